@@ -16,45 +16,24 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod api;
+mod app;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
-mod cli;
-mod cockpit;
-mod collector;
 mod config;
-mod context;
-mod control;
-mod daemon;
-mod demo;
 mod error;
-mod event;
-mod export;
-mod health;
-mod hook;
-mod http;
-mod ingest;
-mod inspect;
-mod logging;
-mod policy;
-mod present;
-mod pricing;
-mod process;
-mod quality;
-mod runner;
+mod model;
+mod os;
+mod runtime;
 mod sources;
 mod store;
-mod system;
-mod text;
-mod tui;
-mod upkeep;
+mod ui;
 
-#[doc(hidden)]
-pub use cli::run as run_command_line;
-pub use cockpit::Cockpit;
-pub use control::Passage;
+pub use app::control::Passage;
 pub use error::Error;
-pub use event::{Control, Envelope, Event, Origin, Status, Timestamp};
-pub use health::{Breach, Budget, RiskFlag, Rule, Severity, Snapshot};
-pub use policy::Action;
+pub use model::event::{Control, Envelope, Event, Origin, Status, Timestamp};
+pub use model::health::{Breach, Budget, RiskFlag, Rule, Severity, Snapshot};
+pub use model::policy::Action;
+#[doc(hidden)]
+pub use ui::cli::run as run_command_line;
+pub use ui::library::Cockpit;

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::Parsed;
 use crate::config::{Config, parse_toml};
-use crate::event::{Event, Kind, Timestamp, ToolInput};
-use crate::policy::{Layer, Setting, ToolRules};
+use crate::model::event::{Event, Kind, Timestamp, ToolInput};
+use crate::model::policy::{Layer, Setting, ToolRules};
+use crate::model::text::{self, secrets};
+use crate::os::system::Environment;
 use crate::sources::hooks::Registration;
 use crate::sources::{SOURCES, otlp};
-use crate::system::Environment;
-use crate::text::{self, secrets};
 
 /// Whatever is read can be folded, shown, stored and read back.
 fn check(parsed: &Parsed) {
@@ -45,7 +45,7 @@ pub fn protobuf(bytes: &[u8]) {
 /// Files and values that people type, the agents' settings among them.
 pub fn settings(text: &str) {
     let _ = parse_toml::<Config>(Path::new("config.toml"), text);
-    let _ = crate::quality::labels::sheet::parse(Path::new("labels.csv"), text);
+    let _ = crate::app::quality::labels::sheet::parse(Path::new("labels.csv"), text);
     if let Ok(layer) = Layer::from_toml(text) {
         assert!(Layer::from_json(&layer.to_json()).is_ok() && Layer::from_toml(&layer.to_toml()).is_ok(), "{layer:?}");
     }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::event::{Envelope, Timestamp};
-use crate::health::{Family, Snapshot, State, snapshot};
-use crate::ingest::Problems;
-use crate::policy::Policy;
-use crate::pricing::Prices;
+use crate::app::ingest::Problems;
+use crate::model::event::{Envelope, Timestamp};
+use crate::model::health::{Family, Snapshot, State, snapshot};
+use crate::model::policy::Policy;
+use crate::model::pricing::Prices;
 use crate::sources::{self, Layout, LogFile, Record};
 
 /// The events of one log.

@@ -5,4 +5,4 @@ mod log;
 
 pub use log::Parsed;
 
-pub use crate::tui::bench::Offscreen;
+pub use crate::ui::tui::bench::Offscreen;

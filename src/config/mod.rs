@@ -12,8 +12,8 @@ pub use paths::Paths;
 pub use typed::{parse_toml, read_toml};
 
 use crate::error::{Error, Result};
-use crate::pricing::Rates;
-use crate::system::read_text;
+use crate::model::pricing::Rates;
+use crate::os::system::read_text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]

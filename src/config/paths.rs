@@ -6,7 +6,7 @@ use etcetera::base_strategy::{BaseStrategy, Xdg};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::system::Environment;
+use crate::os::system::Environment;
 
 const FOLDER: &str = "sb-cockpit";
 

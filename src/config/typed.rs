@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{Error, Result};
-use crate::system::read_text;
-use crate::text::{suggestion, toml_fault};
+use crate::model::text::{suggestion, toml_fault};
+use crate::os::system::read_text;
 
 /// Each costs one more reading of the file. No file of ours has this many names.
 const MOST_RESPELLINGS: usize = 64;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Entry;
-use crate::event::{Body, Event, Identity, Origin, Timestamp};
+use crate::model::event::{Body, Event, Identity, Origin, Timestamp};
 
 /// Hashes are in hexadecimal, because many JSON tools round a large number.
 #[derive(Debug, Default, Serialize, Deserialize)]

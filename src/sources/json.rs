@@ -6,8 +6,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::Fault;
-use crate::event::{LARGEST_COUNT, Timestamp, stable_hash};
-use crate::text::head;
+use crate::model::event::{LARGEST_COUNT, Timestamp, stable_hash};
+use crate::model::text::head;
 
 pub trait Loose {
     /// A string that is not empty.

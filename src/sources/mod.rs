@@ -16,14 +16,14 @@ mod thread;
 
 use std::path::{Path, PathBuf};
 
-use crate::event::payload::Process;
-use crate::event::{Event, Identity, Origin, Quota, Timestamp};
-use crate::system::Environment;
+use crate::model::event::payload::Process;
+use crate::model::event::{Event, Identity, Origin, Quota, Timestamp};
+use crate::os::system::Environment;
 
 pub use exported::{Exported, Stored};
 pub use json::repair;
 pub use native::read_event;
-pub use otlp::{Telemetry, Witness};
+pub use otlp::{SourceRank, Telemetry};
 
 /// The providers accept requests of about this size, so no useful record is longer.
 pub const LONGEST_RECORD: u64 = 32 << 20;
@@ -109,7 +109,7 @@ pub enum Order<'a> {
     Deny(&'a str),
     Pause,
     /// With limits to raise.
-    Resume(crate::policy::Layer),
+    Resume(crate::model::policy::Layer),
     Cancel,
 }
 
@@ -119,7 +119,7 @@ pub struct ForeignRequest {
     pub request_id: String,
     pub session_id: String,
     pub summary: String,
-    pub call: Option<crate::event::ToolInput>,
+    pub call: Option<crate::model::event::ToolInput>,
     pub created_at: Timestamp,
     /// Its status and the time, once it is no longer pending.
     pub end: Option<(String, Timestamp)>,

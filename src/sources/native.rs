@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::{Entry, Exported, Fault, Layout, LineReader, Record, Source};
-use crate::event::{Event, Identity, Kind, Origin, Timestamp, stable_hash};
+use crate::model::event::{Event, Identity, Kind, Origin, Timestamp, stable_hash};
 
 pub struct Native;
 

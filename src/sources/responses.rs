@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::payload::Usage;
-use crate::event::{LARGEST_COUNT, stable_hash};
+use crate::model::event::payload::Usage;
+use crate::model::event::{LARGEST_COUNT, stable_hash};
 
 /// A response's lines are close together, with at most tool results and subagents between.
 const REMEMBERED: usize = 16;

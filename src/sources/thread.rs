@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::json::Loose;
 use super::{Entry, Fault, Record};
-use crate::event::payload::{CallEnd, Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd};
-use crate::event::{Event, Identity, Kind, Origin, Timestamp};
-use crate::text::shell_word;
+use crate::model::event::payload::{CallEnd, Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd};
+use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
+use crate::model::text::shell_word;
 
 pub const FINISHED: &str = "the model finished";
 

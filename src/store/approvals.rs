@@ -8,8 +8,8 @@ use super::database::{json_column, to_json, unreadable};
 use super::sessions::only;
 use super::{SessionKey, Store};
 use crate::error::Result;
-use crate::event::{Timestamp, ToolInput, words};
-use crate::health::Breach;
+use crate::model::event::{Timestamp, ToolInput, words};
+use crate::model::health::Breach;
 use crate::sources::ForeignRequest;
 
 words! {

@@ -9,7 +9,7 @@ use super::Cursors;
 use super::database::Database;
 use crate::config::Paths;
 use crate::error::{Error, Result};
-use crate::event::{Body, BodyHash};
+use crate::model::event::{Body, BodyHash};
 
 const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../../migrations/content/0001_initial.sql"))];
 /// Above any input's limit, so a body that claims more is damaged.

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::Store;
 use super::database::Database;
 use crate::error::Result;
-use crate::event::words;
+use crate::model::event::words;
 
 /// A file's size and time of change. A log with the same stamp has nothing new.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

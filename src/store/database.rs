@@ -12,7 +12,7 @@ use rusqlite_migration::{M, Migrations};
 
 use super::locks::{LockName, create_private_dir, lock_file};
 use crate::error::{Error, Result};
-use crate::event::Timestamp;
+use crate::model::event::Timestamp;
 
 /// A busy database is tried again every millisecond, for about this many seconds.
 const BUSY_SECONDS: i32 = 5;

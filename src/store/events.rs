@@ -5,7 +5,7 @@ use rusqlite::{Row, params};
 use super::database::{json_column, to_json, unreadable};
 use super::{SessionKey, Store, TraceKey};
 use crate::error::Result;
-use crate::event::{Digest, Effect, Envelope, Event, Identity, Kind, Origin};
+use crate::model::event::{Digest, Effect, Envelope, Event, Identity, Kind, Origin};
 
 pub struct NewEvent<'a> {
     pub session: SessionKey,

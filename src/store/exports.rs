@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::{SessionKey, Store, TraceKey};
 use crate::error::Result;
-use crate::event::Identity;
+use crate::model::event::Identity;
 
 /// How an event is filed.
 pub struct Filing {

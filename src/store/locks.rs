@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{SessionKey, Store};
 use crate::error::{Error, Result};
-pub use crate::system::create_private_dir;
+pub use crate::os::system::create_private_dir;
 
 /// An import waits at most this many milliseconds for other writers, in case one is frozen.
 const LONGEST_COURTESY_MS: u32 = 500;

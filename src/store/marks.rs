@@ -4,10 +4,10 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::database::to_bytes;
-use super::{EventFilter, Ledger, Replay, SessionKey, SessionRow, Store, TraceKey};
+use super::{EventFilter, Replay, SessionKey, SessionRow, Store, TraceKey, UsageBuffer};
 use crate::error::Result;
-use crate::event::Timestamp;
-use crate::health::{State, TraceSummary};
+use crate::model::event::Timestamp;
+use crate::model::health::{State, TraceSummary};
 
 /// Marks are at least this many events apart.
 const SPACING: u64 = 128;
@@ -20,7 +20,7 @@ struct Mark {
     turns: Vec<(i64, TraceSummary)>,
     last_turn: Option<i64>,
     /// What was spent from the minute of the mark on.
-    ledger: Ledger,
+    ledger: UsageBuffer,
 }
 
 /// A session's fold from a mark on. It has only the turns and the minutes that may have changed.

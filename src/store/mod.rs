@@ -42,14 +42,19 @@ pub use sessions::{Replay, SessionKey, SessionRow};
 pub use telemetry::{SHARED_CLAIM, WITNESS_CLAIM};
 pub use traces::{TraceKey, TraceRow};
 pub use upkeep::copy_database;
-pub use usage::{Account, Ledger, Spending};
+pub use usage::{Account, Spending, UsageBuffer};
 
 use crate::config::Paths;
 use crate::error::Result;
-use crate::health::FOLD_VERSION;
-use crate::pricing::Prices;
+use crate::model::health::FOLD_VERSION;
+use crate::model::pricing::Prices;
 
-const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../../migrations/sessions/0001_initial.sql"))];
+const MIGRATIONS: &[M<'static>] = &[
+    M::up(include_str!("../../migrations/sessions/0001_initial.sql")),
+    M::up(include_str!("../../migrations/sessions/0002_control.sql")),
+    M::up(include_str!("../../migrations/sessions/0003_sources.sql")),
+    M::up(include_str!("../../migrations/sessions/0004_front_ends.sql")),
+];
 const LITTLE_CACHE_KIB: i64 = 512;
 
 /// How a write takes its turn and how surely it lasts.

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{RequestStatus, SessionKey, Store, TraceKey};
 use crate::error::{Error, Result};
-use crate::event::Envelope;
+use crate::model::event::Envelope;
 
 /// Where a row stands in a list that falls. A row that is added moves no other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]

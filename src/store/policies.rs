@@ -7,9 +7,9 @@ use rusqlite::params;
 use super::Store;
 use super::database::{json_column, to_json, unreadable};
 use crate::error::Result;
-use crate::event::Timestamp;
-use crate::health::State;
-use crate::policy::{Group, Layer, Policy, Source};
+use crate::model::event::Timestamp;
+use crate::model::health::State;
+use crate::model::policy::{Group, Layer, Policy, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scope {

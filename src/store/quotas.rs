@@ -4,7 +4,7 @@ use rusqlite::params;
 
 use super::Store;
 use crate::error::Result;
-use crate::event::Quota;
+use crate::model::event::Quota;
 
 impl Store {
     pub fn quotas(&self) -> Result<Vec<Quota>> {

@@ -7,7 +7,7 @@ use super::content::unpack;
 use super::database::to_json;
 use super::{Content, SessionKey, Store};
 use crate::error::Result;
-use crate::event::{BodyHash, Timestamp};
+use crate::model::event::{BodyHash, Timestamp};
 
 /// The last event and the last body that are in the index.
 #[derive(Clone, Copy, Default, PartialEq)]

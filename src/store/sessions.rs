@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use rusqlite::{Row, params};
 
 use super::database::to_bytes;
-use super::{EventFilter, Ledger, Store, TraceKey};
+use super::{EventFilter, Store, TraceKey, UsageBuffer};
 use crate::error::{Error, Result};
-use crate::event::{Envelope, Timestamp};
-use crate::health::{Family, State, TraceSummary, fold_with_trace};
-use crate::pricing::Prices;
-use crate::text::head;
+use crate::model::event::{Envelope, Timestamp};
+use crate::model::health::{Family, State, TraceSummary, fold_with_trace};
+use crate::model::pricing::Prices;
+use crate::model::text::head;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SessionKey(pub(super) i64);
@@ -31,7 +31,7 @@ pub struct Replay {
     pub state: State,
     pub traces: HashMap<TraceKey, TraceSummary>,
     pub last_trace: Option<TraceKey>,
-    pub ledger: Ledger,
+    pub ledger: UsageBuffer,
 }
 
 impl Replay {
@@ -216,8 +216,12 @@ impl Store {
 
     /// Folds a session's events from the first up to `through_seq`.
     pub fn replay(&self, row: &SessionRow, through_seq: i64) -> Result<Replay> {
-        let mut replay =
-            Replay { state: State::new(&row.id), traces: HashMap::new(), last_trace: None, ledger: Ledger::default() };
+        let mut replay = Replay {
+            state: State::new(&row.id),
+            traces: HashMap::new(),
+            last_trace: None,
+            ledger: UsageBuffer::default(),
+        };
         self.each_event(row.key, &EventFilter { through_seq, ..EventFilter::default() }, |envelope, trace| {
             replay.take(&envelope, trace, &self.prices)
         })?;

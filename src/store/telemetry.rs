@@ -6,7 +6,7 @@ use rusqlite::params;
 use super::database::{json_column, to_json, unreadable};
 use super::{SessionKey, Store};
 use crate::error::Result;
-use crate::event::{Envelope, Event, Identity, Timestamp};
+use crate::model::event::{Envelope, Event, Identity, Timestamp};
 
 /// The claim of an event that only the agent's own log replaces. No log's claim is negative.
 pub const SHARED_CLAIM: i64 = -1;

@@ -6,8 +6,8 @@ use super::database::to_bytes;
 use super::sessions::only;
 use super::{SessionKey, Store};
 use crate::error::Result;
-use crate::event::Envelope;
-use crate::health::TraceSummary;
+use crate::model::event::Envelope;
+use crate::model::health::TraceSummary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TraceKey(pub(super) i64);

@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 use super::database::{explain, json_column};
 use super::{SessionKey, SessionRow, Store};
 use crate::error::{Error, Result};
-use crate::event::{BodyHash, Timestamp};
+use crate::model::event::{BodyHash, Timestamp};
 
 /// Writes a consistent, private copy of a database that may be in use.
 pub fn copy_database(original: &Path, copy: &Path) -> Result<()> {

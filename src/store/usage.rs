@@ -6,15 +6,15 @@ use rusqlite::{Row, params};
 
 use super::{SessionKey, Store};
 use crate::error::Result;
-use crate::event::{Envelope, Kind, Timestamp};
-use crate::health::{Share, State, Tokens};
-use crate::pricing::{Money, Prices};
+use crate::model::event::{Envelope, Kind, Timestamp};
+use crate::model::health::{Share, State, Tokens};
+use crate::model::pricing::{Money, Prices};
 
 const MINUTE_MICROS: i64 = 60_000_000;
 
 /// Spending that is yet to be saved, by whether it is a summary, its minute and its model.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
-pub struct Ledger(BTreeMap<(bool, i64, String), Share>);
+pub struct UsageBuffer(BTreeMap<(bool, i64, String), Share>);
 
 /// A session as the totals know it. It may have been deleted.
 pub struct Account {
@@ -37,7 +37,7 @@ fn minute(at: Timestamp) -> i64 {
     at.micros().div_euclid(MINUTE_MICROS)
 }
 
-impl Ledger {
+impl UsageBuffer {
     /// Enters what an event spent, given the state that it has just been folded into.
     pub fn enter(&mut self, envelope: &Envelope, state: &State, prices: &Prices) {
         let (usage, is_summary) = match &envelope.event.kind {
@@ -91,7 +91,7 @@ fn read_share(row: &Row) -> rusqlite::Result<Share> {
 
 impl Store {
     /// Brings a session's account up to date, and adds the ledger to it.
-    pub fn save_usage(&self, session: SessionKey, state: &State, ledger: Ledger) -> Result<()> {
+    pub fn save_usage(&self, session: SessionKey, state: &State, ledger: UsageBuffer) -> Result<()> {
         let about = &state.about;
         let account =
             match self.db.one("SELECT id FROM usage_accounts WHERE session = ?", [session.0], |row| row.get(0))? {
@@ -152,12 +152,12 @@ impl Store {
     }
 
     /// What that would remove.
-    pub(super) fn usage_since(&self, session: SessionKey, since: Timestamp) -> Result<Ledger> {
+    pub(super) fn usage_since(&self, session: SessionKey, since: Timestamp) -> Result<UsageBuffer> {
         let sql = "SELECT responses, input, output, cache_read, cache_creation, picodollars, has_unpriced, \
                    is_estimated, is_summary, minute, model FROM usage_minutes \
                    WHERE account = (SELECT id FROM usage_accounts WHERE session = ?) AND is_summary IN (0, 1) AND minute >= ?";
         let read = |row: &Row| Ok(((row.get(8)?, row.get(9)?, row.get(10)?), read_share(row)?));
-        Ok(Ledger(self.db.all(sql, [session.0, minute(since)], read)?.into_iter().collect()))
+        Ok(UsageBuffer(self.db.all(sql, [session.0, minute(since)], read)?.into_iter().collect()))
     }
 
     /// Oldest first.

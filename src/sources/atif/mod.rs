@@ -9,7 +9,7 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
 use super::{Fault, Layout, LineReader, Record, Source};
-use crate::event::{Event, Timestamp, stable_hash};
+use crate::model::event::{Event, Timestamp, stable_hash};
 
 pub struct Atif;
 

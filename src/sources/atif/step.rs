@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::event::payload::{ToolAnswer, ToolCall, Usage};
-use crate::event::{LARGEST_COUNT, Timestamp};
+use crate::model::event::payload::{ToolAnswer, ToolCall, Usage};
+use crate::model::event::{LARGEST_COUNT, Timestamp};
 
 fn first<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a Value> {
     keys.iter().map(|key| &object[*key]).find(|value| !value.is_null())

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use serde_json::Value;
 
 use super::step::{self, items, text, word};
-use crate::event::payload::{Compaction, Note, SessionInfo, ToolAnswer, TurnEnd, Usage};
-use crate::event::{Event, Identity, Kind, Origin, Status, Timestamp, stable_hash};
-use crate::health::ENDED_BY_ITS_CALL;
+use crate::model::event::payload::{Compaction, Note, SessionInfo, ToolAnswer, TurnEnd, Usage};
+use crate::model::event::{Event, Identity, Kind, Origin, Status, Timestamp, stable_hash};
+use crate::model::health::ENDED_BY_ITS_CALL;
 use crate::sources::{Entry, Record};
 
 /// Which session a trajectory is, and where it was found.

@@ -6,16 +6,16 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Claude;
-use crate::event::payload::SessionInfo;
-use crate::event::{Event, Kind, Presence};
-use crate::process::ProcessId;
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Event, Kind, Presence};
+use crate::os::process::ProcessId;
+use crate::os::system::Environment;
 use crate::sources::Source;
 use crate::sources::hooks::{
     self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
 };
 use crate::sources::json::Loose;
 use crate::sources::thread::Ending;
-use crate::system::Environment;
 
 const TABLE: HookTable = HookTable {
     agent: super::NAME,
@@ -115,7 +115,7 @@ impl Hooks for Claude {
         fields
     }
 
-    fn patience(&self, call: &HookCall, environment: &Environment) -> Duration {
+    fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         let project = environment.get("CLAUDE_PROJECT_DIR").or(call.info.cwd.as_deref()).map(Path::new);
         let of_project = project
             .iter()

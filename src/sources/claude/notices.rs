@@ -2,8 +2,8 @@
 
 use super::output::Output;
 use super::wire::{Line, NamedFile};
-use crate::event::Kind;
-use crate::event::payload::{Compaction, Diagnostic, Note, TurnEnd};
+use crate::model::event::Kind;
+use crate::model::event::payload::{Compaction, Diagnostic, Note, TurnEnd};
 use crate::sources::Fault;
 
 /// Types that `sb` reads.
@@ -51,7 +51,7 @@ pub fn system(line: &Line<'_>, out: &mut Output<'_>) {
         Some("compact_boundary") => {
             let sizes = line.compact_metadata.as_ref().map(|it| [it.pre_tokens, it.post_tokens]).unwrap_or_default();
             let [tokens_before, tokens_after] =
-                sizes.map(|size| size.map(|size| size.min(crate::event::LARGEST_COUNT)));
+                sizes.map(|size| size.map(|size| size.min(crate::model::event::LARGEST_COUNT)));
             out.add(Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }), "");
         }
         Some("api_error") => {

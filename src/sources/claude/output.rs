@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::wire::Line;
-use crate::event::payload::{Note, SessionInfo, TurnEnd};
-use crate::event::{Event, Identity, Kind, Origin, Timestamp};
+use crate::model::event::payload::{Note, SessionInfo, TurnEnd};
+use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
 use crate::sources::{Entry, Record};
 
 /// The main conversation or one subagent. Old versions wrote several into one file.

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::event::payload::Process;
-use crate::event::{Presence, Timestamp};
-use crate::process::ProcessId;
+use crate::model::event::payload::Process;
+use crate::model::event::{Presence, Timestamp};
+use crate::os::process::ProcessId;
 use crate::sources::SeenProcess;
 
 /// Far above the size of a real one.
@@ -45,7 +45,7 @@ fn read(path: &Path) -> Option<SeenProcess> {
             waiting_for: file["waitingFor"]
                 .as_str()
                 .filter(|_| presence == Presence::Waiting)
-                .map(|what| crate::text::one_line(what, 80)),
+                .map(|what| crate::model::text::one_line(what, 80)),
             pid: Some(pid.into()),
             process: Some(id.to_string()),
             pid_file: path.to_str().map(str::to_owned),

@@ -131,7 +131,9 @@ impl Content<'_> {
     pub fn into_text(self) -> String {
         let each = |block: Block<'_>| match (block.text, block.source) {
             (Some(text), _) => text.0.into_owned(),
-            (None, Some(source)) => format!("[{} {:016x}]", &*block.kind, crate::event::stable_hash(&[source.get()])),
+            (None, Some(source)) => {
+                format!("[{} {:016x}]", &*block.kind, crate::model::event::stable_hash(&[source.get()]))
+            }
             (None, None) => format!("[{}]", &*block.kind),
         };
         self.0.into_iter().map(each).reduce(|text, more| text + "\n" + &more).unwrap_or_default()

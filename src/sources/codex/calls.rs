@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::outcome::{ending_of, is_script_call};
-use crate::event::{Kind, stable_hash};
+use crate::model::event::{Kind, stable_hash};
 use crate::sources::json::Loose;
 use crate::sources::thread::{Ending, Writer};
 

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use toml_edit::{DocumentMut, Item, Table, TableLike, value};
 
+use crate::os::system::read_text;
 use crate::sources::hooks::{HookTable, Registration, SettingsFault, read_settings};
-use crate::system::read_text;
 
 /// By default a script that is held for 30 seconds yields, and the model is called again.
 const YIELD_KEY: &str = "default_exec_yield_time_ms";

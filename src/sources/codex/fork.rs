@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use super::Codex;
 use super::usage::{Counts, counts};
-use crate::event::Timestamp;
+use crate::model::event::Timestamp;
 use crate::sources::{Source, json};
 
 /// History is copied in one burst, faster than any model answers.

@@ -7,13 +7,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Codex, config};
-use crate::event::payload::SessionInfo;
-use crate::event::{Event, Presence};
-use crate::process::Signal;
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Event, Presence};
+use crate::os::process::Signal;
+use crate::os::system::Environment;
 use crate::sources::hooks::{
     self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
 };
-use crate::system::Environment;
 
 const TABLE: HookTable = HookTable {
     agent: super::NAME,
@@ -78,7 +78,7 @@ impl Hooks for Codex {
         is_ending
     }
 
-    fn leaks(&self) -> bool {
+    fn continues_while_held(&self) -> bool {
         true
     }
 
@@ -86,7 +86,7 @@ impl Hooks for Codex {
         true
     }
 
-    fn patience(&self, call: &HookCall, environment: &Environment) -> Duration {
+    fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         let project = call.info.cwd.as_deref().map(|folder| Path::new(folder).join(".codex"));
         TABLE.timeout(
             super::home(environment).into_iter().chain(project).map(|it| it.join("hooks.json")),

@@ -1,7 +1,7 @@
 //! How a call ended, from the text that Codex gave the model.
 
+use crate::model::text::head;
 use crate::sources::thread::Ending;
-use crate::text::head;
 
 const FAILURES: &[&str] = &[
     "Script failed",

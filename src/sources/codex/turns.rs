@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::event::{Kind, stable_hash};
+use crate::model::event::{Kind, stable_hash};
+use crate::model::text::{head, secrets::redact};
 use crate::sources::json::Loose;
 use crate::sources::thread::Writer;
-use crate::text::{head, secrets::redact};
 
 const INSTRUCTIONS: &str = "# AGENTS.md instructions for ";
 /// How much of a prompt is kept until its turn starts.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::event::payload::Usage;
-use crate::event::{Quota, Timestamp};
+use crate::model::event::payload::Usage;
+use crate::model::event::{Quota, Timestamp};
 use crate::sources::json::Loose;
 
 /// Input with all cached input, cache reads, cache writes, output with reasoning.
@@ -51,7 +51,7 @@ pub fn quotas(limits: &Value, seen_at: Timestamp) -> impl Iterator<Item = Quota>
             used_percent: window["used_percent"].as_f64()?,
             agent: super::NAME.into(),
             name: match limits["limit_id"].text().filter(|id| *id != super::NAME) {
-                Some(id) => format!("{} {rank}", crate::text::head(id, 60)),
+                Some(id) => format!("{} {rank}", crate::model::text::head(id, 60)),
                 None => rank.into(),
             },
             window_minutes: window["window_minutes"].count().and_then(|minutes| minutes.try_into().ok()),

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
+use crate::model::text::head;
 use crate::sources::json::Loose;
 use crate::sources::thread::{Ending, FINISHED, Writer};
-use crate::text::head;
 
 /// The exit code is in the few lines that follow a command's output.
 const TRAILER_LINES: usize = 5;

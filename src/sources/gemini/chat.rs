@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{calls, chats_folder};
-use crate::event::payload::{LoopReport, SessionInfo, TurnEnd};
-use crate::event::{Kind, Timestamp, stable_hash};
+use crate::model::event::payload::{LoopReport, SessionInfo, TurnEnd};
+use crate::model::event::{Kind, Timestamp, stable_hash};
 use crate::sources::json::{self, Loose};
 use crate::sources::responses::Responses;
 use crate::sources::thread::{FINISHED, Thread, Writer, recall};
@@ -86,7 +86,7 @@ fn thread_of(log: &Path, header: &Value) -> Result<Thread, Fault> {
 }
 
 fn project_root(log: &Path) -> Option<String> {
-    let text = crate::system::read_text(&chats_folder(log)?.with_file_name(".project_root")).ok()??;
+    let text = crate::os::system::read_text(&chats_folder(log)?.with_file_name(".project_root")).ok()??;
     Some(text.trim().to_owned()).filter(|root| !root.is_empty())
 }
 

@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Gemini;
-use crate::event::payload::SessionInfo;
-use crate::event::{Event, Presence};
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Event, Presence};
+use crate::os::system::Environment;
 use crate::sources::hooks::{
     self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
 };
-use crate::system::Environment;
 
 const TABLE: HookTable = HookTable {
     agent: super::NAME,
@@ -30,7 +30,7 @@ fn settings_file(environment: &Environment) -> Option<PathBuf> {
 
 /// The chat file, and those of its subagents in a folder named after the session.
 fn logs(chat: &Path, session_id: &str) -> Vec<PathBuf> {
-    let subagents = std::fs::read_dir(chat.with_file_name(crate::event::shell::file_name(session_id)));
+    let subagents = std::fs::read_dir(chat.with_file_name(crate::model::event::shell::file_name(session_id)));
     std::iter::once(chat.to_owned()).chain(subagents.into_iter().flatten().flatten().map(|file| file.path())).collect()
 }
 
@@ -70,7 +70,7 @@ impl Hooks for Gemini {
         }
     }
 
-    fn patience(&self, call: &HookCall, environment: &Environment) -> Duration {
+    fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         let of_project = call.info.cwd.as_deref().map(|folder| Path::new(folder).join(".gemini/settings.json"));
         TABLE.timeout(settings_file(environment).into_iter().chain(of_project), &call.event_name)
     }

@@ -10,8 +10,8 @@ use super::hooks::Hooks;
 use super::thread::command_in;
 use super::thread::words;
 use super::{Continuation, Layout, Open, Source, has_extension};
-use crate::event::payload::SessionInfo;
-use crate::system::Environment;
+use crate::model::event::payload::SessionInfo;
+use crate::os::system::Environment;
 
 const NAME: &str = "gemini";
 /// What Gemini CLI itself takes any Gemini model's window to be.

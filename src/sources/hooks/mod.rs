@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 pub use settings::{HookTable, read_settings};
 
-use crate::event::payload::{Process, SessionInfo, TurnEnd};
-use crate::event::{Event, Kind, Presence, ToolInput};
-use crate::process::{self, ProcessId};
-use crate::system::Environment;
+use crate::model::event::payload::{Process, SessionInfo, TurnEnd};
+use crate::model::event::{Event, Kind, Presence, ToolInput};
+use crate::os::process::{self, ProcessId};
+use crate::os::system::Environment;
 
 /// Where in its work the agent has called.
 #[derive(Clone, Debug, PartialEq)]
@@ -180,7 +180,7 @@ pub trait Hooks {
     }
 
     /// It may call its model again while a hook holds a tool.
-    fn leaks(&self) -> bool {
+    fn continues_while_held(&self) -> bool {
         false
     }
 
@@ -190,7 +190,7 @@ pub trait Hooks {
     }
 
     /// How long the agent will wait for this call.
-    fn patience(&self, call: &HookCall, environment: &Environment) -> Duration;
+    fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration;
 
     /// The files to change, the one that holds the hooks first.
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)>;

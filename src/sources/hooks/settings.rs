@@ -8,8 +8,8 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::{Value, json};
 
 use super::{Installed, Registration, SettingsFault};
-use crate::event::shell::file_name;
-use crate::system::read_text;
+use crate::model::event::shell::file_name;
+use crate::os::system::read_text;
 
 const HOLD_SECONDS: u64 = 86_400;
 const PASSING_SECONDS: u64 = 30;

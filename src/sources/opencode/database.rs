@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::message::{Message, Session};
-use crate::event::Timestamp;
+use crate::model::event::Timestamp;
 use crate::sources::thread::{Thread, recall};
 use crate::sources::{Batch, BatchReader, Fault, LONGEST_RECORD, LogFile, json};
 

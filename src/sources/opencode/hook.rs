@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::OpenCode;
-use crate::event::payload::SessionInfo;
-use crate::event::{Event, ToolInput};
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Event, ToolInput};
+use crate::os::system::Environment;
 use crate::sources::Source;
 use crate::sources::hooks::{Caller, Edit, HookCall, Hooks, Installed, Point, Registration, Reply, SettingsFault};
 use crate::sources::json::Loose;
-use crate::system::Environment;
 
 const PLUGIN: &str = include_str!("../../../plugins/opencode.ts");
 const COMMAND_LINE: &str = "const COMMAND: string = ";
@@ -80,7 +80,7 @@ impl Hooks for OpenCode {
     }
 
     /// A plugin is never timed out.
-    fn patience(&self, _: &HookCall, _: &Environment) -> Duration {
+    fn timeout(&self, _: &HookCall, _: &Environment) -> Duration {
         Duration::MAX
     }
 

@@ -3,8 +3,8 @@
 
 use serde_json::Value;
 
-use crate::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
-use crate::event::{Kind, Timestamp};
+use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
+use crate::model::event::{Kind, Timestamp};
 use crate::sources::json::{self, Loose};
 use crate::sources::thread::{Ending, FINISHED, Thread, Writer};
 use crate::sources::{Batch, Fault};

@@ -11,8 +11,8 @@ use super::hooks::Hooks;
 use super::thread::command_in;
 use super::thread::words;
 use super::{Continuation, Layout, Source};
-use crate::event::payload::SessionInfo;
-use crate::system::Environment;
+use crate::model::event::payload::SessionInfo;
+use crate::os::system::Environment;
 
 pub(super) use message::ending_of_output;
 

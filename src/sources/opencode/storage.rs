@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use super::message::{Message, Session};
-use crate::event::{Kind, Timestamp};
+use crate::model::event::{Kind, Timestamp};
 use crate::sources::json::{self, Loose};
 use crate::sources::thread::{Thread, recall};
 use crate::sources::{Batch, BatchReader, Fault, LONGEST_RECORD, LogFile, Record};

@@ -3,8 +3,8 @@
 use super::conventions::{self, Role};
 use super::item::Item;
 use super::report::{ToolRun, respond};
-use crate::event::Kind;
-use crate::event::payload::{Compaction, Usage};
+use crate::model::event::Kind;
+use crate::model::event::payload::{Compaction, Usage};
 use crate::sources::json::Loose;
 use crate::sources::thread::{Ending, FINISHED, Writer};
 use crate::sources::{codex, opencode};

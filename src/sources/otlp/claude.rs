@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::item::Item;
 use super::report::{ToolRun, respond};
-use crate::event::Kind;
-use crate::event::payload::{SessionInfo, Usage};
+use crate::model::event::Kind;
+use crate::model::event::payload::{SessionInfo, Usage};
 use crate::sources::json::Loose;
 use crate::sources::thread::{Ending, FINISHED, Writer};
 

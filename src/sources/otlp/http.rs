@@ -6,9 +6,9 @@ use serde_json::json;
 use super::item::Item;
 use super::wire::{Acknowledgement, Failure, Rejection};
 use super::{Encoding, Signal, json, protobuf, report};
-use crate::event::Event;
+use crate::model::event::Event;
+use crate::model::text::too_deep;
 use crate::sources::{Fault, Record};
-use crate::text::too_deep;
 
 const MOST_ITEMS: usize = 100_000;
 

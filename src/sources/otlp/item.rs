@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::event::Timestamp;
+use crate::model::event::Timestamp;
 use crate::sources::json::Loose;
 
 #[derive(Default)]

@@ -4,7 +4,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::item::{Item, from_nanos, hex};
-use crate::event::Timestamp;
+use crate::model::event::Timestamp;
 use crate::sources::json::Loose;
 use crate::sources::{Fault, repair};
 

@@ -17,7 +17,7 @@ use self::item::Item;
 use super::{Fault, Layout, Record, Source};
 
 pub use http::{Unreadable, acknowledgement, failure, read_request};
-pub use report::{Telemetry, Witness};
+pub use report::{SourceRank, Telemetry};
 
 pub struct Otlp;
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::item::Item;
 use super::{agents, claude, conventions};
-use crate::event::payload::{Note, SessionInfo, Usage};
-use crate::event::{Kind, Timestamp, stable_hash};
+use crate::model::event::payload::{Note, SessionInfo, Usage};
+use crate::model::event::{Kind, Timestamp, stable_hash};
 use crate::sources::json::Loose;
 use crate::sources::thread::{Ending, Thread, Writer};
 use crate::sources::{Entry, Record, codex, gemini, opencode};
@@ -17,7 +17,7 @@ const SESSION_KEYS: &[&str] =
 
 /// Who told of a run. Each tells all of it under its own ids, so a session keeps only the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Witness {
+pub enum SourceRank {
     Spans = 1,
     LogRecords = 2,
     OwnLog = 3,
@@ -28,7 +28,7 @@ pub enum Witness {
 pub struct Telemetry {
     pub entry: Entry,
     /// None for what no other telemetry tells.
-    pub witness: Option<Witness>,
+    pub witness: Option<SourceRank>,
     /// It comes from a span with nothing about an agent, and counts only if others in its trace do.
     pub is_frame: bool,
 }
@@ -107,7 +107,7 @@ fn map(item: &Item, session: Option<&str>, is_frame: bool) -> Option<Vec<Telemet
     }?;
     out.ts = item.start;
     out.describe(introduction);
-    let witness = if item.is_span || sender == Sender::Other { Witness::Spans } else { Witness::LogRecords };
+    let witness = if item.is_span || sender == Sender::Other { SourceRank::Spans } else { SourceRank::LogRecords };
     let entries =
         records.into_iter().filter_map(|record| if let Record::Entry(entry) = record { Some(entry) } else { None });
     let wrap = |mut entry: Entry| {

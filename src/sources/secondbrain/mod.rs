@@ -15,9 +15,9 @@ use serde_json::Value;
 
 use super::json::Loose;
 use super::{Layout, Order, Source};
-use crate::event::Timestamp;
-use crate::process::ProcessId;
-use crate::system::{Environment, read_text};
+use crate::model::event::Timestamp;
+use crate::os::process::ProcessId;
+use crate::os::system::{Environment, read_text};
 
 const NAME: &str = "secondbrain";
 const RUNTIME_DB: &str = "runtime.db";

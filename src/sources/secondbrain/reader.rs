@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::rows::{self, TABLES, Table};
 use super::sessions::Sessions;
 use super::{KNOWN_SCHEMA, read_only, schema, unknown_schema};
-use crate::event::{Timestamp, ToolInput};
+use crate::model::event::{Timestamp, ToolInput};
+use crate::model::text::{one_line, secrets};
 use crate::sources::json::{self, Loose};
 use crate::sources::thread::recall;
 use crate::sources::{Batch, BatchReader, Fault, ForeignRequest, LONGEST_RECORD, LogFile, Record};
-use crate::text::{one_line, secrets};
 
 const PAGE_ROWS: usize = 300;
 

@@ -6,8 +6,8 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use super::sessions::Sessions;
-use crate::event::payload::TurnEnd;
-use crate::event::{Event, Identity, Kind, Origin, Timestamp};
+use crate::model::event::payload::TurnEnd;
+use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
 use crate::sources::json::Loose;
 use crate::sources::{Batch, Entry, Fault, Record};
 

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::reader::query;
 use super::rows::Out;
-use crate::event::payload::{Approval, Note, Process, SessionInfo};
-use crate::event::{Event, Kind, Origin, Presence, Timestamp, stable_hash};
-use crate::policy::Setting;
-use crate::process::ProcessId;
+use crate::model::event::payload::{Approval, Note, Process, SessionInfo};
+use crate::model::event::{Event, Kind, Origin, Presence, Timestamp, stable_hash};
+use crate::model::policy::Setting;
+use crate::os::process::ProcessId;
 use crate::sources::json::Loose;
 use crate::sources::{Batch, Fault};
 

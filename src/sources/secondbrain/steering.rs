@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::reader::query;
 use super::{KNOWN_SCHEMA, connect, schema, unknown_schema};
-use crate::event::Timestamp;
-use crate::policy::{Layer, Setting};
-use crate::process::{ProcessId, Signal};
+use crate::model::event::Timestamp;
+use crate::model::policy::{Layer, Setting};
+use crate::os::process::{ProcessId, Signal};
 use crate::sources::Order;
 use crate::sources::json::Loose;
 

@@ -4,9 +4,9 @@ use rusqlite::types::Value;
 use serde::Serialize;
 
 use super::{read_only, state_folder};
-use crate::event::Timestamp;
-use crate::system::Environment;
-use crate::text::{one_line, secrets::redact};
+use crate::model::event::Timestamp;
+use crate::model::text::{one_line, secrets::redact};
+use crate::os::system::Environment;
 
 const MOST_RECORDS: u32 = 100;
 

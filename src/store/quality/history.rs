@@ -6,9 +6,9 @@ use rusqlite::{Row, params};
 use serde::Deserialize;
 
 use crate::error::Result;
-use crate::event::payload::{Note, ToolAnswer, ToolCall, Usage};
-use crate::event::{Effect, Envelope, Event, Kind, Origin};
-use crate::policy::{Layer, Source};
+use crate::model::event::payload::{Note, ToolAnswer, ToolCall, Usage};
+use crate::model::event::{Effect, Envelope, Event, Kind, Origin};
+use crate::model::policy::{Layer, Source};
 use crate::store::database::{json_column, unreadable};
 use crate::store::{SessionKey, Store};
 

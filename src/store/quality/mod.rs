@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::database::{Database, json_column, to_json};
 use crate::config::Paths;
 use crate::error::Result;
-use crate::event::{Timestamp, words};
+use crate::model::event::{Timestamp, words};
 
 const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../../../migrations/quality/0001_initial.sql"))];
 

@@ -44,7 +44,7 @@ fn imports_point_down() {
 fn the_core_has_no_io_and_no_clock() {
     let effects =
         ["::now()", ".elapsed()", "std::fs", "std::io", "std::env", "std::net", "std::process", "std::thread"];
-    for (_, path, code) in sources().iter().filter(|it| ["event", "health", "policy", "pricing"].contains(&&*it.0)) {
+    for (_, path, code) in sources().iter().filter(|it| it.0 == "model") {
         assert_eq!(effects.iter().find(|effect| code.contains(*effect)), None, "{}", path.display());
     }
 }

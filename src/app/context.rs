@@ -1,0 +1,145 @@
+//! What every use case is handed: the store, the settings, the prices and the time.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::thread::JoinHandle;
+use std::time::SystemTime;
+
+use chrono::Local;
+
+use crate::config::{Config, Paths};
+use crate::error::Result;
+use crate::model::event::{Envelope, Timestamp};
+use crate::model::health::State;
+use crate::model::policy::{Policy, Setting, Source, Today};
+use crate::model::pricing::Prices;
+use crate::os::system::Environment;
+use crate::store::{Content, Scope, Store};
+
+#[cfg(test)]
+thread_local! {
+    /// The time that a test has set. Unlike `fixed_now`, it lets policies be enforced.
+    pub static TEST_CLOCK: Cell<Option<Timestamp>> = const { Cell::new(None) };
+}
+
+/// All that is needed to open a [`Context`], which each thread does for itself.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub paths: Paths,
+    pub config: Config,
+    pub environment: Environment,
+    /// Evaluate as of this time, and enforce nothing.
+    pub fixed_now: Option<Timestamp>,
+}
+
+impl Setup {
+    pub fn load(paths: Paths, environment: Environment) -> Result<Self> {
+        Ok(Self { config: Config::load(&paths)?, paths, environment, fixed_now: None })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        #[cfg(test)]
+        if let Some(now) = TEST_CLOCK.get() {
+            return now;
+        }
+        self.fixed_now.unwrap_or_else(|| SystemTime::now().into())
+    }
+
+    pub fn open(&self) -> Result<Context> {
+        let store = Store::open(&self.paths, Prices::new(&self.config.prices))?;
+        Ok(Context {
+            setup: self.clone(),
+            store,
+            content: OnceCell::new(),
+            background_tasks: RefCell::default(),
+            clock_offset: Cell::default(),
+        })
+    }
+}
+
+pub struct Context {
+    pub setup: Setup,
+    pub store: Store,
+    content: OnceCell<Content>,
+    background_tasks: RefCell<Vec<JoinHandle<()>>>,
+    /// As `ingest::notice_sleep` last saw it.
+    pub clock_offset: Cell<Option<i64>>,
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.background_tasks.take().into_iter().for_each(|task| drop(task.join()));
+    }
+}
+
+impl Context {
+    pub fn now(&self) -> Timestamp {
+        self.setup.now()
+    }
+
+    pub fn may_enforce(&self) -> bool {
+        self.setup.fixed_now.is_none()
+    }
+
+    /// The policy in force for a top-level session.
+    pub fn policy(&self, root: &State) -> Result<Policy> {
+        self.with_today(self.store.policy(root)?)
+    }
+
+    /// Gives a policy that has a daily cap the day's spending, and what approvals have raised the cap to.
+    pub fn with_today(&self, policy: Policy) -> Result<Policy> {
+        if policy.limit(Setting::MaxDailyCostUsd).is_none() {
+            return Ok(policy);
+        }
+        let mut policy = policy.under(&self.store.layer(&self.day())?, Source::Today);
+        policy.today = Some(Today {
+            since: self.midnight(),
+            cost_usd: self.store.spent_between(self.midnight(), self.now())?.known_cost.unwrap_or_default().usd(),
+        });
+        Ok(policy)
+    }
+
+    /// When the local day began.
+    pub fn midnight(&self) -> Timestamp {
+        let date = self.now().utc().with_timezone(&Local).date_naive();
+        // Where the clocks go forward at midnight, the day starts at one.
+        let start = (0..3).find_map(|hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(Local).earliest());
+        start.map_or(self.now(), |start| Timestamp::from_micros(start.timestamp_micros()))
+    }
+
+    pub fn day(&self) -> Scope {
+        Scope::Day(self.now().utc().with_timezone(&Local).date_naive().to_string())
+    }
+
+    pub fn stores_bodies(&self) -> bool {
+        self.setup.config.store_bodies != Some(false)
+    }
+
+    pub fn is_switched_off(&self) -> bool {
+        crate::store::markers::is_switched_off(&self.setup.paths)
+    }
+
+    /// Runs `task` beside the caller. A short-lived process waits for it only as it ends.
+    pub fn finish_later(&self, task: impl FnOnce() + Send + 'static) {
+        let mut background_tasks = self.background_tasks.borrow_mut();
+        background_tasks.retain(|task| !task.is_finished());
+        background_tasks.extend(std::thread::Builder::new().spawn(task));
+    }
+
+    /// Puts back the whole of each long field, where `content.db` has it yet.
+    pub fn restore(&self, envelopes: &mut [Envelope]) -> Result<()> {
+        for envelope in envelopes.iter_mut().filter(|envelope| !envelope.event.digest.bodies.is_empty()) {
+            let content = self.content()?;
+            envelope.event.restore(|hash| content.body(hash).ok().flatten());
+        }
+        Ok(())
+    }
+
+    /// Opened on first use, since most commands and hook calls never need it.
+    pub fn content(&self) -> Result<&Content> {
+        if let Some(content) = self.content.get() {
+            return Ok(content);
+        }
+        let opened = Content::open(&self.setup.paths)?;
+        Ok(self.content.get_or_init(|| opened))
+    }
+}

@@ -1,0 +1,171 @@
+//! Checkpoints, and going on from them: in the same conversation, or in a branch.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Serialize;
+
+use super::case::{ControlTx, SessionView, act, act_at_checkpoint};
+use super::{Actor, emit, worktree};
+use crate::app::context::Context;
+use crate::error::{Error, Result};
+use crate::model::event::payload::{Checkpoint, SessionInfo};
+use crate::model::event::{Envelope, Event, Kind, Status, stable_hash};
+use crate::model::health::State;
+use crate::model::text::shell_line;
+use crate::sources::{self, Continuation};
+use crate::store::{EventFilter, Scope, SessionKey, create_private_dir};
+
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+pub struct Branch {
+    pub session_id: String,
+    pub branched_from: String,
+    /// The `seq` of the checkpoint.
+    pub checkpoint: i64,
+    /// None where there was no snapshot to make a worktree from.
+    pub worktree: Option<PathBuf>,
+    /// What starts it, if the agent has a command.
+    pub command: Option<String>,
+    pub is_started: bool,
+    /// What the branch does not take from the checkpoint.
+    pub caveats: Vec<String>,
+}
+
+/// Records where the session stands now.
+pub fn checkpoint(context: &Context, session: SessionKey, actor: &Actor, note: Option<&str>) -> Result<Envelope> {
+    let summary = note.map_or_else(|| format!("Made by {}.", actor.name), str::to_owned);
+    let case = SessionView::read(context, session)?;
+    let seq = act_at_checkpoint(context, &case, |_, ledger: &mut ControlTx<'_>| ledger.checkpoint("manual", &summary))?;
+    context.store.event(seq)?.ok_or_else(|| Error::NotFound("the session is no longer stored".into()))
+}
+
+/// The newest checkpoint at or before `seq`.
+fn find(context: &Context, case: &SessionView, seq: i64) -> Result<(i64, Checkpoint)> {
+    let mut found = None;
+    context.store.each_event(case.row.key, &EventFilter { through_seq: seq, ..EventFilter::default() }, |it, _| {
+        if let Kind::Checkpoint(checkpoint) = it.event.kind {
+            found = Some((it.seq, checkpoint));
+        }
+    })?;
+    found.ok_or_else(|| {
+        Error::NotFound(format!(
+            "{} has no checkpoint at or before {seq}; leave out --from to branch from now",
+            case.row.id
+        ))
+    })
+}
+
+/// The agent's own command that goes on with a conversation, and the folder to run it in.
+fn continuation(state: &State, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    // An id or a prompt must not be taken for a flag.
+    let prompt = prompt.map(|prompt| if prompt.starts_with('-') { format!(" {prompt}") } else { prompt.to_owned() });
+    let source = sources::named(state.about.agent.as_deref()?).filter(|_| !state.id.starts_with('-'))?;
+    source.continuation(&state.id, how, prompt.as_deref())
+}
+
+/// Makes a linked session from the checkpoint at or before `from`, else from a new one. With a
+/// prompt it is started too.
+pub fn branch(
+    context: &Context,
+    session: SessionKey,
+    actor: &Actor,
+    from: Option<i64>,
+    prompt: Option<&str>,
+) -> Result<Branch> {
+    let from =
+        from.map_or_else(|| checkpoint(context, session, actor, Some("Made for a branch.")).map(|it| it.seq), Ok)?;
+    let case = SessionView::read(context, session)?;
+    let (seq, checkpoint) = find(context, &case, from)?;
+    let (state, agent) = (case.state(), case.family.conversation());
+    let session_id = format!("branch-{:08x}", stable_hash(&[&state.id, &context.now().to_string()]) >> 32);
+
+    let (folder, mut caveats) = (state.about.cwd.as_deref().map(Path::new), Vec::new());
+    let target = context.setup.paths.state_dir.join("worktrees").join(&session_id);
+    let snapshot = folder.zip(checkpoint.snapshot.as_deref());
+    let worktree = snapshot.map(|(folder, commit)| worktree::check_out(folder, commit, &target)).transpose()?;
+    if worktree.is_none() {
+        caveats
+            .push("The checkpoint has no git snapshot, so the branch shares the session's folder as it is now.".into());
+    }
+    let name = agent.about.agent.as_deref().and_then(sources::named).map_or("This agent", |source| source.title());
+    let how = if worktree.is_some() { Continuation::ForkElsewhere } else { Continuation::Fork };
+    let fork = continuation(agent, how, prompt);
+    if fork.is_none() {
+        let place = continuation(agent, Continuation::Fork, prompt).map_or("", |_| " into another folder");
+        caveats.push(format!("{name} cannot fork a conversation{place}, so the branch starts a new one."));
+    } else if agent.signs.last_event_seq > seq {
+        caveats.push(format!(
+            "{name} forks only from its latest turn, so the branch remembers what came after the checkpoint."
+        ));
+    }
+
+    let cwd = worktree.as_deref().or(folder).map(|folder| folder.display().to_string());
+    let words = fork.or_else(|| continuation(agent, Continuation::Afresh, prompt)).map(|agent_command| {
+        let state_dir = context.setup.paths.state_dir.to_string_lossy();
+        let run = ["sb", "run", "--state-dir", &state_dir, "--session", &session_id, "--"].map(str::to_owned);
+        [run.to_vec(), agent_command].concat()
+    });
+    let command = words.as_ref().map(|words| shell_line(cwd.as_deref(), words));
+    let info = SessionInfo {
+        status: Some(Status::Queued.to_string()),
+        agent: state.about.agent.clone(),
+        title: state.about.title.clone().or(state.about.first_request.clone()),
+        forked_from: Some(state.id.clone()),
+        resume_command: command.clone(),
+        cwd: cwd.clone(),
+        ..SessionInfo::default()
+    };
+    // A worktree lies outside its project, whose limits must still apply.
+    let inherited = context.store.layer_of_chain(&Scope::chain(state.about.cwd.as_deref(), Some(&state.id))[1..])?;
+    act(context, session, |_, _| {
+        context.store.save_layer(&Scope::Session(session_id.clone()), &inherited, context.now(), &actor.name)
+    })?;
+    emit(context, vec![Event::of(&session_id, Kind::Session(Box::new(info)))])?;
+
+    let started = words.filter(|_| prompt.is_some()).map(|mut words| {
+        words[0] = crate::os::system::own_program()?.display().to_string();
+        launch(context, &session_id, cwd.as_deref(), &words)
+    });
+    let is_started = started.transpose()?.is_some();
+    Ok(Branch { session_id, branched_from: state.id.clone(), checkpoint: seq, worktree, command, is_started, caveats })
+}
+
+/// Starts the agent's own resume command, and returns it. None for an agent that has none.
+pub fn relaunch(context: &Context, case: &SessionView, prompt: &str) -> Result<Option<String>> {
+    let agent = case.family.conversation();
+    let Some(mut words) = continuation(agent, Continuation::Resume, Some(prompt)) else { return Ok(None) };
+    let shown = shell_line(None, &words);
+    if agent.id != case.row.id {
+        let (program, state_dir) = (crate::os::system::own_program()?, &context.setup.paths.state_dir);
+        let run = [
+            &program.to_string_lossy(),
+            "run",
+            "--state-dir",
+            &state_dir.to_string_lossy(),
+            "--session",
+            &case.row.id,
+            "--",
+        ];
+        words.splice(..0, run.map(str::to_owned));
+    }
+    launch(context, &case.row.id, agent.about.cwd.as_deref(), &words).map(|()| Some(shown))
+}
+
+/// It outlives this process, and what it prints goes to a file in the log folder.
+fn launch(context: &Context, session_id: &str, folder: Option<&str>, words: &[String]) -> Result<()> {
+    let logs = context.setup.paths.log_dir();
+    create_private_dir(&logs)?;
+    let path = logs.join(format!("launch-{:08x}.txt", stable_hash(&[session_id]) >> 32));
+    let errors = std::fs::File::create(&path).map_err(Error::file("create", &path))?;
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(folder.unwrap_or(".")).process_group(0);
+    // Some agents trust this over the folder that they are in.
+    command.envs(folder.map(|folder| ("PWD", folder)));
+    let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors).spawn();
+    let mut child = spawned.map_err(|error| {
+        Error::Invalid(format!("cannot start {}: {error}; run it yourself: {}", words[0], shell_line(folder, words)))
+    })?;
+    std::thread::spawn(move || child.wait());
+    Ok(())
+}

@@ -1,0 +1,250 @@
+//! How a request ends: approved, denied, expired or withdrawn.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::case::{ControlTx, Ruling, SessionView, act};
+use super::{Actor, attached, freeze};
+use crate::app::context::Context;
+use crate::app::ingest;
+use crate::error::{Error, Result};
+use crate::model::event::{Outcome, Presence};
+use crate::model::health::{Breach, verdict};
+use crate::model::policy::{Layer, Policy, Setting, Source, Value, memory_of};
+use crate::os::process::ProcessId;
+use crate::sources::Order;
+use crate::store::{LockName, Request, RequestKind, RequestStatus, Scope};
+
+/// A limit that an approval changes.
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Grant {
+    #[serde(serialize_with = "setting_name")]
+    #[schemars(with = "String")]
+    pub setting: Setting,
+    pub from: Value,
+    pub to: Value,
+}
+
+fn setting_name<S: serde::Serializer>(setting: &Setting, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(setting.name())
+}
+
+impl std::fmt::Display for Grant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let unit = self.setting.unit();
+        write!(f, "{} from {} to {}", self.setting.name(), unit.show(self.from), unit.show(self.to))
+    }
+}
+
+/// What approving the breaches in `asked` would raise, given what is in breach `now`.
+pub fn grants(policy: &Policy, asked: &[Breach], now: &[Breach]) -> Vec<Grant> {
+    let budgets = now.iter().filter(|breach| breach.code.is_budget() && asked.iter().any(|it| it.code == breach.code));
+    let grant = |breach: &Breach| {
+        let setting = breach.code.setting();
+        Grant { setting, from: policy.value(setting), to: Value::Number(policy.raised(setting, breach.value)) }
+    };
+    budgets.map(grant).collect()
+}
+
+/// Raises the breached budgets, or sets the operator's own `limits`, in the session's layer.
+/// Returns the changes as JSON and the breaches to forgive, as they stand now.
+pub fn forgive(
+    case: &SessionView,
+    ledger: &ControlTx<'_>,
+    asked: &[Breach],
+    limits: &Layer,
+    actor: &Actor,
+) -> Result<(serde_json::Value, Vec<Breach>)> {
+    let (store, scope) = (&ledger.context.store, Scope::Session(case.row.id.clone()));
+    let mut layer = store.layer(&scope)?;
+    let own_cap = layer.values.get(&Setting::MaxDailyCostUsd).copied();
+    let mut changes = grants(&case.policy, asked, &case.breaches);
+    changes.retain(|grant| !limits.values.contains_key(&grant.setting));
+    for Grant { setting, to, .. } in &changes {
+        layer.raised_from.extend(case.policy.original(*setting).map(|original| (*setting, original)));
+        layer.values.insert(*setting, *to);
+    }
+    layer.merge(limits);
+    changes.extend(limits.values.iter().map(|(setting, to)| Grant {
+        setting: *setting,
+        from: case.policy.value(*setting),
+        to: *to,
+    }));
+
+    let after = verdict(&case.family, &case.policy.clone().under(&layer, Source::Session), case.now);
+    let is_given = |breach: &&Breach| breach.code.is_budget() && limits.values.contains_key(&breach.code.setting());
+    if let Some(breach) = after.iter().find(is_given) {
+        let flag = breach.code.setting().flag();
+        return Err(Error::Invalid(format!(
+            "that limit is already reached. {} Give a higher --{flag}, or leave it out",
+            breach.detail
+        )));
+    }
+    // The daily cap is raised for all sessions, and for today alone.
+    let (mut daily, cap) = (Layer::default(), Setting::MaxDailyCostUsd);
+    if changes.iter().any(|grant| grant.setting == cap) {
+        daily.values.extend(layer.values.remove_entry(&cap));
+        daily.raised_from.extend(layer.raised_from.remove_entry(&cap));
+        layer.values.extend(own_cap.map(|value| (cap, value)));
+        store.save_layer(&ledger.context.day(), &daily, case.now, &actor.name)?;
+    }
+    if !changes.is_empty() || !limits.rules.is_empty() {
+        store.save_layer(&scope, &layer, case.now, &actor.name)?;
+    }
+    // An approval that raises a limit must not be met at once by the early warning of the new one.
+    let is_early_warning = |breach: &&Breach| {
+        breach.code.is_forgiven_by_name() && asked.iter().any(|it| it.code.setting() == breach.code.setting())
+    };
+    let forgiven = asked.iter().chain(after.iter().filter(is_early_warning)).cloned().collect();
+    let changed = changes.iter().map(|grant| (grant.setting.name(), json!({"from": grant.from, "to": grant.to})));
+    Ok((if changes.is_empty() { serde_json::Value::Null } else { changed.collect() }, forgiven))
+}
+
+/// Runs `decide` on a request that is still pending. The first decision wins.
+fn decide(
+    context: &Context,
+    typed: &str,
+    decide: impl FnOnce(&SessionView, &mut ControlTx<'_>, &Request) -> Result<Request>,
+) -> Result<Request> {
+    ingest::notice_sleep(context)?;
+    let asked = context.store.find_request(typed)?;
+    let case = SessionView::read(context, asked.session)?;
+    settle_request(context, &case, &asked)?;
+    let decided = act(context, asked.session, |case, ledger| {
+        let request = context.store.find_request(&asked.request_id)?;
+        if request.status == RequestStatus::Pending {
+            return decide(case, ledger, &request);
+        }
+        let end = &request.resolution;
+        let why = end.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let (by, via) =
+            (end.decided_by.as_deref().unwrap_or("someone"), end.decided_via.as_deref().unwrap_or("policy"));
+        let at = end.resolved_at.unwrap_or(case.now).utc().format("%F %T UTC");
+        Err(Error::Invalid(format!(
+            "{} was already {} by {by} ({via}) at {at}{why}",
+            request.request_id, request.status
+        )))
+    })?;
+    if asked.question.kind == RequestKind::Attached {
+        attached::read_back(context, &case)?;
+    }
+    super::policies::withdraw_answered(context, &Actor::policy())?;
+    freeze::tend_orphans(context).map(|()| decided)
+}
+
+/// A reason with no words in it is no reason.
+fn given(reason: Option<&str>) -> Option<&str> {
+    reason.map(|reason| crate::model::text::head(reason.trim(), 4000)).filter(|reason| !reason.is_empty())
+}
+
+pub fn sentence(verb: &str, actor: &Actor, reason: Option<&str>) -> String {
+    format!("{verb} by {}{}", actor.name, given(reason).map_or(".".to_owned(), |reason| format!(": {reason}")))
+}
+
+#[derive(Default)]
+pub struct Approval<'a> {
+    pub reason: Option<&'a str>,
+    /// The operator's own limits, in place of the usual raise.
+    pub limits: Layer,
+    /// This very call needs no approval again in this session.
+    pub remembers: bool,
+}
+
+pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Approval<'_>) -> Result<Request> {
+    let reason = given(approval.reason);
+    decide(context, request, |case, ledger, request| {
+        let (question, mut limits) = (&request.question, approval.limits.clone());
+        let ruling = Ruling::new(Outcome::Approved, actor, sentence("Approved", actor, reason));
+        if approval.remembers {
+            let call = question.tool_call.as_ref().filter(|_| question.kind == RequestKind::ToolRule);
+            let call =
+                call.ok_or_else(|| Error::Invalid("only a call that a tool rule asks about can be remembered".into()))?;
+            limits.rules.remembered.push(memory_of(call));
+        }
+        if question.kind == RequestKind::Attached {
+            if !limits.is_empty() {
+                let fix = "deny it, then give them to `sb sessions resume`";
+                return Err(Error::Invalid(format!("its own supervisor takes no limits with an approval; {fix}")));
+            }
+            attached::send(case, &Order::Approve(&request.request_id))?;
+            return ledger.close(request, ruling, reason);
+        }
+        let (changed, forgiven) = forgive(case, ledger, &question.breaches, &limits, actor)?;
+        ledger.close(request, Ruling { changed, ..ruling.about(&forgiven) }, reason)
+    })
+}
+
+/// Ends the turn and pauses the session. The agent's own prompt is only answered no.
+pub fn deny(context: &Context, request: &str, actor: &Actor, reason: Option<&str>) -> Result<Request> {
+    decide(context, request, |case, ledger, request| {
+        if request.question.kind == RequestKind::Attached {
+            attached::send(case, &Order::Deny(&request.request_id))?;
+        }
+        let ruling = Ruling::new(Outcome::Denied, actor, sentence("Denied", actor, reason));
+        ledger.close(request, ruling.about(&request.question.breaches), given(reason))
+    })
+}
+
+pub fn expire(ledger: &mut ControlTx<'_>, request: &Request, why: &str) -> Result<()> {
+    let (actor, question) = (Actor::policy(), &request.question);
+    let ruling = Ruling::new(Outcome::Expired, &actor, format!("{why} {}", question.summary)).about(&question.breaches);
+    ledger.close(request, ruling, Some(why)).map(drop)
+}
+
+enum Ending {
+    Expire,
+    Withdraw(&'static str),
+}
+
+fn ending(context: &Context, case: &SessionView, request: &Request) -> Result<Option<Ending>> {
+    let (state, question) = (case.state(), &request.question);
+    Ok(if request.status != RequestStatus::Pending || question.kind == RequestKind::Attached {
+        None
+    } else if request.expires_at.is_some_and(|at| at <= case.now) {
+        Some(Ending::Expire)
+    } else if question.is_held_by_hook {
+        let is_waited_on = context.store.is_locked(LockName::Waiting(case.row.key))?;
+        (!is_waited_on).then_some(Ending::Withdraw("The agent stopped waiting."))
+    } else {
+        let ended_since = |hold_seq| state.life.phase.has_ended() && hold_seq < state.life.phase_seq;
+        let has_ended = state.hold_state.hold.as_ref().is_some_and(|hold| ended_since(hold.seq));
+        // What a killed runner left frozen can still be let go on.
+        let is_frozen =
+            || context.store.frozen(case.row.key).iter().filter_map(|id| ProcessId::parse(id)).any(|it| it.is_alive());
+        let is_gone = state.life.presence() == Some(Presence::Gone) && !is_frozen();
+        (has_ended || is_gone).then_some(Ending::Withdraw("The session ended."))
+    })
+}
+
+/// Ends a request that is overdue, or on which nothing waits.
+fn settle_request(context: &Context, case: &SessionView, request: &Request) -> Result<()> {
+    if !context.may_enforce() || ending(context, case, request)?.is_none() {
+        return Ok(());
+    }
+    act(context, case.row.key, |case, ledger| {
+        let (request, actor) = (context.store.find_request(&request.request_id)?, Actor::policy());
+        match ending(context, case, &request)? {
+            Some(Ending::Expire) => expire(ledger, &request, "Nobody answered in time."),
+            Some(Ending::Withdraw(why)) => {
+                ledger.close(&request, Ruling::new(Outcome::Withdrawn, &actor, why), Some(why)).map(drop)
+            }
+            None => Ok(()),
+        }
+    })
+}
+
+pub fn settle_case(context: &Context, case: &SessionView) -> Result<()> {
+    case.pending.iter().try_for_each(|request| settle_request(context, case, request))
+}
+
+/// Settles every pending request, and thaws what a killed runner can no longer.
+pub fn settle(context: &Context) -> Result<()> {
+    ingest::notice_sleep(context)?;
+    let pending = context.store.pending_requests()?;
+    let each = |request: &Request| settle_request(context, &SessionView::read(context, request.session)?, request);
+    let outcomes: Vec<_> = pending.iter().map(each).collect();
+    if context.may_enforce() {
+        freeze::tend_orphans(context)?;
+    }
+    outcomes.into_iter().collect()
+}

@@ -1,0 +1,115 @@
+//! Turns a verdict into action: a warning, a request or a pause, once for each episode.
+
+use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint, summarise};
+use super::screening::open_calls;
+use super::{Actor, Alert};
+use crate::app::context::Context;
+use crate::error::Result;
+use crate::model::event::{Control, Outcome, ToolInput};
+use crate::model::health::Breach;
+use crate::model::policy::Action;
+use crate::store::{Question, RequestKind, SessionKey};
+
+/// What is to be done about a session's breaches.
+#[derive(Default)]
+pub struct Due {
+    warnings: Vec<Breach>,
+    stops: Vec<Breach>,
+}
+
+impl Due {
+    /// A session that cannot be held is only ever warned about.
+    pub fn of(case: &SessionView, can_hold: bool, applies: impl Fn(&Breach) -> bool) -> Self {
+        let hold_state = &case.state().hold_state;
+        let mut due = Self::default();
+        for breach in case.breaches.iter().filter(|breach| applies(breach)) {
+            if can_hold && breach.action > Action::Warn {
+                due.stops.push(breach.clone());
+            } else if !hold_state.warned.contains(&breach.episode()) {
+                due.warnings.push(breach.clone());
+            }
+        }
+        // The score only follows from other breaches.
+        for breaches in [&mut due.warnings, &mut due.stops] {
+            if summarise(breaches).is_empty() {
+                breaches.clear();
+            }
+        }
+        if hold_state.hold.is_some() || hold_state.pause.is_some() { Self::default() } else { due }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.warnings.is_empty() && self.stops.is_empty()
+    }
+
+    pub fn stops(&self) -> bool {
+        !self.stops.is_empty()
+    }
+
+    fn asks(&self) -> bool {
+        self.stops.iter().map(|breach| breach.action).max() == Some(Action::Approval)
+    }
+
+    /// Returns what to tell the user, once the transaction has committed.
+    pub fn carry_out(
+        self,
+        ledger: &mut ControlTx<'_>,
+        call: Option<ToolInput>,
+        is_held_by_hook: bool,
+    ) -> Result<Option<Alert>> {
+        let (actor, mut news) = (Actor::policy(), None);
+        if !self.warnings.is_empty() {
+            let summary = summarise(&self.warnings);
+            ledger.rule(&Ruling::new(Outcome::Warned, &actor, &summary).about(&self.warnings))?;
+            news = Some(Alert::new("warned", &summary));
+        }
+        let summary = summarise(&self.stops);
+        if self.asks() {
+            let question = Question::new(RequestKind::Limit, &summary);
+            news = Some(Alert::asking(&ledger.ask(Question {
+                breaches: self.stops,
+                tool_call: call,
+                is_held_by_hook,
+                ..question
+            })?));
+        } else if !self.stops.is_empty() {
+            let reason = format!("Paused by its policy. {summary}");
+            ledger.rule(&Ruling::new(Outcome::Paused, &actor, &reason).about(&self.stops))?;
+            ledger.checkpoint("policy_pause", &summary)?;
+            news = Some(Alert::new("paused", &reason));
+        }
+        Ok(news)
+    }
+}
+
+/// Applies the policy to a session that has new live events and is not at the gate. A hook
+/// makes its own requests, because only a hook call that is blocked holds anything.
+pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
+    let due = |case: &SessionView| {
+        let state = case.state();
+        match state.hold_state.control {
+            _ if state.about.attachment.is_some() || context.is_switched_off() => Due::default(),
+            Control::Gated => Due::of(case, false, |breach| breach.action == Action::Warn),
+            control => Due::of(case, control != Control::Observed && !state.life.phase.has_ended(), |_| true),
+        }
+    };
+    crate::app::ingest::notice_sleep(context)?;
+    let case = SessionView::read(context, session)?;
+    if !context.may_enforce() {
+        return Ok(());
+    }
+    super::decide::settle_case(context, &case)?;
+    if due(&case).is_nothing() {
+        return Ok(());
+    }
+    let carry_out = |case: &SessionView, ledger: &mut ControlTx<'_>| {
+        due(case).carry_out(ledger, open_calls(context, case)?.pop().map(|(_, call)| call), false)
+    };
+    let alert = if due(&case).stops() {
+        act_at_checkpoint(context, &case, carry_out)
+    } else {
+        act(context, session, carry_out)
+    }?;
+    alert.iter().for_each(|alert| alert.send(context, case.state(), Some(std::path::Path::new("/dev/tty"))));
+    Ok(())
+}

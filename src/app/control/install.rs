@@ -1,0 +1,192 @@
+//! Registers `sb hook` in an agent's settings, and takes it out again.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::app::context::Setup;
+use crate::config::{OnError, Paths};
+use crate::error::{Error, Result};
+use crate::model::event::stable_hash;
+use crate::model::text::shell_line;
+use crate::os::system::{own_program, read_text, replace_file};
+use crate::sources::Source;
+use crate::sources::hooks::{Edit, Hooks, Installed, Registration, SettingsFault};
+
+/// Changes to an agent's settings, to be shown before they are made.
+pub struct Plan {
+    /// The file that holds the hooks.
+    pub file: PathBuf,
+    pub changes: Vec<Change>,
+}
+
+pub struct Change {
+    pub file: PathBuf,
+    /// None for a file that does not exist, before or after.
+    before: Option<String>,
+    after: Option<String>,
+    /// Where to keep the file as it is, if it has nothing of ours yet.
+    backup: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub struct HookStatus {
+    pub agent: &'static str,
+    pub settings_file: PathBuf,
+    pub installed: bool,
+    #[serde(flatten)]
+    pub found: Installed,
+    /// Anything that would keep the hooks from holding the agent, each with its fix.
+    pub problems: Vec<String>,
+}
+
+/// One of the agent's settings files, and its text.
+struct Settings {
+    file: PathBuf,
+    text: Option<String>,
+    edit: Edit,
+}
+
+impl Settings {
+    fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    fn checked<T>(&self, outcome: Result<T, SettingsFault>) -> Result<T> {
+        outcome.map_err(|(offset, cause)| Error::in_text(&self.file, self.text(), offset, &cause))
+    }
+
+    fn with(&self, registration: Option<&Registration<'_>>) -> Result<String> {
+        self.checked((self.edit)(self.text(), registration))
+    }
+
+    fn backup_path(&self, setup: &Setup) -> PathBuf {
+        let name = self.file.file_name().unwrap_or_default().to_string_lossy();
+        setup.paths.backup_dir().join(format!("{:08x}-{name}", stable_hash(&[&self.file.to_string_lossy()]) >> 32))
+    }
+}
+
+/// The agent's files, and what the first of them says of `sb`.
+fn read<'a>(setup: &Setup, source: &'a dyn Source) -> Result<(&'a dyn Hooks, Vec<Settings>, Installed)> {
+    let hooks = source.hooks().ok_or_else(|| Error::Invalid(format!("{} has no hooks", source.title())))?;
+    let each = |(file, edit): (PathBuf, Edit)| {
+        // A link into a dotfiles repository stays a link.
+        let file = file.canonicalize().unwrap_or(file);
+        Ok(Settings { text: read_text(&file)?, file, edit })
+    };
+    let files: Vec<_> = hooks.settings_files(&setup.environment).into_iter().map(each).collect::<Result<_>>()?;
+    let first = files.first().ok_or_else(|| Error::Invalid("there is no home folder; set HOME".into()))?;
+    let installed = first.checked(hooks.installed(first.text()))?;
+    Ok((hooks, files, installed))
+}
+
+/// The words that run this `sb` on these folders from anywhere, with no PATH and no variables.
+pub fn own_command(setup: &Setup, arguments: &[&str]) -> Result<Vec<String>> {
+    let mut words = vec![own_program()?.display().to_string()];
+    words.extend(arguments.iter().map(|word| (*word).to_owned()));
+    let usual = Paths::under_home(&setup.environment);
+    let Paths { state_dir, config_file } = &setup.paths;
+    if usual.as_ref().is_none_or(|usual| usual.state_dir != *state_dir) {
+        words.extend(["--state-dir".into(), state_dir.display().to_string()]);
+    }
+    if config_file.exists() && usual.is_none_or(|usual| usual.config_file != *config_file) {
+        words.extend(["--config".into(), config_file.display().to_string()]);
+    }
+    Ok(words)
+}
+
+fn hook_command(setup: &Setup, source: &dyn Source) -> Result<String> {
+    own_command(setup, &["hook", source.name()]).map(|words| shell_line(None, &words))
+}
+
+fn plan(files: Vec<Settings>, change: impl Fn(&Settings) -> Result<(String, Option<PathBuf>)>) -> Result<Plan> {
+    let mut plan = Plan { file: files[0].file.clone(), changes: Vec::new() };
+    for settings in files {
+        let (after, backup) = change(&settings)?;
+        if after != settings.text() {
+            let after = Some(after).filter(|text| !text.is_empty());
+            plan.changes.push(Change { file: settings.file, before: settings.text, after, backup });
+        }
+    }
+    Ok(plan)
+}
+
+pub fn plan_install(setup: &Setup, source: &dyn Source) -> Result<Plan> {
+    let command = &hook_command(setup, source)?;
+    let registration = Registration { command, fails_closed: setup.config.on_error == OnError::Hold };
+    plan(read(setup, source)?.1, |settings| {
+        let is_untouched = settings.with(None)? == settings.text();
+        Ok((settings.with(Some(&registration))?, is_untouched.then(|| settings.backup_path(setup))))
+    })
+}
+
+/// A file that nobody has touched since the install goes back byte for byte.
+pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<Plan> {
+    let (_, files, installed) = read(setup, source)?;
+    let command = &installed.command.unwrap_or_default();
+    plan(files, |settings| {
+        let leads_here = |backup: &String| {
+            let reinstall = |fails_closed| (settings.edit)(backup, Some(&Registration { command, fails_closed }));
+            [false, true]
+                .into_iter()
+                .any(|fails_closed| reinstall(fails_closed).is_ok_and(|text| text == settings.text()))
+        };
+        let restored = read_text(&settings.backup_path(setup))?.filter(leads_here);
+        Ok((restored.map_or_else(|| settings.with(None), Ok)?, None))
+    })
+}
+
+impl Change {
+    pub fn diff(&self) -> String {
+        let [before, after] = [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
+        similar::TextDiff::from_lines(before, after)
+            .unified_diff()
+            .context_radius(2)
+            .missing_newline_hint(false)
+            .to_string()
+    }
+}
+
+impl Plan {
+    pub fn changes_nothing(&self) -> bool {
+        self.changes.is_empty()
+    }
+
+    pub fn apply(&self) -> Result<()> {
+        for Change { file, before, after, backup } in &self.changes {
+            if read_text(file)? != *before {
+                return Err(Error::Invalid(format!(
+                    "{} changed while you were deciding; run the command again",
+                    file.display()
+                )));
+            }
+            backup.iter().try_for_each(|backup| replace_file(backup, before.as_deref().unwrap_or_default()))?;
+            match after {
+                Some(text) => replace_file(file, text)?,
+                None => std::fs::remove_file(file).map_err(Error::file("remove", file))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
+    let (hooks, mut files, found) = read(setup, source)?;
+    let reinstall = format!("run `sb hooks install {}`", source.name());
+    let mut problems = Vec::new();
+    if let Some(command) = &found.command {
+        let program = shlex::split(command).unwrap_or_default().into_iter().next().unwrap_or_default();
+        if Path::new(&program).is_absolute() && !Path::new(&program).exists() {
+            problems.push(format!("{program} is gone; {reinstall}"));
+        } else if *command != hook_command(setup, source)? {
+            problems
+                .push(format!("the hooks run another sb or use another state folder; to use this one, {reinstall}"));
+        }
+        if !found.missing_events.is_empty() {
+            problems.push(format!("no hook for {}; {reinstall}", found.missing_events.join(", ")));
+        }
+        problems.extend(hooks.obstacles(&setup.environment));
+    }
+    let (agent, installed) = (source.name(), found.missing_events.is_empty());
+    Ok(HookStatus { agent, installed, settings_file: files.swap_remove(0).file, found, problems })
+}

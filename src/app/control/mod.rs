@@ -1,0 +1,71 @@
+//! Use cases that act on agents. Anyone may evaluate a session; only this module acts on it.
+
+mod alert;
+mod announce;
+mod attached;
+mod case;
+mod checkpoint;
+mod decide;
+mod enforce;
+mod freeze;
+mod gate;
+pub mod install;
+mod pause;
+mod policies;
+mod prompt;
+mod screening;
+mod self_service;
+mod supervise;
+mod switch;
+pub mod worktree;
+
+use alert::Alert;
+pub use announce::announce;
+pub use case::SessionView;
+pub use checkpoint::{Branch, branch, checkpoint};
+pub use decide::{Approval, Grant, approve, deny, grants, settle};
+pub use enforce::apply_policy;
+pub use freeze::{freeze, thaw};
+pub use gate::{GatePoint, GateRequest, Passage, enrol, let_go, pass};
+pub use pause::{Resumption, cancel, pause, pause_all, resume, resume_all};
+pub use policies::{PolicyEdit, set_policy};
+pub use prompt::relay;
+pub use supervise::Supervisor;
+pub use switch::switch;
+
+use crate::app::context::Context;
+use crate::app::ingest;
+use crate::error::Result;
+use crate::model::event::Event;
+
+/// Who made a decision, and through what.
+#[derive(Clone, Debug)]
+pub struct Actor {
+    pub name: String,
+    pub via: &'static str,
+}
+
+impl Actor {
+    pub fn operator(context: &Context, via: &'static str) -> Self {
+        Self { name: context.setup.environment.user(), via }
+    }
+
+    pub fn policy() -> Self {
+        Self { name: "sb".into(), via: "policy" }
+    }
+}
+
+/// Stores an agent's live events, then applies the policy to the sessions that they touched.
+/// Returns each event's `seq`, or None for one that was stored before.
+pub fn emit(context: &Context, events: Vec<Event>) -> Result<Vec<Option<i64>>> {
+    let appended = ingest::append_events(context, events)?;
+    for session in appended.sessions {
+        apply_policy(context, session)?;
+    }
+    Ok(appended.seqs)
+}
+
+/// The same for what an agent's telemetry tells.
+pub fn report(context: &Context, records: Vec<crate::sources::Record>) -> Result<()> {
+    ingest::receive::store_records(context, records)?.into_iter().try_for_each(|session| apply_policy(context, session))
+}

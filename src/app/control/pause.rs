@@ -1,0 +1,184 @@
+//! Pausing, resuming and cancelling by the operator.
+
+use serde::Serialize;
+
+use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint, summarise};
+use super::decide::{forgive, sentence};
+use super::{Actor, Approval, Grant, approve, attached, checkpoint, grants, settle};
+use crate::app::context::Context;
+use crate::error::{Error, Result};
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Control, Event, Kind, Outcome, Presence, Status};
+use crate::model::policy::{Action, Layer};
+use crate::model::text::shell_word;
+use crate::os::process::{ProcessId, Signal};
+use crate::sources::Order;
+use crate::store::{LockName, SessionKey};
+
+/// What an unattended agent is told when it is started again.
+const DEFAULT_PROMPT: &str = "Continue.";
+
+/// Closes the session's gate. It stops when it next comes there.
+pub fn pause(context: &Context, session: SessionKey, actor: &Actor, reason: Option<&str>) -> Result<()> {
+    let (case, reason) = (SessionView::read(context, session)?, sentence("Paused", actor, reason));
+    if case.state().about.attachment.is_some() {
+        return attached::order(context, &case, Order::Pause, &Ruling::new(Outcome::Paused, actor, reason));
+    }
+    check_reach(&case, "pause")?;
+    act_at_checkpoint(context, &case, |case, ledger| {
+        if case.state().hold_state.pause.is_some() {
+            return Ok(());
+        }
+        ledger.withdraw(actor, "The session was paused.")?;
+        ledger.rule(&Ruling::new(Outcome::Paused, actor, &reason))?;
+        ledger.checkpoint("paused", &reason).map(drop)
+    })
+}
+
+fn check_reach(case: &SessionView, verb: &str) -> Result<()> {
+    let (state, id) = (case.state(), &case.row.id);
+    if state.hold_state.control == Control::Observed && state.life.is_logged {
+        let agent = state.about.agent.as_deref().unwrap_or("AGENT");
+        return Err(Error::Invalid(format!(
+            "{id} is only watched, so nothing can {verb} it; run `sb hooks install {agent}`"
+        )));
+    }
+    if state.life.phase.has_ended() || state.hold_state.is_cancelled {
+        return Err(Error::Invalid(format!("{id} has already ended")));
+    }
+    Ok(())
+}
+
+/// Pauses every session that is working and can be paused, and returns their ids.
+pub fn pause_all(context: &Context, actor: &Actor, reason: Option<&str>) -> Result<Vec<String>> {
+    each_live(
+        context,
+        |health| health.recovery.can_pause && health.status.is_active(),
+        |key| pause(context, key, actor, reason),
+    )
+}
+
+/// Resumes every paused session, starts no agent, and returns their ids.
+pub fn resume_all(context: &Context, actor: &Actor, reason: Option<&str>) -> Result<Vec<String>> {
+    let wish = Resumption { reason, stays_down: true, ..Resumption::default() };
+    each_live(context, |health| health.status == Status::Paused, |key| resume(context, key, actor, &wish).map(drop))
+}
+
+/// One that fails does not keep the rest from their turn.
+fn each_live(
+    context: &Context,
+    applies: impl Fn(&crate::Snapshot) -> bool,
+    change: impl Fn(SessionKey) -> Result<()>,
+) -> Result<Vec<String>> {
+    let each = |row: crate::store::SessionRow| {
+        let case = SessionView::read(context, row.key)?;
+        applies(&case.snapshot()).then(|| change(row.key).map(|()| row.id)).transpose()
+    };
+    let outcomes: Vec<_> = context.store.live_sessions(None)?.into_iter().map(each).collect();
+    outcomes.into_iter().filter_map(Result::transpose).collect()
+}
+
+/// Ends the run: under `sb run` at once, else at its next gate.
+pub fn cancel(context: &Context, session: SessionKey, actor: &Actor, reason: Option<&str>) -> Result<()> {
+    let (case, reason) = (SessionView::read(context, session)?, sentence("Cancelled", actor, reason));
+    let (state, ruling) = (case.state(), Ruling::new(Outcome::Cancelled, actor, &reason));
+    if state.about.attachment.is_some() {
+        return attached::order(context, &case, Order::Cancel, &ruling);
+    }
+    check_reach(&case, "cancel")?;
+    act_at_checkpoint(context, &case, |_, ledger| {
+        ledger.withdraw(actor, "The session was cancelled.")?;
+        ledger.rule(&ruling)?;
+        ledger.checkpoint("cancelled", &reason).map(drop)
+    })?;
+    // A runner ends its own processes, and a person's terminal is not ours to close.
+    let has_runner = context.store.is_locked(LockName::Runner(case.row.key))?;
+    if !has_runner && state.hold_state.control >= Control::Gated && !state.is_interactive() {
+        let process = state.life.sighting.as_ref().and_then(|seen| ProcessId::parse(seen.process.as_deref()?));
+        process.inspect(|process| _ = process.signal(Signal::TERM));
+    }
+    settle(context)
+}
+
+#[derive(Default)]
+pub struct Resumption<'a> {
+    pub reason: Option<&'a str>,
+    pub limits: Layer,
+    /// For an agent that has exited and is to be started again.
+    pub prompt: Option<&'a str>,
+    /// Open the gate, and start nothing.
+    pub stays_down: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Resumed {
+    /// The agent's own resume command, if it had exited and was started again.
+    pub started: Option<String>,
+}
+
+/// Opens the gate again and forgives like an approval, so that it does not stop at once. An
+/// unattended agent that has exited is started again.
+pub fn resume(context: &Context, session: SessionKey, actor: &Actor, wish: &Resumption<'_>) -> Result<Resumed> {
+    let case = SessionView::read(context, session)?;
+    let (state, reason) = (case.state(), sentence("Resumed", actor, wish.reason));
+    if let Some(request) = case.pending.clone().or(attached::pending(context, &case)?) {
+        let approval = Approval { reason: wish.reason, limits: wish.limits.clone(), ..Approval::default() };
+        return approve(context, &request.request_id, actor, &approval).map(|_| Resumed::default());
+    }
+    if state.about.attachment.is_some() {
+        let order = Order::Resume(attached::raised_limits(&case, &wish.limits)?);
+        return attached::order(context, &case, order, &Ruling::new(Outcome::Resumed, actor, reason))
+            .map(|()| Resumed::default());
+    }
+    let has_paused_itself = matches!(state.life.phase, Status::Paused | Status::AwaitingApproval);
+    let is_stopped = state.hold_state.pause.is_some()
+        || has_paused_itself
+        || case.breaches.iter().any(|it| it.action > Action::Warn);
+    let has_exited = state.life.presence() == Some(Presence::Gone) || state.life.phase.has_ended();
+    let was_cut_short = is_stopped || case.snapshot().status != Status::Completed;
+    let starts = has_exited && !wish.stays_down && (wish.prompt.is_some() || was_cut_short && !state.is_interactive());
+    if is_stopped {
+        act(context, session, |case, ledger| release(case, ledger, actor, &reason, &wish.limits))?;
+    }
+    if has_paused_itself {
+        let running =
+            SessionInfo { status: Some(Status::Running.to_string()), reason: Some(reason), ..SessionInfo::default() };
+        super::emit(context, vec![Event::of(&case.row.id, Kind::SessionState(Box::new(running)))])?;
+    }
+    settle(context)?;
+    let started = starts
+        .then(|| checkpoint::relaunch(context, &case, wish.prompt.unwrap_or(DEFAULT_PROMPT)))
+        .transpose()?
+        .flatten();
+    if !is_stopped && started.is_none() {
+        let by_hand =
+            state.about.resume_command.as_ref().map(|command| format!("; to go on: {command}")).unwrap_or_default();
+        return Err(Error::Invalid(format!(
+            "{} is not paused or held, so there is nothing to resume{by_hand}",
+            state.id
+        )));
+    }
+    Ok(Resumed { started })
+}
+
+fn release(case: &SessionView, ledger: &mut ControlTx<'_>, actor: &Actor, reason: &str, limits: &Layer) -> Result<()> {
+    let stopping: Vec<_> = case.breaches.iter().filter(|breach| breach.action > Action::Warn).cloned().collect();
+    let (changed, forgiven) = forgive(case, ledger, &stopping, limits, actor)?;
+    ledger.withdraw(actor, "The session was resumed.")?;
+    ledger.rule(&Ruling { changed, ..Ruling::new(Outcome::Resumed, actor, reason).about(&forgiven) })
+}
+
+/// A person's prompt lifts a pause. If a budget is still spent, returns why it is refused.
+pub fn resume_by_prompt(case: &SessionView, ledger: &mut ControlTx<'_>) -> Result<Option<String>> {
+    let spent: Vec<_> =
+        case.breaches.iter().filter(|it| it.code.is_budget() && it.action > Action::Warn).cloned().collect();
+    if spent.is_empty() {
+        let actor = Actor::operator(ledger.context, "prompt");
+        let reason = format!("Resumed by {} with a new prompt.", actor.name);
+        return release(case, ledger, &actor, &reason, &Layer::default()).map(|()| None);
+    }
+    let flag = |grant: &Grant| format!(" --{} {}", grant.setting.flag(), serde_json::json!(grant.to));
+    let flags: String = grants(&case.policy, &spent, &spent).iter().map(flag).collect();
+    let (summary, id) = (summarise(&spent), shell_word(&case.row.id));
+    Ok(Some(format!("{summary} To raise the limit, run `sb policy set {id}{flags}`, then send the prompt again.")))
+}

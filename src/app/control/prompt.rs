@@ -1,0 +1,48 @@
+//! An agent's own permission prompt, shown in the queue so that it can be answered there too.
+
+use std::time::Duration;
+
+use super::case::{Ruling, act};
+use super::gate::POLL;
+use super::{Actor, Alert};
+use crate::app::context::Context;
+use crate::error::Result;
+use crate::model::event::{Outcome, ToolInput};
+use crate::store::{LockName, Question, Request, RequestKind, RequestStatus, SessionKey};
+
+/// How often the agent is looked at, to see whether its own terminal has had the answer.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// Waits until the request ends, or until `is_over` gives a reason to withdraw it.
+pub fn relay(
+    context: &Context,
+    session: SessionKey,
+    call: &ToolInput,
+    mut is_over: impl FnMut() -> Result<Option<&'static str>>,
+) -> Result<Request> {
+    let _waiting = context.store.share(LockName::Waiting(session))?;
+    let summary = format!("The agent asks for permission to use {}.", call.name);
+    let question = Question {
+        tool_call: Some(call.clone()),
+        is_held_by_hook: true,
+        ..Question::new(RequestKind::AgentPrompt, &summary)
+    };
+    let (request, state) = act(context, session, |case, ledger| Ok((ledger.ask(question)?, case.state().clone())))?;
+    Alert::asking(&request).send(context, &state, None);
+    let latest = || context.store.find_request(&request.request_id);
+    for look in (0..LOOK_EVERY.as_millis() / POLL.as_millis()).rev().cycle() {
+        if latest()?.status != RequestStatus::Pending {
+            break;
+        }
+        if let Some(why) = (look == 0).then(&mut is_over).transpose()?.flatten() {
+            act(context, session, |_, ledger| match latest()?.status {
+                RequestStatus::Pending => {
+                    ledger.close(&request, Ruling::new(Outcome::Withdrawn, &Actor::policy(), why), Some(why)).map(drop)
+                }
+                _ => Ok(()),
+            })?;
+        }
+        std::thread::sleep(POLL);
+    }
+    latest()
+}

@@ -1,0 +1,103 @@
+//! A run as a Markdown report: the eight questions, then its turns and its calls.
+
+use crate::app::context::Context;
+use crate::app::inspect;
+use crate::error::Result;
+use crate::model::text::figures::duration;
+use crate::model::text::{escape, one_line};
+use crate::store::SessionKey;
+use crate::ui::present::{self, UNKNOWN};
+
+/// Its lines.
+pub fn report(context: &Context, session: SessionKey) -> Result<Vec<String>> {
+    let read = || {
+        let story = inspect::story(context, session)?;
+        Ok((story, inspect::traces(context, Some(session), None)?, inspect::tool_calls(context, session)?))
+    };
+    let (story, turns, calls) = context.store.read(read)?;
+    let (health, unknown) = (&story.health, || UNKNOWN.to_owned());
+    let mut page = vec![format!("# {}", plain(&one_line(health.title.as_ref().unwrap_or(&health.session_id), 120)))];
+    let about = [
+        health.session_id.clone(),
+        health.agent.clone(),
+        health.cwd.clone().unwrap_or_else(unknown),
+        health.started_at.map_or_else(unknown, |at| at.utc().format("%F %T UTC").to_string()),
+        health.status.to_string(),
+    ];
+    page.extend(table(["Session", "Agent", "Folder", "Started", "Status"], [about]));
+    for section in present::story(&story, health.last_active_at) {
+        page.extend([String::new(), format!("## {}", section.heading), String::new()]);
+        page.extend(section.lines.iter().map(|line| format!("- {}", plain(line))));
+    }
+    if !turns.is_empty() {
+        page.extend([String::new(), "## Turns".into()]);
+        let rows = turns.into_iter().rev().map(|turn| {
+            let cost = present::cost(turn.cost_usd, turn.cost_is_estimate);
+            let (took, calls) = (duration(turn.latency_ms), turn.tool_call_count.to_string());
+            [
+                turn.request.unwrap_or_else(unknown),
+                turn.status.to_string(),
+                took,
+                calls,
+                present::tokens(turn.total_tokens),
+                cost,
+            ]
+        });
+        page.extend(table(["Request", "Status", "Took", "Calls", "Tokens", "Cost"], rows));
+    }
+    if !calls.is_empty() {
+        page.extend([String::new(), "## Tool calls".into()]);
+        let rows = calls.into_iter().map(|call| {
+            let (took, result) = (call.latency_ms.map_or_else(unknown, duration), call.result.unwrap_or_default());
+            [
+                call.seq.to_string(),
+                call.name,
+                call.target.unwrap_or_default(),
+                call.status.into(),
+                took,
+                one_line(&result, 120),
+            ]
+        });
+        page.extend(table(["Event", "Tool", "Target", "Status", "Took", "Result"], rows));
+    }
+    Ok(page)
+}
+
+fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
+    let row = |cells: [String; N]| format!("| {} |", cells.map(|cell| plain(&cell)).join(" | "));
+    let head = [String::new(), row(headings.map(str::to_owned)), "|---".repeat(N) + "|"];
+    head.into_iter().chain(rows.into_iter().map(row)).collect()
+}
+
+/// One line that renders as itself: no markup, HTML, link, image, mention or formula.
+fn plain(text: &str) -> String {
+    let text = escape(text.trim());
+    let mut shown = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        let (before, after) = text.split_at(at);
+        let is_markup = match c {
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '#' | '$' | '@' => true,
+            '-' | '+' | '=' => at == 0,
+            ':' => after.starts_with("://"),
+            '.' | ')' => {
+                before.bytes().all(|it| it.is_ascii_digit()) && after[1..].chars().next().is_none_or(|it| it == ' ')
+                    || before.ends_with("www")
+            }
+            _ => false,
+        };
+        shown.extend(is_markup.then_some('\\').into_iter().chain([c]));
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::plain;
+
+    #[test]
+    fn an_agents_text_is_never_markup() {
+        assert_eq!(plain("![x](http://a.b/c) <img>\n# h | `c`"), r"!\[x\](http\://a.b/c) \<img\>\\n\# h \| \`c\`");
+        assert_eq!(plain("1. first"), r"1\. first");
+        assert_eq!(plain("1.5s: a-b (ok)."), "1.5s: a-b (ok).");
+    }
+}

@@ -1,0 +1,127 @@
+//! Finds logs, and which source each belongs to.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::error::{Error, Result};
+use crate::os::system::Environment;
+use crate::sources::{SOURCES, Source};
+use crate::store::{Problem, ProblemKind};
+
+/// Enough of a file to get past the bookkeeping at its start.
+const HEAD_BYTES: u64 = 256 << 10;
+
+/// A file, or a folder of files, and the source that wrote it.
+#[derive(Clone)]
+pub struct Log {
+    pub path: PathBuf,
+    pub source: &'static dyn Source,
+}
+
+impl Log {
+    /// One file has one cursor, by whichever name it is reached.
+    pub fn new(path: &Path, source: &'static dyn Source) -> Self {
+        Self { path: path.canonicalize().unwrap_or_else(|_| path.to_owned()), source }
+    }
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub logs: Vec<Log>,
+    /// The agents' own log folders among them.
+    pub folders: Vec<Log>,
+    pub problems: Vec<Problem>,
+}
+
+/// Where the agents keep their logs. The folders need not exist.
+pub fn log_folders(environment: &Environment) -> Vec<Log> {
+    SOURCES
+        .iter()
+        .flat_map(|source| source.log_folders(environment).into_iter().map(|folder| Log::new(&folder, *source)))
+        .collect()
+}
+
+fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(folder).follow_links(true).into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+}
+
+pub fn logs_in(folders: &[Log]) -> Vec<Log> {
+    let each = |folder: &Log| {
+        let source = folder.source;
+        files_under(&folder.path)
+            .filter(|path| source.is_log(path))
+            .map(|path| Log { path, source })
+            .collect::<Vec<_>>()
+    };
+    folders.iter().flat_map(each).collect()
+}
+
+/// The logs that a change at `path`, somewhere in `folders`, may have touched.
+pub fn logs_at(path: &Path, folders: &[Log]) -> Vec<Log> {
+    let holding = folders.iter().filter(|folder| path.starts_with(&folder.path));
+    logs_in(&holding.map(|folder| Log { path: path.to_owned(), source: folder.source }).collect::<Vec<_>>())
+}
+
+pub fn in_home(environment: &Environment) -> Found {
+    let folders = log_folders(environment);
+    Found { logs: logs_in(&folders), folders, problems: Vec::new() }
+}
+
+/// The logs of any source among `paths` and below them.
+pub fn under(paths: &[PathBuf]) -> Result<Found> {
+    let mut found = Found::default();
+    for given in paths {
+        let path = given.canonicalize().map_err(Error::file("read", given))?;
+        let logs_before = found.logs.len();
+        for file in files_under(&path) {
+            match recognise(&file) {
+                Ok(Some(source)) => found.add(file, source),
+                Ok(None) if file == path && file.metadata().is_ok_and(|it| it.len() == 0) => {
+                    found.report(file, "it is empty".into())
+                }
+                Ok(None) if file.extension().is_some_and(|it| it == "jsonl") => {
+                    found.report(file, "not a log that sb knows".into())
+                }
+                Ok(None) => {}
+                Err(error) => found.report(file, format!("cannot be read: {error}")),
+            }
+        }
+        if found.logs.len() == logs_before && !path.is_dir() {
+            let known: Vec<_> = SOURCES.iter().map(|source| source.title()).collect();
+            let cause = found.problems.pop().map_or("not a log that sb knows".into(), |problem| problem.cause);
+            return Err(Error::Invalid(format!("{}: {cause}; sb reads {}", given.display(), known.join(", "))));
+        }
+    }
+    found.logs.sort_by(|a, b| a.path.cmp(&b.path));
+    found.logs.dedup_by(|a, b| a.path == b.path);
+    Ok(found)
+}
+
+impl Found {
+    fn add(&mut self, path: PathBuf, source: &'static dyn Source) {
+        if let Some(folder) =
+            source.log_folder_of(&path).filter(|folder| self.folders.iter().all(|known| known.path != *folder))
+        {
+            self.folders.push(Log { path: folder.to_owned(), source });
+        }
+        self.logs.push(Log { path, source });
+    }
+
+    fn report(&mut self, path: PathBuf, cause: String) {
+        self.problems.push(Problem { path, line: 0, kind: ProblemKind::Skipped, cause, count: 1 });
+    }
+}
+
+fn recognise(path: &Path) -> std::io::Result<Option<&'static dyn Source>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(HEAD_BYTES).read_to_end(&mut bytes)?;
+    let head = String::from_utf8_lossy(&bytes);
+    let head = head.trim_start_matches('\u{feff}');
+    let by_content = SOURCES.iter().find(|source| source.recognises(path, head));
+    let by_place = || SOURCES.iter().find(|source| source.is_log(path) && source.log_folder_of(path).is_some());
+    Ok(by_content.or_else(by_place).copied())
+}

@@ -1,0 +1,140 @@
+//! Fills the search index from what is stored. Reading logs never waits for it.
+
+use std::cell::Cell;
+use std::sync::mpsc::{self, TryRecvError};
+
+use super::Progress;
+use crate::app::context::Context;
+use crate::error::{Error, Result};
+use crate::model::event::{BodyHash, add_strings};
+use crate::model::text::terms::words;
+use crate::store::{Content, Indexed};
+
+/// One slice is one write, which `sb emit` may have to wait for.
+const SLICE_EVENTS: usize = 4000;
+const SLICE_BYTES: usize = 4 << 20;
+/// Indexing beside an import starts again after this much of the logs, so that its slices are full.
+const NUDGE_BYTES: u64 = 16 << 20;
+
+/// Indexes the next slice. Returns the percent that is done, or None once all of it is.
+pub fn index_slice(context: &Context) -> Result<Option<u8>> {
+    let content = context.content()?;
+    let (last_seq, last_body) = (context.store.last_seq()?, content.last_body()?);
+    let is_whole = |done: Indexed| done.seq >= last_seq && done.body >= last_body;
+    let before = content.indexed()?;
+    if !fits_record(context, before)? {
+        return forget_index(context).map(|()| Some(0));
+    }
+    if is_whole(before) {
+        return Ok(None);
+    }
+    // Finding the words is most of the work, and needs no lock.
+    let mut slice = Slice { done: before, ..Slice::default() };
+    let bodies = slice.read_bodies(content)?;
+    std::thread::scope(|scope| {
+        let helper = scope.spawn(|| bodies.into_iter().map(|(id, text)| (id, words(&text))).collect());
+        slice.read_events(context)?;
+        slice.bodies = helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok::<_, Error>(())
+    })?;
+    let done = content.write(|| match content.indexed()? {
+        unchanged if unchanged == before => slice.store(content).map(|()| slice.done),
+        overtaken => Ok(overtaken),
+    })?;
+    let share = |done: i64, last: i64| 50 * (done + 1) / (last + 1);
+    Ok((!is_whole(done) && done != before)
+        .then(|| (share(done.seq, last_seq) + share(done.body, last_body)).min(99) as u8))
+}
+
+/// Indexes for as long as `goes_on`, which is told the percent done. Returns as [`index_slice`] does.
+pub fn complete_index(context: &Context, goes_on: &dyn Fn(u8) -> bool) -> Result<Option<u8>> {
+    loop {
+        match index_slice(context)? {
+            Some(percent) if goes_on(percent) => {}
+            left_at => return Ok(left_at),
+        }
+    }
+}
+
+/// False once `sessions.db` has been replaced, and its numbers mean other events.
+fn fits_record(context: &Context, done: Indexed) -> Result<bool> {
+    Ok(match context.store.event(done.seq)? {
+        Some(last) => last.received_at == done.received_at,
+        None => done.seq <= context.store.last_seq()?,
+    })
+}
+
+/// The words of the next events and bodies, each under its number.
+#[derive(Default)]
+struct Slice {
+    events: Vec<(i64, String)>,
+    uses: Vec<(BodyHash, i64)>,
+    bodies: Vec<(i64, String)>,
+    done: Indexed,
+}
+
+impl Slice {
+    fn read_events(&mut self, context: &Context) -> Result<()> {
+        let (last_seq, events) = (context.store.last_seq()?, context.store.tail(self.done.seq, SLICE_EVENTS)?);
+        let is_last_slice = events.len() < SLICE_EVENTS;
+        for mut envelope in events {
+            let words = words(&envelope.event.prose());
+            self.events.extend((!words.is_empty()).then_some((envelope.seq, words)));
+            self.uses.extend(envelope.event.digest.bodies.iter().map(|(_, hash)| (*hash, envelope.seq)));
+            (self.done.seq, self.done.received_at) = (envelope.seq, envelope.received_at);
+        }
+        // The latest events may have been deleted.
+        if is_last_slice {
+            self.done.seq = self.done.seq.max(last_seq);
+        }
+        Ok(())
+    }
+
+    /// Returns the text of each.
+    fn read_bodies(&mut self, content: &Content) -> Result<Vec<(i64, String)>> {
+        let (mut bodies, mut bytes) = (Vec::new(), 0);
+        content.bodies_after(self.done.body, |id, body| {
+            let mut text = String::new();
+            add_strings(&body, &mut text);
+            (self.done.body, bytes) = (id, bytes + text.len());
+            bodies.push((id, text));
+            bytes < SLICE_BYTES
+        })?;
+        Ok(bodies)
+    }
+
+    fn store(&self, content: &Content) -> Result<()> {
+        self.uses.iter().try_for_each(|(hash, seq)| content.note_use(*hash, *seq))?;
+        self.events.iter().try_for_each(|(seq, words)| content.index_event(*seq, words))?;
+        self.bodies.iter().try_for_each(|(id, words)| content.index_body(*id, words))?;
+        content.save_indexed(self.done)
+    }
+}
+
+/// Indexes on another thread while a long `read` goes on. What is left is for [`complete_index`].
+pub(super) fn beside<T>(context: &Context, progress: Progress<'_>, read: impl FnOnce(Progress<'_>) -> T) -> T {
+    let (setup, (nudge, nudges)) = (&context.setup, mpsc::sync_channel(1));
+    std::thread::scope(|scope| {
+        // A fault here is met again, and reported, by whoever completes the index.
+        scope.spawn(move || {
+            nudges.recv().ok()?;
+            let (context, is_reading) = (setup.open().ok()?, |_| nudges.try_recv() != Err(TryRecvError::Disconnected));
+            while complete_index(&context, &is_reading).is_ok() && nudges.recv().is_ok() {}
+            Some(())
+        });
+        let nudged_at = Cell::new(0);
+        read(&move |pass, done, total| {
+            if done.abs_diff(nudged_at.get()) > NUDGE_BYTES {
+                nudged_at.set(done);
+                _ = nudge.try_send(());
+            }
+            progress(pass, done, total)
+        })
+    })
+}
+
+/// Throws the index away, so that it is made again from what is still stored.
+pub fn forget_index(context: &Context) -> Result<()> {
+    let content = context.content()?;
+    content.write(|| content.clear_index())
+}

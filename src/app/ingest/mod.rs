@@ -1,0 +1,97 @@
+//! Use cases that bring events in: from logs, from files of history and from agents themselves.
+
+mod chunk;
+mod discover;
+mod emit;
+mod index;
+mod lines;
+mod log_reader;
+mod pipeline;
+mod presence;
+pub mod receive;
+mod recorder;
+mod sleep;
+mod whole_reader;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use discover::{Log, log_folders, logs_at, logs_in};
+pub use emit::{append_events, read_stream};
+pub use index::{complete_index, forget_index, index_slice};
+#[cfg(feature = "bench")]
+pub use lines::Problems;
+pub use pipeline::{Pass, Progress, read_logs};
+pub use presence::probe_processes;
+pub use recorder::Recorder;
+pub use sleep::notice_sleep;
+
+use crate::app::context::Context;
+use crate::error::Result;
+
+use crate::store::{Problem, Write};
+
+/// What one reading brought.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// Logs looked at, and how many of them had anything new.
+    pub files: usize,
+    pub files_read: usize,
+    pub bytes_read: u64,
+    pub events: u64,
+    /// Top-level sessions that gained events.
+    #[serde(serialize_with = "count")]
+    pub sessions: std::collections::BTreeSet<crate::store::SessionKey>,
+    pub problems: Vec<Problem>,
+    /// Logs that may have more to say soon, even if they do not change.
+    #[serde(skip)]
+    pub unsettled: Vec<PathBuf>,
+}
+
+fn count<S: serde::Serializer, T>(set: &std::collections::BTreeSet<T>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(set.len() as u64)
+}
+
+/// Reads what is new in every agent's logs, and looks at its processes.
+pub fn catch_up(context: &Context, progress: Progress<'_>) -> Result<Report> {
+    let folders = log_folders(&context.setup.environment);
+    let report = read_logs(context, &discover::logs_in(&folders), Pass::Events, progress)?;
+    probe_processes(context, &folders)?;
+    Ok(report)
+}
+
+/// Stores the long bodies that reading events left behind.
+pub fn catch_up_bodies(context: &Context, progress: Progress<'_>) -> Result<()> {
+    let logs = discover::logs_in(&log_folders(&context.setup.environment));
+    read_logs(context, &logs, Pass::Bodies, progress).map(drop)
+}
+
+/// Reads history, bodies included, from `paths` or else from wherever the agents keep it.
+pub fn import(context: &Context, paths: &[PathBuf], progress: Progress<'_>) -> Result<Report> {
+    let found = match paths {
+        [] => discover::in_home(&context.setup.environment),
+        paths => discover::under(paths)?,
+    };
+    let mut report = index::beside(context, progress, |progress| {
+        let report = read_logs(context, &found.logs, Pass::Both, progress)?;
+        probe_processes(context, &found.folders)?;
+        read_logs(context, &found.logs, Pass::Bodies, progress).map(|_| report)
+    })?;
+    report.problems.extend(found.problems);
+    // Spans may have stood under their trace's id until their session was named.
+    report.sessions.retain(|key| context.store.session_by_key(*key).is_ok());
+    Ok(report)
+}
+
+/// Folds again the sessions whose cache was made by other code or at other prices.
+pub fn refresh_folds(context: &Context) -> Result<()> {
+    for rows in context.store.sessions_with_stale_folds()?.chunks(16) {
+        context.store.write(Write::Bulk, || {
+            let mut recorder = Recorder::new(context);
+            rows.iter().try_for_each(|row| recorder.state(&row.id).map(drop))?;
+            recorder.finish().map(drop)
+        })?;
+    }
+    Ok(())
+}

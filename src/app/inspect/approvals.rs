@@ -1,0 +1,89 @@
+//! Requests, with what approving each would do.
+
+use serde::Serialize;
+
+use crate::app::context::Context;
+use crate::app::control::{Grant, grants};
+use crate::error::Result;
+use crate::model::health::{Rule, verdict};
+use crate::store::{Request, RequestKind, RequestStatus, SessionKey};
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct RequestView {
+    #[serde(flatten)]
+    pub request: Request,
+    /// The limits that approving now would raise.
+    pub would_grant: Vec<Grant>,
+    /// The agent stands still at the gate.
+    pub is_holding: bool,
+}
+
+impl RequestView {
+    fn of(context: &Context, request: Request) -> Result<Self> {
+        if request.status != RequestStatus::Pending {
+            return Ok(Self { request, would_grant: Vec::new(), is_holding: false });
+        }
+        let store = &context.store;
+        let family = store.family(&store.session_by_key(request.session)?)?;
+        let policy = context.policy(&family.state)?;
+        let would_grant = grants(&policy, &request.question.breaches, &verdict(&family, &policy, context.now()));
+        let is_holding = !request.question.kind.holds() || family.state.hold_state.is_reached();
+        Ok(Self { request, would_grant, is_holding })
+    }
+
+    /// What approving does, as a sentence that starts in lower case.
+    pub fn effect_of_approval(&self) -> String {
+        let breaches = &self.request.question.breaches;
+        let raises = self.would_grant.iter().map(|grant| format!("raises {grant}"));
+        let forgives = breaches.iter().any(|breach| !breach.code.is_budget() && breach.code != Rule::Score);
+        let effects: Vec<_> =
+            raises.chain(forgives.then(|| "forgives this episode and arms the rule again".to_owned())).collect();
+        match effects.is_empty() {
+            true if breaches.is_empty() && self.request.question.tool_call.is_some() => {
+                "lets this one call run".to_owned()
+            }
+            true => "lets it go on".to_owned(),
+            false => effects.join(", "),
+        }
+    }
+
+    pub fn effect_of_denial(&self) -> &'static str {
+        match self.request.question.kind {
+            RequestKind::AgentPrompt => "refuses this call, and the agent goes on",
+            RequestKind::Attached => "leaves the session paused",
+            _ => "ends the turn and pauses the session",
+        }
+    }
+
+    /// The waiting call's whole input, a line at a time. It is the agent's text, unescaped.
+    pub fn input_lines(&self) -> Vec<String> {
+        let Some(call) = &self.request.question.tool_call else { return Vec::new() };
+        let text = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let fields: Vec<_> = match call.arguments.as_object() {
+            Some(fields) => fields.iter().map(|(name, value)| format!("{name}: {}", text(value))).collect(),
+            None => vec![text(&call.arguments)],
+        };
+        let lines = |field: &String| {
+            field
+                .split('\n')
+                .enumerate()
+                .map(|(at, line)| format!("{}{line}", if at > 0 { "  " } else { "" }))
+                .collect::<Vec<_>>()
+        };
+        fields.iter().flat_map(lines).collect()
+    }
+}
+
+pub fn find_request(context: &Context, typed: &str) -> Result<RequestView> {
+    context.store.read(|| RequestView::of(context, context.store.find_request(typed)?))
+}
+
+/// The pending requests, the longest waiting first, then up to `ended` others, the newest first.
+pub fn requests(context: &Context, session: Option<SessionKey>, ended: Option<usize>) -> Result<Vec<RequestView>> {
+    let store = &context.store;
+    store.read(|| {
+        let pending =
+            store.pending_requests()?.into_iter().filter(|request| session.is_none_or(|key| key == request.session));
+        pending.chain(store.ended_requests(session, ended)?).map(|request| RequestView::of(context, request)).collect()
+    })
+}

@@ -1,0 +1,228 @@
+//! What may be wrong with this installation. To add a check, write a function and list it in `CHECKS`.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{Calendar, Grouping, UsageQuery};
+use crate::app::context::Context;
+use crate::app::control;
+use crate::app::ingest;
+use crate::error::Result;
+use crate::model::event::words;
+use crate::model::pricing;
+use crate::model::text::figures::counted;
+use crate::model::text::shell_word;
+use crate::sources::{SOURCES, secondbrain};
+use crate::store::{LockName, Problem, ProblemKind};
+
+/// Prices change every few months.
+const STALE_PRICES_MS: u64 = 180 * 86_400_000;
+
+type Check = fn(&Checkup<'_>) -> Result<Vec<Finding>>;
+
+const CHECKS: &[(&str, Check)] = &[
+    ("sources", sources),
+    ("records", records),
+    ("prices", prices),
+    ("hooks", hooks),
+    ("store", store),
+    ("control", enforcement),
+];
+
+pub struct Checkup<'a> {
+    pub context: &'a Context,
+    /// What the reading just before met, some of which is never stored.
+    pub fresh_problems: Vec<Problem>,
+}
+
+words! {
+    #[derive(Default)]
+    Level {
+        #[default]
+        Ok = "ok",
+        /// Something is not set up, and need not be.
+        Note = "note",
+        /// A figure may be incomplete.
+        Warning = "warning",
+        /// Something that was set up does not work.
+        Error = "error",
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub level: Level,
+    pub message: String,
+    pub fix: Option<String>,
+    #[serde(flatten)]
+    pub problem: Option<Problem>,
+}
+
+impl Finding {
+    fn ok(message: String) -> Self {
+        Self { message, ..Self::default() }
+    }
+
+    fn new(level: Level, message: String, fix: impl Into<String>) -> Self {
+        Self { level, message, fix: Some(fix.into()), ..Self::default() }
+    }
+}
+
+/// A check that cannot run is a finding too, and does not stop the others.
+pub fn doctor(checkup: &Checkup<'_>) -> Vec<Finding> {
+    let run = |(check, run): &(&'static str, Check)| {
+        let failed = |error: crate::Error| Finding { level: Level::Error, ..Finding::ok(error.to_string()) };
+        let (check, findings) = (*check, run(checkup).unwrap_or_else(|error| vec![failed(error)]));
+        findings.into_iter().map(move |finding| Finding { check, ..finding })
+    };
+    CHECKS.iter().flat_map(run).collect()
+}
+
+fn sources(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
+    let folders = ingest::log_folders(&checkup.context.setup.environment);
+    let mut findings = Vec::new();
+    for source in SOURCES {
+        let own = || folders.iter().filter(|folder| folder.source.name() == source.name());
+        let before = findings.len();
+        for folder in own() {
+            let (title, place) = (source.title(), folder.path.display());
+            match (
+                folder.path.is_dir().then(|| folder.path.read_dir()),
+                ingest::logs_in(std::slice::from_ref(folder)).len(),
+            ) {
+                (Some(Err(error)), _) => {
+                    findings.push(Finding::new(Level::Error, format!("{title}: {place}: {error}"), "make it readable"));
+                }
+                (_, 0) => {}
+                (_, logs) => findings.push(Finding::ok(format!("{title}: {} at {place}", counted(logs as u64, "log")))),
+            }
+        }
+        if let Some(usual) = own().next().filter(|_| findings.len() == before) {
+            let message = format!("{}: no logs at {}", source.title(), usual.path.display());
+            findings.push(Finding::new(Level::Note, message, "if they are elsewhere, run `sb import PATH`"));
+        }
+    }
+    Ok(findings)
+}
+
+fn records(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
+    let fresh = checkup.fresh_problems.iter().filter(|problem| problem.is_lasting()).cloned();
+    let keyed = |problem: Problem| ((problem.path.clone(), problem.cause.clone()), problem);
+    let problems: BTreeMap<(PathBuf, String), _> = fresh.chain(checkup.context.store.problems()?).map(keyed).collect();
+    let finding = |problem: Problem| {
+        let (level, fix) = match problem.kind {
+            ProblemKind::Repaired => (Level::Note, "none is needed: the record was counted"),
+            ProblemKind::UnknownType => (Level::Warning, "upgrade sb, or report the type if this is the latest"),
+            ProblemKind::Skipped => (Level::Warning, "repair it and run `sb import` on the file; the rest was counted"),
+            ProblemKind::CutShort | ProblemKind::Unfinished => {
+                (Level::Warning, "none is needed if the agent was killed; the line is read if it ever ends")
+            }
+        };
+        Finding { problem: Some(problem.clone()), ..Finding::new(level, problem.to_string(), fix) }
+    };
+    Ok(match problems.is_empty() {
+        true => vec![Finding::ok("no record was skipped".into())],
+        false => problems.into_values().map(finding).collect(),
+    })
+}
+
+fn prices(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
+    let context = checkup.context;
+    let listed = pricing::listed_on();
+    let message = format!("list prices are from {}", listed.utc().date_naive());
+    let mut findings = vec![match context.now().millis_since(listed) > STALE_PRICES_MS {
+        true => Finding::new(Level::Warning, message, "upgrade sb"),
+        false => Finding::ok(message),
+    }];
+    let query = UsageQuery { by: Grouping::Model, since: None, until: None, calendar: Calendar::new(Some("UTC"))? };
+    let file = context.setup.paths.config_file.display();
+    findings.extend(super::usage(context, &query)?.total.unpriced_models.iter().map(|model| {
+        if model == super::usage::UNKNOWN {
+            let message = "some usage names no model, so its cost is unknown".into();
+            return Finding::new(Level::Warning, message, "have its sender give a `model` or a `cost_usd`");
+        }
+        let fix = format!("add [prices.{model:?}] to {file}, with `input` and `output` in dollars per million tokens");
+        Finding::new(Level::Warning, format!("{model} has no price, so its cost is unknown"), fix)
+    }));
+    Ok(findings)
+}
+
+fn hooks(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for source in SOURCES.iter().filter(|source| source.hooks().is_some()) {
+        let broken =
+            |cause: String| Finding { level: Level::Error, ..Finding::ok(format!("{}: {cause}", source.title())) };
+        match control::install::status(&checkup.context.setup, *source) {
+            Err(error) => findings.push(broken(error.to_string())),
+            Ok(status) if status.found.command.is_none() => findings.push(Finding::new(
+                Level::Note,
+                format!("{}: no hooks, so sb watches it but cannot hold it", source.title()),
+                format!("run `sb hooks install {}`", source.name()),
+            )),
+            Ok(status) if status.problems.is_empty() => {
+                findings.push(Finding::ok(format!("{}: hooks in {}", source.title(), status.settings_file.display())));
+            }
+            Ok(status) => findings.extend(status.problems.into_iter().map(broken)),
+        }
+    }
+    Ok(findings)
+}
+
+fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
+    let (store, paths) = (&checkup.context.store, &checkup.context.setup.paths);
+    let (file, folder) = (paths.sessions_db(), paths.state_dir.to_string_lossy());
+    let metadata = file.metadata().map_err(crate::Error::file("read", &file))?;
+    let sessions = counted(store.count_sessions()? as u64, "session");
+    let mut findings = vec![match store.damage()? {
+        None => Finding::ok(format!("{} holds {sessions} in {:.1} MB", file.display(), metadata.len() as f64 / 1e6)),
+        Some(damage) => Finding::new(
+            Level::Error,
+            format!("{} is damaged: {damage}", file.display()),
+            format!(
+                "run `sb doctor --rebuild`; if that fails, restore a backup, or move {folder} aside and run `sb import`"
+            ),
+        ),
+    }];
+    if let Some(damage) = checkup.context.content()?.damage()? {
+        let file = paths.content_db().display().to_string();
+        findings.push(Finding::new(
+            Level::Error,
+            format!("{file} is damaged: {damage}"),
+            "move it aside and run `sb import`",
+        ));
+    }
+    if metadata.permissions().mode() & 0o077 != 0 {
+        let fix = format!("run `chmod -R go= {}`", shell_word(&folder));
+        findings.push(Finding::new(Level::Warning, format!("{} is open to other users", file.display()), fix));
+    }
+    Ok(findings)
+}
+
+fn enforcement(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
+    let context = checkup.context;
+    let mut findings = vec![match context.is_switched_off() {
+        true => Finding::new(Level::Warning, "enforcement is off".into(), "run `sb on`"),
+        false => Finding::ok("enforcement is on".into()),
+    }];
+    if !context.store.is_locked(LockName::Daemon)? {
+        let message = "no daemon runs, so a silent agent is noticed only while a cockpit is open".into();
+        findings.push(Finding::new(Level::Note, message, "run `sb daemon start`"));
+    }
+    findings.extend(secondbrain::daemon(&context.setup.environment, context.now(), context.may_enforce()).map(
+        |theirs| {
+            let message =
+                format!("SecondBrain's daemon is {}, and last ticked at {}", theirs.status, theirs.last_tick_at);
+            let message = [message].into_iter().chain(theirs.errors).collect::<Vec<_>>().join("; ");
+            if theirs.status == "running" {
+                Finding::ok(message)
+            } else {
+                Finding::new(Level::Note, message, "start it with SecondBrain's own command")
+            }
+        },
+    ));
+    Ok(findings)
+}

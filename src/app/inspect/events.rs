@@ -1,0 +1,79 @@
+//! A session's events, with their long fields whole.
+
+use crate::app::context::Context;
+use crate::error::Result;
+use crate::model::event::{Envelope, Kind};
+use crate::store::{EventFilter, SessionKey};
+
+/// How many events a stretch has on each side.
+const REACH: usize = 250;
+const LONGEST_REACH: usize = 20_000;
+
+/// Those after `after_seq`, oldest first, and at most `limit` of them.
+pub fn events(context: &Context, session: SessionKey, after_seq: i64, limit: Option<usize>) -> Result<Vec<Envelope>> {
+    let mut events = Vec::new();
+    let filter = EventFilter { after_seq, limit, ..EventFilter::default() };
+    context.store.each_event(session, &filter, |envelope, _| events.push(envelope))?;
+    context.restore(&mut events).map(|()| events)
+}
+
+pub fn whole_event(context: &Context, seq: i64) -> Result<Option<Envelope>> {
+    let mut event = context.store.event(seq)?;
+    context.restore(event.as_mut_slice()).map(|()| event)
+}
+
+/// A stretch of one session's events, oldest first, with long fields still cut.
+pub struct Stretch {
+    pub events: Vec<Envelope>,
+    /// The session goes on after it.
+    pub has_later: bool,
+}
+
+/// The events on both sides of `seq`, or else the latest, at a cost that does not grow with the session.
+pub fn stretch(context: &Context, session: SessionKey, seq: Option<i64>) -> Result<Stretch> {
+    let (store, middle) = (&context.store, seq.unwrap_or(i64::MAX));
+    let page = EventFilter { limit: Some(REACH), ..EventFilter::default() };
+    // A streamed answer is many events and one message.
+    let is_enough = |events: &[Envelope]| {
+        events.len() >= LONGEST_REACH
+            || events.iter().filter(|it| !matches!(it.event.kind, Kind::Token(_))).count() >= REACH
+    };
+    let (mut events, mut later) = (Vec::<Envelope>::new(), Vec::<Envelope>::new());
+    let mut has_earlier = true;
+    while has_earlier && !is_enough(&events) {
+        let through_seq = events.first().map_or(middle, |first| first.seq - 1);
+        let earlier = store.latest_events(session, &EventFilter { through_seq, ..page })?;
+        has_earlier = earlier.len() == REACH;
+        events.splice(..0, earlier);
+    }
+    let mut has_later = true;
+    while has_later && !is_enough(&later) {
+        let (after_seq, known) = (later.last().map_or(middle, |last| last.seq), later.len());
+        store.each_event(session, &EventFilter { after_seq, ..page }, |envelope, _| later.push(envelope))?;
+        has_later = later.len() - known == REACH;
+    }
+    events.append(&mut later);
+    Ok(Stretch { events, has_later })
+}
+
+pub fn is_failure(kind: &Kind) -> bool {
+    match kind {
+        Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => answer.end().is_some_and(|end| end.is_failure()),
+        Kind::Error(_) | Kind::ToolValidationError(_) | Kind::LoopWarning(_) => true,
+        _ => false,
+    }
+}
+
+/// The `seq` of every failure in a session, oldest first.
+pub fn failures(context: &Context, session: SessionKey) -> Result<Vec<i64>> {
+    let mut seqs = Vec::new();
+    context.store.each_event(session, &EventFilter::default(), |envelope, _| {
+        seqs.extend(is_failure(&envelope.event.kind).then_some(envelope.seq));
+    })?;
+    Ok(seqs)
+}
+
+/// The newest, of one type or of any, oldest first. Long fields are left as their previews.
+pub fn recent_events(context: &Context, session: SessionKey, kind: Option<&str>, most: usize) -> Result<Vec<Envelope>> {
+    context.store.read(|| context.store.latest_of_type(session, kind, most))
+}

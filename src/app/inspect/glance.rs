@@ -1,0 +1,52 @@
+//! All sessions in a few figures, for the cockpit's header and for a status line.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::app::context::Context;
+use crate::error::Result;
+use crate::model::event::{Status, Timestamp};
+use crate::model::health::{Snapshot, Tone};
+
+/// The burn rate is that of this many whole minutes and the present one.
+const BURN_MINUTES: i64 = 10;
+const MINUTE_MICROS: i64 = 60_000_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Glance {
+    pub waiting: usize,
+    pub stuck: usize,
+    pub running: usize,
+    pub paused: usize,
+    /// Since local midnight. None when something was used and none of it has a price.
+    pub today_cost_usd: Option<f64>,
+    pub burn_usd_per_hour: Option<f64>,
+    pub cost_is_estimate: bool,
+    /// Some of today's usage has no price, so the cost is at least this.
+    pub has_unpriced: bool,
+    /// False while `sb off` is in force.
+    pub enforcing: bool,
+}
+
+/// Counts `sessions`, and adds up the spending of all.
+pub fn glance(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<Glance> {
+    let now = context.now();
+    let count = |is_counted: fn(&Snapshot) -> bool| sessions.iter().filter(|it| is_counted(it)).count();
+    let since = Timestamp::from_micros((now.micros().div_euclid(MINUTE_MICROS) - BURN_MINUTES) * MINUTE_MICROS);
+    let today = context.store.spent_between(context.midnight(), now)?;
+    let lately = context.store.spent_between(since, now)?;
+    let [today_cost_usd, lately_usd] =
+        [&today, &lately].map(|share| share.known_cost.map(|cost| cost.usd()).or((!share.has_unpriced).then_some(0.0)));
+    Ok(Glance {
+        waiting: count(|it| it.status == Status::AwaitingApproval),
+        stuck: count(|it| it.status.is_working() && it.tone == Tone::Bad),
+        running: count(|it| it.status.is_working() && it.tone != Tone::Bad),
+        paused: count(|it| it.status == Status::Paused),
+        today_cost_usd,
+        burn_usd_per_hour: lately_usd.map(|usd| usd * 3.6e6 / now.millis_since(since) as f64),
+        cost_is_estimate: today.is_estimated,
+        has_unpriced: today.has_unpriced,
+        enforcing: !context.is_switched_off(),
+    })
+}

@@ -1,0 +1,92 @@
+//! Long lists, a page at a time.
+
+use super::{RequestView, TraceLine};
+use crate::app::context::Context;
+use crate::error::Result;
+use crate::model::event::Status;
+use crate::model::health::{Snapshot, TraceStatus};
+use crate::store::{Place, RequestStatus, SessionKey};
+
+/// How many rows are fetched at a time.
+const STRIDE: u32 = 256;
+
+pub struct PageRequest {
+    pub after: Option<Place>,
+    pub limit: usize,
+}
+
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// None on the last page.
+    pub next: Option<Place>,
+}
+
+impl PageRequest {
+    /// Reads `rows` until `keep` has filled a page.
+    pub fn fill<R, T>(
+        &self,
+        rows: impl Fn(Place, u32) -> Result<Vec<(Place, R)>>,
+        mut keep: impl FnMut(R) -> Result<Option<T>>,
+    ) -> Result<Page<T>> {
+        let (mut items, mut from) = (Vec::new(), self.after.unwrap_or(Place::TOP));
+        loop {
+            let found = rows(from, STRIDE)?;
+            if found.is_empty() {
+                return Ok(Page { items, next: None });
+            }
+            for (place, row) in found {
+                match keep(row)? {
+                    Some(_) if items.len() == self.limit => return Ok(Page { items, next: Some(from) }),
+                    kept => items.extend(kept),
+                }
+                from = place;
+            }
+        }
+    }
+
+    /// A page of a list whose `number` falls.
+    pub fn of_numbered<T>(&self, mut items: Vec<T>, number: impl Fn(&T) -> i64) -> Page<T> {
+        items.retain(|item| number(item) < self.after.unwrap_or(Place::TOP).1);
+        let has_more = items.len() > self.limit;
+        items.truncate(self.limit);
+        Page { next: items.last().filter(|_| has_more).map(|last| Place(0, number(last))), items }
+    }
+
+    /// A page of a ranking, in which an item has nothing but its position to go by.
+    pub fn of_ranked<T>(&self, items: Vec<T>) -> Page<T> {
+        let Page { items, next } = self.of_numbered((0i64..).zip(items).collect(), |(rank, _)| -rank);
+        Page { items: items.into_iter().map(|(_, item)| item).collect(), next }
+    }
+}
+
+/// Top-level sessions, the latest active first.
+pub fn session_page(context: &Context, request: &PageRequest, status: Option<Status>) -> Result<Page<Snapshot>> {
+    let keep =
+        |key| Ok(Some(super::health(context, key)?).filter(|it| status.is_none_or(|status| it.status == status)));
+    context.store.read(|| request.fill(|from, most| context.store.sessions_below(from, most), keep))
+}
+
+/// The newest first: of one session, or of all.
+pub fn trace_page(
+    context: &Context,
+    request: &PageRequest,
+    session: Option<SessionKey>,
+    status: Option<TraceStatus>,
+) -> Result<Page<TraceLine>> {
+    let store = &context.store;
+    let keep = |key| {
+        let line = store.trace(key)?.map(|trace| super::line_of(context, trace)).transpose()?;
+        Ok(line.filter(|line| status.is_none_or(|status| line.status == status)))
+    };
+    store.read(|| request.fill(|from, most| store.traces_below(session, from, most), keep))
+}
+
+/// The newest first.
+pub fn request_page(
+    context: &Context,
+    request: &PageRequest,
+    status: Option<RequestStatus>,
+) -> Result<Page<RequestView>> {
+    let (store, keep) = (&context.store, |id: String| super::find_request(context, &id).map(Some));
+    store.read(|| request.fill(|from, most| store.requests_below(status, from, most), keep))
+}

@@ -1,0 +1,69 @@
+//! Snapshots of one session, and finding sessions by a typed filter.
+
+use crate::app::context::Context;
+use crate::error::{Error, Result};
+use crate::model::health::{Snapshot, snapshot};
+use crate::model::text::fuzzy::Fuzzy;
+use crate::store::{Account, SessionKey, SessionRow};
+
+/// A subagent's snapshot is the one inside its parent's, so that the two always agree.
+fn pick(snapshot: Snapshot, id: &str) -> Option<Snapshot> {
+    if snapshot.session_id == id {
+        Some(snapshot)
+    } else {
+        snapshot.subagents.into_iter().find_map(|child| pick(child, id))
+    }
+}
+
+/// For one who follows a session, which may be pruned meanwhile. No prefix will do.
+pub fn exact_session(context: &Context, id: &str) -> Result<SessionKey> {
+    Ok(context.store.session(id)?.ok_or_else(|| Error::NotFound(format!("{id} is no longer stored")))?.key)
+}
+
+pub fn health(context: &Context, session: SessionKey) -> Result<Snapshot> {
+    let store = &context.store;
+    store.read(|| {
+        let row = store.session_by_key(session)?;
+        let family = store.family(&store.root_of(row.clone())?)?;
+        let whole = snapshot(&family, &context.policy(&family.state)?, context.now());
+        pick(whole, &row.id).ok_or_else(|| Error::NotFound(format!("no session `{}`", row.id)))
+    })
+}
+
+/// The snapshot as it was when event `seq` had just been stored.
+pub fn health_at(context: &Context, session: SessionKey, seq: i64) -> Result<Snapshot> {
+    let store = &context.store;
+    store.read(|| {
+        let row = store.session_by_key(session)?;
+        let family = store.family_at(&store.root_of(row.clone())?, seq)?;
+        let marks = family.members().into_iter().filter_map(|member| member.trail.events.latest.as_ref());
+        let then = marks.max_by_key(|mark| mark.seq).map(|mark| (mark.seq, mark.ts));
+        let too_early =
+            || Error::NotFound(format!("{} has no event at or before {seq}; `sb sessions events` shows them", row.id));
+        let (seq, ts) = then.ok_or_else(too_early)?;
+        let whole = snapshot(&family, &store.policy_at(&family.state, seq)?, context.setup.fixed_now.unwrap_or(ts));
+        pick(whole, &row.id).ok_or_else(too_early)
+    })
+}
+
+/// What a filter is matched against.
+pub fn description(id: &str, agent: Option<&str>, folder: Option<&str>, title: Option<&str>) -> String {
+    let project = folder.map(crate::model::event::shell::file_name);
+    [project, title, Some(id), agent].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// The top-level sessions in all history that fit a typed filter best.
+pub fn sessions_like(context: &Context, filter: &str, most: usize) -> Result<Vec<SessionRow>> {
+    if filter.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut fuzzy = Fuzzy::new(filter);
+    let scored = |it: Account| {
+        let text = description(&it.session_id, it.agent.as_deref(), it.cwd.as_deref(), it.title.as_deref());
+        Some((fuzzy.score(&text)?, it.id, it.session_id))
+    };
+    let mut found: Vec<_> =
+        context.store.accounts()?.into_iter().filter(|it| it.parent_id.is_none()).filter_map(scored).collect();
+    found.sort_unstable();
+    found.iter().rev().filter_map(|(.., id)| context.store.session(id).transpose()).take(most).collect()
+}

@@ -1,0 +1,137 @@
+//! Finds each time that something went wrong in one session.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use serde::Serialize;
+
+use crate::app::context::Context;
+use crate::app::quality::candidate::{Follower, Trial};
+use crate::app::quality::replay::{Moment, play};
+use crate::error::Result;
+use crate::model::event::payload::CallEnd;
+use crate::model::event::{Kind, Timestamp, stable_hash, words};
+use crate::model::health::{Rule, Share, figures};
+use crate::model::text::one_line;
+use crate::store::{RequestStatus, SessionRow};
+
+words! {
+    Trouble {
+        FailingCall = "failing_call",
+        Loop = "loop",
+        DeniedCall = "denied_call",
+        UnparsableReply = "unparsable_reply",
+        ProviderError = "provider_error",
+        OverruledAlarm = "overruled_alarm",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct Sighting {
+    pub session_id: String,
+    pub seq: i64,
+    pub at: Timestamp,
+    #[serde(skip)]
+    pub trouble: Trouble,
+    #[serde(skip)]
+    pub subject: String,
+    /// The response that it wasted, unless another sighting has already paid for that.
+    #[serde(skip)]
+    pub cost: Share,
+    #[serde(skip)]
+    pub wait_ms: u64,
+}
+
+impl Sighting {
+    /// The same on every machine, so that a suite can name it.
+    pub fn fault_id(&self) -> String {
+        // A provider's words hold request ids and delays.
+        let is_telling =
+            |word: &&str| self.trouble != Trouble::ProviderError || word.len() <= 3 || !word.contains(char::is_numeric);
+        let words: Vec<_> =
+            [self.trouble.as_str()].into_iter().chain(self.subject.split(' ').filter(is_telling)).collect();
+        format!("flt_{:010x}", stable_hash(&words) >> 24)
+    }
+}
+
+pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<Vec<Sighting>> {
+    let (mut found, mut follower) = (Vec::<Sighting>::new(), Follower::default());
+    let (mut unpaid, mut last_call) = (HashMap::<String, Share>::new(), 0);
+    play(&context.store, row, |moment| {
+        let (state, envelope, policy) = (moment.state, moment.envelope, &follower.at(moment, trial).policy);
+        if let Kind::Usage(usage) = &envelope.event.kind {
+            let share = Share::of(usage, state.about.model.as_deref(), envelope.ts, &context.store.prices);
+            match unpaid.get_mut(&state.id) {
+                Some(response) if share.responses == 0 => response.add(&share),
+                Some(response) => *response = share,
+                None => drop(unpaid.insert(state.id.clone(), share)),
+            }
+        }
+        let is_looping = || {
+            let mut warnings = [0.0];
+            figures(moment.family, policy, moment.now, &[Rule::Loop], &mut warnings);
+            warnings[0] > 0.0
+        };
+        // A call's result and its outcome are one sighting.
+        if let Some((trouble, subject, seq)) = trouble(moment, is_looping).filter(|(.., seq)| *seq != last_call) {
+            last_call = seq;
+            let cost = unpaid.remove(&state.id).unwrap_or_default();
+            found.push(Sighting {
+                session_id: state.id.clone(),
+                seq,
+                at: envelope.ts,
+                trouble,
+                subject,
+                cost,
+                wait_ms: 0,
+            });
+        }
+        ControlFlow::Continue(())
+    })?;
+    for request in context.store.ended_requests(Some(row.key), None)? {
+        let approved_at = request.resolution.resolved_at.filter(|_| request.status == RequestStatus::Approved);
+        let alarms = request.question.breaches.iter().filter(|breach| breach.code != Rule::Score);
+        found.extend(alarms.zip(approved_at.into_iter().cycle()).map(|(breach, approved_at)| Sighting {
+            session_id: row.id.clone(),
+            seq: breach.evidence.last().copied().unwrap_or_default(),
+            at: request.created_at,
+            trouble: Trouble::OverruledAlarm,
+            subject: breach.code.setting().name().to_owned(),
+            cost: Share::default(),
+            wait_ms: approved_at.millis_since(request.created_at),
+        }));
+    }
+    Ok(found)
+}
+
+/// What the latest event shows, about what, and the event to point at.
+fn trouble(moment: &Moment, is_looping: impl Fn() -> bool) -> Option<(Trouble, String, i64)> {
+    let (seq, kind) = (moment.envelope.seq, &moment.envelope.event.kind);
+    match kind {
+        Kind::ToolResult(_) | Kind::ToolOutcome(_) => {
+            let call = moment.state.calls.recent.iter().rfind(|call| call.answer_seq == seq)?;
+            let trouble = match call.end {
+                Some(CallEnd::Denied | CallEnd::Blocked) => Trouble::DeniedCall,
+                _ if call.is_repeat && is_looping() => Trouble::Loop,
+                Some(CallEnd::Failed | CallEnd::TimedOut) => Trouble::FailingCall,
+                _ => return None,
+            };
+            let label = format!("{} {}", call.name, call.target.as_deref().unwrap_or_default());
+            Some((trouble, label.trim_end().to_owned(), call.seq))
+        }
+        Kind::LoopWarning(report) => {
+            Some((Trouble::Loop, one_line(report.reason.as_deref().unwrap_or("reported"), 120), seq))
+        }
+        Kind::ToolValidationError(_) => Some((
+            Trouble::UnparsableReply,
+            crate::model::policy::Group { project: None, ..moment.state.about.group() }.describe(),
+            seq,
+        )),
+        Kind::TransportDiagnostic(_) => {
+            let (_, words) = moment.state.signs.history.provider.last()?;
+            Some((Trouble::ProviderError, words.clone()?, seq))
+        }
+        Kind::Error(_) => Some((Trouble::ProviderError, one_line(&kind.summary(), 120), seq)),
+        _ => None,
+    }
+}

@@ -1,0 +1,157 @@
+//! Makes an event fit to store: digested, redacted, and with long fields moved out as bodies.
+
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::field::Slot;
+use super::{Event, Kind, SUMMARY_BYTES, effect, fingerprint};
+use crate::model::text::secrets::{redact, redact_in_place, redact_value};
+use crate::model::text::{head, one_line};
+
+/// A field up to this size stays whole in its event.
+const INLINE_BYTES: usize = 512;
+const PREVIEW_BYTES: usize = 200;
+/// Redaction looks this far past a cut, so that a secret across the cut is still recognised.
+const LOOK_AHEAD_BYTES: usize = 160;
+
+pub type BodyHash = u128;
+
+/// The whole of a long field. It is not redacted until [`Body::into_redacted`].
+#[derive(Debug)]
+pub struct Body {
+    pub hash: BodyHash,
+    value: Value,
+}
+
+impl Body {
+    pub fn into_redacted(mut self) -> Value {
+        redact_value("", &mut self.value);
+        self.value
+    }
+}
+
+impl Event {
+    /// Seals the event and returns the long fields that were cut to previews.
+    pub(crate) fn seal(&mut self) -> Vec<Body> {
+        self.work_out_digest();
+        let mut bodies = Vec::new();
+        let references = &mut self.digest.bodies;
+        self.kind.each_slot(&mut |name, slot| {
+            if let Some(body) = cut(name, slot) {
+                references.push((name.to_owned(), body.hash));
+                bodies.push(body);
+            }
+        });
+        bodies
+    }
+
+    /// Redacts without cutting, for the events that `sb` writes and must read back whole.
+    pub(crate) fn redact(&mut self) {
+        self.kind.each_slot(&mut |name, slot| match slot {
+            Slot::Text(text) => redact_in_place(text),
+            Slot::Json(value) => redact_value(name, value),
+        });
+    }
+
+    /// Puts back the whole of each cut field that `find` has.
+    pub(crate) fn restore(&mut self, mut find: impl FnMut(BodyHash) -> Option<Value>) {
+        let references = &mut self.digest.bodies;
+        self.kind.each_slot(&mut |name, slot| {
+            let Some(at) = references.iter().position(|(field, _)| field == name) else { return };
+            match (slot, find(references[at].1)) {
+                (Slot::Text(text), Some(Value::String(whole))) => *text = whole,
+                (Slot::Json(value), Some(whole)) => *value = whole,
+                _ => return,
+            }
+            references.remove(at);
+        });
+    }
+
+    fn work_out_digest(&mut self) {
+        match &self.kind {
+            Kind::ToolCall(call) => {
+                let arguments = call.arguments.as_ref().unwrap_or(&Value::Null);
+                let target = effect::target(arguments);
+                self.digest.fingerprint = Some(fingerprint::of_call(call.tool(), arguments));
+                self.digest.effect = effect::of(call.tool(), arguments, target.as_deref());
+                self.digest.target = target.map(|text| one_line(&preview(&text), SUMMARY_BYTES));
+            }
+            Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => {
+                let error = || answer.error.as_deref().filter(|error| !error.is_empty());
+                self.digest.fingerprint = match &answer.result {
+                    Some(Value::String(text)) => Some(fingerprint::of_result(text)),
+                    Some(other) => Some(fingerprint::of_result(&other.to_string())),
+                    None => error().map(fingerprint::of_result),
+                };
+            }
+            _ => {}
+        }
+    }
+}
+
+fn preview(text: &str) -> String {
+    let clean = redact(head(text, PREVIEW_BYTES + LOOK_AHEAD_BYTES));
+    let is_cut = text.len() > PREVIEW_BYTES + LOOK_AHEAD_BYTES || clean.len() > PREVIEW_BYTES;
+    [head(&clean, PREVIEW_BYTES), if is_cut { "…" } else { "" }].concat()
+}
+
+fn cut(name: &str, slot: Slot<'_>) -> Option<Body> {
+    match slot {
+        Slot::Text(text) | Slot::Json(Value::String(text)) if text.len() > INLINE_BYTES => {
+            let whole = std::mem::replace(text, preview(text));
+            Some(Body { hash: xxh3_128(whole.as_bytes()), value: Value::String(whole) })
+        }
+        Slot::Text(text) => {
+            redact_in_place(text);
+            None
+        }
+        Slot::Json(value) if weight(value) > INLINE_BYTES => {
+            let json = value.to_string();
+            // Inverted, so that a string which spells this JSON is a different body.
+            let hash = !xxh3_128(json.as_bytes());
+            Some(Body { hash, value: std::mem::replace(value, preview(&json).into()) })
+        }
+        Slot::Json(value) => {
+            redact_value(name, value);
+            None
+        }
+    }
+}
+
+/// Roughly the bytes that `value` takes as JSON.
+fn weight(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(|item| 1 + weight(item)).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, item)| key.len() + weight(item)).sum(),
+        _ => 4,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_across_the_cut_leaves_no_part_behind() {
+        let key = format!("ghp_{}", "Zq9".repeat(12));
+        for padding in 150..400 {
+            let text = format!("{} {key} {}", "x".repeat(padding), "y".repeat(600));
+            let mut event = Event::tool_result("s", "c", Ok(&text));
+            let body = event.seal().remove(0).into_redacted();
+            assert!(!format!("{} {body}", event.payload()).contains("Zq9"), "{padding}");
+        }
+    }
+
+    #[test]
+    fn a_cut_field_comes_back_whole() {
+        let arguments = serde_json::json!({"file_path": "a.rs", "content": "é".repeat(900)});
+        let mut event = Event::tool_call("s", "c", "Write", arguments.clone());
+        let mut body = event.seal().pop().map(Body::into_redacted);
+        assert!(event.payload().to_string().len() < 400);
+        assert_eq!(event.summary(), "Write a.rs");
+        event.restore(|_| body.take());
+        assert_eq!(event.payload()["arguments"], arguments);
+        assert!(event.digest.bodies.is_empty());
+    }
+}

@@ -1,0 +1,107 @@
+//! What a session has said about itself.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{SUMMARY_BYTES, Timestamp};
+use crate::model::policy::{Group, Layer};
+use crate::model::text::one_line;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct About {
+    pub agent: Option<String>,
+    pub title: Option<String>,
+    pub first_request: Option<String>,
+    pub cwd: Option<String>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub parent: Option<String>,
+    pub forked_from: Option<String>,
+    pub interactive: Option<bool>,
+    pub compacts: bool,
+    pub resume_command: Option<String>,
+    pub branch_command: Option<String>,
+    pub attempt_count: u64,
+    pub max_retries: u64,
+    pub expires_at: Option<Timestamp>,
+    pub promises_heartbeat: bool,
+    pub top_k: u64,
+    pub no_context: bool,
+    pub attachment: Option<Attachment>,
+    /// The latest event that changed any of this.
+    pub seq: i64,
+}
+
+/// Another supervisor runs the session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub store: String,
+    /// Its limits there, as a stored layer.
+    pub policy: String,
+    /// What it has last done about them, as JSON.
+    pub enforcement: String,
+    /// That supervisor keeps a status for it, which nothing else then changes.
+    pub keeps_status: bool,
+}
+
+/// Replaces `known` when something newer is given.
+pub fn update<T: Clone>(known: &mut Option<T>, given: &Option<T>) {
+    if given.is_some() {
+        known.clone_from(given);
+    }
+}
+
+impl About {
+    pub fn learn(&mut self, info: &SessionInfo, seq: i64) {
+        update(&mut self.agent, &info.agent);
+        update(&mut self.title, &info.title.as_deref().map(|title| one_line(title, SUMMARY_BYTES)));
+        update(&mut self.cwd, &info.cwd);
+        update(&mut self.provider, &info.provider);
+        update(&mut self.model, &info.model);
+        update(&mut self.forked_from, &info.forked_from);
+        update(&mut self.interactive, &info.interactive);
+        update(&mut self.resume_command, &info.resume_command);
+        update(&mut self.branch_command, &info.branch_command);
+        update(&mut self.expires_at, &info.expires_at);
+        if self.parent.is_none() {
+            self.parent.clone_from(&info.parent_session_id);
+        }
+        self.note_request(info.goal.as_deref());
+        self.compacts = info.compacts.unwrap_or(self.compacts);
+        self.attempt_count = info.attempt_count.unwrap_or(self.attempt_count);
+        self.max_retries = info.max_retries.unwrap_or(self.max_retries);
+        self.top_k = info.top_k.unwrap_or(self.top_k);
+        self.no_context = info.no_context.unwrap_or(self.no_context);
+        // A null `last_heartbeat_at` comes from a source that has heartbeats but no beat yet.
+        self.promises_heartbeat |= info.heartbeat_seconds.is_some() || info.extra.contains_key("last_heartbeat_at");
+        self.seq = seq;
+    }
+
+    /// The limits that another supervisor has for it, which take the place of ours.
+    pub fn foreign_limits(&self) -> Option<Layer> {
+        let json = serde_json::from_str(&self.attachment.as_ref()?.policy);
+        Some(json.ok().and_then(|json| Layer::from_json(&json).ok()).unwrap_or_default())
+    }
+
+    /// What a policy's sections go by.
+    pub fn group(&self) -> Group {
+        Group { agent: self.agent.clone(), model: self.model.clone(), project: self.cwd.clone() }
+    }
+
+    pub fn attach(&mut self, info: &SessionInfo) {
+        if let Some((store, policy)) = info.supervisor_store.clone().zip(info.supervisor_policy.as_ref()) {
+            self.attachment = Some(Attachment {
+                store,
+                policy: policy.to_string(),
+                enforcement: info.supervisor_enforcement.clone().unwrap_or_default().to_string(),
+                keeps_status: info.status.is_some(),
+            });
+        }
+    }
+
+    pub fn note_request(&mut self, request: Option<&str>) {
+        if self.first_request.is_none() {
+            self.first_request = request.map(|text| one_line(text, SUMMARY_BYTES));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What each limit measures. The figure allocates nothing, since it is taken at every event.
+
+use super::rules;
+use super::subject::Subject;
+use super::verdict::Rule;
+use crate::model::policy::Today;
+use crate::model::text::figures::{counted, dollars, duration, grouped};
+
+/// A figure in words, with the events that show it.
+pub struct Account {
+    pub what: String,
+    pub evidence: Vec<i64>,
+}
+
+/// None when it is unknown.
+#[inline]
+pub fn figure(subject: &Subject, rule: Rule) -> Option<f64> {
+    let symptoms = subject.symptoms;
+    let count = match rule {
+        Rule::Runtime => return Some(subject.runtime_ms as f64 / 60_000.0),
+        Rule::Cost | Rule::CostNear => return subject.known_cost_usd(),
+        // What was over before today is not held to it.
+        Rule::DailyCost => {
+            let applies =
+                |today: &Today| subject.own_status.is_active() || subject.family.last_active_at() >= today.since;
+            return subject.policy.today.filter(applies).map(|today| today.cost_usd);
+        }
+        Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
+            return symptoms.context.percent.filter(|_| !symptoms.context.is_guessed);
+        }
+        Rule::Steps => subject.total.responses,
+        Rule::Tokens | Rule::TokensNear => subject.total.tokens?.total(),
+        Rule::ProcessedTokens => subject.total.tokens?.processed(),
+        Rule::Loop => {
+            subject.detected_loop(symptoms).map_or(0, |(_, warnings)| warnings).max(symptoms.reported_loops.count)
+        }
+        Rule::FailedTools => symptoms.failures.count,
+        Rule::ToolLatency => symptoms.slowest.as_ref()?.millis,
+        Rule::RepeatedPlan => symptoms.plans.largest()?.count,
+        Rule::NoEvidence => subject.events_without_evidence(),
+        _ => symptoms.waste[rule.waste()? as usize].count,
+    };
+    Some(count as f64)
+}
+
+pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
+    let (symptoms, count) = (subject.symptoms, figure as u64);
+    let (spent, latest) = (vec![subject.spend_seq], vec![subject.state.signs.last_event_seq]);
+    let (what, evidence) = match rule {
+        Rule::Runtime => (format!("Worked for {}", duration(subject.runtime_ms)), latest),
+        Rule::Steps => (format!("Took {}", counted(count, "step")), spent),
+        Rule::Tokens | Rule::TokensNear => (format!("Used {} tokens", grouped(count)), spent),
+        Rule::ProcessedTokens => (format!("Processed {} tokens", grouped(count)), spent),
+        Rule::Cost | Rule::CostNear => (format!("Spent {}{}", rules::cost_qualifier(subject), dollars(figure)), spent),
+        Rule::DailyCost => {
+            (format!("All sessions have spent about {} today", dollars(figure)), vec![subject.state.last_seq()])
+        }
+        Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
+            (format!("The context is {figure:.0}% full"), vec![symptoms.context.seq])
+        }
+        Rule::Loop => {
+            let finding = rules::behaviour::describe_loop(subject, symptoms)?;
+            (finding.detail.trim_end_matches('.').to_owned(), finding.evidence)
+        }
+        Rule::FailedTools => {
+            let failures = &symptoms.failures;
+            (format!("{} failed, last `{}`", counted(count, "call"), failures.about), failures.evidence.clone())
+        }
+        Rule::ToolLatency => {
+            let slowest = symptoms.slowest.as_ref()?;
+            (format!("`{}` took {} ms", slowest.tool, grouped(count)), vec![slowest.seq])
+        }
+        Rule::RepeatedPlan => {
+            let plan = symptoms.plans.largest()?;
+            (format!("The plan \"{}\" was announced {count} times", plan.about), plan.evidence.clone())
+        }
+        Rule::NoEvidence => (format!("{} passed with no progress", counted(count, "event")), latest),
+        _ => {
+            let waste = rule.waste()?;
+            let tally = &symptoms.waste[waste as usize];
+            (waste.describe(tally), tally.evidence.clone())
+        }
+    };
+    Some(Account { what, evidence })
+}

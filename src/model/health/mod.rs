@@ -1,0 +1,47 @@
+//! The one evaluator. Pure: events are folded into a [`State`], and a state, a policy and a
+//! time give the verdict and the [`Snapshot`].
+
+mod about;
+mod bounds;
+mod calls;
+mod family;
+mod hold_state;
+mod judge;
+mod lifecycle;
+mod loops;
+mod measure;
+mod recovery;
+mod report;
+mod rules;
+mod snapshot;
+mod spend;
+mod state;
+mod subject;
+mod symptoms;
+#[cfg(test)]
+mod tests;
+mod trace;
+mod trail;
+mod verdict;
+mod waste;
+
+pub use family::Family;
+pub use judge::{Judge, figures};
+pub use report::snapshot;
+pub use rules::{RiskFlag, Severity, flag_codes};
+pub use snapshot::{Budget, Recovery, Snapshot, Tone};
+pub use spend::{Share, Spend, Tokens};
+pub use state::{ENDED_BY_ITS_CALL, State};
+pub use trace::{TraceStatus, TraceSummary, fold_with_trace};
+pub use verdict::{Breach, Rule, verdict};
+
+/// Tags stored folds. Raise it whenever `State` or `TraceSummary`, or how either is folded, changes.
+pub const FOLD_VERSION: u64 = 5;
+
+/// Appends to a list that keeps only its newest `limit` items.
+fn push_bounded<T>(list: &mut Vec<T>, item: T, limit: usize) {
+    if list.len() >= limit {
+        list.remove(0);
+    }
+    list.push(item);
+}

@@ -1,0 +1,165 @@
+//! Builds the snapshot from a state, a policy and a time.
+
+mod budget;
+mod links;
+
+use serde_json::json;
+
+use super::family::Family;
+use super::recovery::recovery;
+use super::rules::{self, RiskFlag, Severity};
+use super::snapshot::{Approvals, PolicyState, Snapshot, Tone, Warning};
+use super::subject::Subject;
+use super::verdict::breaches;
+use crate::model::event::{Control, Status, Timestamp};
+use crate::model::policy::Policy;
+
+pub fn snapshot(family: &Family, policy: &Policy, now: Timestamp) -> Snapshot {
+    report(&Subject::new(family, policy, now), family.state.hold_state.control)
+}
+
+fn report(subject: &Subject, control: Control) -> Snapshot {
+    let state = subject.state;
+    let (about, conversation) = (&state.about, &subject.family.conversation().about);
+    let breaches = breaches(subject);
+    let risk_flags = rules::raised(subject, &breaches);
+    let worst = risk_flags.iter().map(|flag| flag.severity).max();
+    let last_event = state.trail.events.latest.as_ref().map(|mark| links::event(mark, &mark.label));
+    let last_words = last_event.as_ref().map(|event| format!("Last event: {} {}", event.kind, event.summary));
+    let stop = state.hold_state.hold.as_ref().or(state.hold_state.pause.as_ref());
+    Snapshot {
+        session_id: state.id.clone(),
+        seq: subject.family.members().into_iter().map(|member| member.last_seq()).max().unwrap_or(0),
+        status: subject.status,
+        score: risk_flags.iter().fold(100, |score, flag| score.saturating_sub(flag.penalty)),
+        tone: tone(subject.status, worst),
+        label: label(subject, worst),
+        summary: risk_flags.first().map(|flag| flag.detail.clone()).or(last_words).unwrap_or_default(),
+        activity: activity(subject),
+        agent: conversation.agent.clone().unwrap_or_else(|| "native".to_owned()),
+        title: about.title.clone().or_else(|| about.first_request.clone()),
+        model: conversation.model.clone(), provider: conversation.provider.clone(),
+        cwd: about.cwd.clone(),
+        parent_session_id: about.parent.clone(),
+        forked_from: about.forked_from.clone(),
+        control,
+        interactive: state.is_interactive(),
+        end_reason: subject.end_reason.filter(|_| !subject.status.is_active()).map(str::to_owned),
+        started_at: state.started_at,
+        last_active_at: subject.family.last_active_at(),
+        last_event,
+        last_tool: links::last_tool(state),
+        warnings: warnings(subject, &risk_flags),
+        approvals: Approvals {
+            waiting: subject.status == Status::AwaitingApproval,
+            at_gate: stop.is_some_and(|stop| stop.is_reached),
+            pending_request_id: subject.pending_request_id(),
+            policy_decision_count: state.trail.decisions.count,
+            last_policy_decision: state.trail.decisions.latest.as_ref().map(|mark| links::outcome(mark, "policy_decision")),
+        },
+        policy: PolicyState {
+            health: subject.policy.clone(),
+            enforcement: stop.map_or(about.attachment.as_ref().and_then(|it| serde_json::from_str(&it.enforcement).ok()).unwrap_or(json!({})), |stop| {
+                let status = if state.hold_state.hold.is_some() { "pending_approval" } else { subject.status.as_str() };
+                json!({"status": status, "request_id": stop.request_id, "reason": stop.reason, "enforced_at": stop.since})
+            }),
+        },
+        evidence: links::evidence(state),
+        memory: links::memory(state),
+        budget: budget::budget(subject),
+        audit: links::audit(state),
+        audit_trail: links::audit_trail(subject),
+        recovery: recovery(subject, &risk_flags, !breaches.is_empty()),
+        subagents: subject.children.iter().map(|child| report(child, control)).collect(),
+        risk_flags,
+        breaches,
+    }
+}
+
+fn tone(status: Status, worst: Option<Severity>) -> Tone {
+    match (status, worst) {
+        (Status::Failed | Status::Cancelled, _) | (_, Some(Severity::Critical)) => Tone::Bad,
+        (_, Some(Severity::Warning)) => Tone::Warn,
+        _ if status.is_active() => Tone::Live,
+        (Status::Completed, _) => Tone::Good,
+        _ => Tone::Neutral,
+    }
+}
+
+fn label(subject: &Subject, worst: Option<Severity>) -> &'static str {
+    let is_on_its_way = subject.state.hold_state.pause.as_ref().is_some_and(|pause| !pause.is_reached);
+    match (subject.status, worst) {
+        (Status::AwaitingApproval, _) => "Waiting approval",
+        (status, Some(Severity::Critical)) if status.is_active() => "Stuck",
+        (Status::Running, Some(Severity::Warning)) => "Needs review",
+        (Status::Paused, _) if is_on_its_way && subject.own_status.is_working() => "Pausing",
+        (Status::Paused, _) => "Paused",
+        (Status::Queued, _) => "Queued",
+        (Status::Running, _) => "Running",
+        (Status::Recovering, _) => "Recovering",
+        (Status::Completed, _) => "Completed",
+        (Status::Failed, _) => "Failed",
+        (Status::Cancelled, _)
+            if is_on_its_way
+                && subject.own_status.is_working()
+                && subject.state.hold_state.control != Control::Observed =>
+        {
+            "Cancelling"
+        }
+        (Status::Cancelled, _) => "Cancelled",
+        (Status::Idle, _) => "Idle",
+        (Status::Abandoned, _) => "Abandoned",
+    }
+}
+
+/// What it is doing now, in a few words.
+fn activity(subject: &Subject) -> String {
+    let state = subject.state;
+    let open_call = state.calls.open().next_back().map(|call| call.label());
+    let output = state.trail.output.as_ref().map(|mark| mark.text.clone());
+    let or_reason = |words: Option<String>| words.or(subject.end_reason.map(str::to_owned)).unwrap_or_default();
+    match (subject.status, &state.hold_state.hold) {
+        (_, Some(hold)) => hold.reason.clone(),
+        (Status::AwaitingApproval, _) => {
+            format!("at its own prompt{}", open_call.map(|call| format!(": {call}")).unwrap_or_default())
+        }
+        (Status::Running, _) => {
+            let busy_child = subject.children.iter().rfind(|child| child.status == Status::Running);
+            match (busy_child, open_call) {
+                (Some(child), _) if child.state.about.resume_command.is_some() => activity(child),
+                (Some(child), _) => format!("subagent: {}", activity(child)),
+                (None, Some(call)) => call,
+                (None, None) => match state.calls.recent.last() {
+                    Some(call) if call.seq > state.life.phase_seq => format!("thinking after {}", call.label()),
+                    _ => "thinking".to_owned(),
+                },
+            }
+        }
+        (Status::Idle | Status::Completed, _) => or_reason(output),
+        _ => or_reason(None),
+    }
+}
+
+fn warnings(subject: &Subject, flags: &[RiskFlag]) -> Vec<Warning> {
+    let serious = flags.iter().filter(|flag| flag.severity > Severity::Info);
+    let mut warnings: Vec<_> = serious
+        .map(|flag| Warning {
+            code: flag.code,
+            severity: flag.severity,
+            summary: flag.detail.clone(),
+            source: "health",
+        })
+        .collect();
+    let unknown = &subject.state.trail.unknown_types;
+    warnings.extend(unknown.latest.as_ref().map(|latest| Warning {
+        code: "event_drift",
+        severity: Severity::Info,
+        summary: format!(
+            "{} had a type that sb does not know, last `{}`.",
+            crate::model::text::figures::counted(unknown.count, "event"),
+            latest.label
+        ),
+        source: "events",
+    }));
+    warnings
+}

@@ -1,0 +1,266 @@
+//! The shape of a health snapshot. Its keys are a contract: add to them, never rename.
+
+use serde::Serialize;
+
+use super::rules::{RiskFlag, Severity};
+use super::verdict::Breach;
+use crate::model::event::{Control, Status, Timestamp, words};
+use crate::model::policy::Policy;
+
+words! {
+    /// The overall impression, for choosing a colour.
+    Tone { Bad = "bad", Warn = "warn", Live = "live", Good = "good", Neutral = "neutral" }
+}
+
+/// A session's health at one moment. It serializes to the JSON of `sb health --json`, which has
+/// more than these fields.
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The agent's own id for the session.
+    pub session_id: String,
+    /// The last event that went into it.
+    pub seq: i64,
+    /// Where the session stands.
+    pub status: Status,
+    /// 100, less each flag's penalty.
+    pub score: u8,
+    pub(crate) tone: Tone,
+    pub(crate) label: &'static str,
+    /// The first flag's sentence, else the last event.
+    pub summary: String,
+    pub(crate) activity: String,
+    pub(crate) agent: String,
+    pub(crate) title: Option<String>,
+    pub(crate) model: Option<String>,
+    pub(crate) provider: Option<String>,
+    pub(crate) cwd: Option<String>,
+    pub(crate) parent_session_id: Option<String>,
+    pub(crate) forked_from: Option<String>,
+    /// Whether `sb` can hold it.
+    pub control: Control,
+    pub(crate) interactive: bool,
+    pub(crate) end_reason: Option<String>,
+    pub(crate) started_at: Option<Timestamp>,
+    pub(crate) last_active_at: Timestamp,
+    /// Why it is less than healthy.
+    pub risk_flags: Vec<RiskFlag>,
+    /// The limits that it has reached.
+    pub breaches: Vec<Breach>,
+    pub(crate) last_event: Option<EventLink>,
+    pub(crate) last_tool: Option<LastTool>,
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) approvals: Approvals,
+    pub(crate) policy: PolicyState,
+    pub(crate) evidence: Evidence,
+    pub(crate) memory: Memory,
+    /// What it has used, with its subagents.
+    pub budget: Budget,
+    pub(crate) audit: Audit,
+    pub(crate) audit_trail: Vec<AuditRow>,
+    pub(crate) recovery: Recovery,
+    /// Its subagents' own snapshots.
+    pub subagents: Vec<Snapshot>,
+}
+
+/// What a session has used. A figure that its source does not give is None.
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Budget {
+    pub(crate) events: u64,
+    pub(crate) model_responses: u64,
+    /// Calls that the model asked for.
+    pub tool_calls: u64,
+    /// Calls that failed. One that a hook or a person refused did not.
+    pub failed_tool_calls: u64,
+    pub(crate) max_tool_latency_ms: Option<u64>,
+    pub(crate) loop_warnings: u64,
+    pub(crate) context_warnings: u64,
+    pub(crate) compactions: u64,
+    pub(crate) transport_diagnostics: u64,
+    #[serde(flatten)]
+    pub(crate) tokens: TokenCounts,
+    /// Uncached input plus output.
+    pub total_tokens: Option<u64>,
+    pub(crate) processed_tokens: Option<u64>,
+    /// US dollars, reported by the source or estimated at list prices.
+    pub cost_usd: Option<f64>,
+    /// The part of the cost that is known, when a model has no price.
+    pub(crate) known_cost_usd: Option<f64>,
+    pub(crate) cost_is_estimate: bool,
+    pub(crate) unpriced_models: Vec<String>,
+    pub(crate) models: Vec<ModelUse>,
+    pub(crate) runtime_minutes: f64,
+    pub(crate) context_usage_pct: Option<f64>,
+    pub(crate) context_tokens_used: Option<u64>,
+    pub(crate) context_budget_tokens: Option<u64>,
+    pub(crate) context_window_is_estimate: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct TokenCounts {
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cache_read_tokens: Option<u64>,
+    pub cache_creation_tokens: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct ModelUse {
+    pub model: String,
+    pub model_responses: u64,
+    #[serde(flatten)]
+    pub tokens: TokenCounts,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct EventLink {
+    pub event_id: i64,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub ts: Timestamp,
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct OutcomeLink {
+    #[serde(flatten)]
+    pub event: EventLink,
+    pub subject: String,
+    pub outcome: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct LastTool {
+    pub id: Option<String>,
+    pub name: String,
+    pub target: Option<String>,
+    pub status: &'static str,
+    pub latency_ms: Option<u64>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Warning {
+    pub code: &'static str,
+    pub severity: Severity,
+    pub summary: String,
+    pub source: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Approvals {
+    pub waiting: bool,
+    /// The agent has come to the gate and stands still there.
+    pub at_gate: bool,
+    pub pending_request_id: Option<String>,
+    pub policy_decision_count: u64,
+    pub last_policy_decision: Option<OutcomeLink>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct PolicyState {
+    pub health: Policy,
+    pub enforcement: serde_json::Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct SafePoint {
+    pub kind: String,
+    pub summary: String,
+    pub created_at: Timestamp,
+    pub resume_cursor: Option<String>,
+    pub source_event_id: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct ArtifactLink {
+    pub artifact_id: Option<String>,
+    pub artifact_type: String,
+    pub title: String,
+    pub uri: String,
+    pub role: String,
+    pub created_at: Timestamp,
+    pub source_event_id: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Evidence {
+    pub latest_checkpoint: Option<SafePoint>,
+    pub latest_artifact: Option<ArtifactLink>,
+    pub recent_tool_outcome: Option<OutcomeLink>,
+    pub last_output: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Memory {
+    pub scope: &'static str,
+    pub proposals: u64,
+    pub recent_events: Vec<EventLink>,
+    pub spaces: Vec<MemorySpace>,
+    pub provenance: Provenance,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct MemorySpace {
+    pub space: &'static str,
+    pub proposals: u64,
+    /// Whose memory it is, and which run has added to it.
+    pub owner: String,
+    pub source: String,
+    pub events: usize,
+    pub timestamp: Option<Timestamp>,
+    pub confidence: Option<f64>,
+    pub rollback: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Provenance {
+    pub source_run_id: String,
+    pub store: Option<String>,
+    pub timestamp: Option<Timestamp>,
+    pub confidence: Option<f64>,
+    pub rollback: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Audit {
+    pub events: u64,
+    pub tool_calls: u64,
+    pub policy_decisions: u64,
+    pub checkpoints: u64,
+    pub artifacts: u64,
+    pub memory_proposals: u64,
+    pub outbound_messages: u64,
+    pub warning_events: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct AuditRow {
+    pub kind: &'static str,
+    pub label: String,
+    pub status: String,
+    pub ts: Option<Timestamp>,
+    pub event_id: Option<i64>,
+    pub why: String,
+    pub policy: String,
+    pub evidence: String,
+    pub changed: String,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Recovery {
+    pub can_resume: bool,
+    pub can_branch: bool,
+    pub can_pause: bool,
+    pub can_cancel: bool,
+    pub hint: String,
+    pub safe_point: Option<SafePoint>,
+    pub approval_request_id: Option<String>,
+    pub resume_command: Option<String>,
+    pub branch_command: Option<String>,
+}

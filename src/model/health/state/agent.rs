@@ -1,0 +1,141 @@
+//! The part of the fold that follows what the agent itself did: its turns, its responses and what they cost.
+
+use super::{ENDED_BY_ITS_CALL, RELAYED, State};
+use crate::model::event::payload::{Note, SessionInfo, TurnEnd, Usage};
+use crate::model::event::{Envelope, Kind, Origin, Status, Timestamp};
+use crate::model::health::about::update;
+use crate::model::health::spend::Share;
+use crate::model::health::trail::Mark;
+use crate::model::pricing::Prices;
+use crate::model::text::one_line;
+
+impl State {
+    pub(super) fn fold_agent(&mut self, envelope: &Envelope, prices: &Prices) {
+        let (kind, ts, seq) = (&envelope.event.kind, envelope.ts, envelope.seq);
+        if let (Kind::Session(info), true) = (kind, self.life.is_logged) {
+            // A reader's introduction of the session is no work of the agent's.
+            return self.learn(envelope, info);
+        }
+        self.started_at.get_or_insert(ts);
+        // In a log, a new prompt after an unfinished turn says nothing about the time between.
+        let starts_afresh = self.life.is_logged && matches!(kind, Kind::TurnStart(_) | Kind::SessionState(_));
+        self.life.tick(ts, self.is_working() && !starts_afresh);
+        let is_speech = matches!(kind, Kind::Token(_) | Kind::Thinking(_) | Kind::Response(_));
+        let resumes = matches!(kind, Kind::ToolCall(_)) || self.life.is_logged && is_speech;
+        self.life.work(ts, seq, resumes);
+        if !matches!(kind, Kind::Heartbeat(_) | Kind::Token(_)) && envelope.origin != Origin::Derived {
+            self.signs.count_event(seq);
+        }
+        match kind {
+            Kind::Session(info) | Kind::SessionState(info) => self.learn(envelope, info),
+            Kind::TurnStart(note) => self.start_turn(envelope, note),
+            Kind::TurnEnd(end) => self.end_turn(envelope, end.reason.as_deref(), end.text.as_deref()),
+            Kind::Completed(done) => {
+                if done.has_tokens() || done.cost_usd.or(done.estimated_cost_usd).is_some() {
+                    let share = self.price(done, ts, prices);
+                    self.completed_usage.add(self.about.model.as_deref(), &share, seq);
+                }
+                self.end_turn(envelope, Some("completed"), done.text.as_deref());
+            }
+            Kind::Usage(usage) => {
+                let share = self.price(usage, ts, prices);
+                self.usage.add(self.about.model.as_deref(), &share, seq);
+                self.read_context(usage, seq, prices);
+                self.awaits_usage = false;
+            }
+            Kind::Response(note) => {
+                self.life.has_replied = self.calls.open().next().is_none();
+                self.note_output(envelope, note.words());
+            }
+            Kind::ToolCall(call) => self.open_call(envelope, call),
+            Kind::ToolResult(answer) => self.answer_call(envelope, answer, false),
+            Kind::ToolOutcome(answer) => self.answer_call(envelope, answer, true),
+            Kind::ToolValidationError(_) => {
+                self.life.has_replied = false;
+                self.signs.waste.observe_unparsable(seq);
+                self.signs.note_waste(String::new);
+            }
+            Kind::ContextWarning(warning) => self.warn_of_context(warning, seq),
+            Kind::ContextCompacted(compaction) => self.compact(compaction, seq),
+            Kind::LoopWarning(report) => {
+                self.trail.loop_warnings += 1;
+                self.signs.report_loop(report, seq);
+            }
+            Kind::TransportDiagnostic(diagnostic) => {
+                self.trail.transport_diagnostics += 1;
+                self.signs.report_provider(diagnostic, seq);
+            }
+            Kind::PlanArtifact(note) | Kind::PlanApplied(note) | Kind::StepProgress(note) => {
+                self.signs.announce_plan(note, seq);
+            }
+            Kind::Heartbeat(_) => self.life.heartbeat = self.life.heartbeat.max(Some((ts, seq))),
+            Kind::ApprovalRequired(request) => {
+                let tool = request.tool_name.as_deref().unwrap_or_default();
+                let is_relayed = matches!(envelope.origin, Origin::Probe | Origin::Attached | Origin::Derived);
+                let mark = Mark::new(
+                    envelope,
+                    tool,
+                    if is_relayed { RELAYED } else { "" },
+                    request.reason.as_deref().unwrap_or_default(),
+                );
+                self.trail.own_request = Some(mark.referring_to(request.request_id.as_deref()));
+                if !self.life.phase.has_ended() {
+                    self.life.enter(Status::AwaitingApproval, None, seq);
+                }
+            }
+            Kind::ApprovalApplied(_) if self.life.phase == Status::AwaitingApproval => {
+                self.trail.own_request.iter_mut().for_each(|request| request.status.clear());
+                self.life.enter(Status::Running, None, seq);
+            }
+            other => self.note(envelope, other),
+        }
+    }
+
+    fn learn(&mut self, envelope: &Envelope, info: &SessionInfo) {
+        self.about.learn(info, envelope.seq);
+        self.windows.learn(info);
+        self.restate_context();
+        if let Some(at) = info.last_heartbeat_at {
+            self.life.heartbeat = self.life.heartbeat.max(Some((at, envelope.seq)));
+        }
+        if let Ok(Some(status)) = info.new_status() {
+            if status == Status::Completed && info.reason.as_deref() != Some(ENDED_BY_ITS_CALL) {
+                self.lose_open_calls(envelope.ts);
+            }
+            self.life.has_replied = false;
+            let reason = info.reason.as_deref().or(info.last_error.as_deref());
+            self.life.enter(status, reason.map(|text| one_line(text, 240)), envelope.seq);
+        }
+    }
+
+    fn start_turn(&mut self, envelope: &Envelope, note: &Note) {
+        self.settle_answers();
+        self.signs.start_afresh();
+        self.lose_open_calls(envelope.ts);
+        self.about.note_request(note.words());
+        self.life.has_replied = false;
+        self.life.turn_ended_at = None;
+        self.life.enter(Status::Running, None, envelope.seq);
+    }
+
+    fn end_turn(&mut self, envelope: &Envelope, reason: Option<&str>, text: Option<&str>) {
+        self.settle_answers();
+        if reason == Some(TurnEnd::INTERRUPTED) {
+            self.cancel_open_calls();
+        }
+        if reason != Some(ENDED_BY_ITS_CALL) {
+            self.lose_open_calls(envelope.ts);
+        }
+        self.note_output(envelope, text);
+        self.trail.turn_end = Some(Mark::new(envelope, "turn_end", "", reason.unwrap_or_default()));
+        self.life.end_turn(envelope.ts, reason.map(|text| one_line(text, 240)), envelope.seq);
+    }
+
+    fn price(&mut self, usage: &Usage, at: Timestamp, prices: &Prices) -> Share {
+        update(&mut self.about.provider, &usage.provider);
+        if let Some(model) = usage.model_name() {
+            model.clone_into(self.about.model.get_or_insert_default());
+        }
+        Share::of(usage, self.about.model.as_deref(), at, prices)
+    }
+}

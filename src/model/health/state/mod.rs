@@ -1,0 +1,175 @@
+//! Everything known about one session, in bounded space, and the fold that keeps it.
+
+mod agent;
+mod attached;
+mod context;
+mod notes;
+mod progress;
+mod tools;
+
+use serde::{Deserialize, Serialize};
+
+use self::context::Windows;
+pub use self::progress::Signs;
+use super::about::About;
+use super::calls::Calls;
+use super::hold_state::HoldState;
+use super::lifecycle::Lifecycle;
+use super::spend::Spend;
+use super::trail::Trail;
+use crate::model::event::{Control, Envelope, Kind, Origin, Presence, Status, Timestamp};
+use crate::model::pricing::Prices;
+
+/// The status of a request that is not ours, but that can be answered through `sb`.
+pub const RELAYED: &str = "relayed";
+
+/// The reason for an end that a call such as `submit` brought about. That call needs no answer.
+pub const ENDED_BY_ITS_CALL: &str = "ended by its last call";
+
+/// An event that is stored later than this after it happened is history.
+const LIVE_MS: u64 = 2 * 60_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub id: String,
+    pub started_at: Option<Timestamp>,
+    pub about: About,
+    pub life: Lifecycle,
+    pub hold_state: HoldState,
+    pub calls: Calls,
+    pub signs: Signs,
+    pub trail: Trail,
+    windows: Windows,
+    usage: Spend,
+    /// What `completed` events report, which counts only when there are no `usage` events.
+    completed_usage: Spend,
+    /// A hook showed a call whose response has not been counted yet.
+    pub awaits_usage: bool,
+    #[serde(skip)]
+    is_terse: bool,
+    last_seq: i64,
+}
+
+impl State {
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), ..Self::default() }
+    }
+
+    /// A state that reaches the same verdicts faster, by leaving out what only a snapshot shows.
+    pub fn terse(id: &str) -> Self {
+        Self { is_terse: true, ..Self::new(id) }
+    }
+
+    pub fn spend(&self) -> &Spend {
+        if self.usage.models.is_empty() { &self.completed_usage } else { &self.usage }
+    }
+
+    /// False once `usage` events have taken the place of what `completed` events reported.
+    pub fn has_only_spent_more(&self) -> bool {
+        self.usage.models.is_empty() || self.completed_usage.models.is_empty()
+    }
+
+    pub fn last_seq(&self) -> i64 {
+        self.last_seq
+    }
+
+    pub fn last_active_at(&self) -> Timestamp {
+        let introduced = || self.trail.events.latest.as_ref().map(|mark| mark.ts).unwrap_or_default();
+        if self.started_at.is_some() { self.life.last_work_at } else { introduced() }
+    }
+
+    /// A person is at its terminal. Agents that report for themselves are unattended unless they say so.
+    pub fn is_interactive(&self) -> bool {
+        self.about.interactive.unwrap_or(self.life.is_logged)
+    }
+
+    /// Time alone may call for action on it, or the operator may, however long it has been silent.
+    pub fn is_watched(&self) -> bool {
+        let can_be_acted_on = self.hold_state.control != Control::Observed
+            || self.about.attachment.is_some()
+            || self.about.expires_at.is_some();
+        let is_under_way = self.life.phase.is_active() && self.life.presence() != Some(Presence::Gone);
+        let is_paused = self.hold_state.is_paused() || self.life.phase == Status::Paused;
+        can_be_acted_on && (is_under_way || is_paused) && !self.hold_state.is_cancelled
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.life.is_working() && !self.hold_state.is_stopped()
+    }
+
+    /// Takes the next event, in constant time and memory.
+    pub fn fold(&mut self, envelope: &Envelope, prices: &Prices) {
+        self.fold_undescribed(envelope, prices);
+        self.describe(envelope);
+    }
+
+    /// Puts the latest event into words. Of many that are folded in a row, only the last needs it.
+    pub fn describe(&mut self, envelope: &Envelope) {
+        if let Some(latest) =
+            self.trail.events.latest.as_mut().filter(|latest| latest.seq == envelope.seq && !self.is_terse)
+        {
+            (latest.label, latest.text) = (envelope.event.kind.name().to_owned(), envelope.event.summary());
+        }
+    }
+
+    pub(super) fn fold_undescribed(&mut self, envelope: &Envelope, prices: &Prices) {
+        let kind = &envelope.event.kind;
+        self.last_seq = envelope.seq;
+        self.life.is_live |=
+            envelope.origin != Origin::Import && envelope.received_at.millis_since(envelope.ts) < LIVE_MS;
+        if matches!(envelope.origin, Origin::Derived | Origin::Retold) {
+            return self.fold_derived(envelope, prices);
+        }
+        if matches!(envelope.origin, Origin::Log | Origin::Hook) {
+            // A log marks where its turns start, so its session is idle until the first does.
+            if self.trail.events.count == 0 {
+                self.life.phase = Status::Idle;
+            }
+            self.life.is_logged = true;
+        }
+        self.trail.events.count += 1;
+        let latest = self.trail.events.latest.get_or_insert_default();
+        (latest.seq, latest.ts) = (envelope.seq, envelope.ts);
+
+        match (envelope.origin, kind) {
+            (Origin::Control, _) => self.fold_control(envelope),
+            (_, Kind::Process(process)) => {
+                // Nothing says that it worked right up to the moment it was found idle or gone.
+                let worked_until_now = process.presence == Some(Presence::Waiting);
+                if worked_until_now || !self.life.is_working() {
+                    self.life.tick(envelope.ts, self.is_working());
+                }
+                self.life.see(process, envelope.ts, envelope.seq);
+            }
+            (Origin::Attached, _) => self.fold_attached(envelope, prices),
+            _ => self.fold_agent(envelope, prices),
+        }
+        self.signs.note_context();
+    }
+
+    fn fold_control(&mut self, envelope: &Envelope) {
+        let was_working = self.is_working();
+        match &envelope.event.kind {
+            Kind::Gate(visit) => {
+                self.hold_state.control = self.hold_state.control.max(visit.control.unwrap_or_default());
+                visit.slept_ms.inspect(|millis| self.life.wake(envelope.ts, *millis));
+                if visit.stopped == Some(true) {
+                    self.hold_state.reach_gate();
+                }
+            }
+            Kind::PolicyDecision(decision) => {
+                self.note_decision(envelope, decision);
+                for episode in self.hold_state.apply(decision, envelope.ts, envelope.seq) {
+                    if episode.session_id == self.id {
+                        self.signs.forgive(episode.rule);
+                    }
+                }
+            }
+            Kind::Checkpoint(_) => self.note_checkpoint(envelope),
+            _ => {}
+        }
+        if was_working != self.is_working() {
+            self.life.tick(envelope.ts, was_working);
+        }
+    }
+}

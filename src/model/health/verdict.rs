@@ -1,0 +1,268 @@
+//! Which limits a session has breached, and what each breach is to do.
+
+use serde::{Deserialize, Serialize};
+
+use super::family::Family;
+use super::hold_state::Episode;
+use super::measure::{Account, account, figure};
+use super::rules::Severity;
+use super::subject::Subject;
+use super::waste::Waste;
+use crate::model::event::{Timestamp, words};
+use crate::model::policy::{Action, Policy, Setting, Value, whole_if_possible};
+use crate::model::text::figures::counted;
+
+words! {
+    /// A limit that can be breached, in the order in which breaches are listed.
+    Rule {
+        /// Time spent working.
+        Runtime = "runtime_budget",
+        /// Model responses.
+        Steps = "step_budget",
+        /// Uncached input plus output tokens.
+        Tokens = "token_budget",
+        /// All tokens, cache included.
+        ProcessedTokens = "processed_token_budget",
+        /// Dollars spent.
+        Cost = "cost_budget",
+        /// Dollars spent today by all sessions together.
+        DailyCost = "daily_cost_budget",
+        /// Share of the context window.
+        Context = "context_budget",
+        /// 80% of the token limit.
+        TokensNear = "token_budget_warning",
+        /// 80% of the cost limit.
+        CostNear = "cost_budget_warning",
+        /// 85% of the context window.
+        CompactionDue = "context_compaction_recommended",
+        /// 75% of the context window.
+        ContextNear = "context_budget_warning",
+        /// Loops.
+        Loop = "loop_budget",
+        /// Failed tool calls.
+        FailedTools = "failed_tool_budget",
+        /// Recent calls that failed or brought nothing new.
+        Fruitless = "fruitless_call_budget",
+        /// Recent edits that failed.
+        FailedEdits = "failed_edit_budget",
+        /// One text changed back and forth.
+        UndoneEdits = "undone_edit_budget",
+        /// Replies in a row with no call that could be run.
+        Unparsable = "unparsable_reply_budget",
+        /// Pages of one thing read in a row.
+        Pages = "paging_budget",
+        /// The slowest call.
+        ToolLatency = "tool_latency_budget",
+        /// One plan announced again and again.
+        RepeatedPlan = "repeated_plan_budget",
+        /// Events with nothing to show for them.
+        NoEvidence = "no_evidence_budget",
+        /// Too many other breaches at once.
+        Score = "health_score_budget",
+    }
+}
+
+impl Rule {
+    pub(crate) fn setting(self) -> Setting {
+        match self {
+            Self::Runtime => Setting::MaxRuntimeMinutes,
+            Self::Steps => Setting::MaxSteps,
+            Self::Tokens | Self::TokensNear => Setting::MaxTotalTokens,
+            Self::ProcessedTokens => Setting::MaxProcessedTokens,
+            Self::Cost | Self::CostNear => Setting::MaxCostUsd,
+            Self::DailyCost => Setting::MaxDailyCostUsd,
+            Self::Context | Self::CompactionDue | Self::ContextNear => Setting::MaxContextUsagePct,
+            Self::Loop => Setting::MaxLoopWarnings,
+            Self::FailedTools => Setting::MaxFailedToolCalls,
+            Self::Fruitless => Setting::MaxFruitlessCalls,
+            Self::FailedEdits => Setting::MaxFailedEdits,
+            Self::UndoneEdits => Setting::MaxUndoneEdits,
+            Self::Unparsable => Setting::MaxUnparsableReplies,
+            Self::Pages => Setting::MaxPages,
+            Self::ToolLatency => Setting::MaxToolLatencyMs,
+            Self::RepeatedPlan => Setting::MaxRepeatedPlanEvents,
+            Self::NoEvidence => Setting::MaxEventsWithoutEvidence,
+            Self::Score => Setting::MinScore,
+        }
+    }
+
+    pub(super) fn waste(self) -> Option<Waste> {
+        Some(match self {
+            Self::Fruitless => Waste::Fruitless,
+            Self::FailedEdits => Waste::FailedEdits,
+            Self::UndoneEdits => Waste::UndoneEdits,
+            Self::Unparsable => Waste::Unparsable,
+            Self::Pages => Waste::Pages,
+            _ => return None,
+        })
+    }
+
+    /// It measures something that only grows, so approving it raises the limit.
+    pub(crate) fn is_budget(self) -> bool {
+        self <= Self::DailyCost
+    }
+
+    fn is_about_context(self) -> bool {
+        self.setting() == Setting::MaxContextUsagePct
+    }
+
+    fn is_early_warning(self) -> bool {
+        (Self::TokensNear..=Self::ContextNear).contains(&self)
+    }
+
+    /// Its measure cannot be reset, so an approved episode is remembered and passed over.
+    pub(crate) fn is_forgiven_by_name(self) -> bool {
+        self.is_about_context() || self.is_early_warning()
+    }
+
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Runtime => "Runtime limit",
+            Self::Steps => "Step limit",
+            Self::Tokens => "Token limit",
+            Self::ProcessedTokens => "Processed-token limit",
+            Self::Cost => "Cost limit",
+            Self::DailyCost => "Daily cost limit",
+            Self::Context => "Context limit",
+            Self::TokensNear => "Near the token limit",
+            Self::CostNear => "Near the cost limit",
+            Self::CompactionDue => "Compaction due",
+            Self::ContextNear => "Context filling",
+            Self::Loop => "Loop",
+            Self::FailedTools => "Failed calls",
+            Self::Fruitless => "Fruitless calls",
+            Self::FailedEdits => "Failed edits",
+            Self::UndoneEdits => "Undone edits",
+            Self::Unparsable => "Unparsable replies",
+            Self::Pages => "Endless paging",
+            Self::ToolLatency => "Slow call",
+            Self::RepeatedPlan => "Repeated plan",
+            Self::NoEvidence => "No progress",
+            Self::Score => "Health score",
+        }
+    }
+}
+
+/// A limit that has been reached.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Breach {
+    /// Which limit.
+    pub code: Rule,
+    /// Its name for people.
+    pub label: String,
+    /// Critical, or a warning for the early limits of `escalate_on_warning`.
+    pub severity: Severity,
+    /// One sentence with the numbers.
+    pub detail: String,
+    /// What was measured.
+    #[serde(serialize_with = "whole_if_possible")]
+    pub value: f64,
+    /// The limit.
+    #[serde(serialize_with = "whole_if_possible")]
+    pub threshold: f64,
+    /// What it does to a session that can be held.
+    pub action: Action,
+    /// The events that show it.
+    pub evidence: Vec<i64>,
+    /// The session that caused it, which may be a subagent.
+    pub session_id: String,
+    #[serde(rename = "episode")]
+    serial: u64,
+}
+
+impl Breach {
+    pub(crate) fn episode(&self) -> Episode {
+        Episode { rule: self.code, threshold: self.threshold, serial: self.serial, session_id: self.session_id.clone() }
+    }
+}
+
+/// Every breach of `policy` by a session or its working subagents.
+pub fn verdict(family: &Family, policy: &Policy, now: Timestamp) -> Vec<Breach> {
+    breaches(&Subject::new(family, policy, now))
+}
+
+/// Budgets belong to the whole family, and a subagent's context is short-lived.
+pub fn is_judged_by(subject: &Subject, rule: Rule) -> bool {
+    !subject.is_subagent || rule >= Rule::Loop
+}
+
+pub fn breaches(subject: &Subject) -> Vec<Breach> {
+    let is_interactive = subject.state.is_interactive();
+    let mut breaches = Vec::new();
+    collect(subject, subject, is_interactive, &mut breaches);
+    let critical = breaches.iter().filter(|breach| breach.severity == Severity::Critical).count();
+    let score = (100.0 - 35.0 * critical as f64).max(0.0);
+    let floor = subject.policy.limit(Setting::MinScore).filter(|floor| score <= *floor);
+    if let Some((floor, action)) = floor.zip(breaches.iter().map(|breach| breach.action).max()) {
+        let what = format!("With {}, the score is {score}", counted(critical as u64, "breach").replace("chs", "ches"));
+        breaches.push(breach(subject, Rule::Score, score, Account { what, evidence: Vec::new() }, floor, action));
+    }
+    breaches
+}
+
+fn collect(root: &Subject, subject: &Subject, is_interactive: bool, breaches: &mut Vec<Breach>) {
+    for rule in Rule::ALL.iter().copied().filter(|rule| is_judged_by(subject, *rule)) {
+        let Some(threshold) = threshold(subject.policy, rule) else { continue };
+        let Some(value) = figure(subject, rule).filter(|value| *value >= threshold) else { continue };
+        let Some(account) = account(subject, rule, value) else { continue };
+        let compacts_itself = rule.is_about_context() && subject.state.about.compacts;
+        let action = if compacts_itself { Action::Warn } else { subject.policy.action(rule.setting(), is_interactive) };
+        let mut found = breach(subject, rule, value, account, threshold, action);
+        if !std::ptr::eq(root, subject) {
+            found.detail = format!("Subagent {}: {}", subject.state.id, found.detail);
+        }
+        let is_superseded = rule.is_early_warning() && breaches.iter().any(|it| it.code.setting() == rule.setting());
+        let forgiven = &subject.state.hold_state.forgiven;
+        let is_forgiven = forgiven.contains(&found.episode())
+            || rule.is_about_context()
+                && rule.is_early_warning()
+                && forgiven.iter().any(|episode| {
+                    episode.rule.is_about_context() && episode.serial == found.serial && episode.threshold >= threshold
+                });
+        if !is_superseded && !is_forgiven {
+            breaches.push(found);
+        }
+    }
+    for child in subject.working_children() {
+        collect(root, child, is_interactive, breaches);
+    }
+}
+
+pub fn threshold(policy: &Policy, rule: Rule) -> Option<f64> {
+    let limit = policy.limit(rule.setting())?;
+    match rule {
+        Rule::Score => None,
+        _ if rule.is_early_warning() && !policy.is_on(Setting::EscalateOnWarning) => None,
+        Rule::TokensNear | Rule::CostNear => Some(rule.setting().unit().round_up(limit * 0.8)),
+        Rule::CompactionDue => Some(85.0),
+        Rule::ContextNear => Some(75.0),
+        _ => Some(limit),
+    }
+}
+
+fn breach(subject: &Subject, rule: Rule, value: f64, account: Account, threshold: f64, action: Action) -> Breach {
+    let limit = rule.setting().unit().show(Value::Number(threshold));
+    let state = subject.state;
+    Breach {
+        code: rule,
+        label: rule.label().to_owned(),
+        severity: if rule.is_early_warning() { Severity::Warning } else { Severity::Critical },
+        detail: match rule {
+            Rule::Loop if threshold <= 1.0 => format!("{}.", account.what),
+            _ if rule.is_early_warning() => format!("{} (warning at {limit}).", account.what),
+            _ => format!("{} (limit {limit}).", account.what),
+        },
+        value,
+        threshold,
+        action,
+        evidence: account.evidence,
+        session_id: state.id.clone(),
+        serial: match rule {
+            _ if rule.is_about_context() => state.trail.compactions,
+            Rule::DailyCost => subject.policy.today.map_or(0, |today| today.since.day() as u64),
+            _ if rule < Rule::Loop || rule == Rule::Score || subject.judges_whole_history() => 0,
+            _ => state.signs.fresh_starts,
+        },
+    }
+}

@@ -1,0 +1,7 @@
+//! Events, health, policy and prices. Nothing here does I/O or reads a clock.
+
+pub mod event;
+pub mod health;
+pub mod policy;
+pub mod pricing;
+pub mod text;

@@ -1,0 +1,221 @@
+//! Limits and thresholds, layered default < project < session. Pure.
+
+mod layer;
+mod schema;
+mod section;
+mod setting;
+mod tool_rule;
+mod value;
+
+use std::collections::BTreeMap;
+
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+pub use layer::Layer;
+pub use section::{Group, Section};
+pub use setting::Setting;
+pub use tool_rule::{ToolRule, ToolRules, memory_of};
+pub use value::{Unit, Value, whole_if_possible};
+
+use crate::model::event::{Timestamp, words};
+
+words! {
+    /// What a breach does, from the mildest to the strongest.
+    Action {
+        /// Raise a flag and notify.
+        Warn = "warn",
+        /// Hold the agent until a person decides.
+        Approval = "approval",
+        /// Stop the agent until it is resumed.
+        Pause = "pause",
+    }
+}
+
+words! {
+    /// A whole set of values, chosen by name.
+    Preset { Default = "default", SecondBrain = "secondbrain" }
+}
+
+impl Preset {
+    pub fn read(typed: &str) -> Result<Self, String> {
+        Self::from_word(typed).ok_or_else(|| format!("the presets are {}", Self::choices()))
+    }
+}
+
+words! {
+    /// Where a setting's value came from.
+    Source { BuiltIn = "built-in", Default = "default", Project = "project", Session = "session", Today = "today" }
+}
+
+/// What all sessions together have spent since local midnight.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Today {
+    pub since: Timestamp,
+    pub cost_usd: f64,
+}
+
+/// Every setting's value for one session.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    values: [(Value, Source); Setting::ALL.len()],
+    raised_from: BTreeMap<Setting, f64>,
+    pub rules: ToolRules,
+    /// Known only where a daily cap is in force.
+    pub today: Option<Today>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let built_in = |at: usize| (Setting::ALL[at].value_in(Preset::Default), Source::BuiltIn);
+        Self {
+            values: std::array::from_fn(built_in),
+            raised_from: BTreeMap::new(),
+            rules: ToolRules::default(),
+            today: None,
+        }
+    }
+}
+
+impl Policy {
+    /// Lays `layer` over what is there.
+    #[must_use]
+    pub fn under(mut self, layer: &Layer, source: Source) -> Self {
+        if let Some(preset) = layer.preset {
+            // Our own preset leaves its limits as gentle as they are when nothing is set.
+            let source = if preset == Preset::Default { Source::BuiltIn } else { source };
+            for setting in Setting::ALL {
+                self.values[*setting as usize] = (setting.value_in(preset), source);
+            }
+        }
+        for (setting, value) in &layer.values {
+            self.values[*setting as usize] = (*value, source);
+        }
+        self.rules.merge(&layer.rules);
+        self.raised_from.extend(&layer.raised_from);
+        self
+    }
+
+    /// The same, and then those of its sections that fit `session`, the narrowest last.
+    #[must_use]
+    pub fn under_for(self, layer: &Layer, source: Source, session: &Group) -> Self {
+        let mut policy = self.under(layer, source);
+        let mut fitting: Vec<_> = layer.sections.iter().filter(|section| section.group.includes(session)).collect();
+        fitting.sort_by_key(|section| section.group.narrowness());
+        for (setting, value) in fitting.into_iter().flat_map(|section| &section.values) {
+            policy.values[*setting as usize] = (*value, source);
+        }
+        policy
+    }
+
+    pub fn value(&self, setting: Setting) -> Value {
+        self.values[setting as usize].0
+    }
+
+    pub fn source(&self, setting: Setting) -> Source {
+        self.values[setting as usize].1
+    }
+
+    /// None when the setting is off.
+    pub fn number(&self, setting: Setting) -> Option<f64> {
+        match self.value(setting) {
+            Value::Number(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// A limit that is in force: none is while the policy is disabled.
+    pub fn limit(&self, setting: Setting) -> Option<f64> {
+        self.number(setting).filter(|_| self.is_on(Setting::Enabled))
+    }
+
+    /// The threshold, if `value` has reached it.
+    pub fn reached(&self, setting: Setting, value: f64) -> Option<f64> {
+        self.number(setting).filter(|threshold| value >= *threshold)
+    }
+
+    pub fn is_on(&self, setting: Setting) -> bool {
+        self.value(setting) == Value::Switch(true)
+    }
+
+    /// What breaching `limit` does. Limits that the user never chose only warn a person who is
+    /// watching, a loop excepted.
+    pub fn action(&self, limit: Setting, is_interactive: bool) -> Action {
+        let is_gentle = self.source(limit) == Source::BuiltIn && limit != Setting::MaxLoopWarnings;
+        match self.value(Setting::OnBreach) {
+            Value::Action(action) if !(is_gentle && is_interactive) => action,
+            _ => Action::Warn,
+        }
+    }
+
+    /// The limit as it was before any approval raised it.
+    pub fn original(&self, limit: Setting) -> Option<f64> {
+        self.raised_from.get(&limit).copied().or(self.number(limit))
+    }
+
+    /// What an approval raises a budget to: what is used plus half the original limit.
+    pub fn raised(&self, limit: Setting, used: f64) -> f64 {
+        let half = self.original(limit).unwrap_or_default() / 2.0;
+        // A cost limit of zero would otherwise be breached again at once.
+        limit.unit().round_up(used + if half >= 1e-6 { half } else { 0.01 })
+    }
+}
+
+impl Serialize for Policy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        for setting in Setting::ALL {
+            map.serialize_entry(setting.name(), &self.value(*setting))?;
+        }
+        map.serialize_entry("ask", &self.rules.ask)?;
+        map.serialize_entry("deny", &self.rules.deny)?;
+        map.end()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layer(toml: &str) -> Layer {
+        Layer::from_toml(toml).unwrap()
+    }
+
+    #[test]
+    fn the_nearest_layer_wins_each_setting() {
+        let policy = Policy::default()
+            .under(&layer("max_cost_usd = 1\nmax_total_tokens = 10\nmax_runtime_minutes = 5"), Source::Default)
+            .under(&layer("max_cost_usd = 2\nmax_total_tokens = 20"), Source::Project)
+            .under(&layer("max_cost_usd = 'off'"), Source::Session);
+        assert_eq!(policy.number(Setting::MaxCostUsd), None);
+        assert_eq!(policy.number(Setting::MaxTotalTokens), Some(20.0));
+        assert_eq!(policy.source(Setting::MaxRuntimeMinutes), Source::Default);
+    }
+
+    #[test]
+    fn the_narrowest_section_that_fits_wins() {
+        let file = layer(
+            "max_steps = 9\n[[limits]]\nagent = 'a'\nmodel = 'M'\nmax_steps = 1\n[[limits]]\nagent = 'a'\nmax_steps = 2\n\
+             [[limits]]\nproject = '/p'\nmax_steps = 3",
+        );
+        let steps = |agent: &str, model: &str, project: &str| {
+            let [agent, model, project] = [agent, model, project].map(|part| Some(part.to_owned()));
+            Policy::default()
+                .under_for(&file, Source::Default, &Group { agent, model, project })
+                .number(Setting::MaxSteps)
+        };
+        let found = [steps("a", "m", "/p"), steps("a", "n", "/"), steps("b", "m", "/p/q"), steps("b", "m", "/pq")];
+        assert_eq!(found, [1.0, 2.0, 3.0, 9.0].map(Some));
+        assert_eq!(Layer::from_json(&file.to_json()).unwrap(), file);
+        assert_eq!(layer(&file.to_toml()), file);
+    }
+
+    #[test]
+    fn only_loops_and_chosen_limits_interrupt_a_person() {
+        let policy = Policy::default().under(&layer("max_total_tokens = 10"), Source::Default);
+        assert_eq!(policy.action(Setting::MaxCostUsd, true), Action::Warn);
+        assert_eq!(policy.action(Setting::MaxCostUsd, false), Action::Approval);
+        assert_eq!(policy.action(Setting::MaxLoopWarnings, true), Action::Approval);
+        assert_eq!(policy.action(Setting::MaxTotalTokens, true), Action::Approval);
+    }
+}

@@ -1,0 +1,204 @@
+//! Other processes: whether one is still the same, its relatives, and signals that cannot go astray.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::fs;
+use std::path::Path;
+
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process};
+
+use crate::model::event::shell::file_name;
+
+const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "fish", "ksh"];
+const INTERPRETERS: &[&str] = &["node", "bun", "deno"];
+
+/// Names one process for good: a pid alone is used again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ProcessId {
+    pub pid: u32,
+    /// Its start time in the system's own terms. Empty if whoever named it did not say.
+    start: String,
+    /// `pid:[inode]` on Linux, where a container has pids of its own.
+    namespace: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Running {
+    pub id: ProcessId,
+    pub parent: u32,
+    state: char,
+}
+
+impl ProcessId {
+    pub fn new(pid: u32, start: Option<&str>, namespace: Option<&str>) -> Self {
+        // Agents spell a start time as `/proc` does, and nothing else can be compared with it.
+        let start = start.filter(|_| cfg!(target_os = "linux")).unwrap_or_default().to_owned();
+        Self { pid, start, namespace: namespace.map_or_else(own_namespace, str::to_owned) }
+    }
+
+    pub fn of(pid: u32) -> Option<Self> {
+        look_up(pid).filter(Running::is_alive).map(|process| process.id)
+    }
+
+    /// Reads what `Display` wrote.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.strip_prefix("process ")?.splitn(3, '/');
+        Some(Self { pid: parts.next()?.parse().ok()?, start: parts.next()?.into(), namespace: parts.next()?.into() })
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.find().is_some()
+    }
+
+    /// The process as this one sees it, which in a container is under another pid.
+    pub fn find(&self) -> Option<Running> {
+        let is_it = |it: &Running| it.is_alive() && (self.start.is_empty() || self.start == it.id.start);
+        if self.namespace == own_namespace() {
+            return look_up(self.pid).filter(is_it);
+        }
+        let has_its_pid = |pid: u32| {
+            let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+            let pids = status.lines().find(|line| line.starts_with("NSpid:")).unwrap_or_default();
+            pids.split_ascii_whitespace().next_back() == Some(&self.pid.to_string())
+        };
+        let is_there = |pid: u32| namespace_of(&pid.to_string()) == self.namespace && has_its_pid(pid);
+        list().into_iter().find(|it| is_it(it) && is_there(it.id.pid))
+    }
+
+    /// Returns whether it was sent. It never is to a process whose start time is unknown.
+    pub fn signal(&self, signal: Signal) -> bool {
+        let found = self.find().filter(|_| !self.start.is_empty());
+        let pid = found.and_then(|it| Pid::from_raw(it.id.pid.try_into().ok()?));
+        pid.is_some_and(|pid| kill_process(pid, signal).is_ok())
+    }
+}
+
+impl fmt::Display for ProcessId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "process {}/{}/{}", self.pid, self.start, self.namespace)
+    }
+}
+
+impl Running {
+    /// False once it has exited, though its parent may not have been told.
+    pub fn is_alive(&self) -> bool {
+        !matches!(self.state, 'Z' | 'X')
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        matches!(self.state, 'T' | 't')
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        if !cfg!(target_os = "linux") {
+            return ps(&["-o", "command=", "-p", &self.id.pid.to_string()])
+                .split_whitespace()
+                .map(Into::into)
+                .collect();
+        }
+        let line = fs::read(format!("/proc/{}/cmdline", self.id.pid)).unwrap_or_default();
+        String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+    }
+}
+
+/// The name of what a command line runs: the script's, where the program is an interpreter.
+pub fn program_name(words: &[String]) -> &str {
+    let mut names = words.iter().filter(|word| !word.starts_with('-')).map(|word| file_name(word));
+    let name = names.find(|name| !INTERPRETERS.contains(name)).unwrap_or_default();
+    name.trim_start_matches('.').split('.').next().unwrap_or_default()
+}
+
+/// The process that started this one, through a shell or not, and its command line.
+pub fn caller() -> Option<(Running, Vec<String>)> {
+    let parents = std::iter::successors(look_up(std::os::unix::process::parent_id()), |it| look_up(it.parent));
+    let with_words = |process: Running| (process.clone(), process.words());
+    parents.take(3).map(with_words).find(|(_, words)| !SHELLS.contains(&program_name(words)))
+}
+
+/// Everything below `pid`, parents before their children.
+pub fn descendants(pid: u32) -> Vec<Running> {
+    let mut children: HashMap<u32, Vec<Running>> = HashMap::new();
+    list().into_iter().for_each(|process| children.entry(process.parent).or_default().push(process));
+    let (mut found, mut next) = (children.remove(&pid).unwrap_or_default(), 0);
+    while let Some(process) = found.get(next) {
+        found.extend(children.remove(&process.id.pid).unwrap_or_default());
+        next += 1;
+    }
+    found
+}
+
+fn namespace_of(process: &str) -> String {
+    let link = fs::read_link(Path::new("/proc").join(process).join("ns/pid"));
+    link.map(|link| link.display().to_string()).unwrap_or_default()
+}
+
+fn own_namespace() -> String {
+    static OWN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    OWN.get_or_init(|| namespace_of("self")).clone()
+}
+
+fn list() -> Vec<Running> {
+    if !cfg!(target_os = "linux") {
+        return ps(&["-o", PS_COLUMNS, "-A"]).lines().filter_map(from_ps).collect();
+    }
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| look_up(entry.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+fn look_up(pid: u32) -> Option<Running> {
+    if !cfg!(target_os = "linux") {
+        return from_ps(&ps(&["-o", PS_COLUMNS, "-p", &pid.to_string()]));
+    }
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();
+    let (state, parent) = (fields.next()?.chars().next()?, fields.next()?.parse().ok()?);
+    Some(Running { id: ProcessId { pid, start: fields.nth(17)?.into(), namespace: own_namespace() }, parent, state })
+}
+
+const PS_COLUMNS: &str = "pid=,ppid=,state=,lstart=";
+
+/// macOS has no `/proc`.
+fn ps(arguments: &[&str]) -> String {
+    let printed = std::process::Command::new("/bin/ps").args(arguments).env("LC_ALL", "C").env("TZ", "UTC").output();
+    printed.map(|printed| String::from_utf8_lossy(&printed.stdout).into_owned()).unwrap_or_default()
+}
+
+fn from_ps(line: &str) -> Option<Running> {
+    let mut fields = line.split_ascii_whitespace();
+    let (pid, parent) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+    let (state, start) = (fields.next()?.chars().next()?, fields.collect::<Vec<_>>().join(" "));
+    Some(Running { id: ProcessId { pid, start, namespace: String::new() }, parent, state })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pid_that_started_at_another_time_gets_no_signal() {
+        let mut child = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+        let id = ProcessId::parse(&ProcessId::of(child.id()).unwrap().to_string()).unwrap();
+        assert!(descendants(std::process::id()).iter().any(|process| process.id == id));
+        assert!(!ProcessId { start: "1".into(), ..id.clone() }.signal(Signal::KILL));
+        assert!(!ProcessId::new(child.id(), None, None).signal(Signal::KILL));
+        assert!(id.signal(Signal::KILL));
+        child.wait().unwrap();
+        assert!(!id.is_alive());
+    }
+
+    #[test]
+    fn a_script_is_named_instead_of_its_interpreter() {
+        let name = |line: &str| program_name(&shlex::split(line).unwrap()).to_owned();
+        assert_eq!(name("/usr/bin/node --no-warnings /lib/bin/gemini.js -p hi"), "gemini");
+        assert_eq!(name("/opt/bin/.opencode run hi"), "opencode");
+    }
+
+    #[test]
+    fn a_line_of_ps_is_read() {
+        let process = from_ps("  412     1 T+   Tue May 12 13:48:27 2026\n").unwrap();
+        assert_eq!((process.id.pid, process.parent, process.is_stopped()), (412, 1, true));
+        assert_eq!(process.id.start, "Tue May 12 13:48:27 2026");
+    }
+}

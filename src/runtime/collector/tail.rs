@@ -1,0 +1,202 @@
+//! What the elected collector does: it watches the log folders, and reads what changes.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender};
+use std::time::{Duration, Instant};
+
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+use super::{News, Role, TICK};
+use crate::app::context::Context;
+use crate::app::control;
+use crate::app::ingest::{self, Log, Pass, Report};
+use crate::error::Result;
+use crate::store::ProblemKind;
+
+/// Watches can miss changes, so everything is compared with its cursor this often.
+const RESCAN: Duration = Duration::from_secs(30);
+/// Bodies are stored in slices this long, so that new lines never wait behind them.
+const BODY_SLICE: Duration = Duration::from_millis(30);
+/// Events older than this are history, which raises no warnings.
+const LIVE_MS: u64 = 2 * 60_000;
+
+pub struct Tail<'a> {
+    context: &'a Context,
+    role: Role,
+    stop: &'a AtomicBool,
+    tell: &'a dyn Fn(News),
+    watcher: Option<RecommendedWatcher>,
+    /// Set when the watcher has had to drop changes.
+    has_overflowed: Arc<AtomicBool>,
+    watched: BTreeSet<PathBuf>,
+    unwatchable: BTreeSet<PathBuf>,
+    /// Logs whose bodies may lag behind their events.
+    lagging: Vec<Log>,
+    /// Logs to read again at the next tick, changed or not.
+    unsettled: BTreeSet<PathBuf>,
+}
+
+impl<'a> Tail<'a> {
+    pub(super) fn new(
+        context: &'a Context,
+        role: Role,
+        stop: &'a AtomicBool,
+        tell: &'a dyn Fn(News),
+        sender: &SyncSender<Option<PathBuf>>,
+    ) -> Self {
+        let has_overflowed = Arc::new(AtomicBool::new(false));
+        let (sender, overflow) = (sender.clone(), Arc::clone(&has_overflowed));
+        let forward = move |change: notify::Result<notify::Event>| {
+            let paths = change.ok().filter(|change| !change.need_rescan()).map(|change| change.paths);
+            if !paths.is_some_and(|paths| paths.into_iter().all(|path| sender.try_send(Some(path)).is_ok())) {
+                overflow.store(true, Ordering::Relaxed);
+            }
+        };
+        // The default also reports opens, ours included.
+        let watcher =
+            RecommendedWatcher::new(forward, notify::Config::default().with_event_kinds(EventKindMask::CORE)).ok();
+        Self {
+            context,
+            role,
+            stop,
+            tell,
+            watcher,
+            has_overflowed,
+            watched: BTreeSet::new(),
+            unwatchable: BTreeSet::new(),
+            lagging: Vec::new(),
+            unsettled: BTreeSet::new(),
+        }
+    }
+
+    pub fn run(mut self, changes: &Receiver<Option<PathBuf>>) -> Result<()> {
+        ingest::refresh_folds(self.context)?;
+        self.context.store.cache_little()?;
+        let [mut next_tick, mut next_probe, mut next_rescan] = [Instant::now(); 3];
+        let mut folders = Vec::new();
+        while !self.stop.load(Ordering::Relaxed) {
+            if Instant::now() >= next_tick {
+                let is_probe_due = Instant::now() >= next_probe;
+                if is_probe_due {
+                    next_probe = Instant::now() + 2 * TICK;
+                    folders = ingest::log_folders(&self.context.setup.environment);
+                }
+                let is_rescan_due = self.has_overflowed.swap(false, Ordering::Relaxed) || Instant::now() >= next_rescan;
+                if is_rescan_due {
+                    next_rescan = Instant::now() + RESCAN;
+                }
+                let unwatched: Vec<_> =
+                    folders.iter().filter(|folder| !self.watch(folder) || is_rescan_due).cloned().collect();
+                self.read(ingest::logs_in(&unwatched))?;
+                let unsettled = std::mem::take(&mut self.unsettled);
+                self.read(unsettled.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect())?;
+                if is_probe_due {
+                    ingest::probe_processes(self.context, &folders)?;
+                }
+                self.context.store.check_in_place()?;
+                if self.role.gives_way(self.context)? {
+                    break;
+                }
+                (self.tell)(News::Round("collector"));
+                // Waking is most of what an idle collector costs, so a tick with nothing to poll is left out.
+                let has_polls = !unwatched.is_empty() || !self.unsettled.is_empty();
+                next_tick = if has_polls { Instant::now() + TICK } else { next_probe };
+            }
+            let idle_time =
+                if self.lagging.is_empty() { next_tick.saturating_duration_since(Instant::now()) } else { BODY_SLICE };
+            match changes.recv_timeout(idle_time) {
+                Ok(first) => {
+                    let paths: BTreeSet<_> =
+                        std::iter::once(first).chain(changes.try_iter().take(4096)).flatten().collect();
+                    self.read(paths.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect())?;
+                }
+                Err(_) if self.lagging.is_empty() && self.role == Role::Daemon => {
+                    _ = ingest::index_slice(self.context)?
+                }
+                Err(_) => self.store_bodies()?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the folder was being watched already, so that nothing in it was missed.
+    fn watch(&mut self, folder: &Log) -> bool {
+        if !folder.path.is_dir() {
+            // A database is named as a file, and is polled: its WAL signals too early.
+            self.watched.remove(&folder.path);
+            return !folder.path.is_file();
+        }
+        if self.watched.contains(&folder.path) {
+            return true;
+        }
+        if self.watcher.as_mut().is_some_and(|watcher| watcher.watch(&folder.path, RecursiveMode::Recursive).is_ok()) {
+            self.watched.insert(folder.path.clone());
+        } else if self.unwatchable.insert(folder.path.clone()) {
+            let fix = "raise fs.inotify.max_user_watches and max_user_instances";
+            (self.tell)(News::Trouble(
+                "collector",
+                format!("cannot watch {}, so it is polled; {fix}", folder.path.display()),
+            ));
+        }
+        false
+    }
+
+    fn read(&mut self, logs: Vec<Log>) -> Result<()> {
+        if logs.is_empty() {
+            return Ok(());
+        }
+        let started = Instant::now();
+        let progress = |_, done: u64, total: u64| {
+            let is_long = started.elapsed() > Duration::from_millis(100);
+            (self.tell)(if is_long {
+                News::Importing(Some((done * 100 / total.max(1)).min(99) as u8))
+            } else {
+                News::Changed
+            });
+            !self.stop.load(Ordering::Relaxed)
+        };
+        let report = ingest::read_logs(self.context, &logs, Pass::Events, &progress)?;
+        (self.tell)(News::Importing(None));
+        self.unsettled.extend(report.unsettled.iter().cloned());
+        self.lagging.extend(logs);
+        self.lagging.sort_by(|a, b| a.path.cmp(&b.path));
+        self.lagging.dedup_by(|a, b| a.path == b.path);
+        self.follow_up(&report)
+    }
+
+    fn follow_up(&self, report: &Report) -> Result<()> {
+        for problem in report.problems.iter().filter(|problem| problem.is_lasting()) {
+            tracing::warn!("{}", crate::model::text::escape(&problem.to_string()));
+            if problem.kind == ProblemKind::Skipped {
+                (self.tell)(News::Trouble("collector", problem.to_string()));
+            }
+        }
+        let store = &self.context.store;
+        for session in report.sessions.iter().filter(|_| self.role != Role::Watcher) {
+            if self.context.now().millis_since(store.session_by_key(*session)?.active_at) < LIVE_MS {
+                // One bad session must not keep the rest from being read.
+                if let Err(fault) = control::apply_policy(self.context, *session) {
+                    (self.tell)(News::Trouble("collector", fault.to_string()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn store_bodies(&mut self) -> Result<()> {
+        let until = Instant::now() + BODY_SLICE;
+        while let Some(log) = self.lagging.pop() {
+            ingest::read_logs(self.context, std::slice::from_ref(&log), Pass::Bodies, &|_, _, _| {
+                Instant::now() < until
+            })?;
+            if Instant::now() >= until {
+                self.lagging.push(log);
+                break;
+            }
+        }
+        Ok(())
+    }
+}

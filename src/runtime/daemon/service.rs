@@ -1,0 +1,59 @@
+//! The files that have the system keep the daemon running.
+
+use std::path::PathBuf;
+
+use crate::app::context::Setup;
+use crate::app::control::install::own_command;
+use crate::error::{Error, Result};
+use crate::model::event::words;
+
+/// They say where the agents keep their logs, and a service does not inherit them.
+const VARIABLES: &[&str] =
+    &["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_DATA_HOME", "OPENCODE_DB", "SB_STATE_DIR"];
+
+words! { Manager { Systemd = "systemd", Launchd = "launchd" } }
+
+#[derive(serde::Serialize)]
+pub struct Service {
+    pub file: PathBuf,
+    pub text: String,
+    /// The command that starts it, now and at each login.
+    pub enable: String,
+}
+
+pub fn describe(setup: &Setup, manager: Manager) -> Result<Service> {
+    let (words, environment) = (own_command(setup, &["daemon", "run"])?, &setup.environment);
+    let variables = VARIABLES.iter().filter_map(|name| Some((*name, environment.get(name)?)));
+    let no_home = || Error::Invalid("there is no home folder; set HOME".into());
+    if manager == Manager::Systemd {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string().replace('%', "%%");
+        let command = words.iter().map(|word| quoted(word).replace('$', "$$")).collect::<Vec<_>>().join(" ");
+        let variables: String =
+            variables.map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}")))).collect();
+        return Ok(Service {
+            file: environment
+                .folder("XDG_CONFIG_HOME", ".config")
+                .ok_or_else(no_home)?
+                .join("systemd/user/sb-cockpit.service"),
+            text: format!(
+                "[Unit]\nDescription=sb, the supervisor of AI agents\n\n[Service]\nExecStart={command}\n{variables}\
+                 Restart=on-failure\nRestartSec=2\n\n[Install]\nWantedBy=default.target\n"
+            ),
+            enable: "systemctl --user daemon-reload && systemctl --user enable --now sb-cockpit".into(),
+        });
+    }
+    let string = |text: &str| format!("<string>{}</string>", quick_xml::escape::escape(text));
+    let arguments: String = words.iter().map(|word| string(word)).collect();
+    let variables: String = variables.map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
+    let file = environment.home.as_ref().ok_or_else(no_home)?.join("Library/LaunchAgents/sb-cockpit.plist");
+    Ok(Service {
+        text: format!(
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n\
+             <key>Label</key><string>sb-cockpit</string>\n<key>ProgramArguments</key><array>{arguments}</array>\n\
+             <key>EnvironmentVariables</key><dict>{variables}</dict>\n<key>RunAtLoad</key><true/>\n\
+             <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>\n</dict></plist>\n"
+        ),
+        enable: format!("launchctl bootstrap gui/$(id -u) {}", crate::model::text::shell_word(&file.to_string_lossy())),
+        file,
+    })
+}

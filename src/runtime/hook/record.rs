@@ -1,0 +1,73 @@
+//! Stores what a hook call shows that is not known yet. Often that is nothing, and no write is made.
+
+use crate::app::context::Context;
+use crate::app::ingest::Recorder;
+use crate::error::Result;
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Event, Kind, Origin, Presence, Status};
+use crate::model::health::State;
+use crate::sources::Entry;
+use crate::sources::hooks::HookCall;
+use crate::store::{LockName, SessionRow, Write};
+
+/// Returns the row of the call's own session.
+pub fn record(context: &Context, call: &HookCall) -> Result<SessionRow> {
+    let store = &context.store;
+    let state_of = |id: &str| store.session(id)?.map(|row| store.state(&row)).transpose();
+    let known = state_of(&call.session_id)?;
+    let mut events = Vec::from_iter(introduction(context, known.as_ref(), call)?);
+    for event in &call.events {
+        let is_news = match event.session_id == call.session_id {
+            true => known.as_ref().is_none_or(|state| is_news(state, event)),
+            // A helper that keeps no log would never be seen to finish its calls.
+            false => state_of(&event.session_id)?.is_some_and(|state| is_news(&state, event)),
+        };
+        events.extend(is_news.then(|| event.clone()));
+    }
+    if !events.is_empty() {
+        store.write(Write::Prompt, || {
+            let mut recorder = Recorder::new(context);
+            for mut event in events {
+                event.seal();
+                recorder.record(Entry::new(event, Origin::Hook))?;
+            }
+            recorder.finish()
+        })?;
+    }
+    store.find_session(&call.session_id)
+}
+
+fn introduction(context: &Context, known: Option<&State>, call: &HookCall) -> Result<Option<Event>> {
+    let given = &call.info;
+    let mut info = match known.filter(|state| state.about.cwd.is_some() || given.cwd.is_none()) {
+        None => given.clone(),
+        Some(state) => SessionInfo {
+            interactive: given.interactive.filter(|given| Some(*given) != state.about.interactive),
+            context_window: given.context_window.filter(|given| Some(*given) != state.stated_context_window()),
+            ..SessionInfo::default()
+        },
+    };
+    // Under `sb run`, the agent's session is part of the run's.
+    let run =
+        context.setup.environment.get("SB_SESSION_ID").filter(|_| known.is_none_or(|it| it.about.parent.is_none()));
+    if let Some(run) =
+        run.filter(|run| *run != call.session_id).map(|run| context.store.session(run)).transpose()?.flatten()
+    {
+        info.parent_session_id = context.store.is_locked(LockName::Runner(run.key))?.then_some(run.id);
+    }
+    Ok((info != SessionInfo::default()).then(|| Event::of(&call.session_id, Kind::Session(Box::new(info)))))
+}
+
+fn is_news(state: &State, event: &Event) -> bool {
+    match &event.kind {
+        Kind::ToolCall(call) => state.calls.recent.iter().all(|known| known.id != call.tool_call_id),
+        Kind::SessionState(_) => state.life.phase != Status::Running,
+        Kind::TurnEnd(_) => state.life.phase == Status::Running,
+        Kind::Process(process) if process.presence == Some(Presence::Busy) => {
+            let known = state.life.sighting.as_ref().and_then(|seen| seen.process.as_ref());
+            let is_another = process.process.as_ref().is_some_and(|id| Some(id) != known);
+            is_another || state.life.presence() == Some(Presence::Gone)
+        }
+        _ => true,
+    }
+}

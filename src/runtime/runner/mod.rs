@@ -1,0 +1,177 @@
+//! `sb run`: supervises any command as a session.
+
+mod adoption;
+mod child;
+mod output;
+mod watch;
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use self::watch::{End, Watch};
+use crate::app::context::Context;
+use crate::app::control::{self, Actor, PolicyEdit, SessionView, worktree};
+use crate::error::{Error, Result};
+use crate::model::event::payload::{Artifact, Process, SessionInfo, TurnEnd};
+use crate::model::event::{Control, Event, Kind, Presence, Status, Timestamp, stable_hash};
+use crate::model::policy::Layer;
+use crate::model::text::figures::counted;
+use crate::model::text::shell_line;
+use crate::os::process::ProcessId;
+use crate::store::{LockName, Scope};
+
+/// Names the session to the command, and to the copy of `sb` that `--detach` starts.
+pub const SESSION_VARIABLE: &str = "SB_SESSION_ID";
+const DETACHED_VARIABLE: &str = "SB_COCKPIT_DETACHED";
+const HEARTBEAT: Duration = Duration::from_secs(15);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+/// More changed files than this are only counted.
+const MOST_ARTIFACTS: usize = 200;
+
+pub struct Job {
+    pub session_id: Option<String>,
+    pub words: Vec<String>,
+    pub limits: Layer,
+    pub max_retries: u64,
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Job {
+    fn session_id(&self, context: &Context) -> Result<String> {
+        let made_up =
+            || format!("run-{:08x}", stable_hash(&[&context.now().to_string(), &std::process::id().to_string()]) >> 32);
+        let handed_down = context.setup.environment.get(DETACHED_VARIABLE).map(str::to_owned);
+        let id = self.session_id.clone().or(handed_down).unwrap_or_else(made_up);
+        Event::check_session_id(&id).map_err(Error::Invalid).map(|()| id)
+    }
+}
+
+/// Whether this is the copy that [`detach`] started.
+pub fn is_detached(context: &Context) -> bool {
+    context.setup.environment.get(DETACHED_VARIABLE).is_some()
+}
+
+/// Starts this same command line again in the background. Returns the session once it is under way.
+pub fn detach(context: &Context, job: &Job) -> Result<String> {
+    let id = job.session_id(context)?;
+    let attempts = || context.store.session(&id)?.map_or(Ok(0), |row| context.store.state(&row).map(|it| it.about.seq));
+    let (before, errors) =
+        (attempts()?, tempfile::NamedTempFile::new().map_err(Error::file("create a file in", &std::env::temp_dir()))?);
+    let start = || {
+        let mut command = Command::new(crate::os::system::own_program().unwrap_or("sb".into()));
+        command.args(std::env::args_os().skip(1)).env(DETACHED_VARIABLE, &id);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.reopen()?).spawn()
+    };
+    let mut runner = start().map_err(Error::file("start", Path::new("sb")))?;
+    while attempts()? == before {
+        if runner.try_wait().is_ok_and(|status| status.is_some()) && attempts()? == before {
+            let said = std::fs::read_to_string(errors.path()).unwrap_or_default();
+            return Err(Error::Invalid(said.trim().trim_start_matches("sb: ").to_owned()));
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(id)
+}
+
+/// Runs the job to its end, and returns the command's exit status.
+pub fn run(context: &Context, job: &Job) -> Result<u8> {
+    if is_detached(context) {
+        let _ = rustix::process::setsid();
+    }
+    let id = &job.session_id(context)?;
+    let folder = std::env::current_dir().map_err(Error::file("find", Path::new(".")))?;
+    let row = context.store.write(crate::store::Write::Prompt, || {
+        context.store.session(id)?.map_or_else(|| context.store.create_session(id), Ok)
+    })?;
+    let _runner = context
+        .store
+        .claim(LockName::Runner(row.key))?
+        .ok_or_else(|| Error::Invalid(format!("{id} is running already; name another session")))?;
+    if !job.limits.is_empty() {
+        let edit = PolicyEdit { resets: false, layer: job.limits.clone() };
+        control::set_policy(context, &Scope::Session(id.clone()), &edit, &Actor::operator(context, "run"))?;
+    }
+    if let Some(pause) = &SessionView::read(context, row.key)?.state().hold_state.pause {
+        return Err(Error::Invalid(format!(
+            "{id} is stopped. {} Name another session, or `sb sessions resume` it",
+            pause.reason
+        )));
+    }
+    control::enrol(context, row.key, Control::Supervised)?;
+
+    let mut watch = Watch::new(context, &row, job.expires_at)?;
+    let snapshot =
+        || worktree::snapshot(&folder).ok().flatten().filter(|_| context.setup.config.snapshots != Some(false));
+    let (line, first_snapshot) = (shell_line(None, &job.words), snapshot());
+    let mut attempt = 1;
+    let end = loop {
+        watch.report([introduction(job, &folder, attempt), own_process(), Event::turn_start(id, &line).kind]);
+        let mut command = Command::new(&job.words[0]);
+        command.args(&job.words[1..]).current_dir(&folder).env_remove(DETACHED_VARIABLE).env(SESSION_VARIABLE, id);
+        command.env("SB_COCKPIT_DIR", &context.setup.paths.state_dir);
+        // With a terminal of its own to read from, it must stay in that terminal's foreground.
+        if !child::shares_terminal() {
+            command.process_group(0);
+        }
+        let end = watch.attempt(command);
+        if !end.may_retry || attempt > job.max_retries {
+            break end;
+        }
+        let pause = Duration::from_secs(1 << (attempt - 1).min(8)).min(LONGEST_BACK_OFF);
+        let why = format!("{}; trying again in {}s", end.reason, pause.as_secs());
+        watch.report([state(Status::Failed, &end.reason), state(Status::Recovering, &why)]);
+        if let Some(end) = watch.rest(pause) {
+            break end;
+        }
+        attempt += 1;
+    };
+    let changed = first_snapshot.and_then(|before| worktree::changed_files(&folder, &before, &snapshot()?).ok());
+    watch.finish(artifacts(&changed.unwrap_or_default()).chain(ending(&end)).collect())?;
+    Ok(end.code)
+}
+
+fn introduction(job: &Job, folder: &Path, attempt: u64) -> Kind {
+    let cwd = folder.display().to_string();
+    let again = ["sb", "run", "--"].map(str::to_owned).into_iter().chain(job.words.clone());
+    Kind::Session(Box::new(SessionInfo {
+        status: Some(Status::Running.to_string()),
+        agent: Some("run".into()),
+        interactive: Some(child::is_interactive()),
+        heartbeat_seconds: Some(HEARTBEAT.as_secs_f64()),
+        attempt_count: Some(attempt),
+        max_retries: Some(job.max_retries),
+        expires_at: job.expires_at,
+        resume_command: Some(shell_line(Some(&cwd), &again.collect::<Vec<_>>())),
+        cwd: Some(cwd),
+        ..SessionInfo::default()
+    }))
+}
+
+/// If this process dies, whoever looks next sees that the session is abandoned.
+fn own_process() -> Kind {
+    let (pid, process) = (Some(std::process::id().into()), ProcessId::of(std::process::id()).map(|id| id.to_string()));
+    Kind::Process(Process { presence: Some(Presence::Busy), pid, process, ..Process::default() })
+}
+
+fn state(status: Status, reason: &str) -> Kind {
+    Kind::SessionState(Box::new(SessionInfo {
+        status: Some(status.to_string()),
+        reason: Some(reason.into()),
+        ..SessionInfo::default()
+    }))
+}
+
+fn ending(end: &End) -> impl Iterator<Item = Kind> {
+    let answer = (end.status == Status::Completed).then(|| Kind::TurnEnd(TurnEnd::because(&end.reason)));
+    answer.into_iter().chain([state(end.status, &end.reason)])
+}
+
+fn artifacts(files: &[String]) -> impl Iterator<Item = Kind> {
+    let more =
+        files.len().checked_sub(MOST_ARTIFACTS).filter(|more| *more > 0).map(|more| counted(more as u64, "more file"));
+    let made =
+        |uri| Kind::Artifact(Artifact { artifact_type: Some("file".into()), uri: Some(uri), ..Artifact::default() });
+    files.iter().take(MOST_ARTIFACTS).cloned().chain(more).map(made)
+}

@@ -1,0 +1,60 @@
+//! `sb emit` and `sb gate`: the two commands that an agent of your own calls.
+
+use std::path::Path;
+use std::time::Duration;
+
+use color_eyre::Result;
+use serde_json::json;
+
+use super::{Exit, Globals, Output, warn};
+use crate::app::control::{self, GateRequest};
+use crate::app::ingest;
+use crate::store::{ProblemKind, Request};
+
+/// Further bad lines are only counted.
+const MOST_REPORTED: usize = 100;
+
+pub fn emit(globals: &Globals, output: &mut Output) -> Result<Exit> {
+    let context = globals.open()?;
+    let (mut stored, mut duplicates, mut bad_lines) = (0, 0, 0);
+    let mut reported: Vec<crate::store::Problem> = Vec::new();
+    ingest::read_stream(std::io::stdin().lock(), Path::new("stdin"), |events, problems| {
+        for problem in problems {
+            bad_lines += usize::from(problem.kind == ProblemKind::Skipped);
+            let is_known_drift =
+                problem.kind == ProblemKind::UnknownType && reported.iter().any(|known| known.cause == problem.cause);
+            if !is_known_drift && reported.len() < MOST_REPORTED {
+                let kept = if problem.kind == ProblemKind::UnknownType { "; kept, and counted as drift" } else { "" };
+                warn(&format!("line {}: {}{kept}", problem.line, problem.cause));
+                reported.push(problem);
+            }
+        }
+        if !events.is_empty() {
+            let seqs = control::emit(&context, events)?;
+            stored += seqs.iter().flatten().count();
+            duplicates += seqs.iter().filter(|seq| seq.is_none()).count();
+        }
+        Ok(())
+    })?;
+    if reported.len() == MOST_REPORTED {
+        warn(&format!("{bad_lines} bad lines in all"));
+    }
+    output.either(
+        &json!({"stored": stored, "duplicates": duplicates, "bad_lines": bad_lines, "problems": reported}),
+        |_| Ok(()),
+    )?;
+    Ok(if bad_lines > 0 { Exit::Error } else { Exit::Success })
+}
+
+pub fn gate(globals: &Globals, session: &str, timeout: Option<Duration>, output: &mut Output) -> Result<Exit> {
+    let context = globals.open()?;
+    let on_hold = |request: &Request| {
+        warn(&format!("held. {} Decide {} with `sb approvals`.", request.question.summary, request.request_id));
+        timeout
+    };
+    let session = context.store.find_session(session)?;
+    let (outcome, reason) = control::pass(&context, &GateRequest::cooperative(session.key, &on_hold))?.explain();
+    reason.iter().for_each(|reason| warn(reason));
+    output.either(&json!({"session_id": session.id, "outcome": outcome, "reason": reason}), |_| Ok(()))?;
+    Ok(if reason.is_some() { Exit::No } else { Exit::Success })
+}

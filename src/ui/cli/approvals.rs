@@ -1,0 +1,126 @@
+//! `sb approvals`.
+
+use clap::Subcommand;
+use color_eyre::Result;
+
+use super::args::Reason;
+use super::limits::Limits;
+use super::{Exit, Globals, Output};
+use crate::app::context::Context;
+use crate::app::control::{self, Actor, Approval};
+use crate::app::inspect::{self, RequestView};
+use crate::store::RequestStatus;
+use crate::ui::present::{self, moment};
+
+#[derive(Subcommand)]
+pub enum ApprovalsCommand {
+    /// List the pending requests (the default)
+    #[command(after_help = "Example: sb approvals list --all")]
+    List {
+        /// Also those that have ended, with who decided, when and why
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show a request with its whole input
+    #[command(after_help = "Example: sb approvals show req_3f")]
+    Show { request: String },
+    /// Let the agent go on. A budget is raised by half its original size, unless you give a limit
+    #[command(after_help = "Example: sb approvals approve req_3f --max-cost-usd 20")]
+    Approve {
+        /// A request, or the session that waits on it
+        request: String,
+        #[command(flatten)]
+        reason: Reason,
+        /// Do not ask again in this session about this very call
+        #[arg(long)]
+        remember: bool,
+        #[command(flatten)]
+        limits: Limits,
+    },
+    /// End the agent's turn, tell it why, and pause the session
+    #[command(after_help = "Example: sb approvals deny req_3f --reason 'try a smaller fix'")]
+    Deny {
+        /// A request, or the session that waits on it
+        request: String,
+        #[command(flatten)]
+        reason: Reason,
+    },
+}
+
+pub fn run(globals: &Globals, command: Option<ApprovalsCommand>, output: &mut Output) -> Result<Exit> {
+    let context = globals.caught_up()?;
+    let actor = Actor::operator(&context, "cli");
+    match command.unwrap_or(ApprovalsCommand::List { all: false }) {
+        ApprovalsCommand::List { all } => list(&context, all, output),
+        ApprovalsCommand::Show { request } => {
+            let view = inspect::find_request(&context, &request)?;
+            output.either(&view, |output| show(&context, &view, output))
+        }
+        ApprovalsCommand::Approve { request, reason, remember, limits } => {
+            let approval = Approval { reason: reason.text.as_deref(), limits: limits.0, remembers: remember };
+            let request = control::approve(&context, &request, &actor, &approval)?;
+            output.either(&request, |output| output.line(present::decided(&request)))
+        }
+        ApprovalsCommand::Deny { request, reason } => {
+            let request = control::deny(&context, &request, &actor, reason.text.as_deref())?;
+            output.either(&request, |output| output.line(present::decided(&request)))
+        }
+    }
+}
+
+fn list(context: &Context, all: bool, output: &mut Output) -> Result<Exit> {
+    let views = inspect::requests(context, None, (!all).then_some(0))?;
+    output.list("approvals", &views, |output| {
+        if views.is_empty() {
+            return output.line(if all {
+                "Nothing has needed approval yet."
+            } else {
+                "Nothing waits for approval. --all shows past requests."
+            });
+        }
+        let rows: Vec<_> = views
+            .iter()
+            .map(|RequestView { request, .. }| {
+                let end = &request.resolution;
+                let why = end.reason.as_ref().map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
+                vec![
+                    request.request_id.clone(),
+                    output.id(&request.session_id),
+                    end.decided_by
+                        .as_ref()
+                        .map_or(request.status.to_string(), |by| format!("{} by {by}", request.status)),
+                    moment(end.resolved_at.unwrap_or(request.created_at), context.now()),
+                    format!("{}{why}", request.question.summary),
+                ]
+            })
+            .collect();
+        output.table(&["REQUEST", "SESSION", "STATUS", "TIME", "ABOUT"], rows)?;
+        match views.first().map(|view| &view.request).filter(|request| request.status == RequestStatus::Pending) {
+            Some(request) => output.line(format!("Next: sb approvals show|approve|deny {}", request.request_id)),
+            None => Ok(()),
+        }
+    })
+}
+
+fn show(context: &Context, view: &RequestView, output: &mut Output) -> Result<()> {
+    let (request, now) = (&view.request, context.now());
+    output.line(format!("{}  {}  session {}", request.request_id, request.status, request.session_id))?;
+    output.line(format!("Asked {}: {}", moment(request.created_at, now), request.question.summary))?;
+    if let Some(call) = &request.question.tool_call {
+        output.line(format!("The call: {}", call.name))?;
+        view.input_lines().iter().try_for_each(|line| output.line(format!("  {line}")))?;
+    }
+    let end = &request.resolution;
+    let Some(at) = end.resolved_at else {
+        request.expires_at.iter().try_for_each(|at| output.line(format!("It expires at {}.", moment(*at, now))))?;
+        return output.line(format!("Approving {}. Denying {}.", view.effect_of_approval(), view.effect_of_denial()));
+    };
+    let [by, via] = [&end.decided_by, &end.decided_via].map(|words| words.as_deref().unwrap_or_default());
+    output.line(format!(
+        "{} by {by} ({via}) at {}: {}",
+        request.status,
+        moment(at, now),
+        end.reason.as_deref().unwrap_or("no reason given")
+    ))?;
+    present::granted(request).iter().try_for_each(|change| output.line(format!("It set {change}.")))
+}

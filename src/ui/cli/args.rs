@@ -1,0 +1,219 @@
+//! The commands and their arguments.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::approvals::ApprovalsCommand;
+use super::health::HealthArgs;
+use super::hooks::{Agent, HooksCommand, agent};
+use super::policy::PolicyCommand;
+use super::quality::QualityCommand;
+use super::search::SearchArgs;
+use super::serve::InterfaceCommand;
+use super::sessions::SessionsCommand;
+use super::supervise::SuperviseCommand;
+use super::traces::TracesCommand;
+use super::upkeep::UpkeepCommand;
+use super::usage::UsageArgs;
+use crate::model::event::Timestamp;
+
+const FIRST_STEPS: &str = "\
+First steps:
+  sb demo                    try it on scripted agents
+  sb                         watch your own sessions
+  sb hooks install claude    let sb hold Claude Code at a limit
+
+A SESSION is its id, a unique prefix of it, or `last`.";
+
+/// Watches AI agents, and holds one that breaches its policy until you decide.
+#[derive(Parser)]
+#[command(name = "sb", version, after_help = FIRST_STEPS, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub globals: Globals,
+}
+
+impl Cli {
+    /// A hook's command line, read without the cost of building every other command.
+    pub fn of_hook() -> Option<Self> {
+        #[derive(Parser)]
+        struct HookLine {
+            #[arg(value_parser = ["hook"])]
+            _command: String,
+            #[arg(value_parser = agent)]
+            agent: Agent,
+            #[command(flatten)]
+            globals: Globals,
+        }
+        std::env::args_os().find(|word| word == "hook")?;
+        let HookLine { agent, globals, .. } = HookLine::try_parse().ok()?;
+        Some(Self { command: Some(Command::Hook { agent }), globals })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Globals {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Do not catch up with the agents' logs first
+    #[arg(long, global = true)]
+    pub no_sync: bool,
+    /// Evaluate as of this RFC 3339 time, and enforce nothing
+    #[arg(long, global = true, value_name = "TIME")]
+    pub now: Option<Timestamp>,
+    /// Where sb keeps its files [env: SB_COCKPIT_DIR]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+    /// The settings file [env: SB_COCKPIT_CONFIG]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the cockpit (the default)
+    #[command(after_help = "Example: sb tui --follow last")]
+    Tui(TuiArgs),
+    /// Open the cockpit on a throw-away store, with scripted agents
+    #[command(after_help = "Example: sb demo")]
+    Demo {
+        /// default, dark, light, high-contrast, colour-blind, or one of your own
+        #[arg(long, value_name = "NAME")]
+        theme: Option<String>,
+    },
+    /// List, inspect, pause, resume and branch sessions
+    #[command(subcommand, after_help = "Example: sb sessions show last")]
+    Sessions(SessionsCommand),
+    /// Show a session's health
+    #[command(after_help = "Example: sb health last --check")]
+    Health(HealthArgs),
+    /// List and decide requests for approval
+    #[command(after_help = "Example: sb approvals approve req_3f --max-cost-usd 20")]
+    Approvals {
+        #[command(subcommand)]
+        command: Option<ApprovalsCommand>,
+    },
+    /// Show or set limits
+    #[command(subcommand, after_help = "Example: sb policy set --default --max-cost-usd 10")]
+    Policy(PolicyCommand),
+    /// Show one turn: its request, context, calls, decisions and end
+    #[command(after_help = "Example: sb trace last")]
+    Trace {
+        /// A trace, or a session for its latest
+        id: String,
+    },
+    /// List turns
+    #[command(subcommand, after_help = "Example: sb traces list --session last")]
+    Traces(TracesCommand),
+    /// Show tokens and cost by day, session, model, project or agent
+    #[command(after_help = "Example: sb usage --by model --since 7d")]
+    Usage(UsageArgs),
+    /// Find text in all history: prompts, answers, calls and their results
+    #[command(after_help = "Example: sb search 'connection refused'")]
+    Search(SearchArgs),
+    /// Print one line for tmux or a shell prompt: who waits, who is stuck, and today's cost
+    #[command(after_help = "Example: tmux set -g status-right '#(sb status)'")]
+    Status {
+        /// Print ASCII alone
+        #[arg(long)]
+        ascii: bool,
+    },
+    #[command(flatten)]
+    Quality(QualityCommand),
+    #[command(flatten)]
+    Supervise(SuperviseCommand),
+    /// Add or remove the hooks that let sb hold an agent
+    #[command(subcommand, after_help = "Example: sb hooks install claude --max-cost-usd 10")]
+    Hooks(HooksCommand),
+    /// Read history from files or folders, or from wherever the agents keep it
+    #[command(after_help = "Example: sb import ~/backup/.claude")]
+    Import {
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// Append native events from stdin, one JSON object a line, and apply the policy
+    #[command(after_help = "Example: echo '{\"session_id\":\"job\",\"type\":\"heartbeat\"}' | sb emit")]
+    Emit,
+    /// Wait while a session is held. Exits 0 to go on, 3 to stop
+    #[command(after_help = "Example: sb gate job --timeout 10m && make")]
+    Gate {
+        session: String,
+        /// Give up waiting after this long, like 30s or 2h
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        timeout: Option<Duration>,
+    },
+    /// Answer one call of an agent's hook. The agent runs this, not you
+    #[command(after_help = "Example: sb hook claude < call.json")]
+    Hook {
+        #[arg(value_parser = agent)]
+        agent: Agent,
+    },
+    /// Check the logs, prices, hooks and store, and say how to fix them. Exits 3 on an error
+    #[command(after_help = "Example: sb doctor")]
+    Doctor {
+        /// Work out again everything that is derived from the events
+        #[arg(long)]
+        rebuild: bool,
+    },
+    #[command(flatten)]
+    Upkeep(UpkeepCommand),
+    #[command(flatten)]
+    Interface(InterfaceCommand),
+    /// Show where sb keeps its files and looks for logs
+    #[command(after_help = "Example: sb paths --json")]
+    Paths,
+}
+
+#[derive(Args, Default)]
+pub struct TuiArgs {
+    /// Pin this session, and wait for it if it has not started
+    #[arg(long, value_name = "SESSION")]
+    pub follow: Option<String>,
+    /// Watch only: no key decides, pauses or resumes anything
+    #[arg(long)]
+    pub read_only: bool,
+    /// default, dark, light, high-contrast, colour-blind, or one of your own
+    #[arg(long, value_name = "NAME")]
+    pub theme: Option<String>,
+    /// Draw with ASCII alone
+    #[arg(long)]
+    pub ascii: bool,
+    /// Take clicks and the wheel
+    #[arg(long)]
+    pub mouse: bool,
+}
+
+#[derive(Args)]
+pub struct Reason {
+    /// Why, for the audit trail
+    #[arg(long = "reason", value_name = "TEXT", allow_hyphen_values = true)]
+    pub text: Option<String>,
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(|| humantime::parse_duration(text).ok())
+        .ok_or_else(|| "expected a duration like 500ms, 30s or 2h".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_commands_are_consistent_and_each_has_an_example() {
+        fn check(command: &clap::Command) {
+            assert!(command.get_after_help().is_some(), "{}", command.get_name());
+            command.get_subcommands().for_each(check);
+        }
+        super::Cli::command().debug_assert();
+        check(&super::Cli::command());
+    }
+}

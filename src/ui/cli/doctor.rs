@@ -1,0 +1,41 @@
+//! `sb doctor`: each check's findings, with their fixes.
+
+use color_eyre::Result;
+
+use super::{Exit, Globals, Output, import};
+use crate::app::ingest;
+use crate::app::inspect::{self, Checkup, Finding, Level};
+
+/// `--json` has them all.
+const MOST_SHOWN: usize = 20;
+
+pub fn run(globals: &Globals, rebuilds: bool, output: &mut Output) -> Result<Exit> {
+    let context = globals.setup()?.open()?;
+    if rebuilds {
+        crate::app::upkeep::rebuild(&context)?;
+    }
+    // Whatever keeps it from catching up is for the checks to name.
+    let caught_up = (!globals.no_sync).then(|| import::with_progress(|progress| ingest::catch_up(&context, progress)));
+    let fresh_problems = caught_up
+        .and_then(|report| report.inspect_err(|error| super::warn(&error.to_string())).ok())
+        .unwrap_or_default()
+        .problems;
+    let findings = inspect::doctor(&Checkup { context: &context, fresh_problems });
+    output.list("findings", &findings, |output| {
+        findings.chunk_by(|a, b| a.check == b.check).try_for_each(|findings| show(findings, output))
+    })?;
+    Ok(if findings.iter().any(|finding| finding.level == Level::Error) { Exit::No } else { Exit::Success })
+}
+
+fn show(findings: &[Finding], output: &mut Output) -> Result<()> {
+    output.line(findings[0].check)?;
+    let shown = &findings[..findings.len().min(MOST_SHOWN)];
+    for alike in shown.chunk_by(|a, b| a.fix == b.fix) {
+        alike.iter().try_for_each(|finding| output.line(format!("  {:<8} {}", finding.level, finding.message)))?;
+        alike[0].fix.iter().try_for_each(|fix| output.line(format!("           fix: {fix}")))?;
+    }
+    match findings.len() - shown.len() {
+        0 => Ok(()),
+        more => output.line(format!("  and {more} more, which --json lists")),
+    }
+}

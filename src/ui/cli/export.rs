@@ -1,0 +1,109 @@
+//! `sb export`.
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{ArgGroup, Args, ValueEnum};
+use color_eyre::Result;
+
+use super::{Exit, Globals, Output, warn};
+use crate::app::context::Context;
+use crate::app::export;
+use crate::error::Error;
+use crate::model::text::escape_json;
+use crate::model::text::figures::counted;
+use crate::store::SessionKey;
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("what").required(true))]
+pub struct ExportArgs {
+    /// A session, with its subagents
+    #[arg(group = "what")]
+    session: Option<String>,
+    /// Every session, as JSONL
+    #[arg(long, group = "what")]
+    all: bool,
+    /// Send what is waiting to the back end in `exporter.endpoint`
+    #[arg(long, group = "what", conflicts_with_all = ["format", "out"])]
+    otlp: bool,
+    /// By default it follows from the name after --out (.json or .md), and is otherwise jsonl
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Write this file, private to you, instead of printing
+    #[arg(long, short, value_name = "FILE", alias = "output")]
+    out: Option<PathBuf>,
+    /// With --otlp: give up after an outage this long
+    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = super::args::duration)]
+    timeout: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    /// Native events, which `sb import` reads back
+    #[value(alias = "native")]
+    Jsonl,
+    /// An ATIF trajectory
+    Atif,
+    /// A report for people
+    #[value(alias = "md")]
+    Markdown,
+}
+
+pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<Exit> {
+    let context = &globals.caught_up_with_bodies()?;
+    if args.otlp {
+        let tally = export::otlp::send_waiting(context, args.timeout, &|fault| warn(&fault))?;
+        output.either(&tally, |output| output.line(format!("Sent {}.", counted(tally.sent_spans, "span"))))?;
+        return Ok(if tally.rejected_spans > 0 { Exit::Error } else { Exit::Success });
+    }
+    let session = args.session.map(|typed| context.store.find_session(&typed)).transpose()?.map(|row| row.key);
+    let format = args.format.unwrap_or(match args.out.as_deref().and_then(Path::extension) {
+        Some(extension) if extension == "json" && !args.all => Format::Atif,
+        Some(extension) if extension == "md" => Format::Markdown,
+        _ => Format::Jsonl,
+    });
+    match args.out.filter(|path| path.as_os_str() != "-") {
+        Some(path) => save(&path, |write| each_line(context, session, format, write))?,
+        None if output.is_json && format == Format::Markdown => {
+            let mut page = String::new();
+            each_line(context, session, format, &mut |line| {
+                page.extend([line, "\n"]);
+                Ok(())
+            })?;
+            return output.either(&serde_json::json!({"markdown": page}), |_| Ok(()));
+        }
+        None => each_line(context, session, format, &mut |line| output.own_text(&[line.as_bytes(), b"\n"].concat()))?,
+    }
+    Ok(Exit::Success)
+}
+
+/// It takes lines that are safe for a terminal.
+type Writer<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+
+fn each_line(context: &Context, session: Option<SessionKey>, format: Format, write: Writer<'_>) -> Result<()> {
+    match (format, session) {
+        (Format::Jsonl, _) => {
+            export::each_line(context, session, |line| write(&escape_json(&serde_json::to_string(line)?)))
+        }
+        (Format::Atif, Some(key)) => write(&escape_json(&format!("{:#}", export::trajectory(context, key)?))),
+        (Format::Markdown, Some(key)) => export::report(context, key)?.iter().try_for_each(|line| write(line)),
+        (_, None) => Err(Error::Invalid("that format holds one run; name a session, or use jsonl".into()).into()),
+    }
+}
+
+/// A file is replaced only once all of the new one is written. A device or a pipe is just written to.
+fn save(path: &Path, fill: impl FnOnce(Writer<'_>) -> Result<()>) -> Result<()> {
+    let failed = |cause| Error::file("write", path)(cause);
+    let write_to = |file: &std::fs::File| {
+        let mut file = BufWriter::new(file);
+        fill(&mut |line| Ok(writeln!(file, "{line}").map_err(failed)?))?;
+        Ok(file.flush().map_err(failed)?)
+    };
+    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return write_to(&std::fs::File::create(path).map_err(failed)?);
+    }
+    let staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new("."))).map_err(failed)?;
+    write_to(staged.as_file())?;
+    Ok(staged.persist(path).map(drop).map_err(|error| failed(error.error))?)
+}

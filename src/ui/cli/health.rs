@@ -1,0 +1,118 @@
+//! `sb health`.
+
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use color_eyre::Result;
+
+use super::{Exit, Globals, Output};
+use crate::app::inspect;
+use crate::model::health::Snapshot;
+use crate::model::text::figures::{counted, grouped};
+use crate::runtime::collector::Collector;
+use crate::ui::present;
+
+const POLL: Duration = Duration::from_millis(50);
+/// Time alone can raise a flag, so a quiet session is looked at this often.
+const RECHECK: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+pub struct HealthArgs {
+    pub session: String,
+    /// As it was at this event
+    #[arg(long, value_name = "SEQ", conflicts_with = "watch")]
+    pub at: Option<i64>,
+    /// Print it again at each change, until the session ends
+    #[arg(long)]
+    pub watch: bool,
+    /// Exit 3 if it has breached a limit
+    #[arg(long)]
+    pub check: bool,
+}
+
+pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<Exit> {
+    let context = globals.caught_up()?;
+    let session = context.store.find_session(&args.session)?.key;
+    let _collector = (args.watch && !globals.no_sync).then(|| Collector::start(context.setup.clone(), true, drop));
+    let mut shown = None;
+    loop {
+        let (version, looked_at) = (context.store.data_version()?, Instant::now());
+        let health = args
+            .at
+            .map_or_else(|| inspect::health(&context, session), |seq| inspect::health_at(&context, session, seq))?;
+        let essence = Some(inspect::Gist::of(&health));
+        if essence != shown {
+            output.either(&health, |output| {
+                if args.watch { output.line(one_line(&health, context.now())) } else { print(&health, output) }
+            })?;
+            output.flush()?;
+            shown = essence;
+        }
+        if args.check && !health.breaches.is_empty() {
+            return Ok(Exit::No);
+        }
+        if !args.watch || health.status.has_ended() {
+            return Ok(Exit::Success);
+        }
+        while context.store.data_version()? == version && looked_at.elapsed() < RECHECK {
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+fn one_line(health: &Snapshot, now: crate::Timestamp) -> String {
+    let (tokens, cost) = (present::tokens(health.budget.total_tokens), present::session_cost(&health.budget));
+    format!(
+        "{}  {:<16} {:>3}  {tokens:>5} {cost:>8}  {}",
+        present::moment(now, now),
+        health.label,
+        health.score,
+        health.summary
+    )
+}
+
+fn print(health: &Snapshot, output: &mut Output) -> Result<()> {
+    let budget = &health.budget;
+    output.line(format!(
+        "{}  {}  score {}  ({}, {})",
+        health.session_id, health.label, health.score, health.agent, health.control
+    ))?;
+    health.title.iter().try_for_each(|title| output.line(title))?;
+    output.line("")?;
+    for flag in &health.risk_flags {
+        let evidence = flag.evidence.iter().map(i64::to_string).collect::<Vec<_>>().join(" ");
+        output.line(format!(
+            "{:<8} -{:<2} {}: {} [seq {evidence}]",
+            flag.severity, flag.penalty, flag.code, flag.detail
+        ))?;
+    }
+    for breach in &health.breaches {
+        output.line(format!("breach       {} ({}): {}", breach.code, breach.action, breach.detail))?;
+    }
+    output.line(if health.risk_flags.is_empty() { "No flags." } else { "" })?;
+    present::gauges(health).iter().try_for_each(|gauge| output.line(format!("{:<9}{}", gauge.name, gauge.words())))?;
+    let counts = &budget.tokens;
+    if let [Some(input), Some(out), Some(read), Some(written)] =
+        [counts.input_tokens, counts.output_tokens, counts.cache_read_tokens, counts.cache_creation_tokens]
+            .map(|count| count.map(grouped))
+    {
+        output.line(format!("usage    {input} in, {out} out, {read} cache read, {written} cache write"))?;
+    }
+    output.line(format!("calls    {}, {} failed", grouped(budget.tool_calls), grouped(budget.failed_tool_calls)))?;
+    if !budget.unpriced_models.is_empty() {
+        output.line(format!(
+            "no price {}; add one under [prices] in the config file",
+            budget.unpriced_models.join(", ")
+        ))?;
+    }
+    if !health.subagents.is_empty() {
+        output.line(format!("with     {}", counted(health.subagents.len() as u64, "subagent")))?;
+    }
+    health
+        .warnings
+        .iter()
+        .filter(|warning| warning.source != "health")
+        .try_for_each(|warning| output.line(format!("drift    {}", warning.summary)))?;
+    output.line("")?;
+    output.line(&health.recovery.hint)
+}

@@ -1,0 +1,114 @@
+//! Standard output. All text passes through here, and is escaped on the way.
+
+use std::io::{BufWriter, IsTerminal, Stdout, Write};
+
+use color_eyre::Result;
+use comfy_table::{CellAlignment, Table};
+use serde::Serialize;
+
+use super::Exit;
+use crate::model::text::{escape, escape_json, fit};
+use crate::ui::present::{Section, short_id};
+
+pub struct Output {
+    stdout: BufWriter<Stdout>,
+    pub is_json: bool,
+    /// The terminal's width, when printing to one.
+    columns: Option<usize>,
+}
+
+impl Output {
+    pub fn new(is_json: bool) -> Self {
+        let size =
+            || crossterm::terminal::size().ok().map(|(columns, _)| usize::from(columns)).filter(|columns| *columns > 0);
+        Self {
+            stdout: BufWriter::new(std::io::stdout()),
+            is_json,
+            columns: std::io::stdout().is_terminal().then(size).flatten(),
+        }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        Ok(self.stdout.flush()?)
+    }
+
+    pub fn line(&mut self, text: impl AsRef<str>) -> Result<()> {
+        Ok(writeln!(self.stdout, "{}", escape(text.as_ref().trim_end()))?)
+    }
+
+    /// A question, with the answer to be typed on the same line.
+    pub fn prompt(&mut self, text: &str) -> Result<()> {
+        write!(self.stdout, "{} ", escape(text))?;
+        self.flush()
+    }
+
+    /// Text that holds nothing from outside.
+    pub fn own_text(&mut self, text: &[u8]) -> Result<()> {
+        Ok(self.stdout.write_all(text)?)
+    }
+
+    /// JSON that is already encoded.
+    pub fn raw_json(&mut self, json: &str) -> Result<()> {
+        Ok(writeln!(self.stdout, "{}", escape_json(json))?)
+    }
+
+    /// Prints `value` as one line of JSON, or else whatever `for_people` prints.
+    pub fn either(&mut self, value: &impl Serialize, for_people: impl FnOnce(&mut Self) -> Result<()>) -> Result<Exit> {
+        if self.is_json { self.raw_json(&serde_json::to_string(value)?) } else { for_people(self) }
+            .map(|()| Exit::Success)
+    }
+
+    /// The same for a list, which JSON wraps as `{"name": [...]}`.
+    pub fn list<T: Serialize>(
+        &mut self,
+        name: &str,
+        items: &[T],
+        for_people: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Exit> {
+        self.either(&std::collections::BTreeMap::from([(name, items)]), for_people)
+    }
+
+    /// A session's id: short on a terminal, whole for a script.
+    pub fn id(&self, id: &str) -> String {
+        if self.columns.is_some() { short_id(id) } else { id }.to_owned()
+    }
+
+    /// A heading that ends in `>` is aligned right. On a terminal, lines are cut to its width.
+    pub fn table(&mut self, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
+        let mut table = Table::new();
+        table
+            .load_style(comfy_table::presets::NOTHING)
+            .set_header(headings.iter().map(|heading| heading.trim_end_matches('>')));
+        table
+            .add_rows(rows.into_iter().map(|row| row.iter().map(|cell| escape(cell).into_owned()).collect::<Vec<_>>()));
+        for (column, heading) in table.column_iter_mut().zip(headings) {
+            column.set_padding((0, 2)).set_cell_alignment(if heading.ends_with('>') {
+                CellAlignment::Right
+            } else {
+                CellAlignment::Left
+            });
+        }
+        let columns = self.columns.unwrap_or(usize::MAX);
+        table.lines().try_for_each(|line| self.line(fit(line.trim_end(), columns)))
+    }
+
+    /// A cell that a spreadsheet would run as a formula starts with an apostrophe.
+    pub fn csv(&mut self, rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
+        let as_text = |cell: &String| {
+            let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
+            [if is_formula { "'" } else { "" }, &escape(cell)].concat()
+        };
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        rows.into_iter().try_for_each(|row| writer.write_record(row.iter().map(as_text)))?;
+        Ok(self.stdout.write_all(&writer.into_inner()?)?)
+    }
+
+    pub fn sections(&mut self, sections: &[Section]) -> Result<()> {
+        for section in sections {
+            self.line("")?;
+            self.line(&section.heading)?;
+            section.lines.iter().try_for_each(|line| self.line(format!("  {}", line.replace('\t', "    "))))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! `sb run`, `sb daemon`, `sb off` and `sb on`.
+
+use clap::{Args, Subcommand};
+use color_eyre::Result;
+use serde_json::json;
+
+use super::args::Reason;
+use super::limits::Limits;
+use super::{Exit, Globals, Output};
+use crate::app::control;
+use crate::model::event::Timestamp;
+use crate::model::text::figures::duration;
+use crate::runtime::daemon;
+use crate::runtime::daemon::service::{self, Manager};
+use crate::runtime::runner;
+use crate::ui::present::moment;
+
+#[derive(Subcommand)]
+pub enum SuperviseCommand {
+    /// Supervise any command as a session, and exit with its status
+    #[command(after_help = "Example: sb run --max-cost-usd 5 --detach -- claude -p 'Fix the build'")]
+    Run(RunArgs),
+    /// Collect and enforce with no cockpit open
+    #[command(subcommand, after_help = "Example: sb daemon start")]
+    Daemon(DaemonCommand),
+    /// Switch all enforcement off and let every agent go on. Watching continues
+    #[command(after_help = "Example: sb off --reason 'release day'")]
+    Off(Reason),
+    /// Switch enforcement on again
+    #[command(after_help = "Example: sb on")]
+    On(Reason),
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Its id. By default one is made up
+    #[arg(long, value_name = "ID", alias = "session-id")]
+    session: Option<String>,
+    /// Run it in the background, and print its id
+    #[arg(long)]
+    detach: bool,
+    /// Try again this many times after a failure, waiting 1s, 2s, 4s and so on up to a minute
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    max_retries: u32,
+    /// End it at this RFC 3339 time, or after a duration like 8h
+    #[arg(long, value_name = "TIME", value_parser = deadline)]
+    expires_at: Option<Timestamp>,
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<String>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(Subcommand)]
+pub enum DaemonCommand {
+    /// Run it in the foreground
+    #[command(after_help = "Example: sb daemon run")]
+    Run,
+    /// Run it in the background
+    #[command(after_help = "Example: sb daemon start")]
+    Start,
+    /// End it
+    #[command(after_help = "Example: sb daemon stop")]
+    Stop,
+    /// Show its heartbeat, its lag and each worker's last error
+    #[command(after_help = "Example: sb daemon status --json")]
+    Status,
+    /// Write a systemd user unit or a launchd file that keeps it running
+    #[command(after_help = "Example: sb daemon install --print")]
+    Install {
+        /// systemd or launchd. The default is this system's
+        #[arg(long, value_name = "NAME", value_parser = |name: &str| Manager::from_word(name).ok_or("expected systemd or launchd"))]
+        manager: Option<Manager>,
+        /// Print the file instead of writing it
+        #[arg(long)]
+        print: bool,
+    },
+}
+
+fn deadline(text: &str) -> Result<Timestamp, String> {
+    let from_now =
+        |span: std::time::Duration| Timestamp::from(std::time::SystemTime::now()).plus_millis(span.as_millis() as u64);
+    humantime::parse_duration(text).map(from_now).or_else(|_| text.parse())
+}
+
+pub fn run(globals: &Globals, command: SuperviseCommand, output: &mut Output) -> Result<Exit> {
+    match command {
+        SuperviseCommand::Run(args) => supervise(globals, args, output),
+        SuperviseCommand::Daemon(command) => daemon(globals, command, output),
+        SuperviseCommand::Off(reason) => switch(globals, true, &reason, output),
+        SuperviseCommand::On(reason) => switch(globals, false, &reason, output),
+    }
+}
+
+fn supervise(globals: &Globals, args: RunArgs, output: &mut Output) -> Result<Exit> {
+    let context = globals.open()?;
+    let RunArgs { session: session_id, detach, max_retries, expires_at, command: words, limits } = args;
+    let job = runner::Job { session_id, words, limits: limits.0, max_retries: max_retries.into(), expires_at };
+    if !detach || runner::is_detached(&context) {
+        return Ok(Exit::Of(runner::run(&context, &job)?));
+    }
+    let id = runner::detach(&context, &job)?;
+    output.either(&json!({"session_id": id}), |output| output.line(&id))
+}
+
+fn switch(globals: &Globals, is_off: bool, reason: &Reason, output: &mut Output) -> Result<Exit> {
+    // A broken config file must not bar the escape hatch.
+    let (paths, environment) = (globals.paths()?, crate::os::system::Environment::of_process());
+    let bare = crate::app::context::Setup { paths, environment, config: Default::default(), fixed_now: globals.now };
+    let changed = control::switch(&globals.setup().unwrap_or(bare), is_off, "cli", reason.text.as_deref())?;
+    output.either(&json!({"enforcing": !is_off, "changed": changed}), |output| {
+        output.line(if is_off {
+            "Enforcement is off: nothing is held until `sb on`. Watching goes on."
+        } else {
+            "Enforcement is on."
+        })
+    })
+}
+
+fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Result<Exit> {
+    let context = globals.open()?;
+    let done = match command {
+        DaemonCommand::Run => return Ok(daemon::run(&context).map(|()| Exit::Success)?),
+        DaemonCommand::Install { manager, print } => return install(globals, manager, print, output),
+        DaemonCommand::Start if !daemon::start(&context)? => Some("It was running already."),
+        DaemonCommand::Stop if !daemon::stop(&context)? => Some("It was not running."),
+        _ => None,
+    };
+    let (status, now) = (daemon::status(&context)?, context.now());
+    output.either(&status, |output| {
+        done.into_iter().try_for_each(|done| output.line(done))?;
+        output.line(match status.status {
+            "stopped" => "The daemon is stopped. To start it: sb daemon start".to_owned(),
+            "crashed" => "The daemon has crashed. To start it again: sb daemon start".to_owned(),
+            word => format!("The daemon is {word}{}.", if status.enforcing { "" } else { ", and enforcement is off" }),
+        })?;
+        if let Some(beat) = &status.beat {
+            let lag = status.lag_ms.map(|lag| format!(", lag {}", duration(lag))).unwrap_or_default();
+            let age = duration(now.millis_since(beat.heartbeat_at));
+            output.line(format!(
+                "pid {}, started {}, heartbeat {age} ago{lag}",
+                beat.pid,
+                moment(beat.started_at, now)
+            ))?;
+            for (name, worker) in &beat.workers {
+                let error = worker.last_error.as_ref().zip(worker.last_error_at);
+                output.line(format!(
+                    "{name:<11}{}",
+                    error.map_or("no errors".into(), |(it, at)| format!("{}: {it}", moment(at, now)))
+                ))?;
+            }
+        }
+        status.secondbrain_daemon.iter().try_for_each(|theirs| {
+            output.line(format!(
+                "SecondBrain's daemon is {}; its last tick was at {}.",
+                theirs.status,
+                moment(theirs.last_tick_at, now)
+            ))
+        })
+    })
+}
+
+fn install(globals: &Globals, manager: Option<Manager>, only_prints: bool, output: &mut Output) -> Result<Exit> {
+    let own = if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd };
+    let service = service::describe(&globals.setup()?, manager.unwrap_or(own))?;
+    if only_prints {
+        return output.either(&service, |output| service.text.lines().try_for_each(|line| output.line(line)));
+    }
+    crate::os::system::replace_file(&service.file, &service.text)?;
+    output.either(&service, |output| {
+        output.line(format!("Wrote {}. To start it: {}", service.file.display(), service.enable))
+    })
+}

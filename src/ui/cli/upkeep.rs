@@ -1,0 +1,94 @@
+//! `sb prune`, `sb backup`, `sb completions` and `sb man`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, CommandFactory, Subcommand};
+use color_eyre::Result;
+
+use super::args::Cli;
+use super::{Exit, Globals, Output, find_root};
+use crate::app::upkeep::{self, Selection};
+use crate::model::text::figures::counted;
+
+/// A dry run names this many sessions, and `--json` all.
+const MOST_NAMED: usize = 40;
+
+#[derive(Subcommand)]
+pub enum UpkeepCommand {
+    /// Delete sessions for good and give the space back. Usage totals stay
+    #[command(after_help = "Example: sb prune --older-than 90d --dry-run")]
+    Prune {
+        #[command(flatten)]
+        which: Which,
+        /// Say what would go, and delete nothing
+        #[arg(long, short = 'n')]
+        dry_run: bool,
+    },
+    /// Copy the store to a new folder, even while it is in use
+    #[command(after_help = "Example: sb backup ~/sb-backup && sb --state-dir ~/sb-backup sessions list")]
+    Backup { folder: PathBuf },
+    /// Print completions for a shell
+    #[command(after_help = "Example: sb completions zsh > ~/.zfunc/_sb")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for every command
+    #[command(after_help = "Example: sb man ~/.local/share/man/man1")]
+    Man { folder: Option<PathBuf> },
+}
+
+#[derive(Args)]
+#[group(required = true)]
+pub struct Which {
+    /// Those last active longer ago than this, like 90d
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    older_than: Option<Duration>,
+    /// The oldest, until the store is this size, like 500MB
+    #[arg(long, value_name = "SIZE")]
+    max_size: Option<bytesize::ByteSize>,
+    /// This one, with its subagents
+    #[arg(long, value_name = "SESSION")]
+    session: Vec<String>,
+}
+
+pub fn run(globals: &Globals, command: UpkeepCommand, output: &mut Output) -> Result<Exit> {
+    let mut printed = Vec::new();
+    match command {
+        UpkeepCommand::Prune { which, dry_run } => return prune(globals, &which, dry_run, output),
+        UpkeepCommand::Backup { folder } => {
+            let files = upkeep::back_up(&globals.caught_up_with_bodies()?, &folder)?;
+            return output
+                .list("files", &files, |output| output.line(format!("Copied the store to {}.", folder.display())));
+        }
+        UpkeepCommand::Completions { shell } => clap_complete::generate(shell, &mut Cli::command(), "sb", &mut printed),
+        UpkeepCommand::Man { folder: None } => clap_mangen::Man::new(Cli::command()).render(&mut printed)?,
+        UpkeepCommand::Man { folder: Some(folder) } => {
+            let written =
+                std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            written.map_err(crate::Error::file("write to", &folder))?;
+        }
+    }
+    output.own_text(&printed).map(|()| Exit::Success)
+}
+
+fn prune(globals: &Globals, which: &Which, is_dry_run: bool, output: &mut Output) -> Result<Exit> {
+    let context = globals.caught_up_with_bodies()?;
+    let selection = Selection {
+        last_active_before: which
+            .older_than
+            .map(|age| context.now().minus_millis(age.as_millis().try_into().unwrap_or(u64::MAX))),
+        most_bytes: which.max_size.map(|size| size.as_u64()),
+        sessions: which.session.iter().map(|typed| find_root(&context, typed)).collect::<Result<_>>()?,
+    };
+    let pruned = upkeep::prune(&context, &selection, is_dry_run)?;
+    output.either(&pruned, |output| {
+        let what =
+            format!("{} with {}", counted(pruned.sessions.len() as u64, "session"), counted(pruned.events, "event"));
+        let [before, after] =
+            [pruned.bytes_before, pruned.bytes_after].map(|bytes| bytesize::ByteSize(bytes).display().si());
+        if !is_dry_run {
+            return output.line(format!("Deleted {what}. The store went from {before} to {after}."));
+        }
+        pruned.sessions.iter().take(MOST_NAMED).try_for_each(|id| output.line(id))?;
+        output.line(format!("This would delete {what}, and take the store from {before} to about {after}."))
+    })
+}

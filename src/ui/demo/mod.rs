@@ -1,0 +1,147 @@
+//! `sb demo`: the cockpit on a throw-away store, with scripted agents that go through the real gate.
+
+mod scripts;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use color_eyre::Result;
+use serde_json::json;
+
+use self::scripts::{SCRIPTS, Script, Step};
+use crate::app::context::{Context, Setup};
+use crate::app::control::{self, Actor, GateRequest, Passage, PolicyEdit};
+use crate::config::{Alerts, Paths};
+use crate::error::{self, Error};
+use crate::model::event::payload::{SessionInfo, TurnEnd, Usage};
+use crate::model::event::{Event, Kind};
+use crate::model::policy::Layer;
+use crate::os::system::Environment;
+use crate::store::Scope;
+use crate::ui::tui;
+
+const MODEL: &str = "claude-sonnet-4-6";
+const CONTEXT_WINDOW: u64 = 200_000;
+
+pub fn run(theme: Option<String>) -> Result<()> {
+    let folder = tempfile::Builder::new().prefix("sb-demo-").tempdir()?;
+    // The user's themes apply, and none of their other files is read or written.
+    let config_file = Paths::resolve(Some(folder.path()), None)?.config_file;
+    let mut setup = Setup::load(Paths { config_file, state_dir: folder.path().to_owned() }, Environment::of_process())?;
+    setup.config.alerts = Alerts::NONE;
+    let _keeps_the_store_open = setup.open()?;
+    let is_over = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        for script in SCRIPTS {
+            let (setup, is_over) = (&setup, &is_over);
+            scope.spawn(move || {
+                let played = setup
+                    .open()
+                    .and_then(|context| Player { context, script, is_over, calls: 0, prompt_tokens: 9_000 }.play());
+                played.inspect_err(|error| tracing::error!("demo: {error}"))
+            });
+        }
+        let options = tui::Options {
+            select: Some(SCRIPTS[0].id.into()),
+            theme,
+            banner: Some("demo: scripted agents"),
+            ..tui::Options::default()
+        };
+        let outcome = tui::run(setup.clone(), options);
+        is_over.store(true, Ordering::Relaxed);
+        outcome
+    })
+}
+
+struct Player<'a> {
+    context: Context,
+    script: &'a Script,
+    is_over: &'a AtomicBool,
+    calls: u32,
+    prompt_tokens: u64,
+}
+
+impl Player<'_> {
+    fn play(mut self) -> error::Result<()> {
+        let Script { id, parent, project, request, policy, steps, answer } = *self.script;
+        let layer = Layer::from_toml(policy).map_err(|fault| Error::Invalid(fault.cause))?;
+        control::set_policy(
+            &self.context,
+            &Scope::Session(id.into()),
+            &PolicyEdit { resets: false, layer },
+            &Actor::operator(&self.context, "demo"),
+        )?;
+        let info = SessionInfo {
+            agent: Some("demo".into()),
+            parent_session_id: parent.map(str::to_owned),
+            cwd: Some(format!("/demo/{project}")),
+            context_window: Some(CONTEXT_WINDOW),
+            ..SessionInfo::default()
+        };
+        self.emit([Event::of(id, Kind::Session(Box::new(info))), Event::turn_start(id, request)])?;
+        self.ask_gate()?;
+        for step in steps {
+            while !self.take(step)? {
+                self.emit([Event::of(id, Kind::TurnEnd(TurnEnd::because(TurnEnd::INTERRUPTED)))])?;
+                while self.ask_gate()? != Passage::Open {
+                    if !self.rest(200) {
+                        return Ok(());
+                    }
+                }
+                self.emit([Event::turn_start(id, "Go on")])?;
+            }
+            if !self.rest(0) {
+                return Ok(());
+            }
+        }
+        self.emit([Event::turn_end(id, answer)])
+    }
+
+    /// Returns false if the gate stopped it.
+    fn take(&mut self, step: &Step) -> error::Result<bool> {
+        let id = self.script.id;
+        self.rest(step.millis / 2);
+        self.calls += 1;
+        let call_id = format!("call-{}", self.calls);
+        let usage = Usage {
+            model: Some(MODEL.into()),
+            input_tokens: Some(step.tokens),
+            output_tokens: Some(step.tokens / 8),
+            cache_read_tokens: Some(self.prompt_tokens),
+            ..Usage::default()
+        };
+        self.prompt_tokens += step.tokens;
+        let mut arguments = json!({ if step.tool == "Bash" { "command" } else { "file_path" }: step.target });
+        if let Some((old, new)) = step.edit {
+            (arguments["old_string"], arguments["new_string"]) = (old.into(), new.into());
+        }
+        if let Some((kind, text)) = step.words {
+            self.emit([Event::from_json(json!({"session_id": id, "type": kind, "payload": {"text": text}}))
+                .map_err(Error::Invalid)?])?;
+        }
+        self.emit([Event::of(id, Kind::Usage(usage)), Event::tool_call(id, &call_id, step.tool, arguments)])?;
+        if self.ask_gate()? != Passage::Open {
+            return Ok(false);
+        }
+        self.rest(step.millis / 2);
+        self.emit([Event::tool_result(id, &call_id, step.result)]).map(|()| true)
+    }
+
+    fn emit<const N: usize>(&self, events: [Event; N]) -> error::Result<()> {
+        control::emit(&self.context, events.into()).map(drop)
+    }
+
+    fn ask_gate(&self) -> error::Result<Passage> {
+        let session = self.context.store.find_session(self.script.id)?.key;
+        let is_cancelled = &|| self.is_over.load(Ordering::Relaxed);
+        control::pass(&self.context, &GateRequest { is_cancelled, ..GateRequest::cooperative(session, &|_| None) })
+    }
+
+    /// Returns false once the demo is over.
+    fn rest(&self, millis: u64) -> bool {
+        for _ in (0..millis).step_by(20).take_while(|_| !self.is_over.load(Ordering::Relaxed)) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        !self.is_over.load(Ordering::Relaxed)
+    }
+}

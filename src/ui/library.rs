@@ -1,0 +1,106 @@
+//! The library's front door.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::app::context::{Context, Setup};
+use crate::app::control::{self, Actor, GateRequest, Passage, PolicyEdit};
+use crate::app::inspect;
+use crate::config::Paths;
+use crate::error::{Error, Result};
+use crate::model::event::{Envelope, Event};
+use crate::model::health::Snapshot;
+use crate::model::policy::Layer;
+use crate::os::system::Environment;
+use crate::store::Scope;
+
+/// A handle on one state folder. Any number of handles and processes can share the folder;
+/// open one for each thread.
+pub struct Cockpit {
+    context: Context,
+}
+
+impl Cockpit {
+    /// Opens the folder and the settings that the `sb` command uses.
+    ///
+    /// # Errors
+    /// If the settings are invalid, or the store cannot be opened.
+    pub fn open_default() -> Result<Self> {
+        Self::with_paths(Paths::resolve(None, None)?)
+    }
+
+    /// Opens `state_dir`, creating it if need be. Settings come from a `config.toml` inside it.
+    ///
+    /// # Errors
+    /// If the settings are invalid, or the store cannot be opened.
+    pub fn open(state_dir: impl AsRef<Path>) -> Result<Self> {
+        Self::with_paths(Paths::within(state_dir.as_ref()))
+    }
+
+    fn with_paths(paths: Paths) -> Result<Self> {
+        Ok(Self { context: Setup::load(paths, Environment::of_process())?.open()? })
+    }
+
+    /// Stores an event and applies the session's policy. Returns its `seq`, or None if an event
+    /// with its id was stored before. A breach is not an error.
+    ///
+    /// # Errors
+    /// If the session id is invalid, or the store cannot be written.
+    pub fn append(&self, event: Event) -> Result<Option<i64>> {
+        Ok(self.append_all([event])?.pop().flatten())
+    }
+
+    /// The same for many events, which are stored together or not at all.
+    ///
+    /// # Errors
+    /// As for [`Cockpit::append`].
+    pub fn append_all(&self, events: impl IntoIterator<Item = Event>) -> Result<Vec<Option<i64>>> {
+        control::emit(&self.context, events.into_iter().collect())
+    }
+
+    /// Up to `limit` events of any session after `after_seq`, oldest first. Start from 0, and
+    /// pass the last `seq` that you got to go on.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn tail(&self, after_seq: i64, limit: usize) -> Result<Vec<Envelope>> {
+        let mut envelopes = self.context.store.tail(after_seq, limit)?;
+        self.context.restore(&mut envelopes).map(|()| envelopes)
+    }
+
+    /// A session's health now, from what is stored. `session` is its id, a unique prefix or `last`.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if there is no such session.
+    pub fn snapshot(&self, session: &str) -> Result<Snapshot> {
+        inspect::health(&self.context, self.context.store.find_session(session)?.key)
+    }
+
+    /// Asks whether the session may go on, and waits while it is held: for `timeout`, or until
+    /// its request is decided or expires. Call it before each step.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if there is no such session.
+    pub fn gate(&self, session: &str, timeout: Option<Duration>) -> Result<Passage> {
+        control::pass(
+            &self.context,
+            &GateRequest::cooperative(self.context.store.find_session(session)?.key, &|_| timeout),
+        )
+    }
+
+    /// Sets limits for one session, which need not exist yet. `policy` is the TOML of a policy file.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for an unknown setting or a value out of range.
+    pub fn set_policy(&self, session_id: &str, policy: &str) -> Result<()> {
+        let layer = Layer::from_toml(policy)
+            .map_err(|fault| Error::in_text(Path::new("policy"), policy, fault.offset, &fault.cause))?;
+        let actor = Actor::operator(&self.context, "library");
+        control::set_policy(
+            &self.context,
+            &Scope::Session(session_id.to_owned()),
+            &PolicyEdit { resets: false, layer },
+            &actor,
+        )
+    }
+}

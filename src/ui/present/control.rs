@@ -1,0 +1,42 @@
+//! What an act of control has done, and no more than is true.
+
+use super::short_id;
+use crate::app::control::Branch;
+use crate::model::event::{Control, Envelope, Kind, Status};
+use crate::model::health::Snapshot;
+
+/// How a session stands after a pause, a resume or a cancellation.
+pub fn standing(health: &Snapshot) -> String {
+    let id = short_id(&health.session_id);
+    let is_on_its_way = matches!(health.label, "Pausing" | "Cancelling");
+    match health.status {
+        _ if is_on_its_way && health.control == Control::Supervised => format!("{id} is being stopped."),
+        _ if is_on_its_way => format!("{id} will stop at its next gate."),
+        Status::Paused | Status::Cancelled => format!("{id} is {}.", health.status),
+        _ if health.risk_flags.iter().any(|flag| flag.code == "paused") => {
+            format!("{id} has never called `sb gate`; it will be paused if it does.")
+        }
+        Status::Running | Status::Queued => format!("{id} may go on."),
+        _ => format!("{id} may go on. {}", health.recovery.hint),
+    }
+}
+
+pub fn checkpointed(made: &Envelope) -> String {
+    let Kind::Checkpoint(checkpoint) = &made.event.kind else { return String::new() };
+    match (&checkpoint.snapshot, &checkpoint.snapshot_error) {
+        (Some(commit), _) => format!("Checkpoint {}, with the working tree as commit {commit:.12}.", made.seq),
+        (None, Some(fault)) => format!("Checkpoint {}, with no snapshot: {fault}", made.seq),
+        (None, None) => format!("Checkpoint {}, with no git snapshot.", made.seq),
+    }
+}
+
+pub fn branched(branch: &Branch) -> Vec<String> {
+    let place = branch.worktree.as_ref().map(|folder| format!(", in {}", folder.display())).unwrap_or_default();
+    let made = format!("Made {} from checkpoint {}{place}.", branch.session_id, branch.checkpoint);
+    let next = match &branch.command {
+        Some(_) if branch.is_started => "It has been started.".to_owned(),
+        Some(command) => format!("To start it: {command}"),
+        None => format!("Run your agent there as session {}.", branch.session_id),
+    };
+    [made].into_iter().chain(branch.caveats.clone()).chain([next]).collect()
+}

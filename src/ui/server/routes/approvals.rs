@@ -1,0 +1,111 @@
+//! Requests for approval, their ledger, and deciding them.
+
+use axum::http::Method;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::policy::Limits;
+use super::{Listing, operator};
+use crate::app::context::Context;
+use crate::app::control::{self, Approval};
+use crate::app::inspect::{self, RequestView};
+use crate::store::{Place, Request, RequestStatus};
+use crate::ui::present;
+use crate::ui::server::refusal::{Refusal, Reply};
+use crate::ui::server::table::{Nothing, Table};
+
+pub fn add(table: &mut Table) {
+    table.get("/approvals", "Requests, the newest first; pending ones unless `status` is another or `all`", pending);
+    table.get("/approvals/ledger", "Every request and how it ended, the newest first", list);
+    table.get("/approvals/{id}", "One request, by its id or its session's", |context, id, Nothing {}| {
+        Ok(OneApproval { approval: inspect::find_request(context, id)?.into() })
+    });
+    table.send(Method::POST, "/approvals/{id}/approve", "Approve it; 409 if it has ended", approve);
+    table.send(Method::POST, "/approvals/{id}/deny", "Deny it; 409 if it has ended", deny);
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ListedApproval {
+    #[serde(flatten)]
+    view: RequestView,
+    /// The same as `status`.
+    decision: RequestStatus,
+    /// The same as `summary`.
+    rationale: String,
+    /// The same as `decided_by`.
+    actor: Option<String>,
+    tool_name: String,
+}
+
+impl From<RequestView> for ListedApproval {
+    fn from(view: RequestView) -> Self {
+        let Request { status, question, resolution, .. } = &view.request;
+        let call = question.tool_call.as_ref().filter(|_| question.breaches.is_empty());
+        Self {
+            decision: *status,
+            rationale: question.summary.clone(),
+            actor: resolution.decided_by.clone(),
+            tool_name: call.map_or("health_policy", |call| &call.name).to_owned(),
+            view,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct OneApproval {
+    approval: ListedApproval,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ApprovalList {
+    count: usize,
+    approvals: Vec<ListedApproval>,
+    next_cursor: Option<Place>,
+}
+
+fn pending(context: &Context, id: &str, listing: Listing) -> Reply<ApprovalList> {
+    list(context, id, Listing { status: listing.status.or(Some(RequestStatus::Pending.to_string())), ..listing })
+}
+
+fn list(context: &Context, _: &str, listing: Listing) -> Reply<ApprovalList> {
+    let status = listing.status(RequestStatus::from_word, RequestStatus::choices())?;
+    let page = inspect::request_page(context, &listing.page()?, status)?;
+    let approvals = Vec::from_iter(page.items.into_iter().map(ListedApproval::from));
+    Ok(ApprovalList { count: approvals.len(), approvals, next_cursor: page.next })
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Ruling {
+    reason: Option<String>,
+    /// For an approval: in place of the usual raise.
+    limits: Option<Limits>,
+    /// For an approval of a call that a tool rule asks about: do not ask again in this session.
+    persist_rule: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Decided {
+    ok: bool,
+    message: String,
+    #[serde(flatten)]
+    request: Request,
+}
+
+fn decided(outcome: crate::error::Result<Request>) -> Reply<Decided> {
+    outcome.map(|request| Decided { ok: true, message: present::decided(&request), request }).map_err(Refusal::conflict)
+}
+
+fn approve(context: &Context, id: &str, ruling: Ruling) -> Reply<Decided> {
+    let request = context.store.find_request(id)?;
+    let approval = Approval {
+        reason: ruling.reason.as_deref(),
+        limits: ruling.limits.unwrap_or_default().0,
+        remembers: ruling.persist_rule == Some(true),
+    };
+    decided(control::approve(context, &request.request_id, &operator(context), &approval))
+}
+
+fn deny(context: &Context, id: &str, ruling: Ruling) -> Reply<Decided> {
+    let request = context.store.find_request(id)?;
+    decided(control::deny(context, &request.request_id, &operator(context), ruling.reason.as_deref()))
+}

@@ -1,0 +1,89 @@
+//! The routes, a file to a subject. Their names and keys are SecondBrain's where it has them.
+
+mod agent;
+mod approvals;
+pub mod otlp;
+mod policy;
+mod quality;
+pub mod sessions;
+mod steer;
+mod traces;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use agent::MOST_GATES;
+
+use super::guard::OPEN_PATHS;
+use super::refusal::{Refusal, Reply};
+use super::table::{Call, Nothing, Table, respond};
+use crate::app::context::Context;
+use crate::app::control::Actor;
+use crate::app::inspect::PageRequest;
+use crate::store::SessionRow;
+
+const LONGEST_PAGE: usize = 500;
+
+pub fn table() -> Table {
+    let mut table = Table::new();
+    for path in OPEN_PATHS {
+        let operation = json!({"responses": {"200": table.answer::<Liveness>("application/json")}});
+        let alive = |_: Call<Nothing>| async { Ok(respond(Liveness { status: "ok", ok: true })) };
+        table.add(axum::http::Method::GET, path, "Whether the server is up", operation, alive);
+    }
+    table.get("/version", "What is serving", |_, _, Nothing {}| {
+        Ok(Version { service: "sb-serve", version: env!("CARGO_PKG_VERSION") })
+    });
+    let subjects = [sessions::add, steer::add, agent::add, otlp::add, approvals::add, policy::add, traces::add];
+    subjects.into_iter().chain([quality::add, super::streams::add]).for_each(|add| add(&mut table));
+    table
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Liveness {
+    status: &'static str,
+    ok: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Version {
+    service: &'static str,
+    version: &'static str,
+}
+
+/// The query of a list.
+#[derive(Deserialize, JsonSchema)]
+struct Listing {
+    /// Only those with this status.
+    status: Option<String>,
+    /// At most 500.
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+impl Listing {
+    fn page(&self) -> Reply<PageRequest> {
+        page(self.limit, self.cursor.as_deref())
+    }
+
+    /// None for any.
+    fn status<T>(&self, read: fn(&str) -> Option<T>, choices: String) -> Reply<Option<T>> {
+        let given = self.status.as_deref().filter(|word| !matches!(*word, "" | "all"));
+        given.map(|word| read(word).ok_or_else(|| Refusal::bad(format!("`status` is one of {choices}")))).transpose()
+    }
+}
+
+fn page(limit: Option<usize>, cursor: Option<&str>) -> Reply<PageRequest> {
+    let after = cursor.filter(|cursor| !cursor.is_empty()).map(str::parse).transpose()?;
+    Ok(PageRequest { after, limit: limit.unwrap_or(100).clamp(1, LONGEST_PAGE) })
+}
+
+fn operator(context: &Context) -> Actor {
+    Actor::operator(context, "api")
+}
+
+fn find_root(context: &Context, typed: &str) -> Reply<SessionRow> {
+    Ok(context.store.root_of(context.store.find_session(typed)?)?)
+}

@@ -1,0 +1,111 @@
+//! What `sb quality`, `sb eval` and `sb improve` have found.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Listing, page};
+use crate::app::context::Context;
+use crate::app::inspect::Page;
+use crate::app::quality::eval::{self, SuiteResult};
+use crate::app::quality::improve::{self, Fault, Stance};
+use crate::app::quality::runs::{self, Filter, Run};
+use crate::app::quality::{gate, summary};
+use crate::model::policy::Group;
+use crate::store::Place;
+use crate::store::quality::Filed;
+use crate::ui::server::refusal::{Refusal, Reply};
+use crate::ui::server::table::{Nothing, Table};
+
+const USUAL_PERIOD: Duration = Duration::from_secs(7 * 86_400);
+
+pub fn add(table: &mut Table) {
+    table.get("/quality/summary", "A period by agent, model and project", |context, _, period: Period| {
+        Ok(summary::summary(context, &period.filter()?)?)
+    });
+    table.get("/quality/runs", "Runs with their outcomes, the latest first", |context, _, paging: Paging| {
+        let Page { items, next } = runs::page(context, &page(paging.limit, paging.cursor.as_deref())?)?;
+        Ok(RunList { runs: items, next_cursor: next })
+    });
+    table.get("/quality/suites", "The results of eval suites, the newest first", |context, _, paging: Paging| {
+        let request = page(paging.limit, paging.cursor.as_deref())?;
+        let Page { items, next } = request.of_numbered(eval::history(context, u32::MAX)?, |filed| filed.id);
+        Ok(SuiteList { suites: items, next_cursor: next })
+    });
+    table.get("/quality/improvement-issues", "Faults that recur, the worst first", |context, _, listing: Listing| {
+        let Page { items, next } = faults(context, &listing, listing.status(Stance::from_word, Stance::choices())?)?;
+        Ok(IssueList { improvement_issues: items, next_cursor: next })
+    });
+    table.get("/quality/replay-cases", "Accepted faults, which `sb eval run` replays", |context, _, paging: Paging| {
+        let listing = Listing { status: None, limit: paging.limit, cursor: paging.cursor };
+        let Page { items, next } = faults(context, &listing, Some(Stance::Accepted))?;
+        Ok(CaseList { replay_cases: items, next_cursor: next })
+    });
+    table.get("/quality/gates/latest", "The latest verdict of a gate", |context, _, Nothing {}| {
+        let none = || Refusal::new(StatusCode::NOT_FOUND, "there is no verdict yet; `sb quality gate` makes one");
+        gate::history(context, 1)?.pop().ok_or_else(none)
+    });
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Period {
+    /// Like `24h`, or `all`. It is 7 days by default.
+    period: Option<String>,
+    agent: Option<String>,
+    model: Option<String>,
+    project: Option<String>,
+}
+
+impl Period {
+    fn filter(self) -> Reply<Filter> {
+        let Self { period, agent, model, project } = self;
+        let period = match period.as_deref() {
+            None => Some(USUAL_PERIOD),
+            Some("all") => None,
+            Some(typed) => {
+                Some(humantime::parse_duration(typed).map_err(|_| Refusal::bad("`period` is like 24h, or all"))?)
+            }
+        };
+        Ok(Filter { period, group: Group { agent, model, project } })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Paging {
+    /// At most 500.
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+fn faults(context: &Context, listing: &Listing, status: Option<Stance>) -> Reply<Page<Fault>> {
+    let mut faults = improve::faults(context, &Filter::default())?;
+    faults.retain(|fault| status.is_none_or(|status| fault.status == status));
+    Ok(listing.page()?.of_ranked(faults))
+}
+
+#[derive(Serialize, JsonSchema)]
+struct RunList {
+    runs: Vec<Run>,
+    next_cursor: Option<Place>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SuiteList {
+    suites: Vec<Filed<SuiteResult>>,
+    next_cursor: Option<Place>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct IssueList {
+    improvement_issues: Vec<Fault>,
+    next_cursor: Option<Place>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct CaseList {
+    replay_cases: Vec<Fault>,
+    next_cursor: Option<Place>,
+}

@@ -1,0 +1,74 @@
+//! Traces. SecondBrain calls one a run too.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Listing;
+use crate::app::context::Context;
+use crate::app::inspect::{self, Page, ToolUse, Trace, TraceLine};
+use crate::model::health::TraceStatus;
+use crate::store::Place;
+use crate::ui::server::refusal::Reply;
+use crate::ui::server::table::{Nothing, Table};
+
+pub fn add(table: &mut Table) {
+    table.get("/traces", "Turns, the newest first", |context, _, query| {
+        page(context, query).map(|page| TraceList { traces: page.items, next_cursor: page.next })
+    });
+    table.get("/traces/{id}", "One turn, or a session's latest", |context, id, Nothing {}| {
+        let trace = inspect::find_trace(context, id)?;
+        Ok(OneTrace { tool_calls: trace.tool_calls.clone(), trace })
+    });
+    table.get("/runs", "The same turns, as runs", |context, _, query| {
+        let Page { items, next } = page(context, query)?;
+        let runs = items.into_iter().map(|turn| TurnRun { run_id: turn.trace_id.clone(), turn });
+        Ok(TurnRunList { runs: runs.collect(), next_cursor: next })
+    });
+    table.get("/runs/{id}", "One turn, as a run", |context, id, Nothing {}| {
+        let turn = inspect::find_trace(context, id)?;
+        Ok(TurnRun { run_id: turn.line.trace_id.clone(), turn })
+    });
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct TraceQuery {
+    session_id: Option<String>,
+    status: Option<String>,
+    /// At most 500.
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+fn page(context: &Context, TraceQuery { session_id, status, limit, cursor }: TraceQuery) -> Reply<Page<TraceLine>> {
+    let listing = Listing { status, limit, cursor };
+    let session = session_id.map(|id| context.store.find_session(&id)).transpose()?.map(|row| row.key);
+    let status = listing.status(TraceStatus::from_word, TraceStatus::choices())?;
+    Ok(inspect::trace_page(context, &listing.page()?, session, status)?)
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TraceList {
+    traces: Vec<TraceLine>,
+    next_cursor: Option<Place>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct OneTrace {
+    trace: Trace,
+    tool_calls: Vec<ToolUse>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}AsRun")]
+struct TurnRun<T> {
+    run_id: String,
+    #[serde(flatten)]
+    turn: T,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TurnRunList {
+    runs: Vec<TurnRun<TraceLine>>,
+    next_cursor: Option<Place>,
+}

@@ -1,0 +1,273 @@
+//! Everything that the cockpit knows and shows.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use super::Options;
+use super::keymap::Keymap;
+use super::overlay::Overlay;
+use super::panel::{Panel, Row, Target};
+use super::query::{Ask, Asked, Data, Query, Sheet};
+use crate::app::inspect::Roster;
+use crate::model::event::{Timestamp, words};
+use crate::model::health::Snapshot;
+use crate::model::policy::Source;
+use crate::store::{RequestStatus, Scope};
+
+/// The first screen waits for no more than fit on a tall terminal. The rest follow at once.
+const FIRST_SESSIONS: usize = 30;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Page {
+    #[default]
+    Overview,
+    Run,
+    Chat,
+    Traces,
+    Time,
+    Approvals,
+    Policy,
+    Quality,
+    Search,
+}
+
+impl Page {
+    pub const ALL: [Self; 9] = [
+        Self::Overview,
+        Self::Run,
+        Self::Chat,
+        Self::Traces,
+        Self::Time,
+        Self::Approvals,
+        Self::Policy,
+        Self::Quality,
+        Self::Search,
+    ];
+
+    /// It lists one session's events, and shares its cursor with the others that do.
+    pub fn is_stream(self) -> bool {
+        matches!(self, Self::Chat | Self::Traces | Self::Time)
+    }
+}
+
+words! { #[derive(Default)] Sort { #[default] Need = "need", Activity = "activity", Cost = "cost", Score = "score" } }
+
+/// What the last frame had on it, which is all that a key or a click may act on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shown {
+    pub request_id: Option<String>,
+    /// The height of the focused pane, the rows in it, and the lines of the cursor's row that do not fit.
+    pub lines: usize,
+    pub rows: usize,
+    pub overflow: usize,
+    /// It has lines below those on screen.
+    pub has_more: bool,
+    pub spots: Vec<(Rect, Spot)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spot {
+    Tab(Page),
+    Panel(usize),
+    Row { panel: usize, id: i64 },
+}
+
+pub struct Flash {
+    pub text: String,
+    pub is_error: bool,
+    pub since: Timestamp,
+}
+
+#[derive(Default)]
+pub struct Model {
+    /// None until the first answer.
+    pub data: Option<Data>,
+    pub sheets: HashMap<Page, (Ask, Sheet)>,
+    /// The panels of a page that is made from `data`.
+    pub own_panels: Vec<Panel>,
+    pub now: Timestamp,
+    pub page: Page,
+    /// The pages to go back to.
+    pub trail: Vec<Page>,
+    pub focus: usize,
+    pub is_zoomed: bool,
+    /// The row under the cursor in each pane, where that is not the first.
+    pub cursors: HashMap<(Page, usize), i64>,
+    /// Lines scrolled within the cursor's row, or in the overlay.
+    pub scroll: usize,
+    /// A session, which may be a subagent.
+    pub selected: Option<String>,
+    /// The event under the cursor. None follows the latest.
+    pub at: Option<i64>,
+    pub unfolded: BTreeSet<i64>,
+    /// The request under the cursor on the approvals page.
+    pub request_id: Option<String>,
+    pub follow: Option<String>,
+    pub filter: String,
+    pub search: String,
+    pub sort: Sort,
+    /// How many times the list of sessions has been scrolled to its end.
+    pub pages_read: usize,
+    pub shows_more: Vec<Page>,
+    /// Whose policy is edited. None is the narrowest there is.
+    pub scope: Option<Source>,
+    /// Sessions that have finished since the user last looked at them.
+    pub unseen: BTreeSet<String>,
+    pub overlay: Option<Overlay>,
+    pub flash: Option<Flash>,
+    pub import_percent: Option<u8>,
+    pub is_read_only: bool,
+    pub banner: Option<&'static str>,
+    pub keys: Keymap,
+    pub shown: Shown,
+}
+
+pub fn find_member<'a>(health: &'a Snapshot, id: &str) -> Option<&'a Snapshot> {
+    if health.session_id == id {
+        Some(health)
+    } else {
+        health.subagents.iter().find_map(|child| find_member(child, id))
+    }
+}
+
+impl Model {
+    pub fn new(options: &Options, keys: Keymap, now: Timestamp) -> Self {
+        let (selected, follow) = (options.select.clone(), options.follow.clone());
+        Self {
+            now,
+            selected,
+            follow,
+            is_read_only: options.is_read_only,
+            banner: options.banner,
+            keys,
+            ..Self::default()
+        }
+    }
+
+    pub fn query(&self) -> Query {
+        let is_ledger = self.page == Page::Approvals;
+        Query {
+            selected: self.selected.clone(),
+            follow: self.follow.clone(),
+            filter: self.filter.clone(),
+            sessions: if self.data.is_some() { Roster::USUAL * (1 + self.pages_read) } else { FIRST_SESSIONS },
+            ledger: if is_ledger { 200 } else { 20 },
+            wants_steps: self.data.is_some() && (is_ledger || self.page == Page::Overview),
+            request: self.request_id.clone().filter(|_| is_ledger),
+        }
+    }
+
+    pub fn ask(&self) -> Option<Ask> {
+        let (session, at, shows_more) = (self.selected.clone(), self.at, self.shows_more());
+        Some(match self.page {
+            Page::Overview => Ask::Trend { session: session? },
+            Page::Run => Ask::Run { session: session? },
+            Page::Chat => Ask::Chat { session: session?, at, unfolded: self.unfolded.clone(), shows_more },
+            Page::Traces => Ask::Traces { session: session?, at },
+            Page::Time => Ask::Time { session: session?, at },
+            Page::Approvals => return None,
+            Page::Policy => {
+                Ask::Policy { scope: self.scope(), shows_more, trial: self.overlay.as_ref().and_then(Overlay::trial) }
+            }
+            Page::Quality => Ask::Quality,
+            Page::Search => Ask::Search { text: self.search.clone() },
+        })
+    }
+
+    pub fn shows_more(&self) -> bool {
+        self.shows_more.contains(&self.page)
+    }
+
+    /// The policies that apply to the selected session, the narrowest first.
+    pub fn scopes(&self) -> Vec<Scope> {
+        let session = self.root().map(|root| Scope::Session(root.session_id.clone()));
+        let project = self
+            .root()
+            .and_then(|root| Scope::chain(root.cwd.as_deref(), None).pop())
+            .filter(|scope| *scope != Scope::Default);
+        session.into_iter().chain(project).chain([Scope::Default]).collect()
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.scopes()
+            .into_iter()
+            .find(|scope| self.scope.is_none_or(|it| it == scope.source()))
+            .unwrap_or(Scope::Default)
+    }
+
+    pub fn sheet(&self) -> Option<&Sheet> {
+        let (answered, sheet) = self.sheets.get(&self.page)?;
+        self.ask()?.is_like(answered).then_some(sheet)
+    }
+
+    /// Whether the sheet answers exactly what is asked now.
+    pub fn is_answered(&self) -> bool {
+        self.sheets.get(&self.page).map(|(answered, _)| answered) == self.ask().as_ref()
+    }
+
+    pub fn panels(&self) -> &[Panel] {
+        self.sheet().map(|sheet| &sheet.panels).filter(|panels| !panels.is_empty()).unwrap_or(&self.own_panels)
+    }
+
+    /// The place of the cursor among a panel's rows.
+    pub fn cursor(&self, panel: usize) -> Option<usize> {
+        let rows = &self.panels().get(panel)?.rows;
+        let last = rows.len().checked_sub(1)?;
+        let opening = |target: Target| rows.iter().position(|row| row.target == target);
+        match (self.page, panel, self.at) {
+            (Page::Overview, 0, _) => opening(Target::Session(self.selected.clone()?)),
+            (Page::Approvals, 0, _) => opening(Target::Request(self.request_id.clone()?)),
+            (page, 0, None) if page.is_stream() => Some(last),
+            (page, 0, Some(seq)) if page.is_stream() => {
+                let covering = rows.iter().position(|row| row.id == seq || row.covers.contains(&seq));
+                Some(covering.or(rows.iter().rposition(|row| row.id <= seq)).unwrap_or(0))
+            }
+            _ => {
+                let id = self.cursors.get(&(self.page, panel));
+                Some(rows.iter().position(|row| Some(&row.id) == id).unwrap_or(0))
+            }
+        }
+    }
+
+    pub fn row(&self) -> Option<&Row> {
+        self.panels().get(self.focus)?.rows.get(self.cursor(self.focus)?)
+    }
+
+    pub fn sessions(&self) -> &[Arc<Snapshot>] {
+        self.data.as_ref().map_or(&[], |data| &data.sessions)
+    }
+
+    /// The top-level session that the selected one is, or is a subagent of.
+    pub fn root(&self) -> Option<&Snapshot> {
+        let id = self.selected.as_deref()?;
+        self.sessions().iter().map(Arc::as_ref).find(|health| find_member(health, id).is_some())
+    }
+
+    pub fn session(&self) -> Option<&Snapshot> {
+        find_member(self.root()?, self.selected.as_deref()?)
+    }
+
+    /// The data, if its calls and turns are the selected session's.
+    pub fn details(&self) -> Option<&Data> {
+        self.data.as_ref().filter(|data| data.detailed == self.selected)
+    }
+
+    pub fn requests(&self) -> &[Asked] {
+        self.data.as_ref().map_or(&[], |data| &data.requests)
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = &Asked> {
+        self.requests().iter().filter(|asked| asked.view.request.status == RequestStatus::Pending)
+    }
+
+    /// The pending request that a decision would be about.
+    pub fn request(&self) -> Option<&Asked> {
+        let root = self.root().map(|root| &root.session_id);
+        self.pending().find(|Asked { view, .. }| match self.page {
+            Page::Approvals => self.request_id.as_ref() == Some(&view.request.request_id),
+            _ => root == Some(&view.request.session_id),
+        })
+    }
+}

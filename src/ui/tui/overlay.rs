@@ -1,0 +1,89 @@
+//! What takes the keys from the page: a line to type, a question, or text to read.
+
+use tui_textarea::TextArea;
+
+use super::bindings::{Action, BINDINGS, Binding};
+use super::panel::Choice;
+use crate::model::policy::{Setting, Value};
+use crate::model::text::fuzzy::Fuzzy;
+use crate::store::Scope;
+
+pub enum Overlay {
+    Help,
+    Notice { title: String, words: Vec<String> },
+    Choice(Choice),
+    Prompt(Box<Prompt>),
+}
+
+pub struct Prompt {
+    pub purpose: Purpose,
+    pub field: TextArea<'static>,
+}
+
+pub enum Purpose {
+    Filter,
+    Search,
+    /// `request_id` was on screen when it was opened.
+    Palette {
+        cursor: usize,
+        request_id: Option<String>,
+    },
+    Deny {
+        request_id: String,
+        about: Vec<String>,
+    },
+    Limit {
+        request_id: String,
+        setting: Setting,
+        about: Vec<String>,
+    },
+    Setting {
+        scope: Scope,
+        setting: Setting,
+    },
+}
+
+impl Overlay {
+    /// `text` is selected, so that typing replaces it.
+    pub fn prompt(purpose: Purpose, text: &str) -> Self {
+        let mut field = TextArea::default();
+        field.set_cursor_line_style(ratatui::style::Style::new());
+        field.set_selection_style(ratatui::style::Style::new().reversed());
+        if field.insert_str(text) {
+            field.select_all();
+        }
+        Self::Prompt(Box::new(Prompt { purpose, field }))
+    }
+
+    /// The good value that is being typed into the policy.
+    pub fn trial(&self) -> Option<(Setting, Value)> {
+        let Self::Prompt(prompt) = self else { return None };
+        let Purpose::Setting { setting, .. } = prompt.purpose else { return None };
+        Some((setting, prompt.value()?.ok()?))
+    }
+}
+
+impl Prompt {
+    pub fn text(&self) -> String {
+        self.field.lines().join(" ")
+    }
+
+    /// What has been typed for a setting, or what is wrong with it.
+    pub fn value(&self) -> Option<Result<Value, String>> {
+        let (Purpose::Limit { setting, .. } | Purpose::Setting { setting, .. }) = self.purpose else { return None };
+        Some(setting.unit().read(&self.text()))
+    }
+
+    /// The commands that fit what has been typed, the best first.
+    pub fn commands(&self) -> Vec<&'static Binding> {
+        let mut fuzzy = Fuzzy::new(&self.text().replace('_', " "));
+        let scored = |binding: &'static Binding| {
+            let by_name = fuzzy.score(&binding.name.replace('_', " "));
+            Some(((by_name, by_name.or(fuzzy.score(binding.help))?), binding))
+        };
+        let mut found: Vec<_> =
+            BINDINGS.iter().filter(|binding| binding.action != Action::Palette).filter_map(scored).collect();
+        found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+        found.into_iter().map(|(_, binding)| binding).collect()
+    }
+}

@@ -1,0 +1,246 @@
+//! The chat page: a session's events reduced to a conversation.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::request::input_row;
+use super::steps;
+use crate::app::inspect::ToolUse;
+use crate::model::event::{Effect, Envelope, Kind, Timestamp};
+use crate::model::health::Snapshot;
+use crate::model::text::head;
+use crate::ui::present::{Input, Mark, moment};
+use crate::ui::tui::panel::{Piece, Row, Target};
+use crate::ui::tui::theme::Ink;
+
+/// More than this of one message or result is left to the pager.
+const MOST_BYTES: usize = 16 << 10;
+const MOST_LINES: usize = 200;
+const FOLDED_LINES: usize = 3;
+const FOLDED_DIFF_LINES: usize = 12;
+const LABEL_WIDTH: usize = 10;
+
+/// How an event takes part in the conversation.
+#[derive(Clone, Copy)]
+pub enum Part {
+    /// Words that are shown whole.
+    Speech(&'static str, Ink),
+    /// Words that are folded to their first lines.
+    Aside(&'static str),
+    Notice(&'static str, Ink),
+    /// Shown only on request.
+    Bookkeeping,
+    Call,
+    Answer,
+    Drift,
+}
+
+/// It has no catch-all, so a new kind of event does not compile until it has a part.
+#[deny(clippy::wildcard_enum_match_arm)]
+pub fn part(kind: &Kind) -> Part {
+    use Kind::*;
+    match kind {
+        TurnStart(_) => Part::Speech("› you", Ink::Key),
+        Token(_) | Response(_) => Part::Speech("● agent", Ink::Live),
+        TurnEnd(end) if end.text.is_some() => Part::Speech("● agent", Ink::Live),
+        Completed(done) if done.text.is_some() => Part::Speech("● agent", Ink::Live),
+        TurnEnd(_) | Completed(_) => Part::Notice("○ end", Ink::Dim),
+        PlanArtifact(_) => Part::Speech("≡ plan", Ink::Heading),
+        Thinking(_) => Part::Aside("· thinks"),
+        Reflection(_) | Antahkarana(_) | SleepTimeReflection(_) => Part::Aside("· notes"),
+        ToolCall(_) => Part::Call,
+        ToolResult(_) | ToolOutcome(_) => Part::Answer,
+        PlanApplied(_) => Part::Notice("≡ applied", Ink::Dim),
+        StepProgress(_) => Part::Notice("· step", Ink::Dim),
+        Retrieval(_) => Part::Notice("« context", Ink::Dim),
+        ContextCompacted(_) => Part::Notice("≡ compact", Ink::Warn),
+        ContextWarning(_) => Part::Notice("▲ context", Ink::Warn),
+        LoopWarning(_) => Part::Notice("✗ loop", Ink::Bad),
+        TransportDiagnostic(_) => Part::Notice("▲ network", Ink::Warn),
+        SandboxNotice(_) => Part::Notice("▲ sandbox", Ink::Warn),
+        ToolValidationError(_) => Part::Notice("✗ invalid", Ink::Bad),
+        Error(_) => Part::Notice("✗ error", Ink::Bad),
+        PolicyDecision(_) | HealthPolicy(_) => Part::Notice("◆ policy", Ink::Waiting),
+        ApprovalRequired(_) => Part::Notice("◆ asks", Ink::Waiting),
+        ApprovalApplied(_) => Part::Notice("◆ answer", Ink::Waiting),
+        Checkpoint(_) => Part::Notice("⚑ saved", Ink::Dim),
+        SubagentEvent(_) => Part::Notice("└ helper", Ink::Dim),
+        Artifact(_) => Part::Notice("» made", Ink::Good),
+        OutboundMessage(_) => Part::Notice("» sent", Ink::Good),
+        MemoryProposal(_) | SleepTimeConsolidation(_) | SleepTimeReviewProposed(_) => {
+            Part::Notice("» memory", Ink::Good)
+        }
+        SessionState(info) if info.new_status().is_ok_and(|status| status.is_some()) => {
+            Part::Notice("○ state", Ink::Dim)
+        }
+        Session(_) | SessionState(_) | HookEvent(_) | TurnStartTools(_) | ToolBatch(_) | ToolSelected(_) | Usage(_)
+        | Heartbeat(_) | Process(_) | Gate(_) => Part::Bookkeeping,
+        Unknown(..) => Part::Drift,
+    }
+}
+
+pub struct Chat<'a> {
+    pub health: &'a Snapshot,
+    pub unfolded: &'a BTreeSet<i64>,
+    pub shows_more: bool,
+    pub now: Timestamp,
+}
+
+impl Chat<'_> {
+    fn is_unfolded(&self, call: &ToolUse) -> bool {
+        self.unfolded.contains(&call.seq) || call.answer_seqs.iter().any(|seq| self.unfolded.contains(seq))
+    }
+
+    /// Whether more than the preview of an event's long fields is shown.
+    pub fn needs_whole(&self, envelope: &Envelope, calls: &[ToolUse]) -> bool {
+        let is_its = |call: &&ToolUse| call.seq == envelope.seq || call.answer_seqs.contains(&envelope.seq);
+        match part(&envelope.event.kind) {
+            Part::Speech(..) => true,
+            Part::Call if matches!(envelope.event.digest.effect, Some(Effect::Artifact | Effect::MemoryWrite)) => true,
+            _ => {
+                self.unfolded.contains(&envelope.seq)
+                    || calls.iter().find(is_its).is_some_and(|call| self.is_unfolded(call))
+            }
+        }
+    }
+
+    pub fn rows(&self, events: &[Envelope], calls: &[ToolUse]) -> Vec<Row> {
+        let by_seq: HashMap<_, _> = calls
+            .iter()
+            .flat_map(|call| call.answer_seqs.iter().chain([&call.seq]).map(move |seq| (*seq, call)))
+            .collect();
+        let is_chunk = |envelope: &Envelope| matches!(envelope.event.kind, Kind::Token(_));
+        let (mut rows, mut last_said) = (Vec::<Row>::new(), String::new());
+        let mut last_reason = None;
+        for run in events.chunk_by(|a, b| is_chunk(a) && is_chunk(b)) {
+            let (first, kind) = (&run[0], &run[0].event.kind);
+            let said: String = run.iter().map(|envelope| words(&envelope.event.kind)).collect();
+            let is_unfolded = run.iter().any(|envelope| self.unfolded.contains(&envelope.seq));
+            // A decision's reason comes again in its checkpoint and in its request.
+            let is_echo =
+                last_reason.is_some() && reason(kind) == last_reason && !matches!(kind, Kind::PolicyDecision(_));
+            if matches!(kind, Kind::PolicyDecision(_)) {
+                last_reason = reason(kind);
+            }
+            let mut row = match (part(kind), by_seq.get(&first.seq)) {
+                _ if is_echo && !self.shows_more && !is_unfolded => continue,
+                (Part::Call, Some(call)) => self.call(call),
+                (Part::Answer, Some(_)) => continue,
+                // An answer that was streamed comes again whole.
+                (Part::Speech("● agent", _), _) if said.trim() == last_said.trim() && !self.shows_more => continue,
+                (Part::Speech(label, ink), _) => {
+                    last_said = if matches!(kind, Kind::TurnStart(_)) { String::new() } else { said.clone() };
+                    let ink_of_text = if matches!(kind, Kind::TurnStart(_)) { Ink::Heading } else { Ink::Text };
+                    message(ink.cell(label, LABEL_WIDTH), ink_of_text.of(said), true)
+                }
+                (Part::Aside(label), _) => {
+                    message(Ink::Dim.cell(label, LABEL_WIDTH), Ink::Dim.of(said), is_unfolded).opens(Target::Fold)
+                }
+                (Part::Call | Part::Answer, _) => {
+                    message(Ink::Dim.cell("· result", LABEL_WIDTH), Ink::Dim.of(said), is_unfolded).opens(Target::Fold)
+                }
+                (Part::Notice(label, ink), _) => Row::prose(
+                    [ink.cell(label, LABEL_WIDTH)],
+                    if ink == Ink::Dim { ink } else { Ink::Text }.of(notice(first)),
+                ),
+                (Part::Bookkeeping, _) if !self.shows_more && !is_unfolded => continue,
+                (Part::Bookkeeping, _) => Row::new(
+                    [Ink::Dim.cell("·", LABEL_WIDTH)],
+                    Ink::Dim.of(format!("{} {}", kind.name(), kind.summary())),
+                ),
+                (Part::Drift, _) => Row::prose(
+                    [Ink::Warn.cell("▲ drift", LABEL_WIDTH)],
+                    Ink::Warn.of(format!("Unknown event type `{}`, kept as it came. {}", kind.name(), kind.summary())),
+                ),
+            };
+            row.id = first.seq;
+            row.covers.extend(run[1..].iter().map(|envelope| envelope.seq));
+            if matches!(kind, Kind::TurnStart(_)) {
+                rows.last_mut().into_iter().for_each(|last| last.under.push(Row::default()));
+                row.tail = vec![Ink::Dim.of(format!(" {}", moment(first.ts, self.now)))];
+            }
+            rows.push(row);
+        }
+        rows
+    }
+
+    fn call(&self, call: &ToolUse) -> Row {
+        let (mut row, is_unfolded) = (steps::call(call, self.health).opens(Target::Fold), self.is_unfolded(call));
+        let input = Input::of(call.arguments.as_ref().unwrap_or_default(), MOST_BYTES);
+        let (added, removed) = (input.count(Mark::Added), input.count(Mark::Removed));
+        if added + removed > 0 && !input.is_cut {
+            row.tail.splice(..0, [Ink::Added.of(format!(" +{added}")), Ink::Removed.of(format!(" -{removed}"))]);
+        }
+        let lines: Vec<_> = input.lines.iter().filter(|(mark, _)| is_unfolded || *mark != Mark::Field).collect();
+        let most = if is_unfolded { MOST_LINES } else { FOLDED_DIFF_LINES };
+        let shown = lines
+            .iter()
+            .take(most)
+            .map(|(mark, line)| Row { wraps: is_unfolded, ..input_row(&(*mark, untabbed(line))) });
+        row.under
+            .extend(shown.chain((lines.len() > most || input.is_cut && !lines.is_empty()).then(|| more(is_unfolded))));
+        if let Some(result) = call.result.as_ref().filter(|_| is_unfolded || call.status != "ok") {
+            let ink = if call.status == "ok" { Ink::Dim } else { Ink::Removed };
+            let mut result = message(Ink::Border.cell("  └", 4), ink.of(head(result, MOST_BYTES + 4)), is_unfolded);
+            let rest = std::mem::take(&mut result.under);
+            row.under.extend([result].into_iter().chain(rest));
+        }
+        row.under.iter_mut().for_each(|line| line.lead.insert(0, Ink::Text.cell("", LABEL_WIDTH - 2)));
+        row
+    }
+}
+
+fn untabbed(line: &str) -> String {
+    line.replace('\t', "    ")
+}
+
+fn words(kind: &Kind) -> String {
+    match kind {
+        Kind::TurnEnd(end) => end.text.clone(),
+        Kind::Completed(done) => done.text.clone(),
+        Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => Some(answer.words()),
+        other => other.note().and_then(|note| note.words()).map(str::to_owned),
+    }
+    .unwrap_or_default()
+}
+
+fn reason(kind: &Kind) -> Option<&str> {
+    match kind {
+        Kind::PolicyDecision(made) => made.reason.as_deref(),
+        Kind::ApprovalRequired(request) | Kind::ApprovalApplied(request) => request.reason.as_deref(),
+        Kind::Checkpoint(point) => point.summary_text.as_deref(),
+        _ => None,
+    }
+}
+
+fn notice(envelope: &Envelope) -> String {
+    match &envelope.event.kind {
+        Kind::PolicyDecision(made) => {
+            steps::decision(made.outcome.as_deref().unwrap_or_default(), made.reason.as_deref().unwrap_or_default())
+        }
+        Kind::ContextCompacted(_) => format!("The context was compacted {}", envelope.event.summary()),
+        kind => {
+            Some(kind.summary()).filter(|summary| !summary.is_empty()).unwrap_or_else(|| kind.name().replace('_', " "))
+        }
+    }
+}
+
+fn more(is_unfolded: bool) -> Row {
+    Row::new(
+        [Ink::Text.cell("", 4)],
+        Ink::Dim.of(if is_unfolded { "… the pager has the rest" } else { "… open it for more" }),
+    )
+}
+
+/// The lines of `text`, the first after `label` and the rest under it.
+fn message(label: Piece, text: Piece, is_unfolded: bool) -> Row {
+    let (kept, most) = (head(&text.text, MOST_BYTES), if is_unfolded { MOST_LINES } else { FOLDED_LINES });
+    let indent = Ink::Text.cell("", label.width.unwrap_or(0));
+    let line = |line: &str| Row { wraps: is_unfolded, ..Row::new([indent.clone()], text.ink.of(untabbed(line))) };
+    let mut lines = kept.trim_matches('\n').lines().filter(|line| is_unfolded || !line.trim().is_empty());
+    let mut row = Row { lead: vec![label], ..line(lines.next().unwrap_or_default()) };
+    row.under.extend(lines.by_ref().take(most - 1).map(line));
+    if lines.next().is_some() || kept.len() < text.text.len() {
+        row.under.push(Row { lead: vec![indent], ..more(is_unfolded) });
+    }
+    row
+}

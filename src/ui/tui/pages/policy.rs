@@ -1,0 +1,81 @@
+//! The policy page: each setting with its value and where that comes from.
+
+use crate::app::inspect::PolicyView;
+use crate::app::quality::simulate::Totals;
+use crate::model::policy::{Setting, Source, Unit, Value};
+use crate::model::text::figures::counted;
+use crate::store::Scope;
+use crate::ui::present::{self, short_id};
+use crate::ui::tui::panel::{Panel, Row, Target};
+use crate::ui::tui::theme::Ink;
+
+const USUAL: [Setting; 5] = [
+    Setting::MaxRuntimeMinutes,
+    Setting::MaxTotalTokens,
+    Setting::MaxCostUsd,
+    Setting::MaxContextUsagePct,
+    Setting::OnBreach,
+];
+
+pub fn owner(scope: &Scope) -> String {
+    match scope {
+        Scope::Session(id) => format!("session {}", short_id(id)),
+        Scope::Project(folder) => format!("project {folder}"),
+        Scope::Default | Scope::Day(_) => "all sessions".into(),
+    }
+}
+
+pub fn panel(view: &PolicyView, scope: &Scope, shows_more: bool) -> Panel {
+    let (policy, rest) =
+        (&view.policy, Setting::ALL.iter().copied().filter(|setting| shows_more && !USUAL.contains(setting)));
+    let width = if shows_more { 29 } else { 23 };
+    let row = |setting: Setting| {
+        let (value, source) = (policy.value(setting), policy.source(setting));
+        let shown = setting.unit().show(value);
+        // What is shown may be rounded, and saving it untouched must change nothing.
+        let typed = match value {
+            Value::Number(number) if setting.unit() != Unit::Duration => number.to_string(),
+            _ => shown.clone(),
+        };
+        let ink = if source == Source::BuiltIn { Ink::Text } else { Ink::Key };
+        let lead = [Ink::Heading.cell(setting.name(), width), ink.cell(shown, 11), Ink::Dim.cell(source.as_str(), 10)];
+        Row::prose(lead, Ink::Dim.of(setting.help())).named(setting.name()).opens(Target::Setting(setting, typed))
+    };
+    let rules =
+        policy.rules.describe().map(|rule| Row::prose([Ink::Heading.cell("tool rule", width)], Ink::Text.of(rule)));
+    let hidden =
+        if shows_more { String::new() } else { format!(", {} of {} settings", USUAL.len(), Setting::ALL.len()) };
+    Panel::new("Policy", USUAL.into_iter().chain(rest).map(row).chain(rules), "")
+        .noted(format!("for {}{hidden}", owner(scope)))
+}
+
+/// `held 3 of the latest 40 sessions and warned 2`.
+pub fn outcome(totals: &Totals) -> String {
+    let warned = if totals.only_warned > 0 { format!(" and warned {}", totals.only_warned) } else { String::new() };
+    format!(
+        "held {} of the latest {}{warned}",
+        totals.held - totals.only_warned,
+        counted(totals.replayed as u64, "session")
+    )
+}
+
+pub fn history(totals: Option<&Totals>) -> Panel {
+    let rows = totals.into_iter().flat_map(|totals| {
+        let after = &totals.after_hold;
+        let spent = format!(
+            "After the first breach they took {} and {} tokens, for {}.",
+            counted(after.steps, "more step"),
+            present::tokens(after.total_tokens),
+            present::cost(after.cost_usd, after.cost_is_estimate)
+        );
+        let sentences = [format!("The policies in force would have {}.", outcome(totals))]
+            .into_iter()
+            .chain((totals.held > 0).then_some(spent));
+        let breaches = totals
+            .by_breach
+            .iter()
+            .map(|(rule, count)| Row::new([Ink::Warn.of(format!("{count:>4} "))], Ink::Text.of(rule.label())));
+        sentences.map(|words| Row::prose([], Ink::Text.of(words))).chain(breaches)
+    });
+    Panel { is_text: true, ..Panel::new("On past sessions", rows, "Replaying…") }
+}

@@ -1,0 +1,69 @@
+//! One request in full: the breach, what each answer does, and the call's whole input.
+
+use serde_json::Value;
+
+use super::marks;
+use crate::model::text::figures::age;
+use crate::store::RequestStatus;
+use crate::ui::present::{self, Input, Mark, moment, short_id};
+use crate::ui::tui::bindings::Action;
+use crate::ui::tui::model::Model;
+use crate::ui::tui::panel::{Panel, Row};
+use crate::ui::tui::query::Asked;
+use crate::ui::tui::theme::Ink;
+
+/// Input past this is left to the pager, and the pane says so.
+const MOST_INPUT_BYTES: usize = 32 << 10;
+const MOST_INPUT_LINES: usize = 1000;
+
+pub fn input_row((mark, line): &(Mark, String)) -> Row {
+    let ink = match mark {
+        Mark::Field => Ink::Text,
+        Mark::Same => Ink::Dim,
+        Mark::Added => Ink::Added,
+        Mark::Removed => Ink::Removed,
+    };
+    Row::prose([Ink::Border.of("  │ ")], ink.of(line))
+}
+
+pub fn input_rows(arguments: &Value) -> Vec<Row> {
+    let input = Input::of(arguments, MOST_INPUT_BYTES);
+    let is_cut = input.is_cut || input.lines.len() > MOST_INPUT_LINES;
+    let warning = is_cut.then(|| {
+        Row::prose([Ink::Warn.of("  ▲ ")], Ink::Warn.of("The input is too long to show here. The pager has all of it."))
+    });
+    warning.into_iter().chain(input.lines.iter().take(MOST_INPUT_LINES).map(input_row)).collect()
+}
+
+pub fn panel(model: &Model, Asked { view, input }: &Asked) -> Panel {
+    let (request, end) = (&view.request, &view.request.resolution);
+    let (id, is_pending) = (short_id(&request.session_id), request.status == RequestStatus::Pending);
+    let heading = match (view.is_holding, &request.question.tool_call) {
+        _ if !is_pending => {
+            marks::request(request.status).ink.of(format!("{}: {id}", marks::request(request.status).text))
+        }
+        (true, Some(call)) => Ink::Waiting.of(format!("◆ {id} is held before {}", call.name)),
+        (true, None) => Ink::Waiting.of(format!("◆ {id} is held before its next step")),
+        (false, _) => Ink::Waiting.of(format!("◆ {id} will stop at its next gate")),
+    };
+    let since = Ink::Dim.of(format!(" {} · {}", request.request_id, age(model.now.millis_since(request.created_at))));
+    let said = |words: String| Row::prose([Ink::Text.of("  ")], Ink::Text.of(words));
+    let mut rows = vec![Row::new([], heading).tail([since]), said(request.question.summary.clone())];
+    if let Some(at) = end.resolved_at {
+        let by = end.decided_by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+        let via = end.decided_via.as_ref().map(|via| format!(" ({via})")).unwrap_or_default();
+        rows.push(said(format!(
+            "Decided{by}{via} at {}: {}",
+            moment(at, model.now),
+            end.reason.as_deref().unwrap_or("no reason given")
+        )));
+        rows.extend(present::granted(request).iter().map(|change| said(format!("It set {change}."))));
+    } else if !model.is_read_only {
+        let answer =
+            |action, words| Row::prose([Ink::Key.of(format!("  {} ", model.keys.key(action)))], Ink::Text.of(words));
+        rows.push(answer(Action::Approve, format!("approve: {}", view.effect_of_approval())));
+        rows.push(answer(Action::Deny, format!("deny: {}", view.effect_of_denial())));
+    }
+    let panel = Panel::new("Request", rows.into_iter().chain(input.iter().cloned()), "");
+    Panel { request_id: is_pending.then(|| request.request_id.clone()), is_text: true, ..panel }
+}

@@ -1,0 +1,129 @@
+//! The traces page: each turn's steps as bars on the turn's own time scale.
+
+use super::{marks, steps};
+use crate::app::inspect::{Step, StepKind, TraceLine, Turn};
+use crate::model::event::Timestamp;
+use crate::model::health::Snapshot;
+use crate::model::text::figures::duration;
+use crate::ui::present::{self, short_id};
+use crate::ui::tui::panel::{Bar, Piece, Row, Target};
+use crate::ui::tui::theme::Ink;
+
+const MARK_WIDTH: usize = 10;
+
+/// A turn's time axis, in milliseconds from its start.
+struct Scale {
+    length: u64,
+    /// They do not overlap.
+    waits: Vec<(u64, u64)>,
+    /// Waits for approval are drawn no longer than the work, or an hour's hold would leave it no room.
+    squeeze: f64,
+}
+
+impl Scale {
+    fn of(line: &TraceLine, steps: &[Step]) -> Self {
+        let offset = |at: Timestamp| at.millis_since(line.started_at);
+        let length = steps.iter().map(|step| offset(step.to)).fold(line.latency_ms, u64::max).max(1);
+        let mut waits = Vec::<(u64, u64)>::new();
+        for step in steps.iter().filter(|step| matches!(step.kind, StepKind::Wait { .. })) {
+            let from = offset(step.from).max(waits.last().map_or(0, |(_, to)| *to));
+            waits.push((from, offset(step.to).max(from)));
+        }
+        let waited: u64 = waits.iter().map(|(from, to)| to - from).sum();
+        let squeeze = (length.saturating_sub(waited).max(1) as f64 / waited.max(1) as f64).min(1.0);
+        Self { length, waits, squeeze }
+    }
+
+    fn share(&self, millis: u64) -> f64 {
+        let place = |millis: u64| {
+            let waited: u64 = self.waits.iter().map(|(from, to)| millis.clamp(*from, *to) - from).sum();
+            millis.saturating_sub(waited) as f64 + waited as f64 * self.squeeze
+        };
+        place(millis) / place(self.length)
+    }
+}
+
+pub fn rows(turns: &[Turn], health: &Snapshot) -> Vec<Row> {
+    let mut rows: Vec<Row> = Vec::new();
+    for Turn { line, first_seq, steps } in turns {
+        rows.last_mut().into_iter().for_each(|last| last.under.push(Row::default()));
+        let scale = Scale::of(line, steps);
+        let share = |at: Timestamp| scale.share(at.millis_since(line.started_at));
+        rows.push(Row { id: *first_seq, ..heading(line, scale.share(line.latency_ms)) });
+        for step in steps {
+            let mut row = step_row(step, health);
+            row.bar = Some(Bar::Span(share(step.from), share(step.to), row.lead[0].ink));
+            if scale.squeeze < 1.0 && matches!(step.kind, StepKind::Wait { .. }) {
+                row.text.text.push_str(" (not to scale)");
+            }
+            row.lead.insert(0, Ink::Text.of("  "));
+            match rows.last_mut() {
+                // A subagent has no event of its own here, and goes with the step that started it.
+                Some(last) if last.id >= row.id => {
+                    last.target =
+                        if matches!(row.target, Target::Session(_)) { row.target.clone() } else { last.target.clone() };
+                    last.covers.append(&mut row.covers);
+                    last.under.push(row);
+                }
+                _ => rows.push(row),
+            }
+        }
+    }
+    rows
+}
+
+fn figures(row: Row, millis: Option<u64>, tokens: &str, cost: &str) -> Row {
+    let took = Ink::Text.of(format!(" {:>6}", millis.map(duration).unwrap_or_default()));
+    Row { extra: None, ..row.tail([took, Ink::Dim.of(format!(" {tokens:>5} {cost:>8}"))]) }
+}
+
+fn heading(line: &TraceLine, share: f64) -> Row {
+    let mut row = steps::turn(line).opens(Target::Event(line.first_seq));
+    (row.text.ink, row.bar) = (Ink::Heading, Some(Bar::Span(0.0, share, Ink::Dim)));
+    figures(
+        row,
+        Some(line.latency_ms),
+        &present::tokens(line.total_tokens),
+        &present::cost(line.cost_usd, line.cost_is_estimate),
+    )
+}
+
+fn step_row(step: &Step, health: &Snapshot) -> Row {
+    let millis = Some(step.to.millis_since(step.from));
+    let row = |mark: Piece, text: Piece| Row {
+        id: step.seq,
+        target: Target::Event(step.seq),
+        ..Row::new([Piece { width: Some(MARK_WIDTH), ..mark }], text)
+    };
+    let explained = |mut row: Row, reasons: &[String]| {
+        row.under
+            .extend(reasons.iter().map(|reason| Row::prose([Ink::Text.cell("", MARK_WIDTH + 2)], Ink::Dim.of(reason))));
+        row
+    };
+    match &step.kind {
+        StepKind::Model { name, share } => {
+            let (tokens, cost) =
+                (share.tokens.map(|tokens| tokens.total()), present::cost(share.cost_usd(), share.is_estimated));
+            figures(row(Ink::Live.of("· model"), Ink::Dim.of(name)), millis, &present::tokens(tokens), &cost)
+        }
+        StepKind::Call(call) => {
+            figures(steps::call(call, health), call.latency_ms.or(millis.filter(|millis| *millis > 0)), "", "")
+        }
+        StepKind::Subagent(child) => {
+            let name = format!("└ {}", child.title.as_deref().unwrap_or(short_id(&child.session_id)));
+            let row = row(marks::session(child), Ink::Text.of(name)).opens(Target::Session(child.session_id.clone()));
+            figures(row, millis, &present::tokens(child.budget.total_tokens), &present::session_cost(&child.budget))
+        }
+        StepKind::Wait { outcome, reasons } => {
+            let words = outcome.as_ref().map_or("for approval".into(), |outcome| format!("for approval: {outcome}"));
+            explained(figures(row(Ink::Waiting.of("◆ wait"), Ink::Text.of(words)), millis, "", ""), reasons)
+        }
+        StepKind::Decision { outcome, reason } => explained(
+            figures(row(Ink::Waiting.of("◆ policy"), Ink::Text.of(outcome)), None, "", ""),
+            std::slice::from_ref(reason),
+        ),
+        StepKind::Incident { name, summary } => {
+            figures(row(Ink::Warn.of("▲ event"), Ink::Text.of(format!("{name} {summary}"))), None, "", "")
+        }
+    }
+}

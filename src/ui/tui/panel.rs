@@ -1,0 +1,134 @@
+//! What a page is made of: panels of rows. Their text is raw, and is escaped as it is drawn.
+
+use super::task::Task;
+use super::theme::Ink;
+use crate::model::event::stable_hash;
+use crate::model::policy::Setting;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Piece {
+    pub ink: Ink,
+    pub text: String,
+    /// The cells that it is padded or cut to.
+    pub width: Option<usize>,
+}
+
+impl Ink {
+    pub fn of(self, text: impl Into<String>) -> Piece {
+        Piece { ink: self, text: text.into(), width: None }
+    }
+
+    pub fn cell(self, text: impl Into<String>, width: usize) -> Piece {
+        Piece { width: Some(width), ..self.of(text) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Bar {
+    /// The share of a limit that is used.
+    Gauge(f64),
+    /// A stretch of a whole, with both ends as shares of it.
+    Span(f64, f64, Ink),
+    /// Shares of the highest that they can be, oldest first.
+    Spark(Vec<(f64, Ink)>),
+}
+
+/// A question with a key for each answer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Choice {
+    pub title: String,
+    pub words: Vec<String>,
+    pub answers: Vec<(char, &'static str, Task)>,
+}
+
+/// What a row opens.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Target {
+    #[default]
+    Nothing,
+    Session(String),
+    /// An event, in the chat.
+    Event(i64),
+    /// An event, in the waterfall.
+    Turn(i64),
+    /// A call that folds and unfolds.
+    Fold,
+    /// A file, and the event that wrote it.
+    File(std::path::PathBuf, i64),
+    Request(String),
+    /// A setting and its value as it would be typed.
+    Setting(Setting, String),
+    Choice(Box<Choice>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    /// It stays the same as rows come and go. On a page of events it is a `seq`.
+    pub id: i64,
+    /// The later events that the row also stands for, such as a call's result.
+    pub covers: Vec<i64>,
+    pub lead: Vec<Piece>,
+    pub text: Piece,
+    /// Otherwise the text is cut to one line.
+    pub wraps: bool,
+    pub bar: Option<Bar>,
+    /// Figures before the tail, which a narrow pane leaves out.
+    pub extra: Option<Piece>,
+    pub tail: Vec<Piece>,
+    /// Further lines, which the cursor takes together with this one.
+    pub under: Vec<Row>,
+    pub target: Target,
+}
+
+impl Row {
+    pub fn new(lead: impl Into<Vec<Piece>>, text: Piece) -> Self {
+        Self { lead: lead.into(), text, ..Self::default() }
+    }
+
+    /// Text that takes as many lines as it needs.
+    pub fn prose(lead: impl Into<Vec<Piece>>, text: Piece) -> Self {
+        Self { wraps: true, ..Self::new(lead, text) }
+    }
+
+    pub fn tail(self, tail: impl Into<Vec<Piece>>) -> Self {
+        Self { tail: tail.into(), ..self }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { id: stable_hash(&[name]) as i64, ..self }
+    }
+
+    pub fn opens(self, target: Target) -> Self {
+        Self { target, ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Panel {
+    pub title: String,
+    pub note: String,
+    pub rows: Vec<Row>,
+    /// Why it has no rows, and what to do.
+    pub hint: String,
+    /// The pending request that it shows.
+    pub request_id: Option<String>,
+    /// Its rows are one text, which scrolls with no cursor.
+    pub is_text: bool,
+}
+
+impl Panel {
+    /// Rows with no id of their own go by their place.
+    pub fn new(title: impl Into<String>, rows: impl IntoIterator<Item = Row>, hint: impl Into<String>) -> Self {
+        let numbered = |(row, at): (Row, i64)| Row { id: if row.id == 0 { -at } else { row.id }, ..row };
+        Self {
+            title: title.into(),
+            rows: rows.into_iter().zip(1..).map(numbered).collect(),
+            hint: hint.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn noted(self, note: impl Into<String>) -> Self {
+        Self { note: note.into(), ..self }
+    }
+}

@@ -1,0 +1,102 @@
+//! What the cockpit asks its workers to keep it up to date on, and their answers.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::panel::{Panel, Row};
+use crate::app::inspect::{Glance, RequestView, Trend};
+use crate::model::event::Timestamp;
+use crate::model::health::Snapshot;
+use crate::model::policy::{Setting, Value};
+use crate::store::Scope;
+
+/// What every page needs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Query {
+    pub selected: Option<String>,
+    pub follow: Option<String>,
+    pub filter: String,
+    /// How many of the latest sessions, and of the requests that have ended.
+    pub sessions: usize,
+    pub ledger: usize,
+    /// The selected session's latest calls and turns are on screen.
+    pub wants_steps: bool,
+    /// An ended request whose input is on screen.
+    pub request: Option<String>,
+}
+
+/// One answer to a query.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Data {
+    pub now: Timestamp,
+    pub glance: Glance,
+    pub sessions: Vec<Arc<Snapshot>>,
+    /// Older ones are stored too.
+    pub has_older: bool,
+    /// The whole id of the session that the query follows, once it exists.
+    pub followed: Option<String>,
+    /// The pending requests, then the latest that ended.
+    pub requests: Vec<Asked>,
+    /// The session that the calls and turns belong to. The newest are first.
+    pub detailed: Option<String>,
+    pub calls: Vec<Row>,
+    pub turns: Vec<Row>,
+}
+
+/// A request, with its input already made into rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Asked {
+    pub view: RequestView,
+    pub input: Vec<Row>,
+}
+
+/// What only the page on screen needs. `at` is the event under the cursor, or None for the latest.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ask {
+    Trend { session: String },
+    Run { session: String },
+    Chat { session: String, at: Option<i64>, unfolded: BTreeSet<i64>, shows_more: bool },
+    Traces { session: String, at: Option<i64> },
+    Time { session: String, at: Option<i64> },
+    Policy { scope: Scope, shows_more: bool, trial: Option<(Setting, Value)> },
+    Quality,
+    Search { text: String },
+}
+
+impl Ask {
+    pub fn session(&self) -> Option<&str> {
+        match self {
+            Self::Trend { session }
+            | Self::Run { session }
+            | Self::Chat { session, .. }
+            | Self::Traces { session, .. }
+            | Self::Time { session, .. } => Some(session),
+            Self::Policy { .. } | Self::Quality | Self::Search { .. } => None,
+        }
+    }
+
+    /// Whether the answer to one may stay on screen until the other's comes.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Policy { scope, .. }, Self::Policy { scope: other, .. }) => scope == other,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other) && self.session() == other.session(),
+        }
+    }
+}
+
+/// One answer to an [`Ask`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sheet {
+    pub panels: Vec<Panel>,
+    /// The session has events after the last row.
+    pub has_later: bool,
+    pub trend: Option<Trend>,
+    /// What the policy, with the value on trial, would have done to past sessions.
+    pub trial: Option<String>,
+}
+
+impl Sheet {
+    pub fn of(panels: impl Into<Vec<Panel>>) -> Self {
+        Self { panels: panels.into(), ..Self::default() }
+    }
+}

@@ -1,0 +1,149 @@
+//! What keys do, and what they must never do.
+
+use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use serde_json::json;
+
+use super::scene::Scene;
+use crate::app::inspect;
+use crate::store::RequestStatus;
+use crate::ui::tui::bindings::BINDINGS;
+use crate::ui::tui::model::Page;
+use crate::ui::tui::task::{Change, Task};
+use crate::ui::tui::update::{Effect, Message, update};
+
+fn changes(effects: Vec<Effect>) -> Vec<Change> {
+    let change = |effect| if let Effect::Run(Task::Change(change)) = effect { Some(change) } else { None };
+    effects.into_iter().filter_map(change).collect()
+}
+
+fn hold(scene: &Scene, session: &str) {
+    scene.agents.limit(session, "max_total_tokens = 1");
+    scene.agents.knock(session);
+}
+
+#[test]
+fn a_new_request_raises_the_count_and_leaves_the_selection() {
+    let mut scene = Scene::busy();
+    scene.press("/audit\r\u{1b}").shows("1 waiting");
+    hold(&scene, "docs");
+    scene.cockpit.refresh().unwrap();
+    assert_eq!(scene.shows("2 waiting").cockpit.model.selected.as_deref(), Some("audit"));
+    assert_eq!(changes(scene.cockpit.effects_of('a')), []);
+    scene.press("n").shows("migrate is held").press("n").shows("docs is held");
+}
+
+#[test]
+fn only_a_request_that_was_drawn_is_decided() {
+    let mut scene = Scene::busy();
+    hold(&scene, "docs");
+    scene.press("1").cockpit.effects_of('n');
+    assert_eq!(changes(scene.cockpit.effects_of('a')), []);
+    assert_eq!(changes(scene.press("3").cockpit.effects_of('a')), []);
+    assert_eq!(changes(scene.resize(20, 5).cockpit.effects_of('a')), []);
+    assert_eq!(update(&mut scene.resize(80, 24).cockpit.model, Message::Paste("a".into())), []);
+    // A second press must not fall on the next in the queue.
+    scene.press("aa").shows("1 waiting");
+    assert_eq!(scene.agents.0.store.pending_requests().unwrap()[0].session_id, "migrate");
+}
+
+#[test]
+fn a_request_takes_another_limit_or_is_marked_a_false_alarm() {
+    let mut scene = Scene::busy();
+    scene.press("Alots\r").shows("✗").press("\u{1b}A90k\r").lacks("1 waiting").shows("of 90");
+    scene.agents.knock("flaky");
+    scene.press("6nF");
+    let latest = inspect::requests(&scene.agents.0, None, Some(1)).unwrap().remove(0).request;
+    assert_eq!((latest.status, latest.resolution.reason.as_deref()), (RequestStatus::Approved, Some("false alarm")));
+}
+
+#[test]
+fn a_read_only_cockpit_changes_nothing_on_any_page() {
+    let mut scene = Scene::busy();
+    scene.cockpit.model.is_read_only = true;
+    for page in '1'..='8' {
+        for key in BINDINGS.iter().map(|it| it.keys[0]).filter(|key| key.len() == 1).chain(["\r", "\t\t\r"]) {
+            scene.cockpit.model.overlay = None;
+            scene.press(&page.to_string());
+            let effects = key.chars().chain("y\r".chars()).flat_map(|key| scene.cockpit.effects_of(key)).collect();
+            assert_eq!(changes(effects), [], "{key} on {page}");
+        }
+    }
+}
+
+#[test]
+fn a_session_is_paused_resumed_and_cancelled_only_once_confirmed() {
+    let mut scene = Scene::busy();
+    scene.agents.knock("docs");
+    scene.press("/docs\rp").shows("‖ pausing").press("r").lacks("‖");
+    scene.press("x\rn").lacks("■ stop").press("xy").shows("■ stop");
+}
+
+#[test]
+fn a_flag_a_failure_and_a_hit_each_lead_to_their_event() {
+    let mut scene = Scene::busy();
+    let under_cursor =
+        |scene: &Scene| inspect::whole_event(&scene.agents.0, scene.cockpit.model.at.unwrap()).unwrap().unwrap();
+    assert_eq!(under_cursor(scene.press("4e")).event.summary(), "error: database is locked");
+    assert_eq!(under_cursor(scene.press("1/flaky\r\tj\r")).event.session_id, "flaky");
+    assert_eq!(scene.cockpit.model.page, Page::Chat);
+    assert_eq!(under_cursor(scene.press("9問題\r\r").shows("問題ありません")).event.type_name(), "turn_end");
+}
+
+#[test]
+fn time_travel_shows_the_health_of_then_and_branches_from_the_checkpoint_before() {
+    let mut scene = Scene::busy();
+    scene.press("5gjjj").shows("score 100").shows("No checkpoint yet");
+    scene.press("Gkkkkkkkk").shows("Nearest checkpoint").press("by").shows("Branched");
+    scene.press("\u{1b}1").shows("└ branch");
+}
+
+#[test]
+fn a_call_unfolds_and_the_chat_follows_until_it_is_scrolled() {
+    let mut scene = Scene::busy();
+    scene.press("3gjjjj").lacks("412 lines").press("\r").shows("412 lines").press("\r").lacks("412 lines");
+    scene.agents.say("migrate", "response", json!({"text": "A late word"}));
+    scene.resize(80, 16).press("m").press("m").lacks("A late word").press("G").shows("A late word");
+}
+
+#[test]
+fn a_recurring_fault_is_decided() {
+    let mut scene = Scene::busy();
+    scene.agents.call("docs", 1, "Bash", json!({"command": "cargo test invoice"}), Some(Err("database is locked")));
+    scene.press("8\t\t\r").shows("Seen").press("d").shows("deferred");
+}
+
+#[test]
+fn what_finishes_is_marked_until_it_is_looked_at() {
+    let mut scene = Scene::busy();
+    scene.agents.say("docs", "turn_end", json!({}));
+    scene.press("s").shows("★ 1 finished").press("/docs\r").lacks("★");
+}
+
+#[test]
+fn a_click_opens_a_tab_or_selects_a_row() {
+    let mut scene = Scene::busy();
+    let click = |scene: &mut Scene, words: &str| {
+        let lines = scene.lines();
+        let (row, column) = lines
+            .iter()
+            .zip(0..)
+            .find_map(|(line, row)| Some((row, line[..line.find(words)?].chars().count() as u16)))
+            .unwrap();
+        let event =
+            MouseEvent { kind: MouseEventKind::Down(MouseButton::Left), column, row, modifiers: KeyModifiers::NONE };
+        update(&mut scene.cockpit.model, Message::Mouse(event));
+    };
+    click(&mut scene, "Fix the flaky");
+    click(&mut scene, "Chat");
+    assert_eq!((scene.cockpit.model.selected.as_deref(), scene.cockpit.model.page), (Some("flaky"), Page::Chat));
+}
+
+#[test]
+fn a_policy_is_reset_only_once_confirmed() {
+    Scene::busy()
+        .press("7Un")
+        .shows("30,900")
+        .press("Uy")
+        .shows("Reset the policy for session migrate")
+        .lacks("30,900");
+}

@@ -1,0 +1,115 @@
+//! Moving the cursor, by key or by mouse.
+
+use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
+
+use super::{Effect, act, go, select};
+use crate::ui::tui::bindings::Action;
+use crate::ui::tui::model::{Model, Page, Spot};
+use crate::ui::tui::panel::Target;
+
+/// How far a key moves, where a page is `page` long.
+pub fn distance(action: Action, page: usize) -> Option<isize> {
+    let page = page.saturating_sub(1).max(1) as isize;
+    Some(match action {
+        Action::Down => 1,
+        Action::Up => -1,
+        Action::PageDown => page,
+        Action::PageUp => -page,
+        Action::First => isize::MIN,
+        Action::Last => isize::MAX,
+        _ => return None,
+    })
+}
+
+pub fn step(model: &mut Model, action: Action) -> Option<()> {
+    let (lines, rows) = (distance(action, model.shown.lines)?, distance(action, model.shown.rows)?);
+    let is_stream = model.page.is_stream() && model.focus == 0;
+    let is_to_an_end = matches!(action, Action::First | Action::Last);
+    if is_stream && is_to_an_end {
+        (model.at, model.scroll) = ((action == Action::First).then_some(0), 0);
+        return None;
+    }
+    let panel = model.panels().get(model.focus)?;
+    let (from, last) = (model.cursor(model.focus), panel.rows.len().checked_sub(1)?);
+    if panel.is_text && rows > 0 && !model.shown.has_more {
+        return None;
+    }
+    // A row that is taller than its pane scrolls before the cursor leaves it.
+    let overflow = model.shown.overflow;
+    let scroll = if is_stream && model.at.is_none() { overflow } else { model.scroll.min(overflow) };
+    let scrolled = scroll.saturating_add_signed(lines).min(overflow);
+    let stays = scrolled != scroll && !is_to_an_end;
+    let to = from.map_or(0, |from| if stays { from } else { from.saturating_add_signed(rows).min(last) });
+    if stays || from != Some(to) {
+        place(model, model.focus, to);
+        model.scroll = if stays {
+            scrolled
+        } else if action == Action::Up {
+            usize::MAX
+        } else {
+            0
+        };
+    }
+    if to == last && rows > 0 && !stays {
+        reach_end(model, is_stream && from == Some(last));
+    }
+    None
+}
+
+fn reach_end(model: &mut Model, is_past_last_event: bool) {
+    if is_past_last_event && model.sheet().is_some_and(|sheet| !sheet.has_later) {
+        model.at = None;
+    }
+    let has_all_asked =
+        |data: &crate::ui::tui::query::Data| data.has_older && data.sessions.len() >= model.query().sessions;
+    if (model.page, model.focus) == (Page::Overview, 0)
+        && model.filter.is_empty()
+        && model.data.as_ref().is_some_and(has_all_asked)
+    {
+        model.pages_read += 1;
+    }
+}
+
+/// Puts a panel's cursor on the row at a place.
+pub fn place(model: &mut Model, panel: usize, at: usize) {
+    let Some(row) = model.panels().get(panel).and_then(|panel| panel.rows.get(at)) else { return };
+    let id = row.id;
+    match (model.page, panel, row.target.clone()) {
+        (Page::Overview, 0, Target::Session(session_id)) => select(model, session_id),
+        (Page::Approvals, 0, Target::Request(request_id)) => select_request(model, request_id),
+        (page, 0, _) if page.is_stream() => model.at = Some(id),
+        // The first row means "the first", so that a cursor there follows new rows.
+        (page, ..) if at == 0 => drop(model.cursors.remove(&(page, panel))),
+        (page, ..) => drop(model.cursors.insert((page, panel), id)),
+    }
+}
+
+pub fn select_request(model: &mut Model, request_id: String) {
+    let request = model.requests().iter().map(|asked| &asked.view.request).find(|it| it.request_id == request_id);
+    if let Some(session_id) = request.map(|request| request.session_id.clone()) {
+        select(model, session_id);
+    }
+    model.cursors.remove(&(Page::Approvals, 1));
+    model.request_id = Some(request_id);
+}
+
+/// A click selects. It opens nothing and decides nothing.
+pub fn point(model: &mut Model, event: MouseEvent) -> Option<Effect> {
+    let spot = model.shown.spots.iter().rfind(|(area, _)| area.contains((event.column, event.row).into()))?.1;
+    if let Spot::Panel(panel) | Spot::Row { panel, .. } = spot
+        && panel != model.focus
+    {
+        (model.focus, model.scroll, model.shown.overflow) = (panel, 0, 0);
+    }
+    match (event.kind, spot) {
+        (MouseEventKind::ScrollDown, _) => return act::act(model, Action::Down),
+        (MouseEventKind::ScrollUp, _) => return act::act(model, Action::Up),
+        (MouseEventKind::Down(MouseButton::Left), Spot::Tab(page)) => go(model, page),
+        (MouseEventKind::Down(MouseButton::Left), Spot::Row { panel, id }) => {
+            let at = model.panels().get(panel).filter(|it| !it.is_text)?.rows.iter().position(|row| row.id == id)?;
+            place(model, panel, at);
+        }
+        _ => {}
+    }
+    None
+}

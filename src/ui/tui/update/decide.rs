@@ -1,0 +1,110 @@
+//! The commands that act on an agent.
+
+use super::{Effect, flash, go, show};
+use crate::model::policy::Layer;
+use crate::ui::present::short_id;
+use crate::ui::tui::bindings::Action;
+use crate::ui::tui::model::{Model, Page};
+use crate::ui::tui::overlay::{Overlay, Purpose};
+use crate::ui::tui::pages::policy::owner;
+use crate::ui::tui::panel::Choice;
+use crate::ui::tui::task::{Change, Task};
+
+/// The reason that the ledger and the audit trail are given.
+const FALSE_ALARM: &str = "false alarm";
+
+pub fn change(change: Change) -> Option<Effect> {
+    Some(Effect::Run(Task::Change(change)))
+}
+
+/// Acts only on the request that the last frame showed.
+pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
+    let view = &model.request()?.view;
+    let (request_id, question) = (view.request.request_id.clone(), &view.request.question);
+    if model.shown.request_id.as_ref() != Some(&request_id) {
+        if model.page != Page::Overview {
+            go(model, Page::Approvals);
+        }
+        model.is_zoomed = false;
+        return flash(model, "That request was not on screen yet. Read it, then press the key again.", true);
+    }
+    let about = |outcome: String| vec![question.summary.clone(), outcome];
+    let purpose = match action {
+        Action::Deny => Purpose::Deny {
+            request_id,
+            about: about(format!("Denying {}. The agent is given your reason.", view.effect_of_denial())),
+        },
+        Action::ApproveWithLimit => {
+            let setting = question.breaches.first()?.code.setting();
+            Purpose::Limit {
+                request_id,
+                setting,
+                about: about(format!("A plain approval {}.", view.effect_of_approval())),
+            }
+        }
+        _ => {
+            let reason = (action == Action::FalseAlarm).then_some(FALSE_ALARM);
+            return change(Change::Approve {
+                request_id,
+                reason,
+                limits: Layer::default(),
+                remembers: action == Action::ApproveAlways,
+            });
+        }
+    };
+    show(model, Some(Overlay::prompt(purpose, "")))
+}
+
+pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
+    let session_id = model.root().map(|root| root.session_id.clone()).unwrap_or_default();
+    let id = short_id(&session_id).to_owned();
+    let (title, words, label, task) = match action {
+        Action::Pause => return change(Change::Pause(session_id)),
+        Action::Checkpoint => return change(Change::Checkpoint(session_id)),
+        Action::Resume if model.root()?.status == crate::Status::Paused => return change(Change::Resume(session_id)),
+        Action::Resume => (
+            format!("Resume {id}?"),
+            "An unattended agent is started again, in the background.".into(),
+            "resume it",
+            Change::Resume(session_id),
+        ),
+        Action::Cancel => {
+            let words = "The run ends: at once under sb run, else at its next gate. This cannot be undone.";
+            (format!("Cancel {id}?"), words.into(), "cancel it", Change::Cancel(session_id))
+        }
+        Action::Branch => {
+            let from = model
+                .at
+                .filter(|_| model.page == Page::Time)
+                .and(model.cursor(0))
+                .map(|at| model.panels()[0].rows[at].id);
+            let point = from
+                .map_or("a checkpoint made now".into(), |seq| format!("the last checkpoint at or before event {seq}"));
+            let words = format!("This makes a linked session from {point}, and shows the command that starts it.");
+            (format!("Branch {id}?"), words, "branch", Change::Branch { session_id, from })
+        }
+        Action::Reset => {
+            let words = "Its limits and tool rules are dropped, with any that an approval raised. Wider policies apply instead.";
+            (
+                format!("Reset the policy for {}?", owner(&model.scope())),
+                words.into(),
+                "reset it",
+                Change::ResetPolicy(model.scope()),
+            )
+        }
+        _ if model.data.as_ref()?.glance.enforcing => {
+            let words = "Every held agent goes on, and none is held until you switch on again. Watching goes on.";
+            ("Switch enforcement off?".into(), words.into(), "switch off", Change::Switch { is_off: true })
+        }
+        _ => (
+            "Switch enforcement on?".into(),
+            "Agents are held at their limits again.".into(),
+            "switch on",
+            Change::Switch { is_off: false },
+        ),
+    };
+    show(
+        model,
+        Some(Overlay::Choice(Choice { title, words: vec![words], answers: vec![('y', label, Task::Change(task))] })),
+    )
+}

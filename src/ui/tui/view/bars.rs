@@ -1,0 +1,153 @@
+//! The header with the counts that matter, the tabs, and the footer with the keys that work now.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Span};
+
+use super::Canvas;
+use super::text::{clip, spread, wrapped};
+use crate::model::text::fit;
+use crate::ui::present::{self, short_id};
+use crate::ui::tui::bindings::{Action, BINDINGS, Binding};
+use crate::ui::tui::model::{Model, Page, Spot};
+use crate::ui::tui::overlay::{Overlay, Purpose};
+use crate::ui::tui::panel::Target;
+use crate::ui::tui::theme::Ink;
+
+const MOST_FLASH_LINES: usize = 3;
+
+fn width(spans: &[Span<'_>]) -> usize {
+    spans.iter().map(Span::width).sum()
+}
+
+pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
+    let model = canvas.model;
+    let mut left = vec![canvas.span(Ink::Heading, " sb ")];
+    let Some(glance) = model.data.as_ref().map(|data| &data.glance) else {
+        return canvas.lines(vec![left.into()], area);
+    };
+    left.extend((!glance.enforcing).then(|| canvas.span(Ink::Bad, " ▲ off: nothing is held ")));
+    let counts = present::counts(glance)
+        .into_iter()
+        .zip([Ink::Badge, Ink::Bad, Ink::Live, Ink::Warn])
+        .filter(|((_, count, _), _)| *count > 0);
+    left.extend(counts.map(|((glyph, count, word), ink)| canvas.span(ink, &format!(" {glyph} {count} {word} "))));
+    left.extend(
+        (!model.unseen.is_empty()).then(|| canvas.span(Ink::Key, &format!(" ★ {} finished ", model.unseen.len()))),
+    );
+    if left.len() == 1 {
+        left.push(canvas.span(Ink::Dim, " nothing is running"));
+    }
+    let modes = [
+        model.is_read_only.then(|| "read-only".to_owned()),
+        model.import_percent.map(|percent| format!("reading history {percent}%")),
+    ];
+    let notes = [
+        model.follow.as_deref().map(|id| format!("following {}", fit(short_id(id), 24))),
+        model.banner.map(str::to_owned),
+    ];
+    let mut notes: Vec<_> =
+        modes.into_iter().flatten().chain(present::spending(glance)).chain(notes.into_iter().flatten()).collect();
+    let right = |notes: &[String]| canvas.span(Ink::Dim, &format!(" {} ", notes.join(" · ")));
+    while width(&left) + right(&notes).width() > area.width.into() && notes.pop().is_some() {}
+    let line = spread(left, vec![right(&notes)], area.width.into());
+    canvas.lines(vec![line], area);
+}
+
+pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
+    let model = canvas.model;
+    let tab = |page: Page, gap: &str, is_named: bool| {
+        let (key, is_open) = (model.keys.keys(Action::Go(page)).first().map_or("", String::as_str), page == model.page);
+        let name = if is_named || is_open { format!(" {page:?}") } else { String::new() };
+        let mut spans = vec![canvas.span(Ink::Key, key), canvas.span(if is_open { Ink::Key } else { Ink::Dim }, &name)];
+        spans.iter_mut().filter(|_| is_open).for_each(|span| span.style = span.style.reversed());
+        spans.insert(0, Span::raw(gap.to_owned()));
+        spans
+    };
+    let styles = [("  ", true), (" ", true), (" ", false)].map(|(gap, is_named)| {
+        Page::ALL.map(|page| tab(page, if page == Page::Overview { " " } else { gap }, is_named))
+    });
+    let Some(tabs) = styles.into_iter().find(|tabs| width(&tabs.concat()) <= area.width.into()) else { return };
+    let mut x = area.x;
+    for (page, spans) in Page::ALL.into_iter().zip(&tabs) {
+        canvas.shown.spots.push((Rect { x, width: width(spans) as u16, ..area }, Spot::Tab(page)));
+        x += width(spans) as u16;
+    }
+    let session = model.session().filter(|_| !matches!(model.page, Page::Overview | Page::Quality | Page::Search));
+    let title = session.map(|it| format!("{}: {} ", short_id(&it.session_id), it.title.as_deref().unwrap_or(it.label)));
+    let room = usize::from(area.right() - x).saturating_sub(3);
+    let title = title.filter(|_| room >= 16).map(|title| clip(canvas.span(Ink::Dim, &title).into(), room).spans);
+    canvas.lines(vec![spread(tabs.concat(), title.unwrap_or_default(), area.width.into())], area);
+}
+
+pub fn flash(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
+    let Some(flash) = canvas.model.flash.as_ref().filter(|_| canvas.model.overlay.is_none()) else { return Vec::new() };
+    let (glyph, ink) = if flash.is_error { (" ! ", Ink::Warn) } else { (" ✓ ", Ink::Good) };
+    let mut lines =
+        wrapped(vec![canvas.span(ink, glyph)], crate::model::text::head(&flash.text, 2000), columns, canvas.theme[ink]);
+    lines.truncate(MOST_FLASH_LINES);
+    lines
+}
+
+/// What a key does here, where that is narrower than its usual word.
+fn label(model: &Model, binding: &Binding) -> &'static str {
+    match (binding.action, model.row().map(|row| &row.target)) {
+        (Action::Open, Some(Target::Setting(..))) => "edit",
+        (Action::Open, Some(Target::Choice(_))) => "decide",
+        (Action::Open, Some(Target::Fold)) => "unfold",
+        (Action::Filter, _) if model.page == Page::Overview => "filter",
+        _ => binding.label,
+    }
+}
+
+pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
+    let model = canvas.model;
+    let hint = |key: &str, label: &str| {
+        vec![canvas.span(Ink::Key, &format!(" {key}")), canvas.span(Ink::Dim, &format!(" {label} "))]
+    };
+    let hints = |pairs: &[(&str, &str)]| Line::from_iter(pairs.iter().flat_map(|(key, label)| hint(key, label)));
+    let line = match &model.overlay {
+        Some(Overlay::Prompt(prompt)) => match prompt.purpose {
+            Purpose::Filter | Purpose::Search => {
+                let keys = hints(&[
+                    ("Enter", "done"),
+                    ("Esc", if matches!(prompt.purpose, Purpose::Filter) { "clear" } else { "close" }),
+                ]);
+                let [slash, input, rest] =
+                    Layout::horizontal([Length(3), Fill(1), Length(keys.width() as u16)]).areas(area);
+                canvas.frame.render_widget(canvas.span(Ink::Key, " /"), slash);
+                canvas.frame.render_widget(&prompt.field, input);
+                return canvas.frame.render_widget(keys, rest);
+            }
+            Purpose::Palette { .. } => hints(&[("Enter", "run"), ("Up Down", "choose"), ("Esc", "close")]),
+            Purpose::Deny { .. } => hints(&[("Enter", "deny"), ("Esc", "go back")]),
+            Purpose::Limit { .. } => hints(&[("Enter", "approve"), ("Esc", "go back")]),
+            Purpose::Setting { .. } => hints(&[("Enter", "save"), ("Esc", "go back")]),
+        },
+        Some(Overlay::Choice(_)) => hints(&[("Esc", "go back")]),
+        Some(_) => hints(&[
+            (&format!("{} {}", model.keys.key(Action::Down), model.keys.key(Action::Up)), "scroll"),
+            ("Esc", "close"),
+        ]),
+        None => {
+            let is_usable = |it: &&Binding| it.pages.contains(&model.page) && model.unavailable(it.action).is_none();
+            let (always, others): (Vec<_>, Vec<_>) = BINDINGS
+                .iter()
+                .filter(is_usable)
+                .partition(|it| matches!(it.action, Action::Palette | Action::Help | Action::Quit));
+            let labelled = |binding: &Binding| hint(&model.keys.key(binding.action), label(model, binding));
+            let right: Vec<_> = always
+                .into_iter()
+                .filter(|it| area.width >= 100 || it.action != Action::Palette)
+                .flat_map(labelled)
+                .collect();
+            let mut used = width(&right);
+            let fitting = others.into_iter().map(labelled).take_while(|pair| {
+                used += width(pair);
+                used <= area.width.into()
+            });
+            spread(fitting.flatten().collect(), right, area.width.into())
+        }
+    };
+    canvas.lines(vec![line], area);
+}

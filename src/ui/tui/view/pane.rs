@@ -1,0 +1,122 @@
+//! One panel in its frame, with the rows around its cursor.
+
+use std::collections::VecDeque;
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType, Borders};
+
+use super::{Canvas, layout, row};
+use crate::ui::tui::bindings::Action;
+use crate::ui::tui::model::{Page, Spot};
+use crate::ui::tui::theme::Ink;
+
+/// The cursor's column, and a margin on the right.
+pub const GUTTERS: usize = 2;
+
+pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
+    let (model, theme) = (canvas.model, canvas.theme);
+    let (panel, is_focused) = (&model.panels()[index], model.focus == index);
+    let is_boxed = !layout::is_board(model);
+    let ink = if panel.request_id.is_some() {
+        Ink::Waiting
+    } else if is_focused {
+        Ink::Focus
+    } else {
+        Ink::Border
+    };
+    let block = Block::new()
+        .borders(if is_boxed { Borders::ALL } else { Borders::TOP })
+        .border_type(if is_focused { BorderType::Thick } else { BorderType::Rounded })
+        .border_style(theme[ink]);
+    let inner = block.inner(area);
+    canvas.frame.render_widget(block, area);
+    if inner.is_empty() {
+        return;
+    }
+    canvas.shown.spots.push((area, Spot::Panel(index)));
+    canvas.shown.request_id = canvas.shown.request_id.take().or(panel.request_id.clone());
+    let hidden = if panel.rows.is_empty() {
+        canvas.lines(canvas.prose(Ink::Dim, &panel.hint, inner.width.into()), inner);
+        None
+    } else {
+        rows(canvas, index, inner)
+    };
+    let note = (!panel.note.is_empty()).then(|| canvas.span(Ink::Dim, &format!("{} ", panel.note)));
+    let title = [canvas.span(Ink::Heading, &format!(" {} ", panel.title))].into_iter().chain(note).collect();
+    canvas.label(title, false, Rect { y: area.y, height: 1, ..inner });
+    if let Some(words) = hidden {
+        let ink = if panel.request_id.is_some() { Ink::Warn } else { Ink::Dim };
+        canvas.label(
+            vec![canvas.span(ink, &words)],
+            true,
+            Rect { y: if is_boxed { inner.bottom() } else { area.y }, height: 1, ..inner },
+        );
+    }
+}
+
+/// Returns a few words about what is below the screen.
+fn rows(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) -> Option<String> {
+    let (model, theme, height) = (canvas.model, canvas.theme, usize::from(area.height));
+    let (panel, cursor, is_focused) = (&model.panels()[index], model.cursor(index), model.focus == index);
+    let is_stream = model.page.is_stream() && index == 0;
+    let is_following = is_stream && model.at.is_none();
+    let lines_of = |at: usize| {
+        let expands =
+            matches!(model.page, Page::Run | Page::Quality) && is_focused && (Some(at) == cursor || model.is_zoomed);
+        let lines = row::lines(&panel.rows[at], usize::from(area.width).saturating_sub(GUTTERS), expands, theme);
+        lines.into_iter().enumerate().map(move |(number, line)| (at, number, line))
+    };
+    let middle = cursor.unwrap_or(0);
+    let mut lines: VecDeque<_> = lines_of(middle).collect();
+    let overflow = lines.len().saturating_sub(height);
+    let scroll = if is_following {
+        overflow
+    } else if is_focused {
+        model.scroll.min(overflow)
+    } else {
+        0
+    };
+    lines.drain(..scroll);
+    // The cursor stays in the middle where it can. A text scrolls from its top.
+    let room_above = if panel.is_text { 0 } else { height.saturating_sub(lines.len()) / 2 };
+    let mut earlier = (0..middle).rev().map(|at| lines_of(at).collect::<Vec<_>>()).peekable();
+    let mut above = Vec::new();
+    while let Some(row) = earlier.next_if(|row| above.len() + row.len() <= room_above) {
+        above.extend(row.into_iter().rev());
+    }
+    lines.extend(
+        (middle + 1..panel.rows.len()).flat_map(lines_of).take((height + 1).saturating_sub(above.len() + lines.len())),
+    );
+    let spare = height.saturating_sub(above.len() + lines.len());
+    above.extend(earlier.flat_map(|row| row.into_iter().rev()).take(spare));
+    above.into_iter().for_each(|line| lines.push_front(line));
+    let first_hidden = lines.get(height).map(|(at, ..)| *at);
+    lines.truncate(height);
+    if is_focused {
+        let span = lines.back().zip(lines.front()).map_or(0, |(last, first)| last.0 - first.0 + 1);
+        (canvas.shown.lines, canvas.shown.rows, canvas.shown.overflow, canvas.shown.has_more) =
+            (height, span, overflow, first_hidden.is_some());
+    }
+    let marks_cursor = !panel.is_text && (is_focused || index == 0 && !layout::is_board(model));
+    for ((at, number, line), place) in lines.into_iter().zip(area.rows()) {
+        let is_marked = marks_cursor
+            && Some(at) == cursor
+            && (number == 0 || line.spans.iter().any(|span| !span.content.trim().is_empty()));
+        let gutter = Span::styled(if is_marked { "▌" } else { " " }, theme[Ink::Focus]);
+        canvas.frame.render_widget(Line::from_iter([gutter].into_iter().chain(line.spans)), place);
+        // After the text, which has a ground of its own in most themes.
+        if is_marked && is_focused && (number == 0 || !is_stream) {
+            canvas.frame.buffer_mut().set_style(place, theme[Ink::Cursor]);
+        }
+        canvas.shown.spots.push((place, Spot::Row { panel: index, id: panel.rows[at].id }));
+    }
+    let is_open_ended = is_stream && model.sheet().is_some_and(|sheet| sheet.has_later);
+    let more =
+        first_hidden.map(|at| format!(" ↓ {}{} more ", panel.rows.len() - at, if is_open_ended { "+" } else { "" }));
+    match more {
+        _ if is_following => Some(" following ".into()),
+        Some(more) if is_stream => Some(format!("{more}· {} follows ", model.keys.key(Action::Last))),
+        more => more,
+    }
+}

@@ -1,0 +1,148 @@
+//! A thread that answers the newest question, and again whenever the answer may have changed.
+
+use std::cell::RefCell;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use super::Ui;
+use crate::app::context::{Context, Setup};
+use crate::error::Result;
+use crate::ui::tui::update::Message;
+
+/// Ages, and the flags that depend on time, are worked out again this often.
+pub const REFRESH: Duration = Duration::from_secs(1);
+
+/// When a change is expected, the pause between looks starts at this and doubles.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
+
+/// How an answer gets to the screen. It may come in several parts.
+pub struct Reply<'a> {
+    pub send: &'a dyn Fn(Message),
+    /// False once a newer question waits.
+    pub is_wanted: &'a dyn Fn() -> bool,
+}
+
+pub trait Reader: Send + 'static {
+    type Question: Send + 'static;
+
+    /// How often [`Reader::version`] is looked at.
+    fn poll(&self) -> Duration;
+
+    /// Cheap, and different whenever what is stored would give another answer.
+    fn version(&self, context: &Context, question: &Self::Question) -> Result<i64>;
+
+    /// After how long an answer that took `took` is given again, though nothing new is stored.
+    fn shelf_life(&self, took: Duration) -> Duration;
+
+    /// How long after an answer that took `took` a change is left waiting.
+    fn rest(&self, took: Duration) -> Duration {
+        busy_rest(took)
+    }
+
+    fn answer(&mut self, context: &Context, question: &Self::Question, reply: &Reply<'_>) -> Result<()>;
+}
+
+/// It keeps a thread from being busy for more than a quarter of the time, unless that would make it late.
+pub fn busy_rest(took: Duration) -> Duration {
+    (3 * took).min(REFRESH)
+}
+
+#[derive(Clone)]
+enum Note<Q> {
+    /// None asks for nothing, and the thread then sleeps.
+    Ask(Option<Q>),
+    /// Look at the version now.
+    Nudge,
+    /// The version is about to change.
+    Expect,
+}
+
+#[derive(Clone)]
+pub struct Lane<Q>(Sender<Note<Q>>);
+
+impl<Q: Send + 'static> Lane<Q> {
+    pub fn start(setup: Setup, ui: Ui, mut reader: impl Reader<Question = Q>) -> Self {
+        let (notes, inbox) = mpsc::channel();
+        std::thread::spawn(move || {
+            let next_question = || inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None });
+            let mut unanswered = None;
+            while let Some(mut asked) = unanswered.take().or_else(next_question) {
+                if let Err(error) =
+                    setup.open().and_then(|context| serve(&context, &mut reader, &mut asked, &inbox, &ui))
+                {
+                    tracing::error!("cockpit: {}", crate::model::text::escape(&error.to_string()));
+                    let is_open = ui.blocking_send(Message::Failed(error.to_string())).is_ok();
+                    // Only a new question cuts the wait short, or every write would repeat the fault.
+                    let until = Instant::now() + REFRESH;
+                    let mut notes =
+                        std::iter::from_fn(|| inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok());
+                    let newer = notes.find_map(|note| if let Note::Ask(asked) = note { Some(asked) } else { None });
+                    unanswered = newer.unwrap_or(is_open.then_some(asked));
+                }
+            }
+        });
+        Self(notes)
+    }
+
+    pub fn ask(&self, question: Option<Q>) {
+        let _ = self.0.send(Note::Ask(question));
+    }
+
+    pub fn expect_change(&self) {
+        let _ = self.0.send(Note::Expect);
+    }
+
+    pub fn nudge(&self) {
+        let _ = self.0.send(Note::Nudge);
+    }
+}
+
+/// Returns once nothing is asked, which gives back the connection's memory.
+fn serve<R: Reader>(
+    context: &Context,
+    reader: &mut R,
+    question: &mut R::Question,
+    inbox: &Receiver<Note<R::Question>>,
+    ui: &Ui,
+) -> Result<()> {
+    context.store.cache_little()?;
+    let newer = RefCell::new(None);
+    let is_wanted = || {
+        for note in inbox.try_iter() {
+            if let Note::Ask(asked) = note {
+                newer.replace(Some(asked));
+            }
+        }
+        newer.borrow().is_none()
+    };
+    let poll = reader.poll();
+    let mut pause = poll;
+    loop {
+        is_wanted();
+        match newer.take() {
+            Some(Some(asked)) => *question = asked,
+            Some(None) => return Ok(()),
+            None => {}
+        }
+        let (version, started) = (reader.version(context, question)?, Instant::now());
+        reader.answer(
+            context,
+            question,
+            &Reply { send: &|message| drop(ui.blocking_send(message)), is_wanted: &is_wanted },
+        )?;
+        let took = started.elapsed();
+        let stale_at = started + reader.shelf_life(took);
+        let rested_at = Instant::now() + reader.rest(took);
+        let mut next_look = rested_at;
+        while newer.borrow().is_none() {
+            match inbox.recv_timeout(next_look.saturating_duration_since(Instant::now())) {
+                Ok(Note::Ask(asked)) => _ = newer.replace(Some(asked)),
+                Ok(Note::Nudge) => next_look = rested_at,
+                Ok(Note::Expect) => (next_look, pause) = (rested_at, SHORTEST_PAUSE),
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(_) if Instant::now() >= stale_at || reader.version(context, question)? != version => break,
+                Err(_) => (next_look, pause) = (stale_at.min(Instant::now() + pause), poll.min(2 * pause)),
+            }
+        }
+    }
+}

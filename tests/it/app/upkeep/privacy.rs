@@ -1,0 +1,119 @@
+//! Secrets and words that must not be kept, and connections that must not be made.
+
+use serde_json::json;
+
+use super::is_stored;
+use crate::app::export::exporter::Backend;
+use crate::support::{Background, Claude, Sandbox, codes, wait_for};
+
+const PLANTED: &str = "Qz7Xw9Kp3Vm5Rt8Yb2Nc4Ld6Hf1Gj0Sa9Ue3Io7";
+
+#[test]
+fn planted_secrets_reach_no_file_output_notification_or_log() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/sb-cockpit/config.toml", "[alerts]\ncommand = 'cat >> told'");
+    sandbox.ok("policy set --default --ask Bash");
+    let secrets =
+        ["sk-ant-api03-@", "ghp_@", "Authorization: Bearer @", "DB_PASSWORD=@", "https://me:@@host/x", "xoxb-1-@"];
+    let text = secrets.map(|form| form.replacen('@', PLANTED, 1)).join(" and ");
+    let (long, mut claude) = (format!("{text} {} {text}", "word ".repeat(200)), Claude::new(&sandbox, "s1"));
+    claude
+        .prompt(&text)
+        .write(format!("{{\"type\": \"user\", \"isMeta\": \"{text}\"}}\n"))
+        .answers(&long, 5)
+        .prompt(&long);
+    for id in ["c1", "c2", "c3", "c4", "c5", "c6"] {
+        claude.calls(id, &text, 5).gets(id, Err(&long));
+    }
+    let hook = claude.before_tool("c7", &long);
+    sandbox.request();
+    sandbox.ok(&format!("approvals deny s1 --reason '{text}'"));
+    let mut printed = format!("{:?}", hook.finish());
+    sandbox.emit(
+        "own",
+        [
+            ("tool_call", json!({"name": "http", "arguments": {"api_key": PLANTED}})),
+            ("novel", json!({"token": PLANTED})),
+        ],
+    );
+    sandbox.ok(&format!("run -- echo '{text}'"));
+    sandbox.ok(&format!("off --reason '{text}'"));
+    for command in [
+        "import",
+        "doctor",
+        "sessions events s1",
+        "sessions list",
+        "approvals list --all",
+        "search word",
+        "export s1",
+        "export own",
+        "export --all",
+        "export s1 --format atif",
+        "export own --format atif",
+        "export s1 --format markdown",
+    ] {
+        printed += &format!("{:?}", sandbox.run(&format!("--json {command}")));
+    }
+    let backend = Backend::start(&sandbox, "bodies = true", &[]);
+    sandbox.ok("export --otlp");
+    let sent = backend.text();
+    assert!(sent.contains("word word") && printed.contains("ATIF-v") && printed.contains("## Tool calls"));
+    printed += &sent;
+    printed +=
+        &wait_for("the alert", || std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| !it.is_empty()));
+    assert!(is_stored(&sandbox, "word word") && printed.contains("word word"));
+    assert_eq!(printed.find(&PLANTED[..12]).map(|at| &printed[at.saturating_sub(200)..at]), None);
+    assert_eq!(sandbox.json(&format!("search {}", &PLANTED[..12]))["hits"], json!([]));
+    assert_ne!(sandbox.json("search word")["hits"], json!([]));
+    assert!(!is_stored(&sandbox, &PLANTED[..12]) && !is_stored(&sandbox, &PLANTED[24..]));
+}
+
+#[test]
+fn with_no_bodies_stored_no_words_are_kept_and_a_loop_is_still_held() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/sb-cockpit/config.toml", "store_bodies = false");
+    let mut claude = Claude::new(&sandbox, "s1");
+    claude.prompt("zebra prompt").answers(&"zebra reply ".repeat(99), 5).prompt("Again");
+    for id in ["c1", "c2", "c3", "c4", "c5", "c6"] {
+        claude.calls(id, "zebra command", 5).gets(id, Err("zebra result"));
+    }
+    let hook = claude.before_tool("c7", "zebra pending");
+    let request = sandbox.request();
+    assert!(
+        codes(&request["breaches"]).contains(&"loop_budget")
+            && request["tool_call"]["arguments"]["command"] == "zebra pending"
+    );
+    sandbox.ok("approvals approve s1");
+    hook.finish().ok();
+    sandbox.ok("run -- echo zebra output");
+    sandbox.ok("import");
+    assert_eq!(sandbox.json("health s1")["budget"]["total_tokens"], 35);
+    assert_eq!(sandbox.json("search zebra")["hits"], json!([]));
+    assert_ne!(sandbox.json("search Bash")["hits"], json!([]));
+    assert!(!is_stored(&sandbox, "zebra"));
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn nothing_opens_a_network_socket_unless_it_is_configured_to() {
+    let sandbox = Sandbox::new();
+    Claude::new(&sandbox, "s1").prompt("Go").answers("Done", 5);
+    let sockets = |job: &str| {
+        let script = format!(
+            "sb import; sb doctor; sb usage; sb daemon start; sb hooks install claude --yes; sb policy set --default --max-total-tokens 1
+             echo '{}' | sb emit; sb gate {job} --timeout 1; sb run -- true; sb export s1; sb daemon stop",
+            json!({"session_id": job, "type": "usage", "payload": {"input_tokens": 9}})
+        );
+        Background::start(
+            sandbox.program("strace").args(["-fo", "calls", "-e", "trace=socket", "sh", "-c", &script]),
+            "",
+        )
+        .finish()
+        .ok();
+        sandbox.read("calls").matches("AF_INET").count()
+    };
+    assert_eq!(sockets("first"), 0);
+    let closed_port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    sandbox.write(".config/sb-cockpit/config.toml", format!("[alerts]\nwebhook = 'http://{closed_port}'"));
+    assert!(sockets("second") > 0);
+}

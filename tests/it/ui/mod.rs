@@ -1,0 +1,4 @@
+//! The front ends.
+
+mod server;
+mod tui;
