@@ -1,5 +1,6 @@
 //! The user's environment and small files, for every layer that does I/O.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{Read, Write};
@@ -42,6 +43,11 @@ impl Environment {
         let named = self.get("USER").or(self.get("LOGNAME")).map(str::to_owned);
         named.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
     }
+}
+
+/// Bytes from outside as text: without a byte order mark, and with U+FFFD for what is no character.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// The text of a small file that a person wrote. None if there is no such file.

@@ -45,7 +45,7 @@ impl UsageBuffer {
             Kind::Completed(usage) => (usage, true),
             _ => return,
         };
-        let model = state.about.model.as_deref();
+        let model = usage.billed_model(state.about.model.as_deref());
         let share = Share::of(usage, model, envelope.ts, prices);
         if !is_summary || share.tokens.is_some() || share.known_cost.is_some() {
             let key = (is_summary, minute(envelope.ts), model.unwrap_or_default().to_owned());
@@ -66,7 +66,7 @@ macro_rules! select_shares {
     ($rest:literal) => {
         concat!(
             "SELECT responses, input, output, cache_read, cache_creation, picodollars, has_unpriced, is_estimated, ",
-            "account, minute, model FROM usage_minutes u ",
+            "account, minute, model, assumed_picodollars, is_unmeasured FROM usage_minutes u ",
             $rest
         )
     };
@@ -86,6 +86,8 @@ fn read_share(row: &Row) -> rusqlite::Result<Share> {
         known_cost: count(5)?.map(Money::from_picodollars),
         has_unpriced: row.get(6)?,
         is_estimated: row.get(7)?,
+        assumed_cost: Money::from_picodollars(count(11)?.unwrap_or(0)),
+        is_unmeasured: row.get(12)?,
     })
 }
 
@@ -118,7 +120,7 @@ impl Store {
             let stored = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
             let count = |pick: fn(Tokens) -> u64| share.tokens.map(pick).map(stored);
             self.db.run(
-                "INSERT OR REPLACE INTO usage_minutes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR REPLACE INTO usage_minutes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     account,
                     is_summary,
@@ -132,6 +134,8 @@ impl Store {
                     share.known_cost.map(Money::picodollars).map(stored),
                     share.has_unpriced,
                     share.is_estimated,
+                    stored(share.assumed_cost.picodollars()),
+                    share.is_unmeasured,
                 ],
             )?;
         }
@@ -154,7 +158,7 @@ impl Store {
     /// What that would remove.
     pub(super) fn usage_since(&self, session: SessionKey, since: Timestamp) -> Result<UsageBuffer> {
         let sql = "SELECT responses, input, output, cache_read, cache_creation, picodollars, has_unpriced, \
-                   is_estimated, is_summary, minute, model FROM usage_minutes \
+                   is_estimated, is_summary, minute, model, assumed_picodollars, is_unmeasured FROM usage_minutes \
                    WHERE account = (SELECT id FROM usage_accounts WHERE session = ?) AND is_summary IN (0, 1) AND minute >= ?";
         let read = |row: &Row| Ok(((row.get(8)?, row.get(9)?, row.get(10)?), read_share(row)?));
         Ok(UsageBuffer(self.db.all(sql, [session.0, minute(since)], read)?.into_iter().collect()))

@@ -12,7 +12,6 @@ use crate::app::control;
 use crate::app::ingest;
 use crate::error::Result;
 use crate::model::event::words;
-use crate::model::pricing;
 use crate::model::text::figures::counted;
 use crate::model::text::shell_word;
 use crate::sources::{SOURCES, secondbrain};
@@ -132,10 +131,10 @@ fn records(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
 
 fn prices(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
     let context = checkup.context;
-    let listed = pricing::listed_on();
+    let listed = context.store.prices.listed_on();
     let message = format!("list prices are from {}", listed.utc().date_naive());
     let mut findings = vec![match context.now().millis_since(listed) > STALE_PRICES_MS {
-        true => Finding::new(Level::Warning, message, "upgrade sb"),
+        true => Finding::new(Level::Warning, message, "run `sb prices update`"),
         false => Finding::ok(message),
     }];
     let query = UsageQuery { by: Grouping::Model, since: None, until: None, calendar: Calendar::new(Some("UTC"))? };
@@ -145,7 +144,7 @@ fn prices(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             let message = "some usage names no model, so its cost is unknown".into();
             return Finding::new(Level::Warning, message, "have its sender give a `model` or a `cost_usd`");
         }
-        let fix = format!("add [prices.{model:?}] to {file}, with `input` and `output` in dollars per million tokens");
+        let fix = format!("add [prices.{model:?}] to {file}, with `input` and `output` in dollars per million tokens, or run `sb prices update`");
         Finding::new(Level::Warning, format!("{model} has no price, so its cost is unknown"), fix)
     }));
     Ok(findings)

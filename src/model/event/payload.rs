@@ -161,6 +161,12 @@ payloads! {
         context_tokens: u64,
         /// It adds to the response before instead of being a new one.
         continues: bool,
+        /// It is a request beside the conversation, such as an advisor's, so its model and its prompt are not the session's.
+        aside: bool,
+        /// `fast`, `priority`, `flex` or `batch`, which have prices of their own.
+        service_tier: String,
+        /// The region to which it was confined, at a higher price.
+        region: String,
         cost_usd: f64,
         estimated_cost_usd: f64,
         text: String,
@@ -341,16 +347,28 @@ impl Usage {
     }
 
     pub fn has_tokens(&self) -> bool {
-        self.output_tokens.is_some() || self.input_tokens.is_some() || self.prompt_tokens() > 0
+        self.output_tokens.is_some() || self.input_tokens.is_some() || self.billed_prompt_tokens() > 0
     }
 
+    /// How much of the session's context it shows to be in use.
     pub fn prompt_tokens(&self) -> u64 {
+        if self.aside == Some(true) { 0 } else { self.billed_prompt_tokens() }
+    }
+
+    /// The size that decides whether long-context rates apply.
+    pub fn billed_prompt_tokens(&self) -> u64 {
         let sum = || self.input_tokens.unwrap_or(0) + self.cache_read() + self.cache_creation();
         self.context_tokens.unwrap_or_else(sum)
     }
 
+    /// The model that it shows the session to be using.
     pub fn model_name(&self) -> Option<&str> {
-        self.model.as_deref().or_else(|| self.extra.get("actual_model")?.as_str())
+        if self.aside == Some(true) { None } else { self.billed_model(None) }
+    }
+
+    /// The model that it is billed to, which is the session's unless it names one.
+    pub fn billed_model<'a>(&'a self, of_session: Option<&'a str>) -> Option<&'a str> {
+        self.model.as_deref().or_else(|| self.extra.get("actual_model")?.as_str()).or(of_session)
     }
 }
 

@@ -46,6 +46,10 @@ pub struct Share {
     /// The cost of the responses that have one.
     pub known_cost: Option<Money>,
     pub has_unpriced: bool,
+    /// What the responses with no price come to at the dearest current price of their family. It is for limits alone.
+    pub assumed_cost: Money,
+    /// Some response with tokens has neither a price nor a family.
+    pub is_unmeasured: bool,
     /// Some of the cost comes from list prices, not from the source.
     pub is_estimated: bool,
 }
@@ -58,13 +62,21 @@ impl Share {
             cache_read: usage.cache_read(),
             cache_creation: usage.cache_creation(),
         });
-        let listed = || prices.cost(model?, at, usage).filter(|_| tokens.is_some());
+        let model = usage.billed_model(model);
+        let listed = || tokens.and(prices.cost(model?, at, usage));
         let known_cost = usage.cost_usd.or(usage.estimated_cost_usd).map(Money::from_usd).or_else(listed);
+        let has_unpriced = known_cost.is_none() && tokens.is_some_and(|tokens| tokens.processed() > 0);
+        let assumed_cost = match model {
+            Some(model) if has_unpriced => prices.assumed_cost(model, at, usage),
+            _ => None,
+        };
         Self {
-            responses: (usage.continues != Some(true)).into(),
+            responses: (usage.continues != Some(true) && usage.aside != Some(true)).into(),
             tokens,
             known_cost,
-            has_unpriced: known_cost.is_none() && tokens.is_some_and(|tokens| tokens.processed() > 0),
+            has_unpriced,
+            assumed_cost: assumed_cost.unwrap_or_default(),
+            is_unmeasured: has_unpriced && assumed_cost.is_none(),
             is_estimated: known_cost.is_some() && usage.cost_usd.is_none(),
         }
     }
@@ -78,7 +90,14 @@ impl Share {
             self.known_cost = Some(self.known_cost.map_or(cost, |own| own + cost));
         }
         self.has_unpriced |= other.has_unpriced;
+        self.assumed_cost = self.assumed_cost + other.assumed_cost;
+        self.is_unmeasured |= other.is_unmeasured;
         self.is_estimated |= other.is_estimated;
+    }
+
+    /// What counts against a limit on cost.
+    pub fn cost_for_limits(&self) -> Money {
+        self.known_cost.unwrap_or_default() + self.assumed_cost
     }
 
     /// The whole cost, which is unknown if any part is.
@@ -115,7 +134,9 @@ impl Spend {
     pub fn total(&self) -> Share {
         let Some(((_, first), rest)) = self.models.split_first() else { return Share::default() };
         let mut total = *first;
-        rest.iter().for_each(|(_, share)| total.add(share));
+        for (_, share) in rest {
+            total.add(share);
+        }
         total
     }
 }

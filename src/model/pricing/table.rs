@@ -1,51 +1,117 @@
-//! The built-in price table, `data/prices.csv`.
+//! A price table, in the form of `data/prices.csv`.
 
-use super::{Rates, Tier};
+use std::borrow::Cow;
+
+use super::rates::Rates;
 use crate::model::event::Timestamp;
 
-pub const TEXT: &str = include_str!("../../../data/prices.csv");
+pub const STANDARD: &str = "";
+pub const FAST: &str = "fast";
+pub const COLUMNS: &str =
+    "names,window,from,above,input,output,cache_read,cache_write,cache_write_1h,web_search,tier,regional";
 
-fn rows() -> impl Iterator<Item = (&'static str, &'static str)> {
-    TEXT.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(','))
+/// Rates that apply to one tier, from a date, to prompts above a size.
+#[derive(Debug, Default)]
+pub struct Row {
+    pub tier: String,
+    pub from: Timestamp,
+    pub above: u64,
+    pub rates: Rates,
+    /// What a cloud's regional endpoint multiplies the rates by.
+    pub regional_premium: Option<f64>,
 }
 
-/// The day on which the figures were taken, which the first line states.
-pub fn listed_on() -> Timestamp {
-    let day = TEXT.split_once("as of ").and_then(|(_, rest)| rest.get(.."2026-01-01".len()));
-    format!("{}T00:00:00Z", day.unwrap_or_default()).parse().unwrap_or_default()
+#[derive(Debug)]
+pub struct Table(Cow<'static, str>);
+
+/// One name for each tier, whatever its provider calls it.
+pub fn tier_name(given: &str) -> String {
+    match given.trim().to_lowercase().as_str() {
+        "standard" | "default" | "auto" => STANDARD.into(),
+        "priority" => FAST.into(),
+        other => other.into(),
+    }
 }
 
-pub fn tiers(model: &str) -> Vec<Tier> {
-    let own = rows().filter(|(names, _)| names.split(' ').any(|name| name == model));
-    own.filter_map(|(_, cells)| tier(cells)).collect()
+impl From<String> for Table {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
 }
 
-fn tier(cells: &str) -> Option<Tier> {
-    let cells: Vec<_> = cells.split(',').collect();
-    let [window, from, above, input, output, read, write, write_1h, search] = cells[..] else {
+impl Table {
+    pub const BUILT_IN: Self = Self(Cow::Borrowed(include_str!("../../../data/prices.csv")));
+
+    /// A table that a person may have edited, dated `today` unless it says otherwise. Fails with a line and its fault.
+    pub fn read(text: &str, today: Timestamp) -> Result<Self, (usize, String)> {
+        let mut clean = String::new();
+        for (at, line) in text.lines().map(str::trim).enumerate() {
+            if line.starts_with('#') {
+                clean += &format!("{line}\n");
+            } else if !line.is_empty() && !line.to_lowercase().starts_with("names,") {
+                let (names, cells) = line.split_once(',').unwrap_or((line, ""));
+                if row(cells).is_none() {
+                    return Err((at + 1, format!("expected {COLUMNS}, with prices from 0 up")));
+                }
+                clean += &format!("{},{cells}\n", names.to_lowercase().replace('.', "-"));
+            }
+        }
+        let table = Self::from(clean);
+        if table.listed_on() == Timestamp::default() {
+            return Ok(format!("# List prices in US dollars, as of {}.\n{}", today.utc().date_naive(), table.0).into());
+        }
+        Ok(table)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    fn lines(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(','))
+    }
+
+    /// The day on which the figures were taken, which the first line states.
+    pub fn listed_on(&self) -> Timestamp {
+        let day = self.0.split_once("as of ").and_then(|(_, rest)| rest.get(.."2026-01-01".len()));
+        format!("{}T00:00:00Z", day.unwrap_or_default()).parse().unwrap_or_default()
+    }
+
+    /// The first name on each row.
+    pub fn models(&self) -> impl Iterator<Item = &str> {
+        self.lines().filter_map(|(names, _)| names.split(' ').next())
+    }
+
+    pub(super) fn rows(&self, model: &str) -> Vec<Row> {
+        let own = self.lines().filter(|(names, _)| names.split(' ').any(|name| name == model));
+        own.filter_map(|(_, cells)| row(cells)).collect()
+    }
+}
+
+fn row(cells: &str) -> Option<Row> {
+    let mut cells: Vec<_> = cells.split(',').map(str::trim).collect();
+    cells.resize(cells.len().max(11), "");
+    let [window, from, above, input, output, read, write, write_1h, search, tier, regional] = cells[..] else {
         return None;
     };
-    Some(Tier {
-        from: format!("{from}T00:00:00Z").parse().unwrap_or_default(),
-        above: above.parse().unwrap_or(0),
+    // The outer None is a fault, and the inner an empty cell.
+    let number = |cell: &str| match cell {
+        "" => Some(None),
+        _ => cell.parse::<f64>().ok().filter(|number| (0.0..1e9).contains(number)).map(Some),
+    };
+    Some(Row {
+        tier: tier_name(tier),
+        from: if from.is_empty() { Timestamp::default() } else { format!("{from}T00:00:00Z").parse().ok()? },
+        above: number(above)?.unwrap_or(0.0) as u64,
+        regional_premium: number(regional)?,
         rates: Rates {
-            input: input.parse().ok()?,
-            output: output.parse().ok()?,
-            cache_read: read.parse().ok(),
-            cache_write: write.parse().ok(),
-            cache_write_1h: write_1h.parse().ok(),
-            web_search: search.parse().ok(),
-            context_window: window.parse().ok(),
+            input: number(input)??,
+            output: number(output)??,
+            cache_read: number(read)?,
+            cache_write: number(write)?,
+            cache_write_1h: number(write_1h)?,
+            web_search: number(search)?,
+            context_window: number(window)?.map(|tokens| tokens as u64),
         },
     })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_row_parses() {
-        assert!(super::listed_on().day() > 20_000);
-        assert!(super::rows().count() > 100);
-        assert!(super::rows().all(|(_, cells)| super::tier(cells).is_some()));
-    }
 }

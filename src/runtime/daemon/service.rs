@@ -1,15 +1,13 @@
 //! The files that have the system keep the daemon running.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::app::context::Setup;
 use crate::app::control::install::own_command;
 use crate::error::{Error, Result};
 use crate::model::event::words;
-
-/// They say where the agents keep their logs, and a service does not inherit them.
-const VARIABLES: &[&str] =
-    &["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_DATA_HOME", "OPENCODE_DB", "SB_STATE_DIR"];
+use crate::sources::SOURCES;
 
 words! { Manager { Systemd = "systemd", Launchd = "launchd" } }
 
@@ -23,10 +21,18 @@ pub struct Service {
 
 pub fn describe(setup: &Setup, manager: Manager) -> Result<Service> {
     let (words, environment) = (own_command(setup, &["daemon", "run"])?, &setup.environment);
-    let variables = VARIABLES.iter().filter_map(|name| Some((*name, environment.get(name)?)));
+    // A service inherits neither where the agents keep their logs nor where their programs are.
+    let names = SOURCES.iter().flat_map(|source| source.variables()).chain(&["PATH"]);
+    let variables: BTreeMap<_, _> = names.filter_map(|name| Some((*name, environment.get(name)?))).collect();
+    let variables = variables.into_iter();
     let no_home = || Error::Invalid("there is no home folder; set HOME".into());
     if manager == Manager::Systemd {
         let quoted = |text: &str| serde_json::Value::from(text).to_string().replace('%', "%%");
+        // systemd refuses a program whose path has quotes or a backslash, and takes any argument.
+        let is_refused = words[0].contains(['"', '\'', '\\', '$']) || words[0].contains(char::is_control);
+        let launcher =
+            if is_refused { ["/bin/sh", "-c", r#"exec "$0" "$@""#].map(String::from).to_vec() } else { Vec::new() };
+        let words = [launcher, words].concat();
         let command = words.iter().map(|word| quoted(word).replace('$', "$$")).collect::<Vec<_>>().join(" ");
         let variables: String =
             variables.map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}")))).collect();

@@ -114,7 +114,7 @@ pub fn prompted() -> Kind {
 }
 
 pub fn finished() -> Kind {
-    Kind::TurnEnd(TurnEnd::because(super::thread::FINISHED))
+    Kind::TurnEnd(TurnEnd::because(crate::sources::kit::thread::FINISHED))
 }
 
 /// What the agent is to do.

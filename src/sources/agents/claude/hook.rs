@@ -1,0 +1,143 @@
+//! Claude Code's hook calls and the replies that it obeys.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Claude;
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Event, Kind, Presence};
+use crate::os::process::ProcessId;
+use crate::os::system::Environment;
+use crate::sources::Source;
+use crate::sources::hooks::{
+    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
+};
+use crate::sources::kit::json::Loose;
+use crate::sources::kit::thread::Ending;
+
+const TABLE: HookTable = HookTable {
+    agent: super::NAME,
+    holding: &["UserPromptSubmit", "PreToolUse", "PostToolBatch"],
+    waiting: &["PermissionRequest"],
+    passing: &["SessionStart", "Stop", "SessionEnd"],
+    units_per_second: 1,
+    default_seconds: 600.0,
+    status_field: "statusMessage",
+    can_fail_closed: true,
+};
+
+fn settings_file(environment: &Environment) -> Option<PathBuf> {
+    super::home(environment).map(|home| home.join("settings.json"))
+}
+
+fn call_event(tool: &Value, session_id: &str) -> Option<Event> {
+    Some(Event::tool_call(
+        session_id,
+        tool["tool_use_id"].text()?,
+        tool["tool_name"].text()?,
+        tool["tool_input"].clone(),
+    ))
+}
+
+fn result_event(tool: &Value, session_id: &str) -> Option<Event> {
+    let result = tool.get("error").or(tool.get("tool_response"))?.clone().into_words();
+    let ending = Ending::failed_if(tool.get("error").is_some() || result.starts_with("Exit code "));
+    Some(Event::of(session_id, Kind::ToolResult(ending.answer(tool["tool_use_id"].text()?, Some(result)))))
+}
+
+/// The transcript and those of its subagents.
+fn logs(transcript: &Path) -> Vec<PathBuf> {
+    let files = walkdir::WalkDir::new(transcript.with_extension("").join("subagents")).into_iter().flatten();
+    let subagents = files.map(walkdir::DirEntry::into_path).filter(|path| Claude.is_log(path));
+    std::iter::once(transcript.to_owned()).chain(subagents).collect()
+}
+
+fn events(common: &Common, input: &Value) -> Vec<Event> {
+    let owner = common.agent_id.as_deref().unwrap_or(&common.session_id);
+    // The log says how a call ended better than a hook does, but it can be switched off.
+    let has_log = common.transcript_path.as_ref().is_some_and(|path| path.exists());
+    let of_session = match common.hook_event_name.as_str() {
+        "PreToolUse" => return call_event(input, owner).into_iter().collect(),
+        "PostToolUse" | "PostToolUseFailure" | "PostToolBatch" if !has_log => {
+            let tools = input["tool_calls"].items().iter().chain([input]);
+            return tools.flat_map(|tool| [call_event(tool, owner), result_event(tool, owner)]).flatten().collect();
+        }
+        "UserPromptSubmit" => hooks::prompted(),
+        "Stop" => hooks::finished(),
+        "SessionStart" => hooks::presence(Presence::Busy),
+        "SessionEnd" => hooks::presence(Presence::Gone),
+        _ => return Vec::new(),
+    };
+    vec![Event::of(&common.session_id, of_session)]
+}
+
+impl Hooks for Claude {
+    fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
+        let common = Common::read(&input)?;
+        // A subagent may run another model, in another folder.
+        let window = input["context_window"]["context_window_size"].count().filter(|_| common.agent_id.is_none());
+        let info = SessionInfo {
+            interactive: environment.get("CLAUDE_CODE_SESSION_ATTENDED").map(|attended| attended != "0"),
+            context_window: window,
+            ..super::introduction(&common.session_id, common.cwd.as_deref())
+        };
+        let point = match common.hook_event_name.as_str() {
+            "PreToolUse" => Point::Tool(hooks::tool_input(&input)),
+            "PostToolBatch" => Point::Step,
+            "UserPromptSubmit" => Point::Prompt {
+                is_from_person: !input["prompt"].text().is_some_and(|it| it.starts_with("<task-notification>")),
+            },
+            "PermissionRequest" => Point::Permission { call: hooks::tool_input(&input), is_dialog_shown: true },
+            "SessionEnd" => Point::Exit,
+            _ => Point::Passing,
+        };
+        let pid = environment.get("CLAUDE_PID").and_then(|pid| pid.parse().ok());
+        Ok(HookCall {
+            events: events(&common, &input),
+            logs: common.transcript_path.as_deref().map(logs).unwrap_or_default(),
+            agent: pid.map(|pid| Caller { id: ProcessId::new(pid, None, None), words: Vec::new() }),
+            event_name: common.hook_event_name,
+            session_id: common.session_id,
+            point,
+            info,
+            input,
+        })
+    }
+
+    fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value {
+        let mut fields = hooks::shared_reply(call, reply);
+        // Alone, this would still let a waiting tool run.
+        if let (Reply::Stop(reason), Point::Tool(_) | Point::Step) = (reply, &call.point) {
+            (fields["continue"], fields["stopReason"]) = (false.into(), reason.into());
+        }
+        fields
+    }
+
+    fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
+        let project = environment.get("CLAUDE_PROJECT_DIR").or(call.info.cwd.as_deref()).map(Path::new);
+        let of_project = project
+            .iter()
+            .flat_map(|it| [".claude/settings.json", ".claude/settings.local.json"].map(|name| it.join(name)));
+        TABLE.timeout(settings_file(environment).into_iter().chain(of_project), &call.event_name)
+    }
+
+    fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
+        Vec::from_iter(
+            settings_file(environment).map(|file| (file, (|text, wanted| TABLE.register(text, wanted)) as Edit)),
+        )
+    }
+
+    fn installed(&self, settings: &str) -> Result<Installed, SettingsFault> {
+        TABLE.installed(settings)
+    }
+
+    fn obstacles(&self, environment: &Environment) -> Vec<String> {
+        let settings = settings_file(environment).and_then(|file| hooks::read_settings(&file)).unwrap_or_default();
+        Vec::from_iter(
+            (settings["disableAllHooks"] == true)
+                .then(|| "`disableAllHooks` is set, so no hook runs; remove it".into()),
+        )
+    }
+}

@@ -1,0 +1,92 @@
+//! Tells the history that a fork or a subagent copied from what it did itself.
+//! The copies carry new timestamps, so their time says little.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::Codex;
+use super::usage::{Counts, counts};
+use crate::model::event::Timestamp;
+use crate::sources::Source;
+use crate::sources::kit::json;
+
+/// History is copied in one burst, faster than any model answers.
+const BURST_MS: u64 = 1000;
+/// Far above the length of a `token_count` line.
+const LONGEST_COUNTER_LINE: u64 = 64 << 10;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stretch {
+    #[default]
+    Own,
+    Copied,
+    /// Old versions have no turn ids, so only the next counter can tell.
+    Undecided,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Lineage {
+    pub stretch: Stretch,
+    /// The origin's own first record has been repeated here.
+    pub has_copied_header: bool,
+    origin: Option<String>,
+    opened_at: Timestamp,
+    #[serde(skip)]
+    origin_totals: Option<Option<HashSet<Counts>>>,
+}
+
+/// The millisecond in which a version 7 UUID was made.
+fn minted(id: &str) -> Option<u64> {
+    let time = format!("{}{}", id.get(..8)?, id.get(9..13)?);
+    u64::from_str_radix(&time, 16).ok().filter(|_| id.len() == 36 && id.get(14..15) == Some("7"))
+}
+
+impl Lineage {
+    pub fn from(origin: &str, opened_at: Timestamp) -> Self {
+        Self { stretch: Stretch::Undecided, origin: Some(origin.to_owned()), opened_at, ..Self::default() }
+    }
+
+    /// A turn that is older than the thread is another thread's.
+    pub fn see_turn(&mut self, thread_id: &str, turn_id: Option<&str>) {
+        if self.stretch != Stretch::Own
+            && let Some((thread, turn)) = minted(thread_id).zip(turn_id.and_then(minted))
+        {
+            self.stretch = if turn < thread { Stretch::Copied } else { Stretch::Own };
+        }
+    }
+
+    /// Whether the origin's counter stood at `total`. With its log gone, the burst decides.
+    pub fn is_inherited(&mut self, total: Counts, ts: Timestamp, log: &Path) -> bool {
+        let Some(origin) = &self.origin else { return false };
+        match self.origin_totals.get_or_insert_with(|| totals_in(&find_log(origin, log)?)) {
+            Some(totals) => totals.contains(&total),
+            None => self.has_copied_header && ts.millis_since(self.opened_at) < BURST_MS,
+        }
+    }
+}
+
+fn find_log(thread_id: &str, beside: &Path) -> Option<PathBuf> {
+    let name = format!("{thread_id}.jsonl");
+    let home = Codex.log_folder_of(beside).and_then(Path::parent);
+    let elsewhere = home.into_iter().flat_map(|home| super::LOG_FOLDERS.map(|folder| WalkDir::new(home.join(folder))));
+    let files = [WalkDir::new(beside.parent()?).max_depth(1)].into_iter().chain(elsewhere).flatten().flatten();
+    let mut paths = files.map(walkdir::DirEntry::into_path);
+    paths.find(|path| path != beside && path.as_os_str().as_encoded_bytes().ends_with(name.as_bytes()))
+}
+
+fn totals_in(log: &Path) -> Option<HashSet<Counts>> {
+    let (mut input, mut line, mut totals) = (BufReader::new(File::open(log).ok()?), Vec::new(), HashSet::new());
+    let finder = memchr::memmem::Finder::new("\"total_token_usage\"");
+    while (&mut input).take(LONGEST_COUNTER_LINE).read_until(b'\n', &mut line).ok()? > 0 {
+        if let Some(record) = finder.find(&line).and_then(|_| json::mended_object(&line).ok()) {
+            totals.extend(counts(&record["payload"]["info"]["total_token_usage"]));
+        }
+        line.clear();
+    }
+    Some(totals)
+}

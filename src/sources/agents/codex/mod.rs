@@ -1,0 +1,99 @@
+//! Codex CLI: its rollout files.
+
+mod calls;
+mod config;
+mod fork;
+mod hook;
+mod outcome;
+mod rollout;
+mod telemetry;
+mod turns;
+mod usage;
+
+use std::path::{Path, PathBuf};
+
+use crate::model::event::payload::SessionInfo;
+use crate::os::system::Environment;
+use crate::sources::hooks::Hooks;
+use crate::sources::kit::telemetry::Mapping;
+use crate::sources::kit::thread::command_in;
+use crate::sources::kit::thread::words;
+use crate::sources::{Continuation, Layout, Source};
+
+const NAME: &str = "codex";
+const LOG_FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
+
+pub struct Codex;
+
+fn home(environment: &Environment) -> Option<PathBuf> {
+    environment.folder("CODEX_HOME", ".codex")
+}
+
+/// What is true of every top-level session.
+fn introduction(session_id: &str, cwd: Option<&str>) -> SessionInfo {
+    SessionInfo {
+        agent: Some(NAME.into()),
+        cwd: cwd.map(str::to_owned),
+        compacts: Some(true),
+        resume_command: Some(command_in(cwd, "codex resume", session_id)),
+        branch_command: Some(command_in(cwd, "codex fork", session_id)),
+        ..SessionInfo::default()
+    }
+}
+
+impl Source for Codex {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn title(&self) -> &'static str {
+        "Codex CLI"
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &["CODEX_HOME"]
+    }
+
+    fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        home(environment).into_iter().flat_map(|home| LOG_FOLDERS.map(|folder| home.join(folder))).collect()
+    }
+
+    fn log_folder_of<'a>(&self, log: &'a Path) -> Option<&'a Path> {
+        let is_rollout = log.file_name()?.as_encoded_bytes().starts_with(b"rollout-");
+        log.ancestors().find(|folder| is_rollout && LOG_FOLDERS.iter().any(|name| folder.ends_with(name)))
+    }
+
+    fn recognises(&self, path: &Path, head: &str) -> bool {
+        let is_record = |line: &str| {
+            crate::sources::kit::json::object(line).is_ok_and(|record| {
+                let is_wrapped = ["session_meta", "response_item", "event_msg", "turn_context"]
+                    .iter()
+                    .any(|kind| record["type"] == *kind);
+                is_wrapped && record["payload"].is_object() || record["record_type"] == "state"
+            })
+        };
+        self.is_log(path) && head.lines().take(8).any(is_record)
+    }
+
+    fn layout(&self, _: &Path) -> Layout {
+        Layout::Lines(|log, saved| Box::new(rollout::Rollout::open(log, saved)))
+    }
+
+    fn telemetry(&self) -> Option<&'static Mapping> {
+        Some(&telemetry::MAPPING)
+    }
+
+    fn hooks(&self) -> Option<&dyn Hooks> {
+        Some(self)
+    }
+
+    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+        let history: &[&str] = match how {
+            Continuation::Resume => &["resume", id],
+            Continuation::Fork | Continuation::ForkElsewhere => &["fork", id],
+            Continuation::Afresh => &[],
+        };
+        let unattended: &[&str] = if prompt.is_some() { &["exec", "--skip-git-repo-check"] } else { &[] };
+        Some(words(&[&[NAME], unattended, history, prompt.as_slice()]))
+    }
+}

@@ -1,0 +1,91 @@
+//! Where turns start and end. Each version marks a prompt in its own way, and some do so twice.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::event::{Kind, stable_hash};
+use crate::model::text::{head, secrets::redact};
+use crate::sources::kit::json::Loose;
+use crate::sources::kit::thread::Writer;
+
+const INSTRUCTIONS: &str = "# AGENTS.md instructions for ";
+/// How much of a prompt is kept until its turn starts.
+const HEARD_BYTES: usize = 2000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Turns {
+    is_open: bool,
+    /// A hash of the prompt, until the model has answered it.
+    unanswered: Option<u64>,
+    /// Words sent to the model that no event has confirmed as a prompt.
+    heard: Option<String>,
+    /// Instruction files, which are loaded before the turn that they serve.
+    instructions: Vec<String>,
+}
+
+impl Turns {
+    /// A new turn is coming, even if a kill left the last one open.
+    pub fn announce(&mut self) {
+        self.is_open &= self.unanswered.is_some();
+    }
+
+    pub fn prompt(&mut self, request: String, out: &mut Writer<'_>) {
+        let hash = Some(stable_hash(&[&request]));
+        if std::mem::replace(&mut self.unanswered, hash) != hash {
+            self.start(Some(request), out);
+        }
+    }
+
+    fn start(&mut self, request: Option<String>, out: &mut Writer<'_>) {
+        (self.is_open, self.heard) = (true, None);
+        out.start_turn(request);
+        for path in std::mem::take(&mut self.instructions) {
+            out.say(Kind::Retrieval, path.clone(), &path);
+        }
+    }
+
+    /// A message in the user's role, which may be context that Codex added.
+    pub fn hear(&mut self, content: &Value, is_prompt: bool, out: &mut Writer<'_>) {
+        let mut words = Vec::new();
+        for text in content.items().iter().filter_map(|block| block["text"].text()) {
+            match text.strip_prefix(INSTRUCTIONS).and_then(|rest| rest.lines().next()) {
+                Some(folder) => self.instructions = vec![format!("{}/AGENTS.md", head(folder, HEARD_BYTES))],
+                None if text.starts_with('<') && text.trim_end().ends_with('>') => {}
+                None => words.push(text),
+            }
+        }
+        match words.join("\n") {
+            request if request.is_empty() => {}
+            request if is_prompt => self.prompt(request, out),
+            request => self.heard = Some(head(&redact(&request), HEARD_BYTES).to_owned()),
+        }
+    }
+
+    /// A subagent gets its task as a message from another agent.
+    pub fn hear_agent(&mut self, content: &Value, out: &mut Writer<'_>) {
+        let text = content[0]["text"].text().unwrap_or_default();
+        if !self.is_open && text.starts_with("Message Type: NEW_TASK") {
+            self.prompt(text.to_owned(), out);
+        }
+    }
+
+    /// The model did something, so a turn is under way.
+    pub fn work(&mut self, out: &mut Writer<'_>) {
+        let heard = self.heard.take();
+        if !self.is_open {
+            self.start(heard, out);
+        }
+        self.unanswered = None;
+    }
+
+    pub fn end(&mut self, reason: &str, out: &mut Writer<'_>) {
+        if std::mem::take(self).is_open {
+            out.end_turn(reason);
+        }
+    }
+
+    pub fn fail(&mut self, message: String, out: &mut Writer<'_>) {
+        *self = Self::default();
+        out.fail_turn(message);
+    }
+}

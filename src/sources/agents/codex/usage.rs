@@ -1,0 +1,62 @@
+//! Counts each response once, from its own record or else from the running counter.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::event::payload::Usage;
+use crate::model::event::{Quota, Timestamp};
+use crate::sources::kit::json::Loose;
+
+/// Input with all cached input, cache reads, cache writes, output with reasoning.
+pub type Counts = [u64; 4];
+
+pub fn counts(usage: &Value) -> Option<Counts> {
+    let keys = ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"];
+    usage.is_object().then(|| keys.map(|key| usage[key].count().unwrap_or(0)))
+}
+
+pub fn usage([prompt, cache_read, cache_write, output]: Counts, model: Option<&str>) -> Usage {
+    Usage { model: model.map(str::to_owned), ..Usage::from_prompt(prompt, cache_read, cache_write, output) }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Counter {
+    /// Once a file has a record for each response, the counter only repeats them.
+    pub has_records: bool,
+    pub total: Option<Counts>,
+}
+
+impl Counter {
+    /// What a `token_count` adds. It is also written when only the quota has changed.
+    pub fn advance(&mut self, info: &Value) -> Option<Counts> {
+        let (total, before) = (counts(&info["total_token_usage"]), self.total);
+        self.total = total.or(before);
+        if self.has_records || total.is_some() && total == before {
+            return None;
+        }
+        let rise = || {
+            let (total, before) = (total?, before.unwrap_or_default());
+            let has_restarted = total[0] < before[0];
+            Some(if has_restarted { total } else { std::array::from_fn(|at| total[at].saturating_sub(before[at])) })
+        };
+        counts(&info["last_token_usage"]).or_else(rise).filter(|added| *added != Counts::default())
+    }
+}
+
+pub fn quotas(limits: &Value, seen_at: Timestamp) -> impl Iterator<Item = Quota> {
+    ["primary", "secondary"].into_iter().filter_map(move |rank| {
+        let window = &limits[rank];
+        let after = || Some(seen_at.plus_millis(window["resets_in_seconds"].count()?.saturating_mul(1000)));
+        Some(Quota {
+            used_percent: window["used_percent"].as_f64()?,
+            agent: super::NAME.into(),
+            name: match limits["limit_id"].text().filter(|id| *id != super::NAME) {
+                Some(id) => format!("{} {rank}", crate::model::text::head(id, 60)),
+                None => rank.into(),
+            },
+            window_minutes: window["window_minutes"].count().and_then(|minutes| minutes.try_into().ok()),
+            resets_at: window["resets_at"].time().or_else(after),
+            seen_at,
+        })
+    })
+}

@@ -1,0 +1,6 @@
+//! What the readers share.
+
+pub mod json;
+pub mod responses;
+pub mod telemetry;
+pub mod thread;

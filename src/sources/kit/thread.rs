@@ -1,0 +1,181 @@
+//! Writes one conversation as events, in the ways that all the agents' readers share.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::json::Loose;
+use crate::model::event::payload::{CallEnd, Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd};
+use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
+use crate::model::text::shell_word;
+use crate::sources::{Entry, Fault, Record};
+
+pub const FINISHED: &str = "the model finished";
+
+/// A session and, for a subagent, the session that it belongs to.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Thread {
+    pub id: String,
+    pub parent: Option<String>,
+}
+
+impl Thread {
+    pub fn new(id: &str, parent: Option<&str>) -> Result<Self, Fault> {
+        let parent = parent.filter(|parent| *parent != id);
+        [id].into_iter().chain(parent).try_for_each(Event::check_session_id).map_err(Fault::Invalid)?;
+        Ok(Self { id: id.to_owned(), parent: parent.map(str::to_owned) })
+    }
+}
+
+/// How a call ended, as its agent's log tells it.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Succeeded,
+    Failed,
+    TimedOut,
+    DeniedByHook,
+    DeniedByUser,
+}
+
+impl Ending {
+    pub fn failed_if(has_failed: bool) -> Self {
+        if has_failed { Self::Failed } else { Self::Succeeded }
+    }
+
+    pub fn answer(self, call_id: &str, result: Option<String>) -> ToolAnswer {
+        let (end, denied_by) = match self {
+            Self::Succeeded => (CallEnd::Succeeded, None),
+            Self::Failed => (CallEnd::Failed, None),
+            Self::TimedOut => (CallEnd::TimedOut, None),
+            Self::DeniedByHook => (CallEnd::Denied, Some("hook")),
+            Self::DeniedByUser => (CallEnd::Denied, Some("user")),
+        };
+        ToolAnswer {
+            tool_call_id: Some(call_id.to_owned()),
+            status: Some(end.as_str().to_owned()),
+            denied_by: denied_by.map(str::to_owned),
+            result: result.map(Value::String),
+            ..ToolAnswer::default()
+        }
+    }
+}
+
+/// Collects the events of one record of a log.
+pub struct Writer<'a> {
+    pub records: &'a mut Vec<Record>,
+    pub thread: &'a Thread,
+    pub ts: Timestamp,
+    /// Names the record within its session, so that reading it again adds nothing.
+    pub key: &'a str,
+}
+
+impl Writer<'_> {
+    fn entry(&self, kind: Kind, parts: &[&str]) -> Entry {
+        let identity = Some(Identity::in_session(&self.thread.id, parts));
+        let event = Event { ts: Some(self.ts), ..Event::of(&self.thread.id, kind) };
+        Entry { event, origin: Origin::Log, identity, claim: 0, parent: self.thread.parent.clone() }
+    }
+
+    /// `part` tells apart two events of one kind in the record.
+    pub fn add(&mut self, kind: Kind, part: &str) {
+        let name = kind.name().to_owned();
+        self.records.push(Record::Entry(self.entry(kind, &[self.key, &name, part])));
+    }
+
+    /// Facts that are stored once, however many records repeat them.
+    pub fn describe(&mut self, info: SessionInfo) {
+        let facts = serde_json::to_string(&info).unwrap_or_default();
+        self.records.push(Record::Entry(self.entry(Kind::Session(Box::new(info)), &[&facts])));
+    }
+
+    /// The same for what is known of a session at its start. A subagent is not resumed by itself.
+    pub fn introduce(&mut self, info: SessionInfo) {
+        let Some(parent) = self.thread.parent.clone() else { return self.describe(info) };
+        // The parent's own log may be gone, or read later.
+        let thread = &Thread { id: parent.clone(), parent: None };
+        Writer { records: self.records, thread, ..*self }
+            .describe(SessionInfo { agent: info.agent.clone(), ..SessionInfo::default() });
+        self.describe(SessionInfo {
+            parent_session_id: Some(parent),
+            resume_command: None,
+            branch_command: None,
+            ..info
+        });
+    }
+
+    pub fn start_turn(&mut self, request: Option<String>) {
+        let mut entry = self.entry(Kind::TurnStart(Note { text: request, ..Note::default() }), &[self.key, "turn"]);
+        entry.event.turn_id = Some(self.key.to_owned());
+        self.records.push(Record::Entry(entry));
+    }
+
+    pub fn end_turn(&mut self, reason: &str) {
+        self.add(Kind::TurnEnd(TurnEnd::because(reason)), "");
+    }
+
+    /// Adds a response or a thought, unless it is blank.
+    pub fn say(&mut self, kind: fn(Note) -> Kind, text: String, part: &str) {
+        if !text.trim().is_empty() {
+            self.add(kind(Note::of(text)), part);
+        }
+    }
+
+    pub fn call(&mut self, id: &str, tool: &str, arguments: Value) {
+        let plan = plan(tool, &arguments);
+        let call = ToolCall {
+            name: Some(tool.to_owned()),
+            tool_call_id: Some(id.to_owned()),
+            arguments: Some(arguments),
+            ..ToolCall::default()
+        };
+        self.add(Kind::ToolCall(call), id);
+        self.say(Kind::PlanArtifact, plan.unwrap_or_default(), id);
+    }
+
+    pub fn result(&mut self, id: &str, ending: Ending, text: String) {
+        self.add(Kind::ToolResult(ending.answer(id, Some(text))), id);
+    }
+
+    pub fn provider_trouble(&mut self, reason: String) {
+        let trouble = Diagnostic { status: Some("degraded".into()), reason: Some(reason), ..Diagnostic::default() };
+        self.add(Kind::TransportDiagnostic(trouble), "");
+    }
+
+    /// A request failed for good, which ends the turn.
+    pub fn fail_turn(&mut self, message: String) {
+        self.provider_trouble(message.clone());
+        let failure = Failure { message: Some(message), error_code: Some("api_error".into()), ..Failure::default() };
+        self.add(Kind::Error(failure), "");
+        self.end_turn("the provider returned an error");
+    }
+}
+
+/// A shell line that runs `program` on a session, in the session's folder.
+pub fn command_in(cwd: Option<&str>, program: &str, session_id: &str) -> String {
+    let change_folder = cwd.map(|cwd| format!("cd {} && ", shell_word(cwd))).unwrap_or_default();
+    format!("{change_folder}{program} {}", shell_word(session_id))
+}
+
+/// A command from its parts.
+pub fn words(parts: &[&[&str]]) -> Vec<String> {
+    parts.concat().into_iter().map(str::to_owned).collect()
+}
+
+/// The plan that a call announces. A list whose items have moved on is another plan.
+pub fn plan(tool: &str, input: &Value) -> Option<String> {
+    let (list, wording) = match tool {
+        "ExitPlanMode" => return input["plan"].owned(),
+        "TodoWrite" | "todowrite" => ("todos", "content"),
+        "write_todos" => ("todos", "description"),
+        "update_plan" => ("plan", "step"),
+        _ => return None,
+    };
+    let (done, next): (Vec<_>, Vec<_>) = input[list].items().iter().partition(|item| item["status"] == "completed");
+    let describe = |item: &&Value| Some(format!("{} ({})", item[wording].text()?, item["status"].text()?));
+    let items: Vec<_> = next.iter().filter_map(describe).collect();
+    (!items.is_empty()).then(|| format!("{} of {} done; {}", done.len(), done.len() + next.len(), items.join("; ")))
+}
+
+/// What an earlier reader saved, or a fresh start.
+pub fn recall<T: serde::de::DeserializeOwned + Default>(saved: Option<&[u8]>) -> T {
+    saved.and_then(|bytes| postcard::from_bytes(bytes).ok()).unwrap_or_default()
+}

@@ -1,0 +1,96 @@
+//! What `sb` asks of an outside system.
+
+use std::path::{Path, PathBuf};
+
+use super::hooks;
+use super::kit::telemetry::Mapping;
+use super::reader::Layout;
+use crate::model::event::Timestamp;
+use crate::model::event::payload::Process;
+use crate::os::system::Environment;
+
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+pub trait Source: Sync {
+    /// Its name on the command line and in a snapshot's `agent`.
+    fn name(&self) -> &'static str;
+
+    /// Its name for people.
+    fn title(&self) -> &'static str;
+
+    /// The environment variables that move its files.
+    fn variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The folders under which it keeps logs.
+    fn log_folders(&self, _: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The folder of that kind which holds `log`, wherever it was found.
+    fn log_folder_of<'a>(&self, _log: &'a Path) -> Option<&'a Path> {
+        None
+    }
+
+    /// Whether a file in one of those folders is a log.
+    fn is_log(&self, path: &Path) -> bool {
+        has_extension(path, "jsonl")
+    }
+
+    /// Whether a file found anywhere is one of its logs, given its first bytes.
+    fn recognises(&self, path: &Path, head: &str) -> bool;
+
+    fn layout(&self, log: &Path) -> Layout;
+
+    /// Its running processes, as far as the folder that holds `log_folder` tells of them.
+    fn processes(&self, _log_folder: &Path) -> Vec<SeenProcess> {
+        Vec::new()
+    }
+
+    fn hooks(&self) -> Option<&dyn hooks::Hooks> {
+        None
+    }
+
+    /// How to read its own OpenTelemetry, where that departs from the GenAI conventions.
+    fn telemetry(&self) -> Option<&'static Mapping> {
+        None
+    }
+
+    /// Its own command that goes on with a conversation: unattended if there is a prompt.
+    fn continuation(&self, _session_id: &str, _how: Continuation, _prompt: Option<&str>) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Writes an order to the store in which it supervises a session itself.
+    fn steer(&self, _store: &Path, _session_id: &str, _order: &Order<'_>, _now: Timestamp) -> Result<(), String> {
+        Err(format!("{} takes no orders", self.title()))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Continuation {
+    Resume,
+    Fork,
+    /// The same, started in another folder, in which it must then work.
+    ForkElsewhere,
+    Afresh,
+}
+
+pub enum Order<'a> {
+    Approve(&'a str),
+    Deny(&'a str),
+    Pause,
+    /// With limits to raise.
+    Resume(crate::model::policy::Layer),
+    Cancel,
+}
+
+pub struct SeenProcess {
+    pub session_id: String,
+    pub process: Process,
+    /// When it came to be in this state, if that is known.
+    pub since: Option<Timestamp>,
+}
