@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Parsed;
 use crate::config::{Config, parse_toml};
 use crate::model::event::{Event, Kind, Timestamp, ToolInput};
-use crate::model::policy::{Layer, Setting, ToolRules};
+use crate::model::policy::{Layer, Place, ReadCall, Setting, ToolRules};
 use crate::model::text::{self, secrets};
 use crate::os::system::Environment;
 use crate::sources::hooks::Registration;
@@ -70,7 +70,8 @@ pub fn words(text: &str) {
     let (rule, command) = text.split_once('\n').unwrap_or(("Bash(a*)", text));
     let (mut rules, arguments) = (ToolRules::default(), json!({"command": command}));
     let _ = rules.add("ask", rule);
-    let _ = rules.asking(&ToolInput { name: "Bash".into(), tool_call_id: None, arguments: arguments.clone() });
-    Event::tool_call("s", "c", "Bash", arguments).seal();
-    Event::tool_result("s", "c", Ok(text)).seal();
+    let call = ToolInput { name: "shell".into(), tool_call_id: None, arguments: arguments.clone() };
+    let _ = rules.verdict(&ReadCall::new(&call, Place::default(), crate::sources::vocabulary()));
+    Event::tool_call("s", "c", "shell", arguments).seal(crate::sources::vocabulary());
+    Event::tool_result("s", "c", Ok(text)).seal(crate::sources::vocabulary());
 }

@@ -47,7 +47,7 @@ impl Parsed {
             _ => None,
         });
         let envelopes = (1..).zip(entries).map(|(seq, mut entry)| {
-            entry.event.seal();
+            entry.event.seal(crate::sources::vocabulary());
             let ts = entry.event.ts.unwrap_or_default();
             Envelope { seq, ts, received_at: ts, origin: entry.origin, event: entry.event }
         });

@@ -1,7 +1,10 @@
 //! Events, health, policy and prices. Nothing here does I/O or reads a clock.
 
+pub mod call;
 pub mod event;
 pub mod health;
 pub mod policy;
 pub mod pricing;
+pub mod shell;
 pub mod text;
+mod words;

@@ -8,7 +8,7 @@ use std::path::Path;
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 
-use crate::model::event::shell::file_name;
+use crate::model::text::paths::file_name;
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "fish", "ksh"];
 const INTERPRETERS: &[&str] = &["node", "bun", "deno"];

@@ -12,6 +12,7 @@ pub use agents::{AGENTS, secondbrain};
 pub use formats::native::read_event;
 pub use formats::otlp;
 pub use kit::json::repair;
+pub use kit::tools::vocabulary;
 pub use reader::{Batch, BatchReader, LONGEST_RECORD, Layout, LineReader, LogFile, Open};
 pub use record::{Entry, Exported, Fault, ForeignRequest, Record, SourceRank, Stored, Telemetry};
 use source::has_extension;

@@ -40,6 +40,11 @@ pub trait Source: Sync {
         has_extension(path, "jsonl")
     }
 
+    /// What each of its tools is. A tool that no source lists is guessed from its name.
+    fn tools(&self) -> &'static [crate::model::call::Tool] {
+        &[]
+    }
+
     /// Whether a file found anywhere is one of its logs, given its first bytes.
     fn recognises(&self, path: &Path, head: &str) -> bool;
 

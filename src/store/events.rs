@@ -52,9 +52,11 @@ fn read_envelope(row: &Row) -> rusqlite::Result<Envelope> {
     let bodies: Option<Vec<(String, String)>> = json_column(row, 11)?;
     let bodies =
         bodies.into_iter().flatten().filter_map(|(field, hash)| Some((field, u128::from_str_radix(&hash, 16).ok()?)));
+    let kind = Kind::read(word(5)?, json_column(row, 6)?).map_err(|cause| unreadable(6, cause))?;
+    let call_kind = kind.call().map(|call| crate::sources::vocabulary().kind_of(call.tool()));
     let event = Event {
         session_id: row.get(1)?,
-        kind: Kind::read(word(5)?, json_column(row, 6)?).map_err(|cause| unreadable(6, cause))?,
+        kind,
         ts: Some(row.get(2)?),
         id: row.get(7)?,
         turn_id: row.get(12)?,
@@ -62,6 +64,7 @@ fn read_envelope(row: &Row) -> rusqlite::Result<Envelope> {
         parent_trace_id: row.get(14)?,
         digest: Digest {
             fingerprint: row.get::<_, Option<i64>>(8)?.map(|bits| bits as u64),
+            kind: call_kind,
             effect: Effect::from_word(word(9)?),
             target: row.get(10)?,
             bodies: bodies.collect(),

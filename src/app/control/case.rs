@@ -12,7 +12,7 @@ use crate::model::event::payload::{Approval, Checkpoint, Decision, GateVisit};
 use crate::model::event::{Event, Kind, Origin, Outcome, Timestamp, ToolInput, stable_hash};
 use crate::model::health::{Breach, Family, Snapshot, State, snapshot, verdict};
 use crate::model::policy::{Policy, Setting};
-use crate::model::text::secrets::{redact_in_place, redact_value};
+use crate::model::text::secrets::redact_in_place;
 use crate::sources::Entry;
 use crate::store::{Question, Request, RequestKind, RequestStatus, Resolution, SessionKey, SessionRow, Write};
 
@@ -210,8 +210,8 @@ impl ControlTx<'_> {
         let case = self.case;
         self.is_relayed = !question.kind.holds();
         redact_in_place(&mut question.summary);
-        if let Some(ToolInput { arguments, .. }) = &mut question.tool_call {
-            redact_value("", arguments);
+        if let Some(ToolInput { name, arguments, .. }) = &mut question.tool_call {
+            crate::sources::vocabulary().redact_call(name, arguments);
         }
         let unique = [case.row.id.as_str(), &case.row.family_seq.to_string(), &case.now.to_string()];
         let timeout = case.policy.number(Setting::ApprovalTimeout);

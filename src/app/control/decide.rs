@@ -10,7 +10,7 @@ use crate::app::ingest;
 use crate::error::{Error, Result};
 use crate::model::event::{Outcome, Presence};
 use crate::model::health::{Breach, verdict};
-use crate::model::policy::{Layer, Policy, Setting, Source, Value, memory_of};
+use crate::model::policy::{Layer, Policy, Setting, Source, Value};
 use crate::os::process::ProcessId;
 use crate::sources::Order;
 use crate::store::{LockName, Request, RequestKind, RequestStatus, Scope};
@@ -156,10 +156,9 @@ pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Appro
         let (question, mut limits) = (&request.question, approval.limits.clone());
         let ruling = Ruling::new(Outcome::Approved, actor, sentence("Approved", actor, reason));
         if approval.remembers {
-            let call = question.tool_call.as_ref().filter(|_| question.kind == RequestKind::ToolRule);
-            let call =
-                call.ok_or_else(|| Error::Invalid("only a call that a tool rule asks about can be remembered".into()))?;
-            limits.rules.remembered.push(memory_of(call));
+            let key = question.call_key.as_deref().filter(|_| question.kind == RequestKind::ToolRule);
+            let refusal = || Error::Invalid("only a call that a tool rule asks about can be remembered".into());
+            limits.rules.remembered.push(super::screening::memory_in(key.ok_or_else(refusal)?).to_owned());
         }
         if question.kind == RequestKind::Attached {
             if !limits.is_empty() {

@@ -164,7 +164,7 @@ impl Gate<'_> {
     fn objection(&self, case: &SessionView) -> Result<Option<Objection>> {
         Ok(match self.visit.arrival {
             GatePoint::Tool(call) => {
-                screening::objection(&case.policy, call, call.tool_call_id.as_deref().unwrap_or_default())
+                screening::objection(self.context, case, call, call.tool_call_id.as_deref().unwrap_or_default())
                     .filter(|objection| self.approved_call.as_ref() != Some(&objection.key))
             }
             _ if self.is_hook() || case.policy.rules.is_empty() => None,

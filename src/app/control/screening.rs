@@ -6,7 +6,8 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::payload::ToolAnswer;
 use crate::model::event::{Kind, Outcome, ToolInput, stable_hash};
-use crate::model::policy::{Policy, Setting, memory_of};
+use crate::model::policy::{Place, ReadCall, Setting, Verdict};
+use crate::sources::vocabulary;
 use crate::store::{Question, RequestKind, RequestStatus};
 
 /// More approvals than an agent can have between announcing a call and running it.
@@ -23,19 +24,27 @@ pub struct Objection {
     pub reason: String,
 }
 
-pub fn objection(policy: &Policy, call: &ToolInput, occasion: &str) -> Option<Objection> {
-    let rules = Some(&policy.rules).filter(|_| policy.is_on(Setting::Enabled));
-    let denied = || Some((None, format!("The rule `deny {}` forbids this call.", rules?.denying(call)?)));
-    let self_serving = || {
-        let reason =
-            format!("The agent wants to run `{}`, which could lift its own limits.", self_service::command_in(call)?);
-        Some((Some(RequestKind::SelfService), reason))
+pub fn objection(context: &Context, case: &SessionView, call: &ToolInput, occasion: &str) -> Option<Objection> {
+    let home = context.setup.environment.home.as_deref().and_then(|home| home.to_str());
+    let place = Place { cwd: case.state().about.cwd.as_deref(), top: None, home };
+    let read = ReadCall::new(call, place, vocabulary());
+    let verdict = case.policy.rules.verdict(&read).filter(|_| case.policy.is_on(Setting::Enabled));
+    let (asks, reason) = match (verdict, self_service::command_in(&read)) {
+        (Some(verdict @ Verdict::Deny(_)), _) => (None, verdict.to_string()),
+        (_, Some(command)) => {
+            let reason = format!("The agent wants to run `{command}`, which could lift its own limits.");
+            (Some(RequestKind::SelfService), reason)
+        }
+        (Some(verdict), None) => (Some(RequestKind::ToolRule), verdict.to_string()),
+        (None, None) => return None,
     };
-    let asked =
-        || Some((Some(RequestKind::ToolRule), format!("The rule `ask {}` covers this call.", rules?.asking(call)?)));
-    let (asks, reason) = denied().or_else(self_serving).or_else(asked)?;
-    let key = format!("{}-{:08x}", memory_of(call), stable_hash(&[occasion]) >> 32);
+    let key = format!("{}-{:08x}", read.memory(), stable_hash(&[occasion]) >> 32);
     Some(Objection { call: call.clone(), key, asks, reason })
+}
+
+/// The part of a call's key that is the same whenever that call is made.
+pub fn memory_in(key: &str) -> &str {
+    key.split_once('-').map_or(key, |(memory, _)| memory)
 }
 
 /// The calls that a cooperative agent has announced and not yet run, each with its `seq`.
@@ -58,7 +67,7 @@ pub fn open_calls(context: &Context, case: &SessionView) -> Result<Vec<(i64, Too
 pub fn objection_to_open_calls(context: &Context, case: &SessionView) -> Result<Option<Objection>> {
     let calls = open_calls(context, case)?;
     let mut objections =
-        calls.iter().filter_map(|(seq, call)| objection(&case.policy, call, &seq.to_string())).peekable();
+        calls.iter().filter_map(|(seq, call)| objection(context, case, call, &seq.to_string())).peekable();
     if objections.peek().is_none() {
         return Ok(None);
     }

@@ -2,8 +2,8 @@
 //!
 //! This is a guard rail, not a sandbox: the agent runs as the same user and has other ways.
 
-use crate::model::event::ToolInput;
-use crate::model::event::shell::{command_line, file_name};
+use crate::model::policy::ReadCall;
+use crate::model::text::paths::file_name;
 
 const LOOSENING: &[[&str; 2]] = &[
     ["approvals", "approve"],
@@ -20,8 +20,8 @@ const LOOSENING: &[[&str; 2]] = &[
 const FLAGS_WITH_VALUES: &[&str] = &["--state-dir", "--config", "--now"];
 
 /// The `sb` command that `call` would run, if it is one of those.
-pub fn command_in(call: &ToolInput) -> Option<String> {
-    let line = command_line(&call.arguments)?;
+pub fn command_in(call: &ReadCall<'_>) -> Option<String> {
+    let line = call.meaning.line.as_deref()?;
     let line = line.replace("\\\n", " ").replace(['"', '\'', '\\'], "");
     line.split(['\n', ';', '|', '&', '(', ')', '`']).find_map(|command| {
         let words: Vec<_> = command.split_ascii_whitespace().collect();
@@ -60,11 +60,9 @@ mod tests {
     use super::*;
 
     fn found(command: &str) -> Option<String> {
-        command_in(&ToolInput {
-            name: "Bash".into(),
-            tool_call_id: None,
-            arguments: serde_json::json!({"command": command}),
-        })
+        let (name, arguments) = ("shell".into(), serde_json::json!({"command": command}));
+        let call = crate::model::event::ToolInput { name, tool_call_id: None, arguments };
+        command_in(&ReadCall::new(&call, Default::default(), crate::sources::vocabulary()))
     }
 
     #[test]

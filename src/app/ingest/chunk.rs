@@ -26,9 +26,9 @@ pub struct Chunk {
 /// Makes the events fit to store, and yields their long fields.
 pub fn seal(records: &mut [Record]) -> impl Iterator<Item = Body> {
     let each = |record: &mut Record| match record {
-        Record::Entry(entry) => entry.event.seal(),
+        Record::Entry(entry) => entry.event.seal(crate::sources::vocabulary()),
         Record::Exported(exported) => exported.seal(),
-        Record::Telemetry(telemetry) => telemetry.entry.event.seal(),
+        Record::Telemetry(telemetry) => telemetry.entry.event.seal(crate::sources::vocabulary()),
         _ => Vec::new(),
     };
     records.iter_mut().flat_map(each)

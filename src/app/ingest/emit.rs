@@ -9,7 +9,7 @@ use super::lines::{Problems, read_line};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::{Event, Origin};
-use crate::sources::{Entry, read_event};
+use crate::sources::{Entry, read_event, vocabulary};
 use crate::store::{PackedBody, Problem, SessionKey, Write};
 
 const BATCH_EVENTS: usize = 1000;
@@ -27,7 +27,7 @@ pub fn append_events(context: &Context, mut events: Vec<Event>) -> Result<Append
         Event::check_session_id(&event.session_id).map_err(Error::Invalid)?;
     }
     // There is no log to come back to, so the bodies go first.
-    let bodies = PackedBody::pack_all(events.iter_mut().flat_map(Event::seal).collect())?;
+    let bodies = PackedBody::pack_all(events.iter_mut().flat_map(|event| event.seal(vocabulary())).collect())?;
     super::notice_sleep(context)?;
     if !bodies.is_empty() && context.stores_bodies() {
         let content = context.content()?;

@@ -48,7 +48,7 @@ pub fn health_at(context: &Context, session: SessionKey, seq: i64) -> Result<Sna
 
 /// What a filter is matched against.
 pub fn description(id: &str, agent: Option<&str>, folder: Option<&str>, title: Option<&str>) -> String {
-    let project = folder.map(crate::model::event::shell::file_name);
+    let project = folder.map(crate::model::text::paths::file_name);
     [project, title, Some(id), agent].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 

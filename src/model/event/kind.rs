@@ -108,6 +108,10 @@ kinds! {
 pub const SUMMARY_BYTES: usize = 160;
 
 impl Kind {
+    pub fn call(&self) -> Option<&ToolCall> {
+        if let Self::ToolCall(call) = self { Some(call) } else { None }
+    }
+
     /// The payload of a kind that has no typed fields of its own.
     pub fn note(&self) -> Option<&Note> {
         use Kind::*;

@@ -1,6 +1,5 @@
 //! Events: what happened in a session, in one vocabulary for every agent. Pure.
 
-mod effect;
 mod field;
 pub mod fingerprint;
 mod kind;
@@ -9,7 +8,6 @@ pub mod payload;
 mod prose;
 mod schema;
 mod seal;
-pub mod shell;
 mod time;
 mod withhold;
 mod words;
@@ -18,13 +16,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+pub use crate::model::call::Effect;
+pub(crate) use crate::model::words::words;
 pub use field::LARGEST_COUNT;
 pub use kind::{Kind, SUMMARY_BYTES};
 pub use prose::add_strings;
 pub use seal::{Body, BodyHash};
 pub use time::Timestamp;
-pub(crate) use words::words;
-pub use words::{Control, Effect, Origin, Outcome, Presence, Status};
+pub use words::{Control, Origin, Outcome, Presence, Status};
 
 /// Something that happened in a session, not yet stored.
 ///
@@ -51,6 +50,7 @@ pub struct Event {
 pub struct Digest {
     /// Equal for the same call, or the same result with its timings and addresses masked.
     pub fingerprint: Option<u64>,
+    pub kind: Option<crate::model::call::CallKind>,
     pub effect: Option<Effect>,
     /// The command, file or address that a call works on.
     pub target: Option<String>,

@@ -4,8 +4,9 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::field::Slot;
-use super::{Event, Kind, SUMMARY_BYTES, effect, fingerprint};
-use crate::model::text::secrets::{redact, redact_in_place, redact_value};
+use super::{Event, Kind, SUMMARY_BYTES, fingerprint};
+use crate::model::call::{Effect, Vocabulary};
+use crate::model::text::secrets::{redact, redact_in_place, redact_start, redact_value};
 use crate::model::text::{head, one_line};
 
 /// A field up to this size stays whole in its event.
@@ -32,8 +33,8 @@ impl Body {
 
 impl Event {
     /// Seals the event and returns the long fields that were cut to previews.
-    pub(crate) fn seal(&mut self) -> Vec<Body> {
-        self.work_out_digest();
+    pub(crate) fn seal(&mut self, vocabulary: &Vocabulary) -> Vec<Body> {
+        self.work_out_digest(vocabulary);
         let mut bodies = Vec::new();
         let references = &mut self.digest.bodies;
         self.kind.each_slot(&mut |name, slot| {
@@ -67,14 +68,15 @@ impl Event {
         });
     }
 
-    fn work_out_digest(&mut self) {
+    fn work_out_digest(&mut self, vocabulary: &Vocabulary) {
         match &self.kind {
             Kind::ToolCall(call) => {
                 let arguments = call.arguments.as_ref().unwrap_or(&Value::Null);
-                let target = effect::target(arguments);
+                let meaning = vocabulary.describe(call.tool(), arguments);
                 self.digest.fingerprint = Some(fingerprint::of_call(call.tool(), arguments));
-                self.digest.effect = effect::of(call.tool(), arguments, target.as_deref());
-                self.digest.target = target.map(|text| one_line(&preview(&text), SUMMARY_BYTES));
+                self.digest.effect = Effect::of(&meaning, &meaning.commands().unwrap_or_default());
+                self.digest.kind = Some(vocabulary.kind_of(call.tool()));
+                self.digest.target = meaning.target.map(|text| one_line(&preview(&text), SUMMARY_BYTES));
             }
             Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => {
                 let error = || answer.error.as_deref().filter(|error| !error.is_empty());
@@ -90,8 +92,9 @@ impl Event {
 }
 
 fn preview(text: &str) -> String {
-    let clean = redact(head(text, PREVIEW_BYTES + LOOK_AHEAD_BYTES));
-    let is_cut = text.len() > PREVIEW_BYTES + LOOK_AHEAD_BYTES || clean.len() > PREVIEW_BYTES;
+    let start = head(text, PREVIEW_BYTES + LOOK_AHEAD_BYTES);
+    let clean = if start.len() < text.len() { redact_start(start) } else { redact(text) };
+    let is_cut = start.len() < text.len() || clean.len() > PREVIEW_BYTES;
     [head(&clean, PREVIEW_BYTES), if is_cut { "…" } else { "" }].concat()
 }
 
@@ -138,7 +141,7 @@ mod tests {
         for padding in 150..400 {
             let text = format!("{} {key} {}", "x".repeat(padding), "y".repeat(600));
             let mut event = Event::tool_result("s", "c", Ok(&text));
-            let body = event.seal().remove(0).into_redacted();
+            let body = event.seal(crate::sources::vocabulary()).remove(0).into_redacted();
             assert!(!format!("{} {body}", event.payload()).contains("Zq9"), "{padding}");
         }
     }
@@ -147,7 +150,7 @@ mod tests {
     fn a_cut_field_comes_back_whole() {
         let arguments = serde_json::json!({"file_path": "a.rs", "content": "é".repeat(900)});
         let mut event = Event::tool_call("s", "c", "Write", arguments.clone());
-        let mut body = event.seal().pop().map(Body::into_redacted);
+        let mut body = event.seal(crate::sources::vocabulary()).pop().map(Body::into_redacted);
         assert!(event.payload().to_string().len() < 400);
         assert_eq!(event.summary(), "Write a.rs");
         event.restore(|_| body.take());

@@ -1,43 +1,6 @@
 //! The closed vocabularies that events and snapshots share.
 
-/// Declares an enum whose variants are stored, printed and parsed as fixed words.
-macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),* $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$doc])* #[serde(rename = $word)] $variant),*
-        }
-
-        #[allow(dead_code, reason = "not every vocabulary is listed or parsed")]
-        impl $name {
-            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The word used in JSON and on screen.
-            pub const fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $word),* }
-            }
-
-            pub(crate) fn from_word(word: &str) -> Option<Self> {
-                let word = word.trim();
-                Self::ALL.iter().copied().find(|known| known.as_str().eq_ignore_ascii_case(word))
-            }
-
-            pub(crate) fn choices() -> String {
-                [$($word),*].join(", ")
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-    };
-}
-pub(crate) use words;
+use crate::model::words::words;
 
 words! {
     /// Where a session stands.
@@ -139,22 +102,5 @@ words! {
         Configured = "configured",
         Cancelled = "cancelled",
         Refused = "refused",
-    }
-}
-
-words! {
-    /// What a tool call does, whichever agent makes it.
-    Effect {
-        Context = "context",
-        Artifact = "artifact",
-        MemoryRead = "memory_read",
-        MemoryWrite = "memory_write",
-        Outbound = "outbound",
-        /// It hands over to a subagent or a person, so its duration is not the tool's.
-        Delegation = "delegation",
-        /// It only lets time pass.
-        Sleep = "sleep",
-        /// It waits for something and then looks at it.
-        Poll = "poll",
     }
 }

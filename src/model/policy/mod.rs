@@ -1,6 +1,7 @@
 //! Limits and thresholds, layered default < project < session. Pure.
 
 mod layer;
+mod matching;
 mod schema;
 mod section;
 mod setting;
@@ -13,9 +14,10 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 pub use layer::Layer;
+pub use matching::{Place, ReadCall, Verdict};
 pub use section::{Group, Section};
 pub use setting::Setting;
-pub use tool_rule::{ToolRule, ToolRules, memory_of};
+pub use tool_rule::{ToolRule, ToolRules};
 pub use value::{Unit, Value, whole_if_possible};
 
 use crate::model::event::{Timestamp, words};

@@ -1,30 +1,20 @@
-//! Rules about single tool calls, such as `Bash(git push*)`.
+//! Rules about single tool calls, such as `Bash(git push*)`: how they are written and listed.
 
 use std::fmt;
 
 use serde::Serialize;
-use serde_json::Value;
-use wildmatch::WildMatch;
 
-use crate::model::event::shell::{command_line, file_name};
-use crate::model::event::{ToolInput, stable_hash};
-use crate::model::text::head;
+use crate::model::call::Vocabulary;
+use crate::model::text::{head, suggestion};
 
 const LONGEST_RULE: usize = 1000;
-/// What the agents call their shell tools. A rule for one is a rule for all.
-const SHELL_TOOLS: &[&str] = &["bash", "shell", "run_shell_command", "exec_command", "shell_command", "local_shell"];
-/// Words that may stand before the program of a command.
-const WRAPPERS: &[&str] = &[
-    "!", "bash", "builtin", "command", "do", "doas", "elif", "else", "env", "eval", "exec", "if", "nice", "nohup",
-    "sh", "stdbuf", "sudo", "then", "time", "timeout", "until", "watch", "while", "xargs", "zsh",
-];
-/// How many words past a wrapper may be its own options.
-const WRAPPER_REACH: usize = 8;
+/// No agent has such a tool. It stands for any call that deletes a folder with all below it.
+pub const DELETE_TREE: &str = "DeleteTree";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolRule {
-    tool: String,
-    pattern: Option<String>,
+    pub(super) tool: String,
+    pub(super) pattern: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -51,44 +41,51 @@ impl ToolRule {
         Ok(Self { tool: tool.to_owned(), pattern: pattern.filter(|pattern| !pattern.is_empty()) })
     }
 
-    fn matches(&self, call: &ToolInput) -> bool {
-        let [wanted, name] = [&self.tool, &call.name].map(|name| name.to_lowercase());
-        let are_shells = SHELL_TOOLS.contains(&wanted.as_str()) && SHELL_TOOLS.contains(&name.as_str());
-        if !are_shells && !WildMatch::new(&wanted).matches(&name) {
-            return false;
-        }
-        let Some(pattern) = &self.pattern else { return true };
-        // `git push:*` is how Claude Code spells a prefix.
-        let pattern = WildMatch::new(&pattern.strip_suffix(":*").map_or(pattern.clone(), |start| format!("{start}*")));
-        let fits = |text: &str| pattern.matches(text);
-        match command_line(&call.arguments) {
-            Some(line) => fits(line.trim()) || any_command(&line, fits),
-            None => any_text(&call.arguments, &fits),
+    /// The same for an eval, in which `TOOL TEXT` is short for `TOOL(*TEXT*)`.
+    pub fn read_expectation(typed: &str) -> Result<Self, String> {
+        match typed.trim().split_once(' ').filter(|(tool, _)| !tool.contains('(')) {
+            Some((tool, text)) if !text.trim_start().starts_with('(') => {
+                Self::read(&format!("{tool}(*{}*)", text.trim()))
+            }
+            _ => Self::read(typed),
         }
     }
-}
 
-/// Whether any command in `line` fits, from its program on. What is quoted counts too, since it
-/// may be given to another shell.
-fn any_command(line: &str, fits: impl Fn(&str) -> bool) -> bool {
-    let line = line.replace("\\\n", " ").replace(['"', '\'', '\\'], "");
-    line.split(['\n', ';', '|', '&', '(', ')', '`', '{', '}']).any(|command| {
-        let words: Vec<_> = command.split_whitespace().skip_while(|word| word.contains('=')).collect();
-        let reach =
-            if words.first().is_some_and(|word| WRAPPERS.contains(&file_name(word))) { WRAPPER_REACH } else { 0 };
-        words.iter().enumerate().take(1 + reach).any(|(at, program)| {
-            let arguments: String = words[at + 1..].iter().flat_map(|word| [" ", word]).collect();
-            fits(&format!("{program}{arguments}")) || fits(&format!("{}{arguments}", file_name(program)))
-        })
-    })
-}
+    /// Refuses a rule that can match nothing. A name that is like no known tool's may be an agent's own.
+    pub fn check(&self, vocabulary: &Vocabulary) -> Result<(), String> {
+        let tool = self.tool.to_lowercase();
+        if matches!(tool.as_str(), "off" | "none" | "null" | "false" | "no") {
+            return Err(format!("`{self}` is no rule; to take one away, use `sb policy set --remove RULE`"));
+        }
+        let names = || vocabulary.tools.iter().map(|tool| tool.name).chain([DELETE_TREE]);
+        if names().any(|name| name.eq_ignore_ascii_case(&tool)) {
+            return Ok(());
+        }
+        if tool.contains(['*', '?']) {
+            return Ok(());
+        }
+        let slips = if tool.len() > 7 { 2 } else { 1 };
+        let is_near = |name: &&str| strsim::damerau_levenshtein(&tool, &name.to_lowercase()) <= slips;
+        let meant = names().filter(is_near).min_by_key(|name| !name.starts_with(char::is_uppercase));
+        if let Some(meant) = meant {
+            let mended = Self { tool: meant.to_owned(), pattern: self.pattern.clone() };
+            return Err(format!(
+                "no agent has a tool `{}`, so the rule matches nothing; did you mean `{mended}`?",
+                self.tool
+            ));
+        }
+        if tool.contains(['/', '"', '\'', ',']) || crate::model::shell::is_well_known_program(&self.tool) {
+            let rest =
+                self.pattern.as_ref().map_or(String::new(), |pattern| format!(" {}", pattern.trim_end_matches('*')));
+            let hint = format!("for a command, write `Bash({}{rest}*)`", self.tool);
+            return Err(format!("`{}` is no tool's name, so the rule matches nothing; {hint}", self.tool));
+        }
+        Ok(())
+    }
 
-fn any_text(value: &Value, fits: &dyn Fn(&str) -> bool) -> bool {
-    match value {
-        Value::String(text) => fits(text),
-        Value::Array(items) => items.iter().any(|item| any_text(item, fits)),
-        Value::Object(fields) => fields.values().any(|item| any_text(item, fits)),
-        _ => false,
+    /// Letter case and spacing do not tell two rules apart.
+    fn is_same(&self, other: &Self) -> bool {
+        self.tool.eq_ignore_ascii_case(&other.tool) && self.pattern == other.pattern
     }
 }
 
@@ -105,17 +102,16 @@ impl Serialize for ToolRule {
     }
 }
 
-/// What a remembered approval covers: that whole command line, else that very input.
-pub fn memory_of(call: &ToolInput) -> String {
-    let input = command_line(&call.arguments).map_or_else(|| call.arguments.to_string(), |line| line.trim().to_owned());
-    format!("{:016x}", stable_hash(&[&call.name, &input]))
-}
-
 impl ToolRules {
     pub const KEYS: [&str; 3] = ["ask", "deny", "remembered"];
 
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Those that ask, then those that deny.
+    pub fn all(&self) -> impl Iterator<Item = &ToolRule> {
+        self.ask.iter().chain(&self.deny)
     }
 
     /// Adds one item to the list called `key`.
@@ -128,11 +124,25 @@ impl ToolRules {
         Ok(())
     }
 
+    /// Takes a rule out of both lists. Fails, with the nearest that is there, if it is in neither.
+    pub fn remove(&mut self, rule: &ToolRule) -> Result<(), String> {
+        if !self.all().any(|known| known.is_same(rule)) {
+            let known: Vec<_> = self.all().map(ToolRule::to_string).collect();
+            let hint = suggestion(&rule.to_string(), known.iter().map(String::as_str));
+            return Err(format!("there is no rule `{rule}` here{hint}"));
+        }
+        self.ask.retain(|known| !known.is_same(rule));
+        self.deny.retain(|known| !known.is_same(rule));
+        Ok(())
+    }
+
     /// Rules only add up: no layer can drop another's.
     pub fn merge(&mut self, more: &Self) {
         fn add_new<T: Clone + PartialEq>(known: &mut Vec<T>, more: &[T]) {
             for item in more {
-                known.extend((!known.contains(item)).then(|| item.clone()));
+                if !known.contains(item) {
+                    known.push(item.clone());
+                }
             }
         }
         add_new(&mut self.ask, &more.ask);
@@ -143,67 +153,5 @@ impl ToolRules {
     pub fn describe(&self) -> impl Iterator<Item = String> {
         let asks = self.ask.iter().map(|rule| format!("ask {rule}"));
         asks.chain(self.deny.iter().map(|rule| format!("deny {rule}")))
-    }
-
-    pub fn denying(&self, call: &ToolInput) -> Option<&ToolRule> {
-        self.deny.iter().find(|rule| rule.matches(call))
-    }
-
-    pub fn asking(&self, call: &ToolInput) -> Option<&ToolRule> {
-        self.ask.iter().find(|rule| rule.matches(call)).filter(|_| !self.remembered.contains(&memory_of(call)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn call(name: &str, arguments: Value) -> ToolInput {
-        ToolInput { name: name.into(), tool_call_id: None, arguments }
-    }
-
-    fn shell(command: &str) -> ToolInput {
-        call("run_shell_command", json!({"command": command, "description": command.len()}))
-    }
-
-    #[test]
-    fn a_command_is_found_wherever_it_is_chained_or_wrapped() {
-        let rule = ToolRule::read(" bash( git  push:* ) ").unwrap();
-        let far = format!("echo {}; git push", "x".repeat(99_999));
-        for command in [
-            "git push",
-            "make && A=1 /usr/bin/git   push -f",
-            "echo $(git push)",
-            "sudo -u ci bash -c 'git \"push\"'",
-            "for r in a b; do git \\\n push $r; done",
-            &far,
-        ] {
-            assert!(rule.matches(&shell(command)), "{command}");
-        }
-        for command in ["git pull", "echo git push", "legit push"] {
-            assert!(!rule.matches(&shell(command)), "{command}");
-        }
-    }
-
-    #[test]
-    fn other_tools_match_by_name_and_any_text() {
-        let rule = ToolRule::read("mcp__*(*.env)").unwrap();
-        assert!(rule.matches(&call("mcp__files__read", json!({"paths": ["a.rs", "prod.env"]}))));
-        assert!(!rule.matches(&call("Read", json!({"file_path": "prod.env"}))));
-        assert!(ToolRule::read("git push").is_err() && ToolRule::read("Bash(oops").is_err());
-    }
-
-    #[test]
-    fn a_remembered_command_covers_nothing_chained_to_it() {
-        let mut rules = ToolRules::default();
-        rules.add("ask", "Bash(git push*)").unwrap();
-        rules.remembered.push(memory_of(&shell("git push")));
-        assert_eq!(rules.asking(&shell(" git push\n")), None);
-        for command in ["git push; rm -r .", "git push && git push -f", "git push\nls", "git push $(id)", "git push -f"]
-        {
-            assert!(rules.asking(&shell(command)).is_some(), "{command}");
-        }
     }
 }

@@ -28,7 +28,7 @@ pub fn record(context: &Context, call: &HookCall) -> Result<SessionRow> {
         store.write(Write::Prompt, || {
             let mut recorder = Recorder::new(context);
             for mut event in events {
-                event.seal();
+                event.seal(crate::sources::vocabulary());
                 recorder.record(Entry::new(event, Origin::Hook))?;
             }
             recorder.finish()

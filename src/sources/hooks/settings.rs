@@ -8,7 +8,7 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
 use serde_json::{Value, json};
 
 use super::{Installed, Registration, SettingsFault};
-use crate::model::event::shell::file_name;
+use crate::model::text::paths::file_name;
 use crate::os::system::read_text;
 
 const HOLD_SECONDS: u64 = 86_400;

@@ -4,3 +4,4 @@ pub mod json;
 pub mod responses;
 pub mod telemetry;
 pub mod thread;
+pub mod tools;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::json::Loose;
+use super::tools::plan;
 use crate::model::event::payload::{CallEnd, Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd};
 use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
 use crate::model::text::shell_word;
@@ -158,21 +158,6 @@ pub fn command_in(cwd: Option<&str>, program: &str, session_id: &str) -> String 
 /// A command from its parts.
 pub fn words(parts: &[&[&str]]) -> Vec<String> {
     parts.concat().into_iter().map(str::to_owned).collect()
-}
-
-/// The plan that a call announces. A list whose items have moved on is another plan.
-pub fn plan(tool: &str, input: &Value) -> Option<String> {
-    let (list, wording) = match tool {
-        "ExitPlanMode" => return input["plan"].owned(),
-        "TodoWrite" | "todowrite" => ("todos", "content"),
-        "write_todos" => ("todos", "description"),
-        "update_plan" => ("plan", "step"),
-        _ => return None,
-    };
-    let (done, next): (Vec<_>, Vec<_>) = input[list].items().iter().partition(|item| item["status"] == "completed");
-    let describe = |item: &&Value| Some(format!("{} ({})", item[wording].text()?, item["status"].text()?));
-    let items: Vec<_> = next.iter().filter_map(describe).collect();
-    (!items.is_empty()).then(|| format!("{} of {} done; {}", done.len(), done.len() + next.len(), items.join("; ")))
 }
 
 /// What an earlier reader saved, or a fresh start.

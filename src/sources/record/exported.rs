@@ -72,7 +72,7 @@ impl Exported {
             event.redact();
             return Vec::new();
         }
-        let bodies = event.seal();
+        let bodies = event.seal(crate::sources::vocabulary());
         event.digest.fingerprint = self.fingerprint;
         bodies
     }

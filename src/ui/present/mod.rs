@@ -58,7 +58,7 @@ pub fn short_id(id: &str) -> &str {
 }
 
 pub fn project(snapshot: &Snapshot) -> &str {
-    snapshot.cwd.as_deref().map(crate::model::event::shell::file_name).unwrap_or_default()
+    snapshot.cwd.as_deref().map(crate::model::text::paths::file_name).unwrap_or_default()
 }
 
 /// The limits that an approval set, such as `max_cost_usd to $7.50`.

@@ -99,7 +99,7 @@ impl<'a> Finder<'a> {
     fn new(context: &'a Context) -> Result<Self> {
         let mut imported = HashMap::<_, Vec<_>>::new();
         for (id, path) in context.store.imported_files()? {
-            imported.entry(crate::model::event::shell::file_name(&path).to_owned()).or_default().push((id, path));
+            imported.entry(crate::model::text::paths::file_name(&path).to_owned()).or_default().push((id, path));
         }
         Ok(Self { context, imported })
     }
@@ -108,7 +108,7 @@ impl<'a> Finder<'a> {
     fn session(&self, row: &sheet::Row) -> Result<String> {
         let store = &self.context.store;
         let file = row.file.as_deref().unwrap_or_default().replace('\\', "/");
-        let name = crate::model::event::shell::file_name(&file);
+        let name = crate::model::text::paths::file_name(&file);
         // An agent's own log is named after its session, whose id may follow a date.
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
         let ending = stem.get(stem.len().saturating_sub(36)..).unwrap_or(stem);

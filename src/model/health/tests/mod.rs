@@ -46,7 +46,7 @@ impl Run {
 
     fn send_as(mut self, origin: Origin, kind: &str, payload: Value) -> Self {
         let mut event = Event::from_json(json!({"session_id": "s", "type": kind, "payload": payload})).unwrap();
-        event.seal();
+        event.seal(crate::sources::vocabulary());
         self.seq += 1;
         let envelope = Envelope { seq: self.seq, ts: self.now, received_at: self.now, origin, event };
         self.state.fold(&envelope, &Prices::default());

@@ -7,6 +7,7 @@ mod presence;
 mod prompts;
 mod settings;
 mod telemetry;
+mod tools;
 mod transcript;
 mod wire;
 
@@ -68,6 +69,10 @@ impl Source for Claude {
     /// A workflow keeps a journal beside its subagents' transcripts.
     fn is_log(&self, path: &Path) -> bool {
         has_extension(path, "jsonl") && !path.ends_with("journal.jsonl")
+    }
+
+    fn tools(&self) -> &'static [crate::model::call::Tool] {
+        tools::TOOLS
     }
 
     fn recognises(&self, path: &Path, head: &str) -> bool {

@@ -11,7 +11,7 @@ use super::wire::{Block, Content, Line, Message, TypeOnly};
 use crate::model::event::payload::{Diagnostic, Failure, Note, Process, SessionInfo, ToolAnswer, ToolCall, TurnEnd};
 use crate::model::event::{Event, Identity, Kind, Presence, Timestamp, stable_hash};
 use crate::sources::kit::responses::Responses;
-use crate::sources::kit::thread::plan;
+use crate::sources::kit::tools::plan;
 use crate::sources::{Fault, LineReader, LogFile, Record};
 
 /// A file is made within this long of its first record.

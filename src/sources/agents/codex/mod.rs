@@ -7,6 +7,7 @@ mod hook;
 mod outcome;
 mod rollout;
 mod telemetry;
+mod tools;
 mod turns;
 mod usage;
 
@@ -61,6 +62,10 @@ impl Source for Codex {
     fn log_folder_of<'a>(&self, log: &'a Path) -> Option<&'a Path> {
         let is_rollout = log.file_name()?.as_encoded_bytes().starts_with(b"rollout-");
         log.ancestors().find(|folder| is_rollout && LOG_FOLDERS.iter().any(|name| folder.ends_with(name)))
+    }
+
+    fn tools(&self) -> &'static [crate::model::call::Tool] {
+        tools::TOOLS
     }
 
     fn recognises(&self, path: &Path, head: &str) -> bool {

@@ -30,7 +30,7 @@ fn settings_file(environment: &Environment) -> Option<PathBuf> {
 
 /// The chat file, and those of its subagents in a folder named after the session.
 fn logs(chat: &Path, session_id: &str) -> Vec<PathBuf> {
-    let subagents = std::fs::read_dir(chat.with_file_name(crate::model::event::shell::file_name(session_id)));
+    let subagents = std::fs::read_dir(chat.with_file_name(crate::model::text::paths::file_name(session_id)));
     std::iter::once(chat.to_owned()).chain(subagents.into_iter().flatten().flatten().map(|file| file.path())).collect()
 }
 

@@ -4,6 +4,7 @@ mod calls;
 mod chat;
 mod hook;
 mod telemetry;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
@@ -66,6 +67,10 @@ impl Source for Gemini {
 
     fn is_log(&self, path: &Path) -> bool {
         (has_extension(path, "jsonl") || has_extension(path, "json")) && chats_folder(path).is_some()
+    }
+
+    fn tools(&self) -> &'static [crate::model::call::Tool] {
+        tools::TOOLS
     }
 
     fn recognises(&self, _: &Path, head: &str) -> bool {

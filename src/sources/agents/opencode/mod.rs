@@ -5,6 +5,7 @@ mod hook;
 mod message;
 mod storage;
 mod telemetry;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
@@ -72,6 +73,10 @@ impl Source for OpenCode {
     /// A database is named by its own path, and may be called anything.
     fn is_log(&self, path: &Path) -> bool {
         is_json(path) == storage::root_of(path).is_some()
+    }
+
+    fn tools(&self) -> &'static [crate::model::call::Tool] {
+        tools::TOOLS
     }
 
     fn recognises(&self, path: &Path, head: &str) -> bool {

@@ -1,6 +1,7 @@
 //! ATIF, the Agent Trajectory Interchange Format: one JSON document for each finished run.
 
 mod step;
+mod tools;
 mod trajectory;
 
 use std::path::Path;
@@ -20,6 +21,10 @@ impl Source for Atif {
 
     fn title(&self) -> &'static str {
         "ATIF trajectories"
+    }
+
+    fn tools(&self) -> &'static [crate::model::call::Tool] {
+        tools::TOOLS
     }
 
     fn recognises(&self, _: &Path, head: &str) -> bool {

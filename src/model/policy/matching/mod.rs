@@ -1,0 +1,158 @@
+//! Whether a tool rule covers a call. Hooks, the gate, evals and replays all ask here.
+
+mod command;
+mod path;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+pub use self::path::Place;
+use super::tool_rule::{DELETE_TREE, ToolRule, ToolRules};
+use crate::model::call::{CallKind, Meaning, Vocabulary, decoded};
+use crate::model::event::{ToolInput, stable_hash};
+use crate::model::shell::{Access, Command, FileUse};
+
+/// A call, read once for any number of rules.
+pub struct ReadCall<'a> {
+    pub input: &'a ToolInput,
+    pub meaning: Meaning,
+    pub commands: Vec<Command>,
+    /// Why its shell line could not be read, if it could not.
+    pub unreadable: Option<String>,
+    /// With whole paths, as far as its place is known.
+    pub files: Vec<FileUse>,
+    pub place: Place<'a>,
+    vocabulary: &'a Vocabulary,
+}
+
+/// What the rules say of a call that may not simply run.
+#[derive(Debug, PartialEq)]
+pub enum Verdict<'a> {
+    Deny(&'a ToolRule),
+    Ask(&'a ToolRule),
+    /// A rule is about shell lines, and this one cannot be read. Holds the cause.
+    Unreadable(&'a str),
+}
+
+impl<'a> ReadCall<'a> {
+    pub fn new(input: &'a ToolInput, place: Place<'a>, vocabulary: &'a Vocabulary) -> Self {
+        let meaning = vocabulary.describe(&input.name, &input.arguments);
+        let (commands, unreadable) = match meaning.commands() {
+            Ok(commands) => (commands, None),
+            Err(cause) => (Vec::new(), Some(cause)),
+        };
+        let files = meaning.all_files(&commands).into_iter();
+        let files = files.map(|file| FileUse { path: place.whole_path(&file.path), ..file }).collect();
+        Self { input, meaning, commands, unreadable, files, place, vocabulary }
+    }
+
+    /// What a remembered approval covers: that whole command line, else that very input.
+    pub fn memory(&self) -> String {
+        let input =
+            self.meaning.line.as_deref().map_or_else(|| self.input.arguments.to_string(), |line| line.trim().into());
+        format!("{:016x}", stable_hash(&[&self.input.name, &input]))
+    }
+
+    fn kind_named_by(&self, rule: &ToolRule) -> Option<CallKind> {
+        self.vocabulary.tool(&rule.tool).map(|tool| tool.kind)
+    }
+
+    fn uses_file(&self, rule: &ToolRule, is_meant: impl Fn(Access) -> bool) -> bool {
+        let pattern = rule.pattern.as_deref().unwrap_or("*");
+        self.files.iter().any(|file| is_meant(file.access) && path::fits(pattern, file, &self.place))
+    }
+
+    fn runs(&self, pattern: &str) -> bool {
+        match (&self.unreadable, &self.meaning.line) {
+            (Some(_), Some(line)) => command::fits_unread(pattern, line),
+            _ => command::fits(pattern, &self.commands),
+        }
+    }
+
+    pub fn is_covered_by(&self, rule: &ToolRule) -> bool {
+        let (kind, pattern) = (self.kind_named_by(rule), rule.pattern.as_deref());
+        let is_of_kind = kind == Some(self.meaning.kind);
+        match kind {
+            Some(CallKind::Shell) => pattern.map_or(is_of_kind || self.meaning.line.is_some(), |it| self.runs(it)),
+            Some(CallKind::Read) => self.uses_file(rule, |access| access == Access::Read),
+            Some(CallKind::Edit) => {
+                is_of_kind && pattern.is_none() || self.uses_file(rule, |access| access != Access::Read)
+            }
+            _ if rule.tool.eq_ignore_ascii_case(DELETE_TREE) => self.uses_file(rule, |it| it == Access::DeleteTree),
+            Some(CallKind::Fetch | CallKind::WebSearch | CallKind::Subagent) if is_of_kind => self.has_text(pattern),
+            _ => self.has_name(&rule.tool) && self.has_text(pattern),
+        }
+    }
+
+    /// A server's name stands for all its tools.
+    fn has_name(&self, wanted: &str) -> bool {
+        let (wanted, name) = (wanted.to_lowercase(), self.input.name.to_lowercase());
+        WildMatch::new(&wanted).matches(&name) || name.strip_prefix(&wanted).is_some_and(|rest| rest.starts_with("__"))
+    }
+
+    fn has_text(&self, pattern: Option<&str>) -> bool {
+        let Some(pattern) = pattern else { return true };
+        let arguments = decoded(&self.input.arguments);
+        if let Some(domain) = pattern.strip_prefix("domain:") {
+            return any_text(&arguments, &|text| text.split_whitespace().any(|word| is_on_domain(word, domain)));
+        }
+        let wildcards = WildMatch::new(pattern);
+        // A shell's line is its commands, and not whatever they quote.
+        let is_shell = self.vocabulary.tool(&self.input.name).is_some_and(|tool| tool.kind == CallKind::Shell);
+        self.runs(pattern)
+            || self.files.iter().any(|file| path::fits(pattern, file, &self.place))
+            || !is_shell && any_text(&arguments, &|text| wildcards.matches(text))
+    }
+
+    /// Whether the rule depends on what a shell line does.
+    fn needs_line(&self, rule: &ToolRule) -> bool {
+        matches!(self.kind_named_by(rule), Some(CallKind::Shell | CallKind::Read | CallKind::Edit))
+            || rule.tool.eq_ignore_ascii_case(DELETE_TREE)
+            || self.has_name(&rule.tool)
+    }
+}
+
+fn is_on_domain(address: &str, domain: &str) -> bool {
+    let Some((_, rest)) = address.split_once("://") else { return false };
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default().split(':').next().unwrap_or_default().to_lowercase();
+    let domain = domain.trim().to_lowercase();
+    WildMatch::new(&domain).matches(&host) || host.ends_with(&format!(".{domain}"))
+}
+
+fn any_text(value: &Value, fits: &dyn Fn(&str) -> bool) -> bool {
+    match value {
+        Value::String(text) => fits(text),
+        Value::Array(items) => items.iter().any(|item| any_text(item, fits)),
+        Value::Object(fields) => fields.values().any(|item| any_text(item, fits)),
+        _ => false,
+    }
+}
+
+impl ToolRules {
+    pub fn verdict<'a>(&'a self, call: &'a ReadCall<'_>) -> Option<Verdict<'a>> {
+        if let Some(rule) = self.deny.iter().find(|rule| call.is_covered_by(rule)) {
+            return Some(Verdict::Deny(rule));
+        }
+        if !self.remembered.is_empty() && self.remembered.contains(&call.memory()) {
+            return None;
+        }
+        if let Some(rule) = self.ask.iter().find(|rule| call.is_covered_by(rule)) {
+            return Some(Verdict::Ask(rule));
+        }
+        let cause = call.unreadable.as_deref()?;
+        self.all().any(|rule| call.needs_line(rule)).then_some(Verdict::Unreadable(cause))
+    }
+}
+
+impl std::fmt::Display for Verdict<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Deny(rule) => write!(f, "The rule `deny {rule}` forbids this call."),
+            Self::Ask(rule) => write!(f, "The rule `ask {rule}` covers this call."),
+            Self::Unreadable(cause) => write!(f, "No rule can be tried on this line, which cannot be read: {cause}."),
+        }
+    }
+}

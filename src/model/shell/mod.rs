@@ -1,0 +1,73 @@
+//! Reads a shell line as the shell would, to tell which commands it runs. Nothing is run or looked up.
+
+mod arguments;
+mod files;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod wrappers;
+
+pub use arguments::{Arguments, is_among};
+pub use files::{Access, FileUse, patched_files};
+
+use crate::model::text::paths::file_name;
+
+/// One program with its arguments, unquoted. A variable whose value is not in the line stays as `$NAME`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Command {
+    /// Empty where there is only a redirection.
+    pub words: Vec<String>,
+    /// The `NAME=value` words before the program.
+    pub assignments: Vec<String>,
+    pub redirections: Vec<FileUse>,
+    /// Its standard input, where the line spells that out.
+    pub input: Option<String>,
+    /// Where `cd` has taken it, from the folder in which the line starts. Empty for that folder.
+    pub folder: String,
+    /// Commands that feed each other share a pipeline, and count their stages from 0.
+    pub pipeline: usize,
+    pub stage: usize,
+    /// If it fails, the line may still succeed: something pipes from it or follows it.
+    pub is_status_hidden: bool,
+    /// It runs the commands that come next.
+    pub is_wrapper: bool,
+}
+
+/// Every command that `line` may run, in order. A wrapper such as `sudo` is followed by what it
+/// runs. Fails with the cause if the shell would not take the line either, or if it is past a limit.
+pub fn commands(line: &str) -> Result<Vec<Command>, String> {
+    syntax::read(line)
+}
+
+/// Whether people who write this name mean a command, and no agent's tool.
+pub fn is_well_known_program(name: &str) -> bool {
+    is_among(name, "git gh rm sudo curl wget ssh npm pnpm yarn cargo pip docker kubectl terraform make cat chmod psql")
+}
+
+impl Command {
+    /// Its program's name, without a folder.
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", |path| file_name(path))
+    }
+
+    /// What follows the program and its global options: for `git -C shop push -f`, `push -f`.
+    pub fn own_words(&self) -> &[String] {
+        let words = self.words.get(1..).unwrap_or_default();
+        &words[arguments::global_options(self.program(), words)..]
+    }
+
+    /// The first of those, such as `push`.
+    pub fn subcommand(&self) -> &str {
+        self.own_words().first().map_or("", String::as_str)
+    }
+
+    /// Those words as options and operands. `valued` are the options that take the next word.
+    pub fn arguments(&self, valued: &str) -> Arguments<'_> {
+        Arguments::read(self.own_words(), valued)
+    }
+
+    /// The files that it is known to read, change or delete, from the folder in which the line starts.
+    pub fn files(&self) -> Vec<FileUse> {
+        files::used_by(self)
+    }
+}

@@ -1,0 +1,378 @@
+//! Walks the syntax of a line, and collects its commands.
+
+use std::collections::HashMap;
+
+use brush_parser::ast::{
+    self, AssignmentValue, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, CompoundList,
+    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, SeparatorOperator,
+};
+use brush_parser::word::{self, Parameter, ParameterExpr, WordPiece, WordPieceWithSource};
+use brush_parser::{ParserOptions, Token};
+
+use super::wrappers::{self, Inner};
+use super::{Access, Command, FileUse};
+use crate::model::text::paths;
+
+const LONGEST_LINE: usize = 1 << 20;
+/// The parser's time doubles with each level of some brackets, and it recurses for each of others.
+const DEEPEST_BRACKETS: usize = 12;
+const MOST_EXPANSIONS: usize = 2000;
+/// Lines inside lines, and wrappers around wrappers.
+const DEEPEST_NESTING: usize = 16;
+const MOST_COMMANDS: usize = 20_000;
+/// A longer value is a document, and copies of it would only multiply.
+const LONGEST_VARIABLE: usize = 4096;
+const TOO_DEEP: &str = "it is nested over the limit of 12 levels";
+
+type Outcome<T = ()> = Result<T, String>;
+
+#[derive(Default)]
+struct Walker {
+    commands: Vec<Command>,
+    /// A loop's variable has several values.
+    variables: HashMap<String, Vec<String>>,
+    folder: String,
+    pipelines: usize,
+    /// The pipeline and the stage that is being read.
+    place: (usize, usize),
+    depth: usize,
+    has_pipefail: bool,
+    exits_on_error: bool,
+}
+
+pub fn read(line: &str) -> Outcome<Vec<Command>> {
+    if line.len() > LONGEST_LINE {
+        return Err("it is over the limit of 1 MiB".into());
+    }
+    let walk = || {
+        let mut walker = Walker::default();
+        walker.line(line).map(|()| walker.commands)
+    };
+    std::panic::catch_unwind(walk).unwrap_or_else(|_| Err("the parser gave up on it".into()))
+}
+
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -_./:,@+%=*~".contains(&byte))
+}
+
+fn check_expansions(line: &str) -> Outcome {
+    let (mut depth, mut count, mut previous) = (0usize, 0, 0);
+    for byte in line.bytes() {
+        if matches!(byte, b'(' | b'{') && previous == b'$' {
+            (depth, count) = (depth + 1, count + 1);
+        } else if matches!(byte, b')' | b'}') {
+            depth = depth.saturating_sub(1);
+        }
+        if depth > DEEPEST_BRACKETS {
+            return Err(TOO_DEEP.into());
+        }
+        previous = byte;
+    }
+    if count > MOST_EXPANSIONS { Err("it has over the limit of 2,000 expansions".into()) } else { Ok(()) }
+}
+
+fn check_brackets(tokens: &[Token]) -> Outcome {
+    let (mut depth, mut previous) = (0usize, ";");
+    for token in tokens.iter().map(Token::to_str) {
+        let starts_command = matches!(previous, ";" | "\n" | "&&" | "||" | "|" | "&" | "(" | ")" | "{" | "!")
+            || matches!(previous, "do" | "then" | "else" | "if" | "while" | "until");
+        match token {
+            "(" | "{" => depth += 1,
+            "if" | "while" | "until" | "for" | "case" if starts_command => depth += 1,
+            ")" | "}" | "fi" | "done" | "esac" => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > DEEPEST_BRACKETS {
+            return Err(TOO_DEEP.into());
+        }
+        previous = token;
+    }
+    Ok(())
+}
+
+impl Walker {
+    fn nested<T>(&mut self, walk: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        if self.depth >= DEEPEST_NESTING {
+            return Err(TOO_DEEP.into());
+        }
+        self.depth += 1;
+        let outcome = walk(self);
+        self.depth -= 1;
+        outcome
+    }
+
+    /// What happens in a subshell leaves the folder as it was.
+    fn subshell(&mut self, walk: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let (folder, place) = (self.folder.clone(), self.place);
+        self.nested(walk)?;
+        (self.folder, self.place) = (folder, place);
+        Ok(())
+    }
+
+    fn line(&mut self, line: &str) -> Outcome {
+        check_expansions(line)?;
+        let options = ParserOptions::default();
+        let tokens = brush_parser::uncached_tokenize_str(&line.replace("\r\n", "\n"), &options.tokenizer_options());
+        let tokens = tokens.map_err(|error| error.to_string())?;
+        check_brackets(&tokens)?;
+        let program = brush_parser::parse_tokens(&tokens, &options).map_err(|error| error.to_string())?;
+        self.list(&CompoundList(program.complete_commands.into_iter().flat_map(|list| list.0).collect()))
+    }
+
+    fn hide_status_from(&mut self, first: usize) {
+        for command in &mut self.commands[first..] {
+            command.is_status_hidden = true;
+        }
+    }
+
+    fn list(&mut self, list: &CompoundList) -> Outcome {
+        for (at, ast::CompoundListItem(chain, separator)) in list.0.iter().enumerate() {
+            let first = self.commands.len();
+            self.pipeline(&chain.first)?;
+            for link in &chain.additional {
+                let (ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline)) = link;
+                if matches!(link, ast::AndOr::Or(_)) {
+                    self.hide_status_from(first);
+                }
+                self.pipeline(pipeline)?;
+            }
+            let is_followed = at + 1 < list.0.len() && !self.exits_on_error;
+            if is_followed || matches!(separator, SeparatorOperator::Async) {
+                self.hide_status_from(first);
+            }
+        }
+        Ok(())
+    }
+
+    fn pipeline(&mut self, pipeline: &ast::Pipeline) -> Outcome {
+        // A lone command in brackets or under `sh -c` is still the stage that holds it.
+        let (outer, is_own) = (self.place, pipeline.seq.len() > 1 || self.depth == 0);
+        self.pipelines += 1;
+        let (number, first) = (self.pipelines, self.commands.len());
+        for (stage, command) in pipeline.seq.iter().enumerate() {
+            if stage > 0 && !self.has_pipefail {
+                self.hide_status_from(first);
+            }
+            self.place = if is_own { (number, stage) } else { outer };
+            self.command(command)?;
+        }
+        self.place = outer;
+        Ok(())
+    }
+
+    fn command(&mut self, command: &ast::Command) -> Outcome {
+        let (compound, redirects) = match command {
+            ast::Command::Simple(simple) => return self.simple(simple),
+            ast::Command::Compound(compound, redirects) => (compound, redirects),
+            ast::Command::Function(function) => (&function.body.0, &function.body.1),
+            ast::Command::ExtendedTest(test, _) => return self.word(&test.expr.to_string()).map(drop),
+        };
+        let mut outer = Command::default();
+        for redirect in redirects.iter().flat_map(|list| &list.0) {
+            self.redirect(redirect, &mut outer)?;
+        }
+        if !outer.redirections.is_empty() {
+            self.run(outer)?;
+        }
+        self.compound(compound)
+    }
+
+    fn compound(&mut self, compound: &Compound) -> Outcome {
+        match compound {
+            Compound::Arithmetic(sum) => self.word(&sum.expr.value).map(drop),
+            Compound::Subshell(inner) => self.subshell(|walker| walker.list(&inner.list)),
+            Compound::BraceGroup(group) => self.list(&group.list),
+            Compound::Coprocess(inner) => self.command(&inner.body),
+            Compound::ArithmeticForClause(clause) => self.list(&clause.body.list),
+            Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
+                self.list(&clause.0)?;
+                self.list(&clause.1.list)
+            }
+            Compound::ForClause(clause) => {
+                let mut values = Vec::new();
+                for value in clause.values.iter().flatten() {
+                    values.extend(self.word(&value.value)?);
+                }
+                self.assign(&clause.variable_name, values);
+                self.list(&clause.body.list)
+            }
+            Compound::CaseClause(clause) => {
+                self.word(&clause.value.value)?;
+                clause.cases.iter().flat_map(|case| &case.cmd).try_for_each(|list| self.list(list))
+            }
+            Compound::IfClause(clause) => {
+                let others = clause.elses.iter().flatten().flat_map(|it| it.condition.iter().chain([&it.body]));
+                [&clause.condition, &clause.then].into_iter().chain(others).try_for_each(|list| self.list(list))
+            }
+        }
+    }
+
+    fn assign(&mut self, name: &str, values: Vec<String>) {
+        if values.is_empty() || values.iter().map(String::len).sum::<usize>() > LONGEST_VARIABLE {
+            self.variables.remove(name);
+        } else {
+            self.variables.insert(name.to_owned(), values);
+        }
+    }
+
+    fn simple(&mut self, simple: &ast::SimpleCommand) -> Outcome {
+        let mut command = Command::default();
+        for item in simple.prefix.iter().flat_map(|prefix| &prefix.0) {
+            self.item(item, &mut command)?;
+        }
+        command.assignments = std::mem::take(&mut command.words);
+        if let Some(program) = &simple.word_or_name {
+            command.words = self.word(&program.value)?;
+        }
+        for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
+            self.item(item, &mut command)?;
+        }
+        if command.words.is_empty() && command.redirections.is_empty() { Ok(()) } else { self.run(command) }
+    }
+
+    fn item(&mut self, item: &Item, command: &mut Command) -> Outcome {
+        match item {
+            Item::IoRedirect(redirect) => self.redirect(redirect, command)?,
+            Item::ProcessSubstitution(_, inner) => self.subshell(|walker| walker.list(&inner.list))?,
+            Item::Word(word) => command.words.extend(self.word(&word.value)?),
+            Item::AssignmentWord(assignment, word) => {
+                let whole = self.word(&word.value)?.join(" ");
+                let declares = matches!(command.program(), "export" | "local" | "declare" | "readonly");
+                if let (AssignmentValue::Scalar(_), Some((name, value))) = (&assignment.value, whole.split_once('='))
+                    && (declares || command.words.iter().all(|word| word.contains('=')))
+                {
+                    self.assign(name, vec![value.to_owned()]);
+                }
+                command.words.push(whole);
+            }
+        }
+        Ok(())
+    }
+
+    fn redirect(&mut self, redirect: &IoRedirect, command: &mut Command) -> Outcome {
+        let (target, access) = match redirect {
+            IoRedirect::File(_, IoFileRedirectKind::Read, IoFileRedirectTarget::Filename(word)) => (word, Access::Read),
+            IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word)) | IoRedirect::OutputAndError(word, _) => {
+                (word, Access::Write)
+            }
+            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, inner)) => {
+                return self.subshell(|walker| walker.list(&inner.list));
+            }
+            IoRedirect::File(..) => return Ok(()),
+            IoRedirect::HereString(_, word) => {
+                command.input = Some(self.word(&word.value)?.join(" "));
+                return Ok(());
+            }
+            IoRedirect::HereDocument(_, document) => {
+                let text = &document.doc.value;
+                if document.requires_expansion && (text.contains("$(") || text.contains('`')) {
+                    let pieces = word::parse_heredoc(text, &ParserOptions::default());
+                    self.pieces(text, &pieces.map_err(|error| error.to_string())?, &mut String::new())?;
+                }
+                command.input = Some(text.clone());
+                return Ok(());
+            }
+        };
+        let paths = self.word(&target.value)?.into_iter().filter(|path| !path.starts_with("/dev/"));
+        command.redirections.extend(paths.map(|path| FileUse { path, access }));
+        Ok(())
+    }
+
+    /// What a word expands to. The commands that are substituted in it are collected on the way.
+    fn word(&mut self, typed: &str) -> Outcome<Vec<String>> {
+        if is_plain(typed) {
+            return Ok(vec![typed.to_owned()]);
+        }
+        let name = typed.trim_matches('"').strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
+        if let Some(values) = name.and_then(|name| self.variables.get(name)) {
+            if typed.starts_with('"') {
+                return Ok(values.clone());
+            }
+            return Ok(values.iter().flat_map(|value| value.split_whitespace()).map(str::to_owned).collect());
+        }
+        let pieces = word::parse(typed, &ParserOptions::default()).map_err(|error| error.to_string())?;
+        let mut text = String::new();
+        self.pieces(typed, &pieces, &mut text)?;
+        Ok(vec![text])
+    }
+
+    fn pieces(&mut self, typed: &str, pieces: &[WordPieceWithSource], text: &mut String) -> Outcome {
+        for WordPieceWithSource { piece, start_index, end_index } in pieces {
+            let as_typed = typed.get(*start_index..*end_index).unwrap_or_default();
+            match piece {
+                WordPiece::Text(part) | WordPiece::SingleQuotedText(part) | WordPiece::AnsiCQuotedText(part) => {
+                    text.push_str(part);
+                }
+                WordPiece::EscapeSequence(escaped) => text.push_str(escaped.get(1..).unwrap_or_default()),
+                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                    self.pieces(typed, inner, text)?;
+                }
+                WordPiece::CommandSubstitution(line) | WordPiece::BackquotedCommandSubstitution(line) => {
+                    let first = self.commands.len();
+                    self.subshell(|walker| {
+                        walker.pipelines += 1;
+                        walker.place = (walker.pipelines, 0);
+                        walker.line(line)
+                    })?;
+                    self.hide_status_from(first);
+                    let printed = self.commands[first..].last().and_then(wrappers::printed_by);
+                    text.push_str(printed.as_deref().map_or(as_typed, str::trim_end));
+                }
+                WordPiece::ParameterExpansion(ParameterExpr::Parameter {
+                    parameter: Parameter::Named(name), ..
+                }) => match (self.variables.get(name).and_then(|values| values.first()), name.as_str()) {
+                    (Some(value), _) => text.push_str(value),
+                    (None, "HOME") if text.is_empty() => text.push('~'),
+                    (None, "PWD") if text.is_empty() => text.push('.'),
+                    _ => text.push_str(as_typed),
+                },
+                // `${name:-$(command)}`, `$((1 + $(command)))`.
+                _ => {
+                    if let Some(inner) = as_typed.get(2..).filter(|inner| inner.contains("$(") || inner.contains('`')) {
+                        let inner = inner.strip_suffix("))").filter(|_| as_typed.starts_with("$((")).unwrap_or(inner);
+                        self.nested(|walker| walker.word(inner.trim_start_matches('(')))?;
+                    }
+                    text.push_str(as_typed);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Collects a command, and then whatever it runs in turn.
+    fn run(&mut self, mut command: Command) -> Outcome {
+        if self.commands.len() >= MOST_COMMANDS {
+            return Err("it has over the limit of 20,000 commands".into());
+        }
+        (command.pipeline, command.stage) = self.place;
+        command.folder.clone_from(&self.folder);
+        let feeds_it = |earlier: &&Command| earlier.pipeline == command.pipeline && earlier.stage + 1 == command.stage;
+        if command.input.is_none() && command.stage > 0 {
+            command.input = self.commands.iter().rfind(feeds_it).and_then(wrappers::printed_by);
+        }
+        self.follow_builtin(&command);
+        let (inner, input) = (wrappers::run_by(&command), command.input.clone());
+        command.is_wrapper = !inner.is_empty();
+        self.commands.push(command);
+        for inner in inner {
+            self.subshell(|walker| match inner {
+                Inner::Words(words) => walker.run(Command { words, input: input.clone(), ..Command::default() }),
+                Inner::Line(line) => walker.line(&line),
+            })?;
+        }
+        Ok(())
+    }
+
+    fn follow_builtin(&mut self, command: &Command) {
+        match command.program() {
+            "cd" | "pushd" => {
+                self.folder = paths::join(&self.folder, command.arguments("").operands.first().unwrap_or(&"~"));
+            }
+            "set" => {
+                self.has_pipefail |= command.words.iter().any(|word| word == "pipefail");
+                self.exits_on_error |= command.arguments("").has("-e");
+            }
+            _ => {}
+        }
+    }
+}
