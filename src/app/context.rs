@@ -1,12 +1,11 @@
 //! What every use case is handed: the store, the settings, the prices and the time.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::thread::JoinHandle;
 use std::time::SystemTime;
 
-use chrono::Local;
-
-use crate::config::{Config, Paths};
+use crate::config::{Calendar, Config, Paths};
 use crate::error::Result;
 use crate::model::event::{Envelope, Timestamp};
 use crate::model::health::State;
@@ -52,6 +51,7 @@ impl Setup {
             content: OnceCell::new(),
             background_tasks: RefCell::default(),
             clock_offset: Cell::default(),
+            caches: RefCell::default(),
         })
     }
 }
@@ -63,11 +63,14 @@ pub struct Context {
     background_tasks: RefCell<Vec<JoinHandle<()>>>,
     /// As `ingest::notice_sleep` last saw it.
     pub clock_offset: Cell<Option<i64>>,
+    caches: RefCell<Vec<Box<dyn Any + Send>>>,
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        self.background_tasks.take().into_iter().for_each(|task| drop(task.join()));
+        for task in self.background_tasks.take() {
+            let _ = task.join();
+        }
     }
 }
 
@@ -100,14 +103,11 @@ impl Context {
 
     /// When the local day began.
     pub fn midnight(&self) -> Timestamp {
-        let date = self.now().utc().with_timezone(&Local).date_naive();
-        // Where the clocks go forward at midnight, the day starts at one.
-        let start = (0..3).find_map(|hour| date.and_hms_opt(hour, 0, 0)?.and_local_timezone(Local).earliest());
-        start.map_or(self.now(), |start| Timestamp::from_micros(start.timestamp_micros()))
+        Calendar::Local.midnight(self.now())
     }
 
     pub fn day(&self) -> Scope {
-        Scope::Day(self.now().utc().with_timezone(&Local).date_naive().to_string())
+        Scope::Day(Calendar::Local.day_of(self.now()).to_string())
     }
 
     pub fn stores_bodies(&self) -> bool {
@@ -123,6 +123,15 @@ impl Context {
         let mut background_tasks = self.background_tasks.borrow_mut();
         background_tasks.retain(|task| !task.is_finished());
         background_tasks.extend(std::thread::Builder::new().spawn(task));
+    }
+
+    /// Lends this connection's one value of a type, in which a query keeps what it need not read again.
+    pub fn with_cache<C: Default + Send + 'static, T>(&self, work: impl FnOnce(&mut C) -> T) -> T {
+        let kept = self.caches.borrow_mut().extract_if(.., |cache| cache.is::<C>()).next();
+        let mut cache = kept.and_then(|cache| cache.downcast::<C>().ok()).unwrap_or_default();
+        let outcome = work(&mut cache);
+        self.caches.borrow_mut().push(cache);
+        outcome
     }
 
     /// Puts back the whole of each long field, where `content.db` has it yet.

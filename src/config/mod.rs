@@ -1,5 +1,6 @@
 //! The optional settings file, and where `sb`'s own files are.
 
+mod calendar;
 pub mod interfaces;
 mod paths;
 mod typed;
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+pub use calendar::{Calendar, End};
 pub use paths::Paths;
 pub use typed::{parse_toml, read_toml};
 

@@ -75,10 +75,11 @@ pub struct Resolution {
     pub granted: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Request {
     pub request_id: String,
     pub session_id: String,
+    /// It does not leave this machine.
     #[serde(skip)]
     pub session: SessionKey,
     pub status: RequestStatus,

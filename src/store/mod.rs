@@ -38,9 +38,9 @@ pub use marks::Rewound;
 pub use pages::Place;
 pub use policies::Scope;
 pub use search::Indexed;
-pub use sessions::{Replay, SessionKey, SessionRow};
+pub use sessions::{Replay, SessionRow};
 pub use telemetry::{SHARED_CLAIM, WITNESS_CLAIM};
-pub use traces::{TraceKey, TraceRow};
+pub use traces::TraceRow;
 pub use upkeep::copy_database;
 pub use usage::{Account, Spending, UsageBuffer};
 
@@ -56,6 +56,12 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../migrations/sessions/0004_front_ends.sql")),
 ];
 const LITTLE_CACHE_KIB: i64 = 512;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SessionKey(i64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TraceKey(i64);
 
 /// How a write takes its turn and how surely it lasts.
 #[derive(Clone, Copy, PartialEq, Eq)]

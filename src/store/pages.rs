@@ -1,15 +1,15 @@
 //! Long lists a page at a time, and what has changed since a `seq`.
 
 use rusqlite::params;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{RequestStatus, SessionKey, Store, TraceKey};
 use crate::error::{Error, Result};
 use crate::model::event::Envelope;
 
 /// Where a row stands in a list that falls. A row that is added moves no other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
-#[serde(into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(into = "String", try_from = "String")]
 #[schemars(with = "String", inline)]
 pub struct Place(pub i64, pub i64);
 
@@ -23,10 +23,10 @@ impl From<Place> for String {
     }
 }
 
-impl std::str::FromStr for Place {
-    type Err = Error;
+impl TryFrom<String> for Place {
+    type Error = Error;
 
-    fn from_str(cursor: &str) -> Result<Self> {
+    fn try_from(cursor: String) -> Result<Self> {
         let place = cursor.split_once('_').and_then(|(rank, id)| Some(Self(rank.parse().ok()?, id.parse().ok()?)));
         place.ok_or_else(|| Error::Invalid("that is no cursor; give the `next_cursor` of the page before".into()))
     }

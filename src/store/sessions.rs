@@ -5,15 +5,12 @@ use std::collections::HashMap;
 use rusqlite::{Row, params};
 
 use super::database::to_bytes;
-use super::{EventFilter, Store, TraceKey, UsageBuffer};
+use super::{EventFilter, SessionKey, Store, TraceKey, UsageBuffer};
 use crate::error::{Error, Result};
 use crate::model::event::{Envelope, Timestamp};
 use crate::model::health::{Family, State, TraceSummary, fold_with_trace};
 use crate::model::pricing::Prices;
 use crate::model::text::head;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SessionKey(pub(super) i64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SessionRow {

@@ -4,13 +4,10 @@ use rusqlite::{Row, params};
 
 use super::database::to_bytes;
 use super::sessions::only;
-use super::{SessionKey, Store};
+use super::{SessionKey, Store, TraceKey};
 use crate::error::Result;
 use crate::model::event::Envelope;
 use crate::model::health::TraceSummary;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TraceKey(pub(super) i64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TraceRow {

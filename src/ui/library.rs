@@ -3,21 +3,20 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::app::context::{Context, Setup};
-use crate::app::control::{self, Actor, GateRequest, Passage, PolicyEdit};
-use crate::app::inspect;
+use crate::app::context::Setup;
+use crate::app::control::Passage;
+use crate::app::door::{Door, Emit, GetChanges, GetHealth, Owner, PassGate, SetPolicy};
 use crate::config::Paths;
 use crate::error::{Error, Result};
 use crate::model::event::{Envelope, Event};
 use crate::model::health::Snapshot;
 use crate::model::policy::Layer;
 use crate::os::system::Environment;
-use crate::store::Scope;
 
 /// A handle on one state folder. Any number of handles and processes can share the folder;
 /// open one for each thread.
 pub struct Cockpit {
-    context: Context,
+    door: Door,
 }
 
 impl Cockpit {
@@ -38,7 +37,7 @@ impl Cockpit {
     }
 
     fn with_paths(paths: Paths) -> Result<Self> {
-        Ok(Self { context: Setup::load(paths, Environment::of_process())?.open()? })
+        Ok(Self { door: Door::open(Setup::load(paths, Environment::of_process())?, "library")? })
     }
 
     /// Stores an event and applies the session's policy. Returns its `seq`, or None if an event
@@ -55,7 +54,7 @@ impl Cockpit {
     /// # Errors
     /// As for [`Cockpit::append`].
     pub fn append_all(&self, events: impl IntoIterator<Item = Event>) -> Result<Vec<Option<i64>>> {
-        control::emit(&self.context, events.into_iter().collect())
+        self.door.run(Emit(events.into_iter().collect()))
     }
 
     /// Up to `limit` events of any session after `after_seq`, oldest first. Start from 0, and
@@ -64,8 +63,13 @@ impl Cockpit {
     /// # Errors
     /// If the store cannot be read.
     pub fn tail(&self, after_seq: i64, limit: usize) -> Result<Vec<Envelope>> {
-        let mut envelopes = self.context.store.tail(after_seq, limit)?;
-        self.context.restore(&mut envelopes).map(|()| envelopes)
+        let (mut envelopes, mut after_seq, mut has_more) = (Vec::new(), after_seq, true);
+        while has_more && envelopes.len() < limit {
+            let changes = self.door.ask(GetChanges { session_id: None, after_seq, most: limit - envelopes.len() })?;
+            (after_seq, has_more) = (changes.through_seq, changes.has_more);
+            envelopes.extend(changes.events);
+        }
+        Ok(envelopes)
     }
 
     /// A session's health now, from what is stored. `session` is its id, a unique prefix or `last`.
@@ -73,7 +77,7 @@ impl Cockpit {
     /// # Errors
     /// [`Error::NotFound`] if there is no such session.
     pub fn snapshot(&self, session: &str) -> Result<Snapshot> {
-        inspect::health(&self.context, self.context.store.find_session(session)?.key)
+        self.door.ask(GetHealth::Now(session.into()))
     }
 
     /// Asks whether the session may go on, and waits while it is held: for `timeout`, or until
@@ -82,10 +86,7 @@ impl Cockpit {
     /// # Errors
     /// [`Error::NotFound`] if there is no such session.
     pub fn gate(&self, session: &str, timeout: Option<Duration>) -> Result<Passage> {
-        control::pass(
-            &self.context,
-            &GateRequest::cooperative(self.context.store.find_session(session)?.key, &|_| timeout),
-        )
+        Ok(self.door.run(PassGate { session: session.into(), timeout })?.passage)
     }
 
     /// Sets limits for one session, which need not exist yet. `policy` is the TOML of a policy file.
@@ -95,12 +96,6 @@ impl Cockpit {
     pub fn set_policy(&self, session_id: &str, policy: &str) -> Result<()> {
         let layer = Layer::from_toml(policy)
             .map_err(|fault| Error::in_text(Path::new("policy"), policy, fault.offset, &fault.cause))?;
-        let actor = Actor::operator(&self.context, "library");
-        control::set_policy(
-            &self.context,
-            &Scope::Session(session_id.to_owned()),
-            &PolicyEdit { resets: false, layer },
-            &actor,
-        )
+        self.door.run(SetPolicy { owner: Owner::Session(session_id.into()), layer, resets: false }).map(drop)
     }
 }

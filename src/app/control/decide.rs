@@ -1,6 +1,6 @@
 //! How a request ends: approved, denied, expired or withdrawn.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::case::{ControlTx, Ruling, SessionView, act};
@@ -16,17 +16,12 @@ use crate::sources::Order;
 use crate::store::{LockName, Request, RequestKind, RequestStatus, Scope};
 
 /// A limit that an approval changes.
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Grant {
-    #[serde(serialize_with = "setting_name")]
     #[schemars(with = "String")]
     pub setting: Setting,
     pub from: Value,
     pub to: Value,
-}
-
-fn setting_name<S: serde::Serializer>(setting: &Setting, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(setting.name())
 }
 
 impl std::fmt::Display for Grant {

@@ -30,8 +30,9 @@ pub use gate::{GatePoint, GateRequest, Passage, enrol, let_go, pass};
 pub use pause::{Resumption, cancel, pause, pause_all, resume, resume_all};
 pub use policies::{PolicyEdit, set_policy};
 pub use prompt::relay;
+pub use self_service::loosening_command;
 pub use supervise::Supervisor;
-pub use switch::switch;
+pub use switch::{Enforcement, switch};
 
 use crate::app::context::Context;
 use crate::app::ingest;

@@ -5,17 +5,6 @@
 use crate::model::policy::ReadCall;
 use crate::model::text::paths::file_name;
 
-const LOOSENING: &[[&str; 2]] = &[
-    ["approvals", "approve"],
-    ["approvals", "deny"],
-    ["policy", "set"],
-    ["sessions", "resume"],
-    ["hooks", "uninstall"],
-    ["autotune", "apply"],
-    ["autotune", "revert"],
-    ["daemon", "stop"],
-];
-
 /// Global flags whose value may stand between the words of a command.
 const FLAGS_WITH_VALUES: &[&str] = &["--state-dir", "--config", "--now"];
 
@@ -34,15 +23,20 @@ pub fn command_in(call: &ReadCall<'_>) -> Option<String> {
         }
         let program =
             words.iter().position(|word| matches!(file_name(word), "sb" | "sb-cockpit") || word.starts_with('$'))?;
-        let is_flag = |at: usize| words[at].starts_with('-') || FLAGS_WITH_VALUES.contains(&words[at - 1]);
-        let subcommands: Vec<_> = (program + 1..words.len()).filter(|at| !is_flag(*at)).map(|at| words[at]).collect();
-        if subcommands.first() == Some(&"off") && !words[program].starts_with('$') {
-            return Some("sb off".into());
-        }
-        subcommands
-            .windows(2)
-            .find(|pair| LOOSENING.iter().any(|known| known == pair))
-            .map(|pair| format!("sb {}", pair.join(" ")))
+        // A variable may name any program, so one word after it is too little to go by.
+        let is_sure = |found: &&str| found.contains(' ') || !words[program].starts_with('$');
+        loosening_command(&words[program + 1..]).filter(is_sure).map(|found| format!("sb {found}"))
+    })
+}
+
+/// The command that these words after `sb` make, if it can lift a hold or a limit.
+pub fn loosening_command(arguments: &[&str]) -> Option<&'static str> {
+    let is_flag =
+        |at: usize| arguments[at].starts_with('-') || at > 0 && FLAGS_WITH_VALUES.contains(&arguments[at - 1]);
+    let words: Vec<_> = (0..arguments.len()).filter(|at| !is_flag(*at)).map(|at| arguments[at]).collect();
+    crate::app::loosening_commands().find(|command| match command.split_once(' ') {
+        Some((first, second)) => words.windows(2).any(|pair| pair == [first, second]),
+        None => words.first() == Some(command),
     })
 }
 

@@ -130,12 +130,7 @@ impl Steps {
             }
             Kind::TurnEnd(end) => self.end_turn(at, end.text.as_deref()),
             Kind::Completed(done) => {
-                self.summed.add(&Share::of(
-                    done,
-                    done.model_name().or(self.model.as_deref()),
-                    at,
-                    &context.store.prices,
-                ));
+                self.summed.add(&Share::of(done, done.billed_model(self.model.as_deref()), at, &context.store.prices));
                 self.end_turn(at, done.text.as_deref());
             }
             Kind::ContextCompacted(_) => {
@@ -172,7 +167,10 @@ impl Steps {
 
     fn spend(&mut self, context: &Context, usage: &Usage, at: Timestamp) {
         self.model = usage.model_name().map(str::to_owned).or(self.model.take());
-        let (share, model) = (Share::of(usage, self.model.as_deref(), at, &context.store.prices), self.model.clone());
+        let (share, model) = (
+            Share::of(usage, usage.billed_model(self.model.as_deref()), at, &context.store.prices),
+            self.model.clone(),
+        );
         let step = self.current_unless(at, |step| step.spent.is_some() && share.responses > 0);
         step.is_led_by_usage |= step.calls.is_empty() && step.message.is_empty() && step.reasoning.is_empty();
         step.spent.get_or_insert_default().add(&share);

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::app::context::Context;
-use crate::error::Error;
+use crate::error::Result;
 use crate::model::event::{Envelope, Kind, Origin};
 use crate::sources::Stored;
 use crate::store::{Filing, SessionKey};
@@ -18,13 +18,13 @@ pub struct Line {
 }
 
 /// The events of a session and its subagents, or of all sessions, oldest first and whole.
-pub fn each_line<E: From<Error>>(
+pub fn each_line(
     context: &Context,
     session: Option<SessionKey>,
-    mut visit: impl FnMut(&Line) -> Result<(), E>,
-) -> Result<(), E> {
+    mut visit: impl FnMut(&Line) -> Result<()>,
+) -> Result<()> {
     let store = &context.store;
-    let mut walk = || {
+    store.read(|| {
         let family = session.map(|key| store.family_rows(store.session_by_key(key)?)).transpose()?;
         let members = family.map_or(vec![None], |rows| rows.iter().map(|row| Some(row.key)).collect());
         let mut cursor = 0;
@@ -38,14 +38,15 @@ pub fn each_line<E: From<Error>>(
             let Some(last) = filings.last() else { return Ok(()) };
             cursor = last.seq;
             for filing in &filings {
-                line(context, filing)?.iter().try_for_each(&mut visit)?;
+                if let Some(line) = line(context, filing)? {
+                    visit(&line)?;
+                }
             }
         }
-    };
-    store.read(|| Ok(walk()))?
+    })
 }
 
-fn line(context: &Context, filing: &Filing) -> Result<Option<Line>, Error> {
+fn line(context: &Context, filing: &Filing) -> Result<Option<Line>> {
     let store = &context.store;
     let Some(mut envelope) = store.event(filing.seq)? else { return Ok(None) };
     context.restore(std::slice::from_mut(&mut envelope))?;

@@ -1,14 +1,14 @@
 //! Requests, with what approving each would do.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::app::control::{Grant, grants};
 use crate::error::Result;
 use crate::model::health::{Rule, verdict};
-use crate::store::{Request, RequestKind, RequestStatus, SessionKey};
+use crate::store::{Request, RequestKind, RequestStatus};
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RequestView {
     #[serde(flatten)]
     pub request: Request,
@@ -79,11 +79,10 @@ pub fn find_request(context: &Context, typed: &str) -> Result<RequestView> {
 }
 
 /// The pending requests, the longest waiting first, then up to `ended` others, the newest first.
-pub fn requests(context: &Context, session: Option<SessionKey>, ended: Option<usize>) -> Result<Vec<RequestView>> {
+pub fn requests(context: &Context, ended: Option<usize>) -> Result<Vec<RequestView>> {
     let store = &context.store;
     store.read(|| {
-        let pending =
-            store.pending_requests()?.into_iter().filter(|request| session.is_none_or(|key| key == request.session));
-        pending.chain(store.ended_requests(session, ended)?).map(|request| RequestView::of(context, request)).collect()
+        let requests = [store.pending_requests()?, store.ended_requests(None, ended)?].concat();
+        requests.into_iter().map(|request| RequestView::of(context, request)).collect()
     })
 }

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Status, Timestamp};
 use crate::model::health::{Rule, Severity, Snapshot};
-use crate::model::policy::Policy;
-use crate::store::SessionKey;
 
 /// A new follower is shown this many of the latest sessions.
 const FIRST_SHOWN: usize = 50;
@@ -16,13 +16,13 @@ const STRIDE: i64 = 5000;
 const RECHECK_MS: u64 = 1000;
 
 /// The part of a snapshot whose change is news. Ages and runtime grow by themselves, and are not.
-#[derive(PartialEq)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Gist {
     seq: i64,
     status: Status,
-    flags: Vec<(&'static str, Severity)>,
+    flags: Vec<(String, Severity)>,
     breaches: Vec<Rule>,
-    policy: Policy,
+    policy: serde_json::Value,
 }
 
 impl Gist {
@@ -30,19 +30,20 @@ impl Gist {
         Self {
             seq: health.seq,
             status: health.status,
-            flags: health.risk_flags.iter().map(|flag| (flag.code, flag.severity)).collect(),
+            flags: health.risk_flags.iter().map(|flag| (flag.code.to_string(), flag.severity)).collect(),
             breaches: health.breaches.iter().map(|breach| breach.code).collect(),
-            policy: health.policy.health.clone(),
+            policy: serde_json::json!(health.policy.health),
         }
     }
 }
 
 /// Follows every top-level session.
+#[derive(Serialize, Deserialize)]
 pub struct Lookout {
     cursor: Option<i64>,
     pub is_behind: bool,
     /// Those that time alone may change.
-    active: HashMap<SessionKey, Gist>,
+    active: HashMap<String, Gist>,
     rechecked_at: Option<Timestamp>,
 }
 
@@ -63,8 +64,12 @@ impl Lookout {
             }
             if self.rechecked_at.is_none_or(|at| now < at || now.millis_since(at) >= RECHECK_MS) {
                 self.rechecked_at = Some(now);
-                self.active.retain(|key, _| store.session_by_key(*key).is_ok());
-                keys.extend(self.active.keys());
+                for (id, gist) in std::mem::take(&mut self.active) {
+                    if let Some(row) = store.session(&id)? {
+                        keys.insert(row.key);
+                        self.active.insert(id, gist);
+                    }
+                }
             }
             for key in self.cursor.map(|_| store.sessions_changed(after, through)).transpose()?.unwrap_or_default() {
                 keys.insert(store.root_of(store.session_by_key(key)?)?.key);
@@ -73,7 +78,7 @@ impl Lookout {
             for key in keys {
                 let health = super::health(context, key)?;
                 // One that has changed again further on is taken when the look gets there.
-                if health.seq <= through && self.is_news(key, &health, after) {
+                if health.seq <= through && self.is_news(&health, after) {
                     news.push((health.seq.max(after.min(last)), health));
                 }
             }
@@ -83,13 +88,13 @@ impl Lookout {
         })
     }
 
-    fn is_news(&mut self, key: SessionKey, health: &Snapshot, after: i64) -> bool {
+    fn is_news(&mut self, health: &Snapshot, after: i64) -> bool {
         let gist = Gist::of(health);
-        let is_news = health.seq > after || self.active.remove(&key).is_some_and(|before| before != gist);
-        match health.status.is_active() {
-            true => self.active.insert(key, gist),
-            false => self.active.remove(&key),
-        };
+        let before = self.active.remove(&health.session_id);
+        let is_news = health.seq > after || before.is_some_and(|before| before != gist);
+        if health.status.is_active() {
+            self.active.insert(health.session_id.clone(), gist);
+        }
         is_news
     }
 }

@@ -72,8 +72,3 @@ pub fn failures(context: &Context, session: SessionKey) -> Result<Vec<i64>> {
     })?;
     Ok(seqs)
 }
-
-/// The newest, of one type or of any, oldest first. Long fields are left as their previews.
-pub fn recent_events(context: &Context, session: SessionKey, kind: Option<&str>, most: usize) -> Result<Vec<Envelope>> {
-    context.store.read(|| context.store.latest_of_type(session, kind, most))
-}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::error::Result;
@@ -13,7 +13,7 @@ use crate::model::health::{Snapshot, Tone};
 const BURN_MINUTES: i64 = 10;
 const MINUTE_MICROS: i64 = 60_000_000;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Glance {
     pub waiting: usize,
     pub stuck: usize,

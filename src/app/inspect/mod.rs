@@ -1,7 +1,6 @@
 //! Use cases that answer questions. Every front end gets the same typed values from here.
 
 mod approvals;
-mod calendar;
 mod changes;
 mod doctor;
 mod events;
@@ -19,12 +18,11 @@ mod usage;
 mod waterfall;
 
 pub use approvals::{RequestView, find_request, requests};
-pub use calendar::{Calendar, End};
 pub use changes::{Gist, Lookout};
 pub use doctor::{Checkup, Finding, Level, doctor};
-pub use events::{Stretch, events, failures, is_failure, recent_events, stretch, whole_event};
+pub use events::{Stretch, events, failures, is_failure, stretch, whole_event};
 pub use glance::{Glance, glance};
-pub use pages::{Page, PageRequest, request_page, session_page, trace_page};
+pub use pages::{Page, PageRequest};
 pub use policy::{PolicyView, policy};
 pub use roster::Roster;
 pub use search::{Found, Hit, Search, search};
@@ -35,3 +33,5 @@ pub use traces::{Trace, TraceLine, find_trace, line_of, traces};
 pub use trend::{Pace, Trend, trend};
 pub use usage::{Figures, Grouping, UsageQuery, UsageReport, usage};
 pub use waterfall::{Step, StepKind, Turn, waterfall};
+
+use crate::config::Calendar;

@@ -1,20 +1,20 @@
 //! Long lists, a page at a time.
 
-use super::{RequestView, TraceLine};
-use crate::app::context::Context;
+use serde::{Deserialize, Serialize};
+
 use crate::error::Result;
-use crate::model::event::Status;
-use crate::model::health::{Snapshot, TraceStatus};
-use crate::store::{Place, RequestStatus, SessionKey};
+use crate::store::Place;
 
 /// How many rows are fetched at a time.
 const STRIDE: u32 = 256;
 
+#[derive(Serialize, Deserialize)]
 pub struct PageRequest {
     pub after: Option<Place>,
     pub limit: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Page<T> {
     pub items: Vec<T>,
     /// None on the last page.
@@ -57,36 +57,4 @@ impl PageRequest {
         let Page { items, next } = self.of_numbered((0i64..).zip(items).collect(), |(rank, _)| -rank);
         Page { items: items.into_iter().map(|(_, item)| item).collect(), next }
     }
-}
-
-/// Top-level sessions, the latest active first.
-pub fn session_page(context: &Context, request: &PageRequest, status: Option<Status>) -> Result<Page<Snapshot>> {
-    let keep =
-        |key| Ok(Some(super::health(context, key)?).filter(|it| status.is_none_or(|status| it.status == status)));
-    context.store.read(|| request.fill(|from, most| context.store.sessions_below(from, most), keep))
-}
-
-/// The newest first: of one session, or of all.
-pub fn trace_page(
-    context: &Context,
-    request: &PageRequest,
-    session: Option<SessionKey>,
-    status: Option<TraceStatus>,
-) -> Result<Page<TraceLine>> {
-    let store = &context.store;
-    let keep = |key| {
-        let line = store.trace(key)?.map(|trace| super::line_of(context, trace)).transpose()?;
-        Ok(line.filter(|line| status.is_none_or(|status| line.status == status)))
-    };
-    store.read(|| request.fill(|from, most| store.traces_below(session, from, most), keep))
-}
-
-/// The newest first.
-pub fn request_page(
-    context: &Context,
-    request: &PageRequest,
-    status: Option<RequestStatus>,
-) -> Result<Page<RequestView>> {
-    let (store, keep) = (&context.store, |id: String| super::find_request(context, &id).map(Some));
-    store.read(|| request.fill(|from, most| store.requests_below(status, from, most), keep))
 }

@@ -2,21 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::error::Result;
-use crate::model::policy::{Policy, Setting, Source};
+use crate::model::policy::{Layer, Policy, Setting, Source};
 use crate::store::Scope;
 
-#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct PolicyView {
     pub scope: Source,
     pub name: Option<String>,
     /// False for a session that has not started, whose project is not known yet.
     pub exists: bool,
     pub policy: Policy,
-    pub sources: BTreeMap<&'static str, Source>,
+    pub sources: BTreeMap<String, Source>,
+    /// What is set at this very scope.
+    pub set_here: Layer,
+}
+
+impl PolicyView {
+    pub fn source(&self, setting: Setting) -> Source {
+        self.sources.get(setting.name()).copied().unwrap_or(Source::BuiltIn)
+    }
 }
 
 pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
@@ -30,12 +38,13 @@ pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
         }
     };
     let policy = context.with_today(store.policy_for(&chain, i64::MAX)?)?;
-    let sources = Setting::ALL.iter().map(|setting| (setting.name(), policy.source(*setting))).collect();
+    let sources = Setting::ALL.iter().map(|setting| (setting.name().to_owned(), policy.source(*setting))).collect();
     Ok(PolicyView {
         scope: scope.source(),
         name: Some(scope.key().to_owned()).filter(|key| !key.is_empty()),
         exists,
         policy,
         sources,
+        set_here: store.layer(scope)?,
     })
 }

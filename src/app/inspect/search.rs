@@ -1,6 +1,6 @@
 //! Finding text anywhere in history.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::error::Result;
@@ -21,7 +21,7 @@ pub struct Search<'a> {
 }
 
 /// An event that holds the text, and the words around it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hit {
     pub session_id: String,
     /// The session's.
@@ -35,7 +35,7 @@ pub struct Hit {
     pub after: String,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Found {
     /// The latest first.
     pub hits: Vec<Hit>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::tools::{Pairing, ToolUse};
 use crate::app::context::Context;
@@ -12,18 +12,17 @@ use crate::model::health::{Snapshot, Spend, Tokens};
 use crate::store::{EventFilter, SessionKey};
 
 /// Something that the run used or made, with the event that shows it.
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Item {
     pub seq: i64,
     pub kind: String,
     pub text: String,
     pub times: u64,
     /// The file that it is, as the agent named it.
-    #[serde(skip)]
     pub path: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct DecisionLine {
     pub seq: i64,
     pub ts: Timestamp,
@@ -35,7 +34,7 @@ pub struct DecisionLine {
     pub changed: Option<serde_json::Value>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ModelLine {
     pub model: String,
     pub model_responses: u64,
@@ -45,19 +44,21 @@ pub struct ModelLine {
 }
 
 /// What a run, or one turn of it, was asked, used, decided and made.
-#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Account {
     pub requests: Vec<Item>,
     pub context: Vec<Item>,
     pub models: Vec<ModelLine>,
     /// For each tool, how many calls ended each way.
-    pub tools: BTreeMap<String, BTreeMap<&'static str, u64>>,
+    pub tools: BTreeMap<String, BTreeMap<String, u64>>,
     pub decisions: Vec<DecisionLine>,
     pub artifacts: Vec<Item>,
     pub memory_updates: Vec<Item>,
     pub outbound_messages: Vec<Item>,
     pub checkpoints: Vec<Item>,
     pub output: Option<String>,
+    /// The event that holds the output, unless that was streamed.
+    pub output_seq: Option<i64>,
     #[serde(skip)]
     last_speech: Option<Envelope>,
     #[serde(skip)]
@@ -121,14 +122,9 @@ impl Account {
         }
     }
 
-    /// The event that holds the output, unless that was streamed.
-    pub fn output_seq(&self) -> Option<i64> {
-        self.last_speech.as_ref().map(|envelope| envelope.seq)
-    }
-
     pub fn finish(&mut self, context: &Context, calls: &[ToolUse], spend: &Spend) -> Result<()> {
         for call in calls {
-            *self.tools.entry(call.name.clone()).or_default().entry(call.status).or_default() += 1;
+            *self.tools.entry(call.name.clone()).or_default().entry(call.status.to_owned()).or_default() += 1;
             let list = match call.effect.filter(|_| call.status == "ok") {
                 Some(Effect::Context | Effect::MemoryRead) => &mut self.context,
                 Some(Effect::Artifact) => &mut self.artifacts,
@@ -142,7 +138,9 @@ impl Account {
             let path = call.target.clone().filter(|_| names_file);
             list.push(Item { path, ..item(call.seq, &call.name, call.target.clone().unwrap_or_default()) });
         }
-        [&mut self.context, &mut self.artifacts, &mut self.memory_updates].into_iter().for_each(merge_repeats);
+        for items in [&mut self.context, &mut self.artifacts, &mut self.memory_updates] {
+            merge_repeats(items);
+        }
         self.models = Vec::from_iter(spend.models.iter().map(|(model, share)| ModelLine {
             model: model.clone(),
             model_responses: share.responses,
@@ -150,6 +148,7 @@ impl Account {
             cost_usd: share.cost_usd(),
             cost_is_estimate: share.is_estimated,
         }));
+        self.output_seq = self.last_speech.as_ref().map(|envelope| envelope.seq);
         context.restore(self.last_speech.as_mut_slice())?;
         let spoken = self.last_speech.as_ref().and_then(|envelope| speech(&envelope.event.kind)).map(str::to_owned);
         self.output = spoken.or(Some(std::mem::take(&mut self.streamed)).filter(|text| !text.is_empty()));
@@ -166,7 +165,7 @@ fn speech(kind: &Kind) -> Option<&str> {
     }
 }
 
-#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Story {
     /// It answers the last two questions: why the run ended, and how it stands.
     #[serde(flatten)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::app::context::Context;
@@ -15,7 +15,7 @@ use crate::store::{EventFilter, SessionKey};
 /// A live view looks this many events back for each call that it shows.
 const EVENTS_PER_CALL: usize = 8;
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ToolUse {
     pub seq: i64,
     pub session_id: String,
@@ -25,7 +25,8 @@ pub struct ToolUse {
     pub target: Option<String>,
     pub effect: Option<Effect>,
     /// `requested`, `ok`, `error`, `timeout`, `denied` or `lost`.
-    pub status: &'static str,
+    #[serde(deserialize_with = "known_status")]
+    pub status: CallStatus,
     pub latency_ms: Option<u64>,
     /// It had had this very result before.
     pub is_repeat: bool,
@@ -33,8 +34,15 @@ pub struct ToolUse {
     pub arguments: Option<Value>,
     pub result: Option<String>,
     /// The events that answered it.
-    #[serde(skip)]
     pub answer_seqs: Vec<i64>,
+}
+
+type CallStatus = &'static str;
+
+fn known_status<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<CallStatus, D::Error> {
+    const KNOWN: &[&str] = &["requested", "ok", "error", "timeout", "denied", "lost"];
+    let word = String::deserialize(deserializer)?;
+    KNOWN.iter().copied().find(|known| *known == word).ok_or_else(|| serde::de::Error::unknown_variant(&word, KNOWN))
 }
 
 /// Folds one session's events again, and notes each call as the fold last saw it.
@@ -89,7 +97,9 @@ impl<'a> Pairing<'a> {
 /// The calls among one session's `events`, oldest first.
 pub fn pair(prices: &Prices, events: &[Envelope]) -> Vec<ToolUse> {
     let mut pairing = Pairing::new(prices);
-    events.iter().for_each(|envelope| pairing.take(envelope));
+    for envelope in events {
+        pairing.take(envelope);
+    }
     pairing.calls
 }
 

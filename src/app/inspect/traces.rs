@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::story::Account;
 use super::tools::{Pairing, ToolUse};
@@ -12,13 +12,12 @@ use crate::model::event::{Kind, Status, Timestamp};
 use crate::model::health::{Share, Snapshot, Spend, Tokens, TraceStatus, TraceSummary};
 use crate::store::{EventFilter, SessionKey, SessionRow, TraceRow};
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TraceLine {
     pub trace_id: String,
     pub session_id: String,
     pub turn_id: Option<String>,
     pub parent_trace_id: Option<String>,
-    #[serde(skip)]
     pub first_seq: i64,
     pub status: TraceStatus,
     pub request: Option<String>,
@@ -35,7 +34,7 @@ pub struct TraceLine {
     pub end_reason: Option<String>,
 }
 
-#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Trace {
     #[serde(flatten)]
     pub line: TraceLine,
@@ -160,7 +159,7 @@ pub fn find_trace(context: &Context, typed: &str) -> Result<Trace> {
             pairing.take(envelope);
             match &envelope.event.kind {
                 Kind::Usage(usage) => {
-                    let model = usage.model_name().or(summary.model.as_deref());
+                    let model = usage.billed_model(summary.model.as_deref());
                     spend.add(model, &Share::of(usage, model, envelope.ts, &store.prices), envelope.seq);
                 }
                 kind @ (Kind::TransportDiagnostic(_)

@@ -1,5 +1,7 @@
 //! How a session's score and spending have moved, and how fast it spends now.
 
+use serde::{Deserialize, Serialize};
+
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Kind, Timestamp};
@@ -11,7 +13,7 @@ const PACE_WINDOW_MS: u64 = 10 * 60_000;
 /// A shorter run says too little about its pace.
 const SHORTEST_WINDOW_MS: u64 = 5000;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trend {
     /// At evenly spaced events, oldest first, under the policy in force now.
     pub scores: Vec<u8>,
@@ -21,7 +23,7 @@ pub struct Trend {
 }
 
 /// What is used in a minute, going by the last ten.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
     pub tokens: f64,
     pub processed_tokens: f64,

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::calendar::Calendar;
 use crate::app::context::Context;
+use crate::config::Calendar;
 use crate::error::Result;
 use crate::model::event::{Quota, Timestamp, words};
 use crate::model::health::{Share, Tokens};
@@ -16,9 +16,11 @@ pub const UNKNOWN: &str = "(unknown)";
 const DEEPEST_NESTING: usize = 32;
 
 words! {
-    Grouping { Session = "session", Day = "day", Model = "model", Project = "project", Agent = "agent" }
+    #[derive(Default)]
+    Grouping { Session = "session", #[default] Day = "day", Model = "model", Project = "project", Agent = "agent" }
 }
 
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct UsageQuery {
     pub by: Grouping,
     pub since: Option<Timestamp>,
@@ -26,7 +28,7 @@ pub struct UsageQuery {
     pub calendar: Calendar,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct UsageReport {
     pub by: Grouping,
     pub time_zone: String,
@@ -35,10 +37,11 @@ pub struct UsageReport {
     pub rows: Vec<UsageRow>,
     pub total: Figures,
     /// The allowances whose window is still open.
+    #[serde(skip_deserializing)]
     pub quotas: Vec<Quota>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct UsageRow {
     pub key: String,
     #[serde(flatten)]
@@ -47,7 +50,7 @@ pub struct UsageRow {
     pub figures: Figures,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct SessionFacts {
     pub session_id: String,
     pub agent: Option<String>,
@@ -56,7 +59,7 @@ pub struct SessionFacts {
 }
 
 /// Named as in a snapshot's budget.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Figures {
     pub sessions: usize,
     pub model_responses: u64,

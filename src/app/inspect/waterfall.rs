@@ -1,5 +1,7 @@
 //! A stretch of events as turns of timed steps.
 
+use serde::{Deserialize, Serialize};
+
 use super::tools::{ToolUse, pair};
 use super::traces::{TraceLine, trace_line};
 use crate::app::context::Context;
@@ -8,28 +10,32 @@ use crate::model::event::{Envelope, Kind, Outcome, Timestamp};
 use crate::model::health::{Share, Snapshot};
 use crate::store::SessionRow;
 
-pub struct Turn<'a> {
+#[derive(Serialize, Deserialize)]
+pub struct Turn {
     pub line: TraceLine,
     /// Its first event in the stretch.
     pub first_seq: i64,
-    pub steps: Vec<Step<'a>>,
+    pub steps: Vec<Step>,
 }
 
-pub struct Step<'a> {
+#[derive(Serialize, Deserialize)]
+pub struct Step {
     pub seq: i64,
     pub from: Timestamp,
     pub to: Timestamp,
-    pub kind: StepKind<'a>,
+    pub kind: StepKind,
 }
 
-pub enum StepKind<'a> {
+#[derive(Serialize, Deserialize)]
+pub enum StepKind {
     /// No source says when a response was asked for, so it starts where the step before ended.
     Model {
         name: String,
         share: Share,
     },
     Call(Box<ToolUse>),
-    Subagent(&'a Snapshot),
+    /// Its id.
+    Subagent(String),
     /// Why it was asked, then why it was answered so.
     Wait {
         outcome: Option<String>,
@@ -45,12 +51,7 @@ pub enum StepKind<'a> {
     },
 }
 
-pub fn waterfall<'a>(
-    context: &Context,
-    session: &SessionRow,
-    health: &'a Snapshot,
-    events: &[Envelope],
-) -> Result<Vec<Turn<'a>>> {
+pub fn waterfall(context: &Context, session: &SessionRow, health: &Snapshot, events: &[Envelope]) -> Result<Vec<Turn>> {
     let (prices, now) = (&context.store.prices, context.now());
     let mut calls = pair(prices, events);
     let (mut turns, mut ready_at) = (Vec::<Turn>::new(), Timestamp::default());
@@ -70,7 +71,7 @@ pub fn waterfall<'a>(
         let Some(turn) = turns.last_mut() else { continue };
         let (from, to, kind) = match &event.kind {
             Kind::Usage(usage) => {
-                let name = usage.model_name().or(turn.line.model.as_deref());
+                let name = usage.billed_model(turn.line.model.as_deref());
                 let share = Share::of(usage, name, *ts, prices);
                 let is_model =
                     |step: &&mut Step| usage.continues == Some(true) && matches!(step.kind, StepKind::Model { .. });
@@ -116,11 +117,13 @@ pub fn waterfall<'a>(
         };
         turn.steps.push(Step { seq: *seq, from, to, kind });
     }
-    health.subagents.iter().for_each(|child| _ = add_subagent(&mut turns, child, now));
+    for child in &health.subagents {
+        add_subagent(&mut turns, child, now);
+    }
     Ok(turns)
 }
 
-fn decision(asked: &Envelope, answer: Option<&Envelope>) -> StepKind<'static> {
+fn decision(asked: &Envelope, answer: Option<&Envelope>) -> StepKind {
     let terms = |envelope: &Envelope| match &envelope.event.kind {
         Kind::PolicyDecision(made) => {
             (made.outcome.clone().unwrap_or_default(), made.reason.clone().unwrap_or_default())
@@ -136,7 +139,7 @@ fn decision(asked: &Envelope, answer: Option<&Envelope>) -> StepKind<'static> {
 }
 
 /// Puts it after the last step that began before it did.
-fn add_subagent<'a>(turns: &mut [Turn<'a>], child: &'a Snapshot, now: Timestamp) -> Option<()> {
+fn add_subagent(turns: &mut [Turn], child: &Snapshot, now: Timestamp) -> Option<()> {
     let from = child.started_at?;
     let turn = turns
         .iter_mut()
@@ -144,6 +147,6 @@ fn add_subagent<'a>(turns: &mut [Turn<'a>], child: &'a Snapshot, now: Timestamp)
     let place = turn.steps.iter().rposition(|step| step.from <= from).map_or(0, |at| at + 1);
     let seq = place.checked_sub(1).map_or(turn.first_seq, |before| turn.steps[before].seq);
     let to = if child.status.is_active() { now } else { child.last_active_at };
-    turn.steps.insert(place, Step { seq, from, to, kind: StepKind::Subagent(child) });
+    turn.steps.insert(place, Step { seq, from, to, kind: StepKind::Subagent(child.session_id.clone()) });
     Some(())
 }

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::replay::Moment;
 use crate::error::{Error, Result};
 use crate::model::event::Kind;
@@ -12,7 +14,7 @@ use crate::os::system::read_text;
 use crate::store::{Scope, Store};
 
 /// The default is the policy in force.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Candidate {
     /// A name and a layer that take the place of everything that was set.
     pub instead: Option<(String, Layer)>,

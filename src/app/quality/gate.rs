@@ -25,6 +25,7 @@ words! {
     Gate { Allow = "ALLOW", Degrade = "DEGRADE", Ask = "HITL", Block = "BLOCK" }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct TurnLimits {
     pub min_turns: u64,
     pub max_failed_pct: f64,
@@ -33,6 +34,7 @@ pub struct TurnLimits {
     pub is_strict: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct RunLimits {
     pub min_solved_pct: Option<f64>,
     pub max_tool_failure_pct: Option<f64>,

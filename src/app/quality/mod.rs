@@ -24,11 +24,6 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::store::quality::Archive;
 
-/// What SecondBrain has on record about the same topic. The error is a warning to show beside ours.
-pub fn secondbrain_records(context: &Context, topic: Topic) -> Result<Vec<WorkRecord>, String> {
-    crate::sources::secondbrain::work::work_records(&context.setup.environment, topic)
-}
-
 fn archive(context: &Context) -> Result<Archive> {
     Archive::open(&context.setup.paths)
 }

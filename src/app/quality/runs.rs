@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
 use super::replay::{each_session, play};
@@ -19,14 +19,14 @@ use crate::store::SessionRow;
 use crate::store::quality::LabelSource;
 
 /// Which runs to look at. A run belongs to the period in which it was last active.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Filter {
     /// Up to now; None for all history.
     pub period: Option<Duration>,
     pub group: Group,
 }
 
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Run {
     pub session_id: String,
     #[serde(flatten)]

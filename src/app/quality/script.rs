@@ -42,7 +42,7 @@ struct Step {
     repeat: Option<u32>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Performance {
     pub session_id: String,
     pub steps: u64,

@@ -17,7 +17,7 @@ use crate::store::SessionRow;
 use crate::store::quality::{Filed, Shelf};
 
 /// Which top-level sessions to replay. The default is all.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Selection {
     /// Ids, or prefixes of them.
     pub sessions: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Selection {
     pub latest: Option<usize>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Replayed {
     pub session_id: String,
     #[serde(flatten)]
@@ -71,7 +71,7 @@ pub struct Totals {
     pub score: Option<Scorecard>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Simulation {
     #[serde(flatten)]
     pub totals: Totals,
@@ -80,7 +80,7 @@ pub struct Simulation {
     pub sessions: Vec<Replayed>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
     #[serde(flatten)]
     pub candidate: Simulation,

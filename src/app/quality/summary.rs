@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::percent;
 use super::runs::{Filter, Run, Turn, measure};
@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::model::event::{Status, Timestamp};
 use crate::model::policy::Group;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Percentiles {
     pub p50: u64,
     pub p95: u64,
@@ -20,7 +20,7 @@ pub struct Percentiles {
 }
 
 /// A figure that no run gives is None.
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Figures {
     pub runs: u64,
     pub solved: u64,
@@ -42,7 +42,7 @@ pub struct Figures {
     pub trace_coverage_pct: Option<f64>,
 }
 
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Line {
     /// None for the total, and for the runs that do not say.
     pub name: Option<String>,
@@ -52,7 +52,7 @@ pub struct Line {
     pub previous: Option<Figures>,
 }
 
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Summary {
     pub from: Option<Timestamp>,
     pub to: Timestamp,

@@ -1,11 +1,16 @@
 //! The shape of a health snapshot. Its keys are a contract: add to them, never rename.
 
-use serde::Serialize;
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
 
 use super::rules::{RiskFlag, Severity};
 use super::verdict::Breach;
 use crate::model::event::{Control, Status, Timestamp, words};
 use crate::model::policy::Policy;
+
+/// One of our own fixed words, which is only owned once it has come from another machine.
+type Word = Cow<'static, str>;
 
 words! {
     /// The overall impression, for choosing a colour.
@@ -14,7 +19,7 @@ words! {
 
 /// A session's health at one moment. It serializes to the JSON of `sb health --json`, which has
 /// more than these fields.
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Snapshot {
     /// The agent's own id for the session.
@@ -26,7 +31,7 @@ pub struct Snapshot {
     /// 100, less each flag's penalty.
     pub score: u8,
     pub(crate) tone: Tone,
-    pub(crate) label: &'static str,
+    pub(crate) label: Word,
     /// The first flag's sentence, else the last event.
     pub summary: String,
     pub(crate) activity: String,
@@ -44,6 +49,8 @@ pub struct Snapshot {
     pub(crate) started_at: Option<Timestamp>,
     pub(crate) last_active_at: Timestamp,
     /// Why it is less than healthy.
+    #[serde(skip_deserializing)]
+    #[schemars(!skip_deserializing)]
     pub risk_flags: Vec<RiskFlag>,
     /// The limits that it has reached.
     pub breaches: Vec<Breach>,
@@ -64,7 +71,7 @@ pub struct Snapshot {
 }
 
 /// What a session has used. A figure that its source does not give is None.
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Budget {
     pub(crate) events: u64,
@@ -97,7 +104,7 @@ pub struct Budget {
     pub(crate) context_window_is_estimate: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TokenCounts {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
@@ -105,7 +112,7 @@ pub struct TokenCounts {
     pub cache_creation_tokens: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ModelUse {
     pub model: String,
     pub model_responses: u64,
@@ -114,7 +121,7 @@ pub struct ModelUse {
     pub cost_usd: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct EventLink {
     pub event_id: i64,
     #[serde(rename = "type")]
@@ -123,7 +130,7 @@ pub struct EventLink {
     pub summary: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct OutcomeLink {
     #[serde(flatten)]
     pub event: EventLink,
@@ -132,25 +139,25 @@ pub struct OutcomeLink {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct LastTool {
     pub id: Option<String>,
     pub name: String,
     pub target: Option<String>,
-    pub status: &'static str,
+    pub status: Word,
     pub latency_ms: Option<u64>,
     pub created_at: Timestamp,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Warning {
-    pub code: &'static str,
+    pub code: Word,
     pub severity: Severity,
     pub summary: String,
-    pub source: &'static str,
+    pub source: Word,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Approvals {
     pub waiting: bool,
     /// The agent has come to the gate and stands still there.
@@ -160,13 +167,13 @@ pub struct Approvals {
     pub last_policy_decision: Option<OutcomeLink>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct PolicyState {
     pub health: Policy,
     pub enforcement: serde_json::Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct SafePoint {
     pub kind: String,
     pub summary: String,
@@ -175,7 +182,7 @@ pub struct SafePoint {
     pub source_event_id: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ArtifactLink {
     pub artifact_id: Option<String>,
     pub artifact_type: String,
@@ -186,7 +193,7 @@ pub struct ArtifactLink {
     pub source_event_id: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Evidence {
     pub latest_checkpoint: Option<SafePoint>,
     pub latest_artifact: Option<ArtifactLink>,
@@ -194,18 +201,18 @@ pub struct Evidence {
     pub last_output: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Memory {
-    pub scope: &'static str,
+    pub scope: Word,
     pub proposals: u64,
     pub recent_events: Vec<EventLink>,
     pub spaces: Vec<MemorySpace>,
     pub provenance: Provenance,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct MemorySpace {
-    pub space: &'static str,
+    pub space: Word,
     pub proposals: u64,
     /// Whose memory it is, and which run has added to it.
     pub owner: String,
@@ -213,19 +220,19 @@ pub struct MemorySpace {
     pub events: usize,
     pub timestamp: Option<Timestamp>,
     pub confidence: Option<f64>,
-    pub rollback: Option<&'static str>,
+    pub rollback: Option<Word>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Provenance {
     pub source_run_id: String,
     pub store: Option<String>,
     pub timestamp: Option<Timestamp>,
     pub confidence: Option<f64>,
-    pub rollback: Option<&'static str>,
+    pub rollback: Option<Word>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Audit {
     pub events: u64,
     pub tool_calls: u64,
@@ -237,9 +244,9 @@ pub struct Audit {
     pub warning_events: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct AuditRow {
-    pub kind: &'static str,
+    pub kind: Word,
     pub label: String,
     pub status: String,
     pub ts: Option<Timestamp>,
@@ -252,7 +259,7 @@ pub struct AuditRow {
     pub reference: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Recovery {
     pub can_resume: bool,
     pub can_branch: bool,

@@ -38,16 +38,11 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// `enforces` is false for a cockpit that must not act on any session. It gives way to the daemon.
     pub fn start(setup: Setup, enforces: bool, tell: impl Fn(News) + Send + Sync + 'static) -> Self {
-        Self::start_as(if enforces { Role::StandIn } else { Role::Watcher }, setup, tell)
+        Self::start_as(setup, if enforces { Role::StandIn } else { Role::Watcher }, tell)
     }
 
-    pub fn start_for_daemon(setup: Setup, tell: impl Fn(News) + Send + Sync + 'static) -> Self {
-        Self::start_as(Role::Daemon, setup, tell)
-    }
-
-    fn start_as(role: Role, setup: Setup, tell: impl Fn(News) + Send + Sync + 'static) -> Self {
+    pub fn start_as(setup: Setup, role: Role, tell: impl Fn(News) + Send + Sync + 'static) -> Self {
         let is_stopping = Arc::new(AtomicBool::new(false));
         let (wake, changes) = mpsc::sync_channel(1024);
         let (stop, sender) = (Arc::clone(&is_stopping), wake.clone());
@@ -65,7 +60,9 @@ impl Collector {
                         if role.gives_way(context)? { None } else { context.store.try_own(LockName::Collector)? };
                     elected.iter().try_for_each(|_| Tail::new(context, role, stop, tell, &sender).run(&changes))
                 });
-                supervisor.iter().chain(&exporter).for_each(|worker| worker.thread().unpark());
+                for worker in supervisor.iter().chain(&exporter) {
+                    worker.thread().unpark();
+                }
             });
         });
         Self { is_stopping, wake, thread: Some(thread) }
@@ -73,7 +70,7 @@ impl Collector {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+pub enum Role {
     Daemon,
     /// It does the daemon's work while there is none.
     StandIn,
@@ -139,7 +136,9 @@ impl Drop for Collector {
     fn drop(&mut self) {
         self.is_stopping.store(true, Ordering::Relaxed);
         let _ = self.wake.try_send(None);
-        self.thread.iter().for_each(|thread| thread.thread().unpark());
+        if let Some(thread) = &self.thread {
+            thread.thread().unpark();
+        }
         // One that waits on a locked database is not worth waiting for: it has nothing uncommitted.
         let timeout = Instant::now() + TICK;
         while self.thread.as_ref().is_some_and(|thread| !thread.is_finished()) && Instant::now() < timeout {

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 
 use rusqlite::params;
 use rusqlite_migration::M;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::database::{Database, json_column, to_json};
 use crate::config::Paths;
@@ -32,7 +32,7 @@ words! {
     LabelSource { Operator = "operator", Csv = "csv", ExitStatus = "exit_status" }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Label {
     pub solved: bool,
     pub task: Option<String>,
@@ -40,7 +40,7 @@ pub struct Label {
 }
 
 /// A stored result.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Filed<T> {
     pub id: i64,
     pub created_at: Timestamp,

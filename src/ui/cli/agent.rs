@@ -7,17 +7,16 @@ use color_eyre::Result;
 use serde_json::json;
 
 use super::{Exit, Globals, Output, warn};
-use crate::app::control::{self, GateRequest};
+use crate::app::door::{Emit, Listener, Notice, PassGate, Problem, ProblemKind};
 use crate::app::ingest;
-use crate::store::{ProblemKind, Request};
 
 /// Further bad lines are only counted.
 const MOST_REPORTED: usize = 100;
 
 pub fn emit(globals: &Globals, output: &mut Output) -> Result<Exit> {
-    let context = globals.open()?;
+    let door = globals.open()?;
     let (mut stored, mut duplicates, mut bad_lines) = (0, 0, 0);
-    let mut reported: Vec<crate::store::Problem> = Vec::new();
+    let mut reported: Vec<Problem> = Vec::new();
     ingest::read_stream(std::io::stdin().lock(), Path::new("stdin"), |events, problems| {
         for problem in problems {
             bad_lines += usize::from(problem.kind == ProblemKind::Skipped);
@@ -30,7 +29,7 @@ pub fn emit(globals: &Globals, output: &mut Output) -> Result<Exit> {
             }
         }
         if !events.is_empty() {
-            let seqs = control::emit(&context, events)?;
+            let seqs = door.run(Emit(events))?;
             stored += seqs.iter().flatten().count();
             duplicates += seqs.iter().filter(|seq| seq.is_none()).count();
         }
@@ -47,14 +46,18 @@ pub fn emit(globals: &Globals, output: &mut Output) -> Result<Exit> {
 }
 
 pub fn gate(globals: &Globals, session: &str, timeout: Option<Duration>, output: &mut Output) -> Result<Exit> {
-    let context = globals.open()?;
-    let on_hold = |request: &Request| {
-        warn(&format!("held. {} Decide {} with `sb approvals`.", request.question.summary, request.request_id));
-        timeout
+    let door = globals.open()?;
+    let hear = |notice| {
+        if let Notice::Held(request) = notice {
+            warn(&format!("held. {} Decide {} with `sb approvals`.", request.question.summary, request.request_id));
+        }
     };
-    let session = context.store.find_session(session)?;
-    let (outcome, reason) = control::pass(&context, &GateRequest::cooperative(session.key, &on_hold))?.explain();
-    reason.iter().for_each(|reason| warn(reason));
-    output.either(&json!({"session_id": session.id, "outcome": outcome, "reason": reason}), |_| Ok(()))?;
+    let passed =
+        door.run_with(PassGate { session: session.into(), timeout }, Listener { hear: &hear, ..Listener::default() })?;
+    let (outcome, reason) = passed.passage.explain();
+    if let Some(reason) = &reason {
+        warn(reason);
+    }
+    output.either(&json!({"session_id": passed.session_id, "outcome": outcome, "reason": reason}), |_| Ok(()))?;
     Ok(if reason.is_some() { Exit::No } else { Exit::Success })
 }

@@ -3,13 +3,11 @@
 use clap::Subcommand;
 use color_eyre::Result;
 
-use super::args::Reason;
 use super::limits::Limits;
+use super::options::Reason;
 use super::{Exit, Globals, Output};
-use crate::app::context::Context;
-use crate::app::control::{self, Actor, Approval};
-use crate::app::inspect::{self, RequestView};
-use crate::store::RequestStatus;
+use crate::app::door::{Approve, Deny, Door, GetRequest, ListRequests, RequestStatus};
+use crate::app::inspect::RequestView;
 use crate::ui::present::{self, moment};
 
 #[derive(Subcommand)]
@@ -48,28 +46,26 @@ pub enum ApprovalsCommand {
 }
 
 pub fn run(globals: &Globals, command: Option<ApprovalsCommand>, output: &mut Output) -> Result<Exit> {
-    let context = globals.caught_up()?;
-    let actor = Actor::operator(&context, "cli");
+    let door = globals.caught_up()?;
     match command.unwrap_or(ApprovalsCommand::List { all: false }) {
-        ApprovalsCommand::List { all } => list(&context, all, output),
+        ApprovalsCommand::List { all } => list(&door, all, output),
         ApprovalsCommand::Show { request } => {
-            let view = inspect::find_request(&context, &request)?;
-            output.either(&view, |output| show(&context, &view, output))
+            let view = door.ask(GetRequest(request))?;
+            output.either(&view, |output| show(&door, &view, output))
         }
         ApprovalsCommand::Approve { request, reason, remember, limits } => {
-            let approval = Approval { reason: reason.text.as_deref(), limits: limits.0, remembers: remember };
-            let request = control::approve(&context, &request, &actor, &approval)?;
+            let request = door.run(Approve { request, reason: reason.text, limits: limits.0, remembers: remember })?;
             output.either(&request, |output| output.line(present::decided(&request)))
         }
         ApprovalsCommand::Deny { request, reason } => {
-            let request = control::deny(&context, &request, &actor, reason.text.as_deref())?;
+            let request = door.run(Deny { request, reason: reason.text })?;
             output.either(&request, |output| output.line(present::decided(&request)))
         }
     }
 }
 
-fn list(context: &Context, all: bool, output: &mut Output) -> Result<Exit> {
-    let views = inspect::requests(context, None, (!all).then_some(0))?;
+fn list(door: &Door, all: bool, output: &mut Output) -> Result<Exit> {
+    let views = door.ask(ListRequests { most_ended: (!all).then_some(0) })?;
     output.list("approvals", &views, |output| {
         if views.is_empty() {
             return output.line(if all {
@@ -89,7 +85,7 @@ fn list(context: &Context, all: bool, output: &mut Output) -> Result<Exit> {
                     end.decided_by
                         .as_ref()
                         .map_or(request.status.to_string(), |by| format!("{} by {by}", request.status)),
-                    moment(end.resolved_at.unwrap_or(request.created_at), context.now()),
+                    moment(end.resolved_at.unwrap_or(request.created_at), door.now()),
                     format!("{}{why}", request.question.summary),
                 ]
             })
@@ -102,8 +98,8 @@ fn list(context: &Context, all: bool, output: &mut Output) -> Result<Exit> {
     })
 }
 
-fn show(context: &Context, view: &RequestView, output: &mut Output) -> Result<()> {
-    let (request, now) = (&view.request, context.now());
+fn show(door: &Door, view: &RequestView, output: &mut Output) -> Result<()> {
+    let (request, now) = (&view.request, door.now());
     output.line(format!("{}  {}  session {}", request.request_id, request.status, request.session_id))?;
     output.line(format!("Asked {}: {}", moment(request.created_at, now), request.question.summary))?;
     if let Some(call) = &request.question.tool_call {

@@ -6,8 +6,10 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 
 use super::approvals::ApprovalsCommand;
+use super::globals::Globals;
 use super::health::HealthArgs;
 use super::hooks::{Agent, HooksCommand, agent};
+use super::options::duration;
 use super::policy::PolicyCommand;
 use super::quality::QualityCommand;
 use super::search::SearchArgs;
@@ -17,7 +19,6 @@ use super::supervise::SuperviseCommand;
 use super::traces::TracesCommand;
 use super::upkeep::UpkeepCommand;
 use super::usage::UsageArgs;
-use crate::model::event::Timestamp;
 
 const FIRST_STEPS: &str = "\
 First steps:
@@ -53,26 +54,6 @@ impl Cli {
         let HookLine { agent, globals, .. } = HookLine::try_parse().ok()?;
         Some(Self { command: Some(Command::Hook { agent }), globals })
     }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Everywhere")]
-pub struct Globals {
-    /// Print JSON
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Do not catch up with the agents' logs first
-    #[arg(long, global = true)]
-    pub no_sync: bool,
-    /// Evaluate as of this RFC 3339 time, and enforce nothing
-    #[arg(long, global = true, value_name = "TIME")]
-    pub now: Option<Timestamp>,
-    /// Where sb keeps its files [env: SB_COCKPIT_DIR]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub state_dir: Option<PathBuf>,
-    /// The settings file [env: SB_COCKPIT_CONFIG]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -189,20 +170,6 @@ pub struct TuiArgs {
     pub mouse: bool,
 }
 
-#[derive(Args)]
-pub struct Reason {
-    /// Why, for the audit trail
-    #[arg(long = "reason", value_name = "TEXT", allow_hyphen_values = true)]
-    pub text: Option<String>,
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds
-        .or_else(|| humantime::parse_duration(text).ok())
-        .ok_or_else(|| "expected a duration like 500ms, 30s or 2h".into())
-}
-
 #[cfg(test)]
 mod tests {
     use clap::CommandFactory;
@@ -215,5 +182,13 @@ mod tests {
         }
         super::Cli::command().debug_assert();
         check(&super::Cli::command());
+    }
+
+    #[test]
+    fn every_command_that_is_said_to_loosen_control_exists() {
+        let sb = super::Cli::command();
+        for words in crate::app::loosening_commands() {
+            assert!(words.split(' ').try_fold(&sb, |command, word| command.find_subcommand(word)).is_some(), "{words}");
+        }
     }
 }

@@ -2,25 +2,15 @@
 
 use color_eyre::Result;
 
-use super::{Exit, Globals, Output, import};
-use crate::app::ingest;
-use crate::app::inspect::{self, Checkup, Finding, Level};
+use super::{Exit, Globals, Output, run_aloud};
+use crate::app::door::Examine;
+use crate::app::inspect::{Finding, Level};
 
 /// `--json` has them all.
 const MOST_SHOWN: usize = 20;
 
 pub fn run(globals: &Globals, rebuilds: bool, output: &mut Output) -> Result<Exit> {
-    let context = globals.setup()?.open()?;
-    if rebuilds {
-        crate::app::upkeep::rebuild(&context)?;
-    }
-    // Whatever keeps it from catching up is for the checks to name.
-    let caught_up = (!globals.no_sync).then(|| import::with_progress(|progress| ingest::catch_up(&context, progress)));
-    let fresh_problems = caught_up
-        .and_then(|report| report.inspect_err(|error| super::warn(&error.to_string())).ok())
-        .unwrap_or_default()
-        .problems;
-    let findings = inspect::doctor(&Checkup { context: &context, fresh_problems });
+    let findings = run_aloud(&globals.door()?, Examine { rebuilds, reads_logs: !globals.no_sync })?;
     output.list("findings", &findings, |output| {
         findings.chunk_by(|a, b| a.check == b.check).try_for_each(|findings| show(findings, output))
     })?;
@@ -28,7 +18,7 @@ pub fn run(globals: &Globals, rebuilds: bool, output: &mut Output) -> Result<Exi
 }
 
 fn show(findings: &[Finding], output: &mut Output) -> Result<()> {
-    output.line(findings[0].check)?;
+    output.line(&findings[0].check)?;
     let shown = &findings[..findings.len().min(MOST_SHOWN)];
     for alike in shown.chunk_by(|a, b| a.fix == b.fix) {
         alike.iter().try_for_each(|finding| output.line(format!("  {:<8} {}", finding.level, finding.message)))?;

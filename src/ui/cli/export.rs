@@ -1,5 +1,6 @@
 //! `sb export`.
 
+use std::cell::RefCell;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,13 +8,14 @@ use std::time::Duration;
 use clap::{ArgGroup, Args, ValueEnum};
 use color_eyre::Result;
 
-use super::{Exit, Globals, Output, warn};
-use crate::app::context::Context;
-use crate::app::export;
+use super::{Exit, Globals, Output, run_aloud};
+use crate::app::door::{
+    Door, ExportEvents, ExportTrajectory, FindSession, GetStory, ListCalls, ListTraces, Listener, Notice, SendSpans,
+};
 use crate::error::Error;
 use crate::model::text::escape_json;
 use crate::model::text::figures::counted;
-use crate::store::SessionKey;
+use crate::ui::present;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true))]
@@ -31,49 +33,47 @@ pub struct ExportArgs {
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
     /// Write this file, private to you, instead of printing
-    #[arg(long, short, value_name = "FILE", alias = "output")]
+    #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
     /// With --otlp: give up after an outage this long
-    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = super::args::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = super::options::duration)]
     timeout: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     /// Native events, which `sb import` reads back
-    #[value(alias = "native")]
     Jsonl,
     /// An ATIF trajectory
     Atif,
     /// A report for people
-    #[value(alias = "md")]
     Markdown,
 }
 
 pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<Exit> {
-    let context = &globals.caught_up_with_bodies()?;
+    let door = &globals.caught_up_with_bodies()?;
     if args.otlp {
-        let tally = export::otlp::send_waiting(context, args.timeout, &|fault| warn(&fault))?;
+        let tally = run_aloud(door, SendSpans { timeout: args.timeout })?;
         output.either(&tally, |output| output.line(format!("Sent {}.", counted(tally.sent_spans, "span"))))?;
         return Ok(if tally.rejected_spans > 0 { Exit::Error } else { Exit::Success });
     }
-    let session = args.session.map(|typed| context.store.find_session(&typed)).transpose()?.map(|row| row.key);
+    let session = args.session.map(|typed| door.ask(FindSession(typed))).transpose()?.map(|found| found.session_id);
     let format = args.format.unwrap_or(match args.out.as_deref().and_then(Path::extension) {
         Some(extension) if extension == "json" && !args.all => Format::Atif,
         Some(extension) if extension == "md" => Format::Markdown,
         _ => Format::Jsonl,
     });
     match args.out.filter(|path| path.as_os_str() != "-") {
-        Some(path) => save(&path, |write| each_line(context, session, format, write))?,
+        Some(path) => save(&path, |write| each_line(door, session, format, write))?,
         None if output.is_json && format == Format::Markdown => {
             let mut page = String::new();
-            each_line(context, session, format, &mut |line| {
+            each_line(door, session, format, &mut |line| {
                 page.extend([line, "\n"]);
                 Ok(())
             })?;
             return output.either(&serde_json::json!({"markdown": page}), |_| Ok(()));
         }
-        None => each_line(context, session, format, &mut |line| output.own_text(&[line.as_bytes(), b"\n"].concat()))?,
+        None => each_line(door, session, format, &mut |line| output.own_text(&[line.as_bytes(), b"\n"].concat()))?,
     }
     Ok(Exit::Success)
 }
@@ -81,13 +81,26 @@ pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<E
 /// It takes lines that are safe for a terminal.
 type Writer<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
-fn each_line(context: &Context, session: Option<SessionKey>, format: Format, write: Writer<'_>) -> Result<()> {
+fn each_line(door: &Door, session: Option<String>, format: Format, write: Writer<'_>) -> Result<()> {
     match (format, session) {
-        (Format::Jsonl, _) => {
-            export::each_line(context, session, |line| write(&escape_json(&serde_json::to_string(line)?)))
+        (Format::Jsonl, session) => {
+            let (write, written) = (RefCell::new(write), RefCell::new(Ok(())));
+            let hear = |notice| {
+                if let Notice::Line(json) = notice {
+                    *written.borrow_mut() = write.borrow_mut()(&escape_json(&json));
+                }
+            };
+            let listener = Listener { hear: &hear, is_waiting: &|| written.borrow().is_ok() };
+            let exported = door.ask_with(ExportEvents(session), listener);
+            written.into_inner()?;
+            Ok(exported?)
         }
-        (Format::Atif, Some(key)) => write(&escape_json(&format!("{:#}", export::trajectory(context, key)?))),
-        (Format::Markdown, Some(key)) => export::report(context, key)?.iter().try_for_each(|line| write(line)),
+        (Format::Atif, Some(id)) => write(&escape_json(&format!("{:#}", door.ask(ExportTrajectory(id))?))),
+        (Format::Markdown, Some(id)) => {
+            let (story, calls) = (door.ask(GetStory(id.clone()))?, door.ask(ListCalls(id.clone()))?);
+            let turns = door.ask(ListTraces { session: Some(id), limit: None })?;
+            present::report(&story, turns, calls).iter().try_for_each(|line| write(line))
+        }
         (_, None) => Err(Error::Invalid("that format holds one run; name a session, or use jsonl".into()).into()),
     }
 }

@@ -6,10 +6,11 @@ use clap::Args;
 use color_eyre::Result;
 
 use super::{Exit, Globals, Output};
+use crate::app::door::{FindSession, GetHealth, GetVersion};
 use crate::app::inspect;
 use crate::model::health::Snapshot;
 use crate::model::text::figures::{counted, grouped};
-use crate::runtime::collector::Collector;
+use crate::runtime::collector::{Collector, Role};
 use crate::ui::present;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -31,19 +32,21 @@ pub struct HealthArgs {
 }
 
 pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<Exit> {
-    let context = globals.caught_up()?;
-    let session = context.store.find_session(&args.session)?.key;
-    let _collector = (args.watch && !globals.no_sync).then(|| Collector::start(context.setup.clone(), true, drop));
+    let door = globals.caught_up()?;
+    let session = door.ask(FindSession(args.session.clone()))?.session_id;
+    let _collector =
+        (args.watch && !globals.no_sync).then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
     let mut shown = None;
     loop {
-        let (version, looked_at) = (context.store.data_version()?, Instant::now());
-        let health = args
-            .at
-            .map_or_else(|| inspect::health(&context, session), |seq| inspect::health_at(&context, session, seq))?;
+        let (version, looked_at) = (door.ask(GetVersion::Store)?, Instant::now());
+        let health = door.ask(match args.at {
+            Some(seq) => GetHealth::At(session.clone(), seq),
+            None => GetHealth::OfExactId(session.clone()),
+        })?;
         let essence = Some(inspect::Gist::of(&health));
         if essence != shown {
             output.either(&health, |output| {
-                if args.watch { output.line(one_line(&health, context.now())) } else { print(&health, output) }
+                if args.watch { output.line(one_line(&health, door.now())) } else { print(&health, output) }
             })?;
             output.flush()?;
             shown = essence;
@@ -54,7 +57,7 @@ pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<
         if !args.watch || health.status.has_ended() {
             return Ok(Exit::Success);
         }
-        while context.store.data_version()? == version && looked_at.elapsed() < RECHECK {
+        while door.ask(GetVersion::Store)? == version && looked_at.elapsed() < RECHECK {
             std::thread::sleep(POLL);
         }
     }

@@ -9,17 +9,14 @@ use serde_json::json;
 
 use super::limits::Limits;
 use super::{Exit, Globals, Output};
-use crate::app::context::Context;
-use crate::app::control::install::{self, Plan};
-use crate::app::control::{self, Actor, PolicyEdit};
-use crate::app::inspect::Roster;
-use crate::model::health::Snapshot;
-use crate::model::policy::{Action, Layer, Setting, Value};
+use crate::app::door::{
+    ChangeHooks, DefaultBudget, Door, GetDefaultBudget, GetHookStatus, HookPlan, Owner, PlanHooks, SetPolicy,
+    has_budget,
+};
+use crate::model::policy::{Layer, Setting, Value};
 use crate::sources::{self, Source};
-use crate::store::Scope;
 
-/// How many of the latest sessions are checked against the budget, and how many are named.
-const CHECKED_SESSIONS: usize = 200;
+/// Further sessions over the budget are only counted.
 const NAMED_SESSIONS: usize = 10;
 
 #[derive(Subcommand)]
@@ -73,13 +70,12 @@ pub fn run(globals: &Globals, command: HooksCommand, output: &mut Output) -> Res
     match command {
         HooksCommand::Install { agent: Agent(source), yes, limits } => install(globals, source, yes, limits.0, output),
         HooksCommand::Uninstall { agent: Agent(source), yes } => {
-            let plan = install::plan_uninstall(&globals.setup()?, source)?;
-            carry_out(&plan, yes, output)?;
-            let done = if plan.changes_nothing() { "sb has no hooks in" } else { "Removed sb's hooks from" };
-            output.either(&changed(&plan), |output| output.line(format!("{done} {}.", plan.file.display())))
+            let plan = carry_out(&globals.door()?, PlanHooks::Uninstall(source.name().into()), yes, output)?;
+            let done = if plan.diffs.is_empty() { "sb has no hooks in" } else { "Removed sb's hooks from" };
+            output.either(&changed(&plan), |output| output.line(format!("{done} {}.", plan.settings_file.display())))
         }
         HooksCommand::Status { agent: Agent(source) } => {
-            let status = install::status(&globals.setup()?, source)?;
+            let status = globals.door()?.ask(GetHookStatus(source.name().into()))?;
             output.either(&status, |output| {
                 let file = status.settings_file.display();
                 match &status.found.command {
@@ -97,8 +93,9 @@ pub fn run(globals: &Globals, command: HooksCommand, output: &mut Output) -> Res
     }
 }
 
-fn changed(plan: &Plan) -> serde_json::Value {
-    json!({"settings_file": plan.file.to_string_lossy(), "changed": !plan.changes_nothing(), "diff": plan.changes.iter().map(install::Change::diff).collect::<String>()})
+fn changed(plan: &HookPlan) -> serde_json::Value {
+    let diff: String = plan.diffs.iter().map(|(_, diff)| diff.as_str()).collect();
+    json!({"settings_file": plan.settings_file.to_string_lossy(), "changed": !plan.diffs.is_empty(), "diff": diff})
 }
 
 /// None at the end of input.
@@ -112,62 +109,67 @@ fn ask(question: &str, output: &mut Output) -> Result<Option<String>> {
 }
 
 /// Shows the change, asks, and makes it.
-fn carry_out(plan: &Plan, is_confirmed: bool, output: &mut Output) -> Result<()> {
-    if plan.changes_nothing() {
-        return Ok(());
+fn carry_out(door: &Door, change: PlanHooks, is_confirmed: bool, output: &mut Output) -> Result<HookPlan> {
+    let plan = door.ask(change.clone())?;
+    if plan.diffs.is_empty() {
+        return Ok(plan);
     }
-    let is_json = output.is_json;
-    for change in plan.changes.iter().filter(|_| !is_json) {
-        output.line(format!("This changes {}:", change.file.display()))?;
-        change.diff().lines().try_for_each(|line| output.line(line.replace('\t', "    ")))?;
+    if !output.is_json {
+        for (file, diff) in &plan.diffs {
+            output.line(format!("This changes {}:", file.display()))?;
+            output.lines(diff.lines().map(|line| line.replace('\t', "    ")))?;
+        }
     }
     if !is_confirmed
         && (output.is_json || !matches!(ask("Make this change? [y/N]", output)?.as_deref(), Some("y" | "yes")))
     {
         bail!("nothing was changed; answer y, or pass --yes");
     }
-    Ok(plan.apply()?)
+    door.run(ChangeHooks { change, agreed: plan.clone() })?;
+    Ok(plan)
 }
 
 fn install(globals: &Globals, source: &dyn Source, yes: bool, mut limits: Layer, output: &mut Output) -> Result<Exit> {
-    let setup = globals.setup()?;
-    let plan = install::plan_install(&setup, source)?;
-    let context = globals.caught_up()?;
-    carry_out(&plan, yes, output)?;
-    let has_budget = |layer: &Layer| layer.preset.is_some() || layer.values.keys().any(|setting| setting.is_budget());
-    let needs_budget = !has_budget(&limits) && !has_budget(&context.store.layer(&Scope::Default)?);
-    if needs_budget && !yes && !output.is_json && !plan.changes_nothing() {
+    let (door, agent) = (globals.caught_up()?, || source.name().to_owned());
+    let plan = carry_out(&door, PlanHooks::Install(agent()), yes, output)?;
+    let may_ask = !yes && !output.is_json && !plan.diffs.is_empty();
+    if may_ask && !has_budget(&limits) && door.ask(GetDefaultBudget(agent()))?.limits.is_none() {
         limits.values.extend(offer_budget(output)?.map(|budget| (Setting::MaxCostUsd, budget)));
     }
     if !limits.is_empty() {
-        control::set_policy(
-            &context,
-            &Scope::Default,
-            &PolicyEdit { resets: false, layer: limits },
-            &Actor::operator(&context, "cli"),
-        )?;
+        door.run(SetPolicy { owner: Owner::Default, layer: limits, resets: false })?;
     }
-    let (default, over) = (context.store.layer(&Scope::Default)?, over_budget(&context, source)?);
-    let problems = install::status(&setup, source)?.problems;
+    let (budget, problems) = (door.ask(GetDefaultBudget(agent()))?, door.ask(GetHookStatus(agent()))?.problems);
     let mut json = changed(&plan);
-    json["sessions_over_budget"] = over.iter().map(|health| health.session_id.as_str()).collect();
+    json["sessions_over_budget"] = budget.sessions_over.iter().map(|health| health.session_id.as_str()).collect();
     json["problems"] = json!(problems);
     output.either(&json, |output| {
-        output.line(format!("{} for {}.", if plan.changes_nothing() { "The hooks were already installed" } else { "Installed the hooks" }, source.title()))?;
-        problems.iter().try_for_each(|problem| output.line(format!("Problem: {problem}.")))?;
-        output.line(match has_budget(&default) {
-            true => format!("Every session has: {}.", default.describe()),
-            false => "You have set no budget, so only a loop holds an interactive session. To set one: sb policy set --default --max-cost-usd 10".into(),
-        })?;
-        if !over.is_empty() {
-            output.line("These sessions are already over their budget, and will be held if they go on:")?;
-        }
-        for health in over.iter().take(NAMED_SESSIONS) {
-            let breach = health.breaches.iter().find(|breach| breach.code.is_budget()).map(|breach| breach.detail.as_str());
-            output.line(format!("  {}  {:<9}  {}", health.session_id, health.label, breach.unwrap_or_default()))?;
-        }
-        if over.len() > NAMED_SESSIONS { output.line(format!("  and {} more", over.len() - NAMED_SESSIONS)) } else { Ok(()) }
+        let done = if plan.diffs.is_empty() { "The hooks were already installed" } else { "Installed the hooks" };
+        output.line(format!("{done} for {}.", source.title()))?;
+        output.lines(problems.iter().map(|problem| format!("Problem: {problem}.")))?;
+        print_budget(&budget, output)
     })
+}
+
+fn print_budget(DefaultBudget { limits, sessions_over: over }: &DefaultBudget, output: &mut Output) -> Result<()> {
+    match limits {
+        Some(limits) => output.line(format!("Every session has: {}.", limits.describe()))?,
+        None => output.line(
+            "You have set no budget, so only a loop holds an interactive session. \
+             To set one: sb policy set --default --max-cost-usd 10",
+        )?,
+    }
+    if !over.is_empty() {
+        output.line("These sessions are already over their budget, and will be held if they go on:")?;
+    }
+    for health in over.iter().take(NAMED_SESSIONS) {
+        let breach = health.breaches.iter().find(|breach| breach.code.is_budget()).map(|breach| breach.detail.as_str());
+        output.line(format!("  {}  {:<9}  {}", health.session_id, health.label, breach.unwrap_or_default()))?;
+    }
+    if over.len() > NAMED_SESSIONS {
+        output.line(format!("  and {} more", over.len() - NAMED_SESSIONS))?;
+    }
+    Ok(())
 }
 
 fn offer_budget(output: &mut Output) -> Result<Option<Value>> {
@@ -181,13 +183,4 @@ fn offer_budget(output: &mut Output) -> Result<Option<Value>> {
             Err(_) => return Ok(None),
         }
     }
-}
-
-fn over_budget(context: &Context, source: &dyn Source) -> Result<Vec<Snapshot>> {
-    let mut sessions = Roster::default().list(context, Some(CHECKED_SESSIONS), None)?;
-    let would_be_held = |health: &Snapshot| {
-        health.breaches.iter().any(|breach| breach.code.is_budget() && breach.action > Action::Warn)
-    };
-    sessions.retain(|health| health.agent == source.name() && would_be_held(health));
-    Ok(sessions)
 }

@@ -1,14 +1,16 @@
-//! The command line: parse, call one use case, print.
+//! The command line: parse, send one query or command, print.
 
 mod agent;
 mod approvals;
 mod args;
 mod doctor;
 mod export;
+mod globals;
 mod health;
 mod hooks;
 mod import;
 mod limits;
+mod options;
 mod output;
 mod policy;
 mod quality;
@@ -22,35 +24,15 @@ mod traces;
 mod upkeep;
 mod usage;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use color_eyre::Result;
 
-use self::args::{Cli, Command, Globals};
-use self::output::Output;
-use crate::app::context::{Context, Setup};
-use crate::app::control;
-use crate::app::ingest;
-use crate::config::Paths;
-use crate::model::text::escape;
-use crate::os::system::Environment;
-use crate::store::SessionRow;
-use crate::ui::demo;
-use crate::ui::tui;
-
-/// How a command that did its work came out.
-#[derive(Clone, Copy)]
-enum Exit {
-    Success,
-    /// Some of the input was bad, and has been reported.
-    Error,
-    /// A check or a gate says no.
-    No,
-    /// The status of a supervised command.
-    Of(u8),
-}
+use self::args::{Cli, Command};
+use self::globals::{Globals, run_aloud};
+use self::output::{Exit, Output, warn};
+use crate::ui::{demo, tui};
 
 /// Runs `sb` with this process's arguments.
 pub fn run() -> ExitCode {
@@ -87,10 +69,6 @@ pub fn run() -> ExitCode {
     }
 }
 
-fn warn(message: &str) {
-    let _ = writeln!(std::io::stderr(), "sb: {}", escape(message));
-}
-
 fn dispatch(cli: Cli, output: &mut Output) -> Result<Exit> {
     let globals = &cli.globals;
     match cli.command.unwrap_or(Command::Tui(args::TuiArgs::default())) {
@@ -124,57 +102,8 @@ fn dispatch(cli: Cli, output: &mut Output) -> Result<Exit> {
         Command::Search(args) => search::run(globals, &args, output),
         Command::Status { ascii } => status::run(globals, ascii, output),
         Command::Supervise(command) => supervise::run(globals, command, output),
-        Command::Upkeep(command) => upkeep::run(globals, command, output),
+        Command::Upkeep(command) => upkeep::run(globals, command, Cli::command, output),
         Command::Interface(command) => serve::run(globals, command, output),
         Command::Paths => import::paths(globals, output),
     }
-}
-
-impl Globals {
-    fn paths(&self) -> crate::error::Result<Paths> {
-        Paths::resolve(self.state_dir.as_deref(), self.config.as_deref())
-    }
-
-    fn setup(&self) -> Result<Setup> {
-        Ok(Setup { fixed_now: self.now, ..Setup::load(self.paths()?, Environment::of_process())? })
-    }
-
-    /// Opens the store as it is.
-    fn open(&self) -> Result<Context> {
-        let context = self.setup()?.open()?;
-        ingest::refresh_folds(&context)?;
-        Ok(context)
-    }
-
-    /// Opens the store and brings it up to date with the agents' logs and the clock.
-    fn caught_up(&self) -> Result<Context> {
-        let context = self.open()?;
-        if !self.no_sync {
-            match import::with_progress(|progress| ingest::catch_up(&context, progress)) {
-                Ok(report) => import::report_problems(report.problems.iter().filter(|problem| problem.is_lasting()), 5),
-                // A store that takes nothing new can still be read.
-                Err(error) => {
-                    warn(&format!("what follows may be out of date: {error}"));
-                    return Ok(context);
-                }
-            }
-        }
-        if let Err(error) = control::settle(&context) {
-            warn(&error.to_string());
-        }
-        Ok(context)
-    }
-
-    /// The same with long bodies too, for commands that print them.
-    fn caught_up_with_bodies(&self) -> Result<Context> {
-        let context = self.caught_up()?;
-        if !self.no_sync {
-            import::with_progress(|progress| ingest::catch_up_bodies(&context, progress))?;
-        }
-        Ok(context)
-    }
-}
-
-fn find_root(context: &Context, typed: &str) -> Result<SessionRow> {
-    Ok(context.store.root_of(context.store.find_session(typed)?)?)
 }

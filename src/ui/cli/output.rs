@@ -6,9 +6,24 @@ use color_eyre::Result;
 use comfy_table::{CellAlignment, Table};
 use serde::Serialize;
 
-use super::Exit;
 use crate::model::text::{escape, escape_json, fit};
 use crate::ui::present::{Section, short_id};
+
+/// How a command that did its work came out.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Success,
+    /// Some of the input was bad, and has been reported.
+    Error,
+    /// A check or a gate says no.
+    No,
+    /// The status of a supervised command.
+    Of(u8),
+}
+
+pub fn warn(message: &str) {
+    let _ = writeln!(std::io::stderr(), "sb: {}", escape(message));
+}
 
 pub struct Output {
     stdout: BufWriter<Stdout>,
@@ -34,6 +49,10 @@ impl Output {
 
     pub fn line(&mut self, text: impl AsRef<str>) -> Result<()> {
         Ok(writeln!(self.stdout, "{}", escape(text.as_ref().trim_end()))?)
+    }
+
+    pub fn lines(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        lines.into_iter().try_for_each(|line| self.line(line))
     }
 
     /// A question, with the answer to be typed on the same line.

@@ -3,8 +3,9 @@
 use clap::Args;
 use color_eyre::Result;
 
-use super::{Exit, Globals, Output};
-use crate::app::inspect::{self, Search};
+use super::{Exit, Globals, Output, run_aloud};
+use crate::app::door::{Index, Search};
+use crate::app::inspect;
 use crate::ui::present;
 
 #[derive(Args)]
@@ -21,11 +22,9 @@ pub struct SearchArgs {
 }
 
 pub fn run(globals: &Globals, args: &SearchArgs, output: &mut Output) -> Result<Exit> {
-    let context = globals.caught_up_with_bodies()?;
-    let session = args.session.as_deref().map(|typed| context.store.find_session(typed)).transpose()?;
-    super::import::complete_index(&context)?;
-    let search = Search { text: &args.words.join(" "), session, limit: args.limit, is_wanted: &|| true };
-    let found = inspect::search(&context, &search)?;
+    let door = globals.caught_up_with_bodies()?;
+    run_aloud(&door, Index)?;
+    let found = door.ask(Search { text: args.words.join(" "), session: args.session.clone(), limit: args.limit })?;
     output.either(&found, |output| {
         if found.hits.is_empty() && !found.has_more {
             return output.line("Nothing matches. Each word is looked for from the start of a word.");
@@ -35,7 +34,7 @@ pub fn run(globals: &Globals, args: &SearchArgs, output: &mut Output) -> Result<
             vec![
                 output.id(&hit.session_id),
                 hit.seq.to_string(),
-                present::moment(hit.ts, context.now()),
+                present::moment(hit.ts, door.now()),
                 hit.kind.clone(),
                 excerpt,
             ]

@@ -7,7 +7,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::export::ExportArgs;
 use super::{Exit, Globals, Output, warn};
-use crate::runtime::collector::{Collector, News};
+use crate::runtime::collector::{Collector, News, Role};
 use crate::ui::server::{Server, schemas};
 
 #[derive(Subcommand)]
@@ -53,7 +53,7 @@ pub fn run(globals: &Globals, command: InterfaceCommand, output: &mut Output) ->
 }
 
 fn serve(globals: &Globals, args: ServeArgs, output: &mut Output) -> Result<Exit> {
-    let setup = globals.caught_up()?.setup.clone();
+    let setup = globals.caught_up()?.setup().clone();
     crate::os::logging::start(&setup.paths.log_dir());
     let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let listen = args.listen.or(args.port.map(|port| format!("127.0.0.1:{port}")));
@@ -67,7 +67,7 @@ fn serve(globals: &Globals, args: ServeArgs, output: &mut Output) -> Result<Exit
             warn(&format!("{worker}: {fault}"));
         }
     };
-    let _collector = (!globals.no_sync).then(|| Collector::start(setup, true, tell));
+    let _collector = (!globals.no_sync).then(|| Collector::start_as(setup, Role::StandIn, tell));
     let url = format!("http://{}", server.address);
     output.either(&json!({"url": url, "token_file": token_file}), |output| {
         output.line(format!("Listening on {url}"))?;

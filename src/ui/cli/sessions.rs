@@ -5,9 +5,8 @@ use color_eyre::Result;
 
 use super::steer::{self, SteerCommand};
 use super::{Exit, Globals, Output};
-use crate::app::context::Context;
 
-use crate::app::inspect::{self, Roster};
+use crate::app::door::{Door, FindSession, GetEvents, GetStory, ListCalls, ListSessions, SessionList};
 use crate::ui::present::{self, UNKNOWN, moment};
 
 use crate::model::text::figures::{age, duration};
@@ -58,8 +57,8 @@ pub fn run(globals: &Globals, command: SessionsCommand, output: &mut Output) -> 
     }
 }
 
-fn list(context: &Context, limit: Option<usize>, output: &mut Output) -> Result<Exit> {
-    let sessions = Roster::default().list(context, limit, None)?;
+fn list(door: &Door, limit: Option<usize>, output: &mut Output) -> Result<Exit> {
+    let SessionList { sessions, older } = door.ask(ListSessions { limit })?;
     output.list("sessions", &sessions, |output| {
         if sessions.is_empty() {
             return output.line("No sessions yet. Start an agent, or try `sb demo`.");
@@ -70,11 +69,11 @@ fn list(context: &Context, limit: Option<usize>, output: &mut Output) -> Result<
                 vec![
                     output.id(&health.session_id),
                     health.agent.clone(),
-                    health.label.to_owned(),
+                    health.label.to_string(),
                     health.score.to_string(),
                     present::tokens(health.budget.total_tokens),
                     present::session_cost(&health.budget),
-                    age(context.now().millis_since(health.last_active_at)),
+                    age(door.now().millis_since(health.last_active_at)),
                     fit(present::project(health), 20).into_owned(),
                     fit(health.title.as_deref().unwrap_or(&health.activity), 60).into_owned(),
                 ]
@@ -82,15 +81,15 @@ fn list(context: &Context, limit: Option<usize>, output: &mut Output) -> Result<
             .collect();
         output
             .table(&["SESSION", "AGENT", "STATUS", "SCORE>", "TOKENS>", "COST>", "AGO>", "PROJECT", "TITLE"], rows)?;
-        match context.store.count_sessions()?.saturating_sub(sessions.len()) {
+        match older {
             0 => Ok(()),
             hidden => output.line(format!("{hidden} older; --all lists them.")),
         }
     })
 }
 
-fn show(context: &Context, session: &str, output: &mut Output) -> Result<Exit> {
-    let story = inspect::story(context, context.store.find_session(session)?.key)?;
+fn show(door: &Door, session: &str, output: &mut Output) -> Result<Exit> {
+    let story = door.ask(GetStory(session.into()))?;
     output.either(&story, |output| {
         let health = &story.health;
         output.line(format!(
@@ -99,23 +98,23 @@ fn show(context: &Context, session: &str, output: &mut Output) -> Result<Exit> {
             health.agent,
             health.cwd.as_deref().unwrap_or_default()
         ))?;
-        output.sections(&present::story(&story, context.now()))
+        output.sections(&present::story(&story, door.now()))
     })
 }
 
-fn events(context: &Context, session: &str, after: i64, limit: Option<usize>, output: &mut Output) -> Result<Exit> {
-    let events = inspect::events(context, context.store.find_session(session)?.key, after, limit)?;
+fn events(door: &Door, session: &str, after: i64, limit: Option<usize>, output: &mut Output) -> Result<Exit> {
+    let events = door.ask(GetEvents::After { session: session.into(), after_seq: after, limit })?.0;
     output.list("events", &events, |output| {
         let row = |it: &crate::Envelope| {
-            vec![it.seq.to_string(), moment(it.ts, context.now()), it.event.type_name().to_owned(), it.event.summary()]
+            vec![it.seq.to_string(), moment(it.ts, door.now()), it.event.type_name().to_owned(), it.event.summary()]
         };
         output.table(&["SEQ>", "TIME", "TYPE", "SUMMARY"], events.iter().map(row))
     })
 }
 
-fn tools(context: &Context, session: &str, output: &mut Output) -> Result<Exit> {
-    let session = context.store.find_session(session)?;
-    let calls = inspect::tool_calls(context, session.key)?;
+fn tools(door: &Door, session: &str, output: &mut Output) -> Result<Exit> {
+    let session = door.ask(FindSession(session.into()))?.session_id;
+    let calls = door.ask(ListCalls(session.clone()))?;
     output.list("tool_calls", &calls, |output| {
         if calls.is_empty() {
             return output.line("It has made no tool calls.");
@@ -123,8 +122,8 @@ fn tools(context: &Context, session: &str, output: &mut Output) -> Result<Exit> 
         let rows = calls.iter().map(|call| {
             vec![
                 call.seq.to_string(),
-                moment(call.created_at, context.now()),
-                format!("{}{}", if call.session_id == session.id { "" } else { "↳ " }, call.name),
+                moment(call.created_at, door.now()),
+                format!("{}{}", if call.session_id == session { "" } else { "↳ " }, call.name),
                 format!("{}{}", call.status, if call.is_repeat { ", repeat" } else { "" }),
                 call.latency_ms.map_or(UNKNOWN.into(), duration),
                 call.target.clone().unwrap_or_default(),

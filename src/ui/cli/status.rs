@@ -3,14 +3,14 @@
 use color_eyre::Result;
 
 use super::{Exit, Globals, Output};
-use crate::app::inspect::{self, Roster};
+use crate::app::door::GetOverview;
+use crate::app::inspect::Roster;
 use crate::ui::present;
 
 pub fn run(globals: &Globals, is_ascii: bool, output: &mut Output) -> Result<Exit> {
-    let context = globals.caught_up()?;
-    let sessions = Roster::default().watch(&context, Roster::USUAL, context.store.live_sessions(None)?)?;
-    let glance = inspect::glance(&context, &sessions)?;
-    let is_ascii = is_ascii || context.setup.config.ascii;
+    let door = globals.caught_up()?;
+    let glance = door.ask(GetOverview { limit: Roster::USUAL, ..GetOverview::default() })?.glance;
+    let is_ascii = is_ascii || door.setup().config.ascii;
     let counts = present::counts(&glance).into_iter().filter(|(_, count, _)| *count > 0);
     let counts = counts.map(
         |(glyph, count, word)| if is_ascii { format!("{count} {word}") } else { format!("{glyph} {count} {word}") },

@@ -3,14 +3,12 @@
 use clap::{Args, Subcommand};
 use color_eyre::Result;
 
-use super::args::Reason;
 use super::limits::Limits;
-use super::{Exit, Globals, Output, find_root};
-use crate::app::context::Context;
-use crate::app::control::{self, Actor, Resumption};
-use crate::app::inspect;
+use super::options::Reason;
+use super::{Exit, Globals, Output};
+use crate::app::door::{Cancel, MakeBranch, MakeCheckpoint, Pause, PauseAll, Resume, ResumeAll};
+use crate::model::health::Snapshot;
 use crate::model::text::figures::counted;
-use crate::store::SessionKey;
 use crate::ui::present;
 
 #[derive(Subcommand)]
@@ -59,10 +57,10 @@ pub enum SteerCommand {
     Branch {
         session: String,
         /// The checkpoint at or before this event. By default a new one is made
-        #[arg(long, value_name = "SEQ", alias = "from-checkpoint")]
+        #[arg(long, value_name = "SEQ")]
         from: Option<i64>,
         /// Start it in the background with this prompt, instead of printing its command
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, alias = "goal")]
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         prompt: Option<String>,
     },
 }
@@ -77,40 +75,32 @@ pub struct Which {
 }
 
 pub fn run(globals: &Globals, command: SteerCommand, output: &mut Output) -> Result<Exit> {
-    let context = &globals.caught_up()?;
-    let (actor, key) = (&Actor::operator(context, "cli"), |typed: &str| find_root(context, typed).map(|row| row.key));
+    let door = &globals.caught_up()?;
     match command {
         SteerCommand::Pause { which: Which { session: None, .. }, reason } => {
-            several("Paused", &control::pause_all(context, actor, reason.text.as_deref())?, output)
+            several("Paused", &door.run(PauseAll { reason: reason.text })?, output)
         }
         SteerCommand::Resume { which: Which { session: None, .. }, reason, .. } => {
-            several("Resumed", &control::resume_all(context, actor, reason.text.as_deref())?, output)
+            several("Resumed", &door.run(ResumeAll { reason: reason.text })?, output)
         }
         SteerCommand::Pause { which: Which { session: Some(session), .. }, reason } => {
-            control::pause(context, key(&session)?, actor, reason.text.as_deref())?;
-            confirm(context, key(&session)?, None, output)
+            confirm(&door.run(Pause { session, reason: reason.text })?, None, output)
         }
         SteerCommand::Resume { which: Which { session: Some(session), .. }, reason, prompt, no_start, limits } => {
-            let wish = Resumption {
-                reason: reason.text.as_deref(),
-                limits: limits.0,
-                prompt: prompt.as_deref(),
-                stays_down: no_start,
-            };
-            let resumed = control::resume(context, key(&session)?, actor, &wish)?;
-            confirm(context, key(&session)?, resumed.started, output)
+            let resume = Resume { session, reason: reason.text, limits: limits.0, prompt, stays_down: no_start };
+            let resumed = door.run(resume)?;
+            confirm(&resumed.health, resumed.started, output)
         }
         SteerCommand::Cancel { session, reason } => {
-            control::cancel(context, key(&session)?, actor, reason.text.as_deref())?;
-            confirm(context, key(&session)?, None, output)
+            confirm(&door.run(Cancel { session, reason: reason.text })?, None, output)
         }
         SteerCommand::Checkpoint { session, note } => {
-            let made = control::checkpoint(context, key(&session)?, actor, note.as_deref())?;
-            output.either(&made, |output| output.line(present::checkpointed(&made)))
+            let made = door.run(MakeCheckpoint { session, note })?;
+            output.either(&made.0, |output| output.line(present::checkpointed(&made)))
         }
         SteerCommand::Branch { session, from, prompt } => {
-            let branch = control::branch(context, key(&session)?, actor, from, prompt.as_deref())?;
-            output.either(&branch, |output| present::branched(&branch).iter().try_for_each(|line| output.line(line)))
+            let branch = door.run(MakeBranch { session, from, prompt })?;
+            output.either(&branch, |output| output.lines(present::branched(&branch)))
         }
     }
 }
@@ -121,9 +111,8 @@ fn several(verb: &str, ids: &[String], output: &mut Output) -> Result<Exit> {
     })
 }
 
-fn confirm(context: &Context, session: SessionKey, started: Option<String>, output: &mut Output) -> Result<Exit> {
-    let health = inspect::health(context, session)?;
-    output.either(&health, |output| {
-        output.line(started.map_or_else(|| present::standing(&health), |it| format!("Started: {it}")))
+fn confirm(health: &Snapshot, started: Option<String>, output: &mut Output) -> Result<Exit> {
+    output.either(health, |output| {
+        output.line(started.map_or_else(|| present::standing(health), |it| format!("Started: {it}")))
     })
 }

@@ -4,16 +4,18 @@ use clap::{Args, Subcommand};
 use color_eyre::Result;
 use serde_json::json;
 
-use super::args::Reason;
 use super::limits::Limits;
+use super::options::Reason;
 use super::{Exit, Globals, Output};
-use crate::app::control;
+use crate::app::context::Setup;
+use crate::app::door::{DaemonState, Door, GetDaemonStatus, StartDaemon, StopDaemon, SwitchOff, SwitchOn};
 use crate::model::event::Timestamp;
 use crate::model::text::figures::duration;
 use crate::runtime::daemon;
 use crate::runtime::daemon::service::{self, Manager};
 use crate::runtime::runner;
 use crate::ui::present::moment;
+use crate::ui::server::Server;
 
 #[derive(Subcommand)]
 pub enum SuperviseCommand {
@@ -34,7 +36,7 @@ pub enum SuperviseCommand {
 #[derive(Args)]
 pub struct RunArgs {
     /// Its id. By default one is made up
-    #[arg(long, value_name = "ID", alias = "session-id")]
+    #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Run it in the background, and print its id
     #[arg(long)]
@@ -87,13 +89,20 @@ pub fn run(globals: &Globals, command: SuperviseCommand, output: &mut Output) ->
     match command {
         SuperviseCommand::Run(args) => supervise(globals, args, output),
         SuperviseCommand::Daemon(command) => daemon(globals, command, output),
-        SuperviseCommand::Off(reason) => switch(globals, true, &reason, output),
-        SuperviseCommand::On(reason) => switch(globals, false, &reason, output),
+        SuperviseCommand::Off(reason) => {
+            let changed = escape_hatch(globals)?.run(SwitchOff { reason: reason.text })?;
+            let said = "Enforcement is off: nothing is held until `sb on`. Watching goes on.";
+            output.either(&json!({"enforcing": false, "changed": changed}), |output| output.line(said))
+        }
+        SuperviseCommand::On(reason) => {
+            let changed = escape_hatch(globals)?.run(SwitchOn { reason: reason.text })?;
+            output.either(&json!({"enforcing": true, "changed": changed}), |output| output.line("Enforcement is on."))
+        }
     }
 }
 
 fn supervise(globals: &Globals, args: RunArgs, output: &mut Output) -> Result<Exit> {
-    let context = globals.open()?;
+    let context = globals.open()?.setup().open()?;
     let RunArgs { session: session_id, detach, max_retries, expires_at, command: words, limits } = args;
     let job = runner::Job { session_id, words, limits: limits.0, max_retries: max_retries.into(), expires_at };
     if !detach || runner::is_detached(&context) {
@@ -103,35 +112,32 @@ fn supervise(globals: &Globals, args: RunArgs, output: &mut Output) -> Result<Ex
     output.either(&json!({"session_id": id}), |output| output.line(&id))
 }
 
-fn switch(globals: &Globals, is_off: bool, reason: &Reason, output: &mut Output) -> Result<Exit> {
-    // A broken config file must not bar the escape hatch.
+/// A broken config file must not bar the way.
+fn escape_hatch(globals: &Globals) -> Result<Door> {
     let (paths, environment) = (globals.paths()?, crate::os::system::Environment::of_process());
-    let bare = crate::app::context::Setup { paths, environment, config: Default::default(), fixed_now: globals.now };
-    let changed = control::switch(&globals.setup().unwrap_or(bare), is_off, "cli", reason.text.as_deref())?;
-    output.either(&json!({"enforcing": !is_off, "changed": changed}), |output| {
-        output.line(if is_off {
-            "Enforcement is off: nothing is held until `sb on`. Watching goes on."
-        } else {
-            "Enforcement is on."
-        })
-    })
+    let bare = Setup { paths, environment, config: Default::default(), fixed_now: globals.now };
+    Ok(Door::new(globals.setup().unwrap_or(bare), super::globals::VIA))
 }
 
 fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Result<Exit> {
-    let context = globals.open()?;
+    let door = globals.open()?;
     let done = match command {
-        DaemonCommand::Run => return Ok(daemon::run(&context).map(|()| Exit::Success)?),
+        DaemonCommand::Run => {
+            let (setup, api) = (door.setup(), &door.setup().config.api);
+            daemon::run(setup, || api.in_daemon.then(|| Server::start(setup, &api.listen, None)).transpose())?;
+            return Ok(Exit::Success);
+        }
         DaemonCommand::Install { manager, print } => return install(globals, manager, print, output),
-        DaemonCommand::Start if !daemon::start(&context)? => Some("It was running already."),
-        DaemonCommand::Stop if !daemon::stop(&context)? => Some("It was not running."),
+        DaemonCommand::Start if !door.run(StartDaemon)? => Some("It was running already."),
+        DaemonCommand::Stop if !door.run(StopDaemon)? => Some("It was not running."),
         _ => None,
     };
-    let (status, now) = (daemon::status(&context)?, context.now());
+    let (status, now) = (door.ask(GetDaemonStatus)?, door.now());
     output.either(&status, |output| {
-        done.into_iter().try_for_each(|done| output.line(done))?;
+        output.lines(done)?;
         output.line(match status.status {
-            "stopped" => "The daemon is stopped. To start it: sb daemon start".to_owned(),
-            "crashed" => "The daemon has crashed. To start it again: sb daemon start".to_owned(),
+            DaemonState::Stopped => "The daemon is stopped. To start it: sb daemon start".to_owned(),
+            DaemonState::Crashed => "The daemon has crashed. To start it again: sb daemon start".to_owned(),
             word => format!("The daemon is {word}{}.", if status.enforcing { "" } else { ", and enforcement is off" }),
         })?;
         if let Some(beat) = &status.beat {

@@ -5,8 +5,7 @@ use color_eyre::Result;
 
 use super::quality::gate;
 use super::{Exit, Globals, Output};
-use crate::app::inspect;
-use crate::app::quality::gate::traces_gate;
+use crate::app::door::{GetTrace, Judge, ListTraces};
 use crate::model::text::figures::duration;
 use crate::model::text::fit;
 use crate::ui::present;
@@ -17,7 +16,7 @@ pub enum TracesCommand {
     #[command(after_help = "Example: sb traces list --session last")]
     List {
         /// Only this session's
-        #[arg(long, value_name = "SESSION", alias = "session-id")]
+        #[arg(long, value_name = "SESSION")]
         session: Option<String>,
         /// Every turn, not just the latest
         #[arg(long)]
@@ -44,13 +43,15 @@ pub fn run(globals: &Globals, command: TracesCommand, output: &mut Output) -> Re
     let (session, limit) = match command {
         TracesCommand::Show { id } => return show(globals, &id, output),
         TracesCommand::Gate { limit, turns } => {
-            return gate::print(&traces_gate(&globals.caught_up()?, limit, &turns.limits())?, output);
+            return gate::print(
+                &globals.caught_up()?.run(Judge::Turns { latest: limit, limits: turns.limits() })?,
+                output,
+            );
         }
         TracesCommand::List { session, all, limit } => (session, (!all).then_some(limit)),
     };
-    let context = globals.caught_up()?;
-    let session = session.map(|typed| context.store.find_session(&typed)).transpose()?;
-    let traces = inspect::traces(&context, session.map(|row| row.key), limit)?;
+    let door = globals.caught_up()?;
+    let traces = door.ask(ListTraces { session, limit })?;
     output.list("traces", &traces, |output| {
         if traces.is_empty() {
             return output.line("No turns yet.");
@@ -62,7 +63,7 @@ pub fn run(globals: &Globals, command: TracesCommand, output: &mut Output) -> Re
                     trace.trace_id.clone(),
                     output.id(&trace.session_id),
                     trace.status.to_string(),
-                    present::moment(trace.started_at, context.now()),
+                    present::moment(trace.started_at, door.now()),
                     duration(trace.latency_ms),
                     trace.tool_call_count.to_string(),
                     present::cost(trace.cost_usd, trace.cost_is_estimate),
@@ -75,16 +76,16 @@ pub fn run(globals: &Globals, command: TracesCommand, output: &mut Output) -> Re
 }
 
 pub fn show(globals: &Globals, id: &str, output: &mut Output) -> Result<Exit> {
-    let context = globals.caught_up_with_bodies()?;
-    let trace = inspect::find_trace(&context, id)?;
+    let door = globals.caught_up_with_bodies()?;
+    let trace = door.ask(GetTrace(id.into()))?;
     output.either(&trace, |output| {
         let line = &trace.line;
         output.line(format!(
             "{}  session {}  started {}",
             line.trace_id,
             line.session_id,
-            present::moment(line.started_at, context.now())
+            present::moment(line.started_at, door.now())
         ))?;
-        output.sections(&present::trace(&trace, context.now()))
+        output.sections(&present::trace(&trace, door.now()))
     })
 }

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, Subcommand};
+use clap::{Args, Subcommand};
 use color_eyre::Result;
 
-use super::args::Cli;
-use super::{Exit, Globals, Output, find_root};
-use crate::app::upkeep::{self, Selection};
+use super::{Exit, Globals, Output};
+use crate::app::door::{BackUp, Prune};
 use crate::model::text::figures::counted;
 
 /// A dry run names this many sessions, and `--json` all.
@@ -50,36 +49,30 @@ pub struct Which {
     session: Vec<String>,
 }
 
-pub fn run(globals: &Globals, command: UpkeepCommand, output: &mut Output) -> Result<Exit> {
+/// `sb` gives the whole tree of commands.
+pub fn run(globals: &Globals, command: UpkeepCommand, sb: fn() -> clap::Command, output: &mut Output) -> Result<Exit> {
     let mut printed = Vec::new();
     match command {
-        UpkeepCommand::Prune { which, dry_run } => return prune(globals, &which, dry_run, output),
+        UpkeepCommand::Prune { which, dry_run } => return prune(globals, which, dry_run, output),
         UpkeepCommand::Backup { folder } => {
-            let files = upkeep::back_up(&globals.caught_up_with_bodies()?, &folder)?;
+            let files = globals.caught_up_with_bodies()?.run(BackUp(folder.clone()))?;
             return output
                 .list("files", &files, |output| output.line(format!("Copied the store to {}.", folder.display())));
         }
-        UpkeepCommand::Completions { shell } => clap_complete::generate(shell, &mut Cli::command(), "sb", &mut printed),
-        UpkeepCommand::Man { folder: None } => clap_mangen::Man::new(Cli::command()).render(&mut printed)?,
+        UpkeepCommand::Completions { shell } => clap_complete::generate(shell, &mut sb(), "sb", &mut printed),
+        UpkeepCommand::Man { folder: None } => clap_mangen::Man::new(sb()).render(&mut printed)?,
         UpkeepCommand::Man { folder: Some(folder) } => {
-            let written =
-                std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            let written = std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(sb(), &folder));
             written.map_err(crate::Error::file("write to", &folder))?;
         }
     }
     output.own_text(&printed).map(|()| Exit::Success)
 }
 
-fn prune(globals: &Globals, which: &Which, is_dry_run: bool, output: &mut Output) -> Result<Exit> {
-    let context = globals.caught_up_with_bodies()?;
-    let selection = Selection {
-        last_active_before: which
-            .older_than
-            .map(|age| context.now().minus_millis(age.as_millis().try_into().unwrap_or(u64::MAX))),
-        most_bytes: which.max_size.map(|size| size.as_u64()),
-        sessions: which.session.iter().map(|typed| find_root(&context, typed)).collect::<Result<_>>()?,
-    };
-    let pruned = upkeep::prune(&context, &selection, is_dry_run)?;
+fn prune(globals: &Globals, which: Which, is_dry_run: bool, output: &mut Output) -> Result<Exit> {
+    let most_bytes = which.max_size.map(|size| size.as_u64());
+    let prune = Prune { older_than: which.older_than, most_bytes, sessions: which.session, is_dry_run };
+    let pruned = globals.caught_up_with_bodies()?.run(prune)?;
     output.either(&pruned, |output| {
         let what =
             format!("{} with {}", counted(pruned.sessions.len() as u64, "session"), counted(pruned.events, "event"));

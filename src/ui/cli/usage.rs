@@ -4,10 +4,11 @@ use clap::Args;
 use color_eyre::Result;
 
 use super::{Exit, Globals, Output};
-use crate::app::inspect::{self, Calendar, End, Figures, Grouping, UsageQuery, UsageReport};
+use crate::app::inspect::{Figures, Grouping, UsageQuery, UsageReport};
+use crate::config::{Calendar, End};
 use crate::model::event::{Quota, Timestamp};
 use crate::model::text::figures::{age, compact, dollars, grouped};
-use crate::model::text::{escape, fit};
+use crate::model::text::fit;
 
 #[derive(Args)]
 pub struct UsageArgs {
@@ -46,15 +47,10 @@ impl UsageArgs {
 
 pub fn run(globals: &Globals, args: &UsageArgs, output: &mut Output) -> Result<Exit> {
     let now = globals.setup()?.now();
-    let query = match args.query(now) {
-        Ok(query) => query,
-        Err(error) => {
-            clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{}\n", escape(&error.to_string()))).exit()
-        }
-    };
-    let context = globals.caught_up()?;
-    let report = inspect::usage(&context, &query)?;
-    output.either(&report, |output| if args.csv { csv(&report, output) } else { table(&report, context.now(), output) })
+    let query = args.query(now).unwrap_or_else(|error| super::options::misused(&error.to_string()));
+    let door = globals.caught_up()?;
+    let report = door.ask(query)?;
+    output.either(&report, |output| if args.csv { csv(&report, output) } else { table(&report, door.now(), output) })
 }
 
 fn cost(figures: &Figures) -> String {

@@ -9,15 +9,15 @@ use color_eyre::Result;
 use serde_json::json;
 
 use self::scripts::{SCRIPTS, Script, Step};
-use crate::app::context::{Context, Setup};
-use crate::app::control::{self, Actor, GateRequest, Passage, PolicyEdit};
+use crate::app::context::Setup;
+use crate::app::control::Passage;
+use crate::app::door::{Door, Emit, Listener, Owner, PassGate, SetPolicy};
 use crate::config::{Alerts, Paths};
 use crate::error::{self, Error};
 use crate::model::event::payload::{SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Event, Kind};
 use crate::model::policy::Layer;
 use crate::os::system::Environment;
-use crate::store::Scope;
 use crate::ui::tui;
 
 const MODEL: &str = "claude-sonnet-4-6";
@@ -29,15 +29,14 @@ pub fn run(theme: Option<String>) -> Result<()> {
     let config_file = Paths::resolve(Some(folder.path()), None)?.config_file;
     let mut setup = Setup::load(Paths { config_file, state_dir: folder.path().to_owned() }, Environment::of_process())?;
     setup.config.alerts = Alerts::NONE;
-    let _keeps_the_store_open = setup.open()?;
+    let _keeps_the_store_open = Door::open(setup.clone(), "demo")?;
     let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
         for script in SCRIPTS {
             let (setup, is_over) = (&setup, &is_over);
             scope.spawn(move || {
-                let played = setup
-                    .open()
-                    .and_then(|context| Player { context, script, is_over, calls: 0, prompt_tokens: 9_000 }.play());
+                let door = Door::new(setup.clone(), "demo");
+                let played = Player { door, script, is_over, calls: 0, prompt_tokens: 9_000 }.play();
                 played.inspect_err(|error| tracing::error!("demo: {error}"))
             });
         }
@@ -54,7 +53,7 @@ pub fn run(theme: Option<String>) -> Result<()> {
 }
 
 struct Player<'a> {
-    context: Context,
+    door: Door,
     script: &'a Script,
     is_over: &'a AtomicBool,
     calls: u32,
@@ -65,12 +64,7 @@ impl Player<'_> {
     fn play(mut self) -> error::Result<()> {
         let Script { id, parent, project, request, policy, steps, answer } = *self.script;
         let layer = Layer::from_toml(policy).map_err(|fault| Error::Invalid(fault.cause))?;
-        control::set_policy(
-            &self.context,
-            &Scope::Session(id.into()),
-            &PolicyEdit { resets: false, layer },
-            &Actor::operator(&self.context, "demo"),
-        )?;
+        self.door.run(SetPolicy { owner: Owner::Session(id.into()), layer, resets: false })?;
         let info = SessionInfo {
             agent: Some("demo".into()),
             parent_session_id: parent.map(str::to_owned),
@@ -128,13 +122,12 @@ impl Player<'_> {
     }
 
     fn emit<const N: usize>(&self, events: [Event; N]) -> error::Result<()> {
-        control::emit(&self.context, events.into()).map(drop)
+        self.door.run(Emit(events.into())).map(drop)
     }
 
     fn ask_gate(&self) -> error::Result<Passage> {
-        let session = self.context.store.find_session(self.script.id)?.key;
-        let is_cancelled = &|| self.is_over.load(Ordering::Relaxed);
-        control::pass(&self.context, &GateRequest { is_cancelled, ..GateRequest::cooperative(session, &|_| None) })
+        let listener = Listener { is_waiting: &|| !self.is_over.load(Ordering::Relaxed), ..Listener::default() };
+        Ok(self.door.run_with(PassGate { session: self.script.id.into(), timeout: None }, listener)?.passage)
     }
 
     /// Returns false once the demo is over.

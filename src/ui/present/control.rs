@@ -2,13 +2,14 @@
 
 use super::short_id;
 use crate::app::control::Branch;
-use crate::model::event::{Control, Envelope, Kind, Status};
+use crate::app::door::Checkpointed;
+use crate::model::event::{Control, Status};
 use crate::model::health::Snapshot;
 
 /// How a session stands after a pause, a resume or a cancellation.
 pub fn standing(health: &Snapshot) -> String {
     let id = short_id(&health.session_id);
-    let is_on_its_way = matches!(health.label, "Pausing" | "Cancelling");
+    let is_on_its_way = matches!(&*health.label, "Pausing" | "Cancelling");
     match health.status {
         _ if is_on_its_way && health.control == Control::Supervised => format!("{id} is being stopped."),
         _ if is_on_its_way => format!("{id} will stop at its next gate."),
@@ -21,12 +22,12 @@ pub fn standing(health: &Snapshot) -> String {
     }
 }
 
-pub fn checkpointed(made: &Envelope) -> String {
-    let Kind::Checkpoint(checkpoint) = &made.event.kind else { return String::new() };
+pub fn checkpointed(made: &Checkpointed) -> String {
+    let Some(checkpoint) = made.checkpoint() else { return String::new() };
     match (&checkpoint.snapshot, &checkpoint.snapshot_error) {
-        (Some(commit), _) => format!("Checkpoint {}, with the working tree as commit {commit:.12}.", made.seq),
-        (None, Some(fault)) => format!("Checkpoint {}, with no snapshot: {fault}", made.seq),
-        (None, None) => format!("Checkpoint {}, with no git snapshot.", made.seq),
+        (Some(commit), _) => format!("Checkpoint {}, with the working tree as commit {commit:.12}.", made.0.seq),
+        (None, Some(fault)) => format!("Checkpoint {}, with no snapshot: {fault}", made.0.seq),
+        (None, None) => format!("Checkpoint {}, with no git snapshot.", made.0.seq),
     }
 }
 

@@ -4,21 +4,22 @@
 mod control;
 mod diff;
 mod glance;
+mod markdown;
 mod story;
-
-use chrono::{DateTime, Local};
 
 pub use control::{branched, checkpointed, standing};
 pub use diff::{Input, Mark};
 pub use glance::{counts, spending};
+pub use markdown::report;
 pub use story::{Section, story, trace};
 
+use crate::app::door::{Request, RequestStatus};
 use crate::app::inspect::Pace;
+use crate::config::Calendar;
 use crate::model::event::Timestamp;
 use crate::model::health::{Budget, Snapshot};
 use crate::model::policy::{Setting, Value};
 use crate::model::text::figures::{compact, dollars, duration};
-use crate::store::{Request, RequestStatus};
 
 /// What stands for a figure that the source does not give.
 pub const UNKNOWN: &str = "?";
@@ -42,8 +43,8 @@ pub fn session_cost(budget: &Budget) -> String {
 
 /// Local time, with the date unless it is today's.
 pub fn moment(ts: Timestamp, now: Timestamp) -> String {
-    let [time, now] = [ts, now].map(|ts| DateTime::<Local>::from(ts.utc()));
-    time.format(if time.date_naive() == now.date_naive() { "%T" } else { "%F %R" }).to_string()
+    let [time, now] = [ts, now].map(|ts| Calendar::Local.time_of(ts));
+    time.format(if time.date() == now.date() { "%T" } else { "%F %R" }).to_string()
 }
 
 /// The start of a machine-made id, which commands take in place of the whole.

@@ -4,24 +4,27 @@ use std::io::Read;
 use std::time::Duration;
 
 use axum::extract::Request;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use serde::de::DeserializeOwned;
 use tokio_stream::StreamExt;
 
-use super::guard::header_text;
 use super::refusal::{Refusal, Reply};
 use crate::model::text::too_deep;
 
 /// For events and telemetry. It is what OTLP recommends.
 pub const LARGEST_BATCH: usize = 20 << 20;
 pub const LARGEST_ORDER: usize = 1 << 20;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A body as it was sent.
 pub struct Packed {
     bytes: Vec<u8>,
     is_gzip: bool,
     limit: usize,
+}
+
+pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().trim()
 }
 
 fn too_large(limit: usize) -> Refusal {
@@ -49,7 +52,7 @@ pub async fn read(request: Request, limit: usize) -> Reply<Packed> {
         Ok(Packed { bytes, is_gzip, limit })
     };
     let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body took over the limit of 30 seconds");
-    tokio::time::timeout(PATIENCE, gather).await.map_err(late)?
+    tokio::time::timeout(TIMEOUT, gather).await.map_err(late)?
 }
 
 impl Packed {
@@ -68,13 +71,13 @@ impl Packed {
     /// No body is an object with nothing in it.
     pub fn json<T: DeserializeOwned>(self) -> Reply<T> {
         let bytes = self.unpack()?;
-        let json = Some(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii());
-        let json = json.filter(|json| !json.is_empty()).unwrap_or(b"{}");
-        if !json.starts_with(b"{") {
+        let text = crate::os::system::decode(&bytes);
+        let json = if text.trim().is_empty() { "{}" } else { text.trim() };
+        if !json.starts_with('{') {
             return Err(Refusal::bad("the body must be a JSON object"));
         }
         // Through a value, because the depth of what a type ignores is not checked.
-        serde_json::from_slice(json).and_then(serde_json::from_value).map_err(|error| match too_deep(&error) {
+        serde_json::from_str(json).and_then(serde_json::from_value).map_err(|error| match too_deep(&error) {
             Some(cause) => Refusal::bad(cause),
             None => Refusal::bad(format!("in the body: {error}")),
         })

@@ -11,11 +11,10 @@ use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
 use super::App;
+use super::body::header_text;
 use super::refusal::{Refusal, Reply};
 use super::routes::otlp;
-
-/// They tell nothing but that the server is up.
-pub const OPEN_PATHS: [&str; 2] = ["/health", "/healthz"];
+use super::table::OPEN_PATHS;
 
 pub async fn check(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
@@ -40,10 +39,6 @@ pub async fn check(State(app): State<Arc<App>>, request: Request, next: Next) ->
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
-}
-
-pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().trim()
 }
 
 /// A web page can reach loopback under a name of its own, or post to it from its own origin.

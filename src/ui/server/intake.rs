@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use tokio::sync::{mpsc, oneshot};
 
 use super::refusal::{Refusal, Reply};
-use crate::app::context::{Context, Setup};
-use crate::app::control;
+use crate::app::context::Setup;
+use crate::app::door::{Door, Emit};
 use crate::model::event::Event;
 
 /// About this many go into one transaction, which a hook may have to wait for.
@@ -24,7 +24,7 @@ impl Intake {
         Self(sender)
     }
 
-    /// Returns once they are stored and the policy is applied, as [`control::emit`] does.
+    /// Returns once they are stored and the policy is applied.
     pub async fn emit(&self, events: Vec<Event>) -> Reply<Seqs> {
         let (mut events, mut seqs) = (events.into_iter(), Vec::new());
         while events.len() > 0 {
@@ -37,7 +37,7 @@ impl Intake {
 }
 
 fn keep_storing(setup: &Setup, mut posts: mpsc::Receiver<Post>) {
-    let mut kept: Option<Context> = None;
+    let mut kept: Option<Door> = None;
     while let Some((mut events, answer)) = posts.blocking_recv() {
         let mut answers = vec![(events.len(), answer)];
         while events.len() < BATCH_EVENTS
@@ -47,8 +47,8 @@ fn keep_storing(setup: &Setup, mut posts: mpsc::Receiver<Post>) {
             events.extend(more);
         }
         let store = || -> Reply<Seqs> {
-            let context = kept.take().filter(|it| it.store.check_in_place().is_ok());
-            Ok(control::emit(kept.insert(context.map_or_else(|| setup.open(), Ok)?), events)?)
+            let door = kept.take().filter(Door::is_in_place).unwrap_or_else(|| Door::new(setup.clone(), super::VIA));
+            Ok(kept.insert(door).run(Emit(events))?)
         };
         let mut outcome = catch_unwind(AssertUnwindSafe(store)).unwrap_or_else(|_| {
             kept = None;

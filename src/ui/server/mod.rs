@@ -1,4 +1,4 @@
-//! The HTTP front end: routes and streams over the same use cases as the command line.
+//! The HTTP front end: routes and streams over the same door as the command line.
 
 mod body;
 mod guard;
@@ -22,6 +22,15 @@ use self::intake::Intake;
 use self::pool::Pool;
 use self::streams::Feed;
 use crate::app::context::Setup;
+
+/// This front end in the audit trail.
+const VIA: &str = "api";
+
+fn all_routes() -> table::Table {
+    let mut table = routes::table();
+    streams::add(&mut table);
+    table
+}
 
 /// What every request is handed.
 struct App {

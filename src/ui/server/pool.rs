@@ -1,17 +1,18 @@
-//! Runs use cases, which block, on threads that each have a connection to the store.
+//! Runs queries and commands, which block, on threads that each have a door.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::Semaphore;
 
 use super::refusal::{Refusal, Reply};
-use crate::app::context::{Context, Setup};
+use crate::app::context::Setup;
+use crate::app::door::Door;
 
 const MOST_IDLE: usize = 8;
 
 pub struct Pool {
     turns: Arc<Semaphore>,
-    shared: Arc<(Setup, Mutex<Vec<Context>>)>,
+    shared: Arc<(Setup, Mutex<Vec<Door>>)>,
 }
 
 impl Pool {
@@ -24,15 +25,15 @@ impl Pool {
     }
 
     /// Callers take turns in the order in which they came.
-    pub async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Context) -> Reply<T> + Send + 'static) -> Reply<T> {
+    pub async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Door) -> Reply<T> + Send + 'static) -> Reply<T> {
         let (turn, shared) = (Arc::clone(&self.turns).acquire_owned().await, Arc::clone(&self.shared));
         let on_thread = move || {
             let (_turn, idle) = (turn, || shared.1.lock().unwrap_or_else(PoisonError::into_inner));
             let kept = idle().pop();
-            let context = kept.filter(|it| it.store.check_in_place().is_ok()).map_or_else(|| shared.0.open(), Ok)?;
-            let outcome = work(&context);
+            let door = kept.filter(Door::is_in_place).unwrap_or_else(|| Door::new(shared.0.clone(), super::VIA));
+            let outcome = work(&door);
             if idle().len() < MOST_IDLE {
-                idle().push(context);
+                idle().push(door);
             }
             outcome
         };

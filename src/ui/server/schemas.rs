@@ -19,7 +19,7 @@ pub fn named(name: &str) -> Option<Value> {
         "snapshot" => of_output().into_root_schema_for::<Snapshot>().to_value(),
         "policy" => schema_for!(Layer).to_value(),
         "config" => schema_for!(Config).to_value(),
-        "openapi" => super::routes::table().document(),
+        "openapi" => super::all_routes().document(),
         _ => return None,
     })
 }

@@ -15,7 +15,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::{App, guard, routes, token};
+use super::{App, all_routes, guard, token};
 use crate::app::context::Setup;
 use crate::error::{Error, Result};
 
@@ -24,7 +24,7 @@ const MOST_CONNECTIONS: u32 = 512;
 const OPEN_FILES: u64 = 4096;
 const LARGEST_HEAD: usize = 64 << 10;
 /// It also ends a connection that is idle.
-const HEAD_PATIENCE: Duration = Duration::from_secs(30);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a connection gets to finish once it is no longer wanted.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -87,7 +87,7 @@ fn check_exporter(setup: &Setup, address: SocketAddr) -> Result<()> {
 
 async fn accept(listener: TcpListener, app: Arc<App>) {
     let guarded = axum::middleware::from_fn_with_state(Arc::clone(&app), guard::check);
-    let router = routes::table().into_router().layer(guarded).with_state(Arc::clone(&app));
+    let router = all_routes().into_router().layer(guarded).with_state(Arc::clone(&app));
     let [places, refusals] = [(); 2].map(|()| Arc::new(Semaphore::new(MOST_CONNECTIONS as usize)));
     loop {
         let accepted = tokio::select! {
@@ -114,7 +114,7 @@ async fn converse(mut socket: TcpStream, router: Router, app: &App) {
     let _ = socket.set_nodelay(true);
     {
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE).max_buf_size(LARGEST_HEAD);
+        http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(LARGEST_HEAD);
         let connection = http.serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(router));
         let mut connection = std::pin::pin!(connection);
         tokio::select! {

@@ -14,15 +14,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::refusal::{Refusal, Reply};
-use super::{App, body, guard};
-use crate::app::context::Context;
+use super::{App, body};
+use crate::app::door::Door;
+
+/// They tell nothing but that the server is up.
+pub const OPEN_PATHS: [&str; 2] = ["/health", "/healthz"];
 
 /// The input of a route that takes none.
 #[derive(Deserialize, JsonSchema)]
 pub struct Nothing {}
-
-/// It is given the `{id}` in its path, if there is one, and its query or else its JSON body.
-pub type Handler<I, O> = fn(&Context, &str, I) -> Reply<O>;
 
 /// A request to a route that reads its own body or writes its own response.
 pub struct Call<Q> {
@@ -44,19 +44,30 @@ impl Table {
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
-    pub fn get<I, O>(&mut self, path: &str, summary: &str, handler: Handler<I, O>)
-    where
+    /// A handler is given the `{id}` in its path, if there is one, and its query.
+    pub fn get<I, O>(
+        &mut self,
+        path: &str,
+        summary: &str,
+        handler: impl Fn(&Door, &str, I) -> Reply<O> + Copy + Send + Sync + 'static,
+    ) where
         I: DeserializeOwned + JsonSchema + Send + 'static,
         O: Serialize + JsonSchema + 'static,
     {
         let operation = json!({"responses": {"200": self.answer::<O>("application/json")}});
         self.add(Method::GET, path, summary, operation, move |Call { app, id, query, .. }| async move {
-            app.requests.run(move |context| handler(context, &id, query).map(respond)).await
+            app.requests.run(move |door| handler(door, &id, query).map(respond)).await
         });
     }
 
-    pub fn send<I, O>(&mut self, method: Method, path: &str, summary: &str, handler: Handler<I, O>)
-    where
+    /// The same with its JSON body.
+    pub fn send<I, O>(
+        &mut self,
+        method: Method,
+        path: &str,
+        summary: &str,
+        handler: impl Fn(&Door, &str, I) -> Reply<O> + Copy + Send + Sync + 'static,
+    ) where
         I: DeserializeOwned + JsonSchema + 'static,
         O: Serialize + JsonSchema + 'static,
     {
@@ -66,7 +77,7 @@ impl Table {
         });
         self.add(method, path, summary, operation, move |call: Call<Nothing>| async move {
             let (id, body) = (call.id, body::read(call.request, body::LARGEST_ORDER).await?);
-            call.app.requests.run(move |context| handler(context, &id, body.json()?).map(respond)).await
+            call.app.requests.run(move |door| handler(door, &id, body.json()?).map(respond)).await
         });
     }
 
@@ -94,7 +105,7 @@ impl Table {
         if operation["responses"]["default"].is_null() {
             operation["responses"]["default"] = self.answer::<Refusal>("application/json");
         }
-        if guard::OPEN_PATHS.contains(&path) {
+        if OPEN_PATHS.contains(&path) {
             operation["security"] = json!([]);
         }
         self.paths[path][verb] = operation;

@@ -1,10 +1,11 @@
 //! Why a command would do nothing now. The footer and the help leave it out, and its key says why.
 
 use super::bindings::Action;
-use super::model::{Model, Page};
+use super::model::Model;
+use super::page::Page;
 use super::panel::Target;
+use crate::app::door::RequestKind;
 use crate::model::event::{Control, Status};
-use crate::store::RequestKind;
 
 impl Model {
     pub fn unavailable(&self, action: Action) -> Option<&'static str> {

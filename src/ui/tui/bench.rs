@@ -12,16 +12,17 @@ use super::keymap::Keymap;
 use super::model::Model;
 use super::theme::Theme;
 use super::update::{Effect, Message, update};
-use super::workers::fleet::Fleet;
-use super::workers::sheets::Sheets;
+use super::workers::fleet;
+use super::workers::page_queries::PageQueries;
 use super::{Options, view};
-use crate::app::context::{Context, Setup};
+use crate::app::context::Setup;
+use crate::app::door::Door;
 use crate::config::Paths;
 use crate::os::system::Environment;
 
 /// A cockpit that draws into memory.
 pub struct Offscreen {
-    pub(super) context: Context,
+    pub(super) door: Door,
     pub(super) model: Model,
     pub(super) theme: Theme,
     pub(super) terminal: Terminal<TestBackend>,
@@ -35,7 +36,7 @@ impl Offscreen {
             model: Model::new(&Options::default(), Keymap::default(), setup.now()),
             theme: Theme::load("default", &setup.paths.theme_dir())?,
             terminal: Terminal::new(TestBackend::new(columns, rows))?,
-            context: setup.open()?,
+            door: Door::open(setup, super::VIA)?,
         };
         cockpit.refresh().map(|()| cockpit)
     }
@@ -44,11 +45,11 @@ impl Offscreen {
     pub fn refresh(&mut self) -> Result<()> {
         // The first answer may move the selection, and so change what is asked.
         for _ in 0..3 {
-            let data = Fleet::default().fetch(&self.context, &self.model.query())?;
+            let data = fleet::fetch(&self.door, &self.model.query())?;
             update(&mut self.model, Message::Data(Box::new(data)));
         }
         if let Some(ask) = self.model.ask() {
-            for message in Sheets::new(self.model.page).answer_now(&self.context, &ask)? {
+            for message in PageQueries::new(self.model.page).answer_now(&self.door, &ask)? {
                 update(&mut self.model, message);
             }
         }

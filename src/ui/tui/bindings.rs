@@ -1,6 +1,6 @@
 //! The one table of keys. It drives dispatch, the footer, the help, the palette and the docs.
 
-use super::model::Page;
+use super::page::Page;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {

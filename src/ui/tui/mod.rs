@@ -7,6 +7,7 @@ mod bindings;
 mod keymap;
 mod model;
 mod overlay;
+mod page;
 mod pages;
 mod panel;
 mod query;
@@ -36,8 +37,10 @@ use self::theme::Theme;
 use self::update::{Effect, Message, update};
 use self::workers::Workers;
 use crate::app::context::Setup;
-use crate::store::LockName;
+use crate::app::door::Door;
 
+/// This front end in the audit trail.
+const VIA: &str = "cockpit";
 /// A flood of data is drawn at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
 
@@ -64,12 +67,11 @@ pub fn run(setup: Setup, mut options: Options) -> Result<()> {
     Screen::check()?;
     let (sender, messages) = mpsc::channel(64);
     let workers = Workers::start(setup.clone(), model.query(), sender);
-    let context = setup.open()?;
+    let door = Door::open(setup.clone(), VIA)?;
     crate::os::logging::start(&setup.paths.log_dir());
     tracing::info!("cockpit opened");
-    // While this is held, a hook leaves it to the cockpit to tell the user of a request.
-    let _presence = (!options.is_read_only).then(|| context.store.share(LockName::Cockpit)).transpose()?;
-    drop(context);
+    let _attendance = (!options.is_read_only).then(|| door.attend()).transpose()?;
+    drop(door);
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().wrap_err("cannot start the cockpit")?;
     let outcome = runtime.block_on(event_loop(&setup, &options, model, &theme, workers, messages));

@@ -8,49 +8,17 @@ use ratatui::layout::Rect;
 use super::Options;
 use super::keymap::Keymap;
 use super::overlay::Overlay;
+use super::page::Page;
 use super::panel::{Panel, Row, Target};
 use super::query::{Ask, Asked, Data, Query, Sheet};
+use crate::app::door::{RequestStatus, Scope};
 use crate::app::inspect::Roster;
 use crate::model::event::{Timestamp, words};
 use crate::model::health::Snapshot;
 use crate::model::policy::Source;
-use crate::store::{RequestStatus, Scope};
 
 /// The first screen waits for no more than fit on a tall terminal. The rest follow at once.
 const FIRST_SESSIONS: usize = 30;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Page {
-    #[default]
-    Overview,
-    Run,
-    Chat,
-    Traces,
-    Time,
-    Approvals,
-    Policy,
-    Quality,
-    Search,
-}
-
-impl Page {
-    pub const ALL: [Self; 9] = [
-        Self::Overview,
-        Self::Run,
-        Self::Chat,
-        Self::Traces,
-        Self::Time,
-        Self::Approvals,
-        Self::Policy,
-        Self::Quality,
-        Self::Search,
-    ];
-
-    /// It lists one session's events, and shares its cursor with the others that do.
-    pub fn is_stream(self) -> bool {
-        matches!(self, Self::Chat | Self::Traces | Self::Time)
-    }
-}
 
 words! { #[derive(Default)] Sort { #[default] Need = "need", Activity = "activity", Cost = "cost", Score = "score" } }
 

@@ -4,9 +4,9 @@ use tui_textarea::TextArea;
 
 use super::bindings::{Action, BINDINGS, Binding};
 use super::panel::Choice;
+use crate::app::door::Scope;
 use crate::model::policy::{Setting, Value};
 use crate::model::text::fuzzy::Fuzzy;
-use crate::store::Scope;
 
 pub enum Overlay {
     Help,

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::panel::{Panel, Row};
+use crate::app::door::Scope;
 use crate::app::inspect::{Glance, RequestView, Trend};
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
 use crate::model::policy::{Setting, Value};
-use crate::store::Scope;
 
 /// What every page needs.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,41 +2,42 @@
 
 use std::path::PathBuf;
 
-use crate::app::quality::improve::Stance;
+use crate::app::door::{
+    Approve, Cancel, DecideFault, Deny, MakeBranch, MakeCheckpoint, Pause, Resume, Scope, UseTuning,
+};
 use crate::model::policy::Layer;
-use crate::store::Scope;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
     Change(Change),
-    Look(Look),
+    Read(ReadTask),
 }
 
 /// It writes, and so may wait for the store.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    Approve { request_id: String, reason: Option<&'static str>, limits: Layer, remembers: bool },
-    Deny { request_id: String, reason: String },
-    Pause(String),
-    Resume(String),
-    Cancel(String),
-    Checkpoint(String),
-    Branch { session_id: String, from: Option<i64> },
-    Switch { is_off: bool },
+    Approve(Approve),
+    Deny(Deny),
+    Pause(Pause),
+    Resume(Resume),
+    Cancel(Cancel),
+    Checkpoint(MakeCheckpoint),
+    Branch(MakeBranch),
+    SwitchOff,
+    SwitchOn,
     SetPolicy { scope: Scope, layer: Layer },
     ResetPolicy(Scope),
-    DecideFault { fault_id: String, stance: Stance },
-    ApplyTuning(i64),
-    RevertTuning,
+    DecideFault(DecideFault),
+    UseTuning(UseTuning),
 }
 
 /// It only reads, and never waits behind a change.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Look {
+pub enum ReadTask {
     /// Find the session that an event belongs to, and go there.
     Land {
         seq: i64,
-        page: super::model::Page,
+        page: super::page::Page,
     },
     Failure {
         session_id: String,

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::apply::{applied, apply, revert};
+pub use self::apply::{Application, applied, apply, revert};
 use self::course::Course;
 use self::search::Search;
 use super::score::{Estimate, Scorecard, Scored, gain};
@@ -53,6 +53,7 @@ words! {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Request {
     pub max_false_alarms_pct: f64,
     pub detail: Detail,

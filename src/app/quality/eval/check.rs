@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::suite::SessionView;
+use super::suite::Case;
 use crate::app::context::Context;
 use crate::app::quality::candidate::{Candidate, Trial};
 use crate::app::quality::replay::play;
@@ -45,7 +45,7 @@ fn calls(context: &Context, row: &SessionRow) -> Result<Vec<(String, String)>> {
 }
 
 /// A sentence for each expectation that the session does not meet.
-pub fn failures(context: &Context, row: &SessionRow, case: &SessionView, candidate: &Candidate) -> Result<Vec<String>> {
+pub fn failures(context: &Context, row: &SessionRow, case: &Case, candidate: &Candidate) -> Result<Vec<String>> {
     let family = context.store.family(row)?;
     let health = snapshot(&family, &Trial::new(&context.store, candidate)?.policy(&family.state), context.now());
     let mut failures = Vec::new();

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::junit::junit;
 pub use self::suite::add_fault;
-use self::suite::{SessionView, Suite};
+use self::suite::{Case, Suite};
 use super::candidate::Candidate;
 use super::improve::{self, Sightings, Stance};
 use super::runs::Filter;
@@ -71,8 +71,7 @@ pub fn report(context: &Context, id: Option<i64>) -> Result<Filed<SuiteResult>> 
 
 fn accepted_faults(context: &Context) -> Result<Suite> {
     let decisions = improve::decisions(context)?;
-    let cases: Vec<_> =
-        decisions.iter().filter(|it| it.body.status == Stance::Accepted).map(SessionView::of_fault).collect();
+    let cases: Vec<_> = decisions.iter().filter(|it| it.body.status == Stance::Accepted).map(Case::of_fault).collect();
     if cases.is_empty() {
         return Err(Error::Invalid(
             "there is nothing to run; name a suite file, or accept a fault with `sb improve`".into(),
@@ -90,7 +89,7 @@ fn candidate(suite: &Suite) -> Result<Candidate> {
 fn run_suite(context: &Context, suite: &Suite, candidate: &Candidate) -> Result<Filed<SuiteResult>> {
     let names_faults = suite.cases.iter().any(|case| case.fault.is_some());
     let sightings = if names_faults { improve::sight(context, &Filter::default())? } else { Sightings::new() };
-    let result = |case: &SessionView| {
+    let result = |case: &Case| {
         let outcome = match &case.fault {
             Some(fault) => Ok((None, came_back(&sightings, fault, case))),
             None => run_case(context, suite, case, candidate),
@@ -115,7 +114,7 @@ fn run_suite(context: &Context, suite: &Suite, candidate: &Candidate) -> Result<
     archive.file(Shelf::Evals, &suite.name, context.now(), result)
 }
 
-fn came_back(sightings: &Sightings, fault: &str, case: &SessionView) -> Vec<String> {
+fn came_back(sightings: &Sightings, fault: &str, case: &Case) -> Vec<String> {
     let since = sightings.get(fault).into_iter().flatten().map(|(_, it)| it).filter(|it| Some(it.at) > case.after);
     let latest = since.clone().max_by_key(|sighting| sighting.at).map(|latest| {
         format!(
@@ -132,17 +131,17 @@ fn came_back(sightings: &Sightings, fault: &str, case: &SessionView) -> Vec<Stri
 fn run_case(
     context: &Context,
     suite: &Suite,
-    case: &SessionView,
+    case: &Case,
     candidate: &Candidate,
 ) -> Result<(Option<String>, Vec<String>)> {
     let scratch = (case.file.is_some() || case.script.is_some()).then(|| Scratch::beside(context)).transpose()?;
     let stage = scratch.as_ref().map_or(context, |scratch| &scratch.context);
     let row = match case {
-        SessionView { file: Some(file), .. } => import_one(stage, &suite.folder.join(file))?,
-        SessionView { script: Some(file), .. } => {
+        Case { file: Some(file), .. } => import_one(stage, &suite.folder.join(file))?,
+        Case { script: Some(file), .. } => {
             super::script::perform_on(stage, context, candidate, &suite.folder.join(file))?.0
         }
-        SessionView { command: Some(command), .. } => supervise(context, suite, &case.name, command)?,
+        Case { command: Some(command), .. } => supervise(context, suite, &case.name, command)?,
         _ => stage.store.root_of(stage.store.find_session(case.session.as_deref().unwrap_or_default())?)?,
     };
     Ok((Some(row.id.clone()), check::failures(stage, &row, case, candidate)?))

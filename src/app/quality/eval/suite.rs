@@ -21,7 +21,7 @@ struct File {
     name: Option<String>,
     policy: Option<PathBuf>,
     #[serde(default)]
-    case: Vec<Spanned<SessionView>>,
+    case: Vec<Spanned<Case>>,
 }
 
 pub struct Suite {
@@ -29,12 +29,12 @@ pub struct Suite {
     /// Paths in the file start here.
     pub folder: PathBuf,
     pub policy: Option<PathBuf>,
-    pub cases: Vec<SessionView>,
+    pub cases: Vec<Case>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct SessionView {
+pub struct Case {
     pub name: String,
 
     pub session: Option<String>,
@@ -81,7 +81,7 @@ impl Suite {
     }
 }
 
-impl SessionView {
+impl Case {
     pub fn of_fault(accepted: &Filed<Decision>) -> Self {
         let Decision { fault_id, title, .. } = &accepted.body;
         Self {
@@ -133,7 +133,7 @@ impl SessionView {
 /// Adds an accepted fault to a suite file, which is created if need be. One that is there already is left as it is.
 pub fn add_fault(path: &Path, accepted: &Filed<Decision>) -> Result<()> {
     let file: File = if path.exists() { read_toml(path, "suite")?.0 } else { File::default() };
-    let (case, id) = (SessionView::of_fault(accepted), &accepted.body.fault_id);
+    let (case, id) = (Case::of_fault(accepted), &accepted.body.fault_id);
     if file.case.iter().any(|known| known.get_ref().fault == case.fault) {
         return Ok(());
     }

@@ -35,7 +35,7 @@ pub struct Decision {
     pub by: String,
 }
 
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Fault {
     pub fault_id: String,
     pub kind: Trouble,

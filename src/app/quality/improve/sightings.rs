@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::app::quality::candidate::{Follower, Trial};
@@ -26,12 +26,12 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Sighting {
     pub session_id: String,
     pub seq: i64,
     pub at: Timestamp,
-    #[serde(skip)]
+    #[serde(rename = "kind")]
     pub trouble: Trouble,
     #[serde(skip)]
     pub subject: String,

@@ -5,7 +5,7 @@ pub mod sheet;
 use std::collections::HashMap;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::error::{Error, Result};
@@ -42,7 +42,7 @@ impl Labels {
     }
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Labelled {
     pub solved: usize,
     pub unsolved: usize,

@@ -25,7 +25,7 @@ pub fn last_tool(state: &State) -> Option<LastTool> {
         id: call.id.clone(),
         name: call.name.clone(),
         target: call.target.clone(),
-        status: call.status(),
+        status: call.status().into(),
         latency_ms: call.latency_ms,
         created_at: call.at,
     })
@@ -59,28 +59,28 @@ pub fn memory(state: &State) -> Memory {
         timestamp: latest.map(|mark| mark.ts),
         confidence: (memory.confidence_count > 0).then(|| memory.confidence_sum / memory.confidence_count as f64),
         rollback: latest.map(|mark| match mark.status == "applied" {
-            true => "It is already applied: edit or revert it where it is stored.",
-            false => "It is only proposed: reject it in the agent's own review.",
+            true => "It is already applied: edit or revert it where it is stored.".into(),
+            false => "It is only proposed: reject it in the agent's own review.".into(),
         }),
     };
     let owners = [&state.id, state.about.agent.as_deref().unwrap_or("native"), "shared", "user"];
     let space = |at: usize| {
         let used = Some(&provenance).filter(|_| memory.items[at] > 0);
         MemorySpace {
-            space: MEMORY_SPACES[at],
+            space: MEMORY_SPACES[at].into(),
             proposals: memory.items[at],
             owner: owners[at].to_owned(),
             source: state.id.clone(),
             events: if at == 0 { memory.recent.len() } else { 0 },
             timestamp: used.and_then(|it| it.timestamp),
             confidence: used.and_then(|it| it.confidence),
-            rollback: used.and_then(|it| it.rollback),
+            rollback: used.and_then(|it| it.rollback.clone()),
         }
     };
     // Until another supervisor has reviewed a proposal, it reaches no further than its session.
     let widest = memory.items.iter().rposition(|items| *items > 0).filter(|_| state.about.attachment.is_none());
     Memory {
-        scope: ["session", "agent", "shared", "long_term"][widest.unwrap_or(0)],
+        scope: ["session", "agent", "shared", "long_term"][widest.unwrap_or(0)].into(),
         proposals: memory.proposals.count,
         recent_events: memory.recent.iter().map(|mark| event(mark, &mark.label)).collect(),
         spaces: (0..MEMORY_SPACES.len()).map(space).collect(),
@@ -105,9 +105,9 @@ pub fn audit(state: &State) -> Audit {
 /// The latest event of each kind, then the worst episode of each flag that has cleared.
 pub fn audit_trail(subject: &Subject) -> Vec<AuditRow> {
     let trail = &subject.state.trail;
-    let row = |kind, mark: &Option<Mark>| {
+    let row = |kind: &'static str, mark: &Option<Mark>| {
         mark.as_ref().map(|mark| AuditRow {
-            kind,
+            kind: kind.into(),
             label: mark.label.clone(),
             status: mark.status.clone(),
             ts: Some(mark.ts),
@@ -140,7 +140,7 @@ pub fn audit_trail(subject: &Subject) -> Vec<AuditRow> {
         row("final_output", &trail.output),
     ];
     let cleared = rules::cleared(subject).into_iter().map(|flag| AuditRow {
-        kind: "risk_flag",
+        kind: "risk_flag".into(),
         label: flag.code.to_owned(),
         status: "cleared".to_owned(),
         event_id: flag.evidence.last().copied(),

@@ -33,7 +33,7 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
         status: subject.status,
         score: risk_flags.iter().fold(100, |score, flag| score.saturating_sub(flag.penalty)),
         tone: tone(subject.status, worst),
-        label: label(subject, worst),
+        label: label(subject, worst).into(),
         summary: risk_flags.first().map(|flag| flag.detail.clone()).or(last_words).unwrap_or_default(),
         activity: activity(subject),
         agent: conversation.agent.clone().unwrap_or_else(|| "native".to_owned()),
@@ -144,22 +144,22 @@ fn warnings(subject: &Subject, flags: &[RiskFlag]) -> Vec<Warning> {
     let serious = flags.iter().filter(|flag| flag.severity > Severity::Info);
     let mut warnings: Vec<_> = serious
         .map(|flag| Warning {
-            code: flag.code,
+            code: flag.code.to_string().into(),
             severity: flag.severity,
             summary: flag.detail.clone(),
-            source: "health",
+            source: "health".into(),
         })
         .collect();
     let unknown = &subject.state.trail.unknown_types;
     warnings.extend(unknown.latest.as_ref().map(|latest| Warning {
-        code: "event_drift",
+        code: "event_drift".into(),
         severity: Severity::Info,
         summary: format!(
             "{} had a type that sb does not know, last `{}`.",
             crate::model::text::figures::counted(unknown.count, "event"),
             latest.label
         ),
-        source: "events",
+        source: "events".into(),
     }));
     warnings
 }

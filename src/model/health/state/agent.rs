@@ -39,7 +39,7 @@ impl State {
             }
             Kind::Usage(usage) => {
                 let share = self.price(usage, ts, prices);
-                self.usage.add(self.about.model.as_deref(), &share, seq);
+                self.usage.add(usage.billed_model(self.about.model.as_deref()), &share, seq);
                 self.read_context(usage, seq, prices);
                 self.awaits_usage = false;
             }

@@ -7,12 +7,10 @@ use color_eyre::Result;
 use serde_json::json;
 
 use super::figures::{SCORE_HEADINGS, gain, read_percent, scores};
-use crate::app::context::Context;
-use crate::app::control::Actor;
+use crate::app::door::{Door, Filed, GetAppliedTuning, GetTuning, ListTunings, Tune, UseTuning};
 use crate::app::quality::Topic;
 use crate::app::quality::autotune::{self, Change, Conclusion, Detail, Request, Tuning};
 use crate::model::health::Rule;
-use crate::store::quality::Filed;
 use crate::ui::cli::{Exit, Globals, Output};
 use crate::ui::present;
 
@@ -65,26 +63,25 @@ fn read_detail(typed: &str) -> Result<Detail, String> {
 }
 
 pub fn run(globals: &Globals, command: AutotuneCommand, output: &mut Output) -> Result<Exit> {
-    let context = &globals.caught_up()?;
-    let actor = Actor::operator(context, "autotune");
+    let door = &globals.caught_up()?;
     let (change, words) = match command {
         AutotuneCommand::Run { max_false_alarms, out, by, tune, from_scratch } => {
             let request = Request { max_false_alarms_pct: max_false_alarms, detail: by, rules: tune, from_scratch };
-            let tuning = autotune::run(context, &request)?;
+            let tuning = door.run(Tune(request))?;
             let file = format!("# {}\n{}", tuning.body.summary, tuning.body.policy);
             out.iter().try_for_each(|path| super::write_file(path, &file))?;
             return output.either(&tuning, |output| print(&tuning, output));
         }
         AutotuneCommand::Report { id } => {
-            let tuning = autotune::report(context, id)?;
+            let tuning = door.ask(GetTuning { id })?;
             return output.either(&tuning, |output| print(&tuning, output));
         }
-        AutotuneCommand::Status => return status(context, output),
+        AutotuneCommand::Status => return status(door, output),
         AutotuneCommand::Apply { id, force } => (
-            autotune::apply(context, id, force, &actor)?,
+            door.run(UseTuning::Apply { id, is_forced: force })?,
             "is in the default policy; `sb autotune revert` takes it out",
         ),
-        AutotuneCommand::Revert => (autotune::revert(context, &actor)?, "is out of the default policy"),
+        AutotuneCommand::Revert => (door.run(UseTuning::Revert)?, "is out of the default policy"),
     };
     output.either(&change, |output| output.line(format!("Tuning {} {words}.", change.body.tuning_id)))
 }
@@ -115,14 +112,14 @@ fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
     }
 }
 
-fn status(context: &Context, output: &mut Output) -> Result<Exit> {
-    let (tunings, applied) = (autotune::history(context, super::LISTED)?, autotune::applied(context)?);
-    super::beside::print(context, Topic::Tunings, json!({"applied": applied, "tunings": tunings}), output, |output| {
+fn status(door: &Door, output: &mut Output) -> Result<Exit> {
+    let (tunings, applied) = (door.ask(ListTunings { most: super::LISTED })?, door.ask(GetAppliedTuning {})?);
+    super::secondbrain::print(door, Topic::Tunings, json!({"applied": applied, "tunings": tunings}), output, |output| {
         if tunings.is_empty() {
             return output.line("No tunings yet; `sb autotune run` makes one.");
         }
         let rows = tunings.iter().map(|filed| {
-            let (when, tuning) = (present::moment(filed.created_at, context.now()), &filed.body);
+            let (when, tuning) = (present::moment(filed.created_at, door.now()), &filed.body);
             vec![filed.id.to_string(), when, tuning.status.to_string(), tuning.summary.clone()]
         });
         output.table(&["ID>", "WHEN", "STATUS", "SUMMARY"], rows)?;

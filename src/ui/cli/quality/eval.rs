@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use color_eyre::Result;
 
+use crate::app::door::{GetEval, ListEvals, RunEvals};
 use crate::app::quality::Topic;
 use crate::app::quality::eval::{self, SuiteResult};
 use crate::ui::cli::{Exit, Globals, Output};
@@ -32,7 +33,7 @@ pub enum EvalCommand {
 pub fn run(globals: &Globals, command: EvalCommand, output: &mut Output) -> Result<Exit> {
     match command {
         EvalCommand::Run { suites, junit } => {
-            let results = eval::run(&globals.caught_up_with_bodies()?, &suites)?;
+            let results = globals.caught_up_with_bodies()?.run(RunEvals(suites))?;
             output.list("suites", &results, |output| results.iter().try_for_each(|it| print(&it.body, output)))?;
             if let Some(path) = junit {
                 super::write_file(&path, eval::junit(results.iter().map(|filed| &filed.body))?)?;
@@ -40,18 +41,18 @@ pub fn run(globals: &Globals, command: EvalCommand, output: &mut Output) -> Resu
             Ok(if results.iter().all(|filed| filed.body.failed == 0) { Exit::Success } else { Exit::No })
         }
         EvalCommand::Show { id } => {
-            let result = eval::report(&globals.open()?, id)?;
+            let result = globals.open()?.ask(GetEval { id })?;
             output.either(&result, |output| print(&result.body, output))
         }
         EvalCommand::List => {
-            let context = globals.open()?;
-            let results = eval::history(&context, super::LISTED)?;
+            let door = globals.open()?;
+            let results = door.ask(ListEvals { most: super::LISTED })?;
             let rows = results.iter().map(|filed| {
-                let (when, result) = (present::moment(filed.created_at, context.now()), &filed.body);
+                let (when, result) = (present::moment(filed.created_at, door.now()), &filed.body);
                 let counts = [result.passed, result.failed, result.regressions.len()].map(|count| count.to_string());
                 [filed.id.to_string(), when, result.suite.clone()].into_iter().chain(counts).collect()
             });
-            super::beside::list(&context, Topic::Evals, ("results", &results), output, |output| {
+            super::secondbrain::list(&door, Topic::Evals, ("results", &results), output, |output| {
                 match results.is_empty() {
                     true => output.line("No results yet; `sb eval run FILE` runs a suite."),
                     false => output.table(&["ID>", "WHEN", "SUITE", "PASSED>", "FAILED>", "REGRESSED>"], rows),

@@ -6,10 +6,10 @@ use clap::Args;
 use color_eyre::Result;
 
 use super::figures::read_percent;
+use crate::app::door::Filed;
 use crate::app::quality::gate::{TurnLimits, Verdict};
 use crate::model::text::figures::counted;
-use crate::store::quality::Filed;
-use crate::ui::cli::args::duration;
+use crate::ui::cli::options::duration;
 use crate::ui::cli::{Exit, Output};
 
 #[derive(Args)]

@@ -8,13 +8,11 @@ use color_eyre::Result;
 
 use super::figures::cost;
 use super::runs::GroupArgs;
-use crate::app::context::Context;
-use crate::app::control::Actor;
+use crate::app::door::{DecideFault, Door, GetFault, ListFaults};
 use crate::app::quality::Topic;
-use crate::app::quality::eval;
-use crate::app::quality::improve::{self, Fault, Stance};
+use crate::app::quality::improve::{Fault, Stance};
 use crate::model::text::figures::{counted, duration};
-use crate::ui::cli::args::Reason;
+use crate::ui::cli::options::Reason;
 use crate::ui::cli::{Exit, Globals, Output};
 use crate::ui::present;
 
@@ -49,7 +47,7 @@ pub struct ListArgs {
     #[arg(long)]
     all: bool,
     /// Look back only this far, like 30d
-    #[arg(long, value_name = "DURATION", value_parser = crate::ui::cli::args::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = crate::ui::cli::options::duration)]
     period: Option<Duration>,
     #[command(flatten)]
     group: GroupArgs,
@@ -63,23 +61,20 @@ pub struct DecisionArgs {
 }
 
 pub fn run(globals: &Globals, command: Option<ImproveCommand>, output: &mut Output) -> Result<Exit> {
-    let context = &globals.caught_up()?;
+    let door = &globals.caught_up()?;
     let (stance, args, suite) = match command.unwrap_or(ImproveCommand::List(ListArgs::default())) {
-        ImproveCommand::List(args) => return list(context, args, output),
+        ImproveCommand::List(args) => return list(door, args, output),
         ImproveCommand::Show { fault } => {
-            let fault = improve::find(context, &fault)?;
-            return output.either(&fault, |output| print(context, &fault, output));
+            let fault = door.ask(GetFault { fault })?;
+            return output.either(&fault, |output| print(door, &fault, output));
         }
         ImproveCommand::Accept { decision, suite } => (Stance::Accepted, decision, suite),
         ImproveCommand::Defer(decision) => (Stance::Deferred, decision, None),
         ImproveCommand::Reject(decision) => (Stance::Rejected, decision, None),
     };
-    let fault = improve::find(context, &args.fault)?;
-    let filed =
-        improve::decide(context, &fault, stance, args.reason.text.as_deref(), &Actor::operator(context, "cli"))?;
-    suite.iter().try_for_each(|path| eval::add_fault(path, &filed))?;
+    let filed = door.run(DecideFault { fault: args.fault, stance, reason: args.reason.text, suite })?;
     let next = if stance == Stance::Accepted { " `sb eval run` fails if it comes back." } else { "" };
-    output.either(&filed, |output| output.line(format!("{} is {stance}.{next}", fault.fault_id)))
+    output.either(&filed, |output| output.line(format!("{} is {stance}.{next}", filed.body.fault_id)))
 }
 
 fn standing(fault: &Fault) -> String {
@@ -96,10 +91,10 @@ fn price(fault: &Fault) -> String {
     }
 }
 
-fn list(context: &Context, args: ListArgs, output: &mut Output) -> Result<Exit> {
-    let mut faults = improve::faults(context, &args.group.over(args.period)?)?;
+fn list(door: &Door, args: ListArgs, output: &mut Output) -> Result<Exit> {
+    let mut faults = door.ask(ListFaults { filter: args.group.over(args.period) })?;
     faults.retain(|fault| args.all || fault.needs_attention());
-    super::beside::list(context, Topic::Improvements, ("faults", &faults), output, |output| {
+    super::secondbrain::list(door, Topic::Improvements, ("faults", &faults), output, |output| {
         if faults.is_empty() {
             return output.line("Nothing has gone wrong in more than one session.");
         }
@@ -126,18 +121,18 @@ fn list(context: &Context, args: ListArgs, output: &mut Output) -> Result<Exit> 
     })
 }
 
-fn print(context: &Context, fault: &Fault, output: &mut Output) -> Result<()> {
+fn print(door: &Door, fault: &Fault, output: &mut Output) -> Result<()> {
     let (times, sessions) = (counted(fault.times as u64, "time"), counted(fault.sessions as u64, "session"));
     output.line(format!("{}  {}: {}", fault.fault_id, fault.kind, fault.subject))?;
     output.line(format!("Seen {times} in {sessions}. Cost: {}. Status: {}.", price(fault), standing(fault)))?;
     if let Some(decision) = &fault.decision {
-        let (when, reason) = (present::moment(decision.created_at, context.now()), decision.body.reason.as_deref());
+        let (when, reason) = (present::moment(decision.created_at, door.now()), decision.body.reason.as_deref());
         output.line(format!("Decided by {}, {when}. {}", decision.body.by, reason.unwrap_or_default()))?;
     }
     let rows: Vec<_> = fault
         .evidence
         .iter()
-        .map(|it| vec![present::moment(it.at, context.now()), output.id(&it.session_id), it.seq.to_string()])
+        .map(|it| vec![present::moment(it.at, door.now()), output.id(&it.session_id), it.seq.to_string()])
         .collect();
     output.table(&["WHEN", "SESSION", "EVENT>"], rows)?;
     output.line("`sb health SESSION --at EVENT` shows a session at that moment.")

@@ -1,12 +1,12 @@
 //! The commands that judge history.
 
 mod autotune;
-mod beside;
 mod eval;
 mod figures;
 pub mod gate;
 mod improve;
 mod runs;
+mod secondbrain;
 mod simulate;
 
 use clap::Subcommand;

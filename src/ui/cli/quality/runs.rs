@@ -8,12 +8,12 @@ use color_eyre::Result;
 
 use super::figures::{cost, outcome, percent, read_percent};
 use super::gate::TurnArgs;
-use crate::app::context::Context;
+use crate::app::door::{Door, GetSummary, Judge, Label, ListRuns, ListVerdicts, project_name};
 use crate::app::quality::Topic;
-use crate::app::quality::gate::{self, RunLimits};
-use crate::app::quality::labels::{self, Labelled};
-use crate::app::quality::runs::{self, Filter, Run};
-use crate::app::quality::summary::{self, Figures, Line, Percentiles, Summary};
+use crate::app::quality::gate::RunLimits;
+use crate::app::quality::labels::Labelled;
+use crate::app::quality::runs::{Filter, Run};
+use crate::app::quality::summary::{Figures, Line, Percentiles, Summary};
 use crate::model::policy::Group;
 use crate::model::text::figures::{counted, duration, grouped};
 use crate::ui::cli::{Exit, Globals, Output, warn};
@@ -79,7 +79,7 @@ pub enum RunsCommand {
 #[derive(Args)]
 pub struct FilterArgs {
     /// How far back to look
-    #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = crate::ui::cli::args::duration, alias = "since")]
+    #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = crate::ui::cli::options::duration)]
     period: Duration,
     /// All history
     #[arg(long, conflicts_with = "period")]
@@ -102,14 +102,14 @@ pub struct GroupArgs {
 }
 
 impl GroupArgs {
-    pub fn over(self, period: Option<Duration>) -> Result<Filter> {
-        let project = self.project.as_deref().map(crate::ui::cli::policy::project_name).transpose()?;
-        Ok(Filter { period, group: Group { agent: self.agent, model: self.model, project } })
+    pub fn over(self, period: Option<Duration>) -> Filter {
+        let project = self.project.as_deref().map(project_name);
+        Filter { period, group: Group { agent: self.agent, model: self.model, project } }
     }
 }
 
 impl FilterArgs {
-    fn filter(self) -> Result<Filter> {
+    fn filter(self) -> Filter {
         self.group.over((!self.all).then_some(self.period))
     }
 }
@@ -120,42 +120,48 @@ fn read_dollars(typed: &str) -> Result<f64, String> {
 }
 
 pub fn run(globals: &Globals, command: RunsCommand, output: &mut Output) -> Result<Exit> {
-    let context = &globals.caught_up()?;
+    let door = &globals.caught_up()?;
     match command {
         RunsCommand::Summary(filter) => {
-            let summary = summary::summary(context, &filter.filter()?)?;
+            let summary = door.ask(GetSummary { filter: filter.filter() })?;
             output.either(&summary, |output| print_summary(&summary, output))
         }
         RunsCommand::Runs { filter, limit } => {
-            let runs = runs::runs(context, &filter.filter()?, limit)?;
-            super::beside::list(context, Topic::Runs, ("runs", &runs), output, |output| {
-                print_runs(context, &runs, output)
+            let runs = door.ask(ListRuns { filter: filter.filter(), most: limit })?;
+            super::secondbrain::list(door, Topic::Runs, ("runs", &runs), output, |output| {
+                print_runs(door, &runs, output)
             })
         }
         RunsCommand::Gate { filter, turns, min_solved_pct, max_tool_failure_pct, max_cost_per_run_usd } => {
             let limits = RunLimits { min_solved_pct, max_tool_failure_pct, max_cost_per_run_usd };
-            super::gate::print(&gate::quality_gate(context, &filter.filter()?, &turns.limits(), &limits)?, output)
+            super::gate::print(
+                &door.run(Judge::Runs { filter: filter.filter(), turn_limits: turns.limits(), limits })?,
+                output,
+            )
         }
         RunsCommand::Verdicts => {
-            let verdicts = gate::history(context, super::LISTED)?;
+            let verdicts = door.ask(ListVerdicts { most: super::LISTED })?;
             let rows = verdicts.iter().map(|filed| {
-                let (when, verdict) = (present::moment(filed.created_at, context.now()), &filed.body);
+                let (when, verdict) = (present::moment(filed.created_at, door.now()), &filed.body);
                 vec![when, verdict.subject.clone(), verdict.gate.to_string(), verdict.reasons.join(" ")]
             });
-            super::beside::list(context, Topic::Gates, ("verdicts", &verdicts), output, |output| {
+            super::secondbrain::list(door, Topic::Gates, ("verdicts", &verdicts), output, |output| {
                 output.table(&["WHEN", "GATE", "VERDICT", "REASONS"], rows)
             })
         }
-        RunsCommand::Label { csv: Some(path), .. } => print_labelled(&labels::label_from_csv(context, &path)?, output),
+        RunsCommand::Label { csv: Some(path), .. } => print_labelled(&door.run(Label::Csv(path))?, output),
         RunsCommand::Label { session, solved, clear, .. } => {
-            print_labelled(&labels::label(context, &session.unwrap_or_default(), (!clear).then_some(solved))?, output)
+            let label = Label::Session { session: session.unwrap_or_default(), solved: (!clear).then_some(solved) };
+            print_labelled(&door.run(label)?, output)
         }
     }
 }
 
 fn print_labelled(report: &Labelled, output: &mut Output) -> Result<Exit> {
     let Labelled { solved, unsolved, cleared, unmatched, problems } = report;
-    problems.iter().chain(unmatched.iter().take(MOST_WARNINGS)).for_each(|problem| warn(problem));
+    for problem in problems.iter().chain(unmatched.iter().take(MOST_WARNINGS)) {
+        warn(problem);
+    }
     if unmatched.len() > MOST_WARNINGS {
         warn(&format!("{} in all name no session; --json lists them", counted(unmatched.len() as u64, "row")));
     }
@@ -213,7 +219,7 @@ fn print_summary(summary: &Summary, output: &mut Output) -> Result<()> {
     )
 }
 
-fn print_runs(context: &Context, runs: &[Run], output: &mut Output) -> Result<()> {
+fn print_runs(door: &Door, runs: &[Run], output: &mut Output) -> Result<()> {
     if runs.is_empty() {
         return output.line(NO_RUNS);
     }
@@ -221,7 +227,7 @@ fn print_runs(context: &Context, runs: &[Run], output: &mut Output) -> Result<()
         vec![
             output.id(&run.session_id),
             run.group.agent.clone().unwrap_or_default(),
-            present::moment(run.last_active_at, context.now()),
+            present::moment(run.last_active_at, door.now()),
             run.status.to_string(),
             outcome(run.solved),
             grouped(run.spending.steps),

@@ -6,9 +6,9 @@ use clap::Args;
 use color_eyre::Result;
 
 use super::figures::{cost, estimate, gain, outcome};
-use crate::app::context::Context;
+use crate::app::door::{Compare, Door, ListSimulations, PlayScript, RecordSimulation, Simulate};
 use crate::app::quality::Candidate;
-use crate::app::quality::script::{self, Performance};
+use crate::app::quality::script::Performance;
 use crate::app::quality::simulate::{self, Comparison, Replayed, Selection, Simulation, Totals};
 use crate::model::policy::{Layer, Preset, Setting};
 use crate::model::text::figures::{counted, grouped};
@@ -62,30 +62,30 @@ pub fn run(globals: &Globals, args: SimulateArgs, output: &mut Output) -> Result
         warn("sessions are replayed one by one, so max_daily_cost_usd is left out");
     }
     if let Some(path) = args.script {
-        let played = [script::perform(&globals.open()?, &tried, &path)?];
+        let played = [globals.open()?.ask(PlayScript { candidate: tried, script: path })?];
         return output.list("sessions", &played, |output| print_performance(&played[0], output));
     }
     if args.history {
         return history(&globals.open()?, output);
     }
     let other = args.against.map(|path| candidate(Some(path))).transpose()?;
-    let (context, selection) = (globals.caught_up()?, Selection { sessions: args.sessions, latest: args.latest });
+    let (door, selection) = (globals.caught_up()?, Selection { sessions: args.sessions, latest: args.latest });
     let most = if args.all { usize::MAX } else { super::LISTED as usize };
     let Some(other) = other else {
-        let simulation = simulate::simulate(&context, &tried, &selection)?;
-        file(&context, &simulation)?;
+        let simulation = door.ask(Simulate { candidate: tried, selection })?;
+        file(&door, &simulation)?;
         return output.either(&simulation, |output| print_simulation(&simulation, most, output));
     };
-    let comparison = simulate::compare(&context, &tried, &other, &selection)?;
-    file(&context, &comparison.candidate)?;
+    let comparison = door.ask(Compare { candidate: tried, against: other, selection })?;
+    file(&door, &comparison.candidate)?;
     output.either(&comparison, |output| print_comparison(&comparison, most, output))
 }
 
-fn file(context: &Context, simulation: &Simulation) -> Result<()> {
+fn file(door: &Door, simulation: &Simulation) -> Result<()> {
     for group in &simulation.unused_sections {
         warn(&format!("{}: none of these sessions has {}", simulation.totals.policy, group.describe()));
     }
-    Ok(simulate::record(context, &simulation.totals)?)
+    Ok(door.run(RecordSimulation(simulation.totals.clone()))?)
 }
 
 fn why(session: &Replayed) -> String {
@@ -180,13 +180,13 @@ fn print_performance(played: &Performance, output: &mut Output) -> Result<()> {
     })
 }
 
-fn history(context: &Context, output: &mut Output) -> Result<Exit> {
-    let simulations = simulate::history(context, super::LISTED)?;
+fn history(door: &Door, output: &mut Output) -> Result<Exit> {
+    let simulations = door.ask(ListSimulations { most: super::LISTED })?;
     output.list("simulations", &simulations, |output| {
         let rows = simulations.iter().map(|filed| {
             let (totals, card) = (&filed.body, filed.body.score.as_ref());
             vec![
-                present::moment(filed.created_at, context.now()),
+                present::moment(filed.created_at, door.now()),
                 format!("{} of {}", totals.held, totals.replayed),
                 estimate(card.and_then(|card| card.false_alarms)),
                 estimate(card.and_then(|card| card.steps_saved)),

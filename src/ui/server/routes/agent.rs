@@ -9,10 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::app::control::{self, GateRequest};
+use crate::app::door::{Listener, PassGate, Problem, ProblemKind};
 use crate::app::ingest::receive;
 use crate::model::event::Event;
-use crate::store::{Problem, ProblemKind};
 use crate::ui::server::body;
 use crate::ui::server::refusal::{Refusal, Reply};
 use crate::ui::server::table::{Call, Nothing, Table, respond};
@@ -91,12 +90,14 @@ async fn gate(Call { app, id, query, .. }: Call<Wait>) -> Reply<Response> {
     // This future is dropped when the client hangs up, and the wait ends with it.
     let client = Arc::new(());
     let (heard, is_closing) = (Arc::downgrade(&client), app.is_closing.clone());
-    let wait = app.gates.run(move |context| {
-        let (row, on_hold) = (context.store.find_session(&id)?, |_: &_| Some(timeout));
-        let is_cancelled = &|| heard.strong_count() == 0 || *is_closing.borrow();
-        let visit = GateRequest { is_cancelled, ..GateRequest::cooperative(row.key, &on_hold) };
-        let (outcome, reason) = control::pass(context, &visit)?.explain();
-        Ok(respond(Passage { session_id: row.id, outcome, reason }))
+    let wait = app.gates.run(move |door| {
+        let is_waiting = &|| heard.strong_count() > 0 && !*is_closing.borrow();
+        let passed = door.run_with(
+            PassGate { session: id, timeout: Some(timeout) },
+            Listener { is_waiting, ..Listener::default() },
+        )?;
+        let (outcome, reason) = passed.passage.explain();
+        Ok(respond(Passage { session_id: passed.session_id, outcome, reason }))
     });
     wait.await
 }

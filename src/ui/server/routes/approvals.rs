@@ -4,12 +4,10 @@ use axum::http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::policy::Limits;
-use super::{Listing, operator};
-use crate::app::context::Context;
-use crate::app::control::{self, Approval};
-use crate::app::inspect::{self, RequestView};
-use crate::store::{Place, Request, RequestStatus};
+use super::Listing;
+use crate::app::door::{Approve, Deny, Door, GetRequest, PageRequests, Place, Request, RequestStatus};
+use crate::app::inspect::RequestView;
+use crate::model::policy::Layer;
 use crate::ui::present;
 use crate::ui::server::refusal::{Refusal, Reply};
 use crate::ui::server::table::{Nothing, Table};
@@ -17,8 +15,8 @@ use crate::ui::server::table::{Nothing, Table};
 pub fn add(table: &mut Table) {
     table.get("/approvals", "Requests, the newest first; pending ones unless `status` is another or `all`", pending);
     table.get("/approvals/ledger", "Every request and how it ended, the newest first", list);
-    table.get("/approvals/{id}", "One request, by its id or its session's", |context, id, Nothing {}| {
-        Ok(OneApproval { approval: inspect::find_request(context, id)?.into() })
+    table.get("/approvals/{id}", "One request, by its id or its session's", |door, id, Nothing {}| {
+        Ok(OneApproval { approval: door.ask(GetRequest(id.into()))?.into() })
     });
     table.send(Method::POST, "/approvals/{id}/approve", "Approve it; 409 if it has ended", approve);
     table.send(Method::POST, "/approvals/{id}/deny", "Deny it; 409 if it has ended", deny);
@@ -63,13 +61,13 @@ struct ApprovalList {
     next_cursor: Option<Place>,
 }
 
-fn pending(context: &Context, id: &str, listing: Listing) -> Reply<ApprovalList> {
-    list(context, id, Listing { status: listing.status.or(Some(RequestStatus::Pending.to_string())), ..listing })
+fn pending(door: &Door, id: &str, listing: Listing) -> Reply<ApprovalList> {
+    list(door, id, Listing { status: listing.status.or(Some(RequestStatus::Pending.to_string())), ..listing })
 }
 
-fn list(context: &Context, _: &str, listing: Listing) -> Reply<ApprovalList> {
+fn list(door: &Door, _: &str, listing: Listing) -> Reply<ApprovalList> {
     let status = listing.status(RequestStatus::from_word, RequestStatus::choices())?;
-    let page = inspect::request_page(context, &listing.page()?, status)?;
+    let page = door.ask(PageRequests { page: listing.page()?, status })?;
     let approvals = Vec::from_iter(page.items.into_iter().map(ListedApproval::from));
     Ok(ApprovalList { count: approvals.len(), approvals, next_cursor: page.next })
 }
@@ -78,7 +76,7 @@ fn list(context: &Context, _: &str, listing: Listing) -> Reply<ApprovalList> {
 struct Ruling {
     reason: Option<String>,
     /// For an approval: in place of the usual raise.
-    limits: Option<Limits>,
+    limits: Option<Layer>,
     /// For an approval of a call that a tool rule asks about: do not ask again in this session.
     persist_rule: Option<bool>,
 }
@@ -95,17 +93,11 @@ fn decided(outcome: crate::error::Result<Request>) -> Reply<Decided> {
     outcome.map(|request| Decided { ok: true, message: present::decided(&request), request }).map_err(Refusal::conflict)
 }
 
-fn approve(context: &Context, id: &str, ruling: Ruling) -> Reply<Decided> {
-    let request = context.store.find_request(id)?;
-    let approval = Approval {
-        reason: ruling.reason.as_deref(),
-        limits: ruling.limits.unwrap_or_default().0,
-        remembers: ruling.persist_rule == Some(true),
-    };
-    decided(control::approve(context, &request.request_id, &operator(context), &approval))
+fn approve(door: &Door, id: &str, Ruling { reason, limits, persist_rule }: Ruling) -> Reply<Decided> {
+    let (request, limits) = (door.ask(GetRequest(id.into()))?.request.request_id, limits.unwrap_or_default());
+    decided(door.run(Approve { request, reason, limits, remembers: persist_rule == Some(true) }))
 }
 
-fn deny(context: &Context, id: &str, ruling: Ruling) -> Reply<Decided> {
-    let request = context.store.find_request(id)?;
-    decided(control::deny(context, &request.request_id, &operator(context), ruling.reason.as_deref()))
+fn deny(door: &Door, id: &str, Ruling { reason, .. }: Ruling) -> Reply<Decided> {
+    decided(door.run(Deny { request: door.ask(GetRequest(id.into()))?.request.request_id, reason }))
 }

@@ -15,13 +15,10 @@ use serde_json::json;
 
 pub use agent::MOST_GATES;
 
-use super::guard::OPEN_PATHS;
 use super::refusal::{Refusal, Reply};
-use super::table::{Call, Nothing, Table, respond};
-use crate::app::context::Context;
-use crate::app::control::Actor;
+use super::table::{Call, Nothing, OPEN_PATHS, Table, respond};
+use crate::app::door::Place;
 use crate::app::inspect::PageRequest;
-use crate::store::SessionRow;
 
 const LONGEST_PAGE: usize = 500;
 
@@ -35,8 +32,11 @@ pub fn table() -> Table {
     table.get("/version", "What is serving", |_, _, Nothing {}| {
         Ok(Version { service: "sb-serve", version: env!("CARGO_PKG_VERSION") })
     });
-    let subjects = [sessions::add, steer::add, agent::add, otlp::add, approvals::add, policy::add, traces::add];
-    subjects.into_iter().chain([quality::add, super::streams::add]).for_each(|add| add(&mut table));
+    let subjects =
+        [sessions::add, steer::add, agent::add, otlp::add, approvals::add, policy::add, traces::add, quality::add];
+    for add in subjects {
+        add(&mut table);
+    }
     table
 }
 
@@ -76,14 +76,7 @@ impl Listing {
 }
 
 fn page(limit: Option<usize>, cursor: Option<&str>) -> Reply<PageRequest> {
-    let after = cursor.filter(|cursor| !cursor.is_empty()).map(str::parse).transpose()?;
+    let after =
+        cursor.filter(|cursor| !cursor.is_empty()).map(|cursor| Place::try_from(cursor.to_owned())).transpose()?;
     Ok(PageRequest { after, limit: limit.unwrap_or(100).clamp(1, LONGEST_PAGE) })
-}
-
-fn operator(context: &Context) -> Actor {
-    Actor::operator(context, "api")
-}
-
-fn find_root(context: &Context, typed: &str) -> Reply<SessionRow> {
-    Ok(context.store.root_of(context.store.find_session(typed)?)?)
 }

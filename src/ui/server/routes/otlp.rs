@@ -4,10 +4,10 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use crate::app::control;
-use crate::sources::otlp::{self, Encoding, Signal, Unreadable};
+use crate::app::door::{ReceiveTelemetry, Received};
+use crate::sources::otlp::{self, Encoding, Signal};
 use crate::ui::server::body;
-use crate::ui::server::guard::header_text;
+use crate::ui::server::body::header_text;
 use crate::ui::server::refusal::{Refusal, Reply};
 use crate::ui::server::table::{Call, Nothing, Table};
 
@@ -38,15 +38,12 @@ async fn receive(Call { app, request, .. }: Call<Nothing>, signal: Signal) -> Re
     let unsupported = "the Content-Type must be application/x-protobuf or application/json";
     let encoding = encoding(request.headers()).ok_or(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, unsupported))?;
     let body = body::read(request, body::LARGEST_BATCH).await?;
-    let store = app.requests.run(move |context| {
-        let (records, rejection) =
-            otlp::read_request(&body.unpack()?, encoding, signal).map_err(|fault| match fault {
-                Unreadable::TooMany(detail) => Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, detail),
-                Unreadable::Invalid(detail) => Refusal::bad(detail),
-            })?;
-        control::report(context, records)?;
-        Ok(otlp::acknowledgement(rejection, encoding, signal))
-    });
+    let store =
+        app.requests.run(move |door| match door.run(ReceiveTelemetry { body: body.unpack()?, encoding, signal })? {
+            Received::Taken(answer) => Ok(answer),
+            Received::TooMany(detail) => Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, detail)),
+            Received::Unreadable(detail) => Err(Refusal::bad(detail)),
+        });
     Ok(([(header::CONTENT_TYPE, encoding.media_type())], store.await?).into_response())
 }
 

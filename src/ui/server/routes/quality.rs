@@ -7,45 +7,42 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Listing, page};
-use crate::app::context::Context;
+use crate::app::door::{Door, Filed, GetSummary, ListEvals, ListFaults, ListVerdicts, PageRuns, Place};
 use crate::app::inspect::Page;
-use crate::app::quality::eval::{self, SuiteResult};
-use crate::app::quality::improve::{self, Fault, Stance};
-use crate::app::quality::runs::{self, Filter, Run};
-use crate::app::quality::{gate, summary};
+use crate::app::quality::eval::SuiteResult;
+use crate::app::quality::improve::{Fault, Stance};
+use crate::app::quality::runs::{Filter, Run};
 use crate::model::policy::Group;
-use crate::store::Place;
-use crate::store::quality::Filed;
 use crate::ui::server::refusal::{Refusal, Reply};
 use crate::ui::server::table::{Nothing, Table};
 
 const USUAL_PERIOD: Duration = Duration::from_secs(7 * 86_400);
 
 pub fn add(table: &mut Table) {
-    table.get("/quality/summary", "A period by agent, model and project", |context, _, period: Period| {
-        Ok(summary::summary(context, &period.filter()?)?)
+    table.get("/quality/summary", "A period by agent, model and project", |door, _, period: Period| {
+        Ok(door.ask(GetSummary { filter: period.filter()? })?)
     });
-    table.get("/quality/runs", "Runs with their outcomes, the latest first", |context, _, paging: Paging| {
-        let Page { items, next } = runs::page(context, &page(paging.limit, paging.cursor.as_deref())?)?;
+    table.get("/quality/runs", "Runs with their outcomes, the latest first", |door, _, paging: Paging| {
+        let Page { items, next } = door.ask(PageRuns { page: page(paging.limit, paging.cursor.as_deref())? })?;
         Ok(RunList { runs: items, next_cursor: next })
     });
-    table.get("/quality/suites", "The results of eval suites, the newest first", |context, _, paging: Paging| {
+    table.get("/quality/suites", "The results of eval suites, the newest first", |door, _, paging: Paging| {
         let request = page(paging.limit, paging.cursor.as_deref())?;
-        let Page { items, next } = request.of_numbered(eval::history(context, u32::MAX)?, |filed| filed.id);
+        let Page { items, next } = request.of_numbered(door.ask(ListEvals { most: u32::MAX })?, |filed| filed.id);
         Ok(SuiteList { suites: items, next_cursor: next })
     });
-    table.get("/quality/improvement-issues", "Faults that recur, the worst first", |context, _, listing: Listing| {
-        let Page { items, next } = faults(context, &listing, listing.status(Stance::from_word, Stance::choices())?)?;
+    table.get("/quality/improvement-issues", "Faults that recur, the worst first", |door, _, listing: Listing| {
+        let Page { items, next } = faults(door, &listing, listing.status(Stance::from_word, Stance::choices())?)?;
         Ok(IssueList { improvement_issues: items, next_cursor: next })
     });
-    table.get("/quality/replay-cases", "Accepted faults, which `sb eval run` replays", |context, _, paging: Paging| {
+    table.get("/quality/replay-cases", "Accepted faults, which `sb eval run` replays", |door, _, paging: Paging| {
         let listing = Listing { status: None, limit: paging.limit, cursor: paging.cursor };
-        let Page { items, next } = faults(context, &listing, Some(Stance::Accepted))?;
+        let Page { items, next } = faults(door, &listing, Some(Stance::Accepted))?;
         Ok(CaseList { replay_cases: items, next_cursor: next })
     });
-    table.get("/quality/gates/latest", "The latest verdict of a gate", |context, _, Nothing {}| {
+    table.get("/quality/gates/latest", "The latest verdict of a gate", |door, _, Nothing {}| {
         let none = || Refusal::new(StatusCode::NOT_FOUND, "there is no verdict yet; `sb quality gate` makes one");
-        gate::history(context, 1)?.pop().ok_or_else(none)
+        door.ask(ListVerdicts { most: 1 })?.pop().ok_or_else(none)
     });
 }
 
@@ -80,8 +77,8 @@ struct Paging {
     cursor: Option<String>,
 }
 
-fn faults(context: &Context, listing: &Listing, status: Option<Stance>) -> Reply<Page<Fault>> {
-    let mut faults = improve::faults(context, &Filter::default())?;
+fn faults(door: &Door, listing: &Listing, status: Option<Stance>) -> Reply<Page<Fault>> {
+    let mut faults = door.ask(ListFaults { filter: Filter::default() })?;
     faults.retain(|fault| status.is_none_or(|status| fault.status == status));
     Ok(listing.page()?.of_ranked(faults))
 }

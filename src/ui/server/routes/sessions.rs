@@ -6,12 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Listing;
-use crate::app::context::Context;
-use crate::app::inspect::{self, Story, ToolUse};
+use crate::app::door::{Door, FindSession, GetEvents, GetHealth, GetStory, ListCalls, PageSessions, Place};
+use crate::app::inspect::{Story, ToolUse};
 use crate::model::event::{Envelope, Kind, Status, Timestamp};
 use crate::model::health::{Recovery, Snapshot};
 use crate::model::policy::Policy;
-use crate::store::Place;
 use crate::ui::server::refusal::Reply;
 use crate::ui::server::table::{Nothing, Table};
 
@@ -26,8 +25,8 @@ pub fn add(table: &mut Table) {
     }
     table.get("/sessions/{id}/health", "The snapshot", health);
     table.get("/sessions/{id}/events", "Its events, oldest first", events);
-    table.get("/sessions/{id}/tools", "Its tool calls and its subagents'", |context, id, Nothing {}| {
-        Ok(ToolList { tool_calls: inspect::tool_calls(context, context.store.find_session(id)?.key)? })
+    table.get("/sessions/{id}/tools", "Its tool calls and its subagents'", |door, id, Nothing {}| {
+        Ok(ToolList { tool_calls: door.ask(ListCalls(id.into()))? })
     });
     table.get("/sessions/{id}/story", "What it was asked, used, decided and made", story);
 }
@@ -137,8 +136,9 @@ struct SessionList {
     next_cursor: Option<Place>,
 }
 
-fn list(context: &Context, _: &str, listing: Listing) -> Reply<SessionList> {
-    let page = inspect::session_page(context, &listing.page()?, listing.status(Status::from_word, Status::choices())?)?;
+fn list(door: &Door, _: &str, listing: Listing) -> Reply<SessionList> {
+    let status = listing.status(Status::from_word, Status::choices())?;
+    let page = door.ask(PageSessions { page: listing.page()?, status })?;
     let sessions = page.items.into_iter().map(|health| ListedSession { session: Session::of(&health), health });
     Ok(SessionList { sessions: sessions.collect(), next_cursor: page.next })
 }
@@ -196,9 +196,12 @@ struct Channel {
     activity: String,
 }
 
-fn detail(context: &Context, id: &str, _: Nothing) -> Reply<Detail> {
-    let key = context.store.find_session(id)?.key;
-    let (health, recent) = (inspect::health(context, key)?, |kind| inspect::recent_events(context, key, kind, RECENT));
+fn detail(door: &Door, id: &str, _: Nothing) -> Reply<Detail> {
+    let health = door.ask(GetHealth::Now(id.into()))?;
+    let recent = |kind: Option<&str>| {
+        let (session, kind) = (health.session_id.clone(), kind.map(str::to_owned));
+        door.ask(GetEvents::Latest { session, kind, most: RECENT }).map(|events| events.0)
+    };
     let (mut checkpoints, mut artifacts, events) = (Vec::new(), Vec::new(), recent(None)?);
     for Envelope { seq, ts, event, .. } in [recent(Some("session_checkpoint"))?, recent(Some("artifact"))?].concat() {
         match event.kind {
@@ -232,13 +235,15 @@ struct Moment {
     at: Option<i64>,
 }
 
-fn health(context: &Context, id: &str, moment: Moment) -> Reply<Snapshot> {
-    let key = context.store.find_session(id)?.key;
-    Ok(moment.at.map_or_else(|| inspect::health(context, key), |seq| inspect::health_at(context, key, seq))?)
+fn health(door: &Door, id: &str, moment: Moment) -> Reply<Snapshot> {
+    Ok(door.ask(match moment.at {
+        Some(seq) => GetHealth::At(id.into(), seq),
+        None => GetHealth::Now(id.into()),
+    })?)
 }
 
-fn story(context: &Context, id: &str, _: Nothing) -> Reply<Story> {
-    Ok(inspect::story(context, context.store.find_session(id)?.key)?)
+fn story(door: &Door, id: &str, _: Nothing) -> Reply<Story> {
+    Ok(door.ask(GetStory(id.into()))?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -257,14 +262,15 @@ struct EventList {
     next_cursor: Option<String>,
 }
 
-fn events(context: &Context, id: &str, query: EventQuery) -> Reply<EventList> {
-    let (row, limit) = (context.store.find_session(id)?, query.limit.unwrap_or(500).clamp(1, MOST_EVENTS));
-    let mut events =
-        inspect::events(context, row.key, query.cursor.or(query.after_event_id).unwrap_or(0), Some(limit + 1))?;
+fn events(door: &Door, id: &str, query: EventQuery) -> Reply<EventList> {
+    let (session, limit) =
+        (door.ask(FindSession(id.into()))?.session_id, query.limit.unwrap_or(500).clamp(1, MOST_EVENTS));
+    let after_seq = query.cursor.or(query.after_event_id).unwrap_or(0);
+    let mut events = door.ask(GetEvents::After { session: session.clone(), after_seq, limit: Some(limit + 1) })?.0;
     let has_more = events.len() > limit;
     events.truncate(limit);
     let next_cursor = events.last().filter(|_| has_more).map(|last| last.seq.to_string());
-    Ok(EventList { session_id: row.id, events: listed(events), next_cursor })
+    Ok(EventList { session_id: session, events: listed(events), next_cursor })
 }
 
 #[derive(Serialize, JsonSchema)]

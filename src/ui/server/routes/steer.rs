@@ -4,16 +4,11 @@ use axum::http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::policy::Limits;
 use super::sessions::Standing;
-use super::{find_root, operator};
-use crate::app::context::Context;
-use crate::app::control::{self, Actor, Branch, Resumption};
-use crate::app::inspect;
-use crate::error::Result;
+use crate::app::control::Branch;
+use crate::app::door::{self, Announce, Cancel, Door, FindSession, GetHealth, MakeBranch, MakeCheckpoint, Pause};
 use crate::model::event::Envelope;
-use crate::model::event::payload::SessionInfo;
-use crate::store::SessionKey;
+use crate::model::policy::Layer;
 use crate::ui::server::refusal::{Refusal, Reply};
 use crate::ui::server::table::Table;
 
@@ -27,32 +22,16 @@ pub fn add(table: &mut Table) {
     table.send(Method::POST, "/sessions/{id}/branch", "Make a linked session from a checkpoint", branch);
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Start {
-    /// One is made up if there is none.
-    session_id: Option<String>,
-    #[serde(alias = "engine")]
-    agent: Option<String>,
-    goal: Option<String>,
-    title: Option<String>,
-    cwd: Option<String>,
-    provider: Option<String>,
-    model: Option<String>,
-    health_policy: Option<Limits>,
+fn start(door: &Door, _: &str, announce: Announce) -> Reply<Standing> {
+    if let Some(id) = &announce.session_id {
+        crate::Event::check_session_id(id).map_err(Refusal::bad)?;
+    }
+    Ok(door.run(announce).map_err(Refusal::conflict)?.into())
 }
 
-fn start(context: &Context, _: &str, start: Start) -> Reply<Standing> {
-    let Start { session_id, agent, goal, title, cwd, provider, model, health_policy } = start;
-    let info = SessionInfo { agent, goal, title, cwd, provider, model, ..SessionInfo::default() };
-    session_id.iter().try_for_each(|id| crate::Event::check_session_id(id)).map_err(Refusal::bad)?;
-    let announced = control::announce(context, session_id, info, health_policy.map(|it| it.0), &operator(context));
-    Ok(inspect::health(context, announced.map_err(Refusal::conflict)?)?.into())
-}
-
-fn steer(context: &Context, id: &str, act: impl FnOnce(SessionKey, &Actor) -> Result<()>) -> Reply<Standing> {
-    let key = find_root(context, id)?.key;
-    act(key, &operator(context)).map_err(Refusal::conflict)?;
-    Ok(inspect::health(context, key)?.into())
+/// Found first, since an id that fits several is a bad request and no conflict.
+fn root(door: &Door, id: &str) -> Reply<String> {
+    Ok(door.ask(FindSession(id.into()))?.root_id)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -61,25 +40,25 @@ struct Why {
     reason: Option<String>,
 }
 
-fn pause(context: &Context, id: &str, why: Why) -> Reply<Standing> {
-    steer(context, id, |key, actor| control::pause(context, key, actor, why.reason.as_deref()))
+fn pause(door: &Door, id: &str, why: Why) -> Reply<Standing> {
+    Ok(door.run(Pause { session: root(door, id)?, reason: why.reason }).map_err(Refusal::conflict)?.into())
 }
 
-fn cancel(context: &Context, id: &str, why: Why) -> Reply<Standing> {
-    steer(context, id, |key, actor| control::cancel(context, key, actor, why.reason.as_deref()))
+fn cancel(door: &Door, id: &str, why: Why) -> Reply<Standing> {
+    Ok(door.run(Cancel { session: root(door, id)?, reason: why.reason }).map_err(Refusal::conflict)?.into())
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Resume {
     reason: Option<String>,
     /// In place of the usual raise.
-    limits: Option<Limits>,
+    limits: Option<Layer>,
 }
 
-fn resume(context: &Context, id: &str, Resume { reason, limits }: Resume) -> Reply<Standing> {
-    let limits = limits.unwrap_or_default().0;
-    let wish = Resumption { reason: reason.as_deref(), limits, prompt: None, stays_down: true };
-    steer(context, id, |key, actor| control::resume(context, key, actor, &wish).map(drop))
+fn resume(door: &Door, id: &str, Resume { reason, limits }: Resume) -> Reply<Standing> {
+    let (session, limits) = (root(door, id)?, limits.unwrap_or_default());
+    let resumed = door.run(door::Resume { session, reason, limits, prompt: None, stays_down: true });
+    Ok(resumed.map_err(Refusal::conflict)?.health.into())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -96,11 +75,11 @@ struct Recover {
     reason: Option<String>,
 }
 
-fn recover(context: &Context, id: &str, Recover { action, reason }: Recover) -> Reply<Standing> {
+fn recover(door: &Door, id: &str, Recover { action, reason }: Recover) -> Reply<Standing> {
     match action {
-        Remedy::Resume => resume(context, id, Resume { reason, limits: None }),
-        Remedy::Cancel => cancel(context, id, Why { reason }),
-        Remedy::Expire => cancel(context, id, Why { reason: reason.or(Some("expired".into())) }),
+        Remedy::Resume => resume(door, id, Resume { reason, limits: None }),
+        Remedy::Cancel => cancel(door, id, Why { reason }),
+        Remedy::Expire => cancel(door, id, Why { reason: reason.or(Some("expired".into())) }),
     }
 }
 
@@ -109,9 +88,8 @@ struct NewCheckpoint {
     note: Option<String>,
 }
 
-fn checkpoint(context: &Context, id: &str, NewCheckpoint { note }: NewCheckpoint) -> Reply<Envelope> {
-    control::checkpoint(context, find_root(context, id)?.key, &operator(context), note.as_deref())
-        .map_err(Refusal::conflict)
+fn checkpoint(door: &Door, id: &str, NewCheckpoint { note }: NewCheckpoint) -> Reply<Envelope> {
+    Ok(door.run(MakeCheckpoint { session: root(door, id)?, note }).map_err(Refusal::conflict)?.0)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -127,9 +105,9 @@ struct Branched {
     branch: Branch,
 }
 
-fn branch(context: &Context, id: &str, wish: NewBranch) -> Reply<Branched> {
-    let made = control::branch(context, find_root(context, id)?.key, &operator(context), wish.from_checkpoint, None);
+fn branch(door: &Door, id: &str, wish: NewBranch) -> Reply<Branched> {
+    let made = door.run(MakeBranch { session: root(door, id)?, from: wish.from_checkpoint, prompt: None });
     let branch = made.map_err(Refusal::conflict)?;
-    let health = inspect::health(context, context.store.find_session(&branch.session_id)?.key)?;
+    let health = door.ask(GetHealth::OfExactId(branch.session_id.clone()))?;
     Ok(Branched { standing: health.into(), branch })
 }

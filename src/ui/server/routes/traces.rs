@@ -4,28 +4,27 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Listing;
-use crate::app::context::Context;
-use crate::app::inspect::{self, Page, ToolUse, Trace, TraceLine};
+use crate::app::door::{Door, GetTrace, PageTraces, Place};
+use crate::app::inspect::{Page, ToolUse, Trace, TraceLine};
 use crate::model::health::TraceStatus;
-use crate::store::Place;
 use crate::ui::server::refusal::Reply;
 use crate::ui::server::table::{Nothing, Table};
 
 pub fn add(table: &mut Table) {
-    table.get("/traces", "Turns, the newest first", |context, _, query| {
-        page(context, query).map(|page| TraceList { traces: page.items, next_cursor: page.next })
+    table.get("/traces", "Turns, the newest first", |door, _, query| {
+        page(door, query).map(|page| TraceList { traces: page.items, next_cursor: page.next })
     });
-    table.get("/traces/{id}", "One turn, or a session's latest", |context, id, Nothing {}| {
-        let trace = inspect::find_trace(context, id)?;
+    table.get("/traces/{id}", "One turn, or a session's latest", |door, id, Nothing {}| {
+        let trace = door.ask(GetTrace(id.into()))?;
         Ok(OneTrace { tool_calls: trace.tool_calls.clone(), trace })
     });
-    table.get("/runs", "The same turns, as runs", |context, _, query| {
-        let Page { items, next } = page(context, query)?;
+    table.get("/runs", "The same turns, as runs", |door, _, query| {
+        let Page { items, next } = page(door, query)?;
         let runs = items.into_iter().map(|turn| TurnRun { run_id: turn.trace_id.clone(), turn });
         Ok(TurnRunList { runs: runs.collect(), next_cursor: next })
     });
-    table.get("/runs/{id}", "One turn, as a run", |context, id, Nothing {}| {
-        let turn = inspect::find_trace(context, id)?;
+    table.get("/runs/{id}", "One turn, as a run", |door, id, Nothing {}| {
+        let turn = door.ask(GetTrace(id.into()))?;
         Ok(TurnRun { run_id: turn.line.trace_id.clone(), turn })
     });
 }
@@ -40,11 +39,10 @@ struct TraceQuery {
     cursor: Option<String>,
 }
 
-fn page(context: &Context, TraceQuery { session_id, status, limit, cursor }: TraceQuery) -> Reply<Page<TraceLine>> {
+fn page(door: &Door, TraceQuery { session_id, status, limit, cursor }: TraceQuery) -> Reply<Page<TraceLine>> {
     let listing = Listing { status, limit, cursor };
-    let session = session_id.map(|id| context.store.find_session(&id)).transpose()?.map(|row| row.key);
     let status = listing.status(TraceStatus::from_word, TraceStatus::choices())?;
-    Ok(inspect::trace_page(context, &listing.page()?, session, status)?)
+    Ok(door.ask(PageTraces { session: session_id, page: listing.page()?, status })?)
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::feed::{Batch, Batches};
 use super::{KEEP_ALIVE, Outlet, is_final, last_event_id, open};
-use crate::app::inspect;
+use crate::app::door::{FindSession, GetVersion};
 use crate::ui::server::App;
 use crate::ui::server::refusal::Reply;
 use crate::ui::server::table::Call;
@@ -33,9 +33,9 @@ type Reading = (Batch, bool);
 
 pub async fn stream(Call { app, id, query, request }: Call<From>) -> Reply<Response> {
     let resumed = last_event_id(request.headers())?;
-    let find = app.requests.run(move |context| {
-        let row = (!id.is_empty()).then(|| context.store.find_session(&id)).transpose()?;
-        Ok((row.map(|row| row.id), context.store.last_seq()?))
+    let find = app.requests.run(move |door| {
+        let found = (!id.is_empty()).then(|| door.ask(FindSession(id))).transpose()?;
+        Ok((found.map(|found| found.session_id), door.ask(GetVersion::Events)?))
     });
     let (session_id, last_seq) = find.await?;
     let asked = resumed.or(query.after_event_id).or(session_id.as_ref().map(|_| 0));
@@ -58,15 +58,9 @@ pub async fn stream(Call { app, id, query, request }: Call<From>) -> Reply<Respo
 impl Follower {
     async fn read(&self) -> Reply<Reading> {
         let (session_id, cursor) = (self.session_id.clone(), self.cursor);
-        let read = self.app.streams.run(move |context| {
-            Ok(context.store.read(|| {
-                let key = session_id.map(|id| inspect::exact_session(context, &id)).transpose()?;
-                let batch = Batch::read(context, key, cursor)?;
-                let health = key.filter(|_| !batch.has_more).map(|key| inspect::health(context, key)).transpose()?;
-                Ok((batch, health.is_some_and(|health| is_final(health.status))))
-            })?)
-        });
-        read.await
+        let batch = self.app.streams.run(move |door| Ok(Batch::read(door, session_id, cursor)?)).await?;
+        let has_ended = batch.status.is_some_and(is_final);
+        Ok((batch, has_ended))
     }
 
     async fn run(mut self, mut reading: Reading, outlet: &Outlet) -> Reply<()> {

@@ -10,17 +10,16 @@ use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
 use super::write_frame;
-use crate::app::context::{Context, Setup};
+use crate::app::context::Setup;
+use crate::app::door::{Changes, Door, GetChanges, GetVersion};
 use crate::error::Result;
-use crate::model::event::{Envelope, Kind};
-use crate::store::{EventFilter, SessionKey};
+use crate::model::event::{Envelope, Kind, Status};
 
 const POLL: Duration = Duration::from_millis(10);
 const IDLE_POLL: Duration = Duration::from_secs(1);
 /// A stream that is further behind than this reads from the store instead.
 const KEPT_BATCHES: usize = 32;
 const BATCH_EVENTS: usize = 1000;
-const BATCH_BYTES: usize = 1 << 20;
 
 /// The frames of all events, or of one session's, in a span of `seq`.
 #[derive(Default)]
@@ -33,7 +32,9 @@ pub struct Batch {
     starts: Vec<(i64, usize)>,
     sessions: HashMap<String, Share>,
     /// The top-level sessions whose health may have changed.
-    pub roots: HashSet<SessionKey>,
+    pub roots: HashSet<String>,
+    /// How the one session stands, once there is no more of it.
+    pub status: Option<Status>,
 }
 
 #[derive(Default)]
@@ -43,17 +44,11 @@ struct Share {
 }
 
 impl Batch {
-    /// To be called inside `Store::read`.
-    pub fn read(context: &Context, session: Option<SessionKey>, after: i64) -> Result<Self> {
-        let (store, mut events) = (&context.store, Vec::new());
-        let filter = EventFilter { after_seq: after, limit: Some(BATCH_EVENTS), ..EventFilter::default() };
-        match session {
-            Some(key) => store.each_event(key, &filter, |envelope, _| events.push(envelope))?,
-            None => events = store.tail(after, BATCH_EVENTS)?,
-        }
-        let (mut batch, mut bytes) = (Self { after, through: store.last_seq()?, ..Self::default() }, Vec::new());
-        for mut envelope in events {
-            context.restore(std::slice::from_mut(&mut envelope))?;
+    pub fn read(door: &Door, session_id: Option<String>, after: i64) -> Result<Self> {
+        let Changes { events, through_seq: through, has_more, roots, status } =
+            door.ask(GetChanges { session_id, after_seq: after, most: BATCH_EVENTS })?;
+        let (mut batch, mut bytes) = (Self { after, through, has_more, roots, status, ..Self::default() }, Vec::new());
+        for envelope in events {
             let (seq, start) = (envelope.seq, bytes.len());
             write_frame(&mut bytes, seq, &frame(&envelope));
             batch.starts.push((seq, start));
@@ -61,10 +56,6 @@ impl Batch {
             share.frames.push((seq, start..bytes.len()));
             share.may_end |=
                 matches!(envelope.event.kind, Kind::Session(_) | Kind::SessionState(_) | Kind::PolicyDecision(_));
-            if bytes.len() >= BATCH_BYTES || batch.starts.len() == BATCH_EVENTS {
-                (batch.through, batch.has_more) = (seq, true);
-                break;
-            }
         }
         Ok(Self { bytes: bytes.into(), ..batch })
     }
@@ -116,7 +107,7 @@ impl Feed {
 fn keep_feeding(setup: &Setup, sender: &Weak<broadcast::Sender<Arc<Batch>>>) {
     while let Some(sender) = sender.upgrade() {
         if sender.receiver_count() > 0
-            && let Err(fault) = setup.open().and_then(|context| feed(&context, &sender))
+            && let Err(fault) = Door::open(setup.clone(), crate::ui::server::VIA).and_then(|door| feed(&door, &sender))
         {
             tracing::error!("streams: {fault}");
         }
@@ -125,24 +116,17 @@ fn keep_feeding(setup: &Setup, sender: &Weak<broadcast::Sender<Arc<Batch>>>) {
 }
 
 /// For as long as anyone listens.
-fn feed(context: &Context, sender: &broadcast::Sender<Arc<Batch>>) -> Result<()> {
-    let store = &context.store;
-    let (mut cursor, mut seen_version) = (store.last_seq()?, None);
+fn feed(door: &Door, sender: &broadcast::Sender<Arc<Batch>>) -> Result<()> {
+    let (mut cursor, mut seen_version) = (door.ask(GetVersion::Events)?, None);
     // Shows a stream whether anything came between its own reading and this start.
     let _ = sender.send(Arc::new(Batch { after: cursor, through: cursor, ..Batch::default() }));
     while sender.receiver_count() > 0 {
-        let version = Some(store.data_version()?);
+        let version = Some(door.ask(GetVersion::Store)?);
         if version == seen_version {
             std::thread::sleep(POLL);
             continue;
         }
-        let batch = store.read(|| {
-            let mut batch = Batch::read(context, None, cursor)?;
-            for key in store.sessions_changed(cursor, batch.through)? {
-                batch.roots.insert(store.root_of(store.session_by_key(key)?)?.key);
-            }
-            Ok(batch)
-        })?;
+        let batch = Batch::read(door, None, cursor)?;
         (cursor, seen_version) = (batch.through, version.filter(|_| !batch.has_more));
         if batch.through > batch.after {
             let _ = sender.send(Arc::new(batch));

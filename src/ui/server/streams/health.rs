@@ -11,7 +11,8 @@ use tokio::time::{sleep, timeout};
 
 use super::feed::{Batch, Batches};
 use super::{is_final, last_event_id, open, write_frame};
-use crate::app::inspect::{self, Gist, Lookout};
+use crate::app::door::{FindSession, GetHealth, GetHealthNews};
+use crate::app::inspect::{Gist, Lookout};
 use crate::model::health::Snapshot;
 use crate::ui::server::refusal::Reply;
 use crate::ui::server::routes::sessions::Standing;
@@ -46,12 +47,12 @@ async fn wait_for_change(batches: &mut Batches, matters: impl Fn(&Batch) -> bool
 
 pub async fn of_one(Call { app, id, request, .. }: Call<Nothing>) -> Reply<Response> {
     let (resumed, mut batches) = (last_event_id(request.headers())?, app.feed.subscribe());
-    let find = app.requests.run(move |context| {
-        let row = context.store.find_session(&id)?;
-        let health = inspect::health(context, row.key)?;
+    let find = app.requests.run(move |door| {
+        let found = door.ask(FindSession(id))?;
+        let health = door.ask(GetHealth::OfExactId(found.session_id.clone()))?;
         // A flag that time has raised since that frame has no id of its own.
-        let seen = resumed.filter(|seq| *seq == health.seq).map(|seq| inspect::health_at(context, row.key, seq));
-        Ok((context.store.root_of(row)?.key, seen.transpose()?.as_ref().map(Gist::of), health))
+        let seen = resumed.filter(|seq| *seq == health.seq).map(|seq| door.ask(GetHealth::At(found.session_id, seq)));
+        Ok((found.root_id, seen.transpose()?.as_ref().map(Gist::of), health))
     });
     let (root, mut seen, health) = find.await?;
     if seen.is_some() && is_final(health.status) {
@@ -61,8 +62,8 @@ pub async fn of_one(Call { app, id, request, .. }: Call<Nothing>) -> Reply<Respo
     Ok(open(Arc::clone(&app), move |outlet| async move {
         loop {
             let id = Arc::clone(&id);
-            let look = app.streams.run(move |context| {
-                let health = inspect::health(context, inspect::exact_session(context, &id)?)?;
+            let look = app.streams.run(move |door| {
+                let health = door.ask(GetHealth::OfExactId(id.to_string()))?;
                 let (gist, has_ended) = (Some(Gist::of(&health)), is_final(health.status));
                 Ok((encode((gist != seen).then_some((health.seq, health))), gist, has_ended))
             });
@@ -82,7 +83,11 @@ pub async fn of_all(Call { app, request, .. }: Call<Nothing>) -> Reply<Response>
     Ok(open(Arc::clone(&app), move |outlet| async move {
         loop {
             let frames;
-            (frames, lookout) = app.streams.run(move |context| Ok((encode(lookout.look(context)?), lookout))).await?;
+            let look = app.streams.run(move |door| {
+                let (news, lookout) = door.ask(GetHealthNews(lookout))?;
+                Ok((encode(news), lookout))
+            });
+            (frames, lookout) = look.await?;
             outlet.send(frames).await;
             if !lookout.is_behind {
                 wait_for_change(&mut batches, |_| true).await;

@@ -21,7 +21,7 @@ use tokio_stream::wrappers::ReceiverStream;
 pub use feed::Feed;
 
 use super::App;
-use super::guard::header_text;
+use super::body::header_text;
 use super::refusal::{Refusal, Reply};
 use super::table::{Nothing, Table};
 use crate::model::event::{Envelope, Kind, Status};

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::request::input_row;
 use super::steps;
 use crate::app::inspect::ToolUse;
-use crate::model::event::{Effect, Envelope, Kind, Timestamp};
+use crate::model::event::{Envelope, Kind, Timestamp};
 use crate::model::health::Snapshot;
 use crate::model::text::head;
 use crate::ui::present::{Input, Mark, moment};
@@ -88,19 +88,6 @@ pub struct Chat<'a> {
 impl Chat<'_> {
     fn is_unfolded(&self, call: &ToolUse) -> bool {
         self.unfolded.contains(&call.seq) || call.answer_seqs.iter().any(|seq| self.unfolded.contains(seq))
-    }
-
-    /// Whether more than the preview of an event's long fields is shown.
-    pub fn needs_whole(&self, envelope: &Envelope, calls: &[ToolUse]) -> bool {
-        let is_its = |call: &&ToolUse| call.seq == envelope.seq || call.answer_seqs.contains(&envelope.seq);
-        match part(&envelope.event.kind) {
-            Part::Speech(..) => true,
-            Part::Call if matches!(envelope.event.digest.effect, Some(Effect::Artifact | Effect::MemoryWrite)) => true,
-            _ => {
-                self.unfolded.contains(&envelope.seq)
-                    || calls.iter().find(is_its).is_some_and(|call| self.is_unfolded(call))
-            }
-        }
     }
 
     pub fn rows(&self, events: &[Envelope], calls: &[ToolUse]) -> Vec<Row> {

@@ -15,7 +15,7 @@ const FIGURE_WIDTH: usize = 17;
 pub fn standing(health: &Snapshot) -> Row {
     let mark = marks::session(health);
     let glyph: String = mark.text.chars().take(2).collect();
-    Row::new([], mark.ink.of(glyph + health.label))
+    Row::new([], mark.ink.of(glyph + &health.label))
         .tail([Ink::Dim.of(" score "), marks::score(health.score).of(health.score.to_string())])
 }
 

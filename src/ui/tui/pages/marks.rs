@@ -1,9 +1,9 @@
 //! Every state as a glyph, a word and a colour, so that colour is never the only sign.
 
+use crate::app::door::RequestStatus;
 use crate::app::inspect::ToolUse;
 use crate::model::event::Status;
 use crate::model::health::{Severity, Snapshot, Tone, TraceStatus};
-use crate::store::RequestStatus;
 use crate::ui::tui::panel::Piece;
 use crate::ui::tui::theme::Ink;
 

@@ -15,7 +15,8 @@ pub mod steps;
 pub mod timeline;
 pub mod waterfall;
 
-use super::model::{Model, Page};
+use super::model::Model;
+use super::page::Page;
 use super::panel::Panel;
 
 /// The panels that come from the model's own data, or that stand in until a worker's arrive.

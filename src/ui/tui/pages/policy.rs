@@ -1,10 +1,10 @@
 //! The policy page: each setting with its value and where that comes from.
 
+use crate::app::door::Scope;
 use crate::app::inspect::PolicyView;
 use crate::app::quality::simulate::Totals;
 use crate::model::policy::{Setting, Source, Unit, Value};
 use crate::model::text::figures::counted;
-use crate::store::Scope;
 use crate::ui::present::{self, short_id};
 use crate::ui::tui::panel::{Panel, Row, Target};
 use crate::ui::tui::theme::Ink;
@@ -30,7 +30,7 @@ pub fn panel(view: &PolicyView, scope: &Scope, shows_more: bool) -> Panel {
         (&view.policy, Setting::ALL.iter().copied().filter(|setting| shows_more && !USUAL.contains(setting)));
     let width = if shows_more { 29 } else { 23 };
     let row = |setting: Setting| {
-        let (value, source) = (policy.value(setting), policy.source(setting));
+        let (value, source) = (policy.value(setting), view.source(setting));
         let shown = setting.unit().show(value);
         // What is shown may be rounded, and saving it untouched must change nothing.
         let typed = match value {

@@ -1,5 +1,6 @@
 //! The quality page: what was spent, how work was judged, and what waits to be decided.
 
+use crate::app::door::{DecideFault, Filed, UseTuning};
 use crate::app::inspect::UsageReport;
 use crate::app::quality::autotune::{Conclusion, Tuning};
 use crate::app::quality::eval::SuiteResult;
@@ -8,11 +9,10 @@ use crate::app::quality::improve::{Fault, Stance};
 use crate::app::quality::simulate::Totals;
 use crate::model::event::Timestamp;
 use crate::model::text::figures::{age, counted, dollars};
-use crate::store::quality::Filed;
 use crate::ui::present;
-use crate::ui::tui::model::Page;
+use crate::ui::tui::page::Page;
 use crate::ui::tui::panel::{Bar, Choice, Panel, Piece, Row, Target};
-use crate::ui::tui::task::{Change, Look, Task};
+use crate::ui::tui::task::{Change, ReadTask, Task};
 use crate::ui::tui::theme::Ink;
 
 pub const DAYS: u64 = 14;
@@ -81,11 +81,12 @@ impl Quality {
         let (id, tuning) = (filed.id, &filed.body);
         let (mark, answer) = match tuning.status {
             _ if self.applied_tuning == Some(id) => {
-                (Ink::Good.of("✓ in force "), Some(("revert it", Change::RevertTuning)))
+                (Ink::Good.of("✓ in force "), Some(("revert it", UseTuning::Revert)))
             }
-            Conclusion::Tuned => {
-                (Ink::Waiting.of("◆ proposed "), Some(("apply it to the default policy", Change::ApplyTuning(id))))
-            }
+            Conclusion::Tuned => (
+                Ink::Waiting.of("◆ proposed "),
+                Some(("apply it to the default policy", UseTuning::Apply { id: Some(id), is_forced: false })),
+            ),
             status => (Ink::Dim.of(format!("· {} ", status.as_str().replace('_', " "))), None),
         };
         let changes = tuning.changes.iter().map(|it| format!("{} {} ({})", it.setting, it.limit, it.group.describe()));
@@ -93,7 +94,7 @@ impl Quality {
         let choice = answer.map(|(label, change)| Choice {
             title: format!("Tuning {id}"),
             words,
-            answers: vec![('y', label, Task::Change(change))],
+            answers: vec![('y', label, Task::Change(Change::UseTuning(change)))],
         });
         self.filed(filed, mark, tuning.summary.clone())
             .opens(choice.map_or(Target::Nothing, |choice| Target::Choice(Box::new(choice))))
@@ -126,7 +127,14 @@ fn chart(title: &str, report: &UsageReport, widest_key: usize) -> Panel {
 }
 
 fn fault(fault: &Fault) -> Row {
-    let decide = |stance| Task::Change(Change::DecideFault { fault_id: fault.fault_id.clone(), stance });
+    let decide = |stance| {
+        Task::Change(Change::DecideFault(DecideFault {
+            fault: fault.fault_id.clone(),
+            stance,
+            reason: None,
+            suite: None,
+        }))
+    };
     let mut answers = vec![
         ('a', "accept: make it an eval case", decide(Stance::Accepted)),
         ('d', "defer until it happens again", decide(Stance::Deferred)),
@@ -136,7 +144,7 @@ fn fault(fault: &Fault) -> Row {
         fault
             .evidence
             .first()
-            .map(|it| ('e', "see the latest evidence", Task::Look(Look::Land { seq: it.seq, page: Page::Chat }))),
+            .map(|it| ('e', "see the latest evidence", Task::Read(ReadTask::Land { seq: it.seq, page: Page::Chat }))),
     );
     let what = format!("{}: {}", fault.kind.as_str().replace('_', " "), fault.subject);
     let seen =

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::marks;
+use crate::app::door::RequestStatus;
 use crate::model::text::figures::age;
-use crate::store::RequestStatus;
 use crate::ui::present::{self, Input, Mark, moment, short_id};
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Model;

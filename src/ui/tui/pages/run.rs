@@ -65,7 +65,7 @@ pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
 }
 
 fn products(Story { health, account }: &Story) -> Vec<Row> {
-    let answer = account.output.iter().map(|text| labelled("answer", text, account.output_seq()));
+    let answer = account.output.iter().map(|text| labelled("answer", text, account.output_seq));
     let artifacts =
         items(Some("artifact"), &account.artifacts, health).zip(account.artifacts.iter().rev()).map(|(row, item)| {
             let folder = Path::new(health.cwd.as_deref().unwrap_or_default());
@@ -122,7 +122,7 @@ fn memory(health: &Snapshot, now: Timestamp) -> Vec<Row> {
         origin.store.clone(),
         origin.timestamp.map(|at| moment(at, now)),
         origin.confidence.map(|confidence| format!("confidence {confidence:.2}")),
-        origin.rollback.map(str::to_owned),
+        origin.rollback.as_deref().map(str::to_owned),
     ];
     let provenance = (memory.proposals > 0)
         .then(|| labelled("from", &provenance.into_iter().flatten().collect::<Vec<_>>().join(" · "), None));

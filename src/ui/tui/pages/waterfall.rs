@@ -109,7 +109,8 @@ fn step_row(step: &Step, health: &Snapshot) -> Row {
         StepKind::Call(call) => {
             figures(steps::call(call, health), call.latency_ms.or(millis.filter(|millis| *millis > 0)), "", "")
         }
-        StepKind::Subagent(child) => {
+        StepKind::Subagent(id) => {
+            let child = health.subagents.iter().find(|child| child.session_id == *id).unwrap_or(health);
             let name = format!("└ {}", child.title.as_deref().unwrap_or(short_id(&child.session_id)));
             let row = row(marks::session(child), Ink::Text.of(name)).opens(Target::Session(child.session_id.clone()));
             figures(row, millis, &present::tokens(child.budget.total_tokens), &present::session_cost(&child.budget))

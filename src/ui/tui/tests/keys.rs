@@ -4,10 +4,10 @@ use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use serde_json::json;
 
 use super::scene::Scene;
+use crate::app::door::RequestStatus;
 use crate::app::inspect;
-use crate::store::RequestStatus;
 use crate::ui::tui::bindings::BINDINGS;
-use crate::ui::tui::model::Page;
+use crate::ui::tui::page::Page;
 use crate::ui::tui::task::{Change, Task};
 use crate::ui::tui::update::{Effect, Message, update};
 
@@ -52,7 +52,7 @@ fn a_request_takes_another_limit_or_is_marked_a_false_alarm() {
     scene.press("Alots\r").shows("✗").press("\u{1b}A90k\r").lacks("1 waiting").shows("of 90");
     scene.agents.knock("flaky");
     scene.press("6nF");
-    let latest = inspect::requests(&scene.agents.0, None, Some(1)).unwrap().remove(0).request;
+    let latest = inspect::requests(&scene.agents.0, Some(1)).unwrap().remove(0).request;
     assert_eq!((latest.status, latest.resolution.reason.as_deref()), (RequestStatus::Approved, Some("false alarm")));
 }
 

@@ -8,17 +8,17 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::app::context::{Context, Setup, TEST_CLOCK};
 use crate::app::control::{self, Actor, Approval, GateRequest, PolicyEdit};
+use crate::app::door::Scope;
 use crate::app::quality::simulate::{self, Selection};
 use crate::app::quality::{Candidate, gate};
 use crate::config::{Alerts, Paths};
 use crate::model::event::{Event, Timestamp};
 use crate::model::policy::Layer;
 use crate::os::system::Environment;
-use crate::store::Scope;
 use crate::ui::tui::bench::Offscreen;
 use crate::ui::tui::task::Task;
 use crate::ui::tui::update::{Effect, Message, update};
-use crate::ui::tui::workers::{changes, looks};
+use crate::ui::tui::workers::{changes, read_tasks};
 
 pub struct Scene {
     pub cockpit: Offscreen,
@@ -160,8 +160,8 @@ impl Scene {
         for key in keys.chars() {
             for effect in cockpit.effects_of(key) {
                 let message = match effect {
-                    Effect::Run(Task::Change(change)) => changes::carry_out(&cockpit.context, change),
-                    Effect::Run(Task::Look(look)) => looks::carry_out(&cockpit.context, look),
+                    Effect::Run(Task::Change(change)) => changes::carry_out(&cockpit.door, change),
+                    Effect::Run(Task::Read(look)) => read_tasks::carry_out(&cockpit.door, look),
                     _ => continue,
                 };
                 update(&mut cockpit.model, message.unwrap_or_else(|error| Message::Failed(error.to_string())));

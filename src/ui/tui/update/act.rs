@@ -4,13 +4,14 @@ use super::{Effect, cursor, decide, flash, go, select, show};
 use crate::model::text::escape;
 use crate::ui::present::short_id;
 use crate::ui::tui::bindings::Action;
-use crate::ui::tui::model::{Model, Page, Sort};
+use crate::ui::tui::model::{Model, Sort};
 use crate::ui::tui::overlay::{Overlay, Purpose};
+use crate::ui::tui::page::Page;
 use crate::ui::tui::panel::Target;
-use crate::ui::tui::task::{Look, Task};
+use crate::ui::tui::task::{ReadTask, Task};
 
-fn look(look: Look) -> Option<Effect> {
-    Some(Effect::Run(Task::Look(look)))
+fn look(look: ReadTask) -> Option<Effect> {
+    Some(Effect::Run(Task::Read(look)))
 }
 
 /// The one after `current`, and after the last the first.
@@ -30,11 +31,11 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         }
         Action::Open => return open(model),
         Action::Quit => return Some(Effect::Quit),
-        Action::Pager => return look(Look::Pager(model.whole()?)),
-        Action::GoToPane => return look(Look::TmuxPane(session_id)),
+        Action::Pager => return look(ReadTask::Pager(model.whole()?)),
+        Action::GoToPane => return look(ReadTask::TmuxPane(session_id)),
         Action::NextFailure | Action::PreviousFailure => {
             let from = model.at.filter(|_| model.page.is_stream());
-            return look(Look::Failure { session_id, from, is_backwards: action == Action::PreviousFailure });
+            return look(ReadTask::Failure { session_id, from, is_backwards: action == Action::PreviousFailure });
         }
         Action::CopyId => return copy(model, &model.query().request.unwrap_or(session_id)),
         Action::CopyResume => return copy(model, &model.root()?.recovery.resume_command.clone()?),
@@ -102,8 +103,8 @@ fn open(model: &mut Model) -> Option<Effect> {
                 flash(model, format!("Now showing {}.", short_id(&session_id)), false);
             }
         }
-        Target::Event(seq) | Target::File(_, seq) => return look(Look::Land { seq, page: Page::Chat }),
-        Target::Turn(seq) => return look(Look::Land { seq, page: Page::Traces }),
+        Target::Event(seq) | Target::File(_, seq) => return look(ReadTask::Land { seq, page: Page::Chat }),
+        Target::Turn(seq) => return look(ReadTask::Land { seq, page: Page::Traces }),
         Target::Fold => {
             let was_unfolded = model.unfolded.iter().any(|seq| *seq == row.id || row.covers.contains(seq));
             model.unfolded.retain(|seq| *seq != row.id && !row.covers.contains(seq));

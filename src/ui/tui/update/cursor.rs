@@ -2,9 +2,10 @@
 
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 
-use super::{Effect, act, go, select};
+use super::{Effect, go, select};
 use crate::ui::tui::bindings::Action;
-use crate::ui::tui::model::{Model, Page, Spot};
+use crate::ui::tui::model::{Model, Spot};
+use crate::ui::tui::page::Page;
 use crate::ui::tui::panel::Target;
 
 /// How far a key moves, where a page is `page` long.
@@ -102,8 +103,8 @@ pub fn point(model: &mut Model, event: MouseEvent) -> Option<Effect> {
         (model.focus, model.scroll, model.shown.overflow) = (panel, 0, 0);
     }
     match (event.kind, spot) {
-        (MouseEventKind::ScrollDown, _) => return act::act(model, Action::Down),
-        (MouseEventKind::ScrollUp, _) => return act::act(model, Action::Up),
+        (MouseEventKind::ScrollDown, _) => _ = step(model, Action::Down),
+        (MouseEventKind::ScrollUp, _) => _ = step(model, Action::Up),
         (MouseEventKind::Down(MouseButton::Left), Spot::Tab(page)) => go(model, page),
         (MouseEventKind::Down(MouseButton::Left), Spot::Row { panel, id }) => {
             let at = model.panels().get(panel).filter(|it| !it.is_text)?.rows.iter().position(|row| row.id == id)?;

@@ -1,11 +1,13 @@
 //! The commands that act on an agent.
 
 use super::{Effect, flash, go, show};
+use crate::app::door::{Approve, Cancel, MakeBranch, MakeCheckpoint, Pause, Resume};
 use crate::model::policy::Layer;
 use crate::ui::present::short_id;
 use crate::ui::tui::bindings::Action;
-use crate::ui::tui::model::{Model, Page};
+use crate::ui::tui::model::Model;
 use crate::ui::tui::overlay::{Overlay, Purpose};
+use crate::ui::tui::page::Page;
 use crate::ui::tui::pages::policy::owner;
 use crate::ui::tui::panel::Choice;
 use crate::ui::tui::task::{Change, Task};
@@ -43,13 +45,13 @@ pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
             }
         }
         _ => {
-            let reason = (action == Action::FalseAlarm).then_some(FALSE_ALARM);
-            return change(Change::Approve {
-                request_id,
+            let reason = (action == Action::FalseAlarm).then(|| FALSE_ALARM.into());
+            return change(Change::Approve(Approve {
+                request: request_id,
                 reason,
                 limits: Layer::default(),
                 remembers: action == Action::ApproveAlways,
-            });
+            }));
         }
     };
     show(model, Some(Overlay::prompt(purpose, "")))
@@ -59,18 +61,25 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
     let session_id = model.root().map(|root| root.session_id.clone()).unwrap_or_default();
     let id = short_id(&session_id).to_owned();
     let (title, words, label, task) = match action {
-        Action::Pause => return change(Change::Pause(session_id)),
-        Action::Checkpoint => return change(Change::Checkpoint(session_id)),
-        Action::Resume if model.root()?.status == crate::Status::Paused => return change(Change::Resume(session_id)),
+        Action::Pause => return change(Change::Pause(Pause { session: session_id, reason: None })),
+        Action::Checkpoint => return change(Change::Checkpoint(MakeCheckpoint { session: session_id, note: None })),
+        Action::Resume if model.root()?.status == crate::Status::Paused => {
+            return change(Change::Resume(Resume { session: session_id, ..Resume::default() }));
+        }
         Action::Resume => (
             format!("Resume {id}?"),
             "An unattended agent is started again, in the background.".into(),
             "resume it",
-            Change::Resume(session_id),
+            Change::Resume(Resume { session: session_id, ..Resume::default() }),
         ),
         Action::Cancel => {
             let words = "The run ends: at once under sb run, else at its next gate. This cannot be undone.";
-            (format!("Cancel {id}?"), words.into(), "cancel it", Change::Cancel(session_id))
+            (
+                format!("Cancel {id}?"),
+                words.into(),
+                "cancel it",
+                Change::Cancel(Cancel { session: session_id, reason: None }),
+            )
         }
         Action::Branch => {
             let from = model
@@ -81,7 +90,12 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
             let point = from
                 .map_or("a checkpoint made now".into(), |seq| format!("the last checkpoint at or before event {seq}"));
             let words = format!("This makes a linked session from {point}, and shows the command that starts it.");
-            (format!("Branch {id}?"), words, "branch", Change::Branch { session_id, from })
+            (
+                format!("Branch {id}?"),
+                words,
+                "branch",
+                Change::Branch(MakeBranch { session: session_id, from, prompt: None }),
+            )
         }
         Action::Reset => {
             let words = "Its limits and tool rules are dropped, with any that an approval raised. Wider policies apply instead.";
@@ -94,13 +108,13 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
         }
         _ if model.data.as_ref()?.glance.enforcing => {
             let words = "Every held agent goes on, and none is held until you switch on again. Watching goes on.";
-            ("Switch enforcement off?".into(), words.into(), "switch off", Change::Switch { is_off: true })
+            ("Switch enforcement off?".into(), words.into(), "switch off", Change::SwitchOff)
         }
         _ => (
             "Switch enforcement on?".into(),
             "Agents are held at their limits again.".into(),
             "switch on",
-            Change::Switch { is_off: false },
+            Change::SwitchOn,
         ),
     };
     show(

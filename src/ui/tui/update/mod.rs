@@ -8,8 +8,9 @@ mod typing;
 use crossterm::event::{KeyEvent, MouseEvent};
 
 use super::keymap;
-use super::model::{Flash, Model, Page};
+use super::model::{Flash, Model};
 use super::overlay::Overlay;
+use super::page::Page;
 use super::pages;
 use super::panel::Target;
 use super::query::{Ask, Data, Query, Sheet};

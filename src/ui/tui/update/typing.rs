@@ -5,11 +5,13 @@ use tui_textarea::TextArea;
 
 use super::decide::change;
 use super::{Effect, act, cursor, show};
+use crate::app::door::{Approve, Deny};
 use crate::model::policy::Layer;
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::keymap;
-use crate::ui::tui::model::{Model, Page};
+use crate::ui::tui::model::Model;
 use crate::ui::tui::overlay::{Overlay, Prompt, Purpose};
+use crate::ui::tui::page::Page;
 use crate::ui::tui::task::Change;
 
 pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
@@ -86,9 +88,9 @@ fn submit(model: &mut Model, prompt: Prompt) -> Option<Effect> {
             model.shown.request_id = request_id;
             act::act(model, commands.get(cursor)?.action)
         }
-        Purpose::Deny { request_id, .. } => change(Change::Deny { request_id, reason: text }),
+        Purpose::Deny { request_id, .. } => change(Change::Deny(Deny { request: request_id, reason: Some(text) })),
         Purpose::Limit { request_id, setting, .. } => {
-            change(Change::Approve { request_id, reason: None, limits: layer(setting)?, remembers: false })
+            change(Change::Approve(Approve { request: request_id, limits: layer(setting)?, ..Approve::default() }))
         }
         Purpose::Setting { scope, setting } => change(Change::SetPolicy { scope, layer: layer(setting)? }),
     }

@@ -9,8 +9,9 @@ use super::text::{clip, spread, wrapped};
 use crate::model::text::fit;
 use crate::ui::present::{self, short_id};
 use crate::ui::tui::bindings::{Action, BINDINGS, Binding};
-use crate::ui::tui::model::{Model, Page, Spot};
+use crate::ui::tui::model::{Model, Spot};
 use crate::ui::tui::overlay::{Overlay, Purpose};
+use crate::ui::tui::page::Page;
 use crate::ui::tui::panel::Target;
 use crate::ui::tui::theme::Ink;
 
@@ -74,7 +75,8 @@ pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
         x += width(spans) as u16;
     }
     let session = model.session().filter(|_| !matches!(model.page, Page::Overview | Page::Quality | Page::Search));
-    let title = session.map(|it| format!("{}: {} ", short_id(&it.session_id), it.title.as_deref().unwrap_or(it.label)));
+    let title =
+        session.map(|it| format!("{}: {} ", short_id(&it.session_id), it.title.as_deref().unwrap_or(&it.label)));
     let room = usize::from(area.right() - x).saturating_sub(3);
     let title = title.filter(|_| room >= 16).map(|title| clip(canvas.span(Ink::Dim, &title).into(), room).spans);
     canvas.lines(vec![spread(tabs.concat(), title.unwrap_or_default(), area.width.into())], area);

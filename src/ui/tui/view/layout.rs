@@ -3,9 +3,9 @@
 use ratatui::layout::Constraint::{Fill, Length, Percentage};
 use ratatui::layout::{Layout, Rect};
 
-use super::pane::GUTTERS;
-use super::{Canvas, row};
-use crate::ui::tui::model::{Model, Page};
+use super::{Canvas, GUTTERS, row};
+use crate::ui::tui::model::Model;
+use crate::ui::tui::page::Page;
 
 const BORDERS: u16 = 2;
 /// The rows that the overview's other panes keep when a long request wants the room.

@@ -17,6 +17,8 @@ use ratatui::widgets::{Block, Paragraph, Wrap};
 use super::model::{Model, Shown};
 use super::theme::{Ink, Theme};
 
+/// The cursor's column, and a margin on the right.
+const GUTTERS: usize = 2;
 const SMALLEST: (u16, u16) = (40, 12);
 
 /// What every part of the screen draws with.

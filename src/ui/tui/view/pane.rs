@@ -6,13 +6,11 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Borders};
 
-use super::{Canvas, layout, row};
+use super::{Canvas, GUTTERS, layout, row};
 use crate::ui::tui::bindings::Action;
-use crate::ui::tui::model::{Page, Spot};
+use crate::ui::tui::model::Spot;
+use crate::ui::tui::page::Page;
 use crate::ui::tui::theme::Ink;
-
-/// The cursor's column, and a margin on the right.
-pub const GUTTERS: usize = 2;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
     let (model, theme) = (canvas.model, canvas.theme);

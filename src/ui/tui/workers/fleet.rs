@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use super::lane::{REFRESH, Reader, Reply};
-use crate::app::context::Context;
-use crate::app::inspect::{self, RequestView, Roster, ToolUse, TraceLine};
-use crate::error::{Error, Result};
-use crate::model::event::Status;
-use crate::store::{RequestStatus, SessionRow};
+use super::query_worker::{REFRESH, Reader, Reply};
+use crate::app::door::{Door, GetLatestSteps, GetOverview, GetVersion, ListRequests, Overview, RequestStatus};
+use crate::app::inspect::RequestView;
+use crate::error::Result;
 use crate::ui::tui::model::find_member;
 use crate::ui::tui::pages::{request, steps};
 use crate::ui::tui::query::{Asked, Data, Query};
@@ -19,20 +17,8 @@ const QUIET_ANSWERS: u32 = 5;
 
 #[derive(Default)]
 pub struct Fleet {
-    roster: Roster,
-    /// The last filter, and the sessions in all history that fit it.
-    matching: (String, Vec<SessionRow>),
-    steps: Option<Steps>,
     /// The store's version at the last answer, and how many answers in a row it has had.
     unchanged: (i64, u32),
-}
-
-/// A session's latest calls and turns, with how it stood when they were read.
-struct Steps {
-    session: SessionRow,
-    status: Status,
-    calls: Vec<ToolUse>,
-    turns: Vec<TraceLine>,
 }
 
 impl Reader for Fleet {
@@ -43,75 +29,49 @@ impl Reader for Fleet {
         if cfg!(target_os = "linux") { REFRESH } else { Duration::from_millis(50) }
     }
 
-    fn version(&self, context: &Context, _: &Query) -> Result<i64> {
-        context.store.data_version()
+    fn version(&self, door: &Door, _: &Query) -> Result<i64> {
+        door.ask(GetVersion::Store)
     }
 
     fn shelf_life(&self, _: Duration) -> Duration {
         if self.unchanged.1 < QUIET_ANSWERS { REFRESH } else { 2 * REFRESH }
     }
 
-    fn answer(&mut self, context: &Context, query: &Query, reply: &Reply<'_>) -> Result<()> {
-        let (version, (last_version, answers)) = (self.version(context, query)?, self.unchanged);
+    fn answer(&mut self, door: &Door, query: &Query, reply: &Reply<'_>) -> Result<()> {
+        let (version, (last_version, answers)) = (self.version(door, query)?, self.unchanged);
         self.unchanged = (version, if version == last_version { answers.saturating_add(1) } else { 0 });
-        context.store.read(|| self.fetch(context, query)).map(|data| (reply.send)(Message::Data(Box::new(data))))
+        (reply.send)(Message::Data(Box::new(fetch(door, query)?)));
+        Ok(())
     }
 }
 
-impl Fleet {
-    pub fn fetch(&mut self, context: &Context, query: &Query) -> Result<Data> {
-        let store = &context.store;
-        let find = |typed: Option<&String>| match typed.map(|typed| store.find_session(typed)) {
-            Some(Err(error @ Error::Store(_))) => Err(error),
-            found => Ok(found.and_then(Result::ok)),
+pub fn fetch(door: &Door, query: &Query) -> Result<Data> {
+    let Overview { glance, sessions, has_older, followed } = door.ask(GetOverview {
+        limit: query.sessions,
+        selected: query.selected.clone(),
+        follow: query.follow.clone(),
+        filter: query.filter.clone(),
+    })?;
+    let asked = |mut view: RequestView| {
+        let is_shown =
+            view.request.status == RequestStatus::Pending || query.request.as_ref() == Some(&view.request.request_id);
+        let arguments = view.request.question.tool_call.as_mut().map(|call| call.arguments.take());
+        let input = match arguments {
+            Some(arguments) if is_shown => request::input_rows(&arguments),
+            _ => Vec::new(),
         };
-        if self.matching.0 != query.filter {
-            self.matching = (query.filter.clone(), inspect::sessions_like(context, &query.filter, Roster::USUAL)?);
-        }
-        let followed = find(query.follow.as_ref())?.map(|row| store.root_of(row)).transpose()?;
-        let selected = find(query.selected.as_ref())?;
-        let pinned =
-            followed.iter().chain(&selected).chain(&self.matching.1).cloned().chain(store.live_sessions(None)?);
-        let sessions = self.roster.watch(context, query.sessions, pinned)?;
-        let asked = |mut view: RequestView| {
-            let is_shown = view.request.status == RequestStatus::Pending
-                || query.request.as_ref() == Some(&view.request.request_id);
-            let arguments = view.request.question.tool_call.as_mut().map(|call| call.arguments.take());
-            Asked { input: arguments.filter(|_| is_shown).map(|it| request::input_rows(&it)).unwrap_or_default(), view }
-        };
-        let mut data = Data {
-            now: context.now(),
-            glance: inspect::glance(context, &sessions)?,
-            has_older: store.recent_sessions(Some(query.sessions + 1))?.len() > query.sessions,
-            followed: followed.map(|row| row.id),
-            requests: inspect::requests(context, None, Some(query.ledger))?.into_iter().map(asked).collect(),
-            sessions,
-            ..Data::default()
-        };
-        if let Some(row) = selected.filter(|_| query.wants_steps)
-            && let Some(health) = data.sessions.iter().find_map(|root| find_member(root, &row.id))
-        {
-            let Steps { calls, turns, .. } = self.steps(context, &row, health.status)?;
-            data.calls = calls.iter().rev().map(|call| steps::call(call, health)).collect();
-            data.turns = turns.iter().map(steps::turn).collect();
-            data.detailed = Some(row.id);
-        }
-        Ok(data)
+        Asked { view, input }
+    };
+    let requests = door.ask(ListRequests { most_ended: Some(query.ledger) })?.into_iter().map(asked).collect();
+    let mut data = Data { now: door.now(), glance, sessions, has_older, followed, requests, ..Data::default() };
+    if query.wants_steps
+        && let Some(id) = &query.selected
+        && let Some(health) = data.sessions.iter().find_map(|root| find_member(root, id))
+    {
+        let latest = door.ask(GetLatestSteps { session: id.clone(), status: health.status, most: LISTED_STEPS })?;
+        data.calls = latest.calls.iter().rev().map(|call| steps::call(call, health)).collect();
+        data.turns = latest.turns.iter().map(steps::turn).collect();
+        data.detailed = Some(id.clone());
     }
-
-    fn steps(&mut self, context: &Context, session: &SessionRow, status: Status) -> Result<&Steps> {
-        let steps = match self.steps.take().filter(|read| read.session == *session && read.status == status) {
-            Some(known) => self.steps.insert(known),
-            None => self.steps.insert(Steps {
-                calls: inspect::recent_tool_calls(context, session.key, LISTED_STEPS)?,
-                turns: inspect::traces(context, Some(session.key), Some(LISTED_STEPS))?,
-                session: session.clone(),
-                status,
-            }),
-        };
-        for open in steps.turns.iter_mut().filter(|turn| turn.ended_at.is_none()) {
-            open.latency_ms = context.now().millis_since(open.started_at);
-        }
-        Ok(steps)
-    }
+    Ok(data)
 }

@@ -3,8 +3,8 @@
 use color_eyre::Result;
 use serde::Serialize;
 
-use crate::app::context::Context;
-use crate::app::quality::{Topic, WorkRecord, secondbrain_records};
+use crate::app::door::{Door, ListSecondBrainRecords, Listener, Notice};
+use crate::app::quality::{Topic, WorkRecord};
 use crate::ui::cli::{Exit, Output, warn};
 use crate::ui::present::{self, UNKNOWN};
 
@@ -17,20 +17,25 @@ struct Both<'a, T> {
 
 /// Prints `ours`, which is an object in JSON, and then theirs on that topic.
 pub fn print(
-    context: &Context,
+    door: &Door,
     topic: Topic,
     ours: impl Serialize,
     output: &mut Output,
     for_people: impl FnOnce(&mut Output) -> Result<()>,
 ) -> Result<Exit> {
-    let theirs = secondbrain_records(context, topic).inspect_err(|cause| warn(cause)).unwrap_or_default();
+    let hear = |notice| {
+        if let Notice::Warning(cause) = notice {
+            warn(&cause);
+        }
+    };
+    let theirs = door.ask_with(ListSecondBrainRecords(topic), Listener { hear: &hear, ..Listener::default() })?;
     output.either(&Both { ours, secondbrain: &theirs }, |output| {
         for_people(output)?;
         if theirs.is_empty() {
             return Ok(());
         }
         let rows = theirs.iter().map(|record| {
-            let when = record.at.map_or(UNKNOWN.into(), |at| present::moment(at, context.now()));
+            let when = record.at.map_or(UNKNOWN.into(), |at| present::moment(at, door.now()));
             vec![record.id.clone(), when, record.status.clone(), record.summary.clone()]
         });
         output.line("")?;
@@ -40,11 +45,11 @@ pub fn print(
 
 /// The same for a list, which JSON holds under `name`.
 pub fn list<T: Serialize>(
-    context: &Context,
+    door: &Door,
     topic: Topic,
     (name, items): (&str, &[T]),
     output: &mut Output,
     for_people: impl FnOnce(&mut Output) -> Result<()>,
 ) -> Result<Exit> {
-    print(context, topic, std::collections::BTreeMap::from([(name, items)]), output, for_people)
+    print(door, topic, std::collections::BTreeMap::from([(name, items)]), output, for_people)
 }

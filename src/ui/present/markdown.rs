@@ -1,20 +1,12 @@
 //! A run as a Markdown report: the eight questions, then its turns and its calls.
 
-use crate::app::context::Context;
-use crate::app::inspect;
-use crate::error::Result;
+use super::UNKNOWN;
+use crate::app::inspect::{Story, ToolUse, TraceLine};
 use crate::model::text::figures::duration;
 use crate::model::text::{escape, one_line};
-use crate::store::SessionKey;
-use crate::ui::present::{self, UNKNOWN};
 
 /// Its lines.
-pub fn report(context: &Context, session: SessionKey) -> Result<Vec<String>> {
-    let read = || {
-        let story = inspect::story(context, session)?;
-        Ok((story, inspect::traces(context, Some(session), None)?, inspect::tool_calls(context, session)?))
-    };
-    let (story, turns, calls) = context.store.read(read)?;
+pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<String> {
     let (health, unknown) = (&story.health, || UNKNOWN.to_owned());
     let mut page = vec![format!("# {}", plain(&one_line(health.title.as_ref().unwrap_or(&health.session_id), 120)))];
     let about = [
@@ -25,21 +17,21 @@ pub fn report(context: &Context, session: SessionKey) -> Result<Vec<String>> {
         health.status.to_string(),
     ];
     page.extend(table(["Session", "Agent", "Folder", "Started", "Status"], [about]));
-    for section in present::story(&story, health.last_active_at) {
+    for section in super::story(story, health.last_active_at) {
         page.extend([String::new(), format!("## {}", section.heading), String::new()]);
         page.extend(section.lines.iter().map(|line| format!("- {}", plain(line))));
     }
     if !turns.is_empty() {
         page.extend([String::new(), "## Turns".into()]);
         let rows = turns.into_iter().rev().map(|turn| {
-            let cost = present::cost(turn.cost_usd, turn.cost_is_estimate);
+            let cost = super::cost(turn.cost_usd, turn.cost_is_estimate);
             let (took, calls) = (duration(turn.latency_ms), turn.tool_call_count.to_string());
             [
                 turn.request.unwrap_or_else(unknown),
                 turn.status.to_string(),
                 took,
                 calls,
-                present::tokens(turn.total_tokens),
+                super::tokens(turn.total_tokens),
                 cost,
             ]
         });
@@ -60,7 +52,7 @@ pub fn report(context: &Context, session: SessionKey) -> Result<Vec<String>> {
         });
         page.extend(table(["Event", "Tool", "Target", "Status", "Took", "Result"], rows));
     }
-    Ok(page)
+    page
 }
 
 fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {

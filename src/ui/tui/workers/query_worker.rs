@@ -5,7 +5,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use super::Ui;
-use crate::app::context::{Context, Setup};
+use crate::app::context::Setup;
+use crate::app::door::Door;
 use crate::error::Result;
 use crate::ui::tui::update::Message;
 
@@ -29,7 +30,7 @@ pub trait Reader: Send + 'static {
     fn poll(&self) -> Duration;
 
     /// Cheap, and different whenever what is stored would give another answer.
-    fn version(&self, context: &Context, question: &Self::Question) -> Result<i64>;
+    fn version(&self, door: &Door, question: &Self::Question) -> Result<i64>;
 
     /// After how long an answer that took `took` is given again, though nothing new is stored.
     fn shelf_life(&self, took: Duration) -> Duration;
@@ -39,7 +40,7 @@ pub trait Reader: Send + 'static {
         busy_rest(took)
     }
 
-    fn answer(&mut self, context: &Context, question: &Self::Question, reply: &Reply<'_>) -> Result<()>;
+    fn answer(&mut self, door: &Door, question: &Self::Question, reply: &Reply<'_>) -> Result<()>;
 }
 
 /// It keeps a thread from being busy for more than a quarter of the time, unless that would make it late.
@@ -58,17 +59,17 @@ enum Note<Q> {
 }
 
 #[derive(Clone)]
-pub struct Lane<Q>(Sender<Note<Q>>);
+pub struct QueryWorker<Q>(Sender<Note<Q>>);
 
-impl<Q: Send + 'static> Lane<Q> {
+impl<Q: Send + 'static> QueryWorker<Q> {
     pub fn start(setup: Setup, ui: Ui, mut reader: impl Reader<Question = Q>) -> Self {
         let (notes, inbox) = mpsc::channel();
         std::thread::spawn(move || {
             let next_question = || inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None });
             let mut unanswered = None;
             while let Some(mut asked) = unanswered.take().or_else(next_question) {
-                if let Err(error) =
-                    setup.open().and_then(|context| serve(&context, &mut reader, &mut asked, &inbox, &ui))
+                if let Err(error) = Door::open_for_long(setup.clone(), crate::ui::tui::VIA)
+                    .and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui))
                 {
                     tracing::error!("cockpit: {}", crate::model::text::escape(&error.to_string()));
                     let is_open = ui.blocking_send(Message::Failed(error.to_string())).is_ok();
@@ -99,13 +100,12 @@ impl<Q: Send + 'static> Lane<Q> {
 
 /// Returns once nothing is asked, which gives back the connection's memory.
 fn serve<R: Reader>(
-    context: &Context,
+    door: &Door,
     reader: &mut R,
     question: &mut R::Question,
     inbox: &Receiver<Note<R::Question>>,
     ui: &Ui,
 ) -> Result<()> {
-    context.store.cache_little()?;
     let newer = RefCell::new(None);
     let is_wanted = || {
         for note in inbox.try_iter() {
@@ -124,9 +124,9 @@ fn serve<R: Reader>(
             Some(None) => return Ok(()),
             None => {}
         }
-        let (version, started) = (reader.version(context, question)?, Instant::now());
+        let (version, started) = (reader.version(door, question)?, Instant::now());
         reader.answer(
-            context,
+            door,
             question,
             &Reply { send: &|message| drop(ui.blocking_send(message)), is_wanted: &is_wanted },
         )?;
@@ -140,7 +140,7 @@ fn serve<R: Reader>(
                 Ok(Note::Nudge) => next_look = rested_at,
                 Ok(Note::Expect) => (next_look, pause) = (rested_at, SHORTEST_PAUSE),
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                Err(_) if Instant::now() >= stale_at || reader.version(context, question)? != version => break,
+                Err(_) if Instant::now() >= stale_at || reader.version(door, question)? != version => break,
                 Err(_) => (next_look, pause) = (stale_at.min(Instant::now() + pause), poll.min(2 * pause)),
             }
         }

@@ -1,0 +1,94 @@
+//! Reading and editing a policy: the default, a project's or a session's.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Command, Query, Scope};
+use crate::app::control::{self, PolicyEdit};
+use crate::app::inspect::{self, PolicyView};
+use crate::error::{Error, Result};
+use crate::model::event::Event;
+use crate::model::policy::Layer;
+
+/// Nobody types an id this long, so a prefix of one is not the name of a session to come.
+const MACHINE_MADE_ID: usize = 16;
+
+/// Whose policy is meant. A policy may come before its session, so an id that matches none is taken as given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Owner {
+    Default,
+    /// The whole path of a folder.
+    Project(PathBuf),
+    /// A whole id, or `last`.
+    Session(String),
+    /// The same, or as a person may shorten it.
+    TypedSession(String),
+}
+
+impl From<Scope> for Owner {
+    fn from(scope: Scope) -> Self {
+        match scope {
+            Scope::Default | Scope::Day(_) => Self::Default,
+            Scope::Project(folder) => Self::Project(folder.into()),
+            Scope::Session(id) => Self::Session(id),
+        }
+    }
+}
+
+/// A folder as sessions name it.
+pub fn project_name(folder: &Path) -> String {
+    let whole = folder.canonicalize().or_else(|_| std::path::absolute(folder)).unwrap_or_else(|_| folder.to_owned());
+    PathBuf::from_iter(whole.components()).display().to_string()
+}
+
+impl Owner {
+    /// A typed prefix stands only for an id of at least `shortest_id` bytes.
+    fn scope(&self, call: &Call<'_>, shortest_id: usize) -> Result<Scope> {
+        let (typed, shortest_id) = match self {
+            Self::Default => return Ok(Scope::Default),
+            Self::Project(folder) => return Ok(Scope::Project(project_name(folder))),
+            Self::Session(id) => (id, usize::MAX),
+            Self::TypedSession(typed) => (typed, shortest_id),
+        };
+        Event::check_session_id(typed).map_err(Error::Invalid)?;
+        match call.session(typed) {
+            Ok(row) if row.id == *typed || typed == "last" || row.id.len() >= shortest_id => {
+                Ok(Scope::Session(call.root(&row.id)?.id))
+            }
+            Err(error) if typed == "last" || matches!(error, Error::Store(_) | Error::File { .. }) => Err(error),
+            _ => Ok(Scope::Session(typed.clone())),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GetPolicy(pub Owner);
+
+impl Query for GetPolicy {
+    type Answer = PolicyView;
+
+    fn answer(self, call: &Call<'_>) -> Result<PolicyView> {
+        inspect::policy(call.context()?, &self.0.scope(call, 0)?)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetPolicy {
+    pub owner: Owner,
+    pub layer: Layer,
+    /// Drop what was set there before.
+    pub resets: bool,
+}
+
+impl Command for SetPolicy {
+    type Answer = PolicyView;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &["policy set", "hooks install"];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<PolicyView> {
+        // `job1` is a session of its own, though `job10` exists.
+        let (context, scope) = (call.context()?, self.owner.scope(call, MACHINE_MADE_ID)?);
+        control::set_policy(context, &scope, &PolicyEdit { resets: self.resets, layer: self.layer }, &call.actor())?;
+        inspect::policy(context, &scope)
+    }
+}

@@ -1,0 +1,210 @@
+//! Keeping the store up to date and in order.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Command, Notice, Problem};
+use crate::app::control;
+use crate::app::ingest::{self, Pass};
+use crate::app::inspect::{self, Checkup, Finding};
+use crate::app::upkeep::{self, Selection};
+use crate::error::Result;
+use crate::model::text::figures::counted;
+
+/// Further problems of a catching up are only counted.
+const MOST_TOLD: usize = 5;
+
+fn progress<'a>(call: &'a Call<'_>) -> impl Fn(Pass, u64, u64) -> bool + 'a {
+    |pass, done, total| {
+        call.tell(if pass == Pass::Bodies {
+            Notice::StoringBodies(done, total)
+        } else {
+            Notice::ReadingEvents(done, total)
+        });
+        call.is_wanted()
+    }
+}
+
+fn tell_problems(call: &Call<'_>, problems: &[Problem], most: usize) {
+    for problem in problems.iter().take(most) {
+        call.tell(Notice::Warning(problem.to_string()));
+    }
+    if problems.len() > most {
+        let more = counted((problems.len() - most) as u64, "more problem");
+        call.tell(Notice::Warning(format!("{more}; `sb doctor` lists them")));
+    }
+}
+
+/// Brings the store up to date. Each takes in the ones before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub enum CatchUp {
+    /// With the code and the prices.
+    Folds,
+    /// With the time: requests expire.
+    Clock,
+    /// With the agents' logs.
+    Events,
+    /// With their long fields too.
+    Bodies,
+}
+
+impl Command for CatchUp {
+    type Answer = ();
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<()> {
+        let context = call.context()?;
+        ingest::refresh_folds(context)?;
+        if self >= Self::Events {
+            match ingest::catch_up(context, &progress(call)) {
+                Ok(mut report) => {
+                    report.problems.retain(Problem::is_lasting);
+                    tell_problems(call, &report.problems, MOST_TOLD);
+                }
+                // A store that takes nothing new can still be read.
+                Err(error) => {
+                    call.tell(Notice::Warning(format!("what follows may be out of date: {error}")));
+                    return Ok(());
+                }
+            }
+        }
+        if self >= Self::Clock
+            && let Err(error) = control::settle(context)
+        {
+            call.tell(Notice::Warning(error.to_string()));
+        }
+        if self >= Self::Bodies {
+            ingest::catch_up_bodies(context, &progress(call))?;
+        }
+        Ok(())
+    }
+}
+
+/// Indexes history for search, for as long as the caller waits.
+#[derive(Serialize, Deserialize)]
+pub struct Index;
+
+impl Command for Index {
+    /// The percent that is indexed, unless that is all.
+    type Answer = Option<u8>;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Option<u8>> {
+        ingest::complete_index(call.context()?, &|percent| {
+            call.tell(Notice::Indexing(percent));
+            call.is_wanted()
+        })
+    }
+}
+
+/// Reads history from these files and folders, or with none from wherever the agents keep it.
+#[derive(Serialize, Deserialize)]
+pub struct Import(pub Vec<PathBuf>);
+
+#[derive(Serialize, Deserialize)]
+pub struct Imported {
+    /// Logs looked at, and how many of them had anything new.
+    pub files: usize,
+    pub files_read: usize,
+    pub bytes_read: u64,
+    pub events: u64,
+    /// Top-level sessions that gained events.
+    pub sessions: usize,
+    #[serde(skip_deserializing)]
+    pub problems: Vec<Problem>,
+}
+
+impl Command for Import {
+    type Answer = Imported;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Imported> {
+        let ingest::Report { files, files_read, bytes_read, events, sessions, problems, .. } =
+            ingest::import(call.context()?, &self.0, &progress(call))?;
+        tell_problems(call, &problems, 10 * MOST_TOLD);
+        Index.carry_out(call)?;
+        Ok(Imported { files, files_read, bytes_read, events, sessions: sessions.len(), problems })
+    }
+}
+
+/// Runs every check of the installation.
+#[derive(Serialize, Deserialize)]
+pub struct Examine {
+    /// First work out again all that is derived from the events.
+    pub rebuilds: bool,
+    pub reads_logs: bool,
+}
+
+impl Command for Examine {
+    type Answer = Vec<Finding>;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Vec<Finding>> {
+        let (context, mut fresh_problems) = (call.context()?, Vec::new());
+        if self.rebuilds {
+            upkeep::rebuild(context)?;
+        }
+        if self.reads_logs {
+            // Whatever keeps it from catching up is for the checks to name.
+            match ingest::catch_up(context, &progress(call)) {
+                Ok(report) => fresh_problems = report.problems,
+                Err(error) => call.tell(Notice::Warning(error.to_string())),
+            }
+        }
+        Ok(inspect::doctor(&Checkup { context, fresh_problems }))
+    }
+}
+
+/// Deletes for good each session that any of these picks.
+#[derive(Serialize, Deserialize)]
+pub struct Prune {
+    pub older_than: Option<Duration>,
+    /// The oldest go until the store is about this size.
+    pub most_bytes: Option<u64>,
+    pub sessions: Vec<String>,
+    pub is_dry_run: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pruned {
+    pub dry_run: bool,
+    pub sessions: Vec<String>,
+    pub events: u64,
+    pub bytes_before: u64,
+    pub bytes_after: u64,
+}
+
+impl Command for Prune {
+    type Answer = Pruned;
+    /// A session's pause and its spending go with it.
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &["prune"];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Pruned> {
+        let context = call.context()?;
+        let before = |age: Duration| context.now().minus_millis(age.as_millis().try_into().unwrap_or(u64::MAX));
+        let selection = Selection {
+            last_active_before: self.older_than.map(before),
+            most_bytes: self.most_bytes,
+            sessions: self.sessions.iter().map(|typed| call.root(typed)).collect::<Result<_>>()?,
+        };
+        let it = upkeep::prune(context, &selection, self.is_dry_run)?;
+        let (bytes_before, bytes_after) = (it.bytes_before, it.bytes_after);
+        Ok(Pruned { dry_run: it.dry_run, sessions: it.sessions, events: it.events, bytes_before, bytes_after })
+    }
+}
+
+/// Copies the store into this new folder.
+#[derive(Serialize, Deserialize)]
+pub struct BackUp(pub PathBuf);
+
+impl Command for BackUp {
+    /// The copies.
+    type Answer = Vec<PathBuf>;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Self::Answer> {
+        upkeep::back_up(call.context()?, &self.0)
+    }
+}

@@ -1,0 +1,157 @@
+//! Days and typed times in one time zone.
+
+use chrono::{DateTime, FixedOffset, Local, NaiveDate, NaiveDateTime, TimeDelta, TimeZone};
+use chrono_tz::{TZ_VARIANTS, Tz};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::model::event::Timestamp;
+use crate::model::text::head;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Option<String>", try_from = "Option<String>")]
+pub enum Calendar {
+    #[default]
+    Local,
+    Named(Tz),
+    Fixed(FixedOffset),
+}
+
+/// Which end of a span a typed time is. A whole day is inside the span at either end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Since,
+    Until,
+}
+
+impl From<Calendar> for Option<String> {
+    fn from(calendar: Calendar) -> Self {
+        (calendar != Calendar::Local).then(|| calendar.name())
+    }
+}
+
+impl TryFrom<Option<String>> for Calendar {
+    type Error = Error;
+
+    fn try_from(zone: Option<String>) -> Result<Self> {
+        Self::new(zone.as_deref())
+    }
+}
+
+fn named(name: &str) -> Option<Tz> {
+    TZ_VARIANTS.iter().copied().find(|zone| zone.name().eq_ignore_ascii_case(name))
+}
+
+impl Calendar {
+    /// The zone of this name or offset, or else the system's.
+    pub fn new(zone: Option<&str>) -> Result<Self> {
+        let Some(typed) = zone.map(str::trim) else { return Ok(Self::Local) };
+        let offset = || typed.parse().or_else(|_| format!("{typed}:00").parse()).ok().map(Self::Fixed);
+        named(typed).map(Self::Named).or_else(offset).ok_or_else(|| {
+            let typed = head(typed, 60);
+            Error::Invalid(format!("`{typed}` is not a time zone; write it like Europe/Paris, UTC or +05:30"))
+        })
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::Named(zone) => zone.name().to_owned(),
+            Self::Fixed(offset) => offset.to_string(),
+            Self::Local => {
+                let name = std::env::var("TZ").ok().or_else(|| iana_time_zone::get_timezone().ok());
+                name.and_then(|name| named(name.trim_start_matches(':'))).map_or("local time", Tz::name).to_owned()
+            }
+        }
+    }
+
+    /// What the clocks show.
+    pub fn time_of(self, at: Timestamp) -> NaiveDateTime {
+        match self {
+            Self::Local => at.utc().with_timezone(&Local).naive_local(),
+            Self::Named(zone) => at.utc().with_timezone(&zone).naive_local(),
+            Self::Fixed(offset) => at.utc().with_timezone(&offset).naive_local(),
+        }
+    }
+
+    pub fn day_of(self, at: Timestamp) -> NaiveDate {
+        self.time_of(at).date()
+    }
+
+    /// The first moment at which the clocks show `time`, or the hour after it where they skip it.
+    fn moment_of(self, time: NaiveDateTime) -> Option<Timestamp> {
+        fn micros(zone: impl TimeZone, time: NaiveDateTime) -> Option<i64> {
+            let shown = |hours| zone.from_local_datetime(&time.checked_add_signed(TimeDelta::hours(hours))?).earliest();
+            Some((0..=24).find_map(shown)?.timestamp_micros())
+        }
+        let micros = match self {
+            Self::Local => micros(Local, time),
+            Self::Named(zone) => micros(zone, time),
+            Self::Fixed(offset) => micros(offset, time),
+        };
+        micros.map(Timestamp::from_micros)
+    }
+
+    /// When the day of `at` began.
+    pub fn midnight(self, at: Timestamp) -> Timestamp {
+        self.moment_of(self.day_of(at).into()).unwrap_or(at)
+    }
+
+    /// Reads a date, a time, `today`, `yesterday`, or a duration before `now`.
+    pub fn read(self, typed: &str, end: End, now: Timestamp) -> Result<Timestamp> {
+        let text = typed.trim().to_uppercase().replace('/', "-");
+        let day = |date: NaiveDate| self.moment_of(if end == End::Until { date.succ_opt()? } else { date }.into());
+        let ago = || {
+            let micros = humantime::parse_duration(typed.trim()).ok()?.as_micros().try_into().ok()?;
+            Some(Timestamp::from_micros(now.micros().checked_sub(micros)?))
+        };
+        let has_year = text.get(..4).is_some_and(|year| year.bytes().all(|byte| byte.is_ascii_digit()));
+        let date = ["%Y-%m-%d", "%Y%m%d"].iter().find_map(|form| NaiveDate::parse_from_str(&text, form).ok());
+        let moment = match (text.as_str(), date) {
+            ("TODAY", _) => day(self.day_of(now)),
+            ("YESTERDAY", _) => self.day_of(now).pred_opt().and_then(day),
+            (_, Some(date)) if has_year => day(date),
+            _ if has_year && text.contains(':') => self.read_time(&text.replacen(' ', "T", 1)),
+            _ => ago(),
+        };
+        moment.ok_or_else(|| {
+            let forms = "2026-05-12, 2026-05-12T13:48, today or 7d";
+            Error::Invalid(format!("`{}` is not a date or a time; write it like {forms}", head(typed, 60)))
+        })
+    }
+
+    fn read_time(self, text: &str) -> Option<Timestamp> {
+        ["%FT%T%.f", "%FT%R"].iter().find_map(|form| match DateTime::parse_from_str(text, &format!("{form}%#z")) {
+            Ok(exact) => Some(Timestamp::from_micros(exact.timestamp_micros())),
+            Err(_) => self.moment_of(NaiveDateTime::parse_from_str(text, form).ok()?),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(zone: &str, typed: &str, end: End) -> Option<String> {
+        let read = Calendar::new(Some(zone)).unwrap().read(typed, end, "2026-05-12T20:00:00Z".parse().unwrap());
+        Some(read.ok()?.utc().format("%F %R").to_string())
+    }
+
+    #[test]
+    fn times_are_read_in_the_zone_as_people_type_them() {
+        for (zone, typed, utc) in [
+            ("asia/tokyo", "Today", "2026-05-12 15:00"),
+            ("+05:30", "2026/5/1", "2026-04-30 18:30"),
+            ("-08", "20260501", "2026-05-01 08:00"),
+            ("UTC", "2026-05-01 13:48", "2026-05-01 13:48"),
+            ("UTC", "2026-05-01t13:48+02:00", "2026-05-01 11:48"),
+            ("Europe/Paris", "2026-05-01T13:48:20.5Z", "2026-05-01 13:48"),
+            ("UTC", "36h", "2026-05-11 08:00"),
+            // The clocks went from 24:00 to 01:00 that night.
+            ("America/Sao_Paulo", "2018-11-04", "2018-11-04 03:00"),
+        ] {
+            assert_eq!(read(zone, typed, End::Since).as_deref(), Some(utc), "{typed}");
+        }
+        assert_eq!(read("UTC", "yesterday", End::Until).as_deref(), Some("2026-05-12 00:00"));
+        assert_eq!(["05/12/26", "5-1-12", "soon"].map(|typed| read("UTC", typed, End::Since)), [None, None, None]);
+    }
+}

@@ -1,0 +1,198 @@
+//! Reads what one page needs.
+
+use std::time::{Duration, Instant};
+
+use super::query_worker::{REFRESH, Reader, Reply, busy_rest};
+use crate::app::door::*;
+use crate::app::inspect::{Grouping, UsageQuery};
+use crate::app::quality::runs::Filter;
+use crate::app::quality::simulate::{Selection, Totals};
+use crate::app::quality::{Candidate, improve};
+use crate::config::Calendar;
+use crate::error::{Error, Result};
+use crate::model::health::Snapshot;
+use crate::model::policy::{Layer, Setting, Value};
+use crate::ui::present::short_id;
+use crate::ui::tui::page::Page;
+use crate::ui::tui::pages::chat::Chat;
+use crate::ui::tui::pages::quality::{DAYS, Quality};
+use crate::ui::tui::pages::{policy, run, search, timeline, waterfall};
+use crate::ui::tui::panel::{Panel, Row};
+use crate::ui::tui::query::{Ask, Sheet};
+use crate::ui::tui::update::Message;
+
+/// Time alone has a slow answer given again only after this many times as long as it took.
+const REST_WHEN_IDLE: u32 = 400;
+const TRIED_SESSIONS: usize = 200;
+const LISTED_HITS: usize = 100;
+const LISTED_RESULTS: u32 = 10;
+/// While history is indexed, what has been found so far is shown this often.
+const INDEXING_REPORTS: Duration = Duration::from_millis(300);
+
+pub struct PageQueries {
+    page: Page,
+    /// What the policies in force would have done, and their revision.
+    in_force: Option<(i64, Totals)>,
+    /// The last that were found, shown while they are looked for again.
+    faults: Option<Vec<improve::Fault>>,
+}
+
+impl Reader for PageQueries {
+    type Question = Ask;
+
+    /// New events come with a nudge, and only bodies come without.
+    fn poll(&self) -> Duration {
+        if self.page == Page::Chat { REFRESH } else { 60 * REFRESH }
+    }
+
+    fn version(&self, door: &Door, ask: &Ask) -> Result<i64> {
+        door.ask(match (ask, ask.session()) {
+            (Ask::Chat { .. }, Some(id)) => GetVersion::Conversation(id.into()),
+            (_, Some(id)) => GetVersion::Session(id.into()),
+            (_, None) => GetVersion::Policies,
+        })
+    }
+
+    fn shelf_life(&self, took: Duration) -> Duration {
+        (REST_WHEN_IDLE * took).max(if self.page == Page::Overview { 60 * REFRESH } else { REFRESH })
+    }
+
+    /// The overview's sparklines read a whole session, and are in no hurry.
+    fn rest(&self, took: Duration) -> Duration {
+        if self.page == Page::Overview { 100 * took } else { busy_rest(took) }
+    }
+
+    fn answer(&mut self, door: &Door, ask: &Ask, reply: &Reply<'_>) -> Result<()> {
+        let page = self.page;
+        let send = |sheet| (reply.send)(Message::Sheet(page, ask.clone(), sheet));
+        match ask {
+            Ask::Policy { scope, shows_more, trial } => self.policy(door, scope, *shows_more, *trial, &send),
+            Ask::Quality => self.quality(door, &send),
+            Ask::Search { text } => found(door, text, reply.is_wanted, &send),
+            _ => match of_session(door, ask) {
+                // It has yet to start, or has been pruned.
+                Err(Error::NotFound(_)) => Ok(()),
+                sheet => sheet.map(send),
+            },
+        }
+    }
+}
+
+impl PageQueries {
+    pub fn new(page: Page) -> Self {
+        Self { page, in_force: None, faults: None }
+    }
+
+    /// The whole answer, with no thread.
+    #[cfg(any(test, feature = "bench"))]
+    pub fn answer_now(&mut self, door: &Door, ask: &Ask) -> Result<Vec<Message>> {
+        let sent = std::cell::RefCell::new(Vec::new());
+        self.answer(door, ask, &Reply { send: &|message| sent.borrow_mut().push(message), is_wanted: &|| true })?;
+        Ok(sent.into_inner())
+    }
+
+    fn policy(
+        &mut self,
+        door: &Door,
+        scope: &Scope,
+        shows_more: bool,
+        trial: Option<(Setting, Value)>,
+        send: &dyn Fn(Sheet),
+    ) -> Result<()> {
+        let (settings, revision) = (
+            policy::panel(&door.ask(GetPolicy(scope.clone().into()))?, scope, shows_more),
+            door.ask(GetVersion::Policies)?,
+        );
+        let replay = |values| {
+            let candidate = Candidate { limits: Layer { values, ..Layer::default() }, ..Candidate::default() };
+            door.ask(Simulate {
+                candidate,
+                selection: Selection { latest: Some(TRIED_SESSIONS), ..Selection::default() },
+            })
+            .map(|it| it.totals)
+        };
+        let known = self.in_force.take().filter(|(known, _)| *known == revision).map(|(_, totals)| totals);
+        if known.is_none() {
+            send(Sheet::of([settings.clone(), policy::history(None)]));
+        }
+        let in_force = known.filter(|_| trial.is_some()).map_or_else(|| replay([].into()), Ok)?;
+        let tried = trial.map(|value| replay([value].into())).transpose()?;
+        let held_now = in_force.held - in_force.only_warned;
+        let trial = tried.map(|totals| {
+            format!("Applied to each, it would have {} (as things are: {held_now} held).", policy::outcome(&totals))
+        });
+        send(Sheet { trial, ..Sheet::of([settings, policy::history(Some(&in_force))]) });
+        self.in_force = Some((revision, in_force));
+        Ok(())
+    }
+
+    fn quality(&mut self, door: &Door, send: &dyn Fn(Sheet)) -> Result<()> {
+        let now = door.now();
+        let since = Some(Calendar::Local.midnight(now.minus_millis((DAYS - 1) * 86_400_000)));
+        let usage = |by| door.ask(UsageQuery { by, since, ..UsageQuery::default() });
+        let mut quality = Quality {
+            by_day: usage(Grouping::Day)?,
+            by_model: usage(Grouping::Model)?,
+            gates: door.ask(ListVerdicts { most: LISTED_RESULTS })?,
+            evals: door.ask(ListEvals { most: LISTED_RESULTS })?,
+            simulations: door.ask(ListSimulations { most: LISTED_RESULTS })?,
+            tunings: door.ask(ListTunings { most: LISTED_RESULTS })?,
+            applied_tuning: door.ask(GetAppliedTuning {})?.map(|it| it.body.tuning_id),
+            faults: self.faults.take(),
+            now,
+        };
+        send(Sheet::of(quality.panels()));
+        let period = Some(Duration::from_secs(DAYS * 86_400));
+        quality.faults = Some(door.ask(ListFaults { filter: Filter { period, ..Filter::default() } })?);
+        send(Sheet::of(quality.panels()));
+        self.faults = quality.faults;
+        Ok(())
+    }
+}
+
+fn found(door: &Door, text: &str, is_wanted: &dyn Fn() -> bool, send: &dyn Fn(Sheet)) -> Result<()> {
+    loop {
+        let started = Instant::now();
+        let is_waiting = &|| started.elapsed() < INDEXING_REPORTS && is_wanted();
+        let indexed = door.run_with(Index, Listener { is_waiting, ..Listener::default() })?;
+        let search = Search { text: text.into(), session: None, limit: LISTED_HITS };
+        let found = door.ask_with(search, Listener { is_waiting: is_wanted, ..Listener::default() })?;
+        if is_wanted() {
+            send(Sheet::of([search::panel(text, &found, indexed, door.now())]));
+        }
+        if indexed.is_none() || !is_wanted() {
+            return Ok(());
+        }
+    }
+}
+
+fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
+    let (now, session) = (door.now(), ask.session().unwrap_or_default().to_owned());
+    let (at, view) = match ask {
+        Ask::Chat { at, unfolded, .. } => (*at, StretchView::Conversation(unfolded.clone())),
+        Ask::Traces { at, .. } => (*at, StretchView::Waterfall),
+        Ask::Time { at, .. } => (*at, StretchView::Events),
+        Ask::Run { .. } => return Ok(Sheet::of(run::panels(&door.ask(GetStory(session))?, now))),
+        _ => return Ok(Sheet { trend: Some(door.ask(GetTrend(session))?), ..Sheet::default() }),
+    };
+    let SessionStretch { health, events, has_later, calls, turns } = door.ask(GetStretch { session, at, view })?;
+    let panels = match ask {
+        Ask::Chat { unfolded, shows_more, .. } => {
+            let chat = Chat { health: &health, unfolded, shows_more: *shows_more, now };
+            vec![stream("Chat", &health, chat.rows(&events, &calls))]
+        }
+        Ask::Traces { .. } => vec![stream("Traces", &health, waterfall::rows(&turns, &health))],
+        _ => {
+            let mut panels = vec![stream("Events", &health, timeline::rows(&events))];
+            if let Some(event) = events.iter().rfind(|it| at.is_none_or(|at| it.seq <= at)).or(events.first()) {
+                panels.push(timeline::health(&door.ask(GetHealth::At(health.session_id, event.seq))?, event, now));
+            }
+            panels
+        }
+    };
+    Ok(Sheet { has_later, ..Sheet::of(panels) })
+}
+
+fn stream(title: &str, health: &Snapshot, rows: Vec<Row>) -> Panel {
+    Panel::new(title, rows, "Nothing has happened here yet.").noted(short_id(&health.session_id))
+}

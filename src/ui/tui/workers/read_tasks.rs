@@ -1,0 +1,72 @@
+//! Carries out the tasks that only read.
+
+use crate::app::door::{Door, GetEvents, GetRequest, ListFailures, ReadFile, ShowPane};
+use crate::error::{Error, Result};
+use crate::model::event::Kind;
+use crate::model::text::escape;
+use crate::ui::present::Input;
+use crate::ui::tui::task::{ReadTask, Whole};
+use crate::ui::tui::update::Message;
+
+pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
+    match task {
+        ReadTask::Land { seq, page } => {
+            let envelope = door
+                .ask(GetEvents::Numbered(vec![seq]))?
+                .0
+                .pop()
+                .ok_or_else(|| Error::NotFound(format!("Event {seq} is no longer stored.")))?;
+            Ok(Message::Land { session_id: envelope.event.session_id, seq, page: Some(page) })
+        }
+        ReadTask::Failure { session_id, from, is_backwards } => {
+            let (seqs, from) = (door.ask(ListFailures(session_id.clone()))?, from.unwrap_or(i64::MAX));
+            let found = match is_backwards {
+                true => seqs.iter().rfind(|seq| **seq < from).or(seqs.last()),
+                false => seqs.iter().find(|seq| **seq > from).or(seqs.first()),
+            };
+            Ok(found.map_or(Message::Done("Nothing has failed in this session.".into()), |seq| Message::Land {
+                session_id,
+                seq: *seq,
+                page: None,
+            }))
+        }
+        ReadTask::Pager(whole) => {
+            let text = text_of(door, whole)?;
+            Ok(Message::Pager(
+                text.lines().map(|line| line.split('\t').map(escape).collect::<Vec<_>>().join("\t") + "\n").collect(),
+            ))
+        }
+        ReadTask::TmuxPane(session_id) => {
+            Ok(Message::Done(format!("It is in pane {}.", door.run(ShowPane(session_id))?)))
+        }
+    }
+}
+
+fn text_of(door: &Door, whole: Whole) -> Result<String> {
+    let input =
+        |arguments| Input::of(arguments, usize::MAX).lines.into_iter().map(|(_, line)| line + "\n").collect::<String>();
+    match whole {
+        Whole::File(path) => door.ask(ReadFile(path)),
+        Whole::Request(request_id) => {
+            let question = door.ask(GetRequest(request_id))?.request.question;
+            let call = question.tool_call.as_ref().map(|call| format!("{}\n{}", call.name, input(&call.arguments)));
+            Ok(format!("{}\n\n{}", question.summary, call.unwrap_or_default()))
+        }
+        Whole::Events(seqs) => {
+            door.ask(GetEvents::Numbered(seqs))?.0.into_iter().try_fold(String::new(), |text, mut envelope| {
+                let is_cut = !envelope.event.digest.bodies.is_empty();
+                let part = match &envelope.event.kind {
+                    Kind::Token(chunk) => chunk.words().unwrap_or_default().to_owned(),
+                    Kind::ToolCall(call) => {
+                        let lines = Input::of(call.arguments.as_ref().unwrap_or_default(), usize::MAX).lines;
+                        lines.into_iter().fold(format!("{}\n", call.tool()), |text, (_, line)| text + &line + "\n")
+                            + "\n"
+                    }
+                    Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => answer.words() + "\n",
+                    _ => format!("{}\n", envelope.event.type_name()) + &envelope.event.prose(),
+                };
+                Ok(text + &part + if is_cut { "(The rest of this has not been stored yet.)\n" } else { "" })
+            })
+        }
+    }
+}
