@@ -23,7 +23,7 @@ impl Parsed {
         let log = LogFile { path, size: bytes.len() as u64, created: None, modified: now };
         let (mut records, mut problems) = (Vec::new(), Problems::new(path));
         match sources::named(source).map(|source| source.layout(path)) {
-            Some(Layout::Lines(open)) => {
+            Some(Layout::Lines(open) | Layout::CompressedLines(open)) => {
                 let (mut reader, mut start) = (open(&log, None), 0);
                 for (line, end) in (1..).zip(memchr::memchr_iter(b'\n', bytes).chain([bytes.len()])) {
                     problems.take_line(line, &bytes[start..end], |text| reader.read(text, &mut records));

@@ -24,6 +24,10 @@ impl Environment {
         Self { home: etcetera::home_dir().ok(), variables: std::env::vars_os().collect() }
     }
 
+    pub fn with(home: Option<PathBuf>, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self { home, variables: variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect() }
+    }
+
     #[cfg(feature = "bench")]
     pub fn with_home(home: PathBuf) -> Self {
         Self { home: Some(home), ..Self::default() }
@@ -48,6 +52,11 @@ impl Environment {
 /// Bytes from outside as text: without a byte order mark, and with U+FFFD for what is no character.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// For JSON that is parsed from its bytes, and for an edit that keeps the mark.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 /// The text of a small file that a person wrote. None if there is no such file.

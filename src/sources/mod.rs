@@ -11,6 +11,7 @@ mod source;
 pub use agents::{AGENTS, secondbrain};
 pub use formats::native::read_event;
 pub use formats::otlp;
+pub use kit::files::open_lines;
 pub use kit::json::repair;
 pub use kit::tools::vocabulary;
 pub use reader::{Batch, BatchReader, LONGEST_RECORD, Layout, LineReader, LogFile, Open};

@@ -22,6 +22,8 @@ pub type Open<R> = fn(&LogFile<'_>, Option<&[u8]>) -> Box<R>;
 pub enum Layout {
     /// Records are appended, one to a line.
     Lines(Open<dyn LineReader>),
+    /// The same, packed with zstd once nothing more is appended.
+    CompressedLines(Open<dyn LineReader>),
     /// One text document, which is given to the reader as a single line.
     Document(Open<dyn LineReader>),
     /// A database or a binary file, which the reader opens itself.

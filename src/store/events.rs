@@ -20,6 +20,7 @@ pub struct Holder {
     pub seq: i64,
     pub session: SessionKey,
     pub claim: i64,
+    pub type_name: String,
 }
 
 #[derive(Clone, Copy)]
@@ -84,30 +85,40 @@ impl Store {
         let Envelope { seq, ts, received_at, origin, event, .. } = new.envelope;
         let digest = &event.digest;
         let bodies: Vec<_> = digest.bodies.iter().map(|(field, hash)| (field, format!("{hash:x}"))).collect();
-        self.db.run(
-"INSERT INTO session_events (seq, session, trace, ts, received_at, origin, type, id_scope, id_hash, claim, \
-             fingerprint, effect, target, bodies, event_id, payload) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) \
-             ON CONFLICT (id_scope, id_hash) WHERE id_scope IS NOT NULL DO NOTHING", params![seq, new.session.0,
-                new.trace.map(|trace| trace.0),
-                ts,
-                received_at,
-                origin.as_str(),
-                event.kind.name(),
-                new.identity.map(|identity| identity.scope),
-                new.identity.map(|identity| identity.hash),
-                new.claim,
-                digest.fingerprint.map(|bits| bits as i64),
-                digest.effect.map(Effect::as_str),
-                digest.target,
-                (!bodies.is_empty()).then(|| to_json(&bodies)).transpose()?,
-                event.id,
-                to_json(&event.kind)?]).map(|rows| rows > 0)
+        let sql = "INSERT INTO session_events (seq, session, trace, ts, received_at, origin, type, id_scope, id_hash, \
+                   claim, fingerprint, effect, target, bodies, event_id, payload) \
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) \
+                   ON CONFLICT (id_scope, id_hash) WHERE id_scope IS NOT NULL DO NOTHING";
+        let row = params![
+            seq,
+            new.session.0,
+            new.trace.map(|trace| trace.0),
+            ts,
+            received_at,
+            origin.as_str(),
+            event.kind.name(),
+            new.identity.map(|identity| identity.scope),
+            new.identity.map(|identity| identity.hash),
+            new.claim,
+            digest.fingerprint.map(|bits| bits as i64),
+            digest.effect.map(Effect::as_str),
+            digest.target,
+            (!bodies.is_empty()).then(|| to_json(&bodies)).transpose()?,
+            event.id,
+            to_json(&event.kind)?,
+        ];
+        Ok(self.db.run(sql, row)? > 0)
     }
 
     pub fn holder_of(&self, identity: Identity) -> Result<Option<Holder>> {
-        let sql = "SELECT seq, session, claim FROM session_events WHERE id_scope = ? AND id_hash = ?";
+        let sql = "SELECT seq, session, claim, type FROM session_events WHERE id_scope = ? AND id_hash = ?";
         self.db.one(sql, [identity.scope, identity.hash], |row| {
-            Ok(Holder { seq: row.get(0)?, session: SessionKey(row.get(1)?), claim: row.get(2)? })
+            Ok(Holder {
+                seq: row.get(0)?,
+                session: SessionKey(row.get(1)?),
+                claim: row.get(2)?,
+                type_name: row.get(3)?,
+            })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::app::context::Setup;
 use crate::config::{OnError, Paths};
@@ -29,9 +29,9 @@ pub struct Change {
     backup: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct HookStatus {
-    pub agent: &'static str,
+    pub agent: String,
     pub settings_file: PathBuf,
     pub installed: bool,
     #[serde(flatten)]
@@ -187,6 +187,6 @@ pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
         }
         problems.extend(hooks.obstacles(&setup.environment));
     }
-    let (agent, installed) = (source.name(), found.missing_events.is_empty());
+    let (agent, installed) = (source.name().to_owned(), found.missing_events.is_empty());
     Ok(HookStatus { agent, installed, settings_file: files.swap_remove(0).file, found, problems })
 }

@@ -10,6 +10,7 @@ use crate::store::{Cursor, Problem, Stamp};
 
 /// A chunk is written in one transaction, which a hook may have to wait for.
 pub const CHUNK_RECORDS: usize = 500;
+pub const CHUNK_BYTES: u64 = 4 << 20;
 
 /// Part of a log, read and ready to be stored if the cursor is still `from`.
 pub struct Chunk {

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::accounts::environments;
+use crate::app::context::Setup;
 use crate::error::{Error, Result};
-use crate::os::system::Environment;
+use crate::os::system::decode;
 use crate::sources::{SOURCES, Source};
 use crate::store::{Problem, ProblemKind};
 
@@ -36,12 +38,25 @@ pub struct Found {
     pub problems: Vec<Problem>,
 }
 
-/// Where the agents keep their logs. The folders need not exist.
-pub fn log_folders(environment: &Environment) -> Vec<Log> {
+pub fn log_folders(environment: &crate::os::system::Environment) -> Vec<Log> {
     SOURCES
         .iter()
         .flat_map(|source| source.log_folders(environment).into_iter().map(|folder| Log::new(&folder, *source)))
         .collect()
+}
+
+/// Where the agents keep their logs, under every account. The folders need not exist.
+pub fn watched_folders(setup: &Setup) -> Vec<Log> {
+    let mut folders: Vec<Log> = Vec::new();
+    for (source, environment) in environments(setup) {
+        for folder in source.log_folders(&environment) {
+            let folder = Log::new(&folder, source);
+            if folders.iter().all(|known| known.path != folder.path) {
+                folders.push(folder);
+            }
+        }
+    }
+    folders
 }
 
 fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> {
@@ -66,8 +81,8 @@ pub fn logs_at(path: &Path, folders: &[Log]) -> Vec<Log> {
     logs_in(&holding.map(|folder| Log { path: path.to_owned(), source: folder.source }).collect::<Vec<_>>())
 }
 
-pub fn in_home(environment: &Environment) -> Found {
-    let folders = log_folders(environment);
+pub fn in_home(setup: &Setup) -> Found {
+    let folders = watched_folders(setup);
     Found { logs: logs_in(&folders), folders, problems: Vec::new() }
 }
 
@@ -119,8 +134,7 @@ impl Found {
 fn recognise(path: &Path) -> std::io::Result<Option<&'static dyn Source>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    let head = String::from_utf8_lossy(&bytes);
-    let head = head.trim_start_matches('\u{feff}');
+    let head = &decode(&bytes);
     let by_content = SOURCES.iter().find(|source| source.recognises(path, head));
     let by_place = || SOURCES.iter().find(|source| source.is_log(path) && source.log_folder_of(path).is_some());
     Ok(by_content.or_else(by_place).copied())

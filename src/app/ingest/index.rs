@@ -112,7 +112,11 @@ impl Slice {
 }
 
 /// Indexes on another thread while a long `read` goes on. What is left is for [`complete_index`].
-pub(super) fn beside<T>(context: &Context, progress: Progress<'_>, read: impl FnOnce(Progress<'_>) -> T) -> T {
+pub(super) fn index_concurrently<T>(
+    context: &Context,
+    progress: Progress<'_>,
+    read: impl FnOnce(Progress<'_>) -> T,
+) -> T {
     let (setup, (nudge, nudges)) = (&context.setup, mpsc::sync_channel(1));
     std::thread::scope(|scope| {
         // A fault here is met again, and reported, by whoever completes the index.

@@ -5,6 +5,7 @@ use std::io::{self, BufRead};
 use std::path::Path;
 
 use crate::model::text::{head, too_deep};
+use crate::os::system::decode;
 use crate::sources::{Fault, LONGEST_RECORD, repair};
 use crate::store::{Problem, ProblemKind};
 
@@ -79,8 +80,8 @@ impl<'a> Problems<'a> {
 
     /// Gives one line to `read`, again after mending it if it fails, and notes what was wrong.
     pub fn take_line(&mut self, line: i64, bytes: &[u8], mut read: impl FnMut(&str) -> Result<(), Fault>) {
-        let decoded = simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
-        let text = decoded.trim_start_matches('\u{feff}').trim_ascii();
+        let decoded = decode(bytes);
+        let text = decoded.trim_ascii();
         if text.is_empty() {
             return;
         }

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Log;
-use super::chunk::{self, CHUNK_RECORDS, Chunk, stamp};
+use super::chunk::{self, CHUNK_BYTES, CHUNK_RECORDS, Chunk, stamp};
 use super::lines::{CR_ALONE, Problems, read_line, through_newline};
 use super::whole_reader::Chunker;
+use crate::os::system::without_bom;
 use crate::sources::{Layout, LineReader, LogFile, Open, Record};
 use crate::store::{Cursor, ProblemKind, Stamp};
 
-const CHUNK_BYTES: u64 = 4 << 20;
 /// This much from each end of what was read shows whether the file is still the same one.
 const CHECKED_BYTES: u64 = 512;
 /// A last line that has been unfinished for this long is not still being written.
@@ -36,7 +36,7 @@ struct Position {
 pub fn stamp_of(log: &Log, metadata: &Metadata) -> Stamp {
     match log.source.layout(&log.path) {
         Layout::Batches(_) => super::whole_reader::database_stamp(&log.path, metadata),
-        Layout::Lines(_) | Layout::Document(_) => stamp(metadata),
+        Layout::Lines(_) | Layout::CompressedLines(_) | Layout::Document(_) => stamp(metadata),
     }
 }
 
@@ -71,6 +71,11 @@ pub fn read(
             let metadata = file.metadata()?;
             let mut reader = open(&describe(log, &metadata)?, None);
             Chunker { path, source, from, deliver }.read_document(&file, &metadata, &mut *reader)
+        }
+        Layout::CompressedLines(open) => {
+            let metadata = path.metadata()?;
+            let mut reader = open(&describe(log, &metadata)?, None);
+            Chunker { path, source, from, deliver }.read_compressed(&metadata, &mut *reader)
         }
         Layout::Batches(open) => {
             let metadata = path.metadata()?;
@@ -190,6 +195,6 @@ impl Position {
 
 /// Whether a last line with no newline is a finished record all the same.
 fn is_whole(bytes: &[u8]) -> bool {
-    let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+    let line = without_bom(bytes).trim_ascii();
     line.is_empty() || line.ends_with(b"}") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
 }

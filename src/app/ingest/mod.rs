@@ -1,5 +1,6 @@
 //! Use cases that bring events in: from logs, from files of history and from agents themselves.
 
+mod accounts;
 mod chunk;
 mod discover;
 mod emit;
@@ -17,7 +18,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use discover::{Log, log_folders, logs_at, logs_in};
+pub use accounts::{environments, remember_account};
+pub use discover::{Log, log_folders, logs_at, logs_in, watched_folders};
 pub use emit::{append_events, read_stream};
 pub use index::{complete_index, forget_index, index_slice};
 #[cfg(feature = "bench")]
@@ -55,7 +57,7 @@ fn count<S: serde::Serializer, T>(set: &std::collections::BTreeSet<T>, serialize
 
 /// Reads what is new in every agent's logs, and looks at its processes.
 pub fn catch_up(context: &Context, progress: Progress<'_>) -> Result<Report> {
-    let folders = log_folders(&context.setup.environment);
+    let folders = watched_folders(&context.setup);
     let report = read_logs(context, &discover::logs_in(&folders), Pass::Events, progress)?;
     probe_processes(context, &folders)?;
     Ok(report)
@@ -63,17 +65,17 @@ pub fn catch_up(context: &Context, progress: Progress<'_>) -> Result<Report> {
 
 /// Stores the long bodies that reading events left behind.
 pub fn catch_up_bodies(context: &Context, progress: Progress<'_>) -> Result<()> {
-    let logs = discover::logs_in(&log_folders(&context.setup.environment));
+    let logs = discover::logs_in(&watched_folders(&context.setup));
     read_logs(context, &logs, Pass::Bodies, progress).map(drop)
 }
 
 /// Reads history, bodies included, from `paths` or else from wherever the agents keep it.
 pub fn import(context: &Context, paths: &[PathBuf], progress: Progress<'_>) -> Result<Report> {
     let found = match paths {
-        [] => discover::in_home(&context.setup.environment),
+        [] => discover::in_home(&context.setup),
         paths => discover::under(paths)?,
     };
-    let mut report = index::beside(context, progress, |progress| {
+    let mut report = index::index_concurrently(context, progress, |progress| {
         let report = read_logs(context, &found.logs, Pass::Both, progress)?;
         probe_processes(context, &found.folders)?;
         read_logs(context, &found.logs, Pass::Bodies, progress).map(|_| report)

@@ -19,7 +19,7 @@ const BATCH_RECORDS: usize = 2000;
 
 /// One event, a list of them, or one to a line. In a list, a problem's line is its item's number.
 pub fn read_events(body: &[u8]) -> (Vec<Event>, Vec<Problem>) {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let body = crate::os::system::without_bom(body);
     let (mut events, mut problems) = (Vec::new(), Problems::new(Path::new("body")));
     let mut take = |(number, line): (i64, &[u8])| {
         problems.take_line(number, line, |text| {

@@ -1,4 +1,4 @@
-//! Reads a log that has no lines to follow: one document, or another program's database.
+//! Reads a log that has no lines to follow: one document, a compressed log, or another program's database.
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::chunk::{self, CHUNK_RECORDS, Chunk};
-use super::lines::Problems;
-use crate::sources::{Batch, BatchReader, LineReader, Record};
+use super::lines::{Problems, read_line};
+use crate::sources::{Batch, BatchReader, LineReader, Record, open_lines};
 use crate::store::{Cursor, ProblemKind, Stamp};
 
 /// A document is parsed whole. The longest real ones are some tens of megabytes.
@@ -58,6 +58,36 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
             chunk.bytes = if is_last { metadata.len() } else { 0 };
             chunk.is_from_start = problems.is_some();
             chunk.problems = problems.take().unwrap_or_default();
+            if !(self.deliver)(chunk) || is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    /// It is unpacked as it is read, from its start.
+    pub fn read_compressed(mut self, metadata: &Metadata, reader: &mut dyn LineReader) -> io::Result<()> {
+        let (mut input, mut buffer, mut number) = (open_lines(self.path)?, Vec::new(), 0);
+        let stamp = chunk::stamp(metadata);
+        loop {
+            let (mut problems, mut records) = (Problems::new(self.path), Vec::new());
+            let (is_first, mut bytes, mut is_last) = (number == 0, 0, false);
+            while !is_last && records.len() < CHUNK_RECORDS && bytes < chunk::CHUNK_BYTES {
+                number += 1;
+                match read_line(&mut input, &mut buffer) {
+                    Ok(Some(line)) if line.is_too_long => problems.add_too_long(number),
+                    Ok(Some(_)) => problems.take_line(number, &buffer, |text| reader.read(text, &mut records)),
+                    Ok(None) => is_last = true,
+                    Err(error) => {
+                        problems.add(number, ProblemKind::Skipped, &format!("the rest cannot be unpacked: {error}"));
+                        is_last = true;
+                    }
+                }
+                bytes += buffer.len() as u64;
+            }
+            let position = postcard::to_stdvec(&(stamp.size, stamp.modified, number)).map_err(io::Error::other)?;
+            let mut chunk = self.chunk(records, position, is_last.then_some(stamp));
+            chunk.bytes = if is_last { metadata.len() } else { 0 };
+            (chunk.is_from_start, chunk.problems) = (is_first, problems.found);
             if !(self.deliver)(chunk) || is_last {
                 return Ok(());
             }

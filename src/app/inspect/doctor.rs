@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Calendar, Grouping, UsageQuery};
 use crate::app::context::Context;
@@ -22,14 +22,27 @@ const STALE_PRICES_MS: u64 = 180 * 86_400_000;
 
 type Check = fn(&Checkup<'_>) -> Result<Vec<Finding>>;
 
-const CHECKS: &[(&str, Check)] = &[
-    ("sources", sources),
-    ("records", records),
-    ("prices", prices),
-    ("hooks", hooks),
-    ("store", store),
-    ("control", enforcement),
+const CHECKS: &[(Topic, Check)] = &[
+    (Topic::Sources, sources),
+    (Topic::Records, records),
+    (Topic::Prices, prices),
+    (Topic::Hooks, hooks),
+    (Topic::Store, store),
+    (Topic::Control, enforcement),
 ];
+
+words! {
+    #[derive(Default)]
+    Topic {
+        #[default]
+        Sources = "sources",
+        Records = "records",
+        Prices = "prices",
+        Hooks = "hooks",
+        Store = "store",
+        Control = "control",
+    }
+}
 
 pub struct Checkup<'a> {
     pub context: &'a Context,
@@ -51,9 +64,9 @@ words! {
     }
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Finding {
-    pub check: &'static str,
+    pub check: Topic,
     pub level: Level,
     pub message: String,
     pub fix: Option<String>,
@@ -73,7 +86,7 @@ impl Finding {
 
 /// A check that cannot run is a finding too, and does not stop the others.
 pub fn doctor(checkup: &Checkup<'_>) -> Vec<Finding> {
-    let run = |(check, run): &(&'static str, Check)| {
+    let run = |(check, run): &(Topic, Check)| {
         let failed = |error: crate::Error| Finding { level: Level::Error, ..Finding::ok(error.to_string()) };
         let (check, findings) = (*check, run(checkup).unwrap_or_else(|error| vec![failed(error)]));
         findings.into_iter().map(move |finding| Finding { check, ..finding })
@@ -82,7 +95,7 @@ pub fn doctor(checkup: &Checkup<'_>) -> Vec<Finding> {
 }
 
 fn sources(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
-    let folders = ingest::log_folders(&checkup.context.setup.environment);
+    let folders = ingest::watched_folders(&checkup.context.setup);
     let mut findings = Vec::new();
     for source in SOURCES {
         let own = || folders.iter().filter(|folder| folder.source.name() == source.name());
@@ -224,4 +237,10 @@ fn enforcement(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
         },
     ));
     Ok(findings)
+}
+
+impl AsRef<str> for Topic {
+    fn as_ref(&self) -> &str {
+        self.as_str()
+    }
 }

@@ -6,6 +6,7 @@ mod kind;
 mod native;
 pub mod payload;
 mod prose;
+mod provider_usage;
 mod schema;
 mod seal;
 mod time;
@@ -67,7 +68,7 @@ pub struct ToolInput {
 }
 
 /// How much of one of its plan's allowances an agent has used, by its own account.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Quota {
     pub agent: String,
     pub name: String,

@@ -39,7 +39,10 @@ impl Event {
             }
         }
         let known_name = Kind::NAMES.iter().find(|name| name.eq_ignore_ascii_case(&typed_name));
-        let kind = Kind::read(known_name.unwrap_or(&typed_name.as_str()), payload)?;
+        let mut kind = Kind::read(known_name.unwrap_or(&typed_name.as_str()), payload)?;
+        if let Kind::Usage(usage) | Kind::Completed(usage) = &mut kind {
+            usage.adopt_provider_names()?;
+        }
         if let Kind::Session(info) | Kind::SessionState(info) = &kind {
             info.new_status()?;
         }

@@ -62,7 +62,10 @@ payloads! {
         reason: String,
         agent: String,
         title: String,
+        /// What the person called it in the agent itself.
+        name: String,
         goal: String,
+        git_branch: String,
         cwd: String,
         provider: String,
         model: String,
@@ -376,6 +379,8 @@ impl TurnEnd {
     /// The reason given when a person cut the turn short.
     pub const INTERRUPTED: &str = "interrupted";
     pub const BLOCKED: &str = "blocked by a policy";
+    /// The plan's allowance is used up. The event's text says when it resets.
+    pub const PLAN_LIMIT: &str = "plan_limit";
     pub const STOPPED_BY_HOOK: &str = "stopped by a hook";
 
     pub fn because(reason: impl Into<String>) -> Self {

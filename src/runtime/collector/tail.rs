@@ -82,7 +82,7 @@ impl<'a> Tail<'a> {
                 let is_probe_due = Instant::now() >= next_probe;
                 if is_probe_due {
                     next_probe = Instant::now() + 2 * TICK;
-                    folders = ingest::log_folders(&self.context.setup.environment);
+                    folders = ingest::watched_folders(&self.context.setup);
                 }
                 let is_rescan_due = self.has_overflowed.swap(false, Ordering::Relaxed) || Instant::now() >= next_rescan;
                 if is_rescan_due {

@@ -156,7 +156,7 @@ pub struct Registration<'a> {
 }
 
 /// What an agent's settings say of `sb`.
-#[derive(Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Debug, Default, PartialEq, serde::Serialize, Deserialize)]
 pub struct Installed {
     pub command: Option<String>,
     pub events: Vec<String>,

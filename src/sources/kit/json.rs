@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::model::event::{LARGEST_COUNT, Timestamp, stable_hash};
 use crate::model::text::head;
+use crate::os::system::decode;
 use crate::sources::Fault;
 
 pub trait Loose {
@@ -104,9 +105,8 @@ pub fn object(text: &str) -> Result<Value, Fault> {
 
 /// The same from bytes, which may hold broken characters.
 pub fn mended_object(bytes: &[u8]) -> Result<Value, Fault> {
-    let text = String::from_utf8_lossy(bytes);
-    let text = text.trim_start_matches('\u{feff}');
-    object(text).or_else(|_| object(&repair(text)))
+    let text = decode(bytes);
+    object(&text).or_else(|_| object(&repair(&text)))
 }
 
 /// Replaces each `\uD83D` that lacks its other half, as a cut JavaScript string can.

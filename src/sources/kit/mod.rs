@@ -1,5 +1,6 @@
 //! What the readers share.
 
+pub mod files;
 pub mod json;
 pub mod responses;
 pub mod telemetry;

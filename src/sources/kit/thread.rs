@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::tools::plan;
 use crate::model::event::payload::{CallEnd, Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd};
 use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
-use crate::model::text::shell_word;
+use crate::model::text::{head, shell_word};
 use crate::sources::{Entry, Fault, Record};
 
 pub const FINISHED: &str = "the model finished";
@@ -140,13 +140,46 @@ impl Writer<'_> {
         self.add(Kind::TransportDiagnostic(trouble), "");
     }
 
+    pub fn switch_branch(&mut self, branch: Option<&str>) {
+        if let Some(info) = on_branch(branch) {
+            self.add(Kind::Session(Box::new(info)), "branch");
+        }
+    }
+
+    /// The person gave the session a name.
+    pub fn rename(&mut self, name: Option<String>) {
+        if name.is_some() {
+            self.add(
+                Kind::Session(Box::new(SessionInfo { title: name.clone(), name, ..SessionInfo::default() })),
+                "name",
+            );
+        }
+    }
+
     /// A request failed for good, which ends the turn.
     pub fn fail_turn(&mut self, message: String) {
         self.provider_trouble(message.clone());
+        let end = failed_turn(&message);
         let failure = Failure { message: Some(message), error_code: Some("api_error".into()), ..Failure::default() };
         self.add(Kind::Error(failure), "");
-        self.end_turn("the provider returned an error");
+        self.add(Kind::TurnEnd(end), "");
     }
+}
+
+/// None for a checkout that is on no branch.
+pub fn on_branch(branch: Option<&str>) -> Option<SessionInfo> {
+    let branch = branch.filter(|branch| !matches!(*branch, "" | "HEAD"))?;
+    Some(SessionInfo { git_branch: Some(branch.to_owned()), ..SessionInfo::default() })
+}
+
+/// How a turn ends after the provider answered with this error.
+pub fn failed_turn(message: &str) -> TurnEnd {
+    let words = head(message, 300).to_lowercase();
+    let names_limit = words.contains("usage limit") || words.contains("limit") && words.contains("resets");
+    if names_limit || words.contains("exhausted your daily quota") {
+        return TurnEnd { text: Some(message.to_owned()), ..TurnEnd::because(TurnEnd::PLAN_LIMIT) };
+    }
+    TurnEnd::because("the provider returned an error")
 }
 
 /// A shell line that runs `program` on a session, in the session's folder.
@@ -160,7 +193,8 @@ pub fn words(parts: &[&[&str]]) -> Vec<String> {
     parts.concat().into_iter().map(str::to_owned).collect()
 }
 
-/// What an earlier reader saved, or a fresh start.
+/// What an earlier reader saved, or a fresh start. New fields go at the end of `T`: where an older
+/// release saved none, they are read from padding as zero, empty or None.
 pub fn recall<T: serde::de::DeserializeOwned + Default>(saved: Option<&[u8]>) -> T {
-    saved.and_then(|bytes| postcard::from_bytes(bytes).ok()).unwrap_or_default()
+    saved.and_then(|bytes| postcard::from_bytes(&[bytes, &[0; 64]].concat()).ok()).unwrap_or_default()
 }

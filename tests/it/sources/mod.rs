@@ -8,8 +8,10 @@ mod live;
 pub mod logs;
 mod opencode;
 mod recorded;
+mod spending;
 mod stress;
 mod telemetry;
+mod titles;
 mod usage;
 
 use serde_json::Value;

@@ -40,7 +40,8 @@ fn differences(sandbox: &Sandbox, case: &Path) -> Vec<String> {
         for (name, ours) in FIGURES.map(|[ours, name, _]| (name, own_share(session, ours))).into_iter().chain([context])
         {
             let wanted = truth["visible_in_files"].get(name).unwrap_or(&truth[name]);
-            if *wanted != ours {
+            // An agent's own total may show what its lines do not.
+            if *wanted != ours && truth[name] != ours {
                 found.push(format!("{name}: {ours}, not {wanted}"));
             }
         }

@@ -53,7 +53,8 @@ impl<'a> Recorder<'a> {
         }
         // Most events are new, and trying to store one is cheaper than asking first.
         let is_tried_first = self.sessions[at].simply_continues(&entry);
-        let Entry { mut event, origin, identity, claim, .. } = entry;
+        let identity = self.identity_of(&entry)?;
+        let Entry { mut event, origin, claim, .. } = entry;
         if !self.stores_bodies && origin != Origin::Control {
             event.withhold();
         }
@@ -65,8 +66,13 @@ impl<'a> Recorder<'a> {
             let trace = session.row.trace.filter(|_| belongs_to_turn(&envelope));
             store.append(&NewEvent { session: session.row.key, trace, identity, claim, envelope: &envelope })
         };
-        let is_stored = is_tried_first && append(&mut self.sessions[at])?
-            || self.is_new(at, &envelope, identity, claim)? && append(&mut self.sessions[at])?;
+        let mut is_stored = false;
+        if is_tried_first {
+            is_stored = append(&mut self.sessions[at])?;
+        }
+        if !is_stored && self.is_new(at, &envelope, identity, claim)? {
+            is_stored = append(&mut self.sessions[at])?;
+        }
         if !is_stored {
             return Ok(None);
         }
@@ -84,6 +90,18 @@ impl<'a> Recorder<'a> {
             self.link(at, &parent)?;
         }
         Ok(Some(seq))
+    }
+
+    /// A sender may give a response and its usage one id, so an id names one event of each type.
+    fn identity_of(&self, entry: &Entry) -> Result<Option<Identity>> {
+        let (Some(id), Some(identity)) = (&entry.event.id, entry.identity) else { return Ok(entry.identity) };
+        let type_name = entry.event.kind.name();
+        Ok(Some(match self.store.holder_of(identity)? {
+            Some(holder) if holder.type_name != type_name => {
+                Identity::in_session(&entry.event.session_id, &[id, type_name])
+            }
+            _ => identity,
+        }))
     }
 
     /// Stores sealed records, and returns how many were new events.

@@ -10,7 +10,6 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Kind, Presence};
 use crate::os::process::ProcessId;
 use crate::os::system::Environment;
-use crate::sources::Source;
 use crate::sources::hooks::{
     self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
 };
@@ -49,9 +48,7 @@ fn result_event(tool: &Value, session_id: &str) -> Option<Event> {
 
 /// The transcript and those of its subagents.
 fn logs(transcript: &Path) -> Vec<PathBuf> {
-    let files = walkdir::WalkDir::new(transcript.with_extension("").join("subagents")).into_iter().flatten();
-    let subagents = files.map(walkdir::DirEntry::into_path).filter(|path| Claude.is_log(path));
-    std::iter::once(transcript.to_owned()).chain(subagents).collect()
+    [vec![transcript.to_owned()], super::subagent_logs(transcript)].concat()
 }
 
 fn events(common: &Common, input: &Value) -> Vec<Event> {

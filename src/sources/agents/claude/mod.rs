@@ -1,11 +1,15 @@
 //! Claude Code: its transcripts, its process files and its hooks.
 
+mod counter;
 mod hook;
+mod messages;
 mod notices;
 mod output;
+mod own_total;
 mod presence;
 mod prompts;
 mod settings;
+mod team;
 mod telemetry;
 mod tools;
 mod transcript;
@@ -23,10 +27,24 @@ use crate::sources::{Continuation, Layout, SeenProcess, Source, has_extension};
 
 const NAME: &str = "claude";
 
+const DESKTOP_SESSIONS: &str = "local-agent-mode-sessions";
+
 pub struct Claude;
 
 fn home(environment: &Environment) -> Option<PathBuf> {
     environment.folder("CLAUDE_CONFIG_DIR", ".claude")
+}
+
+/// The desktop app gives each of its sessions a config folder of its own below these.
+fn desktop_folders(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let on_a_mac = environment.home.as_ref().map(|home| home.join("Library/Application Support"));
+    let bases = environment.folder("XDG_CONFIG_HOME", ".config").into_iter().chain(on_a_mac);
+    bases.map(|base| base.join("Claude").join(DESKTOP_SESSIONS))
+}
+
+fn subagent_logs(transcript: &Path) -> Vec<PathBuf> {
+    let files = walkdir::WalkDir::new(transcript.with_extension("").join("subagents")).into_iter().flatten();
+    files.map(walkdir::DirEntry::into_path).filter(|path| Claude.is_log(path)).collect()
 }
 
 /// What is true of every top-level session.
@@ -57,7 +75,8 @@ impl Source for Claude {
     }
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        home(environment).map(|home| home.join("projects")).into_iter().collect()
+        let own = home(environment).map(|home| home.join("projects"));
+        own.into_iter().chain(desktop_folders(environment)).collect()
     }
 
     fn log_folder_of<'a>(&self, log: &'a Path) -> Option<&'a Path> {
@@ -66,9 +85,12 @@ impl Source for Claude {
         log.ancestors().filter(holds_projects).filter_map(Path::parent).find(|folder| folder.ends_with("projects"))
     }
 
-    /// A workflow keeps a journal beside its subagents' transcripts.
+    /// A workflow keeps a journal beside its subagents' transcripts, and the desktop app an audit log and the user's files.
     fn is_log(&self, path: &Path) -> bool {
-        has_extension(path, "jsonl") && !path.ends_with("journal.jsonl")
+        let mut in_desktop_app = path.iter().skip_while(|part| *part != DESKTOP_SESSIONS).peekable();
+        let is_in_place = in_desktop_app.peek().is_none()
+            || in_desktop_app.skip_while(|part| *part != ".claude").nth(1).is_some_and(|it| it == "projects");
+        has_extension(path, "jsonl") && !path.ends_with("journal.jsonl") && is_in_place
     }
 
     fn tools(&self) -> &'static [crate::model::call::Tool] {

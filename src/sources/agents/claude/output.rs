@@ -67,9 +67,26 @@ impl Output<'_> {
     }
 
     pub fn end_turn(&mut self, reason: &str) {
+        self.end_turn_with(TurnEnd::because(reason));
+    }
+
+    pub fn end_turn_with(&mut self, end: TurnEnd) {
         if std::mem::take(&mut self.thread.is_in_turn) {
-            self.add(Kind::TurnEnd(TurnEnd::because(reason)), "");
+            self.add(Kind::TurnEnd(end), "");
         }
+    }
+
+    /// The parent's own log may be gone, or read later.
+    fn introduce_parent(&mut self, parent: String) {
+        let child = std::mem::replace(&mut self.thread, Thread { session_id: parent, ..Thread::default() });
+        self.describe(SessionInfo { agent: Some(super::NAME.into()), ..SessionInfo::default() }, "");
+        self.thread = child;
+    }
+
+    pub fn join_team(&mut self, lead: String, own_name: Option<&str>) {
+        self.introduce_parent(lead.clone());
+        let title = own_name.map(str::to_owned);
+        self.describe(SessionInfo { parent_session_id: Some(lead), title, ..SessionInfo::default() }, "");
     }
 }
 
@@ -79,10 +96,7 @@ pub fn introduce(line: &Line<'_>, out: &mut Output<'_>) {
         let interactive = line.entrypoint.as_deref().map(|entrypoint| entrypoint != "sdk-cli");
         return out.describe(SessionInfo { interactive, ..super::introduction(&out.thread.session_id, cwd) }, "");
     };
-    // The parent's own log may be gone, or read later.
-    let child = std::mem::replace(&mut out.thread, Thread { session_id: parent.clone(), ..Thread::default() });
-    out.describe(SessionInfo { agent: Some(super::NAME.into()), ..SessionInfo::default() }, "");
-    out.thread = child;
+    out.introduce_parent(parent.clone());
     let info = SessionInfo {
         parent_session_id: Some(parent),
         resume_command: None,

@@ -55,6 +55,10 @@ pub struct Line<'a> {
     pub snapshot: Option<Snapshot<'a>>,
     pub custom_title: Option<String>,
     pub ai_title: Option<String>,
+    pub git_branch: Option<Text<'a>>,
+    pub team_name: Option<Text<'a>>,
+    pub agent_name: Option<Text<'a>>,
+    pub model_usage: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,12 +67,13 @@ pub struct Message<'a> {
     pub id: Option<Text<'a>>,
     pub model: Option<Text<'a>>,
     pub stop_reason: Option<Text<'a>>,
-    pub usage: Option<Usage>,
+    pub usage: Option<Usage<'a>>,
     pub content: Content<'a>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
-pub struct Usage {
+#[derive(Default, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Usage<'a> {
     #[serde(default, deserialize_with = "lenient_count")]
     pub input_tokens: Option<u64>,
     #[serde(default, deserialize_with = "lenient_count")]
@@ -79,9 +84,21 @@ pub struct Usage {
     pub cache_creation_input_tokens: Option<u64>,
     pub cache_creation: Option<CacheCreation>,
     pub server_tool_use: Option<ServerTools>,
+    pub speed: Option<Text<'a>>,
+    pub service_tier: Option<Text<'a>>,
+    pub inference_geo: Option<Text<'a>>,
+    /// The requests that the provider made for this response, each with a type and maybe a model of its own.
+    pub iterations: Option<Vec<Usage<'a>>>,
+    #[serde(rename = "type")]
+    pub kind: Option<Text<'a>>,
+    pub model: Option<Text<'a>>,
 }
 
-impl Usage {
+impl Usage<'_> {
+    pub fn prompt_tokens(&self) -> u64 {
+        [self.input_tokens, self.cache_read_input_tokens, self.cache_creation_input_tokens].into_iter().flatten().sum()
+    }
+
     pub fn counts(&self) -> [Option<u64>; 6] {
         [
             self.input_tokens,

@@ -2,23 +2,18 @@
 //! The copies carry new timestamps, so their time says little.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
-use super::Codex;
 use super::usage::{Counts, counts};
 use crate::model::event::Timestamp;
-use crate::sources::Source;
+use crate::sources::kit::files::{entries, name_of, scan};
 use crate::sources::kit::json;
 
 /// History is copied in one burst, faster than any model answers.
 const BURST_MS: u64 = 1000;
-/// Far above the length of a `token_count` line.
-const LONGEST_COUNTER_LINE: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stretch {
@@ -71,22 +66,18 @@ impl Lineage {
 }
 
 fn find_log(thread_id: &str, beside: &Path) -> Option<PathBuf> {
-    let name = format!("{thread_id}.jsonl");
-    let home = Codex.log_folder_of(beside).and_then(Path::parent);
-    let elsewhere = home.into_iter().flat_map(|home| super::LOG_FOLDERS.map(|folder| WalkDir::new(home.join(folder))));
-    let files = [WalkDir::new(beside.parent()?).max_depth(1)].into_iter().chain(elsewhere).flatten().flatten();
-    let mut paths = files.map(walkdir::DirEntry::into_path);
-    paths.find(|path| path != beside && path.as_os_str().as_encoded_bytes().ends_with(name.as_bytes()))
+    let home = beside.ancestors().find(|folder| super::LOG_FOLDERS.contains(&name_of(folder))).and_then(Path::parent);
+    let mut paths = entries(beside.parent()?).into_iter().chain(home.into_iter().flat_map(super::rollouts));
+    paths.find(|path| path != beside && super::id_in_name(path).ends_with(thread_id))
 }
 
 fn totals_in(log: &Path) -> Option<HashSet<Counts>> {
-    let (mut input, mut line, mut totals) = (BufReader::new(File::open(log).ok()?), Vec::new(), HashSet::new());
-    let finder = memchr::memmem::Finder::new("\"total_token_usage\"");
-    while (&mut input).take(LONGEST_COUNTER_LINE).read_until(b'\n', &mut line).ok()? > 0 {
-        if let Some(record) = finder.find(&line).and_then(|_| json::mended_object(&line).ok()) {
+    let mut totals = HashSet::new();
+    scan(log, &["\"total_token_usage\""], |line| {
+        if let Ok(record) = json::object(line) {
             totals.extend(counts(&record["payload"]["info"]["total_token_usage"]));
         }
-        line.clear();
-    }
+        ControlFlow::Continue(())
+    })?;
     Some(totals)
 }

@@ -4,6 +4,7 @@ mod calls;
 mod config;
 mod fork;
 mod hook;
+mod names;
 mod outcome;
 mod rollout;
 mod telemetry;
@@ -16,10 +17,11 @@ use std::path::{Path, PathBuf};
 use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::hooks::Hooks;
+use crate::sources::kit::files::name_of;
 use crate::sources::kit::telemetry::Mapping;
 use crate::sources::kit::thread::command_in;
 use crate::sources::kit::thread::words;
-use crate::sources::{Continuation, Layout, Source};
+use crate::sources::{Continuation, Layout, LineReader, Open, Source, has_extension};
 
 const NAME: &str = "codex";
 const LOG_FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
@@ -28,6 +30,25 @@ pub struct Codex;
 
 fn home(environment: &Environment) -> Option<PathBuf> {
     environment.folder("CODEX_HOME", ".codex")
+}
+
+/// Codex packs a rollout that has been left alone for a while.
+fn is_compressed(path: &Path) -> bool {
+    name_of(path).starts_with("rollout-") && name_of(path).ends_with(".jsonl.zst")
+}
+
+/// The thread that a rollout is named after.
+fn id_in_name(path: &Path) -> &str {
+    let name = name_of(path).trim_end_matches(".zst");
+    let name = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let id = name.strip_prefix("rollout-").and_then(|rest| rest.get("2026-01-01T00-00-00-".len()..));
+    id.filter(|id| !id.is_empty()).unwrap_or(name)
+}
+
+/// Every file under a home folder's log folders.
+fn rollouts(home: &Path) -> impl Iterator<Item = PathBuf> {
+    let walks = LOG_FOLDERS.map(|folder| walkdir::WalkDir::new(home.join(folder)));
+    walks.into_iter().flatten().flatten().map(walkdir::DirEntry::into_path)
 }
 
 /// What is true of every top-level session.
@@ -56,7 +77,12 @@ impl Source for Codex {
     }
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        home(environment).into_iter().flat_map(|home| LOG_FOLDERS.map(|folder| home.join(folder))).collect()
+        let Some(home) = home(environment) else { return Vec::new() };
+        LOG_FOLDERS.iter().chain(&[names::FILE]).map(|name| home.join(name)).collect()
+    }
+
+    fn is_log(&self, path: &Path) -> bool {
+        has_extension(path, "jsonl") || is_compressed(path)
     }
 
     fn log_folder_of<'a>(&self, log: &'a Path) -> Option<&'a Path> {
@@ -77,11 +103,18 @@ impl Source for Codex {
                 is_wrapped && record["payload"].is_object() || record["record_type"] == "state"
             })
         };
-        self.is_log(path) && head.lines().take(8).any(is_record)
+        is_compressed(path) || path.ends_with(names::FILE) || self.is_log(path) && head.lines().take(8).any(is_record)
     }
 
-    fn layout(&self, _: &Path) -> Layout {
-        Layout::Lines(|log, saved| Box::new(rollout::Rollout::open(log, saved)))
+    fn layout(&self, log: &Path) -> Layout {
+        let open: Open<dyn LineReader> = |log, saved| Box::new(rollout::Rollout::open(log, saved));
+        if log.ends_with(names::FILE) {
+            Layout::Lines(|log, _| Box::new(names::Names::open(log)))
+        } else if is_compressed(log) {
+            Layout::CompressedLines(open)
+        } else {
+            Layout::Lines(open)
+        }
     }
 
     fn telemetry(&self) -> Option<&'static Mapping> {

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::calls::Calls;
 use super::fork::{Lineage, Stretch};
 use super::turns::Turns;
-use super::usage::{self, Counter};
-use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd};
+use super::usage::{self, Counter, Counts};
+use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Kind, Timestamp, stable_hash};
 use crate::sources::kit::json::{self, Loose};
 use crate::sources::kit::thread::{FINISHED, Thread, Writer, recall};
@@ -37,6 +37,7 @@ struct Memory {
     turns: Turns,
     calls: Calls,
     counter: Counter,
+    service_tier: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -72,7 +73,7 @@ impl LineReader for Rollout {
         let header = if kind == "session_meta" { &payload } else { &Value::Null };
         let thread = match position.thread.take() {
             Some(thread) => thread,
-            None => Thread::new(&header["id"].owned().unwrap_or_else(|| id_in_name(&self.path)), parent_in(header))?,
+            None => Thread::new(header["id"].text().unwrap_or(super::id_in_name(&self.path)), parent_in(header))?,
         };
         position.last_ts = Some(ts);
         position.untimed_lines += u64::from(stamp.is_none());
@@ -96,12 +97,6 @@ impl Rollout {
     }
 }
 
-fn id_in_name(path: &std::path::Path) -> String {
-    let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    let id = name.strip_prefix("rollout-").and_then(|rest| rest.get("2026-01-01T00-00-00-".len()..));
-    id.filter(|id| !id.is_empty()).unwrap_or(&name).to_owned()
-}
-
 fn parent_in(header: &Value) -> Option<&str> {
     header["parent_thread_id"].text().or(header["source"]["subagent"]["thread_spawn"]["parent_thread_id"].text())
 }
@@ -120,6 +115,7 @@ impl Memory {
             interactive: header["source"].text().map(|source| source != "exec"),
             ..super::introduction(&out.thread.id, header["cwd"].text())
         });
+        out.switch_branch(header["git"]["branch"].text());
     }
 
     fn take(&mut self, kind: &str, payload: Value, log: &std::path::Path, out: &mut Writer<'_>) -> Result<(), Fault> {
@@ -128,7 +124,13 @@ impl Memory {
         }
         match kind {
             "session_meta" => self.lineage.has_copied_header |= payload["id"] != *out.thread.id,
-            "turn_context" => self.model = payload["model"].owned().or(self.model.take()),
+            "turn_context" => {
+                self.model = payload["model"].owned().or(self.model.take());
+                self.service_tier = payload.get("service_tier").map_or(self.service_tier.take(), Loose::owned);
+            }
+            "event_msg" if payload["type"] == "thread_settings_applied" => {
+                self.service_tier = payload["thread_settings"]["service_tier"].owned();
+            }
             "event_msg" if payload["type"] == "token_count" => self.count(&payload, log, out),
             _ if self.lineage.stretch == Stretch::Copied => {}
             "token_usage_record" => self.record_usage(&payload, out),
@@ -140,6 +142,14 @@ impl Memory {
         Ok(())
     }
 
+    fn usage(&self, [prompt, cache_read, cache_write, output]: Counts, record: &Value) -> Usage {
+        Usage {
+            model: record["model"].owned().or(self.model.clone()),
+            service_tier: record["service_tier"].owned().or(self.service_tier.clone()),
+            ..Usage::from_prompt(prompt, cache_read, cache_write, output)
+        }
+    }
+
     fn record_usage(&mut self, record: &Value, out: &mut Writer<'_>) {
         let Some(counts) = usage::counts(&record["usage"]) else { return };
         self.counter.has_records = true;
@@ -149,7 +159,7 @@ impl Memory {
             return self.drop_copies(out);
         }
         self.lineage.stretch = Stretch::Own;
-        let usage = usage::usage(counts, record["model"].text().or(self.model.as_deref()));
+        let usage = self.usage(counts, record);
         let key = record["response_id"].text().unwrap_or(out.key);
         Writer { records: out.records, key, ..*out }.add(Kind::Usage(usage), "");
     }
@@ -174,7 +184,7 @@ impl Memory {
         }
         self.state_window(info, out);
         if let Some(counts) = added {
-            out.add(Kind::Usage(usage::usage(counts, info["model"].text().or(self.model.as_deref()))), "");
+            out.add(Kind::Usage(self.usage(counts, info)), "");
         }
         if self.lineage.stretch == Stretch::Own {
             out.records.extend(usage::quotas(&event["rate_limits"], out.ts).map(Record::Quota));
@@ -212,9 +222,7 @@ impl Memory {
             "turn_aborted" => self.turns.end(TurnEnd::INTERRUPTED, out),
             "error" | "stream_error" => out.provider_trouble(event.remove("message").into_words()),
             "Plan" => out.say(Kind::PlanArtifact, event.remove("text").into_words(), ""),
-            "thread_name_updated" => {
-                out.describe(SessionInfo { title: event["thread_name"].owned(), ..SessionInfo::default() });
-            }
+            "thread_name_updated" => out.rename(event["thread_name"].owned()),
             _ => self.calls.complete(event, out),
         }
     }

@@ -23,6 +23,14 @@ pub struct Turns {
     instructions: Vec<String>,
 }
 
+/// An editor puts its open files and its selection before what the person typed.
+fn without_editor_context(request: String) -> String {
+    match request.split_once("## My request for Codex:") {
+        Some((context, typed)) if context.trim_start().starts_with('#') => typed.trim().to_owned(),
+        _ => request,
+    }
+}
+
 impl Turns {
     /// A new turn is coming, even if a kill left the last one open.
     pub fn announce(&mut self) {
@@ -38,7 +46,7 @@ impl Turns {
 
     fn start(&mut self, request: Option<String>, out: &mut Writer<'_>) {
         (self.is_open, self.heard) = (true, None);
-        out.start_turn(request);
+        out.start_turn(request.map(without_editor_context));
         for path in std::mem::take(&mut self.instructions) {
             out.say(Kind::Retrieval, path.clone(), &path);
         }
@@ -57,7 +65,7 @@ impl Turns {
         match words.join("\n") {
             request if request.is_empty() => {}
             request if is_prompt => self.prompt(request, out),
-            request => self.heard = Some(head(&redact(&request), HEARD_BYTES).to_owned()),
+            request => self.heard = Some(head(&redact(&without_editor_context(request)), HEARD_BYTES).to_owned()),
         }
     }
 

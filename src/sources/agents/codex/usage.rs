@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::event::payload::Usage;
 use crate::model::event::{Quota, Timestamp};
 use crate::sources::kit::json::Loose;
 
@@ -13,10 +12,6 @@ pub type Counts = [u64; 4];
 pub fn counts(usage: &Value) -> Option<Counts> {
     let keys = ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"];
     usage.is_object().then(|| keys.map(|key| usage[key].count().unwrap_or(0)))
-}
-
-pub fn usage([prompt, cache_read, cache_write, output]: Counts, model: Option<&str>) -> Usage {
-    Usage { model: model.map(str::to_owned), ..Usage::from_prompt(prompt, cache_read, cache_write, output) }
 }
 
 #[derive(Default, Serialize, Deserialize)]

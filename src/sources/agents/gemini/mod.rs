@@ -58,7 +58,9 @@ impl Source for Gemini {
     }
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        home(environment).map(|home| home.join("tmp")).into_iter().collect()
+        // Its sandbox on macOS lets it write only to the cache folder.
+        let sandboxed = environment.home.as_ref().map(|home| home.join(".cache/.gemini"));
+        home(environment).into_iter().chain(sandboxed).map(|home| home.join("tmp")).collect()
     }
 
     fn log_folder_of<'a>(&self, log: &'a Path) -> Option<&'a Path> {

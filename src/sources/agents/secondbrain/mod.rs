@@ -60,10 +60,10 @@ fn unknown_schema(cause: impl std::fmt::Display) -> String {
 }
 
 /// What SecondBrain's own daemon last said of itself.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, serde::Deserialize)]
 pub struct Daemon {
     /// `running`, `stale` or `stopped`.
-    pub status: &'static str,
+    pub status: String,
     pub last_tick_at: Timestamp,
     /// Each worker's last error.
     pub errors: Vec<String>,
@@ -82,7 +82,7 @@ pub fn daemon(environment: &Environment, now: Timestamp, is_present: bool) -> Op
     let workers = beat["workers"].as_object().into_iter().flatten();
     let errors =
         workers.filter_map(|(name, worker)| Some(format!("{name}: {}", worker["last_error"].text()?))).collect();
-    Some(Daemon { status, last_tick_at, errors })
+    Some(Daemon { status: status.into(), last_tick_at, errors })
 }
 
 impl Source for SecondBrain {

@@ -10,7 +10,7 @@ use crate::os::system::Environment;
 
 const MOST_RECORDS: u32 = 100;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, serde::Deserialize)]
 pub enum Topic {
     Runs,
     Gates,
@@ -19,9 +19,9 @@ pub enum Topic {
     Tunings,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 pub struct WorkRecord {
-    pub table: &'static str,
+    pub table: String,
     pub id: String,
     pub at: Option<Timestamp>,
     pub status: String,
@@ -75,7 +75,13 @@ pub fn work_records(environment: &Environment, topic: Topic) -> Result<Vec<WorkR
                     Ok(Value::Text(text)) => one_line(&redact(&text), 300),
                     _ => String::new(),
                 };
-                Ok(WorkRecord { table, id: text(0), at: text(1).parse().ok(), status: text(2), summary: text(3) })
+                Ok(WorkRecord {
+                    table: (*table).into(),
+                    id: text(0),
+                    at: text(1).parse().ok(),
+                    status: text(2),
+                    summary: text(3),
+                })
             })?;
             records.extend(rows.collect::<rusqlite::Result<Vec<_>>>()?);
         }

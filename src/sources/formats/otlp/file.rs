@@ -32,8 +32,8 @@ pub fn layout(path: &Path) -> Layout {
 fn is_one_document(path: &Path) -> bool {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
-    let start = String::from_utf8_lossy(&start);
-    let first_line = start.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or_default().trim_end();
+    let start = crate::os::system::decode(&start);
+    let first_line = start.trim_start().lines().next().unwrap_or_default().trim_end();
     first_line.starts_with('[') || first_line.len() < 40 && first_line.ends_with(['{', '['])
 }
 

@@ -16,7 +16,7 @@ pub use http::{Unreadable, acknowledgement, failure, read_request};
 
 pub struct Otlp;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub enum Encoding {
     Json,
     Protobuf,
@@ -31,7 +31,7 @@ impl Encoding {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub enum Signal {
     Traces,
     Logs,

@@ -1,0 +1,56 @@
+//! Looks into files beside the log that is being read.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::json;
+use crate::os::system::decode;
+use crate::sources::{LONGEST_RECORD, has_extension};
+
+/// The lines of a log, which is unpacked if it is compressed.
+pub fn open_lines(path: &Path) -> io::Result<Box<dyn BufRead>> {
+    let file = File::open(path)?;
+    let bytes: Box<dyn Read> =
+        if has_extension(path, "zst") { Box::new(zstd::Decoder::new(file)?) } else { Box::new(file) };
+    Ok(Box::new(BufReader::with_capacity(64 << 10, bytes)))
+}
+
+/// Visits each line that holds one of `words`. None if the file cannot be read.
+pub fn scan(path: &Path, words: &[&str], mut visit: impl FnMut(&str) -> ControlFlow<()>) -> Option<()> {
+    let (mut input, mut line) = (open_lines(path).ok()?, Vec::new());
+    let finders: Vec<_> = words.iter().map(memchr::memmem::Finder::new).collect();
+    while (&mut input).take(LONGEST_RECORD).read_until(b'\n', &mut line).ok()? > 0 {
+        let is_wanted = finders.iter().any(|finder| finder.find(&line).is_some());
+        if is_wanted && visit(&json::repair(&decode(&line))).is_break() {
+            break;
+        }
+        line.clear();
+    }
+    Some(())
+}
+
+/// A small JSON file that an agent wrote. Null if it is missing or half written.
+pub fn read_json(path: &Path) -> Value {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(LONGEST_RECORD).read_to_end(&mut bytes)) {
+        Ok(_) => json::mended_object(&bytes).unwrap_or_default(),
+        Err(_) => Value::Null,
+    }
+}
+
+/// What a folder holds, in order. Nothing if it is missing.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The last part of a path. Empty if it is not UTF-8.
+pub fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
