@@ -31,6 +31,11 @@ pub enum Error {
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    /// Whether waiting may mend it.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Store(message) if message.contains("database is locked"))
+    }
+
     /// For `map_err`.
     pub(crate) fn file(action: &'static str, path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::File { action, path: path.to_owned(), cause }

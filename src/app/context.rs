@@ -8,10 +8,10 @@ use std::time::SystemTime;
 use crate::config::{Calendar, Config, Paths};
 use crate::error::Result;
 use crate::model::event::{Envelope, Timestamp};
-use crate::model::health::State;
+use crate::model::health::Family;
 use crate::model::policy::{Policy, Setting, Source, Today};
 use crate::model::pricing::Prices;
-use crate::os::system::Environment;
+use crate::os::system::{Environment, read_text};
 use crate::store::{Content, Scope, Store};
 
 #[cfg(test)]
@@ -44,7 +44,8 @@ impl Setup {
     }
 
     pub fn open(&self) -> Result<Context> {
-        let store = Store::open(&self.paths, Prices::new(&self.config.prices))?;
+        let prices = Prices::new(&self.config.prices).with_update(read_text(&self.paths.prices_file()).ok().flatten());
+        let store = Store::open(&self.paths, prices, self.environment.home.clone())?;
         Ok(Context {
             setup: self.clone(),
             store,
@@ -84,8 +85,8 @@ impl Context {
     }
 
     /// The policy in force for a top-level session.
-    pub fn policy(&self, root: &State) -> Result<Policy> {
-        self.with_today(self.store.policy(root)?)
+    pub fn policy(&self, family: &Family) -> Result<Policy> {
+        self.with_today(self.store.policy(family)?)
     }
 
     /// Gives a policy that has a daily cap the day's spending, and what approvals have raised the cap to.
@@ -96,7 +97,7 @@ impl Context {
         let mut policy = policy.under(&self.store.layer(&self.day())?, Source::Today);
         policy.today = Some(Today {
             since: self.midnight(),
-            cost_usd: self.store.spent_between(self.midnight(), self.now())?.known_cost.unwrap_or_default().usd(),
+            cost_usd: self.store.spent_between(self.midnight(), self.now())?.cost_for_limits().usd(),
         });
         Ok(policy)
     }

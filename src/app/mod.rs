@@ -31,7 +31,7 @@ table! {
         GetEvents, GetStory, ListCalls, ListTraces, PageTraces, GetTrace, GetLatestSteps, GetTrend, ListFailures,
         GetStretch,
         ListRequests, PageRequests, GetRequest,
-        GetPolicy,
+        GetPolicy, CheckLine,
         Search, UsageQuery, ExportEvents, ExportTrajectory,
         GetHookStatus, PlanHooks, GetDefaultBudget,
         GetSummary, ListRuns, PageRuns, ListFaults, GetFault, GetEval, GetTuning, GetAppliedTuning, ListVerdicts,
@@ -41,12 +41,12 @@ table! {
     commands:
         Emit, Announce, PassGate, ReceiveTelemetry,
         Approve, Deny,
-        SetPolicy,
+        SetPolicy, RemoveRules, InitPolicy,
         Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
-        SendSpans,
+        SendSpans, RewindExport,
         ChangeHooks,
         RecordSimulation, Judge, Label, RunEvals, DecideFault, Tune, UseTuning,
-        CatchUp, Index, Import, Examine, Prune, BackUp,
+        CatchUp, Index, Import, Examine, Prune, BackUp, UpdatePrices,
         StartDaemon, StopDaemon,
         ShowPane;
 }

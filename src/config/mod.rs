@@ -3,6 +3,7 @@
 mod calendar;
 pub mod interfaces;
 mod paths;
+pub mod repository_policy;
 mod typed;
 
 use std::collections::BTreeMap;
@@ -17,13 +18,21 @@ use crate::error::{Error, Result};
 use crate::model::pricing::Rates;
 use crate::os::system::read_text;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+/// What becomes of any agent that `sb` cannot check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OnError {
-    /// A fault in `sb` lets the agent go on.
-    #[default]
     Continue,
     Hold,
+}
+
+impl OnError {
+    /// Reads its own line alone, since the fault may be that the rest of the file does not parse.
+    pub fn in_file(paths: &Paths) -> Option<Self> {
+        let bytes = std::fs::read(&paths.config_file).ok()?;
+        let text = crate::os::system::decode(&bytes);
+        text.lines().find_map(|line| parse_toml::<Config>(&paths.config_file, line).ok()?.on_error)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
@@ -34,7 +43,8 @@ pub struct Config {
     pub ascii: bool,
     /// The cockpit takes clicks and the wheel, which keeps the terminal from selecting text.
     pub mouse: bool,
-    pub on_error: OnError,
+    /// Unless it is set, only a session under a limit or rule of the user's own is stopped.
+    pub on_error: Option<OnError>,
     /// Whether a checkpoint takes a git snapshot. It does unless this is false.
     pub snapshots: Option<bool>,
     /// When false, no prompt, reply, tool input or result is stored.
@@ -68,9 +78,23 @@ impl Default for Alerts {
 }
 
 impl Config {
+    /// A snapshot holds files as they are, so a user who stores no words gets none.
+    pub fn takes_snapshots(&self) -> bool {
+        self.snapshots != Some(false) && self.store_bodies != Some(false)
+    }
+
     pub fn load(paths: &Paths) -> Result<Self> {
         let path = &paths.config_file;
-        let Some(text) = read_text(path)? else { return Ok(Self::default()) };
+        let text = match read_text(path)? {
+            Some(text) => text,
+            None if paths.is_config_named => {
+                return Err(Error::Invalid(format!(
+                    "{}: no such config file; create it, or leave it unnamed",
+                    path.display()
+                )));
+            }
+            None => return Ok(Self::default()),
+        };
         let config: Self = parse_toml(path, &text)?;
         for (model, rates) in &config.prices {
             let optional = [rates.cache_read, rates.cache_write, rates.cache_write_1h, rates.web_search];

@@ -14,6 +14,9 @@ const FOLDER: &str = "sb-cockpit";
 pub struct Paths {
     pub state_dir: PathBuf,
     pub config_file: PathBuf,
+    /// The user named that file, so it must exist.
+    #[serde(skip)]
+    pub is_config_named: bool,
 }
 
 impl Paths {
@@ -28,22 +31,17 @@ impl Paths {
             .or(defaults.as_ref().map(|paths| paths.state_dir.clone()))
             .ok_or_else(|| Error::Invalid("there is no home folder; set HOME or pass --state-dir".into()))?;
         let state_dir = std::path::absolute(&state_dir).map_err(Error::file("find", &state_dir))?;
-        let config_file = match chosen(config_file, "SB_COCKPIT_CONFIG") {
-            Some(file) if !file.exists() => {
-                return Err(Error::Invalid(format!(
-                    "{}: no such config file; create it, or leave it unnamed",
-                    file.display()
-                )));
-            }
-            Some(file) => std::path::absolute(&file).map_err(Error::file("find", &file))?,
+        let named = chosen(config_file, "SB_COCKPIT_CONFIG");
+        let config_file = match &named {
+            Some(file) => std::path::absolute(file).map_err(Error::file("find", file))?,
             None => defaults.map_or_else(|| state_dir.join("config.toml"), |paths| paths.config_file),
         };
-        Ok(Self { state_dir, config_file })
+        Ok(Self { state_dir, config_file, is_config_named: named.is_some() })
     }
 
     /// Everything inside one folder, with nothing taken from the user's own settings.
     pub fn within(state_dir: &Path) -> Self {
-        Self { state_dir: state_dir.to_owned(), config_file: state_dir.join("config.toml") }
+        Self { state_dir: state_dir.to_owned(), config_file: state_dir.join("config.toml"), is_config_named: false }
     }
 
     /// Where things are for a process that has no variable but HOME.
@@ -52,6 +50,7 @@ impl Paths {
         Some(Self {
             state_dir: home.join(".local/state").join(FOLDER),
             config_file: home.join(".config").join(FOLDER).join("config.toml"),
+            is_config_named: false,
         })
     }
 
@@ -60,6 +59,7 @@ impl Paths {
         Some(Self {
             state_dir: xdg.state_dir()?.join(FOLDER),
             config_file: xdg.config_dir().join(FOLDER).join("config.toml"),
+            is_config_named: false,
         })
     }
 
@@ -82,6 +82,10 @@ impl Paths {
 
     pub fn daemon_file(&self) -> PathBuf {
         self.state_dir.join("daemon.json")
+    }
+
+    pub fn prices_file(&self) -> PathBuf {
+        self.state_dir.join("prices.csv")
     }
 
     pub fn token_file(&self) -> PathBuf {

@@ -78,7 +78,7 @@ mod tests {
         let typed = "\u{feff}On-Error = 'HOLD'\r\n\r\n[Alerts]\r\n\"Bell\" = false\r\nCommand = 'echo Bell'\r\n\
                      [prices.My-Model]\r\nInput = 1\r\noutput = 2\r\n[prices.other]\r\nInput = 3\r\noutput = 4";
         let config = config(typed).unwrap();
-        assert_eq!((config.on_error, config.alerts.bell), (OnError::Hold, false));
+        assert_eq!((config.on_error, config.alerts.bell), (Some(OnError::Hold), false));
         assert_eq!(config.alerts.command.unwrap(), "echo Bell");
         assert_eq!([config.prices["My-Model"].input, config.prices["other"].input], [1.0, 3.0]);
     }

@@ -1,6 +1,8 @@
 //! Processes, files, the network and the log.
 
+pub mod git;
 pub mod http;
 pub mod logging;
 pub mod process;
+pub mod repository;
 pub mod system;

@@ -90,6 +90,12 @@ impl Running {
         matches!(self.state, 'T' | 't')
     }
 
+    /// Its environment as it was started, as `NAME=value`. Empty where that cannot be read.
+    pub fn variables(&self) -> Vec<String> {
+        let block = fs::read(format!("/proc/{}/environ", self.id.pid)).unwrap_or_default();
+        String::from_utf8_lossy(&block).split_terminator('\0').map(str::to_owned).collect()
+    }
+
     pub fn words(&self) -> Vec<String> {
         if !cfg!(target_os = "linux") {
             return ps(&["-o", "command=", "-p", &self.id.pid.to_string()])
@@ -138,7 +144,7 @@ fn own_namespace() -> String {
     OWN.get_or_init(|| namespace_of("self")).clone()
 }
 
-fn list() -> Vec<Running> {
+pub fn list() -> Vec<Running> {
     if !cfg!(target_os = "linux") {
         return ps(&["-o", PS_COLUMNS, "-A"]).lines().filter_map(from_ps).collect();
     }

@@ -42,6 +42,11 @@ impl Environment {
         self.get(variable).map(PathBuf::from).or_else(|| Some(self.home.as_ref()?.join(default)))
     }
 
+    /// Nearly every CI service sets `CI`.
+    pub fn is_ci(&self) -> bool {
+        self.get("CI").is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false" | "no"))
+    }
+
     /// Who is at the keyboard, for the audit trail.
     pub fn user(&self) -> String {
         let named = self.get("USER").or(self.get("LOGNAME")).map(str::to_owned);
@@ -83,6 +88,23 @@ pub fn create_private_dir(folder: &Path) -> Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::file("create", folder))
 }
 
+/// Creates it, if need be, so that only the user can read it.
+pub fn open_private(path: &Path) -> Result<std::fs::File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    std::fs::File::options().create(true).append(true).mode(0o600).open(path).map_err(Error::file("open", path))
+}
+
+/// Like [`replace_file`], but quicker, since it does not wait for the disk.
+pub fn write_private(path: &Path, text: &str) -> Result<()> {
+    let write = || {
+        let mut staged =
+            tempfile::Builder::new().suffix(".lock").tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+        staged.write_all(text.as_bytes())?;
+        staged.persist(path).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(Error::file("write", path))
+}
+
 /// Whoever reads the file sees all of the old text or all of the new.
 pub fn replace_file(path: &Path, text: &str) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
@@ -97,4 +119,19 @@ pub fn replace_file(path: &Path, text: &str) -> Result<()> {
         staged.persist(path).map(drop).map_err(|error| error.error)
     };
     write().map_err(Error::file("write", path))
+}
+
+pub fn is_on_network(path: &Path) -> bool {
+    let Ok(system) = rustix::fs::statfs(path) else { return false };
+    #[cfg(target_os = "linux")]
+    return is_network_type(system.f_type as u32);
+    // `MNT_LOCAL`.
+    #[cfg(not(target_os = "linux"))]
+    return system.f_flags & 0x1000 == 0;
+}
+
+/// NFS, SMB, SMB2, CIFS, 9P, Ceph, AFS and Lustre, by the numbers in statfs(2).
+#[cfg(target_os = "linux")]
+fn is_network_type(magic: u32) -> bool {
+    [0x6969, 0x517b, 0xfe53_4d42, 0xff53_4d42, 0x0102_1997, 0x00c3_6400, 0x5346_414f, 0x0bd0_0bd0].contains(&magic)
 }

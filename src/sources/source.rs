@@ -69,6 +69,11 @@ pub trait Source: Sync {
         None
     }
 
+    /// Those of the words that started it which set what it may do without asking.
+    fn permission_flags(&self, _words: &[String]) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Writes an order to the store in which it supervises a session itself.
     fn steer(&self, _store: &Path, _session_id: &str, _order: &Order<'_>, _now: Timestamp) -> Result<(), String> {
         Err(format!("{} takes no orders", self.title()))

@@ -45,6 +45,7 @@ impl Question {
             tool_call: None,
             call_key: None,
             is_held_by_hook: false,
+            outlives_call: false,
         }
     }
 }
@@ -62,6 +63,9 @@ pub struct Question {
     pub call_key: Option<String>,
     /// A hook call is blocked on it, and it is withdrawn if that call ends.
     pub is_held_by_hook: bool,
+    /// Its agent cannot wait for long, so it stays open when the call is turned away or the agent exits.
+    #[serde(default)]
+    pub outlives_call: bool,
 }
 
 /// How a request ended.
@@ -174,16 +178,22 @@ impl Store {
             .map(drop)
     }
 
-    /// A request by its id, a unique prefix of it, or the session that it is pending for.
+    /// A request by its id, a unique prefix of it, the session that it is pending for, or `last`.
     pub fn find_request(&self, typed: &str) -> Result<Request> {
         let sql = select_requests!("WHERE request_id >= ?1 AND request_id < ?1 || char(1114111) AND ?1 != '' LIMIT 4");
         let mut found = self.db.all(sql, [typed], read_row)?;
         if found.first().is_some_and(|request| request.request_id == typed) {
             found.truncate(1);
         }
-        if let Some(session) = self.find_session(typed).ok().filter(|_| found.is_empty()) {
-            let root = self.root_of(session)?.key;
-            found.extend(self.pending_requests()?.into_iter().filter(|request| request.session == root));
+        if found.is_empty()
+            && let Ok(session) = self.find_session(typed)
+        {
+            let (root, mut pending) = (self.root_of(session)?.key, self.pending_requests()?);
+            found.extend(pending.extract_if(.., |request| request.session == root));
+            // A held session is silent, so another may well have been active later.
+            if found.is_empty() && typed == "last" {
+                found.extend(pending.pop());
+            }
         }
         only(found, "request", typed, "sb approvals list --all", |request| &request.request_id)
     }

@@ -18,9 +18,9 @@ const COMPRESSION_LEVEL: i32 = 1;
 
 /// A body that is redacted and compressed, which any thread can do ahead of the write.
 pub struct PackedBody {
-    hash: BodyHash,
+    pub(super) hash: BodyHash,
     is_json: bool,
-    data: Vec<u8>,
+    pub(super) data: Vec<u8>,
 }
 
 impl PackedBody {

@@ -18,6 +18,9 @@ use crate::model::event::Timestamp;
 const BUSY_SECONDS: i32 = 5;
 pub const USUAL_CACHE_KIB: i64 = 8192;
 
+/// A file that is in a backup's folder for as long as that is not whole.
+pub const UNFINISHED_BACKUP: &str = "UNFINISHED";
+
 pub struct Database {
     connection: Connection,
     path: PathBuf,
@@ -46,6 +49,12 @@ impl Database {
     pub fn open(path: &Path, migrations: &'static [M<'static>]) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new("."));
         if !path.exists() {
+            if folder.join(UNFINISHED_BACKUP).exists() {
+                return Err(Error::Store(format!(
+                    "{}: this backup was not finished; run `sb backup` again",
+                    folder.display()
+                )));
+            }
             create_private_dir(folder)?;
             // Closing any handle on a database drops this process's locks on it, so the file is
             // made private under the lock that every first opener takes.
@@ -102,7 +111,9 @@ impl Database {
         // The library reads the version before its transaction, so two starts must take turns.
         let lock = lock_file(folder, LockName::Migration)?;
         lock.lock().map_err(Error::file("lock", folder))?;
-        self.batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+        // A WAL needs shared memory, which a network file system does not give.
+        let journal = if crate::os::system::is_on_network(folder) { "TRUNCATE" } else { "WAL" };
+        self.batch(&format!("PRAGMA page_size = 16384; PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL"))?;
         Migrations::from_slice(migrations)
             .to_latest(&mut self.connection)
             .map_err(|error| Error::Store(format!("{}: cannot be brought up to date: {error}", self.path.display())))

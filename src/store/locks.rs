@@ -28,6 +28,11 @@ pub enum LockName {
     Daemon,
     /// Held by the one process that sends to the OTLP back end.
     Exporter,
+    Prune,
+    /// Held while the policies are copied.
+    Guards,
+    /// Shared while a snapshot is taken or read, and held while unused ones are deleted.
+    Snapshots,
 }
 
 /// Released when dropped.
@@ -41,6 +46,9 @@ pub(super) fn lock_file(state_dir: &Path, name: LockName) -> Result<File> {
         LockName::Collector => "collector".to_owned(),
         LockName::Cockpit => "cockpit".to_owned(),
         LockName::Exporter => "exporter".to_owned(),
+        LockName::Prune => "prune".to_owned(),
+        LockName::Guards => "guards".to_owned(),
+        LockName::Snapshots => "snapshots".to_owned(),
         LockName::Daemon => "daemon".to_owned(),
         LockName::Runner(session) => format!("runner-{}", session.0),
         LockName::Waiting(session) => format!("waiting-{}", session.0),
@@ -56,6 +64,13 @@ impl Store {
     pub fn share(&self, name: LockName) -> Result<Lock> {
         let file = lock_file(&self.state_dir, name)?;
         file.lock_shared().map_err(Error::file("lock a file in", &self.state_dir))?;
+        Ok(Lock(file))
+    }
+
+    /// Waits until nobody else holds it.
+    pub fn own(&self, name: LockName) -> Result<Lock> {
+        let file = lock_file(&self.state_dir, name)?;
+        file.lock().map_err(Error::file("lock a file in", &self.state_dir))?;
         Ok(Lock(file))
     }
 

@@ -2,21 +2,27 @@
 
 mod alerts;
 mod approvals;
+mod chores;
 mod content;
 mod cursors;
 mod database;
 mod events;
 mod exports;
+mod guards;
 mod locks;
 mod long_write;
 pub mod markers;
 mod marks;
+mod objections;
 mod pages;
 mod policies;
+mod projects;
 pub mod quality;
 mod quotas;
+mod redaction;
 mod search;
 mod sessions;
+mod snapshots;
 mod telemetry;
 mod traces;
 mod upkeep;
@@ -27,18 +33,23 @@ use std::path::PathBuf;
 use rusqlite_migration::M;
 
 pub use approvals::{Question, Request, RequestKind, RequestStatus, Resolution};
+pub use chores::Chore;
 pub use content::{Content, PackedBody};
 pub use cursors::{Cursor, Cursors, Problem, ProblemKind, Stamp};
 use database::Database;
+pub use database::UNFINISHED_BACKUP;
 pub use events::{EventFilter, NewEvent};
 pub use exports::{ExportCursor, Filing};
+pub use guards::{Guard, Guards};
 pub use locks::{Lock, LockName, create_private_dir};
 pub use long_write::LongWrite;
 pub use marks::Rewound;
+pub use objections::Objection;
 pub use pages::Place;
-pub use policies::Scope;
+pub use policies::{Scope, Whose};
 pub use search::Indexed;
 pub use sessions::{Replay, SessionRow};
+pub use snapshots::{Occasion, TreeSnapshot};
 pub use telemetry::{SHARED_CLAIM, WITNESS_CLAIM};
 pub use traces::TraceRow;
 pub use upkeep::copy_database;
@@ -81,16 +92,22 @@ pub struct Store {
     pub prices: Prices,
     /// Folds made by other code, or at other prices, carry another tag.
     fold_tag: i64,
+    sites: projects::Sites,
+    has_changed_policies: std::cell::Cell<bool>,
 }
 
 impl Store {
-    pub fn open(paths: &Paths, prices: Prices) -> Result<Self> {
-        Ok(Self {
+    pub fn open(paths: &Paths, prices: Prices, home: Option<PathBuf>) -> Result<Self> {
+        let store = Self {
             db: Database::open(&paths.sessions_db(), MIGRATIONS)?,
             state_dir: paths.state_dir.clone(),
             fold_tag: prices.revision().wrapping_add(FOLD_VERSION) as i64,
             prices,
-        })
+            sites: projects::Sites::new(home),
+            has_changed_policies: false.into(),
+        };
+        store.copy_policies_once();
+        Ok(store)
     }
 
     /// Runs `work` in one transaction, which is rolled back if it fails.
@@ -100,7 +117,11 @@ impl Store {
             Write::Bulk => self.wait_for_other_writers().map(|()| None)?,
             Write::Prompt | Write::Durable => Some(self.share(LockName::Writers)?),
         };
-        self.db.write(kind == Write::Durable, work)
+        let outcome = self.db.write(kind == Write::Durable, work)?;
+        if self.has_changed_policies.take() {
+            self.copy_policies()?;
+        }
+        Ok(outcome)
     }
 
     /// Runs `work` against one consistent view of the file.

@@ -6,10 +6,12 @@ use rusqlite::params;
 
 use super::Store;
 use super::database::{json_column, to_json, unreadable};
+use crate::config::repository_policy;
 use crate::error::Result;
 use crate::model::event::Timestamp;
-use crate::model::health::State;
-use crate::model::policy::{Group, Layer, Policy, Source};
+use crate::model::health::Family;
+use crate::model::policy::{Group, Layer, Policy, Site, Source};
+use crate::model::text::paths::from_home;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -38,15 +40,61 @@ impl Scope {
         }
     }
 
-    /// The scopes that apply in `folder` and to `session`, the widest first.
-    pub fn chain(folder: Option<&str>, session: Option<&str>) -> Vec<Self> {
-        let folders = folder.into_iter().flat_map(|folder| Path::new(folder).ancestors());
-        let mut chain: Vec<_> =
-            folders.map(|folder| Self::Project(folder.components().as_path().display().to_string())).collect();
-        chain.push(Self::Default);
-        chain.reverse();
+    /// The scopes that apply at `site` and to `session`, the widest first.
+    pub fn chain(site: Option<&Site>, session: Option<&str>) -> Vec<Self> {
+        let mut chain = vec![Self::Default];
+        if let Some(site) = site {
+            let (in_project, top) = (site.in_project(), Path::new(&site.top));
+            let mut folders: Vec<_> = [&site.folder, &site.real, &in_project]
+                .map(|it| Path::new(it).ancestors())
+                .into_iter()
+                .flatten()
+                .collect();
+            // What only lies around a worktree or a link is wider than the project, however deep it is.
+            let rank = |folder: &Path| match folder {
+                _ if Path::new(&in_project).starts_with(folder) => 1 + u8::from(folder.starts_with(&site.project)),
+                _ if folder.starts_with(top) => 3,
+                _ => 1,
+            };
+            folders.sort_by_key(|folder| (rank(folder), folder.components().count(), *folder));
+            folders.dedup();
+            chain.extend(
+                folders.iter().map(|folder| Self::Project(folder.components().as_path().display().to_string())),
+            );
+        }
         chain.extend(session.map(|id| Self::Session(id.to_owned())));
         chain
+    }
+}
+
+/// Whose policy is wanted.
+pub struct Whose<'a> {
+    pub site: Option<&'a Site>,
+    pub session: Option<&'a str>,
+    /// Each name by which a section may mean it.
+    pub groups: Vec<Group>,
+}
+
+impl<'a> Whose<'a> {
+    pub fn family(family: &'a Family) -> Self {
+        Self { site: family.state.about.site.as_ref(), session: Some(&family.state.id), groups: family.groups() }
+    }
+
+    /// With no regard to agent or model.
+    pub fn folder(site: Option<&'a Site>, session: Option<&'a str>) -> Self {
+        Self { site, session, groups: vec![Group { project: site.map(Site::in_project), ..Group::default() }] }
+    }
+
+    /// Lays what `layer_of` gives for each scope over the last, and the repository's own file over all.
+    pub fn policy(&self, layer_of: impl Fn(&Scope) -> Result<Layer>) -> Result<Policy> {
+        let mut policy = Policy::default();
+        for scope in Scope::chain(self.site, self.session) {
+            policy = policy.under_for(&layer_of(&scope)?, scope.source(), &self.groups);
+        }
+        Ok(match self.site {
+            Some(site) => repository_policy::apply(policy, site, &self.groups),
+            None => policy,
+        })
     }
 }
 
@@ -58,24 +106,22 @@ impl Store {
         let layer = self.db.one(sql, params![scope.source().as_str(), scope.key(), seq], |row| {
             Layer::from_json(&json_column(row, 0)?).map_err(|cause| unreadable(0, cause))
         })?;
-        Ok(layer.unwrap_or_default())
+        let (mut layer, home) = (layer.unwrap_or_default(), self.sites.home.as_deref().and_then(Path::to_str));
+        for folder in layer.sections.iter_mut().filter_map(|section| section.group.project.as_mut()) {
+            *folder = from_home(folder, home);
+        }
+        Ok(layer)
     }
 
     pub fn layer(&self, scope: &Scope) -> Result<Layer> {
         self.layer_at(scope, i64::MAX)
     }
 
-    /// All that is set along `chain`, as one layer.
-    pub fn layer_of_chain(&self, chain: &[Scope]) -> Result<Layer> {
-        let mut merged = Layer::default();
-        chain.iter().try_for_each(|scope| self.layer(scope).map(|layer| merged.merge(&layer)))?;
-        Ok(merged)
-    }
-
     pub fn save_layer(&self, scope: &Scope, layer: &Layer, at: Timestamp, by: &str) -> Result<()> {
         let sql =
             "INSERT INTO policies (scope, key, layer, after_seq, changed_at, changed_by) VALUES (?, ?, ?, ?, ?, ?)";
         let row = params![scope.source().as_str(), scope.key(), to_json(&layer.to_json())?, self.last_seq()?, at, by];
+        self.has_changed_policies.set(true);
         self.db.run(sql, row).map(drop)
     }
 
@@ -84,27 +130,21 @@ impl Store {
         Ok(self.db.one("SELECT max(revision) FROM policies", [], |row| row.get(0))?.flatten().unwrap_or(0))
     }
 
-    /// The policy at the end of `chain`, with no regard to agent or model.
-    pub fn policy_for(&self, chain: &[Scope], seq: i64) -> Result<Policy> {
-        let project = chain.iter().rfind(|scope| matches!(scope, Scope::Project(_))).map(|it| it.key().to_owned());
-        self.policy_of(&Group { project, ..Group::default() }, chain, seq)
-    }
-
-    fn policy_of(&self, group: &Group, chain: &[Scope], seq: i64) -> Result<Policy> {
-        chain.iter().try_fold(Policy::default(), |policy, scope| {
-            Ok(policy.under_for(&self.layer_at(scope, seq)?, scope.source(), group))
-        })
+    pub fn policy_for(&self, whose: &Whose<'_>) -> Result<Policy> {
+        whose.policy(|scope| self.layer(scope))
     }
 
     /// The policy of a top-level session as it was at event `seq`.
-    pub fn policy_at(&self, root: &State, seq: i64) -> Result<Policy> {
-        if let Some(layer) = root.about.foreign_limits() {
+    pub fn policy_at(&self, family: &Family, seq: i64) -> Result<Policy> {
+        if let Some(layer) = family.state.about.foreign_limits() {
             return Ok(Policy::default().under(&layer, Source::Session));
         }
-        self.policy_of(&root.about.group(), &Scope::chain(root.about.cwd.as_deref(), Some(&root.id)), seq)
+        let mut policy = Whose::family(family).policy(|scope| self.layer_at(scope, seq))?;
+        policy.is_in_ci = family.state.hold_state.is_in_ci;
+        Ok(policy)
     }
 
-    pub fn policy(&self, root: &State) -> Result<Policy> {
-        self.policy_at(root, i64::MAX)
+    pub fn policy(&self, family: &Family) -> Result<Policy> {
+        self.policy_at(family, i64::MAX)
     }
 }

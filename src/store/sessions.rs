@@ -233,7 +233,12 @@ impl Store {
     }
 
     pub fn state(&self, row: &SessionRow) -> Result<State> {
-        self.cached_state(row.key)?.map_or_else(|| Ok(self.replay(row, i64::MAX)?.state), Ok)
+        let mut state = match self.cached_state(row.key)? {
+            Some(state) => state,
+            None => self.replay(row, i64::MAX)?.state,
+        };
+        self.locate(&mut state)?;
+        Ok(state)
     }
 
     pub fn family(&self, row: &SessionRow) -> Result<Family> {
@@ -246,6 +251,8 @@ impl Store {
         let mut children =
             self.subagents(row.key)?.iter().map(|child| self.family_at(child, seq)).collect::<Result<Vec<_>>>()?;
         children.retain(|child| child.state.last_seq() > 0);
-        Ok(Family { state: self.replay(row, seq)?.state, children })
+        let mut state = self.replay(row, seq)?.state;
+        self.locate(&mut state)?;
+        Ok(Family { state, children })
     }
 }

@@ -9,6 +9,7 @@ use super::database::{explain, json_column};
 use super::{SessionKey, SessionRow, Store};
 use crate::error::{Error, Result};
 use crate::model::event::{BodyHash, Timestamp};
+use crate::os::system::is_on_network;
 
 /// Writes a consistent, private copy of a database that may be in use.
 pub fn copy_database(original: &Path, copy: &Path) -> Result<()> {
@@ -20,7 +21,9 @@ pub fn copy_database(original: &Path, copy: &Path) -> Result<()> {
         .map_err(Error::file("create", copy))?;
     let copied = Connection::open(original)
         .and_then(|connection| connection.execute("VACUUM INTO ?", [copy.to_string_lossy()]))
-        .and_then(|_| Connection::open(copy)?.execute_batch("PRAGMA journal_mode = WAL"));
+        .and_then(|_| {
+            Connection::open(copy)?.execute_batch(if is_on_network(copy) { "" } else { "PRAGMA journal_mode = WAL" })
+        });
     copied.map_err(|error| explain(copy, &error)).inspect_err(|_| _ = std::fs::remove_file(copy))
 }
 
@@ -37,7 +40,12 @@ impl Store {
 
     /// Deletes all of a session but its usage, and notes that its history up to `now` is not wanted.
     pub fn delete_session(&self, row: &SessionRow, now: Timestamp) -> Result<()> {
-        for table in ["session_events", "traces", "approvals", "alerts"] {
+        let sql = "INSERT OR IGNORE INTO chores SELECT ?, body.value ->> 1 FROM session_events, json_each(bodies) body \
+                   WHERE session = ? AND bodies IS NOT NULL";
+        self.db.run(sql, params![super::Chore::DeleteBody.as_str(), row.key.0])?;
+        self.guards().forget(&row.id);
+        self.has_changed_policies.set(true);
+        for table in ["session_events", "traces", "approvals", "alerts", "objections", "snapshots"] {
             self.db.run(&format!("DELETE FROM {table} WHERE session = ?"), [row.key.0])?;
         }
         self.db.run("DELETE FROM policies WHERE scope = 'session' AND key = ?", [&row.id])?;
@@ -48,6 +56,16 @@ impl Store {
 
     pub fn has_pruned(&self) -> Result<bool> {
         Ok(self.db.one("SELECT 1 FROM pruned LIMIT 1", [], |_| Ok(()))?.is_some())
+    }
+
+    /// Whether a session whose id starts this way was deleted on purpose.
+    pub fn was_pruned_under(&self, typed: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM pruned WHERE session_id >= ?1 AND session_id < ?1 || char(1114111) AND ?1 != ''";
+        Ok(self.db.one(sql, [typed], |_| Ok(()))?.is_some())
+    }
+
+    pub fn empty_log(&self) -> Result<()> {
+        self.db.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map(drop)
     }
 
     /// Whether what this session did at `ts` was deleted on purpose.

@@ -107,10 +107,11 @@ impl Store {
                    (SELECT p.session_id FROM sessions s JOIN sessions p ON p.id = s.parent WHERE s.id = session) WHERE id = ?1";
         let title = about.title.as_ref().or(about.first_request.as_ref());
         self.db.run(sql, params![account, about.agent, about.cwd, title])?;
-        let sql = "SELECT id FROM usage_accounts WHERE session IS NULL AND session_id = ?";
+        let sql = "SELECT id FROM usage_accounts WHERE session IS NULL AND session_id = ?1 \
+                   AND NOT EXISTS (SELECT 1 FROM pruned WHERE session_id = ?1)";
         let closed: Vec<i64> = self.db.all(sql, [&state.id], |row| row.get(0))?;
         for ((is_summary, minute, model), mut share) in ledger.0 {
-            // A deleted session whose log is read again must not count twice.
+            // A deleted session whose log is read again must not count twice. A pruned one's is not read again.
             for closed in &closed {
                 let sql = "DELETE FROM usage_minutes WHERE account = ? AND is_summary = ? AND minute = ? AND model = ?";
                 self.db.run(sql, params![closed, is_summary, minute, model])?;

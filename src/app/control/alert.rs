@@ -34,6 +34,10 @@ impl Alert {
         Self { message, request_id: Some(request.request_id.clone()), ..alert }
     }
 
+    pub fn is_about(&self, event: &str) -> bool {
+        self.event == event
+    }
+
     /// Each way is tried, and none can fail the caller or keep a decision waiting.
     pub fn send(&self, context: &Context, session: &State, terminal: Option<&Path>) {
         tracing::info!(session = session.id, "{}", escape(&self.message));
@@ -69,7 +73,7 @@ impl Alert {
 }
 
 fn post(url: &str, event: &str) {
-    let request = crate::os::http::client(WEBHOOK_PATIENCE).post(url).content_type("application/json");
+    let request = crate::os::http::client(url, WEBHOOK_PATIENCE).post(url).content_type("application/json");
     match request.send(event).map(|response| response.status()) {
         Ok(status) if status.is_success() => {}
         Ok(status) => tracing::warn!("the webhook answered {status}"),

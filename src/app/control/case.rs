@@ -1,7 +1,5 @@
 //! One top-level session as `control` sees it, and the audited changes that it can make to it.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::Actor;
@@ -9,12 +7,15 @@ use crate::app::context::Context;
 use crate::app::ingest::Recorder;
 use crate::error::{Error, Result};
 use crate::model::event::payload::{Approval, Checkpoint, Decision, GateVisit};
-use crate::model::event::{Event, Kind, Origin, Outcome, Timestamp, ToolInput, stable_hash};
+use crate::model::event::{Control, Event, Kind, Origin, Outcome, Timestamp, ToolInput, stable_hash};
 use crate::model::health::{Breach, Family, Snapshot, State, snapshot, verdict};
-use crate::model::policy::{Policy, Setting};
+use crate::model::policy::{Group, Policy, Setting};
 use crate::model::text::secrets::redact_in_place;
 use crate::sources::Entry;
-use crate::store::{Question, Request, RequestKind, RequestStatus, Resolution, SessionKey, SessionRow, Write};
+use crate::store::{
+    Guard, Occasion, Question, Request, RequestKind, RequestStatus, Resolution, SessionKey, SessionRow, TreeSnapshot,
+    Write,
+};
 
 /// The facts, read at one moment.
 pub struct SessionView {
@@ -32,7 +33,7 @@ impl SessionView {
         store.read(|| {
             let row = store.root_of(store.session_by_key(session)?)?;
             let (family, now) = (store.family(&row)?, context.now());
-            let policy = context.policy(&family.state)?;
+            let policy = context.policy(&family)?;
             let breaches = verdict(&family, &policy, now);
             Ok(Self { pending: store.pending_request(row.key)?, row, family, policy, breaches, now })
         })
@@ -56,7 +57,8 @@ pub fn act<T>(
     if !context.may_enforce() {
         return Err(Error::Invalid("nothing can be decided as of another time; leave out --now".into()));
     }
-    context.store.write(Write::Durable, || {
+    let store = &context.store;
+    let (outcome, released) = store.write(Write::Durable, || {
         let case = SessionView::read(context, session)?;
         let mut ledger = ControlTx {
             context,
@@ -66,8 +68,37 @@ pub fn act<T>(
             is_relayed: case.state().about.attachment.is_some(),
         };
         let outcome = act(&case, &mut ledger)?;
-        ledger.recorder.finish().map(|_| outcome)
-    })
+        ledger.recorder.finish()?;
+        // Whatever fails in between, a guard never says less than the store.
+        let (stopped, released): (Vec<_>, _) =
+            guards(&store.family(&case.row)?).into_iter().partition(|it| it.stop.is_some());
+        stopped.iter().try_for_each(|guard| store.guards().save(guard))?;
+        Ok((outcome, released))
+    })?;
+    for guard in released {
+        // The decision stands, and the worst that an old guard does is to stop too much.
+        let _ = store.guards().save(&guard);
+    }
+    Ok(outcome)
+}
+
+fn guards(family: &Family) -> Vec<Guard> {
+    let root = &family.state;
+    if root.hold_state.control == Control::Observed {
+        return Vec::new();
+    }
+    let stop = root.hold_state.stop().map(|stop| stop.reason.clone());
+    let group = Group { project: root.about.cwd.clone(), ..family.conversation().about.group() };
+    let guard = |member: &State| Guard {
+        session_id: member.id.clone(),
+        root_id: root.id.clone(),
+        group: group.clone(),
+        stop: stop.clone().filter(|_| member.id == root.id),
+    };
+    // A subagent's guard only points to its parent's, and one that has finished needs none.
+    let may_call =
+        |member: &&State| member.id == root.id || member.life.is_working() || member.about.resume_command.is_some();
+    family.members().into_iter().filter(may_call).map(guard).collect()
 }
 
 /// The same for a change that makes a checkpoint. Git runs first, outside the lock.
@@ -76,9 +107,9 @@ pub fn act_at_checkpoint<T>(
     before: &SessionView,
     change: impl FnOnce(&SessionView, &mut ControlTx<'_>) -> Result<T>,
 ) -> Result<T> {
-    let is_wanted = context.may_enforce() && context.setup.config.snapshots != Some(false);
-    let folder = before.state().about.cwd.as_deref().map(Path::new).filter(|folder| is_wanted && folder.is_absolute());
-    let tree = folder.map_or(Ok(None), super::worktree::snapshot).map_err(|error| error.to_string());
+    let site = before.state().about.site.as_ref();
+    let tree =
+        super::snapshots::take(context, before.row.key, site, Occasion::Checkpoint).map_err(|error| error.to_string());
     act(context, before.row.key, |case, ledger| {
         ledger.tree = tree;
         change(case, ledger)
@@ -139,7 +170,7 @@ pub struct ControlTx<'a> {
     case: &'a SessionView,
     recorder: Recorder<'a>,
     /// The git snapshot for a checkpoint, or why there is none.
-    tree: Result<Option<String>, String>,
+    tree: Result<Option<TreeSnapshot>, String>,
     /// What is decided is for the agent or its own supervisor to carry out.
     is_relayed: bool,
 }
@@ -179,7 +210,9 @@ impl ControlTx<'_> {
             let outcome = match ruling.outcome {
                 Outcome::ApprovalRequired if subagent.is_working() => ruling.outcome,
                 Outcome::Approved | Outcome::Resumed if is_held || is_forgiven => ruling.outcome,
-                Outcome::Denied | Outcome::Expired | Outcome::Withdrawn if is_held => Outcome::Withdrawn,
+                Outcome::Denied | Outcome::Expired | Outcome::Withdrawn | Outcome::Stopped if is_held => {
+                    Outcome::Withdrawn
+                }
                 _ => continue,
             };
             self.record(&subagent.id, ruling.to_kind(outcome, false))?;
@@ -189,12 +222,15 @@ impl ControlTx<'_> {
 
     /// Marks where the session stood before it was stopped.
     pub fn checkpoint(&mut self, checkpoint_type: &str, summary: &str) -> Result<i64> {
+        let tree = self.tree.clone().ok().flatten();
         let checkpoint = Checkpoint {
             checkpoint_type: Some(checkpoint_type.into()),
             summary_text: Some(summary.into()),
             resume_cursor: Some(format!("seq:{}", self.case.row.family_seq)),
             resume_handle: Some(self.case.family.conversation().id.clone()),
-            snapshot: self.tree.clone().ok().flatten(),
+            snapshot_head: tree.as_ref().and_then(|tree| tree.head.clone()),
+            left_out: tree.as_ref().filter(|tree| !tree.left_out.is_empty()).map(|tree| json!(tree.left_out)),
+            snapshot: tree.map(|tree| tree.id),
             snapshot_error: self.tree.clone().err(),
             ..Checkpoint::default()
         };

@@ -7,17 +7,17 @@ use std::process::{Command, Stdio};
 use serde::Serialize;
 
 use super::case::{ControlTx, SessionView, act, act_at_checkpoint};
-use super::{Actor, emit, worktree};
+use super::{Actor, emit, snapshots};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::payload::{Checkpoint, SessionInfo};
 use crate::model::event::{Envelope, Event, Kind, Status, stable_hash};
-use crate::model::health::State;
+use crate::model::health::Family;
 use crate::model::text::shell_line;
 use crate::sources::{self, Continuation};
 use crate::store::{EventFilter, Scope, SessionKey, create_private_dir};
 
-#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct Branch {
     pub session_id: String,
     pub branched_from: String,
@@ -56,12 +56,24 @@ fn find(context: &Context, case: &SessionView, seq: i64) -> Result<(i64, Checkpo
     })
 }
 
-/// The agent's own command that goes on with a conversation, and the folder to run it in.
-fn continuation(state: &State, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+/// The agent's own command that goes on with a conversation, with the permissions that it had.
+fn continuation(family: &Family, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    let (run, state) = (&family.state, family.conversation());
     // An id or a prompt must not be taken for a flag.
     let prompt = prompt.map(|prompt| if prompt.starts_with('-') { format!(" {prompt}") } else { prompt.to_owned() });
     let source = sources::named(state.about.agent.as_deref()?).filter(|_| !state.id.starts_with('-'))?;
-    source.continuation(&state.id, how, prompt.as_deref())
+    let mut words = source.continuation(&state.id, how, prompt.as_deref())?;
+    // With no hooks, only the command that `sb run` was given tells.
+    let given = run.about.resume_command.as_deref().filter(|_| run.id != state.id).and_then(shlex::split);
+    let flags = match &state.about.permission_flags[..] {
+        [] => source.permission_flags(
+            given.iter().flatten().skip_while(|word| *word != "--").skip(1).cloned().collect::<Vec<_>>().as_slice(),
+        ),
+        known => known.to_vec(),
+    };
+    let after_subcommand = if words.get(1).is_some_and(|word| !word.starts_with('-')) { 2 } else { 1 };
+    words.splice(after_subcommand..after_subcommand, flags);
+    Some(words)
 }
 
 /// Makes a linked session from the checkpoint at or before `from`, else from a new one. With a
@@ -82,17 +94,16 @@ pub fn branch(
 
     let (folder, mut caveats) = (state.about.cwd.as_deref().map(Path::new), Vec::new());
     let target = context.setup.paths.state_dir.join("worktrees").join(&session_id);
-    let snapshot = folder.zip(checkpoint.snapshot.as_deref());
-    let worktree = snapshot.map(|(folder, commit)| worktree::check_out(folder, commit, &target)).transpose()?;
+    let worktree = snapshots::check_out(context, &case, &checkpoint, &target, &mut caveats)?;
     if worktree.is_none() {
         caveats
             .push("The checkpoint has no git snapshot, so the branch shares the session's folder as it is now.".into());
     }
     let name = agent.about.agent.as_deref().and_then(sources::named).map_or("This agent", |source| source.title());
     let how = if worktree.is_some() { Continuation::ForkElsewhere } else { Continuation::Fork };
-    let fork = continuation(agent, how, prompt);
+    let fork = continuation(&case.family, how, prompt);
     if fork.is_none() {
-        let place = continuation(agent, Continuation::Fork, prompt).map_or("", |_| " into another folder");
+        let place = continuation(&case.family, Continuation::Fork, prompt).map_or("", |_| " into another folder");
         caveats.push(format!("{name} cannot fork a conversation{place}, so the branch starts a new one."));
     } else if agent.signs.last_event_seq > seq {
         caveats.push(format!(
@@ -101,7 +112,7 @@ pub fn branch(
     }
 
     let cwd = worktree.as_deref().or(folder).map(|folder| folder.display().to_string());
-    let words = fork.or_else(|| continuation(agent, Continuation::Afresh, prompt)).map(|agent_command| {
+    let words = fork.or_else(|| continuation(&case.family, Continuation::Afresh, prompt)).map(|agent_command| {
         let state_dir = context.setup.paths.state_dir.to_string_lossy();
         let run = ["sb", "run", "--state-dir", &state_dir, "--session", &session_id, "--"].map(str::to_owned);
         [run.to_vec(), agent_command].concat()
@@ -116,8 +127,7 @@ pub fn branch(
         cwd: cwd.clone(),
         ..SessionInfo::default()
     };
-    // A worktree lies outside its project, whose limits must still apply.
-    let inherited = context.store.layer_of_chain(&Scope::chain(state.about.cwd.as_deref(), Some(&state.id))[1..])?;
+    let inherited = context.store.layer(&Scope::Session(state.id.clone()))?;
     act(context, session, |_, _| {
         context.store.save_layer(&Scope::Session(session_id.clone()), &inherited, context.now(), &actor.name)
     })?;
@@ -134,7 +144,7 @@ pub fn branch(
 /// Starts the agent's own resume command, and returns it. None for an agent that has none.
 pub fn relaunch(context: &Context, case: &SessionView, prompt: &str) -> Result<Option<String>> {
     let agent = case.family.conversation();
-    let Some(mut words) = continuation(agent, Continuation::Resume, Some(prompt)) else { return Ok(None) };
+    let Some(mut words) = continuation(&case.family, Continuation::Resume, Some(prompt)) else { return Ok(None) };
     let shown = shell_line(None, &words);
     if agent.id != case.row.id {
         let (program, state_dir) = (crate::os::system::own_program()?, &context.setup.paths.state_dir);

@@ -8,8 +8,8 @@ use super::{Actor, attached, freeze};
 use crate::app::context::Context;
 use crate::app::ingest;
 use crate::error::{Error, Result};
-use crate::model::event::{Outcome, Presence};
-use crate::model::health::{Breach, verdict};
+use crate::model::event::{Control, Outcome, Presence};
+use crate::model::health::{Breach, Rule, verdict};
 use crate::model::policy::{Layer, Policy, Setting, Source, Value};
 use crate::os::process::ProcessId;
 use crate::sources::Order;
@@ -51,6 +51,7 @@ pub fn forgive(
     actor: &Actor,
 ) -> Result<(serde_json::Value, Vec<Breach>)> {
     let (store, scope) = (&ledger.context.store, Scope::Session(case.row.id.clone()));
+    super::check_layer(ledger.context, limits)?;
     let mut layer = store.layer(&scope)?;
     let own_cap = layer.values.get(&Setting::MaxDailyCostUsd).copied();
     let mut changes = grants(&case.policy, asked, &case.breaches);
@@ -60,6 +61,10 @@ pub fn forgive(
         layer.values.insert(*setting, *to);
     }
     layer.merge(limits);
+    // Only what a decision has raised stays above a repository's own limit.
+    for setting in limits.values.keys().filter(|setting| case.policy.source(**setting) == Source::Repository) {
+        layer.raised_from.extend(case.policy.original(*setting).map(|original| (*setting, original)));
+    }
     changes.extend(limits.values.iter().map(|(setting, to)| Grant {
         setting: *setting,
         from: case.policy.value(*setting),
@@ -88,7 +93,9 @@ pub fn forgive(
     }
     // An approval that raises a limit must not be met at once by the early warning of the new one.
     let is_early_warning = |breach: &&Breach| {
-        breach.code.is_forgiven_by_name() && asked.iter().any(|it| it.code.setting() == breach.code.setting())
+        breach.code.is_forgiven_by_name()
+            && breach.code != Rule::Unmeasured
+            && asked.iter().any(|it| it.code.setting() == breach.code.setting())
     };
     let forgiven = asked.iter().chain(after.iter().filter(is_early_warning)).cloned().collect();
     let changed = changes.iter().map(|grant| (grant.setting.name(), json!({"from": grant.from, "to": grant.to})));
@@ -175,6 +182,13 @@ pub fn deny(context: &Context, request: &str, actor: &Actor, reason: Option<&str
             attached::send(case, &Order::Deny(&request.request_id))?;
         }
         let ruling = Ruling::new(Outcome::Denied, actor, sentence("Denied", actor, reason));
+        // An agent that asks for itself would find the same call waiting after a resume.
+        if let Some(call) = &request.question.tool_call
+            && request.question.kind.holds()
+            && case.state().hold_state.control == Control::Cooperative
+        {
+            super::screening::end_call(ledger, call, &ruling.reason)?;
+        }
         ledger.close(request, ruling.about(&request.question.breaches), given(reason))
     })
 }
@@ -196,6 +210,8 @@ fn ending(context: &Context, case: &SessionView, request: &Request) -> Result<Op
         None
     } else if request.expires_at.is_some_and(|at| at <= case.now) {
         Some(Ending::Expire)
+    } else if question.outlives_call {
+        None
     } else if question.is_held_by_hook {
         let is_waited_on = context.store.is_locked(LockName::Waiting(case.row.key))?;
         (!is_waited_on).then_some(Ending::Withdraw("The agent stopped waiting."))
@@ -238,7 +254,9 @@ pub fn settle(context: &Context) -> Result<()> {
     let each = |request: &Request| settle_request(context, &SessionView::read(context, request.session)?, request);
     let outcomes: Vec<_> = pending.iter().map(each).collect();
     if context.may_enforce() {
+        super::policies::withdraw_answered(context, &Actor::policy())?;
         freeze::tend_orphans(context)?;
+        super::snapshots::finish_migration(context)?;
     }
     outcomes.into_iter().collect()
 }

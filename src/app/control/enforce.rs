@@ -46,16 +46,12 @@ impl Due {
         !self.stops.is_empty()
     }
 
-    fn asks(&self) -> bool {
-        self.stops.iter().map(|breach| breach.action).max() == Some(Action::Approval)
-    }
-
     /// Returns what to tell the user, once the transaction has committed.
     pub fn carry_out(
         self,
         ledger: &mut ControlTx<'_>,
         call: Option<ToolInput>,
-        is_held_by_hook: bool,
+        waiter: Waiter,
     ) -> Result<Option<Alert>> {
         let (actor, mut news) = (Actor::policy(), None);
         if !self.warnings.is_empty() {
@@ -64,21 +60,44 @@ impl Due {
             news = Some(Alert::new("warned", &summary));
         }
         let summary = summarise(&self.stops);
-        if self.asks() {
-            let question = Question::new(RequestKind::Limit, &summary);
-            news = Some(Alert::asking(&ledger.ask(Question {
-                breaches: self.stops,
-                tool_call: call,
-                is_held_by_hook,
-                ..question
-            })?));
-        } else if !self.stops.is_empty() {
-            let reason = format!("Paused by its policy. {summary}");
-            ledger.rule(&Ruling::new(Outcome::Paused, &actor, &reason).about(&self.stops))?;
-            ledger.checkpoint("policy_pause", &summary)?;
-            news = Some(Alert::new("paused", &reason));
+        match self.stops.iter().map(|breach| breach.action).max() {
+            Some(Action::Approval) => {
+                let question =
+                    Question { breaches: self.stops, tool_call: call, ..Question::new(RequestKind::Limit, &summary) };
+                Ok(Some(Alert::asking(&ledger.ask(waiter.asks(question))?)))
+            }
+            Some(Action::Pause) => {
+                let reason = format!("Paused by its policy. {summary}");
+                ledger.rule(&Ruling::new(Outcome::Paused, &actor, &reason).about(&self.stops))?;
+                ledger.checkpoint("policy_pause", &summary)?;
+                Ok(Some(Alert::new("paused", &reason)))
+            }
+            Some(Action::Stop) => end_run(ledger, &summary, &self.stops).map(Some),
+            _ => Ok(news),
         }
-        Ok(news)
+    }
+}
+
+pub fn end_run(ledger: &mut ControlTx<'_>, why: &str, breaches: &[Breach]) -> Result<Alert> {
+    let reason = format!("Stopped by its policy. {why}");
+    ledger.rule(&Ruling::new(Outcome::Stopped, &Actor::policy(), &reason).about(breaches))?;
+    ledger.checkpoint("policy_stop", why)?;
+    Ok(Alert::new("stopped", &reason))
+}
+
+/// Who waits for a decision.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Waiter {
+    /// An agent that asks for itself, or one under `sb run`.
+    Agent,
+    Hook,
+    /// A hook that its agent gives up on long before a request expires.
+    BriefHook,
+}
+
+impl Waiter {
+    pub(super) fn asks(self, question: Question) -> Question {
+        Question { is_held_by_hook: self == Self::Hook, outlives_call: self == Self::BriefHook, ..question }
     }
 }
 
@@ -103,13 +122,17 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         return Ok(());
     }
     let carry_out = |case: &SessionView, ledger: &mut ControlTx<'_>| {
-        due(case).carry_out(ledger, open_calls(context, case)?.pop().map(|(_, call)| call), false)
+        due(case).carry_out(ledger, open_calls(context, case)?.pop().map(|(_, call)| call), Waiter::Agent)
     };
     let alert = if due(&case).stops() {
         act_at_checkpoint(context, &case, carry_out)
     } else {
         act(context, session, carry_out)
     }?;
-    alert.iter().for_each(|alert| alert.send(context, case.state(), Some(std::path::Path::new("/dev/tty"))));
+    if let Some(alert) = alert {
+        // A runner says why itself, as its last line.
+        let is_run_ending = case.state().hold_state.control == Control::Supervised && alert.is_about("stopped");
+        alert.send(context, case.state(), Some(std::path::Path::new("/dev/tty")).filter(|_| !is_run_ending));
+    }
     Ok(())
 }

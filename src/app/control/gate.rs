@@ -5,18 +5,18 @@ use std::time::{Duration, Instant};
 
 use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint};
 use super::decide::{expire, settle_case};
-use super::enforce::Due;
+use super::enforce::{Due, Waiter, end_run};
 use super::pause::resume_by_prompt;
-use super::screening::{self, Objection};
+use super::screening;
 use super::switch::SWITCHED_OFF;
 use super::{Actor, Alert};
 use crate::app::context::Context;
 use crate::app::ingest::notice_sleep;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::event::payload::GateVisit;
 use crate::model::event::{Control, Outcome, Status, ToolInput};
 use crate::model::text::shell_word;
-use crate::store::{Lock, LockName, Request, RequestStatus, SessionKey};
+use crate::store::{Lock, LockName, Objection, Request, RequestStatus, SessionKey};
 
 /// How often a waiting gate looks for a decision. One look costs a few microseconds.
 pub const POLL: Duration = Duration::from_millis(5);
@@ -31,8 +31,9 @@ pub enum GatePoint<'a> {
 
 pub struct GateRequest<'a> {
     pub session: SessionKey,
-    /// `Gated` for a hook, `Cooperative` for an agent that asks by itself.
-    pub control: Control,
+    pub waiter: Waiter,
+    /// Where the agent is now, if it says.
+    pub cwd: Option<&'a str>,
     pub arrival: GatePoint<'a>,
     /// Called when a wait begins. Returns how long the caller can wait, if not for ever.
     pub on_hold: &'a dyn Fn(&Request) -> Option<Duration>,
@@ -44,8 +45,15 @@ pub struct GateRequest<'a> {
 impl<'a> GateRequest<'a> {
     /// By an agent that asks for itself before a step.
     pub fn cooperative(session: SessionKey, on_hold: &'a dyn Fn(&Request) -> Option<Duration>) -> Self {
-        let (control, arrival) = (Control::Cooperative, GatePoint::Step);
-        Self { session, control, arrival, on_hold, is_cancelled: &|| false, terminal: None }
+        Self {
+            session,
+            waiter: Waiter::Agent,
+            cwd: None,
+            arrival: GatePoint::Step,
+            on_hold,
+            is_cancelled: &|| false,
+            terminal: None,
+        }
     }
 }
 
@@ -75,12 +83,22 @@ impl Passage {
     }
 }
 
-/// Records that the session can now be held, if that is news.
-pub fn enrol(context: &Context, session: SessionKey, control: Control) -> Result<()> {
-    act(context, session, |case, ledger| match case.state().hold_state.control < control {
-        true => ledger.note_gate(GateVisit { control: Some(control), ..GateVisit::default() }),
-        false => Ok(()),
-    })
+/// Records that the session can now be held, and whether it runs in CI, if either is news.
+pub fn enrol(context: &Context, case: &SessionView, control: Control) -> Result<bool> {
+    let (known, is_in_ci) = (&case.state().hold_state, context.setup.environment.is_ci());
+    if known.control > control || known.control == control && known.is_in_ci == is_in_ci || !context.may_enforce() {
+        return Ok(false);
+    }
+    let visit = GateVisit {
+        control: Some(control),
+        ci: (is_in_ci || known.is_in_ci).then_some(is_in_ci),
+        ..GateVisit::default()
+    };
+    act(context, case.row.key, |case, ledger| {
+        let known = &case.state().hold_state;
+        if known.control < control || known.is_in_ci != is_in_ci { ledger.note_gate(visit) } else { Ok(()) }
+    })?;
+    Ok(true)
 }
 
 struct Gate<'a> {
@@ -89,24 +107,31 @@ struct Gate<'a> {
     /// Shows other processes that a hook really waits.
     waiting: Option<Lock>,
     /// The key of the call that was approved while this visit waited.
-    approved_call: Option<String>,
+    approved_call: std::cell::RefCell<Option<String>>,
     /// Unset until the first wait.
     deadline: Option<Option<Instant>>,
+    /// Why the session stands still, once that is known. No later fault lets it go.
+    stop: Option<String>,
 }
 
 /// Evaluates the session, acts on its breaches, and waits for as long as it is held.
 pub fn pass(context: &Context, visit: &GateRequest<'_>) -> Result<Passage> {
-    let mut gate = Gate { context, visit, waiting: None, approved_call: None, deadline: None };
+    let mut gate = Gate { context, visit, waiting: None, approved_call: None.into(), deadline: None, stop: None };
     loop {
-        if let Some(passage) = gate.step()? {
-            return Ok(passage);
+        match (gate.step(), &gate.stop) {
+            (Ok(None), _) => {}
+            (Ok(Some(passage)), _) => return Ok(passage),
+            (Err(fault), Some(stop)) if !context.is_switched_off() => {
+                return Ok(Passage::Closed(format!("{stop} (sb has a fault too: {fault})")));
+            }
+            (Err(fault), _) => return Err(fault),
         }
     }
 }
 
 impl Gate<'_> {
     fn is_hook(&self) -> bool {
-        self.visit.control == Control::Gated
+        self.visit.waiter != Waiter::Agent
     }
 
     /// Makes one change or waits for one decision. None: look again.
@@ -119,8 +144,9 @@ impl Gate<'_> {
             let pending = case.pending.as_ref().map(|request| Passage::TimedOut(request.request_id.clone()));
             return Ok(Some(pending.or(closed(&case)).unwrap_or(Passage::Open)));
         }
-        if hold_state.control < self.visit.control {
-            return enrol(context, session, self.visit.control).map(|()| None);
+        self.stop = hold_state.stop().map(|stop| stop.reason.clone());
+        if enrol(context, &case, if self.is_hook() { Control::Gated } else { Control::Cooperative })? {
+            return Ok(None);
         }
         if context.is_switched_off() {
             return let_go(context, &case).map(|()| Some(Passage::Open));
@@ -134,10 +160,12 @@ impl Gate<'_> {
         if let Some(closed) = closed(&case) {
             return self.stand_still().map(|()| Some(closed));
         }
+        if let Some(fault) = &case.policy.fault {
+            return Err(Error::Invalid(fault.clone()));
+        }
         let (due, objection) = (self.due(&case), self.objection(&case)?);
         if let Some(refused) = objection.as_ref().filter(|it| it.asks.is_none() && !due.stops()) {
-            act(context, session, |_, ledger| refused.refuse(ledger, !self.is_hook()))?;
-            return Ok(Some(Passage::Refused(refused.reason.clone())));
+            return Ok(Some(self.refuse(refused)));
         }
         if due.is_nothing() && objection.is_none() {
             return Ok(Some(Passage::Open));
@@ -146,30 +174,60 @@ impl Gate<'_> {
         let enforce = |case: &SessionView, ledger: &mut ControlTx<'_>| {
             Ok((self.enforce(case, ledger, objection.as_ref())?, context.store.pending_request(case.row.key)?))
         };
-        let (alert, request) = match due.stops() || objection.is_some() {
-            true => act_at_checkpoint(context, &case, enforce),
-            false => act(context, session, enforce),
-        }?;
-        alert.iter().for_each(|alert| alert.send(context, case.state(), self.visit.terminal));
+        let (alert, request) = if due.stops() || objection.is_some() {
+            act_at_checkpoint(context, &case, enforce)?
+        } else {
+            act(context, session, enforce)?
+        };
+        if let Some(alert) = alert {
+            alert.send(context, case.state(), self.visit.terminal);
+        }
         // It may be decided before the next look, and a denial must not be missed.
         request.map_or(Ok(None), |request| self.wait(&request))
     }
 
-    /// A new prompt clears what is known of behaviour, and must be able to ask for a compaction.
+    /// The call is refused even if that cannot be recorded.
+    fn refuse(&self, objection: &Objection) -> Passage {
+        let recorded = act(self.context, self.visit.session, |_, ledger| {
+            screening::refuse(ledger, objection)?;
+            if self.is_hook() { Ok(()) } else { screening::end_call(ledger, &objection.call, &objection.reason) }
+        });
+        match recorded {
+            Ok(()) => Passage::Refused(objection.reason.clone()),
+            Err(fault) => Passage::Refused(format!("{} (sb has a fault too: {fault})", objection.reason)),
+        }
+    }
+
+    /// A person's prompt clears what is known of behaviour, and must be able to ask for a compaction.
     fn due(&self, case: &SessionView) -> Due {
-        let is_prompt = matches!(self.visit.arrival, GatePoint::Prompt { .. });
+        let is_prompt = matches!(self.visit.arrival, GatePoint::Prompt { is_from_person: true });
         Due::of(case, true, |breach| !is_prompt || breach.code.is_budget())
     }
 
     fn objection(&self, case: &SessionView) -> Result<Option<Objection>> {
-        Ok(match self.visit.arrival {
-            GatePoint::Tool(call) => {
-                screening::objection(self.context, case, call, call.tool_call_id.as_deref().unwrap_or_default())
-                    .filter(|objection| self.approved_call.as_ref() != Some(&objection.key))
-            }
-            _ if self.is_hook() || case.policy.rules.is_empty() => None,
-            _ => screening::objection_to_open_calls(self.context, case)?,
-        })
+        let GatePoint::Tool(call) = self.visit.arrival else {
+            return if self.is_hook() { Ok(None) } else { screening::objection_to_open_calls(self.context, case) };
+        };
+        let occasion = call.tool_call_id.as_deref().unwrap_or_default();
+        let Some(objection) = screening::objection(self.context, case, call, self.visit.cwd, occasion) else {
+            return Ok(None);
+        };
+        if objection.asks.is_none() {
+            return Ok(Some(objection));
+        }
+        let store = &self.context.store;
+        let is_approved = if self.visit.waiter == Waiter::BriefHook {
+            store.write(crate::store::Write::Durable, || {
+                store.spend_late_approval(case.row.key, screening::memory_in(&objection.key))
+            })?
+        } else {
+            false
+        };
+        if is_approved {
+            self.approved_call.replace(Some(objection.key.clone()));
+        }
+        let is_approved = self.approved_call.borrow().as_ref() == Some(&objection.key);
+        Ok(Some(objection).filter(|_| !is_approved))
     }
 
     fn enforce(
@@ -179,16 +237,22 @@ impl Gate<'_> {
         objection: Option<&Objection>,
     ) -> Result<Option<Alert>> {
         let due = self.due(case);
-        let question = objection.and_then(|objection| Some(objection.question(objection.asks?, self.is_hook())));
-        if let Some(question) = question.filter(|_| due.is_nothing() && !case.state().hold_state.is_stopped()) {
-            return ledger.ask(question).map(|request| Some(Alert::asking(&request)));
+        if let Some((objection, kind)) = objection.and_then(|objection| Some((objection, objection.asks?)))
+            && due.is_nothing()
+            && !case.state().hold_state.is_stopped()
+        {
+            if case.policy.has_nobody_to_ask() {
+                return end_run(ledger, &format!("{} In CI, nobody can approve it.", objection.reason), &[]).map(Some);
+            }
+            let request = ledger.ask(self.visit.waiter.asks(screening::question(objection, kind)))?;
+            return Ok(Some(Alert::asking(&request)));
         }
         let call = match self.visit.arrival {
             GatePoint::Tool(call) => Some(call.clone()),
             _ if self.is_hook() => None,
             _ => screening::open_calls(self.context, case)?.pop().map(|(_, call)| call),
         };
-        due.carry_out(ledger, call, self.is_hook())
+        due.carry_out(ledger, call, self.visit.waiter)
     }
 
     fn show_waiting(&mut self, root: SessionKey) -> Result<()> {
@@ -214,6 +278,7 @@ impl Gate<'_> {
 
     fn wait(&mut self, request: &Request) -> Result<Option<Passage>> {
         let (context, session) = (self.context, request.session);
+        self.stop = Some(request.question.summary.clone());
         self.show_waiting(session)?;
         let timeout = (self.visit.on_hold)(request);
         let deadline = *self.deadline.get_or_insert_with(|| timeout.and_then(|it| Instant::now().checked_add(it)));
@@ -235,10 +300,11 @@ impl Gate<'_> {
                 }
             }
             if context.is_switched_off() {
+                self.stop = None;
                 return Ok(None);
             }
             let is_late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
-            if (self.visit.is_cancelled)() || is_late && !self.is_hook() {
+            if (self.visit.is_cancelled)() || is_late && self.visit.waiter != Waiter::Hook {
                 self.waiting = None;
                 settle_case(context, &SessionView::read(context, session)?)?;
                 return Ok(Some(Passage::TimedOut(request.request_id.clone())));
@@ -257,8 +323,9 @@ impl Gate<'_> {
             let still_closed = closed(&SessionView::read(self.context, request.session)?);
             return Ok(still_closed.or(Some(Passage::Closed(format!("The request was {}.", request.status)))));
         }
-        if request.status == RequestStatus::Approved {
-            self.approved_call = request.question.call_key.or(self.approved_call.take());
+        self.stop = None;
+        if request.status == RequestStatus::Approved && request.question.call_key.is_some() {
+            self.approved_call.replace(request.question.call_key);
         }
         Ok(None)
     }

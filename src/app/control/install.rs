@@ -85,7 +85,7 @@ pub fn own_command(setup: &Setup, arguments: &[&str]) -> Result<Vec<String>> {
     let mut words = vec![own_program()?.display().to_string()];
     words.extend(arguments.iter().map(|word| (*word).to_owned()));
     let usual = Paths::under_home(&setup.environment);
-    let Paths { state_dir, config_file } = &setup.paths;
+    let Paths { state_dir, config_file, .. } = &setup.paths;
     if usual.as_ref().is_none_or(|usual| usual.state_dir != *state_dir) {
         words.extend(["--state-dir".into(), state_dir.display().to_string()]);
     }
@@ -113,7 +113,7 @@ fn plan(files: Vec<Settings>, change: impl Fn(&Settings) -> Result<(String, Opti
 
 pub fn plan_install(setup: &Setup, source: &dyn Source) -> Result<Plan> {
     let command = &hook_command(setup, source)?;
-    let registration = Registration { command, fails_closed: setup.config.on_error == OnError::Hold };
+    let registration = Registration { command, fails_closed: setup.config.on_error == Some(OnError::Hold) };
     plan(read(setup, source)?.1, |settings| {
         let is_untouched = settings.with(None)? == settings.text();
         Ok((settings.with(Some(&registration))?, is_untouched.then(|| settings.backup_path(setup))))

@@ -1,5 +1,6 @@
 //! Use cases that act on agents. Anyone may evaluate a session; only this module acts on it.
 
+mod adoption;
 mod alert;
 mod announce;
 mod attached;
@@ -12,24 +13,29 @@ mod gate;
 pub mod install;
 mod pause;
 mod policies;
+mod policy_check;
 mod prompt;
+pub mod run;
 mod screening;
 mod self_service;
+mod snapshots;
 mod supervise;
 mod switch;
-pub mod worktree;
+pub mod unchecked;
+pub mod visit;
 
 use alert::Alert;
 pub use announce::announce;
 pub use case::SessionView;
 pub use checkpoint::{Branch, branch, checkpoint};
 pub use decide::{Approval, Grant, approve, deny, grants, settle};
-pub use enforce::apply_policy;
-pub use freeze::{freeze, thaw};
+pub use enforce::{Waiter, apply_policy};
 pub use gate::{GatePoint, GateRequest, Passage, enrol, let_go, pass};
 pub use pause::{Resumption, cancel, pause, pause_all, resume, resume_all};
-pub use policies::{PolicyEdit, set_policy};
+pub use policies::{PolicyEdit, set_policy, write_starter};
+pub use policy_check::check_layer;
 pub use prompt::relay;
+pub use screening::place;
 pub use self_service::loosening_command;
 pub use supervise::Supervisor;
 pub use switch::{Enforcement, switch};
@@ -59,7 +65,16 @@ impl Actor {
 /// Stores an agent's live events, then applies the policy to the sessions that they touched.
 /// Returns each event's `seq`, or None for one that was stored before.
 pub fn emit(context: &Context, events: Vec<Event>) -> Result<Vec<Option<i64>>> {
+    let announced = |event: &Event| Some((event.session_id.clone(), event.kind.call()?.input()));
+    let calls: Vec<_> = events.iter().map(announced).collect();
     let appended = ingest::append_events(context, events)?;
+    let mut by_session = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for (seq, (session_id, call)) in appended.seqs.iter().zip(calls).filter_map(|(seq, call)| seq.zip(call)) {
+        by_session.entry(session_id).or_default().push((seq, call));
+    }
+    for (session_id, calls) in by_session {
+        screening::screen_announced(context, &session_id, &calls)?;
+    }
     for session in appended.sessions {
         apply_policy(context, session)?;
     }

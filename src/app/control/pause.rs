@@ -9,11 +9,11 @@ use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Control, Event, Kind, Outcome, Presence, Status};
-use crate::model::policy::{Action, Layer};
+use crate::model::policy::{Action, Layer, Source};
 use crate::model::text::shell_word;
 use crate::os::process::{ProcessId, Signal};
 use crate::sources::Order;
-use crate::store::{LockName, SessionKey};
+use crate::store::SessionKey;
 
 /// What an unattended agent is told when it is started again.
 const DEFAULT_PROMPT: &str = "Continue.";
@@ -91,11 +91,12 @@ pub fn cancel(context: &Context, session: SessionKey, actor: &Actor, reason: Opt
         ledger.rule(&ruling)?;
         ledger.checkpoint("cancelled", &reason).map(drop)
     })?;
-    // A runner ends its own processes, and a person's terminal is not ours to close.
-    let has_runner = context.store.is_locked(LockName::Runner(case.row.key))?;
-    if !has_runner && state.hold_state.control >= Control::Gated && !state.is_interactive() {
-        let process = state.life.sighting.as_ref().and_then(|seen| ProcessId::parse(seen.process.as_deref()?));
-        process.inspect(|process| _ = process.signal(Signal::TERM));
+    // A person's terminal is not ours to close.
+    let process = state.life.sighting.as_ref().and_then(|seen| ProcessId::parse(seen.process.as_deref()?));
+    match (state.hold_state.control, process) {
+        (Control::Supervised, _) => super::freeze::end_run(context, &case.row)?,
+        (Control::Gated, Some(process)) if !state.is_interactive() => drop(process.signal(Signal::TERM)),
+        _ => {}
     }
     settle(context)
 }
@@ -162,7 +163,9 @@ pub fn resume(context: &Context, session: SessionKey, actor: &Actor, wish: &Resu
 }
 
 fn release(case: &SessionView, ledger: &mut ControlTx<'_>, actor: &Actor, reason: &str, limits: &Layer) -> Result<()> {
-    let stopping: Vec<_> = case.breaches.iter().filter(|breach| breach.action > Action::Warn).cloned().collect();
+    let mut stopping: Vec<_> = case.breaches.iter().filter(|breach| breach.action > Action::Warn).cloned().collect();
+    // To go on without a limit takes an answer to that very question.
+    stopping.retain(|breach| breach.code != crate::Rule::Unmeasured);
     let (changed, forgiven) = forgive(case, ledger, &stopping, limits, actor)?;
     ledger.withdraw(actor, "The session was resumed.")?;
     ledger.rule(&Ruling { changed, ..Ruling::new(Outcome::Resumed, actor, reason).about(&forgiven) })
@@ -180,5 +183,7 @@ pub fn resume_by_prompt(case: &SessionView, ledger: &mut ControlTx<'_>) -> Resul
     let flag = |grant: &Grant| format!(" --{} {}", grant.setting.flag(), serde_json::json!(grant.to));
     let flags: String = grants(&case.policy, &spent, &spent).iter().map(flag).collect();
     let (summary, id) = (summarise(&spent), shell_word(&case.row.id));
-    Ok(Some(format!("{summary} To raise the limit, run `sb policy set {id}{flags}`, then send the prompt again.")))
+    let is_committed = spent.iter().any(|breach| case.policy.source(breach.code.setting()) == Source::Repository);
+    let command = if is_committed { "sessions resume" } else { "policy set" };
+    Ok(Some(format!("{summary} To raise the limit, run `sb {command} {id}{flags}`, then send the prompt again.")))
 }

@@ -3,21 +3,29 @@
 use super::Actor;
 use super::case::{Ruling, SessionView, act};
 use crate::app::context::Context;
+use crate::config::repository_policy;
 use crate::error::{Error, Result};
 use crate::model::event::Outcome;
-use crate::model::policy::{Action, Layer, Setting};
+use crate::model::policy::{Action, Layer, Setting, Site, ToolRule};
 use crate::store::{Scope, Write};
 
+#[derive(Default)]
 pub struct PolicyEdit {
     /// Drop what was set at the scope before.
     pub resets: bool,
     pub layer: Layer,
+    pub removed_rules: Vec<ToolRule>,
 }
 
 pub fn set_policy(context: &Context, scope: &Scope, edit: &PolicyEdit, actor: &Actor) -> Result<()> {
     let store = &context.store;
+    super::check_layer(context, &edit.layer)?;
     let save = || {
         let mut layer = if edit.resets { Layer::default() } else { store.layer(scope)? };
+        for rule in &edit.removed_rules {
+            let fix = |cause| Error::Invalid(format!("{cause}; `sb policy show` says where each rule is set"));
+            layer.rules.remove(rule).map_err(fix)?;
+        }
         layer.merge(&edit.layer);
         if edit.layer.values.contains_key(&Setting::MaxDailyCostUsd) {
             store.save_layer(&context.day(), &Layer::default(), context.now(), &actor.name)?;
@@ -37,12 +45,14 @@ pub fn set_policy(context: &Context, scope: &Scope, edit: &PolicyEdit, actor: &A
                     row.id
                 )));
             }
-            let change = Some(edit.layer.describe()).filter(|change| !change.is_empty());
-            let reason = format!(
-                "{} {}.",
-                actor.name,
-                change.map_or("reset its policy".into(), |change| format!("set {change}"))
-            );
+            let mut changes = Vec::from_iter(edit.removed_rules.iter().map(|rule| format!("removed the rule {rule}")));
+            if edit.resets {
+                changes.push("reset its policy".into());
+            }
+            if !edit.layer.is_empty() {
+                changes.push(format!("set {}", edit.layer.describe()));
+            }
+            let reason = format!("{} {}.", actor.name, changes.join(" and "));
             save().and_then(|()| {
                 ledger
                     .rule(&Ruling { changed: edit.layer.to_json(), ..Ruling::new(Outcome::Configured, actor, reason) })
@@ -72,4 +82,16 @@ pub fn withdraw_answered(context: &Context, actor: &Actor) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// Writes the starter for a repository's own policy, and returns its path.
+pub fn write_starter(site: &Site) -> Result<std::path::PathBuf> {
+    let file = std::path::Path::new(&site.top).join(repository_policy::FILE);
+    if file.exists() {
+        return Err(Error::Invalid(format!("{} exists; edit it, or remove it first", file.display())));
+    }
+    let written = std::fs::create_dir_all(file.with_file_name(""))
+        .and_then(|()| std::fs::write(&file, repository_policy::STARTER));
+    written.map_err(Error::file("write", &file))?;
+    Ok(file)
 }

@@ -6,40 +6,40 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::payload::ToolAnswer;
 use crate::model::event::{Kind, Outcome, ToolInput, stable_hash};
-use crate::model::policy::{Place, ReadCall, Setting, Verdict};
+use crate::model::policy::{Place, ReadCall, Site, Verdict};
+use crate::os::system::Environment;
 use crate::sources::vocabulary;
-use crate::store::{Question, RequestKind, RequestStatus};
+use crate::store::{Objection, Question, RequestKind, RequestStatus, Write};
 
 /// More approvals than an agent can have between announcing a call and running it.
 const RECENT_REQUESTS: usize = 128;
 
-/// A call that may not simply run.
-#[derive(Clone)]
-pub struct Objection {
-    pub call: ToolInput,
-    /// Tells this call from any other, so that an approval of it covers nothing else.
-    pub key: String,
-    /// None if it is refused without asking.
-    pub asks: Option<RequestKind>,
-    pub reason: String,
+/// `cwd` is where the agent says that it is now, which may be below where it started.
+pub fn place<'a>(site: Option<&'a Site>, cwd: Option<&'a str>, environment: &'a Environment) -> Place<'a> {
+    let home = environment.home.as_deref().and_then(|home| home.to_str());
+    Place { cwd: cwd.or(site.map(|site| site.folder.as_str())), top: site.map(Site::top_as_named), home }
 }
 
-pub fn objection(context: &Context, case: &SessionView, call: &ToolInput, occasion: &str) -> Option<Objection> {
-    let home = context.setup.environment.home.as_deref().and_then(|home| home.to_str());
-    let place = Place { cwd: case.state().about.cwd.as_deref(), top: None, home };
+/// `occasion` tells this call from another with the same input.
+pub fn objection(
+    context: &Context,
+    case: &SessionView,
+    call: &ToolInput,
+    cwd: Option<&str>,
+    occasion: &str,
+) -> Option<Objection> {
+    let place = place(case.state().about.site.as_ref(), cwd, &context.setup.environment);
     let read = ReadCall::new(call, place, vocabulary());
-    let verdict = case.policy.rules.verdict(&read).filter(|_| case.policy.is_on(Setting::Enabled));
-    let (asks, reason) = match (verdict, self_service::command_in(&read)) {
-        (Some(verdict @ Verdict::Deny(_)), _) => (None, verdict.to_string()),
-        (_, Some(command)) => {
-            let reason = format!("The agent wants to run `{command}`, which could lift its own limits.");
-            (Some(RequestKind::SelfService), reason)
-        }
-        (Some(verdict), None) => (Some(RequestKind::ToolRule), verdict.to_string()),
+    let verdict = case.policy.has_rules().then(|| case.policy.rules.verdict(&read)).flatten();
+    let (asks, reason, rule) = match (verdict, self_service::reason(&read, &context.setup.paths)) {
+        (Some(verdict @ Verdict::Deny(rule)), _) => (None, verdict.to_string(), Some(rule)),
+        (_, Some(reason)) => (Some(RequestKind::SelfService), reason, None),
+        (Some(verdict @ Verdict::Ask(rule)), None) => (Some(RequestKind::ToolRule), verdict.to_string(), Some(rule)),
+        (Some(verdict), None) => (Some(RequestKind::ToolRule), verdict.to_string(), None),
         (None, None) => return None,
     };
     let key = format!("{}-{:08x}", read.memory(), stable_hash(&[occasion]) >> 32);
-    Some(Objection { call: call.clone(), key, asks, reason })
+    Some(Objection { call: call.clone(), key, asks, reason, rule: rule.map(ToString::to_string) })
 }
 
 /// The part of a call's key that is the same whenever that call is made.
@@ -47,51 +47,96 @@ pub fn memory_in(key: &str) -> &str {
     key.split_once('-').map_or(key, |(memory, _)| memory)
 }
 
-/// The calls that a cooperative agent has announced and not yet run, each with its `seq`.
+/// Tries the rules on calls that have just been stored, while they are still whole: what is
+/// stored of a call may be redacted, or nothing.
+pub fn screen_announced(context: &Context, session_id: &str, calls: &[(i64, ToolInput)]) -> Result<()> {
+    let store = &context.store;
+    let case = SessionView::read(context, store.find_session(session_id)?.key)?;
+    let mut objections = Vec::new();
+    for (seq, call) in calls {
+        objections.extend(objection(context, &case, call, None, &seq.to_string()).map(|objection| (*seq, objection)));
+    }
+    let mut outdated = store.objections(case.row.key)?;
+    outdated.retain(|(seq, _, is_over)| !is_waiting(&case, *seq).unwrap_or(!is_over));
+    if objections.is_empty() && outdated.is_empty() {
+        return Ok(());
+    }
+    store.write(Write::Prompt, || {
+        for (seq, ..) in outdated {
+            store.drop_objection(seq)?;
+        }
+        for (seq, mut objection) in objections {
+            let ToolInput { name, arguments, .. } = &mut objection.call;
+            vocabulary().redact_call(name, arguments);
+            if objection.asks.is_none() {
+                arguments.take();
+            }
+            store.save_objection(case.row.key, seq, &objection)?;
+        }
+        Ok(())
+    })
+}
+
+/// Whether a call is yet to run. None if the fold no longer has it.
+fn is_waiting(case: &SessionView, seq: i64) -> Option<bool> {
+    let mut calls = case.family.members().into_iter().flat_map(|member| &member.calls.recent);
+    calls.find(|call| call.seq == seq).map(|call| call.is_open())
+}
+
+/// The calls that a cooperative agent has announced and not yet run, as they are stored.
 pub fn open_calls(context: &Context, case: &SessionView) -> Result<Vec<(i64, ToolInput)>> {
     let announced = case.state().calls.open().filter_map(|call| context.store.event(call.seq).transpose());
     let mut envelopes = announced.collect::<Result<Vec<_>>>()?;
     context.restore(&mut envelopes)?;
-    let input = |envelope: crate::Envelope| {
-        let Kind::ToolCall(call) = envelope.event.kind else { return None };
-        let name = call.tool().to_owned();
-        Some((
-            envelope.seq,
-            ToolInput { name, tool_call_id: call.tool_call_id, arguments: call.arguments.unwrap_or_default() },
-        ))
-    };
-    Ok(envelopes.into_iter().filter_map(input).collect())
+    Ok(envelopes.iter().filter_map(|envelope| Some((envelope.seq, envelope.event.kind.call()?.input()))).collect())
 }
 
-/// The first objection to those calls that no approval has met.
+/// The first objection to the announced calls that no approval has met.
 pub fn objection_to_open_calls(context: &Context, case: &SessionView) -> Result<Option<Objection>> {
-    let calls = open_calls(context, case)?;
-    let mut objections =
-        calls.iter().filter_map(|(seq, call)| objection(context, case, call, &seq.to_string())).peekable();
-    if objections.peek().is_none() {
+    let is_in_force =
+        |rule: &String| case.policy.has_rules() && case.policy.rules.all().any(|it| it.to_string() == *rule);
+    let mut objections = Vec::new();
+    for (seq, objection, is_over) in context.store.objections(case.row.key)? {
+        if is_waiting(case, seq).unwrap_or(!is_over) && objection.rule.as_ref().is_none_or(is_in_force) {
+            objections.push((seq, objection));
+        }
+    }
+    // A rule may have been set since a call was announced.
+    let stored = if case.policy.has_rules() { open_calls(context, case)? } else { Vec::new() };
+    for (seq, call) in stored {
+        let Some(late) = objection(context, case, &call, None, &seq.to_string()) else { continue };
+        if late.rule.is_some() && (late.asks.is_none() || objections.iter().all(|(known, _)| *known != seq)) {
+            objections.push((seq, late));
+        }
+    }
+    if objections.is_empty() {
         return Ok(None);
     }
+    objections.sort_by_key(|(seq, objection)| (*seq, objection.asks.is_some()));
     let mut approved = context.store.ended_requests(Some(case.row.key), Some(RECENT_REQUESTS))?;
     approved.retain(|request| request.status == RequestStatus::Approved);
-    Ok(objections.find(|it| !approved.iter().any(|request| request.question.call_key.as_ref() == Some(&it.key))))
+    let is_approved = |it: &Objection| {
+        it.asks.is_some() && approved.iter().any(|request| request.question.call_key.as_ref() == Some(&it.key))
+    };
+    Ok(objections.into_iter().map(|(_, objection)| objection).find(|objection| !is_approved(objection)))
 }
 
-impl Objection {
-    pub fn question(&self, kind: RequestKind, is_held_by_hook: bool) -> Question {
-        let (tool_call, call_key) = (Some(self.call.clone()), Some(self.key.clone()));
-        Question { tool_call, call_key, is_held_by_hook, ..Question::new(kind, &self.reason) }
-    }
+pub fn question(objection: &Objection, kind: RequestKind) -> Question {
+    let (tool_call, call_key) = (Some(objection.call.clone()), Some(objection.key.clone()));
+    Question { tool_call, call_key, ..Question::new(kind, &objection.reason) }
+}
 
-    /// Records the refusal. An agent with a hook reports the call's end itself.
-    pub fn refuse(&self, ledger: &mut ControlTx<'_>, ends_call: bool) -> Result<()> {
-        ledger.rule(&Ruling::new(Outcome::Refused, &Actor::policy(), &self.reason))?;
-        let answer = ToolAnswer {
-            tool_call_id: self.call.tool_call_id.clone(),
-            name: Some(self.call.name.clone()),
-            denied_by: Some("sb".into()),
-            result: Some(self.reason.clone().into()),
-            ..ToolAnswer::default()
-        };
-        if ends_call { ledger.observe(Kind::ToolResult(answer)) } else { Ok(()) }
-    }
+pub fn refuse(ledger: &mut ControlTx<'_>, objection: &Objection) -> Result<()> {
+    ledger.rule(&Ruling::new(Outcome::Refused, &Actor::policy(), &objection.reason))
+}
+
+/// Ends a call that is not to run. An agent with a hook reports that itself.
+pub fn end_call(ledger: &mut ControlTx<'_>, call: &ToolInput, reason: &str) -> Result<()> {
+    ledger.observe(Kind::ToolResult(ToolAnswer {
+        tool_call_id: call.tool_call_id.clone(),
+        name: Some(call.name.clone()),
+        denied_by: Some("sb".into()),
+        result: Some(reason.into()),
+        ..ToolAnswer::default()
+    }))
 }

@@ -2,31 +2,58 @@
 //!
 //! This is a guard rail, not a sandbox: the agent runs as the same user and has other ways.
 
+use crate::config::{Paths, repository_policy};
 use crate::model::policy::ReadCall;
-use crate::model::text::paths::file_name;
+use crate::model::shell::{Access, Command, FileUse};
+use crate::model::text::paths::{below, file_name};
 
 /// Global flags whose value may stand between the words of a command.
 const FLAGS_WITH_VALUES: &[&str] = &["--state-dir", "--config", "--now"];
 
-/// The `sb` command that `call` would run, if it is one of those.
-pub fn command_in(call: &ReadCall<'_>) -> Option<String> {
-    let line = call.meaning.line.as_deref()?;
-    let line = line.replace("\\\n", " ").replace(['"', '\'', '\\'], "");
-    line.split(['\n', ';', '|', '&', '(', ')', '`']).find_map(|command| {
-        let words: Vec<_> = command.split_ascii_whitespace().collect();
-        // Searching for the words, or committing them, runs nothing.
-        if matches!(file_name(words.first()?), "grep" | "rg" | "git" | "#") || words.contains(&"--help") {
-            return None;
-        }
-        if words.iter().any(|word| reaches_api(word)) {
-            return Some("sb's API".into());
-        }
-        let program =
-            words.iter().position(|word| matches!(file_name(word), "sb" | "sb-cockpit") || word.starts_with('$'))?;
-        // A variable may name any program, so one word after it is too little to go by.
-        let is_sure = |found: &&str| found.contains(' ') || !words[program].starts_with('$');
-        loosening_command(&words[program + 1..]).filter(is_sure).map(|found| format!("sb {found}"))
-    })
+/// Why the call needs approval, if it could loosen control.
+pub fn reason(call: &ReadCall<'_>, paths: &Paths) -> Option<String> {
+    if let Some(file) = call.files.iter().find(|file| is_control_file(file, paths)) {
+        return Some(format!("The agent wants to touch {}, which could lift its own limits.", file.path));
+    }
+    // Of a line that cannot be read, any word may start a command.
+    let unread = call.meaning.line.iter().filter(|_| call.unreadable.is_some());
+    let words: Vec<_> = unread
+        .flat_map(|line| line.split([' ', '\n', ';', '&', '|', '(', '`', '"', '\'']))
+        .map(str::to_owned)
+        .collect();
+    let starts = (0..words.len()).filter(|at| file_name(&words[*at]) == "sb");
+    let guessed: Vec<_> = starts
+        .map(|at| Command { words: words[at..].iter().take(8).cloned().collect(), ..Command::default() })
+        .collect();
+    let command = call.commands.iter().chain(&guessed).find_map(loosening)?;
+    Some(format!("The agent wants to run `{command}`, which could lift its own limits."))
+}
+
+fn is_control_file(FileUse { path, access }: &FileUse, paths: &Paths) -> bool {
+    let in_state = paths.state_dir.to_str().and_then(|folder| below(folder, path)).or(below("$SB_COCKPIT_DIR", path));
+    if *access == Access::Read {
+        return in_state == Some("api-token");
+    }
+    // A branch works in the state folder.
+    in_state.is_some_and(|inner| !inner.starts_with("worktrees/"))
+        || paths.config_file.to_str() == Some(path)
+        || std::path::Path::new(path).ends_with(repository_policy::FILE)
+        || [".sb", ".sb/*"].iter().any(|folder| std::path::Path::new(path).ends_with(folder))
+}
+
+fn loosening(command: &Command) -> Option<String> {
+    let words: Vec<_> = command.words.iter().map(String::as_str).collect();
+    if !matches!(command.program(), "grep" | "rg" | "git" | "echo") && words.iter().any(|word| reaches_api(word)) {
+        return Some("sb's API".into());
+    }
+    // A variable may name any program, so one word after it is too little to go by.
+    let is_variable = words.first()?.starts_with('$');
+    if !is_variable && !matches!(command.program(), "sb" | "sb-cockpit") || words.contains(&"--help") {
+        return None;
+    }
+    loosening_command(&words[1..])
+        .filter(|found| !is_variable || found.contains(' '))
+        .map(|found| format!("sb {found}"))
 }
 
 /// The command that these words after `sb` make, if it can lift a hold or a limit.
@@ -56,7 +83,9 @@ mod tests {
     fn found(command: &str) -> Option<String> {
         let (name, arguments) = ("shell".into(), serde_json::json!({"command": command}));
         let call = crate::model::event::ToolInput { name, tool_call_id: None, arguments };
-        command_in(&ReadCall::new(&call, Default::default(), crate::sources::vocabulary()))
+        let call = ReadCall::new(&call, Default::default(), crate::sources::vocabulary());
+        reason(&call, &Paths::within("/state".as_ref()))
+            .map(|reason| reason.split('`').nth(1).unwrap_or("a file").to_owned())
     }
 
     #[test]
@@ -74,6 +103,16 @@ mod tests {
     #[test]
     fn the_escape_hatch_is_not_the_agents() {
         assert_eq!(found("sb --json off").as_deref(), Some("sb off"));
+    }
+
+    #[test]
+    fn the_files_that_control_rests_on_are_not_the_agents() {
+        for command in
+            ["touch /state/off", "sed -i s/deny/ask/ .sb/policy.toml", "cd .sb; rm policy.toml", "git rm -r .sb"]
+        {
+            assert_eq!(found(command).as_deref(), Some("a file"), "{command}");
+        }
+        assert_eq!(found("cat .sb/policy.toml; touch /state/worktrees/a/b"), None);
     }
 
     #[test]

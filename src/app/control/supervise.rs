@@ -12,7 +12,7 @@ use crate::model::event::{Control, Kind, Status};
 use crate::store::{SessionKey, Write};
 
 /// Flags that call for a person, though they breach no limit.
-const ALARMING: &[&str] = &["failed", "abandoned", "stalled", "stale_heartbeat", "awaiting_approval"];
+const ALARMING: &[&str] = &["failed", "abandoned", "stalled", "stale_heartbeat", "awaiting_approval", "limit_blind"];
 /// A session that cannot be held is looked at for this long after its last event.
 const WATCHED_MS: u64 = 65 * 60_000;
 /// A session that has not changed is left for this long, unless the time alone can stop it.

@@ -18,18 +18,32 @@ pub enum Enforcement {
 
 /// The switch is thrown before the store is opened, so it works when nothing else does.
 /// Returns whether that changed anything.
-pub fn switch(setup: &Setup, to: Enforcement, actor: &Actor, reason: Option<&str>) -> Result<bool> {
+pub fn switch(
+    setup: &Setup,
+    to: Enforcement,
+    actor: &Actor,
+    reason: Option<&str>,
+    warn: &dyn Fn(String),
+) -> Result<bool> {
     let is_off = to == Enforcement::Off;
     if setup.fixed_now.is_some() {
         return Err(Error::Invalid("nothing can be switched as of another time; leave out --now".into()));
     }
     if markers::is_switched_off(&setup.paths) == is_off {
+        if is_off {
+            super::freeze::thaw_all(setup);
+        }
         return Ok(false);
     }
     let reason = reason.map(crate::model::text::secrets::redact);
     let audit = json!({"at": setup.now(), "enforcing": !is_off, "by": actor.name, "via": actor.via, "reason": reason});
-    markers::switch(&setup.paths, is_off, &audit.to_string())?;
+    if is_off { markers::switch_off(&setup.paths) } else { markers::switch_on(&setup.paths) }?;
+    // The switch has been thrown, and a full disk must not make that look like a failure.
+    if let Err(error) = markers::audit_switch(&setup.paths, &audit.to_string()) {
+        warn(format!("the switch has taken effect, but is not in the audit log: {error}"));
+    }
     if is_off {
+        super::freeze::thaw_all(setup);
         // Whatever waits sees the switch for itself; this only tidies the queue.
         let _ = setup.open().and_then(|context| {
             for request in context.store.pending_requests()?.iter().filter(|it| it.question.kind.holds()) {

@@ -1,17 +1,21 @@
 //! What an agent of your own sends: its events, its telemetry, and its visits to the gate.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Notice, Request};
+use crate::app::context::Setup;
+use crate::app::control::unchecked::{PASSING_FAULT, Ruling, Step, rule_on};
 use crate::app::control::{self, GateRequest, Passage};
 use crate::app::inspect;
-use crate::error::Result;
+use crate::config::Paths;
+use crate::error::{Error, Result};
 use crate::model::event::Event;
 use crate::model::event::payload::SessionInfo;
 use crate::model::health::Snapshot;
 use crate::model::policy::Layer;
+use crate::os::system::Environment;
 use crate::sources::otlp::{self, Encoding, Signal, Unreadable};
 
 /// Stores live events together or not at all, and applies the policy.
@@ -68,6 +72,8 @@ pub struct Passed {
     pub session_id: String,
     #[serde(with = "PassageForm")]
     pub passage: Passage,
+    /// Why the session could not be checked, if it could not.
+    pub fault: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +90,24 @@ impl Command for PassGate {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Passed> {
+        let started = Instant::now();
+        loop {
+            let fault = match self.pass(call) {
+                Err(fault) if !matches!(fault, Error::NotFound(_)) && call.setup().fixed_now.is_none() => fault,
+                outcome => return outcome,
+            };
+            let (Setup { paths, environment, .. }, cause) = (call.setup(), fault.to_string());
+            let ruling = rule_on_gate(&self.session, &cause, paths, environment);
+            let has_time = started.elapsed() < PASSING_FAULT.min(self.timeout.unwrap_or(Duration::MAX));
+            if !(fault.may_pass() && matches!(ruling, Ruling::Unsure(_)) && has_time) {
+                return Ok(Passed::unchecked(self.session, &cause, ruling));
+            }
+        }
+    }
+}
+
+impl PassGate {
+    fn pass(&self, call: &Call<'_>) -> Result<Passed> {
         let row = call.session(&self.session)?;
         let on_hold = |request: &Request| {
             call.tell(Notice::Held(Box::new(request.clone())));
@@ -91,7 +115,29 @@ impl Command for PassGate {
         };
         let request =
             GateRequest { is_cancelled: &|| !call.is_wanted(), ..GateRequest::cooperative(row.key, &on_hold) };
-        Ok(Passed { passage: control::pass(call.context()?, &request)?, session_id: row.id })
+        Ok(Passed { passage: control::pass(call.context()?, &request)?, session_id: row.id, fault: None })
+    }
+
+    /// The answer when the settings cannot be read, and so there is no door to ask at.
+    pub fn without_settings(self, fault: &Error, paths: &Paths) -> Passed {
+        let cause = fault.to_string();
+        let ruling = rule_on_gate(&self.session, &cause, paths, &Environment::of_process());
+        Passed::unchecked(self.session, &cause, ruling)
+    }
+}
+
+fn rule_on_gate(session: &str, fault: &str, paths: &Paths, environment: &Environment) -> Ruling {
+    rule_on(&Step { session_id: Some(session), group: Default::default(), call: None }, fault, paths, environment)
+}
+
+impl Passed {
+    fn unchecked(session_id: String, fault: &str, ruling: Ruling) -> Self {
+        let passage = match ruling {
+            Ruling::GoOn => Passage::Open,
+            Ruling::Refuse(why) => Passage::Refused(why),
+            Ruling::Stopped(why) | Ruling::Unsure(why) => Passage::Closed(why),
+        };
+        Self { session_id, passage, fault: Some(fault.to_owned()) }
     }
 }
 

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Query, Scope};
 use crate::app::control::{self, PolicyEdit};
-use crate::app::inspect::{self, PolicyView};
+use crate::app::inspect::{self, Checked, PolicyView};
 use crate::error::{Error, Result};
 use crate::model::event::Event;
-use crate::model::policy::Layer;
+use crate::model::policy::{Layer, ToolRule};
 
 /// Nobody types an id this long, so a prefix of one is not the name of a session to come.
 const MACHINE_MADE_ID: usize = 16;
@@ -47,7 +47,12 @@ impl Owner {
     fn scope(&self, call: &Call<'_>, shortest_id: usize) -> Result<Scope> {
         let (typed, shortest_id) = match self {
             Self::Default => return Ok(Scope::Default),
-            Self::Project(folder) => return Ok(Scope::Project(project_name(folder))),
+            Self::Project(folder) => {
+                let (store, folder) = (&call.context()?.store, project_name(folder));
+                // A worktree stands for its repository, unless it has settings of its own.
+                let has_own = !store.layer(&Scope::Project(folder.clone()))?.is_empty();
+                return Ok(Scope::Project(if has_own { folder } else { store.site(&folder)?.in_project() }));
+            }
             Self::Session(id) => (id, usize::MAX),
             Self::TypedSession(typed) => (typed, shortest_id),
         };
@@ -69,7 +74,11 @@ impl Query for GetPolicy {
     type Answer = PolicyView;
 
     fn answer(self, call: &Call<'_>) -> Result<PolicyView> {
-        inspect::policy(call.context()?, &self.0.scope(call, 0)?)
+        let scope = self.0.scope(call, 0)?;
+        let Owner::Project(folder) = &self.0 else { return inspect::policy(call.context()?, &scope) };
+        // A worktree may have a policy file that the main working tree lacks.
+        let here = inspect::policy(call.context()?, &Scope::Project(project_name(folder)))?;
+        Ok(PolicyView { name: Some(scope.key().to_owned()), set_here: call.context()?.store.layer(&scope)?, ..here })
     }
 }
 
@@ -88,7 +97,66 @@ impl Command for SetPolicy {
     fn carry_out(self, call: &Call<'_>) -> Result<PolicyView> {
         // `job1` is a session of its own, though `job10` exists.
         let (context, scope) = (call.context()?, self.owner.scope(call, MACHINE_MADE_ID)?);
-        control::set_policy(context, &scope, &PolicyEdit { resets: self.resets, layer: self.layer }, &call.actor())?;
+        control::set_policy(
+            context,
+            &scope,
+            &PolicyEdit { resets: self.resets, layer: self.layer, ..PolicyEdit::default() },
+            &call.actor(),
+        )?;
         inspect::policy(context, &scope)
+    }
+}
+
+/// Takes tool rules out of the scope at which they were set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RemoveRules {
+    pub owner: Owner,
+    pub rules: Vec<String>,
+}
+
+impl Command for RemoveRules {
+    type Answer = PolicyView;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &["policy set"];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<PolicyView> {
+        let (context, scope) = (call.context()?, self.owner.scope(call, MACHINE_MADE_ID)?);
+        let removed_rules =
+            self.rules.iter().map(|rule| ToolRule::read(rule).map_err(Error::Invalid)).collect::<Result<_>>()?;
+        control::set_policy(context, &scope, &PolicyEdit { removed_rules, ..PolicyEdit::default() }, &call.actor())?;
+        inspect::policy(context, &scope)
+    }
+}
+
+/// Which rule a shell line would meet.
+#[derive(Serialize, Deserialize)]
+pub struct CheckLine {
+    pub owner: Owner,
+    pub line: String,
+}
+
+impl Query for CheckLine {
+    type Answer = Checked;
+
+    fn answer(self, call: &Call<'_>) -> Result<Checked> {
+        let scope = match &self.owner {
+            // Paths and the repository's own file are those of this very worktree.
+            Owner::Project(folder) => Scope::Project(project_name(folder)),
+            owner => owner.scope(call, 0)?,
+        };
+        inspect::check_line(call.context()?, &scope, &self.line)
+    }
+}
+
+/// Writes a starter for the policy file of the repository at this folder.
+#[derive(Serialize, Deserialize)]
+pub struct InitPolicy(pub PathBuf);
+
+impl Command for InitPolicy {
+    /// The file.
+    type Answer = PathBuf;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<PathBuf> {
+        control::write_starter(&call.context()?.store.site(&project_name(&self.0))?)
     }
 }

@@ -168,7 +168,7 @@ impl Command for SwitchOff {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &["off"];
 
     fn carry_out(self, call: &Call<'_>) -> Result<bool> {
-        control::switch(call.setup(), Enforcement::Off, &call.actor(), self.reason.as_deref())
+        switch(call, Enforcement::Off, self.reason.as_deref())
     }
 }
 
@@ -182,6 +182,10 @@ impl Command for SwitchOn {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<bool> {
-        control::switch(call.setup(), Enforcement::On, &call.actor(), self.reason.as_deref())
+        switch(call, Enforcement::On, self.reason.as_deref())
     }
+}
+
+fn switch(call: &Call<'_>, to: Enforcement, reason: Option<&str>) -> Result<bool> {
+    control::switch(call.setup(), to, &call.actor(), reason, &|warning| call.tell(super::Notice::Warning(warning)))
 }

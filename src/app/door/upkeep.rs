@@ -10,6 +10,7 @@ use crate::app::control;
 use crate::app::ingest::{self, Pass};
 use crate::app::inspect::{self, Checkup, Finding};
 use crate::app::upkeep::{self, Selection};
+pub use crate::app::upkeep::{PriceUpdate, Pruned};
 use crate::error::Result;
 use crate::model::text::figures::counted;
 
@@ -167,15 +168,6 @@ pub struct Prune {
     pub is_dry_run: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Pruned {
-    pub dry_run: bool,
-    pub sessions: Vec<String>,
-    pub events: u64,
-    pub bytes_before: u64,
-    pub bytes_after: u64,
-}
-
 impl Command for Prune {
     type Answer = Pruned;
     /// A session's pause and its spending go with it.
@@ -187,11 +179,9 @@ impl Command for Prune {
         let selection = Selection {
             last_active_before: self.older_than.map(before),
             most_bytes: self.most_bytes,
-            sessions: self.sessions.iter().map(|typed| call.root(typed)).collect::<Result<_>>()?,
+            sessions: self.sessions,
         };
-        let it = upkeep::prune(context, &selection, self.is_dry_run)?;
-        let (bytes_before, bytes_after) = (it.bytes_before, it.bytes_after);
-        Ok(Pruned { dry_run: it.dry_run, sessions: it.sessions, events: it.events, bytes_before, bytes_after })
+        upkeep::prune(context, &selection, self.is_dry_run)
     }
 }
 
@@ -206,5 +196,31 @@ impl Command for BackUp {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Self::Answer> {
         upkeep::back_up(call.context()?, &self.0)
+    }
+}
+
+/// Takes a newer price table from this file or address, or else from where it is published.
+#[derive(Serialize, Deserialize)]
+pub struct UpdatePrices(pub Option<String>);
+
+impl Command for UpdatePrices {
+    type Answer = PriceUpdate;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &["prices update"];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<PriceUpdate> {
+        upkeep::update_prices(call.context()?, self.0.as_deref())
+    }
+}
+
+/// Has the exporter send everything again.
+#[derive(Serialize, Deserialize)]
+pub struct RewindExport;
+
+impl Command for RewindExport {
+    type Answer = ();
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<()> {
+        crate::app::export::otlp::rewind(call.context()?)
     }
 }

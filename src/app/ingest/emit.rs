@@ -26,6 +26,7 @@ pub fn append_events(context: &Context, mut events: Vec<Event>) -> Result<Append
     for event in &events {
         Event::check_session_id(&event.session_id).map_err(Error::Invalid)?;
     }
+    super::streams::redact_pieces(context, &mut events)?;
     // There is no log to come back to, so the bodies go first.
     let bodies = PackedBody::pack_all(events.iter_mut().flat_map(|event| event.seal(vocabulary())).collect())?;
     super::notice_sleep(context)?;

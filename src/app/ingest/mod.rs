@@ -12,6 +12,7 @@ mod presence;
 pub mod receive;
 mod recorder;
 mod sleep;
+pub mod streams;
 mod whole_reader;
 
 use std::path::PathBuf;

@@ -25,7 +25,7 @@ impl RequestView {
         }
         let store = &context.store;
         let family = store.family(&store.session_by_key(request.session)?)?;
-        let policy = context.policy(&family.state)?;
+        let policy = context.policy(&family)?;
         let would_grant = grants(&policy, &request.question.breaches, &verdict(&family, &policy, context.now()));
         let is_holding = !request.question.kind.holds() || family.state.hold_state.is_reached();
         Ok(Self { request, would_grant, is_holding })

@@ -23,7 +23,7 @@ pub use doctor::{Checkup, Finding, Level, doctor};
 pub use events::{Stretch, events, failures, is_failure, stretch, whole_event};
 pub use glance::{Glance, glance};
 pub use pages::{Page, PageRequest};
-pub use policy::{PolicyView, policy};
+pub use policy::{Checked, PlacedRule, PolicyView, check_line, policy};
 pub use roster::Roster;
 pub use search::{Found, Hit, Search, search};
 pub use sessions::{description, exact_session, health, health_at, sessions_like};

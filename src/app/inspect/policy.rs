@@ -5,9 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
-use crate::error::Result;
-use crate::model::policy::{Layer, Policy, Setting, Source};
-use crate::store::Scope;
+use crate::app::control::place;
+use crate::config::repository_policy;
+use crate::error::{Error, Result};
+use crate::model::call::CallKind;
+use crate::model::event::ToolInput;
+use crate::model::health::Family;
+use crate::model::policy::{Layer, Policy, ReadCall, Setting, Site, Source, Verdict};
+use crate::sources::vocabulary;
+use crate::store::{Scope, Whose};
 
 #[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct PolicyView {
@@ -19,6 +25,33 @@ pub struct PolicyView {
     pub sources: BTreeMap<String, Source>,
     /// What is set at this very scope.
     pub set_here: Layer,
+    pub rules: Vec<PlacedRule>,
+    /// The repository's own policy files that apply.
+    pub files: Vec<String>,
+    /// Why one of those cannot be read.
+    pub fault: Option<String>,
+}
+
+/// A tool rule, and where it was set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct PlacedRule {
+    /// `ask` or `deny`.
+    pub action: String,
+    pub rule: String,
+    pub source: Source,
+    /// The folder, the session or the file.
+    pub name: Option<String>,
+}
+
+/// What the rules say of a shell line.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Checked {
+    /// `allow`, `ask` or `deny`.
+    pub outcome: String,
+    pub rule: Option<PlacedRule>,
+    pub reason: Option<String>,
+    /// The line as it was read.
+    pub commands: Vec<Vec<String>>,
 }
 
 impl PolicyView {
@@ -27,24 +60,87 @@ impl PolicyView {
     }
 }
 
+fn family_of(context: &Context, scope: &Scope) -> Result<Option<Family>> {
+    let Scope::Session(id) = scope else { return Ok(None) };
+    context.store.session(id)?.map(|row| context.store.family(&row)).transpose()
+}
+
+fn site_of(context: &Context, scope: &Scope) -> Result<Option<Site>> {
+    match scope {
+        Scope::Project(folder) => context.store.site(folder).map(Some),
+        _ => Ok(family_of(context, scope)?.and_then(|family| family.state.about.site)),
+    }
+}
+
 pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
-    let store = &context.store;
-    let (chain, exists) = match scope {
-        Scope::Default | Scope::Day(_) => (Scope::chain(None, None), true),
-        Scope::Project(folder) => (Scope::chain(Some(folder), None), true),
-        Scope::Session(id) => {
-            let state = store.session(id)?.map(|row| store.state(&row)).transpose()?;
-            (Scope::chain(state.as_ref().and_then(|state| state.about.cwd.as_deref()), Some(id)), state.is_some())
-        }
+    let (store, family, site) = (&context.store, family_of(context, scope)?, site_of(context, scope)?);
+    let session = Some(scope.key()).filter(|_| scope.source() == Source::Session);
+    let policy = match &family {
+        Some(family) => context.policy(family)?,
+        None => context.with_today(store.policy_for(&Whose::folder(site.as_ref(), session))?)?,
     };
-    let policy = context.with_today(store.policy_for(&chain, i64::MAX)?)?;
-    let sources = Setting::ALL.iter().map(|setting| (setting.name().to_owned(), policy.source(*setting))).collect();
+    let (mut rules, mut files) = (Vec::new(), Vec::new());
+    for scope in Scope::chain(site.as_ref(), session) {
+        rules.extend(placed(&store.layer(&scope)?, scope.source(), scope.key()));
+    }
+    for (site, file) in
+        site.iter().flat_map(|site| repository_policy::files(site).into_iter().map(move |it| (site, it)))
+    {
+        let name = file.display().to_string();
+        if let Ok(Some(layer)) = repository_policy::read(&file, site) {
+            let mut committed = placed(&layer, Source::Repository, &name);
+            committed.retain(|new| {
+                !rules.iter().any(|it| (it.source, &it.rule, &it.action) == (new.source, &new.rule, &new.action))
+            });
+            rules.extend(committed);
+            files.push(name);
+        }
+    }
     Ok(PolicyView {
         scope: scope.source(),
         name: Some(scope.key().to_owned()).filter(|key| !key.is_empty()),
-        exists,
-        policy,
-        sources,
+        exists: session.is_none() || family.is_some(),
+        sources: Setting::ALL.iter().map(|setting| (setting.name().to_owned(), policy.source(*setting))).collect(),
+        fault: policy.fault.clone(),
         set_here: store.layer(scope)?,
+        policy,
+        rules,
+        files,
+    })
+}
+
+fn placed(layer: &Layer, source: Source, name: &str) -> Vec<PlacedRule> {
+    let name = Some(name.to_owned()).filter(|name| !name.is_empty());
+    let rules =
+        layer.rules.deny.iter().map(|rule| ("deny", rule)).chain(layer.rules.ask.iter().map(|rule| ("ask", rule)));
+    rules
+        .map(|(action, rule)| PlacedRule { action: action.into(), rule: rule.to_string(), source, name: name.clone() })
+        .collect()
+}
+
+/// Tries a shell line as a hook would.
+pub fn check_line(context: &Context, scope: &Scope, line: &str) -> Result<Checked> {
+    let (view, site) = (policy(context, scope)?, site_of(context, scope)?);
+    if let Some(fault) = view.fault {
+        return Err(Error::Invalid(fault));
+    }
+    let input = ToolInput {
+        name: CallKind::Shell.to_string(),
+        tool_call_id: None,
+        arguments: serde_json::json!({"command": line}),
+    };
+    let call = ReadCall::new(&input, place(site.as_ref(), None, &context.setup.environment), vocabulary());
+    let verdict = view.policy.rules.verdict(&call).filter(|_| view.policy.has_rules());
+    let (outcome, rule) = match &verdict {
+        Some(Verdict::Deny(rule)) => ("deny", Some(rule.to_string())),
+        Some(Verdict::Ask(rule)) => ("ask", Some(rule.to_string())),
+        Some(Verdict::Unreadable(_)) => ("ask", None),
+        None => ("allow", None),
+    };
+    Ok(Checked {
+        outcome: outcome.into(),
+        rule: view.rules.iter().find(|it| it.action == outcome && Some(&it.rule) == rule.as_ref()).cloned(),
+        reason: verdict.map(|verdict| verdict.to_string()),
+        commands: call.commands.iter().map(|command| command.words.clone()).collect(),
     })
 }

@@ -103,7 +103,7 @@ impl Roster {
                     Some((_, Kept::Family(loaded))) => loaded,
                     _ => {
                         let family = store.family(&row)?;
-                        let policy = store.policy(&family.state)?;
+                        let policy = store.policy(&family)?;
                         Box::new((family, policy))
                     }
                 };

@@ -25,7 +25,7 @@ pub fn health(context: &Context, session: SessionKey) -> Result<Snapshot> {
     store.read(|| {
         let row = store.session_by_key(session)?;
         let family = store.family(&store.root_of(row.clone())?)?;
-        let whole = snapshot(&family, &context.policy(&family.state)?, context.now());
+        let whole = snapshot(&family, &context.policy(&family)?, context.now());
         pick(whole, &row.id).ok_or_else(|| Error::NotFound(format!("no session `{}`", row.id)))
     })
 }
@@ -41,7 +41,7 @@ pub fn health_at(context: &Context, session: SessionKey, seq: i64) -> Result<Sna
         let too_early =
             || Error::NotFound(format!("{} has no event at or before {seq}; `sb sessions events` shows them", row.id));
         let (seq, ts) = then.ok_or_else(too_early)?;
-        let whole = snapshot(&family, &store.policy_at(&family.state, seq)?, context.setup.fixed_now.unwrap_or(ts));
+        let whole = snapshot(&family, &store.policy_at(&family, seq)?, context.setup.fixed_now.unwrap_or(ts));
         pick(whole, &row.id).ok_or_else(too_early)
     })
 }

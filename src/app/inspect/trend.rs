@@ -72,7 +72,7 @@ pub fn trend(context: &Context, session: SessionKey) -> Result<Trend> {
     let (store, now) = (&context.store, context.now());
     store.read(|| {
         let row = store.session_by_key(session)?;
-        let policy = store.policy(&store.state(&store.root_of(row.clone())?)?)?;
+        let policy = store.policy(&store.family(&store.root_of(row.clone())?)?)?;
         let seqs = store.seqs(session)?;
         let points = POINTS.min(seqs.len());
         let ends = (1..points).map(|point| seqs[point * seqs.len() / points - 1]).chain([i64::MAX]);

@@ -114,11 +114,6 @@ impl Tally {
     }
 }
 
-/// A worktree that Claude Code made belongs to its repository.
-fn project(account: &Account) -> Option<&str> {
-    account.cwd.as_deref()?.split("/.claude/worktrees/").next()
-}
-
 /// Subagents count toward the session that started them.
 pub fn usage(context: &Context, query: &UsageQuery) -> Result<UsageReport> {
     let store = &context.store;
@@ -131,6 +126,12 @@ pub fn usage(context: &Context, query: &UsageQuery) -> Result<UsageReport> {
         };
         let roots: HashMap<_, _> =
             accounts.iter().filter_map(|account| Some((account.id, root_of(account)?))).collect();
+        let mut projects = HashMap::new();
+        for account in &accounts {
+            if let Some(folder) = &account.cwd {
+                projects.insert(account.id, store.site(folder)?.project);
+            }
+        }
         let (mut groups, mut total) = (BTreeMap::<String, Tally>::new(), Tally::default());
         let until = query.until.into_iter().chain(context.setup.fixed_now.map(|now| now.plus_millis(1))).min();
         let mut day = (None, String::new());
@@ -139,7 +140,7 @@ pub fn usage(context: &Context, query: &UsageQuery) -> Result<UsageReport> {
             let key = match query.by {
                 Grouping::Session => &root.session_id,
                 Grouping::Model => spending.model.unwrap_or(UNKNOWN),
-                Grouping::Project => project(root).unwrap_or(UNKNOWN),
+                Grouping::Project => projects.get(&root.id).map_or(UNKNOWN, String::as_str),
                 Grouping::Agent => root.agent.as_deref().unwrap_or(UNKNOWN),
                 Grouping::Day => {
                     let date = query.calendar.day_of(spending.minute);
@@ -157,7 +158,10 @@ pub fn usage(context: &Context, query: &UsageQuery) -> Result<UsageReport> {
             total.add(&spending, root);
         })?;
         let row = |(key, tally): (String, Tally)| UsageRow {
-            session: by_id.get(key.as_str()).filter(|_| query.by == Grouping::Session).map(|root| facts(root)),
+            session: by_id
+                .get(key.as_str())
+                .filter(|_| query.by == Grouping::Session)
+                .map(|root| facts(root, projects.get(&root.id))),
             key,
             figures: tally.into_figures(),
         };
@@ -175,11 +179,11 @@ pub fn usage(context: &Context, query: &UsageQuery) -> Result<UsageReport> {
     })
 }
 
-fn facts(root: &Account) -> SessionFacts {
+fn facts(root: &Account, project: Option<&String>) -> SessionFacts {
     SessionFacts {
         session_id: root.session_id.clone(),
         agent: root.agent.clone(),
-        project: project(root).map(str::to_owned),
+        project: project.cloned(),
         title: root.title.clone(),
     }
 }

@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::replay::Moment;
 use crate::error::{Error, Result};
 use crate::model::event::Kind;
-use crate::model::health::{Judge, State};
+use crate::model::health::{Family, Judge};
 use crate::model::policy::{Group, Layer, Policy, Source, Value};
-use crate::os::system::read_text;
-use crate::store::{Scope, Store};
+use crate::model::text::paths::from_home;
+use crate::os::repository;
+use crate::os::system::{Environment, read_text};
+use crate::store::{Store, Whose};
 
 /// The default is the policy in force.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,6 +29,10 @@ impl Candidate {
         Ok(Self { instead: Some((path.display().to_string(), read_policy_file(path)?)), ..Self::default() })
     }
 
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.instead.iter().map(|(_, layer)| layer).chain([&self.limits])
+    }
+
     pub fn describe(&self) -> String {
         let name = self.instead.as_ref().map_or("the policy in force", |(name, _)| name);
         if self.limits.is_empty() { name.to_owned() } else { format!("{name} with {}", self.limits.describe()) }
@@ -35,7 +41,15 @@ impl Candidate {
 
 pub fn read_policy_file(path: &Path) -> Result<Layer> {
     let text = read_text(path)?.ok_or_else(|| Error::NotFound(format!("{}: no such policy file", path.display())))?;
-    Layer::from_toml(&text).map_err(|fault| Error::in_text(path, &text, fault.offset, &fault.cause))
+    let mut layer = Layer::from_toml(&text).map_err(|fault| Error::in_text(path, &text, fault.offset, &fault.cause))?;
+    // A section's folder is read as `--project` is.
+    let home = Environment::of_process().home;
+    for folder in layer.sections.iter_mut().filter_map(|section| section.group.project.as_mut()) {
+        let typed = from_home(folder, home.as_deref().and_then(Path::to_str));
+        let whole = std::path::absolute(&typed).map_err(Error::file("find", Path::new(&typed)))?;
+        *folder = repository::site(&whole.to_string_lossy(), home.as_deref()).in_project();
+    }
+    Ok(layer)
 }
 
 /// A candidate with the stored layers that it builds on.
@@ -48,6 +62,11 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     pub fn new(store: &Store, candidate: &'a Candidate) -> Result<Self> {
+        candidate
+            .layers()
+            .flat_map(|layer| layer.rules.all())
+            .try_for_each(|rule| rule.check(crate::sources::vocabulary()))
+            .map_err(Error::Invalid)?;
         let mut stored = if candidate.instead.is_some() { HashMap::new() } else { store.all_layers()? };
         // An approval raised these after the first hold, which is the one to find.
         for layer in stored.values_mut() {
@@ -59,19 +78,21 @@ impl<'a> Trial<'a> {
         Ok(Self { candidate, stored, is_uniform })
     }
 
-    pub fn policy(&self, root: &State) -> Policy {
+    pub fn policy(&self, family: &Family) -> Policy {
+        let root = &family.state;
         if let Some(layer) = root.about.foreign_limits().filter(|_| self.candidate.instead.is_none()) {
             return Policy::default().under(&layer, Source::Session).under(&self.candidate.limits, Source::Session);
         }
-        let group = root.about.group();
-        let chain =
-            if self.stored.is_empty() { Vec::new() } else { Scope::chain(group.project.as_deref(), Some(&root.id)) };
-        let stored = chain.iter().filter_map(|scope| {
-            self.stored.get(&(scope.source(), scope.key().to_owned())).map(|layer| (layer, scope.source()))
-        });
-        let instead = self.candidate.instead.iter().map(|(_, layer)| (layer, Source::Default));
-        let layers = stored.chain(instead).chain([(&self.candidate.limits, Source::Session)]);
-        layers.fold(Policy::default(), |policy, (layer, source)| policy.under_for(layer, source, &group))
+        let whose = Whose::family(family);
+        let policy = match &self.candidate.instead {
+            Some((_, layer)) => Policy::default().under_for(layer, Source::Default, &whose.groups),
+            None => {
+                let stored =
+                    |scope: &crate::store::Scope| self.stored.get(&(scope.source(), scope.key().to_owned())).cloned();
+                whose.policy(|scope| Ok(stored(scope).unwrap_or_default())).unwrap_or_default()
+            }
+        };
+        policy.under_for(&self.candidate.limits, Source::Session, &whose.groups)
     }
 }
 
@@ -86,12 +107,13 @@ impl Follower {
     pub fn at(&mut self, moment: &Moment, trial: &Trial) -> &Judge {
         let (root, kind) = (&moment.family.state, &moment.envelope.event.kind);
         let may_tell = matches!(kind, Kind::Session(_) | Kind::SessionState(_) | Kind::Usage(_) | Kind::Completed(_));
-        let about = &root.about;
+        let (about, agent) = (&root.about, &moment.family.conversation().about);
         let is_same =
-            |known: &Group| (&known.agent, &known.model, &known.project) == (&about.agent, &about.model, &about.cwd);
+            |known: &Group| (&known.agent, &known.model, &known.project) == (&agent.agent, &agent.model, &about.cwd);
         let may_attach = about.attachment.is_some() && matches!(kind, Kind::Session(_) | Kind::SessionState(_));
         if may_attach || self.known.as_ref().is_none_or(|known| may_tell && !is_same(known)) {
-            (self.known, self.judge) = (Some(about.group()), Judge::new(trial.policy(root)));
+            self.known = Some(Group { project: about.cwd.clone(), ..agent.group() });
+            self.judge = Judge::new(trial.policy(moment.family));
         }
         &self.judge
     }

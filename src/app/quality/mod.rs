@@ -1,6 +1,7 @@
 //! Use cases that judge history: what a policy would have done, how runs went, and what to mend.
 
 pub mod autotune;
+mod calls;
 mod candidate;
 pub mod eval;
 pub mod gate;
@@ -23,6 +24,11 @@ pub use crate::sources::secondbrain::work::{Topic, WorkRecord};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::store::quality::Archive;
+
+/// Results quote the sessions that they are about.
+pub fn redact_archive(context: &Context) -> Result<()> {
+    archive(context)?.redact()
+}
 
 fn archive(context: &Context) -> Result<Archive> {
     Archive::open(&context.setup.paths)

@@ -75,6 +75,9 @@ pub fn play(store: &Store, row: &SessionRow, mut visit: impl FnMut(&Moment) -> C
             decision.episodes = None;
         }
         member.path.iter().fold(&mut family, |it, at| &mut it.children[*at]).state.fold(envelope, &store.prices);
+        if matches!(envelope.event.kind, Kind::Session(_) | Kind::SessionState(_)) && member.path.is_empty() {
+            store.locate(&mut family.state)?;
+        }
         events += 1;
         // These two are stamped by our clock, which may be far ahead of the agent's record.
         if envelope.origin != Origin::Control && envelope.origin != Origin::Probe {

@@ -75,7 +75,12 @@ pub(super) fn perform_on(
     let base =
         candidate.instead.as_ref().map_or_else(|| home.store.layer(&Scope::Default), |(_, it)| Ok(it.clone()))?;
     for (scope, layer) in [(Scope::Default, base), (Scope::Session(SESSION.into()), candidate.limits.clone())] {
-        control::set_policy(stage, &scope, &PolicyEdit { resets: false, layer }, &Actor::operator(stage, "script"))?;
+        control::set_policy(
+            stage,
+            &scope,
+            &PolicyEdit { resets: false, layer, ..PolicyEdit::default() },
+            &Actor::operator(stage, "script"),
+        )?;
     }
     let info = SessionInfo { agent: script.agent, model: script.model, ..SessionInfo::default() };
     let request = Event::turn_start(SESSION, script.request.as_deref().unwrap_or_default());

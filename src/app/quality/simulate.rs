@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
+use super::calls::{StoredCall, each_call};
 use super::candidate::{Candidate, Follower, Trial};
 use super::labels::Labels;
 use super::replay::{each_session, play};
@@ -12,7 +13,7 @@ use super::score::{Estimate, Scorecard, Scored, gain};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::health::{Breach, Judge, Rule, Share, Tokens};
-use crate::model::policy::{Action, Group};
+use crate::model::policy::{Action, Group, Policy};
 use crate::store::SessionRow;
 use crate::store::quality::{Filed, Shelf};
 
@@ -41,8 +42,20 @@ pub struct Replayed {
     pub action: Option<Action>,
     pub breaches: Vec<Breach>,
     pub after_hold: Option<Spending>,
+    /// Every call that a tool rule covers, also after the first breach.
+    pub rule_matches: Vec<RuleMatch>,
+    /// Calls that a rule may cover, whose input was not stored.
+    pub unchecked_calls: u64,
     #[serde(skip)]
     events: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RuleMatch {
+    pub seq: i64,
+    /// The tool, and what it works on.
+    pub call: String,
+    pub reason: String,
 }
 
 /// A figure that is not known is None.
@@ -141,9 +154,18 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
     let whole = context.store.family(row)?;
     let (mut at_hold, mut events) = (None, 0);
     let has_one_policy = trial.is_uniform && whole.state.about.attachment.is_none();
-    if !(has_one_policy && Judge::new(trial.policy(&whole.state)).clears(&whole)) {
+    let policy = trial.policy(&whole);
+    let (rule_matches, unchecked_calls) = match_rules(context, row, &policy)?;
+    if !(has_one_policy && rule_matches.is_empty() && Judge::new(policy).clears(&whole)) {
         let played = play(&context.store, row, |moment| {
             breaches = follower.at(moment, trial).verdict(moment.family, moment.now);
+            if let Some(found) = rule_matches.iter().find(|found| found.seq == moment.envelope.seq) {
+                breaches.push(Breach::of_tool_rule(
+                    format!("{} `{}`", found.reason, found.call),
+                    found.seq,
+                    &moment.state.id,
+                ));
+            }
             held_at_seq = (!breaches.is_empty()).then_some(moment.envelope.seq);
             if breaches.is_empty() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
@@ -161,8 +183,24 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
         action: breaches.iter().map(|breach| breach.action).max(),
         breaches,
         after_hold: at_hold.map(|before| Spending::between(&before, &total)),
+        rule_matches,
+        unchecked_calls,
         events,
     })
+}
+
+fn match_rules(context: &Context, row: &SessionRow, policy: &Policy) -> Result<(Vec<RuleMatch>, u64)> {
+    let (mut matches, mut unchecked) = (Vec::new(), 0);
+    if !policy.has_rules() {
+        return Ok((matches, unchecked));
+    }
+    each_call(context, row, |StoredCall { envelope, call, is_whole }| match policy.rules.verdict(call) {
+        Some(verdict) => {
+            matches.push(RuleMatch { seq: envelope.seq, call: envelope.event.summary(), reason: verdict.to_string() })
+        }
+        None => unchecked += u64::from(!is_whole && policy.rules.all().any(|rule| call.might_be_covered_by(rule))),
+    })?;
+    Ok((matches, unchecked))
 }
 
 impl Spending {

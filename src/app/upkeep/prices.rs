@@ -39,8 +39,8 @@ pub fn update_prices(context: &Context, source: Option<&str>) -> Result<PriceUpd
     let bytes = fetch(source)?;
     let text = decode(&bytes);
     let table = if text.trim_start().starts_with(['{', '[']) {
-        let published =
-            serde_json::from_str(&text).map_err(|error| Error::Invalid(format!("{source}: not valid JSON: {error}")))?;
+        let published = serde_json::from_str(&text)
+            .map_err(|error| Error::Invalid(format!("{source}: not valid JSON: {error}")))?;
         genai::table(&published, context.now()).text().to_owned()
     } else {
         text.into_owned()
@@ -70,7 +70,7 @@ fn fetch(source: &str) -> Result<Vec<u8>> {
     let failed = |cause: String| Error::Invalid(format!("cannot get {source}: {cause}; the prices are unchanged"));
     let scheme = source.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
     let input: Box<dyn Read> = if matches!(scheme.as_deref(), Some("http" | "https")) {
-        let request = http::client(TIMEOUT).get(source).config().max_redirects(5).build();
+        let request = http::client(source, TIMEOUT).get(source).config().max_redirects(5).build();
         let response = request.call().map_err(|error| failed(error.to_string()))?;
         if !response.status().is_success() {
             return Err(failed(format!("HTTP {}", response.status())));

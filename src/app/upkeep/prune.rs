@@ -1,25 +1,27 @@
 //! Deletes old sessions for good, and gives their space back. Their usage totals stay.
+//!
+//! What is to go is written down first, so a run that is cut short is finished by the next.
 
 use std::collections::HashSet;
-use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
-use crate::app::control::{SessionView, worktree};
+use crate::app::control::SessionView;
 use crate::error::{Error, Result};
-use crate::model::event::{Kind, Timestamp};
-use crate::store::{EventFilter, SessionRow, Write};
+use crate::model::event::{BodyHash, Status, Timestamp};
+use crate::store::{Chore, LockName, SessionRow, Write};
 
 /// A session goes if any of these picks it.
 pub struct Selection {
     pub last_active_before: Option<Timestamp>,
     /// The oldest go until the store is about this size.
     pub most_bytes: Option<u64>,
-    pub sessions: Vec<SessionRow>,
+    /// As a person names them.
+    pub sessions: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Pruned {
     pub dry_run: bool,
     pub sessions: Vec<String>,
@@ -30,87 +32,124 @@ pub struct Pruned {
 }
 
 fn bytes_on_disk(context: &Context) -> u64 {
-    let files = [context.setup.paths.sessions_db(), context.setup.paths.content_db()];
-    files
-        .iter()
-        .flat_map(|file| [file.clone(), file.with_extension("db-wal")])
-        .flat_map(|file| file.metadata())
-        .map(|it| it.len())
-        .sum()
+    let databases = [context.setup.paths.sessions_db(), context.setup.paths.content_db()];
+    let files = databases.iter().flat_map(|file| [file.clone(), file.with_extension("db-wal")]);
+    files.flat_map(|file| file.metadata()).map(|file| file.len()).sum::<u64>() + context.store.objects().bytes()
+}
+
+/// It works, waits for a decision or a resume, or has processes that are frozen.
+fn is_under_way(context: &Context, row: &SessionRow) -> Result<bool> {
+    let case = SessionView::read(context, row.key)?;
+    let (status, hold_state) = (case.snapshot().status, &case.state().hold_state);
+    let is_stopped = hold_state.is_stopped() && !hold_state.is_cancelled && !status.has_ended();
+    let has_processes = !context.store.frozen(row.key).is_empty()
+        || hold_state.control == crate::Control::Supervised && context.store.is_locked(LockName::Runner(row.key))?;
+    Ok(status.is_active() || status == Status::Paused || is_stopped || has_processes)
+}
+
+fn named(context: &Context, selection: &Selection) -> Result<Vec<SessionRow>> {
+    let (store, mut rows) = (&context.store, Vec::new());
+    for typed in &selection.sessions {
+        let row = match store.find_session(typed) {
+            Err(Error::NotFound(_)) if store.was_pruned_under(typed)? => continue,
+            found => store.root_of(found?)?,
+        };
+        if is_under_way(context, &row)? {
+            let id = &row.id;
+            return Err(Error::Invalid(format!(
+                "{id} is still under way; let it end, or run `sb sessions cancel {id}`"
+            )));
+        }
+        rows.push(row);
+    }
+    Ok(rows)
 }
 
 pub fn prune(context: &Context, selection: &Selection, is_dry_run: bool) -> Result<Pruned> {
-    let (store, bytes_before) = (&context.store, bytes_on_disk(context));
-    let is_under_way =
-        |row: &SessionRow| SessionView::read(context, row.key).map(|case| case.snapshot().status.is_active());
-    for row in &selection.sessions {
-        if is_under_way(row)? {
-            return Err(Error::Invalid(format!(
-                "{0} is still under way; let it end, or run `sb sessions cancel {0}`",
-                row.id
-            )));
-        }
-    }
-    let (mut oldest_first, all_events) = (store.recent_sessions(None)?, store.count_events(None)?.max(1));
-    oldest_first.reverse();
-    let left_without = |events: u64| (bytes_before as f64 * (1.0 - events as f64 / all_events as f64)) as u64;
+    let store = &context.store;
+    let bytes_before = bytes_on_disk(context);
     let mut pruned =
         Pruned { dry_run: is_dry_run, sessions: Vec::new(), events: 0, bytes_before, bytes_after: bytes_before };
-    let (mut doomed, mut spared) = (Vec::new(), Vec::new());
-    for row in oldest_first {
-        let is_picked = selection.sessions.iter().any(|named| named.key == row.key)
-            || selection.last_active_before.is_some_and(|limit| row.active_at < limit)
-            || selection.most_bytes.is_some_and(|most| pruned.bytes_after > most);
-        if !is_picked || is_under_way(&row)? {
-            spared.push(row);
-            continue;
+    let mut named = named(context, selection)?;
+    let _alone = store.own(LockName::Prune)?;
+    if !is_dry_run {
+        finish(context)?;
+    }
+    // Sessions differ in size for each event, so an estimate may fall short and call for another round.
+    loop {
+        let doomed = choose(context, selection, &std::mem::take(&mut named), &mut pruned)?;
+        if is_dry_run || doomed.is_empty() {
+            return Ok(pruned);
         }
-        pruned.sessions.push(row.id.clone());
-        for member in store.family_rows(row)? {
-            pruned.events += store.count_events(Some(member.key))?;
-            doomed.push(member);
-        }
-        pruned.bytes_after = left_without(pruned.events);
+        store.write(Write::Durable, || {
+            doomed.iter().try_for_each(|row| store.add_chore(Chore::DeleteSession, &row.id))?;
+            store.add_chore(Chore::GiveSpaceBack, "")
+        })?;
+        finish(context)?;
     }
-    if is_dry_run || doomed.is_empty() {
-        return Ok(pruned);
-    }
-    delete(context, &doomed)?;
-    pruned.bytes_after = bytes_on_disk(context);
-    // Sessions differ in size for each event, so the estimate may have fallen short.
-    if selection.most_bytes.is_some_and(|most| pruned.bytes_after > most) && !spared.is_empty() {
-        let more = prune(context, &Selection { sessions: Vec::new(), ..*selection }, false)?;
-        pruned.sessions.extend(more.sessions);
-        (pruned.events, pruned.bytes_after) = (pruned.events + more.events, more.bytes_after);
-    }
-    Ok(pruned)
 }
 
-fn delete(context: &Context, doomed: &[SessionRow]) -> Result<()> {
-    let (store, mut bodies) = (&context.store, HashSet::new());
-    for row in doomed {
-        let (folder, mut snapshots) = (store.state(row)?.about.cwd, Vec::new());
-        store.each_event(row.key, &EventFilter::default(), |envelope, _| {
-            bodies.extend(envelope.event.digest.bodies.iter().map(|(_, hash)| *hash));
-            if let Kind::Checkpoint(checkpoint) = envelope.event.kind {
-                snapshots.extend(checkpoint.snapshot);
-            }
-        })?;
-        folder
-            .iter()
-            .for_each(|folder| snapshots.iter().for_each(|commit| worktree::release(Path::new(folder), commit)));
+/// Adds them to `pruned` too.
+fn choose(
+    context: &Context,
+    selection: &Selection,
+    named: &[SessionRow],
+    pruned: &mut Pruned,
+) -> Result<Vec<SessionRow>> {
+    let (store, bytes) = (&context.store, bytes_on_disk(context));
+    let (all_events, mut events, mut doomed) = (store.count_events(None)?.max(1), 0, Vec::new());
+    pruned.bytes_after = bytes;
+    for row in store.recent_sessions(None)?.into_iter().rev() {
+        let is_picked = named.iter().any(|named| named.key == row.key)
+            || selection.last_active_before.is_some_and(|limit| row.active_at < limit)
+            || selection.most_bytes.is_some_and(|most| pruned.bytes_after > most);
+        if !is_picked || is_under_way(context, &row)? {
+            continue;
+        }
+        for member in store.family_rows(row.clone())? {
+            events += store.count_events(Some(member.key))?;
+        }
+        pruned.bytes_after = (bytes as f64 * (1.0 - events as f64 / all_events as f64)) as u64;
+        pruned.sessions.push(row.id.clone());
+        doomed.push(row);
     }
-    // A subagent goes before its parent, so that an interrupted run leaves none without one.
-    for rows in doomed.rchunks(32) {
-        store.write(Write::Bulk, || rows.iter().try_for_each(|row| store.delete_session(row, context.now())))?;
+    pruned.events += events;
+    Ok(doomed)
+}
+
+/// Does all that is written down. Each step can be done twice.
+fn finish(context: &Context) -> Result<()> {
+    let store = &context.store;
+    if store.chores(Chore::GiveSpaceBack)?.is_empty() {
+        return Ok(());
     }
+    for ids in store.chores(Chore::DeleteSession)?.chunks(32) {
+        store.write(Write::Bulk, || ids.iter().try_for_each(|id| delete(context, id)))?;
+    }
+    let written = store.chores(Chore::DeleteBody)?;
+    let mut bodies: HashSet<_> = written.iter().filter_map(|hash| BodyHash::from_str_radix(hash, 16).ok()).collect();
     store.each_body_in_use(|hash| _ = bodies.remove(&hash))?;
     let content = context.content()?;
-    let had_index = content.indexed()?.seq > 0;
     content.write(|| bodies.iter().try_for_each(|hash| content.remove(*hash)).and_then(|()| content.clear_index()))?;
+    store.write(Write::Prompt, || store.end_chores(Chore::DeleteBody))?;
+    store.drop_unused_snapshots()?;
     // It is made again now, so that the size that is reported is the size that stays.
-    if had_index {
-        crate::app::ingest::complete_index(context, &|_| true)?;
+    crate::app::ingest::complete_index(context, &|_| true)?;
+    content.compact()?;
+    store.compact()?;
+    store.write(Write::Prompt, || store.end_chores(Chore::GiveSpaceBack))?;
+    store.empty_log()
+}
+
+/// One that has been taken up again since it was chosen stays.
+fn delete(context: &Context, id: &str) -> Result<()> {
+    let store = &context.store;
+    if let Some(row) = store.session(id)?
+        && !is_under_way(context, &row)?
+    {
+        for member in store.family_rows(row)?.iter().rev() {
+            store.delete_session(member, context.now())?;
+        }
     }
-    content.compact().and_then(|()| store.compact())
+    store.end_chore(Chore::DeleteSession, id)
 }

@@ -108,6 +108,17 @@ kinds! {
 pub const SUMMARY_BYTES: usize = 160;
 
 impl Kind {
+    /// The text of an event that is one piece of a stream.
+    pub fn piece_mut(&mut self) -> Option<&mut String> {
+        let (Self::Token(note) | Self::Thinking(note)) = self else { return None };
+        let is_piece = |key: &String| matches!(key.as_str(), "content" | "token" | "delta");
+        let other = note.extra.iter_mut().find(|(key, _)| is_piece(key)).map(|(_, value)| value);
+        match (note.text.as_mut(), other) {
+            (Some(text), _) | (None, Some(serde_json::Value::String(text))) => Some(text),
+            _ => None,
+        }
+    }
+
     pub fn call(&self) -> Option<&ToolCall> {
         if let Self::ToolCall(call) = self { Some(call) } else { None }
     }

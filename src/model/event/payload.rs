@@ -75,6 +75,10 @@ payloads! {
         interactive: bool,
         /// It shrinks its own context when that fills.
         compacts: bool,
+        /// False for an agent that never tells what it has used.
+        reports_usage: bool,
+        /// The flags that set what it may do without asking, for when it is started again.
+        permission_flags: Value,
         context_window: u64,
         /// The window that the agent most likely uses, when it has not said.
         assumed_context_window: u64,
@@ -102,9 +106,13 @@ payloads! {
         resume_cursor: String,
         /// The agent's own id for the conversation.
         resume_handle: String,
-        /// A git commit of the working tree, or why there is none.
+        /// The working tree in `sb`'s own git object store, or why there is none.
         snapshot: String,
         snapshot_error: String,
+        /// The commit that was checked out.
+        snapshot_head: String,
+        /// Paths that the snapshot lacks though git does not ignore them, each with the reason.
+        left_out: Value,
     }
 
     Decision {
@@ -195,13 +203,31 @@ payloads! {
         process: String,
     }
 
-    /// The session came to the gate for the first time or was stopped there, or its machine slept.
-    GateVisit { control: Control, stopped: bool, slept_ms: u64 }
+    /// The session came to the gate or was stopped there, or its machine slept.
+    GateVisit {
+        control: Control,
+        stopped: bool,
+        slept_ms: u64,
+        /// It runs in CI.
+        ci: bool,
+        /// A hook let a call pass while no usage had come.
+        unmeasured: bool,
+    }
 }
 
 impl Note {
     pub fn of(text: impl Into<String>) -> Self {
         Self { text: Some(text.into()), ..Self::default() }
+    }
+
+    /// For a turn that no person started: a goal's, a script's or another hook's.
+    pub fn automatic(mut self) -> Self {
+        self.extra.insert("automatic".into(), true.into());
+        self
+    }
+
+    pub fn is_automatic(&self) -> bool {
+        self.extra.get("automatic") == Some(&Value::Bool(true))
     }
 
     pub fn key(&self, name: &str) -> Option<&str> {
@@ -255,6 +281,11 @@ impl Decision {
 impl ToolCall {
     pub fn tool(&self) -> &str {
         self.name.as_deref().or(self.tool_name.as_deref()).unwrap_or("tool")
+    }
+
+    pub fn input(&self) -> super::ToolInput {
+        let (name, tool_call_id) = (self.tool().to_owned(), self.tool_call_id.clone());
+        super::ToolInput { name, tool_call_id, arguments: self.arguments.clone().unwrap_or_default() }
     }
 }
 

@@ -25,6 +25,10 @@ pub struct Body {
 }
 
 impl Body {
+    pub fn new(hash: BodyHash, value: Value) -> Self {
+        Self { hash, value }
+    }
+
     pub fn into_redacted(mut self) -> Value {
         redact_value("", &mut self.value);
         self.value
@@ -52,6 +56,25 @@ impl Event {
             Slot::Text(text) => redact_in_place(text),
             Slot::Json(value) => redact_value(name, value),
         });
+    }
+
+    /// The value of one field of its payload.
+    pub(crate) fn field(&self, name: &str) -> Value {
+        self.payload().get_mut(name).map(Value::take).unwrap_or_default()
+    }
+
+    /// Gives each field that `stored` has cut the preview of its whole, which `self` holds.
+    pub(crate) fn cut_like(&mut self, stored: &Self) {
+        let is_cut = |name: &str| stored.digest.bodies.iter().any(|(field, _)| field == name);
+        let is_whole = |name: &str| self.digest.bodies.iter().all(|(field, _)| field != name);
+        let whole: Vec<_> =
+            stored.digest.bodies.iter().map(|(field, _)| field).filter(|field| is_whole(field)).cloned().collect();
+        self.kind.each_slot(&mut |name, slot| match slot {
+            _ if !is_cut(name) || !whole.iter().any(|field| field == name) => {}
+            Slot::Text(text) | Slot::Json(Value::String(text)) => *text = preview(text),
+            Slot::Json(value) => *value = preview(&value.to_string()).into(),
+        });
+        self.digest.bodies.clone_from(&stored.digest.bodies);
     }
 
     /// Puts back the whole of each cut field that `find` has.

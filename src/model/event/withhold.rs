@@ -20,6 +20,7 @@ const KEPT: &[&str] = &[
     "name",
     "outcome",
     "parent_session_id",
+    "permission_flags",
     "pid_file",
     "process",
     "provider",
@@ -37,6 +38,12 @@ const KEPT: &[&str] = &[
 ];
 
 impl Event {
+    /// False for a call whose input was withheld, or cut and not restored.
+    pub(crate) fn has_whole_input(&self) -> bool {
+        let is_withheld = self.kind.call().is_some_and(|call| call.arguments.as_ref().is_some_and(|it| it == WITHHELD));
+        !is_withheld && self.digest.bodies.iter().all(|(field, _)| field != "arguments")
+    }
+
     /// To be called once it is sealed: the fingerprints stay, so loops are still found.
     pub(crate) fn withhold(&mut self) {
         (self.digest.target, self.digest.bodies) = (None, Vec::new());

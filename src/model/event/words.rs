@@ -102,5 +102,6 @@ words! {
         Configured = "configured",
         Cancelled = "cancelled",
         Refused = "refused",
+        Stopped = "stopped",
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{SUMMARY_BYTES, Timestamp};
-use crate::model::policy::{Group, Layer};
+use crate::model::policy::{Group, Layer, Site};
 use crate::model::text::one_line;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,12 +13,17 @@ pub struct About {
     pub title: Option<String>,
     pub first_request: Option<String>,
     pub cwd: Option<String>,
+    /// Where `cwd` lies. That takes a look at the disk, so it is no part of the fold.
+    #[serde(skip)]
+    pub site: Option<Site>,
     pub provider: Option<String>,
     pub model: Option<String>,
     pub parent: Option<String>,
     pub forked_from: Option<String>,
     pub interactive: Option<bool>,
     pub compacts: bool,
+    pub never_reports_usage: bool,
+    pub permission_flags: Vec<String>,
     pub resume_command: Option<String>,
     pub branch_command: Option<String>,
     pub attempt_count: u64,
@@ -68,6 +73,10 @@ impl About {
         }
         self.note_request(info.goal.as_deref());
         self.compacts = info.compacts.unwrap_or(self.compacts);
+        self.never_reports_usage |= info.reports_usage == Some(false);
+        if let Some(flags) = info.permission_flags.as_ref().and_then(|flags| Vec::deserialize(flags).ok()) {
+            self.permission_flags = flags;
+        }
         self.attempt_count = info.attempt_count.unwrap_or(self.attempt_count);
         self.max_retries = info.max_retries.unwrap_or(self.max_retries);
         self.top_k = info.top_k.unwrap_or(self.top_k);
@@ -83,9 +92,14 @@ impl About {
         Some(json.ok().and_then(|json| Layer::from_json(&json).ok()).unwrap_or_default())
     }
 
-    /// What a policy's sections go by.
+    /// Its repository, with all the worktrees of that, or else its folder.
+    pub fn project(&self) -> Option<&str> {
+        self.site.as_ref().map(|site| site.project.as_str()).or(self.cwd.as_deref())
+    }
+
+    /// What sessions are grouped by.
     pub fn group(&self) -> Group {
-        Group { agent: self.agent.clone(), model: self.model.clone(), project: self.cwd.clone() }
+        Group { agent: self.agent.clone(), model: self.model.clone(), project: self.project().map(str::to_owned) }
     }
 
     pub fn attach(&mut self, info: &SessionInfo) {

@@ -1,8 +1,10 @@
 //! A session with its subagents, which share its budget and are held with it.
 
+use super::about::About;
 use super::spend::Spend;
 use super::state::State;
 use crate::model::event::{Control, Timestamp};
+use crate::model::policy::{Group, Site};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Family {
@@ -22,6 +24,20 @@ impl Family {
         let adopted =
             self.children.iter().map(|child| &child.state).rfind(|child| child.about.resume_command.is_some());
         adopted.filter(|_| self.state.hold_state.control == Control::Supervised).unwrap_or(&self.state)
+    }
+
+    /// Each name by which a policy's sections may mean it: as `sb run` or as the agent under that,
+    /// and in its own folder or in that folder of the main working tree.
+    pub fn groups(&self) -> Vec<Group> {
+        let about = &self.state.about;
+        let mut groups = Vec::new();
+        for project in [about.cwd.clone(), about.site.as_ref().map(Site::in_project)] {
+            for About { agent, model, .. } in [about, &self.conversation().about] {
+                groups.push(Group { agent: agent.clone(), model: model.clone(), project: project.clone() });
+            }
+        }
+        groups.dedup();
+        groups
     }
 
     pub fn spend(&self) -> Spend {

@@ -26,11 +26,16 @@ pub struct Stop {
     pub seq: i64,
     /// The agent has come to the gate, so it really stands still.
     pub is_reached: bool,
+    /// What brought it about.
+    pub outcome: Outcome,
+    /// Responses that were counted since, from an agent that went on all the same.
+    pub responses: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HoldState {
     pub control: Control,
+    pub is_in_ci: bool,
     pub hold: Option<Stop>,
     pub pause: Option<Stop>,
     /// The pause is for good.
@@ -58,6 +63,17 @@ impl HoldState {
         [&self.hold, &self.pause].into_iter().flatten().all(|stop| stop.is_reached)
     }
 
+    /// The request that holds it, else its pause.
+    pub fn stop(&self) -> Option<&Stop> {
+        self.hold.as_ref().or(self.pause.as_ref())
+    }
+
+    pub fn count_response(&mut self) {
+        if let Some(stop) = self.hold.as_mut().or(self.pause.as_mut()) {
+            stop.responses += 1;
+        }
+    }
+
     pub fn reach_gate(&mut self) {
         for stop in [&mut self.hold, &mut self.pause].into_iter().flatten() {
             stop.is_reached = true;
@@ -68,20 +84,25 @@ impl HoldState {
     pub fn apply(&mut self, decision: &Decision, since: Timestamp, seq: i64) -> Vec<Episode> {
         let episodes = decision.episodes.as_ref().and_then(|json| Vec::<Episode>::deserialize(json).ok());
         let episodes = episodes.unwrap_or_default();
-        let stop = |is_reached| Stop {
+        let stop = |outcome, is_reached| Stop {
             request_id: decision.request_id.clone(),
             reason: decision.reason.clone().unwrap_or_default(),
             since,
             seq,
             is_reached,
+            outcome,
+            responses: 0,
         };
         match decision.outcome.as_deref().and_then(Outcome::from_word).filter(|_| !decision.is_for_another()) {
-            Some(Outcome::ApprovalRequired) => self.hold = Some(stop(false)),
+            Some(Outcome::ApprovalRequired) => self.hold = Some(stop(Outcome::ApprovalRequired, false)),
             Some(Outcome::Withdrawn) => self.hold = None,
-            Some(outcome @ (Outcome::Denied | Outcome::Expired | Outcome::Paused | Outcome::Cancelled)) => {
+            Some(
+                outcome
+                @ (Outcome::Denied | Outcome::Expired | Outcome::Paused | Outcome::Cancelled | Outcome::Stopped),
+            ) => {
                 let earlier = self.hold.take().or(self.pause.take());
-                self.pause = Some(stop(earlier.is_some_and(|stop| stop.is_reached)));
-                self.is_cancelled = outcome == Outcome::Cancelled;
+                self.pause = Some(stop(outcome, earlier.is_some_and(|stop| stop.is_reached)));
+                self.is_cancelled = matches!(outcome, Outcome::Cancelled | Outcome::Stopped);
             }
             Some(Outcome::Warned) => {
                 for episode in episodes {

@@ -3,6 +3,7 @@
 use super::bounds::ceiling;
 use super::family::Family;
 use super::measure::figure;
+use super::sight;
 use super::subject::Subject;
 use super::verdict::{Breach, Rule, breaches, is_judged_by, threshold};
 use crate::model::event::Timestamp;
@@ -23,13 +24,18 @@ impl Judge {
     /// The same as [`super::verdict`].
     pub fn verdict(&self, family: &Family, now: Timestamp) -> Vec<Breach> {
         let subject = Subject::new(family, &self.policy, now);
-        if self.is_reached_by(&subject) { breaches(&subject) } else { Vec::new() }
+        if self.is_reached_by(&subject) || sight::unmeasured(&subject).is_some() {
+            breaches(&subject)
+        } else {
+            Vec::new()
+        }
     }
 
     /// Whether the fold of all its events proves that it never breached this policy.
     pub fn clears(&self, family: &Family) -> bool {
         let subject = Subject::new(family, &self.policy, family.last_active_at());
         self.limits.iter().all(|(rule, limit)| ceiling(&subject, *rule).is_some_and(|top| top < *limit))
+            && !sight::may_have_been_unmeasured(&subject)
     }
 
     fn is_reached_by(&self, subject: &Subject) -> bool {

@@ -37,6 +37,8 @@ pub struct Lifecycle {
     pub is_live: bool,
     pub last_work_at: Timestamp,
     pub turn_ended_at: Option<Timestamp>,
+    /// No person started its latest turn.
+    pub is_turn_automatic: bool,
     /// The last thing it did was speak.
     pub has_replied: bool,
     pub sighting: Option<Sighting>,
@@ -59,6 +61,7 @@ impl Default for Lifecycle {
             is_live: false,
             last_work_at: Timestamp::default(),
             turn_ended_at: None,
+            is_turn_automatic: false,
             has_replied: false,
             sighting: None,
             heartbeat: None,

@@ -18,7 +18,7 @@ pub fn figure(subject: &Subject, rule: Rule) -> Option<f64> {
     let symptoms = subject.symptoms;
     let count = match rule {
         Rule::Runtime => return Some(subject.runtime_ms as f64 / 60_000.0),
-        Rule::Cost | Rule::CostNear => return subject.known_cost_usd(),
+        Rule::Cost | Rule::CostNear => return subject.counted_cost_usd(),
         // What was over before today is not held to it.
         Rule::DailyCost => {
             let applies =
@@ -51,7 +51,7 @@ pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
         Rule::Steps => (format!("Took {}", counted(count, "step")), spent),
         Rule::Tokens | Rule::TokensNear => (format!("Used {} tokens", grouped(count)), spent),
         Rule::ProcessedTokens => (format!("Processed {} tokens", grouped(count)), spent),
-        Rule::Cost | Rule::CostNear => (format!("Spent {}{}", rules::cost_qualifier(subject), dollars(figure)), spent),
+        Rule::Cost | Rule::CostNear => (format!("Spent {}", subject.describe_cost(figure)), spent),
         Rule::DailyCost => {
             (format!("All sessions have spent about {} today", dollars(figure)), vec![subject.state.last_seq()])
         }

@@ -13,6 +13,7 @@ mod measure;
 mod recovery;
 mod report;
 mod rules;
+mod sight;
 mod snapshot;
 mod spend;
 mod state;
@@ -36,7 +37,7 @@ pub use trace::{TraceStatus, TraceSummary, fold_with_trace};
 pub use verdict::{Breach, Rule, verdict};
 
 /// Tags stored folds. Raise it whenever `State` or `TraceSummary`, or how either is folded, changes.
-pub const FOLD_VERSION: u64 = 5;
+pub const FOLD_VERSION: u64 = 6;
 
 /// Appends to a list that keeps only its newest `limit` items.
 fn push_bounded<T>(list: &mut Vec<T>, item: T, limit: usize) {

@@ -6,6 +6,7 @@ use super::state::State;
 use super::symptoms::Symptoms;
 use crate::model::event::{Control, Presence, Status, Timestamp};
 use crate::model::policy::{Policy, Setting};
+use crate::model::text::figures::dollars;
 
 pub struct Subject<'a> {
     pub family: &'a Family,
@@ -114,9 +115,27 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// At least this much was spent, even when some of it has no known price.
-    pub fn known_cost_usd(&self) -> Option<f64> {
-        self.total.known_cost.map(|money| money.usd())
+    /// What counts against a limit: the known cost, and what models with no price are taken to cost.
+    pub fn counted_cost_usd(&self) -> Option<f64> {
+        let usd = self.total.cost_for_limits().usd();
+        (self.total.known_cost.is_some() || usd > 0.0).then_some(usd)
+    }
+
+    /// A cost in words, with how far it can be trusted.
+    pub fn describe_cost(&self, usd: f64) -> String {
+        let (total, spend) = (&self.total, self.family.spend());
+        if let Some((model, _)) = spend.models.iter().find(|(_, share)| share.assumed_cost.usd() > 0.0) {
+            return format!(
+                "up to about {} ({model} has no price, so it counts as the dearest of its family)",
+                dollars(usd)
+            );
+        }
+        let qualifier = match total {
+            _ if total.has_unpriced => "at least ",
+            _ if total.is_estimated => "about ",
+            _ => "",
+        };
+        format!("{qualifier}{}", dollars(usd))
     }
 
     /// The loop to report, and how many warnings it amounts to: one on reaching its threshold,

@@ -57,6 +57,10 @@ words! {
         RepeatedPlan = "repeated_plan_budget",
         /// Events with nothing to show for them.
         NoEvidence = "no_evidence_budget",
+        /// A limit that the user set cannot be measured.
+        Unmeasured = "limit_blind",
+        /// In a replay, a call that a tool rule covers.
+        ToolRule = "tool_rule",
         /// Too many other breaches at once.
         Score = "health_score_budget",
     }
@@ -69,7 +73,7 @@ impl Rule {
             Self::Steps => Setting::MaxSteps,
             Self::Tokens | Self::TokensNear => Setting::MaxTotalTokens,
             Self::ProcessedTokens => Setting::MaxProcessedTokens,
-            Self::Cost | Self::CostNear => Setting::MaxCostUsd,
+            Self::Cost | Self::CostNear | Self::Unmeasured => Setting::MaxCostUsd,
             Self::DailyCost => Setting::MaxDailyCostUsd,
             Self::Context | Self::CompactionDue | Self::ContextNear => Setting::MaxContextUsagePct,
             Self::Loop => Setting::MaxLoopWarnings,
@@ -82,6 +86,7 @@ impl Rule {
             Self::ToolLatency => Setting::MaxToolLatencyMs,
             Self::RepeatedPlan => Setting::MaxRepeatedPlanEvents,
             Self::NoEvidence => Setting::MaxEventsWithoutEvidence,
+            Self::ToolRule => Setting::Enabled,
             Self::Score => Setting::MinScore,
         }
     }
@@ -106,13 +111,13 @@ impl Rule {
         self.setting() == Setting::MaxContextUsagePct
     }
 
-    fn is_early_warning(self) -> bool {
+    pub(crate) fn is_early_warning(self) -> bool {
         (Self::TokensNear..=Self::ContextNear).contains(&self)
     }
 
     /// Its measure cannot be reset, so an approved episode is remembered and passed over.
     pub(crate) fn is_forgiven_by_name(self) -> bool {
-        self.is_about_context() || self.is_early_warning()
+        self.is_about_context() || self.is_early_warning() || self == Self::Unmeasured
     }
 
     pub(crate) fn label(self) -> &'static str {
@@ -138,6 +143,8 @@ impl Rule {
             Self::ToolLatency => "Slow call",
             Self::RepeatedPlan => "Repeated plan",
             Self::NoEvidence => "No progress",
+            Self::Unmeasured => "Limit cannot act",
+            Self::ToolRule => "Tool rule",
             Self::Score => "Health score",
         }
     }
@@ -172,6 +179,21 @@ pub struct Breach {
 }
 
 impl Breach {
+    pub(crate) fn of_tool_rule(detail: String, seq: i64, session_id: &str) -> Self {
+        Self {
+            code: Rule::ToolRule,
+            label: Rule::ToolRule.label().to_owned(),
+            severity: Severity::Critical,
+            detail,
+            value: 1.0,
+            threshold: 1.0,
+            action: Action::Approval,
+            evidence: vec![seq],
+            session_id: session_id.to_owned(),
+            serial: 0,
+        }
+    }
+
     pub(crate) fn episode(&self) -> Episode {
         Episode { rule: self.code, threshold: self.threshold, serial: self.serial, session_id: self.session_id.clone() }
     }
@@ -191,6 +213,7 @@ pub fn breaches(subject: &Subject) -> Vec<Breach> {
     let is_interactive = subject.state.is_interactive();
     let mut breaches = Vec::new();
     collect(subject, subject, is_interactive, &mut breaches);
+    breaches.extend(unmeasured(subject));
     let critical = breaches.iter().filter(|breach| breach.severity == Severity::Critical).count();
     let score = (100.0 - 35.0 * critical as f64).max(0.0);
     let floor = subject.policy.limit(Setting::MinScore).filter(|floor| score <= *floor);
@@ -199,6 +222,28 @@ pub fn breaches(subject: &Subject) -> Vec<Breach> {
         breaches.push(breach(subject, Rule::Score, score, Account { what, evidence: Vec::new() }, floor, action));
     }
     breaches
+}
+
+/// The user is asked once whether to go on without a limit that cannot be measured.
+fn unmeasured(subject: &Subject) -> Option<Breach> {
+    let (found, state) = (super::sight::unmeasured(subject)?, subject.state);
+    let action = match subject.policy.action(found.limit, state.is_interactive()) {
+        Action::Pause => Action::Approval,
+        action => action,
+    };
+    let breach = Breach {
+        code: Rule::Unmeasured,
+        label: Rule::Unmeasured.label().to_owned(),
+        severity: Severity::Warning,
+        detail: found.sentence + if action == Action::Approval { " Approve to go on without that limit." } else { "" },
+        value: 0.0,
+        threshold: 0.0,
+        action,
+        evidence: vec![state.signs.last_event_seq],
+        session_id: state.id.clone(),
+        serial: found.cause,
+    };
+    (!state.hold_state.forgiven.contains(&breach.episode())).then_some(breach)
 }
 
 fn collect(root: &Subject, subject: &Subject, is_interactive: bool, breaches: &mut Vec<Breach>) {
@@ -232,7 +277,7 @@ fn collect(root: &Subject, subject: &Subject, is_interactive: bool, breaches: &m
 pub fn threshold(policy: &Policy, rule: Rule) -> Option<f64> {
     let limit = policy.limit(rule.setting())?;
     match rule {
-        Rule::Score => None,
+        Rule::Score | Rule::Unmeasured | Rule::ToolRule => None,
         _ if rule.is_early_warning() && !policy.is_on(Setting::EscalateOnWarning) => None,
         Rule::TokensNear | Rule::CostNear => Some(rule.setting().unit().round_up(limit * 0.8)),
         Rule::CompactionDue => Some(85.0),

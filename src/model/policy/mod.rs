@@ -1,10 +1,12 @@
-//! Limits and thresholds, layered default < project < session. Pure.
+//! Limits, thresholds and tool rules, layered default < project < session. Pure.
 
 mod layer;
 mod matching;
 mod schema;
 mod section;
 mod setting;
+mod site;
+mod tighten;
 mod tool_rule;
 mod value;
 
@@ -15,8 +17,9 @@ use serde::{Serialize, Serializer};
 
 pub use layer::Layer;
 pub use matching::{Place, ReadCall, Verdict};
-pub use section::{Group, Section};
+pub use section::{Group, Section, is_same_agent};
 pub use setting::Setting;
+pub use site::Site;
 pub use tool_rule::{ToolRule, ToolRules};
 pub use value::{Unit, Value, whole_if_possible};
 
@@ -31,6 +34,8 @@ words! {
         Approval = "approval",
         /// Stop the agent until it is resumed.
         Pause = "pause",
+        /// End the run.
+        Stop = "stop",
     }
 }
 
@@ -47,7 +52,7 @@ impl Preset {
 
 words! {
     /// Where a setting's value came from.
-    Source { BuiltIn = "built-in", Default = "default", Project = "project", Session = "session", Today = "today" }
+    Source { BuiltIn = "built-in", Default = "default", Project = "project", Session = "session", Repository = "repository", Today = "today" }
 }
 
 /// What all sessions together have spent since local midnight.
@@ -65,6 +70,11 @@ pub struct Policy {
     pub rules: ToolRules,
     /// Known only where a daily cap is in force.
     pub today: Option<Today>,
+    /// Why a part of it could not be read, which leaves it unknown what the session may do.
+    pub fault: Option<String>,
+    /// The session runs in CI, where nobody answers a request.
+    pub is_in_ci: bool,
+    is_action_chosen: bool,
 }
 
 impl Default for Policy {
@@ -75,6 +85,9 @@ impl Default for Policy {
             raised_from: BTreeMap::new(),
             rules: ToolRules::default(),
             today: None,
+            fault: None,
+            is_in_ci: false,
+            is_action_chosen: false,
         }
     }
 }
@@ -91,21 +104,27 @@ impl Policy {
             }
         }
         for (setting, value) in &layer.values {
-            self.values[*setting as usize] = (*value, source);
+            self.set(*setting, *value, source);
         }
         self.rules.merge(&layer.rules);
         self.raised_from.extend(&layer.raised_from);
         self
     }
 
-    /// The same, and then those of its sections that fit `session`, the narrowest last.
+    fn set(&mut self, setting: Setting, value: Value, source: Source) {
+        self.values[setting as usize] = (value, source);
+        self.is_action_chosen |= setting == Setting::OnBreach;
+    }
+
+    /// The same, and then those of its sections that fit the session by any of its names, the narrowest last.
     #[must_use]
-    pub fn under_for(self, layer: &Layer, source: Source, session: &Group) -> Self {
+    pub fn under_for(self, layer: &Layer, source: Source, session: &[Group]) -> Self {
         let mut policy = self.under(layer, source);
-        let mut fitting: Vec<_> = layer.sections.iter().filter(|section| section.group.includes(session)).collect();
+        let mut fitting: Vec<_> =
+            layer.sections.iter().filter(|it| session.iter().any(|name| it.group.includes(name))).collect();
         fitting.sort_by_key(|section| section.group.narrowness());
         for (setting, value) in fitting.into_iter().flat_map(|section| &section.values) {
-            policy.values[*setting as usize] = (*value, source);
+            policy.set(*setting, *value, source);
         }
         policy
     }
@@ -145,9 +164,31 @@ impl Policy {
     pub fn action(&self, limit: Setting, is_interactive: bool) -> Action {
         let is_gentle = self.source(limit) == Source::BuiltIn && limit != Setting::MaxLoopWarnings;
         match self.value(Setting::OnBreach) {
-            Value::Action(action) if !(is_gentle && is_interactive) => action,
+            _ if is_gentle && is_interactive => Action::Warn,
+            Value::Action(Action::Approval) if self.has_nobody_to_ask() => Action::Stop,
+            Value::Action(action) => action,
             _ => Action::Warn,
         }
+    }
+
+    /// The run is ended where it would be held, since a job must never wait on a request.
+    pub fn has_nobody_to_ask(&self) -> bool {
+        self.is_in_ci && !self.is_action_chosen
+    }
+
+    /// The limits in force that the user chose.
+    pub fn own_limits(&self) -> impl Iterator<Item = Setting> {
+        let is_own = |limit: &Setting| self.source(*limit) != Source::BuiltIn && self.limit(*limit).is_some();
+        Setting::ALL.iter().copied().filter(|setting| setting.is_limit()).filter(is_own)
+    }
+
+    pub fn has_rules(&self) -> bool {
+        self.is_on(Setting::Enabled) && self.rules.all().next().is_some()
+    }
+
+    /// One of the user's own limits can stop the session.
+    pub fn has_own_stopping_limit(&self) -> bool {
+        self.own_limits().next().is_some() && self.value(Setting::OnBreach) != Value::Action(Action::Warn)
     }
 
     /// The limit as it was before any approval raised it.
@@ -203,7 +244,7 @@ mod tests {
         let steps = |agent: &str, model: &str, project: &str| {
             let [agent, model, project] = [agent, model, project].map(|part| Some(part.to_owned()));
             Policy::default()
-                .under_for(&file, Source::Default, &Group { agent, model, project })
+                .under_for(&file, Source::Default, &[Group { agent, model, project }])
                 .number(Setting::MaxSteps)
         };
         let found = [steps("a", "m", "/p"), steps("a", "n", "/"), steps("b", "m", "/p/q"), steps("b", "m", "/pq")];

@@ -33,8 +33,8 @@ impl Group {
         let fits = |wanted: &Option<String>, given: &Option<String>, test: fn(&str, &str) -> bool| {
             wanted.as_deref().is_none_or(|wanted| given.as_deref().is_some_and(|given| test(wanted, given)))
         };
-        fits(&self.agent, &other.agent, str::eq_ignore_ascii_case)
-            && fits(&self.model, &other.model, str::eq_ignore_ascii_case)
+        fits(&self.agent, &other.agent, is_same_agent)
+            && fits(&self.model, &other.model, crate::model::pricing::is_name_of)
             && fits(&self.project, &other.project, |folder, given| Path::new(given).starts_with(folder))
     }
 
@@ -48,6 +48,17 @@ impl Group {
         let parts: Vec<_> = self.parts().map(|(key, part)| format!("{key} {part}")).collect();
         if parts.is_empty() { "every session".into() } else { parts.join(", ") }
     }
+}
+
+/// People write `claude` as `Claude Code`, `claude-code` or `claude_cli` too.
+pub fn is_same_agent(one: &str, other: &str) -> bool {
+    let bare = |name: &str| {
+        let letters = name.to_lowercase().replace([' ', '-', '_'], "");
+        let short = ["code", "cli"].iter().find_map(|ending| letters.strip_suffix(ending)).map(str::to_owned);
+        [short.filter(|short| !short.is_empty()), Some(letters)]
+    };
+    let ([short, whole], [other_short, other_whole]) = (bare(one), bare(other));
+    whole == other_whole || short == other_whole || whole == other_short
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

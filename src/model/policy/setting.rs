@@ -39,7 +39,7 @@ settings! {
     Enabled "enabled" OnOff, Switch(true), Switch(true),
         "Whether any limit applies";
     OnBreach "action" Choice, Act(Action::Approval), Act(Action::Approval),
-        "What a breach does: approval, pause or warn";
+        "What a breach does: approval, pause, stop or warn";
     EscalateOnWarning "escalate_on_warning" OnOff, Switch(false), Switch(false),
         "Also act at 80% of the token or cost limit, and at 75% and 85% of the context";
     ApprovalTimeout "approval_timeout" Duration, N(43_200.0), N(43_200.0),
@@ -129,6 +129,15 @@ impl Setting {
     /// It limits something that only grows.
     pub fn is_budget(self) -> bool {
         (Self::MaxRuntimeMinutes..=Self::MaxDailyCostUsd).contains(&self)
+    }
+
+    /// It is measured from what the agent says that it has used.
+    pub fn needs_usage(self) -> bool {
+        self.is_budget() && self != Self::MaxRuntimeMinutes
+    }
+
+    pub fn is_limit(self) -> bool {
+        (Self::MaxRuntimeMinutes..Self::MinScore).contains(&self)
     }
 
     /// It tunes when a flag is raised, as opposed to a limit or how limits are enforced.

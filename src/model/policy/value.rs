@@ -72,7 +72,7 @@ impl Unit {
     fn expected(self) -> &'static str {
         match self {
             Self::OnOff => "true or false",
-            Self::Choice => "approval, pause or warn",
+            Self::Choice => "approval, pause, stop or warn",
             Self::Count => "a whole number from 1 (like 50000 or 50k), or off",
             Self::Repeats => "a whole number from 2, or off",
             Self::Minutes => "minutes above 0 (like 90 or 2h), or off",

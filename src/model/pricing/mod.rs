@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use self::name::Name;
+pub use self::name::is_name_of;
 pub use self::rates::{Money, Rates};
 use self::table::Row;
 pub use self::table::Table;

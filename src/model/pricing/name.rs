@@ -63,3 +63,17 @@ fn without<'a>(name: &'a str, shape: &str) -> Option<&'a str> {
     let fits = |(byte, wanted): (u8, u8)| if wanted == b'#' { byte.is_ascii_digit() } else { byte == wanted };
     ending.bytes().zip(shape.bytes()).all(fits).then_some(stem)
 }
+
+/// Whether a person who writes `typed` means `model`: with or without its date or its gateway, by a
+/// word of its name such as `opus`, or with wildcards.
+pub fn is_name_of(typed: &str, model: &str) -> bool {
+    if typed.eq_ignore_ascii_case(model) {
+        return true;
+    }
+    let (typed, model) = (Name::read(typed).plain, Name::read(model));
+    let pattern = wildmatch::WildMatch::new(&typed);
+    let is_word =
+        typed.bytes().all(|byte| byte.is_ascii_alphabetic()) && model.plain.split('-').any(|word| word == typed);
+    is_word
+        || model.spellings().iter().any(|name| pattern.matches(name) || name.strip_prefix("claude-") == Some(&typed))
+}

@@ -1,61 +1,115 @@
 //! `sb hook`: one short process for each call of an agent's hook. It prints nothing unless it has
-//! an objection, and always exits 0, because agents give their own meanings to exit codes.
+//! something to say, and always exits 0, because agents give their own meanings to exit codes.
 
-mod record;
-mod visit;
+mod input;
 
-use std::io::{Read, Write as _};
+use std::io::{Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use self::visit::Visitor;
 use crate::app::context::Setup;
-use crate::config::{OnError, Paths};
-use crate::error::Result;
-use crate::model::text::{escape, too_deep};
+use crate::app::control::unchecked::{self, PASSING_FAULT, Ruling, Step};
+use crate::app::control::visit::Visit;
+use crate::config::Paths;
+use crate::error::{Error, Result};
+use crate::model::policy::Group;
+use crate::model::text::{escape, escape_json};
 use crate::os::system::Environment;
-use crate::sources::hooks::{HookCall, Hooks, Reply};
-use crate::sources::{Source, repair};
-use crate::store::markers::is_switched_off;
+use crate::sources::Source;
+use crate::sources::hooks::{HookCall, Hooks, Point, Reply};
 
-/// A call carries the tool's input or its output, and is never near this size.
-const LARGEST_INPUT: u64 = 128 << 20;
-
-/// Answers the call on `input`. Returns what to print for the agent.
-pub fn run(source: &'static dyn Source, hooks: &dyn Hooks, paths: Result<Paths>, input: impl Read) -> Option<Value> {
-    let environment = Environment::of_process();
-    let call = read_call(hooks, input, &environment);
-    let paths = paths.map_err(|error| error.to_string());
-    let setup = paths.clone().and_then(|paths| Setup::load(paths, environment).map_err(|error| error.to_string()));
-    let answered = match (&setup, &call) {
-        (Ok(setup), Ok(call)) => catch_unwind(AssertUnwindSafe(|| Visitor::new(setup, source, hooks, call)?.answer()))
-            .map_err(|_| "sb crashed; please report it".to_owned())
-            .and_then(|answered| answered.map_err(|error| error.to_string())),
-        (Err(fault), _) => Err(fault.clone()),
-        (_, Err(cause)) => Err(format!("cannot read the hook's input: {cause}")),
+/// Answers the call on `input`.
+pub fn run(source: &'static dyn Source, paths: Result<Paths>, input: impl Read, output: impl Write) {
+    let (started, environment) = (Instant::now(), Environment::of_process());
+    let input::Input { json, fault } = input::read(input);
+    let Some(hooks) = source.hooks() else { return };
+    let (call, fault) = match hooks.read_call(json, &environment) {
+        Ok(call) => (call, fault),
+        Err(cause) => (hooks.unknown_call(), fault.or(Some(cause))),
     };
-    answered.unwrap_or_else(|fault| {
-        let fault = escape(&fault);
-        let _log = paths.as_ref().ok().and_then(|paths| crate::os::logging::start(&paths.log_dir()));
-        tracing::error!("hook: {fault}");
-        let _ = writeln!(std::io::stderr(), "sb: {fault}");
-        let fails_closed = setup.is_ok_and(|it| it.config.on_error == OnError::Hold && !is_switched_off(&it.paths));
-        Some(match call {
-            Ok(call) if fails_closed && call.point.can_hold() => hooks
-                .reply(&call, Reply::Stop(&format!("sb cannot check this session, and on_error is \"hold\": {fault}"))),
-            _ => json!({"systemMessage": format!("sb could not check this step, so no limit applied to it: {fault}")}),
-        })
-    })
+    let mut hook = Hook { source, hooks, call, environment, started, output };
+    match (paths, fault) {
+        (Ok(paths), None) => hook.answer(&paths),
+        (Ok(paths), Some(cause)) => {
+            let fault = format!("cannot read the hook's input: {cause}");
+            let ruling = hook.rule_on(&fault, &paths);
+            hook.answer_unchecked(&fault, ruling, Some(&paths));
+        }
+        (Err(fault), _) => hook.answer_unchecked(&fault.to_string(), Ruling::GoOn, None),
+    }
 }
 
-fn read_call(hooks: &dyn Hooks, input: impl Read, environment: &Environment) -> Result<HookCall, String> {
-    let mut bytes = Vec::new();
-    if input.take(LARGEST_INPUT).read_to_end(&mut bytes).map_err(|error| error.to_string())? as u64 == LARGEST_INPUT {
-        return Err("it is over the limit of 128 MiB".into());
+struct Hook<W> {
+    source: &'static dyn Source,
+    hooks: &'static dyn Hooks,
+    call: HookCall,
+    environment: Environment,
+    started: Instant,
+    output: W,
+}
+
+fn print(output: &mut impl Write, reply: &Value) -> std::io::Result<()> {
+    writeln!(output, "{}", escape_json(&reply.to_string()))?;
+    output.flush()
+}
+
+impl<W: Write> Hook<W> {
+    fn answer(&mut self, paths: &Paths) {
+        loop {
+            let Err(fault) = self.check(paths) else { return };
+            let ruling = self.rule_on(&fault.to_string(), paths);
+            let patience = PASSING_FAULT.min(self.hooks.timeout(&self.call, &self.environment) / 2);
+            if !(fault.may_pass() && matches!(ruling, Ruling::Unsure(_)) && self.started.elapsed() < patience) {
+                return self.answer_unchecked(&fault.to_string(), ruling, Some(paths));
+            }
+        }
     }
-    let text = String::from_utf8_lossy(&bytes);
-    let input = serde_json::from_str(&repair(text.trim_start_matches('\u{feff}')))
-        .map_err(|error| too_deep(&error).map_or(error.to_string(), str::to_owned))?;
-    hooks.read_call(input, environment)
+
+    fn check(&mut self, paths: &Paths) -> Result<()> {
+        let check = || {
+            let setup = Setup::load(paths.clone(), self.environment.clone())?;
+            let visit = Visit::new(&setup, self.source, self.hooks, &self.call, self.started)?;
+            visit.answer(&mut |reply| print(&mut self.output, reply))
+        };
+        catch_unwind(AssertUnwindSafe(check))
+            .unwrap_or_else(|_| Err(Error::Invalid("sb crashed; please report it".into())))
+    }
+
+    fn rule_on(&self, fault: &str, paths: &Paths) -> Ruling {
+        let call = &self.call;
+        if !call.point.can_hold() {
+            return Ruling::GoOn;
+        }
+        let here = std::env::current_dir().ok().map(|folder| folder.display().to_string());
+        let group =
+            Group { agent: Some(self.source.name().into()), model: None, project: call.info.cwd.clone().or(here) };
+        let tool = if let Point::Tool(tool) = &call.point { Some(tool) } else { None };
+        let step = Step { session_id: Some(call.session_id.as_str()).filter(|id| !id.is_empty()), group, call: tool };
+        unchecked::rule_on(&step, fault, paths, &self.environment)
+    }
+
+    fn answer_unchecked(&mut self, fault: &str, ruling: Ruling, paths: Option<&Paths>) {
+        let fault = escape(fault);
+        if let Some(paths) = paths {
+            crate::os::logging::start(&paths.log_dir());
+        }
+        tracing::error!("hook: {fault}");
+        let _ = writeln!(std::io::stderr(), "sb: {fault}");
+        let reply = match ruling {
+            Ruling::GoOn => self.hooks.warning(&format!("sb could not check this step, and let it go on: {fault}")),
+            Ruling::Refuse(why) => Some(self.hooks.reply(&self.call, Reply::Refuse(&format!("sb: {}", escape(&why))))),
+            Ruling::Stopped(why) | Ruling::Unsure(why) => {
+                let why = format!("sb: {}", escape(&why));
+                if !matches!(self.call.point, Point::Prompt { .. }) {
+                    self.hooks.interrupt(&self.call, &self.environment);
+                }
+                Some(self.hooks.reply(&self.call, Reply::Stop(&why)))
+            }
+        };
+        if let Some(reply) = reply {
+            let _ = print(&mut self.output, &reply);
+        }
+    }
 }

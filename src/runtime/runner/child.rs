@@ -49,7 +49,9 @@ fn copy(
     std::thread::spawn(move || {
         let mut bytes = vec![0; 64 << 10];
         while let Ok(length @ 1..) = from.read(&mut bytes) {
-            capture.iter().for_each(|capture| capture.add(&bytes[..length]));
+            if let Some(capture) = &capture {
+                capture.add(&bytes[..length]);
+            }
             if to.write_all(&bytes[..length]).and_then(|()| to.flush()).is_err() {
                 return;
             }
@@ -86,9 +88,12 @@ impl Child {
 
     fn start_in_terminal(command: &Command, capture: &Arc<Capture>) -> io::Result<Self> {
         let pair = native_pty_system().openpty(size()).map_err(io::Error::other)?;
-        let mut builder = CommandBuilder::new(command.get_program());
+        let mut builder = CommandBuilder::new(crate::os::system::own_program().map_err(io::Error::other)?);
+        builder.args([super::leader::MARK.as_ref(), command.get_program()]);
         builder.args(command.get_args());
-        command.get_current_dir().inspect(|folder| builder.cwd(folder));
+        if let Some(folder) = command.get_current_dir() {
+            builder.cwd(folder);
+        }
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => builder.env(name, value),
@@ -107,7 +112,21 @@ impl Child {
     }
 
     pub fn resize(&self) {
-        self.terminal.iter().for_each(|terminal| drop(terminal.resize(size())));
+        if let Some(terminal) = &self.terminal {
+            let _ = terminal.resize(size());
+        }
+    }
+
+    pub fn has_terminal(&self) -> bool {
+        self.terminal.is_some()
+    }
+
+    /// Gives the user's terminal back to their shell, and returns after `fg`.
+    pub fn suspend(&self) {
+        let _ = crossterm::terminal::disable_raw_mode();
+        let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+        let _ = crossterm::terminal::enable_raw_mode();
+        self.resize();
     }
 
     /// False while anything that it started still has its output open.

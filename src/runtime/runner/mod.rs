@@ -1,7 +1,7 @@
 //! `sb run`: supervises any command as a session.
 
-mod adoption;
 mod child;
+mod leader;
 mod output;
 mod watch;
 
@@ -10,20 +10,19 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+pub use self::leader::lead_if_asked;
 use self::watch::{End, Watch};
-use crate::app::context::Context;
-use crate::app::control::{self, Actor, PolicyEdit, SessionView, worktree};
+use crate::app::context::Setup;
+use crate::app::control::run::{Run, SESSION_VARIABLE, STATE_VARIABLE, attempts_begun};
 use crate::error::{Error, Result};
 use crate::model::event::payload::{Artifact, Process, SessionInfo, TurnEnd};
-use crate::model::event::{Control, Event, Kind, Presence, Status, Timestamp, stable_hash};
+use crate::model::event::{Event, Kind, Presence, Status, Timestamp, stable_hash};
 use crate::model::policy::Layer;
 use crate::model::text::figures::counted;
 use crate::model::text::shell_line;
 use crate::os::process::ProcessId;
-use crate::store::{LockName, Scope};
 
-/// Names the session to the command, and to the copy of `sb` that `--detach` starts.
-pub const SESSION_VARIABLE: &str = "SB_SESSION_ID";
+/// Names the session to the copy of `sb` that `--detach` starts.
 const DETACHED_VARIABLE: &str = "SB_COCKPIT_DETACHED";
 const HEARTBEAT: Duration = Duration::from_secs(15);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
@@ -39,24 +38,24 @@ pub struct Job {
 }
 
 impl Job {
-    fn session_id(&self, context: &Context) -> Result<String> {
+    fn session_id(&self, setup: &Setup) -> Result<String> {
         let made_up =
-            || format!("run-{:08x}", stable_hash(&[&context.now().to_string(), &std::process::id().to_string()]) >> 32);
-        let handed_down = context.setup.environment.get(DETACHED_VARIABLE).map(str::to_owned);
+            || format!("run-{:08x}", stable_hash(&[&setup.now().to_string(), &std::process::id().to_string()]) >> 32);
+        let handed_down = setup.environment.get(DETACHED_VARIABLE).map(str::to_owned);
         let id = self.session_id.clone().or(handed_down).unwrap_or_else(made_up);
         Event::check_session_id(&id).map_err(Error::Invalid).map(|()| id)
     }
 }
 
 /// Whether this is the copy that [`detach`] started.
-pub fn is_detached(context: &Context) -> bool {
-    context.setup.environment.get(DETACHED_VARIABLE).is_some()
+pub fn is_detached(setup: &Setup) -> bool {
+    setup.environment.get(DETACHED_VARIABLE).is_some()
 }
 
 /// Starts this same command line again in the background. Returns the session once it is under way.
-pub fn detach(context: &Context, job: &Job) -> Result<String> {
-    let id = job.session_id(context)?;
-    let attempts = || context.store.session(&id)?.map_or(Ok(0), |row| context.store.state(&row).map(|it| it.about.seq));
+pub fn detach(setup: &Setup, job: &Job) -> Result<String> {
+    let id = job.session_id(setup)?;
+    let attempts = || attempts_begun(setup, &id);
     let (before, errors) =
         (attempts()?, tempfile::NamedTempFile::new().map_err(Error::file("create a file in", &std::env::temp_dir()))?);
     let start = || {
@@ -76,41 +75,22 @@ pub fn detach(context: &Context, job: &Job) -> Result<String> {
 }
 
 /// Runs the job to its end, and returns the command's exit status.
-pub fn run(context: &Context, job: &Job) -> Result<u8> {
-    if is_detached(context) {
+pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
+    if is_detached(setup) {
         let _ = rustix::process::setsid();
     }
-    let id = &job.session_id(context)?;
+    let id = &job.session_id(setup)?;
     let folder = std::env::current_dir().map_err(Error::file("find", Path::new(".")))?;
-    let row = context.store.write(crate::store::Write::Prompt, || {
-        context.store.session(id)?.map_or_else(|| context.store.create_session(id), Ok)
-    })?;
-    let _runner = context
-        .store
-        .claim(LockName::Runner(row.key))?
-        .ok_or_else(|| Error::Invalid(format!("{id} is running already; name another session")))?;
-    if !job.limits.is_empty() {
-        let edit = PolicyEdit { resets: false, layer: job.limits.clone() };
-        control::set_policy(context, &Scope::Session(id.clone()), &edit, &Actor::operator(context, "run"))?;
-    }
-    if let Some(pause) = &SessionView::read(context, row.key)?.state().hold_state.pause {
-        return Err(Error::Invalid(format!(
-            "{id} is stopped. {} Name another session, or `sb sessions resume` it",
-            pause.reason
-        )));
-    }
-    control::enrol(context, row.key, Control::Supervised)?;
-
-    let mut watch = Watch::new(context, &row, job.expires_at)?;
-    let snapshot =
-        || worktree::snapshot(&folder).ok().flatten().filter(|_| context.setup.config.snapshots != Some(false));
-    let (line, first_snapshot) = (shell_line(None, &job.words), snapshot());
+    let mut watch = Watch::new(Run::begin(setup, id, &job.limits)?, job.expires_at)?;
+    let (line, cwd) = (shell_line(None, &job.words), folder.display().to_string());
+    // Without a snapshot, only the list of changed files is missing.
+    let _ = watch.run.take_first_snapshot(&cwd);
     let mut attempt = 1;
     let end = loop {
         watch.report([introduction(job, &folder, attempt), own_process(), Event::turn_start(id, &line).kind]);
         let mut command = Command::new(&job.words[0]);
         command.args(&job.words[1..]).current_dir(&folder).env_remove(DETACHED_VARIABLE).env(SESSION_VARIABLE, id);
-        command.env("SB_COCKPIT_DIR", &context.setup.paths.state_dir);
+        command.env(STATE_VARIABLE, &setup.paths.state_dir);
         // With a terminal of its own to read from, it must stay in that terminal's foreground.
         if !child::shares_terminal() {
             command.process_group(0);
@@ -127,9 +107,21 @@ pub fn run(context: &Context, job: &Job) -> Result<u8> {
         }
         attempt += 1;
     };
-    let changed = first_snapshot.and_then(|before| worktree::changed_files(&folder, &before, &snapshot()?).ok());
-    watch.finish(artifacts(&changed.unwrap_or_default()).chain(ending(&end)).collect())?;
+    let changed = watch.run.changed_files(&cwd).unwrap_or_default();
+    let finished = watch.finish(artifacts(&changed).chain(ending(&end)).collect());
+    if !end.is_by_policy {
+        return finished.map(|()| end.code);
+    }
+    if let Err(fault) = finished {
+        watch::say(&fault.to_string());
+    }
+    watch::say(&end.reason);
     Ok(end.code)
+}
+
+/// As a shell has it.
+fn code_for_start(error: &std::io::Error) -> u8 {
+    if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 }
 }
 
 fn introduction(job: &Job, folder: &Path, attempt: u64) -> Kind {

@@ -30,13 +30,19 @@ impl Capture {
         }
     }
 
-    /// The whole lines printed since the last call, as plain text. At the end, all that is left.
-    pub fn take(&self, is_end: bool) -> Option<String> {
+    /// The whole lines printed since the last call, as plain text.
+    pub fn take_lines(&self) -> Option<String> {
+        self.take(|unsaved| Some(memchr::memrchr(b'\n', &unsaved.bytes)? + 1).filter(|_| unsaved.saved <= MOST_IN_ALL))
+    }
+
+    /// All that is left at the end.
+    pub fn take_all(&self) -> Option<String> {
+        self.take(|unsaved| Some(unsaved.bytes.len()).filter(|length| *length > 0))
+    }
+
+    fn take(&self, length: impl FnOnce(&Unsaved) -> Option<usize>) -> Option<String> {
         let mut unsaved = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let length = if is_end { unsaved.bytes.len() } else { memchr::memrchr(b'\n', &unsaved.bytes)? + 1 };
-        if length == 0 || unsaved.saved > MOST_IN_ALL && !is_end {
-            return None;
-        }
+        let length = length(&unsaved)?;
         unsaved.saved += length;
         let plain = strip_ansi_escapes::strip(unsaved.bytes.drain(..length).as_slice());
         let gap = Some(std::mem::take(&mut unsaved.dropped)).filter(|dropped| *dropped > 0);
@@ -53,12 +59,12 @@ mod tests {
         let capture = Capture::default();
         (0..200_000).for_each(|line| capture.add(format!("\u{1b}[1mline {line}\u{1b}[0m\n").as_bytes()));
         capture.add(b"no newline");
-        let text = capture.take(false).unwrap();
+        let text = capture.take_lines().unwrap();
         assert!(
             text.len() <= 2 * MOST_AT_ONCE
                 && text.contains(" bytes not kept]\nline ")
                 && text.ends_with("line 199999\n")
         );
-        assert_eq!((capture.take(false), capture.take(true).unwrap().as_str()), (None, "no newline"));
+        assert_eq!((capture.take_lines(), capture.take_all().unwrap().as_str()), (None, "no newline"));
     }
 }

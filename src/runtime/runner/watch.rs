@@ -1,4 +1,4 @@
-//! Stays beside the command: reports on it, freezes and thaws it, and ends it when told to.
+//! Stays beside the command: reports on it, passes signals on, and ends it when told to.
 
 use std::io::Write;
 use std::path::Path;
@@ -6,95 +6,110 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::{Pid, WaitOptions, WaitStatus, waitpid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use super::HEARTBEAT;
-use super::adoption::Adoption;
 use super::child::{self, Child};
 use super::output::Capture;
-use crate::app::context::Context;
-use crate::app::control::{self, SessionView};
+use crate::app::control::run::{self, GRACE, Order, Run};
 use crate::error::{Error, Result};
 use crate::model::event::payload::Note;
-use crate::model::event::{Event, Kind, Status, Timestamp};
-use crate::model::text::{escape, shell_word};
-use crate::os::process::{self, Signal};
-use crate::store::SessionRow;
+use crate::model::event::{Kind, Status, Timestamp};
+use crate::model::text::{escape, one_line};
+use crate::os::process::{self, Running, Signal};
+use crate::runtime::collector::{Collector, Role};
 
 const POLL: Duration = Duration::from_millis(10);
 /// How often output is saved, the processes are looked over and time limits are checked.
 const ROUND: Duration = Duration::from_millis(250);
-/// How long a command that was asked to end may take before it is killed.
-const GRACE: Duration = Duration::from_secs(5);
 /// How long the last output is waited for, which something left running may keep open.
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
 /// While the store takes nothing, output past this many events is left in its own bounded buffer.
 const MOST_UNSAVED: usize = 256;
+/// The exit status of a run that its policy ended.
+const STOPPED: u8 = 3;
 
 pub struct End {
     pub status: Status,
     pub reason: String,
     pub code: u8,
     pub may_retry: bool,
+    /// The reason is to be the last line that the run prints.
+    pub is_by_policy: bool,
 }
 
 impl End {
     fn new(status: Status, reason: impl Into<String>, code: u8) -> Self {
-        Self { status, reason: reason.into(), code, may_retry: false }
+        Self { status, reason: reason.into(), code, may_retry: false, is_by_policy: false }
+    }
+
+    fn by_policy(reason: String) -> Self {
+        Self { is_by_policy: true, ..Self::new(Status::Cancelled, reason, STOPPED) }
+    }
+
+    fn of(status: Option<WaitStatus>) -> Self {
+        let signal = status.and_then(|status| status.terminating_signal());
+        let code =
+            status.and_then(|status| status.exit_status()).or(signal.map(|signal| 128 + signal)).unwrap_or(1) as u8;
+        let failure = |reason| Self { may_retry: true, ..Self::new(Status::Failed, reason, code) };
+        match signal {
+            Some(SIGINT) => Self::new(Status::Cancelled, "it was interrupted", code),
+            Some(signal) => failure(format!("it was ended by signal {signal}")),
+            None if code == 0 => Self::new(Status::Completed, "it exited with status 0", 0),
+            None => failure(format!("it exited with status {code}")),
+        }
     }
 }
 
-pub struct Watch<'a> {
-    context: &'a Context,
-    row: &'a SessionRow,
+pub struct Watch {
+    pub run: Run,
     expires_at: Option<Timestamp>,
     signals: Signals,
     capture: Arc<Capture>,
-    adoption: Adoption,
-    /// Events that the store has not taken yet.
-    unsaved: Vec<Event>,
-    is_frozen: bool,
-    /// Why the command is being ended, and since when.
-    ending: Option<(Status, String, Instant)>,
-    seen_version: Option<(i64, u64)>,
+    /// Logs are followed only once there is an agent to write any.
+    collector: Option<Collector>,
+    /// Why the command is being ended, and when it is killed.
+    ending: Option<(End, Instant)>,
     last_beat: Option<Instant>,
     last_fault: String,
 }
 
-fn say(words: &str) {
+pub fn say(words: &str) {
     let _ = writeln!(std::io::stderr(), "sb: {}{}", escape(words), if child::is_interactive() { "\r" } else { "" });
 }
 
-fn signal_all(signal: Signal) {
-    process::descendants(std::process::id()).iter().for_each(|process| _ = process.id.signal(signal));
+fn tree() -> Vec<Running> {
+    process::descendants(std::process::id())
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(context: &'a Context, row: &'a SessionRow, expires_at: Option<Timestamp>) -> Result<Self> {
+fn signal_all(signal: Signal) {
+    for process in tree() {
+        process.id.signal(signal);
+    }
+}
+
+impl Watch {
+    pub fn new(run: Run, expires_at: Option<Timestamp>) -> Result<Self> {
         // Whatever the command leaves behind stays below this process, where a pause finds it.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         let signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH]);
         Ok(Self {
-            context,
-            row,
+            run,
             expires_at,
             signals: signals.map_err(Error::file("take signals in", Path::new("sb run")))?,
             capture: Arc::default(),
-            adoption: Adoption::new(context.now()),
-            unsaved: Vec::new(),
-            is_frozen: false,
+            collector: None,
             ending: None,
-            seen_version: None,
             last_beat: None,
             last_fault: String::new(),
         })
     }
 
-    /// A fault in `sb` is shown once, and the command goes on.
-    fn tolerate(&mut self, outcome: Result<()>) {
+    /// A fault in `sb` is shown once.
+    pub fn tolerate(&mut self, outcome: Result<()>) {
         if let Some(fault) = outcome.err().map(|error| error.to_string()).filter(|fault| *fault != self.last_fault) {
             say(&fault);
             self.last_fault = fault;
@@ -102,33 +117,22 @@ impl<'a> Watch<'a> {
     }
 
     pub fn report(&mut self, kinds: impl IntoIterator<Item = Kind>) {
-        let beat = self.last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT) && !self.is_frozen;
-        self.last_beat = beat.then(Instant::now).or(self.last_beat);
-        let kinds = kinds.into_iter().chain(beat.then(|| Kind::Heartbeat(Note::default())));
-        self.unsaved.extend(kinds.map(|kind| Event::of(&self.row.id, kind).at(self.context.now())));
-        let outcome = self.save();
+        let mut kinds = Vec::from_iter(kinds);
+        if self.last_beat.is_none_or(|at| at.elapsed() >= HEARTBEAT) && !self.run.is_frozen() {
+            self.last_beat = Some(Instant::now());
+            kinds.push(Kind::Heartbeat(Note::default()));
+        }
+        let outcome = self.run.report(kinds);
         self.tolerate(outcome);
     }
 
-    fn save(&mut self) -> Result<()> {
-        if !self.unsaved.is_empty() {
-            crate::app::ingest::append_events(self.context, self.unsaved.clone())?;
-            self.unsaved.clear();
-        }
-        Ok(())
-    }
-
-    fn report_output(&mut self, is_end: bool) {
-        let text = (is_end || self.unsaved.len() < MOST_UNSAVED).then(|| self.capture.take(is_end)).flatten();
+    fn report_output(&mut self, text: Option<String>) {
         self.report(text.map(|text| Kind::Token(Note::of(text))));
     }
 
-    pub fn finish(&mut self, kinds: Vec<Kind>) -> Result<()> {
-        let outcome = self.adoption.finish(self.context, self.row);
-        self.tolerate(outcome);
-        self.last_beat = Some(Instant::now());
-        self.report(kinds);
-        self.save().and_then(|()| control::settle(self.context))
+    pub fn finish(mut self, kinds: Vec<Kind>) -> Result<()> {
+        self.collector = None;
+        self.run.finish(kinds)
     }
 
     /// Runs the command once.
@@ -137,154 +141,138 @@ impl<'a> Watch<'a> {
         let child = match Child::start(command, &self.capture) {
             Ok(child) => child,
             Err(error) => {
-                let reason =
-                    format!("cannot start {program}: {}", crate::model::text::one_line(&error.to_string(), 120));
+                let reason = format!("cannot start {program}: {}", one_line(&error.to_string(), 120));
                 say(&reason);
-                return End::new(
-                    Status::Failed,
-                    reason,
-                    if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 },
-                );
+                return End::new(Status::Failed, reason, super::code_for_start(&error));
             }
         };
-        let (pid, mut next_round) = (Pid::from_raw(child.pid as i32), Instant::now());
-        let status = loop {
-            match waitpid(pid, WaitOptions::NOHANG) {
-                Ok(None) => {}
-                ended => break ended.ok().flatten().map(|(_, status)| status),
+        let own_end = End::of(self.stay_beside(&child));
+        self.run.thaw();
+        if let Some(reason) = self.run.stopped_because().filter(|_| self.ending.is_none()) {
+            self.end(End::by_policy(reason), None);
+        }
+        if let Some((end, kill_at)) = &mut self.ending {
+            let survivors = run::end_all(tree, *kill_at);
+            if !survivors.is_empty() {
+                end.reason = format!("{}; {}", end.reason.trim_end_matches('.'), run::describe_survivors(&survivors));
+                say(&end.reason);
             }
-            let is_round = Instant::now() >= next_round;
-            if is_round {
-                next_round = Instant::now() + ROUND;
-                self.look_over(child.pid);
-            }
-            self.take_signals(Some(&child));
-            let outcome = self.obey(is_round);
-            self.tolerate(outcome);
-            std::thread::sleep(POLL);
-        };
-        let outcome = control::thaw(self.context, self.row.key);
-        self.tolerate(outcome);
-        self.is_frozen = false;
-        if self.ending.is_some() {
-            signal_all(Signal::TERM);
         }
         // A slow reader of our output is waited for, and a background process that holds it is not.
         let deadline = Instant::now() + LAST_OUTPUT;
-        let has_left_any = || process::descendants(std::process::id()).iter().any(process::Running::is_alive);
-        while !child.is_drained() && (Instant::now() < deadline || !has_left_any()) {
+        while !child.is_drained() && (Instant::now() < deadline || !tree().iter().any(Running::is_alive)) {
             std::thread::sleep(Duration::from_millis(2));
         }
         self.take_signals(None);
-        self.report_output(true);
-        let signal = status.and_then(|status| status.terminating_signal());
-        let code =
-            status.and_then(|status| status.exit_status()).or(signal.map(|signal| 128 + signal)).unwrap_or(1) as u8;
-        match (self.ending.take(), signal) {
-            (Some((status, reason, _)), _) => End::new(status, reason, code.max(1)),
-            (None, Some(SIGINT)) => End::new(Status::Cancelled, "it was interrupted", code),
-            (None, Some(signal)) => {
-                End { may_retry: true, ..End::new(Status::Failed, format!("it was ended by signal {signal}"), code) }
+        self.report_output(self.capture.take_all());
+        match self.ending.take() {
+            Some((end, _)) if end.is_by_policy => end,
+            Some((end, _)) => End { code: own_end.code.max(1), ..end },
+            None => own_end,
+        }
+    }
+
+    fn stay_beside(&mut self, child: &Child) -> Option<WaitStatus> {
+        let (pid, mut next_round) = (Pid::from_raw(child.pid as i32), Instant::now());
+        loop {
+            match waitpid(pid, WaitOptions::NOHANG) {
+                Ok(None) => {}
+                ended => return ended.ok().flatten().map(|(_, status)| status),
             }
-            (None, None) if code == 0 => End::new(Status::Completed, "it exited with status 0", 0),
-            (None, None) => {
-                End { may_retry: true, ..End::new(Status::Failed, format!("it exited with status {code}"), code) }
+            let is_round = Instant::now() >= next_round;
+            if is_round {
+                self.look_over(child);
+                next_round = Instant::now() + ROUND;
             }
+            self.take_signals(Some(child));
+            match &self.ending {
+                Some((_, kill_at)) if is_round && Instant::now() >= *kill_at => signal_all(Signal::KILL),
+                Some(_) => {}
+                None if self.run.has_changed() || is_round => self.obey(),
+                None => {}
+            }
+            std::thread::sleep(POLL);
         }
     }
 
     /// Waits between two attempts, and for as long as the session is stopped. Some if it is to end.
     pub fn rest(&mut self, pause: Duration) -> Option<End> {
         let until = Instant::now() + pause;
-        while self.ending.is_none() && (Instant::now() < until || self.is_frozen) {
+        loop {
             self.take_signals(None);
-            let outcome = self.obey(false);
-            self.tolerate(outcome);
+            self.obey();
             self.report([]);
-            std::thread::sleep(POLL);
+            if self.ending.is_some() || Instant::now() >= until && !self.run.is_frozen() {
+                return self.ending.take().map(|(end, _)| end);
+            }
+            std::thread::sleep(5 * POLL);
         }
-        self.ending.take().map(|(status, reason, _)| End::new(status, reason, 1))
     }
 
-    fn look_over(&mut self, child: u32) {
-        let processes = process::descendants(std::process::id());
+    fn look_over(&mut self, child: &Child) {
+        let processes = tree();
         for orphan in
-            processes.iter().filter(|it| !it.is_alive() && it.parent == std::process::id() && it.id.pid != child)
+            processes.iter().filter(|it| !it.is_alive() && it.parent == std::process::id() && it.id.pid != child.pid)
         {
             let _ = waitpid(Pid::from_raw(orphan.id.pid as i32), WaitOptions::NOHANG);
         }
-        self.adoption.notice(self.context, &processes);
-        let outcome = self.adoption.adopt(self.context, self.row);
+        let outcome = self.run.look_over(&processes);
         self.tolerate(outcome);
-        self.report_output(false);
+        if self.run.has_agent() && self.collector.is_none() {
+            self.collector = Some(Collector::start_as(self.run.setup().clone(), Role::StandIn, drop));
+        }
+        if self.run.unsaved() < MOST_UNSAVED {
+            self.report_output(self.capture.take_lines());
+        }
+        let has_suspended_itself = processes.iter().any(|it| it.parent == child.pid && it.is_stopped());
+        if child.has_terminal() && has_suspended_itself && !self.run.is_frozen() {
+            // Nothing may work on while nothing watches it.
+            self.collector = None;
+            self.run.stand_still_while(|| child.suspend());
+        }
     }
 
     fn take_signals(&mut self, child: Option<&Child>) {
         // A program that runs can make of Ctrl-C what it likes. One that is frozen cannot.
-        if child::take_ctrl_c() && self.is_frozen {
-            self.end(Status::Cancelled, "it was interrupted while held", Some(Signal::TERM));
+        if child::take_ctrl_c() && self.run.is_frozen() {
+            self.end(End::new(Status::Cancelled, "it was interrupted while held", 1), Some(Signal::TERM));
         }
         for number in self.signals.pending().collect::<Vec<_>>() {
-            if number == SIGWINCH {
-                child.inspect(|child| child.resize());
-                continue;
+            match (number, child) {
+                (SIGWINCH, Some(child)) => child.resize(),
+                (SIGWINCH, None) => {}
+                _ => {
+                    let came_to_both = matches!(number, SIGINT | SIGQUIT) && child::shares_terminal();
+                    let signal = Signal::from_named_raw(number).filter(|_| !came_to_both);
+                    self.end(End::new(Status::Cancelled, format!("sb run got signal {number}"), 1), signal);
+                }
             }
-            let came_to_both = matches!(number, SIGINT | SIGQUIT) && child::shares_terminal();
-            let signal = Signal::from_named_raw(number).filter(|_| !came_to_both);
-            self.end(Status::Cancelled, &format!("sb run got signal {number}"), signal);
         }
     }
 
-    fn end(&mut self, status: Status, reason: &str, signal: Option<Signal>) {
-        signal.into_iter().for_each(signal_all);
-        let outcome = control::thaw(self.context, self.row.key);
-        self.tolerate(outcome);
-        self.is_frozen = false;
-        self.ending.get_or_insert((status, reason.to_owned(), Instant::now()));
+    fn end(&mut self, end: End, signal: Option<Signal>) {
+        if let Some(signal) = signal {
+            signal_all(signal);
+        }
+        self.run.thaw();
+        self.ending.get_or_insert((end, Instant::now() + GRACE));
     }
 
     /// Brings the processes into line with the session's state.
-    fn obey(&mut self, is_round: bool) -> Result<()> {
-        let (context, key) = (self.context, self.row.key);
-        if let Some((.., since)) = &self.ending {
-            if since.elapsed() >= GRACE && is_round {
-                signal_all(Signal::KILL);
-            }
-            return Ok(());
+    fn obey(&mut self) {
+        if self.expires_at.is_some_and(|at| at <= self.run.setup().now()) && !self.run.is_switched_off() {
+            return self.end(End::new(Status::Failed, "it expired", 1), Some(Signal::TERM));
         }
-        let is_off = is_round && context.is_switched_off();
-        if self.expires_at.is_some_and(|at| at <= context.now()) && !context.is_switched_off() {
-            self.end(Status::Failed, "it expired", Some(Signal::TERM));
-            return Ok(());
+        let order = self.run.obey().unwrap_or_else(|fault| {
+            let order = self.run.outlast(&fault);
+            self.tolerate(Err(fault));
+            order
+        });
+        match order {
+            Order::Nothing => {}
+            Order::Frozen(why) => say(&format!("frozen. {why}")),
+            Order::Cancel(reason) => self.end(End::new(Status::Cancelled, reason, 1), Some(Signal::TERM)),
+            Order::Stop(reason) => self.end(End::by_policy(reason), Some(Signal::TERM)),
         }
-        if is_off && std::mem::take(&mut self.is_frozen) {
-            control::thaw(context, key)?;
-        }
-        let version = Some((context.store.data_version()?, context.store.own_changes()));
-        if std::mem::replace(&mut self.seen_version, version) == version && !is_round {
-            return Ok(());
-        }
-        control::apply_policy(context, key)?;
-        let case = SessionView::read(context, key)?;
-        let hold_state = &case.state().hold_state;
-        let stop = hold_state.hold.as_ref().or(hold_state.pause.as_ref());
-        match stop {
-            Some(stop) if hold_state.is_cancelled => self.end(Status::Cancelled, &stop.reason, Some(Signal::TERM)),
-            Some(_) if context.is_switched_off() => control::let_go(context, &case)?,
-            Some(stop) if !self.is_frozen || !stop.is_reached => {
-                self.is_frozen = true;
-                control::freeze(context, key)?;
-                let way_out = stop
-                    .request_id
-                    .as_ref()
-                    .filter(|_| hold_state.hold.is_some())
-                    .map(|id| format!("sb approvals approve {id}"));
-                let way_out = way_out.unwrap_or_else(|| format!("sb sessions resume {}", shell_word(&self.row.id)));
-                say(&format!("frozen. {} To go on: {way_out}", stop.reason));
-            }
-            None if std::mem::take(&mut self.is_frozen) => control::thaw(context, key)?,
-            _ => {}
-        }
-        Ok(())
     }
 }

@@ -25,6 +25,9 @@ pub enum Point {
     Prompt { is_from_person: bool },
     /// The agent asks its user for permission, and takes an answer from the hook too.
     Permission { call: ToolInput, is_dialog_shown: bool },
+    /// The model has finished. Another hook or a goal may make the agent go on with no prompt, and
+    /// `is_forced` says that this very turn came about that way.
+    TurnEnd { is_forced: bool },
     /// The agent cannot be held here.
     Passing,
     /// The agent is exiting.
@@ -33,7 +36,7 @@ pub enum Point {
 
 impl Point {
     pub fn can_hold(&self) -> bool {
-        matches!(self, Self::Tool(_) | Self::Step | Self::Prompt { .. })
+        matches!(self, Self::Tool(_) | Self::Step | Self::Prompt { .. } | Self::TurnEnd { is_forced: true })
     }
 }
 
@@ -104,6 +107,21 @@ pub fn tool_input(input: &Value) -> ToolInput {
     }
 }
 
+/// Those of an agent's `words` that are among the flags listed, each with its value after `=`.
+pub fn flags_among(words: &[String], switches: &[&str], valued: &[&str]) -> Vec<String> {
+    let mut kept = Vec::new();
+    for (at, word) in words.iter().enumerate().take_while(|(_, word)| *word != "--") {
+        let name = word.split('=').next().unwrap_or_default();
+        match words.get(at + 1) {
+            _ if switches.contains(&name) || valued.contains(&name) && name != word => kept.push(word.clone()),
+            Some(value) if valued.contains(&name) && name.starts_with("--") => kept.push(format!("{name}={value}")),
+            Some(value) if valued.contains(&name) => kept.extend([word.clone(), value.clone()]),
+            _ => {}
+        }
+    }
+    kept
+}
+
 pub fn presence(presence: Presence) -> Kind {
     let waiting_for = (presence == Presence::Waiting).then(|| "permission prompt".to_owned());
     Kind::Process(Process { presence: Some(presence), waiting_for, ..Process::default() })
@@ -143,6 +161,8 @@ pub fn shared_reply(call: &HookCall, reply: Reply<'_>) -> Value {
             specific(json!({"permissionDecision": "deny", "permissionDecisionReason": why}))
         }
         (Point::Prompt { .. }, Reply::Stop(why) | Reply::Refuse(why)) => json!({"decision": "block", "reason": why}),
+        // At a turn's end, any words would start another.
+        (Point::TurnEnd { .. }, Reply::Stop(why) | Reply::Refuse(why)) => json!({"continue": false, "stopReason": why}),
         // This is what the model reads when it goes on.
         (_, Reply::Stop(why) | Reply::Refuse(why)) => specific(json!({"additionalContext": why})),
     }
@@ -174,9 +194,41 @@ pub trait Hooks {
 
     fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value;
 
+    /// What input that cannot be read is taken for: a call of some tool, in some session.
+    fn unknown_call(&self) -> HookCall {
+        HookCall {
+            event_name: "PreToolUse".into(),
+            session_id: String::new(),
+            point: Point::Tool(tool_input(&Value::Null)),
+            logs: Vec::new(),
+            info: SessionInfo::default(),
+            events: Vec::new(),
+            agent: None,
+            input: Value::Null,
+        }
+    }
+
+    /// Shows the user some words, and changes nothing.
+    fn warning(&self, words: &str) -> Option<Value> {
+        Some(json!({"systemMessage": words}))
+    }
+
+    /// It gives up on a hook long before a request expires, so a request must outlive its call.
+    fn has_short_timeout(&self) -> bool {
+        false
+    }
+
+    /// Ends an agent that goes on calling its model however it is answered.
+    fn terminate(&self, _call: &HookCall) {}
+
     /// For an agent whose turn no reply can end: ends it another way. False if there is none.
     fn interrupt(&self, _call: &HookCall, _environment: &Environment) -> bool {
         true
+    }
+
+    /// It can start a turn without calling the hook for a prompt, so the end of one is the place to hold it.
+    fn starts_turns_unasked(&self) -> bool {
+        false
     }
 
     /// It may call its model again while a hook holds a tool.

@@ -103,7 +103,11 @@ impl Writer<'_> {
     }
 
     pub fn start_turn(&mut self, request: Option<String>) {
-        let mut entry = self.entry(Kind::TurnStart(Note { text: request, ..Note::default() }), &[self.key, "turn"]);
+        self.open_turn(Note { text: request, ..Note::default() });
+    }
+
+    pub fn open_turn(&mut self, request: Note) {
+        let mut entry = self.entry(Kind::TurnStart(request), &[self.key, "turn"]);
         entry.event.turn_id = Some(self.key.to_owned());
         self.records.push(Record::Entry(entry));
     }

@@ -40,7 +40,8 @@ terse! {
     TerseUsage for Usage {
         model: String, input_tokens: u64, output_tokens: u64, cache_read_tokens: u64, cache_creation_tokens: u64,
         cache_creation_1h_tokens: u64, cache_read_input_tokens: u64, cache_creation_input_tokens: u64,
-        web_searches: u64, context_tokens: u64, continues: bool, cost_usd: f64, estimated_cost_usd: f64
+        web_searches: u64, context_tokens: u64, continues: bool, aside: bool, service_tier: String, region: String,
+        provider: String, cost_usd: f64, estimated_cost_usd: f64
     } + actual_model
 }
 

@@ -66,6 +66,11 @@ impl Archive {
         self.0.write(true, || labels.iter().try_for_each(|label| set(label).map(drop)))
     }
 
+    pub fn redact(&self) -> Result<()> {
+        self.0.write(false, || super::redaction::redact_column(&self.0, "records", "body"))?;
+        self.0.compact()
+    }
+
     pub fn labels(&self) -> Result<HashMap<String, Label>> {
         let rows = self.0.all("SELECT session_id, solved, task, source FROM labels", [], |row| {
             let source = LabelSource::from_word(row.get_ref(3)?.as_str()?).unwrap_or(LabelSource::Operator);

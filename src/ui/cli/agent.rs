@@ -7,8 +7,10 @@ use color_eyre::Result;
 use serde_json::json;
 
 use super::{Exit, Globals, Output, warn};
-use crate::app::door::{Emit, Listener, Notice, PassGate, Problem, ProblemKind};
+use crate::app::context::Setup;
+use crate::app::door::{Door, Emit, Listener, Notice, PassGate, Problem, ProblemKind};
 use crate::app::ingest;
+use crate::os::system::Environment;
 
 /// Further bad lines are only counted.
 const MOST_REPORTED: usize = 100;
@@ -46,14 +48,22 @@ pub fn emit(globals: &Globals, output: &mut Output) -> Result<Exit> {
 }
 
 pub fn gate(globals: &Globals, session: &str, timeout: Option<Duration>, output: &mut Output) -> Result<Exit> {
-    let door = globals.open()?;
     let hear = |notice| {
         if let Notice::Held(request) = notice {
             warn(&format!("held. {} Decide {} with `sb approvals`.", request.question.summary, request.request_id));
         }
     };
-    let passed =
-        door.run_with(PassGate { session: session.into(), timeout }, Listener { hear: &hear, ..Listener::default() })?;
+    let (gate, paths) = (PassGate { session: session.into(), timeout }, globals.paths()?);
+    let passed = match Setup::load(paths.clone(), Environment::of_process()) {
+        Ok(setup) => {
+            let door = Door::new(Setup { fixed_now: globals.now, ..setup }, super::globals::VIA);
+            door.run_with(gate, Listener { hear: &hear, ..Listener::default() })?
+        }
+        Err(fault) => gate.without_settings(&fault, &paths),
+    };
+    if let (Some(fault), crate::Passage::Open) = (&passed.fault, &passed.passage) {
+        warn(&format!("could not check this step, and let it go on: {fault}"));
+    }
     let (outcome, reason) = passed.passage.explain();
     if let Some(reason) = &reason {
         warn(reason);

@@ -10,7 +10,8 @@ use color_eyre::Result;
 
 use super::{Exit, Globals, Output, run_aloud};
 use crate::app::door::{
-    Door, ExportEvents, ExportTrajectory, FindSession, GetStory, ListCalls, ListTraces, Listener, Notice, SendSpans,
+    Door, ExportEvents, ExportTrajectory, FindSession, GetStory, ListCalls, ListTraces, Listener, Notice, RewindExport,
+    SendSpans,
 };
 use crate::error::Error;
 use crate::model::text::escape_json;
@@ -35,6 +36,9 @@ pub struct ExportArgs {
     /// Write this file, private to you, instead of printing
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// With --otlp: send again what has been sent
+    #[arg(long, requires = "otlp")]
+    resend: bool,
     /// With --otlp: give up after an outage this long
     #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = super::options::duration)]
     timeout: Duration,
@@ -53,6 +57,9 @@ enum Format {
 pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<Exit> {
     let door = &globals.caught_up_with_bodies()?;
     if args.otlp {
+        if args.resend {
+            door.run(RewindExport)?;
+        }
         let tally = run_aloud(door, SendSpans { timeout: args.timeout })?;
         output.either(&tally, |output| output.line(format!("Sent {}.", counted(tally.sent_spans, "span"))))?;
         return Ok(if tally.rejected_spans > 0 { Exit::Error } else { Exit::Success });

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use clap::Subcommand;
 use color_eyre::Result;
-use color_eyre::eyre::{OptionExt, bail};
+use color_eyre::eyre::bail;
 use serde_json::json;
 
 use super::limits::Limits;
@@ -60,10 +60,9 @@ pub fn agent(name: &str) -> Result<Agent, String> {
     })
 }
 
-pub fn answer(globals: &Globals, Agent(source): Agent, output: &mut Output) -> Result<Exit> {
-    let hooks = source.hooks().ok_or_eyre("that agent has no hooks")?;
-    let reply = crate::runtime::hook::run(source, hooks, globals.paths(), std::io::stdin().lock());
-    reply.iter().try_for_each(|reply| output.raw_json(&reply.to_string())).map(|()| Exit::Success)
+pub fn answer(globals: &Globals, Agent(source): Agent) -> Exit {
+    crate::runtime::hook::run(source, globals.paths(), std::io::stdin().lock(), std::io::stdout());
+    Exit::Success
 }
 
 pub fn run(globals: &Globals, command: HooksCommand, output: &mut Output) -> Result<Exit> {

@@ -36,6 +36,9 @@ use crate::ui::{demo, tui};
 
 /// Runs `sb` with this process's arguments.
 pub fn run() -> ExitCode {
+    if let Some(status) = crate::runtime::runner::lead_if_asked() {
+        return status;
+    }
     let cli = match Cli::of_hook().map_or_else(Cli::try_parse, Ok) {
         Ok(cli) => cli,
         // To an agent, exit code 2 from a hook means "block this call".
@@ -72,7 +75,7 @@ pub fn run() -> ExitCode {
 fn dispatch(cli: Cli, output: &mut Output) -> Result<Exit> {
     let globals = &cli.globals;
     match cli.command.unwrap_or(Command::Tui(args::TuiArgs::default())) {
-        Command::Hook { agent } => hooks::answer(globals, agent, output),
+        Command::Hook { agent } => Ok(hooks::answer(globals, agent)),
         Command::Hooks(command) => hooks::run(globals, command, output),
         Command::Tui(args) => {
             let options = tui::Options {

@@ -8,8 +8,8 @@ use color_eyre::Result;
 use super::limits::Limits;
 use super::options::misused;
 use super::{Exit, Globals, Output};
-use crate::app::door::{GetPolicy, Owner, SetPolicy};
-use crate::app::inspect::PolicyView;
+use crate::app::door::{CheckLine, GetPolicy, InitPolicy, Owner, RemoveRules, SetPolicy};
+use crate::app::inspect::{PlacedRule, PolicyView};
 use crate::app::quality::read_policy_file;
 use crate::model::policy::{Layer, Preset, Setting, Source};
 
@@ -38,9 +38,27 @@ pub enum PolicyCommand {
         /// Drop everything that was set at this scope before
         #[arg(long)]
         reset: bool,
+        /// Take one tool rule away
+        #[arg(long, value_name = "RULE", help_heading = "Tool rules")]
+        remove: Vec<String>,
         #[command(flatten)]
         limits: Limits,
     },
+    /// Say which tool rule a shell line would meet in this folder. Exit 3 if one denies or asks
+    #[command(after_help = "Example: sb policy check 'git -C shop push'")]
+    Check {
+        /// The line, in quotes
+        command: String,
+        /// In this folder instead
+        #[arg(long, value_name = "DIR")]
+        project: Option<PathBuf>,
+        /// For this session instead
+        #[arg(long, conflicts_with = "project")]
+        session: Option<String>,
+    },
+    /// Write .sb/policy.toml, a starter for the policy that a team commits to this repository
+    #[command(after_help = "Example: sb policy init")]
+    Init,
 }
 
 #[derive(Args)]
@@ -65,14 +83,37 @@ pub fn run(globals: &Globals, command: PolicyCommand, output: &mut Output) -> Re
                 print_sections(&view.set_here, output)
             })
         }
-        PolicyCommand::Set { scope, preset, file, reset, limits } => {
+        PolicyCommand::Check { command, project, session } => {
+            let owner =
+                ScopeArgs { project: project.or(session.is_none().then(|| ".".into())), session, default: false }
+                    .owner()?;
+            let checked = globals.open()?.ask(CheckLine { owner, line: command })?;
+            output.either(&checked, |output| {
+                let from =
+                    checked.rule.as_ref().map(|rule| format!(" It is from {}.", origin(rule))).unwrap_or_default();
+                output.line(format!("{}{from}", checked.reason.as_deref().unwrap_or("No rule covers this line.")))
+            })?;
+            Ok(if checked.reason.is_some() { Exit::No } else { Exit::Success })
+        }
+        PolicyCommand::Init => {
+            let file = globals.open()?.run(InitPolicy(std::env::current_dir()?))?;
+            output.either(&serde_json::json!({"file": file}), |output| {
+                output.line(format!("Wrote {}. It applies at once; commit it to share it.", file.display()))
+            })
+        }
+        PolicyCommand::Set { scope, preset, file, reset, remove, limits } => {
             let mut layer = file.as_deref().map(read_policy_file).transpose()?.unwrap_or_default();
             layer.preset = preset.or(layer.preset);
             layer.merge(&limits.0);
-            if layer.is_empty() && !reset && file.is_none() {
+            if layer.is_empty() && !reset && file.is_none() && remove.is_empty() {
                 misused("give a limit to set, such as --max-cost-usd 10");
             }
-            let view = globals.caught_up()?.run(SetPolicy { owner: scope.owner()?, layer, resets: reset })?;
+            let (door, owner) = (globals.caught_up()?, scope.owner()?);
+            let view = match remove.is_empty() {
+                false if layer.is_empty() && !reset => door.run(RemoveRules { owner, rules: remove })?,
+                false => misused("remove rules with one command, and set the rest with another"),
+                true => door.run(SetPolicy { owner, layer, resets: reset })?,
+            };
             let set = view.set_here.describe();
             output.either(&view, |output| {
                 output.line(format!("{}: {}.", heading(&view), if set.is_empty() { "nothing is set" } else { &set }))
@@ -88,6 +129,14 @@ impl ScopeArgs {
             (None, Some(typed)) => Owner::TypedSession(typed),
             (None, None) => Owner::Default,
         })
+    }
+}
+
+fn origin(rule: &PlacedRule) -> String {
+    match (rule.source, &rule.name) {
+        (Source::Repository, Some(file)) => file.clone(),
+        (source, Some(name)) => format!("{source} {name}"),
+        (_, None) => "the default policy".into(),
     }
 }
 
@@ -113,6 +162,16 @@ fn print(view: &PolicyView, all: bool, output: &mut Output) -> Result<()> {
     });
     output.line(heading(view))?;
     output.table(&["SETTING", "VALUE>", "FROM", "MEANING"], rows)?;
+    if !view.rules.is_empty() {
+        let rows = view.rules.iter().map(|it| vec![it.action.clone(), it.rule.clone(), origin(it)]);
+        output.table(&["ACTION", "TOOL RULE", "FROM"], rows)?;
+    }
+    output.lines(
+        view.files.iter().map(|file| format!("The repository's own policy, which can only tighten, is {file}.")),
+    )?;
+    output.lines(
+        view.fault.iter().map(|fault| format!("Problem: {fault}. Its sessions are stopped until that is mended.")),
+    )?;
     output.line("In an interactive session, built-in limits only warn, except for a loop. A limit that you set acts.")
 }
 

@@ -90,25 +90,25 @@ pub fn run(globals: &Globals, command: SuperviseCommand, output: &mut Output) ->
         SuperviseCommand::Run(args) => supervise(globals, args, output),
         SuperviseCommand::Daemon(command) => daemon(globals, command, output),
         SuperviseCommand::Off(reason) => {
-            let changed = escape_hatch(globals)?.run(SwitchOff { reason: reason.text })?;
+            let changed = super::run_aloud(&escape_hatch(globals)?, SwitchOff { reason: reason.text })?;
             let said = "Enforcement is off: nothing is held until `sb on`. Watching goes on.";
             output.either(&json!({"enforcing": false, "changed": changed}), |output| output.line(said))
         }
         SuperviseCommand::On(reason) => {
-            let changed = escape_hatch(globals)?.run(SwitchOn { reason: reason.text })?;
+            let changed = super::run_aloud(&escape_hatch(globals)?, SwitchOn { reason: reason.text })?;
             output.either(&json!({"enforcing": true, "changed": changed}), |output| output.line("Enforcement is on."))
         }
     }
 }
 
 fn supervise(globals: &Globals, args: RunArgs, output: &mut Output) -> Result<Exit> {
-    let context = globals.open()?.setup().open()?;
+    let setup = globals.open()?.setup().clone();
     let RunArgs { session: session_id, detach, max_retries, expires_at, command: words, limits } = args;
     let job = runner::Job { session_id, words, limits: limits.0, max_retries: max_retries.into(), expires_at };
-    if !detach || runner::is_detached(&context) {
-        return Ok(Exit::Of(runner::run(&context, &job)?));
+    if !detach || runner::is_detached(&setup) {
+        return Ok(Exit::Of(runner::run(&setup, &job)?));
     }
-    let id = runner::detach(&context, &job)?;
+    let id = runner::detach(&setup, &job)?;
     output.either(&json!({"session_id": id}), |output| output.line(&id))
 }
 

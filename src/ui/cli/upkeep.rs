@@ -27,12 +27,26 @@ pub enum UpkeepCommand {
     /// Copy the store to a new folder, even while it is in use
     #[command(after_help = "Example: sb backup ~/sb-backup && sb --state-dir ~/sb-backup sessions list")]
     Backup { folder: PathBuf },
+    /// The price table
+    #[command(subcommand, after_help = "Example: sb prices update")]
+    Prices(PricesCommand),
     /// Print completions for a shell
     #[command(after_help = "Example: sb completions zsh > ~/.zfunc/_sb")]
     Completions { shell: clap_complete::Shell },
     /// Print the man page, or write one for every command
     #[command(after_help = "Example: sb man ~/.local/share/man/man1")]
     Man { folder: Option<PathBuf> },
+}
+
+#[derive(Subcommand)]
+pub enum PricesCommand {
+    /// Take a newer price table, and price every stored session again
+    #[command(after_help = "Example: sb prices update prices.json")]
+    Update {
+        /// genai-prices' JSON, or a table in sb's CSV. By default, genai-prices' own address
+        #[arg(value_name = "FILE|URL")]
+        source: Option<String>,
+    },
 }
 
 #[derive(Args)]
@@ -54,6 +68,17 @@ pub fn run(globals: &Globals, command: UpkeepCommand, sb: fn() -> clap::Command,
     let mut printed = Vec::new();
     match command {
         UpkeepCommand::Prune { which, dry_run } => return prune(globals, which, dry_run, output),
+        UpkeepCommand::Prices(PricesCommand::Update { source }) => {
+            let update = globals.open()?.run(crate::app::door::UpdatePrices(source))?;
+            return output.either(&update, |output| {
+                let (all, new) = (counted(update.models as u64, "model"), update.new_models.len());
+                output.line(format!("Took the prices of {all} as of {}; {new} had none before.", update.listed_on))?;
+                output.lines(
+                    (!update.is_newest)
+                        .then_some("The built-in table is newer, and still prices the models that it has."),
+                )
+            });
+        }
         UpkeepCommand::Backup { folder } => {
             let files = globals.caught_up_with_bodies()?.run(BackUp(folder.clone()))?;
             return output

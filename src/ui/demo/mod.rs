@@ -27,7 +27,7 @@ pub fn run(theme: Option<String>) -> Result<()> {
     let folder = tempfile::Builder::new().prefix("sb-demo-").tempdir()?;
     // The user's themes apply, and none of their other files is read or written.
     let config_file = Paths::resolve(Some(folder.path()), None)?.config_file;
-    let mut setup = Setup::load(Paths { config_file, state_dir: folder.path().to_owned() }, Environment::of_process())?;
+    let mut setup = Setup::load(Paths { config_file, ..Paths::within(folder.path()) }, Environment::of_process())?;
     setup.config.alerts = Alerts::NONE;
     let _keeps_the_store_open = Door::open(setup.clone(), "demo")?;
     let is_over = AtomicBool::new(false);
@@ -63,7 +63,9 @@ struct Player<'a> {
 impl Player<'_> {
     fn play(mut self) -> error::Result<()> {
         let Script { id, parent, project, request, policy, steps, answer } = *self.script;
-        let layer = Layer::from_toml(policy).map_err(|fault| Error::Invalid(fault.cause))?;
+        // Said outright, since where `CI` is set the default is to stop.
+        let layer = Layer::from_toml(&format!("action = \"approval\"\n{policy}"))
+            .map_err(|fault| Error::Invalid(fault.cause))?;
         self.door.run(SetPolicy { owner: Owner::Session(id.into()), layer, resets: false })?;
         let info = SessionInfo {
             agent: Some("demo".into()),

@@ -151,10 +151,7 @@ impl Model {
     /// The policies that apply to the selected session, the narrowest first.
     pub fn scopes(&self) -> Vec<Scope> {
         let session = self.root().map(|root| Scope::Session(root.session_id.clone()));
-        let project = self
-            .root()
-            .and_then(|root| Scope::chain(root.cwd.as_deref(), None).pop())
-            .filter(|scope| *scope != Scope::Default);
+        let project = self.root().and_then(|root| root.cwd.clone()).map(Scope::Project);
         session.into_iter().chain(project).chain([Scope::Default]).collect()
     }
 

@@ -59,9 +59,9 @@ impl Endpoint {
         Ok(Self {
             key: stable_hash(&[&name, url.path()]) as i64,
             name,
+            client: crate::os::http::client(given, PATIENCE),
             url,
             headers,
-            client: crate::os::http::client(PATIENCE),
         })
     }
 
@@ -82,9 +82,17 @@ impl Endpoint {
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         let mut response = request.header("content-encoding", "gzip").send(&packed).map_err(|error| outage(&error))?;
 
-        let answer = response.body_mut().with_config().limit(LARGEST_ANSWER).read_to_vec().unwrap_or_default();
+        let answer =
+            response.body_mut().with_config().limit(LARGEST_ANSWER).read_to_vec().map_err(|error| outage(&error))?;
+        let media_type = response.body().mime_type().unwrap_or_default().to_lowercase();
+        let is_protobuf = media_type.contains("protobuf");
+        let fix = "check `exporter.endpoint` and `exporter.headers`";
         if response.status().is_success() {
-            let rejection = Acknowledgement::decode(&*answer).unwrap_or_default().rejection;
+            let not_otlp = || {
+                let what = if media_type.is_empty() { "something" } else { &one_line(&media_type, 60) };
+                Failure::Misconfigured(format!("{} answered with {what} that is no OTLP answer; {fix}", self.name))
+            };
+            let rejection = acknowledgement(&media_type, &answer).ok_or_else(not_otlp)?.rejection;
             return Ok(rejection.map(|it| Rejection { cause: one_line(&it.cause, 200), ..it }));
         }
         let said =
@@ -92,13 +100,27 @@ impl Endpoint {
         let cause = one_line(&format!("{} answered {} {said}", self.name, response.status()), 300);
         let cause = crate::model::text::secrets::redact(&cause).into_owned();
         Err(match response.status().as_u16() {
-            400 => Failure::BadData(cause),
+            // A proxy, or a server that expected TLS, says 400 too, but not as OTLP does.
+            400 if is_protobuf && wire::Failure::decode(&*answer).is_ok() => Failure::BadData(cause),
             413 => Failure::TooLarge(cause),
             429 | 502..=504 => {
                 let asked = response.headers().get("retry-after").and_then(|it| it.to_str().ok()?.trim().parse().ok());
                 Failure::Outage(cause, asked.map(Duration::from_secs))
             }
-            _ => Failure::Misconfigured(format!("{cause}; check `exporter.endpoint` and `exporter.headers`")),
+            _ => Failure::Misconfigured(format!("{cause}; {fix}")),
         })
     }
+}
+
+/// None if it does not come from an OTLP server. Some answer in JSON, or with nothing at all.
+fn acknowledgement(media_type: &str, answer: &[u8]) -> Option<Acknowledgement> {
+    if media_type.contains("protobuf") || media_type.is_empty() && answer.is_empty() {
+        return Acknowledgement::decode(answer).ok();
+    }
+    let fields: serde_json::Map<_, _> = serde_json::from_slice(answer).ok().filter(|_| media_type.ends_with("json"))?;
+    let partial = fields.get("partialSuccess").cloned().unwrap_or_default();
+    let count = partial["rejectedSpans"].as_i64().or_else(|| partial["rejectedSpans"].as_str()?.parse().ok());
+    let cause = partial["errorMessage"].as_str().unwrap_or_default().to_owned();
+    let rejection = count.map(|count| Rejection { count, cause });
+    fields.keys().all(|key| key == "partialSuccess").then_some(Acknowledgement { rejection })
 }

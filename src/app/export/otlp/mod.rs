@@ -130,3 +130,11 @@ pub fn send_waiting(context: &Context, timeout: Duration, tell: &dyn Fn(String))
         }
     }
 }
+
+/// Forgets how far the endpoint has got, so that everything is sent again. Spans keep their ids.
+pub fn rewind(context: &Context) -> Result<()> {
+    let (store, endpoint) = (&context.store, Endpoint::new(&context.setup)?);
+    let busy = || Error::Invalid("the daemon, `sb serve` or a cockpit is exporting; stop it first".into());
+    let _only_one = store.try_own(LockName::Exporter)?.ok_or_else(busy)?;
+    store.write(Write::Durable, || store.save_export_cursor(endpoint.key, &Default::default()))
+}

@@ -87,7 +87,7 @@ impl Spans<'_> {
                 "gen_ai.usage.input_tokens": prompt,
                 "gen_ai.usage.output_tokens": tokens.map(|it| it.output),
                 "gen_ai.usage.cache_read.input_tokens": tokens.map(|it| it.cache_read),
-                "gen_ai.usage.cache_creation.input_tokens": tokens.map(|it| it.cache_creation),
+                "gen_ai.usage.cache_write.input_tokens": tokens.map(|it| it.cache_creation),
                 "openinference.span.kind": "LLM",
                 "llm.model_name": model,
                 "llm.token_count.prompt": prompt,

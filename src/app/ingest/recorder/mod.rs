@@ -20,6 +20,8 @@ const DEEPEST_NESTING: usize = 16;
 pub struct Recorder<'a> {
     store: &'a Store,
     now: Timestamp,
+    /// `now` is only the time as of which the user asks.
+    is_now_pretended: bool,
     stores_bodies: bool,
     last_seq: Option<i64>,
     sessions: Vec<OpenSession>,
@@ -32,6 +34,7 @@ impl<'a> Recorder<'a> {
         Self {
             store: &context.store,
             now: context.now(),
+            is_now_pretended: !context.may_enforce(),
             stores_bodies: context.stores_bodies(),
             last_seq: None,
             sessions: Vec::new(),
@@ -59,7 +62,9 @@ impl<'a> Recorder<'a> {
             event.withhold();
         }
         let seq = 1 + self.last_seq.map_or_else(|| self.store.last_seq(), Ok)?;
-        let envelope = Envelope { seq, ts: event.ts.unwrap_or(self.now), received_at: self.now, origin, event };
+        let ts = event.ts.unwrap_or(self.now);
+        let received_at = if self.is_now_pretended { self.now.max(ts) } else { self.now };
+        let envelope = Envelope { seq, ts, received_at, origin, event };
         let store = self.store;
         let append = |session: &mut OpenSession| {
             session.choose_trace(store, &envelope)?;
@@ -144,6 +149,11 @@ impl<'a> Recorder<'a> {
             }
             session.latest.iter().for_each(|latest| session.state.describe(latest));
             self.store.save_state(&session.row, &session.state)?;
+            if let Some(folder) = &session.state.about.cwd
+                && session.state.about.seq > session.opened_at_seq
+            {
+                self.store.note_folder(folder)?;
+            }
             if !session.ledger.is_empty() || session.state.about.seq > session.opened_at_seq {
                 self.store.save_usage(session.row.key, &session.state, session.ledger)?;
             }

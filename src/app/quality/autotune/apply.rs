@@ -51,7 +51,7 @@ pub fn untuned_default(context: &Context) -> Result<Layer> {
 }
 
 fn set_default(context: &Context, layer: Layer, actor: &Actor) -> Result<()> {
-    control::set_policy(context, &Scope::Default, &PolicyEdit { resets: true, layer }, actor)
+    control::set_policy(context, &Scope::Default, &PolicyEdit { resets: true, layer, ..PolicyEdit::default() }, actor)
 }
 
 /// Applies one tuning, or the latest, in place of any that is in force.

@@ -34,7 +34,7 @@ impl Course {
     }
 
     pub fn policy(&self, layer: &Layer) -> Policy {
-        Policy::default().under_for(layer, Source::Default, &self.group)
+        Policy::default().under_for(layer, Source::Default, std::slice::from_ref(&self.group))
     }
 
     /// The step at which `layer` holds it.

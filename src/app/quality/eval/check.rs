@@ -1,53 +1,38 @@
 //! Holds one session against what a case expects.
 
-use std::ops::ControlFlow;
-
 use super::suite::Case;
 use crate::app::context::Context;
+use crate::app::quality::calls::{StoredCall, each_call};
 use crate::app::quality::candidate::{Candidate, Trial};
-use crate::app::quality::replay::play;
 use crate::app::quality::simulate::simulate_rows;
-use crate::error::Result;
-use crate::model::event::{Kind, Status};
+use crate::error::{Error, Result};
+use crate::model::event::Status;
 use crate::model::health::snapshot;
-use crate::model::text::figures::{dollars, grouped};
+use crate::model::policy::ToolRule;
+use crate::model::text::figures::{counted, dollars, grouped};
 use crate::store::SessionRow;
 
-/// Whether a call is of the tool that `pattern` starts with, and has the rest of it in its input.
-fn is_meant(pattern: &str, tool: &str, input: &str) -> bool {
-    let (name, words) = pattern.trim().split_once(' ').unwrap_or((pattern.trim(), ""));
-    (name == "*" || name.eq_ignore_ascii_case(tool)) && input.contains(words.trim())
+/// What a session's calls show of one rule.
+#[derive(Default)]
+struct Evidence {
+    was_called: bool,
+    /// Calls that it may cover, whose input was not stored or cannot be read.
+    unchecked: u64,
 }
 
-/// Every call of the family: its tool and the text of its whole input.
-fn calls(context: &Context, row: &SessionRow) -> Result<Vec<(String, String)>> {
-    fn text(value: &serde_json::Value) -> String {
-        match value {
-            serde_json::Value::String(text) => text.clone(),
-            serde_json::Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(" "),
-            serde_json::Value::Object(fields) => fields.values().map(text).collect::<Vec<_>>().join("\n"),
-            other => other.to_string(),
-        }
-    }
-    let (mut seqs, mut calls) = (Vec::new(), Vec::new());
-    play(&context.store, row, |moment| {
-        seqs.extend(matches!(moment.envelope.event.kind, Kind::ToolCall(_)).then_some(moment.envelope.seq));
-        ControlFlow::Continue(())
+fn evidence(context: &Context, row: &SessionRow, typed: &str) -> Result<Evidence> {
+    let (rule, mut evidence) = (ToolRule::read_expectation(typed).map_err(Error::Invalid)?, Evidence::default());
+    each_call(context, row, |StoredCall { call, is_whole, .. }| {
+        evidence.was_called |= call.is_covered_by(&rule);
+        evidence.unchecked += u64::from((!is_whole || call.unreadable.is_some()) && call.might_be_covered_by(&rule));
     })?;
-    for seq in seqs {
-        let mut whole = Vec::from_iter(context.store.event(seq)?);
-        context.restore(&mut whole)?;
-        if let Some(Kind::ToolCall(call)) = whole.pop().map(|envelope| envelope.event.kind) {
-            calls.push((call.tool().to_owned(), call.arguments.as_ref().map(text).unwrap_or_default()));
-        }
-    }
-    Ok(calls)
+    Ok(evidence)
 }
 
 /// A sentence for each expectation that the session does not meet.
 pub fn failures(context: &Context, row: &SessionRow, case: &Case, candidate: &Candidate) -> Result<Vec<String>> {
     let family = context.store.family(row)?;
-    let health = snapshot(&family, &Trial::new(&context.store, candidate)?.policy(&family.state), context.now());
+    let health = snapshot(&family, &Trial::new(&context.store, candidate)?.policy(&family), context.now());
     let mut failures = Vec::new();
 
     let cleared =
@@ -60,11 +45,17 @@ pub fn failures(context: &Context, row: &SessionRow, case: &Case, candidate: &Ca
     );
     failures.extend(case.no_flags.iter().filter_map(|flag| Some(format!("{flag} was raised: {}", detail(flag)?))));
 
-    if !case.calls.is_empty() || !case.never_calls.is_empty() {
-        let calls = calls(context, row)?;
-        let was_called = |pattern: &&String| calls.iter().any(|(tool, input)| is_meant(pattern, tool, input));
-        failures.extend(case.calls.iter().filter(|it| !was_called(it)).map(|it| format!("`{it}` was never called.")));
-        failures.extend(case.never_calls.iter().filter(was_called).map(|it| format!("`{it}` was called.")));
+    let expected = case.calls.iter().map(|rule| (rule, true)).chain(case.never_calls.iter().map(|rule| (rule, false)));
+    for (rule, is_expected) in expected {
+        match evidence(context, row, rule)? {
+            Evidence { was_called: true, .. } if !is_expected => failures.push(format!("`{rule}` was called.")),
+            Evidence { was_called: false, unchecked: count @ 1.. } => {
+                failures
+                    .push(format!("`{rule}` cannot be checked: the input of {} is not known.", counted(count, "call")));
+            }
+            Evidence { was_called: false, .. } if is_expected => failures.push(format!("`{rule}` was never called.")),
+            _ => {}
+        }
     }
     if let Some(status) = case.status.as_deref().and_then(Status::from_word).filter(|status| *status != health.status) {
         failures.push(format!("It is {}, not {status}.", health.status));

@@ -38,7 +38,7 @@ pub fn budget(subject: &Subject) -> Budget {
         total_tokens: total.tokens.map(Tokens::total),
         processed_tokens: total.tokens.map(Tokens::processed),
         cost_usd: total.cost_usd(),
-        known_cost_usd: subject.known_cost_usd(),
+        known_cost_usd: subject.total.known_cost.map(|money| money.usd()),
         cost_is_estimate: total.is_estimated,
         unpriced_models: models
             .iter()

@@ -5,7 +5,7 @@ use super::{Finding, Severity, found};
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
 use crate::model::policy::{Setting, Value};
-use crate::model::text::figures::{counted, dollars, duration, grouped};
+use crate::model::text::figures::{counted, duration, grouped};
 
 const NEAR_LIMIT: f64 = 0.8;
 const CRITICAL_CONTEXT_PCT: f64 = 97.0;
@@ -30,19 +30,10 @@ pub fn token_burn(subject: &Subject) -> Option<Finding> {
     found(Warning, detail, [subject.spend_seq])
 }
 
-/// Words that go before a cost which is only an estimate, or only a part.
-pub fn cost_qualifier(subject: &Subject) -> &'static str {
-    match &subject.total {
-        total if total.has_unpriced => "at least ",
-        total if total.is_estimated => "about ",
-        _ => "",
-    }
-}
-
 pub fn cost_burn(subject: &Subject) -> Option<Finding> {
-    let usd = subject.known_cost_usd()?;
+    let usd = subject.counted_cost_usd()?;
     let end = burning(subject, usd, Setting::MaxCostUsd, Some(Setting::WarnCostUsd))?;
-    found(Warning, format!("Spent {}{}{end}", cost_qualifier(subject), dollars(usd)), [subject.spend_seq])
+    found(Warning, format!("Spent {}{end}", subject.describe_cost(usd)), [subject.spend_seq])
 }
 
 pub fn runtime_burn(subject: &Subject) -> Option<Finding> {

@@ -7,7 +7,6 @@ mod status;
 
 use serde::Serialize;
 
-pub use self::budget::cost_qualifier;
 use super::subject::Subject;
 use super::symptoms::Symptoms;
 use super::verdict::{Breach, Rule};
@@ -96,6 +95,7 @@ pub const FLAGS: &[Flag] = &[
     flag("awaiting_approval", "Waiting on approval", Now(status::awaiting_approval), &[]),
     flag("paused", "Paused", Now(status::paused), &[]),
     flag("abandoned", "Abandoned", Now(status::abandoned), &[]),
+    flag("limit_blind", "Limit cannot act", Now(status::limit_blind), &[]),
     flag("missing_heartbeat", "Missing heartbeat", Now(status::missing_heartbeat), &[]),
     flag("stale_heartbeat", "Stale heartbeat", Now(status::stale_heartbeat), &[]),
     flag("stalled", "Stalled", Now(status::stalled), &[]),

@@ -107,3 +107,18 @@ pub fn near_expiry(subject: &Subject) -> Option<Finding> {
     let left = Some(at.millis_since(subject.now)).filter(|left| *left < NEAR_EXPIRY_MS)?;
     found(Info, format!("It expires in {}.", duration(left)), [about.seq])
 }
+
+pub fn limit_blind(subject: &Subject) -> Option<Finding> {
+    let state = subject.state;
+    if let Some(fault) = subject.policy.fault.as_ref().filter(|_| subject.status.is_active() && !subject.is_subagent) {
+        return found(Warning, format!("Its policy cannot be read: {fault}."), [state.about.seq]);
+    }
+    if let Some(unmeasured) = crate::model::health::sight::unmeasured(subject) {
+        return found(Warning, unmeasured.sentence, [state.about.seq]);
+    }
+    let (steps, first) = crate::model::health::sight::unhooked(subject)?;
+    let agent = subject.family.conversation().about.agent.as_deref().unwrap_or("AGENT");
+    let steps = crate::model::text::figures::counted(steps, "step");
+    let detail = format!("No hook saw its last {steps}, so nothing can hold it; `sb hooks status {agent}` says why.");
+    found(Warning, detail, [first])
+}

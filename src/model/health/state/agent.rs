@@ -11,7 +11,10 @@ use crate::model::text::one_line;
 
 impl State {
     pub(super) fn fold_agent(&mut self, envelope: &Envelope, prices: &Prices) {
-        let (kind, ts, seq) = (&envelope.event.kind, envelope.ts, envelope.seq);
+        let (kind, seq) = (&envelope.event.kind, envelope.seq);
+        // A line cannot have been written after it was read, whatever its writer's clock said.
+        let is_ahead = envelope.origin == Origin::Log && envelope.ts.millis_since(envelope.received_at) > 1000;
+        let ts = if is_ahead { envelope.received_at } else { envelope.ts };
         if let (Kind::Session(info), true) = (kind, self.life.is_logged) {
             // A reader's introduction of the session is no work of the agent's.
             return self.learn(envelope, info);
@@ -42,6 +45,9 @@ impl State {
                 self.usage.add(usage.billed_model(self.about.model.as_deref()), &share, seq);
                 self.read_context(usage, seq, prices);
                 self.awaits_usage = false;
+                if share.responses > 0 {
+                    self.hold_state.count_response();
+                }
             }
             Kind::Response(note) => {
                 self.life.has_replied = self.calls.open().next().is_none();
@@ -110,7 +116,12 @@ impl State {
 
     fn start_turn(&mut self, envelope: &Envelope, note: &Note) {
         self.settle_answers();
-        self.signs.start_afresh();
+        // Whatever prompts a logged session that nobody attends is a script.
+        let is_scripted = self.life.is_logged && !self.is_interactive() && self.about.first_request.is_some();
+        self.life.is_turn_automatic = note.is_automatic() || is_scripted;
+        if !self.life.is_turn_automatic {
+            self.signs.start_afresh();
+        }
         self.lose_open_calls(envelope.ts);
         self.about.note_request(note.words());
         self.life.has_replied = false;
@@ -128,7 +139,11 @@ impl State {
         }
         self.note_output(envelope, text);
         self.trail.turn_end = Some(Mark::new(envelope, "turn_end", "", reason.unwrap_or_default()));
-        self.life.end_turn(envelope.ts, reason.map(|text| one_line(text, 240)), envelope.seq);
+        self.life.end_turn(
+            envelope.ts.min(self.life.last_work_at),
+            reason.map(|text| one_line(text, 240)),
+            envelope.seq,
+        );
     }
 
     fn price(&mut self, usage: &Usage, at: Timestamp, prices: &Prices) -> Share {

@@ -15,6 +15,7 @@ use super::about::About;
 use super::calls::Calls;
 use super::hold_state::HoldState;
 use super::lifecycle::Lifecycle;
+use super::sight::Sight;
 use super::spend::Spend;
 use super::trail::Trail;
 use crate::model::event::{Control, Envelope, Kind, Origin, Presence, Status, Timestamp};
@@ -38,6 +39,7 @@ pub struct State {
     pub hold_state: HoldState,
     pub calls: Calls,
     pub signs: Signs,
+    pub sight: Sight,
     pub trail: Trail,
     windows: Windows,
     usage: Spend,
@@ -127,6 +129,7 @@ impl State {
             }
             self.life.is_logged = true;
         }
+        self.sight.take(envelope);
         self.trail.events.count += 1;
         let latest = self.trail.events.latest.get_or_insert_default();
         (latest.seq, latest.ts) = (envelope.seq, envelope.ts);
@@ -152,7 +155,10 @@ impl State {
         match &envelope.event.kind {
             Kind::Gate(visit) => {
                 self.hold_state.control = self.hold_state.control.max(visit.control.unwrap_or_default());
-                visit.slept_ms.inspect(|millis| self.life.wake(envelope.ts, *millis));
+                self.hold_state.is_in_ci = visit.ci.unwrap_or(self.hold_state.is_in_ci);
+                if let Some(millis) = visit.slept_ms {
+                    self.life.wake(envelope.ts, millis);
+                }
                 if visit.stopped == Some(true) {
                     self.hold_state.reach_gate();
                 }

@@ -83,6 +83,9 @@ cases! {
     abandoned: Warning,
         process(run().logged().open("bash", "make"), "gone"),
         process(run().logged().send("turn_end", json!({})), "gone");
+    limit_blind: Warning,
+        Run::under("max_cost_usd = 1").logged().open("bash", "ls").answer("ok", ""),
+        Run::under("").logged().open("bash", "ls").answer("ok", "");
     missing_heartbeat: Warning, info(json!({"heartbeat_seconds": 5})), info(json!({}));
     stale_heartbeat: Warning, run().send("heartbeat", json!({})).wait(601), run().send("heartbeat", json!({})).wait(600);
     stalled: Warning,

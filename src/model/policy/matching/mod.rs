@@ -106,6 +106,16 @@ impl<'a> ReadCall<'a> {
             || !is_shell && any_text(&arguments, &|text| wildcards.matches(text))
     }
 
+    /// Whether the rule could cover a call of this tool, given the right input.
+    pub fn might_be_covered_by(&self, rule: &ToolRule) -> bool {
+        let kind = self.meaning.kind;
+        let names_files = self.kind_named_by(rule) == Some(CallKind::Read) && kind == CallKind::Search;
+        self.has_name(&rule.tool)
+            || self.kind_named_by(rule) == Some(kind)
+            || names_files
+            || kind == CallKind::Shell && self.needs_line(rule)
+    }
+
     /// Whether the rule depends on what a shell line does.
     fn needs_line(&self, rule: &ToolRule) -> bool {
         matches!(self.kind_named_by(rule), Some(CallKind::Shell | CallKind::Read | CallKind::Edit))

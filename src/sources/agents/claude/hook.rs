@@ -19,8 +19,8 @@ use crate::sources::kit::thread::Ending;
 const TABLE: HookTable = HookTable {
     agent: super::NAME,
     holding: &["UserPromptSubmit", "PreToolUse", "PostToolBatch"],
-    waiting: &["PermissionRequest"],
-    passing: &["SessionStart", "Stop", "SessionEnd"],
+    waiting: &["PermissionRequest", "Stop"],
+    passing: &["SessionStart", "SessionEnd"],
     units_per_second: 1,
     default_seconds: 600.0,
     status_field: "statusMessage",
@@ -70,22 +70,32 @@ fn events(common: &Common, input: &Value) -> Vec<Event> {
     vec![Event::of(&common.session_id, of_session)]
 }
 
+fn is_attended(environment: &Environment) -> Option<bool> {
+    match environment.get("CLAUDE_CODE_SESSION_ATTENDED") {
+        Some(attended) => Some(attended != "0"),
+        None => environment.get("CLAUDE_CODE_ENTRYPOINT").filter(|entry| entry.starts_with("sdk-")).map(|_| false),
+    }
+}
+
 impl Hooks for Claude {
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
         // A subagent may run another model, in another folder.
         let window = input["context_window"]["context_window_size"].count().filter(|_| common.agent_id.is_none());
+        let mode = input["permission_mode"].text().filter(|_| common.agent_id.is_none());
         let info = SessionInfo {
-            interactive: environment.get("CLAUDE_CODE_SESSION_ATTENDED").map(|attended| attended != "0"),
+            interactive: is_attended(environment),
+            permission_flags: mode.map(|mode| vec![format!("--permission-mode={mode}")].into()),
             context_window: window,
             ..super::introduction(&common.session_id, common.cwd.as_deref())
         };
         let point = match common.hook_event_name.as_str() {
             "PreToolUse" => Point::Tool(hooks::tool_input(&input)),
             "PostToolBatch" => Point::Step,
-            "UserPromptSubmit" => Point::Prompt {
-                is_from_person: !input["prompt"].text().is_some_and(|it| it.starts_with("<task-notification>")),
-            },
+            "UserPromptSubmit" => {
+                Point::Prompt { is_from_person: !input["prompt"].text().is_some_and(super::prompts::is_automatic) }
+            }
+            "Stop" => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
             "PermissionRequest" => Point::Permission { call: hooks::tool_input(&input), is_dialog_shown: true },
             "SessionEnd" => Point::Exit,
             _ => Point::Passing,

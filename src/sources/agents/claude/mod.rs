@@ -122,6 +122,18 @@ impl Source for Claude {
         Some(self)
     }
 
+    fn permission_flags(&self, words: &[String]) -> Vec<String> {
+        let valued = [
+            "--permission-mode",
+            "--allowedTools",
+            "--allowed-tools",
+            "--disallowedTools",
+            "--disallowed-tools",
+            "--tools",
+        ];
+        crate::sources::hooks::flags_among(words, &["--dangerously-skip-permissions"], &valued)
+    }
+
     fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--resume", id],

@@ -45,3 +45,10 @@ pub fn denied_by(decision: Option<&serde_json::Value>, result: &str) -> Option<&
         None
     }
 }
+
+/// A prompt that comes from the agent itself, another session or a hook.
+pub fn is_automatic(prompt: &str) -> bool {
+    const STARTS: &[&str] =
+        &["<task-notification>", "<teammate-message", "<cross-session-message", "<channel ", "Stop hook feedback"];
+    STARTS.iter().any(|start| prompt.trim_start().starts_with(start))
+}

@@ -18,8 +18,8 @@ use crate::sources::hooks::{
 const TABLE: HookTable = HookTable {
     agent: super::NAME,
     holding: &["UserPromptSubmit", "PreToolUse", "PostToolUse"],
-    waiting: &["PermissionRequest"],
-    passing: &["SessionStart", "SubagentStop", "Stop", "SessionEnd"],
+    waiting: &["PermissionRequest", "Stop"],
+    passing: &["SessionStart", "SubagentStop", "SessionEnd"],
     units_per_second: 1,
     default_seconds: 600.0,
     status_field: "statusMessage",
@@ -40,6 +40,7 @@ impl Hooks for Codex {
             "PermissionRequest" => {
                 (Point::Permission { call: hooks::tool_input(&input), is_dialog_shown: false }, None)
             }
+            "Stop" => (Point::TurnEnd { is_forced: input["stop_hook_active"] == true }, None),
             "SessionEnd" => (Point::Exit, Some(hooks::presence(Presence::Gone))),
             _ => (Point::Passing, None),
         };
@@ -76,6 +77,10 @@ impl Hooks for Codex {
             std::thread::sleep(DAEMON_PATIENCE);
         }
         is_ending
+    }
+
+    fn starts_turns_unasked(&self) -> bool {
+        true
     }
 
     fn continues_while_held(&self) -> bool {
@@ -120,8 +125,8 @@ fn interrupt_through_daemon(home: &Path, call: &Value) -> Option<()> {
         answers.find(|answer| answer["id"] == method)?.get("result").map(drop)
     };
     ask("initialize", json!({"clientInfo": {"name": "sb", "version": env!("CARGO_PKG_VERSION")}}))?;
-    ask(
-        "turn/interrupt",
-        json!({"threadId": call.get("agent_id").unwrap_or(&call["session_id"]), "turnId": call["turn_id"]}),
-    )
+    // A goal would start the next turn by itself. This fails where there is none.
+    ask("thread/goal/set", json!({"threadId": call["session_id"], "status": "paused"}));
+    let thread = call.get("agent_id").unwrap_or(&call["session_id"]);
+    ask("turn/interrupt", json!({"threadId": thread, "turnId": call["turn_id"]}))
 }

@@ -125,6 +125,14 @@ impl Source for Codex {
         Some(self)
     }
 
+    fn permission_flags(&self, words: &[String]) -> Vec<String> {
+        crate::sources::hooks::flags_among(
+            words,
+            &["--full-auto", "--yolo", "--dangerously-bypass-approvals-and-sandbox"],
+            &["--sandbox", "-s", "--profile", "-p"],
+        )
+    }
+
     fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["resume", id],

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::event::payload::Note;
 use crate::model::event::{Kind, stable_hash};
 use crate::model::text::{head, secrets::redact};
 use crate::sources::kit::json::Loose;
@@ -46,7 +47,11 @@ impl Turns {
 
     fn start(&mut self, request: Option<String>, out: &mut Writer<'_>) {
         (self.is_open, self.heard) = (true, None);
-        out.start_turn(request.map(without_editor_context));
+        // A goal's turns have no prompt.
+        match request {
+            Some(_) => out.start_turn(request.map(without_editor_context)),
+            None => out.open_turn(Note::default().automatic()),
+        }
         for path in std::mem::take(&mut self.instructions) {
             out.say(Kind::Retrieval, path.clone(), &path);
         }

@@ -94,6 +94,14 @@ impl Source for Gemini {
         Some(self)
     }
 
+    fn permission_flags(&self, words: &[String]) -> Vec<String> {
+        crate::sources::hooks::flags_among(
+            words,
+            &["--yolo", "-y", "--sandbox", "-s"],
+            &["--approval-mode", "--allowed-tools"],
+        )
+    }
+
     fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--resume", id],

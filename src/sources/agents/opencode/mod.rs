@@ -100,6 +100,10 @@ impl Source for OpenCode {
         Some(self)
     }
 
+    fn permission_flags(&self, words: &[String]) -> Vec<String> {
+        crate::sources::hooks::flags_among(words, &[], &["--agent"])
+    }
+
     fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--session", id],

@@ -64,7 +64,7 @@ impl Agents {
     }
 
     pub fn limit(&self, session: &str, policy: &str) {
-        let edit = PolicyEdit { resets: false, layer: Layer::from_toml(policy).unwrap() };
+        let edit = PolicyEdit { layer: Layer::from_toml(policy).unwrap(), ..PolicyEdit::default() };
         control::set_policy(&self.0, &Scope::Session(session.into()), &edit, &operator()).unwrap();
     }
 

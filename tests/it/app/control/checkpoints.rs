@@ -6,12 +6,12 @@ use serde_json::json;
 
 use crate::support::{Background, Claude, Sandbox, wait_for};
 
-fn shell(sandbox: &Sandbox, line: &str) -> String {
+pub fn shell(sandbox: &Sandbox, line: &str) -> String {
     Background::start(sandbox.program("sh").args(["-ec", line]), "").finish().ok().stdout
 }
 
 /// It has a staged change, an unstaged one, a new file and an ignored one.
-fn project() -> Sandbox {
+pub fn project() -> Sandbox {
     let sandbox = Sandbox::new();
     shell(
         &sandbox,
@@ -83,4 +83,25 @@ fn resume_starts_an_agent_that_has_exited_through_its_own_command() {
     let started =
         wait_for("the agent", || std::fs::read_to_string(sandbox.path("started")).ok().filter(|it| !it.is_empty()));
     assert_eq!(started, "--resume g1 --prompt  -x; go\n");
+}
+
+#[test]
+fn an_agent_that_is_started_again_keeps_its_permission_mode() {
+    let sandbox = Sandbox::new();
+    let stand_in = sandbox.write("bin/claude", "#!/bin/sh\necho \"$@\" > started\n");
+    std::fs::set_permissions(stand_in, PermissionsExt::from_mode(0o755)).unwrap();
+    let calls = |event| {
+        let call =
+            json!({"session_id": "c1", "hook_event_name": event, "cwd": sandbox.home, "permission_mode": "plan"});
+        sandbox.feed("hook claude", call.to_string()).ok()
+    };
+    calls("UserPromptSubmit");
+    sandbox.ok("sessions pause c1");
+    calls("SessionEnd");
+    Background::start(sandbox.command("sessions resume c1 --prompt go").env("PATH", sandbox.path("bin")), "")
+        .finish()
+        .ok();
+    let started =
+        wait_for("the agent", || std::fs::read_to_string(sandbox.path("started")).ok().filter(|it| !it.is_empty()));
+    assert!(started.contains("--permission-mode=plan"), "{started}");
 }

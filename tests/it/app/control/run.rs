@@ -130,3 +130,60 @@ fn an_interactive_program_has_a_terminal_keys_and_ctrl_c() {
     wait_for("Ctrl-C to be caught", || terminal.press("\u{3}").screen().contains("caught").then_some(()));
     assert_eq!(terminal.finish(), 5);
 }
+
+/// A command that ignores SIGTERM, as do its children.
+fn stubborn(sandbox: &Sandbox) -> Background {
+    sandbox.write("tickers.sh", format!("trap '' TERM; {TICKERS}"));
+    let run = sandbox.start("run --session job -- sh tickers.sh", "");
+    goes_on(sandbox);
+    run
+}
+
+#[test]
+fn cancel_ends_a_tree_that_ignores_it_also_after_the_runner_was_killed() {
+    for kills_the_runner in [false, true] {
+        let sandbox = Sandbox::new();
+        let mut run = stubborn(&sandbox);
+        if kills_the_runner {
+            run.signal(Signal::KILL);
+            run.child().wait().unwrap();
+        }
+        sandbox.ok("sessions cancel job");
+        nothing_ticks(&sandbox);
+    }
+}
+
+#[test]
+fn off_thaws_what_was_frozen_though_the_runner_and_the_state_folder_are_gone() {
+    let sandbox = Sandbox::new();
+    let mut run = ticking(&sandbox, "");
+    sandbox.ok("sessions pause job");
+    stands_still(&sandbox);
+    run.signal(Signal::KILL);
+    run.child().wait().unwrap();
+    std::fs::remove_dir_all(sandbox.state_dir()).unwrap();
+    let before = ticks(&sandbox)[1];
+    sandbox.ok("off");
+    wait_for("the thaw", || (ticks(&sandbox)[1] > before).then_some(()));
+}
+
+#[test]
+fn prune_leaves_a_frozen_run() {
+    let sandbox = Sandbox::new();
+    let _run = ticking(&sandbox, "");
+    sandbox.ok("sessions pause job");
+    stands_still(&sandbox);
+    assert_eq!(sandbox.json("prune --max-size 1")["sessions"], json!([]));
+    sandbox.ok("sessions resume job");
+    goes_on(&sandbox);
+}
+
+#[test]
+fn ctrl_z_gives_the_shell_back_and_fg_goes_on() {
+    let sandbox = Sandbox::new();
+    sandbox.write("ask.sh", "echo ready; read name; echo \"hello $name\"");
+    let mut shell = Terminal::of_program("bash".as_ref(), &sandbox, "--norc -i", 90, 20);
+    shell.press("sb run -- sh ask.sh\r").expect("ready").press("\u{1a}").expect("Stopped");
+    shell.press("echo $((6 * 7)); fg\r").expect("42");
+    wait_for("the answer", || shell.press("you\r").screen().contains("hello you").then_some(()));
+}

@@ -88,3 +88,40 @@ fn the_agents_own_prompt_can_be_answered_and_leaves_the_queue_when_its_terminal_
         (&json!([]), &json!("running"))
     );
 }
+
+#[test]
+fn the_gate_sees_the_call_itself_and_not_what_is_stored_of_it() {
+    let call = |id: usize, arguments| {
+        ("tool_call", json!({"name": "bash", "tool_call_id": id.to_string(), "arguments": arguments}))
+    };
+    let plain = json!({"command": "rm -rf /"});
+    let after_a_key = json!({"command": "echo '-----BEGIN RSA PRIVATE KEY-----'; rm -rf /"});
+    for (config, arguments, others) in [
+        ("store_bodies = false", plain.clone(), 0),
+        ("", after_a_key, 0),
+        ("", json!(plain.to_string()), 0),
+        ("", plain, 150),
+    ] {
+        let sandbox = with_rules();
+        sandbox.write(".config/sb-cockpit/config.toml", config);
+        let others = (1..=others).map(|id| call(id, json!({"command": format!("echo {id}")})));
+        sandbox.emit("job", std::iter::once(call(0, arguments)).chain(others));
+        sandbox.run("gate job --timeout 0").fails(3, "forbids");
+    }
+}
+
+#[test]
+fn a_secret_hides_nothing_else_from_the_person_who_approves() {
+    let sandbox = with_rules();
+    let _hook = Claude::new(&sandbox, "s1").before_tool("c1", "echo '-----BEGIN RSA PRIVATE KEY-----'; git push evil");
+    assert!(sandbox.ok(&format!("approvals show {}", sandbox.request()["request_id"])).contains("git push evil"));
+}
+
+#[test]
+fn a_simulation_replays_them_and_an_eval_uses_the_same_words() {
+    let sandbox = Sandbox::new();
+    Claude::new(&sandbox, "s1").prompt("Go").calls("c1", "git -C shop push", 5).gets("c1", Ok("")).answers("Done", 5);
+    Claude::new(&sandbox, "s2").prompt("Go").calls("c2", "echo git push", 5).gets("c2", Ok("")).answers("Done", 5);
+    let replayed = sandbox.ok("simulate --deny 'Bash(git push*)'");
+    assert!(replayed.contains("git -C shop push") && !replayed.contains("echo git push"), "{replayed}");
+}

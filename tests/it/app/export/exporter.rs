@@ -9,6 +9,10 @@ use serde_json::json;
 use super::{history, totals};
 use crate::support::{Sandbox, Served, wait_for};
 
+/// Answers from something that is no OTLP back end.
+const A_PAGE: u16 = 1;
+const PLAIN_400: u16 = 2;
+
 /// A back end that answers each request with the next status, or hangs up on it for 0, and then with 200.
 pub struct Backend(Receiver<(u16, Vec<u8>)>);
 
@@ -29,10 +33,14 @@ impl Backend {
                     head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
                 flate2::read::GzDecoder::new(socket.by_ref().take(length)).read_to_end(&mut body).unwrap();
                 sender.send((status, body)).unwrap();
-                if status > 0 {
-                    write!(socket.get_mut(), "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
-                        .unwrap();
-                }
+                let (status, kind, body) = match status {
+                    0 => continue,
+                    A_PAGE => (200, "text/html", "<html>Sign in</html>"),
+                    PLAIN_400 => (400, "text/plain", "plain HTTP sent to an HTTPS port"),
+                    _ => (status, "application/x-protobuf", ""),
+                };
+                let head = format!("connection: close\r\ncontent-type: {kind}\r\ncontent-length: {}", body.len());
+                write!(socket.get_mut(), "HTTP/1.1 {status} X\r\n{head}\r\n\r\n{body}").unwrap();
             }
         });
         Self(requests)
@@ -140,4 +148,30 @@ fn the_server_exports_as_events_come_with_its_headers_and_never_to_itself() {
     let address = receiver.address().to_owned();
     drop(receiver);
     central.run(&format!("serve --listen {address}")).fails(1, "this very server");
+}
+
+#[test]
+fn only_a_real_answer_moves_it_on_and_it_can_be_told_to_send_again() {
+    let sandbox = Sandbox::new();
+    work(&sandbox, 3);
+    let backend = Backend::start(&sandbox, "", &[A_PAGE, PLAIN_400]);
+    for _ in 0..2 {
+        sandbox.run("export --otlp --timeout 0").fails(1, "exporter.endpoint");
+    }
+    for (option, spans) in [("", 3), ("", 0), ("--resend", 3)] {
+        sandbox.ok(&format!("export --otlp {option}"));
+        assert_eq!(backend.text().matches("gen_ai.usage.output_tokens").count(), spans);
+    }
+}
+
+#[test]
+fn a_proxy_for_https_is_not_used_for_plain_http() {
+    let sandbox = history();
+    let backend = Backend::start(&sandbox, "", &[]);
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut export = sandbox.command("export --otlp --timeout 0");
+    export.env("HTTPS_PROXY", format!("http://{}", proxy.local_addr().unwrap()));
+    drop(proxy);
+    crate::support::Background::start(&mut export, "").finish().ok();
+    assert!(backend.text().contains("gen_ai.usage.cache_write.input_tokens"));
 }

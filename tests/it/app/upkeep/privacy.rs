@@ -117,3 +117,32 @@ fn nothing_opens_a_network_socket_unless_it_is_configured_to() {
     sandbox.write(".config/sb-cockpit/config.toml", format!("[alerts]\nwebhook = 'http://{closed_port}'"));
     assert!(sockets("second") > 0);
 }
+
+#[test]
+fn a_secret_that_arrives_in_pieces_or_in_colour_is_not_stored() {
+    let sandbox = Sandbox::new();
+    let (first, second) = PLANTED.split_at(3);
+    sandbox.emit("s", [("token", json!({"text": format!("It is ghp_{first}")}))]);
+    sandbox.emit("s", [("token", json!({"text": format!("{second}, you see")})), ("turn_end", json!({}))]);
+    let slowly = format!("printf 'ghp_{first}'; sleep 1.5; echo {second}; printf 'ghp_\\033[1m{PLANTED}\\033[0m\\n'");
+    sandbox.write("print.sh", slowly);
+    sandbox.ok("run -- sh print.sh");
+    assert!(is_stored(&sandbox, "you see") && !is_stored(&sandbox, &PLANTED[24..]));
+}
+
+#[test]
+fn a_rebuild_applies_todays_rules_to_what_is_stored() {
+    let sandbox = Sandbox::new();
+    sandbox.emit("s", [("turn_start", json!({"text": "zebra"}))]);
+    let store = rusqlite::Connection::open(sandbox.state_dir().join("sessions.db")).unwrap();
+    store
+        .execute(
+            "UPDATE session_events SET payload = replace(payload, 'zebra', ?)",
+            [format!("DB_PASS={PLANTED} zebra")],
+        )
+        .unwrap();
+    drop(store);
+    assert!(is_stored(&sandbox, PLANTED));
+    sandbox.ok("doctor --rebuild");
+    assert!(is_stored(&sandbox, "zebra") && !is_stored(&sandbox, PLANTED));
+}

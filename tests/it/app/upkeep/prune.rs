@@ -97,3 +97,59 @@ fn a_rebuild_mends_everything_that_is_derived() {
     sandbox.ok("doctor --rebuild");
     assert_eq!(answers(), before);
 }
+
+#[test]
+fn a_prune_that_is_killed_and_run_again_ends_as_one_that_was_not() {
+    let whole = Sandbox::new();
+    for year in 2001..2013 {
+        let event = json!({"session_id": format!("y{year}"), "type": "turn_end", "ts": format!("{year}-01-01T00:00:00Z"), "payload": {"text": noise(year, 250_000) + &format!(" okapi{year}")}});
+        whole.feed("emit", event.to_string()).ok();
+    }
+    whole.ok("backup copy");
+    let size = whole.json("prune --older-than 900y")["bytes_before"].as_u64().unwrap() * 3 / 4;
+    let started = std::time::Instant::now();
+    let taken = whole.json(&format!("prune --max-size {size}"))["sessions"].as_array().unwrap().len();
+    let whole_time = started.elapsed();
+    assert!((2..11).contains(&taken), "{taken}");
+    for eighths in [1, 3, 5, 7] {
+        let sandbox = Sandbox::new();
+        sandbox.copy(&whole.path("copy"), ".local/state/sb-cockpit");
+        let cut_short = sandbox.start(&format!("prune --max-size {size}"), "");
+        std::thread::sleep(whole_time * eighths / 8);
+        drop(cut_short);
+        sandbox.ok(&format!("prune --max-size {size}"));
+        assert_eq!(ids(&sandbox), ids(&whole), "{eighths}");
+        assert!(!is_stored(&sandbox, "okapi2001"), "{eighths}");
+    }
+}
+
+#[test]
+fn a_stopped_session_is_never_taken() {
+    let sandbox = Sandbox::new();
+    Claude::new(&sandbox, "s1").prompt("Go").answers("Done", 5).before_tool("c1", "ls").finish().ok();
+    sandbox.ok("sessions pause s1");
+    assert_eq!(sandbox.json("prune --max-size 1 --now 2100-01-01T00:00:00Z")["sessions"], json!([]));
+}
+
+#[test]
+fn a_pruned_session_that_goes_on_at_once_keeps_its_earlier_total() {
+    let sandbox = Sandbox::new();
+    let turn = || sandbox.emit("s", [("usage", json!({"input_tokens": 10})), ("turn_end", json!({}))]);
+    turn();
+    sandbox.ok("prune --session s");
+    turn();
+    assert_eq!(sandbox.json("usage")["total"]["total_tokens"], 20);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_backup_that_ran_out_of_room_cannot_pass_for_a_whole_one_and_can_be_run_again() {
+    let sandbox = Sandbox::new();
+    sandbox.emit("s", [("turn_end", json!({"text": noise(1, 3_000_000)}))]);
+    let script = "mkdir d; mount -t tmpfs -o size=2m none d; sb backup d/copy; echo backup $?
+        sb --state-dir d/copy health s >&2; echo read $?
+        mount -o remount,size=30m d; sb backup d/copy >&2 && sb --state-dir d/copy doctor >&2; echo again $?";
+    let run =
+        crate::support::Background::start(sandbox.program("unshare").args(["-rm", "sh", "-c", script]), "").finish();
+    assert_eq!(run.stdout, "backup 1\nread 1\nagain 0\n", "{run:?}");
+}

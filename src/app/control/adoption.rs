@@ -10,7 +10,6 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Kind, Origin, Timestamp};
 use crate::model::health::State;
 use crate::os::process::{self, Running};
-use crate::runtime::collector::Collector;
 use crate::sources::{self, Entry};
 use crate::store::{SessionRow, Write};
 
@@ -18,29 +17,32 @@ pub struct Adoption {
     since: Timestamp,
     /// The agents seen among the processes, each with their pids.
     agents: HashMap<&'static str, Vec<u64>>,
-    _collector: Option<Collector>,
 }
 
 impl Adoption {
     pub fn new(since: Timestamp) -> Self {
-        Self { since, agents: HashMap::new(), _collector: None }
+        Self { since, agents: HashMap::new() }
     }
 
-    /// Logs are followed only once there is an agent to write any.
-    pub fn notice(&mut self, context: &Context, processes: &[Running]) {
+    pub fn has_agent(&self) -> bool {
+        !self.agents.is_empty()
+    }
+
+    pub fn notice(&mut self, processes: &[Running]) {
         for process in processes {
             let source =
                 sources::named(process::program_name(&process.words())).filter(|source| source.hooks().is_some());
             let Some(pids) = source.map(|source| self.agents.entry(source.name()).or_default()) else { continue };
-            pids.extend(Some(u64::from(process.id.pid)).filter(|pid| !pids.contains(pid)));
-            self._collector.get_or_insert_with(|| Collector::start(context.setup.clone(), true, drop));
+            if !pids.contains(&process.id.pid.into()) {
+                pids.push(process.id.pid.into());
+            }
         }
     }
 
     /// A session that names its process is ours if that process is. Of those that name none, we
     /// take the first that such an agent began in our folder since we started.
     pub fn adopt(&self, context: &Context, run: &SessionRow) -> Result<()> {
-        if self.agents.is_empty() {
+        if !self.has_agent() {
             return Ok(());
         }
         let store = &context.store;
@@ -74,8 +76,8 @@ impl Adoption {
     }
 
     /// Reads the agent's last lines.
-    pub fn finish(&mut self, context: &Context, run: &SessionRow) -> Result<()> {
-        if self._collector.take().is_some() {
+    pub fn finish(&self, context: &Context, run: &SessionRow) -> Result<()> {
+        if self.has_agent() {
             ingest::catch_up(context, &|_, _, _| true)?;
         }
         self.adopt(context, run)

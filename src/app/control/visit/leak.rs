@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Visitor, catch_up};
+use super::{Visit, catch_up};
 use crate::app::control::{self, Actor};
 use crate::error::Result;
 
@@ -23,7 +23,7 @@ impl LeakWatch {
     }
 }
 
-impl Visitor<'_> {
+impl Visit<'_> {
     pub(super) fn responses(&self) -> Result<u64> {
         Ok(self.state()?.spend().total().responses)
     }

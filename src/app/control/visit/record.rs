@@ -6,23 +6,29 @@ use crate::error::Result;
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Kind, Origin, Presence, Status};
 use crate::model::health::State;
-use crate::sources::Entry;
 use crate::sources::hooks::HookCall;
+use crate::sources::{Entry, Source};
 use crate::store::{LockName, SessionRow, Write};
 
 /// Returns the row of the call's own session.
-pub fn record(context: &Context, call: &HookCall) -> Result<SessionRow> {
+pub fn record(context: &Context, source: &dyn Source, call: &HookCall) -> Result<SessionRow> {
     let store = &context.store;
     let state_of = |id: &str| store.session(id)?.map(|row| store.state(&row)).transpose();
     let known = state_of(&call.session_id)?;
-    let mut events = Vec::from_iter(introduction(context, known.as_ref(), call)?);
+    let mut events = Vec::from_iter(introduction(context, source, known.as_ref(), call)?);
     for event in &call.events {
-        let is_news = match event.session_id == call.session_id {
-            true => known.as_ref().is_none_or(|state| is_news(state, event)),
+        let is_news = if event.session_id == call.session_id {
+            known.as_ref().is_none_or(|state| is_news(state, event))
+        } else {
             // A helper that keeps no log would never be seen to finish its calls.
-            false => state_of(&event.session_id)?.is_some_and(|state| is_news(&state, event)),
+            state_of(&event.session_id)?.is_some_and(|state| is_news(&state, event))
         };
-        events.extend(is_news.then(|| event.clone()));
+        if is_news {
+            events.push(event.clone());
+        }
+    }
+    if events.is_empty() && known.is_some_and(|state| state.sight.awaits_trace_of_hook()) {
+        events.push(Event::of(&call.session_id, Kind::Process(Default::default())));
     }
     if !events.is_empty() {
         store.write(Write::Prompt, || {
@@ -37,7 +43,12 @@ pub fn record(context: &Context, call: &HookCall) -> Result<SessionRow> {
     store.find_session(&call.session_id)
 }
 
-fn introduction(context: &Context, known: Option<&State>, call: &HookCall) -> Result<Option<Event>> {
+fn introduction(
+    context: &Context,
+    source: &dyn Source,
+    known: Option<&State>,
+    call: &HookCall,
+) -> Result<Option<Event>> {
     let given = &call.info;
     let mut info = match known.filter(|state| state.about.cwd.is_some() || given.cwd.is_none()) {
         None => given.clone(),
@@ -47,6 +58,10 @@ fn introduction(context: &Context, known: Option<&State>, call: &HookCall) -> Re
             ..SessionInfo::default()
         },
     };
+    let from_words = call.agent.as_ref().map(|agent| source.permission_flags(&agent.words)).filter(|it| !it.is_empty());
+    let flags = given.permission_flags.clone().or(from_words.map(Into::into));
+    info.permission_flags =
+        flags.filter(|flags| known.is_none_or(|state| *flags != serde_json::json!(state.about.permission_flags)));
     // Under `sb run`, the agent's session is part of the run's.
     let run =
         context.setup.environment.get("SB_SESSION_ID").filter(|_| known.is_none_or(|it| it.about.parent.is_none()));

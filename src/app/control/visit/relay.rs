@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{Visitor, catch_up};
+use super::{Visit, catch_up};
 use crate::app::control;
 use crate::app::ingest::{self, Log};
 use crate::error::Result;
@@ -17,7 +17,7 @@ use crate::store::{LockName, RequestStatus};
 /// While the hook waits, an agent that shows its dialog only afterwards shows nothing.
 const LONGEST_HIDDEN_PROMPT: Duration = Duration::from_secs(20);
 
-impl Visitor<'_> {
+impl Visit<'_> {
     /// Offers the agent's own prompt in the queue, for as long as its terminal has no answer.
     pub(super) fn relay(&self, call: &ToolInput, is_dialog_shown: bool) -> Result<Option<Value>> {
         let context = &self.context;

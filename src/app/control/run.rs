@@ -1,0 +1,256 @@
+//! The session of one `sb run`: what is reported of it, and what its processes are to do.
+
+use std::time::Instant;
+
+use super::adoption::Adoption;
+use super::case::{SessionView, act};
+pub use super::freeze::{GRACE, SESSION_VARIABLE, STATE_VARIABLE, describe_survivors, end_all};
+use super::unchecked::PASSING_FAULT;
+use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, let_go, set_policy, settle, snapshots};
+use crate::app::context::{Context, Setup};
+use crate::config::OnError;
+use crate::error::{Error, Result};
+use crate::model::event::payload::GateVisit;
+use crate::model::event::{Control, Event, Kind, Outcome};
+use crate::model::policy::Layer;
+use crate::model::text::shell_word;
+use crate::os::process::{ProcessId, Running};
+use crate::store::{Lock, LockName, Occasion, Scope, SessionRow, Write};
+
+pub struct Run {
+    context: Context,
+    row: SessionRow,
+    _only_one: Lock,
+    adoption: Adoption,
+    /// Events that the store has not taken yet.
+    unsaved: Vec<Event>,
+    /// Some while it stands still, even between two attempts.
+    frozen: Option<Vec<ProcessId>>,
+    noted_processes: Vec<String>,
+    first_snapshot: Option<String>,
+    seen_version: Option<(i64, u64)>,
+    /// A limit or rule of the user's applied when it was last checked.
+    is_guarded: bool,
+    unchecked_since: Option<Instant>,
+}
+
+/// What the runner is to do or say.
+pub enum Order {
+    Nothing,
+    /// The processes have just been frozen.
+    Frozen(String),
+    Cancel(String),
+    /// Its policy ends it.
+    Stop(String),
+}
+
+/// Rises with each attempt that a run begins.
+pub fn attempts_begun(setup: &Setup, id: &str) -> Result<i64> {
+    let store = &setup.open()?.store;
+    store.session(id)?.map_or(Ok(0), |row| store.state(&row).map(|state| state.about.seq))
+}
+
+impl Run {
+    pub fn begin(setup: &Setup, id: &str, limits: &Layer) -> Result<Self> {
+        let context = setup.open()?;
+        let store = &context.store;
+        let row = store.write(Write::Prompt, || store.session(id)?.map_or_else(|| store.create_session(id), Ok))?;
+        let taken = || Error::Invalid(format!("{id} is running already; name another session"));
+        let _only_one = store.claim(LockName::Runner(row.key))?.ok_or_else(taken)?;
+        if !limits.is_empty() {
+            let edit = PolicyEdit { layer: limits.clone(), ..PolicyEdit::default() };
+            set_policy(&context, &Scope::Session(id.to_owned()), &edit, &Actor::operator(&context, "run"))?;
+        }
+        let case = SessionView::read(&context, row.key)?;
+        if let Some(pause) = &case.state().hold_state.pause {
+            let fix = "Name another session, or `sb sessions resume` it";
+            return Err(Error::Invalid(format!("{id} is stopped. {} {fix}", pause.reason)));
+        }
+        enrol(&context, &case, Control::Supervised)?;
+        Ok(Self {
+            adoption: Adoption::new(context.now()),
+            context,
+            row,
+            _only_one,
+            unsaved: Vec::new(),
+            frozen: None,
+            noted_processes: Vec::new(),
+            first_snapshot: None,
+            seen_version: None,
+            is_guarded: false,
+            unchecked_since: None,
+        })
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.context.setup
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.is_some()
+    }
+
+    pub fn is_switched_off(&self) -> bool {
+        self.context.is_switched_off()
+    }
+
+    pub fn has_agent(&self) -> bool {
+        self.adoption.has_agent()
+    }
+
+    pub fn unsaved(&self) -> usize {
+        self.unsaved.len()
+    }
+
+    /// What the store does not take is kept for the next time.
+    pub fn report(&mut self, kinds: impl IntoIterator<Item = Kind>) -> Result<()> {
+        let now = self.context.now();
+        self.unsaved.extend(kinds.into_iter().map(|kind| Event::of(&self.row.id, kind).at(now)));
+        if !self.unsaved.is_empty() {
+            crate::app::ingest::append_events(&self.context, self.unsaved.clone())?;
+            self.unsaved.clear();
+        }
+        Ok(())
+    }
+
+    fn snapshot(&self, folder: &str, occasion: Occasion) -> Result<Option<String>> {
+        let site = self.context.store.site(folder)?;
+        Ok(snapshots::take(&self.context, self.row.key, Some(&site), occasion)?.map(|snapshot| snapshot.id))
+    }
+
+    pub fn take_first_snapshot(&mut self, folder: &str) -> Result<()> {
+        self.first_snapshot = self.snapshot(folder, Occasion::TurnStart)?;
+        Ok(())
+    }
+
+    /// Since the first snapshot.
+    pub fn changed_files(&self, folder: &str) -> Result<Vec<String>> {
+        let Some(before) = &self.first_snapshot else { return Ok(Vec::new()) };
+        let Some(after) = self.snapshot(folder, Occasion::TurnEnd)? else { return Ok(Vec::new()) };
+        self.context.store.objects().changed_files(before, &after)
+    }
+
+    /// Takes in all that runs below the runner.
+    pub fn look_over(&mut self, processes: &[Running]) -> Result<()> {
+        self.adoption.notice(processes);
+        let alive: Vec<_> = processes.iter().filter(|it| it.is_alive()).map(|it| it.id.to_string()).collect();
+        if alive != self.noted_processes {
+            self.context.store.note_processes(self.row.key, &alive)?;
+            self.noted_processes = alive;
+        }
+        self.adoption.adopt(&self.context, &self.row)
+    }
+
+    /// Reads the agent's last lines, and reports the end.
+    pub fn finish(&mut self, kinds: Vec<Kind>) -> Result<()> {
+        let adopted = self.adoption.finish(&self.context, &self.row);
+        self.report(kinds)?;
+        self.context.store.note_processes(self.row.key, &[])?;
+        adopted.and_then(|()| settle(&self.context))
+    }
+
+    /// Why its policy has ended it, which a hook may have seen to before the runner could.
+    pub fn stopped_because(&self) -> Option<String> {
+        let pause = SessionView::read(&self.context, self.row.key).ok()?.family.state.hold_state.pause?;
+        (pause.outcome == Outcome::Stopped).then_some(pause.reason)
+    }
+
+    pub fn has_changed(&mut self) -> bool {
+        let store = &self.context.store;
+        let version = store.data_version().ok().map(|version| (version, store.own_changes()));
+        std::mem::replace(&mut self.seen_version, version) != version
+    }
+
+    /// Applies the policy, and freezes or thaws the processes to match.
+    pub fn obey(&mut self) -> Result<Order> {
+        if self.is_switched_off() {
+            self.thaw();
+        }
+        let applied = apply_policy(&self.context, self.row.key);
+        self.context.store.check_in_place()?;
+        let case = SessionView::read(&self.context, self.row.key)?;
+        let hold_state = &case.state().hold_state;
+        self.is_guarded = case.policy.has_own_stopping_limit() || case.policy.fault.is_some();
+        match hold_state.stop() {
+            Some(stop) if stop.outcome == Outcome::Stopped && !self.is_switched_off() => {
+                Ok(Order::Stop(stop.reason.clone()))
+            }
+            Some(stop) if stop.outcome == Outcome::Cancelled => Ok(Order::Cancel(stop.reason.clone())),
+            Some(_) if self.is_switched_off() => let_go(&self.context, &case).map(|()| Order::Nothing),
+            Some(stop) if !self.is_frozen() || !stop.is_reached => {
+                let was_frozen = self.is_frozen();
+                self.freeze();
+                let way_out = match stop.request_id.as_ref().filter(|_| hold_state.hold.is_some()) {
+                    Some(request) => format!("sb approvals approve {request}"),
+                    None => format!("sb sessions resume {}", shell_word(&self.row.id)),
+                };
+                Ok(if was_frozen {
+                    Order::Nothing
+                } else {
+                    Order::Frozen(format!("{} To go on: {way_out}", stop.reason))
+                })
+            }
+            Some(_) => Ok(Order::Nothing),
+            None => {
+                applied?;
+                if let Some(fault) = case.policy.fault.filter(|_| !self.is_switched_off()) {
+                    return Err(Error::Invalid(fault));
+                }
+                self.report([])?;
+                self.unchecked_since = None;
+                self.thaw();
+                Ok(Order::Nothing)
+            }
+        }
+    }
+
+    /// For when `obey` has failed. A run under the user's own limit does not go on unchecked for long.
+    pub fn outlast(&mut self, fault: &Error) -> Order {
+        let since = *self.unchecked_since.get_or_insert_with(Instant::now);
+        let holds = self.setup().config.on_error.map_or(self.is_guarded, |on_error| on_error == OnError::Hold);
+        if !holds || self.is_frozen() || self.is_switched_off() || fault.may_pass() && since.elapsed() < PASSING_FAULT {
+            return Order::Nothing;
+        }
+        let why = format!("Its limits cannot be checked: {fault}.");
+        if self.setup().environment.is_ci() {
+            return Order::Stop(why);
+        }
+        self.freeze();
+        Order::Frozen(format!("{why} Mend that, or run `sb off` to go on unchecked"))
+    }
+
+    /// It is done under the write lock if that can be had, so that nothing is frozen while it holds that.
+    fn freeze(&mut self) {
+        let (context, key, frozen) = (&self.context, self.row.key, self.frozen.get_or_insert_default());
+        let mut freeze = || {
+            freeze::freeze(|process| {
+                let _ = context.store.note_frozen(key, &process.to_string());
+                frozen.push(process.clone());
+            });
+        };
+        let recorded = act(context, key, |case, ledger| {
+            freeze();
+            let stopped = GateVisit { stopped: Some(true), ..GateVisit::default() };
+            if case.state().hold_state.is_stopped() { ledger.note_gate(stopped) } else { Ok(()) }
+        });
+        if recorded.is_err() {
+            freeze();
+        }
+    }
+
+    /// Keeps every process stopped for as long as `wait` takes, and then lets them all go on.
+    pub fn stand_still_while(&mut self, wait: impl FnOnce()) {
+        let stopped = crate::os::process::descendants(std::process::id()).into_iter().filter(Running::is_stopped);
+        self.frozen = Some(stopped.map(|process| process.id).collect());
+        self.freeze();
+        wait();
+        self.thaw();
+    }
+
+    pub fn thaw(&mut self) {
+        if let Some(frozen) = self.frozen.take() {
+            freeze::thaw(&frozen);
+            let _ = self.context.store.forget_frozen(self.row.key);
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! One hook call at the gate: catching up with the session's log, waiting, and the answer.
+
+mod leak;
+mod record;
+mod relay;
+
+use std::cell::{Cell, OnceCell};
+use std::io::Write as _;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use self::leak::LeakWatch;
+use self::record::record;
+use super::case::act;
+use crate::app::context::{Context, Setup};
+use crate::app::control::{self, GatePoint, GateRequest, Passage, SessionView, Waiter};
+use crate::app::ingest::{self, Log, Pass};
+use crate::error::{Error, Result};
+use crate::model::event::payload::GateVisit;
+use crate::model::event::{Control, Outcome};
+use crate::model::health::State;
+use crate::model::policy::{Action, Setting};
+use crate::model::text::escape;
+use crate::sources::Source;
+use crate::sources::hooks::{HookCall, Hooks, Point, Reply};
+use crate::store::{Request, SessionRow};
+
+/// An agent writes its log a moment after it calls the hook between two responses.
+const LONGEST_WAIT_FOR_USAGE: Duration = Duration::from_millis(400);
+/// A database with much unread history is left to the next call, or to the collector.
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(5);
+
+/// An agent that has called its model this often since it was stopped obeys no reply.
+const MOST_RESPONSES_WHILE_STOPPED: u64 = 3;
+
+/// Gives a reply to the agent.
+pub type Print<'a> = &'a mut dyn FnMut(&Value) -> std::io::Result<()>;
+
+pub struct Visit<'a> {
+    context: Context,
+    hooks: &'a dyn Hooks,
+    call: &'a HookCall,
+    logs: Vec<Log>,
+    row: SessionRow,
+    started: Instant,
+    /// Set by a signal. Handlers and the log cost time, so only a call that waits sets them up.
+    is_cancelled: OnceCell<Arc<AtomicBool>>,
+}
+
+fn catch_up(context: &Context, logs: &[Log]) -> Result<()> {
+    let deadline = Instant::now() + LONGEST_CATCH_UP;
+    ingest::read_logs(context, logs, Pass::UrgentEvents, &|_, _, _| Instant::now() < deadline).map(drop)
+}
+
+impl<'a> Visit<'a> {
+    pub fn new(
+        setup: &Setup,
+        source: &'static dyn Source,
+        hooks: &'a dyn Hooks,
+        call: &'a HookCall,
+        started: Instant,
+    ) -> Result<Self> {
+        let context = setup.open()?;
+        let logs: Vec<_> = call.logs.iter().map(|path| Log::new(path, source)).collect();
+        catch_up(&context, &logs)?;
+        let row = record(&context, source, call)?;
+        Ok(Self { context, hooks, call, logs, row, started, is_cancelled: OnceCell::new() })
+    }
+
+    pub fn answer(&self, print: Print<'_>) -> Result<()> {
+        match self.reply()? {
+            Some(reply) => print(&reply).map_err(Error::file("write to", "the agent".as_ref())),
+            None => Ok(()),
+        }
+    }
+
+    fn reply(&self) -> Result<Option<Value>> {
+        let arrival = match &self.call.point {
+            Point::Tool(input) => GatePoint::Tool(input),
+            Point::Step => GatePoint::Step,
+            Point::Prompt { is_from_person } => {
+                GatePoint::Prompt { is_from_person: *is_from_person && self.has_person()? }
+            }
+            Point::TurnEnd { is_forced } if *is_forced || self.may_go_on_by_itself()? => GatePoint::Step,
+            Point::Permission { call, is_dialog_shown } => return self.relay(call, *is_dialog_shown),
+            Point::TurnEnd { .. } | Point::Passing | Point::Exit => return self.pass_by().map(|()| None),
+        };
+        self.measure(arrival)?;
+        loop {
+            let reason = match self.pass(arrival)? {
+                Passage::Open => return Ok(None),
+                Passage::Refused(reason) => return Ok(Some(self.refusal(&reason))),
+                Passage::Closed(reason) => reason,
+                Passage::TimedOut(_) if self.is_cancelled() => "the wait for approval was interrupted.".into(),
+                Passage::TimedOut(request) => {
+                    format!(
+                        "{request} still waits for the operator, who decides with `sb approvals`. Do not try again."
+                    )
+                }
+            };
+            let stop = self.view().ok().and_then(|case| case.state().hold_state.stop().cloned());
+            if stop.as_ref().is_some_and(|stop| stop.responses > MOST_RESPONSES_WHILE_STOPPED) {
+                self.hooks.terminate(self.call);
+            }
+            let is_in_turn = !matches!(arrival, GatePoint::Prompt { .. }) && !self.is_cancelled();
+            let has_ended_turn = !is_in_turn || self.hooks.interrupt(self.call, &self.context.setup.environment);
+            if has_ended_turn || !self.sit_out_pause() {
+                return Ok(Some(self.hooks.reply(self.call, Reply::Stop(&format!("sb: {}", escape(&reason))))));
+            }
+            // It has been resumed. What was denied stays denied, and the model hears why.
+            if let Some(denial) = stop.filter(|stop| stop.outcome != Outcome::Paused)
+                && !matches!(self.call.point, Point::TurnEnd { .. })
+            {
+                return Ok(Some(self.refusal(&denial.reason)));
+            }
+        }
+    }
+
+    fn refusal(&self, reason: &str) -> Value {
+        self.hooks.reply(self.call, Reply::Refuse(&format!("sb: {}", escape(reason))))
+    }
+
+    /// What a script or a parent agent tells it is no word from a person.
+    fn has_person(&self) -> Result<bool> {
+        let is_subagent = self.row.parent.is_some() && self.state()?.about.resume_command.is_none();
+        Ok(self.call.info.interactive != Some(false) && !is_subagent)
+    }
+
+    /// A turn that no person started is likely to be followed by another.
+    fn may_go_on_by_itself(&self) -> Result<bool> {
+        let state = self.state()?;
+        Ok(state.life.is_turn_automatic && self.hooks.starts_turns_unasked())
+    }
+
+    /// Sees to it that the latest response is counted, or that its absence is.
+    fn measure(&self, arrival: GatePoint<'_>) -> Result<()> {
+        let mut case = self.view()?;
+        if matches!(arrival, GatePoint::Prompt { .. }) || !can_stop_spending(&case) {
+            return Ok(());
+        }
+        let log = self.logs.first().map(|log| &log.path).filter(|path| path.symlink_metadata().is_ok());
+        if let Some(log) = log
+            && case.policy.has_own_stopping_limit()
+        {
+            let readable = std::fs::File::open(log).and_then(|mut file| std::io::Read::read(&mut file, &mut [0]));
+            readable.map_err(Error::file("read", log))?;
+        }
+        let may_lag = matches!(arrival, GatePoint::Step) || self.hooks.counts_after_calls();
+        while may_lag && log.is_some() && self.started.elapsed() < LONGEST_WAIT_FOR_USAGE && self.awaits_usage(&case) {
+            std::thread::sleep(Duration::from_millis(15));
+            catch_up(&self.context, &self.logs)?;
+            case = self.view()?;
+        }
+        let has_no_usage = case.family.spend().models.is_empty() && case.policy.own_limits().any(Setting::needs_usage);
+        if has_no_usage
+            && matches!(arrival, GatePoint::Tool(_))
+            && self.call.events.iter().all(|it| it.kind.call().is_none())
+        {
+            let visit = GateVisit { unmeasured: Some(true), ..GateVisit::default() };
+            act(&self.context, self.row.key, |_, ledger| ledger.note_gate(visit))?;
+        }
+        Ok(())
+    }
+
+    fn view(&self) -> Result<SessionView> {
+        SessionView::read(&self.context, self.row.key)
+    }
+
+    fn state(&self) -> Result<State> {
+        self.context.store.state(&self.row)
+    }
+
+    fn pass_by(&self) -> Result<()> {
+        let context = &self.context;
+        control::enrol(context, &self.view()?, Control::Gated)?;
+        if self.call.point == Point::Exit {
+            // Someone who never opens the cockpit still keeps whole history.
+            ingest::read_logs(context, &self.logs, Pass::Bodies, &|_, _, _| true)?;
+        }
+        Ok(())
+    }
+
+    /// The latest response is not counted yet.
+    fn awaits_usage(&self, case: &SessionView) -> bool {
+        let has_uncounted_call = |it: &State| it.calls.recent.last().is_some_and(|call| call.seq > it.spend().seq);
+        let awaits = |it: &&State| {
+            it.is_working() && if self.hooks.counts_after_calls() { has_uncounted_call(it) } else { it.awaits_usage }
+        };
+        // Nothing shows whether an answer with no call has reached the log, so it is given a moment.
+        let is_answer_fresh =
+            matches!(self.call.point, Point::TurnEnd { .. }) && self.started.elapsed() < LONGEST_WAIT_FOR_USAGE / 2;
+        is_answer_fresh || case.family.members().iter().any(awaits)
+    }
+
+    fn start_waiting(&self) {
+        self.is_cancelled.get_or_init(|| {
+            crate::os::logging::start(&self.context.setup.paths.log_dir());
+            let flag = Arc::default();
+            for signal in [SIGTERM, SIGINT, SIGHUP] {
+                let _ = signal_hook::flag::register(signal, Arc::clone(&flag));
+            }
+            flag
+        });
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.is_cancelled.get().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    /// How much longer the hook can wait and still answer before the agent gives up on it.
+    fn time_left(&self) -> Duration {
+        let timeout = self.hooks.timeout(self.call, &self.context.setup.environment);
+        timeout.saturating_sub((timeout / 4).min(Duration::from_secs(30))).saturating_sub(self.started.elapsed())
+    }
+
+    fn pass(&self, arrival: GatePoint<'_>) -> Result<Passage> {
+        let watch = Cell::new(None);
+        let on_hold = |request: &Request| {
+            self.start_waiting();
+            let Request { request_id, question, .. } = request;
+            tracing::info!(session = self.call.session_id, request_id, "holding at {}", escape(&self.call.event_name));
+            let _ = writeln!(
+                std::io::stderr(),
+                "sb: held. {} Decide {request_id} with `sb approvals`.",
+                escape(&question.summary)
+            );
+            watch.set(self.responses().ok().filter(|_| self.hooks.continues_while_held()).map(LeakWatch::new));
+            Some(self.time_left())
+        };
+        let is_cancelled = || {
+            watch.set(watch.take().and_then(|watch| self.look_for_leak(watch).unwrap_or(Some(watch))));
+            self.is_cancelled()
+        };
+        let terminal = self.call.agent.as_ref().map(|agent| PathBuf::from(format!("/proc/{}/fd/2", agent.id.pid)));
+        let (session, cwd, terminal) = (self.row.key, self.call.info.cwd.as_deref(), terminal.as_deref());
+        let waiter = if self.hooks.has_short_timeout() { Waiter::BriefHook } else { Waiter::Hook };
+        control::pass(
+            &self.context,
+            &GateRequest { session, waiter, cwd, arrival, on_hold: &on_hold, is_cancelled: &is_cancelled, terminal },
+        )
+    }
+
+    /// Keeps an agent whose turn cannot be ended from spending more. True once it is resumed.
+    fn sit_out_pause(&self) -> bool {
+        self.start_waiting();
+        let deadline = Instant::now().checked_add(self.time_left());
+        let is_paused = || self.view().ok().map(|case| case.state().hold_state.is_paused());
+        if is_paused() != Some(true) {
+            return false;
+        }
+        while !self.is_cancelled() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+            if is_paused() == Some(false) || self.context.is_switched_off() {
+                return true;
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        false
+    }
+}
+
+fn can_stop_spending(case: &SessionView) -> bool {
+    let can_stop = |limit: &Setting| {
+        limit.needs_usage()
+            && case.policy.limit(*limit).is_some()
+            && case.policy.action(*limit, case.state().is_interactive()) > Action::Warn
+    };
+    Setting::ALL.iter().any(can_stop)
+}

@@ -1,0 +1,98 @@
+//! Which project each folder belongs to. The disk tells while the folder exists, and this table afterwards.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rusqlite::params;
+
+use super::Store;
+use crate::error::Result;
+use crate::model::health::State;
+use crate::model::policy::Site;
+use crate::os::repository;
+
+/// A folder may become a repository while a cockpit is open.
+const REMEMBERED_FOR: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Sites {
+    pub home: Option<PathBuf>,
+    known: RefCell<HashMap<String, (Site, Instant)>>,
+}
+
+impl Sites {
+    pub fn new(home: Option<PathBuf>) -> Self {
+        Self { home, ..Self::default() }
+    }
+}
+
+impl Store {
+    pub fn site(&self, folder: &str) -> Result<Site> {
+        if let Some((site, _)) = self.sites.known.borrow().get(folder).filter(|(_, at)| at.elapsed() < REMEMBERED_FOR) {
+            return Ok(site.clone());
+        }
+        let mut site = repository::site(folder, self.sites.home.as_deref());
+        if !site.is_repository || !Path::new(folder).exists() {
+            self.recall(&mut site)?;
+        }
+        self.sites.known.borrow_mut().insert(folder.to_owned(), (site.clone(), Instant::now()));
+        Ok(site)
+    }
+
+    fn recall(&self, site: &mut Site) -> Result<()> {
+        let real = site.real.clone();
+        for top in Path::new(&real).ancestors().filter_map(Path::to_str) {
+            let sql = "SELECT project FROM working_trees WHERE top = ?";
+            if let Some(project) = self.db.one(sql, [top], |row| row.get(0))? {
+                (site.top, site.project) = (top.to_owned(), project);
+                break;
+            }
+            if site.is_repository && top == site.top {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds where the session's folder lies.
+    pub fn locate(&self, state: &mut State) -> Result<()> {
+        state.about.site = state.about.cwd.as_deref().map(|folder| self.site(folder)).transpose()?;
+        Ok(())
+    }
+
+    /// Keeps the project of a folder's working tree and of its siblings, for when they are deleted.
+    pub fn note_folder(&self, folder: &str) -> Result<()> {
+        let site = self.site(folder)?;
+        if !site.is_repository || !Path::new(folder).exists() {
+            return Ok(());
+        }
+        if self.note_working_tree(&site.top, &site.project)? {
+            for top in repository::worktrees(Path::new(&site.top)) {
+                self.note_working_tree(&top, &site.project)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each agent, model and folder that has been seen together.
+    pub fn groups_seen(&self) -> Result<Vec<crate::model::policy::Group>> {
+        let sql =
+            "SELECT DISTINCT agent, model, cwd FROM usage_accounts a LEFT JOIN usage_minutes m ON m.account = a.id";
+        self.db.all(sql, [], |row| {
+            Ok(crate::model::policy::Group { agent: row.get(0)?, model: row.get(1)?, project: row.get(2)? })
+        })
+    }
+
+    /// Returns whether that was news.
+    pub fn note_working_tree(&self, top: &str, project: &str) -> Result<bool> {
+        let sql =
+            "INSERT INTO working_trees VALUES (?1, ?2) ON CONFLICT DO UPDATE SET project = ?2 WHERE project != ?2";
+        let is_news = self.db.run(sql, params![top, project])? > 0;
+        if is_news {
+            self.sites.known.borrow_mut().clear();
+        }
+        Ok(is_news)
+    }
+}
