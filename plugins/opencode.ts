@@ -1,16 +1,5 @@
-// Written by `sb hooks install opencode`, and removed by `sb hooks uninstall opencode`.
-// OpenCode has no command hooks, so this plugin passes its calls to `sb hook opencode`.
-import { type ChildProcess, spawn } from "node:child_process";
-
-const COMMAND: string = "sb hook opencode";
-const FAILS_CLOSED: boolean = false;
-
-interface Answer {
-  decision?: "allow" | "deny";
-  continue?: boolean;
-  reason?: string;
-  systemMessage?: string;
-}
+// For OpenCode 1 and 2, and Kilo. Both versions' calls reach `sb` in the shape of the first's.
+import { ask, endCalls, isRefusal } from "./ask.js";
 
 interface Call {
   sessionID: string;
@@ -31,60 +20,101 @@ interface Client {
   }): Promise<unknown>;
 }
 
-export const Sb = async ({ client, directory }: { client: Client; directory: string }): Promise<object> => {
-  // The calls that wait, each under its session or its permission prompt.
-  const waiting = new Map<ChildProcess, string>();
-  const end = (key: string | undefined): void => waiting.forEach((owner, child) => owner === key && child.kill());
-  const show = (message: string): void =>
-    void client.tui.showToast({ body: { message, variant: "warning" } }).catch(() => undefined);
-
-  const ask = (name: string, key: string, call: object): Promise<Answer> =>
-    new Promise((resolve) => {
-      const child = spawn("/bin/sh", ["-c", `exec ${COMMAND}`]);
-      const printed: Buffer[] = [];
-      const fail = (): void => {
-        const reason = "sb could not check this step";
-        resolve(FAILS_CLOSED ? { continue: false, reason } : { systemMessage: reason });
-      };
-      waiting.set(child, key);
-      child.stdout.on("data", (chunk: Buffer) => printed.push(chunk));
-      child.stderr.on("data", (chunk: Buffer) => show(chunk.toString()));
-      child.stdin.on("error", () => undefined);
-      child.on("error", fail);
-      child.on("close", (code) => {
-        waiting.delete(child);
-        try {
-          return code === 0 ? resolve(JSON.parse(Buffer.concat(printed).toString() || "{}") as Answer) : fail();
-        } catch {
-          fail();
-        }
-      });
-      child.stdin.end(JSON.stringify({ hook_event_name: name, cwd: directory, ...call }));
-    });
-
-  const gate = async (name: string, input: Call, output?: object): Promise<void> => {
-    const answer = await ask(name, input.sessionID, { input, output });
-    const message = answer.systemMessage ?? answer.reason;
-    if (message) show(message);
-    if (answer.continue === false) void client.session.abort({ path: { id: input.sessionID } });
-    if (answer.continue === false || answer.decision === "deny") throw new Error(answer.reason);
+// What version 2 gives a plugin. Version 1 calls `setup` too, with no `tool`.
+interface Context {
+  location: { directory: string };
+  tool?: { hook?(name: "execute.before", run: (call: Call & ToolUse) => Promise<void>): Promise<unknown> };
+  session: {
+    hook(name: "prompt" | "context", run: (call: Call) => Promise<void>): Promise<unknown>;
+    interrupt(request: { sessionID: string }): Promise<unknown>;
   };
+  permission: { reply(request: { sessionID: string; requestID: string; decision: Verdict }): Promise<unknown> };
+  event: { subscribe(): AsyncIterable<{ type: string; data: BusEvent["properties"] & Asked }> };
+}
 
+interface ToolUse {
+  tool: string;
+  id: string;
+  input: unknown;
+}
+
+interface Asked {
+  action?: string;
+  resources?: string[];
+  source?: { id?: string };
+}
+
+type Verdict = "once" | "reject";
+
+// How each version is told things.
+interface Host {
+  directory: string;
+  show: (message: string) => void;
+  abort(sessionID: string): Promise<unknown>;
+  reply(sessionID: string, requestID: string, verdict: Verdict): Promise<unknown>;
+}
+
+const ignore = (): undefined => undefined;
+
+const gate = async (host: Host, name: string, input: Call, output?: object): Promise<void> => {
+  const answer = await ask(input.sessionID, { hook_event_name: name, cwd: host.directory, input, output }, host.show);
+  if (answer.continue === false) void host.abort(input.sessionID).catch(ignore);
+  if (isRefusal(answer)) throw new Error(answer.reason);
+};
+
+const follow = async (host: Host, event: BusEvent): Promise<void> => {
+  const { sessionID, id, requestID } = event.properties;
+  const call = { hook_event_name: event.type, cwd: host.directory, event };
+  if (event.type === "permission.replied") endCalls(requestID);
+  if (event.type === "session.idle") {
+    endCalls(sessionID);
+    await ask("", call, host.show);
+  }
+  if (event.type !== "permission.asked" || !id) return;
+  const { decision } = await ask(id, call, ignore);
+  if (decision) await host.reply(sessionID, id, decision === "allow" ? "once" : "reject");
+};
+
+const server = async ({ client, directory }: { client: Client; directory: string }): Promise<object> => {
+  const host: Host = {
+    directory,
+    show: (message) => void client.tui.showToast({ body: { message, variant: "warning" } }).catch(ignore),
+    abort: (id) => client.session.abort({ path: { id } }),
+    reply: (id, permissionID, response) =>
+      client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } }),
+  };
   return {
-    "chat.message": ({ sessionID }: Call) => gate("chat.message", { sessionID }),
-    "chat.params": ({ sessionID, agent }: Call) => gate("chat.params", { sessionID, agent }),
-    "tool.execute.before": (input: Call, output: object) => gate("tool.execute.before", input, output),
-    event: async ({ event }: { event: BusEvent }): Promise<void> => {
-      const { sessionID, id, requestID } = event.properties;
-      if (event.type === "permission.replied") end(requestID);
-      if (event.type === "session.idle") {
-        end(sessionID);
-        await ask(event.type, "", { event });
-      }
-      if (event.type !== "permission.asked" || !id) return;
-      const { decision } = await ask(event.type, id, { event });
-      const body = { response: decision === "allow" ? "once" : "reject" } as const;
-      if (decision) await client.postSessionIdPermissionsPermissionId({ path: { id: sessionID, permissionID: id }, body });
-    },
+    "chat.message": ({ sessionID }: Call) => gate(host, "chat.message", { sessionID }),
+    "chat.params": ({ sessionID, agent }: Call) => gate(host, "chat.params", { sessionID, agent }),
+    "tool.execute.before": (input: Call, output: object) => gate(host, "tool.execute.before", input, output),
+    event: ({ event }: { event: BusEvent }) => follow(host, event),
   };
 };
+
+const listen = async (host: Host, context: Context): Promise<void> => {
+  for await (const { type, data } of context.event.subscribe()) {
+    const isOver = /^session\.execution\.(succeeded|failed|interrupted)$/.test(type);
+    const metadata = data?.action === "shell" ? { command: data.resources?.join("\n") } : { paths: data?.resources };
+    const properties = { ...data, permission: data?.action, tool: { callID: data?.source?.id }, metadata };
+    void follow(host, { type: isOver ? "session.idle" : type, properties }).catch(ignore);
+  }
+};
+
+const setup = async (context: Context): Promise<void> => {
+  if (!context.tool?.hook) return;
+  const host: Host = {
+    directory: context.location.directory,
+    show: ignore,
+    abort: (sessionID) => context.session.interrupt({ sessionID }),
+    reply: (sessionID, requestID, decision) => context.permission.reply({ sessionID, requestID, decision }),
+  };
+  await context.session.hook("prompt", ({ sessionID }) => gate(host, "chat.message", { sessionID }));
+  await context.session.hook("context", ({ sessionID, agent }) => gate(host, "chat.params", { sessionID, agent }));
+  await context.tool.hook("execute.before", ({ sessionID, tool, id, input }) => {
+    const call = { sessionID, tool, callID: id };
+    return gate(host, "tool.execute.before", call, { args: input });
+  });
+  void listen(host, context).catch(ignore);
+};
+
+export default { id: "sb", setup, server };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
@@ -64,6 +64,19 @@ impl ProcessId {
         };
         let is_there = |pid: u32| namespace_of(&pid.to_string()) == self.namespace && has_its_pid(pid);
         list().into_iter().find(|it| is_it(it) && is_there(it.id.pid))
+    }
+
+    /// The terminal that it was started in.
+    pub fn terminal(&self) -> Option<PathBuf> {
+        let pid = self.find()?.id.pid;
+        if !cfg!(target_os = "linux") {
+            return Some(Path::new("/dev").join(ps(&["-o", "tty=", "-p", &pid.to_string()]).trim()))
+                .filter(|it| it.exists() && !it.is_dir());
+        }
+        let is_terminal =
+            |file: &PathBuf| file.starts_with("/dev/pts") || file.to_string_lossy().starts_with("/dev/tty");
+        let stream = [0, 2].map(|stream| PathBuf::from(format!("/proc/{pid}/fd/{stream}")));
+        stream.into_iter().find(|stream| fs::read_link(stream).is_ok_and(|file| is_terminal(&file)))
     }
 
     /// Returns whether it was sent. It never is to a process whose start time is unknown.

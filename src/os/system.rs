@@ -84,6 +84,22 @@ pub fn own_program() -> Result<PathBuf> {
     std::env::current_exe().map_err(Error::file("find", Path::new("the sb program")))
 }
 
+/// A path to this program that outlives an upgrade. Package managers keep each version in a folder of
+/// its own, and move a link.
+pub fn lasting_program(environment: &Environment) -> Result<PathBuf> {
+    let own = own_program()?;
+    let real = own.canonicalize().unwrap_or(own);
+    let called = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let name = called.file_name().unwrap_or_default();
+    let on_path = std::env::split_paths(environment.get("PATH").unwrap_or_default()).map(|folder| folder.join(name));
+    let mut ways = [called.clone()].into_iter().chain(on_path).filter_map(|way| std::path::absolute(way).ok());
+    let is_link = |way: &PathBuf| {
+        let is_plain = !way.components().any(|part| part == std::path::Component::ParentDir);
+        is_plain && *way != real && way.canonicalize().is_ok_and(|target| target == real)
+    };
+    Ok(ways.find(is_link).unwrap_or(real))
+}
+
 pub fn create_private_dir(folder: &Path) -> Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::file("create", folder))
 }

@@ -12,14 +12,17 @@ pub use agents::{AGENTS, secondbrain};
 pub use formats::native::read_event;
 pub use formats::otlp;
 pub use kit::files::open_lines;
-pub use kit::json::repair;
+pub use kit::json::{parse as parse_json, repair};
 pub use kit::tools::vocabulary;
 pub use reader::{Batch, BatchReader, LONGEST_RECORD, Layout, LineReader, LogFile, Open};
 pub use record::{Entry, Exported, Fault, ForeignRequest, Record, SourceRank, Stored, Telemetry};
 use source::has_extension;
 pub use source::{Continuation, Order, SeenProcess, Source};
 
+use serde_json::Value;
+
 use self::formats::FORMATS;
+use crate::os::system::{Environment, read_text};
 
 /// Every source, in the order in which each is asked whether a file is its own.
 pub const SOURCES: &[&dyn Source] = &{
@@ -32,4 +35,22 @@ pub const SOURCES: &[&dyn Source] = &{
 
 pub fn named(name: &str) -> Option<&'static dyn Source> {
     SOURCES.iter().copied().find(|source| source.name().eq_ignore_ascii_case(name))
+}
+
+/// Who made a call that came through `registered`'s settings, since some agents run another's hooks too.
+/// None if that one has hooks of its own, which get the same call.
+pub fn caller_of(
+    registered: &'static dyn Source,
+    input: &Value,
+    environment: &Environment,
+) -> Option<&'static dyn Source> {
+    for agent in AGENTS.iter().copied() {
+        let Some(hooks) = agent.hooks().filter(|hooks| registered.lends_hooks() && hooks.is_own_call(input)) else {
+            continue;
+        };
+        let own = hooks.settings_files(environment).first().and_then(|(file, _)| read_text(file).ok()?);
+        let has_own = own.is_some_and(|text| hooks.installed(&text).is_ok_and(|it| it.missing_events.is_empty()));
+        return (!has_own).then_some(agent);
+    }
+    Some(registered)
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use super::hooks;
 use super::kit::telemetry::Mapping;
 use super::reader::Layout;
-use crate::model::event::Timestamp;
 use crate::model::event::payload::Process;
+use crate::model::event::{Presence, Timestamp};
+use crate::os::process::{ProcessId, program_name};
 use crate::os::system::Environment;
 
 pub fn has_extension(path: &Path, wanted: &str) -> bool {
@@ -59,6 +60,11 @@ pub trait Source: Sync {
         None
     }
 
+    /// Other agents run the hooks in its settings too.
+    fn lends_hooks(&self) -> bool {
+        false
+    }
+
     /// How to read its own OpenTelemetry, where that departs from the GenAI conventions.
     fn telemetry(&self) -> Option<&'static Mapping> {
         None
@@ -103,4 +109,19 @@ pub struct SeenProcess {
     pub process: Process,
     /// When it came to be in this state, if that is known.
     pub since: Option<Timestamp>,
+}
+
+impl SeenProcess {
+    /// For an agent that notes its pid and no start time, so that the pid may be another program's by now.
+    pub fn if_running(agent: &str, pid: u32, session_id: &str) -> Option<Self> {
+        let id = ProcessId::of(pid)?;
+        let process = Process {
+            presence: Some(Presence::Busy),
+            pid: Some(pid.into()),
+            process: Some(id.to_string()),
+            ..Process::default()
+        };
+        let is_agent = program_name(&id.find()?.words()).starts_with(agent);
+        is_agent.then(|| Self { session_id: session_id.to_owned(), process, since: None })
+    }
 }

@@ -1,23 +1,28 @@
 //! Registers `sb hook` in an agent's settings, and takes it out again.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::app::context::Setup;
+use crate::app::ingest;
 use crate::config::{OnError, Paths};
 use crate::error::{Error, Result};
 use crate::model::event::stable_hash;
 use crate::model::text::shell_line;
-use crate::os::system::{own_program, read_text, replace_file};
-use crate::sources::Source;
-use crate::sources::hooks::{Edit, Hooks, Installed, Registration, SettingsFault};
+use crate::os::system::{lasting_program, read_text, replace_file};
+use crate::sources::hooks::{Edit, HookCall, Hooks, Installed, Registration, SettingsFault};
+use crate::sources::{self, Source};
 
 /// Changes to an agent's settings, to be shown before they are made.
 pub struct Plan {
     /// The file that holds the hooks.
     pub file: PathBuf,
     pub changes: Vec<Change>,
+    /// For an install: where the agent's logs are to be read from now on.
+    account: Option<(Setup, &'static dyn Source)>,
 }
 
 pub struct Change {
@@ -38,6 +43,10 @@ pub struct HookStatus {
     pub found: Installed,
     /// Anything that would keep the hooks from holding the agent, each with its fix.
     pub problems: Vec<String>,
+    /// What the agent's hooks leave uncovered even when they work.
+    pub notes: Vec<String>,
+    /// How long the agent lets a hook keep a call waiting. None for no limit.
+    pub longest_hold_seconds: Option<u64>,
 }
 
 /// One of the agent's settings files, and its text.
@@ -82,7 +91,7 @@ fn read<'a>(setup: &Setup, source: &'a dyn Source) -> Result<(&'a dyn Hooks, Vec
 
 /// The words that run this `sb` on these folders from anywhere, with no PATH and no variables.
 pub fn own_command(setup: &Setup, arguments: &[&str]) -> Result<Vec<String>> {
-    let mut words = vec![own_program()?.display().to_string()];
+    let mut words = vec![lasting_program(&setup.environment)?.display().to_string()];
     words.extend(arguments.iter().map(|word| (*word).to_owned()));
     let usual = Paths::under_home(&setup.environment);
     let Paths { state_dir, config_file, .. } = &setup.paths;
@@ -100,7 +109,7 @@ fn hook_command(setup: &Setup, source: &dyn Source) -> Result<String> {
 }
 
 fn plan(files: Vec<Settings>, change: impl Fn(&Settings) -> Result<(String, Option<PathBuf>)>) -> Result<Plan> {
-    let mut plan = Plan { file: files[0].file.clone(), changes: Vec::new() };
+    let mut plan = Plan { file: files[0].file.clone(), changes: Vec::new(), account: None };
     for settings in files {
         let (after, backup) = change(&settings)?;
         if after != settings.text() {
@@ -114,10 +123,11 @@ fn plan(files: Vec<Settings>, change: impl Fn(&Settings) -> Result<(String, Opti
 pub fn plan_install(setup: &Setup, source: &dyn Source) -> Result<Plan> {
     let command = &hook_command(setup, source)?;
     let registration = Registration { command, fails_closed: setup.config.on_error == Some(OnError::Hold) };
-    plan(read(setup, source)?.1, |settings| {
+    let plan = plan(read(setup, source)?.1, |settings| {
         let is_untouched = settings.with(None)? == settings.text();
         Ok((settings.with(Some(&registration))?, is_untouched.then(|| settings.backup_path(setup))))
-    })
+    })?;
+    Ok(Plan { account: sources::named(source.name()).map(|source| (setup.clone(), source)), ..plan })
 }
 
 /// A file that nobody has touched since the install goes back byte for byte.
@@ -148,10 +158,6 @@ impl Change {
 }
 
 impl Plan {
-    pub fn changes_nothing(&self) -> bool {
-        self.changes.is_empty()
-    }
-
     pub fn apply(&self) -> Result<()> {
         for Change { file, before, after, backup } in &self.changes {
             if read_text(file)? != *before {
@@ -162,12 +168,44 @@ impl Plan {
             }
             backup.iter().try_for_each(|backup| replace_file(backup, before.as_deref().unwrap_or_default()))?;
             match after {
-                Some(text) => replace_file(file, text)?,
-                None => std::fs::remove_file(file).map_err(Error::file("remove", file))?,
+                Some(text) => write(file, text)?,
+                None => remove(file)?,
             }
         }
-        Ok(())
+        match &self.account {
+            Some((setup, source)) => ingest::remember_account(setup, *source),
+            None => Ok(()),
+        }
     }
+}
+
+fn write(file: &Path, text: &str) -> Result<()> {
+    replace_file(file, text)?;
+    if text.starts_with("#!") {
+        std::fs::set_permissions(file, PermissionsExt::from_mode(0o700)).map_err(Error::file("write", file))?;
+    }
+    Ok(())
+}
+
+/// A folder that is named after `sb` goes with its last file.
+fn remove(file: &Path) -> Result<()> {
+    std::fs::remove_file(file).map_err(Error::file("remove", file))?;
+    if let Some(depth) = file.ancestors().take(3).position(|folder| folder.ends_with("sb")) {
+        for folder in file.ancestors().skip(1).take(depth) {
+            let _ = std::fs::remove_dir(folder);
+        }
+    }
+    Ok(())
+}
+
+/// Whether two lines run one program in one way, and the first would not break sooner.
+fn is_as_good(installed: &str, wanted: &str) -> bool {
+    let [installed, wanted] = [installed, wanted].map(|line| shlex::split(line).unwrap_or_default());
+    let (Some((program, words)), Some((own, own_words))) = (installed.split_first(), wanted.split_first()) else {
+        return false;
+    };
+    let (real, own_real) = (Path::new(program).canonicalize().ok(), Path::new(own).canonicalize().ok());
+    words == own_words && (program == own || real == own_real && real.as_deref() != Some(Path::new(program)))
 }
 
 pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
@@ -178,15 +216,31 @@ pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
         let program = shlex::split(command).unwrap_or_default().into_iter().next().unwrap_or_default();
         if Path::new(&program).is_absolute() && !Path::new(&program).exists() {
             problems.push(format!("{program} is gone; {reinstall}"));
-        } else if *command != hook_command(setup, source)? {
+        } else if !is_as_good(command, &hook_command(setup, source)?) {
             problems
                 .push(format!("the hooks run another sb or use another state folder; to use this one, {reinstall}"));
         }
         if !found.missing_events.is_empty() {
             problems.push(format!("no hook for {}; {reinstall}", found.missing_events.join(", ")));
         }
+    }
+    // Hooks under a key that a second one hides are not found, and the cause is worth saying.
+    if found.command.is_some() || files[0].text().contains(&format!(" hook {}", source.name())) {
         problems.extend(hooks.obstacles(&setup.environment));
     }
+    let event_name =
+        found.events.iter().find(|event| event.to_lowercase().contains("tool")).cloned().unwrap_or_default();
+    let longest_hold = hooks.timeout(&HookCall { event_name, ..hooks.unknown_call() }, &setup.environment);
+    let longest_hold_seconds = (longest_hold != Duration::MAX).then_some(longest_hold.as_secs());
+    let notes = hooks.caveats().iter().map(|note| (*note).to_owned()).collect();
     let (agent, installed) = (source.name().to_owned(), found.missing_events.is_empty());
-    Ok(HookStatus { agent, installed, settings_file: files.swap_remove(0).file, found, problems })
+    Ok(HookStatus {
+        agent,
+        installed,
+        settings_file: files.swap_remove(0).file,
+        found,
+        problems,
+        notes,
+        longest_hold_seconds,
+    })
 }

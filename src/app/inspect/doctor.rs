@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Calendar, Grouping, UsageQuery};
-use crate::app::context::Context;
+use crate::app::context::{Context, Setup};
 use crate::app::control;
 use crate::app::ingest;
 use crate::error::Result;
@@ -165,21 +165,34 @@ fn prices(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
 
 fn hooks(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for source in SOURCES.iter().filter(|source| source.hooks().is_some()) {
+    for (source, environment) in ingest::environments(&checkup.context.setup) {
+        let Some(hooks) = source.hooks() else { continue };
+        let is_there = |file: &PathBuf| file.parent().is_some_and(Path::exists);
+        let is_used = source.log_folders(&environment).iter().any(|folder| folder.exists())
+            || hooks.settings_files(&environment).iter().any(|(file, _)| is_there(file));
+        let setup = &Setup { environment: environment.into_owned(), ..checkup.context.setup.clone() };
         let broken =
             |cause: String| Finding { level: Level::Error, ..Finding::ok(format!("{}: {cause}", source.title())) };
-        match control::install::status(&checkup.context.setup, *source) {
+        match control::install::status(setup, source) {
             Err(error) => findings.push(broken(error.to_string())),
+            Ok(status) if !status.problems.is_empty() => findings.extend(status.problems.into_iter().map(broken)),
+            Ok(_) if !is_used => {}
             Ok(status) if status.found.command.is_none() => findings.push(Finding::new(
                 Level::Note,
                 format!("{}: no hooks, so sb watches it but cannot hold it", source.title()),
                 format!("run `sb hooks install {}`", source.name()),
             )),
-            Ok(status) if status.problems.is_empty() => {
+            Ok(status) => {
                 findings.push(Finding::ok(format!("{}: hooks in {}", source.title(), status.settings_file.display())));
             }
-            Ok(status) => findings.extend(status.problems.into_iter().map(broken)),
         }
+    }
+    if findings.is_empty() {
+        findings.push(Finding::new(
+            Level::Note,
+            "no agent was found to hold".into(),
+            "run `sb hooks install AGENT` once there is one",
+        ));
     }
     Ok(findings)
 }

@@ -1,13 +1,34 @@
 //! The registry of agents. All that is particular to one stays in its folder.
 
 mod claude;
+mod cline;
 mod codex;
+mod copilot;
+mod cursor;
 mod gemini;
+mod goose;
+mod kilo;
+mod kimi;
 mod opencode;
+mod pi;
+mod qwen;
 pub mod secondbrain;
 
 use super::source::Source;
 
-/// Claude Code is last, because others borrow the keys by which its transcripts are recognised.
-pub const AGENTS: &[&dyn Source] =
-    &[&codex::Codex, &gemini::Gemini, &opencode::OpenCode, &secondbrain::SecondBrain, &claude::Claude];
+/// Kilo is before OpenCode, whose tables it has. Claude Code is last, because others borrow its keys.
+pub const AGENTS: &[&dyn Source] = &[
+    &codex::Codex,
+    &gemini::Gemini,
+    &kilo::KILO,
+    &opencode::OPENCODE,
+    &copilot::Copilot,
+    &qwen::Qwen,
+    &pi::Pi,
+    &cline::Cline,
+    &goose::Goose,
+    &kimi::Kimi,
+    &cursor::Cursor,
+    &secondbrain::SecondBrain,
+    &claude::Claude,
+];

@@ -36,7 +36,7 @@ impl Source for Native {
 
 /// One line as an event, and whether its type is unknown.
 pub fn read_event(line: &str) -> Result<(Event, Option<Fault>), Fault> {
-    let event = Event::from_json(serde_json::from_str(line)?).map_err(Fault::Invalid)?;
+    let event = Event::from_json(crate::sources::kit::json::parse(line)?).map_err(Fault::Invalid)?;
     let drift = match &event.kind {
         Kind::Unknown(name, _) => Some(Fault::UnknownType(name.clone())),
         _ => None,

@@ -1,18 +1,25 @@
 //! What `sb hook` and `sb hooks` need to know of an agent.
 
+mod caller;
+mod plugin;
 mod settings;
+mod table;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use caller::Caller;
+pub use plugin::Plugin;
 use serde::Deserialize;
 use serde_json::{Value, json};
-pub use settings::{HookTable, read_settings};
+pub use settings::{Syntax, parse_toml, project_files, read_settings, switched_off, unreadable_hooks};
+pub use table::{HookTable, Shape, runs_our_hook};
 
-use crate::model::event::payload::{Process, SessionInfo, TurnEnd};
+use crate::model::event::payload::{Note, Process, SessionInfo, TurnEnd};
 use crate::model::event::{Event, Kind, Presence, ToolInput};
-use crate::os::process::{self, ProcessId};
 use crate::os::system::Environment;
+use crate::sources::kit::json::Loose;
+use crate::sources::kit::thread::Ending;
 
 /// Where in its work the agent has called.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,27 +65,55 @@ pub struct HookCall {
     pub input: Value,
 }
 
-/// The agent's process.
-#[derive(Debug)]
-pub struct Caller {
-    pub id: ProcessId,
-    pub words: Vec<String>,
-}
-
-impl Caller {
-    /// The process that ran the hook, if it is this agent.
-    pub fn named(agent: &str) -> Option<Self> {
-        let (process, words) = process::caller()?;
-        process::program_name(&words).starts_with(agent).then_some(Self { id: process.id, words })
+impl HookCall {
+    /// A call with no logs and no events yet, from `agent` if its process was found.
+    pub fn new(
+        event_name: &str,
+        session_id: &str,
+        point: Point,
+        info: SessionInfo,
+        agent: Option<Caller>,
+    ) -> Result<Self, String> {
+        Event::check_session_id(session_id)?;
+        let (event_name, session_id) = (event_name.to_owned(), session_id.to_owned());
+        let mut call = Self {
+            event_name,
+            session_id,
+            point,
+            logs: Vec::new(),
+            info,
+            events: Vec::new(),
+            agent,
+            input: Value::Null,
+        };
+        match (&call.point, &call.agent) {
+            (Point::Exit, _) => call.tell(presence(Presence::Gone)),
+            (_, Some(agent)) => call.tell(agent.seen()),
+            _ => {}
+        }
+        if matches!(call.point, Point::Prompt { .. }) {
+            call.tell(prompted());
+        }
+        Ok(call)
     }
 
-    pub fn has_any(&self, wanted: &[&str]) -> bool {
-        self.words.iter().any(|word| wanted.contains(&word.as_str()))
+    pub fn tell(&mut self, kind: Kind) {
+        self.events.push(Event::of(&self.session_id, kind));
     }
 
-    pub fn seen(&self) -> Kind {
-        let (pid, process) = (Some(self.id.pid.into()), Some(self.id.to_string()));
-        Kind::Process(Process { presence: Some(Presence::Busy), pid, process, ..Process::default() })
+    /// Shows the waiting call before the log does, where both give it the same id.
+    pub fn tell_of_tool(&mut self) {
+        if let Point::Tool(ToolInput { name, tool_call_id: Some(id), arguments }) = &self.point {
+            self.events.push(Event::tool_call(&self.session_id, id, name, arguments.clone()));
+        }
+    }
+
+    /// Interrupts an agent that nobody attends. The same signal would close a person's UI.
+    pub fn interrupt_if_unattended(&self) -> bool {
+        match &self.agent {
+            Some(agent) => self.info.interactive == Some(false) && agent.interrupt(),
+            None => true,
+        }
     }
 }
 
@@ -102,7 +137,7 @@ impl Common {
 pub fn tool_input(input: &Value) -> ToolInput {
     ToolInput {
         name: input["tool_name"].as_str().unwrap_or("tool").to_owned(),
-        tool_call_id: input["tool_use_id"].as_str().map(str::to_owned),
+        tool_call_id: input["tool_call_id"].as_str().or(input["tool_use_id"].as_str()).map(str::to_owned),
         arguments: input["tool_input"].clone(),
     }
 }
@@ -120,6 +155,31 @@ pub fn flags_among(words: &[String], switches: &[&str], valued: &[&str]) -> Vec<
         }
     }
     kept
+}
+
+/// For an agent with no log that `sb` reads: the prompt, the call, its result or the turn's end, from the hook alone.
+pub fn tell_without_log(call: &mut HookCall, input: &Value, result: &Value) {
+    call.tell_of_tool();
+    match (&call.point, tool_input(input).tool_call_id) {
+        (Point::Prompt { .. }, _) => {
+            call.tell(Kind::TurnStart(Note { text: input["prompt"].owned(), ..Note::default() }))
+        }
+        (Point::TurnEnd { .. }, _) => call.tell(finished()),
+        (Point::Step, Some(id)) => {
+            let has_failed = call.event_name.ends_with("Failure")
+                || result.clone().decoded()["exitCode"].as_i64().is_some_and(|code| code != 0);
+            let text = result.clone().into_words();
+            let ending = if has_failed { Ending::of_error(&text) } else { Ending::Succeeded };
+            call.events.push(Event::tool_call(
+                &call.session_id,
+                &id,
+                &tool_input(input).name,
+                input["tool_input"].clone(),
+            ));
+            call.tell(Kind::ToolResult(ending.answer(&id, Some(text))));
+        }
+        _ => {}
+    }
 }
 
 pub fn presence(presence: Presence) -> Kind {
@@ -220,6 +280,16 @@ pub trait Hooks {
 
     /// Ends an agent that goes on calling its model however it is answered.
     fn terminate(&self, _call: &HookCall) {}
+
+    /// Whether input that came through another agent's settings is from this one.
+    fn is_own_call(&self, _input: &Value) -> bool {
+        false
+    }
+
+    /// What its hooks leave uncovered, to be said when they are installed.
+    fn caveats(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     /// For an agent whose turn no reply can end: ends it another way. False if there is none.
     fn interrupt(&self, _call: &HookCall, _environment: &Environment) -> bool {

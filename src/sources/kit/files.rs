@@ -54,3 +54,12 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
 pub fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
+
+/// The folders in `folder` that changed in the last week, which is where a live session's is.
+pub fn recent_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_recent = |entry: &std::fs::DirEntry| {
+        let changed = entry.metadata().and_then(|it| it.modified());
+        changed.is_ok_and(|at| at.elapsed().unwrap_or_default().as_secs() < 7 * 86_400)
+    };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().filter(is_recent).map(|entry| entry.path())
+}

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::thinning::thin;
 use crate::model::event::{LARGEST_COUNT, Timestamp, stable_hash};
 use crate::model::text::head;
 use crate::os::system::decode;
@@ -19,6 +20,7 @@ pub trait Loose {
     /// A date, or a count since 1970.
     fn time(&self) -> Option<Timestamp>;
     fn items(&self) -> &[Value];
+    fn into_items(self) -> Vec<Value>;
     /// Moves a field out, so that a long one is not copied.
     fn remove(&mut self, key: &str) -> Value;
     /// The words in a string, a block or a list of blocks.
@@ -52,6 +54,10 @@ impl Loose for Value {
         self.as_array().map_or(&[], Vec::as_slice)
     }
 
+    fn into_items(self) -> Vec<Value> {
+        if let Value::Array(items) = self { items } else { Vec::new() }
+    }
+
     fn remove(&mut self, key: &str) -> Value {
         self.get_mut(key).map(Value::take).unwrap_or_default()
     }
@@ -75,7 +81,7 @@ impl Loose for Value {
 
     fn decoded(self) -> Value {
         let json = self.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
-        json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or(self)
+        json.and_then(|json| parse(json).ok()).unwrap_or(self)
     }
 }
 
@@ -90,6 +96,11 @@ pub fn check_counts(usage: &Value) -> Result<(), Fault> {
     }
 }
 
+/// The same where counts stand among other fields.
+pub fn check_named_counts(holder: &Value, keys: &[&str]) -> Result<(), Fault> {
+    check_counts(&keys.iter().map(|key| (*key, holder[key].clone())).collect())
+}
+
 /// For a typed field: a count, however it is written.
 pub fn lenient_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     let value = Option::<Value>::deserialize(deserializer)?;
@@ -100,7 +111,11 @@ pub fn lenient_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Optio
 
 /// A record that must be a JSON object.
 pub fn object(text: &str) -> Result<Value, Fault> {
-    Ok(Value::Object(serde_json::from_str(text)?))
+    Ok(Value::Object(serde_json::from_str(&thin(text))?))
+}
+
+pub fn parse(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(&thin(text))
 }
 
 /// The same from bytes, which may hold broken characters.

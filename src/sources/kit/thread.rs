@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::tools::plan;
-use crate::model::event::payload::{CallEnd, Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd};
+use crate::model::event::payload::{
+    CallEnd, Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd, Usage,
+};
 use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
 use crate::model::text::{head, shell_word};
 use crate::sources::{Entry, Fault, Record};
@@ -39,6 +41,12 @@ pub enum Ending {
 impl Ending {
     pub fn failed_if(has_failed: bool) -> Self {
         if has_failed { Self::Failed } else { Self::Succeeded }
+    }
+
+    /// For an agent that reports a denial like any other error, with the hook's words.
+    pub fn of_error(text: &str) -> Self {
+        let start = head(text, 200);
+        if start.starts_with("sb: ") || start.contains(": sb: ") { Self::DeniedByHook } else { Self::Failed }
     }
 
     pub fn answer(self, call_id: &str, result: Option<String>) -> ToolAnswer {
@@ -137,6 +145,13 @@ impl Writer<'_> {
 
     pub fn result(&mut self, id: &str, ending: Ending, text: String) {
         self.add(Kind::ToolResult(ending.answer(id, Some(text))), id);
+    }
+
+    /// A usage of the four counts that do not overlap. One with no tokens at all was never billed.
+    pub fn spend(&mut self, usage: Usage) {
+        if usage.billed_prompt_tokens() + usage.output_tokens.unwrap_or(0) > 0 {
+            self.add(Kind::Usage(usage), "");
+        }
     }
 
     pub fn provider_trouble(&mut self, reason: String) {

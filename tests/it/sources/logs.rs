@@ -102,3 +102,82 @@ pub fn otlp_attributes(attributes: &Value) -> Value {
 pub fn otlp_request(spans: &[Value]) -> Value {
     json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})
 }
+
+pub const COPILOT: &str = ".copilot/session-state/s/events.jsonl";
+pub const QWEN: &str = ".qwen/projects/-work/chats/s.jsonl";
+pub const PI: &str = ".pi/agent/sessions/--work--/2026-05-12T10-00-00-000Z_s.jsonl";
+pub const KIMI: &str = ".kimi-code/sessions/wd_work/s/agents/main/wire.jsonl";
+pub const CLINE: &str = ".cline/data/sessions/s/s.messages.json";
+pub const GOOSE: &str = ".local/share/goose/sessions/sessions.db";
+
+/// For each agent whose log has lines: its file, its first line and three responses of 100 output tokens.
+pub fn line_logs() -> [(&'static str, Value, [Value; 3]); 7] {
+    let claude = |n: u64| claude_reply(n, &format!("m{n}"), "claude-haiku-4-5", json!({"output_tokens": 100}));
+    let copilot = |n, kind: &str, data: Value| json!({"type": kind, "timestamp": at(n), "data": data});
+    let qwen = |n, kind: &str| {
+        json!({"uuid": format!("u{n}"), "sessionId": "s", "timestamp": at(n), "type": kind,
+            "message": {"parts": [{"text": "WORDS"}]}, "usageMetadata": {"candidatesTokenCount": 100}})
+    };
+    let pi = |n| {
+        let message =
+            json!({"role": "assistant", "content": [{"type": "text", "text": "WORDS"}], "usage": {"output": 100}});
+        json!({"type": "message", "id": format!("e{n}"), "timestamp": at(n), "message": message})
+    };
+    let kimi = |n: u64| json!({"type": "usage.record", "model": "WORDS", "usage": {"output": 100}, "time": START_MS + n * 1000});
+    [
+        (CLAUDE, claude_prompt(0, "Go"), [1, 2, 3].map(claude)),
+        (CODEX, codex(0, "session_meta", json!({"id": "s"})), [1, 2, 3].map(|n| codex_count(n, 100 * n, 100))),
+        (GEMINI, gemini_header("s"), [1, 2, 3].map(|n| gemini_reply(n, &format!("m{n}"), 100))),
+        (
+            COPILOT,
+            copilot(0, "session.start", json!({"sessionId": "s", "copilotVersion": "1.0.102"})),
+            [1, 2, 3]
+                .map(|n| copilot(n, "session.usage_record", json!({"usage": {"model": "WORDS", "outputTokens": 100}}))),
+        ),
+        (QWEN, qwen(0, "user"), [1, 2, 3].map(|n| qwen(n, "assistant"))),
+        (PI, json!({"type": "session", "id": "s", "timestamp": at(0), "cwd": "/work"}), [1, 2, 3].map(pi)),
+        (KIMI, json!({"type": "metadata", "protocol_version": "1.5", "created_at": START_MS}), [1, 2, 3].map(kimi)),
+    ]
+}
+
+/// Three responses of 100 output tokens, as are those below.
+pub fn cline_document() -> Value {
+    let reply = |n: u64| {
+        json!({"id": format!("m{n}"), "role": "assistant", "ts": START_MS + n * 1000,
+            "content": [{"type": "text", "text": "WORDS"}], "metrics": {"outputTokens": 100}})
+    };
+    json!({"sessionId": "s", "messages": ([1, 2, 3].map(reply))})
+}
+
+pub fn goose_database(sandbox: &Sandbox, content: &[u8]) -> rusqlite::Connection {
+    let database = rusqlite::Connection::open(sandbox.write(GOOSE, "")).unwrap();
+    let schema = "CREATE TABLE sessions (id, working_dir, created_at);
+        CREATE TABLE messages (id INTEGER PRIMARY KEY, message_id, session_id, role, content_json, created_timestamp, metadata_json);
+        CREATE TABLE usage_ledger (id INTEGER PRIMARY KEY, session_id, created_timestamp, output_tokens);
+        INSERT INTO sessions VALUES ('s', '/work', '2026-05-12 10:00:00');";
+    database.execute_batch(schema).unwrap();
+    for second in (1..=3).map(|n| (START_MS / 1000) as i64 + n) {
+        let sql =
+            r#"INSERT INTO messages VALUES (NULL, 'm' || ?1, 's', 'assistant', CAST(?2 AS TEXT), ?1, '{"usage": {}}')"#;
+        database.execute(sql, (second, content)).unwrap();
+        database.execute("INSERT INTO usage_ledger VALUES (NULL, 's', ?, 100)", [second]).unwrap();
+    }
+    database
+}
+
+/// The tables of OpenCode 2, in a file that may have those of version 1.
+pub fn opencode2_database(file: &std::path::Path, words: &str) -> rusqlite::Connection {
+    let database = rusqlite::Connection::open(file).unwrap();
+    let schema = "CREATE TABLE session_v2 (id, parent_id, directory, title, time_created);
+        CREATE TABLE session_message (id PRIMARY KEY, session_id, type, time_created, time_updated, data);
+        INSERT INTO session_v2 VALUES ('s', NULL, '/work', NULL, 0);";
+    database.execute_batch(schema).unwrap();
+    for n in 1..=3 {
+        let time = START_MS + n * 1000;
+        let data = json!({"model": {"id": "gpt-5"}, "finish": "stop", "content": [{"type": "text", "text": "WORDS"}],
+            "time": {"created": time, "completed": time}, "tokens": {"output": 100}});
+        let row = (format!("m{n}"), time as i64, data.to_string().replace("WORDS", words));
+        database.execute("INSERT INTO session_message VALUES (?, 's', 'assistant', ?2, ?2, ?3)", row).unwrap();
+    }
+    database
+}

@@ -2,8 +2,11 @@
 
 mod claude;
 mod codex;
+mod conformance;
 mod doctor;
+mod editors;
 mod gemini;
+mod held;
 mod live;
 pub mod logs;
 mod opencode;

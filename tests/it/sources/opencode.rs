@@ -55,3 +55,15 @@ fn a_long_history_is_read_in_batches_and_an_unknown_schema_is_named() {
     database.0.execute_batch("DROP TABLE message").unwrap();
     sandbox.run("import").fails(0, "no such table: message");
 }
+
+#[test]
+fn what_the_upgrade_to_version_2_copies_counts_once() {
+    let sandbox = Sandbox::new();
+    let database = OpenCodeDatabase::create(&sandbox);
+    database.session("s", 0);
+    database.message("s", "m1", 1, opencode_reply(1, 0).to_string());
+    database.part("m1", "p", &json!({"type": "step-finish", "tokens": {"output": 100}}));
+    assert_eq!(budget(&sandbox, "s", ["output_tokens"]), [100]);
+    opencode2_database(&sandbox.path(OPENCODE), "Done.");
+    assert_eq!(budget(&sandbox, "s", ["output_tokens", "model_responses"]), [300, 3]);
+}

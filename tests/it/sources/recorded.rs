@@ -34,7 +34,8 @@ fn differences(sandbox: &Sandbox, case: &Path) -> Vec<String> {
     assert_eq!(sessions.len(), expected.len(), "{case:?}");
     let mut found = Vec::new();
     for truth in expected {
-        let session = sessions.iter().find(|session| session["session_id"] == truth["id"]).unwrap();
+        let session = sessions.iter().find(|session| session["session_id"] == truth["id"]);
+        let session = session.unwrap_or_else(|| panic!("{case:?} lacks {}", truth["id"]));
         assert_eq!(session["parent_session_id"], truth["parent"], "{case:?}");
         let context = ("last_context_tokens", session["budget"]["context_tokens_used"].as_u64().unwrap());
         for (name, ours) in FIGURES.map(|[ours, name, _]| (name, own_share(session, ours))).into_iter().chain([context])
@@ -52,10 +53,22 @@ fn differences(sandbox: &Sandbox, case: &Path) -> Vec<String> {
 #[test]
 #[ignore = "needs the public test data"]
 fn every_recorded_session_is_found_and_has_its_true_totals() {
-    let homes =
-        [("claude", ".claude"), ("codex", ".codex"), ("gemini", ".gemini"), ("opencode", ".local/share/opencode")];
+    let homes = [
+        ("claude", ".claude"),
+        ("codex", ".codex"),
+        ("gemini", ".gemini"),
+        ("opencode", ".local/share/opencode"),
+        ("copilot", ".copilot"),
+        ("qwen", ".qwen"),
+        ("pi", ".pi/agent"),
+        ("cline", ".cline/data"),
+        ("goose", ".local/share/goose"),
+        ("kimi", ".kimi-code"),
+        ("kilo", ".local/share/kilo"),
+    ];
+    let scenarios = ["data/agents", "data/more-agents"].map(|folder| std::fs::read_dir(shared(folder)).unwrap());
     let mut cases = 0;
-    for scenario in std::fs::read_dir(shared("data/agents")).unwrap().map(|entry| entry.unwrap().path()) {
+    for scenario in scenarios.into_iter().flatten().map(|entry| entry.unwrap().path()) {
         for (agent, home) in homes.iter().filter(|(agent, _)| scenario.join(agent).join("expected.json").exists()) {
             let (sandbox, case) = (Sandbox::new(), scenario.join(agent));
             sandbox.copy(&case, home);
@@ -67,10 +80,16 @@ fn every_recorded_session_is_found_and_has_its_true_totals() {
                 "killed_mid_tool" => assert_eq!(status, "abandoned", "{case:?}"),
                 _ => {}
             }
+            // From anywhere else, its content tells whose it is.
+            let elsewhere = Sandbox::new();
+            elsewhere.copy(&case, "copy");
+            elsewhere.ok("import copy");
+            assert_eq!(differences(&elsewhere, &case), [""; 0], "{case:?}");
+            assert_eq!(elsewhere.json("health last")["agent"], *agent, "{case:?}");
             cases += 1;
         }
     }
-    assert!(cases >= 36, "{cases}");
+    assert!(cases >= 80, "{cases}");
 }
 
 #[test]

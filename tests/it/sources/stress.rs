@@ -7,18 +7,12 @@ use super::logs::*;
 use crate::support::Sandbox;
 
 /// Each format that has lines: its file, its first line and its three responses.
-fn formats() -> [(&'static str, Value, [Value; 3]); 4] {
+fn formats() -> Vec<(&'static str, Value, [Value; 3])> {
     let chat = |n: u64| {
         let attributes = json!({"gen_ai.operation.name": "chat", "session.id": "s", "gen_ai.usage.output_tokens": 100, "note": "WORDS"});
         otlp_request(&[span(&format!("0{n}"), "ff", [n, n], attributes)])
     };
-    let claude = |n: u64| claude_reply(n, &format!("m{n}"), "claude-haiku-4-5", json!({"output_tokens": 100}));
-    [
-        (CLAUDE, claude_prompt(0, "Go"), [1, 2, 3].map(claude)),
-        (CODEX, codex(0, "session_meta", json!({"id": "s"})), [1, 2, 3].map(|n| codex_count(n, 100 * n, 100))),
-        (GEMINI, gemini_header("s"), [1, 2, 3].map(|n| gemini_reply(n, &format!("m{n}"), 100))),
-        ("spans.jsonl", otlp_request(&[]), [1, 2, 3].map(chat)),
-    ]
+    line_logs().into_iter().chain([("spans.jsonl", otlp_request(&[]), [1, 2, 3].map(chat))]).collect()
 }
 
 fn with_words(text: &str, words: &[u8]) -> Vec<u8> {
@@ -60,7 +54,7 @@ fn damage_to_a_log_loses_no_response() {
 
 #[test]
 fn what_cannot_be_counted_is_named() {
-    for (file, header, responses) in formats().into_iter().take(3) {
+    for (file, header, responses) in line_logs() {
         let whole = lines([header].into_iter().chain(responses));
         for (content, cause) in
             [(whole.replace(":100", ":\"n/a\""), "token count"), (whole.replace('\n', "\r"), "end in CR")]
@@ -120,6 +114,20 @@ fn damage_to_a_row_or_a_document_loses_no_response() {
         chat["messages"] = (1..=3).map(|n| gemini_reply(n, &format!("m{n}"), 100)).collect();
         sandbox.write("chat.json", with_words(&format!("\u{feff}{chat:#}"), words));
         assert_nothing_is_lost(&sandbox, "chat.json");
+
+        let (sandbox, content) = (Sandbox::new(), with_words(r#"[{"type": "text", "text": "WORDS"}]"#, words));
+        let torn = "UPDATE messages SET content_json = '[{' WHERE id = 2";
+        goose_database(&sandbox, &content).execute(torn, []).unwrap();
+        sandbox.run("import").fails(0, "row 2 is not valid JSON");
+        assert_nothing_is_lost(&sandbox, GOOSE);
+
+        let sandbox = Sandbox::new();
+        opencode2_database(&sandbox.write(OPENCODE, ""), &String::from_utf8_lossy(words));
+        assert_nothing_is_lost(&sandbox, OPENCODE);
+
+        let sandbox = Sandbox::new();
+        write_in_two(&sandbox, CLINE, &with_words(&format!("\u{feff}{:#}", cline_document()), words), "import");
+        assert_nothing_is_lost(&sandbox, CLINE);
     }
 }
 
@@ -178,7 +186,7 @@ fn a_half_written_part_of_an_old_opencode_is_read_again() {
 fn a_file_of_noise_is_reported_once_and_not_read_again() {
     let mut dice = fastrand::Rng::with_seed(1);
     let noise: Vec<u8> = std::iter::repeat_with(|| dice.u8(..)).take(4096).chain([b'\n']).collect();
-    for file in [CLAUDE, CODEX, GEMINI, OPENCODE] {
+    for file in [CLAUDE, CODEX, GEMINI, OPENCODE, COPILOT, QWEN, PI, KIMI, CLINE, GOOSE] {
         let sandbox = Sandbox::new();
         sandbox.write(file, &noise);
         sandbox.run("sessions list").fails(0, file);

@@ -15,13 +15,25 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// `scenario` is a name or JSON. `before` is a shell line, in which `$SB` is the program.
+    /// `agent` may be `opencode2`. `scenario` is a name or JSON. `before` is a shell line, in which `$SB` is the program.
     pub fn start(agent: &str, scenario: &str, before: &str, options: &[&str]) -> Self {
         let mut sandbox = Sandbox::new();
         let out = sandbox.home.with_file_name("out");
         let file = scenario.starts_with('{').then(|| sandbox.write("scenario.json", scenario));
         let mut command = sandbox.program(shared("tools/agent-rig/run-agent"));
-        command.env("RIG_NODE_MODULES", std::env::var("RIG_NODE_MODULES").expect("RIG_NODE_MODULES names the CLIs"));
+        // `.ci/install` puts the other CLIs, and the newer Node that they need, beside the first four.
+        let first_four = PathBuf::from(std::env::var("RIG_NODE_MODULES").expect("RIG_NODE_MODULES names the CLIs"));
+        let cache = first_four.ancestors().nth(2).unwrap();
+        let (agent, modules) = match agent {
+            "claude" | "codex" | "gemini" | "opencode" => (agent, first_four.clone()),
+            "opencode2" => ("opencode", cache.join("sb-rig-opencode2/node_modules")),
+            _ => {
+                command
+                    .env("PATH", format!("{}:{}", cache.join("sb-node/bin").display(), std::env::var("PATH").unwrap()));
+                (agent, cache.join("sb-rig-more/node_modules"))
+            }
+        };
+        command.env("RIG_NODE_MODULES", modules);
         command.arg(agent).arg(file.unwrap_or(scenario.into())).arg(&out).args(["--timeout", "300"]).args(options);
         command.args(["--before", &format!("SB={SB}; ({before}) >$RIG_OUT/before.log 2>&1 && touch $RIG_OUT/ready")]);
         let mut process = Background::start(&mut command, "");

@@ -21,10 +21,10 @@ const TABLE: HookTable = HookTable {
     holding: &["UserPromptSubmit", "PreToolUse", "PostToolBatch"],
     waiting: &["PermissionRequest", "Stop"],
     passing: &["SessionStart", "SessionEnd"],
-    units_per_second: 1,
     default_seconds: 600.0,
-    status_field: "statusMessage",
-    can_fail_closed: true,
+    status_field: Some("statusMessage"),
+    failure_field: Some("onFailure"),
+    ..HookTable::USUAL
 };
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
@@ -141,10 +141,6 @@ impl Hooks for Claude {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        let settings = settings_file(environment).and_then(|file| hooks::read_settings(&file)).unwrap_or_default();
-        Vec::from_iter(
-            (settings["disableAllHooks"] == true)
-                .then(|| "`disableAllHooks` is set, so no hook runs; remove it".into()),
-        )
+        settings_file(environment).map(|file| super::settings::obstacles(&file, environment)).unwrap_or_default()
     }
 }

@@ -118,6 +118,10 @@ impl Source for Claude {
         Some(&telemetry::MAPPING)
     }
 
+    fn lends_hooks(&self) -> bool {
+        true
+    }
+
     fn hooks(&self) -> Option<&dyn Hooks> {
         Some(self)
     }

@@ -9,6 +9,7 @@ use super::team;
 use super::wire::{Line, TypeOnly};
 use crate::model::event::payload::{Process, SessionInfo};
 use crate::model::event::{Event, Kind, Presence, Timestamp, stable_hash};
+use crate::sources::kit::thinning::thin;
 use crate::sources::kit::thread::{on_branch, recall};
 use crate::sources::{Fault, LineReader, LogFile, Record};
 
@@ -30,6 +31,7 @@ pub struct Transcript {
 
 impl LineReader for Transcript {
     fn read(&mut self, text: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
+        let text = &*thin(text);
         let line: Line<'_> = match serde_json::from_str(text) {
             Ok(line) => line,
             // A type that we do not read may use our field names for other things.

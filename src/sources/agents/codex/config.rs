@@ -1,21 +1,17 @@
 //! What `sb` needs of Codex's `config.toml`: a code mode that waits, and hooks that are trusted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item, Table, TableLike, value};
 
-use crate::os::system::read_text;
-use crate::sources::hooks::{HookTable, Registration, SettingsFault, read_settings};
+use crate::os::system::{Environment, read_text};
+use crate::sources::hooks::{
+    HookTable, Registration, SettingsFault, Syntax, parse_toml, project_files, read_settings, unreadable_hooks,
+};
 
 /// By default a script that is held for 30 seconds yields, and the model is called again.
 const YIELD_KEY: &str = "default_exec_yield_time_ms";
 const YIELD_MS: i64 = 86_400_000;
-
-fn parse(text: &str) -> Result<DocumentMut, SettingsFault> {
-    text.parse().map_err(|error: toml_edit::TomlError| {
-        (error.span().map_or(0, |span| span.start), format!("{}; mend the file, then try again", error.message()))
-    })
-}
 
 fn yield_ms(config: &DocumentMut) -> Option<i64> {
     config.get("features")?.get("code_mode")?.get(YIELD_KEY)?.as_integer()
@@ -37,7 +33,7 @@ fn table_in<'a>(parent: &'a mut dyn TableLike, key: &str) -> Option<&'a mut dyn 
 
 /// A value that the user chose is left alone.
 pub fn register(text: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
-    let mut config = parse(text)?;
+    let mut config = parse_toml(text)?;
     if yield_ms(&config) != registration.map_or(Some(YIELD_MS), |_| None) {
         return Ok(text.to_owned());
     }
@@ -55,10 +51,10 @@ pub fn register(text: &str, registration: Option<&Registration<'_>>) -> Result<S
     Ok(config.to_string())
 }
 
-pub fn obstacles(home: &Path, table: &HookTable) -> Vec<String> {
+pub fn obstacles(home: &Path, table: &HookTable, environment: &Environment) -> Vec<String> {
     let text = read_text(&home.join("config.toml")).ok().flatten().unwrap_or_default();
     let (config, settings) =
-        (parse(&text).unwrap_or_default(), read_settings(&home.join("hooks.json")).unwrap_or_default());
+        (parse_toml(&text).unwrap_or_default(), read_settings(&home.join("hooks.json")).unwrap_or_default());
     // A review is stored under the hook's file, event and place, such as `hooks.json:pre_tool_use:0:0`.
     let reviews = config.get("hooks").and_then(|hooks| hooks.get("state")?.as_table_like());
     let is_reviewed = |event: &&str| {
@@ -71,9 +67,44 @@ pub fn obstacles(home: &Path, table: &HookTable) -> Vec<String> {
             is_on && ending.as_ref().is_some_and(|ending| key.replace('_', "").ends_with(ending))
         })
     };
-    let unreviewed =
-        "Codex still needs the hooks reviewed, and `codex exec` skips them until then; start `codex` and trust them";
-    let leaking = "in code mode a hold can end early, because the model is called again; run `sb hooks install codex`";
-    let found = [(!table.holding.iter().all(is_reviewed), unreviewed), (yield_ms(&config).is_none(), leaking)];
-    found.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words.to_owned()).collect()
+    let mut found = Vec::from_iter(unreadable_hooks(&home.join("hooks.json"), Syntax::Strict));
+    found.extend(switched_off(home, environment));
+    if !table.holding.iter().all(is_reviewed) {
+        found.push("Codex still needs the hooks reviewed, and `codex exec` skips them until then; start `codex` and trust them".into());
+    } else if super::review::has_changed_since(home) {
+        found.push(
+            "the hooks changed after their review, so `codex exec` skips them; start `codex` and trust them again"
+                .into(),
+        );
+    }
+    if yield_ms(&config).is_none() {
+        found.push(
+            "in code mode a hold can end early, because the model is called again; run `sb hooks install codex`".into(),
+        );
+    }
+    found
+}
+
+/// The setting that keeps every hook of the user's from running, in whichever layer decides.
+fn switched_off(home: &Path, environment: &Environment) -> Option<String> {
+    let read = |file: &Path| parse_toml(&read_text(file).ok()??).ok();
+    let managed = ["/etc/codex/requirements.toml", "/etc/codex/managed_config.toml"].map(PathBuf::from);
+    for file in &managed {
+        if read(file).is_some_and(|it| it.get("allow_managed_hooks_only").and_then(Item::as_bool) == Some(true)) {
+            return Some(format!(
+                "`allow_managed_hooks_only` in {} means that the hooks cannot run; ask its owner",
+                file.display()
+            ));
+        }
+    }
+    let project = project_files(environment.home.as_deref(), &[".codex/config.toml"]);
+    let mut layers =
+        managed.into_iter().chain(project).chain([home.join("config.toml"), "/etc/codex/config.toml".into()]);
+    let (file, name, is_on) = layers.find_map(|file| {
+        let config = read(&file)?;
+        ["hooks", "codex_hooks"]
+            .into_iter()
+            .find_map(|name| Some((file.clone(), name, config.get("features")?.get(name)?.as_bool()?)))
+    })?;
+    (!is_on).then(|| format!("`features.{name}` is false in {}, so the hooks cannot run; remove it", file.display()))
 }

@@ -20,10 +20,11 @@ const TABLE: HookTable = HookTable {
     holding: &["UserPromptSubmit", "PreToolUse", "PostToolUse"],
     waiting: &["PermissionRequest", "Stop"],
     passing: &["SessionStart", "SubagentStop", "SessionEnd"],
-    units_per_second: 1,
     default_seconds: 600.0,
-    status_field: "statusMessage",
-    can_fail_closed: true,
+    exit_seconds: 3,
+    status_field: Some("statusMessage"),
+    failure_field: Some("onFailure"),
+    ..HookTable::USUAL
 };
 const EXEC: &[&str] = &["exec", "e"];
 const DAEMON_PATIENCE: Duration = Duration::from_secs(2);
@@ -110,7 +111,7 @@ impl Hooks for Codex {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        super::home(environment).map(|home| config::obstacles(&home, &TABLE)).unwrap_or_default()
+        super::home(environment).map(|home| config::obstacles(&home, &TABLE, environment)).unwrap_or_default()
     }
 }
 

@@ -6,6 +6,7 @@ mod fork;
 mod hook;
 mod names;
 mod outcome;
+mod review;
 mod rollout;
 mod telemetry;
 mod tools;

@@ -20,8 +20,8 @@ const TABLE: HookTable = HookTable {
     passing: &["SessionStart", "Notification", "AfterAgent", "SessionEnd"],
     units_per_second: 1000,
     default_seconds: 60.0,
-    status_field: "name",
-    can_fail_closed: false,
+    status_field: Some("name"),
+    ..HookTable::USUAL
 };
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
@@ -86,8 +86,6 @@ impl Hooks for Gemini {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        let settings = settings_file(environment).and_then(|file| hooks::read_settings(&file)).unwrap_or_default();
-        let is_off = settings["hooksConfig"]["enabled"] == false;
-        Vec::from_iter(is_off.then(|| "`hooksConfig.enabled` is false, so no hook runs; remove it".into()))
+        settings_file(environment).map(|file| super::settings::obstacles(&file, environment)).unwrap_or_default()
     }
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod chat;
 mod hook;
+mod settings;
 mod telemetry;
 mod tools;
 

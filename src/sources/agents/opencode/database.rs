@@ -1,17 +1,19 @@
 //! Reads OpenCode's live database, read-only, in sweeps over the messages that have changed.
 
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
+use std::time::SystemTime;
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
+use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::message::{Message, Session};
+use super::version2;
 use crate::model::event::Timestamp;
-use crate::sources::kit::json;
+use crate::sources::kit::database::{bounded, connect, has_table, json_in, rows, unreadable};
+use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::{Thread, recall};
-use crate::sources::{Batch, BatchReader, Fault, LONGEST_RECORD, LogFile};
+use crate::sources::{Batch, BatchReader, Fault, LogFile};
 
 const BATCH_RECORDS: usize = 400;
 const BATCH_BYTES: usize = 4 << 20;
@@ -39,49 +41,84 @@ struct Position {
     unfinished: Vec<String>,
 }
 
+/// An upgraded database has the tables of both.
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    One,
+    Two,
+}
+
+impl Version {
+    /// Its table of sessions and its table of messages.
+    fn tables(self) -> (&'static str, &'static str) {
+        match self {
+            Self::One => ("session", "message"),
+            Self::Two => ("session_v2", "session_message"),
+        }
+    }
+}
+
 pub struct Database {
+    sweeps: [Sweep; 2],
+}
+
+/// The reading of one version's tables.
+struct Sweep {
+    agent: &'static str,
+    version: Version,
     path: PathBuf,
     position: Position,
     /// What is left of the sweep, the next last.
     waiting: Option<(Connection, Mark, Vec<Place>)>,
     /// A sweep that was taken up again has not seen what changed behind it.
     needs_another_sweep: bool,
-}
-
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    connection.busy_timeout(Duration::from_secs(2)).map(|()| connection)
-}
-
-pub fn is_opencodes(path: &Path) -> bool {
-    let sql = "SELECT part.data, message.data, session.directory FROM part, message, session";
-    connect(path).is_ok_and(|connection| connection.prepare(sql).is_ok())
+    is_done: bool,
 }
 
 impl BatchReader for Database {
     fn next_batch(&mut self) -> Result<Batch, Fault> {
-        let before = self.position.clone();
-        self.read_batch().map_err(|error| {
-            self.position = before;
-            Fault::Invalid(format!("not an OpenCode database that sb can read ({error}); a newer sb may know it"))
-        })
+        let Some(sweep) = self.sweeps.iter_mut().find(|sweep| !sweep.is_done) else { return Ok(Batch::default()) };
+        let before = sweep.position.clone();
+        let batch = sweep.read_batch().map_err(|error| {
+            sweep.position = before;
+            unreadable(sweep.agent, &error)
+        })?;
+        sweep.is_done = !batch.has_more;
+        Ok(Batch { has_more: self.sweeps.iter().any(|sweep| !sweep.is_done), ..batch })
     }
 
     fn save(&self) -> Vec<u8> {
-        postcard::to_stdvec(&self.position).unwrap_or_default()
+        postcard::to_stdvec(&(&self.sweeps[0].position, &self.sweeps[1].position)).unwrap_or_default()
     }
 }
 
 impl Database {
-    pub fn open(log: &LogFile<'_>, saved: Option<&[u8]>) -> Self {
-        Self { path: log.path.to_owned(), position: recall(saved), waiting: None, needs_another_sweep: false }
+    pub fn open(agent: &'static str, log: &LogFile<'_>, saved: Option<&[u8]>) -> Self {
+        let (first, second) = recall(saved);
+        let has = |table| connect(log.path).is_ok_and(|connection| has_table(&connection, table));
+        let has_two = has("session_v2");
+        let sweep = |version, position, is_done| Sweep {
+            agent,
+            version,
+            path: log.path.to_owned(),
+            position,
+            waiting: None,
+            needs_another_sweep: false,
+            is_done,
+        };
+        Self { sweeps: [sweep(Version::One, first, has_two && !has("message")), sweep(Version::Two, second, !has_two)] }
     }
+}
 
+impl Sweep {
     fn start_sweep(&self) -> rusqlite::Result<(Connection, Mark, Vec<Place>)> {
         let (connection, Position { done, sweep, unfinished }) = (connect(&self.path)?, &self.position);
         let now = Timestamp::from(SystemTime::now()).micros() / 1000;
-        let sql = "SELECT time_created, id, time_updated, rowid FROM message \
-                   WHERE time_updated >= ? OR rowid > ? OR id IN (SELECT value FROM json_each(?))";
+        let sql = &format!(
+            "SELECT time_created, id, time_updated, rowid FROM {} \
+             WHERE time_updated >= ? OR rowid > ? OR id IN (SELECT value FROM json_each(?))",
+            self.version.tables().1
+        );
         let (mut next, mut places) = (*done, Vec::new());
         let mut statement = connection.prepare(sql)?;
         let mut rows = statement.query(params![done.updated, done.row, Value::from(unfinished.clone()).to_string()])?;
@@ -103,7 +140,8 @@ impl Database {
     fn read_batch(&mut self) -> rusqlite::Result<Batch> {
         let is_resumed = self.waiting.is_none() && self.position.sweep.is_some();
         let (mut connection, next, mut places) = self.waiting.take().map_or_else(|| self.start_sweep(), Ok)?;
-        let mut reading = Reading { batch: Batch::default(), bytes: 0, session: None };
+        let mut reading =
+            Reading { agent: self.agent, version: self.version, batch: Batch::default(), bytes: 0, session: None };
         let view = connection.transaction()?;
         while reading.batch.records.len() < BATCH_RECORDS
             && reading.bytes < BATCH_BYTES
@@ -130,56 +168,71 @@ impl Database {
 }
 
 struct Reading {
+    agent: &'static str,
+    version: Version,
     batch: Batch,
     bytes: usize,
     session: Option<Session>,
 }
 
 impl Reading {
-    /// The JSON in a row whose columns are an id and its data. A bad row is reported.
-    fn data(&mut self, row: &Row) -> rusqlite::Result<(String, Option<Value>)> {
-        let id: String = row.get(0)?;
-        let parsed = match row.get_ref(1)?.as_bytes_or_null()? {
-            Some(bytes) => {
-                self.bytes += bytes.len();
-                json::mended_object(bytes).map_err(|_| "is not valid JSON")
-            }
-            None => Err("is over the limit of 32 MiB"),
-        };
-        let data = parsed.map_err(|cause| self.batch.faults.push(Fault::Invalid(format!("row {id} {cause}")))).ok();
-        Ok((id, data))
+    /// The JSON in a row that has an `id` and `data`. A bad row is reported.
+    fn data(&mut self, row: &Value) -> Option<(String, Value)> {
+        let id = row["id"].owned().unwrap_or_default();
+        self.bytes += row["data"].as_str().map_or(0, str::len);
+        let data = json_in(&row["data"], &id).map_err(|fault| self.batch.faults.push(fault)).ok()?;
+        Some((id, data))
     }
 
     /// Returns whether the message is finished.
     fn message(&mut self, view: &Connection, id: &str) -> rusqlite::Result<bool> {
-        let given = params![id, LONGEST_RECORD as i64];
-        let sql = "SELECT id, iif(octet_length(data) <= ?2, data, NULL), session_id FROM message WHERE id = ?1";
-        let found = view.prepare_cached(sql)?.query_row(given, |row| Ok((self.data(row)?, row.get::<_, String>(2)?)));
-        let Some(((id, Some(data)), session_id)) = found.optional()? else { return Ok(true) };
-        let sql = "SELECT id, iif(octet_length(data) <= ?2, data, NULL) FROM part WHERE message_id = ?1 ORDER BY id";
-        let parts: Vec<_> =
-            view.prepare_cached(sql)?.query_map(given, |row| self.data(row))?.collect::<Result<_, _>>()?;
-        let parts = parts.into_iter().filter_map(|(id, part)| Some((id, part?))).collect();
+        let found = match self.version {
+            Version::One => self.with_parts(view, id)?,
+            Version::Two => self.whole(view, id)?,
+        };
+        let Some((session_id, message)) = found else { return Ok(true) };
         if self.session.as_ref().is_none_or(|session| session.thread.id != session_id) {
             self.session = self.find_session(view, &session_id)?;
-            self.session.iter().for_each(|session| session.introduce(&mut self.batch));
+            if let Some(session) = &self.session {
+                session.introduce(&mut self.batch);
+            }
         }
-        Ok(self.session.as_ref().is_none_or(|session| session.write(Message { id, data, parts }, &mut self.batch)))
+        Ok(self.session.as_ref().is_none_or(|session| session.write(message, &mut self.batch)))
+    }
+
+    /// A message of version 1, and its session.
+    fn with_parts(&mut self, view: &Connection, id: &str) -> rusqlite::Result<Option<(String, Message)>> {
+        let sql = format!("SELECT id, {} AS data, session_id FROM message WHERE id = ?", bounded("data"));
+        let Some(row) = rows(view, &sql, [id])?.pop() else { return Ok(None) };
+        let Some((id, data)) = self.data(&row) else { return Ok(None) };
+        let sql = format!("SELECT id, {} AS data FROM part WHERE message_id = ? ORDER BY id", bounded("data"));
+        let parts = rows(view, &sql, [&id])?.iter().filter_map(|row| self.data(row)).collect();
+        Ok(row["session_id"].owned().map(|session| (session, Message { id, data, parts })))
+    }
+
+    /// The same of version 2, unless it is one of the copies that the upgrade made.
+    fn whole(&mut self, view: &Connection, id: &str) -> rusqlite::Result<Option<(String, Message)>> {
+        if has_table(view, "message") && view.prepare_cached("SELECT 1 FROM message WHERE id = ?")?.exists([id])? {
+            return Ok(None);
+        }
+        let sql = format!("SELECT id, {} AS data, session_id, type FROM session_message WHERE id = ?", bounded("data"));
+        let Some(row) = rows(view, &sql, [id])?.pop() else { return Ok(None) };
+        let Some((id, data)) = self.data(&row) else { return Ok(None) };
+        let message = version2::message(id, row["type"].text().unwrap_or_default(), data);
+        Ok(row["session_id"].owned().zip(message.map_err(|fault| self.batch.faults.push(fault)).ok().flatten()))
     }
 
     fn find_session(&mut self, view: &Connection, id: &str) -> rusqlite::Result<Option<Session>> {
-        let sql = "SELECT parent_id, directory, title, time_created FROM session WHERE id = ?";
-        let found = view.prepare_cached(sql)?.query_row([id], |row| {
-            let text =
-                |column: usize| Some(String::from_utf8_lossy(row.get_ref(column).ok()?.as_bytes().ok()?).into_owned());
-            let created = Timestamp::from_millis(row.get(3)?);
-            Ok(Thread::new(id, text(0).as_deref()).map(|thread| Session {
-                thread,
-                directory: text(1),
-                title: text(2),
-                created,
-            }))
-        });
-        Ok(found.optional()?.and_then(|session| session.map_err(|fault| self.batch.faults.push(fault)).ok()))
+        let sql =
+            format!("SELECT parent_id, directory, title, time_created FROM {} WHERE id = ?", self.version.tables().0);
+        let Some(row) = rows(view, &sql, [id])?.pop() else { return Ok(None) };
+        let thread = Thread::new(id, row["parent_id"].text()).map_err(|fault| self.batch.faults.push(fault)).ok();
+        Ok(thread.map(|thread| Session {
+            agent: self.agent,
+            thread,
+            directory: row["directory"].owned(),
+            title: row["title"].owned(),
+            created: Timestamp::from_millis(row["time_created"].as_i64().unwrap_or(0)),
+        }))
     }
 }

@@ -3,35 +3,34 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::OpenCode;
+use super::{BuiltOnOpenCode, Product};
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, ToolInput};
-use crate::os::system::Environment;
+use crate::os::process;
+use crate::os::system::{Environment, read_text};
 use crate::sources::Source;
-use crate::sources::hooks::{Caller, Edit, HookCall, Hooks, Installed, Point, Registration, Reply, SettingsFault};
+use crate::sources::hooks::{Caller, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault};
+use crate::sources::kit::database::{connect, has_table};
 use crate::sources::kit::json::Loose;
 
-const PLUGIN: &str = include_str!("../../../../plugins/opencode.ts");
-const COMMAND_LINE: &str = "const COMMAND: string = ";
-const EVENTS: [&str; 5] = ["chat.message", "chat.params", "tool.execute.before", "permission.asked", "session.idle"];
+const PLUGIN: Plugin = Plugin {
+    source: include_str!("../../../../plugins/opencode.ts"),
+    events: &["chat.message", "chat.params", "tool.execute.before", "permission.asked", "session.idle"],
+};
 
-fn command_in(plugin: &str) -> Option<String> {
-    serde_json::from_str(plugin.lines().find_map(|line| line.strip_prefix(COMMAND_LINE)?.strip_suffix(';'))?).ok()
+/// Version 2 runs every session in one service, so its clients tell whether a person attends.
+fn has_attended_client(name: &str) -> Option<bool> {
+    let clients =
+        process::list().into_iter().map(|it| it.words()).filter(|words| process::program_name(words).starts_with(name));
+    clients
+        .filter(|words| !words.iter().any(|word| word == "serve"))
+        .map(|words| !words.iter().any(|word| word == "run"))
+        .max()
 }
 
-fn register(text: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
-    if !text.is_empty() && command_in(text).is_none() {
-        return Err((0, "this is not sb's plugin; give it another name, then try again".into()));
-    }
-    Ok(registration.map_or_else(String::new, |Registration { command, fails_closed }| {
-        let plugin = PLUGIN.replacen("boolean = false", &format!("boolean = {fails_closed}"), 1);
-        plugin.replacen("\"sb hook opencode\"", &json!(command).to_string(), 1)
-    }))
-}
-
-impl Hooks for OpenCode {
+impl<P: Product> Hooks for BuiltOnOpenCode<P> {
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let event_name = input["hook_event_name"].owned().ok_or("`hook_event_name` is missing")?;
         let given = input.get("input").unwrap_or(&input["event"]["properties"]);
@@ -53,15 +52,23 @@ impl Hooks for OpenCode {
             }
             _ => Point::Passing,
         };
-        let agent = Caller::named(super::NAME);
-        let interactive = agent.as_ref().map(|agent| !agent.has_any(&["run"]));
+        let (agent, interactive) = match Caller::named(P::NAME) {
+            // Other sessions share the service, so it must never be signalled for this one.
+            Some(agent) if agent.has_any(&["--service"]) => {
+                (None, if matches!(point, Point::Prompt { .. }) { has_attended_client(P::NAME) } else { None })
+            }
+            agent => {
+                let interactive = agent.as_ref().map(|agent| !agent.has_any(&["run"]));
+                (agent, interactive)
+            }
+        };
         let mut events = Vec::from_iter(agent.as_ref().map(|agent| Event::of(&session_id, agent.seen())));
         if let Point::Tool(ToolInput { name, tool_call_id: Some(id), arguments }) = &point {
             events.push(Event::tool_call(&session_id, id, name, arguments.clone()));
         }
         Ok(HookCall {
             logs: self.log_folders(environment).into_iter().filter(|path| path.is_file()).collect(),
-            info: SessionInfo { interactive, ..super::introduction(&session_id, input["cwd"].text()) },
+            info: SessionInfo { interactive, ..super::introduction(P::NAME, &session_id, input["cwd"].text()) },
             event_name,
             session_id,
             point,
@@ -72,11 +79,7 @@ impl Hooks for OpenCode {
     }
 
     fn reply(&self, _: &HookCall, reply: Reply<'_>) -> Value {
-        match reply {
-            Reply::Stop(why) => json!({"decision": "deny", "continue": false, "reason": why}),
-            Reply::Refuse(why) => json!({"decision": "deny", "reason": why}),
-            Reply::Permit => json!({"decision": "allow"}),
-        }
+        Plugin::reply(reply)
     }
 
     /// A plugin is never timed out.
@@ -86,12 +89,30 @@ impl Hooks for OpenCode {
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
         let config = environment.folder("XDG_CONFIG_HOME", ".config");
-        Vec::from_iter(config.map(|config| (config.join("opencode/plugins/sb.ts"), register as Edit)))
+        Vec::from_iter(config.map(|config| {
+            (config.join(P::NAME).join("plugins/sb.ts"), (|text, wanted| PLUGIN.register(text, wanted)) as Edit)
+        }))
     }
 
     fn installed(&self, plugin: &str) -> Result<Installed, SettingsFault> {
-        let command = command_in(plugin);
-        let (events, missing_events) = EVENTS.map(str::to_owned).into_iter().partition(|_| command.is_some());
-        Ok(Installed { command, events, missing_events })
+        Ok(PLUGIN.installed(plugin))
+    }
+
+    fn obstacles(&self, environment: &Environment) -> Vec<String> {
+        let plugin =
+            self.settings_files(environment).first().and_then(|(file, _)| read_text(file).ok()?).unwrap_or_default();
+        let is_upgraded = |log: &PathBuf| log.is_file() && connect(log).is_ok_and(|it| has_table(&it, "session_v2"));
+        let mut found = Vec::new();
+        if !plugin.contains("export default") && self.log_folders(environment).iter().any(is_upgraded) {
+            found.push(format!(
+                "version 2 does not load this older plugin, so it cannot run; run `sb hooks install {}`",
+                P::NAME
+            ));
+        }
+        let pure = format!("{}_PURE", P::NAME.to_uppercase());
+        if environment.get(&pure).is_some_and(|value| matches!(value, "1" | "true")) {
+            found.push(format!("{pure} is set, so the plugin cannot run; unset it"));
+        }
+        found
     }
 }

@@ -12,6 +12,7 @@ use crate::sources::{Batch, Fault};
 const BOOKKEEPING: &[&str] = &["agent", "file", "patch", "snapshot", "subtask"];
 
 pub struct Session {
+    pub agent: &'static str,
     pub thread: Thread,
     pub directory: Option<String>,
     pub title: Option<String>,
@@ -29,7 +30,7 @@ impl Session {
     pub fn introduce(&self, batch: &mut Batch) {
         // This is its name until the model has given it one.
         let title = self.title.clone().filter(|title| !title.starts_with("New session - "));
-        let info = SessionInfo { title, ..super::introduction(&self.thread.id, self.directory.as_deref()) };
+        let info = SessionInfo { title, ..super::introduction(self.agent, &self.thread.id, self.directory.as_deref()) };
         Writer { records: &mut batch.records, thread: &self.thread, ts: self.created, key: "" }.introduce(info);
     }
 
@@ -45,6 +46,21 @@ impl Session {
         match data["role"].text().unwrap_or_default() {
             "user" => prompt(&parts, out),
             "assistant" => response(&data, parts, out, &mut batch.faults),
+            "compaction" if data["status"] == "running" => false,
+            "compaction" => {
+                out.spend(Usage { aside: Some(true), ..usage_of(&data, &data).unwrap_or_default() });
+                if data["status"] != "failed" {
+                    out.add(Kind::ContextCompacted(Compaction::default()), "");
+                }
+                true
+            }
+            // A turn that was cut short between two responses has no other sign of it.
+            "idle" => {
+                if data["outcome"] == "interrupted" {
+                    out.end_turn(TurnEnd::INTERRUPTED);
+                }
+                true
+            }
             other => {
                 batch.faults.push(Fault::UnknownType(other.to_owned()));
                 true
@@ -111,6 +127,12 @@ fn response(data: &Value, parts: Vec<(String, Value)>, out: &mut Writer<'_>, fau
 
 /// Returns whether `step` had any tokens.
 fn add_usage(step: &Value, message: &Value, part: &str, out: &mut Writer<'_>) -> bool {
+    let Some(usage) = usage_of(step, message) else { return false };
+    out.add(Kind::Usage(usage), part);
+    true
+}
+
+fn usage_of(step: &Value, message: &Value) -> Option<Usage> {
     let tokens = &step["tokens"];
     let [input, output, reasoning, cache_read, cache_write] = [
         &tokens["input"],
@@ -122,19 +144,17 @@ fn add_usage(step: &Value, message: &Value, part: &str, out: &mut Writer<'_>) ->
     .map(|count| count.count().unwrap_or(0));
     let without_reasoning = input + output + cache_read + cache_write;
     if without_reasoning + reasoning == 0 {
-        return false;
+        return None;
     }
     // Some versions count reasoning in the output as well, which the total gives away.
     let reasoning = if tokens["total"].count() == Some(without_reasoning) { 0 } else { reasoning };
-    let usage = Usage {
+    Some(Usage {
         provider: message["providerID"].owned(),
         model: message["modelID"].owned(),
         // It writes 0 for a subscription and for a model that it has no price for.
         estimated_cost_usd: step["cost"].as_f64().filter(|cost| *cost > 0.0),
         ..Usage::from_prompt(input + cache_read + cache_write, cache_read, cache_write, output + reasoning)
-    };
-    out.add(Kind::Usage(usage), part);
-    true
+    })
 }
 
 fn tool(mut part: Value, part_id: &str, out: &mut Writer<'_>) {
@@ -167,7 +187,10 @@ pub fn ending_of_output(result: &Value) -> Ending {
 
 fn ending_of_error(error: &str) -> Ending {
     let error = error.trim_start_matches("Error: ");
-    if error.starts_with("The user rejected") || error.starts_with("Tool execution aborted") {
+    if error.starts_with("The user rejected")
+        || error.starts_with("Tool execution aborted")
+        || error.starts_with("Tool execution interrupted")
+    {
         Ending::DeniedByUser
     } else if error.starts_with("sb: ") {
         // A plugin denies by throwing, so only its words tell a denial from a fault.

@@ -6,12 +6,15 @@ mod message;
 mod storage;
 mod telemetry;
 mod tools;
+mod version2;
 
 use std::path::{Path, PathBuf};
 
 use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::hooks::Hooks;
+use crate::sources::kit::database::answers;
+use crate::sources::kit::files::{entries, name_of};
 use crate::sources::kit::telemetry::Mapping;
 use crate::sources::kit::thread::command_in;
 use crate::sources::kit::thread::words;
@@ -19,13 +22,31 @@ use crate::sources::{Continuation, Layout, Source};
 
 const NAME: &str = "opencode";
 
+/// What sets apart one of the agents that share OpenCode's code.
+pub trait Product: Sync + 'static {
+    const NAME: &str;
+    const TITLE: &str;
+    /// The one that names its database is first.
+    const VARIABLES: &[&str];
+}
+
+pub struct BuiltOnOpenCode<P>(pub P);
+
 pub struct OpenCode;
 
+pub const OPENCODE: BuiltOnOpenCode<OpenCode> = BuiltOnOpenCode(OpenCode);
+
+impl Product for OpenCode {
+    const NAME: &str = NAME;
+    const TITLE: &str = "OpenCode";
+    const VARIABLES: &[&str] = &["OPENCODE_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME"];
+}
+
 /// What is true of every top-level session.
-fn introduction(session_id: &str, cwd: Option<&str>) -> SessionInfo {
-    let resume = command_in(cwd, "opencode --session", session_id);
+fn introduction(agent: &str, session_id: &str, cwd: Option<&str>) -> SessionInfo {
+    let resume = command_in(cwd, &format!("{agent} --session"), session_id);
     SessionInfo {
-        agent: Some(NAME.into()),
+        agent: Some(agent.into()),
         cwd: cwd.map(str::to_owned),
         compacts: Some(true),
         branch_command: Some(format!("{resume} --fork")),
@@ -35,12 +56,11 @@ fn introduction(session_id: &str, cwd: Option<&str>) -> SessionInfo {
 }
 
 /// The usual database, the one that the environment names, and those of other release channels.
-fn databases(data: &Path, environment: &Environment) -> Vec<PathBuf> {
-    let is_channel = |name: &str| name.starts_with("opencode-") && name.ends_with(".db");
-    let files = std::fs::read_dir(data).into_iter().flatten().flatten();
-    let mut found: Vec<_> =
-        files.filter(|file| file.file_name().to_str().is_some_and(is_channel)).map(|file| file.path()).collect();
-    found.extend(["opencode.db"].into_iter().chain(environment.get("OPENCODE_DB")).map(|name| data.join(name)));
+fn databases<P: Product>(data: &Path, environment: &Environment) -> Vec<PathBuf> {
+    let mut found = entries(data);
+    found.retain(|file| name_of(file).starts_with(&format!("{}-", P::NAME)) && name_of(file).ends_with(".db"));
+    found.push(data.join(format!("{}.db", P::NAME)));
+    found.extend(environment.get(P::VARIABLES[0]).map(|name| data.join(name)));
     found.sort();
     found.dedup();
     found
@@ -50,24 +70,26 @@ fn is_json(path: &Path) -> bool {
     crate::sources::has_extension(path, "json")
 }
 
-impl Source for OpenCode {
+impl<P: Product> Source for BuiltOnOpenCode<P> {
     fn name(&self) -> &'static str {
-        NAME
+        P::NAME
     }
 
     fn title(&self) -> &'static str {
-        "OpenCode"
+        P::TITLE
     }
 
     fn variables(&self) -> &'static [&'static str] {
-        &["XDG_DATA_HOME", "XDG_CONFIG_HOME", "OPENCODE_DB"]
+        P::VARIABLES
     }
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        let Some(data) = environment.folder("XDG_DATA_HOME", ".local/share").map(|data| data.join(NAME)) else {
+        let Some(data) = environment.folder("XDG_DATA_HOME", ".local/share").map(|data| data.join(P::NAME)) else {
             return Vec::new();
         };
-        [databases(&data, environment), vec![data.join("storage/session")]].concat()
+        let mut logs = databases::<P>(&data, environment);
+        logs.extend((P::NAME == NAME).then(|| data.join("storage/session")));
+        logs
     }
 
     /// A database is named by its own path, and may be called anything.
@@ -80,20 +102,28 @@ impl Source for OpenCode {
     }
 
     fn recognises(&self, path: &Path, head: &str) -> bool {
-        let is_database = head.starts_with("SQLite format 3\0") && database::is_opencodes(path);
-        is_database || is_json(path) && storage::root_of(path).is_some()
+        let queries = [
+            "SELECT part.data, session.directory FROM part, message, session",
+            "SELECT data FROM session_message, session_v2",
+        ];
+        let is_database = || queries.iter().any(|sql| answers(path, head, sql));
+        // Only the file's name tells one product's database from another's.
+        if P::NAME != NAME {
+            return name_of(path).starts_with(P::NAME) && is_database();
+        }
+        is_database() || is_json(path) && storage::root_of(path).is_some()
     }
 
     fn layout(&self, log: &Path) -> Layout {
         if is_json(log) {
             Layout::Batches(|log, saved| Box::new(storage::Storage::open(log, saved)))
         } else {
-            Layout::Batches(|log, saved| Box::new(database::Database::open(log, saved)))
+            Layout::Batches(|log, saved| Box::new(database::Database::open(P::NAME, log, saved)))
         }
     }
 
     fn telemetry(&self) -> Option<&'static Mapping> {
-        Some(&telemetry::MAPPING)
+        (P::NAME == NAME).then_some(&telemetry::MAPPING)
     }
 
     fn hooks(&self) -> Option<&dyn Hooks> {
@@ -112,6 +142,6 @@ impl Source for OpenCode {
             Continuation::ForkElsewhere => return None,
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[NAME], &prompt.map(|prompt| vec!["run", prompt]).unwrap_or_default(), history]))
+        Some(words(&[&[P::NAME], &prompt.map(|prompt| vec!["run", prompt]).unwrap_or_default(), history]))
     }
 }

@@ -65,6 +65,7 @@ impl BatchReader for Storage {
         let (info, id) = (read(&self.path)?, name(&self.path));
         let root = root_of(&self.path).unwrap_or(&self.path);
         let session = Session {
+            agent: super::NAME,
             thread: Thread::new(info["id"].text().unwrap_or(&id), info["parentID"].text())?,
             directory: info["directory"].owned(),
             title: info["title"].owned(),

@@ -6,8 +6,12 @@ use crate::sources::kit::telemetry::conventions::{self, Role};
 use crate::sources::kit::telemetry::{Item, Mapping};
 use crate::sources::kit::thread::{Ending, FINISHED, Writer};
 
-pub const MAPPING: Mapping =
-    Mapping { service: "opencode", prefix: "opencode.", write, introduction: super::introduction };
+pub const MAPPING: Mapping = Mapping {
+    service: "opencode",
+    prefix: "opencode.",
+    write,
+    introduction: |id, cwd| super::introduction(super::NAME, id, cwd),
+};
 
 fn write(item: &Item, out: &mut Writer<'_>) {
     // A request that offers no tools names the session, and is not in its history.

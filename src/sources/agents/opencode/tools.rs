@@ -6,6 +6,7 @@ use crate::sources::kit::tools::{announce_list, lists_names_only};
 
 pub const TOOLS: &[Tool] = &[
     Tool::new("bash", Shell),
+    Tool::new("shell", Shell),
     Tool::new("read", Read),
     Tool::new("edit", Edit),
     Tool::new("multiedit", Edit),

@@ -1,6 +1,6 @@
 //! `sb hooks install`, `status` and `uninstall`.
 
-use crate::support::{Claude, Sandbox};
+use crate::support::{Background, Claude, SB, Sandbox};
 
 const SETTINGS: &str = ".claude/settings.json";
 const OWN: &str = r#"{
@@ -62,4 +62,74 @@ fn broken_settings_are_named_by_line_and_left_alone() {
     sandbox.write(SETTINGS, "{\n  \"model\": }\n");
     sandbox.run("hooks install claude --yes").fails(1, "settings.json:2");
     assert_eq!(sandbox.read(SETTINGS), "{\n  \"model\": }\n");
+}
+
+#[test]
+fn whatever_keeps_the_hooks_from_running_is_named_in_every_layer() {
+    let cases = [
+        ("claude", SETTINGS, "{\n// mine\n}", "settings.json:2"),
+        ("claude", SETTINGS, r#"{"hooks": {}, "model": "opus", "hooks": {}}"#, "twice"),
+        ("claude", "shop/.claude/settings.local.json", r#"{"disableAllHooks": true}"#, "settings.local.json"),
+        ("codex", ".codex/hooks.json", "{\"hooks\": {},}", "hooks.json:"),
+        ("codex", ".codex/config.toml", "[features]\nhooks = false\n", "features.hooks"),
+        (
+            "gemini",
+            "shop/.gemini/settings.json",
+            r#"{"hooksConfig": {"enabled": false}} // off"#,
+            "hooksConfig.enabled",
+        ),
+        ("qwen", ".qwen/settings.json", "{/* \"a\" */ \"disableAllHooks\": true}", "disableAllHooks"),
+        (
+            "kimi",
+            ".kimi-code/config.toml",
+            "[[hooks]]\nevent = 'Stop'\ncommand = 'x'\nfail_mode = 'closed'\n",
+            "fail_mode",
+        ),
+    ];
+    for (agent, file, text, cause) in cases {
+        let sandbox = Sandbox::new();
+        sandbox.write("shop/README", "");
+        sandbox.write(file, text);
+        let in_shop =
+            |line: &str| Background::start(sandbox.command(line).current_dir(sandbox.path("shop")), "").finish();
+        for line in [format!("hooks install {agent} --yes"), format!("hooks status {agent}"), "doctor".into()] {
+            let said = in_shop(&line).stdout;
+            assert!(said.lines().any(|line| line.contains(cause) && line.contains("cannot run")), "{line}: {said}");
+        }
+        assert_eq!(in_shop("doctor").code, 3);
+        sandbox.ok(&format!("hooks uninstall {agent} --yes"));
+        assert_eq!(sandbox.read(file), text);
+    }
+}
+
+#[test]
+fn the_hooks_outlive_an_upgrade_that_moves_a_link() {
+    let sandbox = Sandbox::new();
+    let (program, link) = (sandbox.write("Cellar/1/sb", ""), sandbox.write("bin/README", "").with_file_name("sb"));
+    // Another process copies it, since one that any thread here had open for writing could not be run.
+    assert!(sandbox.program("install").arg(SB).arg(&program).status().unwrap().success());
+    std::os::unix::fs::symlink(program, link).unwrap();
+    let shell = |line: &str| Background::start(sandbox.program("sh").args(["-c", line]), "").finish().ok();
+    shell("PATH=$HOME/bin:$PATH sb hooks install claude --yes");
+    std::fs::rename(sandbox.path("Cellar/1"), sandbox.path("Cellar/2")).unwrap();
+    std::fs::remove_file(sandbox.path("bin/sb")).unwrap();
+    std::os::unix::fs::symlink(sandbox.path("Cellar/2/sb"), sandbox.path("bin/sb")).unwrap();
+    let status = shell("Cellar/2/sb hooks status claude --json").json();
+    assert_eq!(status["problems"], serde_json::json!([]));
+    shell(&format!(
+        r#"echo '{{"session_id": "s", "hook_event_name": "Stop"}}' | {}"#,
+        status["command"].as_str().unwrap()
+    ));
+    assert_eq!(sandbox.json("health s")["control"], "gated");
+}
+
+#[test]
+fn every_config_folder_with_hooks_is_read_and_checked() {
+    let sandbox = Sandbox::new();
+    let mut claude = Claude::new(&sandbox, "at-work");
+    sandbox.write("work/projects/-shop/at-work.jsonl", claude.record("user", serde_json::json!({"content": "Go"})));
+    sandbox.run("health at-work").fails(1, "at-work");
+    Background::start(sandbox.command("hooks install claude --yes").env("CLAUDE_CONFIG_DIR", "work"), "").finish().ok();
+    assert_eq!(sandbox.json("health at-work")["title"], "Go");
+    assert!(sandbox.ok("doctor").contains("work/settings.json"));
 }

@@ -46,7 +46,9 @@ fn every_recorded_session_has_its_true_counts() {
             for field in ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "tool_calls"] {
                 let count = |health: &Value| health["budget"][field.replace("write", "creation")].as_u64().unwrap_or(0);
                 let own = count(&health) - health["subagents"].as_array().unwrap().iter().map(count).sum::<u64>();
-                assert_eq!(own, *session["visible_in_files"].get(field).unwrap_or(&session[field]), "{case:?} {field}");
+                // Only a killed run leaves no total of its own.
+                let visible = session["visible_in_files"].get(field).filter(|_| session["ended"] != "completed");
+                assert_eq!(own, *visible.unwrap_or(&session[field]), "{case:?} {field}");
             }
         }
     }

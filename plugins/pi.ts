@@ -1,0 +1,57 @@
+// For Pi.
+import { type Answer, ask, endCalls, isRefusal } from "./ask.js";
+
+interface Event {
+  type: string;
+  source?: string;
+  toolName?: string;
+  toolCallId?: string;
+  input?: unknown;
+}
+
+interface Context {
+  cwd: string;
+  hasUI: boolean;
+  model?: { contextWindow?: number };
+  signal?: AbortSignal;
+  sessionManager: { getSessionId(): string; getSessionFile(): string | undefined };
+  ui: { notify(message: string, level: "warning"): void };
+  abort(): void;
+}
+
+interface Pi {
+  on(name: string, handler: (event: Event, context: Context) => Promise<object | void>): void;
+}
+
+const pass = async ({ type, source, toolName, toolCallId, input }: Event, context: Context): Promise<Answer> => {
+  const id = context.sessionManager.getSessionId();
+  const call = {
+    hook_event_name: type,
+    session_id: id,
+    transcript_path: context.sessionManager.getSessionFile(),
+    cwd: context.cwd,
+    has_ui: context.hasUI,
+    context_window: context.model?.contextWindow,
+    event: { type, source, toolName, toolCallId, input },
+  };
+  const show = (message: string): void =>
+    context.hasUI ? context.ui.notify(message.trim(), "warning") : console.error(message.trim());
+  // Esc ends the wait.
+  const { signal } = context;
+  const end = (): void => endCalls(id);
+  signal?.addEventListener("abort", end);
+  return ask(id, call, show).finally(() => signal?.removeEventListener("abort", end));
+};
+
+export default (pi: Pi): void => {
+  pi.on("input", async (event, context) => ({ action: isRefusal(await pass(event, context)) ? "handled" : "continue" }));
+  // It comes before each request to the model.
+  pi.on("context", async (event, context) => {
+    if (isRefusal(await pass(event, context))) context.abort();
+  });
+  pi.on("tool_call", async (event, context) => {
+    const answer = await pass(event, context);
+    if (isRefusal(answer)) return { block: true, reason: answer.reason, terminate: answer.continue === false };
+  });
+  for (const name of ["agent_end", "session_shutdown"]) pi.on(name, async (event, context) => void (await pass(event, context)));
+};

@@ -1,0 +1,151 @@
+//! Turns the lines of `events.jsonl` into events. A subagent's lines are in the same file.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::older_usage::OlderUsage;
+use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
+use crate::model::event::{Kind, Presence, Timestamp};
+use crate::sources::hooks::presence;
+use crate::sources::kit::files::name_of;
+use crate::sources::kit::json::{self, Loose};
+use crate::sources::kit::json_log::{Dialect, Line};
+use crate::sources::kit::thread::{Ending, FINISHED, Thread, Writer};
+use crate::sources::{Fault, Record};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Events {
+    session: Option<String>,
+    cwd: Option<String>,
+    older: OlderUsage,
+}
+
+impl Dialect for Events {
+    fn read(&mut self, mut record: Value, line: &mut Line<'_>) -> Result<(), Fault> {
+        let (kind, mut data) = (record["type"].owned().unwrap_or_default(), record.remove("data"));
+        if !kind.contains('.') && kind != "abort" {
+            return Err(if kind.is_empty() {
+                Fault::Invalid("the record has no `type`".into())
+            } else {
+                Fault::UnknownType(kind)
+            });
+        }
+        let named = data["sessionId"].owned().filter(|_| kind == "session.start");
+        let session = self.session.clone().or(named).unwrap_or_else(|| id_by_place(line.path));
+        let thread = Thread::new(record["agentId"].text().unwrap_or(&session), Some(&session))?;
+        let (path, is_first) = (line.path, self.session.replace(session.clone()).is_none());
+        let out = &mut line.writer(&thread);
+        if is_first || kind == "subagent.started" {
+            self.cwd = self.cwd.take().or(data["context"]["cwd"].owned());
+            out.introduce(SessionInfo {
+                title: data["agentDescription"].owned(),
+                ..super::introduction(&thread.id, self.cwd.as_deref())
+            });
+        }
+        // It has dozens of types of event, of which these tell of the work.
+        match kind.as_str() {
+            "session.start" | "session.resume" => out.switch_branch(data["context"]["branch"].text()),
+            "session.context_changed" => out.switch_branch(data["branch"].text()),
+            "session.title_changed" => {
+                out.describe(SessionInfo { title: data["title"].owned(), ..SessionInfo::default() })
+            }
+            "user.message" => out.start_turn(Some(data.remove("content").into_words())),
+            "session.usage_record" => return self.usage(&data["usage"], &session, out),
+            "assistant.reasoning" => out.say(Kind::Thinking, data.remove("content").into_words(), ""),
+            "assistant.message" => {
+                self.older.see_response(path, &session, out.records);
+                respond(data, out);
+            }
+            "tool.execution_complete" => answer(data, out),
+            "permission.requested" => out.add(presence(Presence::Waiting), ""),
+            "permission.completed" => out.add(presence(Presence::Busy), ""),
+            "session.compaction_complete" if data["success"] != false => {
+                let (tokens_before, tokens_after) =
+                    (data["preCompactionTokens"].count(), data["postCompactionTokens"].count());
+                out.add(
+                    Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }),
+                    "",
+                );
+            }
+            "session.error" | "subagent.failed" => {
+                out.fail_turn(data["message"].owned().or(data["error"].owned()).unwrap_or(kind))
+            }
+            "abort" => out.end_turn(TurnEnd::INTERRUPTED),
+            "session.shutdown" => self.older.see_exit(&data["modelMetrics"], path, out),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, now: Timestamp, path: &Path, records: &mut Vec<Record>) -> bool {
+        self.session.as_ref().is_none_or(|session| self.older.settle(now, path, session, records))
+    }
+}
+
+fn id_by_place(log: &Path) -> String {
+    let named = if log.ends_with("events.jsonl") { log.parent().unwrap_or(log) } else { log };
+    name_of(named).trim_end_matches(".jsonl").to_owned()
+}
+
+impl Events {
+    fn usage(&mut self, given: &Value, session: &str, out: &mut Writer<'_>) -> Result<(), Fault> {
+        let keys = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
+        let [prompt, read, write, output] = keys.map(|key| given[key].count().unwrap_or(0));
+        let is_copied = given["accounting"]["sourceSessionId"]
+            .text()
+            .is_some_and(|source| source != session && source != out.thread.id);
+        self.older.see_record(!is_copied);
+        if !is_copied {
+            if let Some(window) = given["maxPromptTokens"].count() {
+                out.describe(SessionInfo { assumed_context_window: Some(window), ..SessionInfo::default() });
+            }
+            let is_aside = given["interactionType"]
+                .text()
+                .is_some_and(|it| it.contains("compaction") || it.contains("background"));
+            out.spend(Usage {
+                model: given["model"].owned(),
+                provider: given["modelProvider"].owned(),
+                aside: is_aside.then_some(true),
+                ..Usage::from_prompt(prompt, read, write, output)
+            });
+        }
+        json::check_named_counts(given, &keys)
+    }
+}
+
+fn respond(mut message: Value, out: &mut Writer<'_>) {
+    out.say(Kind::Thinking, message.remove("reasoningText").into_words(), "");
+    out.say(Kind::Response, message.remove("content").into_words(), "");
+    let calls = message.remove("toolRequests").into_items();
+    if calls.is_empty() && message["phase"] != "commentary" {
+        out.end_turn(FINISHED);
+    }
+    for mut call in calls {
+        let arguments = call.remove("arguments");
+        out.call(call["toolCallId"].text().unwrap_or(out.key), call["name"].text().unwrap_or("tool"), arguments);
+    }
+}
+
+/// A command that ran is a success to Copilot, however it ended.
+fn answer(mut result: Value, out: &mut Writer<'_>) {
+    let text =
+        result["error"]["message"].owned().unwrap_or_else(|| result.remove("result").remove("content").into_words());
+    let ending = match result["error"]["code"].text() {
+        Some("denied") if text.contains("hook") || text.contains("sb: ") => Ending::DeniedByHook,
+        Some("denied" | "rejected") => Ending::DeniedByUser,
+        _ => Ending::failed_if(
+            result["success"] == false || result["shellExecution"]["exitCode"].as_i64().is_some_and(|code| code != 0),
+        ),
+    };
+    // Each command runs in a shell with a new number, which would hide a loop.
+    let text = match text
+        .rsplit_once("<shellId: ")
+        .and_then(|(output, trailer)| Some((output, trailer.split_once(" completed ")?.1)))
+    {
+        Some((output, end)) => format!("{output}<completed {end}"),
+        None => text,
+    };
+    out.result(result["toolCallId"].text().unwrap_or_default(), ending, text);
+}

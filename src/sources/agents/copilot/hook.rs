@@ -1,0 +1,137 @@
+//! Copilot's hook calls and the replies that it obeys. VS Code reads the same file of hooks.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Copilot;
+use crate::model::event::Presence;
+use crate::model::event::payload::SessionInfo;
+use crate::os::process::Signal;
+use crate::os::system::Environment;
+use crate::sources::hooks::{
+    self, Caller, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Shape, Syntax,
+};
+use crate::sources::kit::json::Loose;
+
+/// Under these names its calls have the shape of Claude Code's.
+const TABLE: HookTable = HookTable {
+    agent: super::NAME,
+    holding: &["UserPromptSubmit", "PreToolUse"],
+    waiting: &["PostToolUse", "Stop"],
+    passing: &["SessionStart", "Notification", "SessionEnd"],
+    shape: Shape::Flat,
+    ..HookTable::USUAL
+};
+
+fn settings_file(environment: &Environment) -> Option<PathBuf> {
+    super::home(environment).map(|home| home.join("hooks/sb.json"))
+}
+
+/// VS Code's own chat keeps a transcript elsewhere, with no usage in it.
+fn is_from_editor(input: &Value) -> bool {
+    input["transcript_path"].text().is_some_and(|log| !log.ends_with("events.jsonl"))
+}
+
+impl Hooks for Copilot {
+    fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
+        let field = |names: &[&str]| names.iter().find_map(|name| input[name].text());
+        // A subagent's call names its own session, which the log does not start until later.
+        let session_id = field(&["parent_agent_id", "session_id", "sessionId"]).ok_or("`session_id` is missing")?;
+        let mut tool = hooks::tool_input(&input);
+        if let Some(name) = field(&["toolName"]) {
+            (tool.name, tool.arguments) = (name.to_owned(), input["toolArgs"].clone().decoded());
+        }
+        // Under its other names, a call does not say what it is.
+        let unnamed = if input["toolArgs"].is_null() || !input["toolResult"].is_null() { "" } else { "PreToolUse" };
+        let event = field(&["hook_event_name", "hookEventName"]).unwrap_or(unnamed);
+        let is_subagents = input["agent_id"].is_string();
+        let point = match event {
+            "PreToolUse" => Point::Tool(tool),
+            "PostToolUse" => Point::Step,
+            "UserPromptSubmit" if is_subagents => Point::Step,
+            "UserPromptSubmit" => Point::Prompt { is_from_person: true },
+            "Stop" if !is_subagents => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
+            "SessionEnd" if !is_subagents => Point::Exit,
+            _ => Point::Passing,
+        };
+        let (agent, is_editor) = (Caller::named(super::NAME), is_from_editor(&input));
+        let info = SessionInfo {
+            interactive: agent.as_ref().map(|agent| !agent.has_any(&["-p", "--prompt"])),
+            reports_usage: is_editor.then_some(false),
+            ..super::introduction(session_id, input["cwd"].text())
+        };
+        // An editor's process serves other sessions too.
+        let agent = agent.filter(|agent| !agent.has_any(&["--acp", "--server", "--headless"]));
+        let mut call = HookCall::new(event, session_id, point, info, agent)?;
+        call.logs.extend(
+            super::home(environment).map(|home| home.join(super::SESSIONS).join(session_id).join("events.jsonl")),
+        );
+        if input["notification_type"] == "permission_prompt" {
+            call.tell(hooks::presence(Presence::Waiting));
+        }
+        if is_editor {
+            hooks::tell_without_log(&mut call, &input, &input["tool_response"]);
+        }
+        Ok(call)
+    }
+
+    fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value {
+        let mut fields = hooks::shared_reply(call, reply);
+        if let (Point::Tool(_), Reply::Stop(why) | Reply::Refuse(why)) = (&call.point, reply) {
+            (fields["permissionDecision"], fields["permissionDecisionReason"]) = (json!("deny"), json!(why));
+        }
+        // Only the editor ends a turn for this.
+        if let Reply::Stop(why) = reply
+            && call.info.reports_usage == Some(false)
+        {
+            (fields["continue"], fields["stopReason"]) = (json!(false), json!(why));
+        }
+        fields
+    }
+
+    /// It runs the hooks in a project's settings for Claude Code, whose own calls have no time.
+    fn is_own_call(&self, input: &Value) -> bool {
+        let log = input["transcript_path"].text().map(str::to_lowercase);
+        !input["timestamp"].is_null() && log.is_none_or(|log| log.contains("copilot"))
+    }
+
+    fn caveats(&self) -> &'static [&'static str] {
+        &["Copilot refuses every call whose hook cannot run, so uninstall the hooks before you remove sb"]
+    }
+
+    /// No reply ends its turn.
+    fn interrupt(&self, call: &HookCall, _: &Environment) -> bool {
+        call.interrupt_if_unattended()
+    }
+
+    fn terminate(&self, call: &HookCall) {
+        if let Some(agent) = &call.agent {
+            agent.id.signal(Signal::TERM);
+        }
+    }
+
+    fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
+        TABLE.timeout(settings_file(environment), &call.event_name)
+    }
+
+    fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
+        let edit: Edit = |text, wanted| TABLE.register(text, wanted);
+        Vec::from_iter(settings_file(environment).map(|file| (file, edit)))
+    }
+
+    fn installed(&self, settings: &str) -> Result<Installed, SettingsFault> {
+        TABLE.installed(settings)
+    }
+
+    fn obstacles(&self, environment: &Environment) -> Vec<String> {
+        let Some(home) = super::home(environment) else { return Vec::new() };
+        let names = [".github/copilot/settings.local.json", ".github/copilot/settings.json"];
+        let mut layers = hooks::project_files(environment.home.as_deref(), &names);
+        layers.extend(["settings.json", "config.json"].map(|name| home.join(name)));
+        let unreadable =
+            settings_file(environment).and_then(|file| hooks::unreadable_hooks(&file, Syntax::WithComments));
+        unreadable.into_iter().chain(hooks::switched_off(&layers, "/disableAllHooks", &json!(true))).collect()
+    }
+}

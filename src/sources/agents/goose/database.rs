@@ -1,0 +1,168 @@
+//! Reads the rows that have been added to Goose's database, with each response's usage beside its message.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::message;
+use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Timestamp, stable_hash};
+use crate::sources::kit::database::{bounded, connect, has_table, json_in, rows, unreadable};
+use crate::sources::kit::json::Loose;
+use crate::sources::kit::thread::{Thread, Writer, recall};
+use crate::sources::{Batch, BatchReader, Fault, LogFile};
+
+const BATCH_ROWS: usize = 200;
+const BATCH_BYTES: i64 = 4 << 20;
+
+/// The last row read of each table.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Position {
+    message: i64,
+    usage: i64,
+    /// Tells this database from another in its place, whose rows have the same numbers.
+    birth: u64,
+}
+
+pub struct Database {
+    path: PathBuf,
+    position: Position,
+}
+
+impl BatchReader for Database {
+    fn next_batch(&mut self) -> Result<Batch, Fault> {
+        let read = connect(&self.path).and_then(|mut connection| read(&*connection.transaction()?, self.position));
+        let (batch, position) = read.map_err(|error| unreadable("Goose", &error))?;
+        self.position = position;
+        Ok(batch)
+    }
+
+    fn save(&self) -> Vec<u8> {
+        postcard::to_stdvec(&self.position).unwrap_or_default()
+    }
+}
+
+impl Database {
+    pub fn open(log: &LogFile<'_>, saved: Option<&[u8]>) -> Self {
+        Self { path: log.path.to_owned(), position: recall(saved) }
+    }
+}
+
+fn number(row: &Value, column: &str) -> i64 {
+    row[column].as_i64().unwrap_or(0)
+}
+
+/// The next messages, and whether more follow them.
+fn next_messages(view: &Connection, after: i64) -> rusqlite::Result<(Vec<Value>, bool)> {
+    let sql = "SELECT id, octet_length(content_json) AS bytes FROM messages WHERE id > ? ORDER BY id LIMIT ?";
+    let sizes = rows(view, sql, (after, BATCH_ROWS as i64 + 1))?;
+    let (mut count, mut bytes) = (0, 0);
+    while count < sizes.len().min(BATCH_ROWS) && bytes < BATCH_BYTES {
+        bytes += number(&sizes[count], "bytes");
+        count += 1;
+    }
+    let sql = format!(
+        "SELECT id, message_id, session_id, role, created_timestamp, metadata_json, {} AS content \
+         FROM messages WHERE id > ? ORDER BY id LIMIT ?",
+        bounded("content_json")
+    );
+    Ok((rows(view, &sql, (after, count as i64))?, count < sizes.len()))
+}
+
+fn read(view: &Connection, mut position: Position) -> rusqlite::Result<(Batch, Position)> {
+    let first = rows(view, "SELECT id, created_at FROM sessions ORDER BY rowid LIMIT 1", [])?;
+    let birth = stable_hash(&[&Value::from(first).to_string()]);
+    if birth != position.birth {
+        position = Position { birth, ..Position::default() };
+    }
+    let (messages, has_more_messages) = next_messages(view, position.message)?;
+    let until =
+        messages.last().filter(|_| has_more_messages).map_or(i64::MAX, |last| number(last, "created_timestamp"));
+    let mut spent = Vec::new();
+    if has_table(view, "usage_ledger") {
+        spent = rows(
+            view,
+            "SELECT * FROM usage_ledger WHERE id > ? ORDER BY id LIMIT ?",
+            (position.usage, BATCH_ROWS as i64),
+        )?;
+    }
+    let has_more = has_more_messages || spent.len() == BATCH_ROWS;
+    spent.truncate(spent.iter().take_while(|row| number(row, "created_timestamp") <= until).count());
+    position.message = messages.last().map_or(position.message, |last| number(last, "id"));
+    position.usage = spent.last().map_or(position.usage, |last| number(last, "id"));
+
+    let mut reading = Reading { view, batch: Batch { has_more, ..Batch::default() }, sessions: HashMap::new() };
+    let mut spent = VecDeque::from(spent);
+    for row in messages {
+        let metadata = row["metadata_json"].clone().decoded();
+        // The ledger names no message, but its rows come in the order of those that note their usage.
+        let is_next = |usage: &Value| usage["session_id"] == row["session_id"];
+        while metadata["usage"].is_object()
+            && let Some(usage) = spent.iter().position(is_next).and_then(|at| spent.remove(at))
+        {
+            reading.write(&usage, |out| message::spend(&usage, out))?;
+            if number(&usage, "is_compaction") == 0 {
+                break;
+            }
+        }
+        match json_in(&row["content"], &row["id"].to_string()) {
+            Ok(content) => reading.write(&row, |out| message::write(&row["role"], content, &metadata, out))?,
+            Err(fault) => reading.batch.faults.push(fault),
+        }
+    }
+    for usage in spent {
+        reading.write(&usage, |out| message::spend(&usage, out))?;
+    }
+    Ok((reading.batch, position))
+}
+
+struct Reading<'a> {
+    view: &'a Connection,
+    batch: Batch,
+    /// Each with the time at which it was made.
+    sessions: HashMap<String, Option<(Thread, Timestamp)>>,
+}
+
+impl Reading<'_> {
+    fn write(&mut self, row: &Value, write: impl FnOnce(&mut Writer<'_>)) -> rusqlite::Result<()> {
+        let id = row["session_id"].text().unwrap_or_default();
+        if !self.sessions.contains_key(id) {
+            let session = self.introduce(id)?;
+            self.sessions.insert(id.to_owned(), session);
+        }
+        let Some(Some((thread, created))) = self.sessions.get(id) else { return Ok(()) };
+        let ts = row["created_timestamp"].time().unwrap_or(*created);
+        // A compaction writes the messages again, under new numbers and their old ids.
+        let key = &row["message_id"].owned().unwrap_or_else(|| format!("{} {ts}", row["id"]));
+        // A fork opens with copies, which keep their times. A prompt may be a moment older than its session.
+        if ts >= created.minus_millis(10_000) {
+            write(&mut Writer { records: &mut self.batch.records, thread, ts, key });
+        }
+        Ok(())
+    }
+
+    fn introduce(&mut self, id: &str) -> rusqlite::Result<Option<(Thread, Timestamp)>> {
+        let row = rows(self.view, "SELECT *, unixepoch(created_at) AS made FROM sessions WHERE id = ?", [id])?
+            .pop()
+            .unwrap_or_default();
+        let thread = match Thread::new(id, row["parent_session_id"].text()) {
+            Ok(thread) => thread,
+            Err(fault) => {
+                self.batch.faults.push(fault);
+                return Ok(None);
+            }
+        };
+        let created = row["made"].time().unwrap_or_default();
+        let title = row["name"].owned().filter(|name| name != "CLI Session");
+        Writer { records: &mut self.batch.records, thread: &thread, ts: created, key: "" }.introduce(SessionInfo {
+            name: if number(&row, "user_set_name") == 1 { title.clone() } else { None },
+            title,
+            provider: row["provider_name"].owned(),
+            ..super::introduction(id, row["working_dir"].text())
+        });
+        Ok(Some((thread, created)))
+    }
+}

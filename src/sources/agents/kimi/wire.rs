@@ -1,0 +1,117 @@
+//! Turns the lines of `<session>/agents/<agent>/wire.jsonl` into events.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::event::payload::{Compaction, TurnEnd, Usage};
+use crate::model::event::{Kind, Timestamp};
+use crate::sources::Fault;
+use crate::sources::kit::files::{name_of, read_json};
+use crate::sources::kit::json::{self, Loose};
+use crate::sources::kit::json_log::{Dialect, Line};
+use crate::sources::kit::thread::{Ending, FINISHED, Thread, Writer};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Wire {
+    thread: Option<Thread>,
+    /// A fork opens with copies, which are older than this.
+    forked_at: Option<Timestamp>,
+    /// That of the latest request. A usage record has only its alias in the config file.
+    model: Option<String>,
+}
+
+impl Dialect for Wire {
+    fn read(&mut self, mut record: Value, line: &mut Line<'_>) -> Result<(), Fault> {
+        let kind = record["type"].owned().ok_or_else(|| Fault::Invalid("the record has no `type`".into()))?;
+        let thread = match self.thread.clone() {
+            // The title is made during a turn.
+            Some(thread) if kind != "turn.ended" => thread,
+            _ => self.introduce(line)?,
+        };
+        if self.forked_at.is_some_and(|forked_at| line.ts < forked_at) {
+            return Ok(());
+        }
+        let out = &mut line.writer(&thread);
+        // It has dozens of types of record, most of which repeat these.
+        match kind.as_str() {
+            "turn.prompt" => out.start_turn(Some(record.remove("input").into_words())),
+            "llm.request" => self.model = record["model"].owned().or(self.model.take()),
+            "usage.record" => return self.spend(&record, out),
+            "context.append_loop_event" => step(record.remove("event"), out),
+            "turn.step.retrying" => out.provider_trouble(record.remove("errorMessage").into_words()),
+            "context.apply_compaction" => {
+                let (tokens_before, tokens_after) = (record["tokensBefore"].count(), record["tokensAfter"].count());
+                out.add(
+                    Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }),
+                    "",
+                );
+            }
+            "turn.ended" => match record["reason"].text() {
+                Some("cancelled") => out.end_turn(TurnEnd::INTERRUPTED),
+                Some("blocked") => out.end_turn(TurnEnd::STOPPED_BY_HOOK),
+                Some("failed") => {
+                    out.fail_turn(record["error"]["message"].owned().unwrap_or("a request failed".into()))
+                }
+                _ => out.end_turn(FINISHED),
+            },
+            _ if !kind.contains('.') && kind != "metadata" && kind != "forked" => return Err(Fault::UnknownType(kind)),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Wire {
+    fn introduce(&mut self, line: &mut Line<'_>) -> Result<Thread, Fault> {
+        let agent_folder = line.path.parent().unwrap_or(line.path);
+        let session_folder = agent_folder.parent().filter(|it| it.ends_with("agents")).and_then(|it| it.parent());
+        let folder = session_folder.unwrap_or(agent_folder);
+        let (state, session, agent) = (read_json(&folder.join("state.json")), name_of(folder), name_of(agent_folder));
+        let thread = Thread::new(if agent == "main" { session } else { agent }, Some(session))?;
+        let mut info = super::introduction(&thread.id, state["cwd"].text().or(state["workDir"].text()));
+        if thread.parent.is_none() {
+            (info.title, info.forked_from) = (state["title"].owned(), state["forkedFrom"].owned());
+            info.name = if state["isCustomTitle"] == true { info.title.clone() } else { None };
+        }
+        self.forked_at = state["forkedFrom"].text().and(state["createdAt"].time());
+        line.writer(&thread).introduce(info);
+        Ok(self.thread.insert(thread).clone())
+    }
+
+    fn spend(&self, record: &Value, out: &mut Writer<'_>) -> Result<(), Fault> {
+        let keys = ["inputOther", "inputCacheRead", "inputCacheCreation", "output"];
+        let [input, read, write, output] = keys.map(|key| record["usage"][key].count().unwrap_or(0));
+        out.spend(Usage {
+            model: self.model.clone().or(record["model"].owned()),
+            // A compaction is billed to the session, and to no turn.
+            aside: (record["usageScope"] == "session").then_some(true),
+            ..Usage::from_prompt(input + read + write, read, write, output)
+        });
+        json::check_named_counts(&record["usage"], &keys)
+    }
+}
+
+fn step(mut event: Value, out: &mut Writer<'_>) {
+    let id = event["toolCallId"].owned().unwrap_or_default();
+    match event["type"].text().unwrap_or_default() {
+        "content.part" => {
+            let mut part = event.remove("part");
+            out.say(Kind::Thinking, part.remove("think").into_words(), "");
+            out.say(Kind::Response, part.remove("text").into_words(), "");
+        }
+        "tool.call" => {
+            let arguments = event.remove("args");
+            out.call(&id, event["name"].text().unwrap_or("tool"), arguments);
+        }
+        "tool.result" => {
+            let mut result = event.remove("result");
+            let mut text = result.remove("output").into_words();
+            // It adds a reminder that changes to a repeated result, which would hide the loop.
+            if let Some(at) = text.rfind("\n\n<system-reminder>") {
+                text.truncate(at);
+            }
+            out.result(&id, if result["isError"] == true { Ending::of_error(&text) } else { Ending::Succeeded }, text);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,63 @@
+//! The calls of our extension for Pi.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Pi;
+use crate::model::event::ToolInput;
+use crate::model::event::payload::SessionInfo;
+use crate::os::system::Environment;
+use crate::sources::hooks::{Caller, Common, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault};
+use crate::sources::kit::json::Loose;
+
+const EXTENSION: Plugin = Plugin {
+    source: include_str!("../../../../plugins/pi.ts"),
+    events: &["input", "context", "tool_call", "agent_end", "session_shutdown"],
+};
+
+impl Hooks for Pi {
+    fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
+        let (common, event) = (Common::read(&input)?, &input["event"]);
+        let point = match common.hook_event_name.as_str() {
+            "tool_call" => Point::Tool(ToolInput {
+                name: event["toolName"].owned().unwrap_or("tool".into()),
+                tool_call_id: event["toolCallId"].owned(),
+                arguments: event["input"].clone(),
+            }),
+            "context" => Point::Step,
+            "input" => Point::Prompt { is_from_person: event["source"] != "extension" },
+            "session_shutdown" => Point::Exit,
+            _ => Point::Passing,
+        };
+        let info = SessionInfo {
+            interactive: input["has_ui"].as_bool(),
+            context_window: input["context_window"].count(),
+            ..super::introduction(&common.session_id, common.cwd.as_deref())
+        };
+        let mut call =
+            HookCall::new(&common.hook_event_name, &common.session_id, point, info, Caller::named(super::NAME))?;
+        call.logs.extend(common.transcript_path);
+        call.tell_of_tool();
+        Ok(call)
+    }
+
+    fn reply(&self, _: &HookCall, reply: Reply<'_>) -> Value {
+        Plugin::reply(reply)
+    }
+
+    /// An extension is never timed out.
+    fn timeout(&self, _: &HookCall, _: &Environment) -> Duration {
+        Duration::MAX
+    }
+
+    fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
+        let edit: Edit = |text, wanted| EXTENSION.register(text, wanted);
+        Vec::from_iter(super::home(environment).map(|home| (home.join("extensions/sb.ts"), edit)))
+    }
+
+    fn installed(&self, extension: &str) -> Result<Installed, SettingsFault> {
+        Ok(EXTENSION.installed(extension))
+    }
+}

@@ -1,0 +1,107 @@
+//! Qwen Code's hook calls and the replies that it obeys.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Qwen;
+use crate::model::event::Presence;
+use crate::model::event::payload::SessionInfo;
+use crate::os::system::Environment;
+use crate::sources::Source;
+use crate::sources::hooks::{
+    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Syntax,
+};
+use crate::sources::kit::files::entries;
+use crate::sources::kit::json::Loose;
+
+/// It runs the tool after a minute whatever the time-out says, and takes 1,000 or more for milliseconds.
+const TABLE: HookTable = HookTable {
+    agent: super::NAME,
+    holding: &["UserPromptSubmit", "PreToolUse"],
+    waiting: &["Stop"],
+    passing: &["SessionStart", "Notification", "SessionEnd"],
+    default_seconds: 60.0,
+    longest_seconds: 60,
+    status_field: Some("statusMessage"),
+    ..HookTable::USUAL
+};
+
+fn settings_file(environment: &Environment) -> Option<PathBuf> {
+    super::home(environment).map(|home| home.join("settings.json"))
+}
+
+impl Hooks for Qwen {
+    fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
+        let common = Common::read(&input)?;
+        let point = match common.hook_event_name.as_str() {
+            "PreToolUse" => Point::Tool(hooks::tool_input(&input)),
+            // It also comes before each further request of a turn, with no prompt.
+            "UserPromptSubmit" if input["prompt"].text().is_none() || common.agent_id.is_some() => Point::Step,
+            "UserPromptSubmit" => Point::Prompt { is_from_person: true },
+            "Stop" => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
+            "SessionEnd" => Point::Exit,
+            _ => Point::Passing,
+        };
+        let agent = Caller::named(super::NAME);
+        // A prompt may be a bare argument, so its flags do not tell whether it has a UI.
+        let interactive = agent
+            .as_ref()
+            .map(|agent| agent.has_any(&["--acp"]) || agent.has_terminal() && !agent.has_any(&["-p", "--prompt"]));
+        let info = SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) };
+        let mut call = HookCall::new(&common.hook_event_name, &common.session_id, point, info, agent)?;
+        if let Some(chat) = common.transcript_path {
+            let subagents = chat.parent().map(|chats| chats.with_file_name("subagents").join(&common.session_id));
+            call.logs.push(chat);
+            call.logs.extend(subagents.iter().flat_map(|folder| entries(folder)).filter(|file| self.is_log(file)));
+        }
+        if input["notification_type"] == "permission_prompt" {
+            call.tell(hooks::presence(Presence::Waiting));
+        }
+        Ok(call)
+    }
+
+    /// A denied call is followed by a request to the model, which is refused in its turn.
+    fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value {
+        match (&call.point, reply) {
+            (Point::Step, Reply::Stop(why) | Reply::Refuse(why)) => json!({"decision": "block", "reason": why}),
+            _ => hooks::shared_reply(call, reply),
+        }
+    }
+
+    fn has_short_timeout(&self) -> bool {
+        true
+    }
+
+    fn caveats(&self) -> &'static [&'static str] {
+        &[
+            "Qwen Code waits only a minute for a hook. If you decide later, its turn has ended with the call not run; approve, and then tell it to go on",
+        ]
+    }
+
+    fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
+        TABLE.timeout(settings_file(environment), &call.event_name)
+    }
+
+    fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
+        let edit: Edit = |text, wanted| TABLE.register(text, wanted);
+        Vec::from_iter(settings_file(environment).map(|file| (file, edit)))
+    }
+
+    fn installed(&self, settings: &str) -> Result<Installed, SettingsFault> {
+        TABLE.installed(settings)
+    }
+
+    fn obstacles(&self, environment: &Environment) -> Vec<String> {
+        let Some(own) = settings_file(environment) else { return Vec::new() };
+        let system = environment.get("QWEN_CODE_SYSTEM_SETTINGS_PATH").unwrap_or("/etc/qwen-code/settings.json");
+        let project = hooks::project_files(environment.home.as_deref(), &[".qwen/settings.json"]);
+        let layers = [vec![system.into()], project, vec![own.clone()]].concat();
+        let found = [
+            hooks::unreadable_hooks(&own, Syntax::WithComments),
+            hooks::switched_off(&layers, "/disableAllHooks", &json!(true)),
+        ];
+        found.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,95 @@
+//! Qwen Code: its chat files.
+
+mod chat;
+mod hook;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use crate::model::call::Tool;
+use crate::model::event::payload::SessionInfo;
+use crate::os::system::Environment;
+use crate::sources::has_extension;
+use crate::sources::hooks::{Hooks, flags_among};
+use crate::sources::kit::thread::{command_in, words};
+use crate::sources::kit::{json, json_log};
+use crate::sources::{Continuation, Layout, Source};
+
+const NAME: &str = "qwen";
+
+pub struct Qwen;
+
+fn home(environment: &Environment) -> Option<PathBuf> {
+    environment.folder("QWEN_HOME", ".qwen")
+}
+
+/// What is true of every top-level session.
+fn introduction(session_id: &str, cwd: Option<&str>) -> SessionInfo {
+    SessionInfo {
+        agent: Some(NAME.into()),
+        cwd: cwd.map(str::to_owned),
+        compacts: Some(true),
+        resume_command: Some(command_in(cwd, "qwen --resume", session_id)),
+        branch_command: Some(command_in(cwd, "qwen --fork-session --resume", session_id)),
+        ..SessionInfo::default()
+    }
+}
+
+impl Source for Qwen {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn title(&self) -> &'static str {
+        "Qwen Code"
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &["QWEN_HOME", "QWEN_RUNTIME_DIR"]
+    }
+
+    fn tools(&self) -> &'static [Tool] {
+        tools::TOOLS
+    }
+
+    fn hooks(&self) -> Option<&dyn Hooks> {
+        Some(self)
+    }
+
+    fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
+        let elsewhere = environment.get("QWEN_RUNTIME_DIR").map(PathBuf::from);
+        home(environment).into_iter().chain(elsewhere).map(|folder| folder.join("projects")).collect()
+    }
+
+    fn is_log(&self, path: &Path) -> bool {
+        let is_placed =
+            path.ancestors().take(3).any(|folder| folder.ends_with("chats") || folder.ends_with("subagents"));
+        is_placed && has_extension(path, "jsonl")
+    }
+
+    /// Its records have the keys of Claude Code's, around messages in Gemini's shape.
+    fn recognises(&self, _: &Path, head: &str) -> bool {
+        let mut records = head.lines().take(8).filter_map(|line| json::object(line).ok());
+        records
+            .any(|it| it["uuid"].is_string() && (it["message"]["parts"].is_array() || it["systemPayload"].is_object()))
+    }
+
+    fn layout(&self, _: &Path) -> Layout {
+        Layout::Lines(json_log::open::<chat::Chat>)
+    }
+
+    fn permission_flags(&self, words: &[String]) -> Vec<String> {
+        flags_among(words, &["--yolo", "-y", "--sandbox", "-s"], &["--approval-mode", "--allowed-tools"])
+    }
+
+    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+        let history: &[&str] = match how {
+            Continuation::Resume => &["--resume", id],
+            Continuation::Fork => &["--resume", id, "--fork-session"],
+            // It looks for a session only among those of the folder that it starts in.
+            Continuation::ForkElsewhere => return None,
+            Continuation::Afresh => &[],
+        };
+        Some(words(&[&[NAME], history, &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default()]))
+    }
+}
