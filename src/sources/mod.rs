@@ -11,12 +11,12 @@ mod source;
 pub use agents::{AGENTS, secondbrain};
 pub use formats::native::read_event;
 pub use formats::otlp;
+use kit::files::has_extension;
 pub use kit::files::open_lines;
 pub use kit::json::{parse as parse_json, repair};
 pub use kit::tools::vocabulary;
 pub use reader::{Batch, BatchReader, LONGEST_RECORD, Layout, LineReader, LogFile, Open};
 pub use record::{Entry, Exported, Fault, ForeignRequest, Record, SourceRank, Stored, Telemetry};
-use source::has_extension;
 pub use source::{Continuation, Order, SeenProcess, Source};
 
 use serde_json::Value;

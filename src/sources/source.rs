@@ -3,16 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::hooks;
+use super::kit::files::has_extension;
 use super::kit::telemetry::Mapping;
 use super::reader::Layout;
 use crate::model::event::payload::Process;
 use crate::model::event::{Presence, Timestamp};
 use crate::os::process::{ProcessId, program_name};
 use crate::os::system::Environment;
-
-pub fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-}
 
 pub trait Source: Sync {
     /// Its name on the command line and in a snapshot's `agent`.

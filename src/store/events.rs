@@ -5,7 +5,7 @@ use rusqlite::{Row, params};
 use super::database::{json_column, to_json, unreadable};
 use super::{SessionKey, Store, TraceKey};
 use crate::error::Result;
-use crate::model::event::{Digest, Effect, Envelope, Event, Identity, Kind, Origin};
+use crate::model::event::{BodyHash, Digest, Effect, Envelope, Event, Identity, Kind, Origin};
 
 pub struct NewEvent<'a> {
     pub session: SessionKey,
@@ -137,6 +137,18 @@ impl Store {
     pub fn remove_copies(&self, session: SessionKey) -> Result<()> {
         let sql = "DELETE FROM session_events WHERE session = ? AND origin = 'log' AND type != 'session'";
         self.db.run(sql, [session.0]).map(drop)
+    }
+
+    /// The hash of each body that was cut from an event, with how the event arrived.
+    pub fn each_cut_body(&self, mut visit: impl FnMut(BodyHash, Option<Origin>)) -> Result<()> {
+        let sql =
+            "SELECT body.value ->> 1, origin FROM session_events, json_each(bodies) body WHERE bodies IS NOT NULL";
+        self.db.each(sql, [], |row| {
+            if let Ok(hash) = BodyHash::from_str_radix(row.get_ref(0)?.as_str()?, 16) {
+                visit(hash, Origin::from_word(row.get_ref(1)?.as_str()?));
+            }
+            Ok(())
+        })
     }
 
     /// The numbers of a session's own events, in order.

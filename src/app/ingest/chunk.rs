@@ -28,7 +28,7 @@ pub struct Chunk {
 pub fn seal(records: &mut [Record]) -> impl Iterator<Item = Body> {
     let each = |record: &mut Record| match record {
         Record::Entry(entry) => entry.event.seal(crate::sources::vocabulary()),
-        Record::Exported(exported) => exported.seal(),
+        Record::Exported(exported) => exported.seal(crate::sources::vocabulary()),
         Record::Telemetry(telemetry) => telemetry.entry.event.seal(crate::sources::vocabulary()),
         _ => Vec::new(),
     };

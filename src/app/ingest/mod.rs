@@ -32,7 +32,7 @@ pub use sleep::notice_sleep;
 
 use crate::app::context::Context;
 use crate::error::Result;
-
+use crate::model::event::Origin;
 use crate::store::{Problem, Write};
 
 /// What one reading brought.
@@ -68,6 +68,28 @@ pub fn catch_up(context: &Context, progress: Progress<'_>) -> Result<Report> {
 pub fn catch_up_bodies(context: &Context, progress: Progress<'_>) -> Result<()> {
     let logs = discover::logs_in(&watched_folders(&context.setup));
     read_logs(context, &logs, Pass::Bodies, progress).map(drop)
+}
+
+/// How many bodies that events name are not stored, and are in no log that is yet to be read for them.
+pub fn count_lost_bodies(context: &Context) -> Result<usize> {
+    let (store, content) = (&context.store, context.content()?);
+    let mut has_unread = false;
+    for log in discover::logs_in(&watched_folders(&context.setup)) {
+        let [events, bodies] = [store.cursors().get(&log.path)?, content.cursors().get(&log.path)?];
+        has_unread |= bodies.is_none_or(|bodies| events.is_some_and(|events| events.stamp != bodies.stamp));
+    }
+    let mut named = std::collections::BTreeSet::new();
+    // What a hook shows is only ever kept as a preview.
+    store.each_cut_body(|hash, origin| match origin {
+        Some(Origin::Hook) => {}
+        Some(Origin::Log | Origin::Derived | Origin::Retold) if has_unread => {}
+        _ => _ = named.insert(hash),
+    })?;
+    let mut lost = 0;
+    for hash in named {
+        lost += usize::from(content.body(hash)?.is_none());
+    }
+    Ok(lost)
 }
 
 /// Reads history, bodies included, from `paths` or else from wherever the agents keep it.

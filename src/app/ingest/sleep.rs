@@ -16,10 +16,23 @@ const SHORTEST_SLEEP_MS: u64 = 5000;
 /// A session that was silent for longer than this before the sleep is not waiting on anything.
 const AWAKE_MS: u64 = 60 * 60_000;
 
-/// It grows by exactly the time slept, because on Linux the monotonic clock stands still then.
+/// It grows by exactly the time slept, because the clock that it subtracts stands still then.
 fn clock_offset_ms() -> i64 {
-    let [wall, awake] = [ClockId::Realtime, ClockId::Monotonic].map(clock_gettime);
-    (wall.tv_sec - awake.tv_sec) * 1000 + (wall.tv_nsec - awake.tv_nsec) / 1_000_000
+    let wall = clock_gettime(ClockId::Realtime);
+    wall.tv_sec * 1000 + wall.tv_nsec / 1_000_000 - awake_ms()
+}
+
+#[cfg(target_os = "linux")]
+fn awake_ms() -> i64 {
+    let awake = clock_gettime(ClockId::Monotonic);
+    awake.tv_sec * 1000 + awake.tv_nsec / 1_000_000
+}
+
+/// The monotonic clock of macOS goes on during sleep.
+#[cfg(not(target_os = "linux"))]
+fn awake_ms() -> i64 {
+    let awake = nix::time::ClockId::from_raw(nix::libc::CLOCK_UPTIME_RAW).now();
+    awake.map_or(0, |awake| awake.tv_sec() * 1000 + awake.tv_nsec() / 1_000_000)
 }
 
 /// To be called before anything is stored or expired. It costs a query only after a change.

@@ -220,6 +220,17 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             "move it aside and run `sb import`",
         ));
     }
+    let lost = ingest::count_lost_bodies(checkup.context)?;
+    if lost > 0 {
+        let message = format!(
+            "the whole text of {} is missing from {}",
+            counted(lost as u64, "long field"),
+            paths.content_db().display()
+        );
+        let fix =
+            "restore it from a backup, or run `sb import PATH` on a copy of the logs; previews and totals are whole";
+        findings.push(Finding::new(Level::Warning, message, fix));
+    }
     if metadata.permissions().mode() & 0o077 != 0 {
         let fix = format!("run `chmod -R go= {}`", shell_word(&folder));
         findings.push(Finding::new(Level::Warning, format!("{} is open to other users", file.display()), fix));

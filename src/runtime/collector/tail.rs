@@ -1,6 +1,6 @@
 //! What the elected collector does: it watches the log folders, and reads what changes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,6 +18,9 @@ use crate::store::ProblemKind;
 
 /// Watches can miss changes, so everything is compared with its cursor this often.
 const RESCAN: Duration = Duration::from_secs(30);
+/// macOS reports no append to a file that is held open, so there the logs of the last day are polled.
+const POLLS_OPEN_LOGS: bool = cfg!(target_os = "macos");
+const OPEN_FOR: Duration = Duration::from_secs(86_400);
 /// Bodies are stored in slices this long, so that new lines never wait behind them.
 const BODY_SLICE: Duration = Duration::from_millis(30);
 /// Events older than this are history, which raises no warnings.
@@ -37,6 +40,8 @@ pub struct Tail<'a> {
     lagging: Vec<Log>,
     /// Logs to read again at the next tick, changed or not.
     unsettled: BTreeSet<PathBuf>,
+    /// Logs that may be held open, each with its size when it was last read.
+    open_logs: BTreeMap<PathBuf, (Log, u64)>,
 }
 
 impl<'a> Tail<'a> {
@@ -69,6 +74,7 @@ impl<'a> Tail<'a> {
             unwatchable: BTreeSet::new(),
             lagging: Vec::new(),
             unsettled: BTreeSet::new(),
+            open_logs: BTreeMap::new(),
         }
     }
 
@@ -91,6 +97,7 @@ impl<'a> Tail<'a> {
                 let unwatched: Vec<_> =
                     folders.iter().filter(|folder| !self.watch(folder) || is_rescan_due).cloned().collect();
                 self.read(ingest::logs_in(&unwatched))?;
+                self.read(self.grown_logs())?;
                 let unsettled = std::mem::take(&mut self.unsettled);
                 self.read(unsettled.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect())?;
                 if is_probe_due {
@@ -102,7 +109,7 @@ impl<'a> Tail<'a> {
                 }
                 (self.tell)(News::Round("collector"));
                 // Waking is most of what an idle collector costs, so a tick with nothing to poll is left out.
-                let has_polls = !unwatched.is_empty() || !self.unsettled.is_empty();
+                let has_polls = !unwatched.is_empty() || !self.unsettled.is_empty() || !self.open_logs.is_empty();
                 next_tick = if has_polls { Instant::now() + TICK } else { next_probe };
             }
             let idle_time =
@@ -144,9 +151,29 @@ impl<'a> Tail<'a> {
         false
     }
 
+    fn note_open(&mut self, logs: &[Log]) {
+        for log in logs {
+            let is_recent =
+                |it: &std::fs::Metadata| it.modified().is_ok_and(|at| at.elapsed().unwrap_or_default() < OPEN_FOR);
+            match log.path.metadata().ok().filter(is_recent) {
+                Some(metadata) => self.open_logs.insert(log.path.clone(), (log.clone(), metadata.len())),
+                None => self.open_logs.remove(&log.path),
+            };
+        }
+    }
+
+    fn grown_logs(&self) -> Vec<Log> {
+        let changed =
+            self.open_logs.values().filter(|(log, size)| log.path.metadata().ok().map(|it| it.len()) != Some(*size));
+        changed.map(|(log, _)| log.clone()).collect()
+    }
+
     fn read(&mut self, logs: Vec<Log>) -> Result<()> {
         if logs.is_empty() {
             return Ok(());
+        }
+        if POLLS_OPEN_LOGS {
+            self.note_open(&logs);
         }
         let started = Instant::now();
         let progress = |_, done: u64, total: u64| {

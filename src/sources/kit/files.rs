@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::json;
 use crate::os::system::decode;
-use crate::sources::{LONGEST_RECORD, has_extension};
+use crate::sources::LONGEST_RECORD;
 
 /// The lines of a log, which is unpacked if it is compressed.
 pub fn open_lines(path: &Path) -> io::Result<Box<dyn BufRead>> {
@@ -62,4 +62,8 @@ pub fn recent_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
         changed.is_ok_and(|at| at.elapsed().unwrap_or_default().as_secs() < 7 * 86_400)
     };
     std::fs::read_dir(folder).into_iter().flatten().flatten().filter(is_recent).map(|entry| entry.path())
+}
+
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }

@@ -4,12 +4,15 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::thinning::thin;
 use crate::model::event::{LARGEST_COUNT, Timestamp, stable_hash};
 use crate::model::text::head;
 use crate::os::system::decode;
 use crate::sources::Fault;
+
+const MOST_DENSE_ITEMS: usize = 300_000;
 
 pub trait Loose {
     /// A string that is not empty.
@@ -111,7 +114,20 @@ pub fn lenient_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Optio
 
 /// A record that must be a JSON object.
 pub fn object(text: &str) -> Result<Value, Fault> {
-    Ok(Value::Object(serde_json::from_str(&thin(text))?))
+    let thinned = thin(text);
+    let mut object = Value::Object(serde_json::from_str(&thinned)?);
+    // A document's own list may be dense too, and each of its items is to be read.
+    for key in ["steps", "messages"] {
+        if matches!(thinned, Cow::Owned(_))
+            && let Some(Ok(items)) = object[key].as_str().map(serde_json::from_str::<Vec<&RawValue>>)
+        {
+            if items.len() > MOST_DENSE_ITEMS {
+                return Err(Fault::Invalid(format!("`{key}` is over the limit of {MOST_DENSE_ITEMS} tiny items")));
+            }
+            object[key] = items.iter().map(|item| parse(item.get())).collect::<Result<_, _>>()?;
+        }
+    }
+    Ok(object)
 }
 
 pub fn parse(text: &str) -> serde_json::Result<Value> {

@@ -24,7 +24,7 @@ pub trait Dialect: Default + Serialize + DeserializeOwned + 'static {
     }
 }
 
-/// For a source that has no log.
+/// For a file that holds nothing for `sb`.
 impl Dialect for () {
     fn read(&mut self, _: Value, _: &mut Line<'_>) -> Result<(), Fault> {
         Ok(())

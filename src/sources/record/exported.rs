@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::entry::Entry;
+use crate::model::call::Vocabulary;
 use crate::model::event::{Body, Event, Identity, Origin, Timestamp};
 
 /// Hashes are in hexadecimal, because many JSON tools round a large number.
@@ -66,13 +67,13 @@ impl Exported {
     }
 
     /// The fingerprint is the one that was taken before anything was redacted or withheld.
-    pub fn seal(&mut self) -> Vec<Body> {
+    pub fn seal(&mut self, vocabulary: &Vocabulary) -> Vec<Body> {
         let event = &mut self.entry.event;
         if self.entry.origin == Origin::Control {
             event.redact();
             return Vec::new();
         }
-        let bodies = event.seal(crate::sources::vocabulary());
+        let bodies = event.seal(vocabulary);
         event.digest.fingerprint = self.fingerprint;
         bodies
     }

@@ -36,3 +36,16 @@ fn settings_that_cannot_be_read_are_an_error() {
     let is_named = |finding: &serde_json::Value| finding["level"] == "error" && finding["check"] == "hooks";
     assert!(run.code == 3 && run.json()["findings"].as_array().unwrap().iter().any(is_named), "{run:?}");
 }
+
+#[test]
+fn text_that_no_log_can_give_again_is_missed() {
+    let (sandbox, long) = (Sandbox::new(), "many words ".repeat(2000));
+    sandbox.write(CLAUDE, lines([claude_prompt(0, &long)]));
+    sandbox.emit("sent", [("response", json!({"text": long + "more"}))]);
+    assert!(!sandbox.ok("doctor").contains("is missing"));
+    rusqlite::Connection::open(sandbox.state_dir().join("content.db"))
+        .unwrap()
+        .execute("DELETE FROM bodies", [])
+        .unwrap();
+    assert!(sandbox.ok("doctor").contains("1 long field is missing"));
+}

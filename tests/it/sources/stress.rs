@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::budget;
 use super::logs::*;
-use crate::support::Sandbox;
+use crate::support::{Background, SB, Sandbox};
 
 /// Each format that has lines: its file, its first line and its three responses.
 fn formats() -> Vec<(&'static str, Value, [Value; 3])> {
@@ -208,4 +208,43 @@ fn an_import_that_is_killed_goes_on_where_it_stopped() {
     assert!(sandbox.json("import")["bytes_read"].as_u64().unwrap() < log.len() as u64);
     assert_eq!(budget(&sandbox, "s", ["output_tokens"]), [30_000]);
     assert_eq!(sandbox.json("usage")["total"]["output_tokens"], 30_000);
+}
+
+#[test]
+#[ignore = "needs Python, and Linux's unit of memory"]
+fn a_mass_of_tiny_objects_takes_a_small_multiple_of_its_size() {
+    let mass = format!("[{}{{}}]", r#"{"a":1},"#.repeat(1 << 20));
+    let mut call = claude_reply(1, "m1", "claude-haiku-4-5", json!({"output_tokens": 100}));
+    call["message"]["content"] = json!([{"type": "tool_use", "id": "c", "name": "Bash", "input": {"rows": "MASS"}}]);
+    let mut chat = span(
+        "01",
+        "",
+        [1, 2],
+        json!({"gen_ai.operation.name": "chat", "session.id": "s", "gen_ai.usage.output_tokens": 100}),
+    );
+    chat["zone"] = "MASS".into();
+    let step = json!({"step_id": 1, "source": "agent", "metrics": {"completion_tokens": 100}, "extra": "MASS"});
+    let files = [
+        call,
+        json!({"session_id": "s", "type": "usage", "payload": {"output_tokens": 100, "rows": "MASS"}}),
+        json!({"schema_version": "ATIF-v1.7", "session_id": "s", "agent": {}, "steps": [step]}),
+        otlp_request(&[chat]),
+    ];
+    for record in files {
+        let sandbox = Sandbox::new();
+        let first = if record["type"] == "usage" {
+            lines([json!({"session_id": "s", "type": "heartbeat"})])
+        } else {
+            String::new()
+        };
+        sandbox.write("in.jsonl", first + &lines([record.clone()]).replace("\"MASS\"", &mass));
+        let peak = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); \
+                    print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
+        let run = Background::start(sandbox.program("python3").args(["-c", peak, SB, "import", "in.jsonl"]), "")
+            .finish()
+            .ok();
+        let kibibytes: usize = run.stdout.trim().parse().unwrap();
+        assert!(kibibytes << 10 < 30 * mass.len(), "{kibibytes} KiB for {record}");
+        assert_eq!(budget(&sandbox, "s", ["output_tokens"]), [100], "{record}");
+    }
 }

@@ -89,3 +89,31 @@ fn protobuf_is_read_bare_or_after_its_length() {
     sandbox.run("import saved").fails(0, "many.pb: skipped: from byte");
     assert_eq!(budget(&sandbox, "abab", ["output_tokens"]), [300]);
 }
+
+#[test]
+fn a_trace_reads_the_same_as_tempo_and_jaeger_export_it() {
+    let attributes = json!({"gen_ai.operation.name": "chat", "session.id": "s", "gen_ai.usage.output_tokens": 100});
+    let mut chat = span("AAAAAAAAAAE=", "", [1, 2], attributes.clone());
+    chat["traceId"] = "q6urq6urq6urq6urq6urqw==".into();
+    let tags: Vec<_> =
+        attributes.as_object().unwrap().iter().map(|(key, value)| json!({"key": key, "value": value})).collect();
+    let of_jaeger = json!({"traceID": "ab".repeat(16), "spanID": "1", "operationName": "chat", "references": [], "processID": "p1",
+        "startTime": (START_MS + 1000) * 1000, "duration": 1_000_000, "tags": tags});
+    let exports = [
+        json!({"batches": [{"instrumentationLibrarySpans": [{"spans": [chat]}]}]}),
+        json!({"trace": otlp_request(&[chat.clone()])}),
+        json!({"result": otlp_request(&[chat.clone()])}),
+        json!({"data": [{"spans": [of_jaeger], "processes": {"p1": {"serviceName": "shop"}}}], "errors": null}),
+    ];
+    let together = Sandbox::new();
+    for export in exports {
+        for text in [export.to_string(), format!("{export:#}")] {
+            let alone = Sandbox::new();
+            let file = alone.write("trace.json", text);
+            for sandbox in [&alone, &together] {
+                sandbox.ok(&format!("import {}", file.display()));
+                assert_eq!(budget(sandbox, "s", ["output_tokens", "model_responses"]), [100, 1], "{export}");
+            }
+        }
+    }
+}

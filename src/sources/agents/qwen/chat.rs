@@ -28,8 +28,8 @@ impl Dialect for Chat {
         line.key = record["uuid"].owned().unwrap_or(std::mem::take(&mut line.key));
         let out = &mut line.writer(&thread);
         if !std::mem::replace(&mut self.is_introduced, true) {
-            let (forked_from, title) = (record["forkedFrom"]["sessionId"].owned(), record["agentName"].owned());
-            out.introduce(SessionInfo { forked_from, title, ..super::introduction(&thread.id, record["cwd"].text()) });
+            let forked_from = record["forkedFrom"]["sessionId"].owned();
+            out.introduce(SessionInfo { forked_from, ..super::introduction(&thread.id, record["cwd"].text()) });
         }
         if record["forkedFrom"].is_object() {
             return Ok(());

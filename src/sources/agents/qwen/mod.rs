@@ -17,6 +17,9 @@ use crate::sources::{Continuation, Layout, Source};
 
 const NAME: &str = "qwen";
 
+/// It only sums up the chats.
+const TOTALS: &str = "usage_record.jsonl";
+
 pub struct Qwen;
 
 fn home(environment: &Environment) -> Option<PathBuf> {
@@ -68,14 +71,18 @@ impl Source for Qwen {
     }
 
     /// Its records have the keys of Claude Code's, around messages in Gemini's shape.
-    fn recognises(&self, _: &Path, head: &str) -> bool {
-        let mut records = head.lines().take(8).filter_map(|line| json::object(line).ok());
+    fn recognises(&self, path: &Path, head: &str) -> bool {
+        let is_in_place = path.parent().is_some_and(|it| it.ends_with("chats")) && path.ancestors().nth(3).is_some_and(|it| it.ends_with("projects"));
+        if path.ends_with(TOTALS) || is_in_place && self.is_log(path) {
+            return true;
+        }
+        let mut records = head.lines().take(8).filter_map(|line| json::mended_object(line.as_bytes()).ok());
         records
             .any(|it| it["uuid"].is_string() && (it["message"]["parts"].is_array() || it["systemPayload"].is_object()))
     }
 
-    fn layout(&self, _: &Path) -> Layout {
-        Layout::Lines(json_log::open::<chat::Chat>)
+    fn layout(&self, log: &Path) -> Layout {
+        Layout::Lines(if log.ends_with(TOTALS) { json_log::open::<()> } else { json_log::open::<chat::Chat> })
     }
 
     fn permission_flags(&self, words: &[String]) -> Vec<String> {

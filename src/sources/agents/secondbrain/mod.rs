@@ -1,5 +1,7 @@
 //! SecondBrain: a supervisor with a store of its own, which `sb` attaches to.
 
+mod out;
+mod query;
 mod reader;
 mod rows;
 mod sessions;

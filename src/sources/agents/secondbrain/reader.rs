@@ -4,18 +4,18 @@ use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 
 use rusqlite::Connection;
-use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::query::query;
 use super::rows::{self, TABLES, Table};
 use super::sessions::Sessions;
 use super::{KNOWN_SCHEMA, read_only, schema, unknown_schema};
 use crate::model::event::{Timestamp, ToolInput};
 use crate::model::text::{one_line, secrets};
-use crate::sources::kit::json::{self, Loose};
+use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::recall;
-use crate::sources::{Batch, BatchReader, Fault, ForeignRequest, LONGEST_RECORD, LogFile, Record};
+use crate::sources::{Batch, BatchReader, Fault, ForeignRequest, LogFile, Record};
 
 const PAGE_ROWS: usize = 300;
 
@@ -32,30 +32,6 @@ struct Position {
 pub struct Reader {
     path: PathBuf,
     position: Position,
-}
-
-/// Each row as an object. Columns named `*_json` are parsed, and lose that ending.
-pub fn query(connection: &Connection, sql: &str, params: impl rusqlite::Params) -> rusqlite::Result<Vec<Value>> {
-    let mut statement = connection.prepare_cached(sql)?;
-    let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
-    let cell = |name: &str, value: ValueRef<'_>| match value {
-        ValueRef::Integer(number) => number.into(),
-        ValueRef::Real(number) => number.into(),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() as u64 <= LONGEST_RECORD => {
-            let text = String::from_utf8_lossy(bytes);
-            if name.ends_with("_json") {
-                serde_json::from_str(&json::repair(&text)).unwrap_or_default()
-            } else {
-                text.into()
-            }
-        }
-        _ => Value::Null,
-    };
-    let object = |row: &rusqlite::Row| {
-        let each = |at: usize| Ok((names[at].trim_end_matches("_json"), cell(&names[at], row.get_ref(at)?)));
-        (0..names.len()).map(each).collect()
-    };
-    statement.query_map(params, object)?.collect()
 }
 
 impl BatchReader for Reader {

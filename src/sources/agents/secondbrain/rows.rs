@@ -5,11 +5,12 @@ use std::path::Path;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
+use super::out::Out;
 use super::sessions::Sessions;
 use crate::model::event::payload::TurnEnd;
-use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
+use crate::model::event::{Origin, Timestamp};
+use crate::sources::Batch;
 use crate::sources::kit::json::Loose;
-use crate::sources::{Batch, Entry, Fault, Record};
 
 pub struct Table {
     /// Where it is, if not in `runtime.db`.
@@ -64,47 +65,6 @@ pub const TABLES: [Table; 6] = [
 impl Table {
     pub fn place(&self, row: &Value) -> Timestamp {
         row["at"].time().unwrap_or_default().plus_millis(self.lag_ms)
-    }
-}
-
-/// Collects the events of one row.
-pub struct Out<'a> {
-    batch: &'a mut Batch,
-    session_id: &'a str,
-    ts: Timestamp,
-    origin: Origin,
-    /// Names the row, so that reading it again adds nothing.
-    key: &'a str,
-    count: u32,
-    pub turn_id: Option<String>,
-    trace_id: Option<String>,
-}
-
-impl<'a> Out<'a> {
-    pub fn new(batch: &'a mut Batch, session_id: &'a str, ts: Timestamp, origin: Origin, key: &'a str) -> Self {
-        Self { batch, session_id, ts, origin, key, count: 0, turn_id: None, trace_id: None }
-    }
-
-    pub fn add(&mut self, kind: Kind) {
-        self.count += 1;
-        let identity = Some(Identity::in_session(self.session_id, &[self.key, kind.name(), &self.count.to_string()]));
-        let (turn_id, trace_id) = (self.turn_id.clone(), self.trace_id.clone());
-        let event = Event { ts: Some(self.ts), turn_id, trace_id, ..Event::of(self.session_id, kind) };
-        self.batch.records.push(Record::Entry(Entry { identity, ..Entry::new(event, self.origin) }));
-    }
-
-    fn send(&mut self, name: &str, payload: Value) {
-        let Value::Object(mut fields) = payload else {
-            return self.batch.faults.push(Fault::Invalid(format!("the payload of {} is not a JSON object", self.key)));
-        };
-        fields.retain(|name, value| *value != "" && (!value.is_null() || name == "last_heartbeat_at"));
-        match Kind::read(name, fields) {
-            Ok(kind) => {
-                self.batch.faults.extend(matches!(kind, Kind::Unknown(..)).then(|| Fault::UnknownType(name.into())));
-                self.add(kind);
-            }
-            Err(cause) => self.batch.faults.push(Fault::Invalid(format!("{}: {cause}", self.key))),
-        }
     }
 }
 

@@ -7,8 +7,8 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::reader::query;
-use super::rows::Out;
+use super::out::Out;
+use super::query::query;
 use crate::model::event::payload::{Approval, Note, Process, SessionInfo};
 use crate::model::event::{Event, Kind, Origin, Presence, Timestamp, stable_hash};
 use crate::model::policy::Setting;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
 use serde_json::{Value, json};
 
-use super::reader::query;
+use super::query::query;
 use super::{KNOWN_SCHEMA, connect, schema, unknown_schema};
 use crate::model::event::Timestamp;
 use crate::model::policy::{Layer, Setting};

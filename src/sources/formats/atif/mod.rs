@@ -7,9 +7,9 @@ mod trajectory;
 use std::path::Path;
 
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::Value;
 
 use crate::model::event::{Event, Timestamp, stable_hash};
+use crate::sources::kit::json;
 use crate::sources::{Fault, Layout, LineReader, Record, Source};
 
 pub struct Atif;
@@ -66,7 +66,7 @@ struct Reader {
 
 impl LineReader for Reader {
     fn read(&mut self, text: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
-        let document: Value = serde_json::from_str(text)?;
+        let document = json::object(text)?;
         if !document["steps"].is_array() {
             return Err(Fault::Invalid("an ATIF trajectory needs a list under `steps`".into()));
         }

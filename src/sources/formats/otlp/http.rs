@@ -27,7 +27,7 @@ pub fn read_request(
     let too_many =
         || Unreadable::TooMany(format!("over the limit of {MOST_ITEMS} spans or records; send fewer at a time"));
     let items = match encoding {
-        Encoding::Json => json::items_of_request(body),
+        Encoding::Json => json::items_of_request(body, MOST_ITEMS + 1),
         Encoding::Protobuf => protobuf::items(body, signal, MOST_ITEMS + 1),
     };
     let mut items = items

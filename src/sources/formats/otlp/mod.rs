@@ -2,6 +2,7 @@
 
 mod file;
 mod http;
+mod jaeger;
 mod json;
 mod protobuf;
 mod report;
@@ -49,6 +50,18 @@ pub fn read_body(body: &[u8], encoding: Encoding, signal: Signal) -> Result<Vec<
     Ok(report::records(items))
 }
 
+/// Whether it starts as Tempo or Jaeger starts an export.
+fn is_from_back_end(head: &str) -> bool {
+    let first_key =
+        head.trim_start_matches(|letter: char| letter.is_whitespace() || "[{".contains(letter)).split('"').nth(1);
+    let has_any = |keys: &[&str]| keys.iter().any(|key| head.contains(&format!("\"{key}\"")));
+    match first_key {
+        Some("batches" | "trace" | "result") => has_any(&["scopeSpans", "instrumentationLibrarySpans"]),
+        Some("data" | "traceID" | "spans" | "processes") => has_any(&["spanID"]) && has_any(&["operationName"]),
+        _ => false,
+    }
+}
+
 impl Source for Otlp {
     fn name(&self) -> &'static str {
         "otlp"
@@ -65,7 +78,7 @@ impl Source for Otlp {
             ["spans", "logs", "metrics"].iter().any(|signal| key.trim_start_matches('_').eq_ignore_ascii_case(signal))
         };
         let starts_request = head.lines().take(8).filter(|line| line.starts_with('{')).chain([head]).any(names_signal);
-        starts_request || file::is_protobuf(path) && head.starts_with(['\n', '\0'])
+        starts_request || is_from_back_end(head) || file::is_protobuf(path) && head.starts_with(['\n', '\0'])
     }
 
     fn layout(&self, log: &Path) -> Layout {

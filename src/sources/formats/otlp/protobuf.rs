@@ -1,6 +1,7 @@
 //! Reads OTLP in protobuf.
 
 use prost::Message;
+use prost::encoding::{WireType, decode_key, decode_varint};
 use serde_json::Value;
 
 use super::Signal;
@@ -10,6 +11,9 @@ use crate::sources::kit::telemetry::item::{Item, from_nanos, hex};
 
 /// It stops at `most`.
 pub fn items(body: &[u8], signal: Signal, most: usize) -> Result<Vec<Item>, Fault> {
+    if is_too_dense(body) {
+        return Err(Fault::Invalid("it holds more tiny values than any real request; send fewer at a time".into()));
+    }
     let mut items = Vec::new();
     for group in decode::<Request>(body)?.groups {
         let resource = attributes(group.resource.unwrap_or_default().pairs);
@@ -27,6 +31,9 @@ pub fn items(body: &[u8], signal: Signal, most: usize) -> Result<Vec<Item>, Faul
 /// A file has no URL to name its signal, but only a span has an 8-byte id, and a metric's name
 /// is where a log record's time would be.
 pub fn signal_of(body: &[u8]) -> Signal {
+    if is_too_dense(body) {
+        return Signal::Traces;
+    }
     let scopes = Request::decode(body).unwrap_or_default().groups.into_iter().flat_map(|group| group.scopes);
     let first = scopes.flat_map(|scope| scope.members).next().unwrap_or_default();
     match (Span::decode(&*first), LogRecord::decode(&*first)) {
@@ -34,6 +41,34 @@ pub fn signal_of(body: &[u8]) -> Signal {
         (_, Ok(_)) => Signal::Logs,
         _ => Signal::Metrics,
     }
+}
+
+/// Decoded, an empty message takes dozens of times its two bytes.
+fn is_too_dense(body: &[u8]) -> bool {
+    const ALWAYS_TAKEN: usize = 500_000;
+    body.len() > 2 * ALWAYS_TAKEN && nested_fields(body, 0) > ALWAYS_TAKEN + body.len() / 10
+}
+
+/// How many strings and messages `bytes` holds at any depth, as far as it reads as a message.
+fn nested_fields(mut bytes: &[u8], depth: usize) -> usize {
+    let mut count = 0;
+    while depth < 100
+        && let Ok((_, kind)) = decode_key(&mut bytes)
+    {
+        let length = match kind {
+            WireType::Varint if decode_varint(&mut bytes).is_ok() => continue,
+            WireType::SixtyFourBit => 8,
+            WireType::ThirtyTwoBit => 4,
+            WireType::LengthDelimited => decode_varint(&mut bytes).map_or(usize::MAX, |length| length as usize),
+            _ => break,
+        };
+        let Some((field, rest)) = bytes.split_at_checked(length) else { break };
+        if kind == WireType::LengthDelimited {
+            count += 1 + nested_fields(field, depth + 1);
+        }
+        bytes = rest;
+    }
+    count
 }
 
 fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M, Fault> {

@@ -62,7 +62,11 @@ fn transcripts(steps: &[(u8, u64)]) -> Vec<(String, Vec<u8>)> {
 
 /// What does not depend on the order in which events were numbered.
 fn totals(sandbox: &Sandbox) -> Value {
-    let [story, traces] = answers(sandbox, "s1");
+    let [story, mut traces] = answers(sandbox, "s1");
+    // It depends on the order of storing.
+    for trace in traces["traces"].as_array_mut().unwrap() {
+        trace["first_seq"].take();
+    }
     let flags = crate::support::codes(&story["risk_flags"]);
     json!([story["budget"], story["status"], story["tools"], story["output"], flags, traces])
 }

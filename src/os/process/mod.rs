@@ -1,5 +1,10 @@
 //! Other processes: whether one is still the same, its relatives, and signals that cannot go astray.
 
+#[cfg(any(test, not(target_os = "linux")))]
+mod elsewhere;
+#[cfg(target_os = "linux")]
+mod linux;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::fs;
@@ -8,6 +13,11 @@ use std::path::{Path, PathBuf};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 
+#[cfg(not(target_os = "linux"))]
+use self::elsewhere as system;
+#[cfg(target_os = "linux")]
+use self::linux as system;
+use self::system::look_up;
 use crate::model::text::paths::file_name;
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "fish", "ksh"];
@@ -30,10 +40,16 @@ pub struct Running {
     state: char,
 }
 
+/// An agent spells a start time as `/proc` does or, on macOS, as `ps` does in UTC.
+fn comparable(start: &str) -> String {
+    let printed = Vec::from_iter(start.split_whitespace()).join(" ");
+    let time = chrono::NaiveDateTime::parse_from_str(&printed, "%a %b %d %H:%M:%S %Y");
+    time.map_or(printed, |time| time.and_utc().timestamp().to_string())
+}
+
 impl ProcessId {
     pub fn new(pid: u32, start: Option<&str>, namespace: Option<&str>) -> Self {
-        // Agents spell a start time as `/proc` does, and nothing else can be compared with it.
-        let start = start.filter(|_| cfg!(target_os = "linux")).unwrap_or_default().to_owned();
+        let start = start.map(comparable).unwrap_or_default();
         Self { pid, start, namespace: namespace.map_or_else(own_namespace, str::to_owned) }
     }
 
@@ -44,7 +60,11 @@ impl ProcessId {
     /// Reads what `Display` wrote.
     pub fn parse(text: &str) -> Option<Self> {
         let mut parts = text.strip_prefix("process ")?.splitn(3, '/');
-        Some(Self { pid: parts.next()?.parse().ok()?, start: parts.next()?.into(), namespace: parts.next()?.into() })
+        Some(Self {
+            pid: parts.next()?.parse().ok()?,
+            start: comparable(parts.next()?),
+            namespace: parts.next()?.into(),
+        })
     }
 
     pub fn is_alive(&self) -> bool {
@@ -68,15 +88,7 @@ impl ProcessId {
 
     /// The terminal that it was started in.
     pub fn terminal(&self) -> Option<PathBuf> {
-        let pid = self.find()?.id.pid;
-        if !cfg!(target_os = "linux") {
-            return Some(Path::new("/dev").join(ps(&["-o", "tty=", "-p", &pid.to_string()]).trim()))
-                .filter(|it| it.exists() && !it.is_dir());
-        }
-        let is_terminal =
-            |file: &PathBuf| file.starts_with("/dev/pts") || file.to_string_lossy().starts_with("/dev/tty");
-        let stream = [0, 2].map(|stream| PathBuf::from(format!("/proc/{pid}/fd/{stream}")));
-        stream.into_iter().find(|stream| fs::read_link(stream).is_ok_and(|file| is_terminal(&file)))
+        system::terminal(self.find()?.id.pid)
     }
 
     /// Returns whether it was sent. It never is to a process whose start time is unknown.
@@ -105,19 +117,11 @@ impl Running {
 
     /// Its environment as it was started, as `NAME=value`. Empty where that cannot be read.
     pub fn variables(&self) -> Vec<String> {
-        let block = fs::read(format!("/proc/{}/environ", self.id.pid)).unwrap_or_default();
-        String::from_utf8_lossy(&block).split_terminator('\0').map(str::to_owned).collect()
+        system::variables(self.id.pid)
     }
 
     pub fn words(&self) -> Vec<String> {
-        if !cfg!(target_os = "linux") {
-            return ps(&["-o", "command=", "-p", &self.id.pid.to_string()])
-                .split_whitespace()
-                .map(Into::into)
-                .collect();
-        }
-        let line = fs::read(format!("/proc/{}/cmdline", self.id.pid)).unwrap_or_default();
-        String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+        system::words(self.id.pid)
     }
 }
 
@@ -138,7 +142,9 @@ pub fn caller() -> Option<(Running, Vec<String>)> {
 /// Everything below `pid`, parents before their children.
 pub fn descendants(pid: u32) -> Vec<Running> {
     let mut children: HashMap<u32, Vec<Running>> = HashMap::new();
-    list().into_iter().for_each(|process| children.entry(process.parent).or_default().push(process));
+    for process in list() {
+        children.entry(process.parent).or_default().push(process);
+    }
     let (mut found, mut next) = (children.remove(&pid).unwrap_or_default(), 0);
     while let Some(process) = found.get(next) {
         found.extend(children.remove(&process.id.pid).unwrap_or_default());
@@ -158,37 +164,7 @@ fn own_namespace() -> String {
 }
 
 pub fn list() -> Vec<Running> {
-    if !cfg!(target_os = "linux") {
-        return ps(&["-o", PS_COLUMNS, "-A"]).lines().filter_map(from_ps).collect();
-    }
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| look_up(entry.file_name().to_str()?.parse().ok()?)).collect()
-}
-
-fn look_up(pid: u32) -> Option<Running> {
-    if !cfg!(target_os = "linux") {
-        return from_ps(&ps(&["-o", PS_COLUMNS, "-p", &pid.to_string()]));
-    }
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();
-    let (state, parent) = (fields.next()?.chars().next()?, fields.next()?.parse().ok()?);
-    Some(Running { id: ProcessId { pid, start: fields.nth(17)?.into(), namespace: own_namespace() }, parent, state })
-}
-
-const PS_COLUMNS: &str = "pid=,ppid=,state=,lstart=";
-
-/// macOS has no `/proc`.
-fn ps(arguments: &[&str]) -> String {
-    let printed = std::process::Command::new("/bin/ps").args(arguments).env("LC_ALL", "C").env("TZ", "UTC").output();
-    printed.map(|printed| String::from_utf8_lossy(&printed.stdout).into_owned()).unwrap_or_default()
-}
-
-fn from_ps(line: &str) -> Option<Running> {
-    let mut fields = line.split_ascii_whitespace();
-    let (pid, parent) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-    let (state, start) = (fields.next()?.chars().next()?, fields.collect::<Vec<_>>().join(" "));
-    Some(Running { id: ProcessId { pid, start, namespace: String::new() }, parent, state })
+    system::list()
 }
 
 #[cfg(test)]
@@ -215,9 +191,24 @@ mod tests {
     }
 
     #[test]
-    fn a_line_of_ps_is_read() {
-        let process = from_ps("  412     1 T+   Tue May 12 13:48:27 2026\n").unwrap();
-        assert_eq!((process.id.pid, process.parent, process.is_stopped()), (412, 1, true));
-        assert_eq!(process.id.start, "Tue May 12 13:48:27 2026");
+    fn the_way_for_other_systems_sees_what_proc_does() {
+        let mut child = std::process::Command::new("sh");
+        child.args(["-c", "echo; read line", "a b"]).env("MARK", "1");
+        let mut child = child.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped()).spawn().unwrap();
+        std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+        let seen = elsewhere::list().into_iter().find(|it| it.id.pid == child.id()).unwrap();
+        assert_eq!((seen.parent, seen.is_alive()), (std::process::id(), true));
+        assert_eq!(elsewhere::look_up(child.id()).unwrap().id, seen.id);
+        assert_eq!(elsewhere::words(child.id()), ["sh", "-c", "echo; read line", "a b"]);
+        assert!(elsewhere::variables(child.id()).contains(&"MARK=1".to_owned()));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert!(elsewhere::look_up(child.id()).is_none() && elsewhere::terminal(child.id()).is_none());
+    }
+
+    #[test]
+    fn a_start_time_as_ps_prints_it_is_compared_in_seconds() {
+        assert_eq!(ProcessId::new(1, Some("Tue May  5 13:48:27 2026"), None).start, "1777988907");
+        assert_eq!(ProcessId::parse("process 1/Tue May 5 13:48:27 2026/").unwrap().start, "1777988907");
     }
 }

@@ -1,0 +1,39 @@
+//! Processes as `/proc` shows them.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::{ProcessId, Running, own_namespace};
+
+pub fn list() -> Vec<Running> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| look_up(entry.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+pub fn look_up(pid: u32) -> Option<Running> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();
+    let (state, parent) = (fields.next()?.chars().next()?, fields.next()?.parse().ok()?);
+    Some(Running { id: ProcessId { pid, start: fields.nth(17)?.into(), namespace: own_namespace() }, parent, state })
+}
+
+fn strings_in(pid: u32, file: &str) -> Vec<String> {
+    let block = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&block).split_terminator('\0').map(str::to_owned).collect()
+}
+
+pub fn words(pid: u32) -> Vec<String> {
+    strings_in(pid, "cmdline")
+}
+
+pub fn variables(pid: u32) -> Vec<String> {
+    strings_in(pid, "environ")
+}
+
+/// The path holds from outside the process's container too.
+pub fn terminal(pid: u32) -> Option<PathBuf> {
+    let is_terminal = |file: PathBuf| file.starts_with("/dev/pts") || file.to_string_lossy().starts_with("/dev/tty");
+    let streams = [2, 0].map(|stream| PathBuf::from(format!("/proc/{pid}/fd/{stream}")));
+    streams.into_iter().find(|stream| fs::read_link(stream).is_ok_and(is_terminal))
+}
