@@ -61,7 +61,8 @@ impl Source for Pi {
     }
 
     fn recognises(&self, _: &Path, head: &str) -> bool {
-        let header = json::mended_object(head.trim_start().lines().next().unwrap_or_default().as_bytes()).unwrap_or_default();
+        let header =
+            json::mended_object(head.trim_start().lines().next().unwrap_or_default().as_bytes()).unwrap_or_default();
         header["type"] == "session" && header["id"].is_string() && header["cwd"].is_string()
     }
 

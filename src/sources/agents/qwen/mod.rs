@@ -72,7 +72,8 @@ impl Source for Qwen {
 
     /// Its records have the keys of Claude Code's, around messages in Gemini's shape.
     fn recognises(&self, path: &Path, head: &str) -> bool {
-        let is_in_place = path.parent().is_some_and(|it| it.ends_with("chats")) && path.ancestors().nth(3).is_some_and(|it| it.ends_with("projects"));
+        let is_in_place = path.parent().is_some_and(|it| it.ends_with("chats"))
+            && path.ancestors().nth(3).is_some_and(|it| it.ends_with("projects"));
         if path.ends_with(TOTALS) || is_in_place && self.is_log(path) {
             return true;
         }
