@@ -24,7 +24,7 @@ const FRAME_END: &[u8] = b"\x1b[?25l";
 const TOUR: [(char, &str, &str); 9] = [
     ('2', "What was asked", "jjjkkk\tzzh"),
     ('3', "make --trace", "\rkkkkkjjjG\rG?jk?"),
-    ('4', "· model", "kkkkkjjjG"),
+    ('4', "TOOK", "kkkkkjjjG"),
     ('5', "Health at event", "kkkkkjjjG"),
     ('6', "Queue and ledger", "??"),
     ('7', "max_total_tokens", "j\r5000\x1bkmm"),

@@ -10,7 +10,7 @@ pub mod quality;
 pub mod upkeep;
 
 use self::door::*;
-use self::inspect::UsageQuery;
+use self::inspect::GetUsage;
 
 macro_rules! table {
     (queries: $($query:ty),*; commands: $($command:ty),*;) => {
@@ -27,13 +27,13 @@ macro_rules! table {
 table! {
     queries:
         GetVersion, GetChanges, GetHealthNews,
-        FindSession, GetHealth, ListSessions, PageSessions, GetOverview,
-        GetEvents, GetStory, ListCalls, ListTraces, PageTraces, GetTrace, GetLatestSteps, GetTrend, ListFailures,
-        GetStretch,
+        FindSession, GetHealth, ListSessions, PageSessions, GetOverview, GetGlance,
+        GetEvents, GetStory, ListCalls, ListTraces, PageTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
+        GetStretch, GetCost,
         ListRequests, PageRequests, GetRequest,
         GetPolicy, CheckLine,
-        Search, UsageQuery, ExportEvents, ExportTrajectory,
-        GetHookStatus, PlanHooks, GetDefaultBudget,
+        Search, GetUsage, ExportEvents, ExportTrajectory,
+        FindAgents, GetHookStatus, PlanHooks, GetDefaultBudget,
         GetSummary, ListRuns, PageRuns, ListFaults, GetFault, GetEval, GetTuning, GetAppliedTuning, ListVerdicts,
         ListEvals, ListSimulations, ListTunings, Simulate, Compare, PlayScript, ListSecondBrainRecords,
         GetDaemonStatus,
@@ -48,5 +48,6 @@ table! {
         RecordSimulation, Judge, Label, RunEvals, DecideFault, Tune, UseTuning,
         CatchUp, Index, Import, Examine, Prune, BackUp, UpdatePrices,
         StartDaemon, StopDaemon,
-        ShowPane;
+        Rename, Dismiss, ReportStatus,
+        ShowPane, Reopen;
 }

@@ -60,6 +60,8 @@ pub struct Config {
 pub struct Alerts {
     pub bell: bool,
     pub desktop: bool,
+    /// Whether a turn that has ended, and that nobody answers, is told too.
+    pub finished_turns: bool,
     /// A shell line, which is given the event as JSON on its standard input.
     pub command: Option<String>,
     /// An address to which the same is posted.
@@ -68,12 +70,12 @@ pub struct Alerts {
 
 impl Alerts {
     /// For agents that are only scripts.
-    pub const NONE: Self = Self { bell: false, desktop: false, command: None, webhook: None };
+    pub const NONE: Self = Self { bell: false, desktop: false, finished_turns: false, command: None, webhook: None };
 }
 
 impl Default for Alerts {
     fn default() -> Self {
-        Self { bell: true, desktop: true, ..Self::NONE }
+        Self { bell: true, desktop: true, finished_turns: true, ..Self::NONE }
     }
 }
 

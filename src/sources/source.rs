@@ -6,8 +6,8 @@ use super::hooks;
 use super::kit::files::has_extension;
 use super::kit::telemetry::Mapping;
 use super::reader::Layout;
-use crate::model::event::payload::Process;
-use crate::model::event::{Presence, Timestamp};
+use crate::model::event::payload::{Process, SessionInfo};
+use crate::model::event::{Presence, Quota, Timestamp};
 use crate::os::process::{ProcessId, program_name};
 use crate::os::system::Environment;
 
@@ -51,6 +51,16 @@ pub trait Source: Sync {
     /// Its running processes, as far as the folder that holds `log_folder` tells of them.
     fn processes(&self, _log_folder: &Path) -> Vec<SeenProcess> {
         Vec::new()
+    }
+
+    /// Its settings with `sb` in its status line too, or with no `hook_command` out of it.
+    fn with_status_line(&self, settings: String, _hook_command: Option<&str>) -> String {
+        settings
+    }
+
+    /// Reads what it gives the command of its status line, if it has one.
+    fn read_status(&self, _input: &serde_json::Value, _seen_at: Timestamp) -> Option<StatusReport> {
+        None
     }
 
     fn hooks(&self) -> Option<&dyn hooks::Hooks> {
@@ -121,4 +131,12 @@ impl SeenProcess {
         let is_agent = program_name(&id.find()?.words()).starts_with(agent);
         is_agent.then(|| Self { session_id: session_id.to_owned(), process, since: None })
     }
+}
+
+pub struct StatusReport {
+    pub session_id: Option<String>,
+    /// Its context window, and what it has cost by its own count.
+    pub info: SessionInfo,
+    pub context_percent: Option<f64>,
+    pub quotas: Vec<Quota>,
 }

@@ -84,15 +84,24 @@ impl Content {
     }
 }
 
+/// An event that may hold what is looked for.
+#[derive(Clone)]
+pub struct Candidate {
+    pub seq: i64,
+    pub session: SessionKey,
+    pub kind: String,
+}
+
 impl Store {
-    /// Those of `seqs`, or of all events, that are stored, each with its session. The latest come first.
-    pub fn latest_among(&self, seqs: Option<&[i64]>) -> Result<Vec<(i64, SessionKey)>> {
-        let read = |row: &rusqlite::Row| Ok((row.get(0)?, SessionKey(row.get(1)?)));
-        let Some(seqs) = seqs else {
-            return self.db.all("SELECT seq, session FROM session_events ORDER BY ts DESC, seq DESC", [], read);
+    /// Those of `seqs`, or of all events, that are stored. The latest come first.
+    pub fn latest_among(&self, seqs: Option<&[i64]>, since: Timestamp, until: Timestamp) -> Result<Vec<Candidate>> {
+        let read = |row: &rusqlite::Row| {
+            Ok(Candidate { seq: row.get(0)?, session: SessionKey(row.get(1)?), kind: row.get(2)? })
         };
-        let sql = "SELECT seq, session FROM session_events WHERE seq IN (SELECT value FROM json_each(?)) \
-                   ORDER BY ts DESC, seq DESC";
-        self.db.all(sql, [to_json(&seqs)?], read)
+        let among = if seqs.is_some() { "seq IN (SELECT value FROM json_each(?1))" } else { "?1 IS NULL" };
+        let sql = format!(
+            "SELECT seq, session, type FROM session_events WHERE {among} AND ts >= ?2 AND ts < ?3 ORDER BY ts DESC, seq DESC"
+        );
+        self.db.all(&sql, params![seqs.map(|seqs| to_json(&seqs)).transpose()?, since, until], read)
     }
 }

@@ -81,18 +81,33 @@ impl Store {
         row.ok_or_else(|| Error::NotFound("the session is no longer stored".into()))
     }
 
-    /// A session by its id, a unique prefix of it, or `last`.
+    /// A session by its id, `last`, its name, or a unique prefix of its id.
     pub fn find_session(&self, typed: &str) -> Result<SessionRow> {
-        let found = match self.session(typed)? {
-            Some(exact) => vec![exact],
-            None if typed == "last" => self.recent_sessions(Some(1))?,
-            None if typed.is_empty() => Vec::new(),
-            None => {
+        if let Some(exact) = self.session(typed)? {
+            return Ok(exact);
+        }
+        let named = self.sessions_named(typed)?;
+        let found = match typed {
+            "last" => self.recent_sessions(Some(1))?,
+            "" => Vec::new(),
+            _ if !named.is_empty() => named,
+            _ => {
                 let sql = select_sessions!("WHERE session_id > ?1 AND session_id < ?1 || char(1114111) LIMIT 4");
                 self.db.all(sql, [typed], read_row)?
             }
         };
         only(found, "session", typed, "sb sessions list --all", |row| &row.id)
+    }
+
+    pub fn sessions_named(&self, name: &str) -> Result<Vec<SessionRow>> {
+        let sql =
+            select_sessions!("WHERE id IN (SELECT session FROM listings WHERE name = ?) AND +parent IS NULL LIMIT 4");
+        self.db.all(sql, [name], read_row)
+    }
+
+    /// Top-level sessions whose process was alive when last seen.
+    pub fn open_sessions(&self) -> Result<Vec<SessionRow>> {
+        self.db.all(select_sessions!("WHERE pid_file IS NOT NULL AND +parent IS NULL"), [], read_row)
     }
 
     /// The top-level session that `row` is, or is a subagent of.
@@ -191,6 +206,7 @@ impl Store {
             ],
         )?;
         self.save_fold(row.key, state)?;
+        self.save_listing(row.key, state)?;
         self.touch(row.key, self.last_seq()?, state.last_active_at())
     }
 

@@ -120,12 +120,13 @@ fn plan(files: Vec<Settings>, change: impl Fn(&Settings) -> Result<(String, Opti
     Ok(plan)
 }
 
-pub fn plan_install(setup: &Setup, source: &dyn Source) -> Result<Plan> {
+pub fn plan_install(setup: &Setup, source: &dyn Source, adds_status_line: bool) -> Result<Plan> {
     let command = &hook_command(setup, source)?;
     let registration = Registration { command, fails_closed: setup.config.on_error == Some(OnError::Hold) };
     let plan = plan(read(setup, source)?.1, |settings| {
         let is_untouched = settings.with(None)? == settings.text();
-        Ok((settings.with(Some(&registration))?, is_untouched.then(|| settings.backup_path(setup))))
+        let after = source.with_status_line(settings.with(Some(&registration))?, adds_status_line.then_some(command));
+        Ok((after, is_untouched.then(|| settings.backup_path(setup))))
     })?;
     Ok(Plan { account: sources::named(source.name()).map(|source| (setup.clone(), source)), ..plan })
 }
@@ -137,12 +138,15 @@ pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<Plan> {
     plan(files, |settings| {
         let leads_here = |backup: &String| {
             let reinstall = |fails_closed| (settings.edit)(backup, Some(&Registration { command, fails_closed }));
-            [false, true]
-                .into_iter()
-                .any(|fails_closed| reinstall(fails_closed).is_ok_and(|text| text == settings.text()))
+            [false, true].into_iter().any(|fails_closed| {
+                reinstall(fails_closed).is_ok_and(|text| {
+                    text == settings.text() || source.with_status_line(text, Some(command)) == settings.text()
+                })
+            })
         };
         let restored = read_text(&settings.backup_path(setup))?.filter(leads_here);
-        Ok((restored.map_or_else(|| settings.with(None), Ok)?, None))
+        let removed = || settings.with(None).map(|text| source.with_status_line(text, None));
+        Ok((restored.map_or_else(removed, Ok)?, None))
     })
 }
 

@@ -37,7 +37,7 @@ pub use policy_check::check_layer;
 pub use prompt::relay;
 pub use screening::place;
 pub use self_service::loosening_command;
-pub use supervise::Supervisor;
+pub use supervise::{GRACE_MS, Supervisor, last_words, whole_words};
 pub use switch::{Enforcement, switch};
 
 use crate::app::context::Context;

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Query};
-use crate::app::inspect::{self, Page, PageRequest, Story, Stretch, ToolUse, Trace, TraceLine, Trend, Turn};
+use crate::app::control;
+use crate::app::inspect::{
+    self, Cost, Landmark, Page, PageRequest, Story, Stretch, ToolUse, Trace, TraceLine, Trend, Turn,
+};
 use crate::error::Result;
 use crate::model::event::{Effect, Envelope, Kind, Status};
 use crate::model::health::{Snapshot, TraceStatus};
@@ -60,6 +63,18 @@ impl Query for GetStory {
 
     fn answer(self, call: &Call<'_>) -> Result<Story> {
         inspect::story(call.context()?, call.session(&self.0)?.key)
+    }
+}
+
+/// Why it cost what it did.
+#[derive(Serialize, Deserialize)]
+pub struct GetCost(pub String);
+
+impl Query for GetCost {
+    type Answer = Cost;
+
+    fn answer(self, call: &Call<'_>) -> Result<Cost> {
+        call.read(|context| inspect::cost(context, &call.session(&self.0)?))
     }
 }
 
@@ -139,6 +154,8 @@ pub struct GetLatestSteps {
 pub struct LatestSteps {
     pub calls: Vec<ToolUse>,
     pub turns: Vec<TraceLine>,
+    /// If it waits for a person: its answer, its questions or its plan, as Markdown.
+    pub words: Option<String>,
 }
 
 #[derive(Default)]
@@ -154,12 +171,13 @@ impl Query for GetLatestSteps {
             if known.0 != version {
                 let calls = inspect::recent_tool_calls(context, key, self.most)?;
                 let turns = inspect::traces(context, Some(key), Some(self.most))?;
-                *known = KnownSteps(version, LatestSteps { calls, turns });
+                *known = KnownSteps(version, LatestSteps { calls, turns, words: None });
             }
             for open in known.1.turns.iter_mut().filter(|turn| turn.ended_at.is_none()) {
                 open.latency_ms = context.now().millis_since(open.started_at);
             }
-            Ok(known.1.clone())
+            let words = control::whole_words(context, &inspect::health(context, key)?)?;
+            Ok(LatestSteps { words, ..known.1.clone() })
         })
     }
 }
@@ -175,15 +193,18 @@ impl Query for GetTrend {
     }
 }
 
-/// The `seq` of every failure in a session, oldest first.
+/// Their `seq`s, oldest first.
 #[derive(Serialize, Deserialize)]
-pub struct ListFailures(pub String);
+pub struct ListLandmarks {
+    pub session: String,
+    pub landmark: Landmark,
+}
 
-impl Query for ListFailures {
+impl Query for ListLandmarks {
     type Answer = Vec<i64>;
 
     fn answer(self, call: &Call<'_>) -> Result<Vec<i64>> {
-        inspect::failures(call.context()?, call.session(&self.0)?.key)
+        inspect::landmarks(call.context()?, call.session(&self.session)?.key, &self.landmark)
     }
 }
 

@@ -1,12 +1,12 @@
 //! `sb`'s hooks in an agent's settings. Agents go by their names.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Command, Query, Scope};
+use super::{Call, Command, ListSessions, Query, Scope};
 use crate::app::control::install::{self, HookStatus, Plan};
-use crate::app::inspect::Roster;
+use crate::app::ingest::watched_folders;
 use crate::error::{Error, Result};
 use crate::model::health::Snapshot;
 use crate::model::policy::{Action, Layer};
@@ -30,10 +30,33 @@ impl Query for GetHookStatus {
     }
 }
 
+/// The names of the agents that take hooks, and that have logs or settings on this machine.
+#[derive(Serialize, Deserialize)]
+pub struct FindAgents;
+
+impl Query for FindAgents {
+    type Answer = Vec<String>;
+
+    fn answer(self, call: &Call<'_>) -> Result<Vec<String>> {
+        let environment = &call.setup().environment;
+        let (folders, mut found) = (watched_folders(call.setup()), Vec::new());
+        for source in sources::SOURCES {
+            let Some(hooks) = source.hooks() else { continue };
+            let has_logs = folders.iter().any(|it| it.source.name() == source.name() && it.path.exists());
+            let is_own_folder = |folder: &Path| folder.exists() && environment.home.as_deref() != Some(folder);
+            let files = hooks.settings_files(environment);
+            if has_logs || files.iter().any(|(file, _)| file.parent().is_some_and(is_own_folder)) {
+                found.push(source.name().to_owned());
+            }
+        }
+        Ok(found)
+    }
+}
+
 /// What would change, to be shown before it does.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum PlanHooks {
-    Install(String),
+    Install { agent: String, adds_status_line: bool },
     Uninstall(String),
 }
 
@@ -48,7 +71,9 @@ pub struct HookPlan {
 impl PlanHooks {
     fn plan(&self, call: &Call<'_>) -> Result<(Plan, HookPlan)> {
         let plan = match self {
-            Self::Install(agent) => install::plan_install(call.setup(), source(agent)?)?,
+            Self::Install { agent, adds_status_line } => {
+                install::plan_install(call.setup(), source(agent)?, *adds_status_line)?
+            }
             Self::Uninstall(agent) => install::plan_uninstall(call.setup(), source(agent)?)?,
         };
         let diffs = plan.changes.iter().map(|change| (change.file.clone(), change.diff())).collect();
@@ -107,7 +132,8 @@ impl Query for GetDefaultBudget {
 
     fn answer(self, call: &Call<'_>) -> Result<DefaultBudget> {
         let context = call.context()?;
-        let mut sessions_over = Roster::default().list(context, Some(CHECKED_SESSIONS), None)?;
+        let mut sessions_over =
+            ListSessions { limit: Some(CHECKED_SESSIONS), ..ListSessions::default() }.answer(call)?.sessions;
         sessions_over.retain(|health| {
             health.agent == self.0 && health.breaches.iter().any(|it| it.code.is_budget() && it.action > Action::Warn)
         });

@@ -8,10 +8,12 @@ mod daemon;
 mod feed;
 mod history;
 mod hooks;
+mod notes;
 mod policy;
 mod quality;
 mod reports;
 mod sessions;
+mod status_line;
 mod steer;
 mod terminal;
 mod upkeep;
@@ -22,8 +24,8 @@ use std::cell::OnceCell;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    agent::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, policy::*, quality::*, reports::*, sessions::*,
-    steer::*, terminal::*, upkeep::*,
+    agent::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, notes::*, policy::*, quality::*, reports::*,
+    sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;

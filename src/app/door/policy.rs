@@ -58,7 +58,9 @@ impl Owner {
         };
         Event::check_session_id(typed).map_err(Error::Invalid)?;
         match call.session(typed) {
-            Ok(row) if row.id == *typed || typed == "last" || row.id.len() >= shortest_id => {
+            Ok(row)
+                if row.id == *typed || typed == "last" || row.id.len() >= shortest_id || !row.id.starts_with(typed) =>
+            {
                 Ok(Scope::Session(call.root(&row.id)?.id))
             }
             Err(error) if typed == "last" || matches!(error, Error::Store(_) | Error::File { .. }) => Err(error),

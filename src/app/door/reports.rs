@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Notice, Query};
 use crate::app::export::{self, otlp::Tally};
-use crate::app::inspect::{self, Found, UsageQuery, UsageReport};
+use crate::app::inspect::{self, Filter, Found, GetUsage, UsageReport};
 use crate::error::{Error, Result};
 
 /// Looks in as much of history as has been indexed.
 #[derive(Serialize, Deserialize)]
 pub struct Search {
-    pub text: String,
+    pub filter: Filter,
     /// Only in this session and its subagents.
     pub session: Option<String>,
     pub limit: usize,
@@ -23,16 +23,17 @@ impl Query for Search {
 
     fn answer(self, call: &Call<'_>) -> Result<Found> {
         let session = self.session.map(|typed| call.session(&typed)).transpose()?;
-        let search = inspect::Search { text: &self.text, session, limit: self.limit, is_wanted: &|| call.is_wanted() };
+        let search =
+            inspect::Search { filter: &self.filter, session, limit: self.limit, is_wanted: &|| call.is_wanted() };
         inspect::search(call.context()?, &search)
     }
 }
 
-impl Query for UsageQuery {
+impl Query for GetUsage {
     type Answer = UsageReport;
 
     fn answer(self, call: &Call<'_>) -> Result<UsageReport> {
-        inspect::usage(call.context()?, &self)
+        inspect::report(call.context()?, &self)
     }
 }
 

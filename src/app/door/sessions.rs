@@ -1,17 +1,19 @@
 //! How sessions stand.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Query};
-use crate::app::inspect::{self, Glance, Page, PageRequest, Roster};
+use crate::app::context::Context;
+use crate::app::control;
+use crate::app::inspect::{self, Filter, Glance, Page, PageRequest, Roster, Sort};
 use crate::error::{Error, Result};
 use crate::model::event::Status;
 use crate::model::health::Snapshot;
-use crate::store::SessionRow;
 
-/// By its id, a unique prefix of it, or `last`, like every `session` in a query or a command.
+/// By its id, its name, a unique prefix of its id, or `last`, like every `session` in a query or a command.
 #[derive(Serialize, Deserialize)]
 pub struct FindSession(pub String);
 
@@ -53,26 +55,60 @@ impl Query for GetHealth {
     }
 }
 
-/// The latest top-level sessions, those that need a person first.
-#[derive(Serialize, Deserialize)]
+/// Top-level sessions, out of all history.
+#[derive(Default, Serialize, Deserialize)]
 pub struct ListSessions {
+    pub filter: Filter,
+    pub sort: Sort,
     pub limit: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct SessionList {
     pub sessions: Vec<Snapshot>,
-    /// How many more are stored.
-    pub older: usize,
+    /// How many more fit.
+    pub more: usize,
+    pub last_words: LastWords,
+}
+
+/// What each session that waits for a person said last, by its id.
+pub type LastWords = HashMap<String, String>;
+
+/// By the `seq` that its session has waited since.
+#[derive(Default)]
+struct KnownWords(HashMap<i64, String>);
+
+fn last_words(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<LastWords> {
+    context.with_cache(|known: &mut KnownWords| {
+        let (mut earlier, mut by_id) = (std::mem::take(&mut known.0), LastWords::new());
+        for health in sessions {
+            let Some(wait) = health.waiting else { continue };
+            let words = match earlier.remove(&wait.event_id) {
+                None => control::last_words(context, health)?,
+                words => words,
+            };
+            if let Some(words) = words {
+                known.0.insert(wait.event_id, words.clone());
+                by_id.insert(health.session_id.clone(), words);
+            }
+        }
+        Ok(by_id)
+    })
 }
 
 impl Query for ListSessions {
     type Answer = SessionList;
 
     fn answer(self, call: &Call<'_>) -> Result<SessionList> {
-        let context = call.context()?;
-        let sessions = Roster::default().list(context, self.limit, None)?;
-        Ok(SessionList { older: context.store.count_sessions()?.saturating_sub(sessions.len()), sessions })
+        call.read(|context| {
+            let (found, count) =
+                Roster::default().find(context, &self.filter, self.sort, self.limit.unwrap_or(usize::MAX))?;
+            Ok(SessionList {
+                more: count - found.len(),
+                last_words: last_words(context, &found)?,
+                sessions: found.into_iter().map(Arc::unwrap_or_clone).collect(),
+            })
+        })
     }
 }
 
@@ -97,56 +133,88 @@ impl Query for PageSessions {
     }
 }
 
+/// All sessions in a few figures.
+#[derive(Serialize, Deserialize)]
+pub struct GetGlance;
+
+impl Query for GetGlance {
+    type Answer = Glance;
+
+    fn answer(self, call: &Call<'_>) -> Result<Glance> {
+        call.read(|context| inspect::glance(context, &Roster::default().current(context)?))
+    }
+}
+
 /// What a screen shows of all sessions. Asked again, it reads only those that have changed.
 #[derive(Default, Serialize, Deserialize)]
 pub struct GetOverview {
-    /// How many of the latest.
+    pub filter: Filter,
+    pub sort: Sort,
     pub limit: usize,
+    /// With no filter and the usual order, old sessions are otherwise left out while there are others.
+    pub lists_old: bool,
     pub selected: Option<String>,
     pub follow: Option<String>,
-    pub filter: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Overview {
     pub glance: Glance,
-    #[serde(skip)]
+    /// Those to list, in order. After them come the followed and the selected one, and those that need a person.
     pub sessions: Vec<Arc<Snapshot>>,
-    pub has_older: bool,
+    pub listed: usize,
+    /// How many more fit, and how many of those are left out for their age alone.
+    pub more: usize,
+    pub old: usize,
+    pub last_words: LastWords,
     /// The whole id of the followed session, once it exists.
     pub followed: Option<String>,
 }
 
-/// The last filter, and the sessions in all history that fit it.
-#[derive(Default)]
-struct Matching(String, Vec<SessionRow>);
+impl GetOverview {
+    fn read(&self, call: &Call<'_>, roster: &mut Roster) -> Result<Overview> {
+        let context = call.context()?;
+        roster.begin(context)?;
+        let mut current = roster.current(context)?;
+        Sort::Need.apply(&mut current);
+        let is_usual = self.filter.is_empty() && self.sort == Sort::Need && !self.lists_old && !current.is_empty();
+        let (mut sessions, count, old) = if is_usual {
+            let count = context.store.count_sessions()?;
+            (current.iter().take(self.limit).cloned().collect(), count, count.saturating_sub(current.len()))
+        } else {
+            let (found, count) = roster.find(context, &self.filter, self.sort, self.limit)?;
+            (found, count, 0)
+        };
+        let (listed, last_words) = (sessions.len(), last_words(context, &sessions)?);
+
+        let mut pin = |typed: &Option<String>| match typed.as_ref().map(|typed| call.root(typed)) {
+            Some(Ok(row)) => roster.snapshot(context, &row).map(Some),
+            Some(Err(error @ Error::Store(_))) => Err(error),
+            _ => Ok(None),
+        };
+        let (followed, selected) = (pin(&self.follow)?, pin(&self.selected)?);
+        let in_need = current.iter().filter(|it| it.needs.is_some()).take(self.limit);
+        for health in followed.iter().chain(&selected).chain(in_need) {
+            if sessions.iter().all(|it| it.session_id != health.session_id) {
+                sessions.push(Arc::clone(health));
+            }
+        }
+        Ok(Overview {
+            glance: inspect::glance(context, &current)?,
+            followed: followed.map(|it| it.session_id.clone()),
+            more: count.saturating_sub(listed),
+            sessions,
+            listed,
+            old,
+            last_words,
+        })
+    }
+}
 
 impl Query for GetOverview {
     type Answer = Overview;
 
     fn answer(self, call: &Call<'_>) -> Result<Overview> {
-        let find = |typed: Option<&String>| match typed.map(|typed| call.root(typed)) {
-            Some(Err(error @ Error::Store(_))) => Err(error),
-            found => Ok(found.and_then(Result::ok)),
-        };
-        call.read(|context| {
-            let followed = find(self.follow.as_ref())?;
-            let mut pinned = context.with_cache(|matching: &mut Matching| -> Result<_> {
-                if matching.0 != self.filter {
-                    *matching =
-                        Matching(self.filter.clone(), inspect::sessions_like(context, &self.filter, Roster::USUAL)?);
-                }
-                Ok(matching.1.clone())
-            })?;
-            pinned.extend(followed.clone().into_iter().chain(find(self.selected.as_ref())?));
-            pinned.extend(context.store.live_sessions(None)?);
-            let sessions = context.with_cache(|roster: &mut Roster| roster.watch(context, self.limit, pinned))?;
-            Ok(Overview {
-                glance: inspect::glance(context, &sessions)?,
-                has_older: context.store.recent_sessions(Some(self.limit + 1))?.len() > self.limit,
-                followed: followed.map(|row| row.id),
-                sessions,
-            })
-        })
+        call.read(|context| context.with_cache(|roster| self.read(call, roster)))
     }
 }

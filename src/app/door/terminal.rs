@@ -1,4 +1,4 @@
-//! Taking the user to an agent: its tmux pane, or a file that it wrote.
+//! Taking the user to an agent: its tmux pane, its conversation, or a file that it wrote.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,9 @@ use super::{Call, Command, Query};
 use crate::error::{Error, Result};
 use crate::model::event::Presence;
 use crate::model::health::State;
+use crate::model::text::shell_line;
 use crate::os::process::{ProcessId, descendants};
+use crate::sources::{self, Continuation};
 
 const LARGEST_FILE: u64 = 64 << 20;
 
@@ -57,6 +59,73 @@ impl Command for ShowPane {
         let (_, pane) = pane.ok_or_else(|| Error::NotFound("It runs in no pane of this tmux server.".into()))?;
         tmux(&["select-window", "-t", pane, ";", "select-pane", "-t", pane, ";", "switch-client", "-t", pane])?;
         Ok(pane.to_owned())
+    }
+}
+
+/// Opens a conversation in its own agent again.
+#[derive(Serialize, Deserialize)]
+pub struct Reopen {
+    pub session: String,
+    /// In a new window, where this runs in tmux.
+    pub may_use_tmux: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reopened {
+    /// It was open already, and this pane is now shown.
+    InPane(String),
+    InWindow,
+    /// It is for the caller to run this in its own terminal.
+    ByCaller(Launch),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub folder: Option<String>,
+    pub words: Vec<String>,
+}
+
+impl Launch {
+    pub fn line(&self) -> String {
+        shell_line(self.folder.as_deref(), &self.words)
+    }
+}
+
+impl Command for Reopen {
+    type Answer = Reopened;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Reopened> {
+        let family = call.context()?.store.family(&call.root(&self.session)?)?;
+        let state = family.conversation();
+        let uses_tmux = self.may_use_tmux && call.setup().environment.get("TMUX").is_some();
+        // Two agents on one conversation would each lose what the other says.
+        if let Some(pid) = live_pid(state) {
+            let shown = if uses_tmux { ShowPane(self.session).carry_out(call).ok() } else { None };
+            let open =
+                || Error::Invalid(format!("it is still open in its agent, as process {pid}; go to that terminal"));
+            return shown.map(Reopened::InPane).ok_or_else(open);
+        }
+        // The command is the source's own. One that an event names could be anything.
+        let agent = state.about.agent.as_deref().unwrap_or("native");
+        let source = sources::named(agent).filter(|_| !state.id.starts_with('-'));
+        let Some(words) = source.and_then(|source| source.continuation(&state.id, Continuation::Resume, None)) else {
+            return Err(Error::Invalid(format!("sb knows no command that reopens a session of `{agent}`")));
+        };
+        let launch = Launch { folder: state.about.cwd.clone(), words };
+        if let Some(folder) = launch.folder.as_ref().filter(|folder| !Path::new(folder).is_dir()) {
+            let line = shell_line(None, &launch.words);
+            return Err(Error::NotFound(format!(
+                "its folder {folder} is gone; make it again, or try elsewhere: {line}"
+            )));
+        }
+        if !uses_tmux {
+            return Ok(Reopened::ByCaller(launch));
+        }
+        // A window closes with its command, and would take the reason for a failure along.
+        let line = format!("{} || {{ printf 'Press Enter to close.'; read -r _; }}", launch.line());
+        tmux(&["new-window", "-n", agent, "--", "/bin/sh", "-c", &line])?;
+        Ok(Reopened::InWindow)
     }
 }
 

@@ -4,6 +4,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
+use crate::model::call::CallKind;
 use crate::model::event::{Effect, Envelope, Event, Origin, Timestamp};
 use crate::model::policy::{Layer, Policy, Setting, Source, Value};
 
@@ -81,6 +82,7 @@ pub mod envelopes {
         received_at: Timestamp,
         origin: Origin,
         event: E,
+        kind: Option<CallKind>,
         effect: Option<Effect>,
         target: Option<String>,
         bodies: Vec<(String, u128)>,
@@ -93,6 +95,7 @@ pub mod envelopes {
             received_at: *received_at,
             origin: *origin,
             event,
+            kind: event.digest.kind,
             effect: event.digest.effect,
             target: event.digest.target.clone(),
             bodies: event.digest.bodies.clone(),
@@ -100,7 +103,8 @@ pub mod envelopes {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Envelope>, D::Error> {
-        let receive = |Sent { seq, ts, received_at, origin, mut event, effect, target, bodies }: Sent<Event>| {
+        let receive = |Sent { seq, ts, received_at, origin, mut event, kind, effect, target, bodies }: Sent<Event>| {
+            event.digest.kind = kind;
             (event.digest.effect, event.digest.target, event.digest.bodies) = (effect, target, bodies);
             Envelope { seq, ts, received_at, origin, event }
         };

@@ -16,19 +16,34 @@ pub struct RequestView {
     pub would_grant: Vec<Grant>,
     /// The agent stands still at the gate.
     pub is_holding: bool,
+    /// What its session is known by.
+    pub project: Option<String>,
+    pub git_branch: Option<String>,
+    pub title: Option<String>,
 }
 
 impl RequestView {
     fn of(context: &Context, request: Request) -> Result<Self> {
+        let listing = context.store.listing(request.session)?;
+        let project = super::filter::project_of(context, listing.cwd.as_deref())?;
+        let (git_branch, title) = (listing.branch, listing.title);
         if request.status != RequestStatus::Pending {
-            return Ok(Self { request, would_grant: Vec::new(), is_holding: false });
+            return Ok(Self { request, would_grant: Vec::new(), is_holding: false, project, git_branch, title });
         }
         let store = &context.store;
         let family = store.family(&store.session_by_key(request.session)?)?;
         let policy = context.policy(&family)?;
         let would_grant = grants(&policy, &request.question.breaches, &verdict(&family, &policy, context.now()));
         let is_holding = !request.question.kind.holds() || family.state.hold_state.is_reached();
-        Ok(Self { request, would_grant, is_holding })
+        Ok(Self { request, would_grant, is_holding, project, git_branch, title })
+    }
+
+    /// The call that waits, in one line.
+    pub fn call_line(&self) -> Option<String> {
+        let call = self.request.question.tool_call.as_ref()?;
+        let meaning = crate::sources::vocabulary().describe(&call.name, &call.arguments);
+        let line = meaning.line.unwrap_or_else(|| format!("{} {}", call.name, meaning.target.unwrap_or_default()));
+        Some(crate::model::text::one_line(&line, 400))
     }
 
     /// What approving does, as a sentence that starts in lower case.

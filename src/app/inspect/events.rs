@@ -1,8 +1,11 @@
 //! A session's events, with their long fields whole.
 
+use serde::{Deserialize, Serialize};
+
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Envelope, Kind};
+use crate::model::text::terms::Terms;
 use crate::store::{EventFilter, SessionKey};
 
 /// How many events a stretch has on each side.
@@ -64,11 +67,33 @@ pub fn is_failure(kind: &Kind) -> bool {
     }
 }
 
-/// The `seq` of every failure in a session, oldest first.
-pub fn failures(context: &Context, session: SessionKey) -> Result<Vec<i64>> {
+/// A kind of place in a session that a key goes to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Landmark {
+    Failure,
+    Prompt,
+    /// An event that holds these words.
+    Match(String),
+}
+
+/// Their `seq`s, oldest first.
+pub fn landmarks(context: &Context, session: SessionKey, landmark: &Landmark) -> Result<Vec<i64>> {
+    let terms = Terms::new(if let Landmark::Match(text) = landmark { text } else { "" });
     let mut seqs = Vec::new();
-    context.store.each_event(session, &EventFilter::default(), |envelope, _| {
-        seqs.extend(is_failure(&envelope.event.kind).then_some(envelope.seq));
+    context.store.each_event(session, &EventFilter::default(), |mut envelope, _| {
+        let is_one = match landmark {
+            Landmark::Failure => is_failure(&envelope.event.kind),
+            Landmark::Prompt => matches!(envelope.event.kind, Kind::TurnStart(_)),
+            Landmark::Match(_) if matches!(envelope.event.kind, Kind::Session(_) | Kind::Usage(_)) => false,
+            Landmark::Match(_) => {
+                // A body that cannot be read leaves its preview to look in.
+                let _ = context.restore(std::slice::from_mut(&mut envelope));
+                terms.find(&envelope.event.prose()).is_some()
+            }
+        };
+        if is_one {
+            seqs.push(envelope.seq);
+        }
     })?;
     Ok(seqs)
 }

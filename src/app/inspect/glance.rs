@@ -1,13 +1,15 @@
 //! All sessions in a few figures, for the cockpit's header and for a status line.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::allowances::{Allowance, allowances};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Status, Timestamp};
-use crate::model::health::{Snapshot, Tone};
+use crate::model::health::{Need, Snapshot, Standing};
 
 /// The burn rate is that of this many whole minutes and the present one.
 const BURN_MINUTES: i64 = 10;
@@ -15,10 +17,18 @@ const MINUTE_MICROS: i64 = 60_000_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Glance {
+    /// All that need a person.
+    pub need_you: usize,
+    /// How many have each need.
+    pub needs: BTreeMap<Need, usize>,
+    /// Those of them that wait for an approval or a permission.
     pub waiting: usize,
     pub stuck: usize,
     pub running: usize,
     pub paused: usize,
+    /// Runs that have ended, and that nobody has looked at.
+    pub finished: usize,
+    pub quotas: Vec<Allowance>,
     /// Since local midnight. None when something was used and none of it has a price.
     pub today_cost_usd: Option<f64>,
     pub burn_usd_per_hour: Option<f64>,
@@ -38,10 +48,18 @@ pub fn glance(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<Glance> {
     let lately = context.store.spent_between(since, now)?;
     let [today_cost_usd, lately_usd] =
         [&today, &lately].map(|share| share.known_cost.map(|cost| cost.usd()).or((!share.has_unpriced).then_some(0.0)));
+    let mut needs = BTreeMap::from_iter(Need::ALL.iter().map(|need| (*need, 0)));
+    for need in sessions.iter().filter_map(|it| it.needs) {
+        *needs.entry(need).or_default() += 1;
+    }
     Ok(Glance {
+        need_you: needs.values().sum(),
+        needs,
+        quotas: allowances(context)?,
+        finished: count(|it| it.is_unseen),
         waiting: count(|it| it.status == Status::AwaitingApproval),
-        stuck: count(|it| it.status.is_working() && it.tone == Tone::Bad),
-        running: count(|it| it.status.is_working() && it.tone != Tone::Bad),
+        stuck: count(|it| it.state == Standing::Stuck),
+        running: count(|it| matches!(it.state, Standing::Working | Standing::Queued | Standing::Retrying)),
         paused: count(|it| it.status == Status::Paused),
         today_cost_usd,
         burn_usd_per_hour: lately_usd.map(|usd| usd * 3.6e6 / now.millis_since(since) as f64),

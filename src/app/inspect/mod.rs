@@ -1,9 +1,12 @@
 //! Use cases that answer questions. Every front end gets the same typed values from here.
 
+mod allowances;
 mod approvals;
 mod changes;
+mod cost;
 mod doctor;
 mod events;
+mod filter;
 mod glance;
 mod pages;
 mod policy;
@@ -17,21 +20,24 @@ mod trend;
 mod usage;
 mod waterfall;
 
+pub use allowances::{Allowance, allowances};
 pub use approvals::{RequestView, find_request, requests};
 pub use changes::{Gist, Lookout};
+pub use cost::{Cause, Cost, Miss, Warmth, cost};
 pub use doctor::{Checkup, Finding, Level, doctor};
-pub use events::{Stretch, events, failures, is_failure, stretch, whole_event};
+pub use events::{Landmark, Stretch, events, is_failure, landmarks, stretch, whole_event};
+pub use filter::{Filter, Is};
 pub use glance::{Glance, glance};
 pub use pages::{Page, PageRequest};
 pub use policy::{Checked, PlacedRule, PolicyView, check_line, policy};
-pub use roster::Roster;
-pub use search::{Found, Hit, Search, search};
-pub use sessions::{description, exact_session, health, health_at, sessions_like};
+pub use roster::{Roster, Sort};
+pub use search::{Conversation, Found, Hit, Search, search};
+pub use sessions::{exact_session, health, health_at};
 pub use story::{Account, Item, Story, story};
 pub use tools::{Pairing, ToolUse, pair, recent_tool_calls, tool_calls};
 pub use traces::{Trace, TraceLine, find_trace, line_of, traces};
 pub use trend::{Pace, Trend, trend};
-pub use usage::{Figures, Grouping, UsageQuery, UsageReport, usage};
+pub use usage::{Figures, GetUsage, Grouping, UsageQuery, UsageReport, report, usage};
 pub use waterfall::{Step, StepKind, Turn, waterfall};
 
 use crate::config::Calendar;

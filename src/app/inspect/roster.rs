@@ -1,36 +1,61 @@
 //! Snapshots of many sessions, those that need a person first.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::filter::{Filter, Stance};
 use crate::app::context::Context;
 use crate::error::Result;
-use crate::model::event::{Status, Timestamp};
-use crate::model::health::{Family, Severity, Snapshot, snapshot};
+use crate::model::event::{Status, Timestamp, words};
+use crate::model::health::{Family, Need, RECENT_MS, Severity, Snapshot, Standing, snapshot};
 use crate::model::policy::Policy;
 use crate::store::{SessionKey, SessionRow};
 
-/// For this long, [`Roster::watch`] gives the same snapshot of a session that is at rest.
+/// For this long, a session that is at rest keeps its snapshot.
 const RESTING_MS: u64 = 60_000;
 
-/// Lower is sooner: those that wait on a person, then trouble, then work, then the rest.
-fn urgency(snapshot: &Snapshot) -> u8 {
-    let worst = snapshot.risk_flags.iter().map(|flag| flag.severity).max();
-    match (snapshot.status, worst) {
-        (Status::AwaitingApproval, _) if snapshot.approvals.pending_request_id.is_some() => 0,
-        (Status::AwaitingApproval, _) => 1,
-        (status, Some(Severity::Critical)) if status.is_active() => 2,
-        (status, Some(Severity::Warning)) if status.is_active() => 3,
-        (Status::Paused, _) => 4,
-        (status, _) if status.is_active() => 5,
-        _ => 6,
+words! { #[derive(Default)] Sort { #[default] Need = "need", Activity = "activity", Cost = "cost", Score = "score" } }
+
+impl Sort {
+    /// Equals keep their order.
+    pub fn apply(self, sessions: &mut [Arc<Snapshot>]) {
+        let cost = |it: &Snapshot| it.budget.known_cost_usd.unwrap_or(-1.0);
+        match self {
+            Self::Need => sessions.sort_by_key(|it| urgency(it)),
+            Self::Activity => sessions.sort_by_key(|it| Reverse(it.last_active_at)),
+            Self::Cost => sessions.sort_by(|a, b| cost(b).total_cmp(&cost(a))),
+            Self::Score => sessions.sort_by_key(|it| it.score),
+        }
     }
 }
 
-/// Time alone changes nothing about it but its ages.
+/// Lower is sooner: those that cannot go on without a person, the longest waiting first; then
+/// replies, trouble, work, what has finished unseen, and the rest.
+fn urgency(it: &Snapshot) -> (u8, i64) {
+    let (since, latest_first) = (it.waiting.map_or(0, |wait| wait.since.micros()), -it.last_active_at.micros());
+    // Rows must not trade places each time that one of them does something.
+    let newest_first = -it.started_at.unwrap_or_default().micros();
+    let has_warning = it.risk_flags.iter().any(|flag| flag.severity > Severity::Info);
+    match (it.needs, it.state) {
+        (Some(Need::Approval), _) => (0, since),
+        (Some(Need::Reply), _) => (3, -since),
+        (Some(_), _) => (1, since),
+        (_, Standing::Stuck) => (2, newest_first),
+        (_, Standing::Paused | Standing::Pausing) => (4, latest_first),
+        _ if it.status.is_active() => (if has_warning { 5 } else { 6 }, newest_first),
+        _ if it.is_unseen => (7, latest_first),
+        _ => (8, latest_first),
+    }
+}
+
+/// Time alone changes little about it.
 fn is_at_rest(snapshot: &Snapshot) -> bool {
     (snapshot.status.has_ended() || snapshot.status == Status::Idle) && snapshot.subagents.iter().all(is_at_rest)
 }
+
+/// A session's `family_seq`, and the revision of the policies.
+type Version = (i64, i64);
 
 enum Kept {
     Family(Box<(Family, Policy)>),
@@ -38,96 +63,120 @@ enum Kept {
     Snapshot(Arc<Snapshot>, Timestamp),
 }
 
-/// Lists sessions. Kept between calls, it reads again only those that have changed.
+/// Kept between calls, it reads again only the sessions that have changed.
 #[derive(Default)]
 pub struct Roster {
-    /// Each with the `family_seq` and the policy revision at which it was read.
-    kept: HashMap<SessionKey, ((i64, i64), Kept)>,
+    kept: HashMap<SessionKey, (Version, Kept)>,
+    /// Those that have been asked for since [`Roster::begin`].
+    used: HashSet<SessionKey>,
+    /// How each old session stands, and its score. Filters and sorts need no more of them.
+    old: HashMap<SessionKey, (Version, Stance, u8)>,
+    revision: i64,
+    /// A policy, and the same with the day's spending, which is added up once for all that share it.
+    today: Option<(Policy, Policy)>,
 }
 
 impl Roster {
-    /// How many of the latest sessions a live view reads.
+    /// How many sessions a live view shows at first.
     pub const USUAL: usize = 100;
 
-    /// The `limit` latest top-level sessions, any with a pending request and any in `pinned`:
-    /// those that need a person first, the longest waiting at the top.
-    pub fn list(
-        &mut self,
-        context: &Context,
-        limit: Option<usize>,
-        pinned: impl IntoIterator<Item = SessionRow>,
-    ) -> Result<Vec<Snapshot>> {
-        Ok(self.read(context, limit, pinned, false)?.into_iter().map(Arc::unwrap_or_clone).collect())
+    /// Starts a reading, and forgets the sessions that the last one did not ask for.
+    pub fn begin(&mut self, context: &Context) -> Result<()> {
+        let used = std::mem::take(&mut self.used);
+        self.kept.retain(|key, _| used.contains(key));
+        (self.revision, self.today) = (context.store.policy_revision()?, None);
+        Ok(())
     }
 
-    /// The same for a screen, which asks every second and works out ages for itself.
-    pub fn watch(
-        &mut self,
-        context: &Context,
-        limit: usize,
-        pinned: impl IntoIterator<Item = SessionRow>,
-    ) -> Result<Vec<Arc<Snapshot>>> {
-        self.read(context, Some(limit), pinned, true)
+    pub fn snapshot(&mut self, context: &Context, row: &SessionRow) -> Result<Arc<Snapshot>> {
+        let (version, now) = ((row.family_seq, self.revision), context.now());
+        self.used.insert(row.key);
+        let loaded = match self.kept.remove(&row.key).filter(|(read_at, _)| *read_at == version) {
+            Some((_, Kept::Snapshot(made, at))) if now.millis_since(at) < RESTING_MS => {
+                self.kept.insert(row.key, (version, Kept::Snapshot(Arc::clone(&made), at)));
+                return Ok(made);
+            }
+            Some((_, Kept::Family(loaded))) => loaded,
+            _ => {
+                let family = context.store.family(row)?;
+                let policy = context.store.policy(&family)?;
+                Box::new((family, policy))
+            }
+        };
+        let (_, policy) = match self.today.take().filter(|(base, _)| *base == loaded.1) {
+            Some(known) => self.today.insert(known),
+            None => self.today.insert((loaded.1.clone(), context.with_today(loaded.1.clone())?)),
+        };
+        let made = Arc::new(snapshot(&loaded.0, policy, now));
+        let kept = if is_at_rest(&made) { Kept::Snapshot(Arc::clone(&made), now) } else { Kept::Family(loaded) };
+        self.kept.insert(row.key, (version, kept));
+        Ok(made)
     }
 
-    fn read(
-        &mut self,
-        context: &Context,
-        limit: Option<usize>,
-        pinned: impl IntoIterator<Item = SessionRow>,
-        may_reuse: bool,
-    ) -> Result<Vec<Arc<Snapshot>>> {
+    /// Every top-level session that is alive, waits on a request, or was active within a day.
+    pub fn current(&mut self, context: &Context) -> Result<Vec<Arc<Snapshot>>> {
         let store = &context.store;
-        store.read(|| {
-            let mut rows = store.recent_sessions(limit)?;
-            let pending = store.pending_requests()?;
-            let waiting = pending.iter().map(|request| store.session_by_key(request.session));
-            for row in waiting.chain(pinned.into_iter().map(|row| store.root_of(row))) {
-                let row = row?;
-                if rows.iter().all(|listed| listed.key != row.key) {
-                    rows.push(row);
+        let mut rows = store.live_sessions(Some(context.now().minus_millis(RECENT_MS)))?;
+        rows.extend(store.open_sessions()?);
+        for request in store.pending_requests()? {
+            rows.push(store.session_by_key(request.session)?);
+        }
+        rows.sort_by_key(|row| Reverse((row.active_at, row.family_seq, row.key)));
+        rows.dedup_by_key(|row| row.key);
+        rows.iter().map(|row| self.snapshot(context, row)).collect()
+    }
+
+    /// The first `limit` of those in all history that fit, and how many fit.
+    pub fn find(
+        &mut self,
+        context: &Context,
+        filter: &Filter,
+        sort: Sort,
+        limit: usize,
+    ) -> Result<(Vec<Arc<Snapshot>>, usize)> {
+        let store = &context.store;
+        let mut listings = filter.listings(context)?;
+        if !filter.states.is_empty() || sort == Sort::Score {
+            let mut scored = Vec::new();
+            for listing in listings {
+                let (stance, score) = self.stance(context, listing.key)?;
+                if filter.takes_stance(stance) {
+                    scored.push((if sort == Sort::Score { score } else { 0 }, listing));
                 }
             }
-            let (policy_revision, now) = (store.policy_revision()?, context.now());
-            let mut earlier = std::mem::take(&mut self.kept);
-            let mut snapshots = Vec::with_capacity(rows.len());
-            let mut today: Option<(Policy, Policy)> = None;
-            for row in rows {
-                let version = (row.family_seq, policy_revision);
-                let loaded = match earlier.remove(&row.key).filter(|(read_at, _)| *read_at == version) {
-                    Some((_, Kept::Snapshot(made, at))) if may_reuse && now.millis_since(at) < RESTING_MS => {
-                        snapshots.push(Arc::clone(&made));
-                        self.kept.insert(row.key, (version, Kept::Snapshot(made, at)));
-                        continue;
-                    }
-                    Some((_, Kept::Family(loaded))) => loaded,
-                    _ => {
-                        let family = store.family(&row)?;
-                        let policy = store.policy(&family)?;
-                        Box::new((family, policy))
-                    }
-                };
-                // The day's spending is the same for all, and is added up once for each cap.
-                let (_, policy) = match today.take().filter(|(base, _)| *base == loaded.1) {
-                    Some(known) => today.insert(known),
-                    None => today.insert((loaded.1.clone(), context.with_today(loaded.1.clone())?)),
-                };
-                let made = Arc::new(snapshot(&loaded.0, policy, now));
-                let kept = if may_reuse && is_at_rest(&made) {
-                    Kept::Snapshot(Arc::clone(&made), now)
-                } else {
-                    Kept::Family(loaded)
-                };
-                self.kept.extend(limit.map(|_| (row.key, (version, kept))));
-                snapshots.push(made);
-            }
-            let waits_since = |it: &Snapshot| {
-                let asked = pending.iter().find(|request| request.session_id == it.session_id);
-                (it.status == Status::AwaitingApproval)
-                    .then(|| asked.map_or(it.last_active_at, |request| request.created_at))
-            };
-            snapshots.sort_by_cached_key(|it| (urgency(it), waits_since(it)));
-            Ok(snapshots)
-        })
+            scored.sort_by_key(|(score, _)| *score);
+            listings = scored.into_iter().map(|(_, listing)| listing).collect();
+        }
+        if sort == Sort::Cost {
+            let costs = store.family_costs()?;
+            let cost = |key| costs.get(&key).copied().unwrap_or(-1.0);
+            listings.sort_by(|a, b| cost(b.key).total_cmp(&cost(a.key)));
+        }
+        let mut found = Vec::new();
+        for listing in listings.iter().take(limit) {
+            found.push(self.snapshot(context, &store.session_by_key(listing.key)?)?);
+        }
+        if sort == Sort::Need && listings.len() > limit {
+            // One that has waited for days is not among the latest.
+            let later: HashSet<_> = listings[limit..].iter().map(|listing| &listing.id).collect();
+            found.extend(self.current(context)?.into_iter().filter(|it| later.contains(&it.session_id)));
+        }
+        sort.apply(&mut found);
+        found.truncate(limit);
+        Ok((found, listings.len()))
+    }
+
+    fn stance(&mut self, context: &Context, key: SessionKey) -> Result<(Stance, u8)> {
+        let row = context.store.session_by_key(key)?;
+        let version = (row.family_seq, self.revision);
+        if let Some((_, stance, score)) = self.old.get(&key).filter(|(read_at, ..)| *read_at == version) {
+            return Ok((*stance, *score));
+        }
+        let health = self.snapshot(context, &row)?;
+        if is_at_rest(&health) && context.now().millis_since(row.active_at) >= RECENT_MS {
+            self.kept.remove(&key);
+            self.old.insert(key, (version, Stance::from(&*health), health.score));
+        }
+        Ok((Stance::from(&*health), health.score))
     }
 }

@@ -1,18 +1,26 @@
-//! Finding text anywhere in history.
+//! Finding the conversations that hold some text.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::Filter;
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::Timestamp;
 use crate::model::text::terms::{Terms, words};
-use crate::store::SessionRow;
+use crate::store::{Candidate, Listing, SessionKey, SessionRow};
 
 const BYTES_BEFORE: usize = 24;
 const BYTES_AFTER: usize = 200;
+/// This many of a conversation's matches are shown.
+const SHOWN_MATCHES: usize = 6;
 
 pub struct Search<'a> {
-    pub text: &'a str,
+    /// Its words are looked for in events that lie within its dates. The rest of it picks the sessions.
+    pub filter: &'a Filter,
     /// Only in this session and its subagents.
     pub session: Option<SessionRow>,
     pub limit: usize,
@@ -35,36 +43,145 @@ pub struct Hit {
     pub after: String,
 }
 
+/// A top-level session that holds the text, itself or in a subagent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub session_id: String,
+    pub title: Option<String>,
+    pub agent: Option<String>,
+    pub project: Option<String>,
+    pub git_branch: Option<String>,
+    pub last_active_at: Timestamp,
+    /// How many of its events hold it.
+    pub hits: usize,
+    /// The best of them first.
+    pub matches: Vec<Hit>,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Found {
-    /// The latest first.
+    /// The best first.
+    pub sessions: Vec<Conversation>,
+    /// With those past the limit.
+    pub session_count: usize,
+    /// Single events, the latest first.
     pub hits: Vec<Hit>,
+    /// There are more events than that.
     pub has_more: bool,
+}
+
+/// What is said to a subagent, or by one, is a tool's business.
+fn weight(candidate: &Candidate, root: SessionKey) -> Weight {
+    match candidate.kind.as_str() {
+        _ if candidate.session != root => Weight::Work,
+        "turn_start" => Weight::Prompt,
+        "session" | "session_state" => Weight::Title,
+        "response" | "token" | "turn_end" | "completed" | "plan_artifact" => Weight::Answer,
+        "tool_result" | "tool_outcome" => Weight::Output,
+        _ => Weight::Work,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Weight {
+    Prompt,
+    Answer,
+    Title,
+    Work,
+    Output,
+}
+
+/// Higher is better. No amount of tool output makes up for words that were said.
+fn rank(listing: &Listing, candidates: &[Candidate], terms: &Terms) -> (bool, f64) {
+    let count = |wanted| candidates.iter().filter(|it| weight(it, listing.key) == wanted).count() as f64;
+    let is_in_title = listing.title.as_deref().and_then(|title| terms.find(title)).is_some();
+    let said = 4.0 * f64::from(is_in_title) + 3.0 * count(Weight::Prompt).ln_1p() + count(Weight::Answer).ln_1p();
+    (said > 0.0, said + 0.2 * count(Weight::Work).ln_1p() + 0.1 * count(Weight::Output).ln_1p())
 }
 
 /// Looks in as much of history as has been indexed.
 pub fn search(context: &Context, search: &Search<'_>) -> Result<Found> {
-    let (store, terms, mut found) = (&context.store, Terms::new(search.text), Found::default());
+    let text = search.filter.words.join(" ");
+    let (terms, mut found) = (Terms::new(&text), Found::default());
     if terms.is_empty() {
         return Ok(found);
     }
-    let family = search.session.clone().map(|row| store.family_rows(row)).transpose()?;
-    let stems = words(search.text);
-    let stems: Vec<_> = stems.split_ascii_whitespace().collect();
-    // Punctuation is not indexed, so text that is nothing else is looked for in every event.
-    let candidates = (!stems.is_empty()).then(|| context.content()?.events_with(&stems)).transpose()?;
-    let mut candidates = store.latest_among(candidates.as_deref())?;
-    candidates.retain(|(_, session)| family.as_ref().is_none_or(|rows| rows.iter().any(|row| row.key == *session)));
-    for (seq, session) in candidates.into_iter().take_while(|_| (search.is_wanted)()) {
-        let Some(hit) = hit_in(context, seq, &terms)? else { continue };
-        found.has_more = found.hits.len() == search.limit;
-        if found.has_more {
+    let scope = Filter { words: Vec::new(), since: None, until: None, ..search.filter.clone() };
+    let listings: HashMap<_, _> = scope.listings(context)?.into_iter().map(|it| (it.key, it)).collect();
+    // The index knows plain words exactly. Anything else is checked against the text itself.
+    let is_exact = search.filter.words.iter().flat_map(|it| it.split_whitespace()).all(is_plain_word);
+    let mut by_root = HashMap::<SessionKey, Vec<Candidate>>::new();
+    for (root, candidate) in candidates(context, search, &text)? {
+        let Some(listing) = listings.get(&root) else { continue };
+        if !(search.is_wanted)() {
             break;
         }
-        let about = store.state(&store.session_by_key(session)?)?.about;
-        found.hits.push(Hit { title: about.title.or(about.first_request), ..hit });
+        if !is_exact || !found.has_more {
+            let Some(hit) = hit_in(context, candidate.seq, &terms)? else { continue };
+            found.has_more = found.hits.len() == search.limit;
+            if !found.has_more {
+                found.hits.push(Hit { title: listing.title.clone(), ..hit });
+            }
+        }
+        by_root.entry(root).or_default().push(candidate);
+    }
+    let mut ranked: Vec<_> =
+        by_root.into_iter().map(|(root, all)| (rank(&listings[&root], &all, &terms), &listings[&root], all)).collect();
+    ranked.sort_by(|a, b| {
+        (b.0, b.1.active_at, b.1.key).partial_cmp(&(a.0, a.1.active_at, a.1.key)).unwrap_or(Ordering::Equal)
+    });
+    found.session_count = ranked.len();
+    for (_, listing, candidates) in ranked.into_iter().take(search.limit) {
+        if (search.is_wanted)() {
+            found.sessions.push(conversation(context, listing.clone(), candidates, &terms)?);
+        }
     }
     Ok(found)
+}
+
+fn is_plain_word(word: &str) -> bool {
+    word.len() <= 16 && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+/// The latest first, each with its top-level session.
+fn candidates(context: &Context, search: &Search<'_>, text: &str) -> Result<Vec<(SessionKey, Candidate)>> {
+    let (store, stems) = (&context.store, words(text));
+    let stems: Vec<_> = stems.split_ascii_whitespace().collect();
+    // Punctuation is not indexed, so text that is nothing else is looked for in every event.
+    let seqs = if stems.is_empty() { None } else { Some(context.content()?.events_with(&stems)?) };
+    let since = search.filter.since.unwrap_or(Timestamp::from_micros(i64::MIN));
+    let until = search.filter.until.unwrap_or(Timestamp::from_micros(i64::MAX));
+    let family = search.session.clone().map(|row| store.family_rows(row)).transpose()?;
+    let (mut roots, mut found) = (HashMap::new(), Vec::new());
+    for candidate in store.latest_among(seqs.as_deref(), since, until)? {
+        if family.as_ref().is_some_and(|rows| rows.iter().all(|row| row.key != candidate.session)) {
+            continue;
+        }
+        let root = match roots.entry(candidate.session) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(store.root_of(store.session_by_key(candidate.session)?)?.key),
+        };
+        found.push((root, candidate));
+    }
+    Ok(found)
+}
+
+fn conversation(context: &Context, listing: Listing, mut all: Vec<Candidate>, terms: &Terms) -> Result<Conversation> {
+    all.sort_by_key(|it| (weight(it, listing.key), it.seq));
+    let mut matches = Vec::new();
+    for candidate in all.iter().take(SHOWN_MATCHES) {
+        matches.extend(hit_in(context, candidate.seq, terms)?);
+    }
+    Ok(Conversation {
+        project: super::filter::project_of(context, listing.cwd.as_deref())?,
+        session_id: listing.id,
+        title: listing.title,
+        agent: listing.agent,
+        git_branch: listing.branch,
+        last_active_at: listing.active_at,
+        hits: all.len(),
+        matches,
+    })
 }
 
 fn hit_in(context: &Context, seq: i64, terms: &Terms) -> Result<Option<Hit>> {

@@ -1,10 +1,9 @@
-//! Snapshots of one session, and finding sessions by a typed filter.
+//! Snapshots of one session.
 
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::health::{Snapshot, snapshot};
-use crate::model::text::fuzzy::Fuzzy;
-use crate::store::{Account, SessionKey, SessionRow};
+use crate::store::SessionKey;
 
 /// A subagent's snapshot is the one inside its parent's, so that the two always agree.
 fn pick(snapshot: Snapshot, id: &str) -> Option<Snapshot> {
@@ -44,26 +43,4 @@ pub fn health_at(context: &Context, session: SessionKey, seq: i64) -> Result<Sna
         let whole = snapshot(&family, &store.policy_at(&family, seq)?, context.setup.fixed_now.unwrap_or(ts));
         pick(whole, &row.id).ok_or_else(too_early)
     })
-}
-
-/// What a filter is matched against.
-pub fn description(id: &str, agent: Option<&str>, folder: Option<&str>, title: Option<&str>) -> String {
-    let project = folder.map(crate::model::text::paths::file_name);
-    [project, title, Some(id), agent].into_iter().flatten().collect::<Vec<_>>().join(" ")
-}
-
-/// The top-level sessions in all history that fit a typed filter best.
-pub fn sessions_like(context: &Context, filter: &str, most: usize) -> Result<Vec<SessionRow>> {
-    if filter.trim().is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut fuzzy = Fuzzy::new(filter);
-    let scored = |it: Account| {
-        let text = description(&it.session_id, it.agent.as_deref(), it.cwd.as_deref(), it.title.as_deref());
-        Some((fuzzy.score(&text)?, it.id, it.session_id))
-    };
-    let mut found: Vec<_> =
-        context.store.accounts()?.into_iter().filter(|it| it.parent_id.is_none()).filter_map(scored).collect();
-    found.sort_unstable();
-    found.iter().rev().filter_map(|(.., id)| context.store.session(id).transpose()).take(most).collect()
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::tools::{Pairing, ToolUse};
 use crate::app::context::Context;
 use crate::error::Result;
+use crate::model::call::CallKind;
 use crate::model::event::{Effect, Envelope, Kind, Timestamp};
 use crate::model::health::{Snapshot, Spend, Tokens};
 use crate::store::{EventFilter, SessionKey};
@@ -133,9 +134,7 @@ impl Account {
                 _ => continue,
             };
             // Long arguments are cut to a preview, but a tool that writes one file has it as its target.
-            let names_file =
-                ["write", "edit", "replace", "create_file"].iter().any(|part| call.name.to_lowercase().contains(part));
-            let path = call.target.clone().filter(|_| names_file);
+            let path = if call.kind == Some(CallKind::Edit) { call.target.clone() } else { None };
             list.push(Item { path, ..item(call.seq, &call.name, call.target.clone().unwrap_or_default()) });
         }
         for items in [&mut self.context, &mut self.artifacts, &mut self.memory_updates] {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::app::context::Context;
 use crate::error::Result;
+use crate::model::call::CallKind;
 use crate::model::event::{Effect, Envelope, Kind, Timestamp};
 use crate::model::health::State;
 use crate::model::pricing::Prices;
@@ -24,6 +25,7 @@ pub struct ToolUse {
     pub name: String,
     pub target: Option<String>,
     pub effect: Option<Effect>,
+    pub kind: Option<CallKind>,
     /// `requested`, `ok`, `error`, `timeout`, `denied` or `lost`.
     #[serde(deserialize_with = "known_status")]
     pub status: CallStatus,
@@ -72,6 +74,7 @@ impl<'a> Pairing<'a> {
                 name: call.name.clone(),
                 target: call.target.clone(),
                 effect: call.effect,
+                kind: call.kind,
                 status: call.status(),
                 latency_ms: None,
                 is_repeat: false,

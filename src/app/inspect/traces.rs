@@ -29,6 +29,8 @@ pub struct TraceLine {
     pub failed_tool_call_count: u64,
     pub policy_decision_count: u64,
     pub total_tokens: Option<u64>,
+    /// With the cache.
+    pub processed_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     pub cost_is_estimate: bool,
     pub end_reason: Option<String>,
@@ -84,6 +86,7 @@ fn line(trace: TraceRow, summary: TraceSummary, session: &SessionRow, health: &S
         failed_tool_call_count: summary.failed_tool_calls,
         policy_decision_count: summary.policy_decisions,
         total_tokens: summary.usage.tokens.map(Tokens::total),
+        processed_tokens: summary.usage.tokens.map(Tokens::processed),
         cost_usd: summary.usage.cost_usd(),
         cost_is_estimate: summary.usage.is_estimated,
         end_reason,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cost::{CacheWatch, Warmth};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Kind, Timestamp};
@@ -20,6 +21,7 @@ pub struct Trend {
     /// The dollars spent between those events, or the tokens where there are no prices.
     pub spending: Vec<f64>,
     pub pace: Option<Pace>,
+    pub cache: Option<Warmth>,
 }
 
 /// What is used in a minute, going by the last ten.
@@ -35,6 +37,8 @@ struct Walk<'a> {
     store: &'a Store,
     since: Timestamp,
     lately: Share,
+    session: SessionKey,
+    cache: CacheWatch,
 }
 
 impl Walk<'_> {
@@ -45,6 +49,9 @@ impl Walk<'_> {
             &EventFilter { after_seq: state.last_seq(), through_seq, ..EventFilter::default() },
             |envelope, _| {
                 state.fold(&envelope, &store.prices);
+                if row.key == self.session {
+                    self.cache.take(&envelope, state.about.model.as_deref(), &store.prices);
+                }
                 if let Kind::Usage(usage) = &envelope.event.kind
                     && envelope.ts >= self.since
                 {
@@ -76,7 +83,13 @@ pub fn trend(context: &Context, session: SessionKey) -> Result<Trend> {
         let seqs = store.seqs(session)?;
         let points = POINTS.min(seqs.len());
         let ends = (1..points).map(|point| seqs[point * seqs.len() / points - 1]).chain([i64::MAX]);
-        let mut walk = Walk { store, since: now.minus_millis(PACE_WINDOW_MS), lately: Share::default() };
+        let mut walk = Walk {
+            store,
+            since: now.minus_millis(PACE_WINDOW_MS),
+            lately: Share::default(),
+            session,
+            cache: CacheWatch::default(),
+        };
         let (mut family, mut scores, mut totals) = (unstarted(&row), Vec::new(), vec![Share::default()]);
         for end in ends {
             walk.advance(&mut family, &row, end)?;
@@ -94,6 +107,11 @@ pub fn trend(context: &Context, session: SessionKey) -> Result<Trend> {
             processed_tokens: tokens(lately, Tokens::processed) / minutes,
             usd: usd(lately) / minutes,
         });
-        Ok(Trend { scores, spending: totals.windows(2).map(|pair| size(&pair[1]) - size(&pair[0])).collect(), pace })
+        Ok(Trend {
+            scores,
+            spending: totals.windows(2).map(|pair| size(&pair[1]) - size(&pair[0])).collect(),
+            pace,
+            cache: walk.cache.warmth(&store.prices),
+        })
     })
 }

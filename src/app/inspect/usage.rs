@@ -2,22 +2,45 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use chrono::{NaiveDate, Weekday};
 use serde::{Deserialize, Serialize};
 
+use super::allowances::{Allowance, allowances};
+use super::cost::each_tool_share;
+use super::filter::{Filter, project_of};
 use crate::app::context::Context;
 use crate::config::Calendar;
 use crate::error::Result;
-use crate::model::event::{Quota, Timestamp, words};
+use crate::model::event::{Timestamp, words};
 use crate::model::health::{Share, Tokens};
-use crate::store::{Account, Spending};
+use crate::store::{Account, SessionKey, Spending};
 
 pub const UNKNOWN: &str = "(unknown)";
+const NOT_ITEMISED: &str = "(not itemised)";
 /// More levels than subagents are ever nested to.
 const DEEPEST_NESTING: usize = 32;
 
 words! {
     #[derive(Default)]
-    Grouping { Session = "session", #[default] Day = "day", Model = "model", Project = "project", Agent = "agent" }
+    Grouping {
+        Session = "session", #[default] Day = "day", Week = "week", Month = "month", Model = "model",
+        Project = "project", Branch = "branch", Tool = "tool", Agent = "agent",
+    }
+}
+
+impl Grouping {
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Day | Self::Week | Self::Month)
+    }
+
+    /// A week goes by its Monday.
+    pub fn key_of_day(self, day: NaiveDate) -> String {
+        match self {
+            Self::Week => day.week(Weekday::Mon).checked_first_day().unwrap_or(day).to_string(),
+            Self::Month => day.format("%Y-%m").to_string(),
+            _ => day.to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -28,22 +51,37 @@ pub struct UsageQuery {
     pub calendar: Calendar,
 }
 
+/// A usage query with the rest that a report can ask.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct GetUsage {
+    pub query: UsageQuery,
+    /// Each group is split by this.
+    pub then_by: Option<Grouping>,
+    /// Its agents, projects and branches count.
+    pub filter: Filter,
+    pub dearest_first: bool,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct UsageReport {
     pub by: Grouping,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub then_by: Option<Grouping>,
     pub time_zone: String,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     pub rows: Vec<UsageRow>,
     pub total: Figures,
     /// The allowances whose window is still open.
-    #[serde(skip_deserializing)]
-    pub quotas: Vec<Quota>,
+    pub quotas: Vec<Allowance>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct UsageRow {
     pub key: String,
+    /// Its group in the second grouping.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subkey: Option<String>,
     #[serde(flatten)]
     pub session: Option<SessionFacts>,
     #[serde(flatten)]
@@ -72,6 +110,7 @@ pub struct Figures {
     pub cost_usd: Option<f64>,
     pub known_cost_usd: Option<f64>,
     pub cost_is_estimate: bool,
+    pub cost_is_lower_bound: bool,
     pub unpriced_models: BTreeSet<String>,
     pub last_used_at: Option<Timestamp>,
 }
@@ -80,14 +119,16 @@ pub struct Figures {
 struct Tally {
     share: Share,
     sessions: BTreeSet<i64>,
+    is_lower_bound: bool,
     unpriced: BTreeSet<String>,
     last_used_at: Option<Timestamp>,
 }
 
 impl Tally {
-    fn add(&mut self, spending: &Spending<'_>, root: &Account) {
+    fn add(&mut self, spending: &Spending<'_>, root: &Root<'_>) {
+        self.is_lower_bound |= root.is_undercounted && spending.share.is_estimated;
         self.share.add(&spending.share);
-        self.sessions.insert(root.id);
+        self.sessions.insert(root.account.id);
         self.last_used_at = self.last_used_at.max(Some(spending.minute));
         if spending.share.has_unpriced {
             self.unpriced.insert(spending.model.unwrap_or(UNKNOWN).to_owned());
@@ -108,97 +149,192 @@ impl Tally {
             cost_usd: self.share.cost_usd(),
             known_cost_usd: self.share.known_cost.map(|cost| cost.usd()),
             cost_is_estimate: self.share.is_estimated,
+            cost_is_lower_bound: self.is_lower_bound,
             unpriced_models: self.unpriced,
             last_used_at: self.last_used_at,
         }
     }
 }
 
-/// Subagents count toward the session that started them.
+/// A top-level session, which its subagents' spending counts toward.
+struct Root<'a> {
+    account: &'a Account,
+    project: Option<String>,
+    branch: Option<String>,
+    title: Option<String>,
+    /// These two are of the session that spent it, which may be a subagent, or deleted.
+    stored_as: Option<SessionKey>,
+    is_undercounted: bool,
+}
+
+/// Of each account that the filter takes, by its id.
+fn roots<'a>(context: &Context, accounts: &'a [Account], filter: &Filter) -> Result<HashMap<i64, Root<'a>>> {
+    let by_id: HashMap<_, _> = accounts.iter().map(|account| (account.session_id.as_str(), account)).collect();
+    let (listings, mut roots) = (context.store.listings_by_id()?, HashMap::new());
+    for own in accounts {
+        let parent = |child: &&Account| by_id.get(child.parent_id.as_deref()?).copied();
+        let lineage = std::iter::successors(by_id.get(own.session_id.as_str()).copied(), parent);
+        let account = lineage.take(DEEPEST_NESTING).last().unwrap_or(own);
+        let (listing, own_listing) = (listings.get(&account.session_id), listings.get(&own.session_id));
+        let project = project_of(context, account.cwd.as_deref())?;
+        let branch = listing.into_iter().chain(own_listing).find_map(|it| it.branch.clone());
+        // A command under `sb run` goes by the agent that it started too.
+        if (filter.takes_agent(account.agent.as_deref()) || filter.takes_agent(own.agent.as_deref()))
+            && filter.takes_folder(account.cwd.as_deref(), project.as_deref())
+            && filter.takes_branch(branch.as_deref())
+        {
+            let title = listing.and_then(|it| it.title.clone()).or(account.title.clone());
+            // An account that was closed has the id of its session too, if that has been read again.
+            let stored_as = own_listing
+                .filter(|_| by_id.get(own.session_id.as_str()).is_some_and(|it| it.id == own.id))
+                .map(|it| it.key);
+            let is_undercounted = own_listing.is_some_and(|it| it.is_undercounted);
+            roots.insert(own.id, Root { account, project, branch, title, stored_as, is_undercounted });
+        }
+    }
+    Ok(roots)
+}
+
+/// Works out the key of one grouping. Spending comes in runs of one day, so the last day's key is kept.
+struct Keys {
+    by: Grouping,
+    calendar: Calendar,
+    day: (Option<NaiveDate>, String),
+}
+
+impl Keys {
+    fn of<'a>(&'a mut self, spending: &Spending<'a>, root: &'a Root<'_>, tool: &'a str) -> &'a str {
+        let known = match self.by {
+            Grouping::Session => Some(root.account.session_id.as_str()),
+            Grouping::Model => spending.model,
+            Grouping::Project => root.project.as_deref(),
+            Grouping::Branch => root.branch.as_deref(),
+            Grouping::Agent => root.account.agent.as_deref(),
+            Grouping::Tool => Some(tool),
+            Grouping::Day | Grouping::Week | Grouping::Month => {
+                let day = self.calendar.day_of(spending.minute);
+                if self.day.0 != Some(day) {
+                    self.day = (Some(day), self.by.key_of_day(day));
+                }
+                Some(self.day.1.as_str())
+            }
+        };
+        known.unwrap_or(UNKNOWN)
+    }
+}
+
+fn entry<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str) -> Option<&'a mut T> {
+    if !map.contains_key(key) {
+        map.insert(key.to_owned(), T::default());
+    }
+    map.get_mut(key)
+}
+
 pub fn usage(context: &Context, query: &UsageQuery) -> Result<UsageReport> {
-    let store = &context.store;
+    report(context, &GetUsage { query: query.clone(), ..GetUsage::default() })
+}
+
+pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
+    let (store, query) = (&context.store, &asked.query);
     store.read(|| {
         let accounts = store.accounts()?;
-        let by_id: HashMap<_, _> = accounts.iter().map(|account| (account.session_id.as_str(), account)).collect();
-        let root_of = |account: &Account| {
-            let parent = |child: &&Account| by_id.get(child.parent_id.as_deref()?).copied();
-            std::iter::successors(by_id.get(account.session_id.as_str()).copied(), parent).take(DEEPEST_NESTING).last()
-        };
-        let roots: HashMap<_, _> =
-            accounts.iter().filter_map(|account| Some((account.id, root_of(account)?))).collect();
-        let mut projects = HashMap::new();
-        for account in &accounts {
-            if let Some(folder) = &account.cwd {
-                projects.insert(account.id, store.site(folder)?.project);
-            }
-        }
-        let (mut groups, mut total) = (BTreeMap::<String, Tally>::new(), Tally::default());
+        let roots = roots(context, &accounts, &asked.filter)?;
         let until = query.until.into_iter().chain(context.setup.fixed_now.map(|now| now.plus_millis(1))).min();
-        let mut day = (None, String::new());
+        let keys = |by| Keys { by, calendar: query.calendar, day: (None, String::new()) };
+        let (mut first, mut second) = (keys(query.by), asked.then_by.map(keys));
+        let mut groups = BTreeMap::<String, BTreeMap<String, Tally>>::new();
+        let mut add = |spending: &Spending<'_>, tool: &str| {
+            let Some(root) = roots.get(&spending.account) else { return };
+            let subkey = second.as_mut().map_or("", |second| second.of(spending, root, tool));
+            if let Some(tally) = entry(&mut groups, first.of(spending, root, tool)).and_then(|it| entry(it, subkey)) {
+                tally.add(spending, root);
+            }
+        };
+        let is_by_tool = query.by == Grouping::Tool || asked.then_by == Some(Grouping::Tool);
+        let (mut total, mut to_itemise) = (Tally::default(), BTreeMap::<_, Vec<_>>::new());
         store.each_spending(query.since, until, |spending| {
             let Some(root) = roots.get(&spending.account) else { return };
-            let key = match query.by {
-                Grouping::Session => &root.session_id,
-                Grouping::Model => spending.model.unwrap_or(UNKNOWN),
-                Grouping::Project => projects.get(&root.id).map_or(UNKNOWN, String::as_str),
-                Grouping::Agent => root.agent.as_deref().unwrap_or(UNKNOWN),
-                Grouping::Day => {
-                    let date = query.calendar.day_of(spending.minute);
-                    if day.0 != Some(date) {
-                        day = (Some(date), date.to_string());
-                    }
-                    &day.1
-                }
-            };
-            match groups.get_mut(key) {
-                Some(tally) => tally,
-                None => groups.entry(key.to_owned()).or_default(),
-            }
-            .add(&spending, root);
             total.add(&spending, root);
+            match root.stored_as.filter(|_| is_by_tool) {
+                Some(key) => to_itemise.entry((spending.account, key)).or_default().push((
+                    spending.minute,
+                    spending.model.map(str::to_owned),
+                    spending.share,
+                )),
+                None => add(&spending, NOT_ITEMISED),
+            }
         })?;
-        let row = |(key, tally): (String, Tally)| UsageRow {
-            session: by_id
-                .get(key.as_str())
-                .filter(|_| query.by == Grouping::Session)
-                .map(|root| facts(root, projects.get(&root.id))),
-            key,
-            figures: tally.into_figures(),
-        };
-        let mut rows: Vec<_> = groups.into_iter().map(row).collect();
-        sort(&mut rows, query.by);
+        for ((account, key), minutes) in to_itemise {
+            let mut was_itemised = BTreeMap::from_iter(minutes.iter().map(|(minute, ..)| (*minute, false)));
+            each_tool_share(context, &store.session_by_key(key)?, |at, model, tool, share| {
+                let minute = start_of_minute(at);
+                if let Some(was_itemised) = was_itemised.get_mut(&minute) {
+                    *was_itemised = true;
+                    add(&Spending { account, minute, model, share: *share }, tool);
+                }
+            })?;
+            // Some agents give only a sum at the end.
+            for (minute, model, share) in minutes.into_iter().filter(|(minute, ..)| !was_itemised[minute]) {
+                add(&Spending { account, minute, model: model.as_deref(), share }, NOT_ITEMISED);
+            }
+        }
         Ok(UsageReport {
             by: query.by,
+            then_by: asked.then_by,
             time_zone: query.calendar.name(),
             since: query.since,
             until: query.until,
-            rows,
+            rows: rows(groups, asked, &roots),
             total: total.into_figures(),
-            quotas: store.quotas()?.into_iter().filter(|quota| is_current(quota, context.now())).collect(),
+            quotas: allowances(context)?
+                .into_iter()
+                .filter(|it| asked.filter.takes_agent(Some(&it.quota.agent)))
+                .collect(),
         })
     })
 }
 
-fn facts(root: &Account, project: Option<&String>) -> SessionFacts {
-    SessionFacts {
-        session_id: root.session_id.clone(),
-        agent: root.agent.clone(),
-        project: project.cloned(),
-        title: root.title.clone(),
-    }
+fn start_of_minute(at: Timestamp) -> Timestamp {
+    Timestamp::from_micros(at.micros() - at.micros().rem_euclid(60_000_000))
 }
 
-/// Days and sessions end with the latest; other groups start with the dearest.
-fn sort(rows: &mut [UsageRow], by: Grouping) {
-    let cost = |row: &UsageRow| row.figures.known_cost_usd.unwrap_or(0.0);
-    match by {
-        Grouping::Day => {}
-        Grouping::Session => rows.sort_by_key(|row| row.figures.last_used_at),
-        _ => rows.sort_by(|a, b| cost(b).total_cmp(&cost(a))),
+/// Times and sessions end with the latest; other groups start with the dearest.
+fn rows(
+    groups: BTreeMap<String, BTreeMap<String, Tally>>,
+    asked: &GetUsage,
+    roots: &HashMap<i64, Root<'_>>,
+) -> Vec<UsageRow> {
+    let by_id: HashMap<_, _> = roots.values().map(|root| (&root.account.session_id, root)).collect();
+    let place = |by: Grouping, tallies: &mut dyn Iterator<Item = &Tally>| match by {
+        _ if by.is_time() && !asked.dearest_first => 0,
+        Grouping::Session if !asked.dearest_first => {
+            tallies.filter_map(|it| it.last_used_at).max().map_or(0, |at| at.micros().into())
+        }
+        _ => -tallies.filter_map(|it| it.share.known_cost).map(|cost| i128::from(cost.picodollars())).sum::<i128>(),
+    };
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_cached_key(|(_, parts)| place(asked.query.by, &mut parts.values()));
+    let mut rows = Vec::new();
+    for (key, parts) in groups {
+        let mut parts = Vec::from_iter(parts);
+        parts.sort_by_cached_key(|(_, tally)| asked.then_by.map(|by| place(by, &mut [tally].into_iter())));
+        for (subkey, tally) in parts {
+            let session_id = [(Some(asked.query.by), &key), (asked.then_by, &subkey)]
+                .into_iter()
+                .find(|(by, _)| *by == Some(Grouping::Session));
+            let session = session_id.and_then(|(_, id)| by_id.get(id)).map(|root| SessionFacts {
+                session_id: root.account.session_id.clone(),
+                agent: root.account.agent.clone(),
+                project: root.project.clone(),
+                title: root.title.clone(),
+            });
+            rows.push(UsageRow {
+                key: key.clone(),
+                subkey: asked.then_by.map(|_| subkey),
+                session,
+                figures: tally.into_figures(),
+            });
+        }
     }
-}
-
-fn is_current(quota: &Quota, now: Timestamp) -> bool {
-    let latest_reset = || Some(quota.seen_at.plus_millis(u64::from(quota.window_minutes?) * 60_000));
-    quota.seen_at <= now && quota.resets_at.or_else(latest_reset).is_some_and(|reset| now < reset)
+    rows
 }

@@ -13,7 +13,7 @@ use crate::app::context::Context;
 use crate::app::inspect::{Page, PageRequest};
 use crate::error::Result;
 use crate::model::event::{Effect, Kind, Status, Timestamp};
-use crate::model::health::TraceStatus;
+use crate::model::health::{Standing, TraceStatus};
 use crate::model::policy::Group;
 use crate::store::SessionRow;
 use crate::store::quality::LabelSource;
@@ -32,6 +32,7 @@ pub struct Run {
     #[serde(flatten)]
     pub group: Group,
     pub status: Status,
+    pub state: Standing,
     pub solved: Option<bool>,
     pub outcome_source: Option<LabelSource>,
     pub last_active_at: Timestamp,
@@ -128,6 +129,7 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
         session_id: row.id.clone(),
         group: Group { agent: Some(health.agent), ..played.family.state.about.group() },
         status: health.status,
+        state: health.state,
         solved: outcome.as_ref().map(|outcome| outcome.solved),
         outcome_source: outcome.map(|outcome| outcome.source),
         last_active_at: row.active_at,

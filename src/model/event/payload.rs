@@ -80,6 +80,8 @@ payloads! {
         /// The flags that set what it may do without asking, for when it is started again.
         permission_flags: Value,
         context_window: u64,
+        /// What it has cost so far by its own count, which is shown beside ours.
+        own_cost_usd: f64,
         /// The window that the agent most likely uses, when it has not said.
         assumed_context_window: u64,
         resume_command: String,

@@ -12,6 +12,11 @@ pub struct About {
     pub agent: Option<String>,
     pub title: Option<String>,
     pub first_request: Option<String>,
+    /// What a person called it: in the agent, and through `sb`.
+    pub name: Option<String>,
+    pub given_name: Option<String>,
+    pub git_branch: Option<String>,
+    pub own_cost_usd: Option<f64>,
     pub cwd: Option<String>,
     /// Where `cwd` lies. That takes a look at the disk, so it is no part of the fold.
     #[serde(skip)]
@@ -61,6 +66,8 @@ impl About {
         update(&mut self.agent, &info.agent);
         update(&mut self.title, &info.title.as_deref().map(|title| one_line(title, SUMMARY_BYTES)));
         update(&mut self.cwd, &info.cwd);
+        update(&mut self.name, &info.name.as_deref().map(|name| one_line(name, SUMMARY_BYTES)));
+        update(&mut self.git_branch, &info.git_branch);
         update(&mut self.provider, &info.provider);
         update(&mut self.model, &info.model);
         update(&mut self.forked_from, &info.forked_from);
@@ -111,6 +118,15 @@ impl About {
                 keeps_status: info.status.is_some(),
             });
         }
+    }
+
+    pub fn name(&self) -> Option<&String> {
+        self.given_name.as_ref().or(self.name.as_ref())
+    }
+
+    /// What people know it by.
+    pub fn best_title(&self) -> Option<&String> {
+        self.name().or(self.title.as_ref()).or(self.first_request.as_ref())
     }
 
     pub fn note_request(&mut self, request: Option<&str>) {

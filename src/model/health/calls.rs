@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::push_bounded;
+use crate::model::call::CallKind;
 use crate::model::event::payload::{CallEnd, ToolAnswer};
 use crate::model::event::{Effect, Envelope, Origin, Timestamp};
 
@@ -17,6 +18,7 @@ pub struct Call {
     pub name: String,
     pub target: Option<String>,
     pub effect: Option<Effect>,
+    pub kind: Option<CallKind>,
     pub fingerprint: Option<u64>,
     pub seq: i64,
     pub at: Timestamp,
@@ -43,6 +45,7 @@ impl Call {
             name: crate::model::text::head(name, 80).to_owned(),
             target: digest.target.clone(),
             effect: digest.effect,
+            kind: digest.kind,
             fingerprint: digest.fingerprint,
             seq: envelope.seq,
             at: envelope.ts,

@@ -46,6 +46,10 @@ impl Family {
         spend
     }
 
+    pub fn is_cost_lower_bound(&self) -> bool {
+        self.members().iter().any(|member| member.written.is_undercounted() && member.spend().total().is_estimated)
+    }
+
     pub fn last_active_at(&self) -> Timestamp {
         self.children.iter().map(Self::last_active_at).fold(self.state.last_active_at(), Timestamp::max)
     }

@@ -10,6 +10,7 @@ mod judge;
 mod lifecycle;
 mod loops;
 mod measure;
+mod needs;
 mod recovery;
 mod report;
 mod rules;
@@ -25,19 +26,21 @@ mod trace;
 mod trail;
 mod verdict;
 mod waste;
+mod written;
 
 pub use family::Family;
 pub use judge::{Judge, figures};
+pub use needs::{Need, RECENT_MS, Standing};
 pub use report::snapshot;
 pub use rules::{RiskFlag, Severity, flag_codes};
 pub use snapshot::{Budget, Recovery, Snapshot, Tone};
 pub use spend::{Share, Spend, Tokens};
-pub use state::{ENDED_BY_ITS_CALL, State};
+pub use state::{DISMISSED, ENDED_BY_ITS_CALL, STATUS_LINE, State};
 pub use trace::{TraceStatus, TraceSummary, fold_with_trace};
 pub use verdict::{Breach, Rule, verdict};
 
 /// Tags stored folds. Raise it whenever `State` or `TraceSummary`, or how either is folded, changes.
-pub const FOLD_VERSION: u64 = 6;
+pub const FOLD_VERSION: u64 = 7;
 
 /// Appends to a list that keeps only its newest `limit` items.
 fn push_bounded<T>(list: &mut Vec<T>, item: T, limit: usize) {

@@ -39,7 +39,10 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
         (Status::Abandoned, _) => or_resume("Check what its last call left behind."),
         (Status::Completed, _) => or_resume("Review its artifacts and final output."),
         (Status::Cancelled, _) => or_resume("Start a new run, or branch from the safe point."),
-        (Status::Idle, _) => "The turn is over; it waits for your next prompt.".to_owned(),
+        (Status::Idle, _) if state.life.presence_at(subject.now).is_some() => {
+            "It waits for your next prompt.".to_owned()
+        }
+        (Status::Idle, _) => or_resume("Its turn is over."),
         (Status::Queued, _) if resume_command.is_some() => or_resume("It has not been started."),
         _ if has_breach
             && state.about.attachment.is_none()

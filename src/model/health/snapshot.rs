@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::needs::{Need, Standing, Wait};
 use super::rules::{RiskFlag, Severity};
 use super::verdict::Breach;
 use crate::model::event::{Control, Status, Timestamp, words};
@@ -30,6 +31,14 @@ pub struct Snapshot {
     pub status: Status,
     /// 100, less each flag's penalty.
     pub score: u8,
+    /// The name of its state, wherever a person reads it.
+    pub(crate) state: Standing,
+    /// What it wants of a person.
+    pub(crate) needs: Option<Need>,
+    /// It ran by itself to an end that nobody has looked at.
+    pub(crate) is_unseen: bool,
+    /// Since when either has been so.
+    pub(crate) waiting: Option<Wait>,
     pub(crate) tone: Tone,
     pub(crate) label: Word,
     /// The first flag's sentence, else the last event.
@@ -37,9 +46,14 @@ pub struct Snapshot {
     pub(crate) activity: String,
     pub(crate) agent: String,
     pub(crate) title: Option<String>,
+    /// What a person called it.
+    pub(crate) name: Option<String>,
+    pub(crate) git_branch: Option<String>,
     pub(crate) model: Option<String>,
     pub(crate) provider: Option<String>,
     pub(crate) cwd: Option<String>,
+    /// Its repository, with all worktrees, or else its folder.
+    pub(crate) project: Option<String>,
     pub(crate) parent_session_id: Option<String>,
     pub(crate) forked_from: Option<String>,
     /// Whether `sb` can hold it.
@@ -95,6 +109,10 @@ pub struct Budget {
     /// The part of the cost that is known, when a model has no price.
     pub(crate) known_cost_usd: Option<f64>,
     pub(crate) cost_is_estimate: bool,
+    /// Its log has a placeholder for some output counts, so the true cost is higher.
+    pub(crate) cost_is_lower_bound: bool,
+    /// What the agent's status line last gave as its cost, which counts requests that no log shows.
+    pub(crate) own_cost_usd: Option<f64>,
     pub(crate) unpriced_models: Vec<String>,
     pub(crate) models: Vec<ModelUse>,
     pub(crate) runtime_minutes: f64,
@@ -199,6 +217,7 @@ pub struct Evidence {
     pub latest_artifact: Option<ArtifactLink>,
     pub recent_tool_outcome: Option<OutcomeLink>,
     pub last_output: Option<String>,
+    pub last_output_event_id: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -4,6 +4,7 @@ use super::family::Family;
 use super::spend::Share;
 use super::state::State;
 use super::symptoms::Symptoms;
+use crate::model::event::payload::TurnEnd;
 use crate::model::event::{Control, Presence, Status, Timestamp};
 use crate::model::policy::{Policy, Setting};
 use crate::model::text::figures::dollars;
@@ -61,6 +62,10 @@ impl<'a> Subject<'a> {
         let host = has_run_out.or(state.life.presence_at(now)).or(host).filter(|presence| *presence == Presence::Gone);
         let children: Vec<_> =
             family.children.iter().map(|child| Self::hosted(child, policy, now, true, host)).collect();
+        let is_at_work = |child: &Self| child.status.is_working() && !child.state.life.has_replied;
+        let may_wait_for_them = end_reason != Some(TurnEnd::INTERRUPTED) && !policy.is_on(Setting::WholeHistory);
+        let is_delegating = status == Status::Idle && may_wait_for_them && children.iter().any(is_at_work);
+        let status = if is_delegating { Status::Running } else { status };
         let own_runtime = state.life.worked_ms(now, state.is_working() && own_status.is_working());
         let mut total = state.spend().total();
         children.iter().for_each(|child| total.add(&child.total));

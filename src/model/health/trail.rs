@@ -113,7 +113,10 @@ pub struct Trail {
     pub outcome: Option<Mark>,
     pub output: Option<Mark>,
     pub error: Option<Mark>,
+    pub turn_start_seq: i64,
     pub turn_end: Option<Mark>,
+    /// When a person last said that it wants nothing of them.
+    pub dismissed_seq: i64,
     /// A request that the agent made in its own system.
     pub own_request: Option<Mark>,
     pub memory: MemoryUse,

@@ -2,6 +2,7 @@
 
 pub mod figures;
 pub mod fuzzy;
+pub mod markdown;
 pub mod paths;
 pub mod secrets;
 pub mod terms;

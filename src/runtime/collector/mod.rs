@@ -38,10 +38,6 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn start(setup: Setup, enforces: bool, tell: impl Fn(News) + Send + Sync + 'static) -> Self {
-        Self::start_as(setup, if enforces { Role::StandIn } else { Role::Watcher }, tell)
-    }
-
     pub fn start_as(setup: Setup, role: Role, tell: impl Fn(News) + Send + Sync + 'static) -> Self {
         let is_stopping = Arc::new(AtomicBool::new(false));
         let (wake, changes) = mpsc::sync_channel(1024);

@@ -8,6 +8,8 @@ use super::options::Reason;
 use super::{Exit, Globals, Output};
 use crate::app::door::{Approve, Deny, Door, GetRequest, ListRequests, RequestStatus};
 use crate::app::inspect::RequestView;
+use crate::model::text::fit;
+use crate::model::text::markdown::plain;
 use crate::ui::present::{self, moment};
 
 #[derive(Subcommand)]
@@ -76,21 +78,24 @@ fn list(door: &Door, all: bool, output: &mut Output) -> Result<Exit> {
         }
         let rows: Vec<_> = views
             .iter()
-            .map(|RequestView { request, .. }| {
-                let end = &request.resolution;
+            .map(|view| {
+                let (request, end) = (&view.request, &view.request.resolution);
                 let why = end.reason.as_ref().map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
                 vec![
                     request.request_id.clone(),
                     output.id(&request.session_id),
+                    fit(present::project(&view.project), 16).into_owned(),
+                    fit(&view.title.as_deref().map(plain).unwrap_or_default(), 24).into_owned(),
                     end.decided_by
                         .as_ref()
                         .map_or(request.status.to_string(), |by| format!("{} by {by}", request.status)),
                     moment(end.resolved_at.unwrap_or(request.created_at), door.now()),
+                    fit(&view.call_line().unwrap_or_default(), 48).into_owned(),
                     format!("{}{why}", request.question.summary),
                 ]
             })
             .collect();
-        output.table(&["REQUEST", "SESSION", "STATUS", "TIME", "ABOUT"], rows)?;
+        output.table(&["REQUEST", "SESSION", "PROJECT", "TASK", "STATUS", "TIME", "CALL", "WHY"], rows)?;
         match views.first().map(|view| &view.request).filter(|request| request.status == RequestStatus::Pending) {
             Some(request) => output.line(format!("Next: sb approvals show|approve|deny {}", request.request_id)),
             None => Ok(()),
@@ -101,6 +106,12 @@ fn list(door: &Door, all: bool, output: &mut Output) -> Result<Exit> {
 fn show(door: &Door, view: &RequestView, output: &mut Output) -> Result<()> {
     let (request, now) = (&view.request, door.now());
     output.line(format!("{}  {}  session {}", request.request_id, request.status, request.session_id))?;
+    let about = [
+        present::project(&view.project),
+        view.git_branch.as_deref().unwrap_or_default(),
+        view.title.as_deref().unwrap_or_default(),
+    ];
+    output.line(Vec::from_iter(about.into_iter().filter(|part| !part.is_empty())).join(" · "))?;
     output.line(format!("Asked {}: {}", moment(request.created_at, now), request.question.summary))?;
     if let Some(call) = &request.question.tool_call {
         output.line(format!("The call: {}", call.name))?;

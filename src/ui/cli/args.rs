@@ -24,9 +24,9 @@ const FIRST_STEPS: &str = "\
 First steps:
   sb demo                    try it on scripted agents
   sb                         watch your own sessions
-  sb hooks install claude    let sb hold Claude Code at a limit
+  sb hooks install           let sb hold your agents at a limit
 
-A SESSION is its id, a unique prefix of it, or `last`.";
+A SESSION is its id, a unique prefix of that, its name, or `last`.";
 
 /// Watches AI agents, and holds one that breaches its policy until you decide.
 #[derive(Parser)]
@@ -54,6 +54,20 @@ impl Cli {
         let HookLine { agent, globals, .. } = HookLine::try_parse().ok()?;
         Some(Self { command: Some(Command::Hook { agent }), globals })
     }
+
+    /// The same for the status line, which is run as often.
+    pub fn of_status_line() -> Option<Self> {
+        #[derive(Parser)]
+        struct StatusLine {
+            #[arg(long, allow_hyphen_values = true)]
+            beside: Option<String>,
+            #[command(flatten)]
+            globals: Globals,
+        }
+        std::env::args_os().nth(1).filter(|word| word == "statusline")?;
+        let StatusLine { beside, globals } = StatusLine::try_parse_from(std::env::args_os().skip(1)).ok()?;
+        Some(Self { command: Some(Command::Statusline { beside }), globals })
+    }
 }
 
 #[derive(Subcommand)]
@@ -68,9 +82,12 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         theme: Option<String>,
     },
-    /// List, inspect, pause, resume and branch sessions
-    #[command(subcommand, after_help = "Example: sb sessions show last")]
-    Sessions(SessionsCommand),
+    /// List, inspect, reopen, name, pause and resume sessions
+    #[command(after_help = "Example: sb sessions show last")]
+    Sessions {
+        #[command(subcommand)]
+        command: Option<SessionsCommand>,
+    },
     /// Show a session's health
     #[command(after_help = "Example: sb health last --check")]
     Health(HealthArgs),
@@ -81,8 +98,11 @@ pub enum Command {
         command: Option<ApprovalsCommand>,
     },
     /// Show or set limits
-    #[command(subcommand, after_help = "Example: sb policy set --default --max-cost-usd 10")]
-    Policy(PolicyCommand),
+    #[command(after_help = "Example: sb policy set --default --max-cost-usd 10")]
+    Policy {
+        #[command(subcommand)]
+        command: Option<PolicyCommand>,
+    },
     /// Show one turn: its request, context, calls, decisions and end
     #[command(after_help = "Example: sb trace last")]
     Trace {
@@ -92,13 +112,13 @@ pub enum Command {
     /// List turns
     #[command(subcommand, after_help = "Example: sb traces list --session last")]
     Traces(TracesCommand),
-    /// Show tokens and cost by day, session, model, project or agent
+    /// Show tokens and cost by day, week, session, model, project, branch, tool and more
     #[command(after_help = "Example: sb usage --by model --since 7d")]
     Usage(UsageArgs),
-    /// Find text in all history: prompts, answers, calls and their results
+    /// Find the conversations that hold some words
     #[command(after_help = "Example: sb search 'connection refused'")]
     Search(SearchArgs),
-    /// Print one line for tmux or a shell prompt: who waits, who is stuck, and today's cost
+    /// Print one line for tmux or a shell prompt: who needs you, and today's cost
     #[command(after_help = "Example: tmux set -g status-right '#(sb status)'")]
     Status {
         /// Print ASCII alone
@@ -110,8 +130,11 @@ pub enum Command {
     #[command(flatten)]
     Supervise(SuperviseCommand),
     /// Add or remove the hooks that let sb hold an agent
-    #[command(subcommand, after_help = "Example: sb hooks install claude --max-cost-usd 10")]
-    Hooks(HooksCommand),
+    #[command(after_help = "Example: sb hooks install claude --max-cost-usd 10")]
+    Hooks {
+        #[command(subcommand)]
+        command: Option<HooksCommand>,
+    },
     /// Read history from files or folders, or from wherever the agents keep it
     #[command(after_help = "Example: sb import ~/backup/.claude")]
     Import {
@@ -134,6 +157,13 @@ pub enum Command {
     Hook {
         #[arg(value_parser = agent)]
         agent: Agent,
+    },
+    /// Store what Claude Code gives its status line, and print a line. The agent runs this, not you
+    #[command(after_help = "Example: sb statusline < input.json")]
+    Statusline {
+        /// Your own status line's command, whose output is shown first
+        #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+        beside: Option<String>,
     },
     /// Check the logs, prices, hooks and store, and say how to fix them. Exits 3 on an error
     #[command(after_help = "Example: sb doctor")]

@@ -120,10 +120,15 @@ fn save(path: &Path, fill: impl FnOnce(Writer<'_>) -> Result<()>) -> Result<()> 
         fill(&mut |line| Ok(writeln!(file, "{line}").map_err(failed)?))?;
         Ok(file.flush().map_err(failed)?)
     };
-    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+    // A link stays a link, and the file behind it is replaced.
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    if target.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return write_to(&std::fs::File::create(path).map_err(failed)?);
     }
-    let staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new("."))).map_err(failed)?;
+    let folder = target.parent().unwrap_or(Path::new("."));
+    let staged =
+        tempfile::Builder::new().prefix(".sb-export-").suffix(".partial").tempfile_in(folder).map_err(failed)?;
     write_to(staged.as_file())?;
-    Ok(staged.persist(path).map(drop).map_err(|error| failed(error.error))?)
+    staged.as_file().sync_all().map_err(failed)?;
+    Ok(staged.persist(&target).map(drop).map_err(|error| failed(error.error))?)
 }

@@ -19,6 +19,7 @@ const RECHECK: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct HealthArgs {
+    #[arg(default_value = "last")]
     pub session: String,
     /// As it was at this event
     #[arg(long, value_name = "SEQ", conflicts_with = "watch")]
@@ -66,9 +67,9 @@ pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<
 fn one_line(health: &Snapshot, now: crate::Timestamp) -> String {
     let (tokens, cost) = (present::tokens(health.budget.total_tokens), present::session_cost(&health.budget));
     format!(
-        "{}  {:<16} {:>3}  {tokens:>5} {cost:>8}  {}",
+        "{}  {:<10} {:>3}  {tokens:>5} {cost:>8}  {}",
         present::moment(now, now),
-        health.label,
+        health.state,
         health.score,
         health.summary
     )
@@ -78,7 +79,7 @@ fn print(health: &Snapshot, output: &mut Output) -> Result<()> {
     let budget = &health.budget;
     output.line(format!(
         "{}  {}  score {}  ({}, {})",
-        health.session_id, health.label, health.score, health.agent, health.control
+        health.session_id, health.state, health.score, health.agent, health.control
     ))?;
     health.title.iter().try_for_each(|title| output.line(title))?;
     output.line("")?;

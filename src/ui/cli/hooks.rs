@@ -8,24 +8,30 @@ use color_eyre::eyre::bail;
 use serde_json::json;
 
 use super::limits::Limits;
-use super::{Exit, Globals, Output};
+use super::{Exit, Globals, Output, warn};
+use crate::app::control::install::HookStatus;
 use crate::app::door::{
-    ChangeHooks, DefaultBudget, Door, GetDefaultBudget, GetHookStatus, HookPlan, Owner, PlanHooks, SetPolicy,
-    has_budget,
+    ChangeHooks, DefaultBudget, Door, FindAgents, GetDefaultBudget, GetHookStatus, HookPlan, Owner, PlanHooks,
+    SetPolicy, has_budget,
 };
 use crate::model::policy::{Layer, Setting, Value};
 use crate::sources::{self, Source};
 
 /// Further sessions over the budget are only counted.
 const NAMED_SESSIONS: usize = 10;
+const NONE_FOUND: &str = "found no agent that takes hooks; name one, as in `sb hooks install claude`";
 
 #[derive(Subcommand)]
 pub enum HooksCommand {
     /// Add sb's hooks to the agent's settings, after showing the change. Limits become the default
     #[command(after_help = "Example: sb hooks install claude --max-cost-usd 10")]
     Install {
+        /// By default each agent that is found on this machine is offered
         #[arg(value_parser = agent)]
-        agent: Agent,
+        agent: Option<Agent>,
+        /// Leave sb out of Claude Code's status line, where it reads the plan's allowances
+        #[arg(long)]
+        no_status_line: bool,
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
@@ -41,11 +47,12 @@ pub enum HooksCommand {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Say whether they are installed and would work
+    /// Say whether they are installed and would work (the default)
     #[command(after_help = "Example: sb hooks status claude")]
     Status {
+        /// By default each agent that is found on this machine
         #[arg(value_parser = agent)]
-        agent: Agent,
+        agent: Option<Agent>,
     },
 }
 
@@ -60,36 +67,89 @@ pub fn agent(name: &str) -> Result<Agent, String> {
     })
 }
 
+#[derive(Clone)]
+struct Wishes {
+    yes: bool,
+    no_status_line: bool,
+    limits: Layer,
+}
+
 pub fn answer(globals: &Globals, Agent(source): Agent) -> Exit {
     crate::runtime::hook::run(source, globals.paths(), std::io::stdin().lock(), std::io::stdout());
     Exit::Success
 }
 
-pub fn run(globals: &Globals, command: HooksCommand, output: &mut Output) -> Result<Exit> {
-    match command {
-        HooksCommand::Install { agent: Agent(source), yes, limits } => install(globals, source, yes, limits.0, output),
+pub fn run(globals: &Globals, command: Option<HooksCommand>, output: &mut Output) -> Result<Exit> {
+    match command.unwrap_or(HooksCommand::Status { agent: None }) {
+        HooksCommand::Install { agent: None, no_status_line, yes, limits } => {
+            offer(globals, Wishes { yes, no_status_line, limits: limits.0 }, output)
+        }
+        HooksCommand::Install { agent: Some(Agent(source)), no_status_line, yes, limits } => {
+            install(globals, source, Wishes { yes, no_status_line, limits: limits.0 }, output)
+        }
         HooksCommand::Uninstall { agent: Agent(source), yes } => {
             let plan = carry_out(&globals.door()?, PlanHooks::Uninstall(source.name().into()), yes, output)?;
             let done = if plan.diffs.is_empty() { "sb has no hooks in" } else { "Removed sb's hooks from" };
             output.either(&changed(&plan), |output| output.line(format!("{done} {}.", plan.settings_file.display())))
         }
-        HooksCommand::Status { agent: Agent(source) } => {
+        HooksCommand::Status { agent: Some(Agent(source)) } => {
             let status = globals.door()?.ask(GetHookStatus(source.name().into()))?;
-            output.either(&status, |output| {
-                let file = status.settings_file.display();
-                match &status.found.command {
-                    Some(command) => output
-                        .line(format!("Installed in {file} for {}, as: {command}", status.found.events.join(", "))),
-                    None => output.line(format!(
-                        "Not installed in {file}. To let sb hold {}: sb hooks install {}",
-                        source.title(),
-                        source.name()
-                    )),
-                }?;
-                status.problems.iter().try_for_each(|problem| output.line(format!("Problem: {problem}.")))
+            output.either(&status, |output| print_status(&status, source, output))
+        }
+        HooksCommand::Status { agent: None } => {
+            let (door, mut statuses) = (globals.door()?, Vec::new());
+            let found = found_agents(&door)?;
+            for source in &found {
+                statuses.push(door.ask(GetHookStatus(source.name().into()))?);
+            }
+            output.list("agents", &statuses, |output| {
+                for (status, source) in statuses.iter().zip(&found) {
+                    output.prompt(&format!("{}:", source.title()))?;
+                    print_status(status, *source, output)?;
+                }
+                output.lines(found.is_empty().then_some(NONE_FOUND))
             })
         }
     }
+}
+
+fn found_agents(door: &Door) -> Result<Vec<&'static dyn Source>> {
+    Ok(door.ask(FindAgents)?.iter().filter_map(|name| sources::named(name)).collect())
+}
+
+fn print_status(status: &HookStatus, source: &dyn Source, output: &mut Output) -> Result<()> {
+    let (file, title, name) = (status.settings_file.display(), source.title(), source.name());
+    match &status.found.command {
+        Some(command) => {
+            output.line(format!("Installed in {file} for {}, as: {command}", status.found.events.join(", ")))?
+        }
+        None => output.line(format!("Not installed in {file}. To let sb hold {title}: sb hooks install {name}"))?,
+    }
+    output.lines(status.problems.iter().map(|problem| format!("Problem: {problem}.")))?;
+    output.lines(status.notes.iter().map(|note| format!("Note: {note}.")))
+}
+
+/// Installs for each agent that is found, and that the user agrees to.
+fn offer(globals: &Globals, wishes: Wishes, output: &mut Output) -> Result<Exit> {
+    let found = found_agents(&globals.door()?)?;
+    if found.is_empty() {
+        bail!(NONE_FOUND);
+    }
+    if !output.is_json {
+        output.line(format!("Found {}.", Vec::from_iter(found.iter().map(|it| it.title())).join(", ")))?;
+    }
+    let mut exit = Exit::Error;
+    for source in found {
+        // One that is declined, or whose settings do not parse, does not stop the rest.
+        match install(globals, source, wishes.clone(), output) {
+            Ok(done) => exit = done,
+            Err(error) => {
+                output.flush()?;
+                warn(&format!("{}: {error}", source.title()));
+            }
+        }
+    }
+    Ok(exit)
 }
 
 fn changed(plan: &HookPlan) -> serde_json::Value {
@@ -128,9 +188,10 @@ fn carry_out(door: &Door, change: PlanHooks, is_confirmed: bool, output: &mut Ou
     Ok(plan)
 }
 
-fn install(globals: &Globals, source: &dyn Source, yes: bool, mut limits: Layer, output: &mut Output) -> Result<Exit> {
+fn install(globals: &Globals, source: &dyn Source, wishes: Wishes, output: &mut Output) -> Result<Exit> {
+    let Wishes { yes, no_status_line, mut limits } = wishes;
     let (door, agent) = (globals.caught_up()?, || source.name().to_owned());
-    let plan = carry_out(&door, PlanHooks::Install(agent()), yes, output)?;
+    let plan = carry_out(&door, PlanHooks::Install { agent: agent(), adds_status_line: !no_status_line }, yes, output)?;
     let may_ask = !yes && !output.is_json && !plan.diffs.is_empty();
     if may_ask && !has_budget(&limits) && door.ask(GetDefaultBudget(agent()))?.limits.is_none() {
         limits.values.extend(offer_budget(output)?.map(|budget| (Setting::MaxCostUsd, budget)));
@@ -138,14 +199,25 @@ fn install(globals: &Globals, source: &dyn Source, yes: bool, mut limits: Layer,
     if !limits.is_empty() {
         door.run(SetPolicy { owner: Owner::Default, layer: limits, resets: false })?;
     }
-    let (budget, problems) = (door.ask(GetDefaultBudget(agent()))?, door.ask(GetHookStatus(agent()))?.problems);
+    let (budget, HookStatus { problems, notes, .. }) =
+        (door.ask(GetDefaultBudget(agent()))?, door.ask(GetHookStatus(agent()))?);
     let mut json = changed(&plan);
     json["sessions_over_budget"] = budget.sessions_over.iter().map(|health| health.session_id.as_str()).collect();
-    json["problems"] = json!(problems);
+    (json["problems"], json["notes"]) = (json!(problems), json!(notes));
     output.either(&json, |output| {
         let done = if plan.diffs.is_empty() { "The hooks were already installed" } else { "Installed the hooks" };
         output.line(format!("{done} for {}.", source.title()))?;
         output.lines(problems.iter().map(|problem| format!("Problem: {problem}.")))?;
+        output.lines(notes.iter().map(|note| format!("Note: {note}.")))?;
+        if plan
+            .diffs
+            .iter()
+            .any(|(_, diff)| diff.lines().any(|line| line.starts_with('+') && line.contains(" statusline")))
+        {
+            output.line(
+                "Its status line now shows sb's, under any of your own. To undo that, install with --no-status-line.",
+            )?;
+        }
         print_budget(&budget, output)
     })
 }
@@ -163,7 +235,7 @@ fn print_budget(DefaultBudget { limits, sessions_over: over }: &DefaultBudget, o
     }
     for health in over.iter().take(NAMED_SESSIONS) {
         let breach = health.breaches.iter().find(|breach| breach.code.is_budget()).map(|breach| breach.detail.as_str());
-        output.line(format!("  {}  {:<9}  {}", health.session_id, health.label, breach.unwrap_or_default()))?;
+        output.line(format!("  {}  {:<9}  {}", health.session_id, health.state, breach.unwrap_or_default()))?;
     }
     if over.len() > NAMED_SESSIONS {
         output.line(format!("  and {} more", over.len() - NAMED_SESSIONS))?;

@@ -37,7 +37,8 @@ pub fn paths(globals: &Globals, output: &mut Output) -> Result<Exit> {
         ("theme_dir", paths.theme_dir()),
         ("keys_file", paths.keys_file()),
     ];
-    let folders = ingest::log_folders(&crate::os::system::Environment::of_process());
+    // The paths are told even when the config file is at fault.
+    let folders = globals.setup().map(|setup| ingest::watched_folders(&setup)).unwrap_or_default();
     let mut json: serde_json::Value = own.iter().map(|(name, path)| (*name, path.to_string_lossy())).collect();
     json["sources"] = folders
         .iter()

@@ -3,10 +3,12 @@
 mod agent;
 mod approvals;
 mod args;
+mod cost;
 mod doctor;
 mod export;
 mod globals;
 mod health;
+mod help;
 mod hooks;
 mod import;
 mod limits;
@@ -18,6 +20,7 @@ mod search;
 mod serve;
 mod sessions;
 mod status;
+mod status_line;
 mod steer;
 mod supervise;
 mod traces;
@@ -26,7 +29,7 @@ mod usage;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use color_eyre::Result;
 
 use self::args::{Cli, Command};
@@ -39,7 +42,7 @@ pub fn run() -> ExitCode {
     if let Some(status) = crate::runtime::runner::lead_if_asked() {
         return status;
     }
-    let cli = match Cli::of_hook().map_or_else(Cli::try_parse, Ok) {
+    let cli = match Cli::of_hook().or_else(Cli::of_status_line).map_or_else(parse, Ok) {
         Ok(cli) => cli,
         // To an agent, exit code 2 from a hook means "block this call".
         Err(error)
@@ -72,11 +75,16 @@ pub fn run() -> ExitCode {
     }
 }
 
+fn parse() -> Result<Cli, clap::Error> {
+    Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches()?)
+}
+
 fn dispatch(cli: Cli, output: &mut Output) -> Result<Exit> {
     let globals = &cli.globals;
     match cli.command.unwrap_or(Command::Tui(args::TuiArgs::default())) {
         Command::Hook { agent } => Ok(hooks::answer(globals, agent)),
-        Command::Hooks(command) => hooks::run(globals, command, output),
+        Command::Statusline { beside } => status_line::run(globals, beside.as_deref(), output),
+        Command::Hooks { command } => hooks::run(globals, command, output),
         Command::Tui(args) => {
             let options = tui::Options {
                 follow: args.follow,
@@ -93,16 +101,16 @@ fn dispatch(cli: Cli, output: &mut Output) -> Result<Exit> {
         Command::Import { paths } => import::run(globals, &paths, output),
         Command::Emit => agent::emit(globals, output),
         Command::Gate { session, timeout } => agent::gate(globals, &session, timeout, output),
-        Command::Sessions(command) => sessions::run(globals, command, output),
+        Command::Sessions { command } => sessions::run(globals, command, output),
         Command::Health(args) => health::run(globals, &args, output),
         Command::Approvals { command } => approvals::run(globals, command, output),
-        Command::Policy(command) => policy::run(globals, command, output),
+        Command::Policy { command } => policy::run(globals, command, output),
         Command::Trace { id } => traces::show(globals, &id, output),
         Command::Traces(command) => traces::run(globals, command, output),
         Command::Quality(command) => quality::run(globals, command, output),
-        Command::Usage(args) => usage::run(globals, &args, output),
+        Command::Usage(args) => usage::run(globals, args, output),
         Command::Doctor { rebuild } => doctor::run(globals, rebuild, output),
-        Command::Search(args) => search::run(globals, &args, output),
+        Command::Search(args) => search::run(globals, args, output),
         Command::Status { ascii } => status::run(globals, ascii, output),
         Command::Supervise(command) => supervise::run(globals, command, output),
         Command::Upkeep(command) => upkeep::run(globals, command, Cli::command, output),

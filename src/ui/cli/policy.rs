@@ -15,7 +15,7 @@ use crate::model::policy::{Layer, Preset, Setting, Source};
 
 #[derive(Subcommand)]
 pub enum PolicyCommand {
-    /// Show the limits in force, and where each was set
+    /// Show the limits in force, and where each was set: by default those for every session
     #[command(after_help = "Example: sb policy show --project .")]
     Show {
         #[command(flatten)]
@@ -61,8 +61,8 @@ pub enum PolicyCommand {
     Init,
 }
 
-#[derive(Args)]
-#[group(required = true, multiple = false)]
+#[derive(Args, Default)]
+#[group(multiple = false)]
 pub struct ScopeArgs {
     /// One session, which need not have started
     pub session: Option<String>,
@@ -74,8 +74,8 @@ pub struct ScopeArgs {
     pub default: bool,
 }
 
-pub fn run(globals: &Globals, command: PolicyCommand, output: &mut Output) -> Result<Exit> {
-    match command {
+pub fn run(globals: &Globals, command: Option<PolicyCommand>, output: &mut Output) -> Result<Exit> {
+    match command.unwrap_or(PolicyCommand::Show { scope: ScopeArgs::default(), all: false }) {
         PolicyCommand::Show { scope, all } => {
             let view = globals.caught_up()?.ask(GetPolicy(scope.owner()?))?;
             output.either(&view, |output| {
@@ -102,6 +102,9 @@ pub fn run(globals: &Globals, command: PolicyCommand, output: &mut Output) -> Re
             })
         }
         PolicyCommand::Set { scope, preset, file, reset, remove, limits } => {
+            if scope.session.is_none() && scope.project.is_none() && !scope.default {
+                misused("say whose limits these are: a SESSION, --project DIR or --default");
+            }
             let mut layer = file.as_deref().map(read_policy_file).transpose()?.unwrap_or_default();
             layer.preset = preset.or(layer.preset);
             layer.merge(&limits.0);

@@ -3,9 +3,15 @@
 use clap::Args;
 use color_eyre::Result;
 
+use super::options::Narrowing;
 use super::{Exit, Globals, Output, run_aloud};
 use crate::app::door::{Index, Search};
-use crate::app::inspect;
+use crate::app::inspect::{Conversation, Filter, Found, Hit};
+use crate::config::Calendar;
+use crate::model::event::Timestamp;
+use crate::model::text::figures::age;
+use crate::model::text::fit;
+use crate::model::text::markdown::plain;
 use crate::ui::present;
 
 #[derive(Args)]
@@ -16,31 +22,63 @@ pub struct SearchArgs {
     /// Only in this session and its subagents
     #[arg(long, value_name = "SESSION")]
     session: Option<String>,
-    /// Show at most this many, the latest first
+    /// Show at most this many conversations, the best first
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: usize,
+    /// List single events instead, the latest first, as --session does
+    #[arg(long)]
+    events: bool,
+    #[command(flatten)]
+    narrowing: Narrowing,
 }
 
-pub fn run(globals: &Globals, args: &SearchArgs, output: &mut Output) -> Result<Exit> {
-    let door = globals.caught_up_with_bodies()?;
+pub fn run(globals: &Globals, args: SearchArgs, output: &mut Output) -> Result<Exit> {
+    let (door, lists_events) = (globals.caught_up_with_bodies()?, args.events || args.session.is_some());
+    let filter = Filter { words: args.words, ..args.narrowing.filter(Calendar::Local, door.now()) };
     run_aloud(&door, Index)?;
-    let found = door.ask(Search { text: args.words.join(" "), session: args.session.clone(), limit: args.limit })?;
-    output.either(&found, |output| {
-        if found.hits.is_empty() && !found.has_more {
-            return output.line("Nothing matches. Each word is looked for from the start of a word.");
-        }
-        let row = |hit: &inspect::Hit| {
-            let excerpt = [&*hit.before, &hit.matched, &hit.after].concat();
-            vec![
-                output.id(&hit.session_id),
-                hit.seq.to_string(),
-                present::moment(hit.ts, door.now()),
-                hit.kind.clone(),
-                excerpt,
-            ]
-        };
-        let rows: Vec<_> = found.hits.iter().map(row).collect();
-        output.table(&["SESSION", "SEQ>", "TIME", "TYPE", "TEXT"], rows)?;
-        if found.has_more { output.line("There are more: raise --limit.") } else { Ok(()) }
+    let found = door.ask(Search { filter, session: args.session, limit: args.limit })?;
+    output.either(&found, |output| match found.session_count {
+        0 => output.line("Nothing matches. Each word is looked for from the start of a word."),
+        _ if lists_events => print_events(&found, door.now(), output),
+        _ => print_conversations(&found, door.now(), output),
     })
+}
+
+fn excerpt(hit: &Hit) -> String {
+    [&*hit.before, &hit.matched, &hit.after].concat()
+}
+
+fn print_conversations(found: &Found, now: Timestamp, output: &mut Output) -> Result<()> {
+    let row = |it: &Conversation| {
+        let best = it.matches.first().map(|hit| format!("{}: {}", present::speaker(&hit.kind), excerpt(hit)));
+        vec![
+            output.id(&it.session_id),
+            fit(present::project(&it.project), 16).into_owned(),
+            age(now.millis_since(it.last_active_at)),
+            it.hits.to_string(),
+            fit(&it.title.as_deref().map(plain).unwrap_or_default(), 32).into_owned(),
+            best.unwrap_or_default(),
+        ]
+    };
+    let rows: Vec<_> = found.sessions.iter().map(row).collect();
+    output.table(&["SESSION", "PROJECT", "AGO>", "HITS>", "TASK", "BEST MATCH"], rows)?;
+    if found.session_count > found.sessions.len() {
+        output.line(format!("{} more; raise --limit.", found.session_count - found.sessions.len()))?;
+    }
+    output.line("To go on with one: sb sessions open SESSION")
+}
+
+fn print_events(found: &Found, now: Timestamp, output: &mut Output) -> Result<()> {
+    let row = |hit: &Hit| {
+        vec![
+            output.id(&hit.session_id),
+            hit.seq.to_string(),
+            present::moment(hit.ts, now),
+            hit.kind.clone(),
+            excerpt(hit),
+        ]
+    };
+    let rows: Vec<_> = found.hits.iter().map(row).collect();
+    output.table(&["SESSION", "SEQ>", "TIME", "TYPE", "TEXT"], rows)?;
+    if found.has_more { output.line("There are more: raise --limit.") } else { Ok(()) }
 }

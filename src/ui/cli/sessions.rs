@@ -1,35 +1,65 @@
 //! `sb sessions`.
 
-use clap::Subcommand;
-use color_eyre::Result;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
+use clap::{Args, Subcommand};
+use color_eyre::Result;
+use serde_json::json;
+
+use super::options::Narrowing;
 use super::steer::{self, SteerCommand};
 use super::{Exit, Globals, Output};
-
-use crate::app::door::{Door, FindSession, GetEvents, GetStory, ListCalls, ListSessions, SessionList};
-use crate::ui::present::{self, UNKNOWN, moment};
-
+use crate::app::door::*;
+use crate::app::inspect::{Filter, Is, Sort};
+use crate::config::Calendar;
+use crate::model::health::Snapshot;
 use crate::model::text::figures::{age, duration};
 use crate::model::text::fit;
+use crate::model::text::markdown::plain;
+use crate::ui::present::{self, UNKNOWN, moment};
+
+const USUAL_ROWS: usize = 50;
 
 #[derive(Subcommand)]
 pub enum SessionsCommand {
-    /// List sessions, those that need you first
-    #[command(after_help = "Example: sb sessions list --all --json")]
-    List {
-        /// Every session, not just the latest
+    /// List sessions, those that need you first (the default)
+    #[command(after_help = "Example: sb sessions list --project . --since 7d --sort cost")]
+    List(ListArgs),
+    /// Reopen a conversation in its own agent: in a new tmux window, or else in this terminal
+    #[command(after_help = "Example: sb sessions open tax-rules")]
+    Open {
+        #[arg(default_value = "last")]
+        session: String,
+        /// In this terminal, even in tmux
         #[arg(long)]
-        all: bool,
-        /// How many of the latest to list
-        #[arg(long, value_name = "N", default_value_t = 50)]
-        limit: usize,
+        here: bool,
+        /// Print the command instead, as --json does
+        #[arg(long)]
+        print: bool,
     },
+    /// Give a session a name, which then works wherever its id does. An empty one takes it away
+    #[command(after_help = "Example: sb sessions rename last tax-rules")]
+    Rename { session: String, name: String },
+    /// Take a session off the list of those that need you, until it next does
+    #[command(after_help = "Example: sb sessions dismiss last")]
+    Dismiss { session: String },
     /// Answer the eight questions about a run
     #[command(after_help = "Example: sb sessions show last")]
-    Show { session: String },
+    Show {
+        #[arg(default_value = "last")]
+        session: String,
+    },
+    /// Explain a session's cost: by kind of token, by what filled its context, and its cache misses
+    #[command(after_help = "Example: sb sessions cost last")]
+    Cost {
+        #[arg(default_value = "last")]
+        session: String,
+    },
     /// List a session's events
     #[command(after_help = "Example: sb sessions events last --after 120")]
     Events {
+        #[arg(default_value = "last")]
         session: String,
         /// Only those after this seq
         #[arg(long, value_name = "SEQ", default_value_t = 0)]
@@ -40,51 +70,106 @@ pub enum SessionsCommand {
     },
     /// List the tool calls of a session and its subagents
     #[command(after_help = "Example: sb sessions tools last")]
-    Tools { session: String },
+    Tools {
+        #[arg(default_value = "last")]
+        session: String,
+    },
     #[command(flatten)]
     Steer(SteerCommand),
 }
 
-pub fn run(globals: &Globals, command: SessionsCommand, output: &mut Output) -> Result<Exit> {
-    match command {
-        SessionsCommand::List { all, limit } => list(&globals.caught_up()?, (!all).then_some(limit), output),
+#[derive(Args, Default)]
+pub struct ListArgs {
+    /// Only those with each of these in their title, project, branch, id, agent or model
+    #[arg(value_name = "WORD")]
+    words: Vec<String>,
+    /// Every session that fits, not just the first
+    #[arg(long)]
+    all: bool,
+    /// How many to list [default: 50]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Only those in this state, such as held, asks, replied, working or done; waiting is any that needs you
+    #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = Is::read)]
+    status: Vec<Is>,
+    /// By need, activity, cost or score, over all history [default: need]
+    #[arg(long, value_name = "ORDER", value_parser = |word: &str| Sort::from_word(word).ok_or_else(|| format!("expected one of {}", Sort::choices())))]
+    sort: Option<Sort>,
+    #[command(flatten)]
+    narrowing: Narrowing,
+}
+
+pub fn run(globals: &Globals, command: Option<SessionsCommand>, output: &mut Output) -> Result<Exit> {
+    match command.unwrap_or(SessionsCommand::List(ListArgs::default())) {
+        SessionsCommand::List(args) => list(&globals.caught_up()?, args, output),
+        SessionsCommand::Open { session, here, print } => {
+            let only_prints = print || output.is_json;
+            match globals.caught_up()?.run(Reopen { session, may_use_tmux: !here && !only_prints })? {
+                Reopened::InPane(pane) => output.line(format!("It was open already, in pane {pane}."))?,
+                Reopened::InWindow => output.line("Opened it in a new tmux window.")?,
+                Reopened::ByCaller(launch) if only_prints => {
+                    let json = json!({"command": launch.line(), "cwd": launch.folder, "argv": launch.words});
+                    return output.either(&json, |output| output.line(launch.line()));
+                }
+                Reopened::ByCaller(launch) => {
+                    let error = Command::new("/bin/sh").args(["-c", &launch.line()]).exec();
+                    return Err(crate::Error::file("run", "/bin/sh".as_ref())(error).into());
+                }
+            }
+            Ok(Exit::Success)
+        }
+        SessionsCommand::Rename { session, name } => {
+            let health = globals.caught_up()?.run(Rename { session, name })?;
+            let name = health.name.as_ref().map_or("has no name".into(), |name| format!("is now `{name}`"));
+            output.either(&health, |output| output.line(format!("{} {name}.", output.id(&health.session_id))))
+        }
+        SessionsCommand::Dismiss { session } => {
+            let health = globals.caught_up()?.run(Dismiss(session))?;
+            output.either(&health, |output| output.line(format!("Dismissed {}.", output.id(&health.session_id))))
+        }
         SessionsCommand::Show { session } => show(&globals.caught_up_with_bodies()?, &session, output),
         SessionsCommand::Events { session, after, limit } => {
             events(&globals.caught_up_with_bodies()?, &session, after, limit, output)
         }
         SessionsCommand::Tools { session } => tools(&globals.caught_up_with_bodies()?, &session, output),
+        SessionsCommand::Cost { session } => super::cost::run(globals, session, output),
         SessionsCommand::Steer(command) => steer::run(globals, command, output),
     }
 }
 
-fn list(door: &Door, limit: Option<usize>, output: &mut Output) -> Result<Exit> {
-    let SessionList { sessions, older } = door.ask(ListSessions { limit })?;
+fn list(door: &Door, args: ListArgs, output: &mut Output) -> Result<Exit> {
+    let filter =
+        Filter { words: args.words, states: args.status, ..args.narrowing.filter(Calendar::Local, door.now()) };
+    let hint =
+        if filter.is_empty() { "No sessions yet. Start an agent, or try `sb demo`." } else { "No session fits." };
+    let limit = if args.all { None } else { args.limit.or(Some(USUAL_ROWS)) };
+    let SessionList { sessions, more, last_words } =
+        door.ask(ListSessions { filter, sort: args.sort.unwrap_or_default(), limit })?;
     output.list("sessions", &sessions, |output| {
-        if sessions.is_empty() {
-            return output.line("No sessions yet. Start an agent, or try `sb demo`.");
+        if sessions.is_empty() && more == 0 {
+            return output.line(hint);
         }
-        let rows: Vec<_> = sessions
-            .iter()
-            .map(|health| {
-                vec![
-                    output.id(&health.session_id),
-                    health.agent.clone(),
-                    health.label.to_string(),
-                    health.score.to_string(),
-                    present::tokens(health.budget.total_tokens),
-                    present::session_cost(&health.budget),
-                    age(door.now().millis_since(health.last_active_at)),
-                    fit(present::project(health), 20).into_owned(),
-                    fit(health.title.as_deref().unwrap_or(&health.activity), 60).into_owned(),
-                ]
-            })
-            .collect();
+        let row = |health: &Snapshot| {
+            vec![
+                output.id(&health.session_id),
+                health.state.to_string(),
+                health.agent.clone(),
+                fit(present::project(&health.project), 16).into_owned(),
+                fit(health.git_branch.as_deref().unwrap_or_default(), 16).into_owned(),
+                present::context_use(health),
+                present::session_cost(&health.budget),
+                age(door.now().millis_since(health.last_active_at)),
+                fit(&health.title.as_deref().map(plain).unwrap_or_default(), 44).into_owned(),
+                fit(&present::doing(health, &last_words), 60).into_owned(),
+            ]
+        };
+        let rows: Vec<_> = sessions.iter().map(row).collect();
         output
-            .table(&["SESSION", "AGENT", "STATUS", "SCORE>", "TOKENS>", "COST>", "AGO>", "PROJECT", "TITLE"], rows)?;
-        match older {
-            0 => Ok(()),
-            hidden => output.line(format!("{hidden} older; --all lists them.")),
+            .table(&["SESSION", "STATE", "AGENT", "PROJECT", "BRANCH", "CTX>", "COST>", "AGO>", "TASK", "NOW"], rows)?;
+        if more > 0 {
+            output.line(format!("{more} more; --all lists them."))?;
         }
+        Ok(())
     })
 }
 

@@ -3,13 +3,12 @@
 use color_eyre::Result;
 
 use super::{Exit, Globals, Output};
-use crate::app::door::GetOverview;
-use crate::app::inspect::Roster;
+use crate::app::door::GetGlance;
 use crate::ui::present;
 
 pub fn run(globals: &Globals, is_ascii: bool, output: &mut Output) -> Result<Exit> {
     let door = globals.caught_up()?;
-    let glance = door.ask(GetOverview { limit: Roster::USUAL, ..GetOverview::default() })?.glance;
+    let glance = door.ask(GetGlance)?;
     let is_ascii = is_ascii || door.setup().config.ascii;
     let counts = present::counts(&glance).into_iter().filter(|(_, count, _)| *count > 0);
     let counts = counts.map(

@@ -3,58 +3,78 @@
 use clap::Args;
 use color_eyre::Result;
 
+use super::options::{Narrowing, misused};
 use super::{Exit, Globals, Output};
-use crate::app::inspect::{Figures, Grouping, UsageQuery, UsageReport};
-use crate::config::{Calendar, End};
-use crate::model::event::{Quota, Timestamp};
+use crate::app::inspect::{Allowance, Figures, GetUsage, Grouping, UsageQuery, UsageReport};
+use crate::config::Calendar;
+use crate::model::event::Timestamp;
 use crate::model::text::figures::{age, compact, dollars, grouped};
 use crate::model::text::fit;
+use crate::model::text::markdown::plain;
+use crate::ui::present;
 
 #[derive(Args)]
 pub struct UsageArgs {
-    /// Group by session, day, model, project or agent
-    #[arg(long, value_name = "GROUP", default_value = "day", value_parser = grouping)]
-    by: Grouping,
-    /// From this date or time: 2026-05-12, 2026-05-12T13:48, today, or 7d for a week ago
-    #[arg(long, value_name = "WHEN")]
-    since: Option<String>,
-    /// Through this date, or up to this time
-    #[arg(long, value_name = "WHEN")]
-    until: Option<String>,
+    /// Group by session, day, week, month, model, project, branch, tool or agent; or by two, as in week,project
+    #[arg(long, value_name = "GROUP", default_value = "day", value_parser = grouping, value_delimiter = ',')]
+    by: Vec<Grouping>,
+    /// Put the dearest first, even among times and sessions
+    #[arg(long, value_name = "ORDER", value_parser = ["cost"])]
+    sort: Option<String>,
     /// Count days in this time zone, like Asia/Tokyo or +05:30, instead of the local one
     #[arg(long, visible_alias = "tz", value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<String>,
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
+    #[command(flatten)]
+    narrowing: Narrowing,
 }
 
 fn grouping(typed: &str) -> Result<Grouping, String> {
     Grouping::from_word(typed).ok_or_else(|| format!("expected one of {}", Grouping::choices()))
 }
 
-impl UsageArgs {
-    fn query(&self, now: Timestamp) -> crate::error::Result<UsageQuery> {
-        let calendar = Calendar::new(self.timezone.as_deref())?;
-        let read = |typed: &Option<String>, end| typed.as_deref().map(|it| calendar.read(it, end, now)).transpose();
-        let (since, until) = (read(&self.since, End::Since)?, read(&self.until, End::Until)?);
-        if since.zip(until).is_some_and(|(since, until)| since >= until) {
-            return Err(crate::Error::Invalid("--since is not before --until; swap them".into()));
+pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Exit> {
+    let calendar = Calendar::new(args.timezone.as_deref()).unwrap_or_else(|error| misused(&error.to_string()));
+    let filter = args.narrowing.filter(calendar, globals.setup()?.now());
+    let (by, then_by) = match args.by[..] {
+        [by] => (by, None),
+        [by, then_by] if by != then_by => (by, Some(then_by)),
+        _ => misused("--by takes one group, or two different ones"),
+    };
+    let door =
+        if args.by.contains(&Grouping::Tool) { globals.caught_up_with_bodies()? } else { globals.caught_up()? };
+    let query = UsageQuery { by, since: filter.since, until: filter.until, calendar };
+    let is_narrowed = !filter.is_empty();
+    let report = door.ask(GetUsage { query, then_by, filter, dearest_first: args.sort.is_some() })?;
+    output.either(&report, |output| {
+        if args.csv {
+            return csv(&report, output);
         }
-        Ok(UsageQuery { by: self.by, since, until, calendar })
-    }
+        match report.rows.is_empty() {
+            false => table(&report, output)?,
+            true if is_narrowed && report.since.or(report.until).is_some() => {
+                output.line("Nothing was spent in that time.")?
+            }
+            true if is_narrowed => output.line("Nothing that was spent fits.")?,
+            true => output.line("Nothing has been spent yet. `sb doctor` shows where sb looks for logs.")?,
+        }
+        let notes = notes(&report, door.now());
+        output.lines(notes.first().map(|_| String::new()).into_iter().chain(notes))
+    })
 }
 
-pub fn run(globals: &Globals, args: &UsageArgs, output: &mut Output) -> Result<Exit> {
-    let now = globals.setup()?.now();
-    let query = args.query(now).unwrap_or_else(|error| super::options::misused(&error.to_string()));
-    let door = globals.caught_up()?;
-    let report = door.ask(query)?;
-    output.either(&report, |output| if args.csv { csv(&report, output) } else { table(&report, door.now(), output) })
+fn groupings(report: &UsageReport) -> Vec<Grouping> {
+    [report.by].into_iter().chain(report.then_by).collect()
 }
 
 fn cost(figures: &Figures) -> String {
-    let mark = if figures.cost_is_estimate { "~" } else { "" };
+    let mark = match figures {
+        Figures { cost_is_lower_bound: true, .. } => ">",
+        Figures { cost_is_estimate: true, .. } => "~",
+        _ => "",
+    };
     match (figures.cost_usd, figures.known_cost_usd) {
         (Some(usd), _) => format!("{mark}{}", dollars(usd)),
         (None, Some(usd)) => format!("{mark}{} + unknown", dollars(usd)),
@@ -66,78 +86,85 @@ fn token_counts(figures: &Figures) -> [Option<u64>; 4] {
     [figures.input_tokens, figures.output_tokens, figures.cache_read_tokens, figures.cache_creation_tokens]
 }
 
-fn table(report: &UsageReport, now: Timestamp, output: &mut Output) -> Result<()> {
-    if report.rows.is_empty() {
-        return output.line(match report.since.or(report.until) {
-            Some(_) => "Nothing was spent in that time.",
-            None => "Nothing has been spent yet. `sb doctor` shows where sb looks for logs.",
-        });
-    }
-    let is_by_session = report.by == Grouping::Session;
-    let cells = |key: String, second: String, figures: &Figures| {
-        let tokens = token_counts(figures).map(|count| count.map_or("?".into(), compact));
-        [key, second, grouped(figures.model_responses)]
-            .into_iter()
-            .chain(tokens)
-            .chain([cost(figures)])
-            .collect::<Vec<_>>()
+fn table(report: &UsageReport, output: &mut Output) -> Result<()> {
+    let groupings = groupings(report);
+    let is_by_session = groupings.contains(&Grouping::Session);
+    let cells = |mut cells: Vec<String>, agent: &str, figures: &Figures| {
+        cells.resize(groupings.len(), String::new());
+        cells.push(if is_by_session { agent.into() } else { grouped(figures.sessions as u64) });
+        cells.push(grouped(figures.model_responses));
+        cells.extend(token_counts(figures).map(|count| count.map_or("?".into(), compact)));
+        cells.push(cost(figures));
+        cells
     };
-    let sessions = |figures: &Figures| if is_by_session { String::new() } else { grouped(figures.sessions as u64) };
-    let rows = report.rows.iter().map(|row| match &row.session {
-        Some(session) => {
-            let title = fit(session.title.as_deref().unwrap_or_default(), 60).into_owned();
-            [cells(output.id(&row.key), session.agent.clone().unwrap_or_default(), &row.figures), vec![title]].concat()
-        }
-        None => cells(row.key.clone(), sessions(&row.figures), &row.figures),
-    });
-    let rows: Vec<_> = rows.chain([cells("Total".into(), sessions(&report.total), &report.total)]).collect();
-    let first = report.by.as_str().to_uppercase();
-    let second = if is_by_session { "AGENT" } else { "SESSIONS>" };
-    let mut headings = vec![&first, second, "RESPONSES>", "INPUT>", "OUTPUT>", "CACHE READ>", "CACHE WRITE>", "COST>"];
+    let mut rows = Vec::new();
+    for row in &report.rows {
+        let keys = [&row.key].into_iter().chain(&row.subkey).zip(&groupings);
+        let keys = keys.map(|(key, by)| if *by == Grouping::Session { output.id(key) } else { key.clone() });
+        let session = row.session.as_ref();
+        let mut line =
+            cells(keys.collect(), session.and_then(|it| it.agent.as_deref()).unwrap_or_default(), &row.figures);
+        line.extend(session.map(|it| fit(&plain(it.title.as_deref().unwrap_or_default()), 60).into_owned()));
+        rows.push(line);
+    }
+    rows.push(cells(vec!["Total".into()], "", &report.total));
+    let names: Vec<_> = groupings.iter().map(|by| by.as_str().to_uppercase()).collect();
+    let mut headings: Vec<_> = names.iter().map(String::as_str).collect();
+    headings.push(if is_by_session { "AGENT" } else { "SESSIONS>" });
+    headings.extend(["RESPONSES>", "INPUT>", "OUTPUT>", "CACHE READ>", "CACHE WRITE>", "COST>"]);
     headings.extend(is_by_session.then_some("TITLE"));
-    output.table(&headings, rows)?;
+    output.table(&headings, rows)
+}
 
-    let unpriced: Vec<_> = report.total.unpriced_models.iter().map(String::as_str).collect();
+fn notes(report: &UsageReport, now: Timestamp) -> Vec<String> {
+    let (groupings, total) = (if report.rows.is_empty() { Vec::new() } else { groupings(report) }, &report.total);
+    let unpriced: Vec<_> = total.unpriced_models.iter().map(String::as_str).collect();
     let notes = [
-        (report.by == Grouping::Day).then(|| format!("Days are in {}.", report.time_zone)),
-        report.total.cost_is_estimate.then(|| "~ is an estimate at list prices.".into()),
+        groupings.iter().any(|by| by.is_time()).then(|| format!("Days are in {}.", report.time_zone)),
+        groupings.contains(&Grouping::Week).then(|| "A week goes by its Monday.".into()),
+        groupings
+            .contains(&Grouping::Tool)
+            .then(|| "A tool is charged, by estimate, for each response that carried its calls and results.".into()),
+        total.cost_is_estimate.then(|| "~ is an estimate at list prices.".into()),
+        total.cost_is_lower_bound.then(|| "> is too low: a log has a placeholder for some output counts.".into()),
         (!unpriced.is_empty())
             .then(|| format!("No price for {}; `sb doctor` shows how to set one.", unpriced.join(", "))),
     ];
-    let notes: Vec<_> = notes.into_iter().flatten().chain(report.quotas.iter().map(|it| quota(it, now))).collect();
-    notes.first().map(|_| "").into_iter().chain(notes.iter().map(String::as_str)).try_for_each(|note| output.line(note))
+    notes.into_iter().flatten().chain(report.quotas.iter().map(|it| allowance(it, now))).collect()
 }
 
-fn quota(quota: &Quota, now: Timestamp) -> String {
-    let window = quota.window_minutes.map(|minutes| format!(" of {}", age(u64::from(minutes) * 60_000)));
-    let reset = quota.resets_at.map(|at| format!(", resets in {}", age(at.millis_since(now))));
-    format!(
-        "{} {} quota{}: {:.0}% used {} ago{}.",
-        quota.agent,
-        quota.name,
-        window.unwrap_or_default(),
-        quota.used_percent,
-        age(now.millis_since(quota.seen_at)),
-        reset.unwrap_or_default()
-    )
+fn allowance(it: &Allowance, now: Timestamp) -> String {
+    let (quota, until) = (&it.quota, |at: Timestamp| age(at.millis_since(now)));
+    let window = quota.window_minutes.map(|_| format!(" of {}", present::window(it)));
+    let reset = quota.resets_at.map(|at| format!(", resets in {}", until(at)));
+    let end = it.runs_out_at.filter(|at| *at > now).map(|at| format!(" At this rate it runs out in {}.", until(at)));
+    let [window, reset, end] = [window, reset, end].map(Option::unwrap_or_default);
+    let ago = age(now.millis_since(quota.seen_at));
+    format!("{} {} quota{window}: {:.0}% used {ago} ago{reset}.{end}", quota.agent, quota.name, quota.used_percent)
 }
 
 /// An unknown figure is an empty cell.
 fn csv(report: &UsageReport, output: &mut Output) -> Result<()> {
     const FIGURES: &str = "sessions model_responses input_tokens output_tokens cache_read_tokens cache_creation_tokens \
-                           cost_usd known_cost_usd cost_is_estimate unpriced_models";
-    let facts = if report.by == Grouping::Session { "agent project title" } else { "" };
-    let headings = [report.by.as_str(), facts, FIGURES].into_iter().flat_map(str::split_whitespace);
+                           cost_usd known_cost_usd cost_is_estimate unpriced_models cost_is_lower_bound";
+    let facts = if groupings(report).contains(&Grouping::Session) { "agent project title" } else { "" };
+    let headings = [report.by.as_str(), report.then_by.map_or("", Grouping::as_str), facts, FIGURES]
+        .into_iter()
+        .flat_map(str::split_whitespace);
     let rows = report.rows.iter().map(|row| {
         let figures = &row.figures;
         let facts = row.session.iter().flat_map(|it| [it.agent.clone(), it.project.clone(), it.title.clone()]);
         let counts =
             [Some(figures.sessions as u64), Some(figures.model_responses)].into_iter().chain(token_counts(figures));
         let unpriced: Vec<_> = figures.unpriced_models.iter().map(String::as_str).collect();
-        (std::iter::once(Some(row.key.clone())).chain(facts))
+        (std::iter::once(Some(row.key.clone())).chain(row.subkey.clone().map(Some)).chain(facts))
             .chain(counts.map(|count| count.map(|count| count.to_string())))
             .chain([figures.cost_usd, figures.known_cost_usd].map(|usd| usd.map(|usd| usd.to_string())))
-            .chain([Some(figures.cost_is_estimate.to_string()), Some(unpriced.join(" "))])
+            .chain([
+                Some(figures.cost_is_estimate.to_string()),
+                Some(unpriced.join(" ")),
+                Some(figures.cost_is_lower_bound.to_string()),
+            ])
             .map(Option::unwrap_or_default)
             .collect()
     });

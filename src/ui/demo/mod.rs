@@ -1,5 +1,6 @@
 //! `sb demo`: the cockpit on a throw-away store, with scripted agents that go through the real gate.
 
+mod history;
 mod scripts;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,7 +21,6 @@ use crate::model::policy::Layer;
 use crate::os::system::Environment;
 use crate::ui::tui;
 
-const MODEL: &str = "claude-sonnet-4-6";
 const CONTEXT_WINDOW: u64 = 200_000;
 
 pub fn run(theme: Option<String>) -> Result<()> {
@@ -29,7 +29,8 @@ pub fn run(theme: Option<String>) -> Result<()> {
     let config_file = Paths::resolve(Some(folder.path()), None)?.config_file;
     let mut setup = Setup::load(Paths { config_file, ..Paths::within(folder.path()) }, Environment::of_process())?;
     setup.config.alerts = Alerts::NONE;
-    let _keeps_the_store_open = Door::open(setup.clone(), "demo")?;
+    let door = Door::open(setup.clone(), "demo")?;
+    door.run(Emit(history::events(door.now())))?;
     let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
         for script in SCRIPTS {
@@ -52,6 +53,17 @@ pub fn run(theme: Option<String>) -> Result<()> {
     })
 }
 
+fn introduction(agent: &str, project: &str, branch: &str) -> SessionInfo {
+    SessionInfo {
+        agent: Some(agent.into()),
+        cwd: Some(format!("/demo/{project}")),
+        git_branch: Some(branch.into()),
+        context_window: Some(CONTEXT_WINDOW),
+        interactive: Some(true),
+        ..SessionInfo::default()
+    }
+}
+
 struct Player<'a> {
     door: Door,
     script: &'a Script,
@@ -62,17 +74,15 @@ struct Player<'a> {
 
 impl Player<'_> {
     fn play(mut self) -> error::Result<()> {
-        let Script { id, parent, project, request, policy, steps, answer } = *self.script;
+        let Script { id, parent, project, branch, agent, is_unattended, request, policy, steps, answer } = *self.script;
         // Said outright, since where `CI` is set the default is to stop.
         let layer = Layer::from_toml(&format!("action = \"approval\"\n{policy}"))
             .map_err(|fault| Error::Invalid(fault.cause))?;
         self.door.run(SetPolicy { owner: Owner::Session(id.into()), layer, resets: false })?;
         let info = SessionInfo {
-            agent: Some("demo".into()),
             parent_session_id: parent.map(str::to_owned),
-            cwd: Some(format!("/demo/{project}")),
-            context_window: Some(CONTEXT_WINDOW),
-            ..SessionInfo::default()
+            interactive: Some(!is_unattended),
+            ..introduction(agent.0, project, branch)
         };
         self.emit([Event::of(id, Kind::Session(Box::new(info))), Event::turn_start(id, request)])?;
         self.ask_gate()?;
@@ -90,24 +100,30 @@ impl Player<'_> {
                 return Ok(());
             }
         }
-        self.emit([Event::turn_end(id, answer)])
+        self.emit([Event::turn_end(id, answer)])?;
+        let end = SessionInfo { status: Some("completed".into()), ..SessionInfo::default() };
+        if is_unattended { self.emit([Event::of(id, Kind::Session(Box::new(end)))]) } else { Ok(()) }
     }
 
     /// Returns false if the gate stopped it.
     fn take(&mut self, step: &Step) -> error::Result<bool> {
         let id = self.script.id;
-        self.rest(step.millis / 2);
+        self.rest(if step.tool == "question" { 0 } else { step.millis / 2 });
         self.calls += 1;
         let call_id = format!("call-{}", self.calls);
         let usage = Usage {
-            model: Some(MODEL.into()),
+            model: Some(self.script.agent.1.into()),
             input_tokens: Some(step.tokens),
             output_tokens: Some(step.tokens / 8),
             cache_read_tokens: Some(self.prompt_tokens),
             ..Usage::default()
         };
         self.prompt_tokens += step.tokens;
-        let mut arguments = json!({ if step.tool == "Bash" { "command" } else { "file_path" }: step.target });
+        let mut arguments = match step.tool {
+            "shell" => json!({"command": step.target}),
+            "question" => json!({"question": step.target, "options": ["Only on a full refund", "In proportion"]}),
+            _ => json!({"file_path": step.target}),
+        };
         if let Some((old, new)) = step.edit {
             (arguments["old_string"], arguments["new_string"]) = (old.into(), new.into());
         }

@@ -4,12 +4,12 @@ use super::short_id;
 use crate::app::control::Branch;
 use crate::app::door::Checkpointed;
 use crate::model::event::{Control, Status};
-use crate::model::health::Snapshot;
+use crate::model::health::{Snapshot, Standing};
 
 /// How a session stands after a pause, a resume or a cancellation.
 pub fn standing(health: &Snapshot) -> String {
     let id = short_id(&health.session_id);
-    let is_on_its_way = matches!(&*health.label, "Pausing" | "Cancelling");
+    let is_on_its_way = matches!(health.state, Standing::Pausing | Standing::Cancelling);
     match health.status {
         _ if is_on_its_way && health.control == Control::Supervised => format!("{id} is being stopped."),
         _ if is_on_its_way => format!("{id} will stop at its next gate."),

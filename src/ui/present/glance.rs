@@ -4,12 +4,13 @@ use super::{UNKNOWN, cost};
 use crate::app::inspect::Glance;
 
 /// Each count with its glyph and its word.
-pub fn counts(glance: &Glance) -> [(&'static str, usize, &'static str); 4] {
+pub fn counts(glance: &Glance) -> [(&'static str, usize, &'static str); 5] {
     [
-        ("◆", glance.waiting, "waiting"),
+        ("◆", glance.need_you, if glance.need_you == 1 { "needs you" } else { "need you" }),
         ("✗", glance.stuck, "stuck"),
-        ("●", glance.running, "running"),
+        ("●", glance.running, "working"),
         ("‖", glance.paused, "paused"),
+        ("★", glance.finished, "finished"),
     ]
 }
 

@@ -14,7 +14,7 @@ pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<
         health.agent.clone(),
         health.cwd.clone().unwrap_or_else(unknown),
         health.started_at.map_or_else(unknown, |at| at.utc().format("%F %T UTC").to_string()),
-        health.status.to_string(),
+        health.state.to_string(),
     ];
     page.extend(table(["Session", "Agent", "Folder", "Started", "Status"], [about]));
     for section in super::story(story, health.last_active_at) {

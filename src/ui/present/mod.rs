@@ -2,22 +2,26 @@
 //! Nothing here is escaped: each front end does that as it prints.
 
 mod control;
+mod cost;
 mod diff;
 mod glance;
 mod markdown;
+mod session;
 mod story;
 
 pub use control::{branched, checkpointed, standing};
+pub use cost::{allowance, cause, figures_cost, kinds, session_cost, warmth, whole_cost, window};
 pub use diff::{Input, Mark};
 pub use glance::{counts, spending};
 pub use markdown::report;
+pub use session::{context_use, doing, glyph, name, project, task};
 pub use story::{Section, story, trace};
 
 use crate::app::door::{Request, RequestStatus};
 use crate::app::inspect::Pace;
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
-use crate::model::health::{Budget, Snapshot};
+use crate::model::health::Snapshot;
 use crate::model::policy::{Setting, Value};
 use crate::model::text::figures::{compact, dollars, duration};
 
@@ -33,18 +37,22 @@ pub fn cost(usd: Option<f64>, is_estimate: bool) -> String {
     usd.map_or(UNKNOWN.into(), |usd| format!("{}{}", if is_estimate { "~" } else { "" }, dollars(usd)))
 }
 
-/// `>` marks a sum that leaves out a model with no price.
-pub fn session_cost(budget: &Budget) -> String {
-    match (budget.cost_usd, budget.known_cost_usd) {
-        (None, Some(known)) => format!(">{}", dollars(known)),
-        (usd, _) => cost(usd, budget.cost_is_estimate),
-    }
-}
-
 /// Local time, with the date unless it is today's.
 pub fn moment(ts: Timestamp, now: Timestamp) -> String {
     let [time, now] = [ts, now].map(|ts| Calendar::Local.time_of(ts));
     time.format(if time.date() == now.date() { "%T" } else { "%F %R" }).to_string()
+}
+
+/// Whose words an event of this type holds.
+pub fn speaker(kind: &str) -> String {
+    match kind {
+        "turn_start" => "you".into(),
+        "response" | "token" | "turn_end" | "completed" => "agent".into(),
+        "tool_call" => "call".into(),
+        "tool_result" | "tool_outcome" => "output".into(),
+        "session" | "session_state" => "title".into(),
+        other => other.split('_').next().unwrap_or(other).into(),
+    }
 }
 
 /// The start of a machine-made id, which commands take in place of the whole.
@@ -56,10 +64,6 @@ pub fn short_id(id: &str) -> &str {
         _ if is_uuid => &id[..8],
         _ => id,
     }
-}
-
-pub fn project(snapshot: &Snapshot) -> &str {
-    snapshot.cwd.as_deref().map(crate::model::text::paths::file_name).unwrap_or_default()
 }
 
 /// The limits that an approval set, such as `max_cost_usd to $7.50`.
@@ -151,6 +155,8 @@ pub fn gauges(snapshot: &Snapshot) -> Vec<Gauge> {
         },
         against("runtime", Setting::MaxRuntimeMinutes, Some(budget.runtime_minutes), runtime),
     ];
-    gauges.retain(|gauge| gauge.name != "+cache" || gauge.limit.is_some());
+    gauges.retain(|gauge| {
+        gauge.name != "+cache" || gauge.limit.is_some() || budget.processed_tokens > budget.total_tokens
+    });
     gauges
 }

@@ -1,8 +1,12 @@
 //! A run, or one turn of it, as headed sections of text.
 
+use std::collections::BTreeMap;
+
 use super::{cost, gauges, moment, tokens};
 use crate::app::inspect::{Account, Item, Story, Trace};
-use crate::model::event::Timestamp;
+use crate::model::event::payload::TurnEnd;
+use crate::model::event::{Status, Timestamp};
+use crate::model::health::Snapshot;
 use crate::model::text::figures::{counted, duration};
 use crate::model::text::one_line;
 
@@ -40,7 +44,7 @@ fn models(account: &Account) -> Vec<String> {
     Vec::from_iter(account.models.iter().map(|model| {
         let cost = model.cost_usd.map_or("cost unknown".into(), |usd| cost(Some(usd), model.cost_is_estimate));
         format!(
-            "{}: {}, {} tokens, {cost}",
+            "{}: {}, {} tokens without the cache, {cost}",
             model.model,
             counted(model.model_responses, "response"),
             tokens(model.total_tokens)
@@ -69,25 +73,59 @@ fn products(account: &Account, most_output_lines: usize) -> Vec<String> {
     let more = (output.len() > most_output_lines)
         .then(|| format!("        ({} more lines)", output.len() - most_output_lines));
     let made = [
-        of("artifact", &account.artifacts),
+        listed(&account.artifacts, |item| {
+            format!("{}: {}", if item.path.is_some() { "changed" } else { &item.kind }, item.text)
+        }),
         of("memory", &account.memory_updates),
         of("sent", &account.outbound_messages),
     ];
     made.into_iter().flatten().chain(answer).chain(more).collect()
 }
 
+/// `Bash: 12 calls, 2 failed`.
+fn tool_line(name: &str, ends: &BTreeMap<String, u64>) -> String {
+    let mut line = format!("{name}: {}", counted(ends.values().sum(), "call"));
+    for (end, count) in ends {
+        let words = match end.as_str() {
+            "ok" => continue,
+            "error" => "failed",
+            "timeout" => "timed out",
+            "requested" => "open",
+            other => other,
+        };
+        line += &format!(", {count} {words}");
+    }
+    line
+}
+
+/// Why it is no longer working, as a sentence.
+fn ending(health: &Snapshot) -> String {
+    let what = match (health.status, health.end_reason.as_deref()) {
+        (status, _) if status.is_active() => return "It has not ended.".into(),
+        (Status::Idle | Status::Completed, Some(TurnEnd::INTERRUPTED)) => {
+            return "Its last turn was interrupted.".into();
+        }
+        (_, Some(TurnEnd::PLAN_LIMIT)) => return format!("The plan's limit cut it off. {}", health.activity),
+        (Status::Idle, _) => "It finished its turn",
+        (Status::Completed, _) => "It is done",
+        (Status::Paused, _) => "It is paused",
+        (Status::Cancelled, _) => "It was cancelled",
+        (Status::Abandoned, _) => "It was abandoned",
+        _ => "It failed",
+    };
+    match health.end_reason.as_deref() {
+        None | Some("completed" | "exited" | "end_turn" | "stop" | "done" | "the model finished") => format!("{what}."),
+        Some(reason) => format!("{what}: {}.", reason.trim_end_matches('.')),
+    }
+}
+
 /// The eight questions.
 pub fn story(story: &Story, now: Timestamp) -> Vec<Section> {
     let (health, account) = (&story.health, &story.account);
-    let tools = account.tools.iter().map(|(name, ends)| {
-        format!("{name}: {}", ends.iter().map(|(end, count)| format!("{count} {end}")).collect::<Vec<_>>().join(", "))
-    });
+    let mut tools: Vec<_> = account.tools.iter().collect();
+    tools.sort_by_key(|(_, ends)| std::cmp::Reverse(ends.values().sum::<u64>()));
+    let tools = tools.into_iter().map(|(name, ends)| tool_line(name, ends));
     let provider = health.provider.as_ref().map(|provider| format!("provider: {provider}"));
-    let ending = match (&health.end_reason, health.status.is_active()) {
-        (_, true) => "It has not ended.".to_owned(),
-        (Some(reason), _) => format!("{}: {reason}", health.label),
-        (None, _) => format!("{}; it gave no reason.", health.label),
-    };
     let flags = health.risk_flags.iter().map(|flag| format!("{} ({}): {}", flag.label, flag.severity, flag.detail));
     let used =
         gauges(health).iter().map(|gauge| format!("{} {}", gauge.name, gauge.words())).collect::<Vec<_>>().join(", ");
@@ -96,7 +134,8 @@ pub fn story(story: &Story, now: Timestamp) -> Vec<Section> {
         .safe_point
         .as_ref()
         .map(|point| format!("Safe point: event {} ({}).", point.source_event_id, point.kind));
-    let standing = [format!("{}, score {}, {}.", health.label, health.score, health.control)].into_iter();
+    let standing =
+        [format!("State: {}. Health score: {}. Control: {}.", health.state, health.score, health.control)].into_iter();
     vec![
         section("1. What was asked?", listed(&account.requests, |item| one_line(&item.text, 200))),
         section("2. What context did it use?", listed(&account.context, with_kind)),
@@ -104,7 +143,7 @@ pub fn story(story: &Story, now: Timestamp) -> Vec<Section> {
         section("4. Which tools ran?", tools),
         section("5. Which decisions applied?", decisions(account, now)),
         section("6. What came out?", products(account, 6)),
-        section("7. Why did it end?", [ending]),
+        section("7. Why did it end?", [ending(health)]),
         section(
             "8. How does it stand?",
             standing.chain(flags).chain([used]).chain(safe_point).chain([health.recovery.hint.clone()]),

@@ -16,6 +16,13 @@ use super::refusal::{Refusal, Reply};
 use super::routes::otlp;
 use super::table::OPEN_PATHS;
 
+pub const LARGEST_HEAD: usize = 64 << 10;
+
+fn head_bytes(request: &Request) -> usize {
+    let headers = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
+    request.uri().to_string().len() + headers.sum::<usize>()
+}
+
 pub async fn check(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     let otlp_encoding = request.uri().path().starts_with("/v1/").then(|| otlp::encoding(headers));
@@ -23,6 +30,11 @@ pub async fn check(State(app): State<Arc<App>>, request: Request, next: Next) ->
     let is_listed = |origin: &&HeaderValue| origins.iter().any(|it| it.trim_end_matches('/') == *origin);
     let listed_origin = headers.get(header::ORIGIN).filter(is_listed).cloned();
     let mut response = match check_place(&app, headers, listed_origin.is_some()) {
+        // The connection's own bound is on its buffer, which a head that comes in one piece can pass.
+        _ if head_bytes(&request) > LARGEST_HEAD => {
+            let detail = format!("the request's head is over the limit of {} KiB", LARGEST_HEAD >> 10);
+            Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, detail).into_response()
+        }
         Err(refusal) => refusal.into_response(),
         Ok(()) if request.method() == Method::OPTIONS && listed_origin.is_some() => preflight(),
         Ok(()) if OPEN_PATHS.contains(&request.uri().path()) || has_token(&app, headers) => next.run(request).await,

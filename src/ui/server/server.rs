@@ -22,7 +22,6 @@ use crate::error::{Error, Result};
 const MOST_CONNECTIONS: u32 = 512;
 /// For the connections, and for the store's files in each thread.
 const OPEN_FILES: u64 = 4096;
-const LARGEST_HEAD: usize = 64 << 10;
 /// It also ends a connection that is idle.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a connection gets to finish once it is no longer wanted.
@@ -114,7 +113,7 @@ async fn converse(mut socket: TcpStream, router: Router, app: &App) {
     let _ = socket.set_nodelay(true);
     {
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(LARGEST_HEAD);
+        http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(guard::LARGEST_HEAD);
         let connection = http.serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(router));
         let mut connection = std::pin::pin!(connection);
         tokio::select! {

@@ -10,6 +10,15 @@ pub enum Action {
     Deny,
     FalseAlarm,
     NextWaiting,
+    Dismiss,
+    Reopen,
+    Rename,
+    NextPrompt,
+    PreviousPrompt,
+    NextMatch,
+    PreviousMatch,
+    Fold,
+    Period,
     Pause,
     Resume,
     Cancel,
@@ -84,24 +93,34 @@ bindings! {
     "approve_with_limit" ["A"], ApproveWithLimit, "other limit" [Approvals], "Approve it with a limit of your own";
     "approve_always" ["R"], ApproveAlways, "always" [Approvals], "Approve this call for the rest of the session";
     "false_alarm" ["F"], FalseAlarm, "false alarm" [Approvals], "Approve it, and record a false alarm";
-    "next_waiting" ["n"], NextWaiting, "next waiting" Page::ALL, "Go to the next request that waits";
+    "next_waiting" ["n"], NextWaiting, "next" Page::ALL, "Go to the next session that needs you";
+    "dismiss" ["X"], Dismiss, "dismiss" [Overview, Run, Chat], "Take the session off the list of those that need you";
     "open" ["Enter"], Open, "open" Page::ALL, "Open, unfold or edit what is under the cursor";
-    "resume" ["r"], Resume, "resume" [Overview, Run], "Resume the session";
+    "resume" ["r"], Resume, "resume" [Overview, Run], "Resume the session, or reopen a conversation that has ended";
+    "reopen" ["o"], Reopen, "reopen" [Run, Chat, Search], "Reopen the conversation in its agent";
+    "rename" ["N"], Rename, "" [], "Give the session a name";
     "pause" ["p"], Pause, "pause" [Overview, Run], "Pause the session at its next gate";
     "checkpoint" ["c"], Checkpoint, "checkpoint" [Run], "Make a checkpoint";
     "branch" ["b"], Branch, "branch" [Run, Time], "Branch from now, or in Time from the checkpoint before";
     "cancel" ["x"], Cancel, "cancel" [Run], "Cancel the session, after a confirmation";
     "switch" ["O"], Switch, "" [], "Switch all enforcement off or on, after a confirmation";
+    "previous_match" [","], PreviousMatch, "match before" [Chat], "Go to the match before, in the conversation";
+    "next_match" [";"], NextMatch, "next match" [Chat], "Go to the next match";
+    "previous_prompt" ["["], PreviousPrompt, "prompt before" [Chat], "Go to the prompt before";
+    "next_prompt" ["]"], NextPrompt, "" [], "Go to the next prompt";
+    "fold" ["t"], Fold, "fold" [Traces, Search], "Fold or unfold the turn, or the conversation's matches";
+    "period" ["P"], Period, "period" [Quality], "Chart another period";
+    "cost" ["$"], Go(Cost), "cost" [Run, Traces], "Cost: where the session's money went";
     "next_failure" ["e"], NextFailure, "next failure" [Chat, Traces, Time], "Go to the session's next failure";
     "previous_failure" ["E"], PreviousFailure, "" [], "Go to the failure before";
     "pager" ["v"], Pager, "pager" [Run, Chat, Traces, Search], "Show the whole output, or the file, in the pager";
     "copy_id" ["y"], CopyId, "" [], "Copy the id of the session, or in Approvals the request";
     "copy_resume" ["Y"], CopyResume, "copy resume" [Run], "Copy the command that resumes the agent";
     "tmux_pane" ["w"], GoToPane, "" [], "Go to the agent's tmux pane";
-    "filter" ["/"], Filter, "search" [Overview, Chat, Search], "Filter the sessions; on other pages, search history";
+    "filter" ["/"], Filter, "search" [Overview, Chat, Search], "Filter the sessions; in Chat, find; elsewhere, search history";
     "scope" ["S"], Scope, "scope" [Policy], "Edit the session's, the project's or the default policy";
     "reset" ["U"], Reset, "reset" [Policy], "Drop what that policy sets, after a confirmation";
-    "more" ["m"], More, "more" [Chat, Policy], "Show more: ended subagents, bookkeeping, all settings";
+    "more" ["m"], More, "more" [Chat, Policy], "Show more: old sessions and subagents, bookkeeping, all settings";
     "next_pane" ["Tab", "Right", "l"], NextPane, "pane" [Overview, Run, Time, Approvals, Quality], "Focus the next pane";
     "previous_pane" ["Shift-Tab", "Left", "h"], PreviousPane, "" [], "Focus the pane before";
     "zoom" ["z"], Zoom, "zoom" [Overview, Run, Approvals, Quality], "Fill the screen with the pane, and back";
@@ -121,7 +140,7 @@ bindings! {
     "approvals" ["6"], Go(Approvals), "" [], "Approvals: the queue and the ledger";
     "policy" ["7"], Go(Policy), "" [], "Policy: edit limits, and try them on history";
     "quality" ["8"], Go(Quality), "" [], "Quality: spending, gates, evals, faults and tunings";
-    "search" ["9"], Go(Search), "" [], "Search: find text in all history";
+    "search" ["9"], Go(Search), "" [], "Search: find a conversation in all history";
     "back" ["Esc"], Back, "" [], "Close, unzoom, clear the filter or go back";
     "palette" [":", "Ctrl-p"], Palette, "commands" Page::ALL, "Find a command by name";
     "help" ["?"], Help, "help" Page::ALL, "Show the keys";

@@ -123,7 +123,7 @@ async fn event_loop(
     // It starts after the first frame, which it would otherwise slow.
     let mut watch = None;
     let mut screen = Screen::enter(options.has_mouse)?;
-    // While a pager has the terminal there is no input, and the workers go on.
+    // While a pager or an agent has the terminal there is no input, and the workers go on.
     let (mut input, mut pager) = (Some(EventStream::new()), None);
     // The first data usually comes within a frame, and is a better first screen than none.
     let (mut is_dirty, mut next_frame) = (true, Instant::now() + 2 * FRAME);
@@ -164,7 +164,9 @@ async fn event_loop(
         let is_awaited = match &message {
             Message::Key(_) | Message::Mouse(_) | Message::Land { .. } => true,
             Message::Sheet(..) => !model.is_answered(),
-            Message::Data(data) => model.data.as_ref().is_none_or(|old| old.detailed != data.detailed),
+            Message::Data(data) => {
+                model.data.as_ref().is_none_or(|old| old.detailed != data.detailed || old.filter != data.filter)
+            }
             _ => false,
         };
         if is_awaited {
@@ -191,7 +193,12 @@ async fn event_loop(
                     let command = setup.environment.get("PAGER").unwrap_or("less").to_owned();
                     pager = Some(tokio::task::spawn_blocking(move || terminal::page(&command, &text)));
                 }
-                Effect::Bell | Effect::Pager(_) => {}
+                Effect::Launch(launch) if pager.is_none() => {
+                    input = None;
+                    screen.lend();
+                    pager = Some(tokio::task::spawn_blocking(move || terminal::run_agent(&launch.line())));
+                }
+                Effect::Bell | Effect::Pager(_) | Effect::Launch(_) => {}
             }
         }
     }

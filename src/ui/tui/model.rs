@@ -10,17 +10,18 @@ use super::keymap::Keymap;
 use super::overlay::Overlay;
 use super::page::Page;
 use super::panel::{Panel, Row, Target};
-use super::query::{Ask, Asked, Data, Query, Sheet};
+use super::query::{Ask, Asked, Data, Groups, Query, Sheet};
 use crate::app::door::{RequestStatus, Scope};
-use crate::app::inspect::Roster;
-use crate::model::event::{Timestamp, words};
+use crate::app::inspect::{Roster, Sort};
+use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
 use crate::model::policy::Source;
 
 /// The first screen waits for no more than fit on a tall terminal. The rest follow at once.
 const FIRST_SESSIONS: usize = 30;
 
-words! { #[derive(Default)] Sort { #[default] Need = "need", Activity = "activity", Cost = "cost", Score = "score" } }
+/// The spans that the charts can cover, in days. None is all history.
+pub const PERIODS: [Option<u64>; 6] = [Some(14), Some(30), Some(90), Some(365), None, Some(7)];
 
 /// What the last frame had on it, which is all that a key or a click may act on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,14 +76,20 @@ pub struct Model {
     pub follow: Option<String>,
     pub filter: String,
     pub search: String,
+    pub find: String,
+    pub groups: Groups,
+    /// A place in [`PERIODS`].
+    pub period: usize,
     pub sort: Sort,
     /// How many times the list of sessions has been scrolled to its end.
     pub pages_read: usize,
     pub shows_more: Vec<Page>,
     /// Whose policy is edited. None is the narrowest there is.
     pub scope: Option<Source>,
-    /// Sessions that have finished since the user last looked at them.
-    pub unseen: BTreeSet<String>,
+    /// The waits that the bell has rung for, or that were there at the start, each by its event.
+    pub announced: BTreeSet<i64>,
+    /// The last finished run that was reported as seen, by the same.
+    pub seen: Option<i64>,
     pub overlay: Option<Overlay>,
     pub flash: Option<Flash>,
     pub import_percent: Option<u8>,
@@ -120,6 +127,8 @@ impl Model {
             selected: self.selected.clone(),
             follow: self.follow.clone(),
             filter: self.filter.clone(),
+            sort: self.sort,
+            lists_old: self.shows_more.contains(&Page::Overview),
             sessions: if self.data.is_some() { Roster::USUAL * (1 + self.pages_read) } else { FIRST_SESSIONS },
             ledger: if is_ledger { 200 } else { 20 },
             wants_steps: self.data.is_some() && (is_ledger || self.page == Page::Overview),
@@ -132,15 +141,22 @@ impl Model {
         Some(match self.page {
             Page::Overview => Ask::Trend { session: session? },
             Page::Run => Ask::Run { session: session? },
-            Page::Chat => Ask::Chat { session: session?, at, unfolded: self.unfolded.clone(), shows_more },
-            Page::Traces => Ask::Traces { session: session?, at },
+            Page::Chat => Ask::Chat {
+                session: session?,
+                at,
+                unfolded: self.unfolded.clone(),
+                shows_more,
+                find: self.find.clone(),
+            },
+            Page::Traces => Ask::Traces { session: session?, at, groups: self.groups.clone() },
+            Page::Cost => Ask::Cost { session: session? },
             Page::Time => Ask::Time { session: session?, at },
             Page::Approvals => return None,
             Page::Policy => {
                 Ask::Policy { scope: self.scope(), shows_more, trial: self.overlay.as_ref().and_then(Overlay::trial) }
             }
-            Page::Quality => Ask::Quality,
-            Page::Search => Ask::Search { text: self.search.clone() },
+            Page::Quality => Ask::Quality { days: PERIODS[self.period] },
+            Page::Search => Ask::Search { text: self.search.clone(), groups: self.groups.clone() },
         })
     }
 
@@ -151,7 +167,7 @@ impl Model {
     /// The policies that apply to the selected session, the narrowest first.
     pub fn scopes(&self) -> Vec<Scope> {
         let session = self.root().map(|root| Scope::Session(root.session_id.clone()));
-        let project = self.root().and_then(|root| root.cwd.clone()).map(Scope::Project);
+        let project = self.root().and_then(|root| root.project.clone()).map(Scope::Project);
         session.into_iter().chain(project).chain([Scope::Default]).collect()
     }
 
@@ -201,7 +217,23 @@ impl Model {
     }
 
     pub fn sessions(&self) -> &[Arc<Snapshot>] {
-        self.data.as_ref().map_or(&[], |data| &data.sessions)
+        self.data.as_ref().map_or(&[], |data| &data.overview.sessions)
+    }
+
+    /// Those that need a person, in the order in which `n` goes through them.
+    pub fn in_need(&self) -> Vec<Arc<Snapshot>> {
+        let mut sessions: Vec<_> = self.sessions().iter().filter(|it| it.needs.is_some()).cloned().collect();
+        Sort::Need.apply(&mut sessions);
+        sessions
+    }
+
+    /// The top-level session that a key about a conversation means: on the search page, that under the cursor.
+    pub fn conversation(&self) -> Option<&str> {
+        match self.row().map(|row| &row.target) {
+            Some(Target::Hit(session_id, _)) => Some(session_id),
+            _ if self.page == Page::Search => None,
+            _ => Some(&self.root()?.session_id),
+        }
     }
 
     /// The top-level session that the selected one is, or is a subagent of.

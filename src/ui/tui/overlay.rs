@@ -23,6 +23,11 @@ pub struct Prompt {
 pub enum Purpose {
     Filter,
     Search,
+    /// Within the conversation on screen.
+    Find,
+    Rename {
+        session_id: String,
+    },
     /// `request_id` was on screen when it was opened.
     Palette {
         cursor: usize,

@@ -12,10 +12,12 @@ pub enum Page {
     Policy,
     Quality,
     Search,
+    /// It has no tab of its own.
+    Cost,
 }
 
 impl Page {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Overview,
         Self::Run,
         Self::Chat,
@@ -25,7 +27,15 @@ impl Page {
         Self::Policy,
         Self::Quality,
         Self::Search,
+        Self::Cost,
     ];
+
+    pub const TABS: &[Self] = Self::ALL.split_at(9).0;
+
+    /// It is about the selected session.
+    pub fn shows_a_session(self) -> bool {
+        self.is_stream() || matches!(self, Self::Run | Self::Cost)
+    }
 
     /// It lists one session's events, and shares its cursor with the others that do.
     pub fn is_stream(self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::task::Task;
 use super::theme::Ink;
+use crate::app::door::Scope;
 use crate::model::event::stable_hash;
 use crate::model::policy::Setting;
 
@@ -51,8 +52,14 @@ pub enum Target {
     Event(i64),
     /// An event, in the waterfall.
     Turn(i64),
-    /// A call that folds and unfolds.
+    /// A tool rule, and the scope that it can be removed from.
+    Rule(Scope, String),
+    /// An event that a search found, and its top-level session.
+    Hit(String, i64),
+    /// A call or a long message, which folds and unfolds.
     Fold,
+    /// The row's group, which does too.
+    Group,
     /// A file, and the event that wrote it.
     File(std::path::PathBuf, i64),
     Request(String),
@@ -69,6 +76,10 @@ pub struct Row {
     pub covers: Vec<i64>,
     pub lead: Vec<Piece>,
     pub text: Piece,
+    /// What follows the text in other inks.
+    pub rest: Vec<Piece>,
+    /// In a table, these take the place of all its other text.
+    pub cells: Vec<Piece>,
     /// Otherwise the text is cut to one line.
     pub wraps: bool,
     pub bar: Option<Bar>,
@@ -78,6 +89,8 @@ pub struct Row {
     /// Further lines, which the cursor takes together with this one.
     pub under: Vec<Row>,
     pub target: Target,
+    /// The id of the rows that fold together with it, and whether they are open.
+    pub group: Option<(i64, bool)>,
 }
 
 impl Row {
@@ -88,6 +101,10 @@ impl Row {
     /// Text that takes as many lines as it needs.
     pub fn prose(lead: impl Into<Vec<Piece>>, text: Piece) -> Self {
         Self { wraps: true, ..Self::new(lead, text) }
+    }
+
+    pub fn of_cells(cells: impl Into<Vec<Piece>>) -> Self {
+        Self { cells: cells.into(), ..Self::default() }
     }
 
     pub fn tail(self, tail: impl Into<Vec<Piece>>) -> Self {
@@ -103,17 +120,62 @@ impl Row {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Column {
+    pub heading: &'static str,
+    /// It is no narrower than the first, unless all its text is, and no wider than the second.
+    pub widths: (usize, usize),
+    /// In a narrow pane the highest goes first.
+    pub dispensability: u8,
+    pub is_figure: bool,
+    /// It is left out of a narrower pane than this, even where it would fit.
+    pub least_room: usize,
+}
+
+impl Column {
+    pub const fn text(heading: &'static str, least: usize, most: usize, dispensability: u8) -> Self {
+        Self { heading, widths: (least, most), dispensability, is_figure: false, least_room: 0 }
+    }
+
+    pub const fn figure(heading: &'static str, dispensability: u8) -> Self {
+        Self { heading, widths: (12, 12), dispensability, is_figure: true, least_room: 0 }
+    }
+
+    pub const fn only_from(self, least_room: usize) -> Self {
+        Self { least_room, ..self }
+    }
+}
+
+/// One upright bar of a chart.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Point {
+    pub label: String,
+    pub value: f64,
+    pub figure: String,
+    pub ink: Ink,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Panel {
     pub title: String,
     pub note: String,
     pub rows: Vec<Row>,
+    /// For rows of cells.
+    pub columns: &'static [Column],
+    /// It stays above rows that are no cells.
+    pub header: Option<Row>,
+    /// It is drawn in place of the rows, unless the pane is zoomed.
+    pub chart: Vec<Point>,
+    /// Words for its bottom edge.
+    pub footnote: String,
     /// Why it has no rows, and what to do.
     pub hint: String,
     /// The pending request that it shows.
     pub request_id: Option<String>,
     /// Its rows are one text, which scrolls with no cursor.
     pub is_text: bool,
+    /// Until it has the focus, the end of that text is in view.
+    pub shows_end: bool,
 }
 
 impl Panel {

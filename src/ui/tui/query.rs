@@ -1,13 +1,11 @@
 //! What the cockpit asks its workers to keep it up to date on, and their answers.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::panel::{Panel, Row};
-use crate::app::door::Scope;
-use crate::app::inspect::{Glance, RequestView, Trend};
+use crate::app::door::{Overview, Scope};
+use crate::app::inspect::{RequestView, Sort, Trend};
 use crate::model::event::Timestamp;
-use crate::model::health::Snapshot;
 use crate::model::policy::{Setting, Value};
 
 /// What every page needs.
@@ -16,6 +14,8 @@ pub struct Query {
     pub selected: Option<String>,
     pub follow: Option<String>,
     pub filter: String,
+    pub sort: Sort,
+    pub lists_old: bool,
     /// How many of the latest sessions, and of the requests that have ended.
     pub sessions: usize,
     pub ledger: usize,
@@ -29,18 +29,18 @@ pub struct Query {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Data {
     pub now: Timestamp,
-    pub glance: Glance,
-    pub sessions: Vec<Arc<Snapshot>>,
-    /// Older ones are stored too.
-    pub has_older: bool,
-    /// The whole id of the session that the query follows, once it exists.
-    pub followed: Option<String>,
+    pub overview: Overview,
+    /// The filter that it answers, and what is wrong with that.
+    pub filter: String,
+    pub filter_fault: Option<String>,
     /// The pending requests, then the latest that ended.
     pub requests: Vec<Asked>,
     /// The session that the calls and turns belong to. The newest are first.
     pub detailed: Option<String>,
     pub calls: Vec<Row>,
     pub turns: Vec<Row>,
+    /// Its answer, its questions or its plan, if it waits with those.
+    pub said: Vec<Row>,
 }
 
 /// A request, with its input already made into rows.
@@ -48,19 +48,24 @@ pub struct Data {
 pub struct Asked {
     pub view: RequestView,
     pub input: Vec<Row>,
+    pub call_line: Option<String>,
 }
+
+/// The groups of rows that a key has opened or closed.
+pub type Groups = BTreeMap<i64, bool>;
 
 /// What only the page on screen needs. `at` is the event under the cursor, or None for the latest.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ask {
     Trend { session: String },
     Run { session: String },
-    Chat { session: String, at: Option<i64>, unfolded: BTreeSet<i64>, shows_more: bool },
-    Traces { session: String, at: Option<i64> },
+    Chat { session: String, at: Option<i64>, unfolded: BTreeSet<i64>, shows_more: bool, find: String },
+    Traces { session: String, at: Option<i64>, groups: Groups },
+    Cost { session: String },
     Time { session: String, at: Option<i64> },
     Policy { scope: Scope, shows_more: bool, trial: Option<(Setting, Value)> },
-    Quality,
-    Search { text: String },
+    Quality { days: Option<u64> },
+    Search { text: String, groups: Groups },
 }
 
 impl Ask {
@@ -68,10 +73,11 @@ impl Ask {
         match self {
             Self::Trend { session }
             | Self::Run { session }
+            | Self::Cost { session }
             | Self::Chat { session, .. }
             | Self::Traces { session, .. }
             | Self::Time { session, .. } => Some(session),
-            Self::Policy { .. } | Self::Quality | Self::Search { .. } => None,
+            Self::Policy { .. } | Self::Quality { .. } | Self::Search { .. } => None,
         }
     }
 

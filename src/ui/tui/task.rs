@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::app::door::{
-    Approve, Cancel, DecideFault, Deny, MakeBranch, MakeCheckpoint, Pause, Resume, Scope, UseTuning,
+    Approve, Cancel, DecideFault, Deny, Dismiss, MakeBranch, MakeCheckpoint, Pause, Rename, Resume, Scope, UseTuning,
 };
+use crate::app::inspect::Landmark;
 use crate::model::policy::Layer;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,10 +24,18 @@ pub enum Change {
     Cancel(Cancel),
     Checkpoint(MakeCheckpoint),
     Branch(MakeBranch),
+    Rename(Rename),
+    Dismiss(Dismiss),
+    /// A dismissal that nobody asked for by a key, and that is not announced.
+    Seen(Dismiss),
     SwitchOff,
     SwitchOn,
-    SetPolicy { scope: Scope, layer: Layer },
+    SetPolicy {
+        scope: Scope,
+        layer: Layer,
+    },
     ResetPolicy(Scope),
+    RemoveRule(Scope, String),
     DecideFault(DecideFault),
     UseTuning(UseTuning),
 }
@@ -39,13 +48,16 @@ pub enum ReadTask {
         seq: i64,
         page: super::page::Page,
     },
-    Failure {
+    /// Go to the next of its kind, or to the one before.
+    Jump {
         session_id: String,
+        landmark: Landmark,
         from: Option<i64>,
         is_backwards: bool,
     },
     Pager(Whole),
     TmuxPane(String),
+    Reopen(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]

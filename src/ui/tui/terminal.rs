@@ -97,6 +97,13 @@ pub fn page(command: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
+/// Runs a shell line that reopens a conversation, until the agent is left.
+pub fn run_agent(line: &str) -> Result<()> {
+    let status = std::process::Command::new("/bin/sh").args(["-c", line]).status()?;
+    ensure!(status.success(), "the agent ended with {status}; to see why, run: {line}");
+    Ok(())
+}
+
 impl Drop for Screen {
     fn drop(&mut self) {
         restore();

@@ -1,4 +1,5 @@
 //! The front ends.
 
+mod cli;
 mod server;
 mod tui;

@@ -40,6 +40,8 @@ pub fn budget(subject: &Subject) -> Budget {
         cost_usd: total.cost_usd(),
         known_cost_usd: subject.total.known_cost.map(|money| money.usd()),
         cost_is_estimate: total.is_estimated,
+        own_cost_usd: subject.state.about.own_cost_usd,
+        cost_is_lower_bound: subject.family.is_cost_lower_bound(),
         unpriced_models: models
             .iter()
             .filter(|(_, share)| share.has_unpriced)

@@ -45,6 +45,7 @@ pub fn evidence(state: &State) -> Evidence {
             source_event_id: mark.seq,
         }),
         recent_tool_outcome: trail.outcome.as_ref().map(|mark| outcome(mark, "tool_outcome")),
+        last_output_event_id: trail.output.as_ref().map(|mark| mark.seq),
         last_output: trail.output.as_ref().map(|mark| mark.text.clone()),
     }
 }

@@ -6,6 +6,7 @@ mod links;
 use serde_json::json;
 
 use super::family::Family;
+use super::needs::Standing;
 use super::recovery::recovery;
 use super::rules::{self, RiskFlag, Severity};
 use super::snapshot::{Approvals, PolicyState, Snapshot, Tone, Warning};
@@ -27,19 +28,29 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
     let last_event = state.trail.events.latest.as_ref().map(|mark| links::event(mark, &mark.label));
     let last_words = last_event.as_ref().map(|event| format!("Last event: {} {}", event.kind, event.summary));
     let stop = state.hold_state.hold.as_ref().or(state.hold_state.pause.as_ref());
+    let (need, unseen_end) = (subject.need(), subject.unseen_end());
+    let standing = subject.standing(need.map(|(need, _)| need), worst == Some(Severity::Critical));
     Snapshot {
+        state: standing,
+        needs: need.map(|(need, _)| need),
+        is_unseen: unseen_end.is_some(),
+        waiting: need.map(|(_, wait)| wait).or(unseen_end),
         session_id: state.id.clone(),
         seq: subject.family.members().into_iter().map(|member| member.last_seq()).max().unwrap_or(0),
         status: subject.status,
         score: risk_flags.iter().fold(100, |score, flag| score.saturating_sub(flag.penalty)),
         tone: tone(subject.status, worst),
-        label: label(subject, worst).into(),
+        label: label(subject.status, standing, worst).into(),
         summary: risk_flags.first().map(|flag| flag.detail.clone()).or(last_words).unwrap_or_default(),
         activity: activity(subject),
         agent: conversation.agent.clone().unwrap_or_else(|| "native".to_owned()),
-        title: about.title.clone().or_else(|| about.first_request.clone()),
-        model: conversation.model.clone(), provider: conversation.provider.clone(),
+        title: about.best_title().cloned(),
+        name: about.name().cloned(),
+        git_branch: about.git_branch.clone().or(conversation.git_branch.clone()),
+        model: conversation.model.clone(),
+        provider: conversation.provider.clone(),
         cwd: about.cwd.clone(),
+        project: about.project().map(str::to_owned),
         parent_session_id: about.parent.clone(),
         forked_from: about.forked_from.clone(),
         control,
@@ -55,15 +66,14 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
             at_gate: stop.is_some_and(|stop| stop.is_reached),
             pending_request_id: subject.pending_request_id(),
             policy_decision_count: state.trail.decisions.count,
-            last_policy_decision: state.trail.decisions.latest.as_ref().map(|mark| links::outcome(mark, "policy_decision")),
+            last_policy_decision: state
+                .trail
+                .decisions
+                .latest
+                .as_ref()
+                .map(|mark| links::outcome(mark, "policy_decision")),
         },
-        policy: PolicyState {
-            health: subject.policy.clone(),
-            enforcement: stop.map_or(about.attachment.as_ref().and_then(|it| serde_json::from_str(&it.enforcement).ok()).unwrap_or(json!({})), |stop| {
-                let status = if state.hold_state.hold.is_some() { "pending_approval" } else { subject.status.as_str() };
-                json!({"status": status, "request_id": stop.request_id, "reason": stop.reason, "enforced_at": stop.since})
-            }),
-        },
+        policy: PolicyState { health: subject.policy.clone(), enforcement: enforcement(subject) },
         evidence: links::evidence(state),
         memory: links::memory(state),
         budget: budget::budget(subject),
@@ -86,26 +96,30 @@ fn tone(status: Status, worst: Option<Severity>) -> Tone {
     }
 }
 
-fn label(subject: &Subject, worst: Option<Severity>) -> &'static str {
-    let is_on_its_way = subject.state.hold_state.pause.as_ref().is_some_and(|pause| !pause.is_reached);
-    match (subject.status, worst) {
+fn enforcement(subject: &Subject) -> serde_json::Value {
+    let (hold_state, about) = (&subject.state.hold_state, &subject.state.about);
+    let Some(stop) = hold_state.hold.as_ref().or(hold_state.pause.as_ref()) else {
+        let theirs = about.attachment.as_ref().and_then(|it| serde_json::from_str(&it.enforcement).ok());
+        return theirs.unwrap_or(json!({}));
+    };
+    let status = if hold_state.hold.is_some() { "pending_approval" } else { subject.status.as_str() };
+    json!({"status": status, "request_id": stop.request_id, "reason": stop.reason, "enforced_at": stop.since})
+}
+
+/// The words that SecondBrain's clients expect. Our own screens show `state`.
+fn label(status: Status, standing: Standing, worst: Option<Severity>) -> &'static str {
+    match (status, standing) {
         (Status::AwaitingApproval, _) => "Waiting approval",
-        (status, Some(Severity::Critical)) if status.is_active() => "Stuck",
-        (Status::Running, Some(Severity::Warning)) => "Needs review",
-        (Status::Paused, _) if is_on_its_way && subject.own_status.is_working() => "Pausing",
+        (status, _) if status.is_active() && worst == Some(Severity::Critical) => "Stuck",
+        (Status::Running, _) if worst == Some(Severity::Warning) => "Needs review",
+        (_, Standing::Pausing) => "Pausing",
+        (_, Standing::Cancelling) => "Cancelling",
         (Status::Paused, _) => "Paused",
         (Status::Queued, _) => "Queued",
         (Status::Running, _) => "Running",
         (Status::Recovering, _) => "Recovering",
         (Status::Completed, _) => "Completed",
         (Status::Failed, _) => "Failed",
-        (Status::Cancelled, _)
-            if is_on_its_way
-                && subject.own_status.is_working()
-                && subject.state.hold_state.control != Control::Observed =>
-        {
-            "Cancelling"
-        }
         (Status::Cancelled, _) => "Cancelled",
         (Status::Idle, _) => "Idle",
         (Status::Abandoned, _) => "Abandoned",
@@ -121,12 +135,14 @@ fn activity(subject: &Subject) -> String {
     match (subject.status, &state.hold_state.hold) {
         (_, Some(hold)) => hold.reason.clone(),
         (Status::AwaitingApproval, _) => {
-            format!("at its own prompt{}", open_call.map(|call| format!(": {call}")).unwrap_or_default())
+            format!("wants permission{}", open_call.map(|call| format!(": {call}")).unwrap_or_default())
         }
         (Status::Running, _) => {
             let busy_child = subject.children.iter().rfind(|child| child.status == Status::Running);
+            let busy = subject.children.iter().filter(|child| child.status == Status::Running).count();
             match (busy_child, open_call) {
                 (Some(child), _) if child.state.about.resume_command.is_some() => activity(child),
+                (Some(_), _) if busy > 1 => format!("{busy} subagents"),
                 (Some(child), _) => format!("subagent: {}", activity(child)),
                 (None, Some(call)) => call,
                 (None, None) => match state.calls.recent.last() {

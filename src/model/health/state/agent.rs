@@ -29,6 +29,7 @@ impl State {
         if !matches!(kind, Kind::Heartbeat(_) | Kind::Token(_)) && envelope.origin != Origin::Derived {
             self.signs.count_event(seq);
         }
+        self.written.take(&envelope.event);
         match kind {
             Kind::Session(info) | Kind::SessionState(info) => self.learn(envelope, info),
             Kind::TurnStart(note) => self.start_turn(envelope, note),
@@ -124,6 +125,7 @@ impl State {
         }
         self.lose_open_calls(envelope.ts);
         self.about.note_request(note.words());
+        self.trail.turn_start_seq = envelope.seq;
         self.life.has_replied = false;
         self.life.turn_ended_at = None;
         self.life.enter(Status::Running, None, envelope.seq);

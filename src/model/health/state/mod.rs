@@ -18,6 +18,7 @@ use super::lifecycle::Lifecycle;
 use super::sight::Sight;
 use super::spend::Spend;
 use super::trail::Trail;
+use super::written::Written;
 use crate::model::event::{Control, Envelope, Kind, Origin, Presence, Status, Timestamp};
 use crate::model::pricing::Prices;
 
@@ -26,6 +27,11 @@ pub const RELAYED: &str = "relayed";
 
 /// The reason for an end that a call such as `submit` brought about. That call needs no answer.
 pub const ENDED_BY_ITS_CALL: &str = "ended by its last call";
+
+/// The reason in the `session` event that records a dismissal.
+pub const DISMISSED: &str = "dismissed";
+/// And in the one that records what its status line said.
+pub const STATUS_LINE: &str = "status line";
 
 /// An event that is stored later than this after it happened is history.
 const LIVE_MS: u64 = 2 * 60_000;
@@ -41,6 +47,7 @@ pub struct State {
     pub signs: Signs,
     pub sight: Sight,
     pub trail: Trail,
+    pub written: Written,
     windows: Windows,
     usage: Spend,
     /// What `completed` events report, which counts only when there are no `usage` events.
@@ -172,6 +179,13 @@ impl State {
                 }
             }
             Kind::Checkpoint(_) => self.note_checkpoint(envelope),
+            Kind::Session(info) if info.reason.as_deref() == Some(DISMISSED) => self.trail.dismissed_seq = envelope.seq,
+            Kind::Session(info) if info.reason.as_deref() == Some(STATUS_LINE) => {
+                self.about.own_cost_usd = info.own_cost_usd.or(self.about.own_cost_usd);
+                self.windows.learn(info);
+                self.restate_context();
+            }
+            Kind::Session(info) => self.about.given_name = info.name.clone().filter(|name| !name.is_empty()),
             _ => {}
         }
         if was_working != self.is_working() {

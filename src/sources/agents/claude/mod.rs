@@ -9,6 +9,7 @@ mod own_total;
 mod presence;
 mod prompts;
 mod settings;
+mod status_line;
 mod team;
 mod telemetry;
 mod tools;
@@ -17,12 +18,14 @@ mod wire;
 
 use std::path::{Path, PathBuf};
 
+use crate::model::event::Timestamp;
 use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::hooks::Hooks;
 use crate::sources::kit::telemetry::Mapping;
 use crate::sources::kit::thread::command_in;
 use crate::sources::kit::thread::words;
+use crate::sources::source::StatusReport;
 use crate::sources::{Continuation, Layout, SeenProcess, Source, has_extension};
 
 const NAME: &str = "claude";
@@ -64,6 +67,14 @@ fn introduction(session_id: &str, cwd: Option<&str>) -> SessionInfo {
 impl Source for Claude {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    fn with_status_line(&self, settings: String, hook_command: Option<&str>) -> String {
+        status_line::register(&settings, hook_command)
+    }
+
+    fn read_status(&self, input: &serde_json::Value, seen_at: Timestamp) -> Option<StatusReport> {
+        Some(status_line::read_status(input, seen_at))
     }
 
     fn title(&self) -> &'static str {

@@ -228,7 +228,7 @@ fn print_runs(door: &Door, runs: &[Run], output: &mut Output) -> Result<()> {
             output.id(&run.session_id),
             run.group.agent.clone().unwrap_or_default(),
             present::moment(run.last_active_at, door.now()),
-            run.status.to_string(),
+            run.state.to_string(),
             outcome(run.solved),
             grouped(run.spending.steps),
             format!("{} of {}", run.failed_tool_calls, run.tool_calls),
@@ -238,7 +238,7 @@ fn print_runs(door: &Door, runs: &[Run], output: &mut Output) -> Result<()> {
     };
     let rows: Vec<_> = runs.iter().map(row).collect();
     output.table(
-        &["SESSION", "AGENT", "LAST ACTIVE", "STATUS", "OUTCOME", "STEPS>", "FAILED CALLS>", "COST>", "WAITED>"],
+        &["SESSION", "AGENT", "LAST ACTIVE", "STATE", "OUTCOME", "STEPS>", "FAILED CALLS>", "COST>", "WAITED>"],
         rows,
     )
 }

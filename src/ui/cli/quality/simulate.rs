@@ -105,7 +105,21 @@ fn print_simulation(simulation: &Simulation, most: usize, output: &mut Output) -
     };
     let rows: Vec<_> = held.iter().take(most).map(row).collect();
     print_sessions(&["SESSION", "OUTCOME", "AT STEP>", "COST AFTER>", "ACTION", "WHY"], rows, held.len(), output)?;
+    print_rule_matches(simulation, most, output)?;
     print_totals(&[&simulation.totals], output)
+}
+
+fn print_rule_matches(simulation: &Simulation, most: usize, output: &mut Output) -> Result<()> {
+    let matches = || simulation.sessions.iter().flat_map(|it| it.rule_matches.iter().map(move |found| (it, found)));
+    let rows = matches().take(most).map(|(it, found)| {
+        vec![output.id(&it.session_id), crate::model::text::fit(&found.call, 60).into_owned(), found.reason.clone()]
+    });
+    print_sessions(&["SESSION", "CALL THAT A RULE STOPS", "WHY"], rows.collect(), matches().count(), output)?;
+    match simulation.sessions.iter().map(|it| it.unchecked_calls).sum() {
+        0 => Ok(()),
+        count => output
+            .line(format!("Calls whose input is no longer stored, and that no rule was tried on: {}.", grouped(count))),
+    }
 }
 
 fn print_comparison(comparison: &Comparison, most: usize, output: &mut Output) -> Result<()> {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Listing;
-use crate::app::door::{Door, FindSession, GetEvents, GetHealth, GetStory, ListCalls, PageSessions, Place};
+use crate::app::door::{Door, FindSession, GetCost, GetEvents, GetHealth, GetStory, ListCalls, PageSessions, Place};
 use crate::app::inspect::{Story, ToolUse};
 use crate::model::event::{Envelope, Kind, Status, Timestamp};
 use crate::model::health::{Recovery, Snapshot};
@@ -27,6 +27,9 @@ pub fn add(table: &mut Table) {
     table.get("/sessions/{id}/events", "Its events, oldest first", events);
     table.get("/sessions/{id}/tools", "Its tool calls and its subagents'", |door, id, Nothing {}| {
         Ok(ToolList { tool_calls: door.ask(ListCalls(id.into()))? })
+    });
+    table.get("/sessions/{id}/cost", "Why it cost what it did", |door, id, Nothing {}| {
+        Ok(door.ask(GetCost(id.into()))?)
     });
     table.get("/sessions/{id}/story", "What it was asked, used, decided and made", story);
 }

@@ -2,11 +2,21 @@
 
 use super::{marks, request};
 use crate::model::text::figures::age;
-use crate::ui::present::short_id;
+use crate::ui::present;
 use crate::ui::tui::model::Model;
-use crate::ui::tui::panel::{Panel, Row, Target};
+use crate::ui::tui::panel::{Column, Panel, Row, Target};
 use crate::ui::tui::query::Asked;
 use crate::ui::tui::theme::Ink;
+
+const COLUMNS: &[Column] = &[
+    Column::text("STATE", 11, 11, 0),
+    Column::text("PROJECT", 9, 20, 1),
+    Column::text("TASK", 16, 50, 2),
+    Column::text("CALL", 24, 90, 0),
+    Column::text("WHY", 24, 200, 4),
+    Column::text("BY", 8, 12, 5),
+    Column::figure("FOR", 3),
+];
 
 pub fn panels(model: &Model) -> Vec<Panel> {
     let list = list(
@@ -19,34 +29,30 @@ pub fn panels(model: &Model) -> Vec<Panel> {
     };
     let calls = model.details().into_iter().flat_map(|data| data.calls.clone());
     let steps = Panel::new("Last steps", calls, if model.details().is_some() { "It has made no call." } else { "" });
-    vec![
-        list,
-        request::panel(model, asked),
-        steps.noted(format!("of {}, newest first", short_id(&asked.view.request.session_id))),
-    ]
+    vec![list, request::panel(model, asked), steps.noted("newest first")]
 }
 
-pub fn count(model: &Model) -> String {
-    Some(model.pending().count()).filter(|count| *count > 0).map(|count| format!("{count} pending")).unwrap_or_default()
+fn count(model: &Model) -> String {
+    Some(model.pending().count()).filter(|count| *count > 0).map(|count| format!("{count} waiting")).unwrap_or_default()
 }
 
 pub fn list(model: &Model, hint: String) -> Panel {
-    let widest_id =
-        model.requests().iter().map(|asked| short_id(&asked.view.request.session_id).len()).max().unwrap_or(0);
-    let row = |Asked { view, .. }: &Asked| {
+    let row = |Asked { view, call_line, .. }: &Asked| {
         let (request, end) = (&view.request, &view.request.resolution);
         let why = end.reason.as_ref().map(|reason| format!("“{reason}” ")).unwrap_or_default();
-        let by = end.decided_by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
-        let ago = age(model.now.millis_since(end.resolved_at.unwrap_or(request.created_at)));
-        let lead = [
-            marks::request(request.status),
-            Ink::Heading.cell(short_id(&request.session_id), widest_id.min(16)),
-            Ink::Text.of("  "),
+        let cells = [
+            marks::request(request.status, view.is_holding),
+            Ink::Text.of(present::project(&view.project)),
+            Ink::Text.of(present::task(&request.session_id, view.title.as_deref())),
+            Ink::Heading.of(call_line.as_deref().unwrap_or("its next step")),
+            Ink::Dim.of(why + &request.question.summary),
+            Ink::Dim.of(end.decided_by.as_deref().unwrap_or_default()),
+            Ink::Dim.of(age(model.now.millis_since(end.resolved_at.unwrap_or(request.created_at)))),
         ];
-        Row::new(lead, Ink::Text.of(why + &request.question.summary))
-            .tail([Ink::Dim.of(format!("{by} {ago:>3}"))])
-            .named(&request.request_id)
-            .opens(Target::Request(request.request_id.clone()))
+        Row::of_cells(cells).named(&request.request_id).opens(Target::Request(request.request_id.clone()))
     };
-    Panel::new("Queue and ledger", model.requests().iter().map(row), hint).noted(count(model))
+    Panel {
+        columns: COLUMNS,
+        ..Panel::new("Queue and ledger", model.requests().iter().map(row), hint).noted(count(model))
+    }
 }

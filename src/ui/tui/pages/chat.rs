@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::message::{LABEL_WIDTH, MOST_BYTES, MOST_LINES, mark, message, more, prompt, speech, untabbed};
 use super::request::input_row;
 use super::steps;
 use crate::app::inspect::ToolUse;
@@ -9,15 +10,10 @@ use crate::model::event::{Envelope, Kind, Timestamp};
 use crate::model::health::Snapshot;
 use crate::model::text::head;
 use crate::ui::present::{Input, Mark, moment};
-use crate::ui::tui::panel::{Piece, Row, Target};
+use crate::ui::tui::panel::{Row, Target};
 use crate::ui::tui::theme::Ink;
 
-/// More than this of one message or result is left to the pager.
-const MOST_BYTES: usize = 16 << 10;
-const MOST_LINES: usize = 200;
-const FOLDED_LINES: usize = 3;
 const FOLDED_DIFF_LINES: usize = 12;
-const LABEL_WIDTH: usize = 10;
 
 /// How an event takes part in the conversation.
 #[derive(Clone, Copy)]
@@ -81,6 +77,8 @@ pub fn part(kind: &Kind) -> Part {
 pub struct Chat<'a> {
     pub health: &'a Snapshot,
     pub unfolded: &'a BTreeSet<i64>,
+    /// Words to mark wherever they stand.
+    pub find: &'a str,
     pub shows_more: bool,
     pub now: Timestamp,
 }
@@ -112,12 +110,15 @@ impl Chat<'_> {
                 _ if is_echo && !self.shows_more && !is_unfolded => continue,
                 (Part::Call, Some(call)) => self.call(call),
                 (Part::Answer, Some(_)) => continue,
+                (Part::Notice("○ end", _), _) if is_plain_end(kind) && !self.shows_more && !is_unfolded => continue,
                 // An answer that was streamed comes again whole.
                 (Part::Speech("● agent", _), _) if said.trim() == last_said.trim() && !self.shows_more => continue,
                 (Part::Speech(label, ink), _) => {
                     last_said = if matches!(kind, Kind::TurnStart(_)) { String::new() } else { said.clone() };
-                    let ink_of_text = if matches!(kind, Kind::TurnStart(_)) { Ink::Heading } else { Ink::Text };
-                    message(ink.cell(label, LABEL_WIDTH), ink_of_text.of(said), true)
+                    match kind {
+                        Kind::TurnStart(_) => prompt(ink.cell(label, LABEL_WIDTH), &said, is_unfolded),
+                        _ => speech(ink.cell(label, LABEL_WIDTH), &said, Ink::Text),
+                    }
                 }
                 (Part::Aside(label), _) => {
                     message(Ink::Dim.cell(label, LABEL_WIDTH), Ink::Dim.of(said), is_unfolded).opens(Target::Fold)
@@ -142,8 +143,13 @@ impl Chat<'_> {
             row.id = first.seq;
             row.covers.extend(run[1..].iter().map(|envelope| envelope.seq));
             if matches!(kind, Kind::TurnStart(_)) {
-                rows.last_mut().into_iter().for_each(|last| last.under.push(Row::default()));
+                if let Some(last) = rows.last_mut() {
+                    last.under.push(Row::default());
+                }
                 row.tail = vec![Ink::Dim.of(format!(" {}", moment(first.ts, self.now)))];
+            }
+            for word in self.find.split_whitespace() {
+                mark(&mut row, word);
             }
             rows.push(row);
         }
@@ -171,13 +177,11 @@ impl Chat<'_> {
             let rest = std::mem::take(&mut result.under);
             row.under.extend([result].into_iter().chain(rest));
         }
-        row.under.iter_mut().for_each(|line| line.lead.insert(0, Ink::Text.cell("", LABEL_WIDTH - 2)));
+        for line in &mut row.under {
+            line.lead.insert(0, Ink::Text.cell("", LABEL_WIDTH - 2));
+        }
         row
     }
-}
-
-fn untabbed(line: &str) -> String {
-    line.replace('\t', "    ")
 }
 
 fn words(kind: &Kind) -> String {
@@ -211,23 +215,7 @@ fn notice(envelope: &Envelope) -> String {
     }
 }
 
-fn more(is_unfolded: bool) -> Row {
-    Row::new(
-        [Ink::Text.cell("", 4)],
-        Ink::Dim.of(if is_unfolded { "… the pager has the rest" } else { "… open it for more" }),
-    )
-}
-
-/// The lines of `text`, the first after `label` and the rest under it.
-fn message(label: Piece, text: Piece, is_unfolded: bool) -> Row {
-    let (kept, most) = (head(&text.text, MOST_BYTES), if is_unfolded { MOST_LINES } else { FOLDED_LINES });
-    let indent = Ink::Text.cell("", label.width.unwrap_or(0));
-    let line = |line: &str| Row { wraps: is_unfolded, ..Row::new([indent.clone()], text.ink.of(untabbed(line))) };
-    let mut lines = kept.trim_matches('\n').lines().filter(|line| is_unfolded || !line.trim().is_empty());
-    let mut row = Row { lead: vec![label], ..line(lines.next().unwrap_or_default()) };
-    row.under.extend(lines.by_ref().take(most - 1).map(line));
-    if lines.next().is_some() || kept.len() < text.text.len() {
-        row.under.push(Row { lead: vec![indent], ..more(is_unfolded) });
-    }
-    row
+/// The next prompt says as much.
+fn is_plain_end(kind: &Kind) -> bool {
+    matches!(kind, Kind::TurnEnd(end) if end.reason.as_deref().is_none_or(|reason| ["end_turn", "the model finished"].contains(&reason)))
 }

@@ -2,7 +2,7 @@
 
 use super::marks;
 use crate::app::inspect::{Pace, Trend};
-use crate::model::event::Control;
+use crate::model::event::{Control, Status, Timestamp};
 use crate::model::health::{RiskFlag, Snapshot};
 use crate::model::text::figures::{age, counted};
 use crate::ui::present::{self, Gauge};
@@ -10,12 +10,10 @@ use crate::ui::tui::panel::{Bar, Row, Target};
 use crate::ui::tui::theme::Ink;
 
 const NAME_WIDTH: usize = 8;
-const FIGURE_WIDTH: usize = 17;
+const FIGURE_WIDTH: usize = 18;
 
 pub fn standing(health: &Snapshot) -> Row {
-    let mark = marks::session(health);
-    let glyph: String = mark.text.chars().take(2).collect();
-    Row::new([], mark.ink.of(glyph + &health.label))
+    Row::new([], marks::session(health))
         .tail([Ink::Dim.of(" score "), marks::score(health.score).of(health.score.to_string())])
 }
 
@@ -24,7 +22,11 @@ pub fn flags(health: &Snapshot) -> impl Iterator<Item = Row> {
         let (glyph, ink) = marks::severity(flag.severity);
         // A request's reason is in the request, and in the flag that caused it.
         let is_said_elsewhere = flag.code == "awaiting_approval" && health.approvals.pending_request_id.is_some();
-        let words = if is_said_elsewhere { flag.label.to_owned() } else { format!("{}: {}", flag.label, flag.detail) };
+        let words = if is_said_elsewhere {
+            "It waits for your decision.".to_owned()
+        } else {
+            format!("{}: {}", flag.label, flag.detail)
+        };
         let evidence = flag.evidence.last().map_or(Target::Nothing, |seq| Target::Event(*seq));
         Row::prose([ink.cell(format!("{glyph} -{}", flag.penalty), 6)], Ink::Text.of(words))
             .named(flag.code)
@@ -65,13 +67,16 @@ fn sparks(trend: &Trend, score: u8) -> impl Iterator<Item = Row> {
     [("score", Some(scores)), ("spend", spending)].into_iter().filter_map(row)
 }
 
+pub fn maker(health: &Snapshot) -> String {
+    health.model.as_ref().map_or(health.agent.clone(), |model| format!("{} · {model}", health.agent))
+}
+
 pub fn facts(health: &Snapshot) -> String {
     let reach =
         if health.control == Control::Observed { "only watched".to_owned() } else { health.control.to_string() };
     let subagents = (!health.subagents.is_empty()).then(|| counted(health.subagents.len() as u64, "subagent"));
     let facts = [
-        Some(health.agent.clone()),
-        health.model.clone(),
+        Some(present::short_id(&health.session_id).to_owned()),
         Some(reach),
         Some(counted(health.budget.tool_calls, "call")),
         subagents,
@@ -79,10 +84,13 @@ pub fn facts(health: &Snapshot) -> String {
     facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-pub fn rows(health: &Snapshot, trend: Option<&Trend>) -> Vec<Row> {
+pub fn rows(health: &Snapshot, trend: Option<&Trend>, now: Timestamp) -> Vec<Row> {
     let mut rows = vec![standing(health)];
     rows.extend(flags(health));
     rows.extend(gauges(health, trend.and_then(|trend| trend.pace)));
+    if let Some(cache) = trend.and_then(|trend| trend.cache.as_ref()).filter(|_| health.status == Status::Idle) {
+        rows.push(Row::prose([Ink::Dim.cell("cache", NAME_WIDTH)], Ink::Text.of(present::warmth(cache, now))));
+    }
     rows.extend(trend.into_iter().flat_map(|trend| sparks(trend, health.score)));
     let drift = health.warnings.iter().filter(|warning| warning.source != "health");
     rows.extend(drift.map(|warning| Row::prose([Ink::Warn.of("▲ ")], Ink::Warn.of(&warning.summary))));

@@ -3,38 +3,41 @@
 use crate::app::door::RequestStatus;
 use crate::app::inspect::ToolUse;
 use crate::model::event::Status;
-use crate::model::health::{Severity, Snapshot, Tone, TraceStatus};
+use crate::model::health::{Severity, Snapshot, Standing, Tone, TraceStatus};
+use crate::ui::present;
 use crate::ui::tui::panel::Piece;
 use crate::ui::tui::theme::Ink;
 
 const WIDTH: usize = 11;
 
 pub fn session(health: &Snapshot) -> Piece {
-    let (words, ink) = match (health.status, health.tone) {
-        (Status::AwaitingApproval, _) if health.approvals.at_gate => ("◆ held", Ink::Waiting),
-        (Status::AwaitingApproval, _) => ("◆ waiting", Ink::Waiting),
-        (status, Tone::Bad) if status.is_active() => ("✗ stuck", Ink::Bad),
-        (Status::Running, Tone::Warn) => ("▲ running", Ink::Warn),
-        (Status::Running, _) => ("● running", Ink::Live),
-        (Status::Queued, _) => ("◌ queued", Ink::Live),
-        (Status::Recovering, _) => ("↻ retrying", Ink::Warn),
-        (Status::Paused, _) if health.label == "Pausing" => ("‖ pausing", Ink::Warn),
-        (Status::Paused, _) => ("‖ paused", Ink::Warn),
-        (Status::Idle, _) => ("○ idle", Ink::Dim),
-        (Status::Completed, _) => ("✓ done", Ink::Good),
-        (Status::Failed, _) => ("✗ failed", Ink::Bad),
-        (Status::Cancelled, _) if health.label == "Cancelling" => ("■ stopping", Ink::Warn),
-        (Status::Cancelled, _) => ("■ stopped", Ink::Dim),
-        (Status::Abandoned, _) => ("? gone", Ink::Warn),
+    use Standing::*;
+    let has_warning = health.tone == Tone::Warn;
+    let (glyph, ink) = match health.state {
+        Failed if health.is_unseen => ("★", Ink::Bad),
+        _ if health.is_unseen => ("★", Ink::Good),
+        Working if has_warning => ("▲", Ink::Warn),
+        state => (
+            present::glyph(state),
+            match state {
+                Held | Holding | Asks | Replied => Ink::Waiting,
+                Stuck | Failed => Ink::Bad,
+                Pausing | Paused | Cancelling | Retrying => Ink::Warn,
+                Working | Queued => Ink::Live,
+                Done => Ink::Good,
+                Idle | Cancelled | Abandoned => Ink::Dim,
+            },
+        ),
     };
-    ink.cell(words, WIDTH)
+    ink.of(format!("{glyph} {}", health.state))
 }
 
 pub fn call(call: &ToolUse, health: &Snapshot) -> Piece {
     let is_active = health.status.is_active();
     let (words, ink) = match call.status {
         "ok" => ("✓ ok", Ink::Good),
-        "requested" if health.approvals.at_gate && is_active => ("◆ waiting", Ink::Waiting),
+        "requested" if health.approvals.at_gate && is_active => ("◆ held", Ink::Waiting),
+        "requested" if health.state == Standing::Asks => ("◆ asks", Ink::Waiting),
         "requested" if is_active => ("● running", Ink::Live),
         "requested" if health.status == Status::Paused => ("‖ open", Ink::Warn),
         "requested" | "lost" => ("? lost", Ink::Warn),
@@ -47,7 +50,7 @@ pub fn call(call: &ToolUse, health: &Snapshot) -> Piece {
 
 pub fn turn(status: TraceStatus) -> Piece {
     let (words, ink) = match status {
-        TraceStatus::Running => ("● open", Ink::Live),
+        TraceStatus::Running => ("● working", Ink::Live),
         TraceStatus::Completed => ("✓ done", Ink::Good),
         TraceStatus::Failed => ("✗ failed", Ink::Bad),
         TraceStatus::Blocked => ("‖ blocked", Ink::Warn),
@@ -57,14 +60,15 @@ pub fn turn(status: TraceStatus) -> Piece {
     ink.cell(words, WIDTH - 1)
 }
 
-pub fn request(status: RequestStatus) -> Piece {
+/// A pending one goes by the state of its session.
+pub fn request(status: RequestStatus, is_holding: bool) -> Piece {
     let (glyph, ink) = match status {
-        RequestStatus::Pending => ("◆", Ink::Waiting),
+        RequestStatus::Pending => return Ink::Waiting.of(if is_holding { "◆ held" } else { "◆ holding" }),
         RequestStatus::Approved => ("✓", Ink::Good),
         RequestStatus::Denied => ("■", Ink::Warn),
         RequestStatus::Expired | RequestStatus::Withdrawn => ("·", Ink::Dim),
     };
-    ink.cell(format!("{glyph} {status}"), WIDTH + 1)
+    ink.of(format!("{glyph} {status}"))
 }
 
 pub fn severity(severity: Severity) -> (&'static str, Ink) {

@@ -2,8 +2,11 @@
 
 mod approvals;
 pub mod chat;
+pub mod cost;
 mod health;
+pub mod markdown;
 mod marks;
+mod message;
 mod overview;
 pub mod policy;
 pub mod quality;

@@ -41,8 +41,21 @@ pub fn panel(view: &PolicyView, scope: &Scope, shows_more: bool) -> Panel {
         let lead = [Ink::Heading.cell(setting.name(), width), ink.cell(shown, 11), Ink::Dim.cell(source.as_str(), 10)];
         Row::prose(lead, Ink::Dim.of(setting.help())).named(setting.name()).opens(Target::Setting(setting, typed))
     };
-    let rules =
-        policy.rules.describe().map(|rule| Row::prose([Ink::Heading.cell("tool rule", width)], Ink::Text.of(rule)));
+    let rules = view.rules.iter().map(|it| {
+        let owner = match (it.source, it.name.clone()) {
+            (Source::Session, Some(id)) => Some(Scope::Session(id)),
+            (Source::Project, Some(folder)) => Some(Scope::Project(folder)),
+            (Source::Default, _) => Some(Scope::Default),
+            _ => None,
+        };
+        let lead = [
+            Ink::Heading.cell("tool rule", width),
+            Ink::Key.cell(&it.action, 11),
+            Ink::Dim.cell(it.source.as_str(), 10),
+        ];
+        Row::prose(lead, Ink::Text.of(&it.rule))
+            .opens(owner.map_or(Target::Nothing, |owner| Target::Rule(owner, it.rule.clone())))
+    });
     let hidden =
         if shows_more { String::new() } else { format!(", {} of {} settings", USUAL.len(), Setting::ALL.len()) };
     Panel::new("Policy", USUAL.into_iter().chain(rest).map(row).chain(rules), "")

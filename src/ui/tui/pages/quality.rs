@@ -1,24 +1,28 @@
 //! The quality page: what was spent, how work was judged, and what waits to be decided.
 
 use crate::app::door::{DecideFault, Filed, UseTuning};
-use crate::app::inspect::UsageReport;
+use crate::app::inspect::{Figures, Grouping, UsageReport};
 use crate::app::quality::autotune::{Conclusion, Tuning};
 use crate::app::quality::eval::SuiteResult;
 use crate::app::quality::gate::{Gate, Verdict};
 use crate::app::quality::improve::{Fault, Stance};
 use crate::app::quality::simulate::Totals;
+use crate::config::Calendar;
 use crate::model::event::Timestamp;
-use crate::model::text::figures::{age, counted, dollars};
+use crate::model::text::figures::{age, counted};
+use crate::model::text::paths::file_name;
 use crate::ui::present;
 use crate::ui::tui::page::Page;
-use crate::ui::tui::panel::{Bar, Choice, Panel, Piece, Row, Target};
+use crate::ui::tui::panel::{Bar, Choice, Panel, Piece, Point, Row, Target};
 use crate::ui::tui::task::{Change, ReadTask, Task};
 use crate::ui::tui::theme::Ink;
 
-pub const DAYS: u64 = 14;
-
 pub struct Quality {
-    pub by_day: UsageReport,
+    /// The period. None is all history.
+    pub days: Option<u64>,
+    pub over_time: UsageReport,
+    pub by_project: UsageReport,
+    pub by_agent: UsageReport,
     pub by_model: UsageReport,
     pub gates: Vec<Filed<Verdict>>,
     pub evals: Vec<Filed<SuiteResult>>,
@@ -32,8 +36,6 @@ pub struct Quality {
 
 impl Quality {
     pub fn panels(&self) -> Vec<Panel> {
-        let mut days = chart("Cost by day", &self.by_day, 10);
-        days.rows.reverse();
         let gates = self.gates.iter().map(|it| {
             let ink = match it.body.gate {
                 Gate::Allow => Ink::Good,
@@ -58,18 +60,44 @@ impl Quality {
                 format!("breached {}", it.body.policy),
             )
         });
-        let no_faults =
-            if self.faults.is_some() { "Nothing has gone wrong in more than one session." } else { "Reading…" };
-        vec![
-            days,
-            chart("Cost by model", &self.by_model, 18),
-            Panel::new("Faults to decide", self.faults.iter().flatten().map(fault), no_faults)
-                .noted(format!("last {DAYS} days")),
-            Panel::new("Tunings", self.tunings.iter().map(|it| self.tuning(it)), "None yet: sb autotune run"),
-            Panel::new("Gate", gates, "No verdict yet: sb quality gate"),
-            Panel::new("Evals", evals, "None yet: sb eval run"),
-            Panel::new("Simulations", simulations, "None yet: sb simulate"),
-        ]
+        let mut records = vec![
+            Panel::new("Faults to decide", self.faults.iter().flatten().map(fault), ""),
+            Panel::new("Tunings", self.tunings.iter().map(|it| self.tuning(it)), ""),
+            Panel::new("Gate", gates, ""),
+            Panel::new("Evals", evals, ""),
+            Panel::new("Simulations", simulations, ""),
+        ];
+        records.retain(|panel| !panel.rows.is_empty());
+        let mut panels = vec![self.over_time()];
+        if !self.over_time.rows.is_empty() {
+            panels.extend([&self.by_project, &self.by_model, &self.by_agent].map(bars));
+        }
+        panels.extend(records);
+        panels
+    }
+
+    /// A day, week or month with no spending has its place too.
+    fn over_time(&self) -> Panel {
+        let (report, period) = (&self.over_time, self.days.map_or("all history".into(), |days| format!("{days} days")));
+        let mut panel = bars(report);
+        panel.rows.reverse();
+        panel.hint = format!("Nothing was used in {period}.");
+        let Some(first_use) = report.rows.iter().filter_map(|row| row.figures.last_used_at).min() else { return panel };
+        let [first, today] = [report.since.unwrap_or(first_use), self.now].map(|at| Calendar::Local.day_of(at));
+        let mut keys: Vec<_> =
+            first.iter_days().take_while(|day| *day <= today).map(|day| report.by.key_of_day(day)).collect();
+        keys.dedup();
+        let point = |key: String| {
+            let figures = report.rows.iter().find(|row| row.key == key).map(|row| &row.figures);
+            Point {
+                label: if report.by == Grouping::Month { key } else { key[5..].to_owned() },
+                value: figures.map_or(0.0, |it| size(report, it)),
+                figure: figures.map(present::figures_cost).unwrap_or_default(),
+                ink: Ink::Live,
+            }
+        };
+        panel.chart = keys.into_iter().map(point).collect();
+        panel.noted(format!("{} in {period}", present::figures_cost(&report.total)))
     }
 
     fn filed<T>(&self, filed: &Filed<T>, mark: Piece, words: String) -> Row {
@@ -101,29 +129,38 @@ impl Quality {
     }
 }
 
-/// Bars of cost, or of tokens where nothing has a price.
-fn chart(title: &str, report: &UsageReport, widest_key: usize) -> Panel {
-    let has_prices = report.total.known_cost_usd.is_some();
-    let size = |it: &crate::app::inspect::Figures| {
-        if has_prices { it.known_cost_usd.unwrap_or(0.0) } else { it.total_tokens.unwrap_or(0) as f64 }
+/// Its cost, or its tokens where nothing in the report has a price.
+fn size(report: &UsageReport, it: &Figures) -> f64 {
+    match report.total.known_cost_usd {
+        Some(_) => it.known_cost_usd.unwrap_or(0.0),
+        None => it.processed_tokens.unwrap_or(0) as f64,
+    }
+}
+
+fn bars(report: &UsageReport) -> Panel {
+    let most = report.rows.iter().map(|row| size(report, &row.figures)).fold(f64::MIN_POSITIVE, f64::max);
+    // Projects of one name are told apart by the folders that they are in.
+    let name = |key: &str| match report.by {
+        Grouping::Project if report.rows.iter().filter(|row| file_name(&row.key) == file_name(key)).count() == 1 => {
+            file_name(key).to_owned()
+        }
+        Grouping::Project => key[key.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1)..].to_owned(),
+        _ => key.to_owned(),
     };
-    let cost = |it: &crate::app::inspect::Figures| match (it.cost_usd, it.known_cost_usd) {
-        (None, Some(known)) => format!(">{}", dollars(known)),
-        (usd, _) => present::cost(usd, it.cost_is_estimate),
-    };
-    let most = report.rows.iter().map(|row| size(&row.figures)).fold(f64::MIN_POSITIVE, f64::max);
-    let key_width = report.rows.iter().map(|row| row.key.len()).max().unwrap_or(0).min(widest_key);
-    let rows = report.rows.iter().map(|row| Row {
-        bar: (size(&row.figures) > 0.0).then(|| Bar::Span(0.0, size(&row.figures) / most, Ink::Live)),
-        ..Row::new([Ink::Text.cell(&row.key, key_width), Ink::Text.of(" ")], Ink::Text.of(""))
-            .tail([
-                Ink::Dim.of(format!(" {:>5}", present::tokens(row.figures.total_tokens))),
-                Ink::Text.of(format!(" {:>8}", cost(&row.figures))),
-            ])
-            .named(&row.key)
+    let name_width = report.rows.iter().map(|row| name(&row.key).len()).max().unwrap_or(0).min(24);
+    let rows = report.rows.iter().map(|row| {
+        let share = size(report, &row.figures) / most;
+        let tokens = Ink::Dim.of(format!(" {:>5} with cache", present::tokens(row.figures.processed_tokens)));
+        let lead = [Ink::Text.cell(name(&row.key), name_width), Ink::Text.of(" ")];
+        let line = Row::new(lead, Ink::Text.of(""))
+            .tail([Ink::Text.of(format!(" {:>9}", present::figures_cost(&row.figures)))]);
+        Row {
+            bar: (share > 0.0).then_some(Bar::Span(0.0, share, Ink::Live)),
+            extra: Some(tokens),
+            ..line.named(&row.key)
+        }
     });
-    let total = if report.rows.is_empty() { String::new() } else { format!("{} in {DAYS} days", cost(&report.total)) };
-    Panel::new(title, rows, format!("Nothing was used in the last {DAYS} days.")).noted(total)
+    Panel::new(format!("Cost by {}", report.by), rows, "")
 }
 
 fn fault(fault: &Fault) -> Row {

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::marks;
 use crate::app::door::RequestStatus;
 use crate::model::text::figures::age;
-use crate::ui::present::{self, Input, Mark, moment, short_id};
+use crate::model::text::markdown::plain;
+use crate::ui::present::{self, Input, Mark, moment};
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Model;
 use crate::ui::tui::panel::{Panel, Row};
@@ -35,12 +36,14 @@ pub fn input_rows(arguments: &Value) -> Vec<Row> {
     warning.into_iter().chain(input.lines.iter().take(MOST_INPUT_LINES).map(input_row)).collect()
 }
 
-pub fn panel(model: &Model, Asked { view, input }: &Asked) -> Panel {
+pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
     let (request, end) = (&view.request, &view.request.resolution);
-    let (id, is_pending) = (short_id(&request.session_id), request.status == RequestStatus::Pending);
+    let (id, is_pending) =
+        (present::name(&request.session_id, &view.project), request.status == RequestStatus::Pending);
     let heading = match (view.is_holding, &request.question.tool_call) {
         _ if !is_pending => {
-            marks::request(request.status).ink.of(format!("{}: {id}", marks::request(request.status).text))
+            let mark = marks::request(request.status, view.is_holding);
+            mark.ink.of(format!("{}: {id}", mark.text))
         }
         (true, Some(call)) => Ink::Waiting.of(format!("◆ {id} is held before {}", call.name)),
         (true, None) => Ink::Waiting.of(format!("◆ {id} is held before its next step")),
@@ -49,6 +52,7 @@ pub fn panel(model: &Model, Asked { view, input }: &Asked) -> Panel {
     let since = Ink::Dim.of(format!(" {} · {}", request.request_id, age(model.now.millis_since(request.created_at))));
     let said = |words: String| Row::prose([Ink::Text.of("  ")], Ink::Text.of(words));
     let mut rows = vec![Row::new([], heading).tail([since]), said(request.question.summary.clone())];
+    let mut answers = Vec::new();
     if let Some(at) = end.resolved_at {
         let by = end.decided_by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
         let via = end.decided_via.as_ref().map(|via| format!(" ({via})")).unwrap_or_default();
@@ -61,9 +65,13 @@ pub fn panel(model: &Model, Asked { view, input }: &Asked) -> Panel {
     } else if !model.is_read_only {
         let answer =
             |action, words| Row::prose([Ink::Key.of(format!("  {} ", model.keys.key(action)))], Ink::Text.of(words));
-        rows.push(answer(Action::Approve, format!("approve: {}", view.effect_of_approval())));
-        rows.push(answer(Action::Deny, format!("deny: {}", view.effect_of_denial())));
+        answers.push(answer(Action::Approve, format!("approve: {}", view.effect_of_approval())));
+        answers.push(answer(Action::Deny, format!("deny: {}", view.effect_of_denial())));
     }
-    let panel = Panel::new("Request", rows.into_iter().chain(input.iter().cloned()), "");
+    let task = view.title.as_deref().map(plain).unwrap_or_default();
+    let mut about = vec![present::project(&view.project), view.git_branch.as_deref().unwrap_or_default(), &task];
+    about.retain(|part| !part.is_empty());
+    let panel = Panel::new("Request", rows.into_iter().chain(input.iter().cloned()).chain(answers), "")
+        .noted(about.join(" · "));
     Panel { request_id: is_pending.then(|| request.request_id.clone()), is_text: true, ..panel }
 }

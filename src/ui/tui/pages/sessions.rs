@@ -1,128 +1,155 @@
-//! The sessions pane: those that need you first, with subagents and branches under their sessions.
-
-use std::cmp::Reverse;
+//! The sessions pane: one line each, those that need you first, with subagents and branches under their sessions.
 
 use super::marks;
-use crate::app::inspect::description;
-use crate::model::event::Status;
-use crate::model::health::Snapshot;
-use crate::model::text::figures::{age, counted};
-use crate::model::text::fit;
-use crate::model::text::fuzzy::Fuzzy;
+use crate::app::inspect::Sort;
+use crate::model::health::{Snapshot, Standing};
+use crate::model::text::figures::{age, grouped};
+use crate::model::text::markdown::plain;
 use crate::ui::present::{self, short_id};
 use crate::ui::tui::bindings::Action;
-use crate::ui::tui::model::{Model, Sort};
-use crate::ui::tui::panel::{Panel, Row, Target};
+use crate::ui::tui::model::Model;
+use crate::ui::tui::panel::{Column, Panel, Piece, Row, Target};
+use crate::ui::tui::query::Data;
 use crate::ui::tui::theme::Ink;
 
 const WELCOME: &str = "No sessions yet.\n\nStart an agent such as Claude Code and it appears here, with no set-up.\n\n\
                        To look around first, quit and run: sb demo";
+/// So many lines fit on the smallest usual terminal. Subagents get lines of their own only within that.
+const FEW_ROWS: usize = 12;
+
+const COLUMNS: &[Column] = &[
+    Column::text("STATE", 12, 12, 0),
+    Column::text("PROJECT", 10, 20, 1),
+    Column::text("BRANCH", 11, 26, 4).only_from(90),
+    Column::text("AGENT", 8, 12, 6).only_from(130),
+    Column::text("TASK", 17, 90, 0),
+    Column::text("NOW", 17, 200, 2),
+    Column::figure("SCORE", 1),
+    Column::figure("CTX", 5),
+    Column::figure("TOK+CACHE", 7).only_from(160),
+    Column::figure("COST", 3),
+    Column::figure("FOR", 3),
+];
 
 pub fn panel(model: &Model) -> Panel {
-    let listed = listed(model);
-    let mut rows = Vec::new();
-    let mut left = listed.clone();
+    let Some(data) = &model.data else { return Panel::new("Sessions", [], "Reading…") };
+    let (overview, is_filtered) = (&data.overview, !data.filter.trim().is_empty());
+    let mut left = listed(model, data);
+    let working = left.iter().flat_map(|it| &it.subagents).filter(|child| child.status.is_active()).count();
+    let mut tree = Tree { model, data, has_room: left.len() + working <= FEW_ROWS, rows: Vec::new() };
     while let Some(first) = left.first().copied() {
         // A branch brings its origin along, so that neither hides the other's need.
         let origin =
-            |it: &&Snapshot| left.iter().copied().find(|other| it.forked_from.as_ref() == Some(&other.session_id));
-        let top = std::iter::successors(Some(first), origin).take(left.len()).last().unwrap_or(first);
-        add_tree(model, top, 0, &mut left, &mut rows);
+            |it: &&Snapshot| left.iter().copied().find(|other| Some(&other.session_id) == it.forked_from.as_ref());
+        let is_branch = first.forked_from.is_some() && model.sort == Sort::Need;
+        let top = if is_branch { std::iter::successors(Some(first), origin).take(left.len()).last() } else { None };
+        tree.add(top.unwrap_or(first), 0, &mut left);
     }
-    let has_older = model.data.as_ref().is_some_and(|data| data.has_older);
-    let (count, hint) = match listed.len() {
-        count if !model.filter.is_empty() => (
-            format!("{count} match /{}", model.filter),
-            format!("No session matches. {} clears the filter.", model.keys.key(Action::Back)),
-        ),
-        0 if model.data.is_none() || model.import_percent.is_some() => (String::new(), "Reading…".into()),
-        0 => (String::new(), WELCOME.into()),
-        count => (format!("{}{count}", if has_older { "latest " } else { "" }), String::new()),
+    let hint = match &data.filter_fault {
+        Some(fault) => fault.clone(),
+        None if is_filtered => format!("No session matches. {} clears the filter.", model.keys.key(Action::Back)),
+        None if model.import_percent.is_some() => "Reading…".into(),
+        None => WELCOME.into(),
     };
-    Panel::new("Sessions", rows, hint).noted(if model.sort == Sort::Need {
-        count
-    } else {
-        format!("{count}, by {}", model.sort)
-    })
+    let mut notes = Vec::new();
+    match overview.listed + overview.more - overview.old {
+        count if is_filtered => notes.push(format!("{} match /{}", grouped(count as u64), data.filter)),
+        0 => {}
+        count => notes.push(grouped(count as u64)),
+    }
+    if model.sort != Sort::Need {
+        notes.push(format!("by {}", model.sort));
+    }
+    let footnote = match overview.old {
+        0 => String::new(),
+        old => format!("{} older: {} shows them", grouped(old as u64), model.keys.key(Action::More)),
+    };
+    Panel { columns: COLUMNS, footnote, ..Panel::new("Sessions", tree.rows, hint).noted(notes.join(", ")) }
 }
 
-/// Those that pass the filter, in the chosen order, the followed one first.
-fn listed(model: &Model) -> Vec<&Snapshot> {
-    let mut listed = Vec::from_iter(model.sessions().iter().map(|health| &**health));
-    if !model.filter.is_empty() {
-        let mut fuzzy = Fuzzy::new(&model.filter);
-        listed.retain(|it| {
-            let facts = description(&it.session_id, Some(&it.agent), it.cwd.as_deref(), it.title.as_deref());
-            fuzzy
-                .score(&format!("{facts} {} {}", marks::session(it).text, it.model.as_deref().unwrap_or_default()))
-                .is_some()
-        });
+/// The followed one first. The selected one stays listed until a filter leaves it out.
+fn listed<'a>(model: &Model, data: &'a Data) -> Vec<&'a Snapshot> {
+    let is_followed = |it: &Snapshot| model.follow.as_ref() == Some(&it.session_id);
+    let is_selected = |it: &Snapshot| model.root().is_some_and(|root| root.session_id == it.session_id);
+    let mut listed = Vec::new();
+    for (at, health) in data.overview.sessions.iter().enumerate() {
+        if at < data.overview.listed || data.filter.trim().is_empty() && (is_followed(health) || is_selected(health)) {
+            listed.push(&**health);
+        }
     }
-    let cost = |it: &Snapshot| it.budget.known_cost_usd.unwrap_or(-1.0);
-    match model.sort {
-        Sort::Need => {}
-        Sort::Activity => listed.sort_by_key(|it| Reverse(it.last_active_at)),
-        Sort::Cost => listed.sort_by(|a, b| cost(b).total_cmp(&cost(a))),
-        Sort::Score => listed.sort_by_key(|it| it.score),
-    }
-    listed.sort_by_key(|it| model.follow.as_ref() != Some(&it.session_id));
+    listed.sort_by_key(|it| !is_followed(it));
     listed
 }
 
-fn add_tree<'a>(model: &Model, health: &'a Snapshot, depth: usize, left: &mut Vec<&'a Snapshot>, rows: &mut Vec<Row>) {
-    left.retain(|other| !std::ptr::eq(*other, health));
-    rows.push(row(model, health, depth));
-    for child in health.subagents.iter().filter(|child| model.shows_more() || is_of_interest(model, child)) {
-        add_tree(model, child, depth + 1, left, rows);
+struct Tree<'a> {
+    model: &'a Model,
+    data: &'a Data,
+    has_room: bool,
+    rows: Vec<Row>,
+}
+
+impl<'a> Tree<'a> {
+    fn add(&mut self, health: &'a Snapshot, depth: usize, left: &mut Vec<&'a Snapshot>) {
+        left.retain(|other| !std::ptr::eq(*other, health));
+        self.rows.push(self.row(health, depth));
+        for child in &health.subagents {
+            if self.model.shows_more() || self.is_of_interest(child) {
+                self.add(child, depth + 1, left);
+            }
+        }
+        let is_branch = |it: &&Snapshot| it.forked_from.as_ref() == Some(&health.session_id);
+        while self.model.sort == Sort::Need
+            && let Some(branch) = left.iter().copied().find(is_branch)
+        {
+            self.add(branch, depth + 1, left);
+        }
     }
-    while let Some(branch) = left.iter().copied().find(|it| it.forked_from.as_ref() == Some(&health.session_id)) {
-        add_tree(model, branch, depth + 1, left, rows);
+
+    fn is_of_interest(&self, subagent: &Snapshot) -> bool {
+        self.has_room && subagent.status.is_active()
+            || self.model.selected.as_ref() == Some(&subagent.session_id)
+            || subagent.subagents.iter().any(|child| self.is_of_interest(child))
     }
-}
 
-fn is_of_interest(model: &Model, subagent: &Snapshot) -> bool {
-    subagent.status.is_active()
-        || model.selected.as_ref() == Some(&subagent.session_id)
-        || subagent.subagents.iter().any(|child| is_of_interest(model, child))
-}
+    fn row(&self, health: &Snapshot, depth: usize) -> Row {
+        let (model, id, is_subagent) = (self.model, &health.session_id, health.parent_session_id.is_some());
+        let title = || health.title.as_deref().map_or(short_id(id).into(), plain);
+        let task = match depth {
+            0 if health.name.is_some() => title(),
+            0 => present::task(id, health.title.as_deref()),
+            _ => format!("{}└ {}{}", "  ".repeat(depth - 1), if is_subagent { "" } else { "branch: " }, title()),
+        };
+        let is_past = !health.status.is_active() && health.waiting.is_none() && health.state != Standing::Paused;
+        let ink = if is_past { Ink::Dim } else { Ink::Text };
+        let own = |text: &str| if is_subagent { String::new() } else { text.to_owned() };
+        let since = health.waiting.map_or(health.last_active_at, |wait| wait.since);
+        let is_full = health.budget.context_usage_pct.is_some_and(|percent| percent >= 80.0) && !is_past;
+        let score = if model.sort == Sort::Score { health.score.to_string() } else { String::new() };
+        let cells = [
+            marks::session(health),
+            ink.of(own(present::project(&health.project))),
+            Ink::Dim.of(own(health.git_branch.as_deref().unwrap_or_default())),
+            Ink::Dim.of(own(&health.agent)),
+            if model.selected.as_ref() == Some(id) { Ink::Selected } else { Ink::Text }.of(task),
+            self.doing(health),
+            marks::score(health.score).of(score),
+            if is_full { Ink::Warn } else { Ink::Dim }.of(present::context_use(health)),
+            Ink::Dim.of(present::tokens(health.budget.processed_tokens)),
+            ink.of(present::session_cost(&health.budget)),
+            Ink::Dim.of(age(model.now.millis_since(since))),
+        ];
+        Row::of_cells(cells).named(id).opens(Target::Session(id.clone()))
+    }
 
-fn row(model: &Model, health: &Snapshot, depth: usize) -> Row {
-    let (id, is_subagent) = (short_id(&health.session_id), health.parent_session_id.is_some());
-    let twig = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
-    let name = match (present::project(health), health.title.as_deref()) {
-        (_, None) => id.to_owned(),
-        (_, Some(title)) if is_subagent => title.to_owned(),
-        (_, Some(title)) if depth > 0 => format!("branch: {title}"),
-        ("", Some(title)) => title.to_owned(),
-        (project, Some(title)) => format!("{project}: {title}"),
-    };
-    let unseen = if model.unseen.contains(&health.session_id) { "★ " } else { "" };
-    let is_selected = model.selected.as_ref() == Some(&health.session_id);
-    let lead = [marks::session(health), Ink::Dim.of(twig), Ink::Key.of(unseen)];
-    let mut row = Row::new(lead, if is_selected { Ink::Selected } else { Ink::Text }.of(name))
-        .tail([Ink::Text.of(format!(" {:>7}", present::session_cost(&health.budget)))]);
-    row.extra = Some(Ink::Dim.of(format!(" {:>5}", present::tokens(health.budget.total_tokens))));
-    row.under.extend((!is_subagent).then(|| doing(model, health)));
-    row.named(&health.session_id).opens(Target::Session(health.session_id.clone()))
-}
-
-/// What it is doing and since when. Where that needs the user, it has the colour and the room.
-fn doing(model: &Model, health: &Snapshot) -> Row {
-    let asked = model.pending().map(|asked| &asked.view.request).find(|it| it.session_id == health.session_id);
-    let since = asked.map_or(health.last_active_at, |request| request.created_at);
-    let is_troubled = health.status.is_working() && !health.risk_flags.is_empty() && health.label != "Running";
-    let words = match health.status {
-        _ if is_troubled => marks::session(health).ink.of(&health.summary),
-        Status::AwaitingApproval => Ink::Text.of(&health.activity),
-        _ => Ink::Dim.of(&health.activity),
-    };
-    let extra = match model.sort {
-        Sort::Score => Some(marks::score(health.score).of(format!(" score {}", health.score))),
-        _ if words.ink != Ink::Dim => None,
-        _ if health.subagents.is_empty() => Some(Ink::Dim.of(format!(" {}", fit(&health.agent, 12)))),
-        _ => Some(Ink::Dim.of(format!(" {}", counted(health.subagents.len() as u64, "subagent")))),
-    };
-    let id = short_id(&health.session_id);
-    let lead = [Ink::Dim.cell(format!("  {id}"), 2 + id.len().clamp(8, 13)), Ink::Dim.of(" ")];
-    Row { extra, ..Row::new(lead, words).tail([Ink::Dim.of(format!(" {:>3}", age(model.now.millis_since(since))))]) }
+    /// Where it needs the user, it has the colour.
+    fn doing(&self, health: &Snapshot) -> Piece {
+        let asked = self.model.pending().find(|asked| asked.view.request.session_id == health.session_id);
+        let words = asked.and_then(|asked| asked.call_line.clone());
+        let words = words.unwrap_or_else(|| present::doing(health, &self.data.overview.last_words));
+        match health.state {
+            Standing::Stuck => Ink::Bad.of(words),
+            _ if health.waiting.is_some() => Ink::Text.of(words),
+            _ => Ink::Dim.of(words),
+        }
+    }
 }

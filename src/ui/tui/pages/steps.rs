@@ -4,6 +4,7 @@ use super::marks;
 use crate::app::inspect::{ToolUse, TraceLine};
 use crate::model::health::Snapshot;
 use crate::model::text::figures::{counted, duration};
+use crate::model::text::markdown::plain;
 use crate::ui::present;
 use crate::ui::tui::panel::{Row, Target};
 use crate::ui::tui::theme::Ink;
@@ -38,8 +39,11 @@ pub fn call(call: &ToolUse, health: &Snapshot) -> Row {
 
 pub fn turn(turn: &TraceLine) -> Row {
     let cost = present::cost(turn.cost_usd, turn.cost_is_estimate);
-    let row = Row::new([marks::turn(turn.status)], Ink::Text.of(turn.request.as_ref().unwrap_or(&turn.trace_id)))
-        .tail([Ink::Dim.of(format!(" {:>6}", duration(turn.latency_ms)))]);
+    let row = Row::new(
+        [marks::turn(turn.status)],
+        Ink::Text.of(turn.request.as_deref().map_or("(no request)".into(), plain)),
+    )
+    .tail([Ink::Dim.of(format!(" {:>6}", duration(turn.latency_ms)))]);
     let extra = Some(Ink::Dim.of(format!(" {:>9} {cost:>7}", counted(turn.tool_call_count, "call"))));
     Row { id: turn.first_seq, extra, target: Target::Turn(turn.first_seq), ..row }
 }

@@ -50,6 +50,6 @@ pub fn health(then: &Snapshot, at: &Envelope, now: Timestamp) -> Panel {
         .opens(Target::Event(point.source_event_id)),
         None => Row::prose([], Ink::Dim.of("No checkpoint yet to branch from. Each hold and pause makes one.")),
     };
-    Panel::new(format!("Health at event {}", at.seq), health::rows(then, None).into_iter().chain([checkpoint]), "")
+    Panel::new(format!("Health at event {}", at.seq), health::rows(then, None, now).into_iter().chain([checkpoint]), "")
         .noted(format!("· {}", moment(at.ts, now)))
 }

@@ -7,6 +7,7 @@ use crate::model::health::Snapshot;
 use crate::model::text::figures::duration;
 use crate::ui::present::{self, short_id};
 use crate::ui::tui::panel::{Bar, Piece, Row, Target};
+use crate::ui::tui::query::Groups;
 use crate::ui::tui::theme::Ink;
 
 const MARK_WIDTH: usize = 10;
@@ -21,7 +22,7 @@ struct Scale {
 }
 
 impl Scale {
-    fn of(line: &TraceLine, steps: &[Step]) -> Self {
+    fn of(line: &TraceLine, steps: &[&Step]) -> Self {
         let offset = |at: Timestamp| at.millis_since(line.started_at);
         let length = steps.iter().map(|step| offset(step.to)).fold(line.latency_ms, u64::max).max(1);
         let mut waits = Vec::<(u64, u64)>::new();
@@ -43,47 +44,65 @@ impl Scale {
     }
 }
 
-pub fn rows(turns: &[Turn], health: &Snapshot) -> Vec<Row> {
+pub fn header() -> Row {
+    let row = Row::new([Ink::Dim.cell("  STATE", MARK_WIDTH + 2)], Ink::Dim.of("TURN, AND ITS STEPS"));
+    row.tail([Ink::Dim.of(format!(" {:>6} {:>9} {:>8}", "TOOK", "TOK+CACHE", "COST"))])
+}
+
+/// `lines` are all the turns, the newest first. Those among `turns` can be open, as the latest is at first.
+pub fn rows(lines: &[TraceLine], turns: &[Turn], groups: &Groups, health: &Snapshot) -> Vec<Row> {
+    let longest = lines.iter().map(|line| line.latency_ms).max().unwrap_or(0).max(1);
     let mut rows: Vec<Row> = Vec::new();
-    for Turn { line, first_seq, steps } in turns {
-        rows.last_mut().into_iter().for_each(|last| last.under.push(Row::default()));
-        let scale = Scale::of(line, steps);
-        let share = |at: Timestamp| scale.share(at.millis_since(line.started_at));
-        rows.push(Row { id: *first_seq, ..heading(line, scale.share(line.latency_ms)) });
+    for (at, line) in lines.iter().enumerate().rev() {
+        let end = at.checked_sub(1).map_or(i64::MAX, |next| lines[next].first_seq).max(line.first_seq + 1);
+        // A key that lands on a step marks that step, and so opens its turn.
+        let is_marked = at == 0 || groups.range(line.first_seq + 1..end).any(|(_, is_open)| *is_open);
+        let is_wanted = groups.get(&line.first_seq).copied().unwrap_or(is_marked);
+        let parts = turns.iter().filter(|turn| is_wanted && turn.line.trace_id == line.trace_id);
+        let steps: Vec<_> = parts.flat_map(|turn| &turn.steps).collect();
+        let group = Some((line.first_seq, !steps.is_empty()));
+        let scale = Scale::of(line, &steps);
+        let share =
+            if steps.is_empty() { line.latency_ms as f64 / longest as f64 } else { scale.share(line.latency_ms) };
+        let mut row = heading(line, share);
+        row.lead.insert(0, Ink::Dim.of(if steps.is_empty() { "▸ " } else { "▾ " }));
+        rows.push(Row { group, ..row });
         for step in steps {
-            let mut row = step_row(step, health);
+            let share = |at: Timestamp| scale.share(at.millis_since(line.started_at));
+            let mut row = Row { group, ..step_row(step, health) };
             row.bar = Some(Bar::Span(share(step.from), share(step.to), row.lead[0].ink));
             if scale.squeeze < 1.0 && matches!(step.kind, StepKind::Wait { .. }) {
                 row.text.text.push_str(" (not to scale)");
             }
-            row.lead.insert(0, Ink::Text.of("  "));
-            match rows.last_mut() {
-                // A subagent has no event of its own here, and goes with the step that started it.
-                Some(last) if last.id >= row.id => {
-                    last.target =
-                        if matches!(row.target, Target::Session(_)) { row.target.clone() } else { last.target.clone() };
-                    last.covers.append(&mut row.covers);
-                    last.under.push(row);
-                }
-                _ => rows.push(row),
-            }
+            row.lead.insert(0, Ink::Text.of("    "));
+            add_step(&mut rows, row);
         }
     }
     rows
 }
 
+/// A subagent has no event of its own here, and goes with the step that started it.
+fn add_step(rows: &mut Vec<Row>, mut row: Row) {
+    let Some(last) = rows.last_mut().filter(|last| last.id >= row.id) else { return rows.push(row) };
+    if matches!(row.target, Target::Session(_)) {
+        last.target = row.target.clone();
+    }
+    last.covers.append(&mut row.covers);
+    last.under.push(row);
+}
+
 fn figures(row: Row, millis: Option<u64>, tokens: &str, cost: &str) -> Row {
     let took = Ink::Text.of(format!(" {:>6}", millis.map(duration).unwrap_or_default()));
-    Row { extra: None, ..row.tail([took, Ink::Dim.of(format!(" {tokens:>5} {cost:>8}"))]) }
+    Row { extra: None, ..row.tail([took, Ink::Dim.of(format!(" {tokens:>9} {cost:>8}"))]) }
 }
 
 fn heading(line: &TraceLine, share: f64) -> Row {
-    let mut row = steps::turn(line).opens(Target::Event(line.first_seq));
+    let mut row = steps::turn(line).opens(Target::Group);
     (row.text.ink, row.bar) = (Ink::Heading, Some(Bar::Span(0.0, share, Ink::Dim)));
     figures(
         row,
         Some(line.latency_ms),
-        &present::tokens(line.total_tokens),
+        &present::tokens(line.processed_tokens),
         &present::cost(line.cost_usd, line.cost_is_estimate),
     )
 }
@@ -97,13 +116,13 @@ fn step_row(step: &Step, health: &Snapshot) -> Row {
     };
     let explained = |mut row: Row, reasons: &[String]| {
         row.under
-            .extend(reasons.iter().map(|reason| Row::prose([Ink::Text.cell("", MARK_WIDTH + 2)], Ink::Dim.of(reason))));
+            .extend(reasons.iter().map(|reason| Row::prose([Ink::Text.cell("", MARK_WIDTH + 4)], Ink::Dim.of(reason))));
         row
     };
     match &step.kind {
         StepKind::Model { name, share } => {
             let (tokens, cost) =
-                (share.tokens.map(|tokens| tokens.total()), present::cost(share.cost_usd(), share.is_estimated));
+                (share.tokens.map(|tokens| tokens.processed()), present::cost(share.cost_usd(), share.is_estimated));
             figures(row(Ink::Live.of("· model"), Ink::Dim.of(name)), millis, &present::tokens(tokens), &cost)
         }
         StepKind::Call(call) => {
@@ -113,11 +132,11 @@ fn step_row(step: &Step, health: &Snapshot) -> Row {
             let child = health.subagents.iter().find(|child| child.session_id == *id).unwrap_or(health);
             let name = format!("└ {}", child.title.as_deref().unwrap_or(short_id(&child.session_id)));
             let row = row(marks::session(child), Ink::Text.of(name)).opens(Target::Session(child.session_id.clone()));
-            figures(row, millis, &present::tokens(child.budget.total_tokens), &present::session_cost(&child.budget))
+            figures(row, millis, &present::tokens(child.budget.processed_tokens), &present::session_cost(&child.budget))
         }
         StepKind::Wait { outcome, reasons } => {
             let words = outcome.as_ref().map_or("for approval".into(), |outcome| format!("for approval: {outcome}"));
-            explained(figures(row(Ink::Waiting.of("◆ wait"), Ink::Text.of(words)), millis, "", ""), reasons)
+            explained(figures(row(Ink::Waiting.of("◆ held"), Ink::Text.of(words)), millis, "", ""), reasons)
         }
         StepKind::Decision { outcome, reason } => explained(
             figures(row(Ink::Waiting.of("◆ policy"), Ink::Text.of(outcome)), None, "", ""),

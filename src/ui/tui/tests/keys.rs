@@ -24,10 +24,10 @@ fn hold(scene: &Scene, session: &str) {
 #[test]
 fn a_new_request_raises_the_count_and_leaves_the_selection() {
     let mut scene = Scene::busy();
-    scene.press("/audit\r\u{1b}").shows("1 waiting");
+    scene.press("/audit\r\u{1b}").shows("2 need you");
     hold(&scene, "docs");
     scene.cockpit.refresh().unwrap();
-    assert_eq!(scene.shows("2 waiting").cockpit.model.selected.as_deref(), Some("audit"));
+    assert_eq!(scene.shows("3 need you").cockpit.model.selected.as_deref(), Some("audit"));
     assert_eq!(changes(scene.cockpit.effects_of('a')), []);
     scene.press("n").shows("migrate is held").press("n").shows("docs is held");
 }
@@ -42,14 +42,14 @@ fn only_a_request_that_was_drawn_is_decided() {
     assert_eq!(changes(scene.resize(20, 5).cockpit.effects_of('a')), []);
     assert_eq!(update(&mut scene.resize(80, 24).cockpit.model, Message::Paste("a".into())), []);
     // A second press must not fall on the next in the queue.
-    scene.press("aa").shows("1 waiting");
+    scene.press("aa").shows("2 need you");
     assert_eq!(scene.agents.0.store.pending_requests().unwrap()[0].session_id, "migrate");
 }
 
 #[test]
 fn a_request_takes_another_limit_or_is_marked_a_false_alarm() {
     let mut scene = Scene::busy();
-    scene.press("Alots\r").shows("✗").press("\u{1b}A90k\r").lacks("1 waiting").shows("of 90");
+    scene.press("Alots\r").shows("✗").press("\u{1b}A90k\r").lacks("is held").shows("of 90");
     scene.agents.knock("flaky");
     scene.press("6nF");
     let latest = inspect::requests(&scene.agents.0, Some(1)).unwrap().remove(0).request;
@@ -75,7 +75,7 @@ fn a_session_is_paused_resumed_and_cancelled_only_once_confirmed() {
     let mut scene = Scene::busy();
     scene.agents.knock("docs");
     scene.press("/docs\rp").shows("‖ pausing").press("r").lacks("‖");
-    scene.press("x\rn").lacks("■ stop").press("xy").shows("■ stop");
+    scene.press("x\rn").lacks("■ cancel").press("xy").shows("■ cancel");
 }
 
 #[test]
@@ -109,14 +109,52 @@ fn a_call_unfolds_and_the_chat_follows_until_it_is_scrolled() {
 fn a_recurring_fault_is_decided() {
     let mut scene = Scene::busy();
     scene.agents.call("docs", 1, "Bash", json!({"command": "cargo test invoice"}), Some(Err("database is locked")));
-    scene.press("8\t\t\r").shows("Seen").press("d").shows("deferred");
+    scene.press("8\t\t\t\t\r").shows("Seen").press("d").shows("deferred");
 }
 
 #[test]
-fn what_finishes_is_marked_until_it_is_looked_at() {
+fn a_run_that_finishes_is_marked_until_it_is_opened_and_stays_seen() {
     let mut scene = Scene::busy();
-    scene.agents.say("docs", "turn_end", json!({}));
-    scene.press("s").shows("★ 1 finished").press("/docs\r").lacks("★");
+    scene.agents.say("docs", "session_state", json!({"status": "completed"}));
+    scene.press("m").shows("★ 1 finished").press("/docs\r21").lacks("★");
+    let docs = scene.agents.0.store.find_session("docs").unwrap();
+    assert!(!inspect::health(&scene.agents.0, docs.key).unwrap().is_unseen);
+}
+
+#[test]
+fn n_goes_through_those_that_need_a_person_and_one_key_dismisses_one() {
+    let mut scene = Scene::crowded();
+    scene.shows("Keep it: as today").press("n").shows("Shall I open a pull request?").lacks("Keep it");
+    scene.press("n").shows("Keep it").press("X").shows("1 needs you").press("nX").lacks("needs you");
+}
+
+#[test]
+fn a_filter_is_exact_and_a_name_is_given() {
+    let mut scene = Scene::crowded();
+    scene.press("/agent:codex project:mobile-app\r").shows("2 match").shows("Task 07").lacks("Task 04");
+    scene.press("\u{1b}/is:asks\r").shows("1 match").press("Nshipping\r").shows("called shipping");
+    assert_eq!(scene.cockpit.model.selected, Some(scene.agents.0.store.find_session("shipping").unwrap().id));
+    scene.press("\u{1b}/is:hled\r").shows("`hled` is not a state");
+}
+
+#[test]
+fn words_are_found_within_a_conversation_and_turns_fold() {
+    let mut scene = Scene::busy();
+    scene.press("3/cents\r").shows("Match 3 of 3").press(",").shows("Match 2 of 3");
+    scene
+        .press("4")
+        .shows("cargo test invoice")
+        .press("t")
+        .lacks("cargo test invoice")
+        .press("t")
+        .shows("cargo test invoice");
+}
+
+#[test]
+fn a_tool_rule_is_removed_only_once_confirmed() {
+    let mut scene = Scene::busy();
+    scene.agents.limit("migrate", "deny = ['Bash(rm *)']");
+    scene.press("7G\rn").shows("tool rule").press("\ry").shows("Removed").lacks("tool rule");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::ui::tui::bindings::BINDINGS;
 use crate::ui::tui::theme::{Ink, Theme};
 
 /// Each page with the keys that lead to it from any other.
-const PAGES: [(&str, &str); 9] = [
+const PAGES: [(&str, &str); 10] = [
     ("overview", "1"),
     ("run", "2"),
     ("chat", "3"),
@@ -20,6 +20,7 @@ const PAGES: [(&str, &str); 9] = [
     ("approvals", "6"),
     ("policy", "7"),
     ("quality", "8"),
+    ("cost", "$"),
     ("search", "9locked\r"),
 ];
 /// Each overlay with the keys that open it from any page.
@@ -30,6 +31,21 @@ const OVERLAYS: [(&str, &str); 5] =
 fn every_page_at_three_sizes() {
     let mut scene = Scene::busy();
     for (name, keys) in PAGES {
+        scene.press(keys);
+        for (columns, rows) in [(80, 24), (120, 35), (200, 60)] {
+            insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), scene.resize(columns, rows).screen());
+        }
+    }
+}
+
+#[test]
+fn twelve_agents_are_all_in_view_on_the_smallest_usual_screen() {
+    let mut scene = Scene::crowded();
+    scene.resize(80, 24).shows("2 need you").shows("10 working");
+    for number in 0..12 {
+        scene.shows(&format!("Task {number:02}"));
+    }
+    for (name, keys) in [("crowded", "1"), ("crowded_reply", "j"), ("crowded_chat", "3")] {
         scene.press(keys);
         for (columns, rows) in [(80, 24), (120, 35), (200, 60)] {
             insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), scene.resize(columns, rows).screen());
@@ -89,7 +105,7 @@ fn no_control_character_from_any_kind_of_event_is_drawn() {
     scene.agents.call(id, 9, HOSTILE, json!({HOSTILE: HOSTILE}), None);
     scene.agents.knock(id);
     scene.resize(200, 100).press("1");
-    for keys in ["1", "d", "\u{1b}x", "\u{1b}y", "2", "3m", "4", "5", "6", "7S", "\r", "\u{1b}8", "9evil\r"] {
+    for keys in ["1", "d", "\u{1b}x", "\u{1b}y", "2", "3m", "4", "5", "6", "$", "7S", "\r", "\u{1b}8", "9evil\r"] {
         for line in scene.press(keys).lines() {
             assert_eq!(escape(&line), line);
         }

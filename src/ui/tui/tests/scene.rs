@@ -20,6 +20,16 @@ use crate::ui::tui::task::Task;
 use crate::ui::tui::update::{Effect, Message, update};
 use crate::ui::tui::workers::{changes, read_tasks};
 
+const REQUESTS: [&str; 3] = [
+    "refunds are off by a cent when a coupon is used.\n\n## Steps\n1. order two items\n2. refund one\n\nFind out why, and fix it",
+    "can you look at why CI is red on `main`? I think it's the new lint",
+    "add a **dry run** flag to the backfill",
+];
+const ANSWER: &str = "## Cause\n\nThe coupon was **rounded twice**, in `share()` and again in `total()`.\n\n\
+                      ```ts\nconst cents = Math.round(price * share);\n```\n\n\
+                      | Case | Before | After |\n|-|-|-|\n| one of two | 4.99 | 5.00 |\n\n\
+                      - rounding now happens once\n- 14 tests pass\n\nAll is committed. Shall I open a pull request?";
+
 pub struct Scene {
     pub cockpit: Offscreen,
     pub agents: Agents,
@@ -44,7 +54,7 @@ impl Agents {
         self.say(
             session,
             "session",
-            json!({"agent": "bot", "cwd": format!("/work/{project}"), "context_window": 200_000}),
+            json!({"agent": "bot", "cwd": format!("/work/{project}"), "git_branch": format!("{session}-work"), "context_window": 200_000}),
         );
         self.say(session, "turn_start", json!({"text": request}));
     }
@@ -61,6 +71,21 @@ impl Agents {
             self.wait(text.len().min(9) as u64);
             self.say(session, "tool_result", json!({"tool_call_id": id, "result": text, "is_error": result.is_err()}));
         }
+    }
+
+    /// A session with a machine's id, a prompt as people write them, and a first call.
+    pub fn open(&self, number: usize, request: &str) -> String {
+        let id = format!("{:08x}-77c1-4e0b-9d55-{number:012}", 0x5f3a_91c7 + number * 0x0101_7f31);
+        let project = ["checkout-service", "mobile-app", "data-pipeline"][number % 3];
+        let branch = ["main", "feature/PAY-1482-partial-refunds", "fix/flaky-ci"][number / 2 % 3];
+        let (agent, cwd) = (["claude", "codex"][number % 2], format!("/home/ada/src/{project}"));
+        let info =
+            json!({"agent": agent, "cwd": cwd, "git_branch": branch, "interactive": true, "context_window": 200_000});
+        self.say(&id, "session", info);
+        self.say(&id, "turn_start", json!({"text": request}));
+        let file = json!({"file_path": format!("{cwd}/src/orders/refunds/calculator.ts")});
+        self.call(&id, 21_000 + 9000 * number as u64, "Read", file, Some(Ok("export function refund() {}")));
+        id
     }
 
     pub fn limit(&self, session: &str, policy: &str) {
@@ -144,6 +169,22 @@ impl Scene {
     pub fn busy() -> Self {
         let mut scene = Self::empty();
         scene.agents.play();
+        scene.cockpit.refresh().unwrap();
+        scene
+    }
+
+    /// Twelve agents: the first has replied, the second asks, and the rest work.
+    pub fn crowded() -> Self {
+        let mut scene = Self::empty();
+        let agents = &scene.agents;
+        let ids = Vec::from_iter(
+            (0..12).map(|number| agents.open(number, &format!("Task {number:02}: {}", REQUESTS[number % 3]))),
+        );
+        agents.say(&ids[0], "response", json!({"text": ANSWER}));
+        agents.say(&ids[0], "turn_end", json!({}));
+        let options = json!([{"label": "Keep it", "description": "as today"}, {"label": "Return it"}]);
+        let questions = json!({"questions": [{"question": "What of the shipping fee?", "options": options}]});
+        agents.call(&ids[1], 31_000, "AskUserQuestion", questions, None);
         scene.cockpit.refresh().unwrap();
         scene
     }

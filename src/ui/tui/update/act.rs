@@ -1,17 +1,18 @@
 //! What each command does.
 
 use super::{Effect, cursor, decide, flash, go, select, show};
+use crate::app::door::Dismiss;
+use crate::app::inspect::{Landmark, Sort};
 use crate::model::text::escape;
-use crate::ui::present::short_id;
 use crate::ui::tui::bindings::Action;
-use crate::ui::tui::model::{Model, Sort};
+use crate::ui::tui::model::{Model, PERIODS};
 use crate::ui::tui::overlay::{Overlay, Purpose};
 use crate::ui::tui::page::Page;
 use crate::ui::tui::panel::Target;
-use crate::ui::tui::task::{ReadTask, Task};
+use crate::ui::tui::task::{Change, ReadTask, Task};
 
-fn look(look: ReadTask) -> Option<Effect> {
-    Some(Effect::Run(Task::Read(look)))
+fn read(task: ReadTask) -> Option<Effect> {
+    Some(Effect::Run(Task::Read(task)))
 }
 
 /// The one after `current`, and after the last the first.
@@ -25,21 +26,35 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
     }
     let (session_id, panels) = (model.selected.clone().unwrap_or_default(), model.panels().len());
     match action {
+        Action::Resume if model.resumes_by_reopening() => {
+            return read(ReadTask::Reopen(model.root()?.session_id.clone()));
+        }
         _ if action.decides() => return decide::answer(model, action),
         _ if action.steers() || matches!(action, Action::Switch | Action::Reset) => {
             return decide::steer(model, action);
         }
         Action::Open => return open(model),
         Action::Quit => return Some(Effect::Quit),
-        Action::Pager => return look(ReadTask::Pager(model.whole()?)),
-        Action::GoToPane => return look(ReadTask::TmuxPane(session_id)),
-        Action::NextFailure | Action::PreviousFailure => {
-            let from = model.at.filter(|_| model.page.is_stream());
-            return look(ReadTask::Failure { session_id, from, is_backwards: action == Action::PreviousFailure });
-        }
+        Action::Pager => return read(ReadTask::Pager(model.whole()?)),
+        Action::GoToPane => return read(ReadTask::TmuxPane(session_id)),
+        Action::NextFailure
+        | Action::PreviousFailure
+        | Action::NextPrompt
+        | Action::PreviousPrompt
+        | Action::NextMatch
+        | Action::PreviousMatch => return jump(model, action),
         Action::CopyId => return copy(model, &model.query().request.unwrap_or(session_id)),
         Action::CopyResume => return copy(model, &model.root()?.recovery.resume_command.clone()?),
         Action::NextWaiting => next_waiting(model)?,
+        Action::Dismiss => return decide::change(Change::Dismiss(Dismiss(model.root()?.session_id.clone()))),
+        Action::Reopen => return read(ReadTask::Reopen(model.conversation()?.to_owned())),
+        Action::Rename => {
+            let root = model.root()?;
+            let purpose = Purpose::Rename { session_id: root.session_id.clone() };
+            return show(model, Some(Overlay::prompt(purpose, root.name.as_deref().unwrap_or_default())));
+        }
+        Action::Fold => fold(model)?,
+        Action::Period => model.period = (model.period + 1) % PERIODS.len(),
         Action::NextPane => (model.focus, model.scroll) = ((model.focus + 1) % panels, 0),
         Action::PreviousPane => (model.focus, model.scroll) = ((model.focus + panels - 1) % panels, 0),
         Action::Zoom => model.is_zoomed = !model.is_zoomed,
@@ -54,6 +69,9 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
             model.focus = 0;
             return show(model, Some(Overlay::prompt(Purpose::Filter, &model.filter)));
         }
+        Action::Filter if model.page == Page::Chat => {
+            return show(model, Some(Overlay::prompt(Purpose::Find, &model.find)));
+        }
         Action::Filter | Action::Go(Page::Search) => {
             go(model, Page::Search);
             return show(model, Some(Overlay::prompt(Purpose::Search, &model.search)));
@@ -66,6 +84,7 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         Action::Help => return show(model, Some(Overlay::Help)),
         Action::Back if model.is_zoomed => model.is_zoomed = false,
         Action::Back if model.page == Page::Overview => (model.filter, model.focus) = (String::new(), 0),
+        Action::Back if model.page == Page::Chat && !model.find.is_empty() => model.find.clear(),
         Action::Back => go(model, model.trail.last().copied().unwrap_or_default()),
         movement => cursor::step(model, movement)?,
     }
@@ -78,15 +97,48 @@ fn copy(model: &mut Model, text: &str) -> Option<Effect> {
     Some(Effect::Copy(escape(text).into_owned()))
 }
 
+fn jump(model: &Model, action: Action) -> Option<Effect> {
+    let landmark = match action {
+        Action::NextFailure | Action::PreviousFailure => Landmark::Failure,
+        Action::NextPrompt | Action::PreviousPrompt => Landmark::Prompt,
+        _ => Landmark::Match(model.find.clone()),
+    };
+    let is_backwards = matches!(action, Action::PreviousFailure | Action::PreviousPrompt | Action::PreviousMatch);
+    let from = if model.page.is_stream() { model.at } else { None };
+    read(ReadTask::Jump { session_id: model.selected.clone()?, landmark, from, is_backwards })
+}
+
+/// The cursor goes to the group's first row, which is there either way.
+fn fold(model: &mut Model) -> Option<()> {
+    let (id, is_open) = model.row()?.group?;
+    let first = model.panels().get(model.focus)?.rows.iter().position(|row| row.id == id)?;
+    cursor::place(model, model.focus, first);
+    model.groups.insert(id, !is_open);
+    Some(())
+}
+
+/// A request is shown where it can be decided. Anything else is read in the overview, or in the chat if that is open.
 fn next_waiting(model: &mut Model) -> Option<()> {
-    let is_on_page = matches!(model.page, Page::Overview | Page::Approvals);
-    let id = |asked: &crate::ui::tui::query::Asked| asked.view.request.request_id.clone();
-    let next =
-        after(&Vec::from_iter(model.pending().map(id)), model.request().filter(|_| is_on_page).map(id).as_ref())?;
-    if !is_on_page {
-        go(model, Page::Approvals);
+    let in_need = model.in_need();
+    let is_shown = matches!(model.page, Page::Overview | Page::Approvals) || model.request().is_none();
+    let at =
+        in_need.iter().position(|it| is_shown && model.root().is_some_and(|root| root.session_id == it.session_id));
+    let next = in_need.get(at.map_or(0, |at| (at + 1) % in_need.len()))?;
+    let request = model.pending().map(|asked| &asked.view.request).find(|it| it.session_id == next.session_id);
+    match request.map(|request| request.request_id.clone()) {
+        Some(request_id) => {
+            if model.page != Page::Overview {
+                go(model, Page::Approvals);
+            }
+            cursor::select_request(model, request_id);
+        }
+        None => {
+            if model.page != Page::Chat {
+                go(model, Page::Overview);
+            }
+            select(model, next.session_id.clone());
+        }
     }
-    cursor::select_request(model, next);
     (model.filter, model.is_zoomed, model.scroll) = (String::new(), false, 0);
     Some(())
 }
@@ -96,15 +148,15 @@ fn open(model: &mut Model) -> Option<Effect> {
     match row.target {
         Target::Nothing => {}
         Target::Session(session_id) => {
-            let has_moved = model.selected.as_ref() != Some(&session_id);
-            select(model, session_id.clone());
+            select(model, session_id);
             go(model, if model.page.is_stream() { model.page } else { Page::Run });
-            if has_moved {
-                flash(model, format!("Now showing {}.", short_id(&session_id)), false);
-            }
         }
-        Target::Event(seq) | Target::File(_, seq) => return look(ReadTask::Land { seq, page: Page::Chat }),
-        Target::Turn(seq) => return look(ReadTask::Land { seq, page: Page::Traces }),
+        Target::Group => fold(model)?,
+        Target::Rule(..) => return decide::steer(model, Action::Open),
+        Target::Event(seq) | Target::File(_, seq) | Target::Hit(_, seq) => {
+            return read(ReadTask::Land { seq, page: Page::Chat });
+        }
+        Target::Turn(seq) => return read(ReadTask::Land { seq, page: Page::Traces }),
         Target::Fold => {
             let was_unfolded = model.unfolded.iter().any(|seq| *seq == row.id || row.covers.contains(seq));
             model.unfolded.retain(|seq| *seq != row.id && !row.covers.contains(seq));

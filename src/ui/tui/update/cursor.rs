@@ -7,6 +7,7 @@ use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::{Model, Spot};
 use crate::ui::tui::page::Page;
 use crate::ui::tui::panel::Target;
+use crate::ui::tui::query::Data;
 
 /// How far a key moves, where a page is `page` long.
 pub fn distance(action: Action, page: usize) -> Option<isize> {
@@ -62,11 +63,8 @@ fn reach_end(model: &mut Model, is_past_last_event: bool) {
         model.at = None;
     }
     let has_all_asked =
-        |data: &crate::ui::tui::query::Data| data.has_older && data.sessions.len() >= model.query().sessions;
-    if (model.page, model.focus) == (Page::Overview, 0)
-        && model.filter.is_empty()
-        && model.data.as_ref().is_some_and(has_all_asked)
-    {
+        |data: &Data| data.overview.more > data.overview.old && data.overview.listed >= model.query().sessions;
+    if (model.page, model.focus) == (Page::Overview, 0) && model.data.as_ref().is_some_and(has_all_asked) {
         model.pages_read += 1;
     }
 }

@@ -3,13 +3,14 @@
 use super::{Effect, flash, go, show};
 use crate::app::door::{Approve, Cancel, MakeBranch, MakeCheckpoint, Pause, Resume};
 use crate::model::policy::Layer;
-use crate::ui::present::short_id;
+use crate::ui::present;
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Model;
 use crate::ui::tui::overlay::{Overlay, Purpose};
 use crate::ui::tui::page::Page;
 use crate::ui::tui::pages::policy::owner;
 use crate::ui::tui::panel::Choice;
+use crate::ui::tui::panel::Target;
 use crate::ui::tui::task::{Change, Task};
 
 /// The reason that the ledger and the audit trail are given.
@@ -59,7 +60,7 @@ pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
 
 pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
     let session_id = model.root().map(|root| root.session_id.clone()).unwrap_or_default();
-    let id = short_id(&session_id).to_owned();
+    let id = model.root().map(|root| present::name(&root.session_id, &root.project).to_owned()).unwrap_or_default();
     let (title, words, label, task) = match action {
         Action::Pause => return change(Change::Pause(Pause { session: session_id, reason: None })),
         Action::Checkpoint => return change(Change::Checkpoint(MakeCheckpoint { session: session_id, note: None })),
@@ -97,6 +98,11 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
                 Change::Branch(MakeBranch { session: session_id, from, prompt: None }),
             )
         }
+        Action::Open => {
+            let Target::Rule(scope, rule) = model.row()?.target.clone() else { return None };
+            let words = format!("{rule} will no longer apply to {}.", owner(&scope));
+            ("Remove this rule?".into(), words, "remove it", Change::RemoveRule(scope, rule))
+        }
         Action::Reset => {
             let words = "Its limits and tool rules are dropped, with any that an approval raised. Wider policies apply instead.";
             (
@@ -106,7 +112,7 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
                 Change::ResetPolicy(model.scope()),
             )
         }
-        _ if model.data.as_ref()?.glance.enforcing => {
+        _ if model.data.as_ref()?.overview.glance.enforcing => {
             let words = "Every held agent goes on, and none is held until you switch on again. Watching goes on.";
             ("Switch enforcement off?".into(), words.into(), "switch off", Change::SwitchOff)
         }

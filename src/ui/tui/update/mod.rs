@@ -14,7 +14,10 @@ use super::page::Page;
 use super::pages;
 use super::panel::Target;
 use super::query::{Ask, Data, Query, Sheet};
-use super::task::Task;
+use super::task::{Change, Task};
+use crate::app::control::GRACE_MS;
+use crate::app::door::{Dismiss, Launch};
+use crate::model::health::Need;
 
 const FLASH_MS: u64 = 8000;
 
@@ -29,7 +32,12 @@ pub enum Message {
         session_id: String,
         seq: i64,
         page: Option<Page>,
+        /// What it is, if it is one of several.
+        note: Option<String>,
+        unfolds: bool,
     },
+    /// An agent to run in this terminal.
+    Launch(Launch),
     Notice {
         title: String,
         words: Vec<String>,
@@ -47,6 +55,7 @@ pub enum Effect {
     Ask(Page, Option<Ask>),
     Run(Task),
     Pager(String),
+    Launch(Launch),
     Copy(String),
     Bell,
     Quit,
@@ -54,6 +63,8 @@ pub enum Effect {
 
 pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
     let (query, ask) = (model.query(), model.ask());
+    let has_new_list =
+        matches!(&message, Message::Data(data) if model.data.as_ref().is_some_and(|old| old.filter != data.filter));
     let effect = match message {
         Message::Key(key) => press(model, key),
         Message::Mouse(event) if model.overlay.is_none() => cursor::point(model, event),
@@ -68,12 +79,18 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         Message::Notice { words, .. } if model.overlay.is_some() => flash(model, words.join(" "), false),
         Message::Notice { title, words } => show(model, Some(Overlay::Notice { title, words })),
         Message::Pager(text) if model.overlay.is_none() => Some(Effect::Pager(text)),
-        Message::Land { session_id, seq, page } if model.overlay.is_none() => {
+        Message::Launch(launch) if model.overlay.is_none() => Some(Effect::Launch(launch)),
+        Message::Land { session_id, seq, page, note, unfolds } if model.overlay.is_none() => {
             select(model, session_id);
             go(model, page.unwrap_or(if model.page.is_stream() { model.page } else { Page::Chat }));
             (model.at, model.focus, model.scroll) = (Some(seq), 0, 0);
-            model.unfolded.insert(seq);
-            None
+            if unfolds {
+                model.unfolded.insert(seq);
+            }
+            if model.page == Page::Traces {
+                model.groups.insert(seq, true);
+            }
+            note.and_then(|note| flash(model, note, false))
         }
         Message::Sheet(page, answered, sheet) => {
             model.sheets.insert(page, (answered, sheet));
@@ -85,19 +102,19 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         }
         Message::Done(text) => flash(model, text, false),
         Message::Failed(text) => flash(model, text, true),
-        Message::Resized | Message::Mouse(_) | Message::Pager(_) | Message::Land { .. } => None,
+        Message::Resized | Message::Mouse(_) | Message::Pager(_) | Message::Launch(_) | Message::Land { .. } => None,
     };
-    settle(model, query.filter != model.filter);
+    settle(model, has_new_list);
     let new_query = (model.query() != query).then(|| Effect::Query(model.query()));
     let new_ask = (model.ask() != ask).then(|| Effect::Ask(model.page, model.ask()));
-    effect.into_iter().chain(new_query).chain(new_ask).collect()
+    effect.into_iter().chain(note_seen(model)).chain(new_query).chain(new_ask).collect()
 }
 
 /// Makes the page's own panels again, and puts a cursor that is nowhere on the first row.
 fn settle(model: &mut Model, has_new_filter: bool) {
     model.own_panels = pages::own_panels(model);
     let is_waiting_for_followed = model.follow.is_some() && model.selected.is_none();
-    let may_move = model.selected.is_none() || has_new_filter || !model.filter.is_empty() && model.root().is_some();
+    let may_move = model.selected.is_none() || has_new_filter;
     if model.cursor(0).is_none() {
         match model.panels().first().and_then(|panel| panel.rows.first()).map(|row| &row.target) {
             Some(Target::Session(_)) if may_move && !is_waiting_for_followed => cursor::place(model, 0, 0),
@@ -106,6 +123,16 @@ fn settle(model: &mut Model, has_new_filter: bool) {
         }
         model.own_panels = pages::own_panels(model);
     }
+}
+
+/// A finished run has been seen once one of its pages is open.
+fn note_seen(model: &mut Model) -> Option<Effect> {
+    let root = model.root().filter(|root| root.is_unseen)?;
+    let (session_id, end) = (root.session_id.clone(), root.waiting?.event_id);
+    if !model.page.shows_a_session() || model.is_read_only || model.seen.replace(end) == Some(end) {
+        return None;
+    }
+    Some(Effect::Run(Task::Change(Change::Seen(Dismiss(session_id)))))
 }
 
 fn flash(model: &mut Model, text: impl Into<String>, is_error: bool) -> Option<Effect> {
@@ -122,6 +149,7 @@ fn select(model: &mut Model, session_id: String) {
     if model.selected.as_ref() != Some(&session_id) {
         (model.selected, model.at) = (Some(session_id), None);
         model.unfolded.clear();
+        model.find.clear();
         model.cursors.retain(|(page, _), _| matches!(page, Page::Policy | Page::Quality | Page::Search));
     }
 }
@@ -132,38 +160,48 @@ fn go(model: &mut Model, page: Page) {
     }
     if page == Page::Approvals {
         let first = model.request().or(model.pending().next()).map(|asked| asked.view.request.request_id.clone());
-        first.into_iter().for_each(|request_id| cursor::select_request(model, request_id));
+        if let Some(request_id) = first {
+            cursor::select_request(model, request_id);
+        }
     }
     model.trail.push(model.page);
     model.trail.truncate(model.trail.iter().position(|it| *it == page).unwrap_or(usize::MAX));
     (model.page, model.focus, model.is_zoomed, model.scroll) = (page, 0, false, 0);
 }
 
-/// New data rings for a new request, and never moves a selection that the user can see.
+/// New data rings for a new need, and never moves a selection that the user can see.
 fn receive(model: &mut Model, data: Data) -> Option<Effect> {
     let known: Vec<_> = model.pending().map(|asked| asked.view.request.request_id.clone()).collect();
     let is_first = model.data.is_none();
-    let has_found_followed = model.follow.is_some() && model.data.as_ref().is_none_or(|old| old.followed.is_none());
-    if let Some(followed) = data.followed.clone().filter(|_| has_found_followed) {
+    let has_found_followed =
+        model.follow.is_some() && model.data.as_ref().is_none_or(|old| old.overview.followed.is_none());
+    if let Some(followed) = data.overview.followed.clone().filter(|_| has_found_followed) {
         (model.follow, model.selected) = (Some(followed.clone()), model.selected.take().or(Some(followed)));
     }
-    let was_active = |id: &String| model.sessions().iter().any(|old| old.status.is_active() && old.session_id == *id);
-    let is_at_rest = |status: crate::Status| status.has_ended() || status == crate::Status::Idle;
-    let resting = data.sessions.iter().filter(|it| is_at_rest(it.status)).map(|it| &it.session_id);
-    model.unseen = resting.filter(|id| model.unseen.contains(*id) || was_active(id)).cloned().collect();
+    let mut announced = std::collections::BTreeSet::new();
+    for health in data.overview.sessions.iter().filter(|it| it.approvals.pending_request_id.is_none()) {
+        let Some(wait) = health.waiting else { continue };
+        // One who answers at once needs no bell, and history that is being read rings none.
+        let waited = data.now.millis_since(wait.since);
+        let is_due = health.needs == Some(Need::Permission) || waited >= GRACE_MS;
+        if is_due && waited < 3 * GRACE_MS {
+            announced.insert(wait.event_id);
+        }
+    }
+    let has_new_wait = !announced.is_subset(&model.announced);
+    model.announced = announced;
     model.now = data.now;
     model.data = Some(data);
     model.flash.take_if(|flash| model.now.millis_since(flash.since) > FLASH_MS);
-    (!is_first && model.pending().any(|asked| !known.contains(&asked.view.request.request_id))).then_some(Effect::Bell)
+    let has_new_request = model.pending().any(|asked| !known.contains(&asked.view.request.request_id));
+    (!is_first && (has_new_request || has_new_wait)).then_some(Effect::Bell)
 }
 
 fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
     model.flash = None;
-    let effect = match model.overlay {
+    match model.overlay {
         _ if keymap::name(&key) == keymap::INTERRUPT => Some(Effect::Quit),
         Some(_) => typing::press(model, key),
         None => model.keys.action(&key).and_then(|action| act::act(model, action)),
-    };
-    model.selected.iter().for_each(|seen| _ = model.unseen.remove(seen));
-    effect
+    }
 }

@@ -5,7 +5,7 @@ use tui_textarea::TextArea;
 
 use super::decide::change;
 use super::{Effect, act, cursor, show};
-use crate::app::door::{Approve, Deny};
+use crate::app::door::{Approve, Deny, Rename};
 use crate::model::policy::Layer;
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::keymap;
@@ -19,6 +19,10 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
     match (model.overlay.as_mut()?, key.code) {
         (Overlay::Prompt(prompt), KeyCode::Esc) if matches!(prompt.purpose, Purpose::Filter) => {
             model.filter.clear();
+            show(model, None)
+        }
+        (Overlay::Prompt(prompt), KeyCode::Esc) if matches!(prompt.purpose, Purpose::Find) => {
+            model.find.clear();
             show(model, None)
         }
         (_, KeyCode::Esc) => show(model, None),
@@ -69,6 +73,7 @@ pub fn edit(model: &mut Model, edit: impl FnOnce(&mut TextArea<'static>) -> bool
     let text = prompt.text();
     match &mut prompt.purpose {
         Purpose::Filter => model.filter = text,
+        Purpose::Find => model.find = text,
         Purpose::Search => {
             model.search = text;
             model.cursors.remove(&(Page::Search, 0));
@@ -84,6 +89,12 @@ fn submit(model: &mut Model, prompt: Prompt) -> Option<Effect> {
     let layer = |setting| Some(Layer { values: [(setting, value?)].into(), ..Layer::default() });
     match prompt.purpose {
         Purpose::Filter | Purpose::Search => None,
+        Purpose::Find if text.trim().is_empty() => None,
+        Purpose::Find => {
+            model.at = None;
+            act::act(model, Action::PreviousMatch)
+        }
+        Purpose::Rename { session_id } => change(Change::Rename(Rename { session: session_id, name: text })),
         Purpose::Palette { cursor, request_id } => {
             model.shown.request_id = request_id;
             act::act(model, commands.get(cursor)?.action)

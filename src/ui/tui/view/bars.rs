@@ -24,20 +24,17 @@ fn width(spans: &[Span<'_>]) -> usize {
 pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let model = canvas.model;
     let mut left = vec![canvas.span(Ink::Heading, " sb ")];
-    let Some(glance) = model.data.as_ref().map(|data| &data.glance) else {
+    let Some(glance) = model.data.as_ref().map(|data| &data.overview.glance) else {
         return canvas.lines(vec![left.into()], area);
     };
     left.extend((!glance.enforcing).then(|| canvas.span(Ink::Bad, " ▲ off: nothing is held ")));
     let counts = present::counts(glance)
         .into_iter()
-        .zip([Ink::Badge, Ink::Bad, Ink::Live, Ink::Warn])
+        .zip([Ink::Badge, Ink::Bad, Ink::Live, Ink::Warn, Ink::Good])
         .filter(|((_, count, _), _)| *count > 0);
     left.extend(counts.map(|((glyph, count, word), ink)| canvas.span(ink, &format!(" {glyph} {count} {word} "))));
-    left.extend(
-        (!model.unseen.is_empty()).then(|| canvas.span(Ink::Key, &format!(" ★ {} finished ", model.unseen.len()))),
-    );
     if left.len() == 1 {
-        left.push(canvas.span(Ink::Dim, " nothing is running"));
+        left.push(canvas.span(Ink::Dim, " nothing is working"));
     }
     let modes = [
         model.is_read_only.then(|| "read-only".to_owned()),
@@ -47,8 +44,12 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
         model.follow.as_deref().map(|id| format!("following {}", fit(short_id(id), 24))),
         model.banner.map(str::to_owned),
     ];
+    let mut quotas: Vec<_> = glance.quotas.iter().collect();
+    quotas.sort_by(|a, b| b.quota.used_percent.total_cmp(&a.quota.used_percent));
+    let mut quotas = quotas.into_iter().map(|it| format!("{} {}", it.quota.agent, present::allowance(it, model.now)));
+    let figures = present::spending(glance).into_iter().chain(quotas.next());
     let mut notes: Vec<_> =
-        modes.into_iter().flatten().chain(present::spending(glance)).chain(notes.into_iter().flatten()).collect();
+        modes.into_iter().flatten().chain(figures).chain(notes.into_iter().flatten()).chain(quotas).collect();
     let right = |notes: &[String]| canvas.span(Ink::Dim, &format!(" {} ", notes.join(" · ")));
     while width(&left) + right(&notes).width() > area.width.into() && notes.pop().is_some() {}
     let line = spread(left, vec![right(&notes)], area.width.into());
@@ -57,26 +58,32 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
 
 pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let model = canvas.model;
+    let open = if model.page == Page::Cost { Page::Traces } else { model.page };
     let tab = |page: Page, gap: &str, is_named: bool| {
-        let (key, is_open) = (model.keys.keys(Action::Go(page)).first().map_or("", String::as_str), page == model.page);
+        let (key, is_open) = (model.keys.keys(Action::Go(page)).first().map_or("", String::as_str), page == open);
         let name = if is_named || is_open { format!(" {page:?}") } else { String::new() };
         let mut spans = vec![canvas.span(Ink::Key, key), canvas.span(if is_open { Ink::Key } else { Ink::Dim }, &name)];
-        spans.iter_mut().filter(|_| is_open).for_each(|span| span.style = span.style.reversed());
+        if is_open {
+            for span in &mut spans {
+                span.style = span.style.reversed();
+            }
+        }
         spans.insert(0, Span::raw(gap.to_owned()));
         spans
     };
     let styles = [("  ", true), (" ", true), (" ", false)].map(|(gap, is_named)| {
-        Page::ALL.map(|page| tab(page, if page == Page::Overview { " " } else { gap }, is_named))
+        Vec::from_iter(
+            Page::TABS.iter().map(|page| tab(*page, if *page == Page::Overview { " " } else { gap }, is_named)),
+        )
     });
     let Some(tabs) = styles.into_iter().find(|tabs| width(&tabs.concat()) <= area.width.into()) else { return };
     let mut x = area.x;
-    for (page, spans) in Page::ALL.into_iter().zip(&tabs) {
+    for (page, spans) in Page::TABS.iter().copied().zip(&tabs) {
         canvas.shown.spots.push((Rect { x, width: width(spans) as u16, ..area }, Spot::Tab(page)));
         x += width(spans) as u16;
     }
     let session = model.session().filter(|_| !matches!(model.page, Page::Overview | Page::Quality | Page::Search));
-    let title =
-        session.map(|it| format!("{}: {} ", short_id(&it.session_id), it.title.as_deref().unwrap_or(&it.label)));
+    let title = session.map(|it| present::task(&it.session_id, it.title.as_deref()) + " ");
     let room = usize::from(area.right() - x).saturating_sub(3);
     let title = title.filter(|_| room >= 16).map(|title| clip(canvas.span(Ink::Dim, &title).into(), room).spans);
     canvas.lines(vec![spread(tabs.concat(), title.unwrap_or_default(), area.width.into())], area);
@@ -97,7 +104,11 @@ fn label(model: &Model, binding: &Binding) -> &'static str {
         (Action::Open, Some(Target::Setting(..))) => "edit",
         (Action::Open, Some(Target::Choice(_))) => "decide",
         (Action::Open, Some(Target::Fold)) => "unfold",
+        (Action::Open, Some(Target::Group)) => "fold",
+        (Action::Open, Some(Target::Rule(..))) => "remove",
         (Action::Filter, _) if model.page == Page::Overview => "filter",
+        (Action::Filter, _) if model.page == Page::Chat => "find",
+        (Action::Resume, _) if model.resumes_by_reopening() => "reopen",
         _ => binding.label,
     }
 }
@@ -110,7 +121,7 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let hints = |pairs: &[(&str, &str)]| Line::from_iter(pairs.iter().flat_map(|(key, label)| hint(key, label)));
     let line = match &model.overlay {
         Some(Overlay::Prompt(prompt)) => match prompt.purpose {
-            Purpose::Filter | Purpose::Search => {
+            Purpose::Filter | Purpose::Search | Purpose::Find => {
                 let keys = hints(&[
                     ("Enter", "done"),
                     ("Esc", if matches!(prompt.purpose, Purpose::Filter) { "clear" } else { "close" }),
@@ -124,7 +135,7 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
             Purpose::Palette { .. } => hints(&[("Enter", "run"), ("Up Down", "choose"), ("Esc", "close")]),
             Purpose::Deny { .. } => hints(&[("Enter", "deny"), ("Esc", "go back")]),
             Purpose::Limit { .. } => hints(&[("Enter", "approve"), ("Esc", "go back")]),
-            Purpose::Setting { .. } => hints(&[("Enter", "save"), ("Esc", "go back")]),
+            Purpose::Setting { .. } | Purpose::Rename { .. } => hints(&[("Enter", "save"), ("Esc", "go back")]),
         },
         Some(Overlay::Choice(_)) => hints(&[("Esc", "go back")]),
         Some(_) => hints(&[
@@ -132,7 +143,14 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
             ("Esc", "close"),
         ]),
         None => {
-            let is_usable = |it: &&Binding| it.pages.contains(&model.page) && model.unavailable(it.action).is_none();
+            let is_usable = |it: &&Binding| {
+                let is_said_twice = match it.action {
+                    Action::Reopen => model.page == Page::Run && model.resumes_by_reopening(),
+                    Action::Fold => model.row().is_some_and(|row| row.target == Target::Group),
+                    _ => false,
+                };
+                it.pages.contains(&model.page) && model.unavailable(it.action).is_none() && !is_said_twice
+            };
             let (always, others): (Vec<_>, Vec<_>) = BINDINGS
                 .iter()
                 .filter(is_usable)

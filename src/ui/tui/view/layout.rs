@@ -1,5 +1,7 @@
 //! Where each of a page's panels goes.
 
+use std::ops::Range;
+
 use ratatui::layout::Constraint::{Fill, Length, Percentage};
 use ratatui::layout::{Layout, Rect};
 
@@ -8,14 +10,20 @@ use crate::ui::tui::model::Model;
 use crate::ui::tui::page::Page;
 
 const BORDERS: u16 = 2;
-/// The rows that the overview's other panes keep when a long request wants the room.
-const LEAST_OVERVIEW_ROWS: u16 = 8;
+/// The sessions keep this many rows when a long request wants the room.
+const LEAST_LIST_ROWS: u16 = 7;
+/// Twelve sessions under their headings, in their box.
+const USUAL_LIST_ROWS: u16 = 15;
+/// The health, calls and traces need the first to be of use, and are content with the second.
+const DETAIL_ROWS: (u16, u16) = (4, 13);
+/// The lines of a request that only repeat the footer.
+const ANSWER_ROWS: u16 = 2;
 /// From this width a board has two columns, and from the next three.
 const COLUMN_WIDTHS: [u16; 2] = [76, 170];
 
 /// Many small panels, each under a rule instead of in a box.
 pub fn is_board(model: &Model) -> bool {
-    matches!(model.page, Page::Run | Page::Quality) && !model.is_zoomed && model.panels().len() > 1
+    matches!(model.page, Page::Run | Page::Quality | Page::Cost) && !model.is_zoomed && model.panels().len() > 1
 }
 
 pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
@@ -26,9 +34,9 @@ pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
         _ if count == 0 => Vec::new(),
         _ if count == 1 || model.is_zoomed => return vec![(model.focus.min(count - 1), body)],
         Page::Overview => return overview(canvas, body),
-        Page::Run | Page::Quality => return board(canvas, body),
+        Page::Run | Page::Quality | Page::Cost => return board(canvas, body),
         Page::Approvals => {
-            let list = boxed(0).min((body.height / 4).max(3));
+            let list = boxed(0).min((body.height / 3).max(4));
             let request = boxed(1).min(body.height - list);
             let steps = body.height - list - request;
             let steps = if model.focus == 2 {
@@ -54,75 +62,120 @@ fn lines_wanted(canvas: &Canvas<'_, '_>, index: usize, width: u16, most: u16) ->
     if panel.rows.is_empty() {
         return canvas.prose(crate::ui::tui::theme::Ink::Dim, &panel.hint, columns).len().min(most.into()) as u16;
     }
+    if !panel.columns.is_empty() {
+        return (1 + panel.rows.len()).min(most.into()) as u16;
+    }
     let cursor = model.cursor(index).filter(|_| is_board(model) && model.focus == index);
     let lines = |(at, row)| row::lines(row, columns.saturating_sub(GUTTERS), Some(at) == cursor, canvas.theme);
     panel.rows.iter().enumerate().flat_map(lines).take(most.into()).count() as u16
 }
 
-/// The approvals pane grows to show a whole request, and the calls and traces give way first.
+/// The sessions on top, and under them the other panes in the room that they have something for.
 fn overview(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
     let model = canvas.model;
-    let most = match model.request() {
-        Some(_) => body.height.saturating_sub(LEAST_OVERVIEW_ROWS + BORDERS).max(4),
-        None => (body.height / 8).max(1),
+    let wanted = |panel| lines_wanted(canvas, panel, body.width - BORDERS, body.height) + BORDERS;
+    let (whole_list, fifth) = (wanted(0), &model.panels()[4]);
+    let mut list = whole_list.min(USUAL_LIST_ROWS.max(body.height / 2)).min(body.height - 1);
+    let spare = body.height - list;
+    let approvals = if fifth.request_id.is_some() {
+        let essential = wanted(4).saturating_sub(ANSWER_ROWS);
+        wanted(4).min(spare.max(essential)).min(body.height - list.min(LEAST_LIST_ROWS).min(body.height - 4))
+    } else if model.focus == 4 {
+        wanted(4).min(body.height * 2 / 3)
+    } else {
+        let room = if fifth.is_text {
+            spare.saturating_sub(8).max(spare / 2)
+        } else {
+            spare.saturating_sub(DETAIL_ROWS.1).min(8)
+        };
+        if fifth.rows.is_empty() || room < 4 { 1 } else { wanted(4).min(room) }
     };
-    let [rest, approvals] =
-        Layout::vertical([Fill(1), Length(lines_wanted(canvas, 4, body.width - BORDERS, most) + BORDERS)]).areas(body);
-    let lower_rows = if rest.height >= 13 { (rest.height / 3).min(rest.height - 10) } else { 0 };
-    let [upper, lower] = Layout::vertical([Fill(1), Length(lower_rows)]).areas(rest);
-    let halves = |area| Layout::horizontal([Percentage(55), Fill(1)]).areas::<2>(area);
-    let pairs = match lower_rows {
-        // With room to spare, the sessions have a whole side.
-        _ if rest.height >= 26 => {
-            let [sessions, side] = halves(rest);
-            let health = (rest.height * 2 / 5).clamp(14, 20);
-            let stacked = Layout::vertical([Length(health), Fill(2), Fill(1)]).areas::<3>(side);
-            return [sessions].into_iter().chain(stacked).chain([approvals]).enumerate().collect();
-        }
-        0 if matches!(model.focus, 2 | 3) => vec![([2, 3], upper)],
-        0 => vec![([0, 1], upper)],
-        _ => vec![([0, 1], upper), ([2, 3], lower)],
+    let rest = body.height - approvals;
+    list = list.max(whole_list.min(rest.saturating_sub(DETAIL_ROWS.1))).min(rest);
+    let details = match rest - list {
+        rows if (1..=3).contains(&model.focus) => rows.max(rest / 2),
+        rows if rows < DETAIL_ROWS.0 => 0,
+        rows => rows,
     };
-    pairs.into_iter().flat_map(|(panels, area)| panels.into_iter().zip(halves(area))).chain([(4, approvals)]).collect()
+    let [list, details, approvals] = Layout::vertical([Fill(1), Length(details), Length(approvals)]).areas(body);
+    let [health, calls, traces] = if details.width >= 150 || details.height < 10 {
+        Layout::horizontal([Fill(4), Fill(4), Fill(3)]).areas(details)
+    } else {
+        let [health, side] = Layout::horizontal([Percentage(48), Fill(1)]).areas(details);
+        let traces = wanted(3).clamp(3, side.height / 2);
+        let [calls, traces] = Layout::vertical([Fill(1), Length(traces)]).areas(side);
+        [health, calls, traces]
+    };
+    [list, health, calls, traces, approvals].into_iter().enumerate().collect()
 }
 
-/// Columns of panels in their order. In each, lines go one at a time to whichever has the fewest.
+/// The first panel across the top, and the others in columns under it.
 fn board(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
     let (model, count) = (canvas.model, canvas.model.panels().len());
-    let columns = 1 + COLUMN_WIDTHS.iter().filter(|width| body.width >= **width).count();
-    let starts: &[usize] = match (model.page, columns) {
-        (_, 1) => &[0],
-        (Page::Run, 2) => &[0, 6],
-        (Page::Run, _) => &[0, 3, 6],
-        (_, 2) => &[0, 2],
-        _ => &[0, 2, 4],
+    let most_columns = 1 + COLUMN_WIDTHS.iter().filter(|width| body.width >= **width).count();
+    let starts: &[usize] = match (model.page, most_columns) {
+        (_, 1) => &[1],
+        (Page::Run, 2) => &[1, 6],
+        (Page::Run, _) => &[1, 3, 7],
+        (Page::Quality, 3) if count > 4 => &[1, 2, 4],
+        (Page::Quality, _) if count > 4 => &[1, 4],
+        _ => &[1, 2],
     };
+    let areas = Layout::horizontal(vec![Fill(1); starts.len()]).spacing(1).split(body);
     let ends = starts[1..].iter().copied().chain([count]);
-    let areas = Layout::horizontal(vec![Fill(1); columns]).spacing(1).split(body);
-    let mut placed = Vec::new();
-    for ((start, end), area) in starts.iter().zip(ends).zip(areas.iter()) {
-        // Where not all fit, those up to the focused one do.
-        let fitting = usize::from(area.height / 2);
-        let first = if (*start..end).contains(&model.focus) {
-            (model.focus + 1).saturating_sub(fitting).max(*start)
-        } else {
-            *start
-        };
-        let panels = first..end.min(first + fitting);
-        let wanted: Vec<_> =
-            panels.clone().map(|panel| 1 + lines_wanted(canvas, panel, area.width, area.height)).collect();
-        let mut heights = vec![2; wanted.len()];
-        let has_room = |heights: &[u16]| heights.iter().sum::<u16>() < area.height;
-        let is_favoured = |at: usize| first + at == model.focus || (model.page, first + at) == (Page::Run, 7);
-        while has_room(&heights)
-            && let Some(at) = (0..heights.len())
-                .filter(|at| heights[*at] < wanted[*at])
-                .min_by_key(|at| heights[*at] * if is_favoured(*at) { 1 } else { 3 })
-        {
-            heights[at] += 1;
-        }
-        let gap = u16::from(heights.iter().map(|height| height + 1).sum::<u16>() <= area.height);
-        placed.extend(panels.zip(Layout::vertical(heights.into_iter().map(Length)).spacing(gap).split(*area).to_vec()));
+    let columns: Vec<_> = starts.iter().zip(ends).map(|(start, end)| *start..end).zip(areas.iter().copied()).collect();
+    let top = if model.panels()[0].chart.is_empty() {
+        (1 + lines_wanted(canvas, 0, body.width, body.height / 2 - 1)).min(body.height / 2)
+    } else {
+        // A chart takes what the columns leave.
+        let height =
+            |(panels, area): &(Range<usize>, Rect)| panels.clone().map(|it| 1 + ruled(canvas, it, *area)).sum();
+        let tallest: u16 = columns.iter().map(height).max().unwrap_or(0);
+        body.height.saturating_sub(tallest).max(body.height * 2 / 5)
+    };
+    let mut placed = vec![(0, Rect { height: top, ..body })];
+    let top = top + u16::from(body.height >= 30);
+    for (panels, area) in columns {
+        placed.extend(column(
+            canvas,
+            panels,
+            Rect { y: area.y + top, height: area.height.saturating_sub(top), ..area },
+        ));
     }
     placed
+}
+
+/// The height that a panel wants under its rule. One that is empty has the rule alone.
+fn ruled(canvas: &Canvas<'_, '_>, panel: usize, area: Rect) -> u16 {
+    if canvas.model.panels()[panel].rows.is_empty() {
+        1
+    } else {
+        1 + lines_wanted(canvas, panel, area.width, area.height)
+    }
+}
+
+/// Lines go one at a time to whichever panel has the fewest.
+fn column(canvas: &Canvas<'_, '_>, panels: Range<usize>, area: Rect) -> Vec<(usize, Rect)> {
+    let (model, fitting) = (canvas.model, usize::from(area.height));
+    // Where not all fit, those up to the focused one do.
+    let first = if panels.contains(&model.focus) {
+        (model.focus + 2).saturating_sub(fitting).max(panels.start)
+    } else {
+        panels.start
+    };
+    let panels = first..panels.end.min(first + fitting.saturating_sub(1));
+    let wanted: Vec<_> = panels.clone().map(|panel| ruled(canvas, panel, area)).collect();
+    let mut heights = vec![1; wanted.len()];
+    let is_favoured = |at: usize| first + at == model.focus || (model.page, first + at) == (Page::Run, 8);
+    let turn = |at: usize, height: u16| {
+        (height > 1 || first + at != model.focus, (height - 1) * if is_favoured(at) { 1 } else { 3 })
+    };
+    while heights.iter().sum::<u16>() < area.height
+        && let Some(at) =
+            (0..heights.len()).filter(|at| heights[*at] < wanted[*at]).min_by_key(|at| turn(*at, heights[*at]))
+    {
+        heights[at] += 1;
+    }
+    let gap = u16::from(heights.iter().map(|height| height + 1).sum::<u16>() <= area.height + 1);
+    panels.zip(Layout::vertical(heights.into_iter().map(Length)).spacing(gap).split(area).to_vec()).collect()
 }

@@ -2,10 +2,12 @@
 
 mod ascii;
 mod bars;
+mod chart;
 mod layout;
 mod overlays;
 mod pane;
 mod row;
+mod table;
 mod text;
 
 use ratatui::Frame;
@@ -64,7 +66,9 @@ impl Canvas<'_, '_> {
     }
 
     fn lines(&mut self, lines: Vec<Line<'static>>, area: Rect) {
-        lines.into_iter().zip(area.rows()).for_each(|(line, row)| self.frame.render_widget(line, row));
+        for (line, row) in lines.into_iter().zip(area.rows()) {
+            self.frame.render_widget(line, row);
+        }
     }
 
     /// Paragraphs, each after a margin.

@@ -15,7 +15,8 @@ use crate::ui::tui::theme::Ink;
 const WIDEST: u16 = 80;
 const PALETTE_ROWS: usize = 10;
 const LEGEND: &str = "A score is 100 less each flag's points. ~ marks an estimate, > a sum that leaves out a model with no \
-    price, ? an unknown, and ★ a session that finished since you last looked at it.\n\
+    price, ? an unknown, and ★ a run that finished and that you have not opened.\n\
+    A filter takes words, and is:held, agent:codex, project:shop, branch:main, since:7d or until:2026-05-12.\n\
     sb can hold a session through its hooks, under sb run, or when it calls sb gate. Others are only watched.";
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
@@ -40,7 +41,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
             scrolled(canvas, &choice.title, [lines, vec![Line::default()], answers].concat(), body);
         }
         Overlay::Prompt(prompt) => match &prompt.purpose {
-            Purpose::Filter | Purpose::Search => {}
+            Purpose::Filter | Purpose::Search | Purpose::Find => {}
+            Purpose::Rename { .. } => {
+                let about =
+                    paragraphs(&["The name works wherever the session's id does. An empty one takes it away.".into()]);
+                form(canvas, "Rename", about, ("Name:", prompt), Vec::new(), body)
+            }
             Purpose::Palette { cursor, .. } => {
                 form(canvas, "Commands", Vec::new(), (":", prompt), palette(canvas, prompt, *cursor, columns), body)
             }

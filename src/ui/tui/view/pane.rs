@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Borders};
 
-use super::{Canvas, GUTTERS, layout, row};
+use super::table::Table;
+use super::{Canvas, GUTTERS, chart, layout, row};
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Spot;
 use crate::ui::tui::page::Page;
@@ -15,7 +16,7 @@ use crate::ui::tui::theme::Ink;
 pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
     let (model, theme) = (canvas.model, canvas.theme);
     let (panel, is_focused) = (&model.panels()[index], model.focus == index);
-    let is_boxed = !layout::is_board(model);
+    let is_boxed = !layout::is_board(model) && area.height > 1;
     let ink = if panel.request_id.is_some() {
         Ink::Waiting
     } else if is_focused {
@@ -29,17 +30,29 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
         .border_style(theme[ink]);
     let inner = block.inner(area);
     canvas.frame.render_widget(block, area);
-    if inner.is_empty() {
+    if area.is_empty() {
         return;
+    }
+    if inner.is_empty() {
+        // One line says that it is there, and what it has.
+        let note = if panel.rows.is_empty() { &panel.hint } else { &panel.note };
+        let title =
+            vec![canvas.span(Ink::Heading, &format!(" {} ", panel.title)), canvas.span(Ink::Dim, &format!("{note} "))];
+        return canvas.label(title, false, Rect { height: 1, ..area });
     }
     canvas.shown.spots.push((area, Spot::Panel(index)));
     canvas.shown.request_id = canvas.shown.request_id.take().or(panel.request_id.clone());
     let hidden = if panel.rows.is_empty() {
         canvas.lines(canvas.prose(Ink::Dim, &panel.hint, inner.width.into()), inner);
         None
+    } else if !panel.chart.is_empty() && !model.is_zoomed {
+        chart::draw(canvas, &panel.chart, inner.inner(Margin::new(1, 0)));
+        None
     } else {
         rows(canvas, index, inner)
     };
+    let footnote = if panel.footnote.is_empty() { None } else { Some(format!(" {} ", panel.footnote)) };
+    let hidden = [hidden, footnote].into_iter().flatten().reduce(|more, footnote| format!("{more}·{footnote}"));
     let note = (!panel.note.is_empty()).then(|| canvas.span(Ink::Dim, &format!("{} ", panel.note)));
     let title = [canvas.span(Ink::Heading, &format!(" {} ", panel.title))].into_iter().chain(note).collect();
     canvas.label(title, false, Rect { y: area.y, height: 1, ..inner });
@@ -54,18 +67,29 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
 }
 
 /// Returns a few words about what is below the screen.
-fn rows(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) -> Option<String> {
-    let (model, theme, height) = (canvas.model, canvas.theme, usize::from(area.height));
+fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<String> {
+    let (model, theme, room) = (canvas.model, canvas.theme, usize::from(area.width).saturating_sub(GUTTERS));
     let (panel, cursor, is_focused) = (&model.panels()[index], model.cursor(index), model.focus == index);
+    let table = (!panel.columns.is_empty()).then(|| Table::fit(panel, room));
+    let header = panel.header.as_ref().and_then(|header| row::lines(header, room, false, theme).pop());
+    if let Some(headings) = table.as_ref().map(|table| table.headings(theme)).or(header).filter(|_| area.height > 1) {
+        canvas.lines(vec![headings], Rect { height: 1, ..area.inner(Margin::new(1, 0)) });
+        (area.y, area.height) = (area.y + 1, area.height - 1);
+    }
+    let height = usize::from(area.height);
     let is_stream = model.page.is_stream() && index == 0;
     let is_following = is_stream && model.at.is_none();
     let lines_of = |at: usize| {
-        let expands =
-            matches!(model.page, Page::Run | Page::Quality) && is_focused && (Some(at) == cursor || model.is_zoomed);
-        let lines = row::lines(&panel.rows[at], usize::from(area.width).saturating_sub(GUTTERS), expands, theme);
+        let expands = matches!(model.page, Page::Run | Page::Quality | Page::Cost)
+            && is_focused
+            && (Some(at) == cursor || model.is_zoomed);
+        let lines = match &table {
+            Some(table) => vec![table.line(&panel.rows[at].cells, theme)],
+            None => row::lines(&panel.rows[at], room, expands, theme),
+        };
         lines.into_iter().enumerate().map(move |(number, line)| (at, number, line))
     };
-    let middle = cursor.unwrap_or(0);
+    let middle = if panel.shows_end && !is_focused { panel.rows.len() - 1 } else { cursor.unwrap_or(0) };
     let mut lines: VecDeque<_> = lines_of(middle).collect();
     let overflow = lines.len().saturating_sub(height);
     let scroll = if is_following {
@@ -88,7 +112,9 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) -> Option<String>
     );
     let spare = height.saturating_sub(above.len() + lines.len());
     above.extend(earlier.flat_map(|row| row.into_iter().rev()).take(spare));
-    above.into_iter().for_each(|line| lines.push_front(line));
+    for line in above {
+        lines.push_front(line);
+    }
     let first_hidden = lines.get(height).map(|(at, ..)| *at);
     lines.truncate(height);
     if is_focused {

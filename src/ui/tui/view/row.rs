@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::text::{cell, span, spread, wrapped};
+use super::text::{cell, span, spread, wrapped_spans};
 use crate::ui::tui::panel::{Bar, Piece, Row};
 use crate::ui::tui::theme::{Ink, Theme};
 
@@ -20,7 +20,8 @@ pub fn lines(row: &Row, columns: usize, expands: bool, theme: &Theme) -> Vec<Lin
     let mut lead: Vec<_> = row.lead.iter().map(styled).collect();
     let mut tail: Vec<_> = row.extra.iter().filter(|_| columns >= WIDE).chain(&row.tail).map(styled).collect();
     let mut own = if row.bar.is_none() && (row.wraps || expands && !row.text.text.is_empty()) {
-        let mut lines = wrapped(lead, &row.text.text, columns.saturating_sub(width(&tail)), theme[row.text.ink]);
+        let text: Vec<_> = [&row.text].into_iter().chain(&row.rest).map(styled).collect();
+        let mut lines = wrapped_spans(lead, &text, columns.saturating_sub(width(&tail)));
         lines[0] = spread(std::mem::take(&mut lines[0].spans), tail, columns);
         lines
     } else {
@@ -30,7 +31,7 @@ pub fn lines(row: &Row, columns: usize, expands: bool, theme: &Theme) -> Vec<Lin
             let drawn = draw_bar(bar, if is_alone { room.saturating_sub(width(&lead)) } else { room * 2 / 5 }, theme);
             tail.splice(..0, (!is_alone).then(|| Span::raw(" ")).into_iter().chain(drawn));
         }
-        lead.push(styled(&row.text));
+        lead.extend([&row.text].into_iter().chain(&row.rest).map(styled));
         vec![spread(lead, tail, columns)]
     };
     own.extend(row.under.iter().flat_map(|row| lines(row, columns, false, theme)));

@@ -43,17 +43,31 @@ pub fn spread(left: Vec<Span<'static>>, right: Vec<Span<'static>>, columns: usiz
 
 /// `text` over as many lines as it needs, the first after `lead` and the rest under it.
 pub fn wrapped(lead: Vec<Span<'static>>, text: &str, columns: usize, style: Style) -> Vec<Line<'static>> {
+    wrapped_spans(lead, &[span(text, style)], columns)
+}
+
+/// The same for text in several styles, which is escaped already.
+pub fn wrapped_spans(lead: Vec<Span<'static>>, spans: &[Span<'static>], columns: usize) -> Vec<Line<'static>> {
     let width = lead.iter().map(Span::width).sum();
-    let escaped = escape(text);
     // A lead that leaves no room for words has a line to itself.
-    let (own_line, lead, width) = match columns.saturating_sub(width) {
-        ..LEAST_ROOM if width > 2 => (Some(clip(Line::from(lead), columns)), vec![Span::raw("  ")], 2),
-        _ => (None, lead, width),
+    let (mut lines, mut lead, width) = match columns.saturating_sub(width) {
+        ..LEAST_ROOM if width > 2 => (vec![clip(Line::from(lead), columns)], vec![Span::raw("  ")], 2),
+        _ => (Vec::new(), lead, width),
     };
-    let leads = std::iter::once(lead).chain(std::iter::repeat(vec![Span::raw(" ".repeat(width))]));
-    let line = |(part, lead): (&str, Vec<_>)| lead.into_iter().chain([Span::styled(part.to_owned(), style)]).collect();
-    own_line
-        .into_iter()
-        .chain(wrap(&escaped, columns.saturating_sub(width).max(2)).into_iter().zip(leads).map(line))
-        .collect()
+    let text: String = spans.iter().map(|span| &*span.content).collect();
+    let mut spans = spans.iter().map(|span| (span.content.len(), span.style));
+    let (mut left, mut style) = (0, Style::new());
+    for mut part in wrap(&text, columns.saturating_sub(width).max(2)) {
+        let mut line = Line::from(std::mem::replace(&mut lead, vec![Span::raw(" ".repeat(width))]));
+        while !part.is_empty() {
+            if left == 0 {
+                (left, style) = spans.next().unwrap_or((part.len(), style));
+            }
+            let (own, rest) = part.split_at(left.min(part.len()));
+            line.push_span(Span::styled(own.to_owned(), style));
+            (left, part) = (left - own.len(), rest);
+        }
+        lines.push(line);
+    }
+    lines
 }

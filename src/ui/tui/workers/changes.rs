@@ -1,6 +1,6 @@
 //! Sends a command, and puts its answer into words.
 
-use crate::app::door::{Door, SetPolicy, SwitchOff, SwitchOn};
+use crate::app::door::{Door, RemoveRules, SetPolicy, SwitchOff, SwitchOn};
 use crate::error::Result;
 use crate::model::policy::Layer;
 use crate::ui::present;
@@ -22,6 +22,15 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
         Change::Branch(command) => {
             return Ok(Message::Notice { title: "Branched".into(), words: present::branched(&door.run(command)?) });
         }
+        Change::Rename(command) => match door.run(command)?.name {
+            Some(name) => format!("It is now called {name}."),
+            None => "It has no name now.".into(),
+        },
+        Change::Dismiss(command) => {
+            let health = door.run(command)?;
+            format!("Dismissed {}.", present::name(&health.session_id, &health.project))
+        }
+        Change::Seen(command) => return door.run(command).map(|_| Message::Resized),
         Change::SwitchOff => {
             door.run(SwitchOff { reason: None })?;
             "Enforcement is off.".into()
@@ -38,6 +47,11 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
         Change::ResetPolicy(scope) => {
             door.run(SetPolicy { owner: scope.clone().into(), layer: Layer::default(), resets: true })?;
             format!("Reset the policy for {}.", owner(&scope))
+        }
+        Change::RemoveRule(scope, rule) => {
+            let done = format!("Removed {rule} for {}.", owner(&scope));
+            door.run(RemoveRules { owner: scope.into(), rules: vec![rule] })?;
+            done
         }
         Change::DecideFault(command) => {
             let decision = door.run(command)?.body;

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::query_worker::{REFRESH, Reader, Reply};
-use crate::app::door::{Door, GetLatestSteps, GetOverview, GetVersion, ListRequests, Overview, RequestStatus};
-use crate::app::inspect::RequestView;
+use crate::app::door::{Door, GetLatestSteps, GetOverview, GetVersion, ListRequests, RequestStatus};
+use crate::app::inspect::{Filter, RequestView};
 use crate::error::Result;
 use crate::ui::tui::model::find_member;
-use crate::ui::tui::pages::{request, steps};
+use crate::ui::tui::pages::{markdown, request, steps};
 use crate::ui::tui::query::{Asked, Data, Query};
+use crate::ui::tui::theme::Ink;
 use crate::ui::tui::update::Message;
 
 const LISTED_STEPS: usize = 40;
@@ -46,31 +47,41 @@ impl Reader for Fleet {
 }
 
 pub fn fetch(door: &Door, query: &Query) -> Result<Data> {
-    let Overview { glance, sessions, has_older, followed } = door.ask(GetOverview {
+    let filter = Filter::read(&query.filter, door.now());
+    let filter_fault = filter.as_ref().err().map(ToString::to_string);
+    let mut overview = door.ask(GetOverview {
+        filter: filter.unwrap_or_default(),
+        sort: query.sort,
         limit: query.sessions,
+        lists_old: query.lists_old,
         selected: query.selected.clone(),
         follow: query.follow.clone(),
-        filter: query.filter.clone(),
     })?;
+    if filter_fault.is_some() {
+        (overview.listed, overview.more, overview.old) = (0, 0, 0);
+    }
     let asked = |mut view: RequestView| {
         let is_shown =
             view.request.status == RequestStatus::Pending || query.request.as_ref() == Some(&view.request.request_id);
+        let call_line = view.call_line();
         let arguments = view.request.question.tool_call.as_mut().map(|call| call.arguments.take());
         let input = match arguments {
             Some(arguments) if is_shown => request::input_rows(&arguments),
             _ => Vec::new(),
         };
-        Asked { view, input }
+        Asked { view, input, call_line }
     };
     let requests = door.ask(ListRequests { most_ended: Some(query.ledger) })?.into_iter().map(asked).collect();
-    let mut data = Data { now: door.now(), glance, sessions, has_older, followed, requests, ..Data::default() };
+    let mut data =
+        Data { now: door.now(), overview, filter: query.filter.clone(), filter_fault, requests, ..Data::default() };
     if query.wants_steps
         && let Some(id) = &query.selected
-        && let Some(health) = data.sessions.iter().find_map(|root| find_member(root, id))
+        && let Some(health) = data.overview.sessions.iter().find_map(|root| find_member(root, id))
     {
         let latest = door.ask(GetLatestSteps { session: id.clone(), status: health.status, most: LISTED_STEPS })?;
         data.calls = latest.calls.iter().rev().map(|call| steps::call(call, health)).collect();
         data.turns = latest.turns.iter().map(steps::turn).collect();
+        data.said = latest.words.as_deref().map(|words| markdown::rows(words, Ink::Text)).unwrap_or_default();
         data.detailed = Some(id.clone());
     }
     Ok(data)

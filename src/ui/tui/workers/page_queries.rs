@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::query_worker::{REFRESH, Reader, Reply, busy_rest};
 use crate::app::door::*;
-use crate::app::inspect::{Grouping, UsageQuery};
+use crate::app::inspect::{self, GetUsage, Grouping, UsageQuery};
 use crate::app::quality::runs::Filter;
 use crate::app::quality::simulate::{Selection, Totals};
 use crate::app::quality::{Candidate, improve};
@@ -12,19 +12,20 @@ use crate::config::Calendar;
 use crate::error::{Error, Result};
 use crate::model::health::Snapshot;
 use crate::model::policy::{Layer, Setting, Value};
-use crate::ui::present::short_id;
+use crate::ui::present;
 use crate::ui::tui::page::Page;
 use crate::ui::tui::pages::chat::Chat;
-use crate::ui::tui::pages::quality::{DAYS, Quality};
-use crate::ui::tui::pages::{policy, run, search, timeline, waterfall};
+use crate::ui::tui::pages::quality::Quality;
+use crate::ui::tui::pages::{cost, policy, run, search, timeline, waterfall};
 use crate::ui::tui::panel::{Panel, Row};
-use crate::ui::tui::query::{Ask, Sheet};
+use crate::ui::tui::query::{Ask, Groups, Sheet};
 use crate::ui::tui::update::Message;
 
 /// Time alone has a slow answer given again only after this many times as long as it took.
 const REST_WHEN_IDLE: u32 = 400;
 const TRIED_SESSIONS: usize = 200;
-const LISTED_HITS: usize = 100;
+const LISTED_HITS: usize = 50;
+const LISTED_TURNS: usize = 2000;
 const LISTED_RESULTS: u32 = 10;
 /// While history is indexed, what has been found so far is shown this often.
 const INDEXING_REPORTS: Duration = Duration::from_millis(300);
@@ -67,8 +68,8 @@ impl Reader for PageQueries {
         let send = |sheet| (reply.send)(Message::Sheet(page, ask.clone(), sheet));
         match ask {
             Ask::Policy { scope, shows_more, trial } => self.policy(door, scope, *shows_more, *trial, &send),
-            Ask::Quality => self.quality(door, &send),
-            Ask::Search { text } => found(door, text, reply.is_wanted, &send),
+            Ask::Quality { days } => self.quality(door, *days, &send),
+            Ask::Search { text, groups } => found(door, text, groups, reply.is_wanted, &send),
             _ => match of_session(door, ask) {
                 // It has yet to start, or has been pruned.
                 Err(Error::NotFound(_)) => Ok(()),
@@ -126,12 +127,20 @@ impl PageQueries {
         Ok(())
     }
 
-    fn quality(&mut self, door: &Door, send: &dyn Fn(Sheet)) -> Result<()> {
+    fn quality(&mut self, door: &Door, days: Option<u64>, send: &dyn Fn(Sheet)) -> Result<()> {
         let now = door.now();
-        let since = Some(Calendar::Local.midnight(now.minus_millis((DAYS - 1) * 86_400_000)));
-        let usage = |by| door.ask(UsageQuery { by, since, ..UsageQuery::default() });
+        let since = days.map(|days| Calendar::Local.midnight(now.minus_millis((days - 1) * 86_400_000)));
+        let usage =
+            |by| door.ask(GetUsage { query: UsageQuery { by, since, ..UsageQuery::default() }, ..GetUsage::default() });
         let mut quality = Quality {
-            by_day: usage(Grouping::Day)?,
+            days,
+            over_time: usage(match days {
+                Some(..=31) => Grouping::Day,
+                Some(..=200) => Grouping::Week,
+                _ => Grouping::Month,
+            })?,
+            by_project: usage(Grouping::Project)?,
+            by_agent: usage(Grouping::Agent)?,
             by_model: usage(Grouping::Model)?,
             gates: door.ask(ListVerdicts { most: LISTED_RESULTS })?,
             evals: door.ask(ListEvals { most: LISTED_RESULTS })?,
@@ -142,7 +151,7 @@ impl PageQueries {
             now,
         };
         send(Sheet::of(quality.panels()));
-        let period = Some(Duration::from_secs(DAYS * 86_400));
+        let period = days.map(|days| Duration::from_secs(days * 86_400));
         quality.faults = Some(door.ask(ListFaults { filter: Filter { period, ..Filter::default() } })?);
         send(Sheet::of(quality.panels()));
         self.faults = quality.faults;
@@ -150,15 +159,22 @@ impl PageQueries {
     }
 }
 
-fn found(door: &Door, text: &str, is_wanted: &dyn Fn() -> bool, send: &dyn Fn(Sheet)) -> Result<()> {
+fn found(door: &Door, text: &str, groups: &Groups, is_wanted: &dyn Fn() -> bool, send: &dyn Fn(Sheet)) -> Result<()> {
+    let filter = match inspect::Filter::read(text, door.now()) {
+        Ok(filter) => filter,
+        Err(fault) => {
+            send(Sheet::of([Panel::new("Search", [], fault.to_string())]));
+            return Ok(());
+        }
+    };
     loop {
         let started = Instant::now();
         let is_waiting = &|| started.elapsed() < INDEXING_REPORTS && is_wanted();
         let indexed = door.run_with(Index, Listener { is_waiting, ..Listener::default() })?;
-        let search = Search { text: text.into(), session: None, limit: LISTED_HITS };
+        let search = Search { filter: filter.clone(), session: None, limit: LISTED_HITS };
         let found = door.ask_with(search, Listener { is_waiting: is_wanted, ..Listener::default() })?;
         if is_wanted() {
-            send(Sheet::of([search::panel(text, &found, indexed, door.now())]));
+            send(Sheet::of([search::panel(text, &found, groups, indexed, door.now())]));
         }
         if indexed.is_none() || !is_wanted() {
             return Ok(());
@@ -171,17 +187,22 @@ fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
     let (at, view) = match ask {
         Ask::Chat { at, unfolded, .. } => (*at, StretchView::Conversation(unfolded.clone())),
         Ask::Traces { at, .. } => (*at, StretchView::Waterfall),
+        Ask::Cost { .. } => return Ok(Sheet::of(cost::panels(&door.ask(GetCost(session))?, now))),
         Ask::Time { at, .. } => (*at, StretchView::Events),
         Ask::Run { .. } => return Ok(Sheet::of(run::panels(&door.ask(GetStory(session))?, now))),
         _ => return Ok(Sheet { trend: Some(door.ask(GetTrend(session))?), ..Sheet::default() }),
     };
     let SessionStretch { health, events, has_later, calls, turns } = door.ask(GetStretch { session, at, view })?;
     let panels = match ask {
-        Ask::Chat { unfolded, shows_more, .. } => {
-            let chat = Chat { health: &health, unfolded, shows_more: *shows_more, now };
+        Ask::Chat { unfolded, shows_more, find, .. } => {
+            let chat = Chat { health: &health, unfolded, find, shows_more: *shows_more, now };
             vec![stream("Chat", &health, chat.rows(&events, &calls))]
         }
-        Ask::Traces { .. } => vec![stream("Traces", &health, waterfall::rows(&turns, &health))],
+        Ask::Traces { groups, .. } => {
+            let lines = door.ask(ListTraces { session: Some(health.session_id.clone()), limit: Some(LISTED_TURNS) })?;
+            let panel = stream("Traces", &health, waterfall::rows(&lines, &turns, groups, &health));
+            vec![Panel { header: Some(waterfall::header()), ..panel }]
+        }
         _ => {
             let mut panels = vec![stream("Events", &health, timeline::rows(&events))];
             if let Some(event) = events.iter().rfind(|it| at.is_none_or(|at| it.seq <= at)).or(events.first()) {
@@ -194,5 +215,5 @@ fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
 }
 
 fn stream(title: &str, health: &Snapshot, rows: Vec<Row>) -> Panel {
-    Panel::new(title, rows, "Nothing has happened here yet.").noted(short_id(&health.session_id))
+    Panel::new(title, rows, "Nothing has happened here yet.").noted(present::name(&health.session_id, &health.project))
 }

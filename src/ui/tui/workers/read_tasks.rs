@@ -1,6 +1,7 @@
 //! Carries out the tasks that only read.
 
-use crate::app::door::{Door, GetEvents, GetRequest, ListFailures, ReadFile, ShowPane};
+use crate::app::door::{Door, GetEvents, GetRequest, ListLandmarks, ReadFile, Reopen, Reopened, ShowPane};
+use crate::app::inspect::Landmark;
 use crate::error::{Error, Result};
 use crate::model::event::Kind;
 use crate::model::text::escape;
@@ -16,20 +17,35 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
                 .0
                 .pop()
                 .ok_or_else(|| Error::NotFound(format!("Event {seq} is no longer stored.")))?;
-            Ok(Message::Land { session_id: envelope.event.session_id, seq, page: Some(page) })
+            Ok(Message::Land {
+                session_id: envelope.event.session_id,
+                seq,
+                page: Some(page),
+                note: None,
+                unfolds: true,
+            })
         }
-        ReadTask::Failure { session_id, from, is_backwards } => {
-            let (seqs, from) = (door.ask(ListFailures(session_id.clone()))?, from.unwrap_or(i64::MAX));
-            let found = match is_backwards {
-                true => seqs.iter().rfind(|seq| **seq < from).or(seqs.last()),
-                false => seqs.iter().find(|seq| **seq > from).or(seqs.first()),
+        ReadTask::Jump { session_id, landmark, from, is_backwards } => {
+            let seqs = door.ask(ListLandmarks { session: session_id.clone(), landmark: landmark.clone() })?;
+            let (noun, none) = match &landmark {
+                Landmark::Failure => ("Failure", "Nothing has failed in this session.".into()),
+                Landmark::Prompt => ("Prompt", "This session has had no prompt.".into()),
+                Landmark::Match(text) => ("Match", format!("“{text}” is not in this conversation.")),
             };
-            Ok(found.map_or(Message::Done("Nothing has failed in this session.".into()), |seq| Message::Land {
-                session_id,
-                seq: *seq,
-                page: None,
-            }))
+            let Some(last) = seqs.len().checked_sub(1) else { return Ok(Message::Done(none)) };
+            let from = from.unwrap_or(i64::MAX);
+            let at = match is_backwards {
+                true => seqs.iter().rposition(|seq| *seq < from).unwrap_or(last),
+                false => seqs.iter().position(|seq| *seq > from).unwrap_or(0),
+            };
+            let note = Some(format!("{noun} {} of {}.", at + 1, seqs.len()));
+            Ok(Message::Land { session_id, seq: seqs[at], page: None, note, unfolds: landmark != Landmark::Prompt })
         }
+        ReadTask::Reopen(session) => Ok(match door.run(Reopen { session, may_use_tmux: true })? {
+            Reopened::InPane(pane) => Message::Done(format!("It was open already, in pane {pane}.")),
+            Reopened::InWindow => Message::Done("Opened it in a new tmux window.".into()),
+            Reopened::ByCaller(launch) => Message::Launch(launch),
+        }),
         ReadTask::Pager(whole) => {
             let text = text_of(door, whole)?;
             Ok(Message::Pager(

@@ -55,7 +55,7 @@ fn the_command_the_cockpit_and_the_api_give_one_snapshot() {
     assert_eq!(api.get("/sessions/s/health?at=8"), sandbox.json(&format!("{now} health s --at 8")));
 
     let mut cockpit = Terminal::open(&sandbox, &format!("{now} tui --follow s"));
-    cockpit.expect(health["label"].as_str().unwrap()).expect(&health["score"].to_string()).expect("4.2k");
+    cockpit.expect(health["state"].as_str().unwrap()).expect(&health["score"].to_string()).expect("4.2k");
     cockpit.expect(health["risk_flags"][0]["label"].as_str().unwrap());
 }
 

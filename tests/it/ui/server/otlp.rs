@@ -91,13 +91,11 @@ fn told(sandbox: &Sandbox) -> Value {
         .map(|it| json!([it["type"], it["ts"], it["trace_id"], it["payload"]]));
     let mut budget = ask("health s")["budget"].clone();
     budget["events"].take();
-    json!([
-        Vec::from_iter(events),
-        ask("traces list --limit 99"),
-        ask("usage --by day"),
-        budget,
-        ask("sessions list")["sessions"][1]
-    ])
+    let mut traces = ask("traces list --limit 99");
+    for trace in traces["traces"].as_array_mut().unwrap() {
+        trace["first_seq"].take();
+    }
+    json!([Vec::from_iter(events), traces, ask("usage --by day"), budget, ask("sessions list")["sessions"][1]])
 }
 
 #[test]

@@ -82,7 +82,9 @@ fn a_body_past_a_limit_is_refused_and_the_server_goes_on() {
     assert_eq!(raw(&api, &format!("{head}content-length: 99999999999\r\n\r\n")), "HTTP/1.1 413");
     let endless = format!("{head}transfer-encoding: chunked\r\n\r\nfffffff\r\n{}", " ".repeat((20 << 20) + 1));
     assert_eq!(raw(&api, &endless), "HTTP/1.1 413");
-    assert_eq!(raw(&api, &format!("{head}x: {}\r\n\r\n", "x".repeat(200_000))), "HTTP/1.1 431");
+    for bytes in [66_000, 100_000, 200_000] {
+        assert_eq!(raw(&api, &format!("{head}x: {}\r\n\r\n", "x".repeat(bytes))), "HTTP/1.1 431");
+    }
     let (bomb, deep) =
         (gzip(vec![b' '; 1 << 20]).repeat(1000), format!(r#"{{"x": {}{}}}"#, "[".repeat(9999), "]".repeat(9999)));
     for route in ["POST /events", "POST /v1/traces", "PATCH /policy"] {

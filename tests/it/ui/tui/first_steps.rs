@@ -13,7 +13,7 @@ fn an_empty_cockpit_says_what_to_do_and_shows_an_agent_as_it_works() {
     claude.prompt("Mend the cart").calls("c1", "cargo test cart", 10);
     cockpit.expect("Mend the cart").expect("cargo test cart");
     claude.gets("c1", Ok("ok")).answers("The cart is mended.", 10);
-    cockpit.expect("idle").press("q");
+    cockpit.expect("replied").press("q");
     assert_eq!(cockpit.finish(), 0);
     assert_eq!(std::fs::read_dir(sandbox.state_dir().join("logs")).unwrap().count(), 1);
 }

@@ -2,4 +2,3 @@
 
 mod first_steps;
 mod pages;
-mod search;

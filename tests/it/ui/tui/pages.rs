@@ -54,7 +54,7 @@ fn nothing_that_an_agent_wrote_is_obeyed_on_any_page() {
     let pages = [
         ("2", "What was asked"),
         ("3", "› you"),
-        ("4", "· model"),
+        ("4", "TOOK"),
         ("5", "Health at event"),
         ("6", "Last steps"),
         ("7", "On past sessions"),
@@ -82,7 +82,7 @@ fn no_color_and_ascii_send_neither_colour_nor_anything_but_ascii() {
     let sandbox = Sandbox::new();
     sandbox.emit("s1", [("turn_start", json!({"text": "Café"}))]);
     let mut cockpit = Terminal::with(&sandbox, "tui --ascii --theme dark", &[("NO_COLOR", "1")]);
-    cockpit.expect("* running").expect("Caf?");
+    cockpit.expect("* working").expect("Caf?");
     assert!(cockpit.bytes().is_ascii() && !was_sent(&cockpit, "38;") && !was_sent(&cockpit, "48;"));
     assert!(was_sent(Terminal::open(&sandbox, "tui --theme dark").expect("Café"), "38;2;"));
 }

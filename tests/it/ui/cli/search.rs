@@ -27,6 +27,23 @@ fn a_word_deep_in_a_shared_body_is_found_in_each_session_that_has_it() {
 }
 
 #[test]
+fn conversations_are_ranked_by_what_was_said_and_narrowed() {
+    let sandbox = Sandbox::new();
+    let start = |agent, cwd| ("session", json!({"agent": agent, "cwd": cwd}));
+    sandbox.emit("asked", [start("one", "/src/shop"), ("turn_start", json!({"text": "Mend the zeppelin"}))]);
+    sandbox.emit("told", [start("two", "/src/shop"), ("response", json!({"text": "A zeppelin"}))]);
+    let output = ("tool_result", json!({"result": "zeppelin"}));
+    sandbox.emit("printed", [start("two", "/src/shop-old")].into_iter().chain(vec![output; 60]));
+    let rows = |arguments: &str| {
+        let found = sandbox.json(&format!("search zeppelin {arguments}"));
+        Vec::from_iter(found["sessions"].as_array().unwrap().iter().map(|it| json!([it["session_id"], it["hits"]])))
+    };
+    assert_eq!(rows(""), [json!(["asked", 1]), json!(["told", 1]), json!(["printed", 60])]);
+    assert_eq!(rows("--project shop --agent two"), [json!(["told", 1])]);
+    assert!(rows("--until 2020-01-01").is_empty());
+}
+
+#[test]
 fn typed_text_is_never_a_query() {
     let sandbox = Sandbox::new();
     sandbox.emit("odd", said("say \"NEAR(a OR b)*\" col:x => 日本語 🚀 --force \u{1b}[2J"));
@@ -54,10 +71,10 @@ fn the_status_line_has_counts_and_money_and_no_text_from_an_agent() {
     assert_eq!(sandbox.ok("status"), "$0.00 today\n");
     let spent = |payload: Value| [("turn_start", json!({"text": "#(date)"})), ("usage", payload)];
     sandbox.emit("#(id)", spent(json!({"model": "unheard-of", "input_tokens": 5})));
-    assert_eq!(sandbox.ok("status"), "● 1 running · $? today\n");
+    assert_eq!(sandbox.ok("status"), "● 1 working · $? today\n");
     sandbox.emit("priced", spent(json!({"cost_usd": 2.5})));
     sandbox.ok("off");
-    assert!(sandbox.ok("status --ascii").starts_with("sb is off | 2 running | >$2.50 today | >$1"));
+    assert!(sandbox.ok("status --ascii").starts_with("sb is off | 2 working | >$2.50 today | >$1"));
 }
 
 #[test]

@@ -1,5 +1,8 @@
-//! What only the passing of time brings about: limits on runtime, expiry, and silence.
+//! What only the passing of time brings about: limits on runtime, expiry, silence, and a turn that nobody answers.
 
+mod last_words;
+
+pub use self::last_words::{last_words, whole_words};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -9,6 +12,8 @@ use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Control, Kind, Status};
+use crate::model::health::{Need, Snapshot, Standing};
+use crate::model::text::markdown;
 use crate::store::{SessionKey, Write};
 
 /// Flags that call for a person, though they breach no limit.
@@ -17,6 +22,11 @@ const ALARMING: &[&str] = &["failed", "abandoned", "stalled", "stale_heartbeat",
 const WATCHED_MS: u64 = 65 * 60_000;
 /// A session that has not changed is left for this long, unless the time alone can stop it.
 const REST: Duration = Duration::from_secs(10);
+
+/// A person who answers within this time was there, and is not told.
+pub const GRACE_MS: u64 = 20_000;
+/// What ended longer ago than this, while nothing watched, is no longer news.
+const NEWS_MS: u64 = 10 * 60_000;
 
 #[derive(Default)]
 pub struct Supervisor {
@@ -68,6 +78,7 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
     if !case.breaches.is_empty() && health.status.is_working() {
         apply_policy(context, row.key)?;
     }
+    tell_of_wait(context, case, &health)?;
     // A request of ours was announced when it was made.
     let alarming = health.risk_flags.iter().filter(|flag| ALARMING.contains(&flag.code) && case.pending.is_none());
     for flag in alarming {
@@ -80,6 +91,33 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
         {
             Alert::new(flag.code, &flag.detail).send(context, state, None);
         }
+    }
+    Ok(())
+}
+
+/// Alerts once for a finished turn, a question or a plan. Flags tell of a failure and of a permission prompt.
+fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Result<()> {
+    let Some(wait) = health.waiting else { return Ok(()) };
+    let (turn, tells_of_turns) = (case.state().trail.turn_start_seq, context.setup.config.alerts.finished_turns);
+    let (event, seq, opening) = match health.needs {
+        // An agent that shows these as permission prompts has been told of already.
+        _ if health.status == Status::AwaitingApproval => return Ok(()),
+        Some(Need::Question) => ("question", wait.event_id, "It asks"),
+        Some(Need::Plan) => ("plan", wait.event_id, "It has a plan for you"),
+        _ if tells_of_turns && matches!(health.state, Standing::Replied | Standing::Done) => {
+            ("finished", turn, "It has finished")
+        }
+        _ => return Ok(()),
+    };
+    let (store, key) = (&context.store, case.row.key);
+    if !(GRACE_MS..NEWS_MS).contains(&case.now.millis_since(wait.since)) || store.was_alerted(key, event, seq)? {
+        return Ok(());
+    }
+    if store.write(Write::Prompt, || store.note_alert(key, event, seq))? {
+        let preview = || health.evidence.last_output.as_deref().filter(|_| event == "finished").map(markdown::plain);
+        let words = last_words(context, health)?.or_else(preview);
+        let message = words.map_or(format!("{opening}."), |words| format!("{opening}: {words}"));
+        Alert::new(event, &message).send(context, case.state(), None);
     }
     Ok(())
 }

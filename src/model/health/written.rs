@@ -1,0 +1,53 @@
+//! Spots a log whose counts of output are placeholders: a long answer with two tokens.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::event::{Event, Kind};
+
+/// No real text has so many bytes to a token, even with this many to spare.
+const MOST_BYTES_A_TOKEN: u64 = 16;
+const SPARE_BYTES: u64 = 80;
+
+/// Agents log a response's usage before its words or after them, so words are set against the counts on both sides.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Written {
+    /// Of the latest response, if it was priced by its count of output.
+    tokens: Option<u64>,
+    /// Written since.
+    bytes: u64,
+    is_turn_over: bool,
+    was_undercounted: bool,
+}
+
+impl Written {
+    pub fn take(&mut self, event: &Event) {
+        match &event.kind {
+            Kind::Usage(usage) if usage.aside == Some(true) => {}
+            Kind::Usage(usage) if usage.continues == Some(true) => {
+                self.tokens = self.tokens.map(|tokens| tokens.saturating_add(usage.output_tokens.unwrap_or(0)));
+            }
+            Kind::Usage(usage) => {
+                let next = usage.output_tokens.filter(|_| usage.cost_usd.or(usage.estimated_cost_usd).is_none());
+                let was_undercounted = self.was_undercounted || next.is_some_and(|next| self.exceeds(next));
+                *self = Self { tokens: next, was_undercounted, ..Self::default() };
+            }
+            Kind::Response(note) | Kind::Thinking(note) => self.bytes += note.words().map_or(0, str::len) as u64,
+            Kind::ToolCall(_) => self.bytes += event.digest.target.as_ref().map_or(0, String::len) as u64,
+            Kind::TurnEnd(_) => self.is_turn_over = true,
+            Kind::TurnStart(_) => {
+                (self.was_undercounted, self.is_turn_over, self.bytes) = (self.is_undercounted(), false, 0)
+            }
+            _ => {}
+        }
+    }
+
+    fn exceeds(&self, other_tokens: u64) -> bool {
+        let most =
+            |tokens: u64| tokens.max(other_tokens).saturating_mul(MOST_BYTES_A_TOKEN).saturating_add(SPARE_BYTES);
+        self.tokens.is_some_and(|tokens| self.bytes > most(tokens))
+    }
+
+    pub fn is_undercounted(&self) -> bool {
+        self.was_undercounted || self.is_turn_over && self.exceeds(0)
+    }
+}
