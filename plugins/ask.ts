@@ -1,6 +1,7 @@
 // Written by `sb hooks install`, and removed by `sb hooks uninstall`.
 // This agent has no command hooks, so this plugin passes its calls to `sb hook`.
 import { type ChildProcess, spawn } from "node:child_process";
+import { createInterface } from "node:readline";
 
 const COMMAND: string = "sb hook";
 const FAILS_CLOSED: boolean = false;
@@ -31,7 +32,7 @@ export const ask = (key: string, call: object, show: (message: string) => void):
     };
     waiting.set(child, key);
     child.stdout.on("data", (chunk: Buffer) => printed.push(chunk));
-    child.stderr.on("data", (chunk: Buffer) => show(chunk.toString()));
+    createInterface(child.stderr).on("line", show);
     child.stdin.on("error", () => undefined);
     child.on("error", fail);
     child.on("close", (code) => {

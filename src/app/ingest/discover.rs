@@ -38,13 +38,6 @@ pub struct Found {
     pub problems: Vec<Problem>,
 }
 
-pub fn log_folders(environment: &crate::os::system::Environment) -> Vec<Log> {
-    SOURCES
-        .iter()
-        .flat_map(|source| source.log_folders(environment).into_iter().map(|folder| Log::new(&folder, *source)))
-        .collect()
-}
-
 /// Where the agents keep their logs, under every account. The folders need not exist.
 pub fn watched_folders(setup: &Setup) -> Vec<Log> {
     let mut folders: Vec<Log> = Vec::new();

@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 pub use accounts::{environments, remember_account};
-pub use discover::{Log, log_folders, logs_at, logs_in, watched_folders};
+pub use discover::{Log, logs_at, logs_in, watched_folders};
 pub use emit::{append_events, read_stream};
 pub use index::{complete_index, forget_index, index_slice};
 #[cfg(feature = "bench")]

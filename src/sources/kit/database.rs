@@ -25,6 +25,11 @@ pub fn has_table(connection: &Connection, table: &str) -> bool {
     connection.table_exists(None, table).unwrap_or(false)
 }
 
+/// Whether it is a database whose program has not yet made `table`.
+pub fn is_being_made(path: &Path, table: &str) -> bool {
+    connect(path).and_then(|connection| connection.table_exists(None, table)).is_ok_and(|exists| !exists)
+}
+
 /// Each row as an object, so that a column which a version lacks is simply not there.
 pub fn rows(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<Vec<Value>> {
     let mut statement = connection.prepare_cached(sql)?;

@@ -232,10 +232,10 @@ fn a_mass_of_tiny_objects_takes_a_small_multiple_of_its_size() {
     ];
     for record in files {
         let sandbox = Sandbox::new();
-        let first = if record["type"] == "usage" {
-            lines([json!({"session_id": "s", "type": "heartbeat"})])
-        } else {
-            String::new()
+        let first = match record["type"].as_str() {
+            Some("usage") => lines([json!({"session_id": "s", "type": "heartbeat"})]),
+            Some(_) => lines([claude_prompt(0, "Go")]),
+            None => String::new(),
         };
         sandbox.write("in.jsonl", first + &lines([record.clone()]).replace("\"MASS\"", &mass));
         let peak = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); \

@@ -24,7 +24,10 @@ pub fn classify(text: String) -> UserText {
         let parts = ["command-name", "command-args"].map(|tag| between(&text, tag).unwrap_or_default());
         UserText::Command(parts.join(" ").trim().to_owned())
     } else {
-        UserText::Prompt(text)
+        // It puts these words before a plan that the person has accepted.
+        UserText::Prompt(
+            text.strip_prefix("Implement the following plan:").map(|plan| plan.trim_start().to_owned()).unwrap_or(text),
+        )
     }
 }
 

@@ -16,7 +16,7 @@ use crate::sources::kit::json::Loose;
 use std::os::unix::fs::PermissionsExt;
 
 /// Each has an extension, so that it runs beside a script of the user's that has none.
-const EVENTS: [&str; 3] = ["PreToolUse", "UserPromptSubmit", "TaskStart"];
+const EVENTS: [&str; 3] = ["PreToolUse", "TaskStart", "TaskResume"];
 const HEADER: &str =
     "#!/bin/sh\n# Written by `sb hooks install cline`, and removed by `sb hooks uninstall cline`.\nexec ";
 
@@ -41,20 +41,21 @@ impl Hooks for Cline {
             .or(input["taskId"].text())
             .ok_or("`sessionContext` is missing")?;
         let (event, tool) = (input["hookName"].text().unwrap_or_default(), &input["tool_call"]);
+        let folder = self.log_folders(environment).pop().unwrap_or_default().join(session_id);
+        let interactive = read_json(&super::status_file(&folder))["interactive"].as_bool();
         let point = match event {
             "tool_call" => Point::Tool(ToolInput {
                 name: tool["name"].owned().unwrap_or("tool".into()),
                 tool_call_id: tool["id"].owned(),
                 arguments: tool["input"].clone(),
             }),
-            "prompt_submit" => Point::Prompt { is_from_person: input["parent_agent_id"].is_null() },
+            // Cline does not wait for these, but they are its only sign that a person has typed a prompt.
+            "agent_start" | "agent_resume" if interactive == Some(true) && input["parent_agent_id"].is_null() => {
+                Point::Prompt { is_from_person: true }
+            }
             _ => Point::Passing,
         };
-        let folder = self.log_folders(environment).pop().unwrap_or_default().join(session_id);
-        let info = SessionInfo {
-            interactive: read_json(&super::status_file(&folder))["interactive"].as_bool(),
-            ..super::introduction(session_id, input["workspaceRoots"][0].text())
-        };
+        let info = SessionInfo { interactive, ..super::introduction(session_id, input["workspaceRoots"][0].text()) };
         let mut call = HookCall::new(event, session_id, point, info, None)?;
         call.logs.extend(
             entries(&folder).into_iter().filter(|file| self.is_log(file) && *file != super::status_file(&folder)),
@@ -81,7 +82,8 @@ impl Hooks for Cline {
     fn caveats(&self) -> &'static [&'static str] {
         &[
             "Cline waits only two minutes for a hook. If you decide later, its run has ended with the call not run; approve, and then tell it to go on",
-            "a call that a rule denies also ends Cline's run",
+            "a call that a rule denies also ends Cline's run, which shows no reason; `sb health last` has it",
+            "Cline lets no hook refuse a prompt, so each one that you send to a stopped session costs one response",
         ]
     }
 

@@ -93,9 +93,9 @@ impl Events {
     fn usage(&mut self, given: &Value, session: &str, out: &mut Writer<'_>) -> Result<(), Fault> {
         let keys = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
         let [prompt, read, write, output] = keys.map(|key| given[key].count().unwrap_or(0));
-        let is_copied = given["accounting"]["sourceSessionId"]
-            .text()
-            .is_some_and(|source| source != session && source != out.thread.id);
+        // A subagent's usage names a source of its own.
+        let source = given["accounting"]["sourceSessionId"].text();
+        let is_copied = out.thread.parent.is_none() && source.is_some_and(|source| source != session);
         self.older.see_record(!is_copied);
         if !is_copied {
             if let Some(window) = given["maxPromptTokens"].count() {

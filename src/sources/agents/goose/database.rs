@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::message;
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Timestamp, stable_hash};
-use crate::sources::kit::database::{bounded, connect, has_table, json_in, rows, unreadable};
+use crate::sources::kit::database::{bounded, connect, has_table, is_being_made, json_in, rows, unreadable};
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::{Thread, Writer, recall};
 use crate::sources::{Batch, BatchReader, Fault, LogFile};
@@ -34,6 +34,9 @@ pub struct Database {
 
 impl BatchReader for Database {
     fn next_batch(&mut self) -> Result<Batch, Fault> {
+        if is_being_made(&self.path, "messages") {
+            return Ok(Batch::default());
+        }
         let read = connect(&self.path).and_then(|mut connection| read(&*connection.transaction()?, self.position));
         let (batch, position) = read.map_err(|error| unreadable("Goose", &error))?;
         self.position = position;

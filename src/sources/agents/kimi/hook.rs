@@ -1,7 +1,8 @@
 //! Kimi Code's hook calls and the replies that it obeys.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -14,6 +15,8 @@ use crate::os::system::Environment;
 use crate::os::system::read_text;
 use crate::sources::hooks::{self, Caller, Common, Edit, HookCall, Hooks, Installed, Point, Reply, SettingsFault};
 use crate::sources::kit::files::entries;
+
+const LONGEST_LAG: Duration = Duration::from_millis(400);
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
     super::home(environment).map(|home| home.join("config.toml"))
@@ -30,6 +33,26 @@ fn logs(environment: &Environment, session_id: &str) -> Vec<PathBuf> {
     agents.rev().map(|agent| agent.join("wire.jsonl")).collect()
 }
 
+/// It writes its log a moment after it calls the hook, so the response that made the call may be missing.
+fn wait_for_usage(logs: &[PathBuf]) {
+    let started = Instant::now();
+    while logs.iter().any(|log| awaits_usage(log).unwrap_or(false)) && started.elapsed() < LONGEST_LAG {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Whether a step has begun, or is about to, since the last usage or the end of a turn.
+fn awaits_usage(log: &Path) -> std::io::Result<bool> {
+    let (mut file, mut tail) = (std::fs::File::open(log)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
+    file.read_to_end(&mut tail)?;
+    let last = |kinds: &[&str]| {
+        kinds.iter().filter_map(|kind| memchr::memmem::rfind(&tail, format!("\"{kind}\"").as_bytes())).max()
+    };
+    let settled = last(&["usage.record", "turn.ended"]);
+    Ok(settled.is_none() || last(&["turn.prompt", "step.begin", "step.end"]) > settled)
+}
+
 impl Hooks for Kimi {
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
@@ -44,6 +67,9 @@ impl Hooks for Kimi {
         let info = SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) };
         let mut call = HookCall::new(&common.hook_event_name, &common.session_id, point, info, agent)?;
         call.logs = logs(environment, &common.session_id);
+        if matches!(call.point, Point::Tool(_)) {
+            wait_for_usage(&call.logs);
+        }
         if common.hook_event_name == "PermissionRequest" {
             call.tell(hooks::presence(Presence::Waiting));
         }

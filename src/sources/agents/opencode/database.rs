@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::message::{Message, Session};
 use super::version2;
 use crate::model::event::Timestamp;
-use crate::sources::kit::database::{bounded, connect, has_table, json_in, rows, unreadable};
+use crate::sources::kit::database::{bounded, connect, has_table, is_being_made, json_in, rows, unreadable};
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::{Thread, recall};
 use crate::sources::{Batch, BatchReader, Fault, LogFile};
@@ -106,7 +106,12 @@ impl Database {
             needs_another_sweep: false,
             is_done,
         };
-        Self { sweeps: [sweep(Version::One, first, has_two && !has("message")), sweep(Version::Two, second, !has_two)] }
+        Self {
+            sweeps: [
+                sweep(Version::One, first, !has("message") && (has_two || is_being_made(log.path, "session"))),
+                sweep(Version::Two, second, !has_two),
+            ],
+        }
     }
 }
 

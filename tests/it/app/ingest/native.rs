@@ -40,8 +40,16 @@ fn worked() -> Sandbox {
 #[test]
 fn a_run_answers_the_eight_questions() {
     let shown = worked().ok("sessions show night");
-    let answers =
-        ["Fix the build", "Makefile", "~$1.00", "bash: 1 error", "None recorded", "x.c", "Idle: done", "score"];
+    let answers = [
+        "Fix the build",
+        "Makefile",
+        "~$1.00",
+        "bash: 1 call, 1 failed",
+        "None recorded",
+        "x.c",
+        "It finished its turn.",
+        "score",
+    ];
     let sections: Vec<_> = shown.split("\n\n").skip(1).collect();
     assert_eq!(sections.len(), 8);
     assert!(sections.iter().zip(answers).all(|(section, answer)| section.contains(answer)), "{shown}");
