@@ -32,7 +32,7 @@ mod ui;
 pub use app::control::Passage;
 pub use error::Error;
 pub use model::event::{Control, Envelope, Event, Origin, Status, Timestamp};
-pub use model::health::{Breach, Budget, RiskFlag, Rule, Severity, Snapshot};
+pub use model::health::{Breach, Budget, FlagCode, RiskFlag, Rule, Severity, Snapshot};
 pub use model::policy::Action;
 #[doc(hidden)]
 pub use ui::cli::run as run_command_line;

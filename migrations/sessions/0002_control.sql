@@ -46,3 +46,11 @@ WHERE type = 'session_checkpoint' AND payload ->> 'snapshot' IS NOT NULL;
 -- Snapshots used to be kept in the user's own repositories.
 INSERT INTO chores SELECT DISTINCT 'move_snapshots', cwd FROM usage_accounts
 WHERE cwd IS NOT NULL AND (agent = 'run' OR session IN (SELECT session FROM snapshots));
+
+-- How long each slow command has taken in each session. `key` is a hash of the command.
+CREATE TABLE slow_calls (
+    key     INTEGER NOT NULL,
+    session INTEGER NOT NULL REFERENCES sessions (id),
+    millis  INTEGER NOT NULL,
+    PRIMARY KEY (key, session)
+) STRICT, WITHOUT ROWID;

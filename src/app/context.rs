@@ -89,8 +89,12 @@ impl Context {
         self.with_today(self.store.policy(family)?)
     }
 
-    /// Gives a policy that has a daily cap the day's spending, and what approvals have raised the cap to.
-    pub fn with_today(&self, policy: Policy) -> Result<Policy> {
+    /// Adds what its limits across sessions go by: the plans' allowances, the day's spending, and what approvals
+    /// have raised the daily cap to.
+    pub fn with_today(&self, mut policy: Policy) -> Result<Policy> {
+        if policy.limit(Setting::MaxQuotaPct).is_some() {
+            policy.quotas = self.store.quotas()?;
+        }
         if policy.limit(Setting::MaxDailyCostUsd).is_none() {
             return Ok(policy);
         }

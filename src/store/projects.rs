@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::params;
 
-use super::Store;
+use super::{SessionKey, Store};
 use crate::error::Result;
 use crate::model::health::State;
 use crate::model::policy::Site;
@@ -59,6 +59,31 @@ impl Store {
     /// Adds where the session's folder lies.
     pub fn locate(&self, state: &mut State) -> Result<()> {
         state.about.site = state.about.cwd.as_deref().map(|folder| self.site(folder)).transpose()?;
+        Ok(())
+    }
+
+    pub(super) fn save_slow_calls(&self, session: SessionKey, state: &State) -> Result<()> {
+        let sql = "INSERT INTO slow_calls VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET millis = ?3 WHERE millis < ?3";
+        for call in &state.slow_calls.0 {
+            self.db.run(sql, params![call.key, session.0, call.millis as i64])?;
+        }
+        Ok(())
+    }
+
+    /// Adds how long its slow calls took in the project's sessions before it.
+    pub(super) fn recall_slow_calls(&self, session: SessionKey, state: &mut State) -> Result<()> {
+        let Some(project) = state.about.project().map(str::to_owned) else { return Ok(()) };
+        let sql = "SELECT millis, cwd FROM slow_calls JOIN usage_accounts USING (session) \
+                   WHERE key = ? AND session < ? AND cwd IS NOT NULL ORDER BY session DESC LIMIT 20";
+        for call in &mut state.slow_calls.0 {
+            let earlier: Vec<(i64, String)> =
+                self.db.all(sql, [call.key, session.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            for (millis, folder) in earlier {
+                if self.site(&folder)?.project == project {
+                    call.before = call.before.max(millis.unsigned_abs());
+                }
+            }
+        }
         Ok(())
     }
 

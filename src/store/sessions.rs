@@ -211,6 +211,7 @@ impl Store {
     }
 
     fn save_fold(&self, key: SessionKey, state: &State) -> Result<()> {
+        self.save_slow_calls(key, state)?;
         self.db.run("INSERT OR REPLACE INTO folds VALUES (?, ?)", params![key.0, to_bytes(state)?]).map(drop)
     }
 
@@ -254,6 +255,7 @@ impl Store {
             None => self.replay(row, i64::MAX)?.state,
         };
         self.locate(&mut state)?;
+        self.recall_slow_calls(row.key, &mut state)?;
         Ok(state)
     }
 
@@ -269,6 +271,7 @@ impl Store {
         children.retain(|child| child.state.last_seq() > 0);
         let mut state = self.replay(row, seq)?.state;
         self.locate(&mut state)?;
+        self.recall_slow_calls(row.key, &mut state)?;
         Ok(Family { state, children })
     }
 }

@@ -45,7 +45,7 @@ impl Store {
         self.db.run(sql, params![super::Chore::DeleteBody.as_str(), row.key.0])?;
         self.guards().forget(&row.id);
         self.has_changed_policies.set(true);
-        for table in ["session_events", "traces", "approvals", "alerts", "objections", "snapshots"] {
+        for table in ["session_events", "traces", "approvals", "alerts", "objections", "slow_calls", "snapshots"] {
             self.db.run(&format!("DELETE FROM {table} WHERE session = ?"), [row.key.0])?;
         }
         self.db.run("DELETE FROM policies WHERE scope = 'session' AND key = ?", [&row.id])?;

@@ -65,7 +65,7 @@ pub fn act<T>(
             case: &case,
             recorder: Recorder::new(context),
             tree: Ok(None),
-            is_relayed: case.state().about.attachment.is_some(),
+            is_relayed: !case.state().is_ours(),
         };
         let outcome = act(&case, &mut ledger)?;
         ledger.recorder.finish()?;

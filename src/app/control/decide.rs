@@ -199,6 +199,12 @@ pub fn expire(ledger: &mut ControlTx<'_>, request: &Request, why: &str) -> Resul
     ledger.close(request, ruling, Some(why)).map(drop)
 }
 
+/// Time alone will answer it.
+pub fn ends_by_itself(request: &Request) -> bool {
+    let breaches = &request.question.breaches;
+    !breaches.is_empty() && breaches.iter().all(|breach| breach.code == Rule::Quota)
+}
+
 enum Ending {
     Expire,
     Withdraw(&'static str),
@@ -210,6 +216,8 @@ fn ending(context: &Context, case: &SessionView, request: &Request) -> Result<Op
         None
     } else if request.expires_at.is_some_and(|at| at <= case.now) {
         Some(Ending::Expire)
+    } else if ends_by_itself(request) && !case.breaches.iter().any(|breach| breach.code == Rule::Quota) {
+        Some(Ending::Withdraw("The plan's allowance was reset."))
     } else if question.outlives_call {
         None
     } else if question.is_held_by_hook {

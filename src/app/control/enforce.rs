@@ -107,7 +107,7 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
     let due = |case: &SessionView| {
         let state = case.state();
         match state.hold_state.control {
-            _ if state.about.attachment.is_some() || context.is_switched_off() => Due::default(),
+            _ if !state.is_ours() || context.is_switched_off() => Due::default(),
             Control::Gated => Due::of(case, false, |breach| breach.action == Action::Warn),
             control => Due::of(case, control != Control::Observed && !state.life.phase.has_ended(), |_| true),
         }

@@ -19,6 +19,7 @@ use crate::model::text::shell_word;
 use crate::store::{Lock, LockName, Objection, Request, RequestStatus, SessionKey};
 
 /// How often a waiting gate looks for a decision. One look costs a few microseconds.
+const LOOK_AT_THE_TIME: Duration = Duration::from_secs(1);
 pub const POLL: Duration = Duration::from_millis(5);
 
 /// What the agent is about to do.
@@ -140,7 +141,7 @@ impl Gate<'_> {
         notice_sleep(context)?;
         let case = SessionView::read(context, session)?;
         let hold_state = &case.state().hold_state;
-        if !context.may_enforce() || case.state().about.attachment.is_some() {
+        if !context.may_enforce() || !case.state().is_ours() {
             let pending = case.pending.as_ref().map(|request| Passage::TimedOut(request.request_id.clone()));
             return Ok(Some(pending.or(closed(&case)).unwrap_or(Passage::Open)));
         }
@@ -283,10 +284,12 @@ impl Gate<'_> {
         let timeout = (self.visit.on_hold)(request);
         let deadline = *self.deadline.get_or_insert_with(|| timeout.and_then(|it| Instant::now().checked_add(it)));
         self.stand_still()?;
-        let (mut seen_version, mut expires_at) = (None, request.expires_at);
+        let (mut seen_version, mut expires_at, mut looked_at) = (None, request.expires_at, Instant::now());
         loop {
             let is_overdue = expires_at.is_some_and(|at| at <= context.now());
-            if is_overdue {
+            let is_worth_a_look = super::decide::ends_by_itself(request) && looked_at.elapsed() > LOOK_AT_THE_TIME;
+            if is_overdue || is_worth_a_look {
+                looked_at = Instant::now();
                 notice_sleep(context)?;
                 settle_case(context, &SessionView::read(context, session)?)?;
             }

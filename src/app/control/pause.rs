@@ -21,7 +21,7 @@ const DEFAULT_PROMPT: &str = "Continue.";
 /// Closes the session's gate. It stops when it next comes there.
 pub fn pause(context: &Context, session: SessionKey, actor: &Actor, reason: Option<&str>) -> Result<()> {
     let (case, reason) = (SessionView::read(context, session)?, sentence("Paused", actor, reason));
-    if case.state().about.attachment.is_some() {
+    if !case.state().is_ours() {
         return attached::order(context, &case, Order::Pause, &Ruling::new(Outcome::Paused, actor, reason));
     }
     check_reach(&case, "pause")?;
@@ -82,7 +82,7 @@ fn each_live(
 pub fn cancel(context: &Context, session: SessionKey, actor: &Actor, reason: Option<&str>) -> Result<()> {
     let (case, reason) = (SessionView::read(context, session)?, sentence("Cancelled", actor, reason));
     let (state, ruling) = (case.state(), Ruling::new(Outcome::Cancelled, actor, &reason));
-    if state.about.attachment.is_some() {
+    if !state.is_ours() {
         return attached::order(context, &case, Order::Cancel, &ruling);
     }
     check_reach(&case, "cancel")?;
@@ -126,7 +126,7 @@ pub fn resume(context: &Context, session: SessionKey, actor: &Actor, wish: &Resu
         let approval = Approval { reason: wish.reason, limits: wish.limits.clone(), ..Approval::default() };
         return approve(context, &request.request_id, actor, &approval).map(|_| Resumed::default());
     }
-    if state.about.attachment.is_some() {
+    if !state.is_ours() {
         let order = Order::Resume(attached::raised_limits(&case, &wish.limits)?);
         return attached::order(context, &case, order, &Ruling::new(Outcome::Resumed, actor, reason))
             .map(|()| Resumed::default());

@@ -39,7 +39,7 @@ pub fn set_policy(context: &Context, scope: &Scope, edit: &PolicyEdit, actor: &A
     match session {
         None => store.write(Write::Durable, save)?,
         Some(row) => act(context, row.key, |case, ledger| {
-            if case.state().about.attachment.is_some() {
+            if !case.state().is_ours() {
                 return Err(Error::Invalid(format!(
                     "{} keeps the policy of its own supervisor; `sb sessions resume` can raise a limit there",
                     row.id

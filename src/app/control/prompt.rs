@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::case::{Ruling, act};
+use super::case::{Ruling, SessionView, act};
 use super::gate::POLL;
 use super::{Actor, Alert};
 use crate::app::context::Context;
@@ -20,7 +20,7 @@ pub fn relay(
     call: &ToolInput,
     mut is_over: impl FnMut() -> Result<Option<&'static str>>,
 ) -> Result<Request> {
-    let _waiting = context.store.share(LockName::Waiting(session))?;
+    let _waiting = context.store.share(LockName::Waiting(SessionView::read(context, session)?.row.key))?;
     let summary = format!("The agent asks for permission to use {}.", call.name);
     let question = Question {
         tool_call: Some(call.clone()),

@@ -34,7 +34,7 @@ pub fn probe_processes(context: &Context, folders: &[Log]) -> Result<bool> {
         let mut recorder = Recorder::new(context);
         for mut event in changes(context, &seen)? {
             event.redact();
-            let is_attached = recorder.state(&event.session_id)?.about.attachment.is_some();
+            let is_attached = !recorder.state(&event.session_id)?.is_ours();
             recorder.record(Entry::new(event, if is_attached { Origin::Derived } else { Origin::Probe }))?;
         }
         recorder.finish().map(|_| true)

@@ -108,8 +108,9 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
     let played = play(store, row, |moment| {
         if matches!(moment.envelope.event.kind, Kind::ToolResult(_) | Kind::ToolOutcome(_)) {
             let answered = moment.state.calls.recent.iter().rfind(|call| call.answer_seq == moment.envelope.seq);
-            let own =
-                answered.filter(|it| !matches!(it.effect, Some(Effect::Delegation | Effect::Sleep | Effect::Poll)));
+            let own = answered.filter(|it| {
+                !matches!(it.effect, Some(Effect::Delegation | Effect::Sleep | Effect::Poll | Effect::Wait))
+            });
             latencies.extend(own.and_then(|call| Some((call.seq, call.latency_ms?))));
         }
         ControlFlow::Continue(())

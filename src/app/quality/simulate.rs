@@ -153,7 +153,7 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
     let (mut follower, mut breaches, mut held_at_seq) = (Follower::default(), Vec::new(), None);
     let whole = context.store.family(row)?;
     let (mut at_hold, mut events) = (None, 0);
-    let has_one_policy = trial.is_uniform && whole.state.about.attachment.is_none();
+    let has_one_policy = trial.is_uniform && whole.state.is_ours();
     let policy = trial.policy(&whole);
     let (rule_matches, unchecked_calls) = match_rules(context, row, &policy)?;
     if !(has_one_policy && rule_matches.is_empty() && Judge::new(policy).clears(&whole)) {

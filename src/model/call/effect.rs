@@ -18,6 +18,8 @@ words! {
         Sleep = "sleep",
         /// It waits for something and then looks at it.
         Poll = "poll",
+        /// It waits on a process or a subagent of the agent's own.
+        Wait = "wait",
     }
 }
 
@@ -32,7 +34,7 @@ impl Effect {
             CallKind::Edit => Self::Artifact,
             CallKind::Read | CallKind::Search | CallKind::WebSearch | CallKind::Fetch => Self::Context,
             CallKind::Plan | CallKind::Question | CallKind::Subagent => Self::Delegation,
-            CallKind::Wait => Self::Poll,
+            CallKind::Wait => Self::Wait,
             CallKind::Sleep => Self::Sleep,
             CallKind::Send => Self::Outbound,
             CallKind::Remember => Self::MemoryWrite,

@@ -73,6 +73,8 @@ payloads! {
         forked_from: String,
         /// A person is at its terminal.
         interactive: bool,
+        /// False where it runs its calls without asking anyone.
+        asks_permission: bool,
         /// It shrinks its own context when that fills.
         compacts: bool,
         /// False for an agent that never tells what it has used.

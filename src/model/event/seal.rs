@@ -109,6 +109,10 @@ impl Event {
                     None => error().map(fingerprint::of_result),
                 };
             }
+            Kind::TurnStart(note) | Kind::Response(note) => {
+                self.digest.fingerprint = note.words().map(fingerprint::of_result)
+            }
+            Kind::TurnEnd(end) => self.digest.fingerprint = end.text.as_deref().map(fingerprint::of_result),
             _ => {}
         }
     }

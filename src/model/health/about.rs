@@ -28,6 +28,8 @@ pub struct About {
     pub interactive: Option<bool>,
     pub compacts: bool,
     pub never_reports_usage: bool,
+    /// It runs its calls without asking anyone for permission.
+    pub never_asks: bool,
     pub permission_flags: Vec<String>,
     pub resume_command: Option<String>,
     pub branch_command: Option<String>,
@@ -80,6 +82,7 @@ impl About {
         }
         self.note_request(info.goal.as_deref());
         self.compacts = info.compacts.unwrap_or(self.compacts);
+        self.never_asks = info.asks_permission.map_or(self.never_asks, |asks| !asks);
         self.never_reports_usage |= info.reports_usage == Some(false);
         if let Some(flags) = info.permission_flags.as_ref().and_then(|flags| Vec::deserialize(flags).ok()) {
             self.permission_flags = flags;

@@ -1,8 +1,8 @@
 //! Tells from a session's latest fold that a limit was never reached, which spares replaying it.
 
+use super::rule::Rule;
 use super::state::State;
 use super::subject::Subject;
-use super::verdict::Rule;
 
 /// No figure that `rule` ever measured of this family was higher. None when the fold cannot say.
 pub fn ceiling(subject: &Subject, rule: Rule) -> Option<f64> {
@@ -13,11 +13,19 @@ pub fn ceiling(subject: &Subject, rule: Rule) -> Option<f64> {
         return None;
     }
     let own = match rule {
-        Rule::Steps | Rule::Tokens | Rule::TokensNear | Rule::ProcessedTokens | Rule::Cost | Rule::CostNear => {
-            super::measure::figure(subject, rule).unwrap_or(f64::NEG_INFINITY)
-        }
+        Rule::Subagents
+        | Rule::Steps
+        | Rule::Tokens
+        | Rule::TokensNear
+        | Rule::ProcessedTokens
+        | Rule::Cost
+        | Rule::CostNear => super::measure::figure(subject, rule).unwrap_or(f64::NEG_INFINITY),
         Rule::Context | Rule::CompactionDue | Rule::ContextNear => signs.fullest_context.unwrap_or(f64::NEG_INFINITY),
-        Rule::Loop => subject.detected_loop(history).map_or(0, |(_, it)| it).max(history.reported_loops.count) as f64,
+        Rule::Loop => {
+            let warnings =
+                [history, &signs.present, &signs.cleared].map(|it| subject.detected_loop(it).map_or(0, |(_, it)| it));
+            warnings.into_iter().fold(history.reported_loops.count, u64::max) as f64
+        }
         Rule::FailedTools => subject.symptoms.failures.count.max(signs.cleared.failures.count) as f64,
         Rule::ToolLatency => calls.slowest_ms.unwrap_or(0) as f64,
         // Only so many plans are remembered.

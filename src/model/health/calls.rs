@@ -25,6 +25,8 @@ pub struct Call {
     /// The session's working time when the call was made, so that holds are not latency.
     pub worked_ms: u64,
     pub is_from_hook: bool,
+    /// The first call of the reply that made it.
+    pub reply_seq: i64,
     /// The latest event that answered it, or 0.
     pub answer_seq: i64,
     pub has_result: bool,
@@ -51,6 +53,7 @@ impl Call {
             at: envelope.ts,
             worked_ms,
             is_from_hook: envelope.origin == Origin::Hook,
+            reply_seq: envelope.seq,
             answer_seq: 0,
             has_result: false,
             has_outcome: false,
@@ -115,6 +118,8 @@ pub struct Calls {
     pub made: u64,
     pub failed: u64,
     pub slowest_ms: Option<u64>,
+    /// The latest failure: its call, that call's reply, and how many responses there had been.
+    pub last_failure: Option<(i64, i64, u64)>,
 }
 
 impl Calls {

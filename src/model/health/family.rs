@@ -40,6 +40,13 @@ impl Family {
         groups
     }
 
+    /// At any depth. The agent under `sb run` is no subagent.
+    pub fn subagents(&self) -> u64 {
+        let is_run = self.state.hold_state.control == Control::Supervised;
+        let count = |child: &Self| child.subagents() + u64::from(!is_run || child.state.about.resume_command.is_none());
+        self.children.iter().map(count).sum()
+    }
+
     pub fn spend(&self) -> Spend {
         let mut spend = Spend::default();
         self.members().into_iter().for_each(|member| spend.merge(member.spend()));

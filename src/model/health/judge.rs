@@ -3,9 +3,10 @@
 use super::bounds::ceiling;
 use super::family::Family;
 use super::measure::figure;
+use super::rule::Rule;
 use super::sight;
 use super::subject::Subject;
-use super::verdict::{Breach, Rule, breaches, is_judged_by, threshold};
+use super::verdict::{Breach, breaches, is_judged_by, threshold};
 use crate::model::event::Timestamp;
 use crate::model::policy::Policy;
 
@@ -39,7 +40,9 @@ impl Judge {
     }
 
     fn is_reached_by(&self, subject: &Subject) -> bool {
-        self.limits.iter().any(|(rule, limit)| figure(subject, *rule).is_some_and(|figure| figure >= *limit))
+        self.limits
+            .iter()
+            .any(|(rule, limit)| figure(subject, *rule).is_some_and(|figure| rule.is_breached(figure, *limit)))
             || subject.working_children().any(|child| self.is_reached_by(child))
     }
 }

@@ -11,6 +11,7 @@ use crate::model::event::Effect;
 const LONGEST_CYCLE: usize = 8;
 const SPREAD_WINDOW: usize = 20;
 const REMEMBERED: usize = 3 * LONGEST_CYCLE;
+const SHORTEST_WAIT_MS: u64 = 1000;
 const MOST_EVIDENCE: usize = 12;
 
 /// An action and its result.
@@ -22,9 +23,18 @@ struct Pair {
     is_patient: bool,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Repeated {
+    #[default]
+    Calls,
+    Answer,
+    Compaction,
+}
+
 /// The strongest repetition of one kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Repetition {
+    pub of: Repeated,
     pub times: u64,
     /// Calls in one round of a cycle; 0 when the repeats are spread among other calls.
     pub period: usize,
@@ -57,16 +67,21 @@ pub struct LoopWatch {
     /// Calls before this one came before the latest new edit, so running them again is progress.
     edited_at: i64,
     has_slept: bool,
+    /// What has come again since the last new result of a call, and its hash.
+    idling: (Repetition, u64),
 }
 
 impl LoopWatch {
     /// Takes one result. None when this action has not had this result lately.
     pub fn observe(&mut self, call: &Call, action: u64, result: u64, has_failed: bool) -> Option<Repeats> {
-        if call.effect == Some(Effect::Sleep) && !has_failed {
+        // A wait that lasts has something alive to wait for.
+        let has_waited = call.effect == Some(Effect::Wait) && call.latency_ms >= Some(SHORTEST_WAIT_MS);
+        if (has_waited || call.effect == Some(Effect::Sleep)) && !has_failed {
             self.has_slept = true;
             return None;
         }
-        let is_patient = std::mem::take(&mut self.has_slept) || call.effect == Some(Effect::Poll);
+        let is_patient =
+            std::mem::take(&mut self.has_slept) || matches!(call.effect, Some(Effect::Poll | Effect::Wait));
         let pair = Pair { hash: action ^ result.rotate_left(17), seq: call.seq, is_patient };
         let mut earlier = self.pairs.iter().rev();
         for matched in &mut self.matched {
@@ -77,10 +92,22 @@ impl LoopWatch {
         if !is_new {
             return Some(self.repeats(call, pair));
         }
+        self.idling = Default::default();
         if matches!(call.effect, Some(Effect::Artifact | Effect::MemoryWrite)) && !has_failed {
             self.edited_at = call.seq;
         }
         None
+    }
+
+    /// Takes something other than a call that may come again and again.
+    pub fn observe_idling(&mut self, of: Repeated, hash: u64, seq: i64) -> Repetition {
+        if (self.idling.0.of, self.idling.1) != (of, hash) || self.has_slept {
+            self.idling = (Repetition { of, ..Repetition::default() }, hash);
+        }
+        self.has_slept = false;
+        self.idling.0.times += 1;
+        push_bounded(&mut self.idling.0.evidence, seq, MOST_EVIDENCE);
+        self.idling.0.clone()
     }
 
     fn repeats(&self, call: &Call, latest: Pair) -> Repeats {
@@ -99,7 +126,7 @@ impl LoopWatch {
                 0 => &mut repeats.spread,
                 _ => &mut repeats.cycle,
             };
-            slot.keep_stronger(&Repetition { times, period, call: call.label(), evidence });
+            slot.keep_stronger(&Repetition { of: Repeated::Calls, times, period, call: call.label(), evidence });
         };
         file(rounds(period), period, in_cycle, newest(period).iter().any(|pair| pair.is_patient));
         // A wait anywhere since the last try makes this try a patient one.

@@ -1,8 +1,8 @@
 //! What each limit measures. The figure allocates nothing, since it is taken at every event.
 
-use super::rules;
+use super::flags;
+use super::rule::Rule;
 use super::subject::Subject;
-use super::verdict::Rule;
 use crate::model::policy::Today;
 use crate::model::text::figures::{counted, dollars, duration, grouped};
 
@@ -28,6 +28,8 @@ pub fn figure(subject: &Subject, rule: Rule) -> Option<f64> {
         Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
             return symptoms.context.percent.filter(|_| !symptoms.context.is_guessed);
         }
+        Rule::Quota => return subject.quota().filter(|_| subject.own_status.is_active()).map(|it| it.used_percent),
+        Rule::Subagents => subject.family.subagents(),
         Rule::Steps => subject.total.responses,
         Rule::Tokens | Rule::TokensNear => subject.total.tokens?.total(),
         Rule::ProcessedTokens => subject.total.tokens?.processed(),
@@ -49,6 +51,12 @@ pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
     let (what, evidence) = match rule {
         Rule::Runtime => (format!("Worked for {}", duration(subject.runtime_ms)), latest),
         Rule::Steps => (format!("Took {}", counted(count, "step")), spent),
+        Rule::Subagents => (format!("Started {}", counted(count, "subagent")), latest),
+        Rule::Quota => {
+            let quota = subject.quota()?;
+            let left = duration(quota.resets_at?.millis_since(subject.now));
+            (format!("{figure:.0}% of the plan's {} allowance is used, which resets in {left}", quota.name), latest)
+        }
         Rule::Tokens | Rule::TokensNear => (format!("Used {} tokens", grouped(count)), spent),
         Rule::ProcessedTokens => (format!("Processed {} tokens", grouped(count)), spent),
         Rule::Cost | Rule::CostNear => (format!("Spent {}", subject.describe_cost(figure)), spent),
@@ -59,7 +67,7 @@ pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
             (format!("The context is {figure:.0}% full"), vec![symptoms.context.seq])
         }
         Rule::Loop => {
-            let finding = rules::behaviour::describe_loop(subject, symptoms)?;
+            let finding = flags::loop_warning::check(subject, symptoms)?;
             (finding.detail.trim_end_matches('.').to_owned(), finding.evidence)
         }
         Rule::FailedTools => {

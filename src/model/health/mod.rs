@@ -5,6 +5,7 @@ mod about;
 mod bounds;
 mod calls;
 mod family;
+pub mod flags;
 mod hold_state;
 mod judge;
 mod lifecycle;
@@ -13,8 +14,9 @@ mod measure;
 mod needs;
 mod recovery;
 mod report;
-mod rules;
+mod rule;
 mod sight;
+mod slow_calls;
 mod snapshot;
 mod spend;
 mod state;
@@ -29,18 +31,19 @@ mod waste;
 mod written;
 
 pub use family::Family;
+pub use flags::{FlagCode, RiskFlag, Severity, flag_codes};
 pub use judge::{Judge, figures};
 pub use needs::{Need, RECENT_MS, Standing};
 pub use report::snapshot;
-pub use rules::{RiskFlag, Severity, flag_codes};
+pub use rule::Rule;
 pub use snapshot::{Budget, Recovery, Snapshot, Tone};
 pub use spend::{Share, Spend, Tokens};
 pub use state::{DISMISSED, ENDED_BY_ITS_CALL, STATUS_LINE, State};
 pub use trace::{TraceStatus, TraceSummary, fold_with_trace};
-pub use verdict::{Breach, Rule, verdict};
+pub use verdict::{Breach, verdict};
 
 /// Tags stored folds. Raise it whenever `State` or `TraceSummary`, or how either is folded, changes.
-pub const FOLD_VERSION: u64 = 7;
+pub const FOLD_VERSION: u64 = 8;
 
 /// Appends to a list that keeps only its newest `limit` items.
 fn push_bounded<T>(list: &mut Vec<T>, item: T, limit: usize) {

@@ -1,6 +1,6 @@
 //! Where a session can safely go on from, and what the operator should do next.
 
-use super::rules::{RiskFlag, Severity};
+use super::flags::{RiskFlag, Severity};
 use super::snapshot::{Recovery, SafePoint};
 use super::subject::Subject;
 use super::trail::Mark;
@@ -44,11 +44,7 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
         }
         (Status::Idle, _) => or_resume("Its turn is over."),
         (Status::Queued, _) if resume_command.is_some() => or_resume("It has not been started."),
-        _ if has_breach
-            && state.about.attachment.is_none()
-            && state.hold_state.control == Control::Observed
-            && !subject.is_subagent =>
-        {
+        _ if has_breach && state.is_ours() && state.hold_state.control == Control::Observed && !subject.is_subagent => {
             let how = if state.life.is_logged {
                 "install its hooks with `sb hooks install`"
             } else {

@@ -44,7 +44,8 @@ impl Sight {
             (Kind::ToolCall(_), origin) => {
                 self.calls += 1;
                 // Some agents call no hook for a look at what is running.
-                self.is_in_step |= origin == Origin::Log && event.digest.effect != Some(Effect::Poll);
+                self.is_in_step |=
+                    origin == Origin::Log && !matches!(event.digest.effect, Some(Effect::Poll | Effect::Wait));
             }
             (Kind::ToolResult(_), Origin::Log) if std::mem::take(&mut self.is_in_step) => {
                 if self.unhooked_steps == 0 {
@@ -117,7 +118,7 @@ pub fn unhooked(subject: &Subject) -> Option<(u64, i64)> {
         _ => (policy.has_rules() || policy.has_own_stopping_limit(), STEPS_BETWEEN_HOOKS),
     };
     let is_current = agent.life.is_live && subject.now.millis_since(agent.last_active_at()) < RECENT_MS;
-    let is_ours = !subject.is_subagent && subject.state.about.attachment.is_none();
+    let is_ours = !subject.is_subagent && subject.state.is_ours();
     let Sight { unhooked_steps, first_unhooked_seq, .. } = agent.sight;
     (matters && is_current && is_ours && unhooked_steps >= least).then_some((unhooked_steps, first_unhooked_seq))
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::needs::{Need, Standing, Wait};
-use super::rules::{RiskFlag, Severity};
+use super::flags::{RiskFlag, Severity};
 use super::verdict::Breach;
 use crate::model::event::{Control, Status, Timestamp, words};
 use crate::model::policy::Policy;

@@ -5,7 +5,7 @@ use super::spend::Share;
 use super::state::State;
 use super::symptoms::Symptoms;
 use crate::model::event::payload::TurnEnd;
-use crate::model::event::{Control, Presence, Status, Timestamp};
+use crate::model::event::{Control, Presence, Quota, Status, Timestamp};
 use crate::model::policy::{Policy, Setting};
 use crate::model::text::figures::dollars;
 
@@ -98,6 +98,13 @@ impl<'a> Subject<'a> {
         self.state.hold_state.hold.as_ref().and_then(|hold| hold.request_id.clone()).or(relayed)
     }
 
+    /// The fullest allowance of its agent that has not been reset since it was seen.
+    pub fn quota(&self) -> Option<&'a Quota> {
+        let agent = self.family.conversation().about.agent.as_ref()?;
+        let applies = |quota: &&Quota| quota.agent == *agent && quota.resets_at.is_some_and(|at| at > self.now);
+        self.policy.quotas.iter().filter(applies).max_by(|a, b| a.used_percent.total_cmp(&b.used_percent))
+    }
+
     pub fn judges_whole_history(&self) -> bool {
         self.policy.is_on(Setting::WholeHistory)
     }
@@ -150,6 +157,7 @@ impl<'a> Subject<'a> {
             (&symptoms.poll, Setting::LoopPollRepeats),
             (&symptoms.spread, Setting::LoopSpreadRepeats),
             (&symptoms.cycle, Setting::LoopRepeats),
+            (&symptoms.idling, Setting::LoopRepeats),
         ]
         .into_iter()
         .filter_map(|(repetition, setting)| {

@@ -86,12 +86,17 @@ pub struct Symptoms {
     pub cycle: Repetition,
     pub spread: Repetition,
     pub poll: Repetition,
+    /// Of answers or compactions.
+    pub idling: Repetition,
     pub reported_loops: Tally,
     pub is_loop_blocked: bool,
     /// The most of each kind of waste.
     pub waste: [Tally; Waste::ALL.len()],
     pub failures: Tally,
     pub failures_by_tool: Tallies,
+    /// Failures since the agent last changed a file, and the most that there have been.
+    pub failures_unmended: u64,
+    pub most_failures_unmended: u64,
     pub slowest: Option<Latency>,
     /// The last four latencies.
     pub latencies: Vec<Latency>,
@@ -112,6 +117,8 @@ impl Symptoms {
 
     pub fn add_failure(&mut self, tool: &str, label: &str, seq: i64) {
         self.failures.add(seq, label);
+        self.failures_unmended += 1;
+        self.most_failures_unmended = self.most_failures_unmended.max(self.failures_unmended);
         self.failures_by_tool.add(crate::model::event::stable_hash(&[tool]), seq, tool, MOST_TOOLS);
     }
 
@@ -150,13 +157,20 @@ impl Symptoms {
     pub fn forgive(&mut self, rule: Rule) {
         match rule {
             Rule::Loop => {
-                (self.cycle, self.spread, self.poll, self.reported_loops) = Default::default();
+                (self.cycle, self.spread, self.poll, self.idling, self.reported_loops) = Default::default();
                 self.is_loop_blocked = false;
             }
-            Rule::FailedTools => (self.failures, self.failures_by_tool) = Default::default(),
+            Rule::FailedTools => {
+                (self.failures, self.failures_by_tool, self.failures_unmended, self.most_failures_unmended) =
+                    Default::default();
+            }
             Rule::ToolLatency => (self.slowest, self.latencies) = Default::default(),
             Rule::RepeatedPlan => self.plans = Tallies::default(),
-            _ => rule.waste().into_iter().for_each(|waste| self.waste[waste as usize] = Tally::default()),
+            _ => {
+                if let Some(waste) = rule.waste() {
+                    self.waste[waste as usize] = Tally::default();
+                }
+            }
         }
     }
 
@@ -165,10 +179,13 @@ impl Symptoms {
         self.cycle.keep_stronger(&other.cycle);
         self.spread.keep_stronger(&other.spread);
         self.poll.keep_stronger(&other.poll);
+        self.idling.keep_stronger(&other.idling);
         self.reported_loops.keep_larger(&other.reported_loops);
         self.is_loop_blocked |= other.is_loop_blocked;
         self.failures.keep_larger(&other.failures);
-        self.waste.iter_mut().zip(&other.waste).for_each(|(own, other)| own.keep_larger(other));
+        for (own, other) in self.waste.iter_mut().zip(&other.waste) {
+            own.keep_larger(other);
+        }
         self.keep_worst_failures(other);
         self.plans.keep_larger(&other.plans);
         self.lost_calls.keep_larger(&other.lost_calls);
@@ -186,6 +203,7 @@ impl Symptoms {
 
     pub fn keep_worst_failures(&mut self, other: &Self) {
         self.failures_by_tool.keep_larger(&other.failures_by_tool);
+        self.most_failures_unmended = self.most_failures_unmended.max(other.most_failures_unmended);
     }
 
     pub fn keep_worst_context(&mut self, other: &Self) {

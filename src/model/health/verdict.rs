@@ -3,152 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::family::Family;
+use super::flags::Severity;
 use super::hold_state::Episode;
 use super::measure::{Account, account, figure};
-use super::rules::Severity;
+use super::rule::Rule;
 use super::subject::Subject;
-use super::waste::Waste;
-use crate::model::event::{Timestamp, words};
+use crate::model::event::Timestamp;
 use crate::model::policy::{Action, Policy, Setting, Value, whole_if_possible};
 use crate::model::text::figures::counted;
 
-words! {
-    /// A limit that can be breached, in the order in which breaches are listed.
-    Rule {
-        /// Time spent working.
-        Runtime = "runtime_budget",
-        /// Model responses.
-        Steps = "step_budget",
-        /// Uncached input plus output tokens.
-        Tokens = "token_budget",
-        /// All tokens, cache included.
-        ProcessedTokens = "processed_token_budget",
-        /// Dollars spent.
-        Cost = "cost_budget",
-        /// Dollars spent today by all sessions together.
-        DailyCost = "daily_cost_budget",
-        /// Share of the context window.
-        Context = "context_budget",
-        /// 80% of the token limit.
-        TokensNear = "token_budget_warning",
-        /// 80% of the cost limit.
-        CostNear = "cost_budget_warning",
-        /// 85% of the context window.
-        CompactionDue = "context_compaction_recommended",
-        /// 75% of the context window.
-        ContextNear = "context_budget_warning",
-        /// Loops.
-        Loop = "loop_budget",
-        /// Failed tool calls.
-        FailedTools = "failed_tool_budget",
-        /// Recent calls that failed or brought nothing new.
-        Fruitless = "fruitless_call_budget",
-        /// Recent edits that failed.
-        FailedEdits = "failed_edit_budget",
-        /// One text changed back and forth.
-        UndoneEdits = "undone_edit_budget",
-        /// Replies in a row with no call that could be run.
-        Unparsable = "unparsable_reply_budget",
-        /// Pages of one thing read in a row.
-        Pages = "paging_budget",
-        /// The slowest call.
-        ToolLatency = "tool_latency_budget",
-        /// One plan announced again and again.
-        RepeatedPlan = "repeated_plan_budget",
-        /// Events with nothing to show for them.
-        NoEvidence = "no_evidence_budget",
-        /// A limit that the user set cannot be measured.
-        Unmeasured = "limit_blind",
-        /// In a replay, a call that a tool rule covers.
-        ToolRule = "tool_rule",
-        /// Too many other breaches at once.
-        Score = "health_score_budget",
-    }
-}
-
-impl Rule {
-    pub(crate) fn setting(self) -> Setting {
-        match self {
-            Self::Runtime => Setting::MaxRuntimeMinutes,
-            Self::Steps => Setting::MaxSteps,
-            Self::Tokens | Self::TokensNear => Setting::MaxTotalTokens,
-            Self::ProcessedTokens => Setting::MaxProcessedTokens,
-            Self::Cost | Self::CostNear | Self::Unmeasured => Setting::MaxCostUsd,
-            Self::DailyCost => Setting::MaxDailyCostUsd,
-            Self::Context | Self::CompactionDue | Self::ContextNear => Setting::MaxContextUsagePct,
-            Self::Loop => Setting::MaxLoopWarnings,
-            Self::FailedTools => Setting::MaxFailedToolCalls,
-            Self::Fruitless => Setting::MaxFruitlessCalls,
-            Self::FailedEdits => Setting::MaxFailedEdits,
-            Self::UndoneEdits => Setting::MaxUndoneEdits,
-            Self::Unparsable => Setting::MaxUnparsableReplies,
-            Self::Pages => Setting::MaxPages,
-            Self::ToolLatency => Setting::MaxToolLatencyMs,
-            Self::RepeatedPlan => Setting::MaxRepeatedPlanEvents,
-            Self::NoEvidence => Setting::MaxEventsWithoutEvidence,
-            Self::ToolRule => Setting::Enabled,
-            Self::Score => Setting::MinScore,
-        }
-    }
-
-    pub(super) fn waste(self) -> Option<Waste> {
-        Some(match self {
-            Self::Fruitless => Waste::Fruitless,
-            Self::FailedEdits => Waste::FailedEdits,
-            Self::UndoneEdits => Waste::UndoneEdits,
-            Self::Unparsable => Waste::Unparsable,
-            Self::Pages => Waste::Pages,
-            _ => return None,
-        })
-    }
-
-    /// It measures something that only grows, so approving it raises the limit.
-    pub(crate) fn is_budget(self) -> bool {
-        self <= Self::DailyCost
-    }
-
-    fn is_about_context(self) -> bool {
-        self.setting() == Setting::MaxContextUsagePct
-    }
-
-    pub(crate) fn is_early_warning(self) -> bool {
-        (Self::TokensNear..=Self::ContextNear).contains(&self)
-    }
-
-    /// Its measure cannot be reset, so an approved episode is remembered and passed over.
-    pub(crate) fn is_forgiven_by_name(self) -> bool {
-        self.is_about_context() || self.is_early_warning() || self == Self::Unmeasured
-    }
-
-    pub(crate) fn label(self) -> &'static str {
-        match self {
-            Self::Runtime => "Runtime limit",
-            Self::Steps => "Step limit",
-            Self::Tokens => "Token limit",
-            Self::ProcessedTokens => "Processed-token limit",
-            Self::Cost => "Cost limit",
-            Self::DailyCost => "Daily cost limit",
-            Self::Context => "Context limit",
-            Self::TokensNear => "Near the token limit",
-            Self::CostNear => "Near the cost limit",
-            Self::CompactionDue => "Compaction due",
-            Self::ContextNear => "Context filling",
-            Self::Loop => "Loop",
-            Self::FailedTools => "Failed calls",
-            Self::Fruitless => "Fruitless calls",
-            Self::FailedEdits => "Failed edits",
-            Self::UndoneEdits => "Undone edits",
-            Self::Unparsable => "Unparsable replies",
-            Self::Pages => "Endless paging",
-            Self::ToolLatency => "Slow call",
-            Self::RepeatedPlan => "Repeated plan",
-            Self::NoEvidence => "No progress",
-            Self::Unmeasured => "Limit cannot act",
-            Self::ToolRule => "Tool rule",
-            Self::Score => "Health score",
-        }
-    }
-}
+const HOUR_MICROS: u64 = 3_600_000_000;
 
 /// A limit that has been reached.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -206,7 +70,7 @@ pub fn verdict(family: &Family, policy: &Policy, now: Timestamp) -> Vec<Breach> 
 
 /// Budgets belong to the whole family, and a subagent's context is short-lived.
 pub fn is_judged_by(subject: &Subject, rule: Rule) -> bool {
-    !subject.is_subagent || rule >= Rule::Loop
+    !subject.is_subagent || rule.is_about_behaviour()
 }
 
 pub fn breaches(subject: &Subject) -> Vec<Breach> {
@@ -249,7 +113,7 @@ fn unmeasured(subject: &Subject) -> Option<Breach> {
 fn collect(root: &Subject, subject: &Subject, is_interactive: bool, breaches: &mut Vec<Breach>) {
     for rule in Rule::ALL.iter().copied().filter(|rule| is_judged_by(subject, *rule)) {
         let Some(threshold) = threshold(subject.policy, rule) else { continue };
-        let Some(value) = figure(subject, rule).filter(|value| *value >= threshold) else { continue };
+        let Some(value) = figure(subject, rule).filter(|value| rule.is_breached(*value, threshold)) else { continue };
         let Some(account) = account(subject, rule, value) else { continue };
         let compacts_itself = rule.is_about_context() && subject.state.about.compacts;
         let action = if compacts_itself { Action::Warn } else { subject.policy.action(rule.setting(), is_interactive) };
@@ -306,7 +170,8 @@ fn breach(subject: &Subject, rule: Rule, value: f64, account: Account, threshold
         serial: match rule {
             _ if rule.is_about_context() => state.trail.compactions,
             Rule::DailyCost => subject.policy.today.map_or(0, |today| today.since.day() as u64),
-            _ if rule < Rule::Loop || rule == Rule::Score || subject.judges_whole_history() => 0,
+            Rule::Quota => subject.quota().and_then(|it| it.resets_at).map_or(0, |at| at.micros() as u64 / HOUR_MICROS),
+            _ if !rule.is_about_behaviour() || subject.judges_whole_history() => 0,
             _ => state.signs.fresh_starts,
         },
     }

@@ -86,7 +86,7 @@ impl WasteWatch {
         attempt.has_slept = call.effect == Some(Effect::Sleep) && !has_failed;
         attempt.is_new_edit = is_edit && !has_failed && !self.attempts.iter().any(|it| is_same(it, &attempt));
         let is_waiting = attempt.has_slept
-            || call.effect == Some(Effect::Poll)
+            || matches!(call.effect, Some(Effect::Poll | Effect::Wait))
             || self.attempts.last().is_some_and(|last| last.has_slept);
         if !is_waiting && self.is_fruitless(&attempt, call.effect, has_failed) {
             attempt.counts[Waste::Fruitless as usize] = 1 + self.cases(Waste::Fruitless, FRUITLESS_WINDOW - 1);

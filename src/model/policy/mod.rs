@@ -70,6 +70,8 @@ pub struct Policy {
     pub rules: ToolRules,
     /// Known only where a daily cap is in force.
     pub today: Option<Today>,
+    /// Known only where a limit on them is in force.
+    pub quotas: Vec<crate::model::event::Quota>,
     /// Why a part of it could not be read, which leaves it unknown what the session may do.
     pub fault: Option<String>,
     /// The session runs in CI, where nobody answers a request.
@@ -85,6 +87,7 @@ impl Default for Policy {
             raised_from: BTreeMap::new(),
             rules: ToolRules::default(),
             today: None,
+            quotas: Vec::new(),
             fault: None,
             is_in_ci: false,
             is_action_chosen: false,

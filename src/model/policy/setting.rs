@@ -57,6 +57,10 @@ settings! {
         "Cost in US dollars, subagents included";
     MaxDailyCostUsd "max_daily_cost_usd" Dollars, Off, Off,
         "Cost of all sessions together since local midnight";
+    MaxSubagents "max_subagents" Count, N(100.0), Off,
+        "Subagents started, at any depth";
+    MaxQuotaPct "max_quota_pct" Percent, Off, Off,
+        "Share of any allowance of the agent's plan; the hold ends at its reset";
     MaxContextUsagePct "max_context_usage_pct" Percent, N(95.0), N(95.0),
         "Share of the context window in use";
     MaxLoopWarnings "max_loop_warnings" Count, N(1.0), N(1.0),
@@ -65,7 +69,7 @@ settings! {
         "Failed calls since the last stretch of progress";
     MaxFruitlessCalls "max_fruitless_calls" Count, N(7.0), Off,
         "Calls among the last 10 that failed or brought nothing new";
-    MaxFailedEdits "max_failed_edits" Count, N(4.0), Off,
+    MaxFailedEdits "max_failed_edits" Count, N(7.0), Off,
         "Failed edits among the last 20 calls";
     MaxUndoneEdits "max_undone_edits" Count, N(4.0), Off,
         "Times that an edit turns the same text back";
@@ -128,12 +132,12 @@ impl Setting {
 
     /// It limits something that only grows.
     pub fn is_budget(self) -> bool {
-        (Self::MaxRuntimeMinutes..=Self::MaxDailyCostUsd).contains(&self)
+        (Self::MaxRuntimeMinutes..=Self::MaxSubagents).contains(&self)
     }
 
     /// It is measured from what the agent says that it has used.
     pub fn needs_usage(self) -> bool {
-        self.is_budget() && self != Self::MaxRuntimeMinutes
+        (Self::MaxSteps..=Self::MaxDailyCostUsd).contains(&self)
     }
 
     pub fn is_limit(self) -> bool {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::model::text::{head, too_deep};
 use crate::os::system::decode;
-use crate::sources::repair;
+use crate::sources::{parse_json, repair};
 
 /// A call carries the tool's input or its output, and is never near this size.
 const LARGEST_INPUT: u64 = 128 << 20;
@@ -33,7 +33,7 @@ pub fn read(mut input: impl Read) -> Input {
             let _ = std::io::copy(&mut input.take(4 * LARGEST_INPUT), &mut std::io::sink());
             "it is over the limit of 128 MiB".into()
         }
-        Ok(_) => match serde_json::from_str(&repair(&text)) {
+        Ok(_) => match parse_json(&repair(&text)) {
             Ok(json) => return Input { json, fault: None },
             Err(error) => too_deep(&error).map_or(error.to_string(), str::to_owned),
         },

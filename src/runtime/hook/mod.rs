@@ -24,6 +24,7 @@ use crate::sources::hooks::{HookCall, Hooks, Point, Reply};
 pub fn run(source: &'static dyn Source, paths: Result<Paths>, input: impl Read, output: impl Write) {
     let (started, environment) = (Instant::now(), Environment::of_process());
     let input::Input { json, fault } = input::read(input);
+    let Some(source) = crate::sources::caller_of(source, &json, &environment) else { return };
     let Some(hooks) = source.hooks() else { return };
     let (call, fault) = match hooks.read_call(json, &environment) {
         Ok(call) => (call, fault),

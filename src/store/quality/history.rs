@@ -65,9 +65,7 @@ fn read_terse(row: &Row) -> rusqlite::Result<Envelope> {
         name => Kind::read(name, json_column(row, PAYLOAD)?).map_err(|cause| unreadable(PAYLOAD, cause))?,
     };
     let mut event = Event::of(String::new(), kind);
-    if matches!(event.kind, Kind::ToolCall(_) | Kind::ToolResult(_) | Kind::ToolOutcome(_)) {
-        event.digest.fingerprint = row.get::<_, Option<i64>>(6)?.map(|bits| bits as u64);
-    }
+    event.digest.fingerprint = row.get::<_, Option<i64>>(6)?.map(|bits| bits as u64);
     if matches!(event.kind, Kind::ToolCall(_)) {
         (event.digest.effect, event.digest.target) = (Effect::from_word(word(7)?), row.get(8)?);
     }

@@ -14,10 +14,18 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Control, Kind, Status};
 use crate::model::health::{Need, Snapshot, Standing};
 use crate::model::text::markdown;
+use crate::model::health::{FlagCode, flags};
 use crate::store::{SessionKey, Write};
 
 /// Flags that call for a person, though they breach no limit.
-const ALARMING: &[&str] = &["failed", "abandoned", "stalled", "stale_heartbeat", "awaiting_approval", "limit_blind"];
+const ALARMING: &[FlagCode] = &[
+    flags::failed::FLAG.code,
+    flags::abandoned::FLAG.code,
+    flags::stalled::FLAG.code,
+    flags::stale_heartbeat::FLAG.code,
+    flags::awaiting_approval::FLAG.code,
+    flags::limit_blind::FLAG.code,
+];
 /// A session that cannot be held is looked at for this long after its last event.
 const WATCHED_MS: u64 = 65 * 60_000;
 /// A session that has not changed is left for this long, unless the time alone can stop it.
@@ -69,8 +77,11 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
         return Ok(());
     }
     // A runner and another supervisor each expire their own.
-    let is_ours = state.about.attachment.is_none() && state.hold_state.control != Control::Supervised;
-    if is_ours && !context.is_switched_off() && health.risk_flags.iter().any(|flag| flag.code == "expired") {
+    let is_ours = state.is_ours() && state.hold_state.control != Control::Supervised;
+    if is_ours
+        && !context.is_switched_off()
+        && health.risk_flags.iter().any(|flag| flag.code == flags::expired::FLAG.code)
+    {
         let (status, reason) = (Some(Status::Failed.to_string()), Some("It expired.".to_owned()));
         let failed = Kind::SessionState(Box::new(SessionInfo { status, reason, ..SessionInfo::default() }));
         act(context, row.key, |_, ledger| ledger.observe(failed))?;
@@ -83,13 +94,13 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
     let alarming = health.risk_flags.iter().filter(|flag| ALARMING.contains(&flag.code) && case.pending.is_none());
     for flag in alarming {
         let (store, seq) = (&context.store, flag.evidence.first().copied().unwrap_or_default());
-        let is_relayed =
-            flag.code == "awaiting_approval" && store.is_locked(crate::store::LockName::Waiting(row.key))?;
+        let is_relayed = flag.code == flags::awaiting_approval::FLAG.code
+            && store.is_locked(crate::store::LockName::Waiting(row.key))?;
         if !is_relayed
-            && !store.was_alerted(row.key, flag.code, seq)?
-            && store.write(Write::Prompt, || store.note_alert(row.key, flag.code, seq))?
+            && !store.was_alerted(row.key, &flag.code, seq)?
+            && store.write(Write::Prompt, || store.note_alert(row.key, &flag.code, seq))?
         {
-            Alert::new(flag.code, &flag.detail).send(context, state, None);
+            Alert::new(flag.code.as_str(), &flag.detail).send(context, state, None);
         }
     }
     Ok(())

@@ -6,7 +6,6 @@ mod relay;
 
 use std::cell::{Cell, OnceCell};
 use std::io::Write as _;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -69,6 +68,10 @@ impl<'a> Visit<'a> {
         let logs: Vec<_> = call.logs.iter().map(|path| Log::new(path, source)).collect();
         catch_up(&context, &logs)?;
         let row = record(&context, source, call)?;
+        if !matches!(call.point, Point::Tool(_)) {
+            // Hooks that were copied into a config folder tell of it only by running.
+            let _ = ingest::remember_account(setup, source);
+        }
         Ok(Self { context, hooks, call, logs, row, started, is_cancelled: OnceCell::new() })
     }
 
@@ -236,7 +239,7 @@ impl<'a> Visit<'a> {
             watch.set(watch.take().and_then(|watch| self.look_for_leak(watch).unwrap_or(Some(watch))));
             self.is_cancelled()
         };
-        let terminal = self.call.agent.as_ref().map(|agent| PathBuf::from(format!("/proc/{}/fd/2", agent.id.pid)));
+        let terminal = self.call.agent.as_ref().and_then(|agent| agent.id.terminal());
         let (session, cwd, terminal) = (self.row.key, self.call.info.cwd.as_deref(), terminal.as_deref());
         let waiter = if self.hooks.has_short_timeout() { Waiter::BriefHook } else { Waiter::Hook };
         control::pass(

@@ -120,6 +120,6 @@ impl Batch {
 
 /// A hash of what is wrong with a session, and 0 when nothing is.
 fn trouble(health: &Snapshot) -> i64 {
-    let flags = health.risk_flags.iter().flat_map(|flag| [flag.code, flag.severity.as_str()]);
+    let flags = health.risk_flags.iter().flat_map(|flag| [flag.code.as_str(), flag.severity.as_str()]);
     stable_hash(&Vec::from_iter(flags.chain(health.breaches.iter().map(|breach| breach.code.as_str())))) as i64
 }

@@ -37,7 +37,8 @@ pub fn failures(context: &Context, row: &SessionRow, case: &Case, candidate: &Ca
 
     let cleared =
         health.audit_trail.iter().filter(|row| row.kind == "risk_flag").map(|row| (row.label.as_str(), &row.why));
-    let raised: Vec<_> = health.risk_flags.iter().map(|flag| (flag.code, &flag.detail)).chain(cleared).collect();
+    let raised: Vec<_> =
+        health.risk_flags.iter().map(|flag| (flag.code.as_str(), &flag.detail)).chain(cleared).collect();
     let detail =
         |typed: &String| raised.iter().find(|(code, _)| code.eq_ignore_ascii_case(typed)).map(|(_, detail)| detail);
     failures.extend(

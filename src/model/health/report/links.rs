@@ -1,7 +1,7 @@
 //! The parts of a snapshot that point back into the record: evidence, memory and the audit trail.
 
+use crate::model::health::flags;
 use crate::model::health::recovery::safe_point;
-use crate::model::health::rules;
 use crate::model::health::snapshot::*;
 use crate::model::health::state::State;
 use crate::model::health::subject::Subject;
@@ -79,7 +79,7 @@ pub fn memory(state: &State) -> Memory {
         }
     };
     // Until another supervisor has reviewed a proposal, it reaches no further than its session.
-    let widest = memory.items.iter().rposition(|items| *items > 0).filter(|_| state.about.attachment.is_none());
+    let widest = memory.items.iter().rposition(|items| *items > 0).filter(|_| state.is_ours());
     Memory {
         scope: ["session", "agent", "shared", "long_term"][widest.unwrap_or(0)].into(),
         proposals: memory.proposals.count,
@@ -140,9 +140,9 @@ pub fn audit_trail(subject: &Subject) -> Vec<AuditRow> {
         row("outbound_message", &trail.outbound.latest),
         row("final_output", &trail.output),
     ];
-    let cleared = rules::cleared(subject).into_iter().map(|flag| AuditRow {
+    let cleared = flags::cleared(subject).into_iter().map(|flag| AuditRow {
         kind: "risk_flag".into(),
-        label: flag.code.to_owned(),
+        label: flag.code.to_string(),
         status: "cleared".to_owned(),
         event_id: flag.evidence.last().copied(),
         why: flag.detail,

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::family::Family;
 use super::needs::Standing;
+use super::flags::{self, RiskFlag, Severity};
 use super::recovery::recovery;
-use super::rules::{self, RiskFlag, Severity};
 use super::snapshot::{Approvals, PolicyState, Snapshot, Tone, Warning};
 use super::subject::Subject;
 use super::verdict::breaches;
@@ -23,7 +23,7 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
     let state = subject.state;
     let (about, conversation) = (&state.about, &subject.family.conversation().about);
     let breaches = breaches(subject);
-    let risk_flags = rules::raised(subject, &breaches);
+    let risk_flags = flags::raised(subject, &breaches);
     let worst = risk_flags.iter().map(|flag| flag.severity).max();
     let last_event = state.trail.events.latest.as_ref().map(|mark| links::event(mark, &mark.label));
     let last_words = last_event.as_ref().map(|event| format!("Last event: {} {}", event.kind, event.summary));

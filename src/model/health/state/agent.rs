@@ -4,6 +4,7 @@ use super::{ENDED_BY_ITS_CALL, RELAYED, State};
 use crate::model::event::payload::{Note, SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Envelope, Kind, Origin, Status, Timestamp};
 use crate::model::health::about::update;
+use crate::model::health::loops::Repeated;
 use crate::model::health::spend::Share;
 use crate::model::health::trail::Mark;
 use crate::model::pricing::Prices;
@@ -52,6 +53,7 @@ impl State {
             }
             Kind::Response(note) => {
                 self.life.has_replied = self.calls.open().next().is_none();
+                self.signs.answer = envelope.event.digest.fingerprint;
                 self.note_output(envelope, note.words());
             }
             Kind::ToolCall(call) => self.open_call(envelope, call),
@@ -91,7 +93,9 @@ impl State {
                 }
             }
             Kind::ApprovalApplied(_) if self.life.phase == Status::AwaitingApproval => {
-                self.trail.own_request.iter_mut().for_each(|request| request.status.clear());
+                if let Some(request) = &mut self.trail.own_request {
+                    request.status.clear();
+                }
                 self.life.enter(Status::Running, None, seq);
             }
             other => self.note(envelope, other),
@@ -123,6 +127,7 @@ impl State {
         if !self.life.is_turn_automatic {
             self.signs.start_afresh();
         }
+        (self.signs.prompt, self.signs.answer) = (envelope.event.digest.fingerprint, None);
         self.lose_open_calls(envelope.ts);
         self.about.note_request(note.words());
         self.trail.turn_start_seq = envelope.seq;
@@ -138,6 +143,14 @@ impl State {
         }
         if reason != Some(ENDED_BY_ITS_CALL) {
             self.lose_open_calls(envelope.ts);
+        }
+        let answer = self.signs.answer.take().or(envelope.event.digest.fingerprint);
+        if let Some(answer) = answer.filter(|_| self.life.is_turn_automatic && self.life.turn_ended_at.is_none()) {
+            self.signs.note_idling(
+                Repeated::Answer,
+                answer ^ self.signs.prompt.unwrap_or(0).rotate_left(17),
+                envelope.seq,
+            );
         }
         self.note_output(envelope, text);
         self.trail.turn_end = Some(Mark::new(envelope, "turn_end", "", reason.unwrap_or_default()));

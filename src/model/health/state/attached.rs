@@ -24,7 +24,7 @@ impl State {
             Kind::Process(process) => self.life.see(process, envelope.ts, envelope.seq),
             kind => {
                 if let Kind::Session(info) = kind {
-                    let is_first = self.about.attachment.is_none();
+                    let is_first = self.is_ours();
                     self.about.attach(info);
                     // A chat is known only from what it leaves behind, like an agent from its log.
                     if is_first && info.status.is_none() {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::model::event::payload::{Compaction, ContextWarning, SessionInfo, Usage};
+use crate::model::health::loops::Repeated;
 use crate::model::health::symptoms::{ContextReading, Tally};
 use crate::model::pricing::Prices;
 
@@ -73,6 +74,9 @@ impl State {
     pub(super) fn compact(&mut self, compaction: &Compaction, seq: i64) {
         self.trail.context_warnings += 1;
         self.trail.compactions += 1;
+        if self.is_ours() {
+            self.signs.note_idling(Repeated::Compaction, 0, seq);
+        }
         let signs = &mut self.signs;
         signs.history.context_warnings.add(seq, "");
         signs.cleared.keep_worst_context(&signs.present);

@@ -16,6 +16,7 @@ use super::calls::Calls;
 use super::hold_state::HoldState;
 use super::lifecycle::Lifecycle;
 use super::sight::Sight;
+use super::slow_calls::SlowCalls;
 use super::spend::Spend;
 use super::trail::Trail;
 use super::written::Written;
@@ -46,6 +47,7 @@ pub struct State {
     pub calls: Calls,
     pub signs: Signs,
     pub sight: Sight,
+    pub slow_calls: SlowCalls,
     pub trail: Trail,
     pub written: Written,
     windows: Windows,
@@ -100,6 +102,11 @@ impl State {
         let is_under_way = self.life.phase.is_active() && self.life.presence() != Some(Presence::Gone);
         let is_paused = self.hold_state.is_paused() || self.life.phase == Status::Paused;
         can_be_acted_on && (is_under_way || is_paused) && !self.hold_state.is_cancelled
+    }
+
+    /// Whether its limits are ours to enforce. Otherwise another supervisor runs it, and `sb` only passes on orders.
+    pub fn is_ours(&self) -> bool {
+        self.about.attachment.is_none()
     }
 
     pub fn is_working(&self) -> bool {

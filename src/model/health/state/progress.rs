@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::event::payload::{Diagnostic, LoopReport, Note};
 use crate::model::health::Rule;
-use crate::model::health::loops::LoopWatch;
+use crate::model::health::loops::{LoopWatch, Repeated};
 use crate::model::health::symptoms::{Symptoms, Tally};
 use crate::model::health::waste::{Waste, WasteWatch};
 use crate::model::text::one_line;
@@ -37,6 +37,9 @@ pub struct Signs {
     pub most_events_without_evidence: u64,
     pub fullest_context: Option<f64>,
     pub was_forgiven: bool,
+    /// Fingerprints of this turn's prompt and of its latest answer.
+    pub prompt: Option<u64>,
+    pub answer: Option<u64>,
     good_calls: u32,
 }
 
@@ -49,6 +52,12 @@ impl Signs {
     pub fn set_back(&mut self, record: impl Fn(&mut Symptoms)) {
         self.good_calls = 0;
         self.both().into_iter().for_each(record);
+    }
+
+    /// SecondBrain's rules, which go by the whole history, know no such loop.
+    pub fn note_idling(&mut self, of: Repeated, hash: u64, seq: i64) {
+        let repetition = self.loops.observe_idling(of, hash, seq);
+        self.present.idling.keep_stronger(&repetition);
     }
 
     pub fn count_event(&mut self, seq: i64) {
@@ -110,7 +119,11 @@ impl Signs {
                 self.waste.forgive(Waste::Fruitless);
             }
             Rule::NoEvidence => (self.events_since_evidence, self.events_before_any_evidence) = (0, 0),
-            _ => rule.waste().into_iter().for_each(|waste| self.waste.forgive(waste)),
+            _ => {
+                if let Some(waste) = rule.waste() {
+                    self.waste.forgive(waste);
+                }
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::State;
 use crate::model::event::payload::{CallEnd, ToolAnswer, ToolCall};
-use crate::model::event::{Effect, Envelope, Origin, Timestamp};
+use crate::model::event::{Control, Effect, Envelope, Origin, Timestamp};
 use crate::model::health::calls::{Call, match_answer};
 use crate::model::health::symptoms::Latency;
 use crate::model::health::trail::Mark;
@@ -15,14 +15,16 @@ impl State {
     pub(super) fn open_call(&mut self, envelope: &Envelope, call: &ToolCall) {
         // Another supervisor may record one call in two tables.
         let is_known = |known: &Call| known.id.is_some() && known.id == call.tool_call_id;
-        if self.about.attachment.is_some() && self.calls.recent.iter().any(is_known) {
+        if !self.is_ours() && self.calls.recent.iter().any(is_known) {
             return;
         }
         self.settle_answers();
         self.life.has_replied = false;
         self.awaits_usage |= envelope.origin == Origin::Hook;
         self.calls.made += 1;
-        self.calls.add(Call::new(envelope, call.tool_call_id.as_deref(), call.tool(), self.worked_ms()));
+        let reply_seq = self.calls.open().next_back().map_or(envelope.seq, |sibling| sibling.reply_seq);
+        let call = Call::new(envelope, call.tool_call_id.as_deref(), call.tool(), self.worked_ms());
+        self.calls.add(Call { reply_seq, ..call });
     }
 
     pub(super) fn answer_call(&mut self, envelope: &Envelope, answer: &ToolAnswer, is_outcome: bool) {
@@ -46,8 +48,13 @@ impl State {
         }
         let end = answer.end();
         if end != Some(CallEnd::Denied) {
+            let is_wait = self.calls.recent[at].effect == Some(Effect::Wait);
+            let is_its_own_time = self.is_ours() && (is_wait || self.sees_waits_for_a_person(envelope));
+            self.time_call(at, answer.reported_millis().or(measured.filter(|_| is_its_own_time)));
             self.compare_result(at, envelope, end);
-            self.time_call(at, answer.reported_millis().or(measured.filter(|_| self.about.attachment.is_none())));
+        } else if answer.denied_by.as_deref() == Some("hook") {
+            // A person who refuses is there to see it. A hook would refuse for ever.
+            self.compare_result(at, envelope, Some(CallEnd::Blocked));
         }
         if !self.is_terse {
             let call = &self.calls.recent[at];
@@ -62,7 +69,9 @@ impl State {
             None => {}
         }
         let call = &self.calls.recent[at];
-        if call.end != Some(CallEnd::Denied) {
+        let has_failed_with_sibling = call.end.is_some_and(CallEnd::is_failure)
+            && self.calls.last_failure.is_some_and(|(seq, ..)| seq != call.seq);
+        if call.end != Some(CallEnd::Denied) && !has_failed_with_sibling {
             self.signs.waste.observe(
                 call,
                 envelope.event.digest.fingerprint,
@@ -70,6 +79,13 @@ impl State {
             );
             self.signs.note_waste(|| call.label());
         }
+    }
+
+    /// Otherwise the time from a call to its result may be mostly a person's, at a prompt for permission.
+    fn sees_waits_for_a_person(&self, envelope: &Envelope) -> bool {
+        let is_followed = self.life.sighting.is_some() && envelope.received_at.millis_since(envelope.ts) < 2000;
+        let may_ask = self.life.is_logged && self.about.interactive != Some(false) && !self.about.never_asks;
+        !may_ask || is_followed || self.hold_state.control == Control::Gated
     }
 
     /// The call that an answer belongs to. None for an answer that was already given.
@@ -91,7 +107,7 @@ impl State {
 
     fn compare_result(&mut self, at: usize, envelope: &Envelope, end: Option<CallEnd>) {
         // Its own supervisor says what is a loop.
-        if self.about.attachment.is_some() {
+        if !self.is_ours() {
             return;
         }
         let call = &mut self.calls.recent[at];
@@ -108,8 +124,8 @@ impl State {
     fn time_call(&mut self, at: usize, millis: Option<u64>) {
         let Some(millis) = millis else { return };
         let call = &mut self.calls.recent[at];
-        call.latency_ms = Some(millis);
-        if matches!(call.effect, Some(Effect::Delegation | Effect::Sleep | Effect::Poll)) {
+        let is_first_figure = call.latency_ms.replace(millis).is_none();
+        if matches!(call.effect, Some(Effect::Delegation | Effect::Sleep | Effect::Poll | Effect::Wait)) {
             return;
         }
         self.calls.slowest_ms = self.calls.slowest_ms.max(Some(millis));
@@ -118,7 +134,12 @@ impl State {
             return;
         }
         let latency = Latency { millis, seq: call.seq, tool: call.label() };
-        self.signs.both().into_iter().for_each(|symptoms| symptoms.add_latency(&latency));
+        if is_first_figure {
+            self.slow_calls.add(&latency);
+        }
+        for symptoms in self.signs.both() {
+            symptoms.add_latency(&latency);
+        }
     }
 
     /// The first verdict on a call stands, except that a failure overrules a success.
@@ -131,11 +152,24 @@ impl State {
         if end.is_failure() {
             self.calls.failed += 1;
             let label = call.label();
+            // Failures in one reply are one attempt.
+            let responses = self.usage.total().responses;
+            let is_sibling = self.calls.last_failure.is_some_and(|(_, reply_seq, then)| match self.life.is_logged {
+                true if responses > 0 => then == responses,
+                _ => reply_seq == call.reply_seq,
+            });
+            if is_sibling {
+                return self.signs.history.add_failure(&call.name, &label, call.seq);
+            }
+            self.calls.last_failure = Some((call.seq, call.reply_seq, responses));
             self.signs.set_back(|symptoms| symptoms.add_failure(&call.name, &label, call.seq));
         } else if end == CallEnd::Succeeded {
             self.signs.see_evidence();
             self.signs.cleared.keep_worst_failures(&self.signs.present);
             self.signs.present.forget_failures_of(&call.name);
+            if !call.is_repeat && call.effect == Some(Effect::Artifact) {
+                self.signs.present.failures_unmended = 0;
+            }
             if !call.is_repeat && call.effect != Some(Effect::Sleep) {
                 self.signs.see_progress();
             }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Run;
 use crate::model::event::{Origin, Status};
 use crate::model::health::Severity::{self, Critical, Info, Warning};
-use crate::model::health::rules::FLAGS;
+use crate::model::health::flags::FLAGS;
 
 macro_rules! cases {
     ($($code:ident: $severity:expr, $raised:expr, $near_miss:expr;)*) => {
@@ -103,6 +103,7 @@ cases! {
     token_burn: Warning, run().spends(1000, 0.0), run().spends(999, 0.0);
     cost_burn: Warning, run().spends(1, 2.5).spends(1, 2.5), run().spends(1, 4.99);
     runtime_burn: Warning, thinks(run(), 1).wait(80 * 60), run().send("turn_end", json!({})).wait(80 * 60);
+    subagent_burst: Warning, run().starts_subagents(80), run().starts_subagents(79);
     tool_failures: Warning, failures(&["a", "b", "c"]), failures(&["a", "b"]);
     repeated_failed_tool: Warning, failures(&["a", "a", "a"]), failures(&["a", "a", "b"]);
     lost_tool_calls: Warning,

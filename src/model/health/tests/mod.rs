@@ -17,6 +17,7 @@ const START_MS: i64 = 1_778_590_000_000;
 #[derive(Clone)]
 struct Run {
     state: State,
+    children: Vec<Family>,
     policy: Policy,
     origin: Origin,
     seq: i64,
@@ -26,7 +27,14 @@ struct Run {
 impl Run {
     fn under(policy: &str) -> Self {
         let policy = Policy::default().under(&Layer::from_toml(policy).unwrap(), Source::Session);
-        Self { state: State::new("s"), policy, origin: Origin::Emit, seq: 0, now: Timestamp::from_millis(START_MS) }
+        Self {
+            state: State::new("s"),
+            children: Vec::new(),
+            policy,
+            origin: Origin::Emit,
+            seq: 0,
+            now: Timestamp::from_millis(START_MS),
+        }
     }
 
     fn new() -> Self {
@@ -87,6 +95,11 @@ impl Run {
         self.open("bash", &command).wait(seconds).answer("ok", &command)
     }
 
+    fn starts_subagents(mut self, count: usize) -> Self {
+        self.children = vec![Family { state: State::new("helper"), children: Vec::new() }; count];
+        self.send("turn_start", json!({}))
+    }
+
     fn status(self, status: &str) -> Self {
         self.send("session_state", json!({"status": status}))
     }
@@ -101,7 +114,7 @@ impl Run {
     }
 
     fn health(&self) -> Snapshot {
-        snapshot(&Family { state: self.state.clone(), children: Vec::new() }, &self.policy, self.now)
+        snapshot(&Family { state: self.state.clone(), children: self.children.clone() }, &self.policy, self.now)
     }
 
     fn flag(&self, code: &str) -> Option<Severity> {

@@ -29,6 +29,7 @@ pub struct Memory {
     pub last_ts: Option<Timestamp>,
     pub has_own_response: bool,
     pub copied_calls: Vec<u64>,
+    pub never_asks: bool,
     pub latest: Latest,
     pub own_total: OwnTotal,
     pub git_branch: Option<String>,
@@ -133,6 +134,15 @@ impl Memory {
                 ..ToolAnswer::default()
             };
             out.add(Kind::ToolResult(answer), &id);
+        }
+        if let Some(mode) = line.permission_mode.as_deref().filter(|_| !has_results) {
+            let never_asks = matches!(mode, "bypassPermissions" | "dontAsk");
+            if std::mem::replace(&mut self.never_asks, never_asks) != never_asks {
+                out.describe(
+                    SessionInfo { asks_permission: Some(!never_asks), ..SessionInfo::default() },
+                    line.uuid.as_deref().unwrap_or_default(),
+                );
+            }
         }
         words.retain(|block| !block.text.as_deref().is_some_and(prompts::is_added_context));
         if words.is_empty() || line.is_meta == Some(true) || line.is_compact_summary == Some(true) {

@@ -44,6 +44,10 @@ pub fn denied_by(decision: Option<&serde_json::Value>, result: &str) -> Option<&
         Some("hook")
     } else if result.starts_with("The user doesn't want to") || result.starts_with("[Request interrupted by user") {
         Some("user")
+    } else if result.starts_with("<tool_use_error>Sibling tool call errored")
+        || result.starts_with("<tool_use_error>Cancelled: parallel tool call")
+    {
+        Some("agent")
     } else {
         None
     }

@@ -42,6 +42,7 @@ pub struct Line<'a> {
     pub is_sidechain: Option<bool>,
     pub cwd: Option<Text<'a>>,
     pub entrypoint: Option<Text<'a>>,
+    pub permission_mode: Option<Text<'a>>,
     pub message: Option<Message<'a>>,
     pub is_meta: Option<bool>,
     pub is_compact_summary: Option<bool>,

@@ -29,7 +29,7 @@ pub fn flags(health: &Snapshot) -> impl Iterator<Item = Row> {
         };
         let evidence = flag.evidence.last().map_or(Target::Nothing, |seq| Target::Event(*seq));
         Row::prose([ink.cell(format!("{glyph} -{}", flag.penalty), 6)], Ink::Text.of(words))
-            .named(flag.code)
+            .named(flag.code.as_str())
             .opens(evidence)
     })
 }

@@ -1,6 +1,7 @@
 //! Holding agents, and deciding for them.
 
 mod across_sessions;
+mod alarms;
 mod checkpoints;
 mod claude_hook;
 mod crashes;

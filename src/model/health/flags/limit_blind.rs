@@ -1,0 +1,25 @@
+//! A limit is set that cannot be measured here: a model has no price, or no usage is reported.
+
+use super::Severity::Warning;
+use super::{Check, Finding, Flag, FlagCode, found};
+use crate::model::health::sight;
+use crate::model::health::subject::Subject;
+use crate::model::text::figures::counted;
+
+pub const FLAG: Flag =
+    Flag { code: FlagCode("limit_blind"), label: "Limit cannot act", check: Check::Now(check), limits: &[] };
+
+fn check(subject: &Subject) -> Option<Finding> {
+    let state = subject.state;
+    if let Some(fault) = subject.policy.fault.as_ref().filter(|_| subject.status.is_active() && !subject.is_subagent) {
+        return found(Warning, format!("Its policy cannot be read: {fault}."), [state.about.seq]);
+    }
+    if let Some(unmeasured) = sight::unmeasured(subject) {
+        return found(Warning, unmeasured.sentence, [state.about.seq]);
+    }
+    let (steps, first) = sight::unhooked(subject)?;
+    let agent = subject.family.conversation().about.agent.as_deref().unwrap_or("AGENT");
+    let steps = counted(steps, "step");
+    let detail = format!("No hook saw its last {steps}, so nothing can hold it; `sb hooks status {agent}` says why.");
+    found(Warning, detail, [first])
+}
