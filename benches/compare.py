@@ -16,13 +16,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measures import batch, growth, hook, live
+from measures import batch, growth, guard, hook, live
 from measures.bench import Bench, Row
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "batch": batch.measure,
     "live": live.measure,
     "hook": hook.measure,
+    "guard": guard.measure,
     "growth": growth.measure,
     "soak": growth.soak,
 }

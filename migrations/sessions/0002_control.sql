@@ -34,10 +34,12 @@ CREATE TABLE snapshots (
     top       TEXT,
     head      TEXT,
     left_out  TEXT,
-    taken_at  INTEGER NOT NULL
+    taken_at  INTEGER NOT NULL,
+    -- For one that ends a turn or an undo: what differs from the one before, and the session's figures so far.
+    change    TEXT,
+    totals    TEXT
 ) STRICT;
 CREATE INDEX snapshots_by_session ON snapshots (session);
-CREATE INDEX snapshots_by_top ON snapshots (top, taken_at);
 
 INSERT INTO snapshots (session, after_seq, occasion, tree, taken_at)
 SELECT session, seq, 'checkpoint', payload ->> 'snapshot', ts FROM session_events
@@ -54,3 +56,6 @@ CREATE TABLE slow_calls (
     millis  INTEGER NOT NULL,
     PRIMARY KEY (key, session)
 ) STRICT, WITHOUT ROWID;
+
+-- What an event shows of checks, edits, risky actions and claims, as JSON.
+ALTER TABLE session_events ADD COLUMN clues TEXT;

@@ -12,7 +12,7 @@ use crate::model::health::Family;
 use crate::model::policy::{Policy, Setting, Source, Today};
 use crate::model::pricing::Prices;
 use crate::os::system::{Environment, read_text};
-use crate::store::{Content, Scope, Store};
+use crate::store::{Content, Lock, LockName, Scope, SessionKey, Store};
 
 #[cfg(test)]
 thread_local! {
@@ -59,7 +59,7 @@ impl Setup {
 
 pub struct Context {
     pub setup: Setup,
-    pub store: Store,
+    pub(in crate::app) store: Store,
     content: OnceCell<Content>,
     background_tasks: RefCell<Vec<JoinHandle<()>>>,
     /// As `ingest::notice_sleep` last saw it.
@@ -78,6 +78,34 @@ impl Drop for Context {
 impl Context {
     pub fn now(&self) -> Timestamp {
         self.setup.now()
+    }
+
+    /// The lock that elects one process for a job, unless another has it.
+    pub fn elect(&self, job: LockName) -> Result<Option<Lock>> {
+        if matches!(job, LockName::Daemon) { self.store.claim(job) } else { self.store.try_own(job) }
+    }
+
+    pub fn has_daemon(&self) -> Result<bool> {
+        self.store.is_locked(LockName::Daemon)
+    }
+
+    /// For a process that runs for long.
+    pub fn use_little_memory(&self) -> Result<()> {
+        self.store.cache_little()
+    }
+
+    /// Fails once the store has been deleted or replaced.
+    pub fn check_in_place(&self) -> Result<()> {
+        self.store.check_in_place()
+    }
+
+    pub fn millis_since_active(&self, session: SessionKey) -> Result<u64> {
+        Ok(self.now().millis_since(self.store.session_by_key(session)?.active_at))
+    }
+
+    #[cfg(test)]
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
     pub fn may_enforce(&self) -> bool {

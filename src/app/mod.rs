@@ -29,7 +29,7 @@ table! {
         GetVersion, GetChanges, GetHealthNews,
         FindSession, GetHealth, ListSessions, PageSessions, GetOverview, GetGlance,
         GetEvents, GetStory, ListCalls, ListTraces, PageTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
-        GetStretch, GetCost,
+        GetStretch, GetCost, GetDiff, PlanUndo, GetDigest,
         ListRequests, PageRequests, GetRequest,
         GetPolicy, CheckLine,
         Search, GetUsage, ExportEvents, ExportTrajectory,
@@ -48,6 +48,6 @@ table! {
         RecordSimulation, Judge, Label, RunEvals, DecideFault, Tune, UseTuning,
         CatchUp, Index, Import, Examine, Prune, BackUp, UpdatePrices,
         StartDaemon, StopDaemon,
-        Rename, Dismiss, ReportStatus,
+        Undo, Rename, Dismiss, ReportStatus,
         ShowPane, Reopen;
 }

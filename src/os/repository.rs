@@ -63,12 +63,17 @@ pub fn site(folder: &str, home: Option<&Path>) -> Site {
     Site { folder: folder.to_owned(), real: text(&real), top: text(top), project: text(&project), is_repository: true }
 }
 
-/// Agents keep their worktrees in `PROJECT/.AGENT/worktrees/NAME`, which tells even when the project is not on this disk.
+/// Worktrees are often kept in `PROJECT/.worktrees` or `PROJECT/.AGENT/worktrees`, which tells even when the
+/// project is not on this disk.
 fn named_like_a_worktree<'a>(folder: &'a Path, home: Option<&Path>) -> Option<(&'a Path, &'a Path)> {
-    let top = folder.ancestors().find(|top| top.parent().is_some_and(|holder| holder.ends_with("worktrees")))?;
-    let hidden = top.parent()?.parent()?;
-    let project = hidden.parent().filter(|project| Some(*project) != home && !project.exists())?;
-    hidden.file_name()?.as_encoded_bytes().starts_with(b".").then_some((top, project))
+    let is_hidden = |it: &&Path| it.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let project_of = |top: &'a Path| match top.parent()? {
+        holder if holder.ends_with(".worktrees") => holder.parent(),
+        holder if holder.ends_with("worktrees") => holder.parent().filter(is_hidden)?.parent(),
+        _ => None,
+    };
+    let found = folder.ancestors().find_map(|top| Some((top, project_of(top)?)));
+    found.filter(|(_, project)| Some(*project) != home && !project.exists())
 }
 
 /// The other working trees that the repository at `top` has a record of, deleted ones included.

@@ -54,3 +54,34 @@ pub fn caller_of(
     }
     Some(registered)
 }
+
+#[cfg(test)]
+mod tool_names {
+    use super::*;
+
+    /// Plain words, and names that are also a heading, a key or a span.
+    fn is_a_word(name: &str) -> bool {
+        ["Agent", "Delete", "invoke_agent"].contains(&name)
+            || name.bytes().all(|byte| byte.is_ascii_lowercase())
+            || crate::model::call::CallKind::from_word(name).is_some()
+    }
+
+    #[test]
+    fn nothing_outside_the_sources_names_an_agents_tool() {
+        let mut named = Vec::new();
+        let files = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src"))
+            .into_iter()
+            .map(|it| it.unwrap().into_path());
+        for file in files.filter(|file| file.extension().is_some_and(|it| it == "rs")) {
+            let (path, text) = (file.display().to_string(), std::fs::read_to_string(&file).unwrap());
+            let is_exempt = path.contains("/src/sources/") && !path.contains("/kit/")
+                || path.contains("/tests/")
+                || path.ends_with("/tests.rs");
+            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            for tool in vocabulary().tools.iter().filter(|tool| !is_exempt && !is_a_word(tool.name)) {
+                named.extend(code.contains(&format!("\"{}\"", tool.name)).then(|| format!("{} in {path}", tool.name)));
+            }
+        }
+        assert_eq!(named, [""; 0]);
+    }
+}

@@ -41,7 +41,7 @@ macro_rules! select_events {
     ($rest:literal) => {
         concat!(
             "SELECT e.seq, s.session_id, e.ts, e.received_at, e.origin, e.type, e.payload, e.event_id, ",
-            "e.fingerprint, e.effect, e.target, e.bodies, t.turn_id, t.trace_id, t.parent_trace_id, e.trace ",
+            "e.fingerprint, e.effect, e.target, e.bodies, t.turn_id, t.trace_id, t.parent_trace_id, e.trace, e.clues ",
             "FROM session_events e CROSS JOIN sessions s ON s.id = e.session LEFT JOIN traces t ON t.id = e.trace ",
             $rest
         )
@@ -68,6 +68,7 @@ fn read_envelope(row: &Row) -> rusqlite::Result<Envelope> {
             kind: call_kind,
             effect: Effect::from_word(word(9)?),
             target: row.get(10)?,
+            clues: json_column::<Option<_>>(row, 16)?.unwrap_or_default(),
             bodies: bodies.collect(),
         },
     };
@@ -86,8 +87,8 @@ impl Store {
         let digest = &event.digest;
         let bodies: Vec<_> = digest.bodies.iter().map(|(field, hash)| (field, format!("{hash:x}"))).collect();
         let sql = "INSERT INTO session_events (seq, session, trace, ts, received_at, origin, type, id_scope, id_hash, \
-                   claim, fingerprint, effect, target, bodies, event_id, payload) \
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) \
+                   claim, fingerprint, effect, target, bodies, event_id, payload, clues) \
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) \
                    ON CONFLICT (id_scope, id_hash) WHERE id_scope IS NOT NULL DO NOTHING";
         let row = params![
             seq,
@@ -106,6 +107,7 @@ impl Store {
             (!bodies.is_empty()).then(|| to_json(&bodies)).transpose()?,
             event.id,
             to_json(&event.kind)?,
+            (!digest.clues.is_empty()).then(|| to_json(&digest.clues)).transpose()?,
         ];
         Ok(self.db.run(sql, row)? > 0)
     }

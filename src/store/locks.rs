@@ -25,6 +25,8 @@ pub enum LockName {
     Waiting(SessionKey),
     /// Held by the `sb run` of this session.
     Runner(SessionKey),
+    /// Held while a snapshot is taken for a turn of this session.
+    Turn(SessionKey),
     Daemon,
     /// Held by the one process that sends to the OTLP back end.
     Exporter,
@@ -51,6 +53,7 @@ pub(super) fn lock_file(state_dir: &Path, name: LockName) -> Result<File> {
         LockName::Snapshots => "snapshots".to_owned(),
         LockName::Daemon => "daemon".to_owned(),
         LockName::Runner(session) => format!("runner-{}", session.0),
+        LockName::Turn(session) => format!("turn-{}", session.0),
         LockName::Waiting(session) => format!("waiting-{}", session.0),
     });
     let open = || OpenOptions::new().append(true).create(true).mode(0o600).open(&path);

@@ -51,7 +51,7 @@ pub use pages::Place;
 pub use policies::{Scope, Whose};
 pub use search::{Candidate, Indexed};
 pub use sessions::{Replay, SessionRow};
-pub use snapshots::{Occasion, TreeSnapshot};
+pub use snapshots::{FileChange, Objects, Occasion, SnapshotRow, TreeChange, TreeSnapshot};
 pub use telemetry::{SHARED_CLAIM, WITNESS_CLAIM};
 pub use traces::TraceRow;
 pub use upkeep::copy_database;

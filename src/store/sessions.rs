@@ -256,6 +256,9 @@ impl Store {
         };
         self.locate(&mut state)?;
         self.recall_slow_calls(row.key, &mut state)?;
+        if state.hold_state.control != crate::model::event::Control::Observed {
+            self.recall_changes(row.key, &mut state)?;
+        }
         Ok(state)
     }
 

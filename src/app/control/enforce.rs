@@ -1,6 +1,7 @@
 //! Turns a verdict into action: a warning, a request or a pause, once for each episode.
 
 use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint, summarise};
+use super::review::turns::{self, Moment};
 use super::screening::open_calls;
 use super::{Actor, Alert};
 use crate::app::context::Context;
@@ -118,6 +119,11 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         return Ok(());
     }
     super::decide::settle_case(context, &case)?;
+    if case.state().hold_state.control == Control::Cooperative
+        && (case.state().life.phase == crate::model::event::Status::Idle || case.state().life.phase.has_ended())
+    {
+        turns::follow(context, &case, Moment::TurnEnd);
+    }
     if due(&case).is_nothing() {
         return Ok(());
     }

@@ -7,6 +7,7 @@ use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint};
 use super::decide::{expire, settle_case};
 use super::enforce::{Due, Waiter, end_run};
 use super::pause::resume_by_prompt;
+use super::review::turns::{self, Moment};
 use super::screening;
 use super::switch::SWITCHED_OFF;
 use super::{Actor, Alert};
@@ -121,6 +122,13 @@ pub fn pass(context: &Context, visit: &GateRequest<'_>) -> Result<Passage> {
     loop {
         match (gate.step(), &gate.stop) {
             (Ok(None), _) => {}
+            (Ok(Some(Passage::Open)), _) if !gate.is_hook() => {
+                let case = SessionView::read(context, visit.session)?;
+                if case.state().life.is_working() {
+                    turns::follow(context, &case, Moment::Call);
+                }
+                return Ok(Passage::Open);
+            }
             (Ok(Some(passage)), _) => return Ok(passage),
             (Err(fault), Some(stop)) if !context.is_switched_off() => {
                 return Ok(Passage::Closed(format!("{stop} (sb has a fault too: {fault})")));

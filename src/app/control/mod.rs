@@ -15,6 +15,7 @@ mod pause;
 mod policies;
 mod policy_check;
 mod prompt;
+pub mod review;
 pub mod run;
 mod screening;
 mod self_service;

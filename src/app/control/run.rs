@@ -5,8 +5,9 @@ use std::time::Instant;
 use super::adoption::Adoption;
 use super::case::{SessionView, act};
 pub use super::freeze::{GRACE, SESSION_VARIABLE, STATE_VARIABLE, describe_survivors, end_all};
+use super::review::turns::{self, Moment};
 use super::unchecked::PASSING_FAULT;
-use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, let_go, set_policy, settle, snapshots};
+use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, let_go, set_policy, settle};
 use crate::app::context::{Context, Setup};
 use crate::config::OnError;
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ use crate::model::event::{Control, Event, Kind, Outcome};
 use crate::model::policy::Layer;
 use crate::model::text::shell_word;
 use crate::os::process::{ProcessId, Running};
-use crate::store::{Lock, LockName, Occasion, Scope, SessionRow, Write};
+use crate::store::{Lock, LockName, Scope, SessionRow, Write};
 
 pub struct Run {
     context: Context,
@@ -27,7 +28,7 @@ pub struct Run {
     /// Some while it stands still, even between two attempts.
     frozen: Option<Vec<ProcessId>>,
     noted_processes: Vec<String>,
-    first_snapshot: Option<String>,
+    began_at: crate::model::event::Timestamp,
     seen_version: Option<(i64, u64)>,
     /// A limit or rule of the user's applied when it was last checked.
     is_guarded: bool,
@@ -69,13 +70,13 @@ impl Run {
         enrol(&context, &case, Control::Supervised)?;
         Ok(Self {
             adoption: Adoption::new(context.now()),
+            began_at: context.now(),
             context,
             row,
             _only_one,
             unsaved: Vec::new(),
             frozen: None,
             noted_processes: Vec::new(),
-            first_snapshot: None,
             seen_version: None,
             is_guarded: false,
             unchecked_since: None,
@@ -113,21 +114,25 @@ impl Run {
         Ok(())
     }
 
-    fn snapshot(&self, folder: &str, occasion: Occasion) -> Result<Option<String>> {
-        let site = self.context.store.site(folder)?;
-        Ok(snapshots::take(&self.context, self.row.key, Some(&site), occasion)?.map(|snapshot| snapshot.id))
+    fn view_in(&self, folder: &str) -> Result<SessionView> {
+        let mut case = SessionView::read(&self.context, self.row.key)?;
+        case.family.state.about.site = Some(self.context.store.site(folder)?);
+        Ok(case)
     }
 
-    pub fn take_first_snapshot(&mut self, folder: &str) -> Result<()> {
-        self.first_snapshot = self.snapshot(folder, Occasion::TurnStart)?;
+    pub fn take_first_snapshot(&self, folder: &str) -> Result<()> {
+        turns::follow(&self.context, &self.view_in(folder)?, Moment::Prompt);
         Ok(())
     }
 
-    /// Since the first snapshot.
+    /// Takes the last snapshot.
     pub fn changed_files(&self, folder: &str) -> Result<Vec<String>> {
-        let Some(before) = &self.first_snapshot else { return Ok(Vec::new()) };
-        let Some(after) = self.snapshot(folder, Occasion::TurnEnd)? else { return Ok(Vec::new()) };
-        self.context.store.objects().changed_files(before, &after)
+        turns::follow(&self.context, &self.view_in(folder)?, Moment::TurnEnd);
+        let rows = self.context.store.turn_snapshots(self.row.key)?;
+        let changes = rows.into_iter().filter(|row| row.taken_at >= self.began_at).filter_map(|row| row.change);
+        let paths: std::collections::BTreeSet<_> =
+            changes.flat_map(|change| change.files).map(|file| file.path).collect();
+        Ok(paths.into_iter().collect())
     }
 
     /// Takes in all that runs below the runner.

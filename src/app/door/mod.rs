@@ -12,6 +12,7 @@ mod notes;
 mod policy;
 mod quality;
 mod reports;
+mod review;
 mod sessions;
 mod status_line;
 mod steer;
@@ -25,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     agent::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, notes::*, policy::*, quality::*, reports::*,
-    sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
+    review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;

@@ -2,6 +2,7 @@
 //! rules, loops, evals and screens read only what is here.
 
 mod arguments;
+pub mod edits;
 mod effect;
 mod redaction;
 

@@ -3,12 +3,11 @@
 use serde_json::Value;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
+use crate::model::call::edits::REPLACEMENTS;
+
 /// Arguments in which a model comments on a command without changing it.
 const COMMENTARY: &[&str] = &["description", "justification", "explanation"];
 
-/// The names under which editors take the text to replace, and its replacement.
-const REPLACEMENTS: &[(&str, &str)] =
-    &[("old_string", "new_string"), ("old_str", "new_str"), ("oldString", "newString"), ("oldText", "newText")];
 const PATH_KEYS: &[&str] = &["file_path", "filePath", "path"];
 /// The low half of a call's fingerprint is its shape, and the lowest bit marks a replacement.
 const SHAPE: u64 = u32::MAX as u64;

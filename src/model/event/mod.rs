@@ -55,6 +55,7 @@ pub struct Digest {
     pub effect: Option<Effect>,
     /// The command, file or address that a call works on.
     pub target: Option<String>,
+    pub clues: Vec<crate::model::clues::Clue>,
     /// The payload fields that were cut to a preview, each with the hash of its whole.
     pub bodies: Vec<(String, BodyHash)>,
 }

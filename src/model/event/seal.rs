@@ -1,11 +1,15 @@
 //! Makes an event fit to store: digested, redacted, and with long fields moved out as bodies.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::field::Slot;
+use super::payload::{TurnEnd, Usage};
 use super::{Event, Kind, SUMMARY_BYTES, fingerprint};
 use crate::model::call::{Effect, Vocabulary};
+use crate::model::clues;
 use crate::model::text::secrets::{redact, redact_in_place, redact_start, redact_value};
 use crate::model::text::{head, one_line};
 
@@ -97,24 +101,36 @@ impl Event {
                 let arguments = call.arguments.as_ref().unwrap_or(&Value::Null);
                 let meaning = vocabulary.describe(call.tool(), arguments);
                 self.digest.fingerprint = Some(fingerprint::of_call(call.tool(), arguments));
-                self.digest.effect = Effect::of(&meaning, &meaning.commands().unwrap_or_default());
+                let commands = meaning.commands().unwrap_or_default();
+                self.digest.effect = Effect::of(&meaning, &commands);
+                self.digest.clues = clues::of_call(&meaning, &commands, arguments);
                 self.digest.kind = Some(vocabulary.kind_of(call.tool()));
                 self.digest.target = meaning.target.map(|text| one_line(&preview(&text), SUMMARY_BYTES));
             }
             Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => {
                 let error = || answer.error.as_deref().filter(|error| !error.is_empty());
-                self.digest.fingerprint = match &answer.result {
-                    Some(Value::String(text)) => Some(fingerprint::of_result(text)),
-                    Some(other) => Some(fingerprint::of_result(&other.to_string())),
-                    None => error().map(fingerprint::of_result),
+                let text = match &answer.result {
+                    Some(Value::String(text)) => Some(Cow::Borrowed(text.as_str())),
+                    Some(other) => Some(other.to_string().into()),
+                    None => error().map(Cow::Borrowed),
                 };
+                self.digest.fingerprint = text.as_deref().map(fingerprint::of_result);
+                self.digest.clues = Vec::from_iter(text.as_deref().and_then(clues::of_output));
             }
-            Kind::TurnStart(note) | Kind::Response(note) => {
-                self.digest.fingerprint = note.words().map(fingerprint::of_result)
+            Kind::TurnStart(note) => self.digest.fingerprint = note.words().map(fingerprint::of_result),
+            Kind::Response(note) => self.digest.read_answer(note.words()),
+            Kind::TurnEnd(TurnEnd { text, .. }) | Kind::Completed(Usage { text, .. }) => {
+                self.digest.read_answer(text.as_deref())
             }
-            Kind::TurnEnd(end) => self.digest.fingerprint = end.text.as_deref().map(fingerprint::of_result),
             _ => {}
         }
+    }
+}
+
+impl super::Digest {
+    fn read_answer(&mut self, answer: Option<&str>) {
+        self.fingerprint = answer.map(fingerprint::of_result);
+        self.clues = Vec::from_iter(answer.and_then(clues::of_answer));
     }
 }
 

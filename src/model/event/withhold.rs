@@ -47,6 +47,9 @@ impl Event {
     /// To be called once it is sealed: the fingerprints stay, so loops are still found.
     pub(crate) fn withhold(&mut self) {
         (self.digest.target, self.digest.bodies) = (None, Vec::new());
+        for words in self.digest.clues.iter_mut().filter_map(crate::model::clues::Clue::words_mut) {
+            *words = WITHHELD.into();
+        }
         let is_plan = matches!(self.kind, Kind::PlanArtifact(_) | Kind::PlanApplied(_) | Kind::StepProgress(_));
         let is_own_reason = matches!(self.kind, Kind::TurnEnd(_) | Kind::Session(_) | Kind::SessionState(_));
         let is_run = matches!(&self.kind, Kind::Session(info) if info.agent.as_deref() == Some("run"));

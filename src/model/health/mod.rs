@@ -28,6 +28,7 @@ mod trace;
 mod trail;
 mod verdict;
 mod waste;
+mod work;
 mod written;
 
 pub use family::Family;
@@ -41,6 +42,7 @@ pub use spend::{Share, Spend, Tokens};
 pub use state::{DISMISSED, ENDED_BY_ITS_CALL, STATUS_LINE, State};
 pub use trace::{TraceStatus, TraceSummary, fold_with_trace};
 pub use verdict::{Breach, verdict};
+pub use work::{Changes, CheckStatus};
 
 /// Tags stored folds. Raise it whenever `State` or `TraceSummary`, or how either is folded, changes.
 pub const FOLD_VERSION: u64 = 8;

@@ -117,7 +117,7 @@ impl Rule {
         self.nature() == Nature::Budget
     }
 
-    pub(super) fn is_about_behaviour(self) -> bool {
+    pub(crate) fn is_about_behaviour(self) -> bool {
         self.nature() == Nature::Behaviour
     }
 

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::needs::{Need, Standing, Wait};
 use super::flags::{RiskFlag, Severity};
+use super::needs::{Need, Standing, Wait};
 use super::verdict::Breach;
 use crate::model::event::{Control, Status, Timestamp, words};
 use crate::model::policy::Policy;
@@ -63,13 +63,17 @@ pub struct Snapshot {
     pub(crate) started_at: Option<Timestamp>,
     pub(crate) last_active_at: Timestamp,
     /// Why it is less than healthy.
-    #[serde(skip_deserializing)]
-    #[schemars(!skip_deserializing)]
     pub risk_flags: Vec<RiskFlag>,
     /// The limits that it has reached.
     pub breaches: Vec<Breach>,
     pub(crate) last_event: Option<EventLink>,
     pub(crate) last_tool: Option<LastTool>,
+    /// What it and its subagents have changed in files, if that is known.
+    pub(crate) changes: Option<super::work::Changes>,
+    /// The latest test, build or lint.
+    pub(crate) last_check: Option<super::work::Check>,
+    /// They are information: none changes the score or holds anything. At most 50 of each session are kept.
+    pub(crate) risky_actions: Vec<super::work::RiskyAction>,
     pub(crate) warnings: Vec<Warning>,
     pub(crate) approvals: Approvals,
     pub(crate) policy: PolicyState,

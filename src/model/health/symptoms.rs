@@ -94,7 +94,7 @@ pub struct Symptoms {
     pub waste: [Tally; Waste::ALL.len()],
     pub failures: Tally,
     pub failures_by_tool: Tallies,
-    /// Failures since the agent last changed a file, and the most that there have been.
+    /// Failures since the agent last changed a file or made two good calls in a row, and the most that there have been.
     pub failures_unmended: u64,
     pub most_failures_unmended: u64,
     pub slowest: Option<Latency>,

@@ -52,8 +52,7 @@ impl Collector {
                 let exports = role != Role::Watcher && setup.config.exporter.endpoint.is_some();
                 let exporter = exports.then(|| scope.spawn(export));
                 keep_at("collector", setup, stop, tell, |context| {
-                    let elected =
-                        if role.gives_way(context)? { None } else { context.store.try_own(LockName::Collector)? };
+                    let elected = if role.gives_way(context)? { None } else { context.elect(LockName::Collector)? };
                     elected.iter().try_for_each(|_| Tail::new(context, role, stop, tell, &sender).run(&changes))
                 });
                 for worker in supervisor.iter().chain(&exporter) {
@@ -76,7 +75,7 @@ pub enum Role {
 
 impl Role {
     fn gives_way(self, context: &Context) -> Result<bool> {
-        Ok(self != Self::Daemon && context.store.is_locked(LockName::Daemon)?)
+        Ok(self != Self::Daemon && context.has_daemon()?)
     }
 }
 
@@ -106,9 +105,9 @@ fn keep_at(
 /// It has a thread of its own, so that no import keeps a limit on time waiting.
 fn supervise(context: &Context, role: Role, stop: &AtomicBool, tell: &dyn Fn(News)) -> Result<()> {
     let (mut supervisor, mut reported) = (control::Supervisor::default(), Vec::new());
-    context.store.cache_little()?;
+    context.use_little_memory()?;
     while !stop.load(Ordering::Relaxed) && !role.gives_way(context)? {
-        context.store.check_in_place()?;
+        context.check_in_place()?;
         let faults: Vec<_> = supervisor.round(context)?.iter().map(ToString::to_string).collect();
         for fault in faults.iter().filter(|fault| !reported.contains(*fault)) {
             tracing::error!("supervisor: {}", crate::model::text::escape(fault));

@@ -80,7 +80,7 @@ impl<'a> Tail<'a> {
 
     pub fn run(mut self, changes: &Receiver<Option<PathBuf>>) -> Result<()> {
         ingest::refresh_folds(self.context)?;
-        self.context.store.cache_little()?;
+        self.context.use_little_memory()?;
         let [mut next_tick, mut next_probe, mut next_rescan] = [Instant::now(); 3];
         let mut folders = Vec::new();
         while !self.stop.load(Ordering::Relaxed) {
@@ -103,7 +103,7 @@ impl<'a> Tail<'a> {
                 if is_probe_due {
                     ingest::probe_processes(self.context, &folders)?;
                 }
-                self.context.store.check_in_place()?;
+                self.context.check_in_place()?;
                 if self.role.gives_way(self.context)? {
                     break;
                 }
@@ -201,9 +201,8 @@ impl<'a> Tail<'a> {
                 (self.tell)(News::Trouble("collector", problem.to_string()));
             }
         }
-        let store = &self.context.store;
         for session in report.sessions.iter().filter(|_| self.role != Role::Watcher) {
-            if self.context.now().millis_since(store.session_by_key(*session)?.active_at) < LIVE_MS {
+            if self.context.millis_since_active(*session)? < LIVE_MS {
                 // One bad session must not keep the rest from being read.
                 if let Err(fault) = control::apply_policy(self.context, *session) {
                     (self.tell)(News::Trouble("collector", fault.to_string()));

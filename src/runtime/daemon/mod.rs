@@ -21,8 +21,7 @@ use crate::store::LockName;
 pub fn run<S>(setup: &Setup, serve: impl FnOnce() -> Result<S>) -> Result<()> {
     let context = setup.open()?;
     let mut _only_one = context
-        .store
-        .claim(LockName::Daemon)?
+        .elect(LockName::Daemon)?
         .ok_or_else(|| Error::Invalid("the daemon is running already; `sb daemon stop` ends it".into()))?;
     // Leaves the terminal of `sb daemon start`. It fails, harmlessly, in a shell's foreground.
     let _ = rustix::process::setsid();
@@ -54,8 +53,8 @@ pub fn run<S>(setup: &Setup, serve: impl FnOnce() -> Result<S>) -> Result<()> {
         if Instant::now() >= next_beat {
             next_beat = Instant::now() + HEARTBEAT;
             // If the folder was deleted, the lock by which others find the daemon went with it.
-            if context.store.check_in_place().is_err() {
-                _only_one = context.store.try_own(LockName::Daemon).ok().flatten().unwrap_or(_only_one);
+            if context.check_in_place().is_err() {
+                _only_one = context.elect(LockName::Daemon).ok().flatten().unwrap_or(_only_one);
             }
             let workers = workers.lock().unwrap_or_else(PoisonError::into_inner).clone();
             let beat = Beat { pid, process: process.clone(), started_at, heartbeat_at: context.now(), workers };

@@ -2,6 +2,7 @@
 //! nothing exports or sends them.
 
 mod take;
+mod turns;
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use rusqlite::params;
 
+pub use self::turns::{FileChange, SnapshotRow, TreeChange};
 use super::{LockName, SessionKey, Store};
 use crate::error::{Error, Result};
 use crate::model::event::{Timestamp, words};
@@ -46,6 +48,8 @@ words! {
 
 #[derive(Clone, Debug)]
 pub struct TreeSnapshot {
+    /// Its place among the stored ones.
+    pub row: i64,
     /// A git tree.
     pub id: String,
     /// The commit that was checked out.
@@ -93,12 +97,6 @@ impl Objects {
     pub fn parent_of(&self, id: &str) -> Option<String> {
         let text = String::from_utf8(self.git().run(&["cat-file", "commit", id], &[]).ok()?).ok()?;
         text.lines().find_map(|line| line.strip_prefix("parent ")).map(str::to_owned)
-    }
-
-    /// The files that differ between two snapshots, from the top of the working tree.
-    pub fn changed_files(&self, before: &str, after: &str) -> Result<Vec<String>> {
-        let names = self.git().fields(&["diff-tree", "-r", "-z", "--name-only", before, after])?;
-        Ok(names.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect())
     }
 
     /// Writes every file of a snapshot into `target`.
@@ -175,15 +173,16 @@ impl Store {
         let _in_use = self.share(LockName::Snapshots)?;
         let objects = self.objects();
         objects.create()?;
-        let snapshot = take::take(&objects, Path::new(top), &self.state_dir)?;
+        let mut snapshot = take::take(&objects, Path::new(top), &self.state_dir)?;
         write_private(&objects.reference(&snapshot.id)?, &format!("{}\n", snapshot.id))?;
-        let sql = "INSERT INTO snapshots (session, after_seq, occasion, tree, top, head, left_out, taken_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO snapshots (session, after_seq, occasion, tree, top, head, left_out, taken_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id";
         let left_out = super::database::to_json(&snapshot.left_out)?;
-        self.write(super::Write::Prompt, || {
+        let row = self.write(super::Write::Prompt, || {
             let row =
                 params![session.0, self.last_seq()?, occasion.as_str(), snapshot.id, top, snapshot.head, left_out, at];
-            self.db.run(sql, row)
+            self.db.one(sql, row, |row| row.get(0))
         })?;
+        snapshot.row = row.unwrap_or_default();
         Ok(snapshot)
     }
 

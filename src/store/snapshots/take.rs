@@ -75,7 +75,7 @@ pub fn take(objects: &Objects, top: &Path, state_dir: &Path) -> Result<TreeSnaps
     if more > 0 {
         taking.left_out.push(format!("{more} more"));
     }
-    Ok(TreeSnapshot { id, head, left_out: taking.left_out })
+    Ok(TreeSnapshot { row: 0, id, head, left_out: taking.left_out })
 }
 
 impl Taking<'_> {

@@ -112,6 +112,9 @@ pub enum Command {
     /// List turns
     #[command(subcommand, after_help = "Example: sb traces list --session last")]
     Traces(TracesCommand),
+    /// Say what happened while you were away, the worst first
+    #[command(after_help = "Example: sb digest --since 12h")]
+    Digest(super::review::DigestArgs),
     /// Show tokens and cost by day, week, session, model, project, branch, tool and more
     #[command(after_help = "Example: sb usage --by model --since 7d")]
     Usage(UsageArgs),

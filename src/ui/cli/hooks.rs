@@ -158,7 +158,7 @@ fn changed(plan: &HookPlan) -> serde_json::Value {
 }
 
 /// None at the end of input.
-fn ask(question: &str, output: &mut Output) -> Result<Option<String>> {
+pub fn ask(question: &str, output: &mut Output) -> Result<Option<String>> {
     output.prompt(question)?;
     let answer = std::io::stdin().lines().next().transpose()?;
     if answer.is_none() || !std::io::stdin().is_terminal() {

@@ -16,6 +16,7 @@ mod options;
 mod output;
 mod policy;
 mod quality;
+mod review;
 mod search;
 mod serve;
 mod sessions;
@@ -108,6 +109,7 @@ fn dispatch(cli: Cli, output: &mut Output) -> Result<Exit> {
         Command::Trace { id } => traces::show(globals, &id, output),
         Command::Traces(command) => traces::run(globals, command, output),
         Command::Quality(command) => quality::run(globals, command, output),
+        Command::Digest(args) => review::digest(globals, args, output),
         Command::Usage(args) => usage::run(globals, args, output),
         Command::Doctor { rebuild } => doctor::run(globals, rebuild, output),
         Command::Search(args) => search::run(globals, args, output),

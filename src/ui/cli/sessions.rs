@@ -75,6 +75,8 @@ pub enum SessionsCommand {
         session: String,
     },
     #[command(flatten)]
+    Review(super::review::ReviewCommand),
+    #[command(flatten)]
     Steer(SteerCommand),
 }
 
@@ -133,6 +135,7 @@ pub fn run(globals: &Globals, command: Option<SessionsCommand>, output: &mut Out
         }
         SessionsCommand::Tools { session } => tools(&globals.caught_up_with_bodies()?, &session, output),
         SessionsCommand::Cost { session } => super::cost::run(globals, session, output),
+        SessionsCommand::Review(command) => super::review::run(globals, command, output),
         SessionsCommand::Steer(command) => steer::run(globals, command, output),
     }
 }
@@ -183,7 +186,9 @@ fn show(door: &Door, session: &str, output: &mut Output) -> Result<Exit> {
             health.agent,
             health.cwd.as_deref().unwrap_or_default()
         ))?;
-        output.sections(&present::story(&story, door.now()))
+        let lines = present::review::findings(health);
+        let lead = (!lines.is_empty()).then(|| present::Section { heading: "At a glance".into(), lines });
+        output.sections(&Vec::from_iter(lead.into_iter().chain(present::story(&story, door.now()))))
     })
 }
 

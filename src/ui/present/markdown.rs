@@ -5,6 +5,17 @@ use crate::app::inspect::{Story, ToolUse, TraceLine};
 use crate::model::text::figures::duration;
 use crate::model::text::{escape, one_line};
 
+pub fn of_sections(sections: &[super::Section]) -> Vec<String> {
+    let mut page = Vec::new();
+    for section in sections {
+        page.extend([format!("## {}", plain(&section.heading).replacen("\\.", ".", 1)), String::new()]);
+        page.extend(section.lines.iter().map(|line| format!("- {}", plain(line))));
+        page.push(String::new());
+    }
+    page.pop();
+    page
+}
+
 /// Its lines.
 pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<String> {
     let (health, unknown) = (&story.health, || UNKNOWN.to_owned());
@@ -17,10 +28,8 @@ pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<
         health.state.to_string(),
     ];
     page.extend(table(["Session", "Agent", "Folder", "Started", "Status"], [about]));
-    for section in super::story(story, health.last_active_at) {
-        page.extend([String::new(), format!("## {}", section.heading), String::new()]);
-        page.extend(section.lines.iter().map(|line| format!("- {}", plain(line))));
-    }
+    page.push(String::new());
+    page.extend(of_sections(&super::story(story, health.last_active_at)));
     if !turns.is_empty() {
         page.extend([String::new(), "## Turns".into()]);
         let rows = turns.into_iter().rev().map(|turn| {

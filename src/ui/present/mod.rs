@@ -6,6 +6,7 @@ mod cost;
 mod diff;
 mod glance;
 mod markdown;
+pub mod review;
 mod session;
 mod story;
 
@@ -13,7 +14,7 @@ pub use control::{branched, checkpointed, standing};
 pub use cost::{allowance, cause, figures_cost, kinds, session_cost, warmth, whole_cost, window};
 pub use diff::{Input, Mark};
 pub use glance::{counts, spending};
-pub use markdown::report;
+pub use markdown::{of_sections, report};
 pub use session::{context_use, doing, glyph, name, project, task};
 pub use story::{Section, story, trace};
 

@@ -63,9 +63,7 @@ fn front_ends_reach_the_use_cases_only_through_the_door() {
     for (_, path, code) in sources().iter().filter(|it| it.0 == "ui") {
         let has_context = named_by(&Module::new(), code).iter().any(|it| it.last().is_some_and(|it| it == "Context"));
         let opens_one = code.contains("setup.open()") || code.contains("setup().open()");
-        // `sb run` is a process of the runtime, which is handed its own.
-        let is_runner = path.ends_with("cli/supervise.rs");
-        assert!(!has_context && (!opens_one || is_runner), "{} has a Context", path.display());
+        assert!(!has_context && !opens_one, "{} has a Context", path.display());
         assert!(!imports(code).any(|it| it == "store"), "{} imports the store", path.display());
     }
 }

@@ -12,9 +12,9 @@ use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Control, Kind, Status};
+use crate::model::health::{FlagCode, flags};
 use crate::model::health::{Need, Snapshot, Standing};
 use crate::model::text::markdown;
-use crate::model::health::{FlagCode, flags};
 use crate::store::{SessionKey, Write};
 
 /// Flags that call for a person, though they breach no limit.

@@ -17,6 +17,7 @@ use self::leak::LeakWatch;
 use self::record::record;
 use super::case::act;
 use crate::app::context::{Context, Setup};
+use crate::app::control::review::turns::{self, Moment};
 use crate::app::control::{self, GatePoint, GateRequest, Passage, SessionView, Waiter};
 use crate::app::ingest::{self, Log, Pass};
 use crate::error::{Error, Result};
@@ -76,7 +77,18 @@ impl<'a> Visit<'a> {
     }
 
     pub fn answer(&self, print: Print<'_>) -> Result<()> {
-        match self.reply()? {
+        if matches!(self.call.point, Point::TurnEnd { .. }) {
+            self.follow_turn(Moment::TurnEnd);
+        }
+        let reply = self.reply()?;
+        // A snapshot comes last, since a person may edit files while the call waits.
+        match (&self.call.point, &reply) {
+            (Point::Prompt { .. }, None) => self.follow_turn(Moment::Prompt),
+            (Point::Tool(_), None) => self.follow_turn(Moment::Call),
+            (Point::Exit, _) => self.follow_turn(Moment::Later),
+            _ => {}
+        }
+        match reply {
             Some(reply) => print(&reply).map_err(Error::file("write to", "the agent".as_ref())),
             None => Ok(()),
         }
@@ -121,6 +133,14 @@ impl<'a> Visit<'a> {
             {
                 return Ok(Some(self.refusal(&denial.reason)));
             }
+        }
+    }
+
+    fn follow_turn(&self, moment: Moment) {
+        let Ok(case) = self.view() else { return };
+        let is_its_own = self.row.key == case.row.key || case.family.conversation().id == self.row.id;
+        if is_its_own || moment == Moment::Call {
+            turns::follow(&self.context, &case, moment);
         }
     }
 

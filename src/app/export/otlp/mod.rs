@@ -19,7 +19,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(600);
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, serde::Deserialize)]
 pub struct Tally {
     pub sent_spans: u64,
     /// Those that the back end will never take. OTLP forbids sending them again.

@@ -4,11 +4,10 @@ use std::ops::ControlFlow;
 
 use crate::app::context::Context;
 use crate::app::quality::candidate::{Candidate, Follower, Trial};
-use crate::app::quality::labels::{Labels, Outcome};
 use crate::app::quality::replay::{each_session, play};
 use crate::app::quality::score::Scored;
 use crate::error::Result;
-use crate::model::health::{Rule, figures};
+use crate::model::health::{Rule, State, figures};
 use crate::model::policy::{Group, Layer, Policy, Source, Value};
 use crate::store::SessionRow;
 
@@ -50,20 +49,32 @@ impl Course {
     }
 }
 
-/// The courses of all runs that have an outcome, in an order that does not depend on the store's.
-pub fn chart(context: &Context, base: &Layer, rules: &[Rule]) -> Result<Vec<Course>> {
+/// The courses of the runs for which `outcome` gives a task and whether it was solved, in an order that does not
+/// depend on the store's.
+pub fn chart(
+    context: &Context,
+    base: &Layer,
+    rules: &[Rule],
+    outcome: impl Fn(&State) -> Option<(String, bool)> + Sync,
+) -> Result<Vec<Course>> {
     let limits = Layer { values: rules.iter().map(|rule| (rule.setting(), Value::Off)).collect(), ..Layer::default() };
     let candidate = Candidate { instead: Some((String::new(), base.clone())), limits };
-    let (trial, labels) = (Trial::new(&context.store, &candidate)?, Labels::load(context)?);
+    let trial = Trial::new(&context.store, &candidate)?;
     let mut rows = context.store.recent_sessions(None)?;
     rows.sort_by(|a, b| a.id.cmp(&b.id));
     let courses = each_session(context, &rows, |context, row| {
-        labels.of(&context.store.state(row)?).map(|outcome| course(context, row, outcome, &trial, rules)).transpose()
+        outcome(&context.store.state(row)?).map(|outcome| course(context, row, outcome, &trial, rules)).transpose()
     })?;
     Ok(courses.into_iter().flatten().collect())
 }
 
-fn course(context: &Context, row: &SessionRow, outcome: Outcome, trial: &Trial, rules: &[Rule]) -> Result<Course> {
+fn course(
+    context: &Context,
+    row: &SessionRow,
+    (task, solved): (String, bool),
+    trial: &Trial,
+    rules: &[Rule],
+) -> Result<Course> {
     let watched = [rules, &[Rule::Steps]].concat();
     let (mut follower, mut now) = (Follower::default(), vec![0.0; watched.len()]);
     let (mut highs, mut held_anyway) = (vec![Vec::<(f64, u64)>::new(); rules.len()], None);
@@ -82,5 +93,5 @@ fn course(context: &Context, row: &SessionRow, outcome: Outcome, trial: &Trial, 
         ControlFlow::Continue(())
     })?;
     let (group, steps) = (played.family.state.about.group(), played.family.spend().total().responses);
-    Ok(Course { group, task: outcome.task, solved: outcome.solved, steps, held_anyway, highs })
+    Ok(Course { group, task, solved, steps, held_anyway, highs })
 }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod course;
+mod ordinary;
 mod search;
 
 use std::collections::{BTreeSet, HashMap};
@@ -48,6 +49,8 @@ words! {
         Tuned = "tuned",
         /// On runs that it did not see, the tuning went past the allowance.
         Unconfirmed = "unconfirmed",
+        /// From ordinary sessions, as too few have an outcome.
+        Proposed = "proposed",
         NoChange = "no_change",
         TooLittleHistory = "too_little_history",
     }
@@ -113,9 +116,13 @@ pub fn tunable(typed: &str) -> Result<Rule, String> {
 pub fn run(context: &Context, request: &Request) -> Result<Filed<Tuning>> {
     let rules = if request.rules.is_empty() { &TUNABLE[..USUALLY_TUNED] } else { &request.rules };
     let base = apply::untuned_default(context)?;
-    let courses = course::chart(context, &base, rules)?;
+    let (labels, false_alarms) = (super::labels::Labels::load(context)?, ordinary::false_alarms(context)?);
+    let courses = course::chart(context, &base, rules, |state| match labels.of(state) {
+        Some(outcome) => Some((outcome.task, outcome.solved)),
+        None => false_alarms.contains_key(&state.id).then(|| (state.id.clone(), true)),
+    })?;
     let tuning = match shortfall(&courses, request.max_false_alarms_pct) {
-        Some(summary) => Tuning {
+        Some(summary) => ordinary::propose(context, &base, request)?.unwrap_or_else(|| Tuning {
             status: Conclusion::TooLittleHistory,
             summary,
             max_false_alarms_pct: request.max_false_alarms_pct,
@@ -123,7 +130,7 @@ pub fn run(context: &Context, request: &Request) -> Result<Filed<Tuning>> {
             scores: None,
             policy: base.to_toml(),
             limits: String::new(),
-        },
+        }),
         None => {
             tune(&Search::new(&courses, rules, &base, request.max_false_alarms_pct / 100.0, request.detail), request)
         }
@@ -156,7 +163,7 @@ fn shortfall(courses: &[Course], allowance_pct: f64) -> Option<String> {
         format!(
             "Too little history: {solved} solved and {unsolved} unsolved runs on {tasks} tasks. An allowance of \
              {allowance_pct}% needs {needed} solved and {FEWEST_RUNS} unsolved on {FEWEST_TASKS} tasks. \
-             Record outcomes with `sb quality label`."
+             Record outcomes with `sb quality label`, or come back after 20 sessions of one agent."
         )
     })
 }
@@ -216,7 +223,13 @@ fn tune(search: &Search, request: &Request) -> Tuning {
     } else if changes.is_empty() {
         (Conclusion::NoChange, "No lower limit saves steps within the allowance; the policy stays as it is.".into())
     } else {
-        (Conclusion::Tuned, format!("{unseen}."))
+        let promise = match search.kept_back(&|_| true).len() {
+            0 => "There are too few solved runs to keep some back, so the allowance is an aim and no guarantee".into(),
+            kept => format!(
+                "By {kept} solved runs that were kept back, new runs like them are held within the allowance on average"
+            ),
+        };
+        (Conclusion::Tuned, format!("{unseen}. {promise}."))
     };
     Tuning {
         status,

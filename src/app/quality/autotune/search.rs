@@ -3,11 +3,16 @@
 //! A limit set just above the solved runs of a sample holds more of the next sample. So a solved
 //! run that came near a limit counts as part of an alarm, each new limit counts as half of one,
 //! and only part of the allowance is spent.
+//!
+//! The guarantee is conformal risk control. A third of the solved tasks are kept back from the search,
+//! whose steps only ever hold more. It is cut at the last step at which (alarms + 1) / (runs + 1) on
+//! those runs is within the allowance, which bounds the expected rate on a new run like them.
 
 use std::collections::BTreeMap;
 
 use super::Detail;
 use super::course::Course;
+use crate::model::event::stable_hash;
 use crate::model::health::Rule;
 use crate::model::policy::{Group, Layer, Value};
 
@@ -79,6 +84,8 @@ impl<'a> Search<'a> {
 
     /// What to lay over the base, going only by the runs that `is_seen` lets through.
     pub fn choose(&self, is_seen: impl Fn(usize) -> bool, from_scratch: bool) -> Layer {
+        let kept_back = self.kept_back(&is_seen);
+        let is_seen = |at: usize| is_seen(at) && kept_back.binary_search(&at).is_err();
         let solved: Vec<_> = (0..self.courses.len()).filter(|at| is_seen(*at) && self.courses[*at].solved).collect();
         let alarms = |effects: &[f64]| solved.iter().map(|at| effects[*at]).sum::<f64>();
         let mut chosen = Layer::default();
@@ -102,18 +109,42 @@ impl<'a> Search<'a> {
             });
             // Of equal offers the last wins: the narrowest group, and the highest limit.
             let Some((_, cost, group, members, rung)) = weighed.max_by(|a, b| a.0.total_cmp(&b.0)) else { break };
-            left -= cost;
-            members.iter().for_each(|at| effects[*at] = effects[*at].max(rung.effects[*at]));
-            picks.retain(|(known, picked)| {
+            let mut next = picks.clone();
+            next.retain(|(known, picked)| {
                 !(group.includes(known) && picked.rule == rung.rule && picked.limit >= rung.limit)
             });
-            picks.push((group, rung));
+            next.push((group, rung));
+            if !self.is_confirmed_by(&kept_back, &self.with(&chosen, &next)) {
+                break;
+            }
+            (picks, left) = (next, left - cost);
+            for at in members {
+                effects[*at] = effects[*at].max(rung.effects[*at]);
+            }
         }
+        self.with(&chosen, &picks)
+    }
+
+    fn with(&self, start: &Layer, picks: &[(&Group, &Rung)]) -> Layer {
+        let (mut layer, mut picks) = (start.clone(), picks.to_vec());
         picks.sort_by_key(|(group, _)| *group);
         for (group, rung) in picks {
-            chosen.values_for(group).insert(self.rules[rung.rule].setting(), Value::Number(rung.limit));
+            layer.values_for(group).insert(self.rules[rung.rule].setting(), Value::Number(rung.limit));
         }
-        chosen
+        layer
+    }
+
+    /// The solved runs of a third of the tasks. None, if that is too few to confirm anything.
+    pub fn kept_back(&self, is_seen: &impl Fn(usize) -> bool) -> Vec<usize> {
+        let is_kept = |course: &Course| course.solved && stable_hash(&[&course.task]).is_multiple_of(3);
+        let kept: Vec<_> = (0..self.courses.len()).filter(|at| is_seen(*at) && is_kept(&self.courses[*at])).collect();
+        if self.allowance * (kept.len() + 1) as f64 >= 2.0 { kept } else { Vec::new() }
+    }
+
+    fn is_confirmed_by(&self, kept_back: &[usize], chosen: &Layer) -> bool {
+        let layer = self.over_base(chosen);
+        let alarms = kept_back.iter().filter(|at| self.courses[**at].hold(&layer, self.rules).is_some()).count();
+        kept_back.is_empty() || (alarms + 1) as f64 <= self.allowance * (kept_back.len() + 1) as f64
     }
 
     /// The steps that a rung saves and the alarms that it adds. None if it is not worth a look.

@@ -69,11 +69,14 @@ pub(super) type Sightings = BTreeMap<String, Vec<(usize, Sighting)>>;
 pub(super) fn sight(context: &Context, filter: &Filter) -> Result<Sightings> {
     let in_force = Candidate::default();
     let (trial, rows) = (Trial::new(&context.store, &in_force)?, filter.rows(context, 0)?);
-    let mut by_fault = Sightings::new();
+    let (mut by_fault, decided) = (Sightings::new(), decisions(context)?);
     for (root, found) in
         each_session(context, &rows, |it, row| sightings::sightings(it, row, &trial))?.into_iter().enumerate()
     {
-        found.into_iter().for_each(|sighting| by_fault.entry(sighting.fault_id()).or_default().push((root, sighting)));
+        for sighting in found {
+            let narrow = Some(sighting.narrow_fault_id()).filter(|id| decided.iter().any(|it| it.body.fault_id == *id));
+            by_fault.entry(narrow.unwrap_or_else(|| sighting.fault_id())).or_default().push((root, sighting));
+        }
     }
     Ok(by_fault)
 }

@@ -9,10 +9,14 @@ use crate::app::context::Context;
 use crate::app::quality::candidate::{Follower, Trial};
 use crate::app::quality::replay::{Moment, play};
 use crate::error::Result;
+use crate::model::call::CallKind;
+use crate::model::clues::{CheckKind, kinds_of};
 use crate::model::event::payload::CallEnd;
 use crate::model::event::{Kind, Timestamp, stable_hash, words};
 use crate::model::health::{Rule, Share, figures};
+use crate::model::shell::{self, Command};
 use crate::model::text::one_line;
+use crate::sources::vocabulary;
 use crate::store::{RequestStatus, SessionRow};
 
 words! {
@@ -35,6 +39,9 @@ pub struct Sighting {
     pub trouble: Trouble,
     #[serde(skip)]
     pub subject: String,
+    /// Its subject before the plumbing around a command was taken off.
+    #[serde(skip)]
+    pub whole_subject: String,
     /// The response that it wasted, unless another sighting has already paid for that.
     #[serde(skip)]
     pub cost: Share,
@@ -45,11 +52,19 @@ pub struct Sighting {
 impl Sighting {
     /// The same on every machine, so that a suite can name it.
     pub fn fault_id(&self) -> String {
+        self.id_for(&self.subject)
+    }
+
+    /// A decision may have been made on one spelling of a command alone, and then stays with that.
+    pub fn narrow_fault_id(&self) -> String {
+        self.id_for(&self.whole_subject)
+    }
+
+    fn id_for(&self, subject: &str) -> String {
         // A provider's words hold request ids and delays.
         let is_telling =
             |word: &&str| self.trouble != Trouble::ProviderError || word.len() <= 3 || !word.contains(char::is_numeric);
-        let words: Vec<_> =
-            [self.trouble.as_str()].into_iter().chain(self.subject.split(' ').filter(is_telling)).collect();
+        let words: Vec<_> = [self.trouble.as_str()].into_iter().chain(subject.split(' ').filter(is_telling)).collect();
         format!("flt_{:010x}", stable_hash(&words) >> 24)
     }
 }
@@ -57,6 +72,7 @@ impl Sighting {
 pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<Vec<Sighting>> {
     let (mut found, mut follower) = (Vec::<Sighting>::new(), Follower::default());
     let (mut unpaid, mut last_call) = (HashMap::<String, Share>::new(), 0);
+    let mut last_passed = HashMap::new();
     play(&context.store, row, |moment| {
         let (state, envelope, policy) = (moment.state, moment.envelope, &follower.at(moment, trial).policy);
         if let Kind::Usage(usage) = &envelope.event.kind {
@@ -72,6 +88,12 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
             figures(moment.family, policy, moment.now, &[Rule::Loop], &mut warnings);
             warnings[0] > 0.0
         };
+        if let Some(call) = state.calls.recent.iter().rfind(|call| call.answer_seq == envelope.seq)
+            && call.end == Some(CallEnd::Succeeded)
+        {
+            last_passed
+                .extend(checks_in(call.target.as_deref().unwrap_or_default()).into_iter().map(|kind| (kind, call.seq)));
+        }
         // A call's result and its outcome are one sighting.
         if let Some((trouble, subject, seq)) = trouble(moment, is_looping).filter(|(.., seq)| *seq != last_call) {
             last_call = seq;
@@ -81,13 +103,19 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
                 seq,
                 at: envelope.ts,
                 trouble,
-                subject,
+                subject: gist(&subject, trouble),
+                whole_subject: subject,
                 cost,
                 wait_ms: 0,
             });
         }
         ControlFlow::Continue(())
     })?;
+    // A check that fails and later passes has done its job.
+    found.retain(|it| {
+        let kinds = checks_in(it.whole_subject.split_once(' ').map_or("", |(_, line)| line));
+        it.trouble != Trouble::FailingCall || !kinds.iter().any(|kind| last_passed.get(kind) > Some(&it.seq))
+    });
     for request in context.store.ended_requests(Some(row.key), None)? {
         let approved_at = request.resolution.resolved_at.filter(|_| request.status == RequestStatus::Approved);
         let alarms = request.question.breaches.iter().filter(|breach| breach.code != Rule::Score);
@@ -96,12 +124,30 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
             seq: breach.evidence.last().copied().unwrap_or_default(),
             at: request.created_at,
             trouble: Trouble::OverruledAlarm,
+            whole_subject: String::new(),
             subject: breach.code.setting().name().to_owned(),
             cost: Share::default(),
             wait_ms: approved_at.millis_since(request.created_at),
         }));
     }
     Ok(found)
+}
+
+fn checks_in(line: &str) -> Vec<CheckKind> {
+    shell::commands(line).unwrap_or_default().iter().flat_map(kinds_of).collect()
+}
+
+/// A call without what only moves to a folder or trims the output, so that its spellings are one fault.
+fn gist(subject: &str, trouble: Trouble) -> String {
+    let is_call = matches!(trouble, Trouble::FailingCall | Trouble::Loop | Trouble::DeniedCall);
+    let shell_call =
+        subject.split_once(' ').filter(|(tool, _)| is_call && vocabulary().kind_of(tool) == CallKind::Shell);
+    let Some((tool, line)) = shell_call else { return subject.to_owned() };
+    let commands = shell::commands(line).unwrap_or_default();
+    let matters =
+        |it: &&Command| !it.is_wrapper && it.stage == 0 && !shell::is_among(it.program(), " cd echo true export");
+    let words: Vec<_> = commands.iter().filter(matters).map(|command| command.words.join(" ")).collect();
+    if words.is_empty() { subject.to_owned() } else { format!("{tool} {}", words.join(" && ")) }
 }
 
 /// What the latest event shows, about what, and the event to point at.

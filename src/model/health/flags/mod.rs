@@ -30,6 +30,7 @@ pub mod stalled;
 pub mod subagent_burst;
 pub mod token_burn;
 pub mod tool_failures;
+pub mod unsupported_claim;
 
 use serde::{Deserialize, Serialize};
 
@@ -157,6 +158,7 @@ pub const FLAGS: &[Flag] = &[
     paused::FLAG,
     abandoned::FLAG,
     limit_blind::FLAG,
+    unsupported_claim::FLAG,
     missing_heartbeat::FLAG,
     stale_heartbeat::FLAG,
     stalled::FLAG,

@@ -6,8 +6,8 @@ mod links;
 use serde_json::json;
 
 use super::family::Family;
-use super::needs::Standing;
 use super::flags::{self, RiskFlag, Severity};
+use super::needs::Standing;
 use super::recovery::recovery;
 use super::snapshot::{Approvals, PolicyState, Snapshot, Tone, Warning};
 use super::subject::Subject;
@@ -60,6 +60,9 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
         last_active_at: subject.family.last_active_at(),
         last_event,
         last_tool: links::last_tool(state),
+        changes: subject.family.changes(),
+        last_check: subject.family.last_check(crate::model::clues::CheckKind::ALL),
+        risky_actions: subject.family.risky_actions(),
         warnings: warnings(subject, &risk_flags),
         approvals: Approvals {
             waiting: subject.status == Status::AwaitingApproval,

@@ -31,6 +31,7 @@ impl State {
             self.signs.count_event(seq);
         }
         self.written.take(&envelope.event);
+        self.work.see_answer(seq, &envelope.event.digest.clues);
         match kind {
             Kind::Session(info) | Kind::SessionState(info) => self.learn(envelope, info),
             Kind::TurnStart(note) => self.start_turn(envelope, note),
@@ -127,6 +128,7 @@ impl State {
         if !self.life.is_turn_automatic {
             self.signs.start_afresh();
         }
+        self.work.claim = None;
         (self.signs.prompt, self.signs.answer) = (envelope.event.digest.fingerprint, None);
         self.lose_open_calls(envelope.ts);
         self.about.note_request(note.words());

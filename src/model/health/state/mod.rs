@@ -19,6 +19,7 @@ use super::sight::Sight;
 use super::slow_calls::SlowCalls;
 use super::spend::Spend;
 use super::trail::Trail;
+use super::work::Work;
 use super::written::Written;
 use crate::model::event::{Control, Envelope, Kind, Origin, Presence, Status, Timestamp};
 use crate::model::pricing::Prices;
@@ -50,6 +51,7 @@ pub struct State {
     pub slow_calls: SlowCalls,
     pub trail: Trail,
     pub written: Written,
+    pub work: Work,
     windows: Windows,
     usage: Spend,
     /// What `completed` events report, which counts only when there are no `usage` events.

@@ -84,6 +84,9 @@ impl Signs {
 
     pub fn see_progress(&mut self) {
         self.good_calls += 1;
+        if self.good_calls >= 2 {
+            self.present.failures_unmended = 0;
+        }
         if self.good_calls >= STRETCH_OF_PROGRESS {
             // Slow calls can succeed, so only their own passing clears what is known of latency.
             let latencies = self.present.latencies.clone();

@@ -22,6 +22,7 @@ impl State {
         self.life.has_replied = false;
         self.awaits_usage |= envelope.origin == Origin::Hook;
         self.calls.made += 1;
+        self.work.see_call(envelope.seq, &envelope.event.digest.clues);
         let reply_seq = self.calls.open().next_back().map_or(envelope.seq, |sibling| sibling.reply_seq);
         let call = Call::new(envelope, call.tool_call_id.as_deref(), call.tool(), self.worked_ms());
         self.calls.add(Call { reply_seq, ..call });
@@ -46,7 +47,11 @@ impl State {
                 lost.evidence.retain(|lost| *lost != seq);
             }
         }
-        let end = answer.end();
+        let (end, clues) = (answer.end(), &envelope.event.digest.clues);
+        match &self.calls.recent[at] {
+            call if call.effect == Some(Effect::Wait) => self.work.see_wait(end, clues),
+            call => self.work.see_result(call.seq, end, clues),
+        }
         if end != Some(CallEnd::Denied) {
             let is_wait = self.calls.recent[at].effect == Some(Effect::Wait);
             let is_its_own_time = self.is_ours() && (is_wait || self.sees_waits_for_a_person(envelope));

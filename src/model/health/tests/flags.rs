@@ -86,6 +86,9 @@ cases! {
     limit_blind: Warning,
         Run::under("max_cost_usd = 1").logged().open("bash", "ls").answer("ok", ""),
         Run::under("").logged().open("bash", "ls").answer("ok", "");
+    unsupported_claim: Warning,
+        run().passes("pytest | tail", "1 failed").send("turn_end", json!({"text": "All tests pass."})),
+        run().fails("pytest", "1 failed").passes("pytest", "ok").send("turn_end", json!({"text": "All tests pass."}));
     missing_heartbeat: Warning, info(json!({"heartbeat_seconds": 5})), info(json!({}));
     stale_heartbeat: Warning, run().send("heartbeat", json!({})).wait(601), run().send("heartbeat", json!({})).wait(600);
     stalled: Warning,
@@ -166,9 +169,10 @@ fn the_secondbrain_preset_clears_nothing() {
 
 #[test]
 fn denials_are_not_failures() {
-    let denied = |run: Run, _| {
+    let denied = |run: Run, at| {
         let id = format!("c{}", run.seq);
-        run.open("bash", "make").send("tool_result", json!({"tool_call_id": id, "denied_by": "hook", "result": "no"}))
+        run.open("bash", &format!("make {at}"))
+            .send("tool_result", json!({"tool_call_id": id, "denied_by": "hook", "result": "no"}))
     };
     let health = run().times(6, denied).health();
     assert_eq!((health.risk_flags.len(), health.budget.tool_calls, health.budget.failed_tool_calls), (0, 6, 0));

@@ -61,7 +61,12 @@ fn runtime_leaves_out_time_spent_idle_or_held() {
 
 #[test]
 fn sleep_is_no_runtime_latency_or_silence() {
-    let run = Run::new().logged().send("heartbeat", json!({})).open("bash", "make").wait(60 + 36_000);
+    let run = Run::new()
+        .logged()
+        .send("session", json!({"interactive": false}))
+        .send("heartbeat", json!({}))
+        .open("bash", "make")
+        .wait(60 + 36_000);
     let woken = run.send_as(crate::Origin::Control, "gate", json!({"slept_ms": 36_000_000}));
     assert_eq!((woken.health().status, woken.health().score), (crate::Status::Running, 100));
     let budget = woken.wait(30).answer("ok", "").health().budget;

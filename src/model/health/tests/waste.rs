@@ -59,7 +59,7 @@ fn one_varying_call_between_the_repeats_does_not_hide_a_loop() {
 
 #[test]
 fn edits_that_keep_failing_are_counted_across_other_calls() {
-    is_breached_at(4, "failed_edit_budget", |run, at| run.takes(1).takes(1).edits(&format!("old{at}"), "new", "error"));
+    is_breached_at(7, "failed_edit_budget", |run, at| run.takes(1).takes(1).edits(&format!("old{at}"), "new", "error"));
 }
 
 #[test]

@@ -88,15 +88,20 @@ pub fn run(globals: &Globals, command: AutotuneCommand, output: &mut Output) -> 
 
 fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
     let tuning = &filed.body;
-    let Some(cards) = &tuning.scores else { return output.line(&tuning.summary) };
     if !tuning.changes.is_empty() {
         let row = |it: &Change| {
             let held = format!("{} of {}", it.score.solved_runs_held, it.score.solved_runs);
             vec![it.group.describe(), it.setting.clone(), it.limit.clone(), held]
         };
-        output.table(&["FOR", "SETTING", "LIMIT>", "ITS SOLVED RUNS HELD>"], tuning.changes.iter().map(row))?;
+        output.table(&["FOR", "SETTING", "LIMIT>", "GOOD RUNS HELD>"], tuning.changes.iter().map(row))?;
         output.line("")?;
     }
+    let apply = format!("`sb autotune apply {}` puts these limits into the default policy.", filed.id);
+    let ending = [
+        Some(&tuning.summary),
+        Some(&apply).filter(|_| matches!(tuning.status, Conclusion::Tuned | Conclusion::Proposed)),
+    ];
+    let Some(cards) = &tuning.scores else { return output.lines(ending.into_iter().flatten()) };
     let rows =
         [("Before", &cards.before), ("Tuned, same runs", &cards.tuned_on), ("Tuned, unseen tasks", &cards.held_out)];
     let rows = rows.map(|(name, card)| std::iter::once(name.to_owned()).chain(scores(card)).collect());
@@ -104,12 +109,7 @@ fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
     let (solved, unsolved) = (cards.before.solved_runs, cards.before.unsolved_runs);
     output.line(format!("{solved} solved and {unsolved} unsolved runs; 95% intervals in brackets."))?;
     output.line(format!("Gain in steps saved on unseen tasks: {}.", gain(cards.held_out_gain)))?;
-    match tuning.status {
-        Conclusion::Tuned => {
-            output.line(format!("`sb autotune apply {}` puts these limits into the default policy.", filed.id))
-        }
-        _ => output.line(&tuning.summary),
-    }
+    output.lines(ending.into_iter().flatten())
 }
 
 fn status(door: &Door, output: &mut Output) -> Result<Exit> {

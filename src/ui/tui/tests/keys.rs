@@ -43,7 +43,7 @@ fn only_a_request_that_was_drawn_is_decided() {
     assert_eq!(update(&mut scene.resize(80, 24).cockpit.model, Message::Paste("a".into())), []);
     // A second press must not fall on the next in the queue.
     scene.press("aa").shows("2 need you");
-    assert_eq!(scene.agents.0.store.pending_requests().unwrap()[0].session_id, "migrate");
+    assert_eq!(scene.agents.0.store().pending_requests().unwrap()[0].session_id, "migrate");
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_run_that_finishes_is_marked_until_it_is_opened_and_stays_seen() {
     let mut scene = Scene::busy();
     scene.agents.say("docs", "session_state", json!({"status": "completed"}));
     scene.press("m").shows("★ 1 finished").press("/docs\r21").lacks("★");
-    let docs = scene.agents.0.store.find_session("docs").unwrap();
+    let docs = scene.agents.0.store().find_session("docs").unwrap();
     assert!(!inspect::health(&scene.agents.0, docs.key).unwrap().is_unseen);
 }
 
@@ -133,7 +133,7 @@ fn a_filter_is_exact_and_a_name_is_given() {
     let mut scene = Scene::crowded();
     scene.press("/agent:codex project:mobile-app\r").shows("2 match").shows("Task 07").lacks("Task 04");
     scene.press("\u{1b}/is:asks\r").shows("1 match").press("Nshipping\r").shows("called shipping");
-    assert_eq!(scene.cockpit.model.selected, Some(scene.agents.0.store.find_session("shipping").unwrap().id));
+    assert_eq!(scene.cockpit.model.selected, Some(scene.agents.0.store().find_session("shipping").unwrap().id));
     scene.press("\u{1b}/is:hled\r").shows("`hled` is not a state");
 }
 

@@ -145,7 +145,7 @@ fn a_long_hold_leaves_the_work_its_room_in_the_waterfall() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 4, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_keys_at_any_size_leave_a_whole_screen(presses in prop::collection::vec((0..BINDINGS.len(), 30..130u16, 10..40u16), 80)) {

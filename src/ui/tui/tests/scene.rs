@@ -62,7 +62,7 @@ impl Agents {
     /// A response of `tokens` that makes a call, and the call's result if it has come.
     pub fn call(&self, session: &str, tokens: u64, tool: &str, input: Value, result: Option<Result<&str, &str>>) {
         self.wait(3);
-        let id = format!("call-{}", self.0.store.last_seq().unwrap());
+        let id = format!("call-{}", self.0.store().last_seq().unwrap());
         let usage =
             json!({"model": "sonnet", "input_tokens": tokens, "output_tokens": 200, "cost_usd": tokens as f64 / 1e5});
         self.say(session, "usage", usage);
@@ -95,7 +95,7 @@ impl Agents {
 
     /// Comes to the gate, and does not wait there.
     pub fn knock(&self, session: &str) {
-        let key = self.0.store.find_session(session).unwrap().key;
+        let key = self.0.store().find_session(session).unwrap().key;
         control::pass(&self.0, &GateRequest::cooperative(key, &|_| Some(Duration::ZERO))).unwrap();
     }
 

@@ -12,6 +12,7 @@ mod limits_act;
 mod other_hooks;
 mod projects;
 mod real_agents;
+mod review;
 mod run;
 mod secondbrain;
 mod snapshots;

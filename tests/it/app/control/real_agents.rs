@@ -48,13 +48,77 @@ fn approving_holds_again_at_the_raised_limit_and_then_finishes(agent: &str) {
     assert!(rig.made("three"));
 }
 
-fn denying_stops_it(agent: &str) {
-    let mut rig = start(agent, &making(&["one", "two"]), "--max-total-tokens 1000", &[]);
+/// Each response costs well over a dollar, whatever the model.
+fn dear(steps: &[Value]) -> String {
+    let steps = steps.iter().cloned().map(|mut step| {
+        step["usage"] = json!([900, 400_000, 0, 0]);
+        step
+    });
+    json!({"runs": [{"prompt": "Make the files.", "steps": Vec::from_iter(steps)}]}).to_string()
+}
+
+fn a_dollar_holds(agent: &str, options: &[&str]) {
+    let touch = |file: &str| json!({"tools": [{"shell": format!("touch {file}")}], "gap": 0.1});
+    let scenario = dear(&[touch("one"), touch("two"), touch("three"), json!({"text": "Done."})]);
+    let mut rig = start(agent, &scenario, "--max-cost-usd 1", options);
     let mut cockpit = Terminal::open(&rig.sandbox, "tui");
-    cockpit.expect("is held").press("d").expect("Reason:").press("too dear\r");
+    let first = held(&rig, &mut cockpit, &Value::Null);
+    assert!(responses(&rig) == 1 && codes(&rig.sandbox.request()["breaches"]) == ["cost_budget"], "{:?}", rig.served());
+    cockpit.press("a");
+    held(&rig, &mut cockpit, &first);
+    cockpit.press("d").expect("Reason:").press("enough\r");
     assert_eq!(rig.finish()["steps_left"], 2);
-    assert!(!rig.made("two"));
-    cockpit.expect("paused").expect("too dear");
+    assert!(rig.made("one") && !rig.made("three"));
+}
+
+fn a_dollar_holds_its_own_default_model(agent: &str) {
+    a_dollar_holds(agent, if agent == "claude" { &["--model", "default"] } else { &[] });
+}
+
+fn a_dollar_holds_a_model_newer_than_the_table(agent: &str) {
+    a_dollar_holds(agent, &["--model", if agent == "claude" { "claude-opus-19" } else { "gpt-19" }]);
+}
+
+/// Held within one response, and over once that is denied.
+fn turns_with_no_call_are_held(agent: &str, scenario: &str, before: &str, options: &[&str]) {
+    let before = format!("{before} $SB hooks install {agent} --yes --max-cost-usd 1");
+    let rig = Rig::start(agent, scenario, &before, options);
+    let mut cockpit = Terminal::open(&rig.sandbox, "tui");
+    held(&rig, &mut cockpit, &Value::Null);
+    let so_far = responses(&rig);
+    assert!(so_far <= 2, "{:?}", rig.served());
+    cockpit.press("d").expect("Reason:").press("enough\r").expect("paused");
+    std::thread::sleep(LINGER);
+    assert_eq!(responses(&rig), so_far);
+    rig.sandbox.write("over", "");
+    { rig }.finish();
+}
+
+#[test]
+#[ignore = "needs the real Claude Code"]
+fn a_continuation_that_another_hook_forces_is_held() {
+    let scenario = dear(&Vec::from_iter((0..8).map(|at| json!({"text": format!("Answer {at}.")}))));
+    let forces = json!({"type": "command", "command": r#"echo '{"decision": "block", "reason": "Go on."}'"#});
+    let settings = json!({"hooks": {"Stop": [{"hooks": [forces]}]}}).to_string();
+    turns_with_no_call_are_held("claude", &scenario, "", &["--settings", &settings]);
+}
+
+#[test]
+#[ignore = "needs the real Codex"]
+fn a_goal_is_held_once_a_new_user_has_trusted_the_hooks() {
+    let mut scenario: Value =
+        serde_json::from_str(&dear(&Vec::from_iter((0..9).map(|at| json!({"text": format!("Answer {at}.")})))))
+            .unwrap();
+    scenario["runs"][0]["prompt"] = "".into();
+    let during = "shows() { until tmux capture-pane -p | tee $RIG_OUT/screen | grep -qi \"$1\"; do sleep 0.3; done; sleep 1; }
+        shows 'trust all'; tmux send-keys Down; sleep 0.5; tmux send-keys Enter; shows 'ask codex\\|for shortcuts'
+        tmux send-keys -l '/goal Ship it'; sleep 1; tmux send-keys Enter; until [ -e ~/over ]; do tmux capture-pane -p >$RIG_OUT/screen; sleep 0.3; done";
+    turns_with_no_call_are_held(
+        "codex",
+        &scenario.to_string(),
+        "",
+        &["--tui", "--untrusted-hooks", "--during", during],
+    );
 }
 
 fn an_unanswered_request_never_lets_the_tool_run(agent: &str) {
@@ -187,7 +251,8 @@ macro_rules! for_each_agent {
 
 for_each_agent! {
     approving_holds_again_at_the_raised_limit_and_then_finishes: claude codex gemini opencode;
-    denying_stops_it: claude codex gemini opencode;
+    a_dollar_holds_its_own_default_model: claude codex gemini opencode;
+    a_dollar_holds_a_model_newer_than_the_table: claude codex;
     an_unanswered_request_never_lets_the_tool_run: claude codex gemini opencode;
     a_loop_is_held_before_its_own_limit: claude codex gemini opencode;
     a_healthy_run_is_untouched_and_uninstalling_restores_the_settings: claude codex gemini opencode;

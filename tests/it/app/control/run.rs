@@ -118,7 +118,7 @@ fn detached_it_prints_its_id_and_goes_on() {
     let id = sandbox.ok("run --detach -- sh -c 'until [ -e go ] || [ ! -e \"$HOME\" ]; do sleep 0.02; done'");
     assert_eq!(sandbox.json(&format!("health {id}"))["status"], "running");
     sandbox.write("go", "");
-    assert!(sandbox.ok(&format!("health {id} --watch")).contains("Completed"));
+    assert!(sandbox.ok(&format!("health {id} --watch")).contains("done"));
 }
 
 #[test]

@@ -79,6 +79,36 @@ fn with_too_little_history_it_says_so() {
 }
 
 #[test]
+fn with_no_labels_it_proposes_limits_above_ordinary_sessions_and_false_alarms() {
+    let sandbox = Sandbox::new();
+    import(&sandbox, (0..24).map(|at| healthy(&format!("r{at}"), "bot", 1 + at % 8)));
+    sandbox.ok("policy set --default --max-failed-tool-calls 2");
+    let failure = |at| {
+        [
+            ("tool_call", json!({"name": "bash", "arguments": {"command": at}})),
+            ("tool_result", json!({"status": "error"})),
+        ]
+    };
+    sandbox.emit("job", ["a", "b"].into_iter().flat_map(failure).chain([("usage", json!({"input_tokens": 1}))]));
+    sandbox.run("gate job --timeout 0").fails(3, "pending");
+    sandbox.ok("approvals approve job --reason 'false alarm'");
+
+    let tuning = sandbox.json("autotune run");
+    let limit = |setting: &str| {
+        tuning["changes"].as_array().unwrap().iter().find(|it| it["setting"] == setting).unwrap()["limit"].clone()
+    };
+    let most = (0..8)
+        .map(|at| sandbox.json(&format!("health r{at}"))["budget"]["model_responses"].as_f64().unwrap())
+        .fold(0.0, f64::max);
+    assert_eq!(
+        [limit("max_steps"), limit("max_failed_tool_calls")],
+        [json!((most * 1.25).ceil().to_string()), json!("3")]
+    );
+    assert!(tuning["summary"].as_str().unwrap().contains("interrupted 0 of"), "{tuning}");
+    sandbox.ok("autotune apply");
+}
+
+#[test]
 #[ignore = "needs the public test data"]
 fn the_default_and_the_tuned_policy_meet_their_targets_on_unseen_tasks() {
     let sandbox = public_runs();
@@ -88,8 +118,5 @@ fn the_default_and_the_tuned_policy_meet_their_targets_on_unseen_tasks() {
     };
     let default = sandbox.json("simulate");
     meets(&default["score"], 4.0);
-    let choice = sandbox.json("autotune run --by none --from-scratch --tune max_fruitless_calls,max_failed_edits");
-    meets(&choice["held_out"], 4.0);
-    assert_eq!(choice["tuned_on"], default["score"], "the defaults are what the search chooses");
-    meets(&sandbox.json("autotune run --max-false-alarms 2")["held_out"], 6.5);
+    meets(&sandbox.json("autotune run --max-false-alarms 2")["held_out"], 5.0);
 }

@@ -73,3 +73,14 @@ fn an_accepted_fault_is_an_eval_case_that_fails_when_it_comes_back() {
         assert!(run.code == 3 && run.stdout.contains("It came back 1 time, last in c"), "{run:?}");
     }
 }
+
+#[test]
+fn a_check_that_was_then_mended_is_no_fault_and_spellings_of_one_command_are_one() {
+    let sandbox = Sandbox::new();
+    for (session, deploy) in [("a", "./deploy 2>&1 | tail -3"), ("b", "cd /srv && ./deploy")] {
+        fail(&sandbox, session, "npm test", 1.0);
+        call(&sandbox, session, "npm test", json!({"status": "ok", "result": "passed"}), 1.0);
+        fail(&sandbox, session, deploy, 1.0);
+    }
+    assert_eq!(listed(&sandbox, &["subject", "sessions"]), json!([["bash ./deploy", 2]]));
+}

@@ -1,0 +1,53 @@
+//! What happened while nobody was looking, the worst first.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::filter::Filter;
+use super::roster::{Roster, Sort};
+use crate::app::context::Context;
+use crate::error::Result;
+use crate::model::event::Timestamp;
+use crate::model::health::{CheckStatus, Severity, Snapshot, flags};
+
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Digest {
+    pub since: Timestamp,
+    /// Those that were active since then.
+    pub sessions: Vec<Snapshot>,
+    /// What all sessions have spent since then, as far as that is known.
+    pub known_cost_usd: Option<f64>,
+    pub cost_is_estimate: bool,
+    pub has_unpriced: bool,
+}
+
+/// Larger for what needs a person more.
+fn gravity(health: &Snapshot) -> impl Ord + use<> {
+    let is_grave = |flag: &crate::model::health::RiskFlag| {
+        flag.severity == Severity::Critical || flag.code == flags::unsupported_claim::FLAG.code
+    };
+    (
+        health.approvals.waiting,
+        health.risk_flags.iter().any(is_grave),
+        health.last_check.as_ref().is_some_and(|check| check.status == CheckStatus::Error),
+        100 - health.score,
+        health.risky_actions.len(),
+        health.last_active_at,
+    )
+}
+
+pub fn digest(context: &Context, since: Timestamp) -> Result<Digest> {
+    let filter = Filter { since: Some(since), ..Filter::default() };
+    let (found, _) = Roster::default().find(context, &filter, Sort::default(), usize::MAX)?;
+    let mut sessions: Vec<_> = found.into_iter().map(Arc::unwrap_or_clone).collect();
+    sessions.sort_by_key(|health| std::cmp::Reverse(gravity(health)));
+    let spent = context.store.spent_between(since, context.now())?;
+    Ok(Digest {
+        since,
+        sessions,
+        known_cost_usd: spent.known_cost.map(|cost| cost.usd()),
+        cost_is_estimate: spent.is_estimated,
+        has_unpriced: spent.has_unpriced,
+    })
+}

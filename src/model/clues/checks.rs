@@ -1,0 +1,149 @@
+//! Which commands are checks, and what their output says.
+
+use super::{Clue, ExitStatus, words};
+use crate::model::shell::{Command, is_among};
+use crate::model::text::head;
+use crate::model::text::paths::file_name;
+use crate::model::words::words;
+
+/// A check's verdict is at the end of its output.
+const LAST_LINES: usize = 80;
+
+words! {
+    CheckKind { Test = "test", Build = "build", Lint = "lint" }
+}
+
+use CheckKind::{Build, Lint, Test};
+
+const TEST_PROGRAMS: &str =
+    "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum prove";
+const BUILD_PROGRAMS: &str = "tsc ninja xcodebuild msbuild javac rustc gcc g++ clang clang++ webpack";
+const LINT_PROGRAMS: &str = "eslint flake8 pylint mypy pyright golangci-lint staticcheck rubocop shellcheck stylelint phpstan swiftlint pre-commit";
+/// Their subcommand says what they do.
+const TOOLCHAINS: &str =
+    "cargo go dotnet swift zig mix deno dart flutter bazel playwright cypress ruff biome next vite rails";
+/// They run tasks that the project has named.
+const TASK_RUNNERS: &str =
+    "make gmake just task mise npm pnpm yarn bun rake composer poe mvn mvnw gradle gradlew sbt turbo nx";
+const INTERPRETERS: &str = "sh bash zsh node ruby php perl";
+
+/// For a task, a subcommand or a script.
+fn named(name: &str) -> Option<CheckKind> {
+    name.split(|letter: char| !letter.is_ascii_alphanumeric()).find_map(|part| match part {
+        "test" | "tests" | "runtests" | "nextest" | "spec" | "e2e" | "verify" | "ci" => Some(Test),
+        "build" | "compile" | "package" | "assemble" => Some(Build),
+        "lint" | "clippy" | "vet" | "check" | "typecheck" | "analyze" => Some(Lint),
+        _ => None,
+    })
+}
+
+fn of_program(program: &str) -> Option<CheckKind> {
+    let known = [(TEST_PROGRAMS, Test), (BUILD_PROGRAMS, Build), (LINT_PROGRAMS, Lint)];
+    known.into_iter().find_map(|(programs, kind)| is_among(program, programs).then_some(kind))
+}
+
+pub fn kinds_of(command: &Command) -> Vec<CheckKind> {
+    let (program, arguments) = (command.program(), command.arguments("-m -C -f -j --filter --prefix"));
+    if command.is_wrapper || arguments.has("--help --version --collect-only --list --dry-run") {
+        return Vec::new();
+    }
+    let first = arguments.operands.first().copied().unwrap_or_default();
+    let installs = is_among(first, "install i add remove uninstall ci use ls list info view why") && program != "make";
+    let kind = if is_among(program, TASK_RUNNERS) && !installs {
+        let tasks = arguments.operands.iter().filter(|word| !word.contains(['=', '/']));
+        let kinds: Vec<_> = tasks.filter_map(|task| of_program(task).or(named(task))).collect();
+        return if program == "make" && is_among(first, " all") { vec![Build] } else { kinds };
+    } else if is_among(program, TOOLCHAINS) {
+        named(first)
+    } else if program.starts_with("python") || is_among(program, INTERPRETERS) {
+        let module = arguments.values("-m").first().and_then(|module| of_program(module));
+        let script = named(file_name(first)).filter(|_| !arguments.has("-c -e -m"));
+        module.or(script).or(arguments.has("--test").then_some(Test))
+    } else if command
+        .words
+        .first()
+        .is_some_and(|path| path.contains('/') && !path.starts_with('/') || path.ends_with(".sh"))
+    {
+        of_program(program).or(named(program))
+    } else {
+        of_program(program)
+    };
+    kind.into_iter().collect()
+}
+
+pub fn of_line(line: &str, commands: &[Command]) -> Option<Clue> {
+    let (mut kinds, mut status) = (Vec::new(), ExitStatus::Its);
+    for command in commands {
+        let own = kinds_of(command);
+        if !own.is_empty() && command.is_status_hidden {
+            status = ExitStatus::Hidden;
+        }
+        kinds.extend(own);
+    }
+    if commands.last().is_some_and(|last| is_among(last.program(), "grep egrep rg")) {
+        status = ExitStatus::Unrelated;
+    }
+    kinds.sort();
+    kinds.dedup();
+    (!kinds.is_empty()).then(|| Clue::Check { kinds, command: words(line), status })
+}
+
+/// `3 failed`, but not `0 failed`.
+fn counts_failures(line: &str) -> bool {
+    let mut is_after_a_count = false;
+    line.split([' ', ',', ';', '(']).filter(|word| !word.is_empty()).take(40).any(|word| {
+        let is_failure = is_after_a_count
+            && is_among(word.trim_end_matches(['.', ':', ')']), "failed failing failure failures error errors issues");
+        is_after_a_count = word.parse::<u32>().is_ok_and(|count| count > 0);
+        is_failure
+    })
+}
+
+/// `main.go:3:1: undefined: x`.
+fn is_compiler_error(line: &str) -> bool {
+    let Some((place, message)) = line.split_once(": ") else { return false };
+    let mut parts = place.rsplit(':');
+    let has_position = parts.by_ref().take(2).all(|number| number.parse::<u32>().is_ok())
+        && parts.next().is_some_and(|file| file.contains('.'));
+    has_position && !place.contains(' ') && !message.starts_with("warning") && !message.starts_with("note")
+}
+
+fn shows_failure(line: &str) -> bool {
+    const STARTS: &[&str] = &[
+        "FAIL",
+        "--- FAIL",
+        "not ok ",
+        "error:",
+        "error[",
+        "ERROR: ",
+        "panic: ",
+        "Traceback (most",
+        "AssertionError",
+        "npm ERR!",
+        "npm error",
+        "make: ***",
+        "BUILD FAIL",
+        "test result: FAILED",
+        "✖",
+        "✗",
+    ];
+    // Task runners put the task's name before each line.
+    let own = line.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(line, |(_, own)| own).trim_start();
+    STARTS.iter().any(|start| own.starts_with(start))
+        || own.contains("task failed")
+        || own.contains(": error TS")
+        || counts_failures(own)
+        || is_compiler_error(own)
+}
+
+pub fn of_output(output: &str) -> Option<Clue> {
+    let start = head(output, 200);
+    if start.contains("running in background") || start.contains("Process running") || start.contains(">running<") {
+        return Some(Clue::Running);
+    }
+    let is_failure = |line: &str| {
+        let line = head(line, 300);
+        if line.contains('\u{1b}') { shows_failure(&strip_ansi_escapes::strip_str(line)) } else { shows_failure(line) }
+    };
+    output.lines().rev().take(LAST_LINES).any(is_failure).then_some(Clue::Failure)
+}

@@ -1,0 +1,185 @@
+//! What a session's clues add up to: what it changed, how its checks came out, and what it claims.
+
+use serde::{Deserialize, Serialize};
+
+use super::family::Family;
+use super::push_bounded;
+use crate::model::clues::{CheckKind, Clue, ExitStatus, RiskKind};
+use crate::model::event::payload::CallEnd;
+use crate::model::event::words;
+
+const MOST_PENDING: usize = 32;
+const MOST_RISKS: usize = 50;
+const MOST_FILES: usize = 1000;
+
+words! {
+    /// How a check came out.
+    CheckStatus { Ok = "ok", Error = "error" }
+}
+
+/// A test, a build or a lint.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Check {
+    pub command: String,
+    /// Its true result, also where a pipe hid its exit status.
+    pub status: CheckStatus,
+    pub seq: i64,
+    /// So it may no longer hold.
+    pub files_changed_since: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct RiskyAction {
+    pub seq: i64,
+    pub kind: RiskKind,
+    pub summary: String,
+}
+
+/// What the agent has changed in files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Changes {
+    pub files: u64,
+    pub added: u64,
+    pub removed: u64,
+    /// It is a sum of recorded edits, and lacks what shell commands did.
+    pub may_be_incomplete: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub seq: i64,
+    pub kinds: Vec<CheckKind>,
+    pub sentence: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    /// The clues of calls that have no answer yet.
+    pending: Vec<(i64, Vec<Clue>)>,
+    /// A check that went on after its call had returned.
+    running: Option<(i64, Clue)>,
+    /// The latest of each kind.
+    checks: [Option<Check>; CheckKind::ALL.len()],
+    changed_seq: i64,
+    risks: Vec<RiskyAction>,
+    edited: Vec<u64>,
+    lines: (u64, u64),
+    /// In the latest answer, if no call has followed it.
+    pub claim: Option<Claim>,
+    /// By its snapshots, which are no part of the fold.
+    #[serde(skip)]
+    pub measured: Option<Changes>,
+}
+
+impl Work {
+    pub fn see_call(&mut self, seq: i64, clues: &[Clue]) {
+        self.claim = None;
+        if !clues.is_empty() {
+            push_bounded(&mut self.pending, (seq, clues.to_vec()), MOST_PENDING);
+        }
+    }
+
+    pub fn see_answer(&mut self, seq: i64, clues: &[Clue]) {
+        if let Some(Clue::Claim { kinds, sentence }) = clues.first() {
+            self.claim = Some(Claim { seq, kinds: kinds.clone(), sentence: sentence.clone() });
+        }
+    }
+
+    /// Takes the result of the call at `seq`, or a verdict on it that comes later.
+    pub fn see_result(&mut self, seq: i64, end: Option<CallEnd>, result: &[Clue]) {
+        let has_failed = end.is_some_and(CallEnd::is_failure);
+        let Some(at) = self.pending.iter().position(|(call, _)| *call == seq) else {
+            for check in self.checks.iter_mut().flatten().filter(|check| check.seq == seq && has_failed) {
+                check.status = CheckStatus::Error;
+            }
+            return;
+        };
+        let (_, clues) = self.pending.remove(at);
+        if matches!(end, Some(CallEnd::Denied | CallEnd::Blocked)) {
+            return;
+        }
+        for clue in clues {
+            match clue {
+                Clue::Check { .. } if result.contains(&Clue::Running) => self.running = Some((seq, clue)),
+                Clue::Check { .. } => self.end_check(seq, clue, end, result),
+                // A line that failed may have got that far.
+                Clue::Risk { kind, summary } => {
+                    let summary = if has_failed { summary + " (the call failed)" } else { summary };
+                    self.add_risk(RiskyAction { seq, kind, summary });
+                }
+                Clue::Change if !has_failed => self.changed_seq = seq,
+                Clue::Edit { file, added, removed } if !has_failed => {
+                    if !self.edited.contains(&file) && self.edited.len() < MOST_FILES {
+                        self.edited.push(file);
+                    }
+                    self.lines = (self.lines.0 + added, self.lines.1 + removed);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Takes the result of a look at what runs in the background.
+    pub fn see_wait(&mut self, end: Option<CallEnd>, result: &[Clue]) {
+        if !result.contains(&Clue::Running)
+            && let Some((seq, Clue::Check { kinds, command, .. })) = self.running.take()
+        {
+            self.end_check(seq, Clue::Check { kinds, command, status: ExitStatus::Hidden }, end, result);
+        }
+    }
+
+    fn end_check(&mut self, seq: i64, clue: Clue, end: Option<CallEnd>, result: &[Clue]) {
+        let Clue::Check { kinds, command, status } = clue else { return };
+        let (exited_badly, reads_badly) = (end.is_some_and(CallEnd::is_failure), result.contains(&Clue::Failure));
+        let has_failed = match status {
+            ExitStatus::Its if end.is_some() => exited_badly,
+            ExitStatus::Its | ExitStatus::Hidden => exited_badly || reads_badly,
+            ExitStatus::Unrelated => reads_badly,
+        };
+        let status = if has_failed { CheckStatus::Error } else { CheckStatus::Ok };
+        for kind in kinds {
+            self.checks[kind as usize] =
+                Some(Check { command: command.clone(), status, seq, files_changed_since: false });
+        }
+    }
+
+    /// When there are too many, the commonest kind makes room, so that one push is not lost among deletions.
+    fn add_risk(&mut self, risk: RiskyAction) {
+        if self.risks.len() >= MOST_RISKS {
+            let count = |kind| self.risks.iter().filter(|it| it.kind == kind).count();
+            let oldest = (0..self.risks.len()).rev().max_by_key(|at| count(self.risks[*at].kind));
+            self.risks.remove(oldest.unwrap_or(0));
+        }
+        self.risks.push(risk);
+    }
+}
+
+impl Family {
+    /// The latest of these kinds, by the session or a subagent.
+    pub fn last_check(&self, kinds: &[CheckKind]) -> Option<Check> {
+        let members = self.members();
+        let checks =
+            members.iter().flat_map(|state| kinds.iter().filter_map(|kind| state.work.checks[*kind as usize].as_ref()));
+        let check = checks.max_by_key(|check| check.seq)?;
+        let files_changed_since = members.iter().any(|state| state.work.changed_seq > check.seq);
+        Some(Check { files_changed_since, ..check.clone() })
+    }
+
+    pub fn risky_actions(&self) -> Vec<RiskyAction> {
+        let mut risks: Vec<_> = self.members().into_iter().flat_map(|state| state.work.risks.clone()).collect();
+        risks.sort_by_key(|risk| risk.seq);
+        risks
+    }
+
+    /// None where nothing is known to have changed.
+    pub fn changes(&self) -> Option<Changes> {
+        let (mut files, mut changes) = (Vec::<u64>::new(), Changes { may_be_incomplete: true, ..Changes::default() });
+        for Work { edited, lines: (added, removed), .. } in self.members().into_iter().map(|state| &state.work) {
+            files.extend(edited);
+            (changes.added, changes.removed) = (changes.added + added, changes.removed + removed);
+        }
+        files.sort_unstable();
+        files.dedup();
+        self.state.work.measured.or((!files.is_empty()).then_some(Changes { files: files.len() as u64, ..changes }))
+    }
+}

@@ -1,0 +1,110 @@
+//! What a run changed, and how far its word can be taken.
+
+use super::cost::session_cost;
+use super::session::{project, task};
+use super::story::Section;
+use super::{moment, short_id};
+use crate::app::inspect::Digest;
+use crate::model::clues::RiskKind;
+use crate::model::event::Timestamp;
+use crate::model::health::{CheckStatus, Severity, Snapshot};
+use crate::model::text::figures::counted;
+use crate::model::text::shell_word;
+
+/// Of each kind. `--json` has the rest.
+const MOST_RISKS: usize = 3;
+
+fn verb(kind: RiskKind) -> &'static str {
+    match kind {
+        RiskKind::Delete => "Deleted",
+        RiskKind::HistoryRewrite => "Rewrote history",
+        RiskKind::SkippedCheck => "Skipped a check",
+        RiskKind::SecretRead => "Read a secret",
+        RiskKind::Publish => "Published",
+    }
+}
+
+/// Its changes, its last check and its risky actions, each with the event that shows it.
+pub fn facts(health: &Snapshot) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(changes) = health.changes.filter(|changes| changes.files > 0) {
+        let least = if changes.may_be_incomplete { "at least " } else { "" };
+        lines.push(format!(
+            "Changed {least}{}: +{} -{}",
+            counted(changes.files, "file"),
+            changes.added,
+            changes.removed
+        ));
+    }
+    match &health.last_check {
+        Some(check) => {
+            let result = if check.status == CheckStatus::Ok { "passed" } else { "failed" };
+            let since = if check.files_changed_since { ", and files have changed since" } else { "" };
+            lines.push(format!("Last check {result}{since}: {} (event {})", check.command, check.seq));
+        }
+        None if !lines.is_empty() => lines.push("No test, build or lint is on record.".into()),
+        None => {}
+    }
+    for kind in RiskKind::ALL {
+        let risks: Vec<_> = health.risky_actions.iter().rev().filter(|risk| risk.kind == *kind).collect();
+        let (shown, earlier) = risks.split_at(risks.len().min(MOST_RISKS));
+        lines.extend(shown.iter().map(|risk| format!("{}: {} (event {})", verb(*kind), risk.summary, risk.seq)));
+        if !earlier.is_empty() {
+            lines.push(format!("{}: {} more before that", verb(*kind), earlier.len()));
+        }
+    }
+    lines
+}
+
+/// The flags that are worth a look, and then the facts.
+pub fn findings(health: &Snapshot) -> Vec<String> {
+    let flags = health.risk_flags.iter().filter(|flag| flag.severity > Severity::Info);
+    flags.map(|flag| format!("{}: {}", flag.label, flag.detail)).chain(facts(health)).collect()
+}
+
+fn entry(health: &Snapshot, now: Timestamp) -> Section {
+    let id = shell_word(short_id(&health.session_id));
+    let about = [
+        health.agent.clone(),
+        project(&health.project).to_owned(),
+        session_cost(&health.budget),
+        moment(health.last_active_at, now),
+    ];
+    let mut lines = vec![Vec::from_iter(about.into_iter().filter(|it| !it.is_empty())).join(", ")];
+    lines.extend(findings(health));
+    lines.push(match &health.approvals.pending_request_id {
+        Some(request) => format!("See: sb approvals show {request}"),
+        None if health.changes.is_some_and(|it| it.files > 0) => {
+            format!("See: sb sessions show {id}, sb sessions diff {id}")
+        }
+        None => format!("See: sb sessions show {id}"),
+    });
+    Section { heading: format!("{}: {}", health.state, task(&health.session_id, health.title.as_deref())), lines }
+}
+
+/// A summary, and then each session.
+pub fn digest(digest: &Digest, now: Timestamp) -> Vec<Section> {
+    let count = |fits: fn(&Snapshot) -> bool| digest.sessions.iter().filter(|it| fits(it)).count();
+    let counts = [
+        (count(|it| it.approvals.waiting), "waiting for you"),
+        (count(|it| it.status.is_working()), "working"),
+        (count(|it| !it.status.is_working() && !it.approvals.waiting), "finished or stopped"),
+        (
+            count(|it| it.last_check.as_ref().is_some_and(|check| check.status == CheckStatus::Error)),
+            "with a failing check",
+        ),
+    ];
+    let counts: Vec<_> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    let lines = if digest.sessions.is_empty() {
+        vec!["No session was active.".to_owned()]
+    } else {
+        let least = if digest.has_unpriced && digest.known_cost_usd.is_some() { "at least " } else { "" };
+        vec![
+            format!("{}: {}.", counted(digest.sessions.len() as u64, "session"), counts.join(", ")),
+            format!("Spent since then: {least}{}", super::cost(digest.known_cost_usd, digest.cost_is_estimate)),
+        ]
+    };
+    let summary = Section { heading: format!("Since {}", moment(digest.since, now)), lines };
+    std::iter::once(summary).chain(digest.sessions.iter().map(|health| entry(health, now))).collect()
+}
