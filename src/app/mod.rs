@@ -48,6 +48,6 @@ table! {
         RecordSimulation, Judge, Label, RunEvals, DecideFault, Tune, UseTuning,
         CatchUp, Index, Import, Examine, Prune, BackUp, UpdatePrices,
         StartDaemon, StopDaemon,
-        Undo, Rename, Dismiss, ReportStatus,
+        Undo, Rename, Dismiss, NoteVisit, ReportStatus,
         ShowPane, Reopen;
 }

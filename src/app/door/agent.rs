@@ -142,6 +142,7 @@ impl Passed {
 }
 
 /// Stores the body of one OTLP request, and applies the policy.
+#[derive(Serialize, Deserialize)]
 pub struct ReceiveTelemetry {
     pub body: Vec<u8>,
     pub encoding: Encoding,

@@ -59,7 +59,6 @@ pub struct DaemonStatus {
     /// How long ago the slowest worker last finished a round.
     pub lag_ms: Option<u64>,
     pub enforcing: bool,
-    #[serde(skip_deserializing)]
     pub secondbrain_daemon: Option<secondbrain::Daemon>,
 }
 

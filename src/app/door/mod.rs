@@ -22,6 +22,7 @@ mod wire;
 
 use std::cell::OnceCell;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -37,17 +38,17 @@ use crate::store::{Lock, LockName, SessionRow};
 pub use crate::store::{Place, Problem, ProblemKind, Request, RequestKind, RequestStatus, Scope};
 
 /// Only the table in `app/mod.rs` implements it, so nothing can be left out of that.
-pub trait Listed {}
+pub trait Listed: Serialize + DeserializeOwned {}
 
 /// It changes nothing that a person decided or an agent did.
 pub trait Query: Listed {
-    type Answer: Serialize;
+    type Answer: Serialize + DeserializeOwned;
 
     fn answer(self, call: &Call<'_>) -> Result<Self::Answer>;
 }
 
 pub trait Command: Listed {
-    type Answer: Serialize;
+    type Answer: Serialize + DeserializeOwned;
 
     /// If it can lift a hold or a limit, the `sb` commands that send it. An agent's own use of those is held.
     const LOOSENS_CONTROL_AS: &'static [&'static str];

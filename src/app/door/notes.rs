@@ -1,4 +1,4 @@
-//! What a person says about a session: its name, and that it wants nothing of them. Both are events.
+//! What a person says about a session: its name, and that it wants nothing of them. Both are events. And when they last looked.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,10 +7,13 @@ use crate::app::ingest::Recorder;
 use crate::app::inspect;
 use crate::error::{Error, Result};
 use crate::model::event::payload::SessionInfo;
-use crate::model::event::{Event, Kind, Origin, SUMMARY_BYTES};
+use crate::model::event::{Event, Kind, Origin, SUMMARY_BYTES, Timestamp};
 use crate::model::health::{DISMISSED, Snapshot};
+use crate::os::system::{read_text, replace_file};
 use crate::sources::Entry;
 use crate::store::{SessionRow, Write};
+
+const ABSENCE_MS: u64 = 3_600_000;
 
 pub(super) fn record_note(call: &Call<'_>, row: &SessionRow, info: SessionInfo) -> Result<Snapshot> {
     let context = call.context()?;
@@ -69,5 +72,24 @@ impl Command for Dismiss {
             return Ok(health);
         }
         record_note(call, &row, SessionInfo { reason: Some(DISMISSED.into()), ..SessionInfo::default() })
+    }
+}
+
+/// A person is at the cockpit. It answers with when one last was, if that was long ago and a session has been active since.
+#[derive(Serialize, Deserialize)]
+pub struct NoteVisit;
+
+impl Command for NoteVisit {
+    type Answer = Option<Timestamp>;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Option<Timestamp>> {
+        let (file, now) = (call.setup().paths.state_dir.join("last_visit"), call.setup().now());
+        let last = read_text(&file)?.and_then(|text| text.trim().parse().ok()).map(Timestamp::from_micros);
+        replace_file(&file, &now.micros().to_string())?;
+        let Some(last) = last.filter(|last| now.millis_since(*last) >= ABSENCE_MS) else { return Ok(None) };
+        let context = call.context()?;
+        let was_active = context.store.recent_sessions(Some(1))?.iter().any(|row| row.active_at > last);
+        Ok(was_active.then_some(last))
     }
 }

@@ -64,6 +64,7 @@ queries! {
 }
 
 /// What SecondBrain has on record about a topic. A fault there is only a warning.
+#[derive(Serialize, Deserialize)]
 pub struct ListSecondBrainRecords(pub Topic);
 
 impl Query for ListSecondBrainRecords {

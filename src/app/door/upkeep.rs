@@ -113,7 +113,6 @@ pub struct Imported {
     pub events: u64,
     /// Top-level sessions that gained events.
     pub sessions: usize,
-    #[serde(skip_deserializing)]
     pub problems: Vec<Problem>,
 }
 

@@ -1,6 +1,6 @@
 //! Serde for the model's types that have a JSON form of their own.
 
-use serde::de::Error;
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
@@ -9,7 +9,9 @@ use crate::model::event::{Effect, Envelope, Event, Origin, Timestamp};
 use crate::model::policy::{Layer, Policy, Setting, Source, Value};
 
 /// Unit tests send every call and answer through JSON, as the link to another machine would.
-pub fn carry<T>(value: T) -> T {
+pub fn carry<T: Serialize + DeserializeOwned>(value: T) -> T {
+    #[cfg(test)]
+    let value = serde_json::from_str(&serde_json::to_string(&value).unwrap()).unwrap();
     value
 }
 

@@ -106,10 +106,12 @@ bindings! {
     "switch" ["O"], Switch, "" [], "Switch all enforcement off or on, after a confirmation";
     "previous_match" [","], PreviousMatch, "match before" [Chat], "Go to the match before, in the conversation";
     "next_match" [";"], NextMatch, "next match" [Chat], "Go to the next match";
-    "previous_prompt" ["["], PreviousPrompt, "prompt before" [Chat], "Go to the prompt before";
-    "next_prompt" ["]"], NextPrompt, "" [], "Go to the next prompt";
-    "fold" ["t"], Fold, "fold" [Traces, Search], "Fold or unfold the turn, or the conversation's matches";
+    "previous_prompt" ["["], PreviousPrompt, "prompt before" [Chat, Diff], "Go to the prompt before, or in Diff the turn before";
+    "next_prompt" ["]"], NextPrompt, "" [], "Go to the next prompt or turn";
+    "fold" ["t"], Fold, "fold" [Traces, Search, Diff], "Fold or unfold the turn, the file, or the conversation's matches";
     "period" ["P"], Period, "period" [Quality], "Chart another period";
+    "diff" ["D"], Go(Diff), "diff" [Run, Chat, Digest], "Diff: what the session changed in files";
+    "digest" ["i"], Go(Digest), "" [], "Digest: what happened while you were away";
     "cost" ["$"], Go(Cost), "cost" [Run, Traces], "Cost: where the session's money went";
     "next_failure" ["e"], NextFailure, "next failure" [Chat, Traces, Time], "Go to the session's next failure";
     "previous_failure" ["E"], PreviousFailure, "" [], "Go to the failure before";

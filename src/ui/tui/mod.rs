@@ -32,12 +32,13 @@ use tokio_stream::StreamExt;
 
 use self::keymap::Keymap;
 use self::model::Model;
+use self::page::Page;
 use self::terminal::Screen;
 use self::theme::Theme;
 use self::update::{Effect, Message, update};
 use self::workers::Workers;
 use crate::app::context::Setup;
-use crate::app::door::Door;
+use crate::app::door::{Door, NoteVisit};
 
 /// This front end in the audit trail.
 const VIA: &str = "cockpit";
@@ -63,7 +64,7 @@ pub fn run(setup: Setup, mut options: Options) -> Result<()> {
     options.is_read_only |= setup.fixed_now.is_some();
     options.has_mouse |= setup.config.mouse;
     let theme = load_theme(&setup, &options)?;
-    let model = Model::new(&options, Keymap::load(&setup.paths.keys_file())?, setup.now());
+    let mut model = Model::new(&options, Keymap::load(&setup.paths.keys_file())?, setup.now());
     Screen::check()?;
     let (sender, messages) = mpsc::channel(64);
     let workers = Workers::start(setup.clone(), model.query(), sender);
@@ -71,11 +72,21 @@ pub fn run(setup: Setup, mut options: Options) -> Result<()> {
     crate::os::logging::start(&setup.paths.log_dir());
     tracing::info!("cockpit opened");
     let _attendance = (!options.is_read_only).then(|| door.attend()).transpose()?;
+    if !options.is_read_only {
+        model.away_since = door.run(NoteVisit).unwrap_or_default();
+    }
+    if model.away_since.is_some() && options.follow.is_none() {
+        (model.page, model.trail) = (Page::Digest, vec![Page::Overview]);
+    }
     drop(door);
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().wrap_err("cannot start the cockpit")?;
     let outcome = runtime.block_on(event_loop(&setup, &options, model, &theme, workers, messages));
     runtime.shutdown_background();
+    if !options.is_read_only {
+        // At worst the next digest starts earlier than it should.
+        let _ = Door::new(setup, VIA).run(NoteVisit);
+    }
     outcome
 }
 

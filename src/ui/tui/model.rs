@@ -80,6 +80,9 @@ pub struct Model {
     pub groups: Groups,
     /// A place in [`PERIODS`].
     pub period: usize,
+    pub turns_back: usize,
+    /// When the cockpit was last open, if that was long ago and something has happened since.
+    pub away_since: Option<Timestamp>,
     pub sort: Sort,
     /// How many times the list of sessions has been scrolled to its end.
     pub pages_read: usize,
@@ -149,6 +152,8 @@ impl Model {
                 find: self.find.clone(),
             },
             Page::Traces => Ask::Traces { session: session?, at, groups: self.groups.clone() },
+            Page::Diff => Ask::Diff { session: session?, turns_back: self.turns_back, groups: self.groups.clone() },
+            Page::Digest => Ask::Digest { since: self.away_since },
             Page::Cost => Ask::Cost { session: session? },
             Page::Time => Ask::Time { session: session?, at },
             Page::Approvals => return None,

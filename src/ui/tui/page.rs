@@ -12,12 +12,14 @@ pub enum Page {
     Policy,
     Quality,
     Search,
-    /// It has no tab of its own.
+    /// These have no tabs of their own.
     Cost,
+    Diff,
+    Digest,
 }
 
 impl Page {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Overview,
         Self::Run,
         Self::Chat,
@@ -28,13 +30,25 @@ impl Page {
         Self::Quality,
         Self::Search,
         Self::Cost,
+        Self::Diff,
+        Self::Digest,
     ];
 
     pub const TABS: &[Self] = Self::ALL.split_at(9).0;
 
+    /// The tab that it lies under.
+    pub fn tab(self) -> Self {
+        match self {
+            Self::Cost => Self::Traces,
+            Self::Diff => Self::Run,
+            Self::Digest => Self::Overview,
+            own => own,
+        }
+    }
+
     /// It is about the selected session.
     pub fn shows_a_session(self) -> bool {
-        self.is_stream() || matches!(self, Self::Run | Self::Cost)
+        self.is_stream() || matches!(self, Self::Run | Self::Cost | Self::Diff)
     }
 
     /// It lists one session's events, and shares its cursor with the others that do.

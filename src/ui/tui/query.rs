@@ -57,15 +57,52 @@ pub type Groups = BTreeMap<i64, bool>;
 /// What only the page on screen needs. `at` is the event under the cursor, or None for the latest.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ask {
-    Trend { session: String },
-    Run { session: String },
-    Chat { session: String, at: Option<i64>, unfolded: BTreeSet<i64>, shows_more: bool, find: String },
-    Traces { session: String, at: Option<i64>, groups: Groups },
-    Cost { session: String },
-    Time { session: String, at: Option<i64> },
-    Policy { scope: Scope, shows_more: bool, trial: Option<(Setting, Value)> },
-    Quality { days: Option<u64> },
-    Search { text: String, groups: Groups },
+    Trend {
+        session: String,
+    },
+    Run {
+        session: String,
+    },
+    Chat {
+        session: String,
+        at: Option<i64>,
+        unfolded: BTreeSet<i64>,
+        shows_more: bool,
+        find: String,
+    },
+    Traces {
+        session: String,
+        at: Option<i64>,
+        groups: Groups,
+    },
+    Cost {
+        session: String,
+    },
+    /// 0 turns back is the whole session, and 1 its last turn.
+    Diff {
+        session: String,
+        turns_back: usize,
+        groups: Groups,
+    },
+    Digest {
+        since: Option<Timestamp>,
+    },
+    Time {
+        session: String,
+        at: Option<i64>,
+    },
+    Policy {
+        scope: Scope,
+        shows_more: bool,
+        trial: Option<(Setting, Value)>,
+    },
+    Quality {
+        days: Option<u64>,
+    },
+    Search {
+        text: String,
+        groups: Groups,
+    },
 }
 
 impl Ask {
@@ -74,10 +111,11 @@ impl Ask {
             Self::Trend { session }
             | Self::Run { session }
             | Self::Cost { session }
+            | Self::Diff { session, .. }
             | Self::Chat { session, .. }
             | Self::Traces { session, .. }
             | Self::Time { session, .. } => Some(session),
-            Self::Policy { .. } | Self::Quality { .. } | Self::Search { .. } => None,
+            Self::Policy { .. } | Self::Quality { .. } | Self::Digest { .. } | Self::Search { .. } => None,
         }
     }
 
@@ -96,6 +134,8 @@ pub struct Sheet {
     pub panels: Vec<Panel>,
     /// The session has events after the last row.
     pub has_later: bool,
+    /// How many turns a diff can step through.
+    pub turns: usize,
     pub trend: Option<Trend>,
     /// What the policy, with the value on trial, would have done to past sessions.
     pub trial: Option<String>,

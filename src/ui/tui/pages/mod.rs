@@ -11,6 +11,7 @@ mod overview;
 pub mod policy;
 pub mod quality;
 pub mod request;
+pub mod review;
 pub mod run;
 pub mod search;
 mod sessions;

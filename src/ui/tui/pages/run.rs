@@ -101,12 +101,15 @@ fn summary(Story { health, account }: &Story) -> Panel {
         account.artifacts.iter().filter_map(|it| it.path.as_deref()).map(|it| steps::nearby(it, health)).collect();
     files.sort_unstable();
     files.dedup();
-    if !files.is_empty() {
+    if !files.is_empty() && health.changes.is_none_or(|it| it.files == 0) {
         rows.push(line(
             "changed",
             Ink::Text.of(format!("{}: {}", counted(files.len() as u64, "file"), files.join(", "))),
             None,
         ));
+    }
+    for (at, fact) in present::review::facts(health).into_iter().enumerate() {
+        rows.push(line(if at == 0 { "did" } else { "" }, Ink::Text.of(fact), None));
     }
     let budget = &health.budget;
     let cost = format!(

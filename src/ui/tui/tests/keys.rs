@@ -158,6 +158,13 @@ fn a_tool_rule_is_removed_only_once_confirmed() {
 }
 
 #[test]
+fn the_diff_folds_a_file_and_steps_through_the_turns() {
+    let mut scene = Scene::busy();
+    scene.press("D").shows("+cents: i64").press("Gt").lacks("+cents").shows("invoice.rs");
+    scene.press("[[").shows("turn 1 of 1").press("]").shows("whole session");
+}
+
+#[test]
 fn a_click_opens_a_tab_or_selects_a_row() {
     let mut scene = Scene::busy();
     let click = |scene: &mut Scene, words: &str| {

@@ -11,7 +11,7 @@ use crate::ui::tui::bindings::BINDINGS;
 use crate::ui::tui::theme::{Ink, Theme};
 
 /// Each page with the keys that lead to it from any other.
-const PAGES: [(&str, &str); 10] = [
+const PAGES: [(&str, &str); 12] = [
     ("overview", "1"),
     ("run", "2"),
     ("chat", "3"),
@@ -21,6 +21,8 @@ const PAGES: [(&str, &str); 10] = [
     ("policy", "7"),
     ("quality", "8"),
     ("cost", "$"),
+    ("diff", "D"),
+    ("digest", "i"),
     ("search", "9locked\r"),
 ];
 /// Each overlay with the keys that open it from any page.
@@ -105,7 +107,9 @@ fn no_control_character_from_any_kind_of_event_is_drawn() {
     scene.agents.call(id, 9, HOSTILE, json!({HOSTILE: HOSTILE}), None);
     scene.agents.knock(id);
     scene.resize(200, 100).press("1");
-    for keys in ["1", "d", "\u{1b}x", "\u{1b}y", "2", "3m", "4", "5", "6", "$", "7S", "\r", "\u{1b}8", "9evil\r"] {
+    for keys in
+        ["1", "d", "\u{1b}x", "\u{1b}y", "2", "3m", "4", "5", "6", "$", "D", "i", "7S", "\r", "\u{1b}8", "9evil\r"]
+    {
         for line in scene.press(keys).lines() {
             assert_eq!(escape(&line), line);
         }

@@ -37,6 +37,10 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         Action::Quit => return Some(Effect::Quit),
         Action::Pager => return read(ReadTask::Pager(model.whole()?)),
         Action::GoToPane => return read(ReadTask::TmuxPane(session_id)),
+        Action::PreviousPrompt if model.page == Page::Diff => {
+            model.turns_back = (model.turns_back + 1).min(model.sheet()?.turns)
+        }
+        Action::NextPrompt if model.page == Page::Diff => model.turns_back = model.turns_back.saturating_sub(1),
         Action::NextFailure
         | Action::PreviousFailure
         | Action::NextPrompt

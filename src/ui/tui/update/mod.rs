@@ -150,6 +150,7 @@ fn select(model: &mut Model, session_id: String) {
         (model.selected, model.at) = (Some(session_id), None);
         model.unfolded.clear();
         model.find.clear();
+        model.turns_back = 0;
         model.cursors.retain(|(page, _), _| matches!(page, Page::Policy | Page::Quality | Page::Search));
     }
 }

@@ -58,7 +58,7 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
 
 pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let model = canvas.model;
-    let open = if model.page == Page::Cost { Page::Traces } else { model.page };
+    let open = model.page.tab();
     let tab = |page: Page, gap: &str, is_named: bool| {
         let (key, is_open) = (model.keys.keys(Action::Go(page)).first().map_or("", String::as_str), page == open);
         let name = if is_named || is_open { format!(" {page:?}") } else { String::new() };
@@ -82,7 +82,8 @@ pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
         canvas.shown.spots.push((Rect { x, width: width(spans) as u16, ..area }, Spot::Tab(page)));
         x += width(spans) as u16;
     }
-    let session = model.session().filter(|_| !matches!(model.page, Page::Overview | Page::Quality | Page::Search));
+    let session =
+        model.session().filter(|_| !matches!(model.page, Page::Overview | Page::Quality | Page::Search | Page::Digest));
     let title = session.map(|it| present::task(&it.session_id, it.title.as_deref()) + " ");
     let room = usize::from(area.right() - x).saturating_sub(3);
     let title = title.filter(|_| room >= 16).map(|title| clip(canvas.span(Ink::Dim, &title).into(), room).spans);
@@ -107,6 +108,7 @@ fn label(model: &Model, binding: &Binding) -> &'static str {
         (Action::Open, Some(Target::Group)) => "fold",
         (Action::Open, Some(Target::Rule(..))) => "remove",
         (Action::Filter, _) if model.page == Page::Overview => "filter",
+        (Action::PreviousPrompt, _) if model.page == Page::Diff => "turn before",
         (Action::Filter, _) if model.page == Page::Chat => "find",
         (Action::Resume, _) if model.resumes_by_reopening() => "reopen",
         _ => binding.label,

@@ -10,13 +10,14 @@ use crate::app::quality::simulate::{Selection, Totals};
 use crate::app::quality::{Candidate, improve};
 use crate::config::Calendar;
 use crate::error::{Error, Result};
+use crate::model::health::RECENT_MS;
 use crate::model::health::Snapshot;
 use crate::model::policy::{Layer, Setting, Value};
 use crate::ui::present;
 use crate::ui::tui::page::Page;
 use crate::ui::tui::pages::chat::Chat;
 use crate::ui::tui::pages::quality::Quality;
-use crate::ui::tui::pages::{cost, policy, run, search, timeline, waterfall};
+use crate::ui::tui::pages::{cost, policy, review, run, search, timeline, waterfall};
 use crate::ui::tui::panel::{Panel, Row};
 use crate::ui::tui::query::{Ask, Groups, Sheet};
 use crate::ui::tui::update::Message;
@@ -68,6 +69,11 @@ impl Reader for PageQueries {
         let send = |sheet| (reply.send)(Message::Sheet(page, ask.clone(), sheet));
         match ask {
             Ask::Policy { scope, shows_more, trial } => self.policy(door, scope, *shows_more, *trial, &send),
+            Ask::Digest { since } => {
+                let digest = door.ask(GetDigest { since: since.unwrap_or(door.now().minus_millis(RECENT_MS)) })?;
+                send(Sheet::of([review::digest(&digest, door.now())]));
+                Ok(())
+            }
             Ask::Quality { days } => self.quality(door, *days, &send),
             Ask::Search { text, groups } => found(door, text, groups, reply.is_wanted, &send),
             _ => match of_session(door, ask) {
@@ -182,11 +188,23 @@ fn found(door: &Door, text: &str, groups: &Groups, is_wanted: &dyn Fn() -> bool,
     }
 }
 
+fn diff(door: &Door, session: String, turns_back: usize, groups: &Groups) -> Result<Sheet> {
+    let whole = match door.ask(GetDiff { session: session.clone(), turn: None }) {
+        Err(Error::Invalid(why)) => return Ok(Sheet::of([Panel::new("Diff", [], why)])),
+        whole => whole?,
+    };
+    let turns = whole.turns;
+    let turn = (1..=turns).contains(&turns_back).then(|| turns + 1 - turns_back);
+    let diff = if turn.is_some() { door.ask(GetDiff { session, turn })? } else { whole };
+    Ok(Sheet { turns, ..Sheet::of([review::diff(&diff, groups)]) })
+}
+
 fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
     let (now, session) = (door.now(), ask.session().unwrap_or_default().to_owned());
     let (at, view) = match ask {
         Ask::Chat { at, unfolded, .. } => (*at, StretchView::Conversation(unfolded.clone())),
         Ask::Traces { at, .. } => (*at, StretchView::Waterfall),
+        Ask::Diff { turns_back, groups, .. } => return diff(door, session, *turns_back, groups),
         Ask::Cost { .. } => return Ok(Sheet::of(cost::panels(&door.ask(GetCost(session))?, now))),
         Ask::Time { at, .. } => (*at, StretchView::Events),
         Ask::Run { .. } => return Ok(Sheet::of(run::panels(&door.ask(GetStory(session))?, now))),

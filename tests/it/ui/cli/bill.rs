@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Background, Sandbox, shared};
 
 const MODEL: &str = "claude-sonnet-4-5";
 
@@ -140,12 +140,14 @@ fn misses_in(transcript: &str) -> usize {
 }
 
 #[test]
-#[ignore = "needs the real sessions in ../shared/data/interactive"]
+#[ignore = "needs the public test data"]
 fn real_bills_add_up_and_their_misses_match_a_plain_count() {
     let sandbox = Sandbox::new();
-    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data/interactive/sessions.tar.zst");
+    let archive = shared("data/interactive/sessions.tar.zst");
     let unpacked = std::process::Command::new("tar")
-        .args(["-I", "zstd --long=27", "-xf", archive, "-C"])
+        .args(["-I", "zstd --long=27", "-xf"])
+        .arg(archive)
+        .arg("-C")
         .arg(&sandbox.home)
         .status();
     assert!(unpacked.unwrap().success());
@@ -206,8 +208,7 @@ fn an_install_keeps_the_users_status_line_working_and_undoes_cleanly() {
     };
     for _ in 0..2 {
         sandbox.ok("hooks install claude --yes");
-        let shown =
-            crate::support::Background::start(sandbox.program("sh").args(["-c", line().as_str().unwrap()]), "{}");
+        let shown = Background::start(sandbox.program("sh").args(["-c", line().as_str().unwrap()]), "{}");
         assert_eq!(shown.finish().ok().stdout, "my own\nsb\n");
     }
     sandbox.ok("hooks uninstall claude --yes");

@@ -97,3 +97,22 @@ fn the_users_keys_apply_and_a_slip_in_their_files_is_named() {
     sandbox.write(".config/sb-cockpit/keys.toml", "quit = 'Q'");
     assert_eq!(Terminal::open(&sandbox, "tui").expect("Q quit").press("Q").finish(), 0);
 }
+
+#[test]
+fn it_opens_on_the_digest_once_after_an_absence() {
+    let sandbox = Sandbox::new();
+    sandbox.emit("night", [("turn_start", json!({"text": "Work all night"})), ("turn_end", json!({}))]);
+    std::fs::write(sandbox.state_dir().join("last_visit"), "1000000").unwrap();
+    let mut cockpit = Terminal::open(&sandbox, "tui");
+    assert_eq!(
+        cockpit
+            .expect("Digest since")
+            .expect("Work all night")
+            .press("\r")
+            .expect("What was asked")
+            .press("q")
+            .finish(),
+        0
+    );
+    Terminal::open(&sandbox, "tui").expect("Tool calls");
+}
