@@ -94,7 +94,7 @@ pub fn branch(
 
     let (folder, mut caveats) = (state.about.cwd.as_deref().map(Path::new), Vec::new());
     let target = context.setup.paths.state_dir.join("worktrees").join(&session_id);
-    let worktree = snapshots::check_out(context, &case, &checkpoint, &target, &mut caveats)?;
+    let worktree = snapshots::check_out(context, case.state().about.site.as_ref(), &checkpoint, &target, &mut caveats)?;
     if worktree.is_none() {
         caveats
             .push("The checkpoint has no git snapshot, so the branch shares the session's folder as it is now.".into());

@@ -1,45 +1,19 @@
 //! How a request ends: approved, denied, expired or withdrawn.
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::case::{ControlTx, Ruling, SessionView, act};
+use super::grants::{Grant, grants};
 use super::{Actor, attached, freeze};
 use crate::app::context::Context;
 use crate::app::ingest;
 use crate::error::{Error, Result};
 use crate::model::event::{Control, Outcome, Presence};
 use crate::model::health::{Breach, Rule, verdict};
-use crate::model::policy::{Layer, Policy, Setting, Source, Value};
+use crate::model::policy::{Layer, Setting, Source};
 use crate::os::process::ProcessId;
 use crate::sources::Order;
 use crate::store::{LockName, Request, RequestKind, RequestStatus, Scope};
-
-/// A limit that an approval changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Grant {
-    #[schemars(with = "String")]
-    pub setting: Setting,
-    pub from: Value,
-    pub to: Value,
-}
-
-impl std::fmt::Display for Grant {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let unit = self.setting.unit();
-        write!(f, "{} from {} to {}", self.setting.name(), unit.show(self.from), unit.show(self.to))
-    }
-}
-
-/// What approving the breaches in `asked` would raise, given what is in breach `now`.
-pub fn grants(policy: &Policy, asked: &[Breach], now: &[Breach]) -> Vec<Grant> {
-    let budgets = now.iter().filter(|breach| breach.code.is_budget() && asked.iter().any(|it| it.code == breach.code));
-    let grant = |breach: &Breach| {
-        let setting = breach.code.setting();
-        Grant { setting, from: policy.value(setting), to: Value::Number(policy.raised(setting, breach.value)) }
-    };
-    budgets.map(grant).collect()
-}
 
 /// Raises the breached budgets, or sets the operator's own `limits`, in the session's layer.
 /// Returns the changes as JSON and the breaches to forgive, as they stand now.

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::case::SessionView;
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::payload::Checkpoint;
@@ -45,12 +44,12 @@ pub fn take(
 /// uncommitted again. Returns the folder in it that stands for the session's.
 pub fn check_out(
     context: &Context,
-    case: &SessionView,
+    site: Option<&Site>,
     checkpoint: &Checkpoint,
     target: &Path,
     caveats: &mut Vec<String>,
 ) -> Result<Option<PathBuf>> {
-    let Some((site, id)) = case.state().about.site.as_ref().zip(checkpoint.snapshot.as_deref()) else {
+    let Some((site, id)) = site.zip(checkpoint.snapshot.as_deref()) else {
         return Ok(None);
     };
     let (store, objects) = (&context.store, context.store.objects());

@@ -3,6 +3,8 @@
 use super::about::About;
 use super::spend::Spend;
 use super::state::State;
+use super::work::{Changes, Check, RiskyAction, Work};
+use crate::model::clues::CheckKind;
 use crate::model::event::{Control, Timestamp};
 use crate::model::policy::{Group, Site};
 
@@ -45,6 +47,34 @@ impl Family {
         let is_run = self.state.hold_state.control == Control::Supervised;
         let count = |child: &Self| child.subagents() + u64::from(!is_run || child.state.about.resume_command.is_none());
         self.children.iter().map(count).sum()
+    }
+
+    /// The latest of these kinds, by the session or a subagent.
+    pub fn last_check(&self, kinds: &[CheckKind]) -> Option<Check> {
+        let members = self.members();
+        let checks =
+            members.iter().flat_map(|state| kinds.iter().filter_map(|kind| state.work.checks[*kind as usize].as_ref()));
+        let check = checks.max_by_key(|check| check.seq)?;
+        let files_changed_since = members.iter().any(|state| state.work.changed_seq > check.seq);
+        Some(Check { files_changed_since, ..check.clone() })
+    }
+
+    pub fn risky_actions(&self) -> Vec<RiskyAction> {
+        let mut risks: Vec<_> = self.members().into_iter().flat_map(|state| state.work.risks.clone()).collect();
+        risks.sort_by_key(|risk| risk.seq);
+        risks
+    }
+
+    /// None where nothing is known to have changed.
+    pub fn changes(&self) -> Option<Changes> {
+        let (mut files, mut changes) = (Vec::<u64>::new(), Changes { may_be_incomplete: true, ..Changes::default() });
+        for Work { edited, lines: (added, removed), .. } in self.members().into_iter().map(|state| &state.work) {
+            files.extend(edited);
+            (changes.added, changes.removed) = (changes.added + added, changes.removed + removed);
+        }
+        files.sort_unstable();
+        files.dedup();
+        self.state.work.measured.or((!files.is_empty()).then_some(Changes { files: files.len() as u64, ..changes }))
     }
 
     pub fn spend(&self) -> Spend {

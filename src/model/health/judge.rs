@@ -1,12 +1,13 @@
 //! Verdicts and figures for a replay, which asks for them after every one of many events.
 
+use super::blindness;
 use super::bounds::ceiling;
+use super::breach::Breach;
 use super::family::Family;
 use super::measure::figure;
 use super::rule::Rule;
-use super::sight;
 use super::subject::Subject;
-use super::verdict::{Breach, breaches, is_judged_by, threshold};
+use super::verdict::{breaches, is_judged_by, threshold};
 use crate::model::event::Timestamp;
 use crate::model::policy::Policy;
 
@@ -25,7 +26,7 @@ impl Judge {
     /// The same as [`super::verdict`].
     pub fn verdict(&self, family: &Family, now: Timestamp) -> Vec<Breach> {
         let subject = Subject::new(family, &self.policy, now);
-        if self.is_reached_by(&subject) || sight::unmeasured(&subject).is_some() {
+        if self.is_reached_by(&subject) || blindness::unmeasured(&subject).is_some() {
             breaches(&subject)
         } else {
             Vec::new()
@@ -36,7 +37,7 @@ impl Judge {
     pub fn clears(&self, family: &Family) -> bool {
         let subject = Subject::new(family, &self.policy, family.last_active_at());
         self.limits.iter().all(|(rule, limit)| ceiling(&subject, *rule).is_some_and(|top| top < *limit))
-            && !sight::may_have_been_unmeasured(&subject)
+            && !blindness::may_have_been_unmeasured(&subject)
     }
 
     fn is_reached_by(&self, subject: &Subject) -> bool {

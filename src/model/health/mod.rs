@@ -2,7 +2,9 @@
 //! time give the verdict and the [`Snapshot`].
 
 mod about;
+mod blindness;
 mod bounds;
+mod breach;
 mod calls;
 mod family;
 pub mod flags;
@@ -15,6 +17,7 @@ mod needs;
 mod recovery;
 mod report;
 mod rule;
+mod severity;
 mod sight;
 mod slow_calls;
 mod snapshot;
@@ -22,6 +25,7 @@ mod spend;
 mod state;
 mod subject;
 mod symptoms;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -31,6 +35,7 @@ mod waste;
 mod work;
 mod written;
 
+pub use breach::Breach;
 pub use family::Family;
 pub use flags::{FlagCode, RiskFlag, Severity, flag_codes};
 pub use judge::{Judge, figures};
@@ -41,7 +46,7 @@ pub use snapshot::{Budget, Recovery, Snapshot, Tone};
 pub use spend::{Share, Spend, Tokens};
 pub use state::{DISMISSED, ENDED_BY_ITS_CALL, STATUS_LINE, State};
 pub use trace::{TraceStatus, TraceSummary, fold_with_trace};
-pub use verdict::{Breach, verdict};
+pub use verdict::verdict;
 pub use work::{Changes, CheckStatus};
 
 /// Tags stored folds. Raise it whenever `State` or `TraceSummary`, or how either is folded, changes.

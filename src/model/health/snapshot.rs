@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::breach::Breach;
 use super::flags::{RiskFlag, Severity};
 use super::needs::{Need, Standing, Wait};
-use super::verdict::Breach;
 use crate::model::event::{Control, Status, Timestamp, words};
 use crate::model::policy::Policy;
 

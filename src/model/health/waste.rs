@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::Call;
 use super::push_bounded;
-use super::symptoms::Tally;
+use super::tally::Tally;
 use crate::model::event::Effect;
 use crate::model::event::fingerprint::{are_alike, is_long, is_replacement};
 

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::family::Family;
 use super::push_bounded;
 use crate::model::clues::{CheckKind, Clue, ExitStatus, RiskKind};
 use crate::model::event::payload::CallEnd;
@@ -59,11 +58,11 @@ pub struct Work {
     /// A check that went on after its call had returned.
     running: Option<(i64, Clue)>,
     /// The latest of each kind.
-    checks: [Option<Check>; CheckKind::ALL.len()],
-    changed_seq: i64,
-    risks: Vec<RiskyAction>,
-    edited: Vec<u64>,
-    lines: (u64, u64),
+    pub checks: [Option<Check>; CheckKind::ALL.len()],
+    pub changed_seq: i64,
+    pub risks: Vec<RiskyAction>,
+    pub edited: Vec<u64>,
+    pub lines: (u64, u64),
     /// In the latest answer, if no call has followed it.
     pub claim: Option<Claim>,
     /// By its snapshots, which are no part of the fold.
@@ -151,35 +150,5 @@ impl Work {
             self.risks.remove(oldest.unwrap_or(0));
         }
         self.risks.push(risk);
-    }
-}
-
-impl Family {
-    /// The latest of these kinds, by the session or a subagent.
-    pub fn last_check(&self, kinds: &[CheckKind]) -> Option<Check> {
-        let members = self.members();
-        let checks =
-            members.iter().flat_map(|state| kinds.iter().filter_map(|kind| state.work.checks[*kind as usize].as_ref()));
-        let check = checks.max_by_key(|check| check.seq)?;
-        let files_changed_since = members.iter().any(|state| state.work.changed_seq > check.seq);
-        Some(Check { files_changed_since, ..check.clone() })
-    }
-
-    pub fn risky_actions(&self) -> Vec<RiskyAction> {
-        let mut risks: Vec<_> = self.members().into_iter().flat_map(|state| state.work.risks.clone()).collect();
-        risks.sort_by_key(|risk| risk.seq);
-        risks
-    }
-
-    /// None where nothing is known to have changed.
-    pub fn changes(&self) -> Option<Changes> {
-        let (mut files, mut changes) = (Vec::<u64>::new(), Changes { may_be_incomplete: true, ..Changes::default() });
-        for Work { edited, lines: (added, removed), .. } in self.members().into_iter().map(|state| &state.work) {
-            files.extend(edited);
-            (changes.added, changes.removed) = (changes.added + added, changes.removed + removed);
-        }
-        files.sort_unstable();
-        files.dedup();
-        self.state.work.measured.or((!files.is_empty()).then_some(Changes { files: files.len() as u64, ..changes }))
     }
 }

@@ -134,7 +134,6 @@ fn the_parts_of_a_module_import_each_other_in_no_circle() {
         }
     }
     assert!(edges.contains(&("ui::cli::args".into(), "ui::cli::globals".into())));
-    edges.retain(|(from, _)| !["model::health::", "app::control::"].iter().any(|it| from.starts_with(it)));
     // Taking away whatever nothing leads to or from leaves only circles.
     loop {
         let before = edges.clone();

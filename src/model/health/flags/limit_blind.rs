@@ -2,7 +2,7 @@
 
 use super::Severity::Warning;
 use super::{Check, Finding, Flag, FlagCode, found};
-use crate::model::health::sight;
+use crate::model::health::blindness;
 use crate::model::health::subject::Subject;
 use crate::model::text::figures::counted;
 
@@ -14,10 +14,10 @@ fn check(subject: &Subject) -> Option<Finding> {
     if let Some(fault) = subject.policy.fault.as_ref().filter(|_| subject.status.is_active() && !subject.is_subagent) {
         return found(Warning, format!("Its policy cannot be read: {fault}."), [state.about.seq]);
     }
-    if let Some(unmeasured) = sight::unmeasured(subject) {
+    if let Some(unmeasured) = blindness::unmeasured(subject) {
         return found(Warning, unmeasured.sentence, [state.about.seq]);
     }
-    let (steps, first) = sight::unhooked(subject)?;
+    let (steps, first) = blindness::unhooked(subject)?;
     let agent = subject.family.conversation().about.agent.as_deref().unwrap_or("AGENT");
     let steps = counted(steps, "step");
     let detail = format!("No hook saw its last {steps}, so nothing can hold it; `sb hooks status {agent}` says why.");

@@ -34,38 +34,13 @@ pub mod unsupported_claim;
 
 use serde::{Deserialize, Serialize};
 
+use super::breach::Breach;
 use super::rule::Rule;
+pub use super::severity::Severity;
 use super::subject::Subject;
 use super::symptoms::Symptoms;
-use super::verdict::Breach;
-use crate::model::event::{Status, words};
+use crate::model::event::Status;
 use crate::model::policy::{Action, Setting, Value};
-
-words! {
-    /// How much a flag matters.
-    Severity {
-        /// Worth knowing.
-        Info = "info",
-        /// Worth a look.
-        Warning = "warning",
-        /// It needs a person.
-        Critical = "critical",
-    }
-}
-
-impl Severity {
-    fn penalty(self) -> u8 {
-        match self {
-            Self::Info => 5,
-            Self::Warning => 15,
-            Self::Critical => 35,
-        }
-    }
-
-    fn critical_if(condition: bool) -> Self {
-        if condition { Self::Critical } else { Self::Warning }
-    }
-}
 
 /// The stable name of a flag, such as `loop_warning`. It reads and compares as that text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]

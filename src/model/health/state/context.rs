@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::model::event::payload::{Compaction, ContextWarning, SessionInfo, Usage};
 use crate::model::health::loops::Repeated;
-use crate::model::health::symptoms::{ContextReading, Tally};
+use crate::model::health::symptoms::ContextReading;
+use crate::model::health::tally::Tally;
 use crate::model::pricing::Prices;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::event::payload::{Diagnostic, LoopReport, Note};
 use crate::model::health::Rule;
 use crate::model::health::loops::{LoopWatch, Repeated};
-use crate::model::health::symptoms::{Symptoms, Tally};
+use crate::model::health::symptoms::Symptoms;
+use crate::model::health::tally::Tally;
 use crate::model::health::waste::{Waste, WasteWatch};
 use crate::model::text::one_line;
 
