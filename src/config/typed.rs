@@ -44,7 +44,9 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
             return Err(Error::in_text(path, text, span.start, &cause));
         }
         let mut places = vec![span];
-        DeTable::parse(&mended).iter().for_each(|table| find_keys(table.get_ref(), typed, &mut places));
+        for table in DeTable::parse(&mended).iter() {
+            find_keys(table.get_ref(), typed, &mut places);
+        }
         for place in places {
             // The length stays, so that every place is still that of the file.
             let respelt = mended[place.clone()].replace(typed, &plain);

@@ -28,7 +28,9 @@ fn document(context: &Context, health: &Snapshot, calls: &mut HashMap<i64, ToolU
         steps.tell(Source::System, health.last_active_at, "Nothing was recorded.", Value::Null);
     }
     let mut total = Share::default();
-    steps.list.iter().filter_map(|step| step.spent.as_ref()).for_each(|spent| total.add(spent));
+    for spent in steps.list.iter().filter_map(|step| step.spent.as_ref()) {
+        total.add(spent);
+    }
     let total_responses = total.responses;
     let total = metrics(if total.tokens.is_some() || total.known_cost.is_some() { &total } else { &steps.summed });
     let subagents: Vec<_> = health.subagents.iter().map(|it| document(context, it, calls)).collect::<Result<_>>()?;
@@ -105,7 +107,9 @@ impl Steps {
             Kind::TurnStart(_) if envelope.origin == Origin::Derived => {
                 let wordless =
                     self.list.iter_mut().find(|it| matches!(it.source, Source::User) && it.message.is_empty());
-                wordless.into_iter().for_each(|step| step.message = words.to_owned());
+                for step in wordless {
+                    step.message = words.to_owned();
+                }
             }
             Kind::Session(info) | Kind::SessionState(info) => {
                 self.model = info.model.clone().or(self.model.take());
@@ -252,6 +256,8 @@ fn metrics(spent: &Share) -> Value {
 }
 
 fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    for fields in object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     object
 }

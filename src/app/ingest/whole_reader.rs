@@ -102,7 +102,9 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
             let mut problems = Problems::new(self.path);
             // What cannot be read is reported once, and tried again when the file changes.
             let batch = reader.next_batch().unwrap_or_else(|fault| Batch { faults: vec![fault], ..Batch::default() });
-            batch.faults.into_iter().for_each(|fault| problems.add_fault(0, fault));
+            for fault in batch.faults {
+                problems.add_fault(0, fault);
+            }
             let mut chunk =
                 self.chunk(batch.records, reader.save(), stamp.filter(|_| !batch.has_more && reader.is_settled()));
             chunk.bytes = if batch.has_more { 0 } else { metadata.len() };

@@ -82,7 +82,9 @@ impl Figures {
         let [solved, unsolved] = [true, false].map(|solved| sum(&|run| (run.solved == Some(solved)).into()));
         let (tool_calls, failed_tool_calls) = (sum(&|run| run.tool_calls), sum(&|run| run.failed_tool_calls));
         let mut statuses = BTreeMap::new();
-        runs.clone().for_each(|run| *statuses.entry(run.status).or_default() += 1);
+        for run in runs.clone() {
+            *statuses.entry(run.status).or_default() += 1;
+        }
         Self {
             runs: sum(&|_| 1),
             solved,
@@ -113,8 +115,12 @@ pub fn summary(context: &Context, filter: &Filter) -> Result<Summary> {
     };
     let by = |part: fn(&Group) -> &Option<String>| {
         let mut groups = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
-        current.iter().for_each(|run| groups.entry(part(&run.group)).or_default().0.push(run));
-        before.iter().for_each(|run| groups.entry(part(&run.group)).or_default().1.push(run));
+        for run in current.iter() {
+            groups.entry(part(&run.group)).or_default().0.push(run);
+        }
+        for run in before.iter() {
+            groups.entry(part(&run.group)).or_default().1.push(run);
+        }
         let mut lines: Vec<_> = groups.iter().map(|(name, (current, before))| line(name, current, before)).collect();
         lines.sort_by_key(|line| std::cmp::Reverse(line.figures.runs));
         lines

@@ -79,7 +79,9 @@ impl Family {
 
     pub fn spend(&self) -> Spend {
         let mut spend = Spend::default();
-        self.members().into_iter().for_each(|member| spend.merge(member.spend()));
+        for member in self.members() {
+            spend.merge(member.spend());
+        }
         spend
     }
 

@@ -55,5 +55,7 @@ pub fn figures(family: &Family, policy: &Policy, now: Timestamp, rules: &[Rule],
         subject.working_children().map(|child| highest(child, rule)).fold(own, f64::max)
     }
     let subject = Subject::new(family, policy, now);
-    figures.iter_mut().zip(rules).for_each(|(figure, rule)| *figure = highest(&subject, *rule));
+    for (figure, rule) in figures.iter_mut().zip(rules) {
+        *figure = highest(&subject, *rule);
+    }
 }

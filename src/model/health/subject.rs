@@ -68,7 +68,9 @@ impl<'a> Subject<'a> {
         let status = if is_delegating { Status::Running } else { status };
         let own_runtime = state.life.worked_ms(now, state.is_working() && own_status.is_working());
         let mut total = state.spend().total();
-        children.iter().for_each(|child| total.add(&child.total));
+        for child in children.iter() {
+            total.add(&child.total);
+        }
         Self {
             family,
             state,

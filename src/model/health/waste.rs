@@ -149,7 +149,9 @@ impl WasteWatch {
     }
 
     pub fn forgive(&mut self, waste: Waste) {
-        self.attempts.iter_mut().for_each(|attempt| attempt.counts[waste as usize] = 0);
+        for attempt in self.attempts.iter_mut() {
+            attempt.counts[waste as usize] = 0;
+        }
     }
 }
 

@@ -45,7 +45,9 @@ impl Layer {
             self.values.insert(*setting, *value);
             self.raised_from.remove(setting);
         }
-        edit.sections.iter().for_each(|section| self.values_for(&section.group).extend(&section.values));
+        for section in edit.sections.iter() {
+            self.values_for(&section.group).extend(&section.values);
+        }
     }
 
     /// What is set for exactly this group, which may be every session.

@@ -57,7 +57,9 @@ mod tests {
     #[test]
     fn a_flood_keeps_its_end_and_says_what_is_missing() {
         let capture = Capture::default();
-        (0..200_000).for_each(|line| capture.add(format!("\u{1b}[1mline {line}\u{1b}[0m\n").as_bytes()));
+        for line in (0..200_000) {
+            capture.add(format!("\u{1b}[1mline {line}\u{1b}[0m\n").as_bytes());
+        }
         capture.add(b"no newline");
         let text = capture.take_lines().unwrap();
         assert!(

@@ -147,7 +147,9 @@ impl<'a> Recorder<'a> {
             if session.needs_refold {
                 session.refold(self.store)?;
             }
-            session.latest.iter().for_each(|latest| session.state.describe(latest));
+            for latest in session.latest.iter() {
+                session.state.describe(latest);
+            }
             self.store.save_state(&session.row, &session.state)?;
             if let Some(folder) = &session.state.about.cwd
                 && session.state.about.seq > session.opened_at_seq

@@ -112,7 +112,9 @@ impl OpenSession {
         if !store.is_mark_due(self.row.key, &self.state)? {
             return Ok(());
         }
-        self.latest.iter().for_each(|latest| self.state.describe(latest));
+        for latest in self.latest.iter() {
+            self.state.describe(latest);
+        }
         self.save_progress(store)?;
         store.save_mark(&self.row, &self.state)
     }

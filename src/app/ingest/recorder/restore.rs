@@ -56,7 +56,9 @@ impl Recorder<'_> {
 
     fn restore_request(&mut self, at: usize, exported: ExportedRequest, ts: Timestamp) -> Result<()> {
         let ExportedRequest { request_id, status, created_at, expires_at, mut question, resolution } = exported;
-        question.tool_call.iter_mut().filter(|_| !self.stores_bodies).for_each(|call| drop(call.arguments.take()));
+        for call in question.tool_call.iter_mut().filter(|_| !self.stores_bodies) {
+            call.arguments.take();
+        }
         let (session_id, session) = (self.sessions[at].row.id.clone(), self.sessions[at].row.key);
         let mut request =
             Request { request_id, session_id, session, status, created_at, expires_at, question, resolution };

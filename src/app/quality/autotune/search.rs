@@ -77,7 +77,9 @@ impl<'a> Search<'a> {
         }
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for (at, course) in courses.iter().enumerate() {
-            groups_of(&course.group, detail).into_iter().for_each(|group| groups.entry(group).or_default().push(at));
+            for group in groups_of(&course.group, detail) {
+                groups.entry(group).or_default().push(at);
+            }
         }
         Self { courses, rules, base, allowance, rungs, groups }
     }

@@ -107,7 +107,9 @@ fn fault(fault_id: String, sightings: Vec<(usize, Sighting)>, decision: Option<F
     }
     evidence.sort_by_key(|sighting| std::cmp::Reverse((sighting.at, sighting.seq)));
     let mut cost = Share::default();
-    evidence.iter().for_each(|sighting| cost.add(&sighting.cost));
+    for sighting in evidence.iter() {
+        cost.add(&sighting.cost);
+    }
     let latest = evidence.first()?;
     Some(Fault {
         fault_id,

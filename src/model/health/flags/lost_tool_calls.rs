@@ -13,7 +13,9 @@ pub const FLAG: Flag =
 fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
     let mut lost = symptoms.lost_calls.clone();
     if subject.status == Status::Abandoned && std::ptr::eq(symptoms, subject.symptoms) {
-        subject.state.calls.open().for_each(|call| lost.add(call.seq, &call.label()));
+        for call in subject.state.calls.open() {
+            lost.add(call.seq, &call.label());
+        }
     }
     if lost.count == 0 {
         return None;

@@ -115,7 +115,9 @@ impl Signs {
     pub fn forgive(&mut self, rule: Rule) {
         self.was_forgiven = true;
         self.cleared.keep_worst(&self.present);
-        self.both().into_iter().for_each(|symptoms| symptoms.forgive(rule));
+        for symptoms in self.both() {
+            symptoms.forgive(rule);
+        }
         match rule {
             // The calls of an approved loop must not come back as a breach of another name.
             Rule::Loop => {
@@ -171,7 +173,9 @@ impl Signs {
         let texts = KEYS.iter().filter_map(|key| note.key(key)).chain(note.text.as_deref());
         let mut normalised = texts.map(|text| one_line(text, 600).to_lowercase());
         if let Some(plan) = normalised.find(|text| text.chars().count() >= SHORTEST_PLAN) {
-            self.both().into_iter().for_each(|symptoms| symptoms.add_plan(&plan, seq));
+            for symptoms in self.both() {
+                symptoms.add_plan(&plan, seq);
+            }
         }
     }
 }

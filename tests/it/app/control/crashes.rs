@@ -1,7 +1,5 @@
 //! Races and `kill -9`: one request for each breach, one winner, and nothing acknowledged is lost.
 
-use std::time::Duration;
-
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -53,7 +51,9 @@ fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
     let (mut random, sandbox) = (fastrand::Rng::with_seed(9), Sandbox::new());
     sandbox.ok("policy set --default --max-total-tokens 100");
     sandbox.emit("own", [usage(1)]);
+    let started = std::time::Instant::now();
     sandbox.ok("gate own");
+    let one_command = started.elapsed();
     let (mut claude, mut acknowledged, mut approved) = (Claude::new(&sandbox, "s1"), Vec::new(), Vec::new());
     claude.prompt("Go");
     for round in 0..200 {
@@ -76,8 +76,11 @@ fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
                 run
             }
         };
-        std::thread::sleep(Duration::from_micros(random.u64(0..40_000)));
-        victim.signal(Signal::KILL);
+        // Some get to their end whatever the machine's speed, so that there is always something to lose.
+        if !(kind <= 3 && kind != 2 && round % 32 < 8) {
+            std::thread::sleep(one_command.mul_f64(1.5 * random.f64()));
+            victim.signal(Signal::KILL);
+        }
         match (kind, victim.child().wait().unwrap().success()) {
             (0 | 1, true) => acknowledged.push(id),
             (3, true) => approved.push(pending),
@@ -93,7 +96,12 @@ fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
     let (events, requests) = (sandbox.json("sessions events own"), sandbox.json("approvals list --all"));
     let (events, requests) = (events["events"].as_array().unwrap(), requests["approvals"].as_array().unwrap());
     assert!(!acknowledged.is_empty() && acknowledged.iter().all(|id| events.iter().any(|event| event["id"] == *id)));
-    assert!(approved.iter().all(|id| requests.iter().any(|it| it["request_id"] == *id && it["status"] == "approved")));
+    assert!(
+        !approved.is_empty()
+            && approved
+                .iter()
+                .all(|id| requests.iter().any(|it| it["request_id"] == *id && it["status"] == "approved"))
+    );
     assert_eq!(sandbox.json("health s1")["budget"]["total_tokens"], 200 * 90);
     sandbox.ok("policy set own --max-total-tokens off");
     sandbox.ok("gate own --timeout 0");

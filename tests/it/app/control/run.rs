@@ -1,7 +1,5 @@
 //! `sb run`.
 
-use std::time::Duration;
-
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -40,7 +38,8 @@ pub fn stands_still(sandbox: &Sandbox) {
 #[track_caller]
 fn nothing_ticks(sandbox: &Sandbox) {
     let before = ticks(sandbox);
-    std::thread::sleep(Duration::from_millis(300));
+    // As long as a ticker that is free takes for 15 ticks, however busy the machine is.
+    super::checkpoints::shell(sandbox, "for tick in $(seq 15); do echo >> free; sleep 0.02; done");
     assert_eq!(ticks(sandbox), before);
 }
 
