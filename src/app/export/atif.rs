@@ -107,7 +107,7 @@ impl Steps {
             Kind::TurnStart(_) if envelope.origin == Origin::Derived => {
                 let wordless =
                     self.list.iter_mut().find(|it| matches!(it.source, Source::User) && it.message.is_empty());
-                for step in wordless {
+                if let Some(step) = wordless {
                     step.message = words.to_owned();
                 }
             }
@@ -256,7 +256,7 @@ fn metrics(spent: &Share) -> Value {
 }
 
 fn without_nulls(mut object: Value) -> Value {
-    for fields in object.as_object_mut() {
+    if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
     }
     object

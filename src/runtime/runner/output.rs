@@ -57,7 +57,7 @@ mod tests {
     #[test]
     fn a_flood_keeps_its_end_and_says_what_is_missing() {
         let capture = Capture::default();
-        for line in (0..200_000) {
+        for line in 0..200_000 {
             capture.add(format!("\u{1b}[1mline {line}\u{1b}[0m\n").as_bytes());
         }
         capture.add(b"no newline");

@@ -6,21 +6,18 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 use similar::DiffTag;
 
-use super::files::{self, File, Step, is_binary};
+use super::files::{File, Step, bytes, count, is_binary};
 use super::recorded;
-use super::spans::{self, Span};
+use super::spans::{doubts, joined, own_change};
+use super::timeline;
 use crate::app::context::Context;
 use crate::app::control::case::SessionView;
 use crate::error::Result;
-use crate::model::call::edits::{count_lines, differences, lines};
-use crate::model::health::Changes;
+use crate::model::call::edits::{differences, lines};
 use crate::model::text::secrets::redact;
-use crate::store::{SessionKey, TreeChange};
+use crate::store::SessionKey;
 
 const CONTEXT_LINES: usize = 3;
-/// With more, the totals are not worth an agent's wait at the end of its turn.
-const MOST_CHANGES_TOTALLED: usize = 1000;
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FileDiff {
     /// From the top of the repository.
@@ -40,15 +37,6 @@ pub struct Diff {
     pub may_be_incomplete: bool,
     /// Why it may be.
     pub caveats: Vec<String>,
-}
-
-fn bytes(file: &File) -> &[u8] {
-    file.as_ref().map_or(&[], |content| &content.bytes)
-}
-
-fn count(step: &Step) -> (u64, u64) {
-    let (before, after) = (bytes(&step.before), bytes(&step.after));
-    if is_binary(before) || is_binary(after) { (0, 0) } else { count_lines(before, after) }
 }
 
 fn unified(path: &str, step: &Step) -> String {
@@ -106,32 +94,12 @@ pub fn show(steps: &BTreeMap<String, Vec<Step>>) -> Vec<FileDiff> {
     steps.iter().filter_map(file).collect()
 }
 
-fn own_change(span: &Span) -> Option<&TreeChange> {
-    span.change.as_ref().filter(|change| change.shared_with.is_none())
-}
-
-fn joined(context: &Context, spans: &[Span]) -> Result<BTreeMap<String, Vec<Step>>> {
-    let changes = spans.iter().filter_map(own_change).flat_map(|change| &change.files);
-    Ok(files::load(&context.store.objects(), changes)?
-        .into_iter()
-        .map(|(path, steps)| (path, files::join(steps)))
-        .collect())
-}
-
-pub fn doubts(spans: &[Span]) -> Option<String> {
-    let paths: Vec<_> =
-        spans.iter().flat_map(|span| &span.change).flat_map(|it| &it.doubtful).map(String::as_str).collect();
-    let (named, more) = paths.split_at(paths.len().min(10));
-    let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
-    (!paths.is_empty()).then(|| format!("Left out, as the change may not be the agent's: {}{more}.", named.join(", ")))
-}
-
 pub fn diff(context: &Context, session: SessionKey, turn: Option<usize>) -> Result<Diff> {
     let case = SessionView::read(context, session)?;
-    let (mut spans, starts) = (spans::up_to_now(context, &case)?, spans::turn_starts(context, &case)?);
+    let (mut spans, starts) = (timeline::up_to_now(context, &case)?, timeline::turn_starts(context, &case)?);
     let turns = spans.iter().filter_map(|span| span.turn).fold(starts.len().max(1), usize::max);
     if let Some(turn) = turn.filter(|turn| !(1..=turns).contains(turn)) {
-        return Err(spans::no_such_turn(turn, turns));
+        return Err(timeline::no_such_turn(turn, turns));
     }
     spans.retain(|span| turn.is_none() || span.turn == turn);
     let (mut steps, mut caveats) = (joined(context, &spans)?, Vec::from_iter(doubts(&spans)));
@@ -160,24 +128,4 @@ pub fn diff(context: &Context, session: SessionKey, turn: Option<usize>) -> Resu
         may_be_incomplete: !caveats.is_empty(),
         caveats,
     })
-}
-
-/// Keeps the session's figures with the snapshot in `row`, which has just brought `latest`.
-pub fn save_totals(context: &Context, case: &SessionView, row: i64, latest: &TreeChange) -> Result<()> {
-    if latest.files.is_empty() && case.state().work.measured.is_some() {
-        return Ok(());
-    }
-    let spans = spans::stored(context, case)?;
-    let count_of_changes: usize = spans.iter().filter_map(own_change).map(|change| change.files.len()).sum();
-    if count_of_changes > MOST_CHANGES_TOTALLED || spans.iter().any(|span| own_change(span).is_none()) {
-        return context.store.save_changes(row, None);
-    }
-    let mut totals = Changes { may_be_incomplete: doubts(&spans).is_some(), ..Changes::default() };
-    for steps in joined(context, &spans)?.values().filter(|steps| !steps.is_empty()) {
-        totals.files += 1;
-        for (added, removed) in steps.iter().map(count) {
-            (totals.added, totals.removed) = (totals.added + added, totals.removed + removed);
-        }
-    }
-    context.store.save_changes(row, Some(totals))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::Result;
+use crate::model::call::edits::count_lines;
 use crate::store::{FileChange, Objects};
 
 pub const LINK_MODE: u32 = 0o120_000;
@@ -37,6 +38,16 @@ pub fn load<'a>(
         steps.entry(change.path.clone()).or_default().push(Step { before, after });
     }
     Ok(steps)
+}
+
+pub fn bytes(file: &File) -> &[u8] {
+    file.as_ref().map_or(&[], |content| &content.bytes)
+}
+
+/// Lines added, and lines removed.
+pub fn count(step: &Step) -> (u64, u64) {
+    let (before, after) = (bytes(&step.before), bytes(&step.after));
+    if is_binary(before) || is_binary(after) { (0, 0) } else { count_lines(before, after) }
 }
 
 pub fn is_binary(bytes: &[u8]) -> bool {

@@ -4,6 +4,7 @@ mod diff;
 mod files;
 mod recorded;
 mod spans;
+mod timeline;
 pub mod turns;
 mod undo;
 

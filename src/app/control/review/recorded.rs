@@ -51,7 +51,7 @@ pub fn edits(
         }
         for edit in edits::recorded(&vocabulary().describe(call.tool(), arguments), arguments) {
             let path = about.site.as_ref().map_or(edit.path.clone(), |site| {
-                let whole = join(&site.real, &below(&site.folder, &edit.path).unwrap_or(&edit.path));
+                let whole = join(&site.real, below(&site.folder, &edit.path).unwrap_or(&edit.path));
                 below(&site.top, &whole).map_or(whole.clone(), str::to_owned)
             });
             let [before, after] =

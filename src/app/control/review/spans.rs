@@ -1,11 +1,17 @@
-//! A session's snapshots as stretches of work, each with its turn's number.
+//! A session's snapshots as stretches of work, and what they add up to.
 
-use super::turns::{self, Moment};
+use std::collections::BTreeMap;
+
+use super::files::{self, Step, count};
 use crate::app::context::Context;
 use crate::app::control::case::SessionView;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::event::Timestamp;
+use crate::model::health::Changes;
 use crate::store::{Occasion, SnapshotRow, TreeChange};
+
+/// With more, the totals are not worth an agent's wait at the end of its turn.
+const MOST_CHANGES_TOTALLED: usize = 1000;
 
 pub struct Span {
     /// None for an undo.
@@ -15,13 +21,6 @@ pub struct Span {
     pub ended_at: Timestamp,
     /// None if one of its snapshots could not be taken.
     pub change: Option<TreeChange>,
-}
-
-/// When each turn of the agent's own conversation began.
-pub fn turn_starts(context: &Context, case: &SessionView) -> Result<Vec<Timestamp>> {
-    let row = context.store.session(&case.family.conversation().id)?;
-    let starts = context.store.moments_of(row.map_or(case.row.key, |row| row.key), "turn_start")?;
-    Ok(starts.into_iter().map(|(_, at)| at).collect())
 }
 
 /// Those that have ended.
@@ -45,44 +44,42 @@ pub fn stored(context: &Context, case: &SessionView) -> Result<Vec<Span>> {
     Ok(spans)
 }
 
-/// With the turn that is under way, and numbered.
-pub fn up_to_now(context: &Context, case: &SessionView) -> Result<Vec<Span>> {
-    let (store, is_working) = (&context.store, is_at_work(case));
-    if !is_working {
-        turns::follow(context, case, Moment::Later);
-    }
-    let mut spans = stored(context, case)?;
-    let open =
-        store.open_turn(case.row.key)?.filter(|open| !open.tree.is_empty() && std::path::Path::new(&open.top).is_dir());
-    if let Some(start) = open.filter(|_| is_working && context.may_enforce()) {
-        let now = store.take_snapshot(case.row.key, &start.top, Occasion::Checkpoint, context.now())?;
-        let change = Some(turns::change_since(context, case, &start, &now.id, None)?);
-        spans.push(Span { turn: Some(0), start, end_head: now.head, ended_at: context.now(), change });
-    }
-    // A prompt is logged a moment before or after its snapshot, so the middle of a span tells best whose it is.
-    let (starts, mut previous) = (turn_starts(context, case)?, 0);
-    for span in spans.iter_mut().filter(|span| span.turn.is_some()) {
-        let middle = span.start.taken_at.plus_millis(span.ended_at.millis_since(span.start.taken_at) / 2);
-        let logged = starts.partition_point(|at| *at <= middle);
-        let next_has_begun = starts.get(previous).is_none_or(|at| *at <= span.ended_at) && starts.len() != previous;
-        previous = if logged > previous { logged } else { previous + usize::from(starts.is_empty() || next_has_begun) };
-        span.turn = Some(previous.max(1));
-    }
-    Ok(spans)
+pub fn own_change(span: &Span) -> Option<&TreeChange> {
+    span.change.as_ref().filter(|change| change.shared_with.is_none())
 }
 
-/// It is in a turn, and nothing has stopped it.
-pub fn is_at_work(case: &SessionView) -> bool {
-    fn works(health: &crate::model::health::Snapshot) -> bool {
-        let is_live = health.status.is_working() || health.status == crate::model::event::Status::AwaitingApproval;
-        is_live || health.status.is_active() && health.subagents.iter().any(works)
-    }
-    let (health, state) = (case.snapshot(), case.state());
-    let stop_is_ahead =
-        state.hold_state.pause.as_ref().is_some_and(|pause| !pause.is_reached) && state.life.is_working();
-    works(&health) || stop_is_ahead
+pub fn joined(context: &Context, spans: &[Span]) -> Result<BTreeMap<String, Vec<Step>>> {
+    let changes = spans.iter().filter_map(own_change).flat_map(|change| &change.files);
+    Ok(files::load(&context.store.objects(), changes)?
+        .into_iter()
+        .map(|(path, steps)| (path, files::join(steps)))
+        .collect())
 }
 
-pub fn no_such_turn(turn: usize, turns: usize) -> Error {
-    Error::NotFound(format!("there is no turn {turn}; they count from 1, and this session has {turns}"))
+pub fn doubts(spans: &[Span]) -> Option<String> {
+    let paths: Vec<_> =
+        spans.iter().flat_map(|span| &span.change).flat_map(|it| &it.doubtful).map(String::as_str).collect();
+    let (named, more) = paths.split_at(paths.len().min(10));
+    let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+    (!paths.is_empty()).then(|| format!("Left out, as the change may not be the agent's: {}{more}.", named.join(", ")))
+}
+
+/// Keeps the session's figures with the snapshot in `row`, which has just brought `latest`.
+pub fn save_totals(context: &Context, case: &SessionView, row: i64, latest: &TreeChange) -> Result<()> {
+    if latest.files.is_empty() && case.state().work.measured.is_some() {
+        return Ok(());
+    }
+    let spans = stored(context, case)?;
+    let count_of_changes: usize = spans.iter().filter_map(own_change).map(|change| change.files.len()).sum();
+    if count_of_changes > MOST_CHANGES_TOTALLED || spans.iter().any(|span| own_change(span).is_none()) {
+        return context.store.save_changes(row, None);
+    }
+    let mut totals = Changes { may_be_incomplete: doubts(&spans).is_some(), ..Changes::default() };
+    for steps in joined(context, &spans)?.values().filter(|steps| !steps.is_empty()) {
+        totals.files += 1;
+        for (added, removed) in steps.iter().map(count) {
+            (totals.added, totals.removed) = (totals.added + added, totals.removed + removed);
+        }
+    }
+    context.store.save_changes(row, Some(totals))
 }

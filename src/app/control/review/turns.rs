@@ -64,7 +64,7 @@ fn end_turn(context: &Context, case: &SessionView, start: &SnapshotRow, moment: 
     let stopped_at = (moment != Moment::TurnEnd).then(|| last_act(case).max(start.taken_at).plus_millis(SLACK_MS));
     let change = change_since(context, case, start, &end.id, stopped_at)?;
     store.save_tree_change(end.row, &change)?;
-    super::diff::save_totals(context, case, end.row, &change)
+    super::spans::save_totals(context, case, end.row, &change)
 }
 
 /// The last time at which a call of the session or a subagent can have been running.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::diff::{self, FileDiff};
 use super::files::{self, Content, File, LINK_MODE, Step};
 use super::spans::{self, Span};
+use super::timeline;
 use crate::app::context::Context;
 use crate::app::control::case::SessionView;
 use crate::error::{Error, Result};
@@ -72,10 +73,10 @@ fn read(top: &Path, path: &str, will_go: impl Fn(&str) -> bool) -> Result<Option
 
 fn chosen_spans(context: &Context, case: &SessionView, turn: Option<usize>) -> Result<Vec<Span>> {
     let id = &case.row.id;
-    if spans::is_at_work(case) {
+    if timeline::is_at_work(case) {
         return Err(Error::Invalid(format!("{id} is still working; let its turn end, or `sb sessions cancel` it")));
     }
-    let mut spans = spans::up_to_now(context, case)?;
+    let mut spans = timeline::up_to_now(context, case)?;
     let Some(last) = spans.last() else {
         let why = "it needs a git project, and hooks, `sb run` or `sb gate`";
         return Err(Error::NotFound(format!("{id} has no snapshots, so nothing can be undone: {why}")));
@@ -120,7 +121,7 @@ fn what_stays(case: &SessionView, spans: &[Span]) -> Vec<String> {
     let lasting = case.family.risky_actions().into_iter().filter(|risk| risk.seq > since && is_lasting(risk.kind));
     stays.extend(lasting.map(|risk| format!("`{}` cannot be taken back.", risk.summary)));
     stays.dedup();
-    stays.extend(diff::doubts(spans));
+    stays.extend(spans::doubts(spans));
     stays
 }
 
@@ -222,6 +223,6 @@ pub fn undo(context: &Context, session: SessionKey, turn: Option<usize>, expecte
     let mut change = TreeChange { files: store.objects().compare(&before.id, &after.id)?, ..TreeChange::default() };
     change.files.retain(|file| steps.contains_key(&file.path));
     store.save_tree_change(after.row, &change)?;
-    diff::save_totals(context, &case, after.row, &change)?;
+    spans::save_totals(context, &case, after.row, &change)?;
     outcome.map(|()| undoing)
 }

@@ -32,8 +32,6 @@ use crate::store::{Request, SessionRow};
 
 /// An agent writes its log a moment after it calls the hook between two responses.
 const LONGEST_WAIT_FOR_USAGE: Duration = Duration::from_millis(400);
-/// An agent may give several answers before it first writes its log.
-const LONGEST_WAIT_FOR_A_LOG: Duration = Duration::from_secs(3);
 /// A database with much unread history is left to the next call, or to the collector.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(5);
 
@@ -176,12 +174,7 @@ impl<'a> Visit<'a> {
             readable.map_err(Error::file("read", log))?;
         }
         let may_lag = matches!(arrival, GatePoint::Step) || self.hooks.counts_after_calls();
-        let is_turn_end = matches!(self.call.point, Point::TurnEnd { .. }) && !self.logs.is_empty();
-        let is_worth_waiting = |case: &SessionView| match self.started.elapsed() {
-            waited if is_turn_end && case.family.spend().models.is_empty() => waited < LONGEST_WAIT_FOR_A_LOG,
-            waited => may_lag && log.is_some() && waited < LONGEST_WAIT_FOR_USAGE && self.awaits_usage(case),
-        };
-        while is_worth_waiting(&case) {
+        while may_lag && log.is_some() && self.started.elapsed() < LONGEST_WAIT_FOR_USAGE && self.awaits_usage(&case) {
             std::thread::sleep(Duration::from_millis(15));
             catch_up(&self.context, &self.logs)?;
             case = self.view()?;

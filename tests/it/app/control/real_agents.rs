@@ -99,6 +99,8 @@ fn turns_with_no_call_are_held(agent: &str, scenario: &str, before: &str, option
 fn a_continuation_that_another_hook_forces_is_held() {
     let scenario = dear(&Vec::from_iter((0..8).map(|at| json!({"text": format!("Answer {at}.")}))));
     let forces = json!({"type": "command", "command": r#"echo '{"decision": "block", "reason": "Go on."}'"#});
+    // Less, or it would compact, which takes responses of its own.
+    let scenario = scenario.replace("400000", "80000");
     let settings = json!({"hooks": {"Stop": [{"hooks": [forces]}]}}).to_string();
     turns_with_no_call_are_held("claude", &scenario, "", &["--settings", &settings]);
 }
