@@ -259,6 +259,9 @@ impl Note {
 }
 
 impl SessionInfo {
+    /// The reason that says old results have left its context, which is less than a compaction.
+    pub const RESULTS_CLEARED: &str = "old results were cleared";
+
     /// The status that it sets. Fails on a word that is neither a status nor a turn marker.
     pub fn new_status(&self) -> Result<Option<Status>, String> {
         let Some(typed) = &self.status else { return Ok(None) };

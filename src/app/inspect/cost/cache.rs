@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::event::payload::Usage;
+use crate::model::event::payload::{SessionInfo, Usage};
 use crate::model::event::{Envelope, Kind, Timestamp, words};
 use crate::model::pricing::{Money, Prices};
 
@@ -54,6 +54,9 @@ impl CacheWatch {
     pub fn take(&mut self, envelope: &Envelope, model: Option<&str>, prices: &Prices) {
         let usage = match &envelope.event.kind {
             Kind::ContextCompacted(_) => return self.last = None,
+            Kind::Session(info) if info.reason.as_deref() == Some(SessionInfo::RESULTS_CLEARED) => {
+                return self.last = None;
+            }
             Kind::Usage(usage) if is_step(usage) => usage,
             _ => return,
         };

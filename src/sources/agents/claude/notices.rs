@@ -3,7 +3,7 @@
 use super::output::Output;
 use super::wire::{Line, NamedFile};
 use crate::model::event::Kind;
-use crate::model::event::payload::{Compaction, Diagnostic, Note, TurnEnd};
+use crate::model::event::payload::{Compaction, Diagnostic, Note, SessionInfo, TurnEnd};
 use crate::sources::Fault;
 
 /// Types that `sb` reads.
@@ -53,6 +53,10 @@ pub fn system(line: &Line<'_>, out: &mut Output<'_>) {
             let [tokens_before, tokens_after] =
                 sizes.map(|size| size.map(|size| size.min(crate::model::event::LARGEST_COUNT)));
             out.add(Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }), "");
+        }
+        Some("microcompact_boundary") => {
+            let info = SessionInfo { reason: Some(SessionInfo::RESULTS_CLEARED.into()), ..SessionInfo::default() };
+            out.describe(info, &out.line_key.clone());
         }
         Some("api_error") => {
             let status = line.error.as_ref().and_then(|error| error["status"].as_u64());
