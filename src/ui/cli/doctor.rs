@@ -18,7 +18,7 @@ pub fn run(globals: &Globals, rebuilds: bool, output: &mut Output) -> Result<Exi
 }
 
 fn show(findings: &[Finding], output: &mut Output) -> Result<()> {
-    output.line(&findings[0].check)?;
+    output.line(findings[0].check.as_str())?;
     let shown = &findings[..findings.len().min(MOST_SHOWN)];
     for alike in shown.chunk_by(|a, b| a.fix == b.fix) {
         alike.iter().try_for_each(|finding| output.line(format!("  {:<8} {}", finding.level, finding.message)))?;

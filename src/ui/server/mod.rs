@@ -3,11 +3,11 @@
 mod body;
 mod guard;
 mod intake;
+mod listen;
 mod pool;
 mod refusal;
 mod routes;
 pub mod schemas;
-mod server;
 mod streams;
 mod table;
 mod token;
@@ -16,7 +16,7 @@ use std::net::SocketAddr;
 
 use tokio::sync::watch;
 
-pub use server::Server;
+pub use listen::Server;
 
 use self::intake::Intake;
 use self::pool::Pool;

@@ -27,7 +27,7 @@ pub enum Message {
     Paste(String),
     Resized,
     Data(Box<Data>),
-    Sheet(Page, Ask, Sheet),
+    Sheet(Page, Ask, Box<Sheet>),
     Land {
         session_id: String,
         seq: i64,
@@ -93,7 +93,7 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
             note.and_then(|note| flash(model, note, false))
         }
         Message::Sheet(page, answered, sheet) => {
-            model.sheets.insert(page, (answered, sheet));
+            model.sheets.insert(page, (answered, *sheet));
             None
         }
         Message::Importing(percent) => {

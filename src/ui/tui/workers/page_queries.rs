@@ -66,7 +66,7 @@ impl Reader for PageQueries {
 
     fn answer(&mut self, door: &Door, ask: &Ask, reply: &Reply<'_>) -> Result<()> {
         let page = self.page;
-        let send = |sheet| (reply.send)(Message::Sheet(page, ask.clone(), sheet));
+        let send = |sheet| (reply.send)(Message::Sheet(page, ask.clone(), Box::new(sheet)));
         match ask {
             Ask::Policy { scope, shows_more, trial } => self.policy(door, scope, *shows_more, *trial, &send),
             Ask::Digest { since } => {
