@@ -11,6 +11,8 @@ export interface Answer {
   continue?: boolean;
   reason?: string;
   systemMessage?: string;
+  // From the operator, for the model.
+  message?: string;
 }
 
 // The calls that wait, each under its session or its permission prompt.

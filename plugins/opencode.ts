@@ -12,7 +12,10 @@ interface BusEvent {
 }
 
 interface Client {
-  session: { abort(request: { path: { id: string } }): Promise<unknown> };
+  session: {
+    abort(request: { path: { id: string } }): Promise<unknown>;
+    promptAsync(request: { path: { id: string }; body: { parts: { type: "text"; text: string }[] } }): Promise<unknown>;
+  };
   tui: { showToast(request: { body: { message: string; variant: "warning" } }): Promise<unknown> };
   postSessionIdPermissionsPermissionId(request: {
     path: { id: string; permissionID: string };
@@ -26,6 +29,7 @@ interface Context {
   tool?: { hook?(name: "execute.before", run: (call: Call & ToolUse) => Promise<void>): Promise<unknown> };
   session: {
     hook(name: "prompt" | "context", run: (call: Call) => Promise<void>): Promise<unknown>;
+    prompt(request: { sessionID: string; text: string }): Promise<unknown>;
     interrupt(request: { sessionID: string }): Promise<unknown>;
   };
   permission: { reply(request: { sessionID: string; requestID: string; decision: Verdict }): Promise<unknown> };
@@ -51,13 +55,16 @@ interface Host {
   directory: string;
   show: (message: string) => void;
   abort(sessionID: string): Promise<unknown>;
+  prompt(sessionID: string, text: string): Promise<unknown>;
   reply(sessionID: string, requestID: string, verdict: Verdict): Promise<unknown>;
 }
 
 const ignore = (): undefined => undefined;
 
 const gate = async (host: Host, name: string, input: Call, output?: object): Promise<void> => {
-  const answer = await ask(input.sessionID, { hook_event_name: name, cwd: host.directory, input, output }, host.show);
+  const call = { hook_event_name: name, cwd: host.directory, takes_messages: true, input, output };
+  const answer = await ask(input.sessionID, call, host.show);
+  if (answer.message) await host.prompt(input.sessionID, answer.message);
   if (answer.continue === false) void host.abort(input.sessionID).catch(ignore);
   if (isRefusal(answer)) throw new Error(answer.reason);
 };
@@ -79,6 +86,7 @@ const server = async ({ client, directory }: { client: Client; directory: string
   const host: Host = {
     directory,
     show: (message) => void client.tui.showToast({ body: { message, variant: "warning" } }).catch(ignore),
+    prompt: (id, text) => client.session.promptAsync({ path: { id }, body: { parts: [{ type: "text", text }] } }),
     abort: (id) => client.session.abort({ path: { id } }),
     reply: (id, permissionID, response) =>
       client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } }),
@@ -105,6 +113,7 @@ const setup = async (context: Context): Promise<void> => {
   const host: Host = {
     directory: context.location.directory,
     show: ignore,
+    prompt: (sessionID, text) => context.session.prompt({ sessionID, text }),
     abort: (sessionID) => context.session.interrupt({ sessionID }),
     reply: (sessionID, requestID, decision) => context.permission.reply({ sessionID, requestID, decision }),
   };

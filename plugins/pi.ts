@@ -20,6 +20,7 @@ interface Context {
 }
 
 interface Pi {
+  sendUserMessage(text: string, options: { deliverAs: "steer" }): void;
   on(name: string, handler: (event: Event, context: Context) => Promise<object | void>): void;
 }
 
@@ -44,13 +45,18 @@ const pass = async ({ type, source, toolName, toolCallId, input }: Event, contex
 };
 
 export default (pi: Pi): void => {
+  const gate = async (event: Event, context: Context): Promise<Answer> => {
+    const answer = await pass(event, context);
+    if (answer.message) pi.sendUserMessage(answer.message, { deliverAs: "steer" });
+    return answer;
+  };
   pi.on("input", async (event, context) => ({ action: isRefusal(await pass(event, context)) ? "handled" : "continue" }));
   // It comes before each request to the model.
   pi.on("context", async (event, context) => {
-    if (isRefusal(await pass(event, context))) context.abort();
+    if (isRefusal(await gate(event, context))) context.abort();
   });
   pi.on("tool_call", async (event, context) => {
-    const answer = await pass(event, context);
+    const answer = await gate(event, context);
     if (isRefusal(answer)) return { block: true, reason: answer.reason, terminate: answer.continue === false };
   });
   for (const name of ["agent_end", "session_shutdown"]) pi.on(name, async (event, context) => void (await pass(event, context)));

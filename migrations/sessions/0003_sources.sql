@@ -3,3 +3,6 @@
 ALTER TABLE usage_minutes ADD COLUMN assumed_picodollars INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE usage_minutes ADD COLUMN is_unmeasured INTEGER NOT NULL DEFAULT 0;
 UPDATE usage_minutes SET is_unmeasured = 1 WHERE has_unpriced;
+
+-- Every hook call asks whether a message waits.
+CREATE INDEX operator_messages ON session_events (session) WHERE type = 'operator_message';

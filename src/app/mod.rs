@@ -43,6 +43,7 @@ table! {
         Approve, Deny,
         SetPolicy, RemoveRules, InitPolicy,
         Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
+        SendMessage, TakeBackMessage, CollectMessages, DenyAndContinue,
         SendSpans, RewindExport,
         ChangeHooks,
         RecordSimulation, Judge, Label, RunEvals, DecideFault, Tune, UseTuning,

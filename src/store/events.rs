@@ -5,6 +5,7 @@ use rusqlite::{Row, params};
 use super::database::{json_column, to_json, unreadable};
 use super::{SessionKey, Store, TraceKey};
 use crate::error::Result;
+use crate::model::event::payload::OperatorMessage;
 use crate::model::event::{BodyHash, Digest, Effect, Envelope, Event, Identity, Kind, Origin};
 
 pub struct NewEvent<'a> {
@@ -151,6 +152,22 @@ impl Store {
             }
             Ok(())
         })
+    }
+
+    /// The operator's messages that are neither delivered nor taken back, oldest first.
+    pub fn queued_messages(&self, session: SessionKey) -> Result<Vec<OperatorMessage>> {
+        let sql = "SELECT seq FROM session_events INDEXED BY operator_messages \
+                   WHERE session = ? AND type = 'operator_message' AND origin = 'control' ORDER BY seq";
+        let mut queued: Vec<OperatorMessage> = Vec::new();
+        for seq in self.db.all(sql, [session.0], |row| row.get(0))? {
+            let Some(envelope) = self.event(seq)? else { continue };
+            match envelope.event.kind {
+                Kind::OperatorMessage(message) if message.state.as_deref() == Some("queued") => queued.push(message),
+                Kind::OperatorMessage(ended) => queued.retain(|message| message.message_id != ended.message_id),
+                _ => {}
+            }
+        }
+        Ok(queued)
     }
 
     /// The numbers of a session's own events, in order.

@@ -89,6 +89,14 @@ impl Cockpit {
         Ok(self.door.run(PassGate { session: session.into(), timeout })?.passage)
     }
 
+    /// The operator's messages to the session, oldest first. Each is given once. Call it after the gate.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if there is no such session.
+    pub fn messages(&self, session: &str) -> Result<Vec<String>> {
+        self.door.run(crate::app::door::CollectMessages(session.into()))
+    }
+
     /// Sets limits for one session, which need not exist yet. `policy` is the TOML of a policy file.
     ///
     /// # Errors

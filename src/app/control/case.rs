@@ -6,7 +6,7 @@ use super::Actor;
 use crate::app::context::Context;
 use crate::app::ingest::Recorder;
 use crate::error::{Error, Result};
-use crate::model::event::payload::{Approval, Checkpoint, Decision, GateVisit};
+use crate::model::event::payload::{Approval, Checkpoint, Decision, GateVisit, OperatorMessage};
 use crate::model::event::{Control, Event, Kind, Origin, Outcome, Timestamp, ToolInput, stable_hash};
 use crate::model::health::{Breach, Family, Snapshot, State, snapshot, verdict};
 use crate::model::policy::{Group, Policy, Setting};
@@ -235,6 +235,10 @@ impl ControlTx<'_> {
             ..Checkpoint::default()
         };
         self.append(&self.case.row.id, Kind::Checkpoint(checkpoint), Origin::Control)
+    }
+
+    pub fn note_message(&mut self, message: OperatorMessage) -> Result<()> {
+        self.record(&self.case.row.id, Kind::OperatorMessage(message))
     }
 
     pub fn note_gate(&mut self, visit: GateVisit) -> Result<()> {

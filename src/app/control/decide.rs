@@ -167,6 +167,38 @@ pub fn deny(context: &Context, request: &str, actor: &Actor, reason: Option<&str
     })
 }
 
+/// Refuses the one call, and leaves the session running.
+pub fn deny_and_continue(context: &Context, request: &str, actor: &Actor, reason: Option<&str>) -> Result<Request> {
+    decide(context, request, |case, ledger, request| refuse_and_continue(case, ledger, request, actor, reason))
+}
+
+/// What was held for its behaviour is forgiven. A budget is not, and holds the next step again.
+pub(super) fn refuse_and_continue(
+    case: &SessionView,
+    ledger: &mut ControlTx<'_>,
+    request: &Request,
+    actor: &Actor,
+    reason: Option<&str>,
+) -> Result<Request> {
+    let question = &request.question;
+    if question.kind == RequestKind::Attached {
+        return Err(Error::Invalid("its own supervisor takes only a plain denial; leave out --continue".into()));
+    }
+    let ruling = Ruling::new(Outcome::Denied, actor, sentence("Denied", actor, reason));
+    if let Some(call) = &question.tool_call
+        && question.kind.holds()
+        && case.state().hold_state.control == Control::Cooperative
+    {
+        super::screening::end_call(ledger, call, &ruling.reason)?;
+    }
+    let denied = ledger.close(request, ruling.about(&question.breaches), given(reason))?;
+    if question.kind.holds() && case.state().hold_state.pause.is_none() {
+        let forgiven: Vec<_> = question.breaches.iter().filter(|breach| !breach.code.is_budget()).cloned().collect();
+        ledger.rule(&Ruling::new(Outcome::Resumed, actor, "It goes on without that call.").about(&forgiven))?;
+    }
+    Ok(denied)
+}
+
 pub fn expire(ledger: &mut ControlTx<'_>, request: &Request, why: &str) -> Result<()> {
     let (actor, question) = (Actor::policy(), &request.question);
     let ruling = Ruling::new(Outcome::Expired, &actor, format!("{why} {}", question.summary)).about(&question.breaches);

@@ -332,7 +332,15 @@ impl Gate<'_> {
     fn obey(&mut self, request: Request) -> Result<Option<Passage>> {
         if matches!(request.status, RequestStatus::Denied | RequestStatus::Expired) {
             let still_closed = closed(&SessionView::read(self.context, request.session)?);
-            return Ok(still_closed.or(Some(Passage::Closed(format!("The request was {}.", request.status)))));
+            if still_closed.is_some() || request.status == RequestStatus::Expired {
+                return Ok(still_closed.or(Some(Passage::Closed(format!("The request was {}.", request.status)))));
+            }
+            // The session may go on, but not with the call that was denied.
+            self.stop = None;
+            let has_call = matches!(self.visit.arrival, GatePoint::Tool(_))
+                || !self.is_hook() && request.question.tool_call.is_some();
+            let why = request.resolution.reason.map(|reason| format!(": {reason}")).unwrap_or(".".into());
+            return Ok(has_call.then(|| Passage::Refused(format!("The operator denied this call{why}"))));
         }
         self.stop = None;
         if request.status == RequestStatus::Approved && request.question.call_key.is_some() {

@@ -72,7 +72,9 @@ fn reaches_api(word: &str) -> bool {
     let parts: Vec<_> = word.rsplit('/').collect();
     matches!(
         parts[..],
-        ["api-token", "sb-cockpit" | "$SB_COCKPIT_DIR", ..] | ["approve" | "deny", _, "approvals", _, ..]
+        ["api-token", "sb-cockpit" | "$SB_COCKPIT_DIR", ..]
+            | ["approve" | "deny", _, "approvals", _, ..]
+            | ["send", _, "sessions", _, ..]
     )
 }
 

@@ -131,6 +131,14 @@ fn rule_on_gate(session: &str, fault: &str, paths: &Paths, environment: &Environ
 }
 
 impl Passed {
+    /// The operator's messages, for an agent that may go on. After a fault they stay queued.
+    pub fn collect_messages(&self, door: &super::Door) -> Vec<String> {
+        if self.fault.is_some() || !matches!(self.passage, Passage::Open | Passage::Refused(_)) {
+            return Vec::new();
+        }
+        door.run(super::CollectMessages(self.session_id.clone())).unwrap_or_default()
+    }
+
     fn unchecked(session_id: String, fault: &str, ruling: Ruling) -> Self {
         let passage = match ruling {
             Ruling::GoOn => Passage::Open,

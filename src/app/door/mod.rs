@@ -8,6 +8,7 @@ mod daemon;
 mod feed;
 mod history;
 mod hooks;
+mod messages;
 mod notes;
 mod policy;
 mod quality;
@@ -26,8 +27,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    agent::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, notes::*, policy::*, quality::*, reports::*,
-    review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
+    agent::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, messages::*, notes::*, policy::*, quality::*,
+    reports::*, review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;

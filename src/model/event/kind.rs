@@ -101,6 +101,7 @@ kinds! {
     MemoryProposal(MemoryProposal) = "memory_proposal",
     OutboundMessage(Note) = "outbound_message",
     Process(Process) = "process",
+    OperatorMessage(OperatorMessage) = "operator_message",
     Gate(GateVisit) = "gate",
 }
 
@@ -197,6 +198,7 @@ impl Kind {
                 join(&[proposal.statement.as_deref().or_else(first_item)])
             }
             Self::Process(process) => join(&[process.presence.map(|it| it.as_str()), process.waiting_for.as_deref()]),
+            Self::OperatorMessage(message) => join(&[message.state.as_deref(), message.text.as_deref()]),
             Self::Gate(visit) => {
                 let slept = visit.slept_ms.map(|millis| format!("the machine slept for {}", figures::duration(millis)));
                 join(&[

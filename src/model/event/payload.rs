@@ -207,6 +207,15 @@ payloads! {
         process: String,
     }
 
+    /// Words from the operator for the agent. One event queues them, and a later one ends that.
+    OperatorMessage {
+        message_id: String,
+        /// `queued`, `delivered` or `withdrawn`.
+        state: String,
+        text: String,
+        sent_by: String,
+    }
+
     /// The session came to the gate or was stopped there, or its machine slept.
     GateVisit {
         control: Control,

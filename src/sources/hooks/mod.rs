@@ -228,6 +228,18 @@ pub fn shared_reply(call: &HookCall, reply: Reply<'_>) -> Value {
     }
 }
 
+/// A message, in the way of Claude Code and those that took its shape.
+pub fn shared_message(call: &HookCall, words: &str) -> Option<Value> {
+    match call.point {
+        Point::Step | Point::Prompt { .. } => Some(json!({
+            "hookSpecificOutput": {"hookEventName": call.event_name, "additionalContext": words},
+            "systemMessage": words,
+        })),
+        Point::TurnEnd { .. } => Some(json!({"decision": "block", "reason": words})),
+        _ => None,
+    }
+}
+
 /// How `sb` wants to be registered.
 pub struct Registration<'a> {
     pub command: &'a str,
@@ -280,6 +292,16 @@ pub trait Hooks {
 
     /// Ends an agent that goes on calling its model however it is answered.
     fn terminate(&self, _call: &HookCall) {}
+
+    /// Whether any of its calls can carry the operator's words.
+    fn takes_messages(&self) -> bool {
+        false
+    }
+
+    /// The reply that lets this call pass and gives the model these words. None where it cannot.
+    fn message(&self, _call: &HookCall, _words: &str) -> Option<Value> {
+        None
+    }
 
     /// Whether input that came through another agent's settings is from this one.
     fn is_own_call(&self, _input: &Value) -> bool {

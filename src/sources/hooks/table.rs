@@ -30,6 +30,8 @@ pub struct HookTable {
     pub holding: &'static [&'static str],
     pub waiting: &'static [&'static str],
     pub passing: &'static [&'static str],
+    /// Passing events without which it is held all the same.
+    pub optional: &'static [&'static str],
     pub shape: Shape,
     /// 1, or 1000 where a time-out is in milliseconds.
     pub units_per_second: u64,
@@ -61,6 +63,7 @@ impl HookTable {
         holding: &[],
         waiting: &[],
         passing: &[],
+        optional: &[],
         shape: Shape::Grouped,
         units_per_second: 1,
         default_seconds: 30.0,
@@ -71,7 +74,7 @@ impl HookTable {
     };
 
     fn events(&self) -> impl Iterator<Item = &'static str> {
-        [self.holding, self.waiting, self.passing].into_iter().flatten().copied()
+        [self.holding, self.waiting, self.passing, self.optional].into_iter().flatten().copied()
     }
 
     fn is_ours(&self, hook: &Value) -> bool {
@@ -118,15 +121,18 @@ impl HookTable {
         let mut installed = Installed::default();
         for event in self.events() {
             let command = self.our_hooks(&settings, event).find_map(|hook| hook["command"].as_str());
-            let list = if command.is_some() { &mut installed.events } else { &mut installed.missing_events };
-            list.push(event.to_owned());
+            if command.is_some() {
+                installed.events.push(event.to_owned());
+            } else if !self.optional.contains(&event) {
+                installed.missing_events.push(event.to_owned());
+            }
             installed.command = installed.command.or(command.map(str::to_owned));
         }
         Ok(installed)
     }
 
     fn wanted_hook(&self, registration: &Registration<'_>, event: &str) -> Vec<(&'static str, Value)> {
-        let can_wait = !self.passing.contains(&event);
+        let can_wait = self.holding.contains(&event) || self.waiting.contains(&event);
         let seconds = match event {
             _ if can_wait => self.longest_seconds,
             "SessionEnd" => self.exit_seconds,

@@ -33,7 +33,7 @@ pub fn is_being_made(path: &Path, table: &str) -> bool {
 /// Each row as an object, so that a column which a version lacks is simply not there.
 pub fn rows(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<Vec<Value>> {
     let mut statement = connection.prepare_cached(sql)?;
-    let names: Vec<_> = statement.column_names().into_iter().map(str::to_owned).collect();
+    let names: Vec<_> = statement.column_names().map(str::to_owned).collect();
     let (mut found, mut rows) = (Vec::new(), statement.query(params)?);
     while let Some(row) = rows.next()? {
         let mut object = serde_json::Map::new();

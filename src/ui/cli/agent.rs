@@ -54,10 +54,13 @@ pub fn gate(globals: &Globals, session: &str, timeout: Option<Duration>, output:
         }
     };
     let (gate, paths) = (PassGate { session: session.into(), timeout }, globals.paths()?);
+    let mut messages = Vec::new();
     let passed = match Setup::load(paths.clone(), Environment::of_process()) {
         Ok(setup) => {
             let door = Door::new(Setup { fixed_now: globals.now, ..setup }, super::globals::VIA);
-            door.run_with(gate, Listener { hear: &hear, ..Listener::default() })?
+            let passed = door.run_with(gate, Listener { hear: &hear, ..Listener::default() })?;
+            messages = passed.collect_messages(&door);
+            passed
         }
         Err(fault) => gate.without_settings(&fault, &paths),
     };
@@ -68,6 +71,9 @@ pub fn gate(globals: &Globals, session: &str, timeout: Option<Duration>, output:
     if let Some(reason) = &reason {
         warn(reason);
     }
-    output.either(&json!({"session_id": passed.session_id, "outcome": outcome, "reason": reason}), |_| Ok(()))?;
+    output.either(
+        &json!({"session_id": passed.session_id, "outcome": outcome, "reason": reason, "messages": messages}),
+        |output| output.lines(messages.iter().flat_map(|message| message.lines())),
+    )?;
     Ok(if reason.is_some() { Exit::No } else { Exit::Success })
 }

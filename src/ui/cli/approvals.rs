@@ -6,7 +6,7 @@ use color_eyre::Result;
 use super::limits::Limits;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
-use crate::app::door::{Approve, Deny, Door, GetRequest, ListRequests, RequestStatus};
+use crate::app::door::{Approve, Deny, DenyAndContinue, Door, GetRequest, ListRequests, RequestStatus};
 use crate::app::inspect::RequestView;
 use crate::model::text::fit;
 use crate::model::text::markdown::plain;
@@ -44,6 +44,9 @@ pub enum ApprovalsCommand {
         request: String,
         #[command(flatten)]
         reason: Reason,
+        /// Refuse only this call, and let the agent go on
+        #[arg(long = "continue")]
+        continues: bool,
     },
 }
 
@@ -59,7 +62,13 @@ pub fn run(globals: &Globals, command: Option<ApprovalsCommand>, output: &mut Ou
             let request = door.run(Approve { request, reason: reason.text, limits: limits.0, remembers: remember })?;
             output.either(&request, |output| output.line(present::decided(&request)))
         }
-        ApprovalsCommand::Deny { request, reason } => {
+        ApprovalsCommand::Deny { request, reason, continues: true } => {
+            let request = door.run(DenyAndContinue { request, reason: reason.text })?;
+            output.either(&request, |output| {
+                output.line(format!("Denied: {} goes on without that call.", request.session_id))
+            })
+        }
+        ApprovalsCommand::Deny { request, reason, continues: false } => {
             let request = door.run(Deny { request, reason: reason.text })?;
             output.either(&request, |output| output.line(present::decided(&request)))
         }

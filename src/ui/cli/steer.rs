@@ -6,7 +6,9 @@ use color_eyre::Result;
 use super::limits::Limits;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
-use crate::app::door::{Cancel, MakeBranch, MakeCheckpoint, Pause, PauseAll, Resume, ResumeAll};
+use crate::app::door::{
+    Cancel, MakeBranch, MakeCheckpoint, Pause, PauseAll, Resume, ResumeAll, SendMessage, TakeBackMessage,
+};
 use crate::model::health::Snapshot;
 use crate::model::text::figures::counted;
 use crate::ui::present;
@@ -37,6 +39,16 @@ pub enum SteerCommand {
         #[command(flatten)]
         limits: Limits,
     },
+    /// Give the agent a message. A held one goes on with it, in place of the call that waits
+    #[command(after_help = "Example: sb sessions send last 'Try the other library'")]
+    Send {
+        session: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Take back the latest message that is still queued
+    #[command(after_help = "Example: sb sessions unsend last")]
+    Unsend { session: String },
     /// End a run
     #[command(after_help = "Example: sb sessions cancel last")]
     Cancel {
@@ -90,6 +102,15 @@ pub fn run(globals: &Globals, command: SteerCommand, output: &mut Output) -> Res
             let resume = Resume { session, reason: reason.text, limits: limits.0, prompt, stays_down: no_start };
             let resumed = door.run(resume)?;
             confirm(&resumed.health, resumed.started, output)
+        }
+        SteerCommand::Send { session, text } => {
+            let sent = door.run(SendMessage { session, text })?;
+            output.either(&sent, |output| output.line(format!("The message is {}. {}", sent.state, sent.detail)))
+        }
+        SteerCommand::Unsend { session } => {
+            let text = door.run(TakeBackMessage(session))?;
+            let json = serde_json::json!({"state": "withdrawn", "text": text});
+            output.either(&json, |output| output.line(format!("Took back: {text}")))
         }
         SteerCommand::Cancel { session, reason } => {
             confirm(&door.run(Cancel { session, reason: reason.text })?, None, output)

@@ -9,6 +9,7 @@ mod gemini;
 mod held;
 mod live;
 pub mod logs;
+mod messages;
 mod opencode;
 mod recorded;
 mod spending;

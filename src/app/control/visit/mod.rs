@@ -50,6 +50,8 @@ pub struct Visit<'a> {
     started: Instant,
     /// Set by a signal. Handlers and the log cost time, so only a call that waits sets them up.
     is_cancelled: OnceCell<Arc<AtomicBool>>,
+    /// Why a call was left out, which a message can go along with.
+    refusal_words: Cell<Option<String>>,
 }
 
 fn catch_up(context: &Context, logs: &[Log]) -> Result<()> {
@@ -73,7 +75,16 @@ impl<'a> Visit<'a> {
             // Hooks that were copied into a config folder tell of it only by running.
             let _ = ingest::remember_account(setup, source);
         }
-        Ok(Self { context, hooks, call, logs, row, started, is_cancelled: OnceCell::new() })
+        Ok(Self {
+            context,
+            hooks,
+            call,
+            logs,
+            row,
+            started,
+            is_cancelled: OnceCell::new(),
+            refusal_words: Cell::default(),
+        })
     }
 
     pub fn answer(&self, print: Print<'_>) -> Result<()> {
@@ -88,9 +99,36 @@ impl<'a> Visit<'a> {
             (Point::Exit, _) => self.follow_turn(Moment::Later),
             _ => {}
         }
-        match reply {
-            Some(reply) => print(&reply).map_err(Error::file("write to", "the agent".as_ref())),
-            None => Ok(()),
+        let mut print = |reply: &Value| print(reply).map_err(Error::file("write to", "the agent".as_ref()));
+        let refusal = self.refusal_words.take();
+        if reply.is_none() || refusal.is_some() {
+            let mut is_printed = false;
+            let delivered = control::messages::deliver(&self.context, self.row.key, |messages| {
+                let Some(reply) = self.carrying(&messages, refusal.as_deref()) else { return Ok(false) };
+                print(&reply)?;
+                is_printed = true;
+                Ok(true)
+            });
+            // A message that cannot be given stays queued, and must not change the answer.
+            if let Err(fault) = delivered {
+                tracing::error!("hook: {fault}");
+            }
+            if is_printed {
+                return Ok(());
+            }
+        }
+        reply.map_or(Ok(()), |reply| print(&reply))
+    }
+
+    /// The reply that gives the agent these messages, with a refusal if there is one. None if this call cannot.
+    fn carrying(&self, messages: &[String], refusal: Option<&str>) -> Option<Value> {
+        if self.call.input["agent_id"].is_string() {
+            return None;
+        }
+        let words = format!("Message from the operator, sent through sb:\n{}", messages.join("\n\n"));
+        match refusal {
+            Some(refusal) => Some(self.hooks.reply(self.call, Reply::Refuse(&format!("{refusal}\n{words}")))),
+            None => self.hooks.message(self.call, &words),
         }
     }
 
@@ -145,7 +183,10 @@ impl<'a> Visit<'a> {
     }
 
     fn refusal(&self, reason: &str) -> Value {
-        self.hooks.reply(self.call, Reply::Refuse(&format!("sb: {}", escape(reason))))
+        let words = format!("sb: {}", escape(reason));
+        let reply = self.hooks.reply(self.call, Reply::Refuse(&words));
+        self.refusal_words.set(matches!(self.call.point, Point::Tool(_)).then_some(words));
+        reply
     }
 
     /// What a script or a parent agent tells it is no word from a person.

@@ -122,6 +122,14 @@ impl Hooks for Claude {
         fields
     }
 
+    fn takes_messages(&self) -> bool {
+        true
+    }
+
+    fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
+        hooks::shared_message(call, words)
+    }
+
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         let project = environment.get("CLAUDE_PROJECT_DIR").or(call.info.cwd.as_deref()).map(Path::new);
         let of_project = project

@@ -92,6 +92,14 @@ impl Hooks for Codex {
         true
     }
 
+    fn takes_messages(&self) -> bool {
+        true
+    }
+
+    fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
+        hooks::shared_message(call, words)
+    }
+
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         let project = call.info.cwd.as_deref().map(|folder| Path::new(folder).join(".codex"));
         TABLE.timeout(

@@ -112,6 +112,18 @@ impl Hooks for Copilot {
         }
     }
 
+    fn takes_messages(&self) -> bool {
+        true
+    }
+
+    fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
+        match call.point {
+            Point::Step if call.event_name == "PostToolUse" => Some(json!({"additionalContext": words})),
+            Point::TurnEnd { .. } => hooks::shared_message(call, words),
+            _ => None,
+        }
+    }
+
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         TABLE.timeout(settings_file(environment), &call.event_name)
     }

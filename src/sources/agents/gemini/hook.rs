@@ -18,6 +18,7 @@ const TABLE: HookTable = HookTable {
     holding: &["BeforeAgent", "BeforeModel", "BeforeTool"],
     waiting: &[],
     passing: &["SessionStart", "Notification", "AfterAgent", "SessionEnd"],
+    optional: &["AfterTool"],
     units_per_second: 1000,
     default_seconds: 60.0,
     status_field: Some("name"),
@@ -67,6 +68,19 @@ impl Hooks for Gemini {
             Reply::Stop(why) => json!({"continue": false, "stopReason": why, "decision": "deny", "reason": why}),
             Reply::Refuse(why) => json!({"decision": "deny", "reason": why}),
             Reply::Permit => json!({}),
+        }
+    }
+
+    fn takes_messages(&self) -> bool {
+        true
+    }
+
+    fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
+        let context = json!({"hookEventName": call.event_name, "additionalContext": words});
+        match call.event_name.as_str() {
+            "AfterTool" | "BeforeAgent" => Some(json!({"hookSpecificOutput": context, "systemMessage": words})),
+            "AfterAgent" => Some(json!({"decision": "deny", "reason": words})),
+            _ => None,
         }
     }
 

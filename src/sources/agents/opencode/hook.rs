@@ -87,6 +87,16 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
         Duration::MAX
     }
 
+    fn takes_messages(&self) -> bool {
+        true
+    }
+
+    fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
+        // An older plugin would drop it.
+        let can_carry = call.input["takes_messages"] == true && matches!(call.point, Point::Tool(_) | Point::Step);
+        can_carry.then(|| serde_json::json!({"message": words}))
+    }
+
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
         let config = environment.folder("XDG_CONFIG_HOME", ".config");
         Vec::from_iter(config.map(|config| {

@@ -52,6 +52,15 @@ impl Hooks for Pi {
         Duration::MAX
     }
 
+    fn takes_messages(&self) -> bool {
+        true
+    }
+
+    fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
+        let can_carry = matches!(call.point, Point::Tool(_) | Point::Step);
+        can_carry.then(|| serde_json::json!({"message": words}))
+    }
+
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
         let edit: Edit = |text, wanted| EXTENSION.register(text, wanted);
         Vec::from_iter(super::home(environment).map(|home| (home.join("extensions/sb.ts"), edit)))

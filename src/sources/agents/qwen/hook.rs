@@ -80,6 +80,14 @@ impl Hooks for Qwen {
         ]
     }
 
+    fn takes_messages(&self) -> bool {
+        true
+    }
+
+    fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
+        hooks::shared_message(call, words)
+    }
+
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         TABLE.timeout(settings_file(environment), &call.event_name)
     }

@@ -106,7 +106,8 @@ fn each_member(
         }
     }
     // Tempo still exports under the names of OTLP's drafts.
-    let spans: ([&[&str]; 3], fn(Value) -> Item) =
+    type Layout = ([&'static [&'static str]; 3], fn(Value) -> Item);
+    let spans: Layout =
         ([&["resourcespans", "batches"], &["scopespans", "instrumentationlibraryspans"], &["spans"]], span);
     for ([groups, scopes, members], read) in [spans, ([&["resourcelogs"], &["scopelogs"], &["logrecords"]], log_record)]
     {

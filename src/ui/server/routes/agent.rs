@@ -78,6 +78,8 @@ struct Passage {
     /// `open`: go on. `closed`: stop. `refused`: skip the announced call. `timed_out`: ask again.
     outcome: &'static str,
     reason: Option<String>,
+    /// From the operator, oldest first. Each is given once.
+    messages: Vec<String>,
 }
 
 async fn gate(Call { app, id, query, .. }: Call<Wait>) -> Reply<Response> {
@@ -96,8 +98,9 @@ async fn gate(Call { app, id, query, .. }: Call<Wait>) -> Reply<Response> {
             PassGate { session: id, timeout: Some(timeout) },
             Listener { is_waiting, ..Listener::default() },
         )?;
+        let messages = if is_waiting() { passed.collect_messages(door) } else { Vec::new() };
         let (outcome, reason) = passed.passage.explain();
-        Ok(respond(Passage { session_id: passed.session_id, outcome, reason }))
+        Ok(respond(Passage { session_id: passed.session_id, outcome, reason, messages }))
     });
     wait.await
 }

@@ -16,6 +16,7 @@ pub fn add(table: &mut Table) {
     table.send(Method::POST, "/sessions/start", "Announce a session and its limits; nothing is run", start);
     table.send(Method::POST, "/sessions/{id}/pause", "Stop it at its next gate", pause);
     table.send(Method::POST, "/sessions/{id}/resume", "Let it go on, forgiving like an approval", resume);
+    table.send(Method::POST, "/sessions/{id}/send", "Give the agent a message", send);
     table.send(Method::POST, "/sessions/{id}/cancel", "End it", cancel);
     table.send(Method::POST, "/sessions/{id}/recover", "Resume or cancel it", recover);
     table.send(Method::POST, "/sessions/{id}/checkpoint", "Record where it stands", checkpoint);
@@ -42,6 +43,15 @@ struct Why {
 
 fn pause(door: &Door, id: &str, why: Why) -> Reply<Standing> {
     Ok(door.run(Pause { session: root(door, id)?, reason: why.reason }).map_err(Refusal::conflict)?.into())
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct NewMessage {
+    text: String,
+}
+
+fn send(door: &Door, id: &str, NewMessage { text }: NewMessage) -> Reply<door::SentMessage> {
+    door.run(door::SendMessage { session: root(door, id)?, text }).map_err(Refusal::conflict)
 }
 
 fn cancel(door: &Door, id: &str, why: Why) -> Reply<Standing> {

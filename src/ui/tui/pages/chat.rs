@@ -61,6 +61,7 @@ pub fn part(kind: &Kind) -> Part {
         Checkpoint(_) => Part::Notice("⚑ saved", Ink::Dim),
         SubagentEvent(_) => Part::Notice("└ helper", Ink::Dim),
         Artifact(_) => Part::Notice("» made", Ink::Good),
+        OperatorMessage(_) => Part::Notice("» you", Ink::Good),
         OutboundMessage(_) => Part::Notice("» sent", Ink::Good),
         MemoryProposal(_) | SleepTimeConsolidation(_) | SleepTimeReviewProposed(_) => {
             Part::Notice("» memory", Ink::Good)

@@ -1,0 +1,96 @@
+//! The operator's messages to an agent: queued, and then delivered at its next step or taken back.
+
+use super::Actor;
+use super::case::{ControlTx, SessionView, act};
+use super::decide::{refuse_and_continue, settle_case};
+use crate::app::context::Context;
+use crate::error::{Error, Result};
+use crate::model::event::payload::OperatorMessage;
+use crate::model::event::stable_hash;
+use crate::model::policy::Action;
+use crate::sources;
+use crate::store::SessionKey;
+
+/// Agents cut a hook's text at about 10,000 characters.
+const LONGEST_MESSAGE: usize = 8000;
+
+/// What a queued message waits for.
+pub enum Outlook {
+    NextStep,
+    NextTurn,
+    Resume,
+    Budget,
+}
+
+pub(super) fn queue(case: &SessionView, ledger: &mut ControlTx<'_>, actor: &Actor, text: &str) -> Result<String> {
+    let text = text.trim().replace("\r\n", "\n");
+    if text.is_empty() || text.len() > LONGEST_MESSAGE {
+        return Err(Error::Invalid(format!(
+            "a message is 1 to {LONGEST_MESSAGE} bytes; put a longer one in a file, and name that"
+        )));
+    }
+    let id = format!("msg_{:012x}", stable_hash(&[&case.row.id, &case.row.family_seq.to_string(), &text]) >> 16);
+    let (message_id, sent_by) = (Some(id.clone()), Some(actor.name.clone()));
+    let message = OperatorMessage { message_id, sent_by, text: Some(text), ..OperatorMessage::default() };
+    ledger.note_message(OperatorMessage { state: Some("queued".into()), ..message }).map(|()| id)
+}
+
+/// Queues it. A held agent goes on with it in place of its waiting call, unless a budget is exceeded.
+pub fn send(context: &Context, session: SessionKey, actor: &Actor, text: &str) -> Result<(String, Outlook)> {
+    settle_case(context, &SessionView::read(context, session)?)?;
+    let (id, is_over_budget) = act(context, session, |case, ledger| {
+        let about = &case.state().about;
+        let hooks = about.agent.as_deref().and_then(sources::named).and_then(|source| source.hooks());
+        if !case.state().is_ours() || hooks.is_some_and(|hooks| !hooks.takes_messages()) {
+            return Err(Error::Invalid(format!(
+                "the agent of {} takes no messages from sb; type in its own terminal",
+                case.row.id
+            )));
+        }
+        let id = queue(case, ledger, actor, text)?;
+        let is_over_budget = case.breaches.iter().any(|breach| breach.code.is_budget() && breach.action > Action::Warn);
+        if let Some(request) = case.pending.as_ref().filter(|_| !is_over_budget) {
+            refuse_and_continue(case, ledger, request, actor, Some("a message came in its place"))?;
+        }
+        Ok((id, is_over_budget))
+    })?;
+    let case = SessionView::read(context, session)?;
+    let outlook = if is_over_budget {
+        Outlook::Budget
+    } else if case.state().hold_state.is_paused() {
+        Outlook::Resume
+    } else if case.state().life.is_working() {
+        Outlook::NextStep
+    } else {
+        Outlook::NextTurn
+    };
+    Ok((id, outlook))
+}
+
+/// Takes back the latest message that is still queued, and returns its text.
+pub fn take_back(context: &Context, session: SessionKey) -> Result<String> {
+    act(context, session, |case, ledger| {
+        let nothing = || Error::Invalid(format!("no message waits for {}", case.row.id));
+        let latest = context.store.queued_messages(case.row.key)?.pop().ok_or_else(nothing)?;
+        let text = latest.text.clone().unwrap_or_default();
+        ledger.note_message(OperatorMessage { state: Some("withdrawn".into()), ..latest }).map(|()| text)
+    })
+}
+
+/// Hands the queued messages, in order, to `give`, and records them as delivered if it returns true.
+/// The write lock is held meanwhile, so that two calls at once never both get one.
+pub fn deliver(context: &Context, session: SessionKey, give: impl FnOnce(Vec<String>) -> Result<bool>) -> Result<bool> {
+    if !context.may_enforce() || context.store.queued_messages(session)?.is_empty() {
+        return Ok(false);
+    }
+    act(context, session, |_, ledger| {
+        let queued = context.store.queued_messages(session)?;
+        if queued.is_empty() || !give(queued.iter().filter_map(|message| message.text.clone()).collect())? {
+            return Ok(false);
+        }
+        for message in queued {
+            ledger.note_message(OperatorMessage { state: Some("delivered".into()), ..message })?;
+        }
+        Ok(true)
+    })
+}
