@@ -50,7 +50,7 @@ fn a_run_answers_the_eight_questions() {
         "It finished its turn.",
         "score",
     ];
-    let sections: Vec<_> = shown.split("\n\n").skip(1).collect();
+    let sections: Vec<_> = shown.split("\n\n").skip(1).filter(|it| !it.starts_with("At a glance")).collect();
     assert_eq!(sections.len(), 8);
     assert!(sections.iter().zip(answers).all(|(section, answer)| section.contains(answer)), "{shown}");
 }
