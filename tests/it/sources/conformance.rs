@@ -1,4 +1,4 @@
-//! What holds for every agent. One that is registered and has no sample here fails the first test.
+//! What holds for every agent. One that has hooks and no sample here fails the first test.
 
 use serde_json::{Value, json};
 
