@@ -92,11 +92,15 @@ impl LoopWatch {
         if !is_new {
             return Some(self.repeats(call, pair));
         }
-        self.idling = Default::default();
+        self.end_idling();
         if matches!(call.effect, Some(Effect::Artifact | Effect::MemoryWrite)) && !has_failed {
             self.edited_at = call.seq;
         }
         None
+    }
+
+    pub fn end_idling(&mut self) {
+        self.idling = Default::default();
     }
 
     /// Takes something other than a call that may come again and again.

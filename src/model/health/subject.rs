@@ -155,11 +155,12 @@ impl<'a> Subject<'a> {
     /// The loop to report, and how many warnings it amounts to: one on reaching its threshold,
     /// and one more for each further round.
     pub fn detected_loop(&self, symptoms: &'a Symptoms) -> Option<(&'a super::loops::Repetition, u64)> {
+        let is_compacting = symptoms.idling.of == super::loops::Repeated::Compaction;
         [
             (&symptoms.poll, Setting::LoopPollRepeats),
             (&symptoms.spread, Setting::LoopSpreadRepeats),
             (&symptoms.cycle, Setting::LoopRepeats),
-            (&symptoms.idling, Setting::LoopRepeats),
+            (&symptoms.idling, if is_compacting { Setting::LoopSpreadRepeats } else { Setting::LoopRepeats }),
         ]
         .into_iter()
         .filter_map(|(repetition, setting)| {

@@ -85,6 +85,7 @@ impl Signs {
 
     pub fn see_progress(&mut self) {
         self.good_calls += 1;
+        self.loops.end_idling();
         if self.good_calls >= 2 {
             self.present.failures_unmended = 0;
         }

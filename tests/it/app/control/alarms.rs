@@ -47,6 +47,9 @@ fn compactions_are_a_loop_only_with_nothing_new_between() {
         |file: u32| call("Read", json!({"file_path": format!("f{file}.rs")}), json!({"status": "ok", "result": file}));
     let compaction = || [("context_compacted", json!({}))];
     assert_eq!(flags_of((0..15).flat_map(|_| compaction())), ["loop_warning"]);
+    assert_eq!(flags_of((0..4).flat_map(|_| compaction())), [""; 0]);
+    let silent = |at: u32| call("bash", json!({"command": format!("touch {at}")}), json!({"status": "ok"}));
+    assert_eq!(flags_of((0..15).flat_map(|at| silent(at).into_iter().chain(compaction()))), [""; 0]);
     assert_eq!(flags_of((0..15).flat_map(|at| read(at).into_iter().chain(compaction()))), [""; 0]);
 }
 

@@ -87,6 +87,8 @@ fn a_body_past_a_limit_is_refused_and_the_server_goes_on() {
     }
     let (bomb, deep) =
         (gzip(vec![b' '; 1 << 20]).repeat(1000), format!(r#"{{"x": {}{}}}"#, "[".repeat(9999), "]".repeat(9999)));
+    // Fields that OTLP does not know are skipped unread, so the nesting is put where it is read.
+    let deep = format!(r#"{{"resourceSpans": [{{"scopeSpans": [{{"spans": [{deep}]}}]}}]}}"#);
     for route in ["POST /events", "POST /v1/traces", "PATCH /policy"] {
         api.ask(route, &packed, &bomb).is(413, "over the limit of");
         api.ask(route, &packed, "plain").is(400, "not gzip");
