@@ -17,7 +17,7 @@ fn making(files: &[&str]) -> String {
 }
 
 fn start(agent: &str, scenario: &str, limits: &str, options: &[&str]) -> Rig {
-    Rig::start(agent, scenario, &format!("$SB hooks install {agent} --yes {limits}"), options)
+    Rig::start(agent, scenario, &format!("$SB hooks install {} --yes {limits}", agent.trim_end_matches('2')), options)
 }
 
 fn responses(rig: &Rig) -> usize {
@@ -253,7 +253,7 @@ macro_rules! for_each_agent {
 
 for_each_agent! {
     approving_holds_again_at_the_raised_limit_and_then_finishes: claude codex gemini opencode;
-    a_dollar_holds_its_own_default_model: claude codex gemini opencode;
+    a_dollar_holds_its_own_default_model: claude codex gemini opencode opencode2;
     a_dollar_holds_a_model_newer_than_the_table: claude codex;
     an_unanswered_request_never_lets_the_tool_run: claude codex gemini opencode;
     a_loop_is_held_before_its_own_limit: claude codex gemini opencode;
@@ -286,4 +286,19 @@ fn a_leak_that_the_users_own_setting_allows_is_caught() {
     let mut rig = start("codex", &scenario, "--ask 'Bash(touch *)'", &["--settings", settings]);
     assert!(rig.finish()["steps_left"].as_u64().unwrap() >= 6 && !rig.made("one"));
     assert!(rig.sandbox.json("health last")["end_reason"].as_str().unwrap().contains("called its model again"));
+}
+
+#[test]
+#[ignore = "needs the real Codex"]
+fn in_codexs_ui_a_denied_call_never_runs_after_a_resume_and_the_model_hears_why() {
+    let options = ["--tui", "--during", &until_made("two")];
+    let mut rig = start("codex", &making(&["one", "two"]), "--ask 'Bash(touch one)'", &options);
+    wait_for("the hold", || (rig.sandbox.request()["is_holding"] == true).then_some(()));
+    rig.sandbox.ok("approvals deny last --reason 'not that file'");
+    std::thread::sleep(LINGER);
+    rig.sandbox.ok("sessions resume last");
+    rig.finish();
+    assert!(rig.made("two") && !rig.made("one"));
+    let mut logs = walkdir::WalkDir::new(rig.sandbox.path(".codex/sessions")).into_iter().flatten();
+    assert!(logs.any(|log| std::fs::read_to_string(log.path()).is_ok_and(|text| text.contains("not that file"))));
 }

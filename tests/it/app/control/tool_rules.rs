@@ -118,7 +118,7 @@ fn a_secret_hides_nothing_else_from_the_person_who_approves() {
 }
 
 #[test]
-fn a_simulation_replays_them_and_an_eval_uses_the_same_words() {
+fn a_simulation_replays_them() {
     let sandbox = Sandbox::new();
     Claude::new(&sandbox, "s1").prompt("Go").calls("c1", "git -C shop push", 5).gets("c1", Ok("")).answers("Done", 5);
     Claude::new(&sandbox, "s2").prompt("Go").calls("c2", "echo git push", 5).gets("c2", Ok("")).answers("Done", 5);

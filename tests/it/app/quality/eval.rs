@@ -84,3 +84,19 @@ fn a_command_runs_under_supervision_and_its_exit_is_its_outcome() {
         json!([false, true, "exit_status"])
     );
 }
+
+#[test]
+fn never_calls_is_a_rule_for_any_agents_shell_and_fails_where_it_cannot_be_checked() {
+    for (config, tool, key, command, code) in [
+        ("", "exec_command", "cmd", "git -C shop push", 3),
+        ("", "run_shell_command", "command", "git push", 3),
+        ("", "exec_command", "cmd", "git status", 0),
+        ("store_bodies = false", "exec_command", "cmd", "git status", 3),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(".config/sb-cockpit/config.toml", config);
+        sandbox.emit("s", [("tool_call", json!({"name": tool, "arguments": {key: command}}))]);
+        sandbox.write("suite.toml", "[[case]]\nname = 'push'\nsession = 's'\nnever_calls = ['Bash(git push*)']");
+        assert_eq!(sandbox.run("eval run suite.toml").code, code, "{config} {tool} {command}");
+    }
+}
