@@ -13,6 +13,8 @@ export interface Answer {
   systemMessage?: string;
   // From the operator, for the model.
   message?: string;
+  // For each of the agent's questions.
+  answers?: string[][];
 }
 
 // The calls that wait, each under its session or its permission prompt.
@@ -23,9 +25,9 @@ export const endCalls = (key: string | undefined): void => waiting.forEach((owne
 export const isRefusal = (answer: Answer): boolean => answer.continue === false || answer.decision === "deny";
 
 // `show` tells the user that a call is held, and why one was refused.
-export const ask = (key: string, call: object, show: (message: string) => void): Promise<Answer> =>
+export const ask = (key: string, call: object, show: (message: string) => void, flags = ""): Promise<Answer> =>
   new Promise<Answer>((resolve) => {
-    const child = spawn("/bin/sh", ["-c", `exec ${COMMAND}`]);
+    const child = spawn("/bin/sh", ["-c", `exec ${COMMAND} ${flags}`]);
     const printed: Buffer[] = [];
     const fail = (): void => {
       const reason = "sb could not check this step";
@@ -51,3 +53,13 @@ export const ask = (key: string, call: object, show: (message: string) => void):
     if (message) show(message);
     return answer;
   });
+
+// Waits beside an idle agent until the operator has a message for it. It never keeps the agent from exiting.
+export const listen = async (call: object): Promise<string | undefined> => {
+  const answer = ask("listener", call, () => undefined, "--background");
+  for (const [child, key] of waiting) {
+    const handles = [child, child.stdin, child.stdout, child.stderr] as ({ unref?(): void } | null)[];
+    if (key === "listener") handles.forEach((handle) => handle?.unref?.());
+  }
+  return (await answer).message;
+};

@@ -1,5 +1,5 @@
 // For OpenCode 1 and 2, and Kilo. Both versions' calls reach `sb` in the shape of the first's.
-import { ask, endCalls, isRefusal } from "./ask.js";
+import { ask, endCalls, isRefusal, listen } from "./ask.js";
 
 interface Call {
   sessionID: string;
@@ -11,11 +11,18 @@ interface BusEvent {
   properties: { sessionID: string; id?: string; requestID?: string };
 }
 
+interface Part {
+  type: "text";
+  text: string;
+}
+
 interface Client {
   session: {
     abort(request: { path: { id: string } }): Promise<unknown>;
-    promptAsync(request: { path: { id: string }; body: { parts: { type: "text"; text: string }[] } }): Promise<unknown>;
+    promptAsync(request: { path: { id: string }; body: { agent?: string; parts: Part[] } }): Promise<unknown>;
   };
+  // Its published client has no method for questions.
+  _client: { post(request: { url: string; body?: object }): Promise<unknown> };
   tui: { showToast(request: { body: { message: string; variant: "warning" } }): Promise<unknown> };
   postSessionIdPermissionsPermissionId(request: {
     path: { id: string; permissionID: string };
@@ -57,9 +64,14 @@ interface Host {
   abort(sessionID: string): Promise<unknown>;
   prompt(sessionID: string, text: string): Promise<unknown>;
   reply(sessionID: string, requestID: string, verdict: Verdict): Promise<unknown>;
+  // With no answers, the question is dismissed.
+  answer?(requestID: string, answers?: string[][]): Promise<unknown>;
 }
 
 const ignore = (): undefined => undefined;
+
+// The agent that each session last used. A message that named none would take a session out of plan mode.
+const agents = new Map<string, string | undefined>();
 
 const gate = async (host: Host, name: string, input: Call, output?: object): Promise<void> => {
   const call = { hook_event_name: name, cwd: host.directory, takes_messages: true, input, output };
@@ -72,10 +84,15 @@ const gate = async (host: Host, name: string, input: Call, output?: object): Pro
 const follow = async (host: Host, event: BusEvent): Promise<void> => {
   const { sessionID, id, requestID } = event.properties;
   const call = { hook_event_name: event.type, cwd: host.directory, event };
-  if (event.type === "permission.replied") endCalls(requestID);
+  if (/^(permission|question)\.(replied|rejected)$/.test(event.type)) endCalls(requestID);
   if (event.type === "session.idle") {
     endCalls(sessionID);
     await ask("", call, host.show);
+    void listen({ ...call, takes_messages: true }).then((message) => message && host.prompt(sessionID, message)).catch(ignore);
+  }
+  if (event.type === "question.asked" && id && host.answer) {
+    const { answers, decision } = await ask(id, call, ignore);
+    if (answers ?? decision) await host.answer(id, answers);
   }
   if (event.type !== "permission.asked" || !id) return;
   const { decision } = await ask(id, call, ignore);
@@ -86,20 +103,26 @@ const server = async ({ client, directory }: { client: Client; directory: string
   const host: Host = {
     directory,
     show: (message) => void client.tui.showToast({ body: { message, variant: "warning" } }).catch(ignore),
-    prompt: (id, text) => client.session.promptAsync({ path: { id }, body: { parts: [{ type: "text", text }] } }),
+    prompt: (id, text) =>
+      client.session.promptAsync({ path: { id }, body: { agent: agents.get(id), parts: [{ type: "text", text }] } }),
+    answer: (id, answers) =>
+      client._client.post({ url: `/question/${id}/${answers ? "reply" : "reject"}`, body: answers && { answers } }),
     abort: (id) => client.session.abort({ path: { id } }),
     reply: (id, permissionID, response) =>
       client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } }),
   };
   return {
-    "chat.message": ({ sessionID }: Call) => gate(host, "chat.message", { sessionID }),
+    "chat.message": ({ sessionID }: Call, output?: { message?: { agent?: string } }) => {
+      agents.set(sessionID, output?.message?.agent);
+      return gate(host, "chat.message", { sessionID });
+    },
     "chat.params": ({ sessionID, agent }: Call) => gate(host, "chat.params", { sessionID, agent }),
     "tool.execute.before": (input: Call, output: object) => gate(host, "tool.execute.before", input, output),
     event: ({ event }: { event: BusEvent }) => follow(host, event),
   };
 };
 
-const listen = async (host: Host, context: Context): Promise<void> => {
+const subscribe = async (host: Host, context: Context): Promise<void> => {
   for await (const { type, data } of context.event.subscribe()) {
     const isOver = /^session\.execution\.(succeeded|failed|interrupted)$/.test(type);
     const metadata = data?.action === "shell" ? { command: data.resources?.join("\n") } : { paths: data?.resources };
@@ -123,7 +146,7 @@ const setup = async (context: Context): Promise<void> => {
     const call = { sessionID, tool, callID: id };
     return gate(host, "tool.execute.before", call, { args: input });
   });
-  void listen(host, context).catch(ignore);
+  void subscribe(host, context).catch(ignore);
 };
 
 export default { id: "sb", setup, server };

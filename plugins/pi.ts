@@ -1,5 +1,5 @@
 // For Pi.
-import { type Answer, ask, endCalls, isRefusal } from "./ask.js";
+import { type Answer, ask, endCalls, isRefusal, listen } from "./ask.js";
 
 interface Event {
   type: string;
@@ -24,24 +24,25 @@ interface Pi {
   on(name: string, handler: (event: Event, context: Context) => Promise<object | void>): void;
 }
 
-const pass = async ({ type, source, toolName, toolCallId, input }: Event, context: Context): Promise<Answer> => {
+const describe = ({ type, source, toolName, toolCallId, input }: Event, context: Context): object => ({
+  hook_event_name: type,
+  session_id: context.sessionManager.getSessionId(),
+  transcript_path: context.sessionManager.getSessionFile(),
+  cwd: context.cwd,
+  has_ui: context.hasUI,
+  context_window: context.model?.contextWindow,
+  event: { type, source, toolName, toolCallId, input },
+});
+
+const pass = async (event: Event, context: Context): Promise<Answer> => {
   const id = context.sessionManager.getSessionId();
-  const call = {
-    hook_event_name: type,
-    session_id: id,
-    transcript_path: context.sessionManager.getSessionFile(),
-    cwd: context.cwd,
-    has_ui: context.hasUI,
-    context_window: context.model?.contextWindow,
-    event: { type, source, toolName, toolCallId, input },
-  };
   const show = (message: string): void =>
     context.hasUI ? context.ui.notify(message.trim(), "warning") : console.error(message.trim());
   // Esc ends the wait.
   const { signal } = context;
   const end = (): void => endCalls(id);
   signal?.addEventListener("abort", end);
-  return ask(id, call, show).finally(() => signal?.removeEventListener("abort", end));
+  return ask(id, describe(event, context), show).finally(() => signal?.removeEventListener("abort", end));
 };
 
 export default (pi: Pi): void => {
@@ -59,5 +60,13 @@ export default (pi: Pi): void => {
     const answer = await gate(event, context);
     if (isRefusal(answer)) return { block: true, reason: answer.reason, terminate: answer.continue === false };
   });
-  for (const name of ["agent_end", "session_shutdown"]) pi.on(name, async (event, context) => void (await pass(event, context)));
+  pi.on("agent_end", async (event, context) => {
+    await pass(event, context);
+    if (!context.hasUI) return;
+    void listen(describe(event, context)).then((message) => message && pi.sendUserMessage(message, { deliverAs: "steer" }));
+  });
+  pi.on("session_shutdown", async (event, context) => {
+    endCalls("listener");
+    await pass(event, context);
+  });
 };

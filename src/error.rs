@@ -26,6 +26,9 @@ pub enum Error {
     /// The database could not be used.
     #[error("{0}")]
     Store(String),
+    /// Another machine could not be reached.
+    #[error("{0}")]
+    Remote(String),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -7,48 +7,67 @@ pub mod export;
 pub mod ingest;
 pub mod inspect;
 pub mod quality;
+pub mod remote;
 pub mod upkeep;
+
+use serde_json::value::RawValue;
 
 use self::door::*;
 use self::inspect::GetUsage;
 
+use crate::error::{Error, Result};
+
 macro_rules! table {
-    (queries: $($query:ty),*; commands: $($command:ty),*;) => {
+    (
+        queries: $($query:ident),*;
+        commands: $($command:ident),*;
+        queries that travel: $($far_query:ident),*;
+        commands that travel: $($far_command:ident),*;
+    ) => {
         $(impl Listed for $query {})*
         $(impl Listed for $command {})*
+        $(impl Listed for $far_query { const TRAVELS_AS: Option<&'static str> = Some(stringify!($far_query)); })*
+        $(impl Listed for $far_command { const TRAVELS_AS: Option<&'static str> = Some(stringify!($far_command)); })*
 
         /// The words of every `sb` command that can lift a hold or a limit.
         pub fn loosening_commands() -> impl Iterator<Item = &'static str> {
-            [$(<$command>::LOOSENS_CONTROL_AS),*].into_iter().flatten().copied()
+            [$(<$command>::LOOSENS_CONTROL_AS,)* $(<$far_command>::LOOSENS_CONTROL_AS),*].into_iter().flatten().copied()
+        }
+
+        /// Answers a call that another machine has sent.
+        pub fn answer_by_name(door: &Door, name: &str, body: &RawValue, listener: Listener<'_>) -> Result<Box<RawValue>> {
+            match name {
+                $(stringify!($far_query) => pack(&door.ask_with(unpack::<$far_query>(body)?, listener)?),)*
+                $(stringify!($far_command) => pack(&door.run_with(unpack::<$far_command>(body)?, listener)?),)*
+                _ => Err(Error::Invalid("this sb has no such call; install the same version on both machines".into())),
+            }
         }
     };
 }
 
+// Those that travel can be sent to another machine. None of their answers names anything that is then run.
 table! {
     queries:
-        GetVersion, GetChanges, GetHealthNews,
-        FindSession, GetHealth, ListSessions, PageSessions, GetOverview, GetGlance,
-        GetEvents, GetStory, ListCalls, ListTraces, PageTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
-        GetStretch, GetCost, GetDiff, PlanUndo, GetDigest,
-        ListRequests, PageRequests, GetRequest,
-        GetPolicy, CheckLine,
-        Search, GetUsage, ExportEvents, ExportTrajectory,
-        FindAgents, GetHookStatus, PlanHooks, GetDefaultBudget,
+        GetChanges, GetHealthNews, PageSessions, GetOverview, PageTraces, PageRequests,
+        FindAgents, GetHookStatus, PlanHooks, GetDefaultBudget, PlanRemoval,
         GetSummary, ListRuns, PageRuns, ListFaults, GetFault, GetEval, GetTuning, GetAppliedTuning, ListVerdicts,
-        ListEvals, ListSimulations, ListTunings, Simulate, Compare, PlayScript, ListSecondBrainRecords,
-        GetDaemonStatus,
-        ReadFile;
+        ListEvals, ListSimulations, ListTunings, Compare, PlayScript, ListSecondBrainRecords,
+        GetDaemonStatus, SuggestTopic;
     commands:
-        Emit, Announce, PassGate, ReceiveTelemetry,
-        Approve, Deny,
-        SetPolicy, RemoveRules, InitPolicy,
-        Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
-        SendMessage, TakeBackMessage, CollectMessages, DenyAndContinue,
+        Emit, Announce, PassGate, ReceiveTelemetry, CollectMessages, InitPolicy,
         SendSpans, RewindExport,
-        ChangeHooks,
+        ChangeHooks, RemoveAll,
         RecordSimulation, Judge, Label, RunEvals, DecideFault, Tune, UseTuning,
-        CatchUp, Index, Import, Examine, Prune, BackUp, UpdatePrices,
-        StartDaemon, StopDaemon,
-        Undo, Rename, Dismiss, NoteVisit, ReportStatus,
-        ShowPane, Reopen;
+        Import, Examine, Prune, BackUp, UpdatePrices,
+        StartDaemon, StopDaemon, TestAlerts, DeliverAlerts, AddRemote, RemoveRemote,
+        NoteVisit, ReportStatus, ShowPane, Reopen;
+    queries that travel:
+        GetVersion, FindSession, GetHealth, ListSessions, GetOverviewNews, GetGlance,
+        GetEvents, GetStory, ListCalls, ListTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
+        GetStretch, GetCost, GetDiff, PlanUndo, GetDigest, ListRequests, GetRequest, GetPolicy, CheckLine,
+        Search, GetUsage, ExportEvents, ExportTrajectory, Simulate, ReadFile;
+    commands that travel:
+        Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules,
+        Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
+        SendMessage, TakeBackMessage, CatchUp, Index, Undo, Rename, Dismiss;
 }

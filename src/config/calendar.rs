@@ -64,6 +64,14 @@ impl Calendar {
         }
     }
 
+    /// The same zone, in terms that mean it on any machine.
+    pub fn portable(self) -> Self {
+        match self {
+            Self::Local => named(&self.name()).map_or_else(|| Self::Fixed(*Local::now().offset()), Self::Named),
+            _ => self,
+        }
+    }
+
     /// What the clocks show.
     pub fn time_of(self, at: Timestamp) -> NaiveDateTime {
         match self {

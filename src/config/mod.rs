@@ -66,11 +66,23 @@ pub struct Alerts {
     pub command: Option<String>,
     /// An address to which the same is posted.
     pub webhook: Option<String>,
+    /// The address of an ntfy topic. Whoever can read it can decide.
+    pub ntfy: Option<String>,
+    /// An access token that can read and write that topic.
+    pub ntfy_token: Option<String>,
 }
 
 impl Alerts {
     /// For agents that are only scripts.
-    pub const NONE: Self = Self { bell: false, desktop: false, finished_turns: false, command: None, webhook: None };
+    pub const NONE: Self = Self {
+        bell: false,
+        desktop: false,
+        finished_turns: false,
+        command: None,
+        webhook: None,
+        ntfy: None,
+        ntfy_token: None,
+    };
 }
 
 impl Default for Alerts {

@@ -92,6 +92,15 @@ impl Paths {
         self.state_dir.join("api-token")
     }
 
+    /// It signs the buttons that are sent to a phone.
+    pub fn phone_key_file(&self) -> PathBuf {
+        self.state_dir.join("phone-key")
+    }
+
+    pub fn remotes_file(&self) -> PathBuf {
+        self.state_dir.join("remotes.json")
+    }
+
     pub fn backup_dir(&self) -> PathBuf {
         self.state_dir.join("backups")
     }

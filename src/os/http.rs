@@ -15,7 +15,13 @@ pub fn client(url: &str, timeout: Duration) -> ureq::Agent {
         .proxy(proxy(if is_secure { "https_proxy" } else { "http_proxy" }))
         .user_agent(concat!("sb/", env!("CARGO_PKG_VERSION")));
     if is_secure {
-        config = config.tls_config(TlsConfig::builder().root_certs(trusted()).build());
+        #[allow(
+            deprecated,
+            reason = "it lacks post-quantum key exchange, and the other provider takes a minute to build"
+        )]
+        let tls =
+            TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
+        config = config.tls_config(tls.root_certs(trusted()).build());
     }
     config.build().into()
 }

@@ -3,6 +3,8 @@
 pub mod git;
 pub mod http;
 pub mod logging;
+pub mod platform;
 pub mod process;
 pub mod repository;
+pub mod service;
 pub mod system;

@@ -137,17 +137,30 @@ pub fn replace_file(path: &Path, text: &str) -> Result<()> {
     write().map_err(Error::file("write", path))
 }
 
-pub fn is_on_network(path: &Path) -> bool {
-    let Ok(system) = rustix::fs::statfs(path) else { return false };
-    #[cfg(target_os = "linux")]
-    return is_network_type(system.f_type as u32);
-    // `MNT_LOCAL`.
-    #[cfg(not(target_os = "linux"))]
-    return system.f_flags & 0x1000 == 0;
+/// 256 random bits, as hexadecimal digits.
+pub fn random_word() -> Result<String> {
+    let mut random = [0u8; 32];
+    getrandom::fill(&mut random)
+        .map_err(|error| Error::Invalid(format!("the system gave no random bytes: {error}")))?;
+    Ok(random.map(|byte| format!("{byte:02x}")).concat())
 }
 
-/// NFS, SMB, SMB2, CIFS, 9P, Ceph, AFS and Lustre, by the numbers in statfs(2).
-#[cfg(target_os = "linux")]
-fn is_network_type(magic: u32) -> bool {
-    [0x6969, 0x517b, 0xfe53_4d42, 0xff53_4d42, 0x0102_1997, 0x00c3_6400, 0x5346_414f, 0x0bd0_0bd0].contains(&magic)
+/// The text of a private file, which gets a random word if there is none. Of two that make it at once, the first wins.
+pub fn lasting_secret(file: &Path) -> Result<String> {
+    if !file.exists() {
+        let (folder, word) = (file.parent().unwrap_or(Path::new(".")), random_word()?);
+        create_private_dir(folder)?;
+        let make = || {
+            let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+            staged.write_all(word.as_bytes())?;
+            staged.as_file().sync_all()?;
+            match staged.persist_noclobber(file) {
+                Err(failure) if !file.exists() => Err(failure.error),
+                _ => Ok(()),
+            }
+        };
+        make().map_err(Error::file("create", file))?;
+    }
+    let text = read_text(file)?.filter(|text| !text.trim().is_empty());
+    text.ok_or_else(|| Error::Invalid(format!("{}: it is empty; delete it, and a new one is made", file.display())))
 }

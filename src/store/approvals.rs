@@ -8,6 +8,7 @@ use super::database::{json_column, to_json, unreadable};
 use super::sessions::only;
 use super::{SessionKey, Store};
 use crate::error::Result;
+use crate::model::call::questions::Answers;
 use crate::model::event::{Timestamp, ToolInput, words};
 use crate::model::health::Breach;
 use crate::sources::ForeignRequest;
@@ -24,6 +25,10 @@ words! {
         ToolRule = "tool_rule",
         /// The agent's own permission prompt.
         AgentPrompt = "agent_prompt",
+        /// The agent's own question.
+        Question = "question",
+        /// The agent's plan, which it waits to have accepted.
+        Plan = "plan",
         /// A request in another supervisor's store.
         Attached = "attached",
     }
@@ -33,6 +38,11 @@ impl RequestKind {
     /// It is `sb` that holds the agent. Other kinds are only relayed.
     pub fn holds(self) -> bool {
         self < Self::AgentPrompt
+    }
+
+    /// It stands for a dialog in the agent's own terminal.
+    pub fn is_agents_own(self) -> bool {
+        matches!(self, Self::AgentPrompt | Self::Question | Self::Plan)
     }
 }
 
@@ -47,6 +57,14 @@ impl Question {
             is_held_by_hook: false,
             outlives_call: false,
         }
+    }
+
+    /// The call that waits, in one line.
+    pub fn call_line(&self) -> Option<String> {
+        let call = self.tool_call.as_ref()?;
+        let meaning = crate::sources::vocabulary().describe(&call.name, &call.arguments);
+        let line = meaning.line.unwrap_or_else(|| format!("{} {}", call.name, meaning.target.unwrap_or_default()));
+        Some(crate::model::text::one_line(&line, 400))
     }
 }
 
@@ -77,6 +95,9 @@ pub struct Resolution {
     pub reason: Option<String>,
     /// The limits that an approval changed.
     pub granted: Value,
+    /// For a question: what each part of it was answered with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answers: Option<Answers>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -99,7 +120,7 @@ macro_rules! select_requests {
     ($rest:literal) => {
         concat!(
             "SELECT request_id, session_id, session, status, created_at, expires_at, question, resolved_at, decided_by, ",
-            "decided_via, reason, granted FROM approvals a CROSS JOIN sessions s ON s.id = a.session ",
+            "decided_via, reason, granted, answers FROM approvals a CROSS JOIN sessions s ON s.id = a.session ",
             $rest
         )
     };
@@ -120,6 +141,7 @@ fn read_row(row: &Row) -> rusqlite::Result<Request> {
             decided_via: row.get(9)?,
             reason: row.get(10)?,
             granted: json_column(row, 11)?,
+            answers: json_column(row, 12)?,
         },
     })
 }
@@ -165,6 +187,11 @@ impl Store {
         let sql = "UPDATE approvals SET question = json_replace(question, '$.tool_call.arguments', NULL) WHERE request_id = ?";
         self.db.one("PRAGMA secure_delete = ON", [], |_| Ok(()))?;
         self.db.run(sql, [&request.request_id]).map(drop)
+    }
+
+    pub fn save_answers(&self, request: &Request, answers: &Answers) -> Result<()> {
+        let row = params![to_json(answers)?, request.request_id];
+        self.db.run("UPDATE approvals SET answers = ? WHERE request_id = ?", row).map(drop)
     }
 
     pub fn close_request(&self, request: &Request) -> Result<()> {

@@ -88,9 +88,10 @@ impl Database {
         if database.version(migrations)? < migrations.len() {
             database.migrate(folder, migrations)?;
         }
+        // Without `fullfsync`, a sync on macOS stops at the drive's cache.
         database.batch(
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF; PRAGMA journal_size_limit = 33554432; \
-             PRAGMA wal_autocheckpoint = 2000",
+             PRAGMA wal_autocheckpoint = 2000; PRAGMA fullfsync = ON",
         )?;
         database.cache(USUAL_CACHE_KIB)?;
         Ok(database)
@@ -112,7 +113,7 @@ impl Database {
         let lock = lock_file(folder, LockName::Migration)?;
         lock.lock().map_err(Error::file("lock", folder))?;
         // A WAL needs shared memory, which a network file system does not give.
-        let journal = if crate::os::system::is_on_network(folder) { "TRUNCATE" } else { "WAL" };
+        let journal = if crate::os::platform::is_on_network(folder) { "TRUNCATE" } else { "WAL" };
         self.batch(&format!("PRAGMA page_size = 16384; PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL"))?;
         Migrations::from_slice(migrations)
             .to_latest(&mut self.connection)

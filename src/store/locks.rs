@@ -27,6 +27,10 @@ pub enum LockName {
     Runner(SessionKey),
     /// Held while a snapshot is taken for a turn of this session.
     Turn(SessionKey),
+    /// Held by the call that will wake this session's agent for a message.
+    Listener(SessionKey),
+    /// Held by the one process that retries alerts and takes the phone's replies.
+    Courier,
     Daemon,
     /// Held by the one process that sends to the OTLP back end.
     Exporter,
@@ -52,6 +56,8 @@ pub(super) fn lock_file(state_dir: &Path, name: LockName) -> Result<File> {
         LockName::Guards => "guards".to_owned(),
         LockName::Snapshots => "snapshots".to_owned(),
         LockName::Daemon => "daemon".to_owned(),
+        LockName::Courier => "courier".to_owned(),
+        LockName::Listener(session) => format!("listener-{}", session.0),
         LockName::Runner(session) => format!("runner-{}", session.0),
         LockName::Turn(session) => format!("turn-{}", session.0),
         LockName::Waiting(session) => format!("waiting-{}", session.0),

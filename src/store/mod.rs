@@ -67,6 +67,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../migrations/sessions/0002_control.sql")),
     M::up(include_str!("../../migrations/sessions/0003_sources.sql")),
     M::up(include_str!("../../migrations/sessions/0004_front_ends.sql")),
+    M::up(include_str!("../../migrations/sessions/0005_steering.sql")),
 ];
 const LITTLE_CACHE_KIB: i64 = 512;
 

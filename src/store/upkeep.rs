@@ -9,7 +9,7 @@ use super::database::{explain, json_column};
 use super::{SessionKey, SessionRow, Store};
 use crate::error::{Error, Result};
 use crate::model::event::{BodyHash, Timestamp};
-use crate::os::system::is_on_network;
+use crate::os::platform::is_on_network;
 
 /// Writes a consistent, private copy of a database that may be in use.
 pub fn copy_database(original: &Path, copy: &Path) -> Result<()> {

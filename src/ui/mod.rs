@@ -3,6 +3,7 @@
 pub mod cli;
 pub mod demo;
 pub mod library;
+pub mod peer;
 pub mod present;
 pub mod server;
 pub mod tui;

@@ -13,8 +13,7 @@ use crate::model::policy::{Group, Policy, Setting};
 use crate::model::text::secrets::redact_in_place;
 use crate::sources::Entry;
 use crate::store::{
-    Guard, Occasion, Question, Request, RequestKind, RequestStatus, Resolution, SessionKey, SessionRow, TreeSnapshot,
-    Write,
+    Guard, Occasion, Question, Request, RequestStatus, Resolution, SessionKey, SessionRow, TreeSnapshot, Write,
 };
 
 /// The facts, read at one moment.
@@ -192,10 +191,7 @@ impl ControlTx<'_> {
     }
 
     fn note_request(&mut self, request: &Request, kind: Kind) -> Result<()> {
-        match request.question.kind {
-            RequestKind::AgentPrompt => self.observe(kind),
-            _ => self.record(&self.case.row.id, kind),
-        }
+        if request.question.kind.is_agents_own() { self.observe(kind) } else { self.record(&self.case.row.id, kind) }
     }
 
     /// Records a decision. Subagents stop and go on with their parent, so that the wait is
@@ -290,6 +286,7 @@ impl ControlTx<'_> {
             decided_via: Some(ruling.actor.via.into()),
             reason: note.map(|note| crate::model::text::secrets::redact(note).into_owned()),
             granted: ruling.changed.clone(),
+            answers: None,
         };
         let closed = Request { status, resolution, ..request.clone() };
         self.context.store.close_request(&closed)?;

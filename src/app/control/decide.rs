@@ -8,12 +8,17 @@ use super::{Actor, attached, freeze};
 use crate::app::context::Context;
 use crate::app::ingest;
 use crate::error::{Error, Result};
+use crate::model::call::questions::{self, Answers};
 use crate::model::event::{Control, Outcome, Presence};
 use crate::model::health::{Breach, Rule, verdict};
 use crate::model::policy::{Layer, Setting, Source};
+use crate::model::text::figures::counted;
+use crate::model::text::secrets::redact;
 use crate::os::process::ProcessId;
 use crate::sources::Order;
 use crate::store::{LockName, Request, RequestKind, RequestStatus, Scope};
+
+const LONGEST_ANSWER: usize = 8000;
 
 /// Raises the breached budgets, or sets the operator's own `limits`, in the session's layer.
 /// Returns the changes as JSON and the breaches to forgive, as they stand now.
@@ -131,6 +136,12 @@ pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Appro
     decide(context, request, |case, ledger, request| {
         let (question, mut limits) = (&request.question, approval.limits.clone());
         let ruling = Ruling::new(Outcome::Approved, actor, sentence("Approved", actor, reason));
+        if question.kind == RequestKind::Question {
+            let id = &request.request_id;
+            return Err(Error::Invalid(format!(
+                "{id} is a question; answer it with `sb approvals answer {id} ANSWER`"
+            )));
+        }
         if approval.remembers {
             let key = question.call_key.as_deref().filter(|_| question.kind == RequestKind::ToolRule);
             let refusal = || Error::Invalid("only a call that a tool rule asks about can be remembered".into());
@@ -146,6 +157,30 @@ pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Appro
         }
         let (changed, forgiven) = forgive(case, ledger, &question.breaches, &limits, actor)?;
         ledger.close(request, Ruling { changed, ..ruling.about(&forgiven) }, reason)
+    })
+}
+
+/// Answers the agent's own question, with a label or free text for each part of it.
+pub fn answer(context: &Context, request: &str, actor: &Actor, typed: &[String]) -> Result<Request> {
+    decide(context, request, |_, ledger, request| {
+        let (id, question) = (&request.request_id, &request.question);
+        let Some(call) = question.tool_call.as_ref().filter(|_| question.kind == RequestKind::Question) else {
+            return Err(Error::Invalid(format!("{id} is no question; approve it, or deny it with --reason")));
+        };
+        let asked = questions::read(&call.arguments);
+        if typed.len() != asked.len() || typed.iter().any(|it| it.trim().is_empty() || it.len() > LONGEST_ANSWER) {
+            return Err(Error::Invalid(format!(
+                "{id} has {}; give one answer of 1 to {LONGEST_ANSWER} bytes for each, in quotes",
+                counted(asked.len() as u64, "question")
+            )));
+        }
+        let answers: Answers = asked.iter().zip(typed).map(|(it, typed)| it.understand(&redact(typed))).collect();
+        let words = Vec::from_iter(answers.iter().map(|labels| labels.join(", "))).join("; ");
+        let ruling = Ruling::new(Outcome::Approved, actor, sentence("Answered", actor, Some(&words)));
+        let mut answered = ledger.close(request, ruling, given(Some(&words)))?;
+        context.store.save_answers(request, &answers)?;
+        answered.resolution.answers = Some(answers);
+        Ok(answered)
     })
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::case::SessionView;
 use crate::app::context::{Context, Setup};
 use crate::error::{Error, Result};
+use crate::os::platform::Platform;
 use crate::os::process::{self, ProcessId, Running, Signal};
 use crate::store::{LockName, SessionKey, SessionRow};
 
@@ -16,12 +17,39 @@ pub const GRACE: Duration = Duration::from_secs(5);
 pub const SESSION_VARIABLE: &str = "SB_SESSION_ID";
 pub const STATE_VARIABLE: &str = "SB_COCKPIT_DIR";
 
-/// Stops everything below this process. `note` is told of each before it is stopped.
-pub fn freeze(mut note: impl FnMut(&ProcessId)) {
+/// All that a runner has started.
+#[derive(Clone)]
+pub struct Tree {
+    /// Where orphans do not come back to the runner: what finds them by the variables that they inherited.
+    orphans: Option<(Setup, String)>,
+}
+
+impl Tree {
+    pub fn of_this_process(setup: &Setup, session_id: &str) -> Self {
+        Self { orphans: (!Platform::own().adopt_orphans()).then(|| (setup.clone(), session_id.to_owned())) }
+    }
+
+    /// Parents come before their children.
+    pub fn processes(&self) -> Vec<Running> {
+        let mut found = process::descendants(std::process::id());
+        let Some((setup, session_id)) = &self.orphans else { return found };
+        for orphan in marked(setup, Some(session_id)) {
+            if orphan.id.pid != std::process::id() && found.iter().all(|known| known.id != orphan.id) {
+                let mut family = [vec![orphan.clone()], process::descendants(orphan.id.pid)].concat();
+                family.retain(|it| found.iter().all(|known| known.id != it.id));
+                found.extend(family);
+            }
+        }
+        found
+    }
+}
+
+/// Stops the whole tree. `note` is told of each before it is stopped.
+pub fn freeze(tree: &Tree, mut note: impl FnMut(&ProcessId)) {
     let (mut stopped, deadline) = (HashSet::new(), Instant::now() + LONGEST_WAIT);
     // A process may have forked just before it was stopped, so look until there is no news.
     loop {
-        let mut moving = process::descendants(std::process::id());
+        let mut moving = tree.processes();
         moving.retain(|process| process.is_alive() && !process.is_stopped() && !is_sb(process));
         let mut has_news = false;
         for process in moving.iter().filter(|process| stopped.insert(process.id.clone())) {
@@ -35,10 +63,11 @@ pub fn freeze(mut note: impl FnMut(&ProcessId)) {
     }
 }
 
-/// A hook, `sb emit` or `sb gate`, which may hold one of the store's other locks.
+/// A hook, `sb emit`, `sb gate` or the courier of alerts, which may hold one of the store's other locks.
 fn is_sb(process: &Running) -> bool {
     let words = process.words();
-    process::program_name(&words) == "sb" && words.iter().any(|word| ["hook", "emit", "gate"].contains(&word.as_str()))
+    process::program_name(&words) == "sb"
+        && words.iter().any(|word| ["hook", "emit", "gate", "alerts"].contains(&word.as_str()))
 }
 
 /// Children go first, so that no parent wakes to find one stopped.

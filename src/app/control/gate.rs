@@ -19,8 +19,9 @@ use crate::model::event::{Control, Outcome, Status, ToolInput};
 use crate::model::text::shell_word;
 use crate::store::{Lock, LockName, Objection, Request, RequestStatus, SessionKey};
 
-/// How often a waiting gate looks for a decision. One look costs a few microseconds.
 const LOOK_AT_THE_TIME: Duration = Duration::from_secs(1);
+const LOOK_FOR_THE_COURIER: Duration = Duration::from_secs(5);
+/// How often a waiting gate looks for a decision. One look costs a few microseconds.
 pub const POLL: Duration = Duration::from_millis(5);
 
 /// What the agent is about to do.
@@ -293,6 +294,7 @@ impl Gate<'_> {
         let deadline = *self.deadline.get_or_insert_with(|| timeout.and_then(|it| Instant::now().checked_add(it)));
         self.stand_still()?;
         let (mut seen_version, mut expires_at, mut looked_at) = (None, request.expires_at, Instant::now());
+        let mut summoned_at = Instant::now();
         loop {
             let is_overdue = expires_at.is_some_and(|at| at <= context.now());
             let is_worth_a_look = super::decide::ends_by_itself(request) && looked_at.elapsed() > LOOK_AT_THE_TIME;
@@ -300,6 +302,11 @@ impl Gate<'_> {
                 looked_at = Instant::now();
                 notice_sleep(context)?;
                 settle_case(context, &SessionView::read(context, session)?)?;
+            }
+            // A courier that was killed must not leave the phone's buttons dead.
+            if summoned_at.elapsed() > LOOK_FOR_THE_COURIER {
+                summoned_at = Instant::now();
+                let _ = super::alert::courier::summon(context);
             }
             // This connection's own writes do not change its version.
             let version = Some((context.store.data_version()?, context.store.own_changes()));

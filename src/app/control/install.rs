@@ -11,8 +11,8 @@ use crate::app::ingest;
 use crate::config::{OnError, Paths};
 use crate::error::{Error, Result};
 use crate::model::event::stable_hash;
-use crate::model::text::shell_line;
-use crate::os::system::{lasting_program, read_text, replace_file};
+use crate::model::text::{shell_line, shell_word};
+use crate::os::system::{Environment, lasting_program, read_text, replace_file};
 use crate::sources::hooks::{Edit, HookCall, Hooks, Installed, Registration, SettingsFault};
 use crate::sources::{self, Source};
 
@@ -212,6 +212,20 @@ fn is_as_good(installed: &str, wanted: &str) -> bool {
     words == own_words && (program == own || real == own_real && real.as_deref() != Some(Path::new(program)))
 }
 
+/// Why a hook in the agent's sandbox cannot write to the store, with the fix.
+pub fn sandbox_obstacle(hooks: &dyn Hooks, paths: &Paths, environment: &Environment) -> Option<String> {
+    let writable = hooks.sandbox_folder(environment).filter(|folder| !paths.state_dir.starts_with(folder))?;
+    let moved = writable.join("sb-cockpit");
+    let is_linked =
+        paths.state_dir.canonicalize().is_ok_and(|real| writable.canonicalize().is_ok_and(|it| real.starts_with(it)));
+    let [state, moved] = [&paths.state_dir, &moved].map(|path| shell_word(&path.to_string_lossy()).into_owned());
+    (!is_linked).then(|| {
+        format!(
+            "its sandbox keeps the hooks from writing to {state}; run `mv {state} {moved} && ln -s {moved} {state}`"
+        )
+    })
+}
+
 pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
     let (hooks, mut files, found) = read(setup, source)?;
     let reinstall = format!("run `sb hooks install {}`", source.name());
@@ -231,6 +245,7 @@ pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
     // Hooks under a key that a second one hides are not found, and the cause is worth saying.
     if found.command.is_some() || files[0].text().contains(&format!(" hook {}", source.name())) {
         problems.extend(hooks.obstacles(&setup.environment));
+        problems.extend(sandbox_obstacle(hooks, &setup.paths, &setup.environment));
     }
     let event_name =
         found.events.iter().find(|event| event.to_lowercase().contains("tool")).cloned().unwrap_or_default();

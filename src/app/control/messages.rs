@@ -9,7 +9,7 @@ use crate::model::event::payload::OperatorMessage;
 use crate::model::event::stable_hash;
 use crate::model::policy::Action;
 use crate::sources;
-use crate::store::SessionKey;
+use crate::store::{LockName, SessionKey, SessionRow};
 
 /// Agents cut a hook's text at about 10,000 characters.
 const LONGEST_MESSAGE: usize = 8000;
@@ -17,6 +17,7 @@ const LONGEST_MESSAGE: usize = 8000;
 /// What a queued message waits for.
 pub enum Outlook {
     NextStep,
+    Waking,
     NextTurn,
     Resume,
     Budget,
@@ -39,7 +40,7 @@ pub(super) fn queue(case: &SessionView, ledger: &mut ControlTx<'_>, actor: &Acto
 pub fn send(context: &Context, session: SessionKey, actor: &Actor, text: &str) -> Result<(String, Outlook)> {
     settle_case(context, &SessionView::read(context, session)?)?;
     let (id, is_over_budget) = act(context, session, |case, ledger| {
-        let about = &case.state().about;
+        let about = &case.family.conversation().about;
         let hooks = about.agent.as_deref().and_then(sources::named).and_then(|source| source.hooks());
         if !case.state().is_ours() || hooks.is_some_and(|hooks| !hooks.takes_messages()) {
             return Err(Error::Invalid(format!(
@@ -59,8 +60,10 @@ pub fn send(context: &Context, session: SessionKey, actor: &Actor, text: &str) -
         Outlook::Budget
     } else if case.state().hold_state.is_paused() {
         Outlook::Resume
-    } else if case.state().life.is_working() {
+    } else if case.family.conversation().life.is_working() {
         Outlook::NextStep
+    } else if context.store.is_locked(LockName::Listener(session))? {
+        Outlook::Waking
     } else {
         Outlook::NextTurn
     };
@@ -93,4 +96,23 @@ pub fn deliver(context: &Context, session: SessionKey, give: impl FnOnce(Vec<Str
         }
         Ok(true)
     })
+}
+
+/// The session at which an agent's messages are queued: its own, or the `sb run` that started it. A subagent has none.
+pub fn mailbox(context: &Context, row: &SessionRow) -> Result<Option<SessionKey>> {
+    if row.parent.is_none() {
+        return Ok(Some(row.key));
+    }
+    let root = context.store.root_of(row.clone())?;
+    Ok((context.store.family(&root)?.conversation().id == row.id).then_some(root.key))
+}
+
+/// The same as [`deliver`], for the session that a hook names.
+pub fn deliver_to(context: &Context, row: &SessionRow, give: impl FnOnce(Vec<String>) -> Result<bool>) -> Result<bool> {
+    mailbox(context, row)?.map_or(Ok(false), |session| deliver(context, session, give))
+}
+
+/// What the model reads.
+pub fn in_words(messages: &[String]) -> String {
+    format!("Message from the operator, sent through sb:\n{}", messages.join("\n\n"))
 }

@@ -1,7 +1,7 @@
 //! Use cases that act on agents. Anyone may evaluate a session; only this module acts on it.
 
 mod adoption;
-mod alert;
+pub mod alert;
 mod announce;
 mod attached;
 mod case;
@@ -26,12 +26,13 @@ mod supervise;
 mod switch;
 pub mod unchecked;
 pub mod visit;
+pub mod waking;
 
 use alert::Alert;
 pub use announce::announce;
 pub use case::SessionView;
 pub use checkpoint::{Branch, branch, checkpoint};
-pub use decide::{Approval, approve, deny, deny_and_continue, settle};
+pub use decide::{Approval, answer, approve, deny, deny_and_continue, settle};
 pub use enforce::{Waiter, apply_policy};
 pub use gate::{GatePoint, GateRequest, Passage, enrol, let_go, pass};
 pub use grants::{Grant, grants};

@@ -1,4 +1,4 @@
-//! An agent's own permission prompt, shown in the queue so that it can be answered there too.
+//! An agent's own permission prompt, question or plan, shown in the queue so that it can be answered there too.
 
 use std::time::Duration;
 
@@ -7,7 +7,9 @@ use super::gate::POLL;
 use super::{Actor, Alert};
 use crate::app::context::Context;
 use crate::error::Result;
+use crate::model::call::{CallKind, questions};
 use crate::model::event::{Outcome, ToolInput};
+use crate::model::text::one_line;
 use crate::store::{LockName, Question, Request, RequestKind, RequestStatus, SessionKey};
 
 /// How often the agent is looked at, to see whether its own terminal has had the answer.
@@ -21,12 +23,15 @@ pub fn relay(
     mut is_over: impl FnMut() -> Result<Option<&'static str>>,
 ) -> Result<Request> {
     let _waiting = context.store.share(LockName::Waiting(SessionView::read(context, session)?.row.key))?;
-    let summary = format!("The agent asks for permission to use {}.", call.name);
-    let question = Question {
-        tool_call: Some(call.clone()),
-        is_held_by_hook: true,
-        ..Question::new(RequestKind::AgentPrompt, &summary)
+    let first_question = questions::read(&call.arguments).into_iter().next();
+    let (kind, summary) = match (crate::sources::vocabulary().kind_of(&call.name), first_question) {
+        (CallKind::Question, Some(asked)) => {
+            (RequestKind::Question, format!("It asks: {}", one_line(&asked.text, 300)))
+        }
+        (CallKind::Plan, _) => (RequestKind::Plan, "It has a plan for you.".to_owned()),
+        _ => (RequestKind::AgentPrompt, format!("The agent asks for permission to use {}.", call.name)),
     };
+    let question = Question { tool_call: Some(call.clone()), is_held_by_hook: true, ..Question::new(kind, &summary) };
     let (request, state) = act(context, session, |case, ledger| Ok((ledger.ask(question)?, case.state().clone())))?;
     Alert::asking(&request).send(context, &state, None);
     let latest = || context.store.find_request(&request.request_id);

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::adoption::Adoption;
 use super::case::{SessionView, act};
+use super::freeze::Tree;
 pub use super::freeze::{GRACE, SESSION_VARIABLE, STATE_VARIABLE, describe_survivors, end_all};
 use super::review::turns::{self, Moment};
 use super::unchecked::PASSING_FAULT;
@@ -23,6 +24,7 @@ pub struct Run {
     row: SessionRow,
     _only_one: Lock,
     adoption: Adoption,
+    pub tree: Tree,
     /// Events that the store has not taken yet.
     unsaved: Vec<Event>,
     /// Some while it stands still, even between two attempts.
@@ -71,6 +73,7 @@ impl Run {
         Ok(Self {
             adoption: Adoption::new(context.now()),
             began_at: context.now(),
+            tree: Tree::of_this_process(setup, id),
             context,
             row,
             _only_one,
@@ -228,7 +231,7 @@ impl Run {
     fn freeze(&mut self) {
         let (context, key, frozen) = (&self.context, self.row.key, self.frozen.get_or_insert_default());
         let mut freeze = || {
-            freeze::freeze(|process| {
+            freeze::freeze(&self.tree, |process| {
                 let _ = context.store.note_frozen(key, &process.to_string());
                 frozen.push(process.clone());
             });

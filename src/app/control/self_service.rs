@@ -8,7 +8,7 @@ use crate::model::shell::{Access, Command, FileUse};
 use crate::model::text::paths::{below, file_name};
 
 /// Global flags whose value may stand between the words of a command.
-const FLAGS_WITH_VALUES: &[&str] = &["--state-dir", "--config", "--now"];
+const FLAGS_WITH_VALUES: &[&str] = &["--state-dir", "--config", "--now", "--host"];
 
 /// Why the call needs approval, if it could loosen control.
 pub fn reason(call: &ReadCall<'_>, paths: &Paths) -> Option<String> {
@@ -32,7 +32,7 @@ pub fn reason(call: &ReadCall<'_>, paths: &Paths) -> Option<String> {
 fn is_control_file(FileUse { path, access }: &FileUse, paths: &Paths) -> bool {
     let in_state = paths.state_dir.to_str().and_then(|folder| below(folder, path)).or(below("$SB_COCKPIT_DIR", path));
     if *access == Access::Read {
-        return in_state == Some("api-token");
+        return matches!(in_state, Some("api-token" | "phone-key"));
     }
     // A branch works in the state folder.
     in_state.is_some_and(|inner| !inner.starts_with("worktrees/"))
@@ -73,7 +73,7 @@ fn reaches_api(word: &str) -> bool {
     matches!(
         parts[..],
         ["api-token", "sb-cockpit" | "$SB_COCKPIT_DIR", ..]
-            | ["approve" | "deny", _, "approvals", _, ..]
+            | ["approve" | "deny" | "answer", _, "approvals", _, ..]
             | ["send", _, "sessions", _, ..]
     )
 }

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::policy::Layer;
 
 /// The pending requests, the longest waiting first, then those that have ended, the newest first.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ListRequests {
     /// None for all of them.
     pub most_ended: Option<usize>,
@@ -65,7 +65,7 @@ pub struct Approve {
 
 impl Command for Approve {
     type Answer = Request;
-    const LOOSENS_CONTROL_AS: &'static [&'static str] = &["approvals approve"];
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &["approvals approve", "remote serve"];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Request> {
         let approval = Approval { reason: self.reason.as_deref(), limits: self.limits, remembers: self.remembers };
@@ -86,5 +86,23 @@ impl Command for Deny {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Request> {
         control::deny(call.context()?, &self.request, &call.actor(), self.reason.as_deref())
+    }
+}
+
+/// Answers an agent's own question.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AnswerQuestion {
+    pub request: String,
+    /// A label or free text for each part of it.
+    pub answers: Vec<String>,
+}
+
+impl Command for AnswerQuestion {
+    type Answer = Request;
+    /// The agent takes it for its user's word.
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &["approvals answer"];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Request> {
+        control::answer(call.context()?, &self.request, &call.actor(), &self.answers)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Query};
@@ -11,6 +11,7 @@ use crate::config::Paths;
 use crate::error::Result;
 use crate::model::event::{Envelope, Status};
 use crate::model::health::Snapshot;
+use crate::os::platform::Platform;
 use crate::store::EventFilter;
 
 /// About this much of long fields goes into one answer.
@@ -138,7 +139,7 @@ impl WalWatcher {
                 on_write();
             }
         };
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+        let config = Platform::own().watch_config();
         let mut watcher = RecommendedWatcher::new(filter, config).ok()?;
         watcher.watch(&paths.state_dir, RecursiveMode::NonRecursive).ok()?;
         Some(Self { _watcher: watcher })

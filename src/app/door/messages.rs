@@ -38,7 +38,8 @@ impl Command for SendMessage {
         let detail = match outlook {
             _ if !is_queued => "The agent has it.",
             Outlook::NextStep => "The agent gets it at its next step, if it has hooks or asks the gate.",
-            Outlook::NextTurn => "The agent is not at work, so it waits for the next turn.",
+            Outlook::Waking => "The agent is idle, and is being woken for it.",
+            Outlook::NextTurn => "The agent is not at work and cannot be woken, so it waits for the next turn.",
             Outlook::Resume => "The session is paused, so it waits for `sb sessions resume`.",
             Outlook::Budget => "A budget is exceeded, so it waits until that is raised.",
         };

@@ -3,15 +3,20 @@
 //! Each is plain data that names sessions by id, and so is its answer. Every one is listed in `app/mod.rs`.
 
 mod agent;
+mod alerts;
 mod approvals;
 mod daemon;
 mod feed;
 mod history;
 mod hooks;
+mod machines;
+mod merge;
 mod messages;
 mod notes;
+mod overviews;
 mod policy;
 mod quality;
+mod removal;
 mod reports;
 mod review;
 mod sessions;
@@ -22,24 +27,31 @@ mod upkeep;
 mod wire;
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::wire::{pack, unpack};
 pub use self::{
-    agent::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, messages::*, notes::*, policy::*, quality::*,
-    reports::*, review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
+    agent::*, alerts::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, machines::*, merge::*, messages::*,
+    notes::*, overviews::*, policy::*, quality::*, removal::*, reports::*, review::*, sessions::*, status_line::*,
+    steer::*, terminal::*, upkeep::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;
-use crate::error::Result;
+use super::remote::link::Link;
+use crate::error::{Error, Result};
 use crate::model::event::Timestamp;
 pub use crate::store::quality::Filed;
 use crate::store::{Lock, LockName, SessionRow};
 pub use crate::store::{Place, Problem, ProblemKind, Request, RequestKind, RequestStatus, Scope};
 
 /// Only the table in `app/mod.rs` implements it, so nothing can be left out of that.
-pub trait Listed: Serialize + DeserializeOwned {}
+pub trait Listed: Serialize + DeserializeOwned {
+    /// The name under which it is sent to another machine, if it can be.
+    const TRAVELS_AS: Option<&'static str> = None;
+}
 
 /// It changes nothing that a person decided or an agent did.
 pub trait Query: Listed {
@@ -92,6 +104,8 @@ pub struct Door {
     via: &'static str,
     /// Opened on first use, since `sb off` must work when the store does not.
     context: OnceCell<Context>,
+    /// With one, every call goes to that machine instead.
+    link: Option<Arc<Link>>,
 }
 
 /// While it is kept, hooks leave it to a cockpit to tell the user of a request.
@@ -101,7 +115,7 @@ pub struct Attendance {
 
 impl Door {
     pub fn new(setup: Setup, via: &'static str) -> Self {
-        Self { setup, via, context: OnceCell::new() }
+        Self { setup, via, context: OnceCell::new(), link: None }
     }
 
     /// Opens the store at once.
@@ -111,11 +125,17 @@ impl Door {
         Ok(door)
     }
 
-    /// The same for a reader that stays open, and should hold little memory.
-    pub fn open_for_long(setup: Setup, via: &'static str) -> Result<Self> {
-        let door = Self::new(setup, via);
-        door.context()?.store.cache_little()?;
-        Ok(door)
+    /// For a reader that stays open, and should hold little memory.
+    pub fn for_long(self) -> Result<Self> {
+        if self.link.is_none() {
+            self.context()?.store.cache_little()?;
+        }
+        Ok(self)
+    }
+
+    /// The other machine that it leads to.
+    pub fn host(&self) -> Option<&str> {
+        self.link.as_ref().map(|link| link.remote.name.as_str())
     }
 
     pub fn ask<Q: Query>(&self, query: Q) -> Result<Q::Answer> {
@@ -123,6 +143,9 @@ impl Door {
     }
 
     pub fn ask_with<Q: Query>(&self, query: Q, listener: Listener<'_>) -> Result<Q::Answer> {
+        if let Some(link) = &self.link {
+            return send(link, &query, listener);
+        }
         wire::carry(query).answer(&Call { door: self, listener }).map(wire::carry)
     }
 
@@ -132,6 +155,9 @@ impl Door {
 
     pub fn run_with<C: Command>(&self, command: C, listener: Listener<'_>) -> Result<C::Answer> {
         debug_assert!(self.via != "cli" || C::LOOSENS_CONTROL_AS.is_empty() || is_own_command_line_guarded());
+        if let Some(link) = &self.link {
+            return send(link, &command, listener);
+        }
         wire::carry(command).carry_out(&Call { door: self, listener }).map(wire::carry)
     }
 
@@ -159,6 +185,17 @@ impl Door {
         let opened = self.setup.open()?;
         Ok(self.context.get_or_init(|| opened))
     }
+}
+
+fn send<T: Listed, A: DeserializeOwned>(link: &Arc<Link>, call: &T, listener: Listener<'_>) -> Result<A> {
+    let host = &link.remote.name;
+    // As a constant, this keeps the code for reading its answer out of the program.
+    if const { T::TRAVELS_AS.is_none() } {
+        return Err(Error::Invalid(format!("this cannot be done from another machine; run it on {host}")));
+    }
+    let hear = |notice: &_| unpack(notice).into_iter().for_each(listener.hear);
+    let answer = link.call(T::TRAVELS_AS.unwrap_or_default(), pack(call)?, &hear, listener.is_waiting)?;
+    unpack(&answer).map_err(|fault| Error::Remote(format!("{host}: {fault}")))
 }
 
 /// The tests run every `sb` command, and so fail for one that `LOOSENS_CONTROL_AS` leaves out.

@@ -10,7 +10,7 @@ use crate::app::inspect::{self, Filter, Found, GetUsage, UsageReport};
 use crate::error::{Error, Result};
 
 /// Looks in as much of history as has been indexed.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Search {
     pub filter: Filter,
     /// Only in this session and its subagents.

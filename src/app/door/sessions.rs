@@ -56,7 +56,7 @@ impl Query for GetHealth {
 }
 
 /// Top-level sessions, out of all history.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ListSessions {
     pub filter: Filter,
     pub sort: Sort,
@@ -134,7 +134,7 @@ impl Query for PageSessions {
 }
 
 /// All sessions in a few figures.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct GetGlance;
 
 impl Query for GetGlance {
@@ -146,7 +146,7 @@ impl Query for GetGlance {
 }
 
 /// What a screen shows of all sessions. Asked again, it reads only those that have changed.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GetOverview {
     pub filter: Filter,
     pub sort: Sort,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Command, Query};
+use super::{Call, Command, Door, Query};
 use crate::error::{Error, Result};
 use crate::model::event::Presence;
 use crate::model::health::State;
@@ -88,6 +88,15 @@ pub struct Launch {
 impl Launch {
     pub fn line(&self) -> String {
         shell_line(self.folder.as_deref(), &self.words)
+    }
+}
+
+impl Reopen {
+    /// For another machine the command is made here, from the way to it, and never taken from what that says.
+    pub fn through(self, door: &Door) -> Result<Reopened> {
+        let Some(link) = &door.link else { return door.run(self) };
+        let words = link.remote.words(&["-t"], &["sessions", "open", "--here", "--", &self.session]);
+        Ok(Reopened::ByCaller(Launch { folder: None, words }))
     }
 }
 

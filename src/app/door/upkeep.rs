@@ -72,7 +72,7 @@ impl Command for CatchUp {
             }
         }
         if self >= Self::Clock
-            && let Err(error) = control::settle(context)
+            && let Err(error) = control::settle(context).and_then(|()| control::alert::courier::summon(context))
         {
             call.tell(Notice::Warning(error.to_string()));
         }

@@ -2,6 +2,7 @@
 
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value as Json, json};
 
 use crate::model::call::CallKind;
@@ -13,6 +14,19 @@ pub fn carry<T: Serialize + DeserializeOwned>(value: T) -> T {
     #[cfg(test)]
     let value = serde_json::from_str(&serde_json::to_string(&value).unwrap()).unwrap();
     value
+}
+
+pub fn pack(value: &impl Serialize) -> crate::error::Result<Box<RawValue>> {
+    to_raw_value(value).map_err(|error| crate::Error::Invalid(format!("it cannot be sent to another machine: {error}")))
+}
+
+pub fn unpack<T: DeserializeOwned>(json: &RawValue) -> crate::error::Result<T> {
+    serde_json::from_str(json.get()).map_err(|error| {
+        let cause = crate::model::text::one_line(&error.to_string(), 200);
+        crate::Error::Invalid(format!(
+            "what was sent cannot be read ({cause}); install the same version of sb on both machines"
+        ))
+    })
 }
 
 impl Serialize for Layer {

@@ -8,6 +8,7 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::payload::GateVisit;
 use crate::model::event::{Event, Kind, Origin};
+use crate::os::platform::awake_ms;
 use crate::sources::Entry;
 use crate::store::Write;
 
@@ -20,19 +21,6 @@ const AWAKE_MS: u64 = 60 * 60_000;
 fn clock_offset_ms() -> i64 {
     let wall = clock_gettime(ClockId::Realtime);
     wall.tv_sec * 1000 + wall.tv_nsec / 1_000_000 - awake_ms()
-}
-
-#[cfg(target_os = "linux")]
-fn awake_ms() -> i64 {
-    let awake = clock_gettime(ClockId::Monotonic);
-    awake.tv_sec * 1000 + awake.tv_nsec / 1_000_000
-}
-
-/// The monotonic clock of macOS goes on during sleep.
-#[cfg(not(target_os = "linux"))]
-fn awake_ms() -> i64 {
-    let awake = nix::time::ClockId::from_raw(nix::libc::CLOCK_UPTIME_RAW).now();
-    awake.map_or(0, |awake| awake.tv_sec() * 1000 + awake.tv_nsec() / 1_000_000)
 }
 
 /// To be called before anything is stored or expired. It costs a query only after a change.

@@ -42,6 +42,17 @@ fn runs_out_at(quota: &Quota) -> Option<Timestamp> {
     Some(quota.seen_at.plus_millis(left.min(window as f64) as u64)).filter(|at| *at < reset)
 }
 
+/// A plan is one, on however many machines it is used, so the latest word on it stands.
+pub fn keep_latest(all: &mut Vec<Allowance>, others: &[Allowance]) {
+    for other in others {
+        match all.iter_mut().find(|it| (&it.quota.agent, &it.quota.name) == (&other.quota.agent, &other.quota.name)) {
+            Some(known) if known.quota.seen_at < other.quota.seen_at => *known = other.clone(),
+            Some(_) => {}
+            None => all.push(other.clone()),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

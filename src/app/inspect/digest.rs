@@ -31,7 +31,7 @@ fn gravity(health: &Snapshot) -> impl Ord + use<> {
         health.approvals.waiting,
         health.risk_flags.iter().any(is_grave),
         health.last_check.as_ref().is_some_and(|check| check.status == CheckStatus::Error),
-        100 - health.score,
+        100u8.saturating_sub(health.score),
         health.risky_actions.len(),
         health.last_active_at,
     )
@@ -40,14 +40,21 @@ fn gravity(health: &Snapshot) -> impl Ord + use<> {
 pub fn digest(context: &Context, since: Timestamp) -> Result<Digest> {
     let filter = Filter { since: Some(since), ..Filter::default() };
     let (found, _) = Roster::default().find(context, &filter, Sort::default(), usize::MAX)?;
-    let mut sessions: Vec<_> = found.into_iter().map(Arc::unwrap_or_clone).collect();
-    sessions.sort_by_key(|health| std::cmp::Reverse(gravity(health)));
+    let sessions = found.into_iter().map(Arc::unwrap_or_clone).collect();
     let spent = context.store.spent_between(since, context.now())?;
-    Ok(Digest {
+    let mut digest = Digest {
         since,
         sessions,
         known_cost_usd: spent.known_cost.map(|cost| cost.usd()),
         cost_is_estimate: spent.is_estimated,
         has_unpriced: spent.has_unpriced,
-    })
+    };
+    digest.sort();
+    Ok(digest)
+}
+
+impl Digest {
+    pub fn sort(&mut self) {
+        self.sessions.sort_by_key(|health| std::cmp::Reverse(gravity(health)));
+    }
 }

@@ -23,6 +23,9 @@ pub struct Filter {
     /// The name of a project, or the whole path of a folder.
     pub projects: Vec<String>,
     pub branches: Vec<String>,
+    /// The machines to ask. Whoever asks them goes by this, and each of them ignores it.
+    #[serde(skip)]
+    pub hosts: Vec<String>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
 }
@@ -65,18 +68,19 @@ pub fn project_of(context: &Context, cwd: Option<&str>) -> Result<Option<String>
 }
 
 impl Filter {
-    /// Reads words among which may be `agent:`, `is:`, `project:`, `branch:`, `since:` and `until:`.
+    /// Reads words among which may be `agent:`, `is:`, `project:`, `branch:`, `host:`, `since:` and `until:`.
     pub fn read(typed: &str, now: Timestamp) -> Result<Self> {
         let mut filter = Self::default();
         for word in typed.split_whitespace() {
             let (key, value) = word.split_once(':').unwrap_or_default();
             match key.to_lowercase().as_str() {
                 // It is still being typed.
-                "agent" | "is" | "project" | "branch" | "since" | "until" if value.is_empty() => {}
+                "agent" | "is" | "project" | "branch" | "host" | "since" | "until" if value.is_empty() => {}
                 "agent" => filter.agents.push(value.into()),
                 "is" => filter.states.push(Is::read(value).map_err(Error::Invalid)?),
                 "project" => filter.projects.push(value.into()),
                 "branch" => filter.branches.push(value.into()),
+                "host" => filter.hosts.push(value.into()),
                 "since" => filter.since = Some(Calendar::Local.read(value, End::Since, now)?),
                 "until" => filter.until = Some(Calendar::Local.read(value, End::Until, now)?),
                 _ => filter.words.push(word.into()),

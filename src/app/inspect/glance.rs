@@ -68,3 +68,32 @@ pub fn glance(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<Glance> {
         enforcing: !context.is_switched_off(),
     })
 }
+
+/// The sum of those that are known.
+pub fn sum_known(a: Option<f64>, b: Option<f64>) -> Option<f64> {
+    a.into_iter().chain(b).reduce(|a, b| a + b)
+}
+
+impl Glance {
+    /// With another machine's figures. Whether `sb` is off is each machine's own affair.
+    pub fn plus(mut self, other: &Self) -> Self {
+        for (need, count) in &other.needs {
+            let sum = self.needs.entry(*need).or_default();
+            *sum = sum.saturating_add(*count);
+        }
+        super::allowances::keep_latest(&mut self.quotas, &other.quotas);
+        Self {
+            need_you: self.need_you.saturating_add(other.need_you),
+            waiting: self.waiting.saturating_add(other.waiting),
+            stuck: self.stuck.saturating_add(other.stuck),
+            running: self.running.saturating_add(other.running),
+            paused: self.paused.saturating_add(other.paused),
+            finished: self.finished.saturating_add(other.finished),
+            today_cost_usd: sum_known(self.today_cost_usd, other.today_cost_usd),
+            burn_usd_per_hour: sum_known(self.burn_usd_per_hour, other.burn_usd_per_hour),
+            cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate,
+            has_unpriced: self.has_unpriced || other.has_unpriced,
+            ..self
+        }
+    }
+}

@@ -19,6 +19,7 @@ mod tools;
 mod traces;
 mod trend;
 mod usage;
+mod usage_sum;
 mod waterfall;
 
 pub use allowances::{Allowance, allowances};
@@ -29,6 +30,7 @@ pub use digest::{Digest, digest};
 pub use doctor::{Checkup, Finding, Level, doctor};
 pub use events::{Landmark, Stretch, events, is_failure, landmarks, stretch, whole_event};
 pub use filter::{Filter, Is};
+pub use glance::sum_known;
 pub use glance::{Glance, glance};
 pub use pages::{Page, PageRequest};
 pub use policy::{Checked, PlacedRule, PolicyView, check_line, policy};
@@ -40,6 +42,7 @@ pub use tools::{Pairing, ToolUse, pair, recent_tool_calls, tool_calls};
 pub use traces::{Trace, TraceLine, find_trace, line_of, traces};
 pub use trend::{Pace, Trend, trend};
 pub use usage::{Figures, GetUsage, Grouping, UsageQuery, UsageReport, report, usage};
+pub use usage_sum::merge_usage;
 pub use waterfall::{Step, StepKind, Turn, waterfall};
 
 use crate::config::Calendar;

@@ -32,6 +32,7 @@ pub struct Search<'a> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hit {
     pub session_id: String,
+    pub host: Option<String>,
     /// The session's.
     pub title: Option<String>,
     pub seq: i64,
@@ -47,6 +48,9 @@ pub struct Hit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     pub session_id: String,
+    pub host: Option<String>,
+    /// Higher is better.
+    pub relevance: f64,
     pub title: Option<String>,
     pub agent: Option<String>,
     pub project: Option<String>,
@@ -92,11 +96,11 @@ enum Weight {
 }
 
 /// Higher is better. No amount of tool output makes up for words that were said.
-fn rank(listing: &Listing, candidates: &[Candidate], terms: &Terms) -> (bool, f64) {
+fn rank(listing: &Listing, candidates: &[Candidate], terms: &Terms) -> f64 {
     let count = |wanted| candidates.iter().filter(|it| weight(it, listing.key) == wanted).count() as f64;
     let is_in_title = listing.title.as_deref().and_then(|title| terms.find(title)).is_some();
     let said = 4.0 * f64::from(is_in_title) + 3.0 * count(Weight::Prompt).ln_1p() + count(Weight::Answer).ln_1p();
-    (said > 0.0, said + 0.2 * count(Weight::Work).ln_1p() + 0.1 * count(Weight::Output).ln_1p())
+    100.0 * f64::from(said > 0.0) + said + 0.2 * count(Weight::Work).ln_1p() + 0.1 * count(Weight::Output).ln_1p()
 }
 
 /// Looks in as much of history as has been indexed.
@@ -131,9 +135,11 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<Found> {
         (b.0, b.1.active_at, b.1.key).partial_cmp(&(a.0, a.1.active_at, a.1.key)).unwrap_or(Ordering::Equal)
     });
     found.session_count = ranked.len();
-    for (_, listing, candidates) in ranked.into_iter().take(search.limit) {
+    for (relevance, listing, candidates) in ranked.into_iter().take(search.limit) {
         if (search.is_wanted)() {
-            found.sessions.push(conversation(context, listing.clone(), candidates, &terms)?);
+            found
+                .sessions
+                .push(Conversation { relevance, ..conversation(context, listing.clone(), candidates, &terms)? });
         }
     }
     Ok(found)
@@ -175,6 +181,8 @@ fn conversation(context: &Context, listing: Listing, mut all: Vec<Candidate>, te
     Ok(Conversation {
         project: super::filter::project_of(context, listing.cwd.as_deref())?,
         session_id: listing.id,
+        host: None,
+        relevance: 0.0,
         title: listing.title,
         agent: listing.agent,
         git_branch: listing.branch,
@@ -193,6 +201,7 @@ fn hit_in(context: &Context, seq: i64, terms: &Terms) -> Result<Option<Hit>> {
         let end = text.floor_char_boundary(place.end + BYTES_AFTER);
         Hit {
             title: None,
+            host: None,
             seq,
             ts: envelope.ts,
             kind: envelope.event.type_name().to_owned(),

@@ -9,6 +9,7 @@ use super::allowances::{Allowance, allowances};
 use super::cost::each_tool_share;
 use super::filter::{Filter, project_of};
 use crate::app::context::Context;
+use crate::app::remote::LOCAL;
 use crate::config::Calendar;
 use crate::error::Result;
 use crate::model::event::{Timestamp, words};
@@ -24,7 +25,7 @@ words! {
     #[derive(Default)]
     Grouping {
         Session = "session", #[default] Day = "day", Week = "week", Month = "month", Model = "model",
-        Project = "project", Branch = "branch", Tool = "tool", Agent = "agent",
+        Project = "project", Branch = "branch", Tool = "tool", Agent = "agent", Host = "host",
     }
 }
 
@@ -91,13 +92,14 @@ pub struct UsageRow {
 #[derive(Serialize, Deserialize)]
 pub struct SessionFacts {
     pub session_id: String,
+    pub host: Option<String>,
     pub agent: Option<String>,
     pub project: Option<String>,
     pub title: Option<String>,
 }
 
 /// Named as in a snapshot's budget.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Figures {
     pub sessions: usize,
     pub model_responses: u64,
@@ -211,6 +213,7 @@ impl Keys {
             Grouping::Branch => root.branch.as_deref(),
             Grouping::Agent => root.account.agent.as_deref(),
             Grouping::Tool => Some(tool),
+            Grouping::Host => Some(LOCAL),
             Grouping::Day | Grouping::Week | Grouping::Month => {
                 let day = self.calendar.day_of(spending.minute);
                 if self.day.0 != Some(day) {
@@ -324,6 +327,7 @@ fn rows(
                 .find(|(by, _)| *by == Some(Grouping::Session));
             let session = session_id.and_then(|(_, id)| by_id.get(id)).map(|root| SessionFacts {
                 session_id: root.account.session_id.clone(),
+                host: None,
                 agent: root.account.agent.clone(),
                 project: root.project.clone(),
                 title: root.title.clone(),

@@ -4,6 +4,7 @@
 mod arguments;
 pub mod edits;
 mod effect;
+pub mod questions;
 mod redaction;
 
 use std::borrow::Cow;

@@ -25,6 +25,8 @@ words! {
 pub struct Snapshot {
     /// The agent's own id for the session.
     pub session_id: String,
+    /// The other machine that it is on.
+    pub(crate) host: Option<String>,
     /// The last event that went into it.
     pub seq: i64,
     /// Where the session stands.
@@ -86,6 +88,13 @@ pub struct Snapshot {
     pub(crate) recovery: Recovery,
     /// Its subagents' own snapshots.
     pub subagents: Vec<Snapshot>,
+}
+
+impl Snapshot {
+    pub(crate) fn on(self, host: Option<&str>) -> Self {
+        let subagents = self.subagents.into_iter().map(|child| child.on(host)).collect();
+        Self { host: host.map(str::to_owned), subagents, ..self }
+    }
 }
 
 /// What a session has used. A figure that its source does not give is None.

@@ -1,24 +1,33 @@
 //! Other processes: whether one is still the same, its relatives, and signals that cannot go astray.
 
-#[cfg(any(test, not(target_os = "linux")))]
 mod elsewhere;
-#[cfg(target_os = "linux")]
 mod linux;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::fs;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 
-#[cfg(not(target_os = "linux"))]
-use self::elsewhere as system;
-#[cfg(target_os = "linux")]
-use self::linux as system;
-use self::system::look_up;
+use super::platform::Platform;
+use crate::error::{Error, Result};
 use crate::model::text::paths::file_name;
+
+/// Asks `/proc` on Linux, and the kernel elsewhere.
+macro_rules! ask_system {
+    ($question:ident($($argument:expr)?)) => {
+        match Platform::own() {
+            Platform::Linux => linux::$question($($argument)?),
+            Platform::Mac => elsewhere::$question($($argument)?),
+        }
+    };
+}
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "fish", "ksh"];
 const INTERPRETERS: &[&str] = &["node", "bun", "deno"];
@@ -88,7 +97,7 @@ impl ProcessId {
 
     /// The terminal that it was started in.
     pub fn terminal(&self) -> Option<PathBuf> {
-        system::terminal(self.find()?.id.pid)
+        ask_system!(terminal(self.find()?.id.pid))
     }
 
     /// Returns whether it was sent. It never is to a process whose start time is unknown.
@@ -117,11 +126,11 @@ impl Running {
 
     /// Its environment as it was started, as `NAME=value`. Empty where that cannot be read.
     pub fn variables(&self) -> Vec<String> {
-        system::variables(self.id.pid)
+        ask_system!(variables(self.id.pid))
     }
 
     pub fn words(&self) -> Vec<String> {
-        system::words(self.id.pid)
+        ask_system!(words(self.id.pid))
     }
 }
 
@@ -153,6 +162,20 @@ pub fn descendants(pid: u32) -> Vec<Running> {
     found
 }
 
+/// Starts a program that outlives this one, and that holds none of its streams open.
+pub fn start_detached(words: &[String], input: &[u8]) -> Result<()> {
+    let [program, arguments @ ..] = words else { return Ok(()) };
+    let start = || {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir("/").process_group(0);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let written = child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(input));
+        std::thread::Builder::new().spawn(move || child.wait())?;
+        written
+    };
+    start().map_err(Error::file("start", Path::new(program)))
+}
+
 fn namespace_of(process: &str) -> String {
     let link = fs::read_link(Path::new("/proc").join(process).join("ns/pid"));
     link.map(|link| link.display().to_string()).unwrap_or_default()
@@ -160,11 +183,26 @@ fn namespace_of(process: &str) -> String {
 
 fn own_namespace() -> String {
     static OWN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-    OWN.get_or_init(|| namespace_of("self")).clone()
+    OWN.get_or_init(|| if Platform::own() == Platform::Linux { namespace_of("self") } else { String::new() }).clone()
 }
 
 pub fn list() -> Vec<Running> {
-    system::list()
+    ask_system!(list())
+}
+
+fn look_up(pid: u32) -> Option<Running> {
+    ask_system!(look_up(pid))
+}
+
+static IS_SB_COMMAND: AtomicBool = AtomicBool::new(false);
+
+/// This program is `sb` itself, and not another that uses its library.
+pub fn declare_sb_command() {
+    IS_SB_COMMAND.store(true, Ordering::Relaxed);
+}
+
+pub fn is_sb_command() -> bool {
+    IS_SB_COMMAND.load(Ordering::Relaxed)
 }
 
 #[cfg(test)]

@@ -7,19 +7,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::{News, Role, TICK};
 use crate::app::context::Context;
 use crate::app::control;
 use crate::app::ingest::{self, Log, Pass, Report};
 use crate::error::Result;
+use crate::os::platform::Platform;
 use crate::store::ProblemKind;
 
 /// Watches can miss changes, so everything is compared with its cursor this often.
 const RESCAN: Duration = Duration::from_secs(30);
-/// macOS reports no append to a file that is held open, so there the logs of the last day are polled.
-const POLLS_OPEN_LOGS: bool = cfg!(target_os = "macos");
+/// Where appends are not reported, the logs that have changed within this time are polled.
 const OPEN_FOR: Duration = Duration::from_secs(86_400);
 /// Bodies are stored in slices this long, so that new lines never wait behind them.
 const BODY_SLICE: Duration = Duration::from_millis(30);
@@ -60,9 +60,7 @@ impl<'a> Tail<'a> {
                 overflow.store(true, Ordering::Relaxed);
             }
         };
-        // The default also reports opens, ours included.
-        let watcher =
-            RecommendedWatcher::new(forward, notify::Config::default().with_event_kinds(EventKindMask::CORE)).ok();
+        let watcher = RecommendedWatcher::new(forward, Platform::own().watch_config()).ok();
         Self {
             context,
             role,
@@ -172,7 +170,7 @@ impl<'a> Tail<'a> {
         if logs.is_empty() {
             return Ok(());
         }
-        if POLLS_OPEN_LOGS {
+        if !Platform::own().reports_appends() {
             self.note_open(&logs);
         }
         let started = Instant::now();

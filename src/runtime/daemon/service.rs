@@ -6,10 +6,8 @@ use std::path::PathBuf;
 use crate::app::context::Setup;
 use crate::app::control::install::own_command;
 use crate::error::{Error, Result};
-use crate::model::event::words;
+use crate::os::service::Manager;
 use crate::sources::SOURCES;
-
-words! { Manager { Systemd = "systemd", Launchd = "launchd" } }
 
 #[derive(serde::Serialize)]
 pub struct Service {
@@ -25,7 +23,7 @@ pub fn describe(setup: &Setup, manager: Manager) -> Result<Service> {
     let names = SOURCES.iter().flat_map(|source| source.variables()).chain(&["PATH"]);
     let variables: BTreeMap<_, _> = names.filter_map(|name| Some((*name, environment.get(name)?))).collect();
     let variables = variables.into_iter();
-    let no_home = || Error::Invalid("there is no home folder; set HOME".into());
+    let file = manager.file(environment).ok_or_else(|| Error::Invalid("there is no home folder; set HOME".into()))?;
     if manager == Manager::Systemd {
         let quoted = |text: &str| serde_json::Value::from(text).to_string().replace('%', "%%");
         // systemd refuses a program whose path has quotes or a backslash, and takes any argument.
@@ -37,10 +35,7 @@ pub fn describe(setup: &Setup, manager: Manager) -> Result<Service> {
         let variables: String =
             variables.map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}")))).collect();
         return Ok(Service {
-            file: environment
-                .folder("XDG_CONFIG_HOME", ".config")
-                .ok_or_else(no_home)?
-                .join("systemd/user/sb-cockpit.service"),
+            file,
             text: format!(
                 "[Unit]\nDescription=sb, the supervisor of AI agents\n\n[Service]\nExecStart={command}\n{variables}\
                  Restart=on-failure\nRestartSec=2\n\n[Install]\nWantedBy=default.target\n"
@@ -51,7 +46,6 @@ pub fn describe(setup: &Setup, manager: Manager) -> Result<Service> {
     let string = |text: &str| format!("<string>{}</string>", quick_xml::escape::escape(text));
     let arguments: String = words.iter().map(|word| string(word)).collect();
     let variables: String = variables.map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
-    let file = environment.home.as_ref().ok_or_else(no_home)?.join("Library/LaunchAgents/sb-cockpit.plist");
     Ok(Service {
         text: format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n\

@@ -1,6 +1,7 @@
 //! `sb hook`: one short process for each call of an agent's hook. It prints nothing unless it has
 //! something to say, and always exits 0, because agents give their own meanings to exit codes.
 
+pub mod background;
 mod input;
 
 use std::io::{Read, Write};
@@ -60,6 +61,8 @@ impl<W: Write> Hook<W> {
     fn answer(&mut self, paths: &Paths) {
         loop {
             let Err(fault) = self.check(paths) else { return };
+            let obstacle = crate::app::control::install::sandbox_obstacle(self.hooks, paths, &self.environment);
+            let fault = obstacle.filter(|_| !fault.may_pass()).map_or(fault, Error::Store);
             let ruling = self.rule_on(&fault.to_string(), paths);
             let patience = PASSING_FAULT.min(self.hooks.timeout(&self.call, &self.environment) / 2);
             if !(fault.may_pass() && matches!(ruling, Ruling::Unsure(_)) && self.started.elapsed() < patience) {

@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::model::event::payload::Note;
 use crate::model::event::{Kind, Status, Timestamp};
 use crate::model::text::{escape, one_line};
-use crate::os::process::{self, Running, Signal};
+use crate::os::process::{Running, Signal};
 use crate::runtime::collector::{Collector, Role};
 
 const POLL: Duration = Duration::from_millis(10);
@@ -80,21 +80,8 @@ pub fn say(words: &str) {
     let _ = writeln!(std::io::stderr(), "sb: {}{}", escape(words), if child::is_interactive() { "\r" } else { "" });
 }
 
-fn tree() -> Vec<Running> {
-    process::descendants(std::process::id())
-}
-
-fn signal_all(signal: Signal) {
-    for process in tree() {
-        process.id.signal(signal);
-    }
-}
-
 impl Watch {
     pub fn new(run: Run, expires_at: Option<Timestamp>) -> Result<Self> {
-        // Whatever the command leaves behind stays below this process, where a pause finds it.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
         let signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH]);
         Ok(Self {
             run,
@@ -106,6 +93,12 @@ impl Watch {
             last_beat: None,
             last_fault: String::new(),
         })
+    }
+
+    fn signal_all(&self, signal: Signal) {
+        for process in self.run.tree.processes() {
+            process.id.signal(signal);
+        }
     }
 
     /// A fault in `sb` is shown once.
@@ -152,7 +145,7 @@ impl Watch {
             self.end(End::by_policy(reason), None);
         }
         if let Some((end, kill_at)) = &mut self.ending {
-            let survivors = run::end_all(tree, *kill_at);
+            let survivors = run::end_all(|| self.run.tree.processes(), *kill_at);
             if !survivors.is_empty() {
                 end.reason = format!("{}; {}", end.reason.trim_end_matches('.'), run::describe_survivors(&survivors));
                 say(&end.reason);
@@ -160,7 +153,9 @@ impl Watch {
         }
         // A slow reader of our output is waited for, and a background process that holds it is not.
         let deadline = Instant::now() + LAST_OUTPUT;
-        while !child.is_drained() && (Instant::now() < deadline || !tree().iter().any(Running::is_alive)) {
+        while !child.is_drained()
+            && (Instant::now() < deadline || !self.run.tree.processes().iter().any(Running::is_alive))
+        {
             std::thread::sleep(Duration::from_millis(2));
         }
         self.take_signals(None);
@@ -186,7 +181,7 @@ impl Watch {
             }
             self.take_signals(Some(child));
             match &self.ending {
-                Some((_, kill_at)) if is_round && Instant::now() >= *kill_at => signal_all(Signal::KILL),
+                Some((_, kill_at)) if is_round && Instant::now() >= *kill_at => self.signal_all(Signal::KILL),
                 Some(_) => {}
                 None if self.run.has_changed() || is_round => self.obey(),
                 None => {}
@@ -210,7 +205,7 @@ impl Watch {
     }
 
     fn look_over(&mut self, child: &Child) {
-        let processes = tree();
+        let processes = self.run.tree.processes();
         for orphan in
             processes.iter().filter(|it| !it.is_alive() && it.parent == std::process::id() && it.id.pid != child.pid)
         {
@@ -252,7 +247,7 @@ impl Watch {
 
     fn end(&mut self, end: End, signal: Option<Signal>) {
         if let Some(signal) = signal {
-            signal_all(signal);
+            self.signal_all(signal);
         }
         self.run.thaw();
         self.ending.get_or_insert((end, Instant::now() + GRACE));

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 pub use settings::{Syntax, parse_toml, project_files, read_settings, switched_off, unreadable_hooks};
 pub use table::{HookTable, Shape, runs_our_hook};
 
+use crate::model::call::questions::Answers;
 use crate::model::event::payload::{Note, Process, SessionInfo, TurnEnd};
 use crate::model::event::{Event, Kind, Presence, ToolInput};
 use crate::os::system::Environment;
@@ -31,15 +32,39 @@ pub enum Point {
     /// Before a prompt is sent. The agent sends some to itself.
     Prompt { is_from_person: bool },
     /// The agent asks its user for permission, and takes an answer from the hook too.
-    Permission { call: ToolInput, is_dialog_shown: bool },
+    Permission { call: ToolInput, dialog: Dialog },
     /// The model has finished. Another hook or a goal may make the agent go on with no prompt, and
     /// `is_forced` says that this very turn came about that way.
     TurnEnd { is_forced: bool },
     /// The agent cannot be held here.
     Passing,
+    /// The agent waits for a prompt, and does not wait for this call.
+    Idle,
     /// The agent is exiting.
     Exit,
 }
+
+/// Whether the agent shows its own dialog while `sb` waits for an answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialog {
+    Shown,
+    /// It comes only after the hook has replied.
+    Hidden,
+}
+
+/// How an idle agent comes to start a turn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Woken {
+    /// It has been told to.
+    Already,
+    /// By [`WAKING_WORDS`] on standard error, and this exit status.
+    ByExit(u8),
+    /// By the reply that carries the message.
+    ByTheMessage,
+}
+
+/// The prompt of a turn that is started for a message.
+pub const WAKING_WORDS: &str = "The operator has sent you a message through sb.";
 
 impl Point {
     pub fn can_hold(&self) -> bool {
@@ -303,9 +328,44 @@ pub trait Hooks {
         None
     }
 
+    /// Whether this call, made in the background, may wait until there is a message to wake the agent for.
+    fn may_listen(&self, _call: &HookCall) -> bool {
+        false
+    }
+
+    /// It makes no call in the background, so this one is to start it.
+    fn listens_after(&self, _call: &HookCall) -> bool {
+        false
+    }
+
+    /// `agent` is the command line of its process, if that is known.
+    fn wake(&self, _call: &HookCall, _agent: &[String]) -> Result<Woken, String> {
+        Ok(Woken::ByTheMessage)
+    }
+
+    /// For an agent that tells of a question only as a tool that is about to run: whether it can be answered, and how.
+    fn question_dialog(&self, _call: &HookCall) -> Option<Dialog> {
+        None
+    }
+
+    /// The reply that answers its question. With None, the call is refused with the answers as the reason.
+    fn answer(&self, _call: &HookCall, _answers: &Answers) -> Option<Value> {
+        None
+    }
+
+    /// Answers a question that it shows after its hook has replied.
+    fn close_dialog(&self, _call: &HookCall, _answers: &Answers, _environment: &Environment) -> Result<(), String> {
+        Ok(())
+    }
+
     /// Whether input that came through another agent's settings is from this one.
     fn is_own_call(&self, _input: &Value) -> bool {
         false
+    }
+
+    /// The one lasting folder that its sandbox lets a hook write to, if it runs in one.
+    fn sandbox_folder(&self, _environment: &Environment) -> Option<PathBuf> {
+        None
     }
 
     /// What its hooks leave uncovered, to be said when they are installed.

@@ -32,6 +32,8 @@ pub struct HookTable {
     pub passing: &'static [&'static str],
     /// Passing events without which it is held all the same.
     pub optional: &'static [&'static str],
+    /// Events with a second hook, which runs in the background and can wake the agent.
+    pub waking: &'static [&'static str],
     pub shape: Shape,
     /// 1, or 1000 where a time-out is in milliseconds.
     pub units_per_second: u64,
@@ -64,6 +66,7 @@ impl HookTable {
         waiting: &[],
         passing: &[],
         optional: &[],
+        waking: &[],
         shape: Shape::Grouped,
         units_per_second: 1,
         default_seconds: 30.0,
@@ -79,7 +82,8 @@ impl HookTable {
 
     fn is_ours(&self, hook: &Value) -> bool {
         let line = hook["command"].as_str().unwrap_or_default();
-        let is_marked = self.status_field.is_some_and(|field| hook[field] == STATUS_MESSAGE);
+        let is_marked = self.status_field.is_some_and(|field| hook[field] == STATUS_MESSAGE)
+            || hook["asyncRewake"] == true && line.ends_with(" --background");
         // The program may have any name.
         runs_our_hook(&if is_marked { format!("sb {line}") } else { line.to_owned() }, self.agent)
     }
@@ -150,12 +154,27 @@ impl HookTable {
         fields
     }
 
+    fn wanted_hooks(&self, registration: &Registration<'_>, event: &str) -> Vec<Vec<(&'static str, Value)>> {
+        let mut hooks = vec![self.wanted_hook(registration, event)];
+        if self.waking.contains(&event) {
+            hooks.push(vec![
+                ("type", json!("command")),
+                ("command", json!(format!("{} --background", registration.command))),
+                ("timeout", json!(self.longest_seconds * self.units_per_second)),
+                // A version that knows only the first must not wait for it either.
+                ("async", json!(true)),
+                ("asyncRewake", json!(true)),
+            ]);
+        }
+        hooks
+    }
+
     pub fn register(&self, text: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
         let root = parse(text)?;
         let current = root.to_serde_value().unwrap_or_default();
         let is_as_wanted = |registration, event| {
-            let wanted: Value = self.wanted_hook(registration, event).into_iter().collect();
-            self.our_hooks(&current, event).eq([&wanted])
+            let wanted: Vec<_> = self.wanted_hooks(registration, event).into_iter().map(Value::from_iter).collect();
+            self.our_hooks(&current, event).eq(&wanted)
         };
         if registration.is_some_and(|registration| self.events().all(|event| is_as_wanted(registration, event))) {
             return Ok(text.to_owned());
@@ -181,17 +200,23 @@ impl HookTable {
         for event in self.events() {
             let field = |(name, value): (&str, Value)| match value {
                 Value::String(text) => (name.to_owned(), CstInputValue::String(text)),
+                Value::Bool(is_on) => (name.to_owned(), CstInputValue::Bool(is_on)),
                 number => (name.to_owned(), CstInputValue::Number(number.to_string())),
             };
-            let hook = CstInputValue::Object(self.wanted_hook(registration, event).into_iter().map(field).collect());
             let list = match properties_named(&hooks, event).pop() {
                 Some(property) => property.array_value(),
                 None => hooks.array_value_or_create(event),
             };
-            list.ok_or(format!("`hooks.{event}` is not a list"))?.append(match self.shape {
-                Shape::Grouped => CstInputValue::Object(vec![("hooks".to_owned(), CstInputValue::Array(vec![hook]))]),
-                Shape::Flat => hook,
-            });
+            let list = list.ok_or(format!("`hooks.{event}` is not a list"))?;
+            for fields in self.wanted_hooks(registration, event) {
+                let hook = CstInputValue::Object(fields.into_iter().map(field).collect());
+                list.append(match self.shape {
+                    Shape::Grouped => {
+                        CstInputValue::Object(vec![("hooks".to_owned(), CstInputValue::Array(vec![hook]))])
+                    }
+                    Shape::Flat => hook,
+                });
+            }
         }
         Ok(())
     }

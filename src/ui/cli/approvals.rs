@@ -6,7 +6,9 @@ use color_eyre::Result;
 use super::limits::Limits;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
-use crate::app::door::{Approve, Deny, DenyAndContinue, Door, GetRequest, ListRequests, RequestStatus};
+use crate::app::door::{
+    AnswerQuestion, Approve, CatchUp, Deny, DenyAndContinue, Door, GetRequest, ListRequests, RequestKind, RequestStatus,
+};
 use crate::app::inspect::RequestView;
 use crate::model::text::fit;
 use crate::model::text::markdown::plain;
@@ -37,6 +39,15 @@ pub enum ApprovalsCommand {
         #[command(flatten)]
         limits: Limits,
     },
+    /// Answer the agent's own question
+    #[command(after_help = "Example: sb approvals answer req_3f Green 'Red, Blue'")]
+    Answer {
+        /// A request, or the session that waits on it
+        request: String,
+        /// One for each question: a label, labels with commas between, or your own words
+        #[arg(required = true, value_name = "ANSWER")]
+        answers: Vec<String>,
+    },
     /// End the agent's turn, tell it why, and pause the session
     #[command(after_help = "Example: sb approvals deny req_3f --reason 'try a smaller fix'")]
     Deny {
@@ -51,32 +62,37 @@ pub enum ApprovalsCommand {
 }
 
 pub fn run(globals: &Globals, command: Option<ApprovalsCommand>, output: &mut Output) -> Result<Exit> {
-    let door = globals.caught_up()?;
+    let door = || globals.caught_up();
     match command.unwrap_or(ApprovalsCommand::List { all: false }) {
-        ApprovalsCommand::List { all } => list(&door, all, output),
+        ApprovalsCommand::List { all } => list(globals, all, output),
         ApprovalsCommand::Show { request } => {
+            let door = door()?;
             let view = door.ask(GetRequest(request))?;
             output.either(&view, |output| show(&door, &view, output))
         }
         ApprovalsCommand::Approve { request, reason, remember, limits } => {
-            let request = door.run(Approve { request, reason: reason.text, limits: limits.0, remembers: remember })?;
+            let request =
+                door()?.run(Approve { request, reason: reason.text, limits: limits.0, remembers: remember })?;
+            output.either(&request, |output| output.line(present::decided(&request)))
+        }
+        ApprovalsCommand::Answer { request, answers } => {
+            let request = door()?.run(AnswerQuestion { request, answers })?;
             output.either(&request, |output| output.line(present::decided(&request)))
         }
         ApprovalsCommand::Deny { request, reason, continues: true } => {
-            let request = door.run(DenyAndContinue { request, reason: reason.text })?;
-            output.either(&request, |output| {
-                output.line(format!("Denied: {} goes on without that call.", request.session_id))
-            })
+            let request = door()?.run(DenyAndContinue { request, reason: reason.text })?;
+            output.either(&request, |output| output.line(present::goes_on_without(&request)))
         }
         ApprovalsCommand::Deny { request, reason, continues: false } => {
-            let request = door.run(Deny { request, reason: reason.text })?;
+            let request = door()?.run(Deny { request, reason: reason.text })?;
             output.either(&request, |output| output.line(present::decided(&request)))
         }
     }
 }
 
-fn list(door: &Door, all: bool, output: &mut Output) -> Result<Exit> {
-    let views = door.ask(ListRequests { most_ended: (!all).then_some(0) })?;
+fn list(globals: &Globals, all: bool, output: &mut Output) -> Result<Exit> {
+    let views = globals.gather(&ListRequests { most_ended: (!all).then_some(0) }, CatchUp::Events, output)?;
+    let now = globals.machines()?.setup.now();
     output.list("approvals", &views, |output| {
         if views.is_empty() {
             return output.line(if all {
@@ -92,13 +108,13 @@ fn list(door: &Door, all: bool, output: &mut Output) -> Result<Exit> {
                 let why = end.reason.as_ref().map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
                 vec![
                     request.request_id.clone(),
-                    output.id(&request.session_id),
+                    output.id_on(&view.host, &request.session_id),
                     fit(present::project(&view.project), 16).into_owned(),
                     fit(&view.title.as_deref().map(plain).unwrap_or_default(), 24).into_owned(),
                     end.decided_by
                         .as_ref()
                         .map_or(request.status.to_string(), |by| format!("{} by {by}", request.status)),
-                    moment(end.resolved_at.unwrap_or(request.created_at), door.now()),
+                    moment(end.resolved_at.unwrap_or(request.created_at), now),
                     fit(&view.call_line().unwrap_or_default(), 48).into_owned(),
                     format!("{}{why}", request.question.summary),
                 ]
@@ -106,6 +122,9 @@ fn list(door: &Door, all: bool, output: &mut Output) -> Result<Exit> {
             .collect();
         output.table(&["REQUEST", "SESSION", "PROJECT", "TASK", "STATUS", "TIME", "CALL", "WHY"], rows)?;
         match views.first().map(|view| &view.request).filter(|request| request.status == RequestStatus::Pending) {
+            Some(request) if request.question.kind == RequestKind::Question => {
+                output.line(format!("Next: sb approvals show|answer {}", request.request_id))
+            }
             Some(request) => output.line(format!("Next: sb approvals show|approve|deny {}", request.request_id)),
             None => Ok(()),
         }
@@ -123,12 +142,17 @@ fn show(door: &Door, view: &RequestView, output: &mut Output) -> Result<()> {
     output.line(Vec::from_iter(about.into_iter().filter(|part| !part.is_empty())).join(" · "))?;
     output.line(format!("Asked {}: {}", moment(request.created_at, now), request.question.summary))?;
     if let Some(call) = &request.question.tool_call {
-        output.line(format!("The call: {}", call.name))?;
+        if !matches!(request.question.kind, RequestKind::Question | RequestKind::Plan) {
+            output.line(format!("The call: {}", call.name))?;
+        }
         view.input_lines().iter().try_for_each(|line| output.line(format!("  {line}")))?;
     }
     let end = &request.resolution;
     let Some(at) = end.resolved_at else {
         request.expires_at.iter().try_for_each(|at| output.line(format!("It expires at {}.", moment(*at, now))))?;
+        if request.question.kind == RequestKind::Question {
+            return output.line(format!("To answer: sb approvals answer {} ANSWER...", request.request_id));
+        }
         return output.line(format!("Approving {}. Denying {}.", view.effect_of_approval(), view.effect_of_denial()));
     };
     let [by, via] = [&end.decided_by, &end.decided_via].map(|words| words.as_deref().unwrap_or_default());

@@ -26,7 +26,8 @@ First steps:
   sb                         watch your own sessions
   sb hooks install           let sb hold your agents at a limit
 
-A SESSION is its id, a unique prefix of that, its name, or `last`.";
+A SESSION is its id, a unique prefix of that, its name, or `last`.
+One on another machine is HOST:SESSION.";
 
 /// Watches AI agents, and holds one that breaches its policy until you decide.
 #[derive(Parser)]
@@ -47,12 +48,14 @@ impl Cli {
             _command: String,
             #[arg(value_parser = agent)]
             agent: Agent,
+            #[arg(long)]
+            background: bool,
             #[command(flatten)]
             globals: Globals,
         }
         std::env::args_os().find(|word| word == "hook")?;
-        let HookLine { agent, globals, .. } = HookLine::try_parse().ok()?;
-        Some(Self { command: Some(Command::Hook { agent }), globals })
+        let HookLine { agent, background, globals, .. } = HookLine::try_parse().ok()?;
+        Some(Self { command: Some(Command::Hook { agent, background }), globals })
     }
 
     /// The same for the status line, which is run as often.
@@ -138,6 +141,25 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<HooksCommand>,
     },
+    /// Remove every hook, status line and service that sb has installed. Your history stays
+    #[command(after_help = "Example: sb uninstall --yes")]
+    Uninstall {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Set up alerts on a phone, and try every channel
+    #[command(after_help = "Example: sb alerts test")]
+    Alerts {
+        #[command(subcommand)]
+        command: Option<super::alerts::AlertsCommand>,
+    },
+    /// Show other machines' sessions here, and decide for them
+    #[command(after_help = "Example: sb remote add box me@box.example")]
+    Remote {
+        #[command(subcommand)]
+        command: Option<super::remote::RemoteCommand>,
+    },
     /// Read history from files or folders, or from wherever the agents keep it
     #[command(after_help = "Example: sb import ~/backup/.claude")]
     Import {
@@ -160,6 +182,9 @@ pub enum Command {
     Hook {
         #[arg(value_parser = agent)]
         agent: Agent,
+        /// The agent does not wait for this call, which may wake it for a message
+        #[arg(long)]
+        background: bool,
     },
     /// Store what Claude Code gives its status line, and print a line. The agent runs this, not you
     #[command(after_help = "Example: sb statusline < input.json")]

@@ -23,7 +23,7 @@ use crate::ui::present;
 pub struct ExportArgs {
     /// A session, with its subagents
     #[arg(group = "what")]
-    session: Option<String>,
+    pub session: Option<String>,
     /// Every session, as JSONL
     #[arg(long, group = "what")]
     all: bool,

@@ -8,9 +8,9 @@ use clap::Args;
 use color_eyre::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::output::warn;
+use super::output::{Output, warn};
 use crate::app::context::Setup;
-use crate::app::door::{CatchUp, Command, Door, Listener, Notice};
+use crate::app::door::{CatchUp, Command, Door, Gathering, Index, Listener, Machines, Merge, Named, Notice};
 use crate::config::Paths;
 use crate::model::event::Timestamp;
 use crate::os::system::Environment;
@@ -38,6 +38,11 @@ pub struct Globals {
     /// The settings file [env: SB_COCKPIT_CONFIG]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Only this machine: one from `sb remote list`, or `local`
+    #[arg(long, global = true, value_name = "NAME")]
+    pub host: Option<String>,
+    #[arg(skip)]
+    machines: OnceCell<Machines>,
 }
 
 impl Globals {
@@ -51,7 +56,68 @@ impl Globals {
 
     /// For a command that may not need the store.
     pub fn door(&self) -> Result<Door> {
-        Ok(Door::new(self.setup()?, VIA))
+        match &self.host {
+            Some(host) => Ok(self.machines()?.door(Some(host))?),
+            None => Ok(Door::new(self.setup()?, VIA)),
+        }
+    }
+
+    /// For the ways out, which a broken config file must not bar.
+    pub fn door_despite_settings(&self) -> Result<Door> {
+        if self.host.is_some() {
+            return self.door();
+        }
+        let (paths, environment) = (self.paths()?, Environment::of_process());
+        Ok(Door::new(
+            self.setup().unwrap_or(Setup { paths, environment, config: Default::default(), fixed_now: self.now }),
+            VIA,
+        ))
+    }
+
+    pub fn machines(&self) -> Result<&Machines> {
+        if let Some(machines) = self.machines.get() {
+            return Ok(machines);
+        }
+        let machines = Machines::new(self.setup()?, VIA)?;
+        Ok(self.machines.get_or_init(|| machines))
+    }
+
+    /// Has the command sent to whichever machine has this session or request.
+    pub fn locate(&mut self, typed: &mut String, named: Named) -> Result<()> {
+        if self.host.is_some() || !self.paths()?.remotes_file().exists() || self.machines()?.links.is_empty() {
+            return Ok(());
+        }
+        let (host, missing) = self.machines()?.locate(&self.caught_up()?, typed, named, self.level(CatchUp::Events))?;
+        for it in missing {
+            warn(&it.reason);
+        }
+        self.host = host;
+        Ok(())
+    }
+
+    /// One answer from every machine, or from the one that `--host` names. `output` tells of those that are missing.
+    pub fn gather<Q: Merge>(&self, query: &Q, wanted: CatchUp, output: &mut Output) -> Result<Q::Answer> {
+        let (machines, catch_up) = (self.machines()?, self.level(wanted));
+        let how = Gathering {
+            only: self.host.as_deref(),
+            catch_up: Some(catch_up),
+            patience: Duration::MAX,
+            listener: Listener::default(),
+        };
+        let answer;
+        (answer, output.missing) = machines.gather(query, how, |query| {
+            let door = machines.door(None)?;
+            run_aloud(&door, catch_up)?;
+            if Q::NEEDS_INDEX {
+                run_aloud(&door, Index)?;
+            }
+            door.ask(query)
+        })?;
+        Ok(answer)
+    }
+
+    fn level(&self, wanted: CatchUp) -> CatchUp {
+        if self.no_sync && wanted > CatchUp::Clock { CatchUp::Clock } else { wanted }
     }
 
     /// With the store as it is.
@@ -71,13 +137,13 @@ impl Globals {
 
     fn up_to(&self, wanted: CatchUp) -> Result<Door> {
         let door = self.door()?;
-        run_aloud(&door, if self.no_sync && wanted > CatchUp::Clock { CatchUp::Clock } else { wanted })?;
+        run_aloud(&door, self.level(wanted))?;
         Ok(door)
     }
 }
 
 /// Prints a command's warnings on stderr, and a bar there while it takes long, if that is a terminal.
-pub fn run_aloud<C: Command>(door: &Door, command: C) -> Result<C::Answer> {
+pub fn run_aloud<C: Command>(door: &Door, command: C) -> crate::error::Result<C::Answer> {
     let (started, bar) = (Instant::now(), OnceCell::<ProgressBar>::new());
     let show = |work: &'static str, done, total| {
         if started.elapsed() > BAR_AFTER {
@@ -101,5 +167,5 @@ pub fn run_aloud<C: Command>(door: &Door, command: C) -> Result<C::Answer> {
     if let Some(bar) = bar.get() {
         bar.finish_and_clear();
     }
-    Ok(outcome?)
+    outcome
 }

@@ -6,7 +6,7 @@ use clap::Args;
 use color_eyre::Result;
 
 use super::{Exit, Globals, Output};
-use crate::app::door::{FindSession, GetHealth, GetVersion};
+use crate::app::door::{CatchUp, FindSession, GetHealth, GetVersion};
 use crate::app::inspect;
 use crate::model::health::Snapshot;
 use crate::model::text::figures::{counted, grouped};
@@ -35,8 +35,8 @@ pub struct HealthArgs {
 pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<Exit> {
     let door = globals.caught_up()?;
     let session = door.ask(FindSession(args.session.clone()))?.session_id;
-    let _collector =
-        (args.watch && !globals.no_sync).then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
+    let (follows_logs, is_here) = (args.watch && !globals.no_sync, door.host().is_none());
+    let _collector = (follows_logs && is_here).then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
     let mut shown = None;
     loop {
         let (version, looked_at) = (door.ask(GetVersion::Store)?, Instant::now());
@@ -60,6 +60,9 @@ pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<
         }
         while door.ask(GetVersion::Store)? == version && looked_at.elapsed() < RECHECK {
             std::thread::sleep(POLL);
+        }
+        if follows_logs && !is_here {
+            door.run(CatchUp::Events)?;
         }
     }
 }

@@ -6,11 +6,11 @@ use crate::model::text::wrap;
 
 /// A command that is not named here comes last.
 const GROUPS: &[(&str, &str)] = &[
-    ("Watch", "tui demo status digest digest sessions health search trace traces"),
+    ("Watch", "tui demo status digest sessions health search trace traces"),
     ("Decide and limit", "approvals policy run off on alerts"),
     ("Spending", "usage prices"),
     ("Judge history", "simulate autotune quality eval improve"),
-    ("Set up", "hooks doctor daemon import remote paths completions man"),
+    ("Set up", "hooks doctor daemon import remote paths completions man uninstall"),
     ("For agents and programs", "emit gate hook statusline serve schema export"),
     ("Look after the store", "prune backup"),
 ];

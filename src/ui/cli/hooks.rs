@@ -79,6 +79,11 @@ pub fn answer(globals: &Globals, Agent(source): Agent) -> Exit {
     Exit::Success
 }
 
+pub fn stay_beside(globals: &Globals, Agent(source): Agent) -> Result<Exit> {
+    let (input, output) = (std::io::stdin().lock(), std::io::stdout());
+    Ok(Exit::Of(crate::runtime::hook::background::run(source, &globals.paths()?, input, output)))
+}
+
 pub fn run(globals: &Globals, command: Option<HooksCommand>, output: &mut Output) -> Result<Exit> {
     match command.unwrap_or(HooksCommand::Status { agent: None }) {
         HooksCommand::Install { agent: None, no_status_line, yes, limits } => {

@@ -1,6 +1,7 @@
 //! The command line: parse, send one query or command, print.
 
 mod agent;
+mod alerts;
 mod approvals;
 mod args;
 mod cost;
@@ -16,6 +17,7 @@ mod options;
 mod output;
 mod policy;
 mod quality;
+mod remote;
 mod review;
 mod search;
 mod serve;
@@ -23,8 +25,10 @@ mod sessions;
 mod status;
 mod status_line;
 mod steer;
+mod subject;
 mod supervise;
 mod traces;
+mod uninstall;
 mod upkeep;
 mod usage;
 
@@ -40,6 +44,7 @@ use crate::ui::{demo, tui};
 
 /// Runs `sb` with this process's arguments.
 pub fn run() -> ExitCode {
+    crate::os::process::declare_sb_command();
     if let Some(status) = crate::runtime::runner::lead_if_asked() {
         return status;
     }
@@ -80,10 +85,24 @@ fn parse() -> Result<Cli, clap::Error> {
     Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches()?)
 }
 
-fn dispatch(cli: Cli, output: &mut Output) -> Result<Exit> {
-    let globals = &cli.globals;
-    match cli.command.unwrap_or(Command::Tui(args::TuiArgs::default())) {
-        Command::Hook { agent } => Ok(hooks::answer(globals, agent)),
+fn dispatch(Cli { command, mut globals }: Cli, output: &mut Output) -> Result<Exit> {
+    let mut command = command.unwrap_or(Command::Tui(args::TuiArgs::default()));
+    if globals.host.is_some() && !subject::can_travel(&command) {
+        options::misused(
+            "--host does not apply to this command; run it on that machine, or filter the cockpit with host:",
+        );
+    }
+    if let Some((typed, named)) = subject::of(&mut command) {
+        globals.locate(typed, named)?;
+    }
+    output.host = globals.host.clone().filter(|host| !host.eq_ignore_ascii_case(crate::app::remote::LOCAL));
+    let globals = &globals;
+    match command {
+        Command::Alerts { command } => alerts::run(globals, command, output),
+        Command::Remote { command } => remote::run(globals, command, output),
+        Command::Uninstall { yes } => uninstall::run(globals, yes, output),
+        Command::Hook { agent, background: false } => Ok(hooks::answer(globals, agent)),
+        Command::Hook { agent, background: true } => hooks::stay_beside(globals, agent),
         Command::Statusline { beside } => status_line::run(globals, beside.as_deref(), output),
         Command::Hooks { command } => hooks::run(globals, command, output),
         Command::Tui(args) => {

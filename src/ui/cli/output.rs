@@ -6,6 +6,8 @@ use color_eyre::Result;
 use comfy_table::{CellAlignment, Table};
 use serde::Serialize;
 
+use crate::app::door::Missing;
+use crate::app::remote;
 use crate::model::text::{escape, escape_json, fit};
 use crate::ui::present::{Section, short_id};
 
@@ -28,6 +30,9 @@ pub fn warn(message: &str) {
 pub struct Output {
     stdout: BufWriter<Stdout>,
     pub is_json: bool,
+    /// The other machine that the answer is from, and those that it leaves out.
+    pub host: Option<String>,
+    pub missing: Vec<Missing>,
     /// The terminal's width, when printing to one.
     columns: Option<usize>,
 }
@@ -39,6 +44,8 @@ impl Output {
         Self {
             stdout: BufWriter::new(std::io::stdout()),
             is_json,
+            host: None,
+            missing: Vec::new(),
             columns: std::io::stdout().is_terminal().then(size).flatten(),
         }
     }
@@ -73,8 +80,36 @@ impl Output {
 
     /// Prints `value` as one line of JSON, or else whatever `for_people` prints.
     pub fn either(&mut self, value: &impl Serialize, for_people: impl FnOnce(&mut Self) -> Result<()>) -> Result<Exit> {
-        if self.is_json { self.raw_json(&serde_json::to_string(value)?) } else { for_people(self) }
-            .map(|()| Exit::Success)
+        if self.is_json {
+            let json = serde_json::to_string(value)?;
+            self.raw_json(&self.with_machines(json)?)?;
+        } else {
+            for_people(self)?;
+        }
+        self.flush()?;
+        for it in &self.missing {
+            warn(&format!("{} is missing from this. {}", it.host, it.reason));
+        }
+        Ok(Exit::Success)
+    }
+
+    fn with_machines(&self, json: String) -> Result<String> {
+        if self.host.is_none() && self.missing.is_empty() || !json.starts_with('{') {
+            return Ok(json);
+        }
+        let mut value: serde_json::Value = serde_json::from_str(&json)?;
+        if let Some(host) = &self.host {
+            value["host"] = host.as_str().into();
+        }
+        if !self.missing.is_empty() {
+            value["missing_hosts"] = serde_json::to_value(&self.missing)?;
+        }
+        Ok(value.to_string())
+    }
+
+    /// `without box, lab`, for a total that leaves those out.
+    pub fn shortfall(&self) -> Option<String> {
+        crate::ui::present::without(self.missing.iter().map(|it| it.host.as_str()))
     }
 
     /// The same for a list, which JSON wraps as `{"name": [...]}`.
@@ -89,7 +124,12 @@ impl Output {
 
     /// A session's id: short on a terminal, whole for a script.
     pub fn id(&self, id: &str) -> String {
-        if self.columns.is_some() { short_id(id) } else { id }.to_owned()
+        self.id_on(&self.host, id)
+    }
+
+    /// The same after its host, as commands take it.
+    pub fn id_on(&self, host: &Option<String>, id: &str) -> String {
+        remote::typed(&remote::qualify(host.as_deref(), if self.columns.is_some() { short_id(id) } else { id }))
     }
 
     /// A heading that ends in `>` is aligned right. On a terminal, lines are cut to its width.

@@ -8,7 +8,7 @@ use color_eyre::Result;
 use super::output::warn;
 use super::{Exit, Globals, Output};
 use crate::app::control::review::FileDiff;
-use crate::app::door::{GetDiff, GetDigest, PlanUndo, Undo};
+use crate::app::door::{CatchUp, GetDiff, GetDigest, PlanUndo, Undo};
 use crate::config::{Calendar, End};
 use crate::model::text::escape;
 use crate::model::text::figures::counted;
@@ -149,13 +149,14 @@ fn undo(globals: &Globals, undo: Undo, output: &mut Output) -> Result<Exit> {
 }
 
 pub fn digest(globals: &Globals, args: DigestArgs, output: &mut Output) -> Result<Exit> {
-    let door = globals.caught_up()?;
-    let since = Calendar::Local.read(&args.since, End::Since, door.now());
-    let digest =
-        door.ask(GetDigest { since: since.unwrap_or_else(|error| super::options::misused(&error.to_string())) })?;
+    let now = globals.machines()?.setup.now();
+    let since = Calendar::Local.read(&args.since, End::Since, now);
+    let since = since.unwrap_or_else(|error| super::options::misused(&error.to_string()));
+    let digest = globals.gather(&GetDigest { since }, CatchUp::Events, output)?;
     output.is_json |= args.format == Format::Json;
     output.either(&digest, |output| {
-        let sections = present::review::digest(&digest, door.now());
+        let mut sections = present::review::digest(&digest, now);
+        sections[0].lines.extend(output.shortfall().map(|without| format!("This is {without}.")));
         if args.format == Format::Markdown {
             output.lines(present::of_sections(&sections))
         } else {

@@ -4,9 +4,10 @@ use clap::Args;
 use color_eyre::Result;
 
 use super::options::Narrowing;
-use super::{Exit, Globals, Output, run_aloud};
-use crate::app::door::{Index, Search};
+use super::{Exit, Globals, Output};
+use crate::app::door::{CatchUp, Search};
 use crate::app::inspect::{Conversation, Filter, Found, Hit};
+use crate::app::remote::LOCAL;
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
 use crate::model::text::figures::age;
@@ -21,7 +22,7 @@ pub struct SearchArgs {
     words: Vec<String>,
     /// Only in this session and its subagents
     #[arg(long, value_name = "SESSION")]
-    session: Option<String>,
+    pub session: Option<String>,
     /// Show at most this many conversations, the best first
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: usize,
@@ -33,14 +34,16 @@ pub struct SearchArgs {
 }
 
 pub fn run(globals: &Globals, args: SearchArgs, output: &mut Output) -> Result<Exit> {
-    let (door, lists_events) = (globals.caught_up_with_bodies()?, args.events || args.session.is_some());
-    let filter = Filter { words: args.words, ..args.narrowing.filter(Calendar::Local, door.now()) };
-    run_aloud(&door, Index)?;
-    let found = door.ask(Search { filter, session: args.session, limit: args.limit })?;
+    let (now, lists_events) = (globals.setup()?.now(), args.events || args.session.is_some());
+    let filter = Filter { words: args.words, ..args.narrowing.filter(Calendar::Local, now) };
+    // A session that `--host` or its own name does not place elsewhere is this machine's.
+    let hosts = Vec::from_iter((args.session.is_some() && globals.host.is_none()).then(|| LOCAL.to_owned()));
+    let search = Search { filter: Filter { hosts, ..filter }, session: args.session, limit: args.limit };
+    let found = globals.gather(&search, CatchUp::Bodies, output)?;
     output.either(&found, |output| match found.session_count {
         0 => output.line("Nothing matches. Each word is looked for from the start of a word."),
-        _ if lists_events => print_events(&found, door.now(), output),
-        _ => print_conversations(&found, door.now(), output),
+        _ if lists_events => print_events(&found, now, output),
+        _ => print_conversations(&found, now, output),
     })
 }
 
@@ -52,7 +55,7 @@ fn print_conversations(found: &Found, now: Timestamp, output: &mut Output) -> Re
     let row = |it: &Conversation| {
         let best = it.matches.first().map(|hit| format!("{}: {}", present::speaker(&hit.kind), excerpt(hit)));
         vec![
-            output.id(&it.session_id),
+            output.id_on(&it.host, &it.session_id),
             fit(present::project(&it.project), 16).into_owned(),
             age(now.millis_since(it.last_active_at)),
             it.hits.to_string(),
@@ -71,7 +74,7 @@ fn print_conversations(found: &Found, now: Timestamp, output: &mut Output) -> Re
 fn print_events(found: &Found, now: Timestamp, output: &mut Output) -> Result<()> {
     let row = |hit: &Hit| {
         vec![
-            output.id(&hit.session_id),
+            output.id_on(&hit.host, &hit.session_id),
             hit.seq.to_string(),
             present::moment(hit.ts, now),
             hit.kind.clone(),

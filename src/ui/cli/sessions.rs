@@ -103,10 +103,10 @@ pub struct ListArgs {
 
 pub fn run(globals: &Globals, command: Option<SessionsCommand>, output: &mut Output) -> Result<Exit> {
     match command.unwrap_or(SessionsCommand::List(ListArgs::default())) {
-        SessionsCommand::List(args) => list(&globals.caught_up()?, args, output),
+        SessionsCommand::List(args) => list(globals, args, output),
         SessionsCommand::Open { session, here, print } => {
             let only_prints = print || output.is_json;
-            match globals.caught_up()?.run(Reopen { session, may_use_tmux: !here && !only_prints })? {
+            match (Reopen { session, may_use_tmux: !here && !only_prints }).through(&globals.caught_up()?)? {
                 Reopened::InPane(pane) => output.line(format!("It was open already, in pane {pane}."))?,
                 Reopened::InWindow => output.line("Opened it in a new tmux window.")?,
                 Reopened::ByCaller(launch) if only_prints => {
@@ -140,28 +140,31 @@ pub fn run(globals: &Globals, command: Option<SessionsCommand>, output: &mut Out
     }
 }
 
-fn list(door: &Door, args: ListArgs, output: &mut Output) -> Result<Exit> {
-    let filter =
-        Filter { words: args.words, states: args.status, ..args.narrowing.filter(Calendar::Local, door.now()) };
+fn list(globals: &Globals, args: ListArgs, output: &mut Output) -> Result<Exit> {
+    let now = globals.machines()?.setup.now();
+    let filter = Filter { words: args.words, states: args.status, ..args.narrowing.filter(Calendar::Local, now) };
     let hint =
         if filter.is_empty() { "No sessions yet. Start an agent, or try `sb demo`." } else { "No session fits." };
     let limit = if args.all { None } else { args.limit.or(Some(USUAL_ROWS)) };
-    let SessionList { sessions, more, last_words } =
-        door.ask(ListSessions { filter, sort: args.sort.unwrap_or_default(), limit })?;
+    let SessionList { sessions, more, last_words } = globals.gather(
+        &ListSessions { filter, sort: args.sort.unwrap_or_default(), limit },
+        CatchUp::Events,
+        output,
+    )?;
     output.list("sessions", &sessions, |output| {
         if sessions.is_empty() && more == 0 {
             return output.line(hint);
         }
         let row = |health: &Snapshot| {
             vec![
-                output.id(&health.session_id),
+                output.id_on(&health.host, &health.session_id),
                 health.state.to_string(),
                 health.agent.clone(),
                 fit(present::project(&health.project), 16).into_owned(),
                 fit(health.git_branch.as_deref().unwrap_or_default(), 16).into_owned(),
                 present::context_use(health),
                 present::session_cost(&health.budget),
-                age(door.now().millis_since(health.last_active_at)),
+                age(now.millis_since(health.last_active_at)),
                 fit(&health.title.as_deref().map(plain).unwrap_or_default(), 44).into_owned(),
                 fit(&present::doing(health, &last_words), 60).into_owned(),
             ]

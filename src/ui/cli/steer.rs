@@ -80,7 +80,7 @@ pub enum SteerCommand {
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct Which {
-    session: Option<String>,
+    pub session: Option<String>,
     /// Every session that it applies to
     #[arg(long)]
     all: bool,

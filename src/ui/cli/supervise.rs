@@ -7,12 +7,13 @@ use serde_json::json;
 use super::limits::Limits;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
-use crate::app::context::Setup;
-use crate::app::door::{DaemonState, Door, GetDaemonStatus, StartDaemon, StopDaemon, SwitchOff, SwitchOn};
+use crate::app::door::{DaemonState, GetDaemonStatus, StartDaemon, StopDaemon, SwitchOff, SwitchOn};
 use crate::model::event::Timestamp;
 use crate::model::text::figures::duration;
+use crate::os::platform::Platform;
+use crate::os::service::Manager;
 use crate::runtime::daemon;
-use crate::runtime::daemon::service::{self, Manager};
+use crate::runtime::daemon::service;
 use crate::runtime::runner;
 use crate::ui::present::moment;
 use crate::ui::server::Server;
@@ -90,12 +91,12 @@ pub fn run(globals: &Globals, command: SuperviseCommand, output: &mut Output) ->
         SuperviseCommand::Run(args) => supervise(globals, args, output),
         SuperviseCommand::Daemon(command) => daemon(globals, command, output),
         SuperviseCommand::Off(reason) => {
-            let changed = super::run_aloud(&escape_hatch(globals)?, SwitchOff { reason: reason.text })?;
+            let changed = super::run_aloud(&globals.door_despite_settings()?, SwitchOff { reason: reason.text })?;
             let said = "Enforcement is off: nothing is held until `sb on`. Watching goes on.";
             output.either(&json!({"enforcing": false, "changed": changed}), |output| output.line(said))
         }
         SuperviseCommand::On(reason) => {
-            let changed = super::run_aloud(&escape_hatch(globals)?, SwitchOn { reason: reason.text })?;
+            let changed = super::run_aloud(&globals.door_despite_settings()?, SwitchOn { reason: reason.text })?;
             output.either(&json!({"enforcing": true, "changed": changed}), |output| output.line("Enforcement is on."))
         }
     }
@@ -110,13 +111,6 @@ fn supervise(globals: &Globals, args: RunArgs, output: &mut Output) -> Result<Ex
     }
     let id = runner::detach(&setup, &job)?;
     output.either(&json!({"session_id": id}), |output| output.line(&id))
-}
-
-/// A broken config file must not bar the way.
-fn escape_hatch(globals: &Globals) -> Result<Door> {
-    let (paths, environment) = (globals.paths()?, crate::os::system::Environment::of_process());
-    let bare = Setup { paths, environment, config: Default::default(), fixed_now: globals.now };
-    Ok(Door::new(globals.setup().unwrap_or(bare), super::globals::VIA))
 }
 
 fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Result<Exit> {
@@ -167,7 +161,7 @@ fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Res
 }
 
 fn install(globals: &Globals, manager: Option<Manager>, only_prints: bool, output: &mut Output) -> Result<Exit> {
-    let own = if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd };
+    let own = if Platform::own() == Platform::Mac { Manager::Launchd } else { Manager::Systemd };
     let service = service::describe(&globals.setup()?, manager.unwrap_or(own))?;
     if only_prints {
         return output.either(&service, |output| service.text.lines().try_for_each(|line| output.line(line)));

@@ -5,6 +5,7 @@ use color_eyre::Result;
 
 use super::options::{Narrowing, misused};
 use super::{Exit, Globals, Output};
+use crate::app::door::CatchUp;
 use crate::app::inspect::{Allowance, Figures, GetUsage, Grouping, UsageQuery, UsageReport};
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
@@ -15,7 +16,7 @@ use crate::ui::present;
 
 #[derive(Args)]
 pub struct UsageArgs {
-    /// Group by session, day, week, month, model, project, branch, tool or agent; or by two, as in week,project
+    /// Group by session, day, week, month, model, project, branch, tool, agent or host; or by two, as in week,project
     #[arg(long, value_name = "GROUP", default_value = "day", value_parser = grouping, value_delimiter = ',')]
     by: Vec<Grouping>,
     /// Put the dearest first, even among times and sessions
@@ -37,17 +38,18 @@ fn grouping(typed: &str) -> Result<Grouping, String> {
 
 pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Exit> {
     let calendar = Calendar::new(args.timezone.as_deref()).unwrap_or_else(|error| misused(&error.to_string()));
-    let filter = args.narrowing.filter(calendar, globals.setup()?.now());
+    let now = globals.machines()?.setup.now();
+    let filter = args.narrowing.filter(calendar, now);
     let (by, then_by) = match args.by[..] {
         [by] => (by, None),
         [by, then_by] if by != then_by => (by, Some(then_by)),
         _ => misused("--by takes one group, or two different ones"),
     };
-    let door =
-        if args.by.contains(&Grouping::Tool) { globals.caught_up_with_bodies()? } else { globals.caught_up()? };
+    let catch_up = if args.by.contains(&Grouping::Tool) { CatchUp::Bodies } else { CatchUp::Events };
     let query = UsageQuery { by, since: filter.since, until: filter.until, calendar };
     let is_narrowed = !filter.is_empty();
-    let report = door.ask(GetUsage { query, then_by, filter, dearest_first: args.sort.is_some() })?;
+    let report =
+        globals.gather(&GetUsage { query, then_by, filter, dearest_first: args.sort.is_some() }, catch_up, output)?;
     output.either(&report, |output| {
         if args.csv {
             return csv(&report, output);
@@ -60,7 +62,7 @@ pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Ex
             true if is_narrowed => output.line("Nothing that was spent fits.")?,
             true => output.line("Nothing has been spent yet. `sb doctor` shows where sb looks for logs.")?,
         }
-        let notes = notes(&report, door.now());
+        let notes = notes(&report, now);
         output.lines(notes.first().map(|_| String::new()).into_iter().chain(notes))
     })
 }
@@ -100,14 +102,19 @@ fn table(report: &UsageReport, output: &mut Output) -> Result<()> {
     let mut rows = Vec::new();
     for row in &report.rows {
         let keys = [&row.key].into_iter().chain(&row.subkey).zip(&groupings);
-        let keys = keys.map(|(key, by)| if *by == Grouping::Session { output.id(key) } else { key.clone() });
         let session = row.session.as_ref();
+        let host = session.and_then(|it| it.host.clone());
+        let keys = keys.map(|(key, by)| if *by == Grouping::Session { output.id_on(&host, key) } else { key.clone() });
         let mut line =
             cells(keys.collect(), session.and_then(|it| it.agent.as_deref()).unwrap_or_default(), &row.figures);
         line.extend(session.map(|it| fit(&plain(it.title.as_deref().unwrap_or_default()), 60).into_owned()));
         rows.push(line);
     }
-    rows.push(cells(vec!["Total".into()], "", &report.total));
+    rows.push(cells(
+        vec![output.shortfall().map_or("Total".into(), |without| format!("Total {without}"))],
+        "",
+        &report.total,
+    ));
     let names: Vec<_> = groupings.iter().map(|by| by.as_str().to_uppercase()).collect();
     let mut headings: Vec<_> = names.iter().map(String::as_str).collect();
     headings.push(if is_by_session { "AGENT" } else { "SESSIONS>" });
@@ -148,9 +155,16 @@ fn csv(report: &UsageReport, output: &mut Output) -> Result<()> {
     const FIGURES: &str = "sessions model_responses input_tokens output_tokens cache_read_tokens cache_creation_tokens \
                            cost_usd known_cost_usd cost_is_estimate unpriced_models cost_is_lower_bound";
     let facts = if groupings(report).contains(&Grouping::Session) { "agent project title" } else { "" };
-    let headings = [report.by.as_str(), report.then_by.map_or("", Grouping::as_str), facts, FIGURES]
-        .into_iter()
-        .flat_map(str::split_whitespace);
+    let has_hosts = report.rows.iter().any(|row| row.session.as_ref().is_some_and(|it| it.host.is_some()));
+    let headings = [
+        report.by.as_str(),
+        report.then_by.map_or("", Grouping::as_str),
+        facts,
+        FIGURES,
+        if has_hosts { "host" } else { "" },
+    ]
+    .into_iter()
+    .flat_map(str::split_whitespace);
     let rows = report.rows.iter().map(|row| {
         let figures = &row.figures;
         let facts = row.session.iter().flat_map(|it| [it.agent.clone(), it.project.clone(), it.title.clone()]);
@@ -165,6 +179,7 @@ fn csv(report: &UsageReport, output: &mut Output) -> Result<()> {
                 Some(unpriced.join(" ")),
                 Some(figures.cost_is_lower_bound.to_string()),
             ])
+            .chain(row.session.iter().filter(|_| has_hosts).map(|it| it.host.clone()))
             .map(Option::unwrap_or_default)
             .collect()
     });

@@ -15,11 +15,12 @@ pub use cost::{allowance, cause, figures_cost, kinds, session_cost, warmth, whol
 pub use diff::{Input, Mark};
 pub use glance::{counts, spending};
 pub use markdown::{of_sections, report};
-pub use session::{context_use, doing, glyph, name, project, task};
+pub use session::{context_use, doing, glyph, name, project, project_on, task};
 pub use story::{Section, story, trace};
 
-use crate::app::door::{Request, RequestStatus};
+use crate::app::door::{Request, RequestKind, RequestStatus};
 use crate::app::inspect::Pace;
+use crate::app::remote;
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
@@ -58,6 +59,7 @@ pub fn speaker(kind: &str) -> String {
 
 /// The start of a machine-made id, which commands take in place of the whole.
 pub fn short_id(id: &str) -> &str {
+    let (_, id) = remote::split(id);
     let is_uuid = id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
     match id.as_bytes() {
         // A version 7 id starts with its time, so neighbours share their first eight digits.
@@ -65,6 +67,19 @@ pub fn short_id(id: &str) -> &str {
         _ if is_uuid => &id[..8],
         _ => id,
     }
+}
+
+/// `without box, lab`, for a total that leaves those machines out.
+pub fn without<'a>(hosts: impl Iterator<Item = &'a str>) -> Option<String> {
+    match Vec::from_iter(hosts) {
+        hosts if hosts.len() > 3 => Some(format!("without {} machines", hosts.len())),
+        hosts => (!hosts.is_empty()).then(|| format!("without {}", hosts.join(", "))),
+    }
+}
+
+/// ` on box`, or nothing for this machine.
+pub fn on(host: Option<&str>) -> String {
+    host.map(|host| format!(" on {host}")).unwrap_or_default()
 }
 
 /// The limits that an approval set, such as `max_cost_usd to $7.50`.
@@ -81,11 +96,19 @@ pub fn granted(request: &Request) -> Vec<String> {
 pub fn decided(request: &Request) -> String {
     let (id, changes) = (short_id(&request.session_id), granted(request).join(", "));
     match request.status {
+        RequestStatus::Approved if request.question.kind == RequestKind::Question => {
+            format!("Answered {id}: {}", request.resolution.reason.as_deref().unwrap_or_default())
+        }
+        RequestStatus::Denied if request.question.kind == RequestKind::Plan => format!("Sent the plan back to {id}."),
         RequestStatus::Approved if changes.is_empty() => format!("Approved: {id} may go on."),
         RequestStatus::Approved => format!("Approved: {id} may go on. Raised {changes}."),
         _ if request.question.kind.holds() => format!("Denied: {id} is paused."),
         _ => format!("Denied: {id} is given the answer."),
     }
+}
+
+pub fn goes_on_without(request: &Request) -> String {
+    format!("Denied: {} goes on without that call.", short_id(&request.session_id))
 }
 
 /// One budget: what is used of it, and the share of its limit when both are known.

@@ -5,6 +5,7 @@ use super::session::{project, task};
 use super::story::Section;
 use super::{moment, short_id};
 use crate::app::inspect::Digest;
+use crate::app::remote;
 use crate::model::clues::RiskKind;
 use crate::model::event::Timestamp;
 use crate::model::health::{CheckStatus, Severity, Snapshot};
@@ -63,10 +64,11 @@ pub fn findings(health: &Snapshot) -> Vec<String> {
 }
 
 fn entry(health: &Snapshot, now: Timestamp) -> Section {
-    let id = shell_word(short_id(&health.session_id));
+    let typed = remote::typed(&remote::qualify(health.host.as_deref(), short_id(&health.session_id)));
+    let id = shell_word(&typed);
     let about = [
         health.agent.clone(),
-        project(&health.project).to_owned(),
+        project(&health.project).to_owned() + &super::on(health.host.as_deref()),
         session_cost(&health.budget),
         moment(health.last_active_at, now),
     ];

@@ -2,6 +2,7 @@
 
 use super::short_id;
 use crate::app::door::LastWords;
+use crate::app::remote;
 use crate::model::health::{Need, Snapshot, Standing};
 use crate::model::text::markdown::plain;
 use crate::model::text::paths::file_name;
@@ -27,14 +28,21 @@ pub fn project(folder: &Option<String>) -> &str {
     folder.as_deref().map(file_name).unwrap_or_default()
 }
 
+/// The same after its host, if that is another machine.
+pub fn project_on(host: &Option<String>, folder: &Option<String>) -> String {
+    host.as_ref().map_or(project(folder).to_owned(), |host| format!("{host}:{}", project(folder)))
+}
+
 /// An id that a person chose says which session it is. One that a machine made does not.
 fn is_chosen(id: &str) -> bool {
+    let (_, id) = remote::split(id);
     let longest_run = id.split(|c: char| !c.is_ascii_hexdigit()).map(str::len).max().unwrap_or(0);
     id.len() <= 24 && longest_run < 8
 }
 
 /// Its title, after its id if a person chose that, and its id alone if it has no title.
 pub fn task(id: &str, title: Option<&str>) -> String {
+    let (_, id) = remote::split(id);
     match title.map(plain) {
         Some(title) if is_chosen(id) && title != id => format!("{id}: {title}"),
         Some(title) => title,
@@ -49,7 +57,8 @@ pub fn name<'a>(id: &'a str, project_folder: &'a Option<String>) -> &'a str {
 
 /// What it is doing now, or what it waits with.
 pub fn doing(health: &Snapshot, last_words: &LastWords) -> String {
-    match (health.needs, last_words.get(&health.session_id)) {
+    let id = remote::qualify(health.host.as_deref(), remote::split(&health.session_id).1);
+    match (health.needs, last_words.get(&id)) {
         (Some(Need::Plan), Some(words)) => format!("plan: {words}"),
         (Some(Need::Plan), None) => "has a plan for you".into(),
         (Some(Need::Question), None) => "has a question".into(),

@@ -78,6 +78,7 @@ impl Model {
             Action::ApproveWithLimit | Action::FalseAlarm if question.breaches.is_empty() => {
                 Some("This request is about a call, not a limit.")
             }
+            Action::DenyAndContinue if !question.kind.holds() => Some("A plain denial lets this agent go on already."),
             Action::ApproveAlways if question.kind != RequestKind::ToolRule => {
                 Some("Only a call that a tool rule asks about can be remembered.")
             }
@@ -94,6 +95,9 @@ impl Model {
                 Some("This session is not paused, and its agent gave no way to reopen it.")
             }
             Action::Pause | Action::Cancel if health.status.has_ended() => Some("This session has ended."),
+            Action::Message if health.control == Control::Observed => {
+                Some("This session is only watched. To let sb reach it: sb hooks install")
+            }
             Action::Pause | Action::Cancel if is_out_of_reach => {
                 Some("This session is only watched. To let sb stop it: sb hooks install")
             }

@@ -12,11 +12,11 @@ use super::keymap::Keymap;
 use super::model::Model;
 use super::theme::Theme;
 use super::update::{Effect, Message, update};
-use super::workers::fleet;
+use super::workers::machine_data;
 use super::workers::page_queries::PageQueries;
 use super::{Options, view};
 use crate::app::context::Setup;
-use crate::app::door::Door;
+use crate::app::door::{Door, Machines};
 use crate::config::Paths;
 use crate::os::system::Environment;
 
@@ -45,11 +45,12 @@ impl Offscreen {
     pub fn refresh(&mut self) -> Result<()> {
         // The first answer may move the selection, and so change what is asked.
         for _ in 0..3 {
-            let data = fleet::fetch(&self.door, &self.model.query())?;
+            let data = machine_data::fetch(&self.door, &self.model.query())?;
             update(&mut self.model, Message::Data(Box::new(data)));
         }
         if let Some(ask) = self.model.ask() {
-            for message in PageQueries::new(self.model.page).answer_now(&self.door, &ask)? {
+            let machines = std::sync::Arc::new(Machines::new(self.door.setup().clone(), super::VIA)?);
+            for message in PageQueries::new(self.model.page, &machines).answer_now(&self.door, &ask)? {
                 update(&mut self.model, message);
             }
         }

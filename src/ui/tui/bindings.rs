@@ -8,6 +8,9 @@ pub enum Action {
     ApproveWithLimit,
     ApproveAlways,
     Deny,
+    DenyAndContinue,
+    Message,
+    TakeBack,
     FalseAlarm,
     NextWaiting,
     Dismiss,
@@ -57,12 +60,14 @@ pub enum Action {
 impl Action {
     /// It answers the request on screen.
     pub fn decides(self) -> bool {
-        matches!(self, Self::Approve | Self::ApproveWithLimit | Self::ApproveAlways | Self::Deny | Self::FalseAlarm)
+        matches!(self, Self::Approve | Self::ApproveWithLimit | Self::ApproveAlways | Self::FalseAlarm)
+            || matches!(self, Self::Deny | Self::DenyAndContinue)
     }
 
     /// It acts on the selected session.
     pub fn steers(self) -> bool {
         matches!(self, Self::Pause | Self::Resume | Self::Cancel | Self::Checkpoint | Self::Branch)
+            || matches!(self, Self::Message | Self::TakeBack)
     }
 }
 
@@ -88,12 +93,15 @@ macro_rules! bindings {
 }
 
 bindings! {
-    "approve" ["a"], Approve, "approve" [Overview, Approvals], "Approve the request on screen";
+    "approve" ["a"], Approve, "approve" [Overview, Approvals], "Approve the request on screen, or answer its question";
     "deny" ["d"], Deny, "deny" [Overview, Approvals], "Deny it, with a reason for the agent";
+    "deny_and_continue" ["C"], DenyAndContinue, "skip call" [Approvals], "Refuse only its call, and let the agent go on";
     "approve_with_limit" ["A"], ApproveWithLimit, "other limit" [Approvals], "Approve it with a limit of your own";
     "approve_always" ["R"], ApproveAlways, "always" [Approvals], "Approve this call for the rest of the session";
     "false_alarm" ["F"], FalseAlarm, "false alarm" [Approvals], "Approve it, and record a false alarm";
     "next_waiting" ["n"], NextWaiting, "next" Page::ALL, "Go to the next session that needs you";
+    "message" ["M"], Message, "message" [Overview, Run, Chat, Approvals], "Send the agent a message";
+    "take_back" ["u"], TakeBack, "" [], "Take back the latest message that is still queued";
     "dismiss" ["X"], Dismiss, "dismiss" [Overview, Run, Chat], "Take the session off the list of those that need you";
     "open" ["Enter"], Open, "open" Page::ALL, "Open, unfold or edit what is under the cursor";
     "resume" ["r"], Resume, "resume" [Overview, Run], "Resume the session, or reopen a conversation that has ended";

@@ -38,7 +38,8 @@ use self::theme::Theme;
 use self::update::{Effect, Message, update};
 use self::workers::Workers;
 use crate::app::context::Setup;
-use crate::app::door::{Door, NoteVisit};
+use crate::app::door::{Door, Machines, NoteVisit};
+use crate::app::remote;
 
 /// This front end in the audit trail.
 const VIA: &str = "cockpit";
@@ -63,11 +64,15 @@ pub struct Options {
 pub fn run(setup: Setup, mut options: Options) -> Result<()> {
     options.is_read_only |= setup.fixed_now.is_some();
     options.has_mouse |= setup.config.mouse;
-    let theme = load_theme(&setup, &options)?;
+    let (theme, machines) = (load_theme(&setup, &options)?, Machines::new(setup.clone(), VIA)?);
+    if let Some(typed) = &mut options.follow {
+        let host = machines.take_host(typed).filter(|host| host != remote::LOCAL);
+        *typed = remote::qualify(host.as_deref(), typed);
+    }
     let mut model = Model::new(&options, Keymap::load(&setup.paths.keys_file())?, setup.now());
     Screen::check()?;
     let (sender, messages) = mpsc::channel(64);
-    let workers = Workers::start(setup.clone(), model.query(), sender);
+    let workers = Workers::start(machines, model.query(), sender, &options);
     let door = Door::open(setup.clone(), VIA)?;
     crate::os::logging::start(&setup.paths.log_dir());
     tracing::info!("cockpit opened");
@@ -197,7 +202,7 @@ async fn event_loop(
                 Effect::Copy(text) => screen.copy(&text),
                 Effect::Query(query) => workers.query(query),
                 Effect::Ask(page, ask) => workers.ask(page, ask),
-                Effect::Run(task) => workers.run(task),
+                Effect::Run(task) => workers.run(task, model.host_in_view()),
                 Effect::Pager(text) if pager.is_none() => {
                     input = None;
                     screen.lend();

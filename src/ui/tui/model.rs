@@ -10,9 +10,10 @@ use super::keymap::Keymap;
 use super::overlay::Overlay;
 use super::page::Page;
 use super::panel::{Panel, Row, Target};
-use super::query::{Ask, Asked, Data, Groups, Query, Sheet};
+use super::query::{Ask, Asked, Data, Groups, Query, Sheet, Trouble};
 use crate::app::door::{RequestStatus, Scope};
 use crate::app::inspect::{Roster, Sort};
+use crate::app::remote::split;
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
 use crate::model::policy::Source;
@@ -93,6 +94,8 @@ pub struct Model {
     pub announced: BTreeSet<i64>,
     /// The last finished run that was reported as seen, by the same.
     pub seen: Option<i64>,
+    /// A message that was written and not sent. The editor opens with it.
+    pub draft: String,
     pub overlay: Option<Overlay>,
     pub flash: Option<Flash>,
     pub import_percent: Option<u8>,
@@ -158,11 +161,27 @@ impl Model {
             Page::Time => Ask::Time { session: session?, at },
             Page::Approvals => return None,
             Page::Policy => {
-                Ask::Policy { scope: self.scope(), shows_more, trial: self.overlay.as_ref().and_then(Overlay::trial) }
+                let (host, trial) = (self.host().map(str::to_owned), self.overlay.as_ref().and_then(Overlay::trial));
+                Ask::Policy { scope: self.scope(), host, shows_more, trial }
             }
             Page::Quality => Ask::Quality { days: PERIODS[self.period] },
             Page::Search => Ask::Search { text: self.search.clone(), groups: self.groups.clone() },
         })
+    }
+
+    /// The other machine that the selected session is on.
+    pub fn host(&self) -> Option<&str> {
+        split(self.selected.as_deref()?).0
+    }
+
+    /// The same for the events on screen, which on the search page are those of the row under the cursor.
+    pub fn host_in_view(&self) -> Option<&str> {
+        if self.page == Page::Search { split(self.conversation()?).0 } else { self.host() }
+    }
+
+    /// What is wrong with the link to this machine, if what it last said cannot be relied on.
+    pub fn trouble(&self, host: &Option<String>) -> Option<&Trouble> {
+        self.data.as_ref()?.troubles.iter().find(|it| !it.is_counted && host.as_ref() == Some(&it.host))
     }
 
     pub fn shows_more(&self) -> bool {
@@ -171,7 +190,7 @@ impl Model {
 
     /// The policies that apply to the selected session, the narrowest first.
     pub fn scopes(&self) -> Vec<Scope> {
-        let session = self.root().map(|root| Scope::Session(root.session_id.clone()));
+        let session = self.root().map(|root| Scope::Session(split(&root.session_id).1.to_owned()));
         let project = self.root().and_then(|root| root.project.clone()).map(Scope::Project);
         session.into_iter().chain(project).chain([Scope::Default]).collect()
     }

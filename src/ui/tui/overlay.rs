@@ -1,10 +1,11 @@
 //! What takes the keys from the page: a line to type, a question, or text to read.
 
-use tui_textarea::TextArea;
+use tui_textarea::{TextArea, WrapMode};
 
 use super::bindings::{Action, BINDINGS, Binding};
 use super::panel::Choice;
 use crate::app::door::Scope;
+use crate::model::call::questions::Asking;
 use crate::model::policy::{Setting, Value};
 use crate::model::text::fuzzy::Fuzzy;
 
@@ -36,6 +37,20 @@ pub enum Purpose {
     Deny {
         request_id: String,
         about: Vec<String>,
+        /// The agent goes on without the call.
+        continues: bool,
+    },
+    Message {
+        session_id: String,
+        /// Whom it is for, and what it will do to them.
+        name: String,
+        about: String,
+    },
+    /// The first of `questions` that has no answer yet.
+    Answer {
+        request_id: String,
+        questions: Vec<Asking>,
+        answers: Vec<String>,
     },
     Limit {
         request_id: String,
@@ -49,12 +64,15 @@ pub enum Purpose {
 }
 
 impl Overlay {
-    /// `text` is selected, so that typing replaces it.
+    /// `text` is selected, so that typing replaces it, unless it is a message.
     pub fn prompt(purpose: Purpose, text: &str) -> Self {
         let mut field = TextArea::default();
         field.set_cursor_line_style(ratatui::style::Style::new());
         field.set_selection_style(ratatui::style::Style::new().reversed());
-        if field.insert_str(text) {
+        if matches!(purpose, Purpose::Message { .. }) {
+            field.set_wrap_mode(WrapMode::WordOrGlyph);
+            field.insert_str(text);
+        } else if field.insert_str(text) {
             field.select_all();
         }
         Self::Prompt(Box::new(Prompt { purpose, field }))
@@ -70,7 +88,12 @@ impl Overlay {
 
 impl Prompt {
     pub fn text(&self) -> String {
-        self.field.lines().join(" ")
+        self.field.lines().join(if self.is_message() { "\n" } else { " " })
+    }
+
+    /// It is the one field that has several lines.
+    pub fn is_message(&self) -> bool {
+        matches!(self.purpose, Purpose::Message { .. })
     }
 
     /// What has been typed for a setting, or what is wrong with it.

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::panel::{Panel, Row};
 use crate::app::door::{Overview, Scope};
 use crate::app::inspect::{RequestView, Sort, Trend};
+use crate::app::remote::split;
+use crate::model::call::questions::Asking;
 use crate::model::event::Timestamp;
 use crate::model::policy::{Setting, Value};
 
@@ -25,11 +27,39 @@ pub struct Query {
     pub request: Option<String>,
 }
 
+impl Query {
+    /// As one machine is asked it, with only its own ids. A session that is still to be found may be on any.
+    pub fn for_host(&self, host: Option<&str>) -> Self {
+        let own =
+            |id: &Option<String>| id.as_deref().map(split).filter(|(of, _)| *of == host).map(|(_, id)| id.to_owned());
+        let (selected, follow) =
+            (own(&self.selected), own(&self.follow).or(self.follow.clone().filter(|id| split(id).0.is_none())));
+        Self {
+            wants_steps: self.wants_steps && selected.is_some(),
+            selected,
+            follow,
+            request: own(&self.request),
+            ..self.clone()
+        }
+    }
+}
+
+/// Another machine that is not simply up.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trouble {
+    pub host: String,
+    pub word: &'static str,
+    pub cause: String,
+    /// Its figures are in the totals.
+    pub is_counted: bool,
+}
+
 /// One answer to a query.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Data {
     pub now: Timestamp,
     pub overview: Overview,
+    pub troubles: Vec<Trouble>,
     /// The filter that it answers, and what is wrong with that.
     pub filter: String,
     pub filter_fault: Option<String>,
@@ -49,6 +79,7 @@ pub struct Asked {
     pub view: RequestView,
     pub input: Vec<Row>,
     pub call_line: Option<String>,
+    pub questions: Vec<Asking>,
 }
 
 /// The groups of rows that a key has opened or closed.
@@ -93,6 +124,8 @@ pub enum Ask {
     },
     Policy {
         scope: Scope,
+        /// Each machine has policies of its own.
+        host: Option<String>,
         shows_more: bool,
         trial: Option<(Setting, Value)>,
     },
@@ -119,10 +152,20 @@ impl Ask {
         }
     }
 
+    /// The other machine that it is put to.
+    pub fn host(&self) -> Option<&str> {
+        match self {
+            Self::Policy { host, .. } => host.as_deref(),
+            _ => split(self.session()?).0,
+        }
+    }
+
     /// Whether the answer to one may stay on screen until the other's comes.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Policy { scope, .. }, Self::Policy { scope: other, .. }) => scope == other,
+            (Self::Policy { scope, .. }, Self::Policy { scope: others, .. }) => {
+                scope == others && self.host() == other.host()
+            }
             _ => std::mem::discriminant(self) == std::mem::discriminant(other) && self.session() == other.session(),
         }
     }

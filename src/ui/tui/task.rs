@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use crate::app::door::{
-    Approve, Cancel, DecideFault, Deny, Dismiss, MakeBranch, MakeCheckpoint, Pause, Rename, Resume, Scope, UseTuning,
+    AnswerQuestion, Approve, Cancel, DecideFault, Deny, DenyAndContinue, Dismiss, MakeBranch, MakeCheckpoint, Pause,
+    Rename, Resume, Scope, SendMessage, TakeBackMessage, UseTuning,
 };
 use crate::app::inspect::Landmark;
 use crate::model::policy::Layer;
@@ -19,6 +20,10 @@ pub enum Task {
 pub enum Change {
     Approve(Approve),
     Deny(Deny),
+    DenyAndContinue(DenyAndContinue),
+    Answer(AnswerQuestion),
+    Send(SendMessage),
+    TakeBack(TakeBackMessage),
     Pause(Pause),
     Resume(Resume),
     Cancel(Cancel),
@@ -65,4 +70,36 @@ pub enum Whole {
     Events(Vec<i64>),
     Request(String),
     File(PathBuf),
+}
+
+impl Task {
+    /// The other machine that it is for. Its id is left as that machine knows it.
+    pub fn take_host(&mut self, in_view: Option<&str>) -> Option<String> {
+        use {Change::*, ReadTask::*};
+        let id = match self {
+            Self::Change(change) => match change {
+                Approve(it) => &mut it.request,
+                Deny(it) => &mut it.request,
+                DenyAndContinue(it) => &mut it.request,
+                Answer(it) => &mut it.request,
+                Send(it) => &mut it.session,
+                TakeBack(it) => &mut it.0,
+                Pause(it) => &mut it.session,
+                Resume(it) => &mut it.session,
+                Cancel(it) => &mut it.session,
+                Checkpoint(it) => &mut it.session,
+                Branch(it) => &mut it.session,
+                Rename(it) => &mut it.session,
+                Dismiss(it) | Seen(it) => &mut it.0,
+                SetPolicy { .. } | ResetPolicy(_) | RemoveRule(..) => return in_view.map(str::to_owned),
+                SwitchOff | SwitchOn | DecideFault(_) | UseTuning(_) => return None,
+            },
+            Self::Read(Jump { session_id: id, .. } | TmuxPane(id) | Reopen(id) | Pager(Whole::Request(id))) => id,
+            Self::Read(Land { .. } | Pager(_)) => return in_view.map(str::to_owned),
+        };
+        let (host, own) = crate::app::remote::split(id);
+        let host = host.map(str::to_owned);
+        *id = own.to_owned();
+        host
+    }
 }

@@ -1,7 +1,8 @@
 //! The use cases, through the command line.
 
-mod control;
+pub mod control;
 mod export;
 mod ingest;
 mod quality;
+mod remotes;
 mod upkeep;

@@ -1,5 +1,6 @@
 //! The project itself: its layers, its manual and its package.
 
+mod as_a_mac;
 mod install;
 mod layers;
 mod manual;

@@ -49,3 +49,51 @@ fn the_gate_hands_a_message_over_once() {
     sandbox.ok("sessions send s use-ninja");
     assert_eq!([sandbox.ok("gate s"), sandbox.ok("gate s")], ["use-ninja\n", ""]);
 }
+
+#[test]
+fn a_question_is_answered_once_with_labels_or_free_text() {
+    let sandbox = Sandbox::new();
+    let mut claude = Claude::new(&sandbox, "s");
+    claude.prompt("Paint it");
+    let options = json!([{"label": "Red"}, {"label": "Blue"}]);
+    let questions = json!([{"question": "Some?", "options": options, "multiSelect": true}, {"question": "Why?", "options": options}]);
+    let hook = claude
+        .hook("PermissionRequest", json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": questions}}));
+    let id = sandbox.request()["request_id"].as_str().unwrap().to_owned();
+    assert!(sandbox.ok("approvals show s").contains("Some? (one or more)\n    - Red"));
+    sandbox.run("approvals approve s").fails(1, "is a question");
+    sandbox.run("approvals answer s red").fails(1, "has 2 questions");
+    sandbox.ok("approvals answer s 'red, blue' 'It is spring'");
+    let input = hook.finish().ok().json()["hookSpecificOutput"]["decision"]["updatedInput"].take();
+    assert_eq!(input, json!({"questions": questions, "answers": {"Some?": "Red, Blue", "Why?": "It is spring"}}));
+    sandbox.run(&format!("approvals answer {id} red no")).fails(1, "already");
+}
+
+#[test]
+fn an_agent_that_sends_a_message_or_an_answer_through_sb_is_held() {
+    for line in [
+        "sb sessions send other 'go on'",
+        "sb approvals answer req_1 yes",
+        "sb --host lab approvals approve last",
+        "sb remote serve < calls",
+    ] {
+        let sandbox = Sandbox::new();
+        let _hook = Claude::new(&sandbox, "s").prompt("Go").before_tool("t1", line);
+        assert_eq!(sandbox.request()["kind"], "self_service", "{line}");
+    }
+}
+
+#[test]
+fn the_api_and_the_library_hand_a_message_over_once() {
+    let sandbox = Sandbox::new();
+    sandbox.emit("s", [("turn_start", json!({"text": "Build it"}))]);
+    let served = crate::support::Served::start(&sandbox);
+    assert_eq!(served.post("/sessions/s/send", json!({"text": "by-api"}))["state"], "queued");
+    assert_eq!(
+        [(); 2].map(|()| served.post("/sessions/s/gate", json!({}))["messages"].take()),
+        [json!(["by-api"]), json!([])]
+    );
+    sandbox.ok("sessions send s use-ninja");
+    let cockpit = sb_cockpit::Cockpit::open(sandbox.state_dir()).unwrap();
+    assert_eq!([cockpit.messages("s").unwrap(), cockpit.messages("s").unwrap()], [vec!["use-ninja"], vec![]]);
+}

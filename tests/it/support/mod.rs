@@ -33,7 +33,7 @@ pub fn wait_for<T>(what: &str, answer: impl FnMut() -> Option<T>) -> T {
     poll(answer).unwrap_or_else(|| panic!("gave up waiting for {what}"))
 }
 
-fn poll<T>(mut answer: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn poll<T>(mut answer: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match answer() {
@@ -46,4 +46,9 @@ fn poll<T>(mut answer: impl FnMut() -> Option<T>) -> Option<T> {
 /// The `code` of each flag or breach in a list.
 pub fn codes(list: &serde_json::Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|item| item["code"].as_str().unwrap()).collect()
+}
+
+/// One that nothing listens on, for a server that cannot pick its own.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }

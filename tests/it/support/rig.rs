@@ -55,6 +55,15 @@ impl Rig {
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
+    /// The requests to the model, in order. It needs `--dump`.
+    pub fn requests(&self) -> Vec<String> {
+        let mut files = Vec::from_iter(
+            std::fs::read_dir(self.out.join("requests")).into_iter().flatten().flatten().map(|it| it.path()),
+        );
+        files.sort();
+        files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect()
+    }
+
     /// Waits for the agent, and returns how its first run ended.
     #[track_caller]
     pub fn finish(&mut self) -> Value {

@@ -11,6 +11,7 @@ use super::{SB, wait_for};
 pub struct Sandbox {
     _folder: tempfile::TempDir,
     pub home: PathBuf,
+    is_as_a_mac: bool,
 }
 
 /// How a command came out.
@@ -29,7 +30,12 @@ impl Sandbox {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap().join("home");
         std::fs::create_dir(&home).unwrap();
-        Self { _folder: folder, home }
+        Self { _folder: folder, home, is_as_a_mac: false }
+    }
+
+    /// In this one, `sb` takes the ways that it takes on macOS.
+    pub fn as_a_mac() -> Self {
+        Self { is_as_a_mac: true, ..Self::new() }
     }
 
     pub fn path(&self, in_home: &str) -> PathBuf {
@@ -68,15 +74,17 @@ impl Sandbox {
     }
 
     /// All that a program run here sees of the environment.
-    pub fn variables(&self) -> [(&'static str, String); 5] {
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
         let tools = format!("{}:{}", Path::new(SB).parent().unwrap().display(), std::env::var("PATH").unwrap());
-        [
+        let mut variables = vec![
             ("HOME", self.home.display().to_string()),
             ("PATH", tools),
             ("USER", "tester".into()),
             ("TZ", "UTC".into()),
             ("TERM", "xterm-256color".into()),
-        ]
+        ];
+        variables.extend(self.is_as_a_mac.then(|| ("SB_TEST_AS_MAC", "1".into())));
+        variables
     }
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {

@@ -1,9 +1,8 @@
 //! What a session that waits for a person has said or asked.
 
-use serde_json::Value;
-
 use crate::app::context::Context;
 use crate::error::Result;
+use crate::model::call::questions::{self, Asking};
 use crate::model::event::{Envelope, Kind};
 use crate::model::health::{Need, Snapshot};
 use crate::model::text::markdown;
@@ -21,8 +20,8 @@ fn event_with_words(context: &Context, health: &Snapshot) -> Result<Option<Envel
 fn words_of(envelope: &Envelope) -> Option<String> {
     match &envelope.event.kind {
         Kind::ToolCall(call) => {
-            let (arguments, mut text) = (call.arguments.as_ref()?, String::new());
-            add_questions(arguments, &mut text);
+            let arguments = call.arguments.as_ref()?;
+            let text: String = questions::read(arguments).iter().map(as_markdown).collect();
             if text.is_empty() { arguments["plan"].as_str().map(str::to_owned) } else { Some(text) }
         }
         Kind::Response(note) => note.words().map(str::to_owned),
@@ -32,20 +31,12 @@ fn words_of(envelope: &Envelope) -> Option<String> {
     }
 }
 
-/// Agents nest their questions differently, and all call them `question`.
-fn add_questions(value: &Value, text: &mut String) {
-    if let Some(question) = value["question"].as_str() {
-        *text += &format!("{question}\n\n");
-        for option in value["options"].as_array().or(value["choices"].as_array()).into_iter().flatten() {
-            let label = option.as_str().or(option["label"].as_str()).unwrap_or_default();
-            let description = option["description"].as_str().map(|it| format!(": {it}")).unwrap_or_default();
-            *text += &format!("- **{label}**{description}\n");
-        }
-        text.push('\n');
+fn as_markdown(question: &Asking) -> String {
+    let mut text = format!("{}\n\n", question.text);
+    for (label, description) in &question.options {
+        text += &format!("- **{label}**{}{description}\n", if description.is_empty() { "" } else { ": " });
     }
-    for inner in value["questions"].as_array().into_iter().flatten() {
-        add_questions(inner, text);
-    }
+    text + "\n"
 }
 
 /// Its answer, its questions or its plan, as Markdown.

@@ -49,6 +49,7 @@ impl Supervisor {
             return Ok(Vec::new());
         }
         let (mut faults, revision) = (Vec::from_iter(settle(context).err()), context.store.policy_revision()?);
+        faults.extend(super::alert::courier::summon(context).err());
         self.resting.retain(|_, (_, since)| since.elapsed() < REST);
         for row in context.store.live_sessions(Some(context.now().minus_millis(WATCHED_MS)))? {
             let version = (row.family_seq, revision);

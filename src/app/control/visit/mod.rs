@@ -43,6 +43,7 @@ pub type Print<'a> = &'a mut dyn FnMut(&Value) -> std::io::Result<()>;
 
 pub struct Visit<'a> {
     context: Context,
+    agent_name: &'static str,
     hooks: &'a dyn Hooks,
     call: &'a HookCall,
     logs: Vec<Log>,
@@ -77,6 +78,7 @@ impl<'a> Visit<'a> {
         }
         Ok(Self {
             context,
+            agent_name: source.name(),
             hooks,
             call,
             logs,
@@ -99,11 +101,15 @@ impl<'a> Visit<'a> {
             (Point::Exit, _) => self.follow_turn(Moment::Later),
             _ => {}
         }
+        if self.hooks.listens_after(self.call) && self.context.may_enforce() {
+            // Without it, a message only waits for the next turn.
+            let _ = self.call_again_in_background();
+        }
         let mut print = |reply: &Value| print(reply).map_err(Error::file("write to", "the agent".as_ref()));
         let refusal = self.refusal_words.take();
         if reply.is_none() || refusal.is_some() {
             let mut is_printed = false;
-            let delivered = control::messages::deliver(&self.context, self.row.key, |messages| {
+            let delivered = control::messages::deliver_to(&self.context, &self.row, |messages| {
                 let Some(reply) = self.carrying(&messages, refusal.as_deref()) else { return Ok(false) };
                 print(&reply)?;
                 is_printed = true;
@@ -125,7 +131,7 @@ impl<'a> Visit<'a> {
         if self.call.input["agent_id"].is_string() {
             return None;
         }
-        let words = format!("Message from the operator, sent through sb:\n{}", messages.join("\n\n"));
+        let words = control::messages::in_words(messages);
         match refusal {
             Some(refusal) => Some(self.hooks.reply(self.call, Reply::Refuse(&format!("{refusal}\n{words}")))),
             None => self.hooks.message(self.call, &words),
@@ -140,13 +146,16 @@ impl<'a> Visit<'a> {
                 GatePoint::Prompt { is_from_person: *is_from_person && self.has_person()? }
             }
             Point::TurnEnd { is_forced } if *is_forced || self.may_go_on_by_itself()? => GatePoint::Step,
-            Point::Permission { call, is_dialog_shown } => return self.relay(call, *is_dialog_shown),
-            Point::TurnEnd { .. } | Point::Passing | Point::Exit => return self.pass_by().map(|()| None),
+            Point::Permission { call, dialog } => return self.relay(call, *dialog),
+            Point::TurnEnd { .. } | Point::Passing | Point::Idle | Point::Exit => return self.pass_by().map(|()| None),
         };
         self.measure(arrival)?;
         loop {
             let reason = match self.pass(arrival)? {
-                Passage::Open => return Ok(None),
+                Passage::Open => match arrival {
+                    GatePoint::Tool(call) => return self.offer_question(call),
+                    _ => return Ok(None),
+                },
                 Passage::Refused(reason) => return Ok(Some(self.refusal(&reason))),
                 Passage::Closed(reason) => reason,
                 Passage::TimedOut(_) if self.is_cancelled() => "the wait for approval was interrupted.".into(),
@@ -172,6 +181,12 @@ impl<'a> Visit<'a> {
                 return Ok(Some(self.refusal(&denial.reason)));
             }
         }
+    }
+
+    /// Starts `sb hook --background` with this call's input, for what must go on after the agent has its reply.
+    fn call_again_in_background(&self) -> Result<()> {
+        let words = control::install::own_command(&self.context.setup, &["hook", self.agent_name, "--background"])?;
+        crate::os::process::start_detached(&words, self.call.input.to_string().as_bytes())
     }
 
     fn follow_turn(&self, moment: Moment) {

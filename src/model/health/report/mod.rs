@@ -36,6 +36,7 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
         is_unseen: unseen_end.is_some(),
         waiting: need.map(|(_, wait)| wait).or(unseen_end),
         session_id: state.id.clone(),
+        host: None,
         seq: subject.family.members().into_iter().map(|member| member.last_seq()).max().unwrap_or(0),
         status: subject.status,
         score: risk_flags.iter().fold(100, |score, flag| score.saturating_sub(flag.penalty)),

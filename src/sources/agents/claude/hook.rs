@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Claude;
+use crate::model::call::questions::{self, Answers};
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Kind, Presence};
 use crate::os::process::ProcessId;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
+    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Woken,
 };
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::Ending;
@@ -21,6 +22,7 @@ const TABLE: HookTable = HookTable {
     holding: &["UserPromptSubmit", "PreToolUse", "PostToolBatch"],
     waiting: &["PermissionRequest", "Stop"],
     passing: &["SessionStart", "SessionEnd"],
+    waking: &["SessionStart", "Stop"],
     default_seconds: 600.0,
     status_field: Some("statusMessage"),
     failure_field: Some("onFailure"),
@@ -96,7 +98,7 @@ impl Hooks for Claude {
                 Point::Prompt { is_from_person: !input["prompt"].text().is_some_and(super::prompts::is_automatic) }
             }
             "Stop" => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
-            "PermissionRequest" => Point::Permission { call: hooks::tool_input(&input), is_dialog_shown: true },
+            "PermissionRequest" => Point::Permission { call: hooks::tool_input(&input), dialog: Dialog::Shown },
             "SessionEnd" => Point::Exit,
             _ => Point::Passing,
         };
@@ -119,7 +121,34 @@ impl Hooks for Claude {
         if let (Reply::Stop(reason), Point::Tool(_) | Point::Step) = (reply, &call.point) {
             (fields["continue"], fields["stopReason"]) = (false.into(), reason.into());
         }
+        // Without these the plan's dialog stays open. Edits are still asked about, as they were.
+        if matches!(reply, Reply::Permit) && call.input["tool_name"] == "ExitPlanMode" {
+            let decision = &mut fields["hookSpecificOutput"]["decision"];
+            decision["updatedInput"] = call.input["tool_input"].clone();
+            decision["updatedPermissions"] = json!([{"type": "setMode", "mode": "default", "destination": "session"}]);
+        }
         fields
+    }
+
+    fn answer(&self, call: &HookCall, answers: &Answers) -> Option<Value> {
+        let mut input = call.input["tool_input"].as_object()?.clone();
+        let asked = questions::read(&call.input["tool_input"]);
+        input.insert(
+            "answers".into(),
+            asked.into_iter().zip(answers).map(|(it, to)| (it.text, to.join(", "))).collect(),
+        );
+        let mut reply = hooks::shared_reply(call, Reply::Permit);
+        reply["hookSpecificOutput"]["decision"]["updatedInput"] = input.into();
+        Some(reply)
+    }
+
+    /// With `-p` it would wait for the call before it exits.
+    fn may_listen(&self, call: &HookCall) -> bool {
+        call.agent.is_some() && call.info.interactive != Some(false)
+    }
+
+    fn wake(&self, _: &HookCall, _: &[String]) -> Result<Woken, String> {
+        Ok(Woken::ByExit(2))
     }
 
     fn takes_messages(&self) -> bool {

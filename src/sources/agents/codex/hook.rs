@@ -1,18 +1,20 @@
 //! Codex's hook calls, the replies that it obeys, and how its turn is ended, which no reply can do.
 
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Codex, config};
+use super::{Codex, config, daemon};
+use crate::model::call::questions::Answers;
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Presence};
 use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
+    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
+    WAKING_WORDS, Woken,
 };
 
 const TABLE: HookTable = HookTable {
@@ -27,7 +29,7 @@ const TABLE: HookTable = HookTable {
     ..HookTable::USUAL
 };
 const EXEC: &[&str] = &["exec", "e"];
-const DAEMON_PATIENCE: Duration = Duration::from_secs(2);
+const DAEMON: &[&str] = &["app-server"];
 
 impl Hooks for Codex {
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
@@ -39,7 +41,7 @@ impl Hooks for Codex {
             "PostToolUse" => (Point::Step, None),
             "UserPromptSubmit" => (Point::Prompt { is_from_person: is_root }, is_root.then(hooks::prompted)),
             "PermissionRequest" => {
-                (Point::Permission { call: hooks::tool_input(&input), is_dialog_shown: false }, None)
+                (Point::Permission { call: hooks::tool_input(&input), dialog: Dialog::Hidden }, None)
             }
             "Stop" => (Point::TurnEnd { is_forced: input["stop_hook_active"] == true }, None),
             "SessionEnd" => (Point::Exit, Some(hooks::presence(Presence::Gone))),
@@ -70,12 +72,12 @@ impl Hooks for Codex {
         let Some(agent) = &call.agent else { return true };
         let is_ending = match super::home(environment) {
             _ if agent.has_any(EXEC) => agent.id.signal(Signal::INT),
-            Some(home) if agent.has_any(&["app-server"]) => interrupt_through_daemon(&home, &call.input).is_some(),
+            Some(home) if agent.has_any(DAEMON) => daemon::interrupt(&home, &call.input).is_some(),
             _ => false,
         };
         // Codex kills this hook as the turn ends. A reply before that would reach the model.
         if is_ending {
-            std::thread::sleep(DAEMON_PATIENCE);
+            std::thread::sleep(daemon::PATIENCE);
         }
         is_ending
     }
@@ -100,6 +102,35 @@ impl Hooks for Codex {
         hooks::shared_message(call, words)
     }
 
+    fn may_listen(&self, _: &HookCall) -> bool {
+        true
+    }
+
+    fn listens_after(&self, call: &HookCall) -> bool {
+        matches!(call.event_name.as_str(), "SessionStart" | "Stop") && call.info.interactive == Some(true)
+    }
+
+    fn wake(&self, call: &HookCall, agent: &[String]) -> Result<Woken, String> {
+        let mut command = Command::new(agent.first().map_or(super::NAME, String::as_str));
+        command.args(["queue", &format!("--thread={}", call.session_id), "--message", WAKING_WORDS]);
+        match command.stdin(Stdio::null()).output() {
+            Ok(ended) if ended.status.success() => Ok(Woken::Already),
+            Ok(ended) => Err(format!("`codex queue` failed: {}", String::from_utf8_lossy(&ended.stderr).trim())),
+            Err(error) => Err(format!("cannot run `codex queue`: {error}")),
+        }
+    }
+
+    /// Only the daemon takes an answer from outside. Editors run a server of their own, which has no socket.
+    fn question_dialog(&self, call: &HookCall) -> Option<Dialog> {
+        let is_daemon = call.agent.as_ref().is_some_and(|agent| agent.has_any(DAEMON) && daemon::listens(&agent.words));
+        Some(if is_daemon { Dialog::Shown } else { Dialog::Hidden })
+    }
+
+    fn close_dialog(&self, call: &HookCall, answers: &Answers, environment: &Environment) -> Result<(), String> {
+        let answered = super::home(environment).and_then(|home| daemon::answer(&home, &call.input, answers));
+        answered.ok_or_else(|| "Codex's daemon did not take the answer; give it in Codex's own terminal".into())
+    }
+
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         let project = call.info.cwd.as_deref().map(|folder| Path::new(folder).join(".codex"));
         TABLE.timeout(
@@ -121,21 +152,4 @@ impl Hooks for Codex {
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
         super::home(environment).map(|home| config::obstacles(&home, &TABLE, environment)).unwrap_or_default()
     }
-}
-
-fn interrupt_through_daemon(home: &Path, call: &Value) -> Option<()> {
-    let stream = UnixStream::connect(home.join("app-server-control/app-server-control.sock")).ok()?;
-    stream.set_read_timeout(Some(DAEMON_PATIENCE)).ok()?;
-    let (mut socket, _) = tungstenite::client("ws://localhost/", stream).ok()?;
-    let mut ask = |method: &str, params: Value| {
-        socket.send(json!({"id": method, "method": method, "params": params}).to_string().into()).ok()?;
-        let mut answers = std::iter::from_fn(|| socket.read().ok())
-            .filter_map(|it| serde_json::from_slice::<Value>(&it.into_data()).ok());
-        answers.find(|answer| answer["id"] == method)?.get("result").map(drop)
-    };
-    ask("initialize", json!({"clientInfo": {"name": "sb", "version": env!("CARGO_PKG_VERSION")}}))?;
-    // A goal would start the next turn by itself. This fails where there is none.
-    ask("thread/goal/set", json!({"threadId": call["session_id"], "status": "paused"}));
-    let thread = call.get("agent_id").unwrap_or(&call["session_id"]);
-    ask("turn/interrupt", json!({"threadId": thread, "turnId": call["turn_id"]}))
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod config;
+mod daemon;
 mod fork;
 mod hook;
 mod names;

@@ -10,7 +10,7 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Presence};
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
+    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
 };
 
 const TABLE: HookTable = HookTable {
@@ -82,6 +82,15 @@ impl Hooks for Gemini {
             "AfterAgent" => Some(json!({"decision": "deny", "reason": words})),
             _ => None,
         }
+    }
+
+    fn sandbox_folder(&self, environment: &Environment) -> Option<PathBuf> {
+        let is_sandboxed = super::settings::uses_seatbelt(&settings_file(environment)?, environment);
+        environment.home.as_ref().filter(|_| is_sandboxed).map(|home| home.join(".cache"))
+    }
+
+    fn question_dialog(&self, _: &HookCall) -> Option<Dialog> {
+        Some(Dialog::Hidden)
     }
 
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {

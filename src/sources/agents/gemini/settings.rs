@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::os::platform::Platform;
 use crate::os::system::Environment;
 use crate::sources::hooks::{Syntax, project_files, read_settings, runs_our_hook, switched_off, unreadable_hooks};
 use crate::sources::kit::json::Loose;
@@ -40,4 +41,11 @@ pub fn obstacles(own: &Path, environment: &Environment) -> Vec<String> {
         ));
     }
     found
+}
+
+/// Whether it runs, or is set to run, in the sandbox of macOS.
+pub fn uses_seatbelt(own: &Path, environment: &Environment) -> bool {
+    let setting = read_settings(own).unwrap_or_default()["tools"]["sandbox"].to_string();
+    let wish = environment.get("SANDBOX").or(environment.get("GEMINI_SANDBOX")).unwrap_or(setting.trim_matches('"'));
+    Platform::own() == Platform::Mac && matches!(wish, "sandbox-exec" | "true" | "1")
 }

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{BuiltOnOpenCode, Product};
+use crate::model::call::questions::Answers;
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, ToolInput};
 use crate::os::process;
 use crate::os::system::{Environment, read_text};
 use crate::sources::Source;
-use crate::sources::hooks::{Caller, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault};
+use crate::sources::hooks::{Caller, Dialog, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault};
 use crate::sources::kit::database::{connect, has_table};
 use crate::sources::kit::json::Loose;
 
@@ -48,7 +49,12 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
             "chat.message" => Point::Prompt { is_from_person: true },
             "permission.asked" => {
                 let call = call(&given["permission"], &given["tool"]["callID"], &given["metadata"]);
-                Point::Permission { call, is_dialog_shown: true }
+                Point::Permission { call, dialog: Dialog::Shown }
+            }
+            "question.asked" => {
+                let arguments = json!({"questions": given["questions"]});
+                let call = call(&json!("question"), &given["tool"]["callID"], &arguments);
+                Point::Permission { call, dialog: Dialog::Shown }
             }
             _ => Point::Passing,
         };
@@ -93,8 +99,18 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
         // An older plugin would drop it.
-        let can_carry = call.input["takes_messages"] == true && matches!(call.point, Point::Tool(_) | Point::Step);
-        can_carry.then(|| serde_json::json!({"message": words}))
+        let can_carry =
+            call.input["takes_messages"] == true && matches!(call.point, Point::Tool(_) | Point::Step | Point::Idle);
+        can_carry.then(|| json!({"message": words}))
+    }
+
+    /// `opencode run` would wait for the call before it exits.
+    fn may_listen(&self, call: &HookCall) -> bool {
+        call.info.interactive != Some(false)
+    }
+
+    fn answer(&self, _: &HookCall, answers: &Answers) -> Option<Value> {
+        Some(json!({"answers": answers}))
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {

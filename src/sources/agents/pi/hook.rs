@@ -57,8 +57,12 @@ impl Hooks for Pi {
     }
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
-        let can_carry = matches!(call.point, Point::Tool(_) | Point::Step);
+        let can_carry = matches!(call.point, Point::Tool(_) | Point::Step | Point::Idle);
         can_carry.then(|| serde_json::json!({"message": words}))
+    }
+
+    fn may_listen(&self, call: &HookCall) -> bool {
+        call.info.interactive == Some(true)
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {

@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Listing;
-use crate::app::door::{Approve, Deny, Door, GetRequest, PageRequests, Place, Request, RequestStatus};
+use crate::app::door::{
+    AnswerQuestion, Approve, Deny, DenyAndContinue, Door, GetRequest, PageRequests, Place, Request, RequestStatus,
+};
 use crate::app::inspect::RequestView;
 use crate::model::policy::Layer;
 use crate::ui::present;
@@ -20,6 +22,7 @@ pub fn add(table: &mut Table) {
     });
     table.send(Method::POST, "/approvals/{id}/approve", "Approve it; 409 if it has ended", approve);
     table.send(Method::POST, "/approvals/{id}/deny", "Deny it; 409 if it has ended", deny);
+    table.send(Method::POST, "/approvals/{id}/answer", "Answer the agent's question; 409 if it has ended", answer);
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -79,6 +82,15 @@ struct Ruling {
     limits: Option<Layer>,
     /// For an approval of a call that a tool rule asks about: do not ask again in this session.
     persist_rule: Option<bool>,
+    /// For a denial: refuse only the one call, and let the agent go on.
+    #[serde(rename = "continue")]
+    continues: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Answering {
+    /// A label or free text for each question.
+    answers: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -93,11 +105,20 @@ fn decided(outcome: crate::error::Result<Request>) -> Reply<Decided> {
     outcome.map(|request| Decided { ok: true, message: present::decided(&request), request }).map_err(Refusal::conflict)
 }
 
-fn approve(door: &Door, id: &str, Ruling { reason, limits, persist_rule }: Ruling) -> Reply<Decided> {
+fn approve(door: &Door, id: &str, Ruling { reason, limits, persist_rule, .. }: Ruling) -> Reply<Decided> {
     let (request, limits) = (door.ask(GetRequest(id.into()))?.request.request_id, limits.unwrap_or_default());
     decided(door.run(Approve { request, reason, limits, remembers: persist_rule == Some(true) }))
 }
 
-fn deny(door: &Door, id: &str, Ruling { reason, .. }: Ruling) -> Reply<Decided> {
-    decided(door.run(Deny { request: door.ask(GetRequest(id.into()))?.request.request_id, reason }))
+fn deny(door: &Door, id: &str, Ruling { reason, continues, .. }: Ruling) -> Reply<Decided> {
+    let request = door.ask(GetRequest(id.into()))?.request.request_id;
+    if continues != Some(true) {
+        return decided(door.run(Deny { request, reason }));
+    }
+    let denied = decided(door.run(DenyAndContinue { request, reason }))?;
+    Ok(Decided { message: present::goes_on_without(&denied.request), ..denied })
+}
+
+fn answer(door: &Door, id: &str, Answering { answers }: Answering) -> Reply<Decided> {
+    decided(door.run(AnswerQuestion { request: door.ask(GetRequest(id.into()))?.request.request_id, answers }))
 }

@@ -41,8 +41,8 @@ pub fn list(model: &Model, hint: String) -> Panel {
         let (request, end) = (&view.request, &view.request.resolution);
         let why = end.reason.as_ref().map(|reason| format!("“{reason}” ")).unwrap_or_default();
         let cells = [
-            marks::request(request.status, view.is_holding),
-            Ink::Text.of(present::project(&view.project)),
+            marks::request(view),
+            Ink::Text.of(present::project_on(&view.host, &view.project)),
             Ink::Text.of(present::task(&request.session_id, view.title.as_deref())),
             Ink::Heading.of(call_line.as_deref().unwrap_or("its next step")),
             Ink::Dim.of(why + &request.question.summary),

@@ -1,7 +1,7 @@
 //! Every state as a glyph, a word and a colour, so that colour is never the only sign.
 
-use crate::app::door::RequestStatus;
-use crate::app::inspect::ToolUse;
+use crate::app::door::{RequestKind, RequestStatus};
+use crate::app::inspect::{RequestView, ToolUse};
 use crate::model::event::Status;
 use crate::model::health::{Severity, Snapshot, Standing, Tone, TraceStatus};
 use crate::ui::present;
@@ -61,9 +61,12 @@ pub fn turn(status: TraceStatus) -> Piece {
 }
 
 /// A pending one goes by the state of its session.
-pub fn request(status: RequestStatus, is_holding: bool) -> Piece {
+pub fn request(view: &RequestView) -> Piece {
+    let (status, kind) = (view.request.status, view.request.question.kind);
     let (glyph, ink) = match status {
-        RequestStatus::Pending => return Ink::Waiting.of(if is_holding { "◆ held" } else { "◆ holding" }),
+        RequestStatus::Pending if kind.is_agents_own() => return Ink::Waiting.of("◆ asks"),
+        RequestStatus::Pending => return Ink::Waiting.of(if view.is_holding { "◆ held" } else { "◆ holding" }),
+        RequestStatus::Approved if kind == RequestKind::Question => return Ink::Good.of("✓ answered"),
         RequestStatus::Approved => ("✓", Ink::Good),
         RequestStatus::Denied => ("■", Ink::Warn),
         RequestStatus::Expired | RequestStatus::Withdrawn => ("·", Ink::Dim),

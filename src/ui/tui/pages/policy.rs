@@ -17,15 +17,16 @@ const USUAL: [Setting; 5] = [
     Setting::OnBreach,
 ];
 
-pub fn owner(scope: &Scope) -> String {
-    match scope {
+pub fn owner(scope: &Scope, host: Option<&str>) -> String {
+    let whose = match scope {
         Scope::Session(id) => format!("session {}", short_id(id)),
         Scope::Project(folder) => format!("project {folder}"),
         Scope::Default | Scope::Day(_) => "all sessions".into(),
-    }
+    };
+    whose + &present::on(host)
 }
 
-pub fn panel(view: &PolicyView, scope: &Scope, shows_more: bool) -> Panel {
+pub fn panel(view: &PolicyView, whose: &str, shows_more: bool) -> Panel {
     let (policy, rest) =
         (&view.policy, Setting::ALL.iter().copied().filter(|setting| shows_more && !USUAL.contains(setting)));
     let width = if shows_more { 29 } else { 23 };
@@ -58,8 +59,7 @@ pub fn panel(view: &PolicyView, scope: &Scope, shows_more: bool) -> Panel {
     });
     let hidden =
         if shows_more { String::new() } else { format!(", {} of {} settings", USUAL.len(), Setting::ALL.len()) };
-    Panel::new("Policy", USUAL.into_iter().chain(rest).map(row).chain(rules), "")
-        .noted(format!("for {}{hidden}", owner(scope)))
+    Panel::new("Policy", USUAL.into_iter().chain(rest).map(row).chain(rules), "").noted(format!("for {whose}{hidden}"))
 }
 
 /// `held 3 of the latest 40 sessions and warned 2`.

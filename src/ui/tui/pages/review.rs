@@ -62,14 +62,15 @@ pub fn digest(digest: &Digest, now: Timestamp) -> Panel {
 
 fn entry(health: &Snapshot, now: Timestamp) -> Row {
     let mark = marks::session(health);
-    let lead = [mark.ink.cell(mark.text, 13), Ink::Key.cell(present::project(&health.project), 14)];
+    let lead = [mark.ink.cell(mark.text, 13), Ink::Key.cell(present::project_on(&health.host, &health.project), 14)];
     let figures =
         format!(" {:>8} {:>4}", present::session_cost(&health.budget), age(now.millis_since(health.last_active_at)));
     let task = Ink::Heading.of(present::task(&health.session_id, health.title.as_deref()));
     let finding = |words| Row::new([Ink::Text.cell("", 4)], Ink::Dim.of(words));
-    let row = Row::new(lead, task).tail([Ink::Dim.of(figures)]).named(&health.session_id);
+    let id = crate::app::remote::qualify(health.host.as_deref(), &health.session_id);
+    let row = Row::new(lead, task).tail([Ink::Dim.of(figures)]).named(&id);
     Row {
         under: present::review::findings(health).into_iter().map(finding).collect(),
-        ..row.opens(Target::Session(health.session_id.clone()))
+        ..row.opens(Target::Session(id))
     }
 }

@@ -13,17 +13,23 @@ const EMPTY_HINT: &str = "Type words to find in all history: prompts, answers, c
 
 /// `indexed` is the percent of history that could be searched, if that is not all.
 pub fn panel(text: &str, found: &Found, groups: &Groups, indexed: Option<u8>, now: Timestamp) -> Panel {
-    let widest = found.sessions.iter().map(|it| present::project(&it.project).len()).max().unwrap_or(0).min(16);
+    let widest =
+        found.sessions.iter().map(|it| present::project_on(&it.host, &it.project).len()).max().unwrap_or(0).min(20);
     let mut rows = Vec::new();
     for it in &found.sessions {
         let Some((best, others)) = it.matches.split_first() else { continue };
-        let mut row = heading(it, widest, now).named(&it.session_id);
+        let id = crate::app::remote::qualify(it.host.as_deref(), &it.session_id);
+        let mut row = heading(it, widest, now).named(&id);
         let is_open = groups.get(&row.id) == Some(&true);
-        let (group, opens) = (Some((row.id, is_open)), |hit: &Hit| Target::Hit(it.session_id.clone(), hit.seq));
+        let (group, opens) = (Some((row.id, is_open)), |hit: &Hit| Target::Hit(id.clone(), hit.seq));
         (row.under, row.group, row.target) = (vec![excerpt(best)], group, opens(best));
         rows.push(row);
         if is_open {
-            rows.extend(others.iter().map(|hit| Row { id: hit.seq, group, ..excerpt(hit).opens(opens(hit)) }));
+            rows.extend(
+                others
+                    .iter()
+                    .map(|hit| Row { group, ..excerpt(hit).named(&format!("{id} {}", hit.seq)).opens(opens(hit)) }),
+            );
         }
     }
     let is_blank = text.trim().is_empty();
@@ -43,7 +49,7 @@ pub fn panel(text: &str, found: &Found, groups: &Groups, indexed: Option<u8>, no
 }
 
 fn heading(it: &Conversation, project_width: usize, now: Timestamp) -> Row {
-    let lead = [Ink::Key.cell(present::project(&it.project), project_width), Ink::Text.of("  ")];
+    let lead = [Ink::Key.cell(present::project_on(&it.host, &it.project), project_width), Ink::Text.of("  ")];
     let tail = format!(" {:>9} {:>4}", counted(it.hits as u64, "hit"), age(now.millis_since(it.last_active_at)));
     let row = Row::new(lead, Ink::Heading.of(present::task(&it.session_id, it.title.as_deref())));
     let extra = Some(Ink::Dim.of(format!("  {}", it.agent.as_deref().unwrap_or_default())));

@@ -19,6 +19,7 @@ const FEW_ROWS: usize = 12;
 
 const COLUMNS: &[Column] = &[
     Column::text("STATE", 12, 12, 0),
+    Column::text("HOST", 6, 14, 1),
     Column::text("PROJECT", 10, 20, 1),
     Column::text("BRANCH", 11, 26, 4).only_from(90),
     Column::text("AGENT", 8, 12, 6).only_from(130),
@@ -52,7 +53,7 @@ pub fn panel(model: &Model) -> Panel {
         None => WELCOME.into(),
     };
     let mut notes = Vec::new();
-    match overview.listed + overview.more - overview.old {
+    match (overview.listed + overview.more).saturating_sub(overview.old) {
         count if is_filtered => notes.push(format!("{} match /{}", grouped(count as u64), data.filter)),
         0 => {}
         count => notes.push(grouped(count as u64)),
@@ -60,9 +61,10 @@ pub fn panel(model: &Model) -> Panel {
     if model.sort != Sort::Need {
         notes.push(format!("by {}", model.sort));
     }
-    let footnote = match overview.old {
-        0 => String::new(),
-        old => format!("{} older: {} shows them", grouped(old as u64), model.keys.key(Action::More)),
+    let footnote = match (data.troubles.iter().find(|it| !it.cause.is_empty()), overview.old) {
+        (Some(it), _) => format!("{} is {}: {}", it.host, it.word, it.cause),
+        (None, 0) => String::new(),
+        (None, old) => format!("{} older: {} shows them", grouped(old as u64), model.keys.key(Action::More)),
     };
     Panel { columns: COLUMNS, footnote, ..Panel::new("Sessions", tree.rows, hint).noted(notes.join(", ")) }
 }
@@ -126,7 +128,10 @@ impl<'a> Tree<'a> {
         let is_full = health.budget.context_usage_pct.is_some_and(|percent| percent >= 80.0) && !is_past;
         let score = if model.sort == Sort::Score { health.score.to_string() } else { String::new() };
         let cells = [
-            marks::session(health),
+            model
+                .trouble(&health.host)
+                .map_or_else(|| marks::session(health), |it| Ink::Warn.of(format!("? {}", it.word))),
+            Ink::Key.of(own(health.host.as_deref().unwrap_or_default())),
             ink.of(own(present::project(&health.project))),
             Ink::Dim.of(own(health.git_branch.as_deref().unwrap_or_default())),
             Ink::Dim.of(own(&health.agent)),

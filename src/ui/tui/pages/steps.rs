@@ -26,7 +26,7 @@ pub fn decision(outcome: &str, reason: &str) -> String {
 }
 
 pub fn call(call: &ToolUse, health: &Snapshot) -> Row {
-    let twig = if call.session_id == health.session_id { "" } else { "└ " };
+    let twig = if call.session_id == crate::app::remote::split(&health.session_id).1 { "" } else { "└ " };
     let name = Ink::Heading.cell(&call.name, call.name.len().clamp(5, 22));
     let took = call.latency_ms.map(duration).unwrap_or_default();
     let row = Row::new(

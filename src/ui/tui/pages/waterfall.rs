@@ -131,7 +131,8 @@ fn step_row(step: &Step, health: &Snapshot) -> Row {
         StepKind::Subagent(id) => {
             let child = health.subagents.iter().find(|child| child.session_id == *id).unwrap_or(health);
             let name = format!("└ {}", child.title.as_deref().unwrap_or(short_id(&child.session_id)));
-            let row = row(marks::session(child), Ink::Text.of(name)).opens(Target::Session(child.session_id.clone()));
+            let row = row(marks::session(child), Ink::Text.of(name))
+                .opens(Target::Session(crate::app::remote::qualify(health.host.as_deref(), &child.session_id)));
             figures(row, millis, &present::tokens(child.budget.processed_tokens), &present::session_cost(&child.budget))
         }
         StepKind::Wait { outcome, reasons } => {

@@ -3,6 +3,7 @@
 use super::{Effect, cursor, decide, flash, go, select, show};
 use crate::app::door::Dismiss;
 use crate::app::inspect::{Landmark, Sort};
+use crate::app::remote;
 use crate::model::text::escape;
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::{Model, PERIODS};
@@ -47,7 +48,7 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         | Action::PreviousPrompt
         | Action::NextMatch
         | Action::PreviousMatch => return jump(model, action),
-        Action::CopyId => return copy(model, &model.query().request.unwrap_or(session_id)),
+        Action::CopyId => return copy(model, &remote::typed(&model.query().request.unwrap_or(session_id))),
         Action::CopyResume => return copy(model, &model.root()?.recovery.resume_command.clone()?),
         Action::NextWaiting => next_waiting(model)?,
         Action::Dismiss => return decide::change(Change::Dismiss(Dismiss(model.root()?.session_id.clone()))),

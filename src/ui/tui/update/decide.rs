@@ -1,7 +1,8 @@
 //! The commands that act on an agent.
 
 use super::{Effect, flash, go, show};
-use crate::app::door::{Approve, Cancel, MakeBranch, MakeCheckpoint, Pause, Resume};
+use crate::app::door::{Approve, Cancel, MakeBranch, MakeCheckpoint, Pause, Resume, TakeBackMessage};
+use crate::model::health::Need;
 use crate::model::policy::Layer;
 use crate::ui::present;
 use crate::ui::tui::bindings::Action;
@@ -11,6 +12,7 @@ use crate::ui::tui::page::Page;
 use crate::ui::tui::pages::policy::owner;
 use crate::ui::tui::panel::Choice;
 use crate::ui::tui::panel::Target;
+use crate::ui::tui::query::Asked;
 use crate::ui::tui::task::{Change, Task};
 
 /// The reason that the ledger and the audit trail are given.
@@ -22,7 +24,7 @@ pub fn change(change: Change) -> Option<Effect> {
 
 /// Acts only on the request that the last frame showed.
 pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
-    let view = &model.request()?.view;
+    let Asked { view, questions, .. } = model.request()?;
     let (request_id, question) = (view.request.request_id.clone(), &view.request.question);
     if model.shown.request_id.as_ref() != Some(&request_id) {
         if model.page != Page::Overview {
@@ -36,7 +38,16 @@ pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
         Action::Deny => Purpose::Deny {
             request_id,
             about: about(format!("Denying {}. The agent is given your reason.", view.effect_of_denial())),
+            continues: false,
         },
+        Action::DenyAndContinue => Purpose::Deny {
+            request_id,
+            about: about("This call is refused with your reason, and the agent goes on.".into()),
+            continues: true,
+        },
+        Action::Approve if !questions.is_empty() => {
+            Purpose::Answer { request_id, questions: questions.clone(), answers: Vec::new() }
+        }
         Action::ApproveWithLimit => {
             let setting = question.breaches.first()?.code.setting();
             Purpose::Limit {
@@ -63,6 +74,19 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
     let id = model.root().map(|root| present::name(&root.session_id, &root.project).to_owned()).unwrap_or_default();
     let (title, words, label, task) = match action {
         Action::Pause => return change(Change::Pause(Pause { session: session_id, reason: None })),
+        Action::Message => {
+            let about = match model.root()? {
+                root if root.needs == Some(Need::Approval) => {
+                    "It takes the place of the call that waits, and the agent goes on, unless a budget is exceeded."
+                }
+                root if root.status.is_active() => "The agent gets it at its next step.",
+                _ => "The agent is woken for it where that is possible. Otherwise it waits for the next turn.",
+            };
+            let (purpose, draft) =
+                (Purpose::Message { session_id, name: id, about: about.into() }, std::mem::take(&mut model.draft));
+            return show(model, Some(Overlay::prompt(purpose, &draft)));
+        }
+        Action::TakeBack => return change(Change::TakeBack(TakeBackMessage(session_id))),
         Action::Checkpoint => return change(Change::Checkpoint(MakeCheckpoint { session: session_id, note: None })),
         Action::Resume if model.root()?.status == crate::Status::Paused => {
             return change(Change::Resume(Resume { session: session_id, ..Resume::default() }));
@@ -100,20 +124,20 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
         }
         Action::Open => {
             let Target::Rule(scope, rule) = model.row()?.target.clone() else { return None };
-            let words = format!("{rule} will no longer apply to {}.", owner(&scope));
+            let words = format!("{rule} will no longer apply to {}.", owner(&scope, model.host()));
             ("Remove this rule?".into(), words, "remove it", Change::RemoveRule(scope, rule))
         }
         Action::Reset => {
             let words = "Its limits and tool rules are dropped, with any that an approval raised. Wider policies apply instead.";
             (
-                format!("Reset the policy for {}?", owner(&model.scope())),
+                format!("Reset the policy for {}?", owner(&model.scope(), model.host())),
                 words.into(),
                 "reset it",
                 Change::ResetPolicy(model.scope()),
             )
         }
         _ if model.data.as_ref()?.overview.glance.enforcing => {
-            let words = "Every held agent goes on, and none is held until you switch on again. Watching goes on.";
+            let words = "Every held agent on this machine goes on, and none is held until you switch on again. Watching goes on.";
             ("Switch enforcement off?".into(), words.into(), "switch off", Change::SwitchOff)
         }
         _ => (

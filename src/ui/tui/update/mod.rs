@@ -45,6 +45,11 @@ pub enum Message {
     /// Text that is safe for a terminal.
     Pager(String),
     Importing(Option<u8>),
+    /// A message for an agent that was refused.
+    Unsent {
+        text: String,
+        cause: String,
+    },
     Done(String),
     Failed(String),
 }
@@ -69,12 +74,7 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         Message::Key(key) => press(model, key),
         Message::Mouse(event) if model.overlay.is_none() => cursor::point(model, event),
         Message::Data(data) => receive(model, *data),
-        Message::Paste(text) => typing::edit(model, |field| {
-            field.insert_str(crate::model::text::one_line(
-                &crate::model::text::escape(&text.replace(['\r', '\n', '\t'], " ")),
-                2000,
-            ))
-        }),
+        Message::Paste(text) => typing::paste(model, &text),
         // Whatever the user has opened since, and may be typing in, stays.
         Message::Notice { words, .. } if model.overlay.is_some() => flash(model, words.join(" "), false),
         Message::Notice { title, words } => show(model, Some(Overlay::Notice { title, words })),
@@ -99,6 +99,10 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         Message::Importing(percent) => {
             model.import_percent = percent;
             None
+        }
+        Message::Unsent { text, cause } => {
+            model.draft = text;
+            flash(model, format!("{cause}. What you wrote is kept."), true)
         }
         Message::Done(text) => flash(model, text, false),
         Message::Failed(text) => flash(model, text, true),

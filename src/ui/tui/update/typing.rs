@@ -5,14 +5,18 @@ use tui_textarea::TextArea;
 
 use super::decide::change;
 use super::{Effect, act, cursor, show};
-use crate::app::door::{Approve, Deny, Rename};
+use crate::app::door::{AnswerQuestion, Approve, Deny, DenyAndContinue, Rename, SendMessage};
 use crate::model::policy::Layer;
+use crate::model::text::{escape, head, one_line};
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::keymap;
 use crate::ui::tui::model::Model;
 use crate::ui::tui::overlay::{Overlay, Prompt, Purpose};
 use crate::ui::tui::page::Page;
 use crate::ui::tui::task::Change;
+
+/// Far more than a message may be, so that one that is too long is refused and not cut.
+const LONGEST_PASTE: usize = 64 << 10;
 
 pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
     let name = keymap::name(&key);
@@ -25,7 +29,26 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
             model.find.clear();
             show(model, None)
         }
+        (Overlay::Prompt(prompt), KeyCode::Esc) if prompt.is_message() => {
+            model.draft = prompt.text();
+            show(model, None)
+        }
         (_, KeyCode::Esc) => show(model, None),
+        (Overlay::Prompt(prompt), code)
+            if prompt.is_message() && (name == "Ctrl-j" || is_modified_enter(key, code)) =>
+        {
+            prompt.field.insert_newline();
+            None
+        }
+        (Overlay::Prompt(prompt), KeyCode::Up | KeyCode::Down) if prompt.is_message() => {
+            edit(model, |field| field.input(key))
+        }
+        (Overlay::Prompt(prompt), KeyCode::Enter)
+            if matches!(prompt.purpose, Purpose::Message { .. } | Purpose::Answer { .. })
+                && prompt.text().trim().is_empty() =>
+        {
+            None
+        }
         (Overlay::Prompt(prompt), KeyCode::Enter) if prompt.value().is_some_and(|value| value.is_err()) => None,
         (Overlay::Prompt(_), KeyCode::Enter) => match model.overlay.take()? {
             Overlay::Prompt(prompt) => submit(model, *prompt),
@@ -67,7 +90,23 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
     }
 }
 
-pub fn edit(model: &mut Model, edit: impl FnOnce(&mut TextArea<'static>) -> bool) -> Option<Effect> {
+fn is_modified_enter(key: KeyEvent, code: KeyCode) -> bool {
+    code == KeyCode::Enter && !key.modifiers.is_empty()
+}
+
+/// Only a message keeps its lines. Nothing that is pasted ends a prompt.
+pub fn paste(model: &mut Model, text: &str) -> Option<Effect> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = match &model.overlay {
+        Some(Overlay::Prompt(prompt)) if prompt.is_message() => {
+            Vec::from_iter(head(&text, LONGEST_PASTE).replace('\t', "    ").split('\n').map(escape)).join("\n")
+        }
+        _ => one_line(&escape(&text.replace(['\n', '\t'], " ")), 2000),
+    };
+    edit(model, |field| field.insert_str(text))
+}
+
+fn edit(model: &mut Model, edit: impl FnOnce(&mut TextArea<'static>) -> bool) -> Option<Effect> {
     let Some(Overlay::Prompt(prompt)) = &mut model.overlay else { return None };
     edit(&mut prompt.field).then_some(())?;
     let text = prompt.text();
@@ -98,6 +137,17 @@ fn submit(model: &mut Model, prompt: Prompt) -> Option<Effect> {
         Purpose::Palette { cursor, request_id } => {
             model.shown.request_id = request_id;
             act::act(model, commands.get(cursor)?.action)
+        }
+        Purpose::Message { session_id, .. } => change(Change::Send(SendMessage { session: session_id, text })),
+        Purpose::Answer { request_id, questions, mut answers } => {
+            answers.push(questions.get(answers.len())?.numbered(&text).map_or(text, |labels| labels.join(", ")));
+            if answers.len() < questions.len() {
+                return show(model, Some(Overlay::prompt(Purpose::Answer { request_id, questions, answers }, "")));
+            }
+            change(Change::Answer(AnswerQuestion { request: request_id, answers }))
+        }
+        Purpose::Deny { request_id, continues: true, .. } => {
+            change(Change::DenyAndContinue(DenyAndContinue { request: request_id, reason: Some(text) }))
         }
         Purpose::Deny { request_id, .. } => change(Change::Deny(Deny { request: request_id, reason: Some(text) })),
         Purpose::Limit { request_id, setting, .. } => {

@@ -36,6 +36,14 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     if left.len() == 1 {
         left.push(canvas.span(Ink::Dim, " nothing is working"));
     }
+    let troubles = model.data.as_ref().map_or(&[][..], |data| &data.troubles);
+    left.extend(match troubles {
+        [] => None,
+        [only] => Some(canvas.span(Ink::Warn, &format!(" ▲ {} {} ", only.host, only.word))),
+        [first, rest @ ..] => {
+            Some(canvas.span(Ink::Warn, &format!(" ▲ {} {}, and {} more ", first.host, first.word, rest.len())))
+        }
+    });
     let modes = [
         model.is_read_only.then(|| "read-only".to_owned()),
         model.import_percent.map(|percent| format!("reading history {percent}%")),
@@ -47,7 +55,11 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let mut quotas: Vec<_> = glance.quotas.iter().collect();
     quotas.sort_by(|a, b| b.quota.used_percent.total_cmp(&a.quota.used_percent));
     let mut quotas = quotas.into_iter().map(|it| format!("{} {}", it.quota.agent, present::allowance(it, model.now)));
-    let figures = present::spending(glance).into_iter().chain(quotas.next());
+    let mut spending = present::spending(glance);
+    if let Some(without) = present::without(troubles.iter().filter(|it| !it.is_counted).map(|it| it.host.as_str())) {
+        spending[0] += &format!(" {without}");
+    }
+    let figures = spending.into_iter().chain(quotas.next());
     let mut notes: Vec<_> =
         modes.into_iter().flatten().chain(figures).chain(notes.into_iter().flatten()).chain(quotas).collect();
     let right = |notes: &[String]| canvas.span(Ink::Dim, &format!(" {} ", notes.join(" · ")));
@@ -102,6 +114,7 @@ pub fn flash(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
 /// What a key does here, where that is narrower than its usual word.
 fn label(model: &Model, binding: &Binding) -> &'static str {
     match (binding.action, model.row().map(|row| &row.target)) {
+        (Action::Approve, _) if model.request().is_some_and(|asked| !asked.questions.is_empty()) => "answer",
         (Action::Open, Some(Target::Setting(..))) => "edit",
         (Action::Open, Some(Target::Choice(_))) => "decide",
         (Action::Open, Some(Target::Fold)) => "unfold",
@@ -136,6 +149,8 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
             }
             Purpose::Palette { .. } => hints(&[("Enter", "run"), ("Up Down", "choose"), ("Esc", "close")]),
             Purpose::Deny { .. } => hints(&[("Enter", "deny"), ("Esc", "go back")]),
+            Purpose::Message { .. } => hints(&[("Enter", "send"), ("Ctrl-j", "new line"), ("Esc", "keep for later")]),
+            Purpose::Answer { .. } => hints(&[("Enter", "answer"), ("Esc", "go back")]),
             Purpose::Limit { .. } => hints(&[("Enter", "approve"), ("Esc", "go back")]),
             Purpose::Setting { .. } | Purpose::Rename { .. } => hints(&[("Enter", "save"), ("Esc", "go back")]),
         },

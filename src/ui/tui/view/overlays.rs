@@ -1,29 +1,33 @@
 //! What is drawn over the page: the help, the palette, a question or a line to type.
 
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear};
 
 use super::Canvas;
 use super::text::{cell, clip, spread, wrapped};
+use crate::app::remote::typed;
+use crate::model::call::questions::Asking;
+use crate::model::text::escape;
 use crate::ui::tui::bindings::{Action, BINDINGS, Binding};
 use crate::ui::tui::overlay::{Overlay, Prompt, Purpose};
 use crate::ui::tui::pages::policy::owner;
 use crate::ui::tui::theme::Ink;
 
 const WIDEST: u16 = 80;
+const EDITOR_LINES: usize = 6;
 const PALETTE_ROWS: usize = 10;
 const LEGEND: &str = "A score is 100 less each flag's points. ~ marks an estimate, > a sum that leaves out a model with no \
     price, ? an unknown, and ★ a run that finished and that you have not opened.\n\
-    A filter takes words, and is:held, agent:codex, project:shop, branch:main, since:7d or until:2026-05-12.\n\
+    A filter takes words, and is:held, agent:codex, project:shop, branch:main, host:box, since:7d or until:2026-05-12.\n\
     sb can hold a session through its hooks, under sb run, or when it calls sb gate. Others are only watched.";
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
     let Some(overlay) = &canvas.model.overlay else { return };
     let columns = usize::from(body.width.min(WIDEST)) - 2;
     let paragraphs = |words: &[String]| -> Vec<_> {
-        words.iter().flat_map(|it| canvas.prose(Ink::Text, &crate::model::text::escape(it), columns)).collect()
+        words.iter().flat_map(|it| canvas.prose(Ink::Text, &escape(it), columns)).collect()
     };
     match overlay {
         Overlay::Help => scrolled(canvas, "Help", help(canvas, columns), body),
@@ -50,14 +54,28 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
             Purpose::Palette { cursor, .. } => {
                 form(canvas, "Commands", Vec::new(), (":", prompt), palette(canvas, prompt, *cursor, columns), body)
             }
-            Purpose::Deny { request_id, about } => {
-                form(canvas, &format!("Deny {request_id}"), paragraphs(about), ("Reason:", prompt), Vec::new(), body)
+            Purpose::Message { name, about, .. } => {
+                editor(canvas, &format!("Message to {name}"), paragraphs(std::slice::from_ref(about)), prompt, body)
             }
+            Purpose::Answer { questions, answers, .. } => {
+                let Some(asked) = questions.get(answers.len()) else { return };
+                let title = format!("Question {} of {}", answers.len() + 1, questions.len());
+                let (above, below) = question(canvas, asked, &prompt.text(), columns);
+                form(canvas, &title, above, ("Answer:", prompt), below, body)
+            }
+            Purpose::Deny { request_id, about, .. } => form(
+                canvas,
+                &format!("Deny {}", typed(request_id)),
+                paragraphs(about),
+                ("Reason:", prompt),
+                Vec::new(),
+                body,
+            ),
             Purpose::Limit { request_id, setting, about } => {
                 let label = format!("{}:", setting.name());
                 form(
                     canvas,
-                    &format!("Approve {request_id}"),
+                    &format!("Approve {}", typed(request_id)),
                     paragraphs(about),
                     (&label, prompt),
                     check(canvas, prompt, columns),
@@ -65,7 +83,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
                 );
             }
             Purpose::Setting { scope, setting } => {
-                let (title, label) = (format!("Policy for {}", owner(scope)), format!("{}:", setting.name()));
+                let (title, label) =
+                    (format!("Policy for {}", owner(scope, canvas.model.host())), format!("{}:", setting.name()));
                 form(
                     canvas,
                     &title,
@@ -156,6 +175,36 @@ fn check(canvas: &Canvas<'_, '_>, prompt: &Prompt, columns: usize) -> Vec<Line<'
         .chain(std::iter::repeat(Line::default()))
         .take(3)
         .collect()
+}
+
+/// The question with its options, of which those that are typed stand out, and how to answer it.
+fn question(
+    canvas: &Canvas<'_, '_>,
+    asked: &Asking,
+    text: &str,
+    columns: usize,
+) -> (Vec<Line<'static>>, Vec<Line<'static>>) {
+    let chosen = asked.numbered(text).unwrap_or_default();
+    let mut lines = canvas.prose(Ink::Heading, &escape(&asked.text), columns);
+    for ((label, description), number) in asked.options.iter().zip(1..) {
+        let (mark, ink) = if chosen.contains(&label.as_str()) { ("✓", Ink::Good) } else { (" ", Ink::Text) };
+        let words = format!("{label}{}{description}", if description.is_empty() { "" } else { ": " });
+        let lead = vec![canvas.span(Ink::Key, &format!(" {mark}{number:>2}. "))];
+        lines.extend(wrapped(lead, &words, columns - 1, canvas.theme[ink]));
+    }
+    let hint = match (asked.options.is_empty(), asked.takes_several) {
+        (true, _) => "Type your answer.",
+        (false, false) => "Type a number, or your own words.",
+        (false, true) => "Type numbers, like 1,3, or your own words.",
+    };
+    (lines, canvas.prose(Ink::Dim, hint, columns))
+}
+
+fn editor(canvas: &mut Canvas<'_, '_>, title: &str, above: Vec<Line<'static>>, prompt: &Prompt, body: Rect) {
+    let inner = frame(canvas, title, above.len() + 1 + EDITOR_LINES, body);
+    let [top, field] = Layout::vertical([Length(above.len() as u16 + 1), Fill(1)]).areas(inner);
+    canvas.lines(above, top);
+    canvas.frame.render_widget(&prompt.field, field.inner(Margin::new(1, 0)));
 }
 
 fn scrolled(canvas: &mut Canvas<'_, '_>, title: &str, lines: Vec<Line<'static>>, body: Rect) {

@@ -12,6 +12,13 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
     Ok(Message::Done(match change {
         Change::Approve(command) => present::decided(&door.run(command)?),
         Change::Deny(command) => present::decided(&door.run(command)?),
+        Change::DenyAndContinue(command) => present::goes_on_without(&door.run(command)?),
+        Change::Answer(command) => present::decided(&door.run(command)?),
+        Change::Send(command) => match door.run(command.clone()) {
+            Ok(sent) => format!("The message is {}. {}", sent.state, sent.detail),
+            Err(fault) => return Ok(Message::Unsent { text: command.text, cause: fault.to_string() }),
+        },
+        Change::TakeBack(command) => format!("Took back: {}", door.run(command)?),
         Change::Pause(command) => present::standing(&door.run(command)?),
         Change::Cancel(command) => present::standing(&door.run(command)?),
         Change::Resume(command) => {
@@ -40,16 +47,16 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
             "Enforcement is on.".into()
         }
         Change::SetPolicy { scope, layer } => {
-            let done = format!("Set {} for {}.", layer.describe(), owner(&scope));
+            let done = format!("Set {} for {}.", layer.describe(), owner(&scope, door.host()));
             door.run(SetPolicy { owner: scope.into(), layer, resets: false })?;
             done
         }
         Change::ResetPolicy(scope) => {
             door.run(SetPolicy { owner: scope.clone().into(), layer: Layer::default(), resets: true })?;
-            format!("Reset the policy for {}.", owner(&scope))
+            format!("Reset the policy for {}.", owner(&scope, door.host()))
         }
         Change::RemoveRule(scope, rule) => {
-            let done = format!("Removed {rule} for {}.", owner(&scope));
+            let done = format!("Removed {rule} for {}.", owner(&scope, door.host()));
             door.run(RemoveRules { owner: scope.into(), rules: vec![rule] })?;
             done
         }

@@ -1,37 +1,87 @@
-//! Reads what every page needs: the sessions, the header's figures and the requests.
+//! Keeps what every page needs up to date: this machine's part, and with it the others'.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::machine_data::{fetch, overview_query};
 use super::query_worker::{REFRESH, Reader, Reply};
-use crate::app::door::{Door, GetLatestSteps, GetOverview, GetVersion, ListRequests, RequestStatus};
-use crate::app::inspect::{Filter, RequestView};
+use super::remote_fleet::RemoteParts;
+use crate::app::door::{Door, GetVersion, Machines, Overview, RequestStatus, place_in_queue};
+use crate::app::inspect::Filter;
+use crate::app::remote::link::Reach;
 use crate::error::Result;
-use crate::ui::tui::model::find_member;
-use crate::ui::tui::pages::{markdown, request, steps};
-use crate::ui::tui::query::{Asked, Data, Query};
-use crate::ui::tui::theme::Ink;
+use crate::os::platform::Platform;
+use crate::ui::tui::query::{Data, Query, Trouble};
 use crate::ui::tui::update::Message;
 
-const LISTED_STEPS: usize = 40;
 /// After this many answers with nothing new stored, the clock is followed half as often.
 const QUIET_ANSWERS: u32 = 5;
 
-#[derive(Default)]
 pub struct Fleet {
-    /// The store's version at the last answer, and how many answers in a row it has had.
+    machines: Arc<Machines>,
+    parts: RemoteParts,
+    /// The version at the last answer, and how many answers in a row it has had.
     unchanged: (i64, u32),
+}
+
+impl Fleet {
+    pub fn new(machines: &Arc<Machines>, parts: &RemoteParts) -> Self {
+        Self { machines: Arc::clone(machines), parts: parts.clone(), unchanged: (0, 0) }
+    }
+
+    /// Adds what the other machines last said. It never waits for one.
+    fn add_others(&self, data: &mut Data, query: &Query) {
+        let (latest, mut others) = (self.parts.lock(), Vec::new());
+        for link in &self.machines.links {
+            let (host, (reach, cause)) = (link.remote.name.clone(), link.reach());
+            let part = latest.by_host.get(&host);
+            let answer = part.and_then(|part| part.answer.as_ref());
+            let fault = part.and_then(|part| part.fault.clone()).filter(|_| reach == Reach::Up);
+            let is_counted = answer.is_some() && fault.is_none() && matches!(reach, Reach::Up | Reach::Slow);
+            if !is_counted || reach != Reach::Up {
+                let word = match reach {
+                    Reach::Up if fault.is_some() => "failing",
+                    Reach::Up => Reach::Connecting.as_str(),
+                    _ => reach.as_str(),
+                };
+                data.troubles.push(Trouble { host, word, cause: fault.unwrap_or(cause), is_counted });
+            }
+            // A list for another filter would show sessions that do not fit.
+            let fits = |asked: &Query| (&asked.filter, asked.lists_old) == (&query.filter, query.lists_old);
+            others.extend(answer.map(|(asked, part)| (part, fits(asked), is_counted)));
+        }
+        let unlisted: Vec<_> = others
+            .iter()
+            .map(|(part, fits, _)| (!fits).then(|| Overview { listed: 0, more: 0, old: 0, ..part.overview.clone() }))
+            .collect();
+        let overviews = others
+            .iter()
+            .zip(&unlisted)
+            .map(|((part, _, is_counted), it)| (it.as_ref().unwrap_or(&part.overview), *is_counted));
+        data.overview.merge(overviews, &overview_query(query, Filter::default()));
+        let mut requests: Vec<_> = others.iter().flat_map(|(part, ..)| &part.requests).collect();
+        requests.sort_by_key(|asked| place_in_queue(&asked.view));
+        let pending = requests.partition_point(|asked| asked.view.request.status == RequestStatus::Pending);
+        data.requests.extend(requests.into_iter().take(pending + query.ledger).cloned());
+        data.requests.sort_by_key(|asked| place_in_queue(&asked.view));
+        if let Some((part, ..)) =
+            others.iter().find(|(part, ..)| part.detailed.is_some() && part.detailed == query.selected)
+        {
+            (data.calls, data.turns, data.said) = (part.calls.clone(), part.turns.clone(), part.said.clone());
+            data.detailed.clone_from(&part.detailed);
+        }
+    }
 }
 
 impl Reader for Fleet {
     type Question = Query;
 
-    /// Only Linux reports each write to a file that stays open.
     fn poll(&self) -> Duration {
-        if cfg!(target_os = "linux") { REFRESH } else { Duration::from_millis(50) }
+        if Platform::own().reports_appends() { 2 * REFRESH } else { Duration::from_millis(50) }
     }
 
     fn version(&self, door: &Door, _: &Query) -> Result<i64> {
-        door.ask(GetVersion::Store)
+        Ok(door.ask(GetVersion::Store)?.wrapping_add(self.parts.lock().version))
     }
 
     fn shelf_life(&self, _: Duration) -> Duration {
@@ -41,48 +91,15 @@ impl Reader for Fleet {
     fn answer(&mut self, door: &Door, query: &Query, reply: &Reply<'_>) -> Result<()> {
         let (version, (last_version, answers)) = (self.version(door, query)?, self.unchanged);
         self.unchanged = (version, if version == last_version { answers.saturating_add(1) } else { 0 });
-        (reply.send)(Message::Data(Box::new(fetch(door, query)?)));
+        let mut data = fetch(door, &query.for_host(None))?;
+        let named = Filter::read(&query.filter, door.now()).unwrap_or_default().hosts;
+        if let Some(fault) = named.iter().find_map(|host| self.machines.door(Some(host)).err()) {
+            data.filter_fault = Some(fault.to_string());
+        }
+        if !self.machines.links.is_empty() {
+            self.add_others(&mut data, query);
+        }
+        (reply.send)(Message::Data(Box::new(data)));
         Ok(())
     }
-}
-
-pub fn fetch(door: &Door, query: &Query) -> Result<Data> {
-    let filter = Filter::read(&query.filter, door.now());
-    let filter_fault = filter.as_ref().err().map(ToString::to_string);
-    let mut overview = door.ask(GetOverview {
-        filter: filter.unwrap_or_default(),
-        sort: query.sort,
-        limit: query.sessions,
-        lists_old: query.lists_old,
-        selected: query.selected.clone(),
-        follow: query.follow.clone(),
-    })?;
-    if filter_fault.is_some() {
-        (overview.listed, overview.more, overview.old) = (0, 0, 0);
-    }
-    let asked = |mut view: RequestView| {
-        let is_shown =
-            view.request.status == RequestStatus::Pending || query.request.as_ref() == Some(&view.request.request_id);
-        let call_line = view.call_line();
-        let arguments = view.request.question.tool_call.as_mut().map(|call| call.arguments.take());
-        let input = match arguments {
-            Some(arguments) if is_shown => request::input_rows(&arguments),
-            _ => Vec::new(),
-        };
-        Asked { view, input, call_line }
-    };
-    let requests = door.ask(ListRequests { most_ended: Some(query.ledger) })?.into_iter().map(asked).collect();
-    let mut data =
-        Data { now: door.now(), overview, filter: query.filter.clone(), filter_fault, requests, ..Data::default() };
-    if query.wants_steps
-        && let Some(id) = &query.selected
-        && let Some(health) = data.overview.sessions.iter().find_map(|root| find_member(root, id))
-    {
-        let latest = door.ask(GetLatestSteps { session: id.clone(), status: health.status, most: LISTED_STEPS })?;
-        data.calls = latest.calls.iter().rev().map(|call| steps::call(call, health)).collect();
-        data.turns = latest.turns.iter().map(steps::turn).collect();
-        data.said = latest.words.as_deref().map(|words| markdown::rows(words, Ink::Text)).unwrap_or_default();
-        data.detailed = Some(id.clone());
-    }
-    Ok(data)
 }

@@ -1,37 +1,45 @@
-//! The threads behind the cockpit. Each page has its own, so that a slow answer delays no other.
+//! The threads behind the cockpit. Each page and each machine has its own, so that a slow answer delays no other.
 
 pub mod changes;
-pub mod fleet;
+mod fleet;
+pub mod machine_data;
 pub mod page_queries;
 mod query_worker;
 pub mod read_tasks;
+mod remote_fleet;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 
 use self::fleet::Fleet;
 use self::page_queries::PageQueries;
 use self::query_worker::QueryWorker;
+use self::remote_fleet::{RemoteFleet, RemoteParts};
 use super::Options;
 use super::page::Page;
 use super::query::{Ask, Query};
 use super::task::{Change, ReadTask, Task};
 use super::update::Message;
-use crate::app::context::Setup;
-use crate::app::door::{Door, WalWatcher};
+use crate::app::door::{Door, Machines, WalWatcher};
+use crate::app::remote::protocol::Asked;
 use crate::error::Result;
 use crate::runtime::collector::{Collector, News, Role};
 
 type Ui = tokio::sync::mpsc::Sender<Message>;
+/// None is this machine.
+type Host = Option<String>;
 
 pub struct Workers {
-    setup: Setup,
+    machines: Arc<Machines>,
     ui: Ui,
     fleet: QueryWorker<Query>,
-    pages: HashMap<Page, QueryWorker<Ask>>,
-    page: Page,
-    changes: Sender<Change>,
-    reads: Sender<ReadTask>,
+    /// One for each link, with what it was last asked.
+    remote_fleets: Vec<(QueryWorker<Query>, Query)>,
+    pages: HashMap<(Page, Host), QueryWorker<Ask>>,
+    page: (Page, Host),
+    changes: HashMap<Host, Sender<Change>>,
+    reads: HashMap<Host, Sender<ReadTask>>,
 }
 
 /// The store and the agents' logs are watched until it is dropped.
@@ -40,19 +48,33 @@ pub struct Watch {
     _collector: Option<Collector>,
 }
 
+/// Its threads keep the links, so those must be closed by hand.
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.machines.close();
+    }
+}
+
 impl Workers {
-    pub fn start(setup: Setup, query: Query, ui: Ui) -> Self {
-        let fleet = QueryWorker::start(setup.clone(), ui.clone(), Fleet::default());
-        fleet.ask(Some(query));
-        Self {
-            fleet,
-            pages: HashMap::new(),
-            page: Page::default(),
-            changes: queue(setup.clone(), ui.clone(), changes::carry_out),
-            reads: queue(setup.clone(), ui.clone(), read_tasks::carry_out),
-            setup,
-            ui,
+    pub fn start(machines: Machines, query: Query, ui: Ui, options: &Options) -> Self {
+        let (machines, parts) = (Arc::new(machines), RemoteParts::default());
+        let fleet = QueryWorker::start(&machines, None, ui.clone(), Fleet::new(&machines, &parts));
+        let mut remote_fleets = Vec::new();
+        for link in &machines.links {
+            let (host, merger) = (link.remote.name.clone(), fleet.clone());
+            let reader = RemoteFleet::new(link, &parts, move || merger.nudge());
+            let (worker, narrowed) =
+                (QueryWorker::start(&machines, Some(host.clone()), ui.clone(), reader), query.for_host(Some(&host)));
+            let listener = worker.clone();
+            link.watch(&Asked::Watch { decides: !options.is_read_only, collects: options.collects }, move || {
+                listener.nudge()
+            });
+            worker.ask(Some(narrowed.clone()));
+            remote_fleets.push((worker, narrowed));
         }
+        fleet.ask(Some(query));
+        let (pages, page, changes, reads) = Default::default();
+        Self { machines, ui, fleet, remote_fleets, pages, page, changes, reads }
     }
 
     pub fn watch(&self, options: &Options) -> Watch {
@@ -63,23 +85,32 @@ impl Workers {
             News::Importing(percent) => _ = ui.blocking_send(Message::Importing(percent)),
             News::Trouble(_, trouble) => _ = ui.blocking_send(Message::Failed(trouble)),
         };
-        let role = if options.is_read_only { Role::Watcher } else { Role::StandIn };
+        let (setup, role) = (&self.machines.setup, if options.is_read_only { Role::Watcher } else { Role::StandIn });
         Watch {
-            _wal: WalWatcher::start(&self.setup.paths, move || listener.expect_change()),
-            _collector: options.collects.then(|| Collector::start_as(self.setup.clone(), role, tell)),
+            _wal: WalWatcher::start(&setup.paths, move || listener.expect_change()),
+            _collector: options.collects.then(|| Collector::start_as(setup.clone(), role, tell)),
         }
     }
 
-    pub fn query(&self, query: Query) {
+    pub fn query(&mut self, query: Query) {
+        for ((worker, asked), link) in self.remote_fleets.iter_mut().zip(&self.machines.links) {
+            let narrowed = query.for_host(Some(&link.remote.name));
+            if *asked != narrowed {
+                worker.ask(Some(narrowed.clone()));
+                *asked = narrowed;
+            }
+        }
         self.fleet.ask(Some(query));
     }
 
     /// The page that was on screen before is no longer kept up to date.
     pub fn ask(&mut self, page: Page, ask: Option<Ask>) {
-        let before = std::mem::replace(&mut self.page, page);
-        self.pages.get(&before).filter(|_| before != page).inspect(|worker| worker.ask(None));
-        let start = || QueryWorker::start(self.setup.clone(), self.ui.clone(), PageQueries::new(page));
-        self.pages.entry(page).or_insert_with(start).ask(ask);
+        let host = ask.as_ref().and_then(Ask::host).map(str::to_owned);
+        let before = std::mem::replace(&mut self.page, (page, host.clone()));
+        self.pages.get(&before).filter(|_| before != self.page).inspect(|worker| worker.ask(None));
+        let start =
+            || QueryWorker::start(&self.machines, host, self.ui.clone(), PageQueries::new(page, &self.machines));
+        self.pages.entry(self.page.clone()).or_insert_with(start).ask(ask);
     }
 
     /// The store may have changed under the page on screen.
@@ -87,20 +118,33 @@ impl Workers {
         self.pages.get(&self.page).inspect(|worker| worker.nudge());
     }
 
-    pub fn run(&self, task: Task) {
+    /// `in_view` is the machine whose events and policies are on screen.
+    pub fn run(&mut self, mut task: Task, in_view: Option<&str>) {
+        let (host, machines, ui) = (task.take_host(in_view), &self.machines, &self.ui);
         match task {
-            Task::Change(change) => drop(self.changes.send(change)),
-            Task::Read(look) => drop(self.reads.send(look)),
+            Task::Change(change) => {
+                let start = || queue(machines, host.clone(), ui.clone(), changes::carry_out);
+                drop(self.changes.entry(host.clone()).or_insert_with(start).send(change));
+            }
+            Task::Read(look) => {
+                let start = || queue(machines, host.clone(), ui.clone(), read_tasks::carry_out);
+                drop(self.reads.entry(host.clone()).or_insert_with(start).send(look));
+            }
         }
     }
 }
 
 /// A thread that carries out its tasks in order.
-fn queue<T: Send + 'static>(setup: Setup, ui: Ui, carry_out: fn(&Door, T) -> Result<Message>) -> Sender<T> {
-    let (tasks, inbox) = mpsc::channel();
+fn queue<T: Send + 'static>(
+    machines: &Arc<Machines>,
+    host: Host,
+    ui: Ui,
+    carry_out: fn(&Door, T) -> Result<Message>,
+) -> Sender<T> {
+    let ((tasks, inbox), machines) = (mpsc::channel(), Arc::clone(machines));
     std::thread::spawn(move || {
         for task in inbox {
-            let outcome = carry_out(&Door::new(setup.clone(), super::VIA), task);
+            let outcome = machines.door(host.as_deref()).and_then(|door| carry_out(&door, task));
             let _ = ui.blocking_send(outcome.unwrap_or_else(|error| Message::Failed(error.to_string())));
         }
     });

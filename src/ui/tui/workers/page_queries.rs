@@ -1,5 +1,6 @@
 //! Reads what one page needs.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::query_worker::{REFRESH, Reader, Reply, busy_rest};
@@ -8,6 +9,7 @@ use crate::app::inspect::{self, GetUsage, Grouping, UsageQuery};
 use crate::app::quality::runs::Filter;
 use crate::app::quality::simulate::{Selection, Totals};
 use crate::app::quality::{Candidate, improve};
+use crate::app::remote::split;
 use crate::config::Calendar;
 use crate::error::{Error, Result};
 use crate::model::health::RECENT_MS;
@@ -24,6 +26,8 @@ use crate::ui::tui::update::Message;
 
 /// Time alone has a slow answer given again only after this many times as long as it took.
 const REST_WHEN_IDLE: u32 = 400;
+/// Another machine that takes longer is left out of a page.
+const PATIENCE: Duration = Duration::from_secs(3);
 const TRIED_SESSIONS: usize = 200;
 const LISTED_HITS: usize = 50;
 const LISTED_TURNS: usize = 2000;
@@ -33,6 +37,7 @@ const INDEXING_REPORTS: Duration = Duration::from_millis(300);
 
 pub struct PageQueries {
     page: Page,
+    machines: Arc<Machines>,
     /// What the policies in force would have done, and their revision.
     in_force: Option<(i64, Totals)>,
     /// The last that were found, shown while they are looked for again.
@@ -48,7 +53,7 @@ impl Reader for PageQueries {
     }
 
     fn version(&self, door: &Door, ask: &Ask) -> Result<i64> {
-        door.ask(match (ask, ask.session()) {
+        door.ask(match (ask, ask.session().map(|id| split(id).1)) {
             (Ask::Chat { .. }, Some(id)) => GetVersion::Conversation(id.into()),
             (_, Some(id)) => GetVersion::Session(id.into()),
             (_, None) => GetVersion::Policies,
@@ -68,14 +73,15 @@ impl Reader for PageQueries {
         let page = self.page;
         let send = |sheet| (reply.send)(Message::Sheet(page, ask.clone(), Box::new(sheet)));
         match ask {
-            Ask::Policy { scope, shows_more, trial } => self.policy(door, scope, *shows_more, *trial, &send),
+            Ask::Policy { scope, shows_more, trial, .. } => self.policy(door, scope, *shows_more, *trial, &send),
             Ask::Digest { since } => {
-                let digest = door.ask(GetDigest { since: since.unwrap_or(door.now().minus_millis(RECENT_MS)) })?;
-                send(Sheet::of([review::digest(&digest, door.now())]));
+                let asked = GetDigest { since: since.unwrap_or(door.now().minus_millis(RECENT_MS)) };
+                let (digest, missing) = self.gather(&asked, reply.is_wanted, |asked| door.ask(asked))?;
+                send(Sheet::of([lacking(review::digest(&digest, door.now()), &missing)]));
                 Ok(())
             }
-            Ask::Quality { days } => self.quality(door, *days, &send),
-            Ask::Search { text, groups } => found(door, text, groups, reply.is_wanted, &send),
+            Ask::Quality { days } => self.quality(door, *days, reply.is_wanted, &send),
+            Ask::Search { text, groups } => self.search(door, text, groups, reply.is_wanted, &send),
             _ => match of_session(door, ask) {
                 // It has yet to start, or has been pruned.
                 Err(Error::NotFound(_)) => Ok(()),
@@ -86,8 +92,8 @@ impl Reader for PageQueries {
 }
 
 impl PageQueries {
-    pub fn new(page: Page) -> Self {
-        Self { page, in_force: None, faults: None }
+    pub fn new(page: Page, machines: &Arc<Machines>) -> Self {
+        Self { page, machines: Arc::clone(machines), in_force: None, faults: None }
     }
 
     /// The whole answer, with no thread.
@@ -107,7 +113,7 @@ impl PageQueries {
         send: &dyn Fn(Sheet),
     ) -> Result<()> {
         let (settings, revision) = (
-            policy::panel(&door.ask(GetPolicy(scope.clone().into()))?, scope, shows_more),
+            policy::panel(&door.ask(GetPolicy(scope.clone().into()))?, &policy::owner(scope, door.host()), shows_more),
             door.ask(GetVersion::Policies)?,
         );
         let replay = |values| {
@@ -133,11 +139,27 @@ impl PageQueries {
         Ok(())
     }
 
-    fn quality(&mut self, door: &Door, days: Option<u64>, send: &dyn Fn(Sheet)) -> Result<()> {
+    fn quality(
+        &mut self,
+        door: &Door,
+        days: Option<u64>,
+        is_wanted: &dyn Fn() -> bool,
+        send: &dyn Fn(Sheet),
+    ) -> Result<()> {
         let now = door.now();
         let since = days.map(|days| Calendar::Local.midnight(now.minus_millis((days - 1) * 86_400_000)));
-        let usage =
-            |by| door.ask(GetUsage { query: UsageQuery { by, since, ..UsageQuery::default() }, ..GetUsage::default() });
+        let mut missing = Vec::new();
+        let mut usage = |by| {
+            let asked = GetUsage { query: UsageQuery { by, since, ..UsageQuery::default() }, ..GetUsage::default() };
+            let (report, left_out) = self.gather(&asked, is_wanted, |asked| door.ask(asked))?;
+            missing.extend(
+                left_out
+                    .into_iter()
+                    .filter(|it| missing.iter().all(|known: &Missing| known.host != it.host))
+                    .collect::<Vec<_>>(),
+            );
+            Ok::<_, Error>(report)
+        };
         let mut quality = Quality {
             days,
             over_time: usage(match days {
@@ -156,36 +178,75 @@ impl PageQueries {
             faults: self.faults.take(),
             now,
         };
-        send(Sheet::of(quality.panels()));
+        let sheet = |quality: &Quality| {
+            let mut panels = quality.panels();
+            panels[0] = lacking(std::mem::take(&mut panels[0]), &missing);
+            Sheet::of(panels)
+        };
+        send(sheet(&quality));
         let period = days.map(|days| Duration::from_secs(days * 86_400));
         quality.faults = Some(door.ask(ListFaults { filter: Filter { period, ..Filter::default() } })?);
-        send(Sheet::of(quality.panels()));
+        send(sheet(&quality));
         self.faults = quality.faults;
         Ok(())
     }
-}
 
-fn found(door: &Door, text: &str, groups: &Groups, is_wanted: &dyn Fn() -> bool, send: &dyn Fn(Sheet)) -> Result<()> {
-    let filter = match inspect::Filter::read(text, door.now()) {
-        Ok(filter) => filter,
-        Err(fault) => {
-            send(Sheet::of([Panel::new("Search", [], fault.to_string())]));
-            return Ok(());
-        }
-    };
-    loop {
-        let started = Instant::now();
-        let is_waiting = &|| started.elapsed() < INDEXING_REPORTS && is_wanted();
-        let indexed = door.run_with(Index, Listener { is_waiting, ..Listener::default() })?;
-        let search = Search { filter: filter.clone(), session: None, limit: LISTED_HITS };
-        let found = door.ask_with(search, Listener { is_waiting: is_wanted, ..Listener::default() })?;
-        if is_wanted() {
-            send(Sheet::of([search::panel(text, &found, groups, indexed, door.now())]));
-        }
-        if indexed.is_none() || !is_wanted() {
-            return Ok(());
+    /// `own` answers for this machine.
+    fn gather<Q: Merge>(
+        &self,
+        asked: &Q,
+        is_waiting: &dyn Fn() -> bool,
+        own: impl FnOnce(Q) -> Result<Q::Answer>,
+    ) -> Result<(Q::Answer, Vec<Missing>)> {
+        let listener = Listener { is_waiting, ..Listener::default() };
+        self.machines.gather(asked, Gathering { only: None, catch_up: None, patience: PATIENCE, listener }, own)
+    }
+
+    fn search(
+        &self,
+        door: &Door,
+        text: &str,
+        groups: &Groups,
+        is_wanted: &dyn Fn() -> bool,
+        send: &dyn Fn(Sheet),
+    ) -> Result<()> {
+        loop {
+            let started = Instant::now();
+            let is_waiting = &|| started.elapsed() < INDEXING_REPORTS && is_wanted();
+            let indexed = door.run_with(Index, Listener { is_waiting, ..Listener::default() })?;
+            let panel = |found: &_| search::panel(text, found, groups, indexed, door.now());
+            let own = |search: Search| {
+                let found = door.ask_with(search, Listener { is_waiting: is_wanted, ..Listener::default() })?;
+                // What is here does not wait for what is elsewhere.
+                if !self.machines.links.is_empty() && !found.sessions.is_empty() && is_wanted() {
+                    send(Sheet::of([panel(&found)]));
+                }
+                Ok(found)
+            };
+            let filter = inspect::Filter::read(text, door.now());
+            match filter
+                .and_then(|filter| self.gather(&Search { filter, session: None, limit: LISTED_HITS }, is_wanted, own))
+            {
+                _ if !is_wanted() => return Ok(()),
+                Ok((found, missing)) => send(Sheet::of([lacking(panel(&found), &missing)])),
+                Err(fault) => {
+                    send(Sheet::of([Panel::new("Search", [], fault.to_string())]));
+                    return Ok(());
+                }
+            }
+            if indexed.is_none() {
+                return Ok(());
+            }
         }
     }
+}
+
+/// Says which machines its figures leave out.
+fn lacking(mut panel: Panel, missing: &[Missing]) -> Panel {
+    if let Some(without) = present::without(missing.iter().map(|it| it.host.as_str())) {
+        panel.note += &format!("{}{without}", if panel.note.is_empty() { "" } else { ", " });
+    }
+    panel
 }
 
 fn diff(door: &Door, session: String, turns_back: usize, groups: &Groups) -> Result<Sheet> {
@@ -200,7 +261,7 @@ fn diff(door: &Door, session: String, turns_back: usize, groups: &Groups) -> Res
 }
 
 fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
-    let (now, session) = (door.now(), ask.session().unwrap_or_default().to_owned());
+    let (now, session) = (door.now(), split(ask.session().unwrap_or_default()).1.to_owned());
     let (at, view) = match ask {
         Ask::Chat { at, unfolded, .. } => (*at, StretchView::Conversation(unfolded.clone())),
         Ask::Traces { at, .. } => (*at, StretchView::Waterfall),
@@ -211,6 +272,7 @@ fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
         _ => return Ok(Sheet { trend: Some(door.ask(GetTrend(session))?), ..Sheet::default() }),
     };
     let SessionStretch { health, events, has_later, calls, turns } = door.ask(GetStretch { session, at, view })?;
+    let health = health.on(door.host());
     let panels = match ask {
         Ask::Chat { unfolded, shows_more, find, .. } => {
             let chat = Chat { health: &health, unfolded, find, shows_more: *shows_more, now };

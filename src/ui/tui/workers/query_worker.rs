@@ -1,12 +1,12 @@
 //! A thread that answers the newest question, and again whenever the answer may have changed.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use super::Ui;
-use crate::app::context::Setup;
-use crate::app::door::Door;
+use super::{Host, Ui};
+use crate::app::door::{Door, Machines};
 use crate::error::Result;
 use crate::ui::tui::update::Message;
 
@@ -62,13 +62,15 @@ enum Note<Q> {
 pub struct QueryWorker<Q>(Sender<Note<Q>>);
 
 impl<Q: Send + 'static> QueryWorker<Q> {
-    pub fn start(setup: Setup, ui: Ui, mut reader: impl Reader<Question = Q>) -> Self {
-        let (notes, inbox) = mpsc::channel();
+    pub fn start(machines: &Arc<Machines>, host: Host, ui: Ui, mut reader: impl Reader<Question = Q>) -> Self {
+        let ((notes, inbox), machines) = (mpsc::channel(), Arc::clone(machines));
         std::thread::spawn(move || {
             let next_question = || inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None });
             let mut unanswered = None;
             while let Some(mut asked) = unanswered.take().or_else(next_question) {
-                if let Err(error) = Door::open_for_long(setup.clone(), crate::ui::tui::VIA)
+                if let Err(error) = machines
+                    .door(host.as_deref())
+                    .and_then(Door::for_long)
                     .and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui))
                 {
                     tracing::error!("cockpit: {}", crate::model::text::escape(&error.to_string()));

@@ -2,6 +2,7 @@
 
 use crate::app::door::{Door, GetEvents, GetRequest, ListLandmarks, ReadFile, Reopen, Reopened, ShowPane};
 use crate::app::inspect::Landmark;
+use crate::app::remote::qualify;
 use crate::error::{Error, Result};
 use crate::model::event::Kind;
 use crate::model::text::escape;
@@ -18,7 +19,7 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
                 .pop()
                 .ok_or_else(|| Error::NotFound(format!("Event {seq} is no longer stored.")))?;
             Ok(Message::Land {
-                session_id: envelope.event.session_id,
+                session_id: qualify(door.host(), &envelope.event.session_id),
                 seq,
                 page: Some(page),
                 note: None,
@@ -39,9 +40,15 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
                 false => seqs.iter().position(|seq| *seq > from).unwrap_or(0),
             };
             let note = Some(format!("{noun} {} of {}.", at + 1, seqs.len()));
-            Ok(Message::Land { session_id, seq: seqs[at], page: None, note, unfolds: landmark != Landmark::Prompt })
+            Ok(Message::Land {
+                session_id: qualify(door.host(), &session_id),
+                seq: seqs[at],
+                page: None,
+                note,
+                unfolds: landmark != Landmark::Prompt,
+            })
         }
-        ReadTask::Reopen(session) => Ok(match door.run(Reopen { session, may_use_tmux: true })? {
+        ReadTask::Reopen(session) => Ok(match (Reopen { session, may_use_tmux: true }).through(door)? {
             Reopened::InPane(pane) => Message::Done(format!("It was open already, in pane {pane}.")),
             Reopened::InWindow => Message::Done("Opened it in a new tmux window.".into()),
             Reopened::ByCaller(launch) => Message::Launch(launch),
@@ -51,6 +58,9 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
             Ok(Message::Pager(
                 text.lines().map(|line| line.split('\t').map(escape).collect::<Vec<_>>().join("\t") + "\n").collect(),
             ))
+        }
+        ReadTask::TmuxPane(_) if door.host().is_some() => {
+            Err(Error::Invalid(format!("Its terminal is{}, and in no pane here.", crate::ui::present::on(door.host()))))
         }
         ReadTask::TmuxPane(session_id) => {
             Ok(Message::Done(format!("It is in pane {}.", door.run(ShowPane(session_id))?)))

@@ -69,3 +69,40 @@ fn it_writes_a_unit_that_names_this_program_and_folder() {
         assert!(text.contains(crate::support::SB) && text.contains(folder), "{text}");
     }
 }
+
+#[test]
+#[ignore = "needs systemd-analyze"]
+fn systemd_takes_the_unit_of_a_program_whose_path_has_quotes() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.path("it's \"here\"/sb");
+    std::fs::create_dir(program.parent().unwrap()).unwrap();
+    let run = |command: &mut std::process::Command| crate::support::Background::start(command, "").finish().ok();
+    run(sandbox.program("cp").arg(crate::support::SB).arg(&program));
+    let service = run(sandbox.program(&program).args(["daemon", "install", "--manager", "systemd", "--json"])).json();
+    run(sandbox.program("systemd-analyze").args(["verify", service["file"].as_str().unwrap()]));
+}
+
+#[test]
+fn one_command_removes_every_hook_status_line_and_service() {
+    let sandbox = Sandbox::new();
+    let own = r#"{"statusLine": {"type": "command", "command": "my-line"}}"#;
+    sandbox.write(".claude/settings.json", own);
+    sandbox.write("work/settings.json", own);
+    let agents = "claude codex gemini opencode copilot qwen pi cline goose kimi kilo cursor";
+    for agent in agents.split(' ') {
+        sandbox.ok(&format!("hooks install {agent} --yes"));
+    }
+    let mut second_account = sandbox.command("hooks install claude --yes");
+    crate::support::Background::start(second_account.env("CLAUDE_CONFIG_DIR", sandbox.path("work")), "").finish().ok();
+    for line in ["daemon install --manager systemd", "daemon install --manager launchd", "daemon start"] {
+        sandbox.ok(line);
+    }
+    assert_eq!(sandbox.feed("uninstall", "n\n").code, 1);
+    assert_ne!(sandbox.read("work/settings.json"), own);
+    sandbox.feed("uninstall", "y\n").ok();
+    let files = walkdir::WalkDir::new(&sandbox.home).sort_by_file_name().into_iter().flatten().map(|it| it.into_path());
+    let left: Vec<_> = files.filter(|it| it.is_file() && !it.starts_with(sandbox.state_dir())).collect();
+    assert_eq!(left, [".claude/settings.json", "work/settings.json"].map(|file| sandbox.path(file)));
+    assert!(left.iter().all(|file| std::fs::read_to_string(file).unwrap() == own));
+    assert_eq!(sandbox.json("daemon status")["running"], false);
+}

@@ -1,5 +1,17 @@
 //! Holding agents, and deciding for them.
 
+macro_rules! for_each_agent {
+    ($($case:ident: $($agent:ident)*;)*) => {$(
+        mod $case {
+            $(#[test]
+            #[ignore = "needs the real agent"]
+            fn $agent() {
+                super::$case(stringify!($agent));
+            })*
+        }
+    )*};
+}
+
 mod across_sessions;
 mod alarms;
 mod checkpoints;
@@ -10,10 +22,12 @@ mod gate;
 mod install;
 mod limits_act;
 mod other_hooks;
+mod phone;
 mod projects;
 mod real_agents;
+mod real_steering;
 mod review;
-mod run;
+pub mod run;
 mod secondbrain;
 mod snapshots;
 mod stops_and_faults;

@@ -239,18 +239,6 @@ fn its_own_permission_prompt_is_answered_in_the_cockpit(agent: &str) {
     assert!(rig.made("one"));
 }
 
-macro_rules! for_each_agent {
-    ($($case:ident: $($agent:ident)*;)*) => {$(
-        mod $case {
-            $(#[test]
-            #[ignore = "needs the real agent"]
-            fn $agent() {
-                super::$case(stringify!($agent));
-            })*
-        }
-    )*};
-}
-
 for_each_agent! {
     approving_holds_again_at_the_raised_limit_and_then_finishes: claude codex gemini opencode;
     a_dollar_holds_its_own_default_model: claude codex gemini opencode opencode2;

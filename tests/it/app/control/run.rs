@@ -24,7 +24,7 @@ fn ticks(sandbox: &Sandbox) -> [u64; 2] {
 }
 
 #[track_caller]
-fn goes_on(sandbox: &Sandbox) {
+pub fn goes_on(sandbox: &Sandbox) {
     let before = ticks(sandbox);
     wait_for("both to tick", || ticks(sandbox).iter().zip(before).all(|(now, before)| *now > before).then_some(()));
 }
@@ -36,7 +36,7 @@ pub fn stands_still(sandbox: &Sandbox) {
 }
 
 #[track_caller]
-fn nothing_ticks(sandbox: &Sandbox) {
+pub fn nothing_ticks(sandbox: &Sandbox) {
     let before = ticks(sandbox);
     // As long as a ticker that is free takes for 15 ticks, however busy the machine is.
     super::checkpoints::shell(sandbox, "for tick in $(seq 15); do echo >> free; sleep 0.02; done");

@@ -183,3 +183,16 @@ fn a_lost_terminal() {
     drop(terminal);
     assert!(wait_for("the cockpit to end", || cockpit.try_wait().unwrap()).exit_code() <= 1);
 }
+
+/// strace has the kernel's answer say NFS.
+#[test]
+#[ignore = "needs strace"]
+fn a_store_on_a_network_file_system_gets_no_wal() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.program("strace");
+    command.args(["-fo", "/dev/null", "-e", "inject=statfs:poke_exit=@arg2=69690000", crate::support::SB, "emit"]);
+    crate::support::Background::start(&mut command, r#"{"session_id": "s", "type": "heartbeat"}"#).finish().ok();
+    assert_eq!(sandbox.json("health s")["session_id"], "s");
+    let store = rusqlite::Connection::open(sandbox.state_dir().join("sessions.db")).unwrap();
+    assert_eq!(store.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0)).unwrap(), "delete");
+}

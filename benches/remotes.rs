@@ -1,0 +1,2 @@
+//! Remotes.
+fn main() {}
