@@ -38,7 +38,9 @@ def measure(bench: Bench) -> Iterator[Row]:
 
     with closing(sqlite3.connect(home.path / STATE / "sessions.db")) as store:
         (events,) = store.execute("SELECT count(*) FROM v1_events").fetchone()
-    for name, limits in (("default policy", []), ("with a limit on time", ["--max-runtime-minutes", "10000"])):
+    for minutes in (None, 10000, 30):
+        name = f"with a limit of {minutes:,} minutes" if minutes else "default policy"
+        limits = ["--max-runtime-minutes", str(minutes)] if minutes else []
         words = [bench.sb, "simulate", "--json", "--no-sync", *limits]
         report = json.loads(subprocess.run(words, env=home.environment, capture_output=True, check=True).stdout)
         speed = events / statistics.median(home.repeat(" ".join(words), runs=9)) / 1e6

@@ -69,6 +69,10 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield against("Hook call with no collector, 100 MB transcript", wall(long), "the same on 100 KB", wall(alone))
     yield "Its CPU time", shown(statistics.median(cpu for _, cpu in long)), "", ""
 
+    home.run(bench.sb, "policy", "set", "--default", "--max-cost-usd", "1000000", "--deny", "Bash(git push*)")
+    ours, base = (wall(times) for times in in_turn((home, small, hook), (home, small, ["/bin/true"]), rounds=300))
+    yield against("Hook call with no collector, under a limit and a rule", ours, "`/bin/true`", base)
+
     daemon = home.start(bench.sb, "daemon", "run")
     time.sleep(1)
     ours, base = in_turn((home, small, hook), (home, small, version))

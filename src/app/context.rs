@@ -44,8 +44,12 @@ impl Setup {
     }
 
     pub fn open(&self) -> Result<Context> {
+        self.open_at(&self.paths)
+    }
+
+    fn open_at(&self, store: &Paths) -> Result<Context> {
         let prices = Prices::new(&self.config.prices).with_update(read_text(&self.paths.prices_file()).ok().flatten());
-        let store = Store::open(&self.paths, prices, self.environment.home.clone())?;
+        let store = Store::open(store, prices, self.environment.home.clone())?;
         Ok(Context {
             setup: self.clone(),
             store,
@@ -87,6 +91,12 @@ impl Context {
 
     pub fn has_daemon(&self) -> Result<bool> {
         self.store.is_locked(LockName::Daemon)
+    }
+
+    /// The same settings and prices, with a new store in `folder` that is never synced.
+    pub fn with_scratch_store(&self, folder: &std::path::Path) -> Result<Self> {
+        let scratch = self.setup.open_at(&Paths::within(folder))?;
+        scratch.store.never_sync().map(|()| scratch)
     }
 
     /// For a process that runs for long.

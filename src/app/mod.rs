@@ -58,7 +58,7 @@ table! {
         SendSpans, RewindExport,
         ChangeHooks, RemoveAll,
         RecordSimulation, Judge, Label, RunEvals, DecideFault, Tune, UseTuning,
-        Import, Examine, Prune, BackUp, UpdatePrices,
+        ReportFromLogs, Import, Examine, Prune, BackUp, UpdatePrices,
         StartDaemon, StopDaemon, TestAlerts, DeliverAlerts, AddRemote, RemoveRemote,
         NoteVisit, ReportStatus, ShowPane, Reopen;
     queries that travel:

@@ -16,7 +16,8 @@ use crate::model::event::Timestamp;
 
 /// A busy database is tried again every millisecond, for about this many seconds.
 const BUSY_SECONDS: i32 = 5;
-pub const USUAL_CACHE_KIB: i64 = 8192;
+const USUAL_CACHE_KIB: i64 = 8192;
+const LONGEST_LEFT_WAL_BYTES: u64 = 1 << 20;
 
 /// A file that is in a backup's folder for as long as that is not whole.
 pub const UNFINISHED_BACKUP: &str = "UNFINISHED";
@@ -169,6 +170,18 @@ impl Database {
     /// Copies into the file what no reader still needs, and returns the WAL's length in pages.
     pub fn checkpoint(&self) -> Result<i64> {
         Ok(self.one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?.unwrap_or(0))
+    }
+
+    pub fn never_sync(&self) -> Result<()> {
+        self.batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA locking_mode = EXCLUSIVE")
+    }
+
+    /// Leaves a short WAL to a later process, which spares four syncs. Each opening reads all of it.
+    pub fn close_quickly(&self) -> Result<()> {
+        let mut wal = self.path.clone().into_os_string();
+        wal.push("-wal");
+        let is_short = std::fs::metadata(wal).is_ok_and(|wal| wal.len() < LONGEST_LEFT_WAL_BYTES);
+        self.checked(self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)).map(drop)
     }
 
     /// Gives free space back, and leaves no copy of what was deleted.

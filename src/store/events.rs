@@ -221,6 +221,14 @@ impl Store {
         )
     }
 
+    /// The same without bookkeeping, which has no words to be found by.
+    pub fn tail_with_words(&self, after_seq: i64, most: usize) -> Result<Vec<Envelope>> {
+        let sql = select_events!(
+            "WHERE e.seq > ? AND (e.type NOT IN ('usage', 'gate', 'process') OR e.bodies IS NOT NULL) ORDER BY e.seq LIMIT ?"
+        );
+        self.db.all(sql, [after_seq, most as i64], read_envelope)
+    }
+
     pub fn event(&self, seq: i64) -> Result<Option<Envelope>> {
         self.db.one(select_events!("WHERE e.seq = ?"), [seq], read_envelope)
     }

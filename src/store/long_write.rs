@@ -1,9 +1,11 @@
 //! Many large transactions in a row, with the waits for the disk on another thread.
 
-use super::database::{Database, USUAL_CACHE_KIB};
+use super::database::Database;
 use super::{MIGRATIONS, Store, Write};
 use crate::error::Result;
 
+/// Room for what one transaction changes.
+const CACHE_KIB: i64 = 24 << 10;
 /// Fewer changed rows are not worth a sync.
 const CHECKPOINT_ROWS: u64 = 5000;
 /// Well below the length at which any commit, such as a hook's, stops to checkpoint.
@@ -19,7 +21,7 @@ pub struct LongWrite<'a> {
 
 impl Store {
     pub fn long_write(&self) -> Result<LongWrite<'_>> {
-        let (side, cache_before) = (self.db.open_again(MIGRATIONS)?, self.db.cache(USUAL_CACHE_KIB)?);
+        let (side, cache_before) = (self.db.open_again(MIGRATIONS)?, self.db.cache(CACHE_KIB)?);
         Ok(LongWrite { store: self, side, checkpointed_at: self.own_changes(), cache_before })
     }
 }

@@ -48,6 +48,16 @@ pub fn audit_switch(paths: &Paths, line: &str) -> Result<()> {
 }
 
 impl Store {
+    /// A report has been given from logs that are not stored yet, so no later command may leave them out.
+    pub fn is_behind(&self) -> bool {
+        self.state_dir.join("behind").exists()
+    }
+
+    pub fn note_behind(&self, is_behind: bool) -> Result<()> {
+        let marker = self.state_dir.join("behind");
+        if is_behind { append(&marker, "") } else { remove(&marker) }
+    }
+
     fn frozen_file(&self, session: SessionKey) -> PathBuf {
         self.state_dir.join("frozen").join(session.0.to_string())
     }

@@ -143,6 +143,16 @@ impl Store {
         self.db.cache(LITTLE_CACHE_KIB).map(drop)
     }
 
+    /// For a store that is thrown away.
+    pub fn never_sync(&self) -> Result<()> {
+        self.db.never_sync()
+    }
+
+    /// For a short process that an agent waits on. A [`Write::Durable`] is synced all the same.
+    pub fn close_quickly(&self) -> Result<()> {
+        self.db.close_quickly()
+    }
+
     /// The first fault that SQLite finds in the file.
     pub fn damage(&self) -> Result<Option<String>> {
         self.db.damage()

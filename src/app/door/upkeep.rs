@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Call, Command, Notice, Problem};
 use crate::app::control;
 use crate::app::ingest::{self, Pass};
-use crate::app::inspect::{self, Checkup, Finding};
+use crate::app::inspect::{self, Checkup, Finding, GetUsage, UsageReport};
 use crate::app::upkeep::{self, Selection};
 pub use crate::app::upkeep::{PriceUpdate, Pruned};
 use crate::error::Result;
@@ -58,7 +58,7 @@ impl Command for CatchUp {
     fn carry_out(self, call: &Call<'_>) -> Result<()> {
         let context = call.context()?;
         ingest::refresh_folds(context)?;
-        if self >= Self::Events {
+        if self >= Self::Events || context.store.is_behind() {
             match ingest::catch_up(context, &progress(call)) {
                 Ok(mut report) => {
                     report.problems.retain(Problem::is_lasting);
@@ -80,6 +80,28 @@ impl Command for CatchUp {
             ingest::catch_up_bodies(context, &progress(call))?;
         }
         Ok(())
+    }
+}
+
+/// A report straight from the logs, where that is much sooner than storing them first. The next catching up does that.
+#[derive(Serialize, Deserialize)]
+pub struct ReportFromLogs(pub GetUsage);
+
+impl Command for ReportFromLogs {
+    type Answer = Option<UsageReport>;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Option<UsageReport>> {
+        if self.0.is_by_tool() {
+            return Ok(None);
+        }
+        let outcome = ingest::with_spending_alone(call.context()?, &progress(call), |spending, mut problems| {
+            problems.retain(Problem::is_lasting);
+            tell_problems(call, &problems, MOST_TOLD);
+            inspect::report(spending, &self.0)
+        });
+        // The usual way says what is wrong.
+        Ok(outcome.unwrap_or_default())
     }
 }
 

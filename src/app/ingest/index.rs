@@ -75,7 +75,8 @@ struct Slice {
 
 impl Slice {
     fn read_events(&mut self, context: &Context) -> Result<()> {
-        let (last_seq, events) = (context.store.last_seq()?, context.store.tail(self.done.seq, SLICE_EVENTS)?);
+        let (last_seq, events) =
+            (context.store.last_seq()?, context.store.tail_with_words(self.done.seq, SLICE_EVENTS)?);
         let is_last_slice = events.len() < SLICE_EVENTS;
         for mut envelope in events {
             let words = words(&envelope.event.prose());
@@ -83,9 +84,10 @@ impl Slice {
             self.uses.extend(envelope.event.digest.bodies.iter().map(|(_, hash)| (*hash, envelope.seq)));
             (self.done.seq, self.done.received_at) = (envelope.seq, envelope.received_at);
         }
-        // The latest events may have been deleted.
-        if is_last_slice {
-            self.done.seq = self.done.seq.max(last_seq);
+        // The latest events may have no words, or have been deleted.
+        if is_last_slice && last_seq > self.done.seq {
+            self.done.seq = last_seq;
+            self.done.received_at = context.store.event(last_seq)?.map_or(self.done.received_at, |it| it.received_at);
         }
         Ok(())
     }

@@ -8,10 +8,10 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Log;
 use super::chunk::{self, CHUNK_BYTES, CHUNK_RECORDS, Chunk, stamp};
 use super::lines::{CR_ALONE, Problems, read_line, through_newline};
 use super::whole_reader::Chunker;
+use super::{Log, Pass};
 use crate::os::system::without_bom;
 use crate::sources::{Layout, LineReader, LogFile, Open, Record};
 use crate::store::{Cursor, ProblemKind, Stamp};
@@ -56,16 +56,11 @@ fn check(file: &File, offset: u64) -> io::Result<u64> {
 
 /// Gives each chunk to `deliver`, until that returns false. A file that was replaced or cut
 /// short is read from its start; what was stored before is recognised and not stored again.
-pub fn read(
-    log: &Log,
-    cursor: Option<Cursor>,
-    needs_bodies: bool,
-    deliver: impl FnMut(Chunk) -> bool,
-) -> io::Result<()> {
+pub fn read(log: &Log, cursor: Option<Cursor>, pass: Pass, deliver: impl FnMut(Chunk) -> bool) -> io::Result<()> {
     let from = cursor.map(|cursor| cursor.position);
     let (path, source) = (&log.path, log.source.name());
     match log.source.layout(path) {
-        Layout::Lines(open) => read_lines(log, open, from, needs_bodies, deliver),
+        Layout::Lines(open) => read_lines(log, open, from, pass, deliver),
         Layout::Document(open) => {
             let file = File::open(path)?;
             let metadata = file.metadata()?;
@@ -94,7 +89,7 @@ fn read_lines(
     log: &Log,
     open: Open<dyn LineReader>,
     mut from: Option<Vec<u8>>,
-    needs_bodies: bool,
+    pass: Pass,
     mut deliver: impl FnMut(Chunk) -> bool,
 ) -> io::Result<()> {
     let file = File::open(&log.path)?;
@@ -115,8 +110,10 @@ fn read_lines(
         let mut records = Vec::with_capacity(CHUNK_RECORDS.min((unread >> 10) as usize) + 8);
         let (mut bodies, mut sealed, mut is_being_written) = (Vec::new(), 0, false);
         let mut seal_new = |records: &mut [Record]| {
-            bodies.extend(chunk::seal(&mut records[sealed..]).filter(|_| needs_bodies));
-            sealed = records.len();
+            if pass != Pass::Spending {
+                bodies.extend(chunk::seal(&mut records[sealed..]).filter(|_| pass.needs_bodies()));
+                sealed = records.len();
+            }
         };
         if position.is_skipping {
             let (skipped, has_newline) = through_newline(&mut input, |_| {})?;
@@ -169,6 +166,10 @@ fn read_lines(
             position: postcard::to_stdvec(&position).map_err(io::Error::other)?,
         };
         seal_new(&mut records);
+        if pass == Pass::Spending {
+            super::spending::keep_spending(&mut records);
+            chunk::seal(&mut records).for_each(drop);
+        }
         let chunk = Chunk {
             path: log.path.clone(),
             from: from.replace(to.position.clone()),

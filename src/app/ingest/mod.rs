@@ -12,6 +12,7 @@ mod presence;
 pub mod receive;
 mod recorder;
 mod sleep;
+mod spending;
 pub mod streams;
 mod whole_reader;
 
@@ -29,6 +30,7 @@ pub use pipeline::{Pass, Progress, read_logs};
 pub use presence::probe_processes;
 pub use recorder::Recorder;
 pub use sleep::notice_sleep;
+pub use spending::with_spending_alone;
 
 use crate::app::context::Context;
 use crate::error::Result;
@@ -61,6 +63,9 @@ pub fn catch_up(context: &Context, progress: Progress<'_>) -> Result<Report> {
     let folders = watched_folders(&context.setup);
     let report = read_logs(context, &discover::logs_in(&folders), Pass::Events, progress)?;
     probe_processes(context, &folders)?;
+    if context.store.is_behind() && progress(Pass::Events, report.bytes_read, report.bytes_read) {
+        context.store.note_behind(false)?;
+    }
     Ok(report)
 }
 

@@ -21,6 +21,8 @@ const WAITING_CHUNKS: usize = 32;
 /// that something shows soon.
 const FIRST_BATCH_RECORDS: usize = 1000;
 const BATCH_RECORDS: usize = 8000;
+/// Each commit rewrites pages all over the indexes, so batches grow with what has been stored, up to this.
+const LARGEST_BATCH_RECORDS: usize = 40_000;
 /// A transaction waits no longer for its next chunk.
 const PATIENCE: Duration = Duration::from_millis(5);
 /// Each time another process gets to a file first, what is left of it is read again.
@@ -35,10 +37,12 @@ pub enum Pass {
     Bodies,
     /// Events, and the bodies of each log whose two cursors stand at the same place.
     Both,
+    /// Only the events that a report of usage needs, for a store that is thrown away.
+    Spending,
 }
 
 impl Pass {
-    fn needs_bodies(self) -> bool {
+    pub(super) fn needs_bodies(self) -> bool {
         matches!(self, Self::Bodies | Self::Both)
     }
 }
@@ -130,7 +134,7 @@ impl Job<'_> {
             count: 1,
         };
         let mut is_wanted = true;
-        let outcome = log_reader::read(self.log, self.cursor, pass.needs_bodies(), |mut chunk| {
+        let outcome = log_reader::read(self.log, self.cursor, pass, |mut chunk| {
             let mut bodies = std::mem::take(&mut chunk.bodies);
             let occasion = chunk.records.last().and_then(|last| last.occasion()).map(|(id, ts)| (id.to_owned(), ts));
             if pass == Pass::Bodies {
@@ -205,13 +209,13 @@ impl<'a> Writer<'a> {
                 (_, Some(long)) => long.write(take_batch),
                 (Pass::Bodies, _) => store.read(take_batch),
                 (Pass::UrgentEvents, _) => store.write(Write::Prompt, take_batch),
-                (Pass::Events | Pass::Both, _) => store.write(Write::Bulk, take_batch),
+                (Pass::Events | Pass::Both | Pass::Spending, _) => store.write(Write::Bulk, take_batch),
             }?;
             if pass.needs_bodies() {
                 self.store_bodies(&batch)?;
             }
-            if long.is_some() {
-                room = BATCH_RECORDS.min(2 * room);
+            if long.is_some() || pass == Pass::Spending {
+                room = (self.report.events as usize / 10).clamp(BATCH_RECORDS, LARGEST_BATCH_RECORDS).min(2 * room);
             }
             self.is_stopped = !(self.progress)(pass, self.report.bytes_read, self.total_bytes);
         }

@@ -63,6 +63,12 @@ pub struct GetUsage {
     pub dearest_first: bool,
 }
 
+impl GetUsage {
+    pub fn is_by_tool(&self) -> bool {
+        self.query.by == Grouping::Tool || self.then_by == Some(Grouping::Tool)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct UsageReport {
     pub by: Grouping,
@@ -253,12 +259,11 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
                 tally.add(spending, root);
             }
         };
-        let is_by_tool = query.by == Grouping::Tool || asked.then_by == Some(Grouping::Tool);
         let (mut total, mut to_itemise) = (Tally::default(), BTreeMap::<_, Vec<_>>::new());
         store.each_spending(query.since, until, |spending| {
             let Some(root) = roots.get(&spending.account) else { return };
             total.add(&spending, root);
-            match root.stored_as.filter(|_| is_by_tool) {
+            match root.stored_as.filter(|_| asked.is_by_tool()) {
                 Some(key) => to_itemise.entry((spending.account, key)).or_default().push((
                     spending.minute,
                     spending.model.map(str::to_owned),

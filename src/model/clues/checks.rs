@@ -101,11 +101,12 @@ fn counts_failures(line: &str) -> bool {
 
 /// `main.go:3:1: undefined: x`.
 fn is_compiler_error(line: &str) -> bool {
-    let Some((place, message)) = line.split_once(": ") else { return false };
+    let Some((place, message)) = line.split_once(' ') else { return false };
+    let Some(place) = place.strip_suffix(':') else { return false };
     let mut parts = place.rsplit(':');
     let has_position = parts.by_ref().take(2).all(|number| number.parse::<u32>().is_ok())
         && parts.next().is_some_and(|file| file.contains('.'));
-    has_position && !place.contains(' ') && !message.starts_with("warning") && !message.starts_with("note")
+    has_position && !message.starts_with("warning") && !message.starts_with("note")
 }
 
 fn shows_failure(line: &str) -> bool {
@@ -130,9 +131,8 @@ fn shows_failure(line: &str) -> bool {
     // Task runners put the task's name before each line.
     let own = line.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(line, |(_, own)| own).trim_start();
     STARTS.iter().any(|start| own.starts_with(start))
-        || own.contains("task failed")
-        || own.contains(": error TS")
-        || counts_failures(own)
+        || (own.contains("fail") || own.contains("error") || own.contains("issues"))
+            && (own.contains("task failed") || own.contains(": error TS") || counts_failures(own))
         || is_compiler_error(own)
 }
 

@@ -22,7 +22,7 @@ pub(crate) use crate::model::words::words;
 pub use field::LARGEST_COUNT;
 pub use kind::{Kind, SUMMARY_BYTES};
 pub use prose::add_strings;
-pub use seal::{Body, BodyHash};
+pub use seal::{Body, BodyHash, INLINE_BYTES};
 pub use time::Timestamp;
 pub use words::{Control, Origin, Outcome, Presence, Status};
 

@@ -14,7 +14,7 @@ use crate::model::text::secrets::{redact, redact_in_place, redact_start, redact_
 use crate::model::text::{head, one_line};
 
 /// A field up to this size stays whole in its event.
-const INLINE_BYTES: usize = 512;
+pub const INLINE_BYTES: usize = 512;
 const PREVIEW_BYTES: usize = 200;
 /// Redaction looks this far past a cut, so that a secret across the cut is still recognised.
 const LOOK_AHEAD_BYTES: usize = 160;

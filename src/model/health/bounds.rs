@@ -1,5 +1,7 @@
 //! Tells from a session's latest fold that a limit was never reached, which spares replaying it.
 
+use super::family::Family;
+use super::lifecycle::{LONGEST_SILENCE_MS, Lifecycle};
 use super::rule::Rule;
 use super::state::State;
 use super::subject::Subject;
@@ -13,6 +15,7 @@ pub fn ceiling(subject: &Subject, rule: Rule) -> Option<f64> {
         return None;
     }
     let own = match rule {
+        Rule::Runtime => return Some(longest_runtime_ms(subject.family) as f64 / 60_000.0),
         Rule::Subagents
         | Rule::Steps
         | Rule::Tokens
@@ -34,4 +37,19 @@ pub fn ceiling(subject: &Subject, rule: Rule) -> Option<f64> {
         _ => history.waste[rule.waste()? as usize].count as f64,
     };
     subject.children.iter().try_fold(own, |highest, child| Some(highest.max(ceiling(child, rule)?)))
+}
+
+/// A silence counts while it lasts, and may be dropped afterwards, so it is allowed for once.
+fn longest_runtime_ms(family: &Family) -> u64 {
+    let lives = Vec::from_iter(family.members().iter().map(|member| &member.life));
+    let end = lives.iter().filter_map(|life| life.span).map(|(_, last)| last).max().unwrap_or_default();
+    let longest = |life: &&Lifecycle| {
+        let span = end.millis_since(life.span?.0);
+        Some(if life.is_logged {
+            span.min(life.worked_ms(end, false).saturating_add(LONGEST_SILENCE_MS))
+        } else {
+            span
+        })
+    };
+    lives.iter().filter_map(longest).max().unwrap_or(0)
 }

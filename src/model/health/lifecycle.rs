@@ -45,6 +45,8 @@ pub struct Lifecycle {
     pub heartbeat: Option<(Timestamp, i64)>,
     /// When it last went from standing still to working; a heartbeat is no older than this.
     pub working_since: Timestamp,
+    /// The earliest and the latest time of any event.
+    pub span: Option<(Timestamp, Timestamp)>,
     worked_ms: u64,
     clock: Option<Timestamp>,
     /// How long the machine has slept since it last worked.
@@ -66,6 +68,7 @@ impl Default for Lifecycle {
             sighting: None,
             heartbeat: None,
             working_since: Timestamp::default(),
+            span: None,
             worked_ms: 0,
             clock: None,
             slept_ms: 0,

@@ -48,9 +48,10 @@ pub use state::{DISMISSED, ENDED_BY_ITS_CALL, STATUS_LINE, State};
 pub use trace::{TraceStatus, TraceSummary, fold_with_trace};
 pub use verdict::verdict;
 pub use work::{Changes, CheckStatus};
+pub use written::Written;
 
 /// Tags stored folds. Raise it whenever `State` or `TraceSummary`, or how either is folded, changes.
-pub const FOLD_VERSION: u64 = 8;
+pub const FOLD_VERSION: u64 = 9;
 
 /// Appends to a list that keeps only its newest `limit` items.
 fn push_bounded<T>(list: &mut Vec<T>, item: T, limit: usize) {

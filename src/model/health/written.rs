@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::event::{Event, Kind};
+use crate::model::event::{Event, INLINE_BYTES, Kind, SUMMARY_BYTES};
 
 /// No real text has so many bytes to a token, even with this many to spare.
 const MOST_BYTES_A_TOKEN: u64 = 16;
@@ -39,6 +39,35 @@ impl Written {
             }
             _ => {}
         }
+    }
+
+    /// Whether the words that follow this event are set against a new count.
+    pub fn starts_count(event: &Event) -> bool {
+        matches!(&event.kind, Kind::Usage(usage) if usage.aside != Some(true) && usage.continues != Some(true))
+    }
+
+    /// Whether the count that `first` starts is surely enough for all of `events`, which are not sealed yet.
+    pub fn covers<'a>(first: &Event, events: impl Iterator<Item = &'a Event>) -> bool {
+        let mut written = Self::default();
+        written.take(first);
+        for event in events {
+            let bytes = match &event.kind {
+                _ if event.session_id != first.session_id => return false,
+                // Redaction can lengthen a short text.
+                Kind::Response(note) | Kind::Thinking(note) => match note.words().map_or(0, str::len) {
+                    length if length > INLINE_BYTES => INLINE_BYTES,
+                    length => 2 * length,
+                },
+                Kind::ToolCall(_) => SUMMARY_BYTES + '…'.len_utf8(),
+                Kind::Usage(_) | Kind::TurnStart(_) | Kind::TurnEnd(_) => {
+                    written.take(event);
+                    0
+                }
+                _ => 0,
+            };
+            written.bytes += bytes as u64;
+        }
+        !written.was_undercounted && !written.exceeds(0)
     }
 
     fn exceeds(&self, other_tokens: u64) -> bool {

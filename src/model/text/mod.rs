@@ -4,6 +4,7 @@ pub mod figures;
 pub mod fuzzy;
 pub mod markdown;
 pub mod paths;
+mod runs;
 pub mod secrets;
 pub mod terms;
 

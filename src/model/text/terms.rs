@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::runs::{is_letter_or_digit, runs};
+
 /// A longer word, such as a hash, is indexed by its start.
 const LONGEST_WORD_BYTES: usize = 24;
 
@@ -40,21 +42,25 @@ pub fn words(text: &str) -> String {
             words.push(' ');
         }
     };
-    let mut start = 0;
-    for (at, c) in text.char_indices() {
-        if c.is_ascii_alphanumeric() || !c.is_ascii() && joins_words(c) {
+    let is_ascii = text.is_ascii();
+    for run in runs(text.as_bytes(), |byte| is_letter_or_digit(byte) | (byte > 127)).map(|run| &text[run]) {
+        if is_ascii || run.is_ascii() {
+            add(run);
             continue;
         }
-        if start < at {
-            add(&text[start..at]);
+        let mut start = 0;
+        for (at, c) in run.char_indices().filter(|(_, c)| !joins_words(*c)) {
+            if start < at {
+                add(&run[start..at]);
+            }
+            start = at + c.len_utf8();
+            if stands_alone(c) {
+                add(&run[at..start]);
+            }
         }
-        start = at + c.len_utf8();
-        if stands_alone(c) {
-            add(&text[at..start]);
+        if start < run.len() {
+            add(&run[start..]);
         }
-    }
-    if start < text.len() {
-        add(&text[start..]);
     }
     words
 }

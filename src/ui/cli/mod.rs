@@ -34,7 +34,7 @@ mod usage;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use color_eyre::Result;
 
 use self::args::{Cli, Command};
@@ -82,7 +82,8 @@ pub fn run() -> ExitCode {
 }
 
 fn parse() -> Result<Cli, clap::Error> {
-    Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches()?)
+    // Only help and errors need the groups.
+    Cli::try_parse().or_else(|_| Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches()?))
 }
 
 fn dispatch(Cli { command, mut globals }: Cli, output: &mut Output) -> Result<Exit> {

@@ -4,8 +4,8 @@ use clap::Args;
 use color_eyre::Result;
 
 use super::options::{Narrowing, misused};
-use super::{Exit, Globals, Output};
-use crate::app::door::CatchUp;
+use super::{Exit, Globals, Output, run_aloud};
+use crate::app::door::{CatchUp, ReportFromLogs};
 use crate::app::inspect::{Allowance, Figures, GetUsage, Grouping, UsageQuery, UsageReport};
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
@@ -45,11 +45,16 @@ pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Ex
         [by, then_by] if by != then_by => (by, Some(then_by)),
         _ => misused("--by takes one group, or two different ones"),
     };
-    let catch_up = if args.by.contains(&Grouping::Tool) { CatchUp::Bodies } else { CatchUp::Events };
     let query = UsageQuery { by, since: filter.since, until: filter.until, calendar };
     let is_narrowed = !filter.is_empty();
-    let report =
-        globals.gather(&GetUsage { query, then_by, filter, dearest_first: args.sort.is_some() }, catch_up, output)?;
+    let asked = GetUsage { query, then_by, filter, dearest_first: args.sort.is_some() };
+    let is_only_here = globals.host.is_none() && globals.machines()?.links.is_empty() && asked.filter.hosts.is_empty();
+    let from_logs = (is_only_here && !globals.no_sync)
+        .then(|| Ok::<_, color_eyre::Report>(run_aloud(&globals.door()?, ReportFromLogs(asked.clone()))?));
+    let report = match from_logs.transpose()?.flatten() {
+        Some(report) => report,
+        None => globals.gather(&asked, if asked.is_by_tool() { CatchUp::Bodies } else { CatchUp::Events }, output)?,
+    };
     output.either(&report, |output| {
         if args.csv {
             return csv(&report, output);

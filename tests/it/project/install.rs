@@ -9,9 +9,9 @@ use crate::support::{Background, Claude, Sandbox, Terminal};
 /// Runs a shell line in the checkout, with this build's dependencies and a scratch folder in `$WORK`.
 fn build(line: &str, work: &Path) {
     let mut command = Command::new("sh");
-    command.args(["-ec", line]).current_dir(root()).env("WORK", work);
-    let output =
-        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("install")).output().unwrap();
+    command.args(["-ec", line]).current_dir(root()).env("WORK", work).env("CARGO_TARGET_DIR", work.join("target"));
+    command.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+    let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
@@ -46,9 +46,24 @@ fn from_its_package_and_from_git() {
         cargo install --locked --debug --root $WORK/package --path $WORK/source && rm -r $WORK/source";
     let from_git = "mkdir $WORK/source && git ls-files -z | tar -c --null -T - --ignore-failed-read | tar -x -C $WORK/source
         cd $WORK/source && git init -q && git add -A && git -c user.name=test -c user.email=test@localhost commit -qm Source
-        cargo install --locked --debug --root $WORK/git --git file://$WORK/source sb-cockpit && rm -rf $WORK/source";
+        cargo install --locked --debug --root $WORK/git --git file://$WORK/source && rm -rf $WORK/source";
     for (name, line) in [("package", from_package), ("git", from_git)] {
         build(line, work.path());
+        runs_the_demo_and_holds_an_agent(&work.path().canonicalize().unwrap().join(name).join("bin/sb"));
+    }
+}
+
+#[test]
+#[ignore = "links sb once more, and needs uv"]
+fn from_the_archive_and_from_the_wheel() {
+    let work = tempfile::tempdir().unwrap();
+    let line = "SB_PROFILE=dev scripts/package.sh $WORK/dist && cd $WORK && rm -r target
+        mkdir archive && tar -xf dist/*.tar.gz -C archive --strip-components 1
+        test -s archive/share/man/man1/sb-usage.1 && test -s archive/share/zsh/site-functions/_sb
+        if [ $(uname) = Linux ]; then ldd archive/bin/sb 2>&1 | grep -E 'statically|not a dynamic'; fi
+        HOME=$WORK UV_TOOL_BIN_DIR=$WORK/wheel/bin $SB_TEST_PYTHON -m uv tool install --offline --python $SB_TEST_PYTHON dist/*.whl";
+    build(line, work.path());
+    for name in ["archive", "wheel"] {
         runs_the_demo_and_holds_an_agent(&work.path().canonicalize().unwrap().join(name).join("bin/sb"));
     }
 }

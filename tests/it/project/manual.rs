@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use super::files;
-use crate::support::{Background, Claude, Sandbox, Terminal};
+use crate::support::{Background, Claude, Sandbox, Terminal, wait_for};
+
+/// The tests of installing run these.
+const INSTALLS: [&str; 3] = ["cargo install ", "scripts/package.sh", "uv tool install "];
 
 fn pages() -> Vec<(PathBuf, String)> {
     [files("README.md", "md"), files("docs", "md")].concat()
@@ -25,14 +28,39 @@ fn the_commands_of_the_readme_work() {
     let commands = commands(&files("README.md", "md")[0].1);
     assert!(commands.len() > 5);
     for line in commands {
-        if let Some(arguments) = line.strip_prefix("cargo run --release -- ") {
+        if let Some(arguments) = line.strip_prefix("cargo run -- ") {
             assert_eq!(Terminal::open(&sandbox, arguments).expect("is held").press("q").finish(), 0);
         } else if line == "sb" {
             assert_eq!(Terminal::open(&sandbox, "").expect("zeppelin").press("q").finish(), 0);
-        } else if line != "cargo test" && !line.starts_with("cargo install ") {
+        } else if line != "cargo test" && !INSTALLS.iter().any(|start| line.starts_with(start)) {
             Background::start(sandbox.program("sh").args(["-c", &line]), "y\n").finish().ok();
         }
     }
+}
+
+/// With a `claude` that changes one file, and an `ssh` that leads to another home folder.
+#[test]
+fn the_recipes_work() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bin/claude", "#!/bin/sh\necho mended >notes.txt\n");
+    sandbox.write("bin/ssh", "#!/bin/sh\nfor last; do :; done\nHOME=$HOME/box exec sh -c \"$last\"\n");
+    let run = |line: &str| {
+        let line = format!("PATH=~/bin:$PATH; mkdir -p shop box; cd shop; {line}");
+        Background::start(sandbox.program("sh").args(["-c", &line]), "").finish().ok().stdout
+    };
+    run("chmod +x ~/bin/*; git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m Start");
+    let mut printed = String::new();
+    for line in commands(&files("docs/recipes.md", "md")[0].1) {
+        printed += &run(&line);
+        if line.contains("--detach") {
+            wait_for("the run's end", || (sandbox.json("health last")["status"] == "completed").then_some(()));
+        }
+    }
+    for words in ["+mended", "The starter stops this.", "ntfy.sh/sb-", "Added box."] {
+        assert!(printed.contains(words), "no {words:?} in:\n{printed}");
+    }
+    assert!(sandbox.read("shop/run.md").contains("Fix the lint errors"));
+    assert!(run("HOME=~/box sb policy show --default").contains("10"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::logs::*;
-use crate::support::Sandbox;
+use crate::support::{Claude, Sandbox};
 
 fn spend(sandbox: &Sandbox, session: &str, ts: &str, model: &str, output: u64) {
     let event =
@@ -82,4 +82,44 @@ fn a_quota_is_shown_until_it_resets() {
     sandbox.write(CODEX, lines([codex(0, "session_meta", json!({"id": "s"})), count]));
     assert!(sandbox.ok(&format!("--now {} usage", at(60))).contains("codex primary quota of 5h: 42% used"));
     assert_eq!(sandbox.json(&format!("--now {} usage", at(700)))["quotas"], json!([]));
+}
+
+fn first_reports_equal_later_ones(sandbox: &Sandbox) -> Value {
+    let asked = ["session,model", "day,agent", "project,branch"].map(|by| format!("usage --by {by}"));
+    let first = asked.each_ref().map(|line| {
+        let _ = std::fs::remove_dir_all(sandbox.state_dir());
+        let report = sandbox.json(line);
+        assert!(sandbox.state_dir().join("behind").exists());
+        report
+    });
+    assert_eq!(first, asked.map(|line| sandbox.json(&format!("{line} --no-sync"))));
+    assert!(!sandbox.state_dir().join("behind").exists());
+    first[0].clone()
+}
+
+#[test]
+fn a_first_report_on_large_logs_reads_only_spending_and_no_later_command_misses_the_rest() {
+    let sandbox = Sandbox::new();
+    let mut large = Claude::new(&sandbox, "large");
+    large.prompt("Build it").calls("c1", "make", 50).gets("c1", Ok(&" ".repeat(17 << 20))).answers("Built.", 7);
+    large.subagent("helper").prompt("Help").answers("Done.", 5);
+    // Its first answer is far too long for the one token that it is said to have.
+    Claude::new(&sandbox, "placeholder").prompt("Write").answers(&"word ".repeat(90), 9).prompt("Go").answers("No.", 9);
+    let report = first_reports_equal_later_ones(&sandbox);
+    let figures = |row: &Value| {
+        (row["title"].as_str().unwrap().to_owned(), json!([row["total_tokens"], row["cost_is_lower_bound"]]))
+    };
+    let rows: Value = report["rows"].as_array().unwrap().iter().map(figures).collect();
+    assert_eq!(rows, json!({"Build it": [62, false], "Write": [18, true]}));
+    assert_eq!(sandbox.json("health large --no-sync")["audit"]["tool_calls"], 1);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_first_report_on_real_history_is_exact() {
+    let sandbox = Sandbox::new();
+    let mut unpack = sandbox.program("sh");
+    unpack.args(["-c", "mkdir -p .claude/projects && tar -I 'zstd --long=27' -xf $0 -C .claude/projects"]);
+    assert!(unpack.arg(crate::support::shared("data/interactive/sessions.tar.zst")).status().unwrap().success());
+    assert!(first_reports_equal_later_ones(&sandbox)["rows"].as_array().unwrap().len() > 100);
 }

@@ -69,6 +69,7 @@ impl<'a> Visit<'a> {
         started: Instant,
     ) -> Result<Self> {
         let context = setup.open()?;
+        context.store.close_quickly()?;
         let logs: Vec<_> = call.logs.iter().map(|path| Log::new(path, source)).collect();
         catch_up(&context, &logs)?;
         let row = record(&context, source, call)?;

@@ -133,6 +133,8 @@ impl State {
     pub(super) fn fold_undescribed(&mut self, envelope: &Envelope, prices: &Prices) {
         let kind = &envelope.event.kind;
         self.last_seq = envelope.seq;
+        let (first, last) = self.life.span.unwrap_or((envelope.received_at, envelope.ts));
+        self.life.span = Some((first.min(envelope.ts), last.max(envelope.ts)));
         self.life.is_live |=
             envelope.origin != Origin::Import && envelope.received_at.millis_since(envelope.ts) < LIVE_MS;
         if matches!(envelope.origin, Origin::Derived | Origin::Retold) {

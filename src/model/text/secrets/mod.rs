@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::runs::{is_letter_or_digit, runs};
 pub use named::is_secret_name;
 
 pub const REDACTED: &str = "[redacted]";
@@ -47,18 +48,17 @@ impl Scan<'_> {
 
     fn secrets(&self) -> Vec<Range<usize>> {
         let (mut found, mut at) = (Vec::new(), 0);
-        loop {
-            let mut start = self.run_end(at, |byte| !is_word_byte(byte));
-            if start == self.bytes.len() {
-                return found;
+        for run in runs(self.bytes, is_word_byte) {
+            let mut start = run.start.max(at);
+            if start >= run.end {
+                continue;
             }
             // In quoted JSON, `\n` ends in a letter that is no part of the next word.
             if start > 0 && self.bytes[start - 1] == b'\\' && matches!(self.bytes[start], b'n' | b'r' | b't') {
                 start += 1;
             }
-            let word = start..self.run_end(start, is_word_byte);
-            at = word.end;
-            if word.is_empty() {
+            let word = start..run.end;
+            if word.is_empty() || self.is_ordinary(&word) {
                 continue;
             }
             if let Some(end) = private_key::header_end(self, &word) {
@@ -68,11 +68,29 @@ impl Scan<'_> {
                 found.push(secret);
             }
         }
+        found
+    }
+
+    /// A quick test that spares most words the checks, none of which could take them.
+    fn is_ordinary(&self, word: &Range<usize>) -> bool {
+        let (first, length) = (self.bytes[word.start], word.len());
+        if first == b'-' || length >= tokens::SHORTEST {
+            return false;
+        }
+        match self.bytes[word.end..] {
+            [b'(' | b')' | b',' | b';' | b'{' | b'}' | b'[' | b'*' | b'<' | b'!' | b'?' | b'`', ..] => true,
+            [b' ', next, ..] if is_word_byte(next) || matches!(next, b'(' | b'{' | b'}' | b'*' | b'+' | b'`') => {
+                !matches!((first, length), (b'b' | b'B', 6) | (b'P', 7) | (b'p', 8))
+                    && (length < 8 || !self.bytes[word.clone()].contains(&b'_'))
+            }
+            _ => false,
+        }
     }
 }
 
+#[inline]
 fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+    is_letter_or_digit(byte) | (byte == b'_') | (byte == b'-') | (byte == b'.')
 }
 
 /// It can be part of a value that is not quoted.

@@ -68,10 +68,11 @@ enum Name {
 
 fn has_ending(name: &str, endings: &[&str]) -> bool {
     let backwards = || name.bytes().rev().filter(|byte| !matches!(byte, b'_' | b'-')).map(|it| it.to_ascii_lowercase());
-    let last = backwards().next();
-    endings
-        .iter()
-        .any(|ending| ending.bytes().next_back() == last && backwards().take(ending.len()).eq(ending.bytes().rev()))
+    let mut letters = backwards();
+    let (Some(last), Some(before)) = (letters.next(), letters.next()) else { return false };
+    endings.iter().any(|ending| {
+        ending.as_bytes().ends_with(&[before, last]) && backwards().take(ending.len()).eq(ending.bytes().rev())
+    })
 }
 
 /// The words of `DB_PASS`, `db.pass` or `dbPass`, the last first.
@@ -102,20 +103,15 @@ fn classify(name: &str) -> Option<Name> {
         return Some(Name::Token);
     }
     let is_in = |word: &str, list: &[&str]| list.iter().any(|known| known.eq_ignore_ascii_case(word));
-    let (mut is_doubtful, mut count) = (false, 0);
     let last = words_of(name).next()?;
-    for word in words_of(name) {
-        if is_in(word, HARMLESS_WORDS) {
-            return None;
-        }
-        is_doubtful |= is_in(word, &["secret", "token", "password", "apikey"]);
-        count += 1;
-    }
-    if is_in(last, PASSWORD_WORDS) {
-        return Some(Name::Password).filter(|_| name != "PWD");
-    }
-    let is_bare_key = count == 1 && last.eq_ignore_ascii_case("key");
-    (is_doubtful || is_in(last, DOUBTFUL_WORDS) && !is_bare_key).then_some(Name::Doubtful)
+    let is_bare_key = || last.eq_ignore_ascii_case("key") && words_of(name).nth(1).is_none();
+    let kind = if is_in(last, PASSWORD_WORDS) {
+        Some(Name::Password).filter(|_| name != "PWD")
+    } else {
+        let is_doubtful = words_of(name).any(|word| is_in(word, &["secret", "token", "password", "apikey"]));
+        (is_doubtful || is_in(last, DOUBTFUL_WORDS) && !is_bare_key()).then_some(Name::Doubtful)
+    };
+    kind.filter(|_| !words_of(name).any(|word| is_in(word, HARMLESS_WORDS)))
 }
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -161,7 +157,7 @@ pub fn after(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             Some(value.clone()).filter(|_| is_closed && is_secret_field(name, &scan.text[value]))
         }
         _ if name.starts_with('-') => option(scan, word),
-        Some(b'\n' | b'\r') if scan.line_before(word.start).ends_with("name: ") && is_secret_name(name) => {
+        Some(b'\n' | b'\r') if scan.text[..word.start].ends_with("name: ") && is_secret_name(name) => {
             // Kubernetes gives a variable's name and its value on two lines.
             let next = scan.run_end(sign, |byte| byte.is_ascii_whitespace());
             let value = scan.text[next..].starts_with("value: ").then(|| value_at(scan, next + 7))??;

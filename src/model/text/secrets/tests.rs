@@ -143,3 +143,26 @@ proptest! {
         prop_assert!(redact_start(&text) == text || redact_start(&text).contains(REDACTED));
     }
 }
+
+#[test]
+fn no_check_takes_a_word_that_is_passed_over_as_ordinary() {
+    use super::{Scan, named, private_key, tokens};
+    let words = "Bearer bearer BEARER password PASSWORD BY PRIVATE api_secret token cookie --token sk-a1B2c3 12345678";
+    let values = ["a1B2c3d4E5f6g7H8i9J0k1L2m3N4o5P6", "'hunter2x9'", "KEY-----", "= hunter2x9\n"];
+    let mut passed_over = 0;
+    for (name, between, value) in words.split(' ').flat_map(|name| {
+        (b' '..=b'~').flat_map(move |it| values.into_iter().map(move |value| (name, char::from(it), value)))
+    }) {
+        for (before, gap) in [("machine m login l ", ""), ("IDENTIFIED ", " "), ("-----BEGIN ", "")] {
+            let text = format!("{before}{name}{gap}{between}{value}");
+            let (scan, word) =
+                (Scan { text: &text, bytes: text.as_bytes(), is_open: true }, before.len()..before.len() + name.len());
+            if scan.is_ordinary(&word) {
+                passed_over += 1;
+                let taken = tokens::at(&scan, &word).or(named::after(&scan, &word));
+                assert_eq!((taken, private_key::header_end(&scan, &word)), (None, None), "{text}");
+            }
+        }
+    }
+    assert!(passed_over > 1000);
+}

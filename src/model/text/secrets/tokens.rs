@@ -51,7 +51,7 @@ const PREFIXES: &[(usize, &[&str])] = &[
         ],
     ),
 ];
-const SHORTEST: usize = 20;
+pub const SHORTEST: usize = 20;
 
 /// Addresses whose remaining path lets anyone post.
 const WEBHOOKS: &[&str] = &[

@@ -35,7 +35,9 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let event_name = input["hook_event_name"].owned().ok_or("`hook_event_name` is missing")?;
         let given = input.get("input").unwrap_or(&input["event"]["properties"]);
-        let session_id = given["sessionID"].owned().ok_or("`sessionID` is missing")?;
+        let session_id = given["sessionID"].text().ok_or("`sessionID` is missing")?;
+        // Kilo asks for a session's title under an id of its own, which is no session.
+        let session_id = session_id.strip_prefix("title-").unwrap_or(session_id).to_owned();
         Event::check_session_id(&session_id)?;
         let call = |name: &Value, id: &Value, arguments: &Value| ToolInput {
             name: name.owned().unwrap_or("tool".into()),

@@ -64,7 +64,9 @@ fn a_running_agent_gets_a_message_once(agent: &str) {
     assert_eq!(rig.sandbox.json(&format!("sessions send last {MESSAGE}"))["state"], "queued");
     rig.sandbox.write("project/go", "");
     assert_eq!(rig.finish()["ended"], "exited");
-    assert_eq!((times_sent(&rig, MESSAGE), message_states(&rig)), (1, vec![json!("queued"), json!("delivered")]));
+    assert_eq!(times_sent(&rig, MESSAGE), 1);
+    assert_eq!(message_states(&rig), ["queued", "delivered"]);
+    assert_eq!(rig.sandbox.json("sessions list")["sessions"].as_array().unwrap().len(), 1);
 }
 
 fn an_idle_agent_is_woken_and_keeps_its_draft(agent: &str) {
@@ -122,7 +124,7 @@ fn answer_in_the_cockpit(rig: Rig) {
 const CODEX_ASKS: &str = r#"{"features": {"default_mode_request_user_input": true}}"#;
 
 fn a_question_is_answered_in_the_cockpit(agent: &str) {
-    let own = if agent == "codex" { vec!["--settings", CODEX_ASKS, "--model", "gpt-5.5"] } else { Vec::new() };
+    let own = if agent == "codex" { vec!["--settings", CODEX_ASKS] } else { Vec::new() };
     let options = [own, vec!["--tui", "--ask", "--during", WATCH]].concat();
     answer_in_the_cockpit(start(agent, &scenario([question(agent), says("Thank-you.")]), &options));
 }
@@ -134,7 +136,7 @@ fn under_its_daemon_codex_shows_the_question_too() {
     let trusts = format!(
         "until tmux capture-pane -p | tee ~/screen | grep -qi 'trust all'; do sleep 0.3; done; sleep 1; tmux send-keys Down; sleep 0.5; tmux send-keys Enter; {WATCH}"
     );
-    let options = ["--settings", &settings, "--model", "gpt-5.5", "--tui", "--untrusted-hooks", "--during", &trusts];
+    let options = ["--settings", &settings, "--tui", "--untrusted-hooks", "--during", &trusts];
     let rig = start("codex", &scenario([question("codex"), says("Thank-you.")]), &options);
     shows(&rig, "calm");
     answer_in_the_cockpit(rig);
@@ -156,11 +158,18 @@ fn its_own_dialog_stays_usable_and_the_first_answer_wins(agent: &str) {
 #[test]
 #[ignore = "needs the real Claude Code"]
 fn a_plan_is_sent_back_and_then_accepted() {
-    let plan = |text| json!({"tools": [{"raw": "ExitPlanMode", "args": {"plan": text}}]});
-    let steps = [plan("# First\n- use **tape**"), plan("# Second\n- use **glue**"), says("Thank-you.")];
-    let rig = start("claude", &scenario(steps), &["--tui", "--arg=--permission-mode=plan", "--during", WATCH]);
+    let plan = |delay| json!({"tools": [{"raw": "ExitPlanMode", "args": {}}], "delay": delay});
+    let too_early = json!({"tools": [{"raw": "ExitPlanMode", "args": {"plan": "None yet"}}]});
+    let steps = [too_early, plan(5), plan(0), says("Thank-you.")];
+    let options = ["--tui", "--ask", "--arg=--permission-mode=plan", "--during", WATCH];
+    let rig = start("claude", &scenario(steps), &options);
+    // Claude reads the plan from a file whose name it makes up.
+    let name = |request: &String| Some(request.split_once(".claude/plans/")?.1.split_once(".md")?.0.to_owned());
+    let file = format!(".claude/plans/{}.md", wait_for("the plan's file", || rig.requests().iter().find_map(name)));
+    rig.sandbox.write(&file, "# First\n- use **tape**");
     let mut cockpit = Terminal::open(&rig.sandbox, "tui");
     cockpit.expect("has a plan").expect("use tape").expect("sends the plan back");
+    rig.sandbox.write(&file, "# Second\n- use **glue**");
     cockpit.press("d").expect("Reason:").press(&format!("{MESSAGE}\r"));
     cockpit.expect("use glue").expect("accepts the plan").press("a");
     shows(&rig, "Thank-you");
