@@ -10,16 +10,13 @@ from contextlib import closing
 from .bench import Bench, Row, against, median
 
 STATE = ".local/state/sb-cockpit"
-PEERS = {
-    "ccusage": "ccusage session --json --offline",
-    "tokscale": "tokscale models --json --no-spinner --group-by client,session,model",
-    "agentsview": "agentsview sync",
-}
+CCUSAGE = "ccusage session --json --offline"
+TOKSCALE = "tokscale models --json --no-spinner --group-by client,session,model"
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     """Cold means no state, with the logs in the page cache."""
-    commands = [[bench.sb, "usage", "--json"], PEERS["ccusage"].split()]
+    commands = [[bench.sb, "usage", "--json"], CCUSAGE.split()]
     turns = [[bench.home().run(*command).seconds for command in commands] for _ in range(7)]
     ours, theirs = (statistics.median(times) for times in zip(*turns, strict=True))
     yield against("First `sb usage` on 300 MB", ours, "ccusage", theirs)
@@ -31,10 +28,10 @@ def measure(bench: Bench) -> Iterator[Row]:
     ours, theirs = home.megabytes(STATE), home.megabytes(".agentsview")
     yield "Disk after it", f"{ours:.0f} MB", f"agentsview, {theirs:.0f} MB", f"{ours / theirs:.2f}x the size"
 
-    warm = min((statistics.median(home.repeat(command, runs=5)), peer) for peer, command in PEERS.items())
+    warm = statistics.median(home.repeat(TOKSCALE, runs=9))
     for command in ("usage", "sessions list"):
-        ours = statistics.median(home.repeat(f"{bench.sb} {command}", runs=30))
-        yield against(f"`sb {command}` again", ours, f"{warm[1]}, the fastest when warm", warm[0])
+        ours = statistics.median(home.repeat(f"{bench.sb} {command}", runs=50))
+        yield against(f"`sb {command}` again", ours, "tokscale, warm", warm)
 
     with closing(sqlite3.connect(home.path / STATE / "sessions.db")) as store:
         (events,) = store.execute("SELECT count(*) FROM v1_events").fetchone()

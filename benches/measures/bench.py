@@ -93,7 +93,7 @@ class Bench:
 def response(session: str, output_tokens: int, call: str | None = None) -> bytes:
     """A new line of a Claude Code transcript."""
     name = uuid.uuid4().hex
-    block = {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": f"ls {name}"}}
+    block = {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": f"ls {call}"}}
     message = {
         "id": name,
         "role": "assistant",

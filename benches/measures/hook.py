@@ -21,9 +21,15 @@ def session(home: Home, name: str, size: int) -> Path:
     return log
 
 
-def start(home: Home, log: Path, *words: str) -> "subprocess.Popen[bytes]":
-    """Start a program with the input of a new call, which the hook has to store."""
+def new_call(log: Path) -> str:
+    """Log a response with a call, as the agent does before its hook, and return the call's id."""
     name = uuid.uuid4().hex
+    append(log, response(log.stem, 1, name))
+    return name
+
+
+def start(home: Home, log: Path, name: str, *words: str) -> "subprocess.Popen[bytes]":
+    """Start a program with a hook's input for the call of this id."""
     call = {"session_id": log.stem, "transcript_path": str(log), "hook_event_name": "PreToolUse"}
     tool = {"tool_name": "Bash", "tool_use_id": name, "tool_input": {"command": f"ls {name}"}}
     read_end, write_end = os.pipe()
@@ -35,9 +41,10 @@ def start(home: Home, log: Path, *words: str) -> "subprocess.Popen[bytes]":
         os.close(read_end)
 
 
-def timed(home: Home, log: Path, *words: str) -> tuple[float, float]:
-    """Wall and CPU seconds."""
-    started, process = time.perf_counter(), start(home, log, *words)
+def timed(home: Home, log: Path, *words: str, known: str | None = None) -> tuple[float, float]:
+    """Wall and CPU seconds, for a new call unless one that is `known` is given."""
+    name = known or new_call(log)
+    started, process = time.perf_counter(), start(home, log, name, *words)
     usage = os.wait4(process.pid, 0)[2]
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime
 
@@ -60,7 +67,7 @@ def unlimited(bench: Bench, home: Home) -> Home:
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    """Every call is a new one, so each is written to the store."""
+    """Unless a row says otherwise, each call comes with a new response in the log, which is stored."""
     hook, version = [bench.sb, "hook", "claude"], [bench.sb, "--version"]
     home = unlimited(bench, bench.home(None))
     small, large = session(home, "small", 100_000), session(home, "large", 100_000_000)
@@ -70,8 +77,12 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield "Its CPU time", shown(statistics.median(cpu for _, cpu in long)), "", ""
 
     home.run(bench.sb, "policy", "set", "--default", "--max-cost-usd", "1000000", "--deny", "Bash(git push*)")
-    ours, base = (wall(times) for times in in_turn((home, small, hook), (home, small, ["/bin/true"]), rounds=300))
-    yield against("Hook call with no collector, under a limit and a rule", ours, "`/bin/true`", base)
+    for name, known in (("which stores a new response", None), ("with nothing new to store", new_call(small))):
+        turns = [
+            (timed(home, small, *hook, known=known), timed(home, small, "/bin/true", known="none")) for _ in range(300)
+        ]
+        own, least = (wall(list(times)) for times in zip(*turns, strict=True))
+        yield against(f"Hook call with no collector, a limit and a rule, {name}", own, "`/bin/true`", least)
 
     daemon = home.start(bench.sb, "daemon", "run")
     time.sleep(1)
@@ -103,7 +114,7 @@ def key_to_release(bench: Bench) -> float:
     screen = Screen(home, bench.sb, "tui", "--follow", "held")
     for _ in range(15):
         screen.text()
-        waiting = start(home, log, bench.sb, "hook", "claude")
+        waiting = start(home, log, new_call(log), bench.sb, "hook", "claude")
         screen.when(lambda text: "is held" in text)
         time.sleep(0.4)
         pressed = time.perf_counter()

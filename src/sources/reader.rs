@@ -56,6 +56,11 @@ pub trait LineReader {
     /// Turns one whole line into records. A line that fails must leave the reader unchanged.
     fn read(&mut self, line: &str, records: &mut Vec<Record>) -> Result<(), Fault>;
 
+    /// Whether this line is a tool's result, whose long texts change nothing that was spent.
+    fn is_result(&self, _line: &[u8]) -> bool {
+        false
+    }
+
     /// Gives what follows from there being no more lines. Returns false if it is too early to say.
     fn settle(&mut self, _now: Timestamp, _records: &mut Vec<Record>) -> bool {
         true

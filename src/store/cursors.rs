@@ -45,6 +45,11 @@ impl Cursors<'_> {
         })
     }
 
+    pub fn has_stamp(&self, path: &Path, stamp: Stamp) -> Result<bool> {
+        let sql = "SELECT 1 FROM cursors WHERE path = ? AND size = ? AND modified = ?";
+        Ok(self.0.one(sql, params![key(path), stamp.size, stamp.modified], |_| Ok(()))?.is_some())
+    }
+
     pub fn save(&self, path: &Path, cursor: &Cursor) -> Result<()> {
         let row = params![key(path), cursor.source, cursor.stamp.size, cursor.stamp.modified, cursor.position];
         self.0.run("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", row).map(drop)

@@ -138,6 +138,11 @@ impl Store {
         Ok(self.db.one("PRAGMA data_version", [], |row| row.get(0))?.unwrap_or(0))
     }
 
+    /// Changes whenever any connection has written.
+    pub fn version(&self) -> Result<(i64, u64)> {
+        Ok((self.data_version()?, self.own_changes()))
+    }
+
     /// For a reader that stays open: the system caches the file too, and can take that memory back.
     pub fn cache_little(&self) -> Result<()> {
         self.db.cache(LITTLE_CACHE_KIB).map(drop)

@@ -83,25 +83,38 @@ impl Command for CatchUp {
     }
 }
 
-/// A report straight from the logs, where that is much sooner than storing them first. The next catching up does that.
+/// Catches up and reports, as soon as that can be done. A first report leaves the storing to the next catching up.
 #[derive(Serialize, Deserialize)]
 pub struct ReportFromLogs(pub GetUsage);
 
 impl Command for ReportFromLogs {
-    type Answer = Option<UsageReport>;
+    type Answer = UsageReport;
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
-    fn carry_out(self, call: &Call<'_>) -> Result<Option<UsageReport>> {
-        if self.0.is_by_tool() {
-            return Ok(None);
+    fn carry_out(self, call: &Call<'_>) -> Result<UsageReport> {
+        let (context, asked) = (call.context()?, &self.0);
+        if asked.is_by_tool() {
+            return CatchUp::Bodies.carry_out(call).and_then(|()| inspect::report(context, asked));
         }
-        let outcome = ingest::with_spending_alone(call.context()?, &progress(call), |spending, mut problems| {
+        let first = ingest::with_spending_alone(context, &progress(call), |spending, mut problems| {
             problems.retain(Problem::is_lasting);
             tell_problems(call, &problems, MOST_TOLD);
-            inspect::report(spending, &self.0)
+            inspect::report(spending, asked)
         });
-        // The usual way says what is wrong.
-        Ok(outcome.unwrap_or_default())
+        // If that has failed, the usual way says what is wrong.
+        if let Ok(Some(report)) = first {
+            return Ok(report);
+        }
+        // Often the logs hold nothing new, and then the report that was made meanwhile stands.
+        let (setup, before) = (&context.setup, context.store.version()?);
+        let meanwhile = std::thread::scope(|scope| {
+            let report = scope.spawn(|| inspect::report(&setup.open()?, asked));
+            CatchUp::Events.carry_out(call).map(|()| report.join())
+        })?;
+        match meanwhile {
+            Ok(Ok(report)) if context.store.version()? == before => Ok(report),
+            _ => inspect::report(context, asked),
+        }
     }
 }
 

@@ -43,8 +43,9 @@ pub fn watched_folders(setup: &Setup) -> Vec<Log> {
     let mut folders: Vec<Log> = Vec::new();
     for (source, environment) in environments(setup) {
         for folder in source.log_folders(&environment) {
-            let folder = Log::new(&folder, source);
-            if folders.iter().all(|known| known.path != folder.path) {
+            // Most are of agents that are not installed, and a collector asks every second.
+            let folder = if folder.exists() { Log::new(&folder, source) } else { Log { path: folder, source } };
+            if folders.iter().all(|known| known.path.as_os_str() != folder.path.as_os_str()) {
                 folders.push(folder);
             }
         }

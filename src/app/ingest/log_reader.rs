@@ -13,7 +13,7 @@ use super::lines::{CR_ALONE, Problems, read_line, through_newline};
 use super::whole_reader::Chunker;
 use super::{Log, Pass};
 use crate::os::system::without_bom;
-use crate::sources::{Layout, LineReader, LogFile, Open, Record};
+use crate::sources::{Layout, LineReader, LogFile, Open, Record, without_long_strings};
 use crate::store::{Cursor, ProblemKind, Stamp};
 
 /// This much from each end of what was read shows whether the file is still the same one.
@@ -124,7 +124,7 @@ fn read_lines(
             let (number, available) = (position.lines + 1, input.fill_buf()?);
             // Most lines are read where they lie.
             if let Some(end) = memchr::memchr(b'\n', available) {
-                problems.take_line(number, &available[..=end], |text| reader.read(text, &mut records));
+                take_line(number, &available[..=end], pass, &mut *reader, &mut records, &mut problems);
                 position.advance(end as u64 + 1, true, false);
                 input.consume(end + 1);
                 // Its text is still in the processor's cache.
@@ -138,7 +138,7 @@ fn read_lines(
                     position.advance(line.length, line.has_newline, true);
                 }
                 Some(line) if line.has_newline || is_whole(&buffer) => {
-                    problems.take_line(number, &buffer, |text| reader.read(text, &mut records));
+                    take_line(number, &buffer, pass, &mut *reader, &mut records, &mut problems);
                     position.advance(line.length, line.has_newline, false);
                     seal_new(&mut records);
                 }
@@ -167,7 +167,7 @@ fn read_lines(
         };
         seal_new(&mut records);
         if pass == Pass::Spending {
-            super::spending::keep_spending(&mut records);
+            super::pass::keep_spending(&mut records);
             chunk::seal(&mut records).for_each(drop);
         }
         let chunk = Chunk {
@@ -183,6 +183,21 @@ fn read_lines(
         if !deliver(chunk) || is_at_end {
             return Ok(());
         }
+    }
+}
+
+fn take_line(
+    number: i64,
+    line: &[u8],
+    pass: Pass,
+    reader: &mut dyn LineReader,
+    records: &mut Vec<Record>,
+    problems: &mut Problems<'_>,
+) {
+    let may_shorten = pass == Pass::Spending && reader.is_result(line);
+    let short = may_shorten.then(|| without_long_strings(line)).flatten();
+    if short.is_none_or(|short| reader.read(short.trim_ascii(), records).is_err()) {
+        problems.take_line(number, line, |text| reader.read(text, records));
     }
 }
 

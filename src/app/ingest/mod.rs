@@ -7,6 +7,7 @@ mod emit;
 mod index;
 mod lines;
 mod log_reader;
+mod pass;
 mod pipeline;
 mod presence;
 pub mod receive;
@@ -26,7 +27,8 @@ pub use emit::{append_events, read_stream};
 pub use index::{complete_index, forget_index, index_slice};
 #[cfg(feature = "bench")]
 pub use lines::Problems;
-pub use pipeline::{Pass, Progress, read_logs};
+pub use pass::Pass;
+pub use pipeline::{Progress, read_logs};
 pub use presence::probe_processes;
 pub use recorder::Recorder;
 pub use sleep::notice_sleep;

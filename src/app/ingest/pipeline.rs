@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::chunk::Chunk;
 use super::log_reader;
-use super::{Log, Recorder, Report};
+use super::{Log, Pass, Recorder, Report};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::Timestamp;
@@ -27,25 +27,6 @@ const LARGEST_BATCH_RECORDS: usize = 40_000;
 const PATIENCE: Duration = Duration::from_millis(5);
 /// Each time another process gets to a file first, what is left of it is read again.
 const MOST_ROUNDS: usize = 8;
-
-/// Events and bodies are stored at their own pace, each with its own cursors.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pass {
-    Events,
-    /// The same, for an agent that waits on the result.
-    UrgentEvents,
-    Bodies,
-    /// Events, and the bodies of each log whose two cursors stand at the same place.
-    Both,
-    /// Only the events that a report of usage needs, for a store that is thrown away.
-    Spending,
-}
-
-impl Pass {
-    pub(super) fn needs_bodies(self) -> bool {
-        matches!(self, Self::Bodies | Self::Both)
-    }
-}
 
 /// Told the bytes done and the bytes in all. Returning false stops the reading, which a later
 /// one takes up.
@@ -105,8 +86,9 @@ fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<Job<'a>>, 
     let (mut jobs, mut bytes) = (Vec::new(), 0);
     for log in logs {
         let Some(metadata) = log.path.metadata().ok().filter(|metadata| metadata.is_file()) else { continue };
-        let (cursor, stamp) = (cursors.get(&log.path)?, log_reader::stamp_of(log, &metadata));
-        if cursor.as_ref().is_none_or(|cursor| cursor.stamp != stamp) {
+        let stamp = log_reader::stamp_of(log, &metadata);
+        if !cursors.has_stamp(&log.path, stamp)? {
+            let cursor = cursors.get(&log.path)?;
             bytes += log_reader::unread_bytes(cursor.as_ref(), metadata.len());
             jobs.push((stamp.modified, Job { log, cursor }));
         }

@@ -5,13 +5,17 @@ use std::path::Path;
 
 use super::{Log, Recorder};
 use crate::app::context::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::event::payload::Process;
 use crate::model::event::{Event, Kind, Origin, Presence};
-use crate::model::health::State;
+use crate::model::health::Sighting;
 use crate::os::process::ProcessId;
 use crate::sources::{Entry, SeenProcess};
 use crate::store::Write;
+
+/// What is stored of each live session's process, as of its `family_seq`, so that an idle one's fold is not read again.
+#[derive(Default)]
+struct KnownSightings(HashMap<String, (i64, Option<Sighting>)>);
 
 /// Returns whether anything changed. Processes say nothing about a time other than now.
 pub fn probe_processes(context: &Context, folders: &[Log]) -> Result<bool> {
@@ -44,13 +48,19 @@ pub fn probe_processes(context: &Context, folders: &[Log]) -> Result<bool> {
 fn changes(context: &Context, seen: &HashMap<String, SeenProcess>) -> Result<Vec<Event>> {
     let store = &context.store;
     let mut events = Vec::new();
-    for (id, seen) in seen {
-        if let Some(row) = store.session(id)?
-            && is_news(&store.state(&row)?, seen)
-        {
-            events.push(Event { ts: seen.since, ..Event::of(id, Kind::Process(seen.process.clone())) });
+    context.with_cache(|known: &mut KnownSightings| {
+        known.0.retain(|id, _| seen.contains_key(id));
+        for (id, seen) in seen {
+            let Some(row) = store.session(id)? else { continue };
+            if known.0.get(id).is_none_or(|(seq, _)| *seq != row.family_seq) {
+                known.0.insert(id.clone(), (row.family_seq, store.state(&row)?.life.sighting));
+            }
+            if is_news(known.0.get(id).and_then(|(_, sighting)| sighting.as_ref()), seen) {
+                events.push(Event { ts: seen.since, ..Event::of(id, Kind::Process(seen.process.clone())) });
+            }
         }
-    }
+        Ok::<_, Error>(())
+    })?;
     for (id, pid_file) in store.sessions_with_process()? {
         // A file that is there but names another session was taken over by `/clear` or `/resume`.
         let is_taken = seen.values().any(|other| other.process.pid_file.as_ref() == Some(&pid_file));
@@ -62,9 +72,9 @@ fn changes(context: &Context, seen: &HashMap<String, SeenProcess>) -> Result<Vec
     Ok(events)
 }
 
-fn is_news(state: &State, seen: &SeenProcess) -> bool {
+fn is_news(known: Option<&Sighting>, seen: &SeenProcess) -> bool {
     let process = &seen.process;
-    state.life.sighting.as_ref().is_none_or(|known| {
+    known.is_none_or(|known| {
         let is_same_process = known.pid == process.pid;
         // The file outlives the hook that reported the exit, by a moment.
         let is_stale =

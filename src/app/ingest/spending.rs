@@ -3,9 +3,6 @@
 use super::{Pass, Progress, logs_in, read_logs, watched_folders};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
-use crate::model::event::{Event, Kind, Origin};
-use crate::model::health::Written;
-use crate::sources::Record;
 use crate::store::Problem;
 
 /// Less than this is read whole about as soon.
@@ -31,32 +28,4 @@ pub fn with_spending_alone<T>(
     let report = read_logs(&scratch, &logs, Pass::Spending, progress)?;
     store.note_behind(true)?;
     answer(&scratch, report.problems).map(Some)
-}
-
-/// Drops the records, not yet sealed, that change no figure of a report.
-pub(super) fn keep_spending(records: &mut Vec<Record>) {
-    fn event(record: &Record) -> Option<&Event> {
-        if let Record::Entry(entry) = record {
-            Some(&entry.event).filter(|_| entry.origin == Origin::Log)
-        } else {
-            None
-        }
-    }
-    // Words matter only where they may show that the count of their response is a placeholder.
-    let mut has_needless_words = vec![false; records.len()];
-    let mut end = None;
-    for (start, first) in records.iter().enumerate().rev().filter_map(|(at, record)| Some((at, event(record)?))) {
-        if Written::starts_count(first)
-            && let Some((end, next)) = end.replace((start, first))
-            && next.session_id == first.session_id
-            && Written::covers(first, records[start + 1..end].iter().filter_map(event))
-        {
-            has_needless_words[start..end].fill(true);
-        }
-    }
-    let mut has_needless_words = has_needless_words.into_iter();
-    records.retain(|record| match (has_needless_words.next(), event(record).map(|event| &event.kind)) {
-        (Some(true), Some(Kind::Response(_) | Kind::Thinking(_) | Kind::ToolCall(_))) => false,
-        (_, kind) => !matches!(kind, Some(Kind::ToolResult(_) | Kind::ToolOutcome(_))),
-    });
 }

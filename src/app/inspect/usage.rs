@@ -127,6 +127,8 @@ pub struct Figures {
 struct Tally {
     share: Share,
     sessions: BTreeSet<i64>,
+    /// Spending comes in runs of one session.
+    last_session: Option<i64>,
     is_lower_bound: bool,
     unpriced: BTreeSet<String>,
     last_used_at: Option<Timestamp>,
@@ -136,7 +138,9 @@ impl Tally {
     fn add(&mut self, spending: &Spending<'_>, root: &Root<'_>) {
         self.is_lower_bound |= root.is_undercounted && spending.share.is_estimated;
         self.share.add(&spending.share);
-        self.sessions.insert(root.account.id);
+        if self.last_session.replace(root.account.id) != Some(root.account.id) {
+            self.sessions.insert(root.account.id);
+        }
         self.last_used_at = self.last_used_at.max(Some(spending.minute));
         if spending.share.has_unpriced {
             self.unpriced.insert(spending.model.unwrap_or(UNKNOWN).to_owned());
@@ -176,15 +180,18 @@ struct Root<'a> {
 }
 
 /// Of each account that the filter takes, by its id.
-fn roots<'a>(context: &Context, accounts: &'a [Account], filter: &Filter) -> Result<HashMap<i64, Root<'a>>> {
+fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Result<HashMap<i64, Root<'a>>> {
     let by_id: HashMap<_, _> = accounts.iter().map(|account| (account.session_id.as_str(), account)).collect();
-    let (listings, mut roots) = (context.store.listings_by_id()?, HashMap::new());
+    let (listings, mut roots) = (context.store.listings_by_id()?, HashMap::with_capacity(accounts.len()));
+    // Finding a project takes a look at the disk.
+    let (filter, is_by) = (&asked.filter, |by| asked.query.by == by || asked.then_by == Some(by));
+    let needs_project = !filter.projects.is_empty() || is_by(Grouping::Project) || is_by(Grouping::Session);
     for own in accounts {
         let parent = |child: &&Account| by_id.get(child.parent_id.as_deref()?).copied();
         let lineage = std::iter::successors(by_id.get(own.session_id.as_str()).copied(), parent);
         let account = lineage.take(DEEPEST_NESTING).last().unwrap_or(own);
         let (listing, own_listing) = (listings.get(&account.session_id), listings.get(&own.session_id));
-        let project = project_of(context, account.cwd.as_deref())?;
+        let project = project_of(context, account.cwd.as_deref().filter(|_| needs_project))?;
         let branch = listing.into_iter().chain(own_listing).find_map(|it| it.branch.clone());
         // A command under `sb run` goes by the agent that it started too.
         if (filter.takes_agent(account.agent.as_deref()) || filter.takes_agent(own.agent.as_deref()))
@@ -247,7 +254,7 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
     let (store, query) = (&context.store, &asked.query);
     store.read(|| {
         let accounts = store.accounts()?;
-        let roots = roots(context, &accounts, &asked.filter)?;
+        let roots = roots(context, &accounts, asked)?;
         let until = query.until.into_iter().chain(context.setup.fixed_now.map(|now| now.plus_millis(1))).min();
         let keys = |by| Keys { by, calendar: query.calendar, day: (None, String::new()) };
         let (mut first, mut second) = (keys(query.by), asked.then_by.map(keys));

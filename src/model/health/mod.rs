@@ -39,6 +39,7 @@ pub use breach::Breach;
 pub use family::Family;
 pub use flags::{FlagCode, RiskFlag, Severity, flag_codes};
 pub use judge::{Judge, figures};
+pub use lifecycle::Sighting;
 pub use needs::{Need, RECENT_MS, Standing};
 pub use report::snapshot;
 pub use rule::Rule;

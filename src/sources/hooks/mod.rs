@@ -393,6 +393,11 @@ pub trait Hooks {
         false
     }
 
+    /// The response that made this call of a tool is yet to reach the log, which is written a moment later.
+    fn log_lacks_response(&self, _call: &HookCall) -> bool {
+        false
+    }
+
     /// How long the agent will wait for this call.
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration;
 

@@ -74,6 +74,7 @@ impl Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Open the cockpit (the default)
     #[command(after_help = "Example: sb tui --follow last")]
@@ -232,19 +233,26 @@ pub struct TuiArgs {
 mod tests {
     use clap::CommandFactory;
 
+    /// Parsing builds only the command that is named.
+    fn whole() -> clap::Command {
+        let mut sb = super::Cli::command();
+        sb.build();
+        sb
+    }
+
     #[test]
     fn the_commands_are_consistent_and_each_has_an_example() {
         fn check(command: &clap::Command) {
             assert!(command.get_after_help().is_some(), "{}", command.get_name());
-            command.get_subcommands().for_each(check);
+            command.get_subcommands().filter(|it| it.get_name() != "help").for_each(check);
         }
         super::Cli::command().debug_assert();
-        check(&super::Cli::command());
+        check(&whole());
     }
 
     #[test]
     fn every_command_that_is_said_to_loosen_control_exists() {
-        let sb = super::Cli::command();
+        let sb = whole();
         for words in crate::app::loosening_commands() {
             assert!(words.split(' ').try_fold(&sb, |command, word| command.find_subcommand(word)).is_some(), "{words}");
         }

@@ -11,6 +11,7 @@ use crate::runtime::collector::{Collector, News, Role};
 use crate::ui::server::{Server, schemas};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum InterfaceCommand {
     /// Serve the HTTP API, its streams and an OTLP receiver
     #[command(after_help = "Example: sb serve --listen 127.0.0.1:4318")]

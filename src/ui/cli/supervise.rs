@@ -19,6 +19,7 @@ use crate::ui::present::moment;
 use crate::ui::server::Server;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum SuperviseCommand {
     /// Supervise any command as a session, and exit with its status
     #[command(after_help = "Example: sb run --max-cost-usd 5 --detach -- claude -p 'Fix the build'")]

@@ -14,6 +14,7 @@ use crate::model::text::figures::counted;
 const MOST_NAMED: usize = 40;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum UpkeepCommand {
     /// Delete sessions for good and give the space back. Usage totals stay
     #[command(after_help = "Example: sb prune --older-than 90d --dry-run")]

@@ -49,11 +49,10 @@ pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Ex
     let is_narrowed = !filter.is_empty();
     let asked = GetUsage { query, then_by, filter, dearest_first: args.sort.is_some() };
     let is_only_here = globals.host.is_none() && globals.machines()?.links.is_empty() && asked.filter.hosts.is_empty();
-    let from_logs = (is_only_here && !globals.no_sync)
-        .then(|| Ok::<_, color_eyre::Report>(run_aloud(&globals.door()?, ReportFromLogs(asked.clone()))?));
-    let report = match from_logs.transpose()?.flatten() {
-        Some(report) => report,
-        None => globals.gather(&asked, if asked.is_by_tool() { CatchUp::Bodies } else { CatchUp::Events }, output)?,
+    let report = if is_only_here && !globals.no_sync {
+        run_aloud(&globals.door()?, ReportFromLogs(asked))?
+    } else {
+        globals.gather(&asked, if asked.is_by_tool() { CatchUp::Bodies } else { CatchUp::Events }, output)?
     };
     output.either(&report, |output| {
         if args.csv {

@@ -9,6 +9,12 @@ use crate::support::{Background, Claude, Sandbox, Terminal};
 /// Runs a shell line in the checkout, with this build's dependencies and a scratch folder in `$WORK`.
 fn build(line: &str, work: &Path) {
     let mut command = Command::new("sh");
+    // What Cargo tells a test of its package would have dependencies built again.
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
     command.args(["-ec", line]).current_dir(root()).env("WORK", work).env("CARGO_TARGET_DIR", work.join("target"));
     command.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
     let output = command.output().unwrap();

@@ -30,7 +30,7 @@ use crate::sources::Source;
 use crate::sources::hooks::{HookCall, Hooks, Point, Reply};
 use crate::store::{Request, SessionRow};
 
-/// An agent writes its log a moment after it calls the hook between two responses.
+/// An agent may write its log a moment after it calls the hook.
 const LONGEST_WAIT_FOR_USAGE: Duration = Duration::from_millis(400);
 /// A database with much unread history is left to the next call, or to the collector.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(5);
@@ -71,9 +71,13 @@ impl<'a> Visit<'a> {
         let context = setup.open()?;
         context.store.close_quickly()?;
         let logs: Vec<_> = call.logs.iter().map(|path| Log::new(path, source)).collect();
+        let is_tool = matches!(call.point, Point::Tool(_));
+        while is_tool && hooks.log_lacks_response(call) && started.elapsed() < LONGEST_WAIT_FOR_USAGE {
+            std::thread::sleep(Duration::from_millis(10));
+        }
         catch_up(&context, &logs)?;
         let row = record(&context, source, call)?;
-        if !matches!(call.point, Point::Tool(_)) {
+        if !is_tool {
             // Hooks that were copied into a config folder tell of it only by running.
             let _ = ingest::remember_account(setup, source);
         }

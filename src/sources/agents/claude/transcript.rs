@@ -9,7 +9,7 @@ use super::team;
 use super::wire::{Line, TypeOnly};
 use crate::model::event::payload::{Process, SessionInfo};
 use crate::model::event::{Event, Kind, Presence, Timestamp, stable_hash};
-use crate::sources::kit::thinning::thin;
+use crate::sources::kit::thinning::{has_early, thin};
 use crate::sources::kit::thread::{on_branch, recall};
 use crate::sources::{Fault, LineReader, LogFile, Record};
 
@@ -42,6 +42,10 @@ impl LineReader for Transcript {
         };
         check_type(&line.kind)?;
         self.take(line, text, records)
+    }
+
+    fn is_result(&self, line: &[u8]) -> bool {
+        has_early(line, br#""type":"tool_result""#) && has_early(line, br#""role":"user""#)
     }
 
     fn save(&self) -> Vec<u8> {

@@ -12,6 +12,7 @@ use super::usage::{self, Counter, Counts};
 use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Kind, Timestamp, stable_hash};
 use crate::sources::kit::json::{self, Loose};
+use crate::sources::kit::thinning::has_early;
 use crate::sources::kit::thread::{FINISHED, Thread, Writer, recall};
 use crate::sources::{Fault, LineReader, LogFile, Record};
 
@@ -84,6 +85,10 @@ impl LineReader for Rollout {
         }
         let checked = json::check_counts(payload.get("usage").unwrap_or(&payload["info"]["last_token_usage"]));
         position.memory.take(&kind, payload, &self.path, &mut out).and(checked)
+    }
+
+    fn is_result(&self, line: &[u8]) -> bool {
+        has_early(line, br#"_call_output","#)
     }
 
     fn save(&self) -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! Copilot's hook calls and the replies that it obeys. VS Code reads the same file of hooks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -95,6 +95,12 @@ impl Hooks for Copilot {
     fn is_own_call(&self, input: &Value) -> bool {
         let log = input["transcript_path"].text().map(str::to_lowercase);
         !input["timestamp"].is_null() && log.is_none_or(|log| log.contains("copilot"))
+    }
+
+    /// It gathers lines for a tenth of a second, and then writes them together.
+    fn log_lacks_response(&self, call: &HookCall) -> bool {
+        let Some(log) = call.logs.first().filter(|log| log.parent().is_some_and(Path::is_dir)) else { return false };
+        log.metadata().and_then(|it| it.modified()).ok().map(Into::into) < call.input["timestamp"].time()
     }
 
     fn caveats(&self) -> &'static [&'static str] {

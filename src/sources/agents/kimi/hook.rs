@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -15,8 +15,6 @@ use crate::os::system::Environment;
 use crate::os::system::read_text;
 use crate::sources::hooks::{self, Caller, Common, Edit, HookCall, Hooks, Installed, Point, Reply, SettingsFault};
 use crate::sources::kit::files::entries;
-
-const LONGEST_LAG: Duration = Duration::from_millis(400);
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
     super::home(environment).map(|home| home.join("config.toml"))
@@ -31,14 +29,6 @@ fn logs(environment: &Environment, session_id: &str) -> Vec<PathBuf> {
     let workspaces = super::home(environment).map(|home| entries(&home.join("sessions"))).unwrap_or_default();
     let agents = workspaces.iter().flat_map(|workspace| entries(&workspace.join(session_id).join("agents")));
     agents.rev().map(|agent| agent.join("wire.jsonl")).collect()
-}
-
-/// It writes its log a moment after it calls the hook, so the response that made the call may be missing.
-fn wait_for_usage(logs: &[PathBuf]) {
-    let started = Instant::now();
-    while logs.iter().any(|log| awaits_usage(log).unwrap_or(false)) && started.elapsed() < LONGEST_LAG {
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 /// Whether a step has begun, or is about to, since the last usage or the end of a turn.
@@ -67,9 +57,6 @@ impl Hooks for Kimi {
         let info = SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) };
         let mut call = HookCall::new(&common.hook_event_name, &common.session_id, point, info, agent)?;
         call.logs = logs(environment, &common.session_id);
-        if matches!(call.point, Point::Tool(_)) {
-            wait_for_usage(&call.logs);
-        }
         if common.hook_event_name == "PermissionRequest" {
             call.tell(hooks::presence(Presence::Waiting));
         }
@@ -87,6 +74,10 @@ impl Hooks for Kimi {
 
     fn warning(&self, _: &str) -> Option<Value> {
         None
+    }
+
+    fn log_lacks_response(&self, call: &HookCall) -> bool {
+        call.logs.iter().any(|log| awaits_usage(log).unwrap_or(false))
     }
 
     fn has_short_timeout(&self) -> bool {

@@ -18,6 +18,7 @@ use super::{Exit, Globals, Output};
 const LISTED: u32 = 20;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum QualityCommand {
     /// Replay past sessions under a policy, and see which it would have held
     #[command(after_help = "Example: sb simulate --max-cost-usd 5 --against current")]

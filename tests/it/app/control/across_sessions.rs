@@ -66,10 +66,13 @@ fn a_command_and_a_webhook_get_each_episode_once() {
     sandbox.write(".config/sb-cockpit/config.toml", config);
     let posted = std::thread::spawn(move || {
         let (mut stream, mut request) = (server.accept().unwrap().0, Vec::new());
-        while !request.ends_with(b"}") {
+        let body = |request: &[u8]| {
+            serde_json::from_str::<Value>(str::from_utf8(request).ok()?.split_once("\r\n\r\n")?.1).ok()
+        };
+        while body(&request).is_none() {
             assert_eq!(Read::by_ref(&mut stream).take(1).read_to_end(&mut request).unwrap(), 1);
         }
-        stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").map(|()| String::from_utf8(request).unwrap()).unwrap()
+        stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").map(|()| body(&request).unwrap()).unwrap()
     });
     sandbox.ok("policy set job --max-total-tokens 100");
     sandbox.emit("job", [usage(1)]);
@@ -79,5 +82,6 @@ fn a_command_and_a_webhook_get_each_episode_once() {
         wait_for("the command", || std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| it.ends_with('\n')));
     let event: Value = serde_json::from_str(&told).unwrap();
     assert_eq!((&event["type"], &event["request_id"]), (&json!("approval_required"), &sandbox.request()["request_id"]));
-    assert!(posted.join().unwrap().ends_with(told.trim_end()));
+    let posted = posted.join().unwrap();
+    assert!(event.as_object().unwrap().iter().all(|(key, value)| posted[key] == *value), "{posted}");
 }

@@ -1,5 +1,7 @@
 //! Secrets and words that must not be kept, and connections that must not be made.
 
+use std::io::{Read, Write};
+
 use serde_json::json;
 
 use super::is_stored;
@@ -113,8 +115,16 @@ fn nothing_opens_a_network_socket_unless_it_is_configured_to() {
         sandbox.read("calls").matches("AF_INET").count()
     };
     assert_eq!(sockets("first"), 0);
-    let closed_port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    sandbox.write(".config/sb-cockpit/config.toml", format!("[alerts]\nwebhook = 'http://{closed_port}'"));
+    // An alert that found nobody would be tried again, and strace would wait for that.
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = format!("[alerts]\nwebhook = 'http://{}'", server.local_addr().unwrap());
+    sandbox.write(".config/sb-cockpit/config.toml", config);
+    std::thread::spawn(move || {
+        for mut stream in server.incoming().flatten() {
+            let _ = stream.read(&mut [0; 1]).and_then(|_| stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n"));
+            let _ = stream.read_to_end(&mut Vec::new());
+        }
+    });
     assert!(sockets("second") > 0);
 }
 

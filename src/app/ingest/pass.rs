@@ -1,0 +1,52 @@
+//! What one reading of the logs is for, and what it can therefore leave out.
+
+use crate::model::event::{Event, Kind, Origin};
+use crate::model::health::Written;
+use crate::sources::Record;
+
+/// Events and bodies are stored at their own pace, each with its own cursors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pass {
+    Events,
+    /// The same, for an agent that waits on the result.
+    UrgentEvents,
+    Bodies,
+    /// Events, and the bodies of each log whose two cursors stand at the same place.
+    Both,
+    /// Only the events that a report of usage needs, for a store that is thrown away.
+    Spending,
+}
+
+impl Pass {
+    pub(super) fn needs_bodies(self) -> bool {
+        matches!(self, Self::Bodies | Self::Both)
+    }
+}
+
+/// Drops the records, not yet sealed, that change no figure of a report.
+pub fn keep_spending(records: &mut Vec<Record>) {
+    fn event(record: &Record) -> Option<&Event> {
+        if let Record::Entry(entry) = record {
+            Some(&entry.event).filter(|_| entry.origin == Origin::Log)
+        } else {
+            None
+        }
+    }
+    // Words matter only where they may show that the count of their response is a placeholder.
+    let mut has_needless_words = vec![false; records.len()];
+    let mut end = None;
+    for (start, first) in records.iter().enumerate().rev().filter_map(|(at, record)| Some((at, event(record)?))) {
+        if Written::starts_count(first)
+            && let Some((end, next)) = end.replace((start, first))
+            && next.session_id == first.session_id
+            && Written::covers(first, records[start + 1..end].iter().filter_map(event))
+        {
+            has_needless_words[start..end].fill(true);
+        }
+    }
+    let mut has_needless_words = has_needless_words.into_iter();
+    records.retain(|record| match (has_needless_words.next(), event(record).map(|event| &event.kind)) {
+        (Some(true), Some(Kind::Response(_) | Kind::Thinking(_) | Kind::ToolCall(_))) => false,
+        (_, kind) => !matches!(kind, Some(Kind::ToolResult(_) | Kind::ToolOutcome(_))),
+    });
+}
