@@ -45,18 +45,16 @@ impl Scope {
         let mut chain = vec![Self::Default];
         if let Some(site) = site {
             let (in_project, top) = (site.in_project(), Path::new(&site.top));
-            let mut folders: Vec<_> = [&site.folder, &site.real, &in_project]
-                .map(|it| Path::new(it).ancestors())
-                .into_iter()
-                .flatten()
-                .collect();
+            let mut names = vec![&site.folder, &site.real, &in_project];
+            names.dedup();
+            let mut folders: Vec<_> = names.into_iter().flat_map(|it| Path::new(it).ancestors()).collect();
             // What only lies around a worktree or a link is wider than the project, however deep it is.
             let rank = |folder: &Path| match folder {
                 _ if Path::new(&in_project).starts_with(folder) => 1 + u8::from(folder.starts_with(&site.project)),
                 _ if folder.starts_with(top) => 3,
                 _ => 1,
             };
-            folders.sort_by_key(|folder| (rank(folder), folder.components().count(), *folder));
+            folders.sort_by_cached_key(|folder| (rank(folder), folder.components().count(), *folder));
             folders.dedup();
             chain.extend(
                 folders.iter().map(|folder| Self::Project(folder.components().as_path().display().to_string())),

@@ -13,7 +13,7 @@ use super::lines::{CR_ALONE, Problems, read_line, through_newline};
 use super::whole_reader::Chunker;
 use super::{Log, Pass};
 use crate::os::system::without_bom;
-use crate::sources::{Layout, LineReader, LogFile, Open, Record, without_long_strings};
+use crate::sources::{LONG_STRING, Layout, LineReader, LogFile, Open, Record, without_long_strings};
 use crate::store::{Cursor, ProblemKind, Stamp};
 
 /// This much from each end of what was read shows whether the file is still the same one.
@@ -194,7 +194,7 @@ fn take_line(
     records: &mut Vec<Record>,
     problems: &mut Problems<'_>,
 ) {
-    let may_shorten = pass == Pass::Spending && reader.is_result(line);
+    let may_shorten = pass == Pass::Spending && line.len() > LONG_STRING && reader.is_result(line);
     let short = may_shorten.then(|| without_long_strings(line)).flatten();
     if short.is_none_or(|short| reader.read(short.trim_ascii(), records).is_err()) {
         problems.take_line(number, line, |text| reader.read(text, records));

@@ -45,13 +45,24 @@ impl Table {
     /// A table that a person may have edited, dated `today` unless it says otherwise. Fails with a line and its fault.
     pub fn read(text: &str, today: Timestamp) -> Result<Self, (usize, String)> {
         let mut clean = String::new();
-        for (at, line) in text.lines().map(str::trim).enumerate() {
-            if line.starts_with('#') {
-                clean += &format!("{line}\n");
-            } else if !line.is_empty() && !line.to_lowercase().starts_with("names,") {
-                let (names, cells) = line.split_once(',').unwrap_or((line, ""));
-                if row(cells).is_none() {
-                    return Err((at + 1, format!("expected {COLUMNS}, with prices from 0 up")));
+        // Where each of our columns stands, which a header can change.
+        let mut places: Vec<_> = (0..COLUMNS.split(',').count()).map(Some).collect();
+        let mut width = places.len();
+        for (at, line) in text.lines().enumerate() {
+            let given = cells_of(line);
+            let place = |column: &str| given.iter().position(|cell| cell.eq_ignore_ascii_case(column));
+            if line.trim_start().starts_with('#') {
+                clean += &format!("{}\n", line.trim());
+            } else if place("names").is_some() {
+                (places, width) = (COLUMNS.split(',').map(place).collect(), given.len());
+            } else if given.iter().any(|cell| !cell.is_empty()) {
+                let cell = |place: &Option<usize>| place.and_then(|at| given.get(at)).map_or("", String::as_str);
+                let ours: Vec<_> = places.iter().map(cell).collect();
+                let (names, cells) = (ours[0], ours[1..].join(","));
+                let has_stray_comma =
+                    given.iter().skip(width).any(|cell| !cell.is_empty()) || ours.iter().any(|cell| cell.contains(','));
+                if names.is_empty() || has_stray_comma || row(&cells).is_none() {
+                    return Err((at + 1, format!("expected {COLUMNS}, with prices from 0 up, written like 1.25")));
                 }
                 clean += &format!("{},{cells}\n", names.to_lowercase().replace('.', "-"));
             }
@@ -86,6 +97,15 @@ impl Table {
         let own = self.lines().filter(|(names, _)| names.split(' ').any(|name| name == model));
         own.filter_map(|(_, cells)| row(cells)).collect()
     }
+}
+
+/// A line's cells, as a spreadsheet may have saved them.
+fn cells_of(line: &str) -> Vec<String> {
+    let delimiter = [b';', b'\t'].into_iter().find(|it| line.as_bytes().contains(it)).unwrap_or(b',');
+    let mut reader = csv::ReaderBuilder::new();
+    let reader = reader.delimiter(delimiter).has_headers(false).trim(csv::Trim::All).from_reader(line.as_bytes());
+    let record = reader.into_records().flatten().next().unwrap_or_default();
+    record.iter().map(str::to_owned).collect()
 }
 
 fn row(cells: &str) -> Option<Row> {

@@ -129,3 +129,20 @@ fn published_prices_become_rows() {
     let rows: Vec<_> = table.text().lines().filter_map(|line| line.strip_prefix("gpt-8-1 gpt-latest gpt,")).collect();
     assert_eq!(rows, [",,,1,4,,,,,,", ",,100,2,4,,,,,,", ",2027-02-01,,3,5,,,,,,", ",,,3,9,,,,,fast,"]);
 }
+
+#[test]
+fn a_table_is_read_by_its_header_however_it_was_saved() {
+    let read =
+        |text| Table::read(text, Timestamp::default()).map(|table| table.text().lines().last().unwrap().to_owned());
+    let saved = [
+        "m,,,,1.5,8",
+        "names,input,output\nm,1.5,8,\n,,\n",
+        "Output; Names; note; Input\r\n8; M; cheap, fast; 1.5\r\n",
+        "\"names\"\t\"output\"\t\"input\"\n\"m\"\t\"8\"\t\"1.5\"",
+    ];
+    for text in saved {
+        assert_eq!(read(text).unwrap(), "m,,,,1.5,8,,,,,,", "{text}");
+    }
+    assert_eq!(read("names;input;output\nm;1,500;8").unwrap_err().0, 2);
+    assert_eq!(read("names,input,output\nm,1,500,8").unwrap_err().0, 2);
+}

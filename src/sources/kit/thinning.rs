@@ -12,7 +12,7 @@ const MULTIPLE: usize = 12;
 /// The parser refuses anything deeper.
 const DEEPEST: usize = 128;
 /// No id, time or name is longer.
-const LONG_STRING: usize = 1024;
+pub const LONG_STRING: usize = 1024;
 
 /// `json` with each innermost container that would take too much memory as a string of its own text.
 pub fn thin(json: &str) -> Cow<'_, str> {

@@ -6,7 +6,7 @@ use super::message::{LABEL_WIDTH, MOST_BYTES, MOST_LINES, mark, message, more, p
 use super::request::input_row;
 use super::steps;
 use crate::app::inspect::ToolUse;
-use crate::model::event::{Envelope, Kind, Timestamp};
+use crate::model::event::{Envelope, Kind, Origin, Timestamp};
 use crate::model::health::Snapshot;
 use crate::model::text::head;
 use crate::ui::present::{Input, Mark, moment};
@@ -55,6 +55,8 @@ pub fn part(kind: &Kind) -> Part {
         SandboxNotice(_) => Part::Notice("▲ sandbox", Ink::Warn),
         ToolValidationError(_) => Part::Notice("✗ invalid", Ink::Bad),
         Error(_) => Part::Notice("✗ error", Ink::Bad),
+        // The request and its answer say all of it.
+        PolicyDecision(made) if made.is_for_another() => Part::Bookkeeping,
         PolicyDecision(_) | HealthPolicy(_) => Part::Notice("◆ policy", Ink::Waiting),
         ApprovalRequired(_) => Part::Notice("◆ asks", Ink::Waiting),
         ApprovalApplied(_) => Part::Notice("◆ answer", Ink::Waiting),
@@ -104,10 +106,15 @@ impl Chat<'_> {
             // A decision's reason comes again in its checkpoint and in its request.
             let is_echo =
                 last_reason.is_some() && reason(kind) == last_reason && !matches!(kind, Kind::PolicyDecision(_));
-            if matches!(kind, Kind::PolicyDecision(_)) {
+            if matches!(kind, Kind::PolicyDecision(made) if !made.is_for_another()) {
                 last_reason = reason(kind);
             }
             let mut row = match (part(kind), by_seq.get(&first.seq)) {
+                // A prompt's hook says that it runs, which the prompt shows.
+                (Part::Notice("○ state", _), _) if first.origin == Origin::Hook && !self.shows_more && !is_unfolded =>
+                {
+                    continue;
+                }
                 _ if is_echo && !self.shows_more && !is_unfolded => continue,
                 (Part::Call, Some(call)) => self.call(call),
                 (Part::Answer, Some(_)) => continue,

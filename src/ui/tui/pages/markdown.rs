@@ -9,6 +9,7 @@ use crate::ui::tui::theme::Ink;
 /// Deeper lists and quotes are indented no further.
 const DEEPEST: usize = 6;
 const WIDEST_CELL: usize = 48;
+const DEEPEST_HANG: usize = 40;
 
 pub fn rows(markdown: &str, ink: Ink) -> Vec<Row> {
     let mut writer = Writer { inks: vec![ink], ..Writer::default() };
@@ -155,7 +156,14 @@ impl Writer {
                 let padding = if column + 1 == row.len() { 0 } else { 2 + width.saturating_sub(cell.width()) };
                 self.line.push(ink.of(format!("{cell}{:padding$}", "")));
             }
+            // A row that is too wide goes on under a column, and not under its first cell.
+            let starts = self.line.iter().scan(0, |end, cell| Some(std::mem::replace(end, *end + cell.text.width())));
+            let hanging = starts.take_while(|start| *start <= DEEPEST_HANG).count().saturating_sub(1);
+            let first_cells: Vec<_> = self.line.drain(..hanging).collect();
             self.end_line();
+            if let Some(row) = self.rows.last_mut() {
+                row.lead.extend(first_cells);
+            }
         }
     }
 }
@@ -175,6 +183,7 @@ mod tests {
             Vec::from_iter(rows.iter().map(line)).join("\n"),
             "Plan\n\nUse one lock.\n1. a\n   • b\n2. c (http://x)\n\n│ let a;\n│ \n│   b\n\nk     value\nlong  1\n\n<b>x</b>"
         );
+        assert_eq!(rows[12].lead, [Ink::Text.of("long  ")]);
         assert_eq!(rows[2].rest[..3], [Ink::Heading.of("one"), Ink::Text.of(" "), Ink::Code.of("lock")]);
     }
 }

@@ -74,15 +74,20 @@ pub fn prompt(label: Piece, text: &str, is_unfolded: bool) -> Row {
 
 /// Gives `word` the ink of what was found, throughout a row.
 pub fn mark(row: &mut Row, word: &str) {
-    let (terms, mut pieces) = (Terms::new(word), Vec::new());
-    for piece in std::iter::once(std::mem::take(&mut row.text)).chain(row.rest.drain(..)) {
-        let mut text = piece.text.as_str();
+    let terms = Terms::new(word);
+    let marked = |piece: Piece| {
+        let (mut text, mut pieces) = (piece.text.as_str(), Vec::new());
         while let Some(place) = terms.find(text) {
             pieces.extend([piece.ink.of(&text[..place.start]), Ink::Found.of(&text[place.clone()])]);
             text = &text[place.end..];
         }
         pieces.push(piece.ink.of(text));
-    }
+        pieces
+    };
+    // A table's first cells stand in the lead. A label has a width.
+    row.lead = row.lead.drain(..).flat_map(|it| if it.width.is_some() { vec![it] } else { marked(it) }).collect();
+    let mut pieces: Vec<_> =
+        std::iter::once(std::mem::take(&mut row.text)).chain(row.rest.drain(..)).flat_map(marked).collect();
     row.rest = pieces.split_off(1);
     row.text = pieces.remove(0);
     for line in &mut row.under {

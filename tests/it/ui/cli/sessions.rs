@@ -70,6 +70,20 @@ fn a_conversation_is_reopened_in_its_folder_by_its_own_agent_alone() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
+fn in_tmux_a_conversation_is_reopened_in_a_new_window() {
+    let sandbox = Sandbox::new();
+    sandbox.emit("s1", [("session", json!({"agent": "claude", "cwd": sandbox.home}))]);
+    let agent = sandbox.write("bin/claude", "#!/bin/sh\necho \"$TMUX_PANE $*\" > opened");
+    std::fs::set_permissions(&agent, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    // The server ends with its last window.
+    let line = r#"PATH=~/bin:$PATH tmux -S ~/socket new-session -d "$0 sessions open s1""#;
+    assert!(sandbox.program("sh").args(["-c", line, crate::support::SB]).status().unwrap().success());
+    let opened = || std::fs::read_to_string(sandbox.path("opened")).ok().filter(|it| it.ends_with('\n'));
+    assert_eq!(crate::support::wait_for("the agent", opened), "%1 --resume s1\n");
+}
+
+#[test]
 fn a_bare_install_offers_the_agents_that_are_here() {
     let sandbox = Sandbox::new();
     sandbox.run("hooks install --yes").fails(1, "found no agent");
