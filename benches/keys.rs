@@ -33,7 +33,7 @@ fn main() -> Result<()> {
     let lock_holder = rusqlite::Connection::open(folder.path().join("sessions.db"))?;
     lock_holder.execute_batch("BEGIN IMMEDIATE")?;
 
-    let mut times = tour(&mut Terminal::open(folder.path())?)?;
+    let mut times = tour(&mut Terminal::open(folder.path(), &["tui", "--follow", "large"])?)?;
 
     println!("{SESSIONS} sessions of {} events, at 200x60", history::EVENTS_A_SESSION);
     TOUR.iter().zip(&mut times).for_each(|((key, ..), times)| report(&format!("page {key}"), times));

@@ -34,15 +34,19 @@ fn main() -> Result<()> {
         let there = [env!("CARGO_BIN_EXE_sb"), "--state-dir", &state_dir.to_string_lossy()];
         sb(folder.path(), &[&["remote", "add", &format!("box{number}"), "--"], &there[..]].concat())?;
     }
-    let mut terminal = Terminal::open(folder.path())?;
+    let mut terminal = Terminal::open(folder.path(), &[])?;
     terminal.wait_until(|screen| screen.contains("box") && !screen.contains("connecting"))?;
     std::thread::sleep(Duration::from_secs(5));
+    // The cursor starts on the machine that answered first.
+    terminal.press('j')?;
+    terminal.press('g')?;
 
     let (mut keys, mut requests) = (Vec::new(), Vec::new());
     for (round, state_dir) in state_dirs.iter().cycle().take(2 * MACHINES).enumerate() {
         let (there, id) = (Cockpit::open(state_dir)?, format!("over-{round:02}"));
         there.set_policy(&id, "max_total_tokens = 1000")?;
         there.append_all([Event::turn_start(&id, &id), Event::usage(&id, "claude-sonnet-4-6", 5, 5)])?;
+        there.gate(&id, None)?;
         for key in KEYS.chars() {
             keys.push(terminal.press(key)?);
         }

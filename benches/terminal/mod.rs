@@ -32,10 +32,11 @@ impl Drop for Terminal {
 
 impl Terminal {
     /// At 200x60.
-    pub fn open(state_dir: &Path) -> Result<Self> {
+    pub fn open(state_dir: &Path, words: &[&str]) -> Result<Self> {
         let size = PtySize { rows: 60, cols: 200, ..PtySize::default() };
         let pty = native_pty_system().openpty(size).map_err(|error| eyre!(error))?;
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_sb"));
+        command.args(words);
         command.env_clear();
         command.env("HOME", state_dir);
         command.env("SB_COCKPIT_DIR", state_dir);
