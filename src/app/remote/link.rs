@@ -153,8 +153,9 @@ impl Link {
             let mut pause = Duration::from_millis(500);
             loop {
                 let (began, cause) = (Instant::now(), link.converse());
-                link.hang_up();
+                // In this order, so that a call never finds it closed with no cause.
                 link.set_reach(Reach::Lost, &cause);
+                link.hang_up();
                 pause = if began.elapsed() > LOST_AFTER * 2 {
                     Duration::from_secs(1)
                 } else {

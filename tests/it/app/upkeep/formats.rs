@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::Value;
 
 use crate::support::Sandbox;
@@ -25,9 +26,14 @@ fn every_released_format_opens_whole() {
     for store in stores {
         let sandbox = Sandbox::new();
         sandbox.copy(&store.unwrap().path(), "store");
-        for line in sandbox.read("store/answers.jsonl").lines() {
-            let then: Value = serde_json::from_str(line).unwrap();
-            let now = sandbox.json(&format!("--state-dir store {}", then["question"].as_str().unwrap()));
+        let answers: Vec<Value> =
+            sandbox.read("store/answers.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        // Some answers change with a session's age, so ask as of a minute after it began.
+        let began: DateTime<Utc> = answers[0]["answer"]["events"][0]["ts"].as_str().unwrap().parse().unwrap();
+        let asked_at = (began + TimeDelta::minutes(1)).to_rfc3339();
+        for then in answers {
+            let question = then["question"].as_str().unwrap();
+            let now = sandbox.json(&format!("--state-dir store --now {asked_at} {question}"));
             assert!(keeps(&now, &then["answer"]), "{now}\nwas\n{then}");
         }
         let policy = &sandbox.json("--state-dir store policy show nightly")["policy"];
