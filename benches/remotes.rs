@@ -1,5 +1,6 @@
 //! The real cockpit with 20 other machines of 500 sessions each: from a key to its frame, and from a breach there to
 //! its request on screen here. Each machine is a process with a store of its own, so no network time is counted.
+//! They run at the lowest priority, since real ones would not take this machine's cores.
 
 mod history;
 mod terminal;
@@ -31,7 +32,7 @@ fn main() -> Result<()> {
     let state_dirs = Vec::from_iter((0..MACHINES).map(|number| folder.path().join(format!("box{number}"))));
     for (number, state_dir) in state_dirs.iter().enumerate() {
         history::write(state_dir, SESSIONS)?;
-        let there = [env!("CARGO_BIN_EXE_sb"), "--state-dir", &state_dir.to_string_lossy()];
+        let there = ["nice", "-n", "19", env!("CARGO_BIN_EXE_sb"), "--state-dir", &state_dir.to_string_lossy()];
         sb(folder.path(), &[&["remote", "add", &format!("box{number}"), "--"], &there[..]].concat())?;
     }
     let mut terminal = Terminal::open(folder.path(), &[])?;

@@ -22,7 +22,7 @@ impl Sort {
     pub fn apply(self, sessions: &mut [Arc<Snapshot>]) {
         let cost = |it: &Snapshot| it.budget.known_cost_usd.unwrap_or(-1.0);
         match self {
-            Self::Need => sessions.sort_by_key(|it| urgency(it)),
+            Self::Need => sessions.sort_by_cached_key(|it| urgency(it)),
             Self::Activity => sessions.sort_by_key(|it| Reverse(it.last_active_at)),
             Self::Cost => sessions.sort_by(|a, b| cost(b).total_cmp(&cost(a))),
             Self::Score => sessions.sort_by_key(|it| it.score),

@@ -168,6 +168,7 @@ async fn event_loop(
                 let mut shown = None;
                 screen.draw(|frame| shown = Some(view::draw(&model, theme, frame)))?;
                 model.shown = shown.unwrap_or_default();
+                workers.query_remotes(&model.query());
                 watch.get_or_insert_with(|| workers.watch(options));
                 (is_dirty, next_frame) = (false, Instant::now() + FRAME);
                 continue;

@@ -92,7 +92,12 @@ impl Workers {
         }
     }
 
-    pub fn query(&mut self, query: Query) {
+    pub fn query(&self, query: Query) {
+        self.fleet.ask(Some(query));
+    }
+
+    /// Called after a frame, since waking every link first would keep a key's answer off the screen.
+    pub fn query_remotes(&mut self, query: &Query) {
         for ((worker, asked), link) in self.remote_fleets.iter_mut().zip(&self.machines.links) {
             let narrowed = query.for_host(Some(&link.remote.name));
             if *asked != narrowed {
@@ -100,7 +105,6 @@ impl Workers {
                 *asked = narrowed;
             }
         }
-        self.fleet.ask(Some(query));
     }
 
     /// The page that was on screen before is no longer kept up to date.
