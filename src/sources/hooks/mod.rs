@@ -93,6 +93,7 @@ pub struct HookCall {
 impl HookCall {
     /// A call with no logs and no events yet, from `agent` if its process was found.
     pub fn new(
+        input: &Value,
         event_name: &str,
         session_id: &str,
         point: Point,
@@ -109,7 +110,7 @@ impl HookCall {
             info,
             events: Vec::new(),
             agent,
-            input: Value::Null,
+            input: input.clone(),
         };
         match (&call.point, &call.agent) {
             (Point::Exit, _) => call.tell(presence(Presence::Gone)),

@@ -24,6 +24,21 @@ fn messages_reach_the_next_step_once_and_in_order_unless_taken_back() {
 }
 
 #[test]
+fn a_subagent_leaves_a_message_to_its_parent() {
+    for (agent, event) in [("claude", "PostToolBatch"), ("copilot", "PostToolUse"), ("qwen", "UserPromptSubmit")] {
+        let sandbox = Sandbox::new();
+        let reply = |event: &str, subagent: Option<&str>, prompt: &str| {
+            let input = json!({"hook_event_name": event, "session_id": "s", "agent_id": subagent, "prompt": prompt});
+            sandbox.feed(&format!("hook {agent}"), input.to_string()).ok().stdout
+        };
+        reply("UserPromptSubmit", None, "Build it");
+        sandbox.ok("sessions send s use-ninja");
+        assert_eq!(reply(event, Some("a1"), ""), "", "{agent}");
+        assert!(reply(event, None, "").contains("use-ninja"), "{agent}");
+    }
+}
+
+#[test]
 fn a_held_agent_goes_on_without_its_call() {
     let sandbox = Sandbox::new();
     sandbox.ok("policy set --default --ask 'Bash(make*)'");

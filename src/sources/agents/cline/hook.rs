@@ -56,7 +56,7 @@ impl Hooks for Cline {
             _ => Point::Passing,
         };
         let info = SessionInfo { interactive, ..super::introduction(session_id, input["workspaceRoots"][0].text()) };
-        let mut call = HookCall::new(event, session_id, point, info, None)?;
+        let mut call = HookCall::new(&input, event, session_id, point, info, None)?;
         call.logs.extend(
             entries(&folder).into_iter().filter(|file| self.is_log(file) && *file != super::status_file(&folder)),
         );

@@ -64,7 +64,7 @@ impl Hooks for Copilot {
         };
         // An editor's process serves other sessions too.
         let agent = agent.filter(|agent| !agent.has_any(&["--acp", "--server", "--headless"]));
-        let mut call = HookCall::new(event, session_id, point, info, agent)?;
+        let mut call = HookCall::new(&input, event, session_id, point, info, agent)?;
         call.logs.extend(
             super::home(environment).map(|home| home.join(super::SESSIONS).join(session_id).join("events.jsonl")),
         );
@@ -151,5 +151,27 @@ impl Hooks for Copilot {
         let unreadable =
             settings_file(environment).and_then(|file| hooks::unreadable_hooks(&file, Syntax::WithComments));
         unreadable.into_iter().chain(hooks::switched_off(&layers, "/disableAllHooks", &json!(true))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_waits_until_the_log_has_been_written_since_its_call() {
+        let home = tempfile::tempdir().unwrap();
+        let environment = Environment::with(Some(home.path().into()), []);
+        let waits = |timestamp: &str| {
+            let input = json!({"hook_event_name": "PreToolUse", "session_id": "s", "timestamp": timestamp});
+            Copilot.log_lacks_response(&Copilot.read_call(input, &environment).unwrap())
+        };
+        let (past, future) = ("2020-01-01T00:00:00.000Z", "2200-01-01T00:00:00.000Z");
+        assert!(!waits(past), "no log will come for a session with no folder");
+        let folder = home.path().join(".copilot/session-state/s");
+        std::fs::create_dir_all(&folder).unwrap();
+        assert!(waits(past));
+        std::fs::write(folder.join("events.jsonl"), "").unwrap();
+        assert_eq!((waits(past), waits(future)), (false, true));
     }
 }

@@ -52,7 +52,7 @@ impl Hooks for Cursor {
             reports_usage: Some(false),
             ..SessionInfo::default()
         };
-        let mut call = HookCall::new(event, session_id, point, info, None)?;
+        let mut call = HookCall::new(&input, event, session_id, point, info, None)?;
         hooks::tell_without_log(&mut call, &input, input.get("error_message").unwrap_or(&input["tool_output"]));
         Ok(call)
     }

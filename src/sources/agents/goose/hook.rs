@@ -53,7 +53,7 @@ impl Hooks for Goose {
         let info = SessionInfo { interactive, ..super::introduction(session_id, input["working_dir"].text()) };
         // The process behind its desktop app, or an editor, serves other sessions too.
         let agent = agent.filter(|agent| !agent.has_any(&["acp", "serve", "agent"]));
-        let mut call = HookCall::new(event, session_id, point, info, agent)?;
+        let mut call = HookCall::new(&input, event, session_id, point, info, agent)?;
         call.logs = self.log_folders(environment);
         call.tell_of_tool();
         Ok(call)

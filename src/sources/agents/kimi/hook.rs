@@ -55,7 +55,7 @@ impl Hooks for Kimi {
         let agent = Caller::named(super::NAME);
         let interactive = agent.as_ref().map(|agent| agent.has_terminal() && !agent.has_any(&["-p", "--prompt"]));
         let info = SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) };
-        let mut call = HookCall::new(&common.hook_event_name, &common.session_id, point, info, agent)?;
+        let mut call = HookCall::new(&input, &common.hook_event_name, &common.session_id, point, info, agent)?;
         call.logs = logs(environment, &common.session_id);
         if common.hook_event_name == "PermissionRequest" {
             call.tell(hooks::presence(Presence::Waiting));

@@ -36,8 +36,14 @@ impl Hooks for Pi {
             context_window: input["context_window"].count(),
             ..super::introduction(&common.session_id, common.cwd.as_deref())
         };
-        let mut call =
-            HookCall::new(&common.hook_event_name, &common.session_id, point, info, Caller::named(super::NAME))?;
+        let mut call = HookCall::new(
+            &input,
+            &common.hook_event_name,
+            &common.session_id,
+            point,
+            info,
+            Caller::named(super::NAME),
+        )?;
         call.logs.extend(common.transcript_path);
         call.tell_of_tool();
         Ok(call)

@@ -50,7 +50,7 @@ impl Hooks for Qwen {
             .as_ref()
             .map(|agent| agent.has_any(&["--acp"]) || agent.has_terminal() && !agent.has_any(&["-p", "--prompt"]));
         let info = SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) };
-        let mut call = HookCall::new(&common.hook_event_name, &common.session_id, point, info, agent)?;
+        let mut call = HookCall::new(&input, &common.hook_event_name, &common.session_id, point, info, agent)?;
         if let Some(chat) = common.transcript_path {
             let subagents = chat.parent().map(|chats| chats.with_file_name("subagents").join(&common.session_id));
             call.logs.push(chat);
