@@ -36,6 +36,10 @@ def measure(bench: Bench) -> Iterator[Row]:
     for (large, small), corpora in PAIRS.items():
         homes = [bench.home(corpus) for corpus in corpora]
         logs = [hook.session(home, "probe", 100_000) for home in homes]
+        for home in homes:
+            # The first screen lists only recent sessions.
+            for log in home.largest_logs(10):
+                append(log, response(log.stem, 1))
         imports = list(zip(*([first_import(bench, home) for home in homes] for _ in range(3)), strict=True))
         peaks = [max(cost.megabytes for cost in costs) for costs in imports]
         calls = hook.in_turn(

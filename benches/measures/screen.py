@@ -17,6 +17,7 @@ import pyte
 from .bench import Home
 
 COLUMNS, ROWS = 190, 55
+PATIENCE = 30
 
 
 class Screen:
@@ -52,13 +53,15 @@ class Screen:
 
     def when(self, shows: Callable[[str], object]) -> float:
         """The moment at which the screen first passes the test."""
-        while True:
-            moment, output = self.arrivals.get(timeout=30)
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            moment, output = self.arrivals.get(timeout=PATIENCE)
             # Interpreting it would hold up the thread that stamps the rest of the frame.
             time.sleep(0.05)
             self.stream.feed(output)
             if shows("\n".join(self.screen.display)):
                 return moment
+        raise SystemExit("the screen never showed what is measured:\n" + self.text())
 
     def press(self, keys: str) -> None:
         """Type."""
