@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use serde_json::json;
 
 use super::{history, totals};
-use crate::support::{Sandbox, Served, wait_for};
+use crate::support::{Background, Sandbox, Served, wait_for};
 
 /// Answers from something that is no OTLP back end.
 const A_PAGE: u16 = 1;
@@ -172,6 +172,35 @@ fn a_proxy_for_https_is_not_used_for_plain_http() {
     let mut export = sandbox.command("export --otlp --timeout 0");
     export.env("HTTPS_PROXY", format!("http://{}", proxy.local_addr().unwrap()));
     drop(proxy);
-    crate::support::Background::start(&mut export, "").finish().ok();
+    Background::start(&mut export, "").finish().ok();
     assert!(backend.text().contains("gen_ai.usage.cache_write.input_tokens"));
+}
+
+#[test]
+#[ignore = "needs openssl and Python"]
+fn a_private_certificate_is_trusted_once_ssl_cert_file_names_it() {
+    const SERVER: &str = "
+import http.server, ssl
+class Accept(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers['content-length']))
+        self.wfile.write(b'HTTP/1.0 200 OK\\r\\ncontent-type: application/x-protobuf\\r\\ncontent-length: 0\\r\\n\\r\\n')
+server, tls = http.server.HTTPServer(('127.0.0.1', 0), Accept), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain('cert.pem', 'key.pem')
+server.socket = tls.wrap_socket(server.socket, server_side=True)
+print(server.server_port, flush=True)
+server.serve_forever()";
+    let sandbox = history();
+    let request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    Background::start(sandbox.program("openssl").args(request.split(' ')), "").finish().ok();
+    let python = std::env::var("SB_TEST_PYTHON").unwrap();
+    let mut server = Background::start(sandbox.program(python).args(["-c", SERVER]), "");
+    let settings = format!("\n[exporter]\nendpoint = 'https://127.0.0.1:{}'\n", server.line().trim());
+    sandbox.append(".config/sb-cockpit/config.toml", settings);
+
+    sandbox.run("export --otlp --timeout 0").fails(1, "certificate");
+    let mut export = sandbox.command("export --otlp --timeout 0");
+    export.env("SSL_CERT_FILE", sandbox.path("cert.pem"));
+    assert!(Background::start(&mut export, "").finish().ok().stdout.contains("Sent"));
 }

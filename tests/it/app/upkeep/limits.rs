@@ -107,3 +107,12 @@ fn a_long_id_or_rule() {
     sandbox.feed("emit", event.to_string()).fails(1, "256 bytes");
     sandbox.run(&format!("policy set --default --ask {long}")).fails(2, "limit of 1,000 bytes");
 }
+
+#[test]
+fn a_line_of_small_objects_just_under_the_limit_fits_in_memory() {
+    let (sandbox, objects) = (Sandbox::new(), r#"{"a":1},"#.repeat(4_000_000));
+    let event = format!(r#"{{"session_id": "s", "type": "thinking", "payload": {{"a": [{objects}1]}}}}"#);
+    sandbox.write("wide.jsonl", event + "\n");
+    capped(&sandbox, "sb emit < wide.jsonl");
+    assert_eq!(sandbox.json("health s")["budget"]["events"], 1);
+}
