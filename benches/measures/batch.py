@@ -6,11 +6,13 @@ import statistics
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 
-from .bench import Bench, Row, against, median
+from .bench import Bench, Row, against
 
 STATE = ".local/state/sb-cockpit"
 CCUSAGE = "ccusage session --json --offline"
+FIND = "find .claude .codex -printf %s"
 TOKSCALE = "tokscale models --json --no-spinner --group-by client,session,model"
 
 
@@ -21,17 +23,20 @@ def measure(bench: Bench) -> Iterator[Row]:
     ours, theirs = (statistics.median(times) for times in zip(*turns, strict=True))
     yield against("First `sb usage` on 300 MB", ours, "ccusage", theirs)
 
-    imported = median(lambda: bench.home().run(bench.sb, "import").seconds, 3)
-    home = bench.home()
-    home.run(bench.sb, "import")
-    yield against("First `sb import`", imported, "agentsview `sync`", home.run("agentsview", "sync").seconds)
+    turns = []
+    for home in (bench.home() for _ in range(3)):
+        turns.append([home.run(bench.sb, "import").seconds, home.run("agentsview", "sync").seconds])
+    ours, theirs = (statistics.median(times) for times in zip(*turns, strict=True))
+    yield against("First `sb import`", ours, "agentsview `sync`", theirs)
     ours, theirs = home.megabytes(STATE), home.megabytes(".agentsview")
     yield "Disk after it", f"{ours:.0f} MB", f"agentsview, {theirs:.0f} MB", f"{ours / theirs:.2f}x the size"
 
-    warm = statistics.median(home.repeat(TOKSCALE, runs=9))
-    for command in ("usage", "sessions list"):
-        ours = statistics.median(home.repeat(f"{bench.sb} {command}", runs=50))
-        yield against(f"`sb {command}` again", ours, "tokscale, warm", warm)
+    lines = [TOKSCALE, f"{bench.sb} usage", f"{bench.sb} sessions list", FIND]
+    rounds = [[home.repeat(line, runs=3 if line == TOKSCALE else 15) for line in lines] for _ in range(5)]
+    warm, usage, listing, find = (statistics.median(chain(*times)) for times in zip(*rounds, strict=True))
+    yield against("`sb usage` again", usage, "tokscale, warm", warm)
+    yield against("`sb usage` again", usage, "`find` on the logs", find)
+    yield against("`sb sessions list` again", listing, "tokscale, warm", warm)
 
     with closing(sqlite3.connect(home.path / STATE / "sessions.db")) as store:
         (events,) = store.execute("SELECT count(*) FROM v1_events").fetchone()

@@ -3,7 +3,6 @@
 import json
 import os
 import statistics
-import subprocess
 import time
 import uuid
 from collections.abc import Iterator
@@ -28,24 +27,24 @@ def new_call(log: Path) -> str:
     return name
 
 
-def start(home: Home, log: Path, name: str, *words: str) -> "subprocess.Popen[bytes]":
-    """Start a program with a hook's input for the call of this id."""
+def start(home: Home, log: Path, name: str, *words: str) -> tuple[int, float]:
+    """Start a program with a hook's input for the call of this id. Return its pid and the moment before."""
     call = {"session_id": log.stem, "transcript_path": str(log), "hook_event_name": "PreToolUse"}
     tool = {"tool_name": "Bash", "tool_use_id": name, "tool_input": {"command": f"ls {name}"}}
     read_end, write_end = os.pipe()
     os.write(write_end, json.dumps(call | tool).encode())
     os.close(write_end)
-    try:
-        return home.start(*words, stdin=read_end)
-    finally:
-        os.close(read_end)
+    with open(read_end, "rb") as given, Path(os.devnull).open("wb") as nowhere:
+        streams = [(os.POSIX_SPAWN_DUP2, file.fileno(), at) for at, file in enumerate([given, nowhere, nowhere])]
+        # `subprocess` would add its own time to both sides of a ratio, and so shrink it.
+        started = time.perf_counter()
+        return os.posix_spawn(words[0], words, home.environment, file_actions=streams), started
 
 
 def timed(home: Home, log: Path, *words: str, known: str | None = None) -> tuple[float, float]:
     """Wall and CPU seconds, for a new call unless one that is `known` is given."""
-    name = known or new_call(log)
-    started, process = time.perf_counter(), start(home, log, name, *words)
-    usage = os.wait4(process.pid, 0)[2]
+    pid, started = start(home, log, known or new_call(log), *words)
+    usage = os.wait4(pid, 0)[2]
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime
 
 
@@ -114,12 +113,12 @@ def key_to_release(bench: Bench) -> float:
     screen = Screen(home, bench.sb, "tui", "--follow", "held")
     for _ in range(15):
         screen.text()
-        waiting = start(home, log, new_call(log), bench.sb, "hook", "claude")
+        waiting, _ = start(home, log, new_call(log), bench.sb, "hook", "claude")
         screen.when(lambda text: "is held" in text)
         time.sleep(0.4)
         pressed = time.perf_counter()
         screen.press("a")
-        os.waitpid(waiting.pid, 0)
+        os.waitpid(waiting, 0)
         times.append(time.perf_counter() - pressed)
         time.sleep(0.3)
     screen.close()
