@@ -99,11 +99,6 @@ impl Context {
         scratch.store.never_sync().map(|()| scratch)
     }
 
-    /// For a process that runs for long.
-    pub fn use_little_memory(&self) -> Result<()> {
-        self.store.cache_little()
-    }
-
     /// Fails once the store has been deleted or replaced.
     pub fn check_in_place(&self) -> Result<()> {
         self.store.check_in_place()

@@ -1,17 +1,22 @@
 //! `content.db`: long payload fields, once each and compressed.
 
+use std::io;
+
 use rusqlite::params;
 use rusqlite_migration::M;
 use serde_json::Value;
-use zstd::bulk::Decompressor;
+use zstd::bulk::{Compressor, Decompressor};
 
 use super::Cursors;
-use super::database::Database;
+use super::database::{Database, Schema};
 use crate::config::Paths;
 use crate::error::{Error, Result};
-use crate::model::event::{Body, BodyHash};
+use crate::model::event::{Body, BodyHash, add_strings};
+use crate::model::text::terms::words;
 
 const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../../migrations/content/0001_initial.sql"))];
+/// Bodies fill large pages with less waste.
+const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 16384 };
 /// Above any input's limit, so a body that claims more is damaged.
 const LARGEST_BODY: u64 = 1 << 30;
 const COMPRESSION_LEVEL: i32 = 1;
@@ -21,25 +26,55 @@ pub struct PackedBody {
     pub(super) hash: BodyHash,
     is_json: bool,
     pub(super) data: Vec<u8>,
+    /// For the search index, which would otherwise unpack it again.
+    words: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Packer {
+    /// Made for the first body, since most readings have none.
+    compressor: Option<Compressor<'static>>,
+    finds_words: bool,
+}
+
+impl Packer {
+    pub fn new(finds_words: bool) -> Self {
+        Self { compressor: None, finds_words }
+    }
+
+    pub fn pack(&mut self, body: Body) -> io::Result<PackedBody> {
+        let (hash, value) = (body.hash, body.into_redacted());
+        let words = self.finds_words.then(|| words_of(&value));
+        let (is_json, text) = match value {
+            Value::String(text) => (false, text),
+            other => (true, other.to_string()),
+        };
+        let compressor = match &mut self.compressor {
+            Some(compressor) => compressor,
+            none => none.insert(Compressor::new(COMPRESSION_LEVEL)?),
+        };
+        // The library's buffer has room for text that does not shrink at all.
+        let data = compressor.compress(text.as_bytes())?.as_slice().to_vec();
+        Ok(PackedBody { hash, is_json, data, words })
+    }
 }
 
 impl PackedBody {
     pub fn pack_all(bodies: Vec<Body>) -> Result<Vec<Self>> {
-        if bodies.is_empty() {
-            return Ok(Vec::new());
-        }
-        let failed = |error| Error::Store(format!("cannot compress a message body: {error}"));
-        let mut compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL).map_err(failed)?;
-        let pack = |body: Body| {
-            let hash = body.hash;
-            let (is_json, text) = match body.into_redacted() {
-                Value::String(text) => (false, text),
-                other => (true, other.to_string()),
-            };
-            Ok(Self { hash, is_json, data: compressor.compress(text.as_bytes()).map_err(failed)? })
-        };
-        bodies.into_iter().map(pack).collect()
+        let mut packer = Packer::default();
+        let packed: io::Result<_> = bodies.into_iter().map(|body| packer.pack(body)).collect();
+        packed.map_err(|error| Error::Store(format!("cannot compress a message body: {error}")))
     }
+}
+
+/// What the search index keeps of a body.
+fn words_of(body: &Value) -> String {
+    if let Value::String(text) = body {
+        return words(text);
+    }
+    let mut text = String::new();
+    add_strings(body, &mut text);
+    words(&text)
 }
 
 /// Reads the columns `is_json` and `data`.
@@ -54,7 +89,7 @@ pub struct Content(pub(super) Database);
 
 impl Content {
     pub fn open(paths: &Paths) -> Result<Self> {
-        Database::open(&paths.content_db(), MIGRATIONS).map(Self)
+        Database::open(&paths.content_db(), &SCHEMA).map(Self)
     }
 
     pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -77,11 +112,28 @@ impl Content {
         Cursors(&self.0)
     }
 
-    pub fn add(&self, bodies: &[PackedBody]) -> Result<()> {
-        let sql = "INSERT OR IGNORE INTO bodies (hash, is_json, data) VALUES (?, ?, ?)";
-        bodies
-            .iter()
-            .try_for_each(|body| self.0.run(sql, params![body.hash.to_be_bytes(), body.is_json, body.data]).map(drop))
+    /// For a long run of large writes.
+    pub fn cache(&self, kib: i64) -> Result<()> {
+        self.0.cache(kib).map(drop)
+    }
+
+    /// Those that bring their words are indexed too, if every earlier body is.
+    pub fn add<'a>(&self, bodies: impl IntoIterator<Item = &'a PackedBody>) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO bodies (id, hash, is_json, data) VALUES (?, ?, ?, ?)";
+        let (last, mut new) = (self.last_body()?, Vec::new());
+        for body in bodies {
+            let id = last + 1 + new.len() as i64;
+            if self.0.run(sql, params![id, body.hash.to_be_bytes(), body.is_json, body.data])? > 0 {
+                new.push((id, body));
+            }
+        }
+        let mut indexed = self.indexed()?;
+        for (id, body) in new {
+            let Some(words) = body.words.as_ref().filter(|_| id == indexed.body + 1) else { break };
+            self.index_body(id, words)?;
+            indexed.body = id;
+        }
+        if indexed.body > last { self.save_indexed(indexed) } else { Ok(()) }
     }
 
     /// None if it has not been stored yet, or cannot be read back.

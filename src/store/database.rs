@@ -1,5 +1,6 @@
 //! Opening, migrating and querying one SQLite file, with errors that name it.
 
+use std::cell::Cell;
 use std::fs::OpenOptions;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -16,17 +17,31 @@ use crate::model::event::Timestamp;
 
 /// A busy database is tried again every millisecond, for about this many seconds.
 const BUSY_SECONDS: i32 = 5;
-const USUAL_CACHE_KIB: i64 = 8192;
+/// The system caches the file too, and reading a page again costs less than fresh memory for it.
+const READING_CACHE_KIB: i64 = 384;
+/// Changed pages that do not fit are written early, and may be written again.
+const WRITING_CACHE_KIB: i64 = 8192;
+/// A commit that makes the WAL longer stops to checkpoint it.
+const LONGEST_WAL_BYTES: i64 = 32 << 20;
 const LONGEST_LEFT_WAL_BYTES: u64 = 1 << 20;
 
 /// A file that is in a backup's folder for as long as that is not whole.
 pub const UNFINISHED_BACKUP: &str = "UNFINISHED";
+
+/// What one kind of file holds.
+pub struct Schema {
+    pub migrations: &'static [M<'static>],
+    /// For a new file. A changed row costs a whole page, in the WAL and again in the file.
+    pub page_bytes: i64,
+}
 
 pub struct Database {
     connection: Connection,
     path: PathBuf,
     /// Tells the file that was opened from one that has taken its name.
     inode: u64,
+    cache_kib: Cell<i64>,
+    page_bytes: i64,
 }
 
 pub fn explain(path: &Path, error: &rusqlite::Error) -> Error {
@@ -47,7 +62,7 @@ pub fn explain(path: &Path, error: &rusqlite::Error) -> Error {
 }
 
 impl Database {
-    pub fn open(path: &Path, migrations: &'static [M<'static>]) -> Result<Self> {
+    pub fn open(path: &Path, schema: &Schema) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new("."));
         if !path.exists() {
             if folder.join(UNFINISHED_BACKUP).exists() {
@@ -85,16 +100,20 @@ impl Database {
             connection,
             path: path.to_owned(),
             inode: path.metadata().map_err(Error::file("read", path))?.ino(),
+            cache_kib: Cell::default(),
+            page_bytes: schema.page_bytes,
         };
-        if database.version(migrations)? < migrations.len() {
-            database.migrate(folder, migrations)?;
+        if database.version(schema.migrations)? < schema.migrations.len() {
+            database.migrate(folder, schema)?;
         }
+        database.page_bytes = database.one("PRAGMA page_size", [], |row| row.get(0))?.unwrap_or(schema.page_bytes);
         // Without `fullfsync`, a sync on macOS stops at the drive's cache.
-        database.batch(
-            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF; PRAGMA journal_size_limit = 33554432; \
-             PRAGMA wal_autocheckpoint = 2000; PRAGMA fullfsync = ON",
-        )?;
-        database.cache(USUAL_CACHE_KIB)?;
+        database.batch(&format!(
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF; PRAGMA journal_size_limit = {LONGEST_WAL_BYTES}; \
+             PRAGMA wal_autocheckpoint = {}; PRAGMA fullfsync = ON",
+            LONGEST_WAL_BYTES / database.page_bytes
+        ))?;
+        database.cache(READING_CACHE_KIB)?;
         Ok(database)
     }
 
@@ -109,14 +128,15 @@ impl Database {
         Ok(version)
     }
 
-    fn migrate(&mut self, folder: &Path, migrations: &'static [M<'static>]) -> Result<()> {
+    fn migrate(&mut self, folder: &Path, schema: &Schema) -> Result<()> {
         // The library reads the version before its transaction, so two starts must take turns.
         let lock = lock_file(folder, LockName::Migration)?;
         lock.lock().map_err(Error::file("lock", folder))?;
         // A WAL needs shared memory, which a network file system does not give.
         let journal = if crate::os::platform::is_on_network(folder) { "TRUNCATE" } else { "WAL" };
-        self.batch(&format!("PRAGMA page_size = 16384; PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL"))?;
-        Migrations::from_slice(migrations)
+        self.batch(&format!("PRAGMA page_size = {}", schema.page_bytes))?;
+        self.batch(&format!("PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL"))?;
+        Migrations::from_slice(schema.migrations)
             .to_latest(&mut self.connection)
             .map_err(|error| Error::Store(format!("{}: cannot be brought up to date: {error}", self.path.display())))
     }
@@ -131,13 +151,15 @@ impl Database {
 
     pub fn write<T>(&self, is_durable: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.check_in_place()?;
-        if !is_durable {
-            return self.transaction("BEGIN IMMEDIATE", work);
+        let before = self.cache(self.cache_kib.get().max(WRITING_CACHE_KIB))?;
+        if is_durable {
+            self.batch("PRAGMA synchronous = FULL")?;
         }
-        self.batch("PRAGMA synchronous = FULL")?;
         let outcome = self.transaction("BEGIN IMMEDIATE", work);
-        self.batch("PRAGMA synchronous = NORMAL")?;
-        outcome
+        if is_durable {
+            self.batch("PRAGMA synchronous = NORMAL")?;
+        }
+        self.cache(before).and(outcome)
     }
 
     /// What is written to a deleted file is lost, and nothing new is ever read from it.
@@ -158,18 +180,16 @@ impl Database {
 
     /// Sets the size of the page cache, and returns what it was.
     pub fn cache(&self, kib: i64) -> Result<i64> {
-        let before: Option<i64> =
-            self.checked(self.connection.pragma_query_value(None, "cache_size", |row| row.get(0)))?;
-        self.batch(&format!("PRAGMA cache_size = -{kib}")).map(|()| before.unwrap_or_default().abs())
+        self.batch(&format!("PRAGMA cache_size = -{kib}")).map(|()| self.cache_kib.replace(kib))
     }
 
-    pub fn open_again(&self, migrations: &'static [M<'static>]) -> Result<Self> {
-        Self::open(&self.path, migrations)
+    pub fn open_again(&self, schema: &Schema) -> Result<Self> {
+        Self::open(&self.path, schema)
     }
 
-    /// Copies into the file what no reader still needs, and returns the WAL's length in pages.
+    /// Copies into the file what no reader still needs, and returns the WAL's length in bytes.
     pub fn checkpoint(&self) -> Result<i64> {
-        Ok(self.one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?.unwrap_or(0))
+        Ok(self.one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?.unwrap_or(0) * self.page_bytes)
     }
 
     pub fn never_sync(&self) -> Result<()> {

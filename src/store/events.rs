@@ -221,12 +221,12 @@ impl Store {
         )
     }
 
-    /// The same without bookkeeping, which has no words to be found by.
-    pub fn tail_with_words(&self, after_seq: i64, most: usize) -> Result<Vec<Envelope>> {
+    /// The same one at a time, without bookkeeping, which has no words to be found by.
+    pub fn each_with_words(&self, after_seq: i64, most: usize, mut visit: impl FnMut(Envelope)) -> Result<()> {
         let sql = select_events!(
             "WHERE e.seq > ? AND (e.type NOT IN ('usage', 'gate', 'process') OR e.bodies IS NOT NULL) ORDER BY e.seq LIMIT ?"
         );
-        self.db.all(sql, [after_seq, most as i64], read_envelope)
+        self.db.each(sql, [after_seq, most as i64], |row| read_envelope(row).map(&mut visit))
     }
 
     pub fn event(&self, seq: i64) -> Result<Option<Envelope>> {

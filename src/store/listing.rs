@@ -79,11 +79,14 @@ impl Store {
         self.db.all(select_listings!("WHERE parent IS NULL ORDER BY active_at DESC, family_seq DESC"), [], read_row)
     }
 
-    /// Subagents too, by their ids.
-    pub fn listings_by_id(&self) -> Result<HashMap<String, Listing>> {
-        self.db
-            .all(select_listings!(""), [], read_row)
-            .map(|all| all.into_iter().map(|it| (it.id.clone(), it)).collect())
+    /// Subagents too.
+    pub fn all_listings(&self) -> Result<Vec<Listing>> {
+        self.db.all(select_listings!(""), [], read_row)
+    }
+
+    /// Those of them with placeholders for counts.
+    pub fn undercounted_listings(&self) -> Result<Vec<Listing>> {
+        self.db.all(select_listings!("WHERE id IN (SELECT session FROM listings WHERE is_undercounted)"), [], read_row)
     }
 
     /// The agents that ran under each `sb run`, or as a session's subagents.

@@ -1,7 +1,7 @@
 //! Many large transactions in a row, with the waits for the disk on another thread.
 
 use super::database::Database;
-use super::{MIGRATIONS, Store, Write};
+use super::{SCHEMA, Store, Write};
 use crate::error::Result;
 
 /// Room for what one transaction changes.
@@ -9,7 +9,7 @@ const CACHE_KIB: i64 = 24 << 10;
 /// Fewer changed rows are not worth a sync.
 const CHECKPOINT_ROWS: u64 = 5000;
 /// Well below the length at which any commit, such as a hook's, stops to checkpoint.
-const LONGEST_WAL_PAGES: i64 = 1000;
+const LONGEST_WAL_BYTES: i64 = 16 << 20;
 
 pub struct LongWrite<'a> {
     store: &'a Store,
@@ -21,7 +21,7 @@ pub struct LongWrite<'a> {
 
 impl Store {
     pub fn long_write(&self) -> Result<LongWrite<'_>> {
-        let (side, cache_before) = (self.db.open_again(MIGRATIONS)?, self.db.cache(CACHE_KIB)?);
+        let (side, cache_before) = (self.db.open_again(&SCHEMA)?, self.db.cache(CACHE_KIB)?);
         Ok(LongWrite { store: self, side, checkpointed_at: self.own_changes(), cache_before })
     }
 }
@@ -34,13 +34,13 @@ impl LongWrite<'_> {
             return store.write(Write::Bulk, work);
         }
         self.checkpointed_at = store.own_changes();
-        let wal_pages = std::thread::scope(|scope| {
+        let wal_bytes = std::thread::scope(|scope| {
             let checkpoint = scope.spawn(move || side.checkpoint());
             store.write(Write::Bulk, work)?;
             checkpoint.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
         // The WAL starts again only if all of it has been copied when a write begins.
-        if wal_pages > LONGEST_WAL_PAGES {
+        if wal_bytes > LONGEST_WAL_BYTES {
             store.db.checkpoint()?;
             self.checkpointed_at = store.own_changes();
         }

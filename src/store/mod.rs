@@ -35,10 +35,10 @@ use rusqlite_migration::M;
 
 pub use approvals::{Question, Request, RequestKind, RequestStatus, Resolution};
 pub use chores::Chore;
-pub use content::{Content, PackedBody};
+pub use content::{Content, PackedBody, Packer};
 pub use cursors::{Cursor, Cursors, Problem, ProblemKind, Stamp};
-use database::Database;
 pub use database::UNFINISHED_BACKUP;
+use database::{Database, Schema};
 pub use events::{EventFilter, NewEvent};
 pub use exports::{ExportCursor, Filing};
 pub use guards::{Guard, Guards};
@@ -69,7 +69,8 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../migrations/sessions/0004_front_ends.sql")),
     M::up(include_str!("../../migrations/sessions/0005_steering.sql")),
 ];
-const LITTLE_CACHE_KIB: i64 = 512;
+/// Its rows are short, and a hook call changes about ten pages.
+const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 4096 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SessionKey(i64);
@@ -102,7 +103,7 @@ pub struct Store {
 impl Store {
     pub fn open(paths: &Paths, prices: Prices, home: Option<PathBuf>) -> Result<Self> {
         let store = Self {
-            db: Database::open(&paths.sessions_db(), MIGRATIONS)?,
+            db: Database::open(&paths.sessions_db(), &SCHEMA)?,
             state_dir: paths.state_dir.clone(),
             fold_tag: prices.revision().wrapping_add(FOLD_VERSION) as i64,
             prices,
@@ -141,11 +142,6 @@ impl Store {
     /// Changes whenever any connection has written.
     pub fn version(&self) -> Result<(i64, u64)> {
         Ok((self.data_version()?, self.own_changes()))
-    }
-
-    /// For a reader that stays open: the system caches the file too, and can take that memory back.
-    pub fn cache_little(&self) -> Result<()> {
-        self.db.cache(LITTLE_CACHE_KIB).map(drop)
     }
 
     /// For a store that is thrown away.

@@ -194,17 +194,11 @@ impl Store {
     }
 
     pub fn save_state(&self, row: &SessionRow, state: &State) -> Result<()> {
-        let sql = "UPDATE sessions SET fold_tag = ?, trace = ?, pid_file = ?, is_watched = ? WHERE id = ?";
-        self.db.run(
-            sql,
-            params![
-                self.fold_tag,
-                row.trace.map(|trace| trace.0),
-                state.life.live_pid_file(),
-                state.is_watched(),
-                row.key.0
-            ],
-        )?;
+        // Setting a column rewrites its indexes, even to the value that it has.
+        let sql = "UPDATE sessions SET (fold_tag, pid_file, is_watched) = (?1, ?2, ?3) \
+                   WHERE id = ?4 AND (fold_tag, pid_file, is_watched) IS NOT (?1, ?2, ?3)";
+        self.db.run(sql, params![self.fold_tag, state.life.live_pid_file(), state.is_watched(), row.key.0])?;
+        self.db.run("UPDATE sessions SET trace = ? WHERE id = ?", params![row.trace.map(|it| it.0), row.key.0])?;
         self.save_fold(row.key, state)?;
         self.save_listing(row.key, state)?;
         self.touch(row.key, self.last_seq()?, state.last_active_at())

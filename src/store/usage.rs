@@ -121,7 +121,10 @@ impl Store {
             let stored = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
             let count = |pick: fn(Tokens) -> u64| share.tokens.map(pick).map(stored);
             self.db.run(
-                "INSERT OR REPLACE INTO usage_minutes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO usage_minutes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) \
+                 ON CONFLICT DO UPDATE SET (responses, input, output, cache_read, cache_creation, picodollars, \
+                 has_unpriced, is_estimated, assumed_picodollars, is_unmeasured) = \
+                 (?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
                 params![
                     account,
                     is_summary,

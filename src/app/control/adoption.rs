@@ -78,7 +78,7 @@ impl Adoption {
     /// Reads the agent's last lines.
     pub fn finish(&self, context: &Context, run: &SessionRow) -> Result<()> {
         if self.has_agent() {
-            ingest::catch_up(context, &|_, _, _| true)?;
+            ingest::catch_up(context, &ingest::Survey::take(&context.setup), &|_, _, _| true)?;
         }
         self.adopt(context, run)
     }

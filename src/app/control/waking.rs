@@ -28,7 +28,6 @@ pub fn listen(context: &Context, hooks: &dyn Hooks, call: &HookCall, print: Prin
     let (store, started, parent) = (&context.store, Instant::now(), parent_id());
     let Some((row, session)) = find_mailbox(context, call)? else { return Ok(None) };
     let Some(_only_one) = store.claim(LockName::Listener(session))? else { return Ok(None) };
-    context.use_little_memory()?;
     let (mut seen_version, mut has_mail, mut looked_at) = (None, false, Instant::now());
     while started.elapsed() < LONGEST_WAIT {
         std::thread::sleep(POLL);

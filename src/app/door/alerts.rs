@@ -43,7 +43,6 @@ impl Command for DeliverAlerts {
     fn carry_out(self, call: &Call<'_>) -> Result<()> {
         let context = call.context()?;
         crate::os::logging::start(&context.setup.paths.log_dir());
-        context.use_little_memory()?;
         courier::run(context).inspect_err(|fault| tracing::error!("alerts: {fault}"))
     }
 }

@@ -147,6 +147,8 @@ pub struct GetLatestSteps {
     pub session: String,
     /// As the asker last saw it. An open turn ends when this does, with no event.
     pub status: Status,
+    /// Likewise. One that waits for nobody has no words, and its family need not be read again.
+    pub is_waiting: bool,
     pub most: usize,
 }
 
@@ -176,7 +178,10 @@ impl Query for GetLatestSteps {
             for open in known.1.turns.iter_mut().filter(|turn| turn.ended_at.is_none()) {
                 open.latency_ms = context.now().millis_since(open.started_at);
             }
-            let words = control::whole_words(context, &inspect::health(context, key)?)?;
+            let words = match self.is_waiting {
+                true => control::whole_words(context, &inspect::health(context, key)?)?,
+                false => None,
+            };
             Ok(LatestSteps { words, ..known.1.clone() })
         })
     }

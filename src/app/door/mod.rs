@@ -125,14 +125,6 @@ impl Door {
         Ok(door)
     }
 
-    /// For a reader that stays open, and should hold little memory.
-    pub fn for_long(self) -> Result<Self> {
-        if self.link.is_none() {
-            self.context()?.store.cache_little()?;
-        }
-        Ok(self)
-    }
-
     /// The other machine that it leads to.
     pub fn host(&self) -> Option<&str> {
         self.link.as_ref().map(|link| link.remote.name.as_str())

@@ -12,6 +12,7 @@ use crate::app::inspect::{self, Filter, Glance, Page, PageRequest, Roster, Sort}
 use crate::error::{Error, Result};
 use crate::model::event::Status;
 use crate::model::health::Snapshot;
+use crate::store::SessionRow;
 
 /// By its id, its name, a unique prefix of its id, or `last`, like every `session` in a query or a command.
 #[derive(Serialize, Deserialize)]
@@ -175,6 +176,13 @@ impl GetOverview {
     fn read(&self, call: &Call<'_>, roster: &mut Roster) -> Result<Overview> {
         let context = call.context()?;
         roster.begin(context)?;
+        let root = |typed: &Option<String>| match typed.as_ref().map(|typed| call.root(typed)) {
+            Some(Ok(row)) => Ok(Some(row)),
+            Some(Err(error @ Error::Store(_))) => Err(error),
+            _ => Ok(None),
+        };
+        let (followed, selected) = (root(&self.follow)?, root(&self.selected)?);
+        followed.iter().chain(&selected).for_each(|row| roster.expire(row.key));
         let mut current = roster.current(context)?;
         Sort::Need.apply(&mut current);
         let is_usual = self.filter.is_empty() && self.sort == Sort::Need && !self.lists_old && !current.is_empty();
@@ -187,12 +195,8 @@ impl GetOverview {
         };
         let (listed, last_words) = (sessions.len(), last_words(context, &sessions)?);
 
-        let mut pin = |typed: &Option<String>| match typed.as_ref().map(|typed| call.root(typed)) {
-            Some(Ok(row)) => roster.snapshot(context, &row).map(Some),
-            Some(Err(error @ Error::Store(_))) => Err(error),
-            _ => Ok(None),
-        };
-        let (followed, selected) = (pin(&self.follow)?, pin(&self.selected)?);
+        let mut pin = |row: Option<SessionRow>| row.map(|row| roster.snapshot(context, &row)).transpose();
+        let (followed, selected) = (pin(followed)?, pin(selected)?);
         let in_need = current.iter().filter(|it| it.needs.is_some()).take(self.limit);
         for health in followed.iter().chain(&selected).chain(in_need) {
             if sessions.iter().all(|it| it.session_id != health.session_id) {

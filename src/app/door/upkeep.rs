@@ -1,5 +1,8 @@
 //! Keeping the store up to date and in order.
 
+use std::cell::LazyCell;
+use std::ops::Deref;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Notice, Problem};
 use crate::app::control;
-use crate::app::ingest::{self, Pass};
+use crate::app::ingest::{self, Pass, Survey};
 use crate::app::inspect::{self, Checkup, Finding, GetUsage, UsageReport};
 use crate::app::upkeep::{self, Selection};
 pub use crate::app::upkeep::{PriceUpdate, Pruned};
@@ -56,10 +59,16 @@ impl Command for CatchUp {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<()> {
+        self.with_survey(call, &LazyCell::new(|| Survey::take(call.setup())))
+    }
+}
+
+impl CatchUp {
+    fn with_survey(self, call: &Call<'_>, survey: &impl Deref<Target = Survey>) -> Result<()> {
         let context = call.context()?;
         ingest::refresh_folds(context)?;
         if self >= Self::Events || context.store.is_behind() {
-            match ingest::catch_up(context, &progress(call)) {
+            match ingest::catch_up(context, survey, &progress(call)) {
                 Ok(mut report) => {
                     report.problems.retain(Problem::is_lasting);
                     tell_problems(call, &report.problems, MOST_TOLD);
@@ -92,29 +101,31 @@ impl Command for ReportFromLogs {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<UsageReport> {
-        let (context, asked) = (call.context()?, &self.0);
+        let (setup, asked) = (call.setup(), &self.0);
         if asked.is_by_tool() {
-            return CatchUp::Bodies.carry_out(call).and_then(|()| inspect::report(context, asked));
+            CatchUp::Bodies.carry_out(call)?;
+            return inspect::report(call.context()?, asked);
         }
-        let first = ingest::with_spending_alone(context, &progress(call), |spending, mut problems| {
-            problems.retain(Problem::is_lasting);
-            tell_problems(call, &problems, MOST_TOLD);
-            inspect::report(spending, asked)
-        });
-        // If that has failed, the usual way says what is wrong.
-        if let Ok(Some(report)) = first {
-            return Ok(report);
-        }
-        // Often the logs hold nothing new, and then the report that was made meanwhile stands.
-        let (setup, before) = (&context.setup, context.store.version()?);
-        let meanwhile = std::thread::scope(|scope| {
-            let report = scope.spawn(|| inspect::report(&setup.open()?, asked));
-            CatchUp::Events.carry_out(call).map(|()| report.join())
-        })?;
-        match meanwhile {
-            Ok(Ok(report)) if context.store.version()? == before => Ok(report),
-            _ => inspect::report(context, asked),
-        }
+        std::thread::scope(|scope| {
+            let (surveyor, context) = (scope.spawn(|| Survey::take(setup)), call.context()?);
+            let survey = LazyCell::new(|| surveyor.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            let first = ingest::with_spending_alone(context, &survey, &progress(call), |spending, mut problems| {
+                problems.retain(Problem::is_lasting);
+                tell_problems(call, &problems, MOST_TOLD);
+                inspect::report(spending, asked)
+            });
+            // If that has failed, the usual way says what is wrong.
+            if let Ok(Some(report)) = first {
+                return Ok(report);
+            }
+            // Often the logs hold nothing new, and then the report that was made meanwhile stands.
+            let (before, meanwhile) = (context.store.version()?, inspect::report(context, asked));
+            CatchUp::Events.with_survey(call, &survey)?;
+            match meanwhile {
+                Ok(report) if context.store.version()? == before => Ok(report),
+                _ => inspect::report(context, asked),
+            }
+        })
     }
 }
 
@@ -183,7 +194,7 @@ impl Command for Examine {
         }
         if self.reads_logs {
             // Whatever keeps it from catching up is for the checks to name.
-            match ingest::catch_up(context, &progress(call)) {
+            match ingest::catch_up(context, &Survey::take(&context.setup), &progress(call)) {
                 Ok(report) => fresh_problems = report.problems,
                 Err(error) => call.tell(Notice::Warning(error.to_string())),
             }

@@ -1,12 +1,14 @@
 //! Part of a log on its way to the store, and the stamp that says whether a log has more.
 
 use std::fs::Metadata;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use crate::model::event::Body;
+use crate::error::Result;
+use crate::model::event::{Body, Timestamp};
 use crate::sources::Record;
-use crate::store::{Cursor, Problem, Stamp};
+use crate::store::{Cursor, Cursors, PackedBody, Packer, Problem, Stamp};
 
 /// A chunk is written in one transaction, which a hook may have to wait for.
 pub const CHUNK_RECORDS: usize = 500;
@@ -20,8 +22,43 @@ pub struct Chunk {
     pub is_from_start: bool,
     pub bytes: u64,
     pub records: Vec<Record>,
-    pub bodies: Vec<Body>,
+    pub bodies: Vec<PackedBody>,
+    /// The session and the time of its last record, which tell whose the bodies are.
+    pub occasion: Option<(String, Option<Timestamp>)>,
     pub problems: Vec<Problem>,
+}
+
+impl Chunk {
+    /// Moves the cursor past it, unless that no longer stands where it was read from.
+    pub fn advance(&self, cursors: &Cursors<'_>) -> Result<bool> {
+        if cursors.get(&self.path)?.map(|cursor| cursor.position) != self.from {
+            return Ok(false);
+        }
+        cursors.save(&self.path, &self.to).map(|()| true)
+    }
+
+    /// The work of storing it, in records.
+    pub fn weight(&self) -> usize {
+        4 + self.records.len() + self.bodies.len() + (self.bytes >> 14) as usize
+    }
+}
+
+pub fn occasion(records: &[Record]) -> Option<(String, Option<Timestamp>)> {
+    records.last()?.occasion().map(|(id, ts)| (id.to_owned(), ts))
+}
+
+/// Seals `records`. Their long fields are added to `bodies` if there is a packer, and else dropped.
+pub fn seal_and_pack(
+    records: &mut [Record],
+    packer: &mut Option<Packer>,
+    bodies: &mut Vec<PackedBody>,
+) -> io::Result<()> {
+    for body in seal(records) {
+        if let Some(packer) = packer {
+            bodies.push(packer.pack(body)?);
+        }
+    }
+    Ok(())
 }
 
 /// Makes the events fit to store, and yields their long fields.

@@ -1,9 +1,5 @@
 //! Fills the search index from what is stored. Reading logs never waits for it.
 
-use std::cell::Cell;
-use std::sync::mpsc::{self, TryRecvError};
-
-use super::Progress;
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::{BodyHash, add_strings};
@@ -13,11 +9,20 @@ use crate::store::{Content, Indexed};
 /// One slice is one write, which `sb emit` may have to wait for.
 const SLICE_EVENTS: usize = 4000;
 const SLICE_BYTES: usize = 4 << 20;
-/// Indexing beside an import starts again after this much of the logs, so that its slices are full.
-const NUDGE_BYTES: u64 = 16 << 20;
+/// More than an import commits at once. Each write changes pages all over `body_uses`, so few must do.
+const BATCH_EVENTS: usize = 50_000;
 
 /// Indexes the next slice. Returns the percent that is done, or None once all of it is.
 pub fn index_slice(context: &Context) -> Result<Option<u8>> {
+    index_next(context, SLICE_EVENTS)
+}
+
+/// Indexes what an import has just stored.
+pub(super) fn index_batch(context: &Context) -> Result<()> {
+    index_next(context, BATCH_EVENTS).map(drop)
+}
+
+fn index_next(context: &Context, most_events: usize) -> Result<Option<u8>> {
     let content = context.content()?;
     let (last_seq, last_body) = (context.store.last_seq()?, content.last_body()?);
     let is_whole = |done: Indexed| done.seq >= last_seq && done.body >= last_body;
@@ -33,7 +38,7 @@ pub fn index_slice(context: &Context) -> Result<Option<u8>> {
     let bodies = slice.read_bodies(content)?;
     std::thread::scope(|scope| {
         let helper = scope.spawn(|| bodies.into_iter().map(|(id, text)| (id, words(&text))).collect());
-        slice.read_events(context)?;
+        slice.read_events(context, most_events)?;
         slice.bodies = helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         Ok::<_, Error>(())
     })?;
@@ -74,18 +79,17 @@ struct Slice {
 }
 
 impl Slice {
-    fn read_events(&mut self, context: &Context) -> Result<()> {
-        let (last_seq, events) =
-            (context.store.last_seq()?, context.store.tail_with_words(self.done.seq, SLICE_EVENTS)?);
-        let is_last_slice = events.len() < SLICE_EVENTS;
-        for mut envelope in events {
+    fn read_events(&mut self, context: &Context, most: usize) -> Result<()> {
+        let (last_seq, mut count) = (context.store.last_seq()?, 0);
+        context.store.each_with_words(self.done.seq, most, |mut envelope| {
             let words = words(&envelope.event.prose());
             self.events.extend((!words.is_empty()).then_some((envelope.seq, words)));
             self.uses.extend(envelope.event.digest.bodies.iter().map(|(_, hash)| (*hash, envelope.seq)));
-            (self.done.seq, self.done.received_at) = (envelope.seq, envelope.received_at);
-        }
+            (self.done.seq, self.done.received_at, count) = (envelope.seq, envelope.received_at, count + 1);
+        })?;
+        self.uses.sort_unstable();
         // The latest events may have no words, or have been deleted.
-        if is_last_slice && last_seq > self.done.seq {
+        if count < most && last_seq > self.done.seq {
             self.done.seq = last_seq;
             self.done.received_at = context.store.event(last_seq)?.map_or(self.done.received_at, |it| it.received_at);
         }
@@ -111,32 +115,6 @@ impl Slice {
         self.bodies.iter().try_for_each(|(id, words)| content.index_body(*id, words))?;
         content.save_indexed(self.done)
     }
-}
-
-/// Indexes on another thread while a long `read` goes on. What is left is for [`complete_index`].
-pub(super) fn index_concurrently<T>(
-    context: &Context,
-    progress: Progress<'_>,
-    read: impl FnOnce(Progress<'_>) -> T,
-) -> T {
-    let (setup, (nudge, nudges)) = (&context.setup, mpsc::sync_channel(1));
-    std::thread::scope(|scope| {
-        // A fault here is met again, and reported, by whoever completes the index.
-        scope.spawn(move || {
-            nudges.recv().ok()?;
-            let (context, is_reading) = (setup.open().ok()?, |_| nudges.try_recv() != Err(TryRecvError::Disconnected));
-            while complete_index(&context, &is_reading).is_ok() && nudges.recv().is_ok() {}
-            Some(())
-        });
-        let nudged_at = Cell::new(0);
-        read(&move |pass, done, total| {
-            if done.abs_diff(nudged_at.get()) > NUDGE_BYTES {
-                nudged_at.set(done);
-                _ = nudge.try_send(());
-            }
-            progress(pass, done, total)
-        })
-    })
 }
 
 /// Throws the index away, so that it is made again from what is still stored.

@@ -14,7 +14,7 @@ use super::whole_reader::Chunker;
 use super::{Log, Pass};
 use crate::os::system::without_bom;
 use crate::sources::{LONG_STRING, Layout, LineReader, LogFile, Open, Record, without_long_strings};
-use crate::store::{Cursor, ProblemKind, Stamp};
+use crate::store::{Cursor, Packer, ProblemKind, Stamp};
 
 /// This much from each end of what was read shows whether the file is still the same one.
 const CHECKED_BYTES: u64 = 512;
@@ -56,26 +56,32 @@ fn check(file: &File, offset: u64) -> io::Result<u64> {
 
 /// Gives each chunk to `deliver`, until that returns false. A file that was replaced or cut
 /// short is read from its start; what was stored before is recognised and not stored again.
-pub fn read(log: &Log, cursor: Option<Cursor>, pass: Pass, deliver: impl FnMut(Chunk) -> bool) -> io::Result<()> {
+pub fn read(
+    log: &Log,
+    cursor: Option<Cursor>,
+    pass: Pass,
+    packer: &mut Option<Packer>,
+    deliver: impl FnMut(Chunk) -> bool,
+) -> io::Result<()> {
     let from = cursor.map(|cursor| cursor.position);
     let (path, source) = (&log.path, log.source.name());
     match log.source.layout(path) {
-        Layout::Lines(open) => read_lines(log, open, from, pass, deliver),
+        Layout::Lines(open) => read_lines(log, open, from, pass, packer, deliver),
         Layout::Document(open) => {
             let file = File::open(path)?;
             let metadata = file.metadata()?;
             let mut reader = open(&describe(log, &metadata)?, None);
-            Chunker { path, source, from, deliver }.read_document(&file, &metadata, &mut *reader)
+            Chunker { path, source, from, packer, deliver }.read_document(&file, &metadata, &mut *reader)
         }
         Layout::CompressedLines(open) => {
             let metadata = path.metadata()?;
             let mut reader = open(&describe(log, &metadata)?, None);
-            Chunker { path, source, from, deliver }.read_compressed(&metadata, &mut *reader)
+            Chunker { path, source, from, packer, deliver }.read_compressed(&metadata, &mut *reader)
         }
         Layout::Batches(open) => {
             let metadata = path.metadata()?;
             let mut reader = open(&describe(log, &metadata)?, from.as_deref());
-            Chunker { path, source, from, deliver }.read_batches(&metadata, &mut *reader)
+            Chunker { path, source, from, packer, deliver }.read_batches(&metadata, &mut *reader)
         }
     }
 }
@@ -90,6 +96,7 @@ fn read_lines(
     open: Open<dyn LineReader>,
     mut from: Option<Vec<u8>>,
     pass: Pass,
+    packer: &mut Option<Packer>,
     mut deliver: impl FnMut(Chunk) -> bool,
 ) -> io::Result<()> {
     let file = File::open(&log.path)?;
@@ -110,10 +117,11 @@ fn read_lines(
         let mut records = Vec::with_capacity(CHUNK_RECORDS.min((unread >> 10) as usize) + 8);
         let (mut bodies, mut sealed, mut is_being_written) = (Vec::new(), 0, false);
         let mut seal_new = |records: &mut [Record]| {
-            if pass != Pass::Spending {
-                bodies.extend(chunk::seal(&mut records[sealed..]).filter(|_| pass.needs_bodies()));
-                sealed = records.len();
+            if pass == Pass::Spending {
+                return Ok(());
             }
+            let start = std::mem::replace(&mut sealed, records.len());
+            chunk::seal_and_pack(&mut records[start..], packer, &mut bodies)
         };
         if position.is_skipping {
             let (skipped, has_newline) = through_newline(&mut input, |_| {})?;
@@ -128,7 +136,7 @@ fn read_lines(
                 position.advance(end as u64 + 1, true, false);
                 input.consume(end + 1);
                 // Its text is still in the processor's cache.
-                seal_new(&mut records);
+                seal_new(&mut records)?;
                 continue;
             }
             match read_line(&mut input, &mut buffer)? {
@@ -140,7 +148,7 @@ fn read_lines(
                 Some(line) if line.has_newline || is_whole(&buffer) => {
                     take_line(number, &buffer, pass, &mut *reader, &mut records, &mut problems);
                     position.advance(line.length, line.has_newline, false);
-                    seal_new(&mut records);
+                    seal_new(&mut records)?;
                 }
                 Some(_) if memchr::memmem::find(&buffer, b"}\r{").is_some() => {
                     problems.add(number, ProblemKind::Skipped, CR_ALONE);
@@ -165,9 +173,10 @@ fn read_lines(
             stamp: if is_settled { stamp(&metadata) } else { Stamp::default() },
             position: postcard::to_stdvec(&position).map_err(io::Error::other)?,
         };
-        seal_new(&mut records);
+        seal_new(&mut records)?;
         if pass == Pass::Spending {
             super::pass::keep_spending(&mut records);
+            records.shrink_to_fit();
             chunk::seal(&mut records).for_each(drop);
         }
         let chunk = Chunk {
@@ -176,6 +185,7 @@ fn read_lines(
             to,
             is_from_start: start == 0,
             bytes: position.offset - start,
+            occasion: chunk::occasion(&records),
             records,
             bodies,
             problems: problems.found,

@@ -1,6 +1,7 @@
 //! Use cases that bring events in: from logs, from files of history and from agents themselves.
 
 mod accounts;
+mod bodies;
 mod chunk;
 mod discover;
 mod emit;
@@ -15,6 +16,7 @@ mod recorder;
 mod sleep;
 mod spending;
 pub mod streams;
+mod survey;
 mod whole_reader;
 
 use std::path::PathBuf;
@@ -33,6 +35,7 @@ pub use presence::probe_processes;
 pub use recorder::Recorder;
 pub use sleep::notice_sleep;
 pub use spending::with_spending_alone;
+pub use survey::Survey;
 
 use crate::app::context::Context;
 use crate::error::Result;
@@ -61,10 +64,9 @@ fn count<S: serde::Serializer, T>(set: &std::collections::BTreeSet<T>, serialize
 }
 
 /// Reads what is new in every agent's logs, and looks at its processes.
-pub fn catch_up(context: &Context, progress: Progress<'_>) -> Result<Report> {
-    let folders = watched_folders(&context.setup);
-    let report = read_logs(context, &discover::logs_in(&folders), Pass::Events, progress)?;
-    probe_processes(context, &folders)?;
+pub fn catch_up(context: &Context, survey: &Survey, progress: Progress<'_>) -> Result<Report> {
+    let report = read_logs(context, &survey.changed(context)?, Pass::Events, progress)?;
+    probe_processes(context, &survey.folders)?;
     if context.store.is_behind() && progress(Pass::Events, report.bytes_read, report.bytes_read) {
         context.store.note_behind(false)?;
     }
@@ -105,11 +107,10 @@ pub fn import(context: &Context, paths: &[PathBuf], progress: Progress<'_>) -> R
         [] => discover::in_home(&context.setup),
         paths => discover::under(paths)?,
     };
-    let mut report = index::index_concurrently(context, progress, |progress| {
-        let report = read_logs(context, &found.logs, Pass::Both, progress)?;
-        probe_processes(context, &found.folders)?;
-        read_logs(context, &found.logs, Pass::Bodies, progress).map(|_| report)
-    })?;
+    refresh_folds(context)?;
+    let mut report = read_logs(context, &found.logs, Pass::Both, progress)?;
+    probe_processes(context, &found.folders)?;
+    read_logs(context, &found.logs, Pass::Bodies, progress)?;
     report.problems.extend(found.problems);
     // Spans may have stood under their trace's id until their session was named.
     report.sessions.retain(|key| context.store.session_by_key(*key).is_ok());

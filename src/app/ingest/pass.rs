@@ -11,7 +11,7 @@ pub enum Pass {
     /// The same, for an agent that waits on the result.
     UrgentEvents,
     Bodies,
-    /// Events, and the bodies of each log whose two cursors stand at the same place.
+    /// Events, and the bodies of each log whose two cursors stand at the same place. Both are indexed.
     Both,
     /// Only the events that a report of usage needs, for a store that is thrown away.
     Spending,

@@ -1,29 +1,29 @@
 //! Reads changed logs on several threads and stores them on this one.
 
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use super::chunk::Chunk;
-use super::log_reader;
-use super::{Log, Pass, Recorder, Report};
+use super::chunk::{CHUNK_RECORDS, Chunk};
+use super::{Log, Pass, Recorder, Report, bodies, log_reader};
 use crate::app::context::Context;
 use crate::error::Result;
-use crate::model::event::Timestamp;
-use crate::store::{Cursor, Cursors, LockName, LongWrite, PackedBody, Problem, ProblemKind, Stamp, Write};
+use crate::store::{Cursor, Cursors, LockName, LongWrite, Packer, Problem, ProblemKind, Stamp, Write};
 
 /// Less than this is read on the calling thread.
 const WORTH_THREADS_BYTES: u64 = 1 << 20;
 const MOST_THREADS: usize = 4;
-/// Readers get this many chunks ahead, so that they go on during a commit.
-const WAITING_CHUNKS: usize = 32;
+/// Chunks travel in bundles of about this many records, so that the queue holds as much of short logs as of long ones.
+const BUNDLE_RECORDS: usize = CHUNK_RECORDS / 2;
+/// Readers get this many bundles ahead, so that they go on during a commit.
+const WAITING_BUNDLES: usize = 32;
 /// Chunks are committed together, up to about this many records. The first batches are small, so
 /// that something shows soon.
 const FIRST_BATCH_RECORDS: usize = 1000;
 const BATCH_RECORDS: usize = 8000;
 /// Each commit rewrites pages all over the indexes, so batches grow with what has been stored, up to this.
 const LARGEST_BATCH_RECORDS: usize = 40_000;
-/// A transaction waits no longer for its next chunk.
+/// A transaction waits no longer for its next bundle.
 const PATIENCE: Duration = Duration::from_millis(5);
 /// Each time another process gets to a file first, what is left of it is read again.
 const MOST_ROUNDS: usize = 8;
@@ -37,16 +37,8 @@ struct Job<'a> {
     cursor: Option<Cursor>,
 }
 
-/// A chunk with its bodies packed.
-struct Parcel {
-    chunk: Chunk,
-    bodies: Vec<PackedBody>,
-    /// The session and the time of its last record, which tell whose the bodies are.
-    occasion: Option<(String, Option<Timestamp>)>,
-}
-
-/// Or why its file could not be read.
-type Delivery = Result<Parcel, Problem>;
+/// A chunk, or why its file could not be read.
+type Delivery = Result<Chunk, Problem>;
 
 struct Writer<'a> {
     context: &'a Context,
@@ -61,11 +53,9 @@ struct Writer<'a> {
 /// Stores whatever `logs` hold past their cursors.
 pub fn read_logs(context: &Context, logs: &[Log], pass: Pass, progress: Progress<'_>) -> Result<Report> {
     let report = Report { files: logs.len(), ..Report::default() };
-    let pass = match pass {
-        Pass::Bodies if !context.stores_bodies() => return Ok(report),
-        Pass::Both if !context.stores_bodies() => Pass::Events,
-        pass => pass,
-    };
+    if pass == Pass::Bodies && !context.stores_bodies() {
+        return Ok(report);
+    }
     super::notice_sleep(context)?;
     let mut writer =
         Writer { context, pass, progress, total_bytes: 0, report, was_overtaken: false, is_stopped: false };
@@ -97,37 +87,20 @@ fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<Job<'a>>, 
     Ok((jobs.into_iter().map(|(_, job)| job).collect(), bytes))
 }
 
-/// Moves the cursor past `chunk`, unless it no longer stands where the chunk was read from.
-fn advance(cursors: &Cursors<'_>, chunk: &Chunk) -> Result<bool> {
-    if cursors.get(&chunk.path)?.map(|cursor| cursor.position) != chunk.from {
-        return Ok(false);
-    }
-    cursors.save(&chunk.path, &chunk.to).map(|()| true)
-}
-
 impl Job<'_> {
     /// Returns false once `deliver` has.
-    fn read(self, pass: Pass, mut deliver: impl FnMut(Delivery) -> bool) -> bool {
-        let unreadable = |cause: String| Problem {
-            path: self.log.path.clone(),
-            line: 0,
-            kind: ProblemKind::Skipped,
-            cause,
-            count: 1,
-        };
+    fn read(self, pass: Pass, packer: &mut Option<Packer>, mut deliver: impl FnMut(Delivery) -> bool) -> bool {
         let mut is_wanted = true;
-        let outcome = log_reader::read(self.log, self.cursor, pass, |mut chunk| {
-            let mut bodies = std::mem::take(&mut chunk.bodies);
-            let occasion = chunk.records.last().and_then(|last| last.occasion()).map(|(id, ts)| (id.to_owned(), ts));
+        let outcome = log_reader::read(self.log, self.cursor, pass, packer, |mut chunk| {
             if pass == Pass::Bodies {
                 chunk.records = Vec::new();
             }
-            bodies.retain(|_| pass.needs_bodies());
-            let packed = PackedBody::pack_all(bodies).map_err(|error| unreadable(error.to_string()));
-            is_wanted = deliver(packed.map(|bodies| Parcel { chunk, bodies, occasion }));
+            is_wanted = deliver(Ok(chunk));
             is_wanted
         });
-        outcome.map_or_else(|error| deliver(Err(unreadable(format!("cannot be read: {error}")))), |()| is_wanted)
+        let Err(error) = outcome else { return is_wanted };
+        let (path, cause) = (self.log.path.clone(), format!("cannot be read: {error}"));
+        deliver(Err(Problem { path, line: 0, kind: ProblemKind::Skipped, cause, count: 1 }))
     }
 }
 
@@ -136,32 +109,64 @@ impl<'a> Writer<'a> {
         Ok(if self.pass == Pass::Bodies { self.context.content()?.cursors() } else { self.context.store.cursors() })
     }
 
+    fn stores_bodies(&self) -> bool {
+        self.pass.needs_bodies() && self.context.stores_bodies()
+    }
+
+    fn packer(&self) -> Option<Packer> {
+        self.stores_bodies().then(|| Packer::new(self.pass == Pass::Both))
+    }
+
     fn run_here(&mut self, jobs: Vec<Job<'_>>) -> Result<()> {
-        let (sender, deliveries) = mpsc::channel();
+        let ((sender, deliveries), mut packer) = (mpsc::channel(), self.packer());
         for job in jobs {
-            job.read(self.pass, |delivery| sender.send(delivery).is_ok());
+            job.read(self.pass, &mut packer, |delivery| sender.send(vec![delivery]).is_ok());
         }
         drop(sender);
-        self.store_all(deliveries, None)
+        self.store_all(deliveries, None, None)
     }
 
     fn run_in_parallel(&mut self, jobs: Vec<Job<'_>>) -> Result<()> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(jobs.len());
-        let (queue, pass) = (Mutex::new(jobs.into_iter()), self.pass);
+        let (queue, pass, setup) = (Mutex::new(jobs.into_iter()), self.pass, &self.context.setup);
         let next_job = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let long = matches!(pass, Pass::Events | Pass::Both).then(|| self.context.store.long_write()).transpose()?;
         std::thread::scope(|scope| {
-            let (sender, deliveries) = mpsc::sync_channel(WAITING_CHUNKS);
+            let (sender, deliveries) = mpsc::sync_channel(WAITING_BUNDLES);
             for sender in std::iter::repeat_n(sender, threads) {
+                let mut packer = self.packer();
                 scope.spawn(move || {
-                    while next_job().is_some_and(|job| job.read(pass, |delivery| sender.send(delivery).is_ok())) {}
+                    let (mut bundle, mut records) = (Vec::new(), 0);
+                    let mut deliver = |delivery: Delivery| {
+                        records += delivery.as_ref().map_or(0, Chunk::weight);
+                        bundle.push(delivery);
+                        if records < BUNDLE_RECORDS {
+                            return true;
+                        }
+                        records = 0;
+                        sender.send(std::mem::take(&mut bundle)).is_ok()
+                    };
+                    while next_job().is_some_and(|job| job.read(pass, &mut packer, &mut deliver)) {}
+                    let _ = sender.send(bundle);
                 });
             }
-            self.store_all(deliveries, long)
+            if pass != Pass::Both {
+                return self.store_all(deliveries, long, None);
+            }
+            let (follower, batches) = mpsc::sync_channel(1);
+            let following = scope.spawn(move || bodies::store_and_index(setup, batches));
+            let outcome = self.store_all(deliveries, long, Some(follower));
+            outcome.and(following.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
     }
 
-    fn store_all(&mut self, deliveries: Receiver<Delivery>, mut long: Option<LongWrite<'_>>) -> Result<()> {
+    /// With a `follower`, each batch goes there for its bodies.
+    fn store_all(
+        &mut self,
+        deliveries: Receiver<Vec<Delivery>>,
+        mut long: Option<LongWrite<'_>>,
+        follower: Option<SyncSender<Vec<Chunk>>>,
+    ) -> Result<()> {
         let (store, pass) = (&self.context.store, self.pass);
         let mut room = FIRST_BATCH_RECORDS;
         while !self.is_stopped
@@ -170,16 +175,18 @@ impl<'a> Writer<'a> {
             let (mut batch, mut next, mut records) = (Vec::new(), Some(first), 0);
             let take_batch = || {
                 let mut recorder = Recorder::new(self.context);
-                while let Some(delivery) = next.take() {
-                    match delivery {
-                        Ok(mut parcel) => {
-                            records += parcel.weight();
-                            if pass != Pass::Bodies {
-                                self.store_events(&mut parcel.chunk, &mut recorder)?;
+                while let Some(bundle) = next.take() {
+                    for delivery in bundle {
+                        match delivery {
+                            Ok(mut chunk) => {
+                                records += chunk.weight();
+                                if pass != Pass::Bodies {
+                                    self.store_events(&mut chunk, &mut recorder)?;
+                                }
+                                batch.push(chunk);
                             }
-                            batch.push(parcel);
+                            Err(problem) => self.report.problems.push(problem),
                         }
-                        Err(problem) => self.report.problems.push(problem),
                     }
                     if records < room && (pass == Pass::UrgentEvents || !store.is_locked(LockName::Writers)?) {
                         next = deliveries.recv_timeout(PATIENCE).ok();
@@ -193,7 +200,10 @@ impl<'a> Writer<'a> {
                 (Pass::UrgentEvents, _) => store.write(Write::Prompt, take_batch),
                 (Pass::Events | Pass::Both | Pass::Spending, _) => store.write(Write::Bulk, take_batch),
             }?;
-            if pass.needs_bodies() {
+            if let Some(follower) = &follower {
+                // It has ended with a fault, which the caller gets from it.
+                let Ok(()) = follower.send(batch) else { break };
+            } else if self.stores_bodies() {
                 self.store_bodies(&batch)?;
             }
             if long.is_some() || pass == Pass::Spending {
@@ -210,25 +220,17 @@ impl<'a> Writer<'a> {
         self.report.bytes_read += if has_moved { chunk.bytes } else { 0 };
     }
 
-    fn store_bodies(&mut self, batch: &[Parcel]) -> Result<()> {
-        let (store, content) = (&self.context.store, self.context.content()?);
-        content.write(|| {
-            for Parcel { chunk, bodies, occasion } in batch {
-                let has_moved = advance(&content.cursors(), chunk)?;
-                if self.pass == Pass::Bodies {
-                    self.count(chunk, has_moved);
-                }
-                if has_moved && !occasion.as_ref().map_or(Ok(false), |(id, ts)| store.was_pruned(id, *ts))? {
-                    content.add(bodies)?;
-                }
-            }
-            Ok(())
-        })
+    fn store_bodies(&mut self, batch: &[Chunk]) -> Result<()> {
+        let moves = bodies::store(self.context, batch)?;
+        if self.pass == Pass::Bodies {
+            batch.iter().zip(moves).for_each(|(chunk, has_moved)| self.count(chunk, has_moved));
+        }
+        Ok(())
     }
 
     fn store_events(&mut self, chunk: &mut Chunk, recorder: &mut Recorder<'_>) -> Result<()> {
         let (store, records) = (&self.context.store, std::mem::take(&mut chunk.records));
-        let has_moved = advance(&store.cursors(), chunk)?;
+        let has_moved = chunk.advance(&store.cursors())?;
         self.count(chunk, has_moved);
         if !has_moved {
             return Ok(());
@@ -245,12 +247,5 @@ impl<'a> Writer<'a> {
         lasting.try_for_each(|problem| store.add_problem(problem))?;
         self.report.problems.append(&mut chunk.problems);
         Ok(())
-    }
-}
-
-impl Parcel {
-    /// The work of storing it, in records.
-    fn weight(&self) -> usize {
-        4 + self.chunk.records.len() + self.bodies.len() + (self.chunk.bytes >> 14) as usize
     }
 }

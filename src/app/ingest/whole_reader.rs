@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::chunk::{self, CHUNK_RECORDS, Chunk};
 use super::lines::{Problems, read_line};
 use crate::sources::{Batch, BatchReader, LineReader, Record, open_lines};
-use crate::store::{Cursor, ProblemKind, Stamp};
+use crate::store::{Cursor, Packer, ProblemKind, Stamp};
 
 /// A document is parsed whole. The longest real ones are some tens of megabytes.
 const LARGEST_DOCUMENT: u64 = 256 << 20;
@@ -20,6 +20,7 @@ pub struct Chunker<'a, D> {
     pub path: &'a Path,
     pub source: &'static str,
     pub from: Option<Vec<u8>>,
+    pub packer: &'a mut Option<Packer>,
     pub deliver: D,
 }
 
@@ -54,7 +55,7 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
             let records = rest.by_ref().take(CHUNK_RECORDS).collect();
             let is_last = rest.len() == 0;
             let position = postcard::to_stdvec(&(stamp.size, stamp.modified, rest.len())).map_err(io::Error::other)?;
-            let mut chunk = self.chunk(records, position, (is_last && is_settled).then_some(stamp));
+            let mut chunk = self.chunk(records, position, (is_last && is_settled).then_some(stamp))?;
             chunk.bytes = if is_last { metadata.len() } else { 0 };
             chunk.is_from_start = problems.is_some();
             chunk.problems = problems.take().unwrap_or_default();
@@ -85,7 +86,7 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
                 bytes += buffer.len() as u64;
             }
             let position = postcard::to_stdvec(&(stamp.size, stamp.modified, number)).map_err(io::Error::other)?;
-            let mut chunk = self.chunk(records, position, is_last.then_some(stamp));
+            let mut chunk = self.chunk(records, position, is_last.then_some(stamp))?;
             chunk.bytes = if is_last { metadata.len() } else { 0 };
             (chunk.is_from_start, chunk.problems) = (is_first, problems.found);
             if !(self.deliver)(chunk) || is_last {
@@ -106,7 +107,7 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
                 problems.add_fault(0, fault);
             }
             let mut chunk =
-                self.chunk(batch.records, reader.save(), stamp.filter(|_| !batch.has_more && reader.is_settled()));
+                self.chunk(batch.records, reader.save(), stamp.filter(|_| !batch.has_more && reader.is_settled()))?;
             chunk.bytes = if batch.has_more { 0 } else { metadata.len() };
             chunk.problems = problems.found;
             if !(self.deliver)(chunk) || !batch.has_more {
@@ -116,16 +117,19 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
     }
 
     /// Only a chunk with a stamp says that there is nothing more to read.
-    fn chunk(&mut self, mut records: Vec<Record>, position: Vec<u8>, stamp: Option<Stamp>) -> Chunk {
-        Chunk {
+    fn chunk(&mut self, mut records: Vec<Record>, position: Vec<u8>, stamp: Option<Stamp>) -> io::Result<Chunk> {
+        let mut bodies = Vec::new();
+        chunk::seal_and_pack(&mut records, self.packer, &mut bodies)?;
+        Ok(Chunk {
             path: self.path.to_owned(),
             from: self.from.replace(position.clone()),
             to: Cursor { source: self.source.to_owned(), stamp: stamp.unwrap_or_default(), position },
             is_from_start: false,
             bytes: 0,
-            bodies: chunk::seal(&mut records).collect(),
+            bodies,
+            occasion: chunk::occasion(&records),
             records,
             problems: Vec::new(),
-        }
+        })
     }
 }

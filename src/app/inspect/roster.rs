@@ -14,6 +14,9 @@ use crate::store::{SessionKey, SessionRow};
 
 /// For this long, a session that is at rest keeps its snapshot.
 const RESTING_MS: u64 = 60_000;
+/// Any other keeps it for this share of the time that it has been silent, up to the second figure.
+const SHARE_OF_SILENCE: u64 = 4;
+const SILENT_MS: u64 = 10_000;
 
 words! { #[derive(Default)] Sort { #[default] Need = "need", Activity = "activity", Cost = "cost", Score = "score" } }
 
@@ -57,16 +60,26 @@ fn is_at_rest(snapshot: &Snapshot) -> bool {
 /// A session's `family_seq`, and the revision of the policies.
 type Version = (i64, i64);
 
-enum Kept {
-    Family(Box<(Family, Policy)>),
-    /// With the time that it was made.
-    Snapshot(Arc<Snapshot>, Timestamp),
+struct Kept {
+    version: Version,
+    snapshot: Arc<Snapshot>,
+    made_at: Timestamp,
+    /// None for a session at rest, which is seldom evaluated again.
+    loaded: Option<Box<(Family, Policy)>>,
+}
+
+impl Kept {
+    fn is_fresh(&self, now: Timestamp) -> bool {
+        let silence = self.made_at.millis_since(self.snapshot.last_active_at);
+        let life = if self.loaded.is_some() { (silence / SHARE_OF_SILENCE).min(SILENT_MS) } else { RESTING_MS };
+        now.millis_since(self.made_at) < life
+    }
 }
 
 /// Kept between calls, it reads again only the sessions that have changed.
 #[derive(Default)]
 pub struct Roster {
-    kept: HashMap<SessionKey, (Version, Kept)>,
+    kept: HashMap<SessionKey, Kept>,
     /// Those that have been asked for since [`Roster::begin`].
     used: HashSet<SessionKey>,
     /// How each old session stands, and its score. Filters and sorts need no more of them.
@@ -88,16 +101,22 @@ impl Roster {
         Ok(())
     }
 
+    /// Has a session evaluated at the next asking, unless it is at rest. The one in view shows its runtime in seconds.
+    pub fn expire(&mut self, key: SessionKey) {
+        if let Some(kept) = self.kept.get_mut(&key).filter(|kept| kept.loaded.is_some()) {
+            kept.made_at = Timestamp::default();
+        }
+    }
+
     pub fn snapshot(&mut self, context: &Context, row: &SessionRow) -> Result<Arc<Snapshot>> {
         let (version, now) = ((row.family_seq, self.revision), context.now());
         self.used.insert(row.key);
-        let loaded = match self.kept.remove(&row.key).filter(|(read_at, _)| *read_at == version) {
-            Some((_, Kept::Snapshot(made, at))) if now.millis_since(at) < RESTING_MS => {
-                self.kept.insert(row.key, (version, Kept::Snapshot(Arc::clone(&made), at)));
-                return Ok(made);
-            }
-            Some((_, Kept::Family(loaded))) => loaded,
-            _ => {
+        if let Some(kept) = self.kept.get(&row.key).filter(|kept| kept.version == version && kept.is_fresh(now)) {
+            return Ok(Arc::clone(&kept.snapshot));
+        }
+        let loaded = match self.kept.remove(&row.key).filter(|kept| kept.version == version).and_then(|it| it.loaded) {
+            Some(loaded) => loaded,
+            None => {
                 let family = context.store.family(row)?;
                 let policy = context.store.policy(&family)?;
                 Box::new((family, policy))
@@ -108,8 +127,8 @@ impl Roster {
             None => self.today.insert((loaded.1.clone(), context.with_today(loaded.1.clone())?)),
         };
         let made = Arc::new(snapshot(&loaded.0, policy, now));
-        let kept = if is_at_rest(&made) { Kept::Snapshot(Arc::clone(&made), now) } else { Kept::Family(loaded) };
-        self.kept.insert(row.key, (version, kept));
+        let loaded = Some(loaded).filter(|_| !is_at_rest(&made));
+        self.kept.insert(row.key, Kept { version, snapshot: Arc::clone(&made), made_at: now, loaded });
         Ok(made)
     }
 
@@ -178,5 +197,35 @@ impl Roster {
             self.old.insert(key, (version, Stance::from(&*health), health.score));
         }
         Ok((Stance::from(&*health), health.score))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::app::context::{Setup, TEST_CLOCK};
+    use crate::config::Paths;
+    use crate::model::event::Event;
+    use crate::os::system::Environment;
+
+    #[test]
+    fn a_silent_session_is_evaluated_less_often_unless_it_is_in_view_or_speaks() {
+        let folder = tempfile::tempdir().unwrap();
+        let setup = Setup::load(Paths::within(folder.path()), Environment::with(None, [])).unwrap();
+        let (context, mut roster) = (setup.open().unwrap(), Roster::default());
+        let start = context.now();
+        let speak = || crate::app::control::emit(&context, vec![Event::turn_start("s", "Go")]).map(drop).unwrap();
+        let runtime_at = |roster: &mut Roster, seconds: u64| {
+            TEST_CLOCK.set(Some(start.plus_millis(1000 * seconds)));
+            (roster.current(&context).unwrap()[0].budget.runtime_minutes * 60.0).round() as u64
+        };
+        TEST_CLOCK.set(Some(start));
+        speak();
+        let shown = [1, 2, 20, 24, 25, 100, 109, 110].map(|seconds| runtime_at(&mut roster, seconds));
+        assert_eq!(shown, [1, 2, 20, 20, 25, 100, 100, 110]);
+        roster.expire(context.store().find_session("s").unwrap().key);
+        assert_eq!([111, 112].map(|seconds| runtime_at(&mut roster, seconds)), [111, 111]);
+        speak();
+        assert_eq!(runtime_at(&mut roster, 113), 113);
     }
 }

@@ -64,8 +64,12 @@ pub struct GetUsage {
 }
 
 impl GetUsage {
+    fn is_by(&self, by: Grouping) -> bool {
+        self.query.by == by || self.then_by == Some(by)
+    }
+
     pub fn is_by_tool(&self) -> bool {
-        self.query.by == Grouping::Tool || self.then_by == Some(Grouping::Tool)
+        self.is_by(Grouping::Tool)
     }
 }
 
@@ -180,11 +184,15 @@ struct Root<'a> {
 }
 
 /// Of each account that the filter takes, by its id.
-fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Result<HashMap<i64, Root<'a>>> {
+fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Result<BTreeMap<i64, Root<'a>>> {
     let by_id: HashMap<_, _> = accounts.iter().map(|account| (account.session_id.as_str(), account)).collect();
-    let (listings, mut roots) = (context.store.listings_by_id()?, HashMap::with_capacity(accounts.len()));
+    let mut roots = BTreeMap::new();
+    let (filter, is_by) = (&asked.filter, |by| asked.is_by(by));
+    let needs_all =
+        !filter.branches.is_empty() || [Grouping::Session, Grouping::Branch, Grouping::Tool].into_iter().any(is_by);
+    let listings = if needs_all { context.store.all_listings() } else { context.store.undercounted_listings() }?;
+    let listings: HashMap<_, _> = listings.iter().map(|it| (&it.id, it)).collect();
     // Finding a project takes a look at the disk.
-    let (filter, is_by) = (&asked.filter, |by| asked.query.by == by || asked.then_by == Some(by));
     let needs_project = !filter.projects.is_empty() || is_by(Grouping::Project) || is_by(Grouping::Session);
     for own in accounts {
         let parent = |child: &&Account| by_id.get(child.parent_id.as_deref()?).copied();
@@ -198,7 +206,7 @@ fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Re
             && filter.takes_folder(account.cwd.as_deref(), project.as_deref())
             && filter.takes_branch(branch.as_deref())
         {
-            let title = listing.and_then(|it| it.title.clone()).or(account.title.clone());
+            let title = listing.and_then(|it| it.title.clone()).or_else(|| account.title.clone());
             // An account that was closed has the id of its session too, if that has been read again.
             let stored_as = own_listing
                 .filter(|_| by_id.get(own.session_id.as_str()).is_some_and(|it| it.id == own.id))
@@ -239,11 +247,32 @@ impl Keys {
     }
 }
 
-fn entry<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str) -> Option<&'a mut T> {
-    if !map.contains_key(key) {
-        map.insert(key.to_owned(), T::default());
+/// A tally for each pair of keys. Spending comes in runs of one pair, so the last is tried first.
+#[derive(Default)]
+struct Groups {
+    places: BTreeMap<(String, String), usize>,
+    tallies: Vec<(String, String, Tally)>,
+    last: usize,
+}
+
+impl Groups {
+    fn tally(&mut self, key: &str, subkey: &str) -> &mut Tally {
+        if self.tallies.get(self.last).is_none_or(|last| last.0 != key || last.1 != subkey) {
+            self.last = *self.places.entry((key.to_owned(), subkey.to_owned())).or_insert_with(|| {
+                self.tallies.push((key.to_owned(), subkey.to_owned(), Tally::default()));
+                self.tallies.len() - 1
+            });
+        }
+        &mut self.tallies[self.last].2
     }
-    map.get_mut(key)
+
+    fn nested(self) -> BTreeMap<String, BTreeMap<String, Tally>> {
+        let mut nested = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (key, subkey, tally) in self.tallies {
+            nested.entry(key).or_default().insert(subkey, tally);
+        }
+        nested
+    }
 }
 
 pub fn usage(context: &Context, query: &UsageQuery) -> Result<UsageReport> {
@@ -258,13 +287,10 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
         let until = query.until.into_iter().chain(context.setup.fixed_now.map(|now| now.plus_millis(1))).min();
         let keys = |by| Keys { by, calendar: query.calendar, day: (None, String::new()) };
         let (mut first, mut second) = (keys(query.by), asked.then_by.map(keys));
-        let mut groups = BTreeMap::<String, BTreeMap<String, Tally>>::new();
-        let mut add = |spending: &Spending<'_>, tool: &str| {
-            let Some(root) = roots.get(&spending.account) else { return };
-            let subkey = second.as_mut().map_or("", |second| second.of(spending, root, tool));
-            if let Some(tally) = entry(&mut groups, first.of(spending, root, tool)).and_then(|it| entry(it, subkey)) {
-                tally.add(spending, root);
-            }
+        let mut groups = Groups::default();
+        let mut add = |spending: &Spending<'_>, root: &Root<'_>, tool: &str| {
+            let subkey = second.as_mut().map_or(UNKNOWN, |second| second.of(spending, root, tool));
+            groups.tally(first.of(spending, root, tool), subkey).add(spending, root);
         };
         let (mut total, mut to_itemise) = (Tally::default(), BTreeMap::<_, Vec<_>>::new());
         store.each_spending(query.since, until, |spending| {
@@ -276,21 +302,22 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
                     spending.model.map(str::to_owned),
                     spending.share,
                 )),
-                None => add(&spending, NOT_ITEMISED),
+                None => add(&spending, root, NOT_ITEMISED),
             }
         })?;
         for ((account, key), minutes) in to_itemise {
+            let Some(root) = roots.get(&account) else { continue };
             let mut was_itemised = BTreeMap::from_iter(minutes.iter().map(|(minute, ..)| (*minute, false)));
             each_tool_share(context, &store.session_by_key(key)?, |at, model, tool, share| {
                 let minute = start_of_minute(at);
                 if let Some(was_itemised) = was_itemised.get_mut(&minute) {
                     *was_itemised = true;
-                    add(&Spending { account, minute, model, share: *share }, tool);
+                    add(&Spending { account, minute, model, share: *share }, root, tool);
                 }
             })?;
             // Some agents give only a sum at the end.
             for (minute, model, share) in minutes.into_iter().filter(|(minute, ..)| !was_itemised[minute]) {
-                add(&Spending { account, minute, model: model.as_deref(), share }, NOT_ITEMISED);
+                add(&Spending { account, minute, model: model.as_deref(), share }, root, NOT_ITEMISED);
             }
         }
         Ok(UsageReport {
@@ -299,7 +326,7 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
             time_zone: query.calendar.name(),
             since: query.since,
             until: query.until,
-            rows: rows(groups, asked, &roots),
+            rows: rows(groups.nested(), asked, &roots),
             total: total.into_figures(),
             quotas: allowances(context)?
                 .into_iter()
@@ -317,9 +344,13 @@ fn start_of_minute(at: Timestamp) -> Timestamp {
 fn rows(
     groups: BTreeMap<String, BTreeMap<String, Tally>>,
     asked: &GetUsage,
-    roots: &HashMap<i64, Root<'_>>,
+    roots: &BTreeMap<i64, Root<'_>>,
 ) -> Vec<UsageRow> {
-    let by_id: HashMap<_, _> = roots.values().map(|root| (&root.account.session_id, root)).collect();
+    let by_id: HashMap<_, _> = roots
+        .values()
+        .filter(|_| asked.is_by(Grouping::Session))
+        .map(|root| (&root.account.session_id, root))
+        .collect();
     let place = |by: Grouping, tallies: &mut dyn Iterator<Item = &Tally>| match by {
         _ if by.is_time() && !asked.dearest_first => 0,
         Grouping::Session if !asked.dearest_first => {

@@ -101,12 +101,23 @@ fn counts_failures(line: &str) -> bool {
 
 /// `main.go:3:1: undefined: x`.
 fn is_compiler_error(line: &str) -> bool {
-    let Some((place, message)) = line.split_once(' ') else { return false };
+    let Some(space) = line.bytes().position(|byte| byte == b' ') else { return false };
+    let (place, message) = (&line[..space], &line[space + 1..]);
     let Some(place) = place.strip_suffix(':') else { return false };
     let mut parts = place.rsplit(':');
     let has_position = parts.by_ref().take(2).all(|number| number.parse::<u32>().is_ok())
         && parts.next().is_some_and(|file| file.contains('.'));
     has_position && !message.starts_with("warning") && !message.starts_with("note")
+}
+
+/// A quick test, for `fail`, `error` or `issues`. It has no early exit, so it becomes vector instructions.
+fn may_count_failures(line: &str) -> bool {
+    let from = |at: usize| line.as_bytes().get(at..).unwrap_or_default();
+    let triples = from(0).iter().zip(from(1)).zip(from(2));
+    triples.fold(false, |found, ((a, b), c)| {
+        let is = |start: &[u8; 3]| (*a == start[0]) & (*b == start[1]) & (*c == start[2]);
+        found | is(b"fai") | is(b"rro") | is(b"ssu")
+    })
 }
 
 fn shows_failure(line: &str) -> bool {
@@ -130,8 +141,9 @@ fn shows_failure(line: &str) -> bool {
     ];
     // Task runners put the task's name before each line.
     let own = line.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(line, |(_, own)| own).trim_start();
-    STARTS.iter().any(|start| own.starts_with(start))
-        || (own.contains("fail") || own.contains("error") || own.contains("issues"))
+    let first = own.as_bytes().first();
+    STARTS.iter().any(|start| start.as_bytes().first() == first && own.starts_with(start))
+        || may_count_failures(own)
             && (own.contains("task failed") || own.contains(": error TS") || counts_failures(own))
         || is_compiler_error(own)
 }
@@ -141,9 +153,21 @@ pub fn of_output(output: &str) -> Option<Clue> {
     if start.contains("running in background") || start.contains("Process running") || start.contains(">running<") {
         return Some(Clue::Running);
     }
+    let has_colour = memchr::memchr(0x1b, output.as_bytes()).is_some();
     let is_failure = |line: &str| {
         let line = head(line, 300);
-        if line.contains('\u{1b}') { shows_failure(&strip_ansi_escapes::strip_str(line)) } else { shows_failure(line) }
+        match has_colour && line.contains('\u{1b}') {
+            true => shows_failure(&strip_ansi_escapes::strip_str(line)),
+            false => shows_failure(line),
+        }
     };
-    output.lines().rev().take(LAST_LINES).any(is_failure).then_some(Clue::Failure)
+    let newlines = memchr::memrchr_iter(b'\n', output.strip_suffix('\n').unwrap_or(output).as_bytes());
+    let mut end = output.len();
+    for start in newlines.map(|at| at + 1).chain([0]).take(LAST_LINES) {
+        if is_failure(output[start..end].trim_end_matches(['\r', '\n'])) {
+            return Some(Clue::Failure);
+        }
+        end = start;
+    }
+    None
 }

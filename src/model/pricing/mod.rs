@@ -137,7 +137,9 @@ impl Listing {
     fn cost_by(&self, rows: &[Row], at: Timestamp, usage: &Usage) -> Option<Money> {
         let (at, prompt) = (at.max(Timestamp::default()), usage.billed_prompt_tokens().max(1));
         let row_of = |tier: &str| {
-            let applying = rows.iter().filter(|row| row.tier == tier && row.from <= at && row.above < prompt);
+            // The standard tier has no name, and `memcmp` can be very slow on two empty strings.
+            let applying =
+                rows.iter().filter(|row| row.tier.bytes().eq(tier.bytes()) && row.from <= at && row.above < prompt);
             applying.max_by_key(|row| (row.from, row.above))
         };
         let tier = table::tier_name(usage.service_tier.as_deref().unwrap_or_default());

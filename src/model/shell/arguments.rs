@@ -20,7 +20,7 @@ const GLOBAL_OPTIONS: &[(&str, &str)] = &[
 
 /// Whether `word` is one of the words in `list`.
 pub fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
+    list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed == word.as_bytes())
 }
 
 pub fn is_option(word: &str) -> bool {

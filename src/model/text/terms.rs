@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::runs::{is_letter_or_digit, runs};
 
 /// A longer word, such as a hash, is indexed by its start.
@@ -25,42 +23,57 @@ fn lowered(c: char) -> char {
     lower.filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c)
 }
 
+/// The short words that were met lately. A repeat that is missed costs only time, so one slot for each hash is enough.
+struct Seen(Vec<u128>);
+
+impl Seen {
+    const LONGEST: usize = size_of::<u128>();
+
+    /// `padded` goes on for at least [`Self::LONGEST`] bytes after the word.
+    fn is_repeat(&mut self, padded: &str, word: &Range<usize>) -> bool {
+        let Some(bytes) = padded.as_bytes()[word.start..].first_chunk().filter(|_| word.len() <= Self::LONGEST) else {
+            return false;
+        };
+        let key = u128::from_le_bytes(*bytes) & u128::MAX >> (8 * (Self::LONGEST - word.len()));
+        let hash = (key as u64 ^ (key >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48;
+        let slot = hash as usize & (self.0.len() - 1);
+        std::mem::replace(&mut self.0[slot], key) == key
+    }
+}
+
 /// The words of `text` in lower case, with spaces between them and most repeats left out.
 pub fn words(text: &str) -> String {
-    // A repeat that is missed costs only time, so one slot for each hash is enough.
-    let (mut words, mut seen) = (String::new(), vec![0; (text.len() / 2).next_power_of_two().min(4096)]);
-    let mut add = |word: &str| {
-        let (hash, last_slot) = (xxh3_64(word.as_bytes()), seen.len() - 1);
-        if std::mem::replace(&mut seen[hash as usize & last_slot], hash) != hash {
-            let (start, word) = (words.len(), &word[..word.ceil_char_boundary(LONGEST_WORD_BYTES)]);
-            if word.is_ascii() {
-                words.push_str(word);
-                words[start..].make_ascii_lowercase();
-            } else {
-                words.extend(word.chars().map(lowered));
-            }
-            words.push(' ');
-        }
-    };
-    let is_ascii = text.is_ascii();
-    for run in runs(text.as_bytes(), |byte| is_letter_or_digit(byte) | (byte > 127)).map(|run| &text[run]) {
-        if is_ascii || run.is_ascii() {
-            add(run);
+    let mut padded = [text, "                "].concat();
+    padded.make_ascii_lowercase();
+    let mut seen = Seen(vec![0; (text.len() / 4).next_power_of_two().min(1024)]);
+    let mut words = String::with_capacity(text.len().min(1024) + 1);
+    for run in runs(padded.as_bytes(), |byte| is_letter_or_digit(byte) | (byte > 127)) {
+        if seen.is_repeat(&padded, &run) {
             continue;
         }
-        let mut start = 0;
-        for (at, c) in run.char_indices().filter(|(_, c)| !joins_words(*c)) {
-            if start < at {
-                add(&run[start..at]);
+        let whole = &padded[run.clone()];
+        if whole.is_ascii() {
+            words.push_str(&whole[..whole.len().min(LONGEST_WORD_BYTES)]);
+            words.push(' ');
+            continue;
+        }
+        let mut add = |part: Range<usize>| {
+            if !part.is_empty() && (part == run || !seen.is_repeat(&padded, &part)) {
+                let word = &padded[part];
+                words.extend(word[..word.ceil_char_boundary(LONGEST_WORD_BYTES)].chars().map(lowered));
+                words.push(' ');
             }
+        };
+        let mut start = run.start;
+        for (at, c) in whole.char_indices().filter(|(_, c)| !joins_words(*c)) {
+            let at = run.start + at;
+            add(start..at);
             start = at + c.len_utf8();
             if stands_alone(c) {
-                add(&run[at..start]);
+                add(at..start);
             }
         }
-        if start < run.len() {
-            add(&run[start..]);
-        }
+        add(start..run.end);
     }
     words
 }
@@ -102,6 +115,16 @@ mod tests {
             [found("config(é"), found("本語"), found("onfig"), found("parse nothing")],
             [Some(9), Some(6), None, None]
         );
+    }
+
+    #[test]
+    fn a_word_is_kept_once_and_one_that_only_starts_like_it_is_kept_too() {
+        let kept = words("Cat cat cats abcdefghijklmnop abcdefghijklmnopq É É 日本日, (cat) ca");
+        let mut distinct = Vec::from_iter(kept.split_ascii_whitespace());
+        assert_eq!(distinct[..2], ["cat", "cats"]);
+        distinct.sort_unstable();
+        distinct.dedup();
+        assert_eq!(distinct, ["abcdefghijklmnop", "abcdefghijklmnopq", "ca", "cat", "cats", "é", "日", "本"]);
     }
 
     proptest! {

@@ -18,6 +18,8 @@ use crate::store::LockName;
 
 /// How often what cannot be watched is polled. Processes and deadlines are looked at half as often.
 const TICK: Duration = Duration::from_millis(500);
+/// They are looked at this often while nothing happens.
+const QUIET_ROUND: Duration = Duration::from_secs(2);
 
 pub enum News {
     /// Something was stored.
@@ -105,7 +107,6 @@ fn keep_at(
 /// It has a thread of its own, so that no import keeps a limit on time waiting.
 fn supervise(context: &Context, role: Role, stop: &AtomicBool, tell: &dyn Fn(News)) -> Result<()> {
     let (mut supervisor, mut reported) = (control::Supervisor::default(), Vec::new());
-    context.use_little_memory()?;
     while !stop.load(Ordering::Relaxed) && !role.gives_way(context)? {
         context.check_in_place()?;
         let faults: Vec<_> = supervisor.round(context)?.iter().map(ToString::to_string).collect();
@@ -115,7 +116,7 @@ fn supervise(context: &Context, role: Role, stop: &AtomicBool, tell: &dyn Fn(New
         }
         reported = faults;
         tell(News::Round("supervisor"));
-        std::thread::park_timeout(2 * TICK);
+        std::thread::park_timeout(if supervisor.is_at_rest() { QUIET_ROUND } else { 2 * TICK });
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::{News, Role, TICK};
+use super::{News, QUIET_ROUND, Role, TICK};
 use crate::app::context::Context;
 use crate::app::control;
 use crate::app::ingest::{self, Log, Pass, Report};
@@ -23,6 +23,8 @@ const RESCAN: Duration = Duration::from_secs(30);
 const OPEN_FOR: Duration = Duration::from_secs(86_400);
 /// Bodies are stored in slices this long, so that new lines never wait behind them.
 const BODY_SLICE: Duration = Duration::from_millis(30);
+/// After this long with no change, nothing is taken to be happening.
+const QUIET_AFTER: Duration = Duration::from_secs(5);
 /// Events older than this are history, which raises no warnings.
 const LIVE_MS: u64 = 2 * 60_000;
 
@@ -42,6 +44,8 @@ pub struct Tail<'a> {
     unsettled: BTreeSet<PathBuf>,
     /// Logs that may be held open, each with its size when it was last read.
     open_logs: BTreeMap<PathBuf, (Log, u64)>,
+    /// When a log, a process or the index last changed.
+    stirred_at: Instant,
 }
 
 impl<'a> Tail<'a> {
@@ -73,19 +77,20 @@ impl<'a> Tail<'a> {
             lagging: Vec::new(),
             unsettled: BTreeSet::new(),
             open_logs: BTreeMap::new(),
+            stirred_at: Instant::now(),
         }
     }
 
     pub fn run(mut self, changes: &Receiver<Option<PathBuf>>) -> Result<()> {
         ingest::refresh_folds(self.context)?;
-        self.context.use_little_memory()?;
         let [mut next_tick, mut next_probe, mut next_rescan] = [Instant::now(); 3];
         let mut folders = Vec::new();
         while !self.stop.load(Ordering::Relaxed) {
             if Instant::now() >= next_tick {
                 let is_probe_due = Instant::now() >= next_probe;
                 if is_probe_due {
-                    next_probe = Instant::now() + 2 * TICK;
+                    next_probe =
+                        Instant::now() + if self.stirred_at.elapsed() < QUIET_AFTER { 2 * TICK } else { QUIET_ROUND };
                     folders = ingest::watched_folders(&self.context.setup);
                 }
                 let is_rescan_due = self.has_overflowed.swap(false, Ordering::Relaxed) || Instant::now() >= next_rescan;
@@ -98,8 +103,8 @@ impl<'a> Tail<'a> {
                 self.read(self.grown_logs())?;
                 let unsettled = std::mem::take(&mut self.unsettled);
                 self.read(unsettled.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect())?;
-                if is_probe_due {
-                    ingest::probe_processes(self.context, &folders)?;
+                if is_probe_due && ingest::probe_processes(self.context, &folders)? {
+                    self.stirred_at = Instant::now();
                 }
                 self.context.check_in_place()?;
                 if self.role.gives_way(self.context)? {
@@ -117,9 +122,13 @@ impl<'a> Tail<'a> {
                     let paths: BTreeSet<_> =
                         std::iter::once(first).chain(changes.try_iter().take(4096)).flatten().collect();
                     self.read(paths.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect())?;
+                    next_probe = next_probe.min(Instant::now() + 2 * TICK);
+                    next_tick = next_tick.min(next_probe);
                 }
                 Err(_) if self.lagging.is_empty() && self.role == Role::Daemon => {
-                    _ = ingest::index_slice(self.context)?
+                    if ingest::index_slice(self.context)?.is_some() {
+                        self.stirred_at = Instant::now();
+                    }
                 }
                 Err(_) => self.store_bodies()?,
             }
@@ -129,10 +138,11 @@ impl<'a> Tail<'a> {
 
     /// Returns whether the folder was being watched already, so that nothing in it was missed.
     fn watch(&mut self, folder: &Log) -> bool {
-        if !folder.path.is_dir() {
+        let kind = folder.path.metadata().map(|it| it.file_type());
+        if !kind.as_ref().is_ok_and(|kind| kind.is_dir()) {
             // A database is named as a file, and is polled: its WAL signals too early.
             self.watched.remove(&folder.path);
-            return !folder.path.is_file();
+            return !kind.is_ok_and(|kind| kind.is_file());
         }
         if self.watched.contains(&folder.path) {
             return true;
@@ -184,6 +194,9 @@ impl<'a> Tail<'a> {
             !self.stop.load(Ordering::Relaxed)
         };
         let report = ingest::read_logs(self.context, &logs, Pass::Events, &progress)?;
+        if report.files_read > 0 {
+            self.stirred_at = Instant::now();
+        }
         (self.tell)(News::Importing(None));
         self.unsettled.extend(report.unsettled.iter().cloned());
         self.lagging.extend(logs);

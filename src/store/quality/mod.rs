@@ -9,7 +9,7 @@ use rusqlite_migration::M;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::database::{Database, json_column, to_json};
+use super::database::{Database, Schema, json_column, to_json};
 use crate::config::Paths;
 use crate::error::Result;
 use crate::model::event::{Timestamp, words};
@@ -52,7 +52,8 @@ pub struct Archive(Database);
 
 impl Archive {
     pub fn open(paths: &Paths) -> Result<Self> {
-        Database::open(&paths.state_dir.join("quality.db"), MIGRATIONS).map(Self)
+        Database::open(&paths.state_dir.join("quality.db"), &Schema { migrations: MIGRATIONS, page_bytes: 4096 })
+            .map(Self)
     }
 
     /// Sets or, for None, removes each label, all at once. A label with no task keeps the one it had.

@@ -11,7 +11,7 @@ use crate::app::ingest;
 use crate::model::text::figures::counted;
 
 pub fn run(globals: &Globals, paths: &[PathBuf], output: &mut Output) -> Result<Exit> {
-    let report = run_aloud(&globals.open()?, Import(paths.to_vec()))?;
+    let report = run_aloud(&globals.door()?, Import(paths.to_vec()))?;
     output.either(&report, |output| match report.files {
         0 if paths.is_empty() => {
             output.line("Found no logs. `sb paths` shows where sb looks; `sb import PATH` reads from elsewhere.")

@@ -112,6 +112,10 @@ fn a_first_report_on_large_logs_reads_only_spending_and_no_later_command_misses_
     let rows: Value = report["rows"].as_array().unwrap().iter().map(figures).collect();
     assert_eq!(rows, json!({"Build it": [62, false], "Write": [18, true]}));
     assert_eq!(sandbox.json("health large --no-sync")["audit"]["tool_calls"], 1);
+
+    std::fs::remove_dir_all(sandbox.state_dir()).unwrap();
+    sandbox.ok("usage");
+    assert_eq!(sandbox.json("import")["sessions"], 2, "an import after it says what it has read");
 }
 
 #[test]

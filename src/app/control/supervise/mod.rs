@@ -40,9 +40,15 @@ const NEWS_MS: u64 = 10 * 60_000;
 pub struct Supervisor {
     /// The `family_seq` and policy revision at which each resting session was looked at, and when.
     resting: HashMap<SessionKey, ((i64, i64), Instant)>,
+    is_at_rest: bool,
 }
 
 impl Supervisor {
+    /// Whether the last round found nothing that the time alone can stop or settle.
+    pub fn is_at_rest(&self) -> bool {
+        self.is_at_rest
+    }
+
     /// Looks at the live sessions once. Returns what went wrong with any, which stops no other.
     pub fn round(&mut self, context: &Context) -> Result<Vec<Error>> {
         if !context.may_enforce() {
@@ -51,6 +57,7 @@ impl Supervisor {
         let (mut faults, revision) = (Vec::from_iter(settle(context).err()), context.store.policy_revision()?);
         faults.extend(super::alert::courier::summon(context).err());
         self.resting.retain(|_, (_, since)| since.elapsed() < REST);
+        self.is_at_rest = context.store.pending_requests()?.is_empty();
         for row in context.store.live_sessions(Some(context.now().minus_millis(WATCHED_MS)))? {
             let version = (row.family_seq, revision);
             if self.resting.get(&row.key).is_some_and(|(seen, _)| *seen == version) {
@@ -58,7 +65,8 @@ impl Supervisor {
             }
             match SessionView::read(context, row.key).and_then(|case| look_at(context, &case).map(|()| may_rest(&case)))
             {
-                Ok(may_rest) => self.resting.extend(may_rest.then(|| (row.key, (version, Instant::now())))),
+                Ok(true) => _ = self.resting.insert(row.key, (version, Instant::now())),
+                Ok(false) => self.is_at_rest = false,
                 Err(fault) => faults.push(Error::Invalid(format!("session {}: {fault}", row.id))),
             }
         }

@@ -83,6 +83,9 @@ impl Scan<'_> {
                 !matches!((first, length), (b'b' | b'B', 6) | (b'P', 7) | (b'p', 8))
                     && (length < 8 || !self.bytes[word.clone()].contains(&b'_'))
             }
+            // The number of a line, and a word that ends one.
+            [b'\t', ..] if first.is_ascii_digit() => self.bytes[word.clone()].iter().all(u8::is_ascii_digit),
+            [b'\n', ..] => !self.bytes[..word.start].ends_with(b"name: "),
             _ => false,
         }
     }

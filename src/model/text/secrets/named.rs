@@ -71,7 +71,8 @@ fn has_ending(name: &str, endings: &[&str]) -> bool {
     let mut letters = backwards();
     let (Some(last), Some(before)) = (letters.next(), letters.next()) else { return false };
     endings.iter().any(|ending| {
-        ending.as_bytes().ends_with(&[before, last]) && backwards().take(ending.len()).eq(ending.bytes().rev())
+        ending.as_bytes().last_chunk() == Some(&[before, last])
+            && backwards().take(ending.len()).eq(ending.bytes().rev())
     })
 }
 
@@ -91,9 +92,18 @@ fn words_of(name: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// A quick test that most names fail: each word that makes a name a secret's has one of these pairs of letters.
+fn may_be_secret(name: &str) -> bool {
+    let mut before = 0;
+    name.bytes().filter(|byte| !matches!(byte, b'_' | b'-')).any(|byte| {
+        let pair = [std::mem::replace(&mut before, byte | 0x20), byte | 0x20];
+        matches!(&pair, b"pa" | b"pw" | b"cr" | b"ke" | b"au" | b"si")
+    })
+}
+
 fn classify(name: &str) -> Option<Name> {
     let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    if !(2..=80).contains(&name.len()) {
+    if !(2..=80).contains(&name.len()) || !may_be_secret(name) {
         return None;
     }
     if has_ending(name, PASSWORDS) {
@@ -369,5 +379,17 @@ fn after_space(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             value_at(scan, word.end).map(|given| given.range).filter(|range| looks_random(&scan.text[range.clone()]))
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_test_lets_every_known_word_through() {
+        for word in [PASSWORDS, TOKENS, PASSWORD_WORDS, DOUBTFUL_WORDS].concat() {
+            assert!(may_be_secret(word) && may_be_secret(&word.to_uppercase()), "{word}");
+        }
     }
 }

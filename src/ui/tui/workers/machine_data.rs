@@ -54,7 +54,12 @@ pub fn fetch_with(
         && let Some(health) = data.overview.sessions.iter().find_map(|root| find_member(root, &id))
     {
         let session = split(&id).1.to_owned();
-        let latest = door.ask(GetLatestSteps { session, status: health.status, most: LISTED_STEPS })?;
+        let latest = door.ask(GetLatestSteps {
+            session,
+            status: health.status,
+            is_waiting: health.waiting.is_some(),
+            most: LISTED_STEPS,
+        })?;
         data.calls = latest.calls.iter().rev().map(|call| steps::call(call, health)).collect();
         data.turns = latest.turns.iter().map(steps::turn).collect();
         data.said = latest.words.as_deref().map(|words| markdown::rows(words, Ink::Text)).unwrap_or_default();

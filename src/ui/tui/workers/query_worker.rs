@@ -68,10 +68,8 @@ impl<Q: Send + 'static> QueryWorker<Q> {
             let next_question = || inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None });
             let mut unanswered = None;
             while let Some(mut asked) = unanswered.take().or_else(next_question) {
-                if let Err(error) = machines
-                    .door(host.as_deref())
-                    .and_then(Door::for_long)
-                    .and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui))
+                if let Err(error) =
+                    machines.door(host.as_deref()).and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui))
                 {
                     tracing::error!("cockpit: {}", crate::model::text::escape(&error.to_string()));
                     let is_open = ui.blocking_send(Message::Failed(error.to_string())).is_ok();

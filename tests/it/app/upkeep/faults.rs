@@ -93,8 +93,9 @@ fn a_damaged_database() {
     let page: u32 = store(&sandbox)
         .query_row("SELECT rootpage FROM sqlite_schema WHERE name = 'session_events'", [], |row| row.get(0))
         .unwrap();
+    let page_bytes: u32 = store(&sandbox).query_row("PRAGMA page_size", [], |row| row.get(0)).unwrap();
     let file = std::fs::File::options().write(true).open(sandbox.state_dir().join("sessions.db")).unwrap();
-    file.write_all_at(&[7; 4096], u64::from(page - 1) * 16_384).unwrap();
+    file.write_all_at(&[7; 4096], u64::from((page - 1) * page_bytes)).unwrap();
     sandbox.run("sessions events s").fails(1, "restore a backup");
     let checked = sandbox.run("doctor");
     assert!(checked.code == 3 && checked.stdout.contains("sessions.db"), "{checked:?}");

@@ -78,6 +78,16 @@ fn the_status_line_has_counts_and_money_and_no_text_from_an_agent() {
 }
 
 #[test]
+fn an_import_does_not_hide_an_earlier_body_that_is_not_indexed_yet() {
+    let sandbox = Sandbox::new();
+    let long = |word: &str| format!("{} {word}", "Again ".repeat(700));
+    sandbox.emit("sent", said(&long("apples")));
+    Claude::new(&sandbox, "logged").prompt(&long("pears"));
+    sandbox.ok("import");
+    assert_eq!(["apples", "pears"].map(|word| sessions_with(&sandbox, word)), [["sent"], ["logged"]]);
+}
+
+#[test]
 fn an_import_leaves_nothing_for_a_search_to_index() {
     let sandbox = Sandbox::new();
     let mut claude = Claude::new(&sandbox, "s1");
