@@ -60,8 +60,8 @@ def wall(times: list[tuple[float, float]], percentile: int = 50) -> float:
 
 
 def unlimited(bench: Bench, home: Home) -> Home:
-    """No limit holds the calls that are measured."""
-    home.run(bench.sb, "policy", "set", "--default", "--max-events-without-evidence", "off")
+    """No limit holds the calls that are measured. The logs stay unread, for an import that is measured."""
+    home.run(bench.sb, "policy", "set", "--no-sync", "--default", "--max-events-without-evidence", "off")
     return home
 
 
