@@ -1,6 +1,6 @@
 //! Reads changed logs on several threads and stores them on this one.
 
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -23,8 +23,9 @@ const FIRST_BATCH_RECORDS: usize = 1000;
 const BATCH_RECORDS: usize = 8000;
 /// Each commit rewrites pages all over the indexes, so batches grow with what has been stored, up to this.
 const LARGEST_BATCH_RECORDS: usize = 40_000;
-/// A transaction waits no longer for its next bundle.
+/// A transaction that waits for its next bundle looks this often for other writers, and this many times.
 const PATIENCE: Duration = Duration::from_millis(5);
+const MOST_WAITS: usize = 20;
 /// Each time another process gets to a file first, what is left of it is read again.
 const MOST_ROUNDS: usize = 8;
 
@@ -188,8 +189,8 @@ impl<'a> Writer<'a> {
                             Err(problem) => self.report.problems.push(problem),
                         }
                     }
-                    if records < room && (pass == Pass::UrgentEvents || !store.is_locked(LockName::Writers)?) {
-                        next = deliveries.recv_timeout(PATIENCE).ok();
+                    if records < room {
+                        next = self.next_bundle(&deliveries)?;
                     }
                 }
                 recorder.finish().map(|changed| self.report.sessions.extend(changed))
@@ -212,6 +213,20 @@ impl<'a> Writer<'a> {
             self.is_stopped = !(self.progress)(pass, self.report.bytes_read, self.total_bytes);
         }
         Ok(())
+    }
+
+    /// None when the transaction should end. Ending it whenever the readers lag would make many small commits.
+    fn next_bundle(&self, deliveries: &Receiver<Vec<Delivery>>) -> Result<Option<Vec<Delivery>>> {
+        for _ in 0..MOST_WAITS {
+            if self.pass != Pass::UrgentEvents && self.context.store.is_locked(LockName::Writers)? {
+                break;
+            }
+            match deliveries.recv_timeout(PATIENCE) {
+                Err(RecvTimeoutError::Timeout) => {}
+                outcome => return Ok(outcome.ok()),
+            }
+        }
+        Ok(None)
     }
 
     /// Counts a chunk that the cursors of this pass were, or were not, moved past.
