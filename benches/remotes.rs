@@ -42,9 +42,11 @@ fn main() -> Result<()> {
     terminal.press('j')?;
     terminal.press('g')?;
 
-    let (mut keys, mut requests) = (Vec::new(), Vec::new());
+    let mut keys = Vec::new();
+    let mut requests = Vec::new();
     for (round, state_dir) in state_dirs.iter().cycle().take(2 * MACHINES).enumerate() {
-        let (there, id) = (Cockpit::open(state_dir)?, format!("over-{round:02}"));
+        let there = Cockpit::open(state_dir)?;
+        let id = format!("over-{round:02}");
         there.set_policy(&id, "max_total_tokens = 1000")?;
         there.append_all([Event::turn_start(&id, &id), Event::usage(&id, "claude-sonnet-4-6", 5, 5)])?;
         there.gate(&id, None)?;

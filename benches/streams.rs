@@ -48,7 +48,8 @@ impl Server {
         let home = tempfile::tempdir()?;
         let mut command = Command::new(env!("CARGO_BIN_EXE_sb"));
         command.args(["serve", "--port", "0", "--token", "bench"]).env_clear().env("HOME", home.path());
-        let (mut process, mut line) = (command.stdout(Stdio::piped()).spawn()?, String::new());
+        let mut process = command.stdout(Stdio::piped()).spawn()?;
+        let mut line = String::new();
         BufReader::new(process.stdout.take().ok_or_eyre("no output")?).read_line(&mut line)?;
         Ok(Self { process, address: line.trim().rsplit('/').next().unwrap_or_default().to_owned(), _home: home })
     }
@@ -118,9 +119,11 @@ struct Run<'a> {
 impl Run<'_> {
     /// Sessions take turns. A post that is late counts from when it was due.
     fn post(&self, poster: usize, start: Instant) -> Result<()> {
-        let (mut connection, per_post) = (self.server.connect()?, self.load.per_post);
+        let mut connection = self.server.connect()?;
+        let per_post = self.load.per_post;
         for post in (poster..EVENTS / per_post).step_by(POSTERS) {
-            let (session, first) = (post % STREAMS, post / STREAMS * per_post);
+            let session = post % STREAMS;
+            let first = post / STREAMS * per_post;
             let body: String = (first..first + per_post).map(|number| event(session, number)).collect();
             let due = self
                 .load
@@ -138,10 +141,13 @@ impl Run<'_> {
     }
 
     fn follow_events(&self, mut stream: Connection, count: usize) -> Result<Vec<Duration>> {
-        let (key, mut line, mut next) = (memmem::Finder::new(r#""id":"n"#), Vec::new(), [0; STREAMS]);
+        let key = memmem::Finder::new(r#""id":"n"#);
+        let mut line = Vec::new();
+        let mut next = [0; STREAMS];
         let each = |_| {
             let serial = stream.next_number(&key, &mut line)?;
-            let (session, number) = (serial / (EVENTS / STREAMS), serial % (EVENTS / STREAMS));
+            let session = serial / (EVENTS / STREAMS);
+            let number = serial % (EVENTS / STREAMS);
             ensure!(number == next[session], "s{session} gave event {number} in place of {}", next[session]);
             next[session] += 1;
             self.delay(serial)
@@ -151,7 +157,9 @@ impl Run<'_> {
 
     /// Each response is timed to the first frame that counts it.
     fn follow_health(&self, mut stream: Connection, session: usize) -> Result<Vec<Duration>> {
-        let (key, mut line, mut delays) = (memmem::Finder::new(r#","total_tokens":"#), Vec::new(), Vec::new());
+        let key = memmem::Finder::new(r#","total_tokens":"#);
+        let mut line = Vec::new();
+        let mut delays = Vec::new();
         while delays.len() < EVENTS / STREAMS / 2 {
             for response in delays.len()..stream.next_number(&key, &mut line)? {
                 delays.push(self.delay(session * EVENTS / STREAMS + response * 2 + response % 2)?);

@@ -13,7 +13,8 @@ const LARGE_RESULT_BYTES: usize = 10 << 20;
 const LONG_SESSION: usize = 50;
 
 fn turn(id: &str, number: usize) -> [Event; 5] {
-    let (call, command) = (format!("c{number}"), format!("cargo test module_{number} # in {id}"));
+    let call = format!("c{number}");
+    let command = format!("cargo test module_{number} # in {id}");
     [
         Event::turn_start(id, &format!("Mend part {number} of {id}")),
         Event::usage(id, "claude-sonnet-4-6", 900, 40),
@@ -25,9 +26,12 @@ fn turn(id: &str, number: usize) -> [Event; 5] {
 
 /// `sessions` that ended a minute apart, then a long one that has just had a result of 10 MB.
 pub fn write(state_dir: &Path, sessions: usize) -> Result<()> {
-    let (cockpit, now, turns) = (Cockpit::open(state_dir)?, SystemTime::now(), EVENTS_A_SESSION / 5);
+    let cockpit = Cockpit::open(state_dir)?;
+    let now = SystemTime::now();
+    let turns = EVENTS_A_SESSION / 5;
     for age in (1..=sessions).rev() {
-        let (id, then) = (format!("run-{age:05}"), now - Duration::from_secs(60 * age as u64));
+        let id = format!("run-{age:05}");
+        let then = now - Duration::from_secs(60 * age as u64);
         cockpit.append_all((0..turns).flat_map(|number| turn(&id, number)).map(|event| event.at(then.into())))?;
     }
     let lines = (0..).map(|line| format!("line {line}: compiled 日本語 {}\n", fastrand::u64(..)));

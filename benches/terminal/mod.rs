@@ -41,8 +41,8 @@ impl Terminal {
         command.env("HOME", state_dir);
         command.env("SB_COCKPIT_DIR", state_dir);
         let cockpit = pty.slave.spawn_command(command).map_err(|error| eyre!(error))?;
-        let (mut reader, (sender, output)) =
-            (pty.master.try_clone_reader().map_err(|error| eyre!(error))?, mpsc::channel());
+        let mut reader = pty.master.try_clone_reader().map_err(|error| eyre!(error))?;
+        let (sender, output) = mpsc::channel();
         std::thread::spawn(move || {
             let mut bytes = vec![0; 1 << 16];
             while let Ok(length @ 1..) = reader.read(&mut bytes) {
@@ -69,7 +69,8 @@ impl Terminal {
 
     /// Returns when the screen was first seen to be so.
     pub fn wait_until(&mut self, is_so: impl Fn(&str) -> bool) -> Result<Instant> {
-        let (started, mut drawn) = (Instant::now(), Instant::now());
+        let started = Instant::now();
+        let mut drawn = Instant::now();
         while !is_so(&self.parser.screen().contents()) {
             ensure!(started.elapsed() < PATIENCE, "gave up waiting at:\n{}", self.parser.screen().contents());
             drawn = self.frame()?;
@@ -81,7 +82,8 @@ impl Terminal {
         while let Ok((_, bytes)) = self.output.recv_timeout(STILL) {
             self.parser.process(&bytes);
         }
-        let (before, pressed) = (self.parser.screen().contents_formatted(), Instant::now());
+        let before = self.parser.screen().contents_formatted();
+        let pressed = Instant::now();
         write!(self.keyboard, "{key}")?;
         loop {
             let drawn = self.frame()?;

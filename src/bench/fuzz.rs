@@ -68,7 +68,8 @@ pub fn words(text: &str) {
     assert!(!text::escape(text).contains(['\x1b', '\u{9b}', '\u{202e}']));
     let _ = (text::one_line(text, 20), text::fit(text, 7), text::wrap(text, 3));
     let (rule, command) = text.split_once('\n').unwrap_or(("Bash(a*)", text));
-    let (mut rules, arguments) = (ToolRules::default(), json!({"command": command}));
+    let mut rules = ToolRules::default();
+    let arguments = json!({"command": command});
     let _ = rules.add("ask", rule);
     let call = ToolInput { name: "shell".into(), tool_call_id: None, arguments: arguments.clone() };
     let _ = rules.verdict(&ReadCall::new(&call, Place::default(), crate::sources::vocabulary()));

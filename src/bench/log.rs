@@ -19,12 +19,15 @@ impl Parsed {
     /// `source` is the name of one that keeps text, and `file` a name that its logs could have.
     #[must_use]
     pub fn read(source: &str, file: &str, bytes: &[u8]) -> Self {
-        let (path, now) = (Path::new(file), Timestamp::default());
+        let path = Path::new(file);
+        let now = Timestamp::default();
         let log = LogFile { path, size: bytes.len() as u64, created: None, modified: now };
-        let (mut records, mut problems) = (Vec::new(), Problems::new(path));
+        let mut records = Vec::new();
+        let mut problems = Problems::new(path);
         match sources::named(source).map(|source| source.layout(path)) {
             Some(Layout::Lines(open) | Layout::CompressedLines(open)) => {
-                let (mut reader, mut start) = (open(&log, None), 0);
+                let mut reader = open(&log, None);
+                let mut start = 0;
                 for (line, end) in (1..).zip(memchr::memchr_iter(b'\n', bytes).chain([bytes.len()])) {
                     problems.take_line(line, &bytes[start..end], |text| reader.read(text, &mut records));
                     start = end + 1;
@@ -57,7 +60,8 @@ impl Parsed {
     /// Folds all its events as those of one session.
     #[must_use]
     pub fn fold(&self) -> Snapshot {
-        let (mut state, prices) = (State::new("session"), Prices::default());
+        let mut state = State::new("session");
+        let prices = Prices::default();
         self.events.iter().for_each(|envelope| state.fold(envelope, &prices));
         let now = state.last_active_at();
         snapshot(&Family { state, children: Vec::new() }, &Policy::default(), now)

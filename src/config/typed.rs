@@ -22,13 +22,15 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path, noun: &str) -> Result<(T, Str
 
 /// A name may be in any case, with dashes for underscores. A misspelt one gets a suggestion.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
-    let (mut mended, mut respellings) = (Cow::Borrowed(text), 0);
+    let mut mended = Cow::Borrowed(text);
+    let mut respellings = 0;
     loop {
         let error: toml::de::Error = match toml::from_str(&mended) {
             Ok(parsed) => return Ok(parsed),
             Err(error) => error,
         };
-        let (span, message) = (error.span().unwrap_or_default(), toml_fault(&error));
+        let span = error.span().unwrap_or_default();
+        let message = toml_fault(&error);
         let is_key = message.starts_with("unknown field");
         // Serde names what was typed, then all that it knows.
         let mut names = message.split('`').skip(1).step_by(2);

@@ -73,7 +73,8 @@ impl Git {
             let input = input.to_vec();
             std::thread::spawn(move || stdin.write_all(&input));
         }
-        let (printed, said) = (read_aside(child.stdout.take()), read_aside(child.stderr.take()));
+        let printed = read_aside(child.stdout.take());
+        let said = read_aside(child.stderr.take());
         let Ok(printed) = printed.recv_timeout(self.deadline.saturating_duration_since(Instant::now())) else {
             let _ = child.kill().and_then(|()| child.wait());
             return Err(failed("it took too long"));

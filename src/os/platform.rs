@@ -94,7 +94,8 @@ mod tests {
             let command = platform.notification("-e", "\" & (do shell script \"x\") <b>");
             Vec::from_iter(command.get_args().map(|word| word.to_str().unwrap().to_owned()))
         };
-        let (mac, linux) = (words(Platform::Mac), words(Platform::Linux));
+        let mac = words(Platform::Mac);
+        let linux = words(Platform::Linux);
         assert_eq!(mac[6..], ["--", "-e", "\" & (do shell script \"x\") <b>"]);
         // AppleScript reserves `words`.
         assert!(mac[1] == "on run argv" && !mac[..6].concat().contains("words"));

@@ -50,7 +50,8 @@ pub fn site(folder: &str, home: Option<&Path>) -> Site {
     let found = inside_home.into_iter().find_map(|top| Some((top, common_folder(top)?)));
     let Some((top, common)) = found else {
         let (top, project) = named_like_a_worktree(&real, home.as_deref()).unwrap_or((&real, &real));
-        let (top, project) = (text(top), text(project));
+        let top = text(top);
+        let project = text(project);
         return Site { folder: folder.to_owned(), top, project, real: text(&real), is_repository: false };
     };
     let is_main = own_folder(top).is_some_and(|own| own == common);

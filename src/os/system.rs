@@ -148,7 +148,8 @@ pub fn random_word() -> Result<String> {
 /// The text of a private file, which gets a random word if there is none. Of two that make it at once, the first wins.
 pub fn lasting_secret(file: &Path) -> Result<String> {
     if !file.exists() {
-        let (folder, word) = (file.parent().unwrap_or(Path::new(".")), random_word()?);
+        let folder = file.parent().unwrap_or(Path::new("."));
+        let word = random_word()?;
         create_private_dir(folder)?;
         let make = || {
             let mut staged = tempfile::NamedTempFile::new_in(folder)?;

@@ -74,7 +74,8 @@ mod tool_names {
             .into_iter()
             .map(|it| it.unwrap().into_path());
         for file in files.filter(|file| file.extension().is_some_and(|it| it == "rs")) {
-            let (path, text) = (file.display().to_string(), std::fs::read_to_string(&file).unwrap());
+            let path = file.display().to_string();
+            let text = std::fs::read_to_string(&file).unwrap();
             let is_exempt = path.contains("/src/sources/") && !path.contains("/kit/")
                 || path.contains("/tests/")
                 || path.ends_with("/tests.rs");

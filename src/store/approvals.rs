@@ -165,7 +165,8 @@ impl Store {
     pub fn mirror_request(&self, session: SessionKey, foreign: ForeignRequest) -> Result<()> {
         let ForeignRequest { request_id, session_id, summary, call, created_at, end } = foreign;
         let question = Question { tool_call: call, ..Question::new(RequestKind::Attached, &summary) };
-        let (status, resolution) = (RequestStatus::Pending, Resolution::default());
+        let status = RequestStatus::Pending;
+        let resolution = Resolution::default();
         let request =
             Request { request_id, session_id, session, status, created_at, expires_at: None, question, resolution };
         self.open_request(&request)?;
@@ -215,7 +216,8 @@ impl Store {
         if found.is_empty()
             && let Ok(session) = self.find_session(typed)
         {
-            let (root, mut pending) = (self.root_of(session)?.key, self.pending_requests()?);
+            let root = self.root_of(session)?.key;
+            let mut pending = self.pending_requests()?;
             found.extend(pending.extract_if(.., |request| request.session == root));
             // A held session is silent, so another may well have been active later.
             if found.is_empty() && typed == "last" {

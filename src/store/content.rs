@@ -43,7 +43,8 @@ impl Packer {
     }
 
     pub fn pack(&mut self, body: Body) -> io::Result<PackedBody> {
-        let (hash, value) = (body.hash, body.into_redacted());
+        let hash = body.hash;
+        let value = body.into_redacted();
         let words = self.finds_words.then(|| words_of(&value));
         let (is_json, text) = match value {
             Value::String(text) => (false, text),
@@ -120,7 +121,8 @@ impl Content {
     /// Those that bring their words are indexed too, if every earlier body is.
     pub fn add<'a>(&self, bodies: impl IntoIterator<Item = &'a PackedBody>) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO bodies (id, hash, is_json, data) VALUES (?, ?, ?, ?)";
-        let (last, mut new) = (self.last_body()?, Vec::new());
+        let last = self.last_body()?;
+        let mut new = Vec::new();
         for body in bodies {
             let id = last + 1 + new.len() as i64;
             if self.0.run(sql, params![id, body.hash.to_be_bytes(), body.is_json, body.data])? > 0 {

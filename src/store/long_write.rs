@@ -21,7 +21,8 @@ pub struct LongWrite<'a> {
 
 impl Store {
     pub fn long_write(&self) -> Result<LongWrite<'_>> {
-        let (side, cache_before) = (self.db.open_again(&SCHEMA)?, self.db.cache(CACHE_KIB)?);
+        let side = self.db.open_again(&SCHEMA)?;
+        let cache_before = self.db.cache(CACHE_KIB)?;
         Ok(LongWrite { store: self, side, checkpointed_at: self.own_changes(), cache_before })
     }
 }
@@ -29,7 +30,8 @@ impl Store {
 impl LongWrite<'_> {
     /// As [`Store::write`] with [`Write::Bulk`].
     pub fn write(&mut self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (store, side) = (self.store, &mut self.side);
+        let store = self.store;
+        let side = &mut self.side;
         if store.own_changes() - self.checkpointed_at < CHECKPOINT_ROWS {
             return store.write(Write::Bulk, work);
         }

@@ -39,7 +39,8 @@ impl Store {
     /// The session's turns and spending must be saved first.
     pub fn save_mark(&self, row: &SessionRow, state: &State) -> Result<()> {
         let turns = self.traces(Some(row.key), Some(TURNS))?.into_iter().map(|it| (it.key.0, it.summary)).collect();
-        let (at, last_turn) = (state.last_active_at(), row.trace.map(|key| key.0));
+        let at = state.last_active_at();
+        let last_turn = row.trace.map(|key| key.0);
         let mark = to_bytes(&Mark { state: state.clone(), turns, last_turn, ledger: self.usage_since(row.key, at)? })?;
         let values = params![row.key.0, state.last_seq(), at, state.trail.events.count as i64, mark];
         self.db.run("INSERT OR REPLACE INTO fold_marks VALUES (?, ?, ?, ?, ?)", values).map(drop)

@@ -44,7 +44,8 @@ impl Scope {
     pub fn chain(site: Option<&Site>, session: Option<&str>) -> Vec<Self> {
         let mut chain = vec![Self::Default];
         if let Some(site) = site {
-            let (in_project, top) = (site.in_project(), Path::new(&site.top));
+            let in_project = site.in_project();
+            let top = Path::new(&site.top);
             let mut names = vec![&site.folder, &site.real, &in_project];
             names.dedup();
             let mut folders: Vec<_> = names.into_iter().flat_map(|it| Path::new(it).ancestors()).collect();
@@ -104,7 +105,8 @@ impl Store {
         let layer = self.db.one(sql, params![scope.source().as_str(), scope.key(), seq], |row| {
             Layer::from_json(&json_column(row, 0)?).map_err(|cause| unreadable(0, cause))
         })?;
-        let (mut layer, home) = (layer.unwrap_or_default(), self.sites.home.as_deref().and_then(Path::to_str));
+        let mut layer = layer.unwrap_or_default();
+        let home = self.sites.home.as_deref().and_then(Path::to_str);
         for folder in layer.sections.iter_mut().filter_map(|section| section.group.project.as_mut()) {
             *folder = from_home(folder, home);
         }

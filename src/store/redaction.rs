@@ -45,7 +45,8 @@ impl Store {
     }
 
     pub fn rewrite_event(&self, envelope: &Envelope) -> Result<()> {
-        let (sql, event) = ("UPDATE session_events SET payload = ?, target = ? WHERE seq = ?", &envelope.event);
+        let sql = "UPDATE session_events SET payload = ?, target = ? WHERE seq = ?";
+        let event = &envelope.event;
         self.db.run(sql, params![to_json(&event.kind)?, event.digest.target, envelope.seq]).map(drop)
     }
 

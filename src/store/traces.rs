@@ -48,7 +48,8 @@ impl Store {
 
     /// Opens a trace for the turn that `first` begins.
     pub fn create_trace(&self, session: SessionKey, trace_id: &str, first: &Envelope) -> Result<TraceRow> {
-        let (turn_id, parent_trace_id) = (first.event.turn_id.clone(), first.event.parent_trace_id.clone());
+        let turn_id = first.event.turn_id.clone();
+        let parent_trace_id = first.event.parent_trace_id.clone();
         let sql = "INSERT INTO traces (session, trace_id, turn_id, parent_trace_id, started_at) VALUES (?, ?, ?, ?, ?)";
         let key = TraceKey(self.db.insert(sql, params![session.0, trace_id, turn_id, parent_trace_id, first.ts])?);
         Ok(TraceRow {

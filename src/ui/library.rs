@@ -63,7 +63,9 @@ impl Cockpit {
     /// # Errors
     /// If the store cannot be read.
     pub fn tail(&self, after_seq: i64, limit: usize) -> Result<Vec<Envelope>> {
-        let (mut envelopes, mut after_seq, mut has_more) = (Vec::new(), after_seq, true);
+        let mut envelopes = Vec::new();
+        let mut after_seq = after_seq;
+        let mut has_more = true;
         while has_more && envelopes.len() < limit {
             let changes = self.door.ask(GetChanges { session_id: None, after_seq, most: limit - envelopes.len() })?;
             (after_seq, has_more) = (changes.through_seq, changes.has_more);

@@ -48,7 +48,8 @@ pub fn serve(setup: &Setup) -> Result<()> {
     let peer = &Peer { setup, doors, awaited, is_watched, is_over };
     std::thread::scope(|scope| {
         let watcher = scope.spawn(|| peer.watch());
-        let (mut input, mut _kept) = (std::io::stdin().lock(), None);
+        let mut input = std::io::stdin().lock();
+        let mut _kept = None;
         let mut take_input = || {
             while let Some(line) = read_line(&mut input).map_err(Error::Invalid)? {
                 match serde_json::from_str(&line)
@@ -96,7 +97,9 @@ impl Peer<'_> {
     }
 
     fn watch(&self) {
-        let (mut door, mut seen, mut told_at) = (Door::new(self.setup.clone(), VIA), None, Instant::now());
+        let mut door = Door::new(self.setup.clone(), VIA);
+        let mut seen = None;
+        let mut told_at = Instant::now();
         while !self.is_over.load(Ordering::Relaxed) {
             let is_watched = self.is_watched.load(Ordering::Relaxed);
             let version = is_watched.then(|| door.ask(GetVersion::Store).ok()).flatten();

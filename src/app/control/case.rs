@@ -31,7 +31,8 @@ impl SessionView {
         let store = &context.store;
         store.read(|| {
             let row = store.root_of(store.session_by_key(session)?)?;
-            let (family, now) = (store.family(&row)?, context.now());
+            let family = store.family(&row)?;
+            let now = context.now();
             let policy = context.policy(&family)?;
             let breaches = verdict(&family, &policy, now);
             Ok(Self { pending: store.pending_request(row.key)?, row, family, policy, breaches, now })
@@ -261,7 +262,8 @@ impl ControlTx<'_> {
             question,
             resolution: Resolution::default(),
         };
-        let (actor, question) = (Actor::policy(), &request.question);
+        let actor = Actor::policy();
+        let question = &request.question;
         let ruling = Ruling::new(Outcome::ApprovalRequired, &actor, &question.summary).about(&question.breaches);
         self.rule(&Ruling { request_id: Some(&request.request_id), ..ruling })?;
         if !self.is_relayed {

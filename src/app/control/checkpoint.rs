@@ -58,7 +58,8 @@ fn find(context: &Context, case: &SessionView, seq: i64) -> Result<(i64, Checkpo
 
 /// The agent's own command that goes on with a conversation, with the permissions that it had.
 fn continuation(family: &Family, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
-    let (run, state) = (&family.state, family.conversation());
+    let run = &family.state;
+    let state = family.conversation();
     // An id or a prompt must not be taken for a flag.
     let prompt = prompt.map(|prompt| if prompt.starts_with('-') { format!(" {prompt}") } else { prompt.to_owned() });
     let source = sources::named(state.about.agent.as_deref()?).filter(|_| !state.id.starts_with('-'))?;
@@ -89,10 +90,12 @@ pub fn branch(
         from.map_or_else(|| checkpoint(context, session, actor, Some("Made for a branch.")).map(|it| it.seq), Ok)?;
     let case = SessionView::read(context, session)?;
     let (seq, checkpoint) = find(context, &case, from)?;
-    let (state, agent) = (case.state(), case.family.conversation());
+    let state = case.state();
+    let agent = case.family.conversation();
     let session_id = format!("branch-{:08x}", stable_hash(&[&state.id, &context.now().to_string()]) >> 32);
 
-    let (folder, mut caveats) = (state.about.cwd.as_deref().map(Path::new), Vec::new());
+    let folder = state.about.cwd.as_deref().map(Path::new);
+    let mut caveats = Vec::new();
     let target = context.setup.paths.state_dir.join("worktrees").join(&session_id);
     let worktree = snapshots::check_out(context, case.state().about.site.as_ref(), &checkpoint, &target, &mut caveats)?;
     if worktree.is_none() {
@@ -147,7 +150,8 @@ pub fn relaunch(context: &Context, case: &SessionView, prompt: &str) -> Result<O
     let Some(mut words) = continuation(&case.family, Continuation::Resume, Some(prompt)) else { return Ok(None) };
     let shown = shell_line(None, &words);
     if agent.id != case.row.id {
-        let (program, state_dir) = (crate::os::system::own_program()?, &context.setup.paths.state_dir);
+        let program = crate::os::system::own_program()?;
+        let state_dir = &context.setup.paths.state_dir;
         let run = [
             &program.to_string_lossy(),
             "run",

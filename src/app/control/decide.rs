@@ -29,7 +29,8 @@ pub fn forgive(
     limits: &Layer,
     actor: &Actor,
 ) -> Result<(serde_json::Value, Vec<Breach>)> {
-    let (store, scope) = (&ledger.context.store, Scope::Session(case.row.id.clone()));
+    let store = &ledger.context.store;
+    let scope = Scope::Session(case.row.id.clone());
     super::check_layer(ledger.context, limits)?;
     let mut layer = store.layer(&scope)?;
     let own_cap = layer.values.get(&Setting::MaxDailyCostUsd).copied();
@@ -60,7 +61,8 @@ pub fn forgive(
         )));
     }
     // The daily cap is raised for all sessions, and for today alone.
-    let (mut daily, cap) = (Layer::default(), Setting::MaxDailyCostUsd);
+    let mut daily = Layer::default();
+    let cap = Setting::MaxDailyCostUsd;
     if changes.iter().any(|grant| grant.setting == cap) {
         daily.values.extend(layer.values.remove_entry(&cap));
         daily.raised_from.extend(layer.raised_from.remove_entry(&cap));
@@ -98,8 +100,8 @@ fn decide(
         }
         let end = &request.resolution;
         let why = end.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let (by, via) =
-            (end.decided_by.as_deref().unwrap_or("someone"), end.decided_via.as_deref().unwrap_or("policy"));
+        let by = end.decided_by.as_deref().unwrap_or("someone");
+        let via = end.decided_via.as_deref().unwrap_or("policy");
         let at = end.resolved_at.unwrap_or(case.now).utc().format("%F %T UTC");
         Err(Error::Invalid(format!(
             "{} was already {} by {by} ({via}) at {at}{why}",
@@ -134,7 +136,8 @@ pub struct Approval<'a> {
 pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Approval<'_>) -> Result<Request> {
     let reason = given(approval.reason);
     decide(context, request, |case, ledger, request| {
-        let (question, mut limits) = (&request.question, approval.limits.clone());
+        let question = &request.question;
+        let mut limits = approval.limits.clone();
         let ruling = Ruling::new(Outcome::Approved, actor, sentence("Approved", actor, reason));
         if question.kind == RequestKind::Question {
             let id = &request.request_id;
@@ -163,7 +166,8 @@ pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Appro
 /// Answers the agent's own question, with a label or free text for each part of it.
 pub fn answer(context: &Context, request: &str, actor: &Actor, typed: &[String]) -> Result<Request> {
     decide(context, request, |_, ledger, request| {
-        let (id, question) = (&request.request_id, &request.question);
+        let id = &request.request_id;
+        let question = &request.question;
         let Some(call) = question.tool_call.as_ref().filter(|_| question.kind == RequestKind::Question) else {
             return Err(Error::Invalid(format!("{id} is no question; approve it, or deny it with --reason")));
         };
@@ -235,7 +239,8 @@ pub(super) fn refuse_and_continue(
 }
 
 pub fn expire(ledger: &mut ControlTx<'_>, request: &Request, why: &str) -> Result<()> {
-    let (actor, question) = (Actor::policy(), &request.question);
+    let actor = Actor::policy();
+    let question = &request.question;
     let ruling = Ruling::new(Outcome::Expired, &actor, format!("{why} {}", question.summary)).about(&question.breaches);
     ledger.close(request, ruling, Some(why)).map(drop)
 }
@@ -252,7 +257,8 @@ enum Ending {
 }
 
 fn ending(context: &Context, case: &SessionView, request: &Request) -> Result<Option<Ending>> {
-    let (state, question) = (case.state(), &request.question);
+    let state = case.state();
+    let question = &request.question;
     Ok(if request.status != RequestStatus::Pending || question.kind == RequestKind::Attached {
         None
     } else if request.expires_at.is_some_and(|at| at <= case.now) {
@@ -281,7 +287,8 @@ fn settle_request(context: &Context, case: &SessionView, request: &Request) -> R
         return Ok(());
     }
     act(context, case.row.key, |case, ledger| {
-        let (request, actor) = (context.store.find_request(&request.request_id)?, Actor::policy());
+        let request = context.store.find_request(&request.request_id)?;
+        let actor = Actor::policy();
         match ending(context, case, &request)? {
             Some(Ending::Expire) => expire(ledger, &request, "Nobody answered in time."),
             Some(Ending::Withdraw(why)) => {

@@ -54,7 +54,8 @@ impl Due {
         call: Option<ToolInput>,
         waiter: Waiter,
     ) -> Result<Option<Alert>> {
-        let (actor, mut news) = (Actor::policy(), None);
+        let actor = Actor::policy();
+        let mut news = None;
         if !self.warnings.is_empty() {
             let summary = summarise(&self.warnings);
             ledger.rule(&Ruling::new(Outcome::Warned, &actor, &summary).about(&self.warnings))?;

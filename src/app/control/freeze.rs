@@ -46,7 +46,8 @@ impl Tree {
 
 /// Stops the whole tree. `note` is told of each before it is stopped.
 pub fn freeze(tree: &Tree, mut note: impl FnMut(&ProcessId)) {
-    let (mut stopped, deadline) = (HashSet::new(), Instant::now() + LONGEST_WAIT);
+    let mut stopped = HashSet::new();
+    let deadline = Instant::now() + LONGEST_WAIT;
     // A process may have forked just before it was stopped, so look until there is no news.
     loop {
         let mut moving = tree.processes();
@@ -100,7 +101,8 @@ pub fn thaw_all(setup: &Setup) {
 
 /// Asks all that `find` gives to end, and kills what has not by `kill_at`. Returns what survives.
 pub fn end_all(find: impl Fn() -> Vec<Running>, kill_at: Instant) -> Vec<Running> {
-    let (mut asked, give_up_at) = (HashSet::new(), kill_at.max(Instant::now()) + 2 * LONGEST_WAIT);
+    let mut asked = HashSet::new();
+    let give_up_at = kill_at.max(Instant::now()) + 2 * LONGEST_WAIT;
     loop {
         let mut alive = find();
         alive.retain(|process| process.is_alive() && process.id.pid != std::process::id());
@@ -127,7 +129,8 @@ pub fn describe_survivors(survivors: &[Running]) -> String {
 
 /// Ends all that a cancelled run started. Its runner does that if it can, and is given the time.
 pub fn end_run(context: &Context, run: &SessionRow) -> Result<()> {
-    let (store, deadline) = (&context.store, Instant::now() + 2 * GRACE);
+    let store = &context.store;
+    let deadline = Instant::now() + 2 * GRACE;
     let recorded = [parsed(store.frozen(run.key)), parsed(store.processes_of(run.key))].concat();
     while store.is_locked(LockName::Runner(run.key))? && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(10));

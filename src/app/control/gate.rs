@@ -88,7 +88,8 @@ impl Passage {
 
 /// Records that the session can now be held, and whether it runs in CI, if either is news.
 pub fn enrol(context: &Context, case: &SessionView, control: Control) -> Result<bool> {
-    let (known, is_in_ci) = (&case.state().hold_state, context.setup.environment.is_ci());
+    let known = &case.state().hold_state;
+    let is_in_ci = context.setup.environment.is_ci();
     if known.control > control || known.control == control && known.is_in_ci == is_in_ci || !context.may_enforce() {
         return Ok(false);
     }
@@ -146,7 +147,8 @@ impl Gate<'_> {
 
     /// Makes one change or waits for one decision. None: look again.
     fn step(&mut self) -> Result<Option<Passage>> {
-        let (context, session) = (self.context, self.visit.session);
+        let context = self.context;
+        let session = self.visit.session;
         notice_sleep(context)?;
         let case = SessionView::read(context, session)?;
         let hold_state = &case.state().hold_state;
@@ -173,7 +175,8 @@ impl Gate<'_> {
         if let Some(fault) = &case.policy.fault {
             return Err(Error::Invalid(fault.clone()));
         }
-        let (due, objection) = (self.due(&case), self.objection(&case)?);
+        let due = self.due(&case);
+        let objection = self.objection(&case)?;
         if let Some(refused) = objection.as_ref().filter(|it| it.asks.is_none() && !due.stops()) {
             return Ok(Some(self.refuse(refused)));
         }
@@ -287,13 +290,16 @@ impl Gate<'_> {
     }
 
     fn wait(&mut self, request: &Request) -> Result<Option<Passage>> {
-        let (context, session) = (self.context, request.session);
+        let context = self.context;
+        let session = request.session;
         self.stop = Some(request.question.summary.clone());
         self.show_waiting(session)?;
         let timeout = (self.visit.on_hold)(request);
         let deadline = *self.deadline.get_or_insert_with(|| timeout.and_then(|it| Instant::now().checked_add(it)));
         self.stand_still()?;
-        let (mut seen_version, mut expires_at, mut looked_at) = (None, request.expires_at, Instant::now());
+        let mut seen_version = None;
+        let mut expires_at = request.expires_at;
+        let mut looked_at = Instant::now();
         let mut summoned_at = Instant::now();
         loop {
             let is_overdue = expires_at.is_some_and(|at| at <= context.now());

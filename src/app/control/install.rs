@@ -208,7 +208,8 @@ fn is_as_good(installed: &str, wanted: &str) -> bool {
     let (Some((program, words)), Some((own, own_words))) = (installed.split_first(), wanted.split_first()) else {
         return false;
     };
-    let (real, own_real) = (Path::new(program).canonicalize().ok(), Path::new(own).canonicalize().ok());
+    let real = Path::new(program).canonicalize().ok();
+    let own_real = Path::new(own).canonicalize().ok();
     words == own_words && (program == own || real == own_real && real.as_deref() != Some(Path::new(program)))
 }
 
@@ -252,7 +253,8 @@ pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
     let longest_hold = hooks.timeout(&HookCall { event_name, ..hooks.unknown_call() }, &setup.environment);
     let longest_hold_seconds = (longest_hold != Duration::MAX).then_some(longest_hold.as_secs());
     let notes = hooks.caveats().iter().map(|note| (*note).to_owned()).collect();
-    let (agent, installed) = (source.name().to_owned(), found.missing_events.is_empty());
+    let agent = source.name().to_owned();
+    let installed = found.missing_events.is_empty();
     Ok(HookStatus {
         agent,
         installed,

@@ -31,7 +31,8 @@ pub(super) fn queue(case: &SessionView, ledger: &mut ControlTx<'_>, actor: &Acto
         )));
     }
     let id = format!("msg_{:012x}", stable_hash(&[&case.row.id, &case.row.family_seq.to_string(), &text]) >> 16);
-    let (message_id, sent_by) = (Some(id.clone()), Some(actor.name.clone()));
+    let message_id = Some(id.clone());
+    let sent_by = Some(actor.name.clone());
     let message = OperatorMessage { message_id, sent_by, text: Some(text), ..OperatorMessage::default() };
     ledger.note_message(OperatorMessage { state: Some("queued".into()), ..message }).map(|()| id)
 }

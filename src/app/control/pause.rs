@@ -20,7 +20,8 @@ const DEFAULT_PROMPT: &str = "Continue.";
 
 /// Closes the session's gate. It stops when it next comes there.
 pub fn pause(context: &Context, session: SessionKey, actor: &Actor, reason: Option<&str>) -> Result<()> {
-    let (case, reason) = (SessionView::read(context, session)?, sentence("Paused", actor, reason));
+    let case = SessionView::read(context, session)?;
+    let reason = sentence("Paused", actor, reason);
     if !case.state().is_ours() {
         return attached::order(context, &case, Order::Pause, &Ruling::new(Outcome::Paused, actor, reason));
     }
@@ -36,7 +37,8 @@ pub fn pause(context: &Context, session: SessionKey, actor: &Actor, reason: Opti
 }
 
 fn check_reach(case: &SessionView, verb: &str) -> Result<()> {
-    let (state, id) = (case.state(), &case.row.id);
+    let state = case.state();
+    let id = &case.row.id;
     if state.hold_state.control == Control::Observed && state.life.is_logged {
         let agent = state.about.agent.as_deref().unwrap_or("AGENT");
         return Err(Error::Invalid(format!(
@@ -80,8 +82,10 @@ fn each_live(
 
 /// Ends the run: under `sb run` at once, else at its next gate.
 pub fn cancel(context: &Context, session: SessionKey, actor: &Actor, reason: Option<&str>) -> Result<()> {
-    let (case, reason) = (SessionView::read(context, session)?, sentence("Cancelled", actor, reason));
-    let (state, ruling) = (case.state(), Ruling::new(Outcome::Cancelled, actor, &reason));
+    let case = SessionView::read(context, session)?;
+    let reason = sentence("Cancelled", actor, reason);
+    let state = case.state();
+    let ruling = Ruling::new(Outcome::Cancelled, actor, &reason);
     if !state.is_ours() {
         return attached::order(context, &case, Order::Cancel, &ruling);
     }
@@ -121,7 +125,8 @@ pub struct Resumed {
 /// unattended agent that has exited is started again.
 pub fn resume(context: &Context, session: SessionKey, actor: &Actor, wish: &Resumption<'_>) -> Result<Resumed> {
     let case = SessionView::read(context, session)?;
-    let (state, reason) = (case.state(), sentence("Resumed", actor, wish.reason));
+    let state = case.state();
+    let reason = sentence("Resumed", actor, wish.reason);
     if let Some(request) = case.pending.clone().or(attached::pending(context, &case)?) {
         let approval = Approval { reason: wish.reason, limits: wish.limits.clone(), ..Approval::default() };
         return approve(context, &request.request_id, actor, &approval).map(|_| Resumed::default());
@@ -182,7 +187,8 @@ pub fn resume_by_prompt(case: &SessionView, ledger: &mut ControlTx<'_>) -> Resul
     }
     let flag = |grant: &Grant| format!(" --{} {}", grant.setting.flag(), serde_json::json!(grant.to));
     let flags: String = grants(&case.policy, &spent, &spent).iter().map(flag).collect();
-    let (summary, id) = (summarise(&spent), shell_word(&case.row.id));
+    let summary = summarise(&spent);
+    let id = shell_word(&case.row.id);
     let is_committed = spent.iter().any(|breach| case.policy.source(breach.code.setting()) == Source::Repository);
     let command = if is_committed { "sessions resume" } else { "policy set" };
     Ok(Some(format!("{summary} To raise the limit, run `sb {command} {id}{flags}`, then send the prompt again.")))

@@ -229,7 +229,9 @@ impl Run {
 
     /// It is done under the write lock if that can be had, so that nothing is frozen while it holds that.
     fn freeze(&mut self) {
-        let (context, key, frozen) = (&self.context, self.row.key, self.frozen.get_or_insert_default());
+        let context = &self.context;
+        let key = self.row.key;
+        let frozen = self.frozen.get_or_insert_default();
         let mut freeze = || {
             freeze::freeze(&self.tree, |process| {
                 let _ = context.store.note_frozen(key, &process.to_string());

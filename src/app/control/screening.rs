@@ -122,7 +122,8 @@ pub fn objection_to_open_calls(context: &Context, case: &SessionView) -> Result<
 }
 
 pub fn question(objection: &Objection, kind: RequestKind) -> Question {
-    let (tool_call, call_key) = (Some(objection.call.clone()), Some(objection.key.clone()));
+    let tool_call = Some(objection.call.clone());
+    let call_key = Some(objection.key.clone());
     Question { tool_call, call_key, ..Question::new(kind, &objection.reason) }
 }
 

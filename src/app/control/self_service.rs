@@ -83,7 +83,8 @@ mod tests {
     use super::*;
 
     fn found(command: &str) -> Option<String> {
-        let (name, arguments) = ("shell".into(), serde_json::json!({"command": command}));
+        let name = "shell".into();
+        let arguments = serde_json::json!({"command": command});
         let call = crate::model::event::ToolInput { name, tool_call_id: None, arguments };
         let call = ReadCall::new(&call, Default::default(), crate::sources::vocabulary());
         reason(&call, &Paths::within("/state".as_ref()))

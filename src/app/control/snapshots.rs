@@ -52,7 +52,8 @@ pub fn check_out(
     let Some((site, id)) = site.zip(checkpoint.snapshot.as_deref()) else {
         return Ok(None);
     };
-    let (store, objects) = (&context.store, context.store.objects());
+    let store = &context.store;
+    let objects = context.store.objects();
     let _in_use = store.share(LockName::Snapshots)?;
     if !objects.has(id)? && Path::new(&site.folder).is_dir() {
         objects.move_from(Path::new(&site.folder), &store.snapshots_kept_in(&site.folder)?)?;

@@ -25,10 +25,14 @@ const LONGEST_WAIT: Duration = Duration::from_secs(7 * 86_400);
 
 /// Returns once the agent has been woken, or is gone, or has another call that listens for it.
 pub fn listen(context: &Context, hooks: &dyn Hooks, call: &HookCall, print: Print<'_>) -> Result<Option<Woken>> {
-    let (store, started, parent) = (&context.store, Instant::now(), parent_id());
+    let store = &context.store;
+    let started = Instant::now();
+    let parent = parent_id();
     let Some((row, session)) = find_mailbox(context, call)? else { return Ok(None) };
     let Some(_only_one) = store.claim(LockName::Listener(session))? else { return Ok(None) };
-    let (mut seen_version, mut has_mail, mut looked_at) = (None, false, Instant::now());
+    let mut seen_version = None;
+    let mut has_mail = false;
+    let mut looked_at = Instant::now();
     while started.elapsed() < LONGEST_WAIT {
         std::thread::sleep(POLL);
         let version = Some(store.data_version()?);

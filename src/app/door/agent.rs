@@ -96,7 +96,8 @@ impl Command for PassGate {
                 Err(fault) if !matches!(fault, Error::NotFound(_)) && call.setup().fixed_now.is_none() => fault,
                 outcome => return outcome,
             };
-            let (Setup { paths, environment, .. }, cause) = (call.setup(), fault.to_string());
+            let Setup { paths, environment, .. } = call.setup();
+            let cause = fault.to_string();
             let ruling = rule_on_gate(&self.session, &cause, paths, environment);
             let has_time = started.elapsed() < PASSING_FAULT.min(self.timeout.unwrap_or(Duration::MAX));
             if !(fault.may_pass() && matches!(ruling, Ruling::Unsure(_)) && has_time) {

@@ -70,7 +70,8 @@ impl Query for GetDaemonStatus {
 
     fn answer(self, call: &Call<'_>) -> Result<DaemonStatus> {
         let context = call.context()?;
-        let (running, now) = (context.store.is_locked(LockName::Daemon)?, context.now());
+        let running = context.store.is_locked(LockName::Daemon)?;
+        let now = context.now();
         let beat: Option<Beat> =
             read_text(&context.setup.paths.daemon_file())?.and_then(|text| serde_json::from_str(&text).ok());
         let is_stale = |beat: &Beat| now.millis_since(beat.heartbeat_at) > MISSED_BEATS * HEARTBEAT.as_millis() as u64;

@@ -84,7 +84,8 @@ impl Query for GetChanges {
                 Some(key) => store.each_event(key, &filter, |envelope, _| events.push(envelope))?,
                 None => events = store.tail(self.after_seq, self.most)?,
             }
-            let (mut bytes, mut taken) = (0, 0);
+            let mut bytes = 0;
+            let mut taken = 0;
             while taken < events.len() && bytes < BODY_BYTES {
                 if !events[taken].event.digest.bodies.is_empty() {
                     context.restore(&mut events[taken..=taken])?;

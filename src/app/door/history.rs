@@ -167,9 +167,11 @@ impl Query for GetLatestSteps {
     type Answer = LatestSteps;
 
     fn answer(self, call: &Call<'_>) -> Result<LatestSteps> {
-        let (context, row) = (call.context()?, call.session(&self.session)?);
+        let context = call.context()?;
+        let row = call.session(&self.session)?;
         context.with_cache(|known: &mut KnownSteps| {
-            let (key, version) = (row.key, Some((row, self.status)));
+            let key = row.key;
+            let version = Some((row, self.status));
             if known.0 != version {
                 let calls = inspect::recent_tool_calls(context, key, self.most)?;
                 let turns = inspect::traces(context, Some(key), Some(self.most))?;
@@ -246,10 +248,12 @@ impl Query for GetStretch {
 
     fn answer(self, call: &Call<'_>) -> Result<SessionStretch> {
         call.read(|context| {
-            let (row, prices) = (call.session(&self.session)?, &context.store.prices);
+            let row = call.session(&self.session)?;
+            let prices = &context.store.prices;
             let health = inspect::health(context, row.key)?;
             let Stretch { mut events, has_later } = inspect::stretch(context, row.key, self.at)?;
-            let (mut calls, mut turns) = (Vec::new(), Vec::new());
+            let mut calls = Vec::new();
+            let mut turns = Vec::new();
             match self.view {
                 StretchView::Events => {}
                 StretchView::Waterfall => turns = inspect::waterfall(context, &row, &health, &events)?,

@@ -39,7 +39,8 @@ impl Query for FindAgents {
 
     fn answer(self, call: &Call<'_>) -> Result<Vec<String>> {
         let environment = &call.setup().environment;
-        let (folders, mut found) = (watched_folders(call.setup()), Vec::new());
+        let folders = watched_folders(call.setup());
+        let mut found = Vec::new();
         for source in sources::SOURCES {
             let Some(hooks) = source.hooks() else { continue };
             let has_logs = folders.iter().any(|it| it.source.name() == source.name() && it.path.exists());

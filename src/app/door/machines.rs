@@ -98,7 +98,9 @@ impl Machines {
         let (sender, outcomes) = mpsc::channel();
         for link in links {
             let door = Door { link: Some(Arc::clone(link)), ..Door::new(self.setup.clone(), self.via) };
-            let (sender, work, host) = (sender.clone(), work.clone(), link.remote.name.clone());
+            let sender = sender.clone();
+            let work = work.clone();
+            let host = link.remote.name.clone();
             std::thread::spawn(move || sender.send((host, work(&door))));
         }
         outcomes
@@ -116,7 +118,9 @@ impl Machines {
         let named = query.named_hosts().iter().map(String::as_str).chain(how.only);
         named.into_iter().try_for_each(|host| self.door(Some(host)).map(drop))?;
         let links: Vec<_> = self.links.iter().filter(|link| is_asked(&link.remote.name)).collect();
-        let (is_over, sent, catch_up) = (Arc::new(AtomicBool::new(false)), query.for_another_machine(), how.catch_up);
+        let is_over = Arc::new(AtomicBool::new(false));
+        let sent = query.for_another_machine();
+        let catch_up = how.catch_up;
         let has_given_up = Arc::clone(&is_over);
         let outcomes = self.at_each(&links, move |door| {
             let listener = Listener { is_waiting: &|| !has_given_up.load(Ordering::Relaxed), ..Listener::default() };
@@ -126,7 +130,8 @@ impl Machines {
             }
             door.ask_with(sent.clone(), listener)
         });
-        let (started, mut missing) = (Instant::now(), Vec::new());
+        let started = Instant::now();
+        let mut missing = Vec::new();
         let mut parts = Vec::from_iter(is_asked(LOCAL).then(|| own(query.clone())).transpose()?.map(|it| (None, it)));
         loop {
             match outcomes.recv_timeout(Duration::from_millis(10)) {
@@ -180,7 +185,9 @@ impl Machines {
         if is_here || named == Named::SessionToCome {
             return Ok((None, Vec::new()));
         }
-        let (sent, mut found, mut missing) = (typed.clone(), Vec::new(), Vec::new());
+        let sent = typed.clone();
+        let mut found = Vec::new();
+        let mut missing = Vec::new();
         let ask = move |door: &Door| door.run(catch_up).and_then(|()| find(door, sent.clone()));
         for (host, outcome) in self.at_each(&Vec::from_iter(&self.links), ask) {
             match outcome {
@@ -230,7 +237,8 @@ impl Command for AddRemote {
 
     fn carry_out(self, call: &Call<'_>) -> Result<()> {
         self.0.check()?;
-        let (paths, name) = (&call.setup().paths, &self.0.name);
+        let paths = &call.setup().paths;
+        let name = &self.0.name;
         let mut remotes = remote::load(paths)?;
         // Under two names, one machine would count twice.
         match remotes.iter().find(|it| it.name.eq_ignore_ascii_case(name) || it.way == self.0.way) {

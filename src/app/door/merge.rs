@@ -31,7 +31,9 @@ pub trait Merge: Query<Answer: Send + 'static> + Clone + Send + 'static {
 
 impl Merge for ListSessions {
     fn merge(&self, parts: Parts<SessionList>) -> SessionList {
-        let (mut sessions, mut more, mut last_words) = (Vec::new(), 0usize, super::LastWords::new());
+        let mut sessions = Vec::new();
+        let mut more = 0usize;
+        let mut last_words = super::LastWords::new();
         for (host, part) in parts {
             more = more.saturating_add(part.more);
             last_words.extend(part.last_words.into_iter().map(|(id, words)| (qualify(host.as_deref(), &id), words)));
@@ -49,13 +51,15 @@ impl Merge for ListSessions {
 
 /// The pending requests, the longest waiting first, then those that have ended, the newest first.
 pub fn place_in_queue(view: &RequestView) -> (bool, i64) {
-    let (has_ended, at) = (view.request.status != RequestStatus::Pending, view.request.created_at.micros());
+    let has_ended = view.request.status != RequestStatus::Pending;
+    let at = view.request.created_at.micros();
     (has_ended, if has_ended { at.saturating_neg() } else { at })
 }
 
 impl Merge for ListRequests {
     fn merge(&self, parts: Parts<Vec<RequestView>>) -> Vec<RequestView> {
-        let (is_several, mut all) = (parts.len() > 1, Vec::new());
+        let is_several = parts.len() > 1;
+        let mut all = Vec::new();
         for (host, views) in parts {
             all.extend(views.into_iter().map(|view| RequestView { host: host.clone(), ..view }));
         }
@@ -115,7 +119,8 @@ impl Merge for Search {
     const NEEDS_INDEX: bool = true;
 
     fn merge(&self, parts: Parts<Found>) -> Found {
-        let (is_several, mut all) = (parts.len() > 1, Found::default());
+        let is_several = parts.len() > 1;
+        let mut all = Found::default();
         for (host, mut part) in parts {
             for conversation in &mut part.sessions {
                 conversation.host.clone_from(&host);

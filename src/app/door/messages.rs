@@ -31,7 +31,8 @@ impl Command for SendMessage {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &["sessions send"];
 
     fn carry_out(self, call: &Call<'_>) -> Result<SentMessage> {
-        let (context, root) = (call.context()?, call.root(&self.session)?);
+        let context = call.context()?;
+        let root = call.root(&self.session)?;
         let (message_id, outlook) = messages::send(context, root.key, &call.actor(), &self.text)?;
         let is_queued =
             context.store.queued_messages(root.key)?.iter().any(|it| it.message_id.as_ref() == Some(&message_id));

@@ -42,7 +42,9 @@ impl Command for Rename {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Snapshot> {
-        let (store, row, name) = (&call.context()?.store, call.root(&self.session)?, self.name.trim());
+        let store = &call.context()?.store;
+        let row = call.root(&self.session)?;
+        let name = self.name.trim();
         if name.len() > SUMMARY_BYTES || name.contains(char::is_control) || name == "last" {
             return Err(Error::Invalid(format!("a name is one line of at most {SUMMARY_BYTES} bytes, and not `last`")));
         }
@@ -84,7 +86,8 @@ impl Command for NoteVisit {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Option<Timestamp>> {
-        let (file, now) = (call.setup().paths.state_dir.join("last_visit"), call.setup().now());
+        let file = call.setup().paths.state_dir.join("last_visit");
+        let now = call.setup().now();
         let last = read_text(&file)?.and_then(|text| text.trim().parse().ok()).map(Timestamp::from_micros);
         replace_file(&file, &now.micros().to_string())?;
         let Some(last) = last.filter(|last| now.millis_since(*last) >= ABSENCE_MS) else { return Ok(None) };

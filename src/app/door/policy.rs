@@ -48,7 +48,8 @@ impl Owner {
         let (typed, shortest_id) = match self {
             Self::Default => return Ok(Scope::Default),
             Self::Project(folder) => {
-                let (store, folder) = (&call.context()?.store, project_name(folder));
+                let store = &call.context()?.store;
+                let folder = project_name(folder);
                 // A worktree stands for its repository, unless it has settings of its own.
                 let has_own = !store.layer(&Scope::Project(folder.clone()))?.is_empty();
                 return Ok(Scope::Project(if has_own { folder } else { store.site(&folder)?.in_project() }));
@@ -98,7 +99,8 @@ impl Command for SetPolicy {
 
     fn carry_out(self, call: &Call<'_>) -> Result<PolicyView> {
         // `job1` is a session of its own, though `job10` exists.
-        let (context, scope) = (call.context()?, self.owner.scope(call, MACHINE_MADE_ID)?);
+        let context = call.context()?;
+        let scope = self.owner.scope(call, MACHINE_MADE_ID)?;
         control::set_policy(
             context,
             &scope,
@@ -121,7 +123,8 @@ impl Command for RemoveRules {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &["policy set"];
 
     fn carry_out(self, call: &Call<'_>) -> Result<PolicyView> {
-        let (context, scope) = (call.context()?, self.owner.scope(call, MACHINE_MADE_ID)?);
+        let context = call.context()?;
+        let scope = self.owner.scope(call, MACHINE_MADE_ID)?;
         let removed_rules =
             self.rules.iter().map(|rule| ToolRule::read(rule).map_err(Error::Invalid)).collect::<Result<_>>()?;
         control::set_policy(context, &scope, &PolicyEdit { removed_rules, ..PolicyEdit::default() }, &call.actor())?;

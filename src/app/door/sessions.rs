@@ -81,7 +81,8 @@ struct KnownWords(HashMap<i64, String>);
 
 fn last_words(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<LastWords> {
     context.with_cache(|known: &mut KnownWords| {
-        let (mut earlier, mut by_id) = (std::mem::take(&mut known.0), LastWords::new());
+        let mut earlier = std::mem::take(&mut known.0);
+        let mut by_id = LastWords::new();
         for health in sessions {
             let Some(wait) = health.waiting else { continue };
             let words = match earlier.remove(&wait.event_id) {
@@ -181,7 +182,8 @@ impl GetOverview {
             Some(Err(error @ Error::Store(_))) => Err(error),
             _ => Ok(None),
         };
-        let (followed, selected) = (root(&self.follow)?, root(&self.selected)?);
+        let followed = root(&self.follow)?;
+        let selected = root(&self.selected)?;
         followed.iter().chain(&selected).for_each(|row| roster.expire(row.key));
         let mut current = roster.current(context)?;
         Sort::Need.apply(&mut current);
@@ -193,10 +195,12 @@ impl GetOverview {
             let (found, count) = roster.find(context, &self.filter, self.sort, self.limit)?;
             (found, count, 0)
         };
-        let (listed, last_words) = (sessions.len(), last_words(context, &sessions)?);
+        let listed = sessions.len();
+        let last_words = last_words(context, &sessions)?;
 
         let mut pin = |row: Option<SessionRow>| row.map(|row| roster.snapshot(context, &row)).transpose();
-        let (followed, selected) = (pin(followed)?, pin(selected)?);
+        let followed = pin(followed)?;
+        let selected = pin(selected)?;
         let in_need = current.iter().filter(|it| it.needs.is_some()).take(self.limit);
         for health in followed.iter().chain(&selected).chain(in_need) {
             if sessions.iter().all(|it| it.session_id != health.session_id) {

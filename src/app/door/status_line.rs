@@ -47,14 +47,18 @@ impl Command for ReportStatus {
 
     fn carry_out(self, call: &Call<'_>) -> Result<StatusLine> {
         let context = call.context()?;
-        let (store, stored) = (&context.store, context.store.quotas()?);
+        let store = &context.store;
+        let stored = context.store.quotas()?;
         let report = sources::SOURCES.iter().find_map(|source| source.read_status(&self.0, context.now()));
         let report = report.ok_or_else(|| Error::Invalid("no agent has a status line".into()))?;
-        let (session_id, info, quotas) = (report.session_id, report.info, report.quotas);
+        let session_id = report.session_id;
+        let info = report.info;
+        let quotas = report.quotas;
         for quota in quotas.iter().filter(|it| context.may_enforce() && is_news(it, &stored)) {
             store.write(Write::Prompt, || store.save_quota(quota))?;
         }
-        let (row, cost_usd) = (session_id.map(|id| store.session(&id)).transpose()?.flatten(), info.own_cost_usd);
+        let row = session_id.map(|id| store.session(&id)).transpose()?.flatten();
+        let cost_usd = info.own_cost_usd;
         let mut health = row.as_ref().map(|row| inspect::health(context, row.key)).transpose()?;
         if let Some((row, budget)) = row.as_ref().zip(health.as_ref().map(|it| &it.budget)) {
             let is_window_new = info.context_window.is_some()

@@ -23,7 +23,8 @@ impl Command for Pause {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Snapshot> {
-        let (context, key) = (call.context()?, call.root(&self.session)?.key);
+        let context = call.context()?;
+        let key = call.root(&self.session)?.key;
         control::pause(context, key, &call.actor(), self.reason.as_deref())?;
         inspect::health(context, key)
     }
@@ -40,7 +41,8 @@ impl Command for Cancel {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Snapshot> {
-        let (context, key) = (call.context()?, call.root(&self.session)?.key);
+        let context = call.context()?;
+        let key = call.root(&self.session)?.key;
         control::cancel(context, key, &call.actor(), self.reason.as_deref())?;
         inspect::health(context, key)
     }
@@ -70,8 +72,10 @@ impl Command for Resume {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &["sessions resume"];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Resumed> {
-        let (context, key) = (call.context()?, call.root(&self.session)?.key);
-        let (reason, prompt) = (self.reason.as_deref(), self.prompt.as_deref());
+        let context = call.context()?;
+        let key = call.root(&self.session)?.key;
+        let reason = self.reason.as_deref();
+        let prompt = self.prompt.as_deref();
         let wish = Resumption { reason, prompt, limits: self.limits, stays_down: self.stays_down };
         let started = control::resume(context, key, &call.actor(), &wish)?.started;
         Ok(Resumed { health: inspect::health(context, key)?, started })

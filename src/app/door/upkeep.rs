@@ -101,13 +101,15 @@ impl Command for ReportFromLogs {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<UsageReport> {
-        let (setup, asked) = (call.setup(), &self.0);
+        let setup = call.setup();
+        let asked = &self.0;
         if asked.is_by_tool() {
             CatchUp::Bodies.carry_out(call)?;
             return inspect::report(call.context()?, asked);
         }
         std::thread::scope(|scope| {
-            let (surveyor, context) = (scope.spawn(|| Survey::take(setup)), call.context()?);
+            let surveyor = scope.spawn(|| Survey::take(setup));
+            let context = call.context()?;
             let survey = LazyCell::new(|| surveyor.join().unwrap_or_else(|panic| resume_unwind(panic)));
             let first = ingest::with_spending_alone(context, &survey, &progress(call), |spending, mut problems| {
                 problems.retain(Problem::is_lasting);
@@ -119,7 +121,8 @@ impl Command for ReportFromLogs {
                 return Ok(report);
             }
             // Often the logs hold nothing new, and then the report that was made meanwhile stands.
-            let (before, meanwhile) = (context.store.version()?, inspect::report(context, asked));
+            let before = context.store.version()?;
+            let meanwhile = inspect::report(context, asked);
             CatchUp::Events.with_survey(call, &survey)?;
             match meanwhile {
                 Ok(report) if context.store.version()? == before => Ok(report),
@@ -188,7 +191,8 @@ impl Command for Examine {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Vec<Finding>> {
-        let (context, mut fresh_problems) = (call.context()?, Vec::new());
+        let context = call.context()?;
+        let mut fresh_problems = Vec::new();
         if self.rebuilds {
             upkeep::rebuild(context)?;
         }

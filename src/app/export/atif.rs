@@ -96,7 +96,8 @@ struct Steps {
 
 impl Steps {
     fn take(&mut self, context: &Context, envelope: &Envelope, call: Option<ToolUse>) {
-        let (at, kind) = (envelope.ts, &envelope.event.kind);
+        let at = envelope.ts;
+        let kind = &envelope.event.kind;
         let words = kind.note().and_then(|note| note.words()).unwrap_or_default();
         if let Some(call) = call {
             self.current_unless(at, |step| !step.is_led_by_usage && step.has_results).calls.push(call);
@@ -171,10 +172,8 @@ impl Steps {
 
     fn spend(&mut self, context: &Context, usage: &Usage, at: Timestamp) {
         self.model = usage.model_name().map(str::to_owned).or(self.model.take());
-        let (share, model) = (
-            Share::of(usage, usage.billed_model(self.model.as_deref()), at, &context.store.prices),
-            self.model.clone(),
-        );
+        let share = Share::of(usage, usage.billed_model(self.model.as_deref()), at, &context.store.prices);
+        let model = self.model.clone();
         let step = self.current_unless(at, |step| step.spent.is_some() && share.responses > 0);
         step.is_led_by_usage |= step.calls.is_empty() && step.message.is_empty() && step.reasoning.is_empty();
         step.spent.get_or_insert_default().add(&share);

@@ -43,7 +43,8 @@ pub fn remember_account(setup: &Setup, source: &dyn Source) -> Result<()> {
 
 /// Each source with this process's environment, and then with each other one that is remembered for it.
 pub fn environments(setup: &Setup) -> Vec<(&'static dyn Source, Cow<'_, Environment>)> {
-    let (mut accounts, mut all) = (read(setup), Vec::new());
+    let mut accounts = read(setup);
+    let mut all = Vec::new();
     for source in SOURCES.iter().copied() {
         all.push((source, Cow::Borrowed(&setup.environment)));
         let Some(mut others) = accounts.remove(source.name()) else { continue };

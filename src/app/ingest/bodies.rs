@@ -12,9 +12,11 @@ const CACHE_KIB: i64 = 16 << 10;
 
 /// Returns for each chunk whether the bodies' cursor stood at its start, and has moved.
 pub fn store(context: &Context, batch: &[Chunk]) -> Result<Vec<bool>> {
-    let (store, content) = (&context.store, context.content()?);
+    let store = &context.store;
+    let content = context.content()?;
     content.write(|| {
-        let (mut moves, mut bodies) = (Vec::new(), Vec::new());
+        let mut moves = Vec::new();
+        let mut bodies = Vec::new();
         for chunk in batch {
             let has_moved = chunk.advance(&content.cursors())?;
             if has_moved && !chunk.occasion.as_ref().map_or(Ok(false), |(id, ts)| store.was_pruned(id, *ts))? {

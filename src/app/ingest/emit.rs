@@ -50,7 +50,9 @@ pub fn read_stream(
     mut deliver: impl FnMut(Vec<Event>, Vec<Problem>) -> Result<()>,
 ) -> Result<()> {
     let mut input = BufReader::with_capacity(256 << 10, input);
-    let (mut buffer, mut events, mut found) = (Vec::new(), Vec::new(), Vec::new());
+    let mut buffer = Vec::new();
+    let mut events = Vec::new();
+    let mut found = Vec::new();
     for number in 1.. {
         let line = read_line(&mut input, &mut buffer).map_err(Error::file("read", name))?;
         let mut problems = Problems::new(name);

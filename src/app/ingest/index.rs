@@ -24,7 +24,8 @@ pub(super) fn index_batch(context: &Context) -> Result<()> {
 
 fn index_next(context: &Context, most_events: usize) -> Result<Option<u8>> {
     let content = context.content()?;
-    let (last_seq, last_body) = (context.store.last_seq()?, content.last_body()?);
+    let last_seq = context.store.last_seq()?;
+    let last_body = content.last_body()?;
     let is_whole = |done: Indexed| done.seq >= last_seq && done.body >= last_body;
     let before = content.indexed()?;
     if !fits_record(context, before)? {
@@ -80,7 +81,8 @@ struct Slice {
 
 impl Slice {
     fn read_events(&mut self, context: &Context, most: usize) -> Result<()> {
-        let (last_seq, mut count) = (context.store.last_seq()?, 0);
+        let last_seq = context.store.last_seq()?;
+        let mut count = 0;
         context.store.each_with_words(self.done.seq, most, |mut envelope| {
             let words = words(&envelope.event.prose());
             self.events.extend((!words.is_empty()).then_some((envelope.seq, words)));
@@ -98,7 +100,8 @@ impl Slice {
 
     /// Returns the text of each.
     fn read_bodies(&mut self, content: &Content) -> Result<Vec<(i64, String)>> {
-        let (mut bodies, mut bytes) = (Vec::new(), 0);
+        let mut bodies = Vec::new();
+        let mut bytes = 0;
         content.bodies_after(self.done.body, |id, body| {
             let mut text = String::new();
             add_strings(&body, &mut text);

@@ -147,7 +147,8 @@ fn other_layout(line: &str) -> Option<&'static str> {
 /// The whole object that ends the line, if something else comes before it.
 fn last_object(line: &str) -> Option<&str> {
     let bytes = line.strip_suffix('}')?.as_bytes();
-    let (mut depth, mut is_in_string) = (1u32, false);
+    let mut depth = 1u32;
+    let mut is_in_string = false;
     for at in (1..bytes.len()).rev() {
         match bytes[at] {
             b'"' if bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0 => {

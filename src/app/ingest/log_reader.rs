@@ -64,7 +64,8 @@ pub fn read(
     deliver: impl FnMut(Chunk) -> bool,
 ) -> io::Result<()> {
     let from = cursor.map(|cursor| cursor.position);
-    let (path, source) = (&log.path, log.source.name());
+    let path = &log.path;
+    let source = log.source.name();
     match log.source.layout(path) {
         Layout::Lines(open) => read_lines(log, open, from, pass, packer, deliver),
         Layout::Document(open) => {
@@ -87,7 +88,8 @@ pub fn read(
 }
 
 fn describe<'a>(log: &'a Log, metadata: &Metadata) -> io::Result<LogFile<'a>> {
-    let (created, modified) = (metadata.created().ok().map(Into::into), metadata.modified()?.into());
+    let created = metadata.created().ok().map(Into::into);
+    let modified = metadata.modified()?.into();
     Ok(LogFile { path: &log.path, size: metadata.len(), created, modified })
 }
 
@@ -115,7 +117,9 @@ fn read_lines(
         let start = position.offset;
         let mut problems = Problems::new(&log.path);
         let mut records = Vec::with_capacity(CHUNK_RECORDS.min((unread >> 10) as usize) + 8);
-        let (mut bodies, mut sealed, mut is_being_written) = (Vec::new(), 0, false);
+        let mut bodies = Vec::new();
+        let mut sealed = 0;
+        let mut is_being_written = false;
         let mut seal_new = |records: &mut [Record]| {
             if pass == Pass::Spending {
                 return Ok(());
@@ -129,7 +133,8 @@ fn read_lines(
         }
         let mut is_at_end = false;
         while !is_at_end && records.len() < CHUNK_RECORDS && position.offset - start < CHUNK_BYTES {
-            let (number, available) = (position.lines + 1, input.fill_buf()?);
+            let number = position.lines + 1;
+            let available = input.fill_buf()?;
             // Most lines are read where they lie.
             if let Some(end) = memchr::memchr(b'\n', available) {
                 take_line(number, &available[..=end], pass, &mut *reader, &mut records, &mut problems);

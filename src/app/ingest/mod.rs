@@ -81,7 +81,8 @@ pub fn catch_up_bodies(context: &Context, progress: Progress<'_>) -> Result<()> 
 
 /// How many bodies that events name are not stored, and are in no log that is yet to be read for them.
 pub fn count_lost_bodies(context: &Context) -> Result<usize> {
-    let (store, content) = (&context.store, context.content()?);
+    let store = &context.store;
+    let content = context.content()?;
     let mut has_unread = false;
     for log in discover::logs_in(&watched_folders(&context.setup)) {
         let [events, bodies] = [store.cursors().get(&log.path)?, content.cursors().get(&log.path)?];

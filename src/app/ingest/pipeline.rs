@@ -74,7 +74,8 @@ pub fn read_logs(context: &Context, logs: &[Log], pass: Pass, progress: Progress
 
 /// The logs that have changed, the latest first so that live sessions show soonest.
 fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<Job<'a>>, u64)> {
-    let (mut jobs, mut bytes) = (Vec::new(), 0);
+    let mut jobs = Vec::new();
+    let mut bytes = 0;
     for log in logs {
         let Some(metadata) = log.path.metadata().ok().filter(|metadata| metadata.is_file()) else { continue };
         let stamp = log_reader::stamp_of(log, &metadata);
@@ -100,7 +101,8 @@ impl Job<'_> {
             is_wanted
         });
         let Err(error) = outcome else { return is_wanted };
-        let (path, cause) = (self.log.path.clone(), format!("cannot be read: {error}"));
+        let path = self.log.path.clone();
+        let cause = format!("cannot be read: {error}");
         deliver(Err(Problem { path, line: 0, kind: ProblemKind::Skipped, cause, count: 1 }))
     }
 }
@@ -119,7 +121,8 @@ impl<'a> Writer<'a> {
     }
 
     fn run_here(&mut self, jobs: Vec<Job<'_>>) -> Result<()> {
-        let ((sender, deliveries), mut packer) = (mpsc::channel(), self.packer());
+        let (sender, deliveries) = mpsc::channel();
+        let mut packer = self.packer();
         for job in jobs {
             job.read(self.pass, &mut packer, |delivery| sender.send(vec![delivery]).is_ok());
         }
@@ -129,7 +132,9 @@ impl<'a> Writer<'a> {
 
     fn run_in_parallel(&mut self, jobs: Vec<Job<'_>>) -> Result<()> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(jobs.len());
-        let (queue, pass, setup) = (Mutex::new(jobs.into_iter()), self.pass, &self.context.setup);
+        let queue = Mutex::new(jobs.into_iter());
+        let pass = self.pass;
+        let setup = &self.context.setup;
         let next_job = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let long = matches!(pass, Pass::Events | Pass::Both).then(|| self.context.store.long_write()).transpose()?;
         std::thread::scope(|scope| {
@@ -137,7 +142,8 @@ impl<'a> Writer<'a> {
             for sender in std::iter::repeat_n(sender, threads) {
                 let mut packer = self.packer();
                 scope.spawn(move || {
-                    let (mut bundle, mut records) = (Vec::new(), 0);
+                    let mut bundle = Vec::new();
+                    let mut records = 0;
                     let mut deliver = |delivery: Delivery| {
                         records += delivery.as_ref().map_or(0, Chunk::weight);
                         bundle.push(delivery);
@@ -168,12 +174,15 @@ impl<'a> Writer<'a> {
         mut long: Option<LongWrite<'_>>,
         follower: Option<SyncSender<Vec<Chunk>>>,
     ) -> Result<()> {
-        let (store, pass) = (&self.context.store, self.pass);
+        let store = &self.context.store;
+        let pass = self.pass;
         let mut room = FIRST_BATCH_RECORDS;
         while !self.is_stopped
             && let Ok(first) = deliveries.recv()
         {
-            let (mut batch, mut next, mut records) = (Vec::new(), Some(first), 0);
+            let mut batch = Vec::new();
+            let mut next = Some(first);
+            let mut records = 0;
             let take_batch = || {
                 let mut recorder = Recorder::new(self.context);
                 while let Some(bundle) = next.take() {
@@ -244,7 +253,8 @@ impl<'a> Writer<'a> {
     }
 
     fn store_events(&mut self, chunk: &mut Chunk, recorder: &mut Recorder<'_>) -> Result<()> {
-        let (store, records) = (&self.context.store, std::mem::take(&mut chunk.records));
+        let store = &self.context.store;
+        let records = std::mem::take(&mut chunk.records);
         let has_moved = chunk.advance(&store.cursors())?;
         self.count(chunk, has_moved);
         if !has_moved {

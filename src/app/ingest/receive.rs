@@ -20,7 +20,8 @@ const BATCH_RECORDS: usize = 2000;
 /// One event, a list of them, or one to a line. In a list, a problem's line is its item's number.
 pub fn read_events(body: &[u8]) -> (Vec<Event>, Vec<Problem>) {
     let body = crate::os::system::without_bom(body);
-    let (mut events, mut problems) = (Vec::new(), Problems::new(Path::new("body")));
+    let mut events = Vec::new();
+    let mut problems = Problems::new(Path::new("body"));
     let mut take = |(number, line): (i64, &[u8])| {
         problems.take_line(number, line, |text| {
             let (event, drift) = read_event(text)?;
@@ -46,7 +47,8 @@ pub fn store_records(context: &Context, mut records: Vec<Record>) -> Result<BTre
         let content = context.content()?;
         content.write(|| content.add(&bodies))?;
     }
-    let (mut records, mut sessions) = (records.into_iter(), BTreeSet::new());
+    let mut records = records.into_iter();
+    let mut sessions = BTreeSet::new();
     while records.len() > 0 {
         super::notice_sleep(context)?;
         sessions.extend(context.store.write(Write::Bulk, || {

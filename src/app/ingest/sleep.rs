@@ -25,7 +25,8 @@ fn clock_offset_ms() -> i64 {
 
 /// To be called before anything is stored or expired. It costs a query only after a change.
 pub fn notice_sleep(context: &Context) -> Result<()> {
-    let (store, offset) = (&context.store, clock_offset_ms());
+    let store = &context.store;
+    let offset = clock_offset_ms();
     let is_same = |known: Option<i64>| known.is_some_and(|known| known.abs_diff(offset) < SHORTEST_SLEEP_MS);
     if !context.may_enforce() || is_same(context.clock_offset.get()) {
         return Ok(());
@@ -42,7 +43,8 @@ pub fn notice_sleep(context: &Context) -> Result<()> {
 }
 
 fn record(context: &Context, slept_ms: u64) -> Result<()> {
-    let (store, mut recorder) = (&context.store, Recorder::new(context));
+    let store = &context.store;
+    let mut recorder = Recorder::new(context);
     for root in store.live_sessions(Some(context.now().minus_millis(slept_ms + AWAKE_MS)))? {
         for row in store.family_rows(root)? {
             let state = recorder.state(&row.id)?;

@@ -27,7 +27,8 @@ impl Survey {
     /// The logs that may hold something past their cursors.
     pub(super) fn changed(&self, context: &Context) -> Result<Vec<Log>> {
         context.store.read(|| {
-            let (cursors, mut changed) = (context.store.cursors(), Vec::new());
+            let cursors = context.store.cursors();
+            let mut changed = Vec::new();
             for (log, stamp) in &self.logs {
                 if !cursors.has_stamp(&log.path, *stamp)? {
                     changed.push(log.clone());

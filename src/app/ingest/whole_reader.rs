@@ -33,14 +33,16 @@ fn wal_of(path: &Path) -> Option<Metadata> {
 
 /// Changes with the file or its WAL.
 pub fn database_stamp(path: &Path, metadata: &Metadata) -> Stamp {
-    let (own, wal) = (chunk::stamp(metadata), wal_of(path).map(|wal| chunk::stamp(&wal)).unwrap_or_default());
+    let own = chunk::stamp(metadata);
+    let wal = wal_of(path).map(|wal| chunk::stamp(&wal)).unwrap_or_default();
     Stamp { size: own.size + wal.size, modified: own.modified.max(wal.modified) }
 }
 
 impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
     /// It is read from its start at each change; what was stored before is not stored again.
     pub fn read_document(mut self, file: &File, metadata: &Metadata, reader: &mut dyn LineReader) -> io::Result<()> {
-        let (mut problems, mut records) = (Problems::new(self.path), Vec::new());
+        let mut problems = Problems::new(self.path);
+        let mut records = Vec::new();
         if metadata.len() > LARGEST_DOCUMENT {
             problems.add(0, ProblemKind::Skipped, "skipped a document over the limit of 256 MiB");
         } else {
@@ -49,7 +51,8 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
             problems.take_document(&bytes, |text| reader.read(text, &mut records));
         }
         let is_settled = reader.settle(SystemTime::now().into(), &mut records);
-        let (stamp, mut rest) = (chunk::stamp(metadata), records.into_iter());
+        let stamp = chunk::stamp(metadata);
+        let mut rest = records.into_iter();
         let mut problems = Some(problems.found);
         loop {
             let records = rest.by_ref().take(CHUNK_RECORDS).collect();
@@ -67,11 +70,16 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
 
     /// It is unpacked as it is read, from its start.
     pub fn read_compressed(mut self, metadata: &Metadata, reader: &mut dyn LineReader) -> io::Result<()> {
-        let (mut input, mut buffer, mut number) = (open_lines(self.path)?, Vec::new(), 0);
+        let mut input = open_lines(self.path)?;
+        let mut buffer = Vec::new();
+        let mut number = 0;
         let stamp = chunk::stamp(metadata);
         loop {
-            let (mut problems, mut records) = (Problems::new(self.path), Vec::new());
-            let (is_first, mut bytes, mut is_last) = (number == 0, 0, false);
+            let mut problems = Problems::new(self.path);
+            let mut records = Vec::new();
+            let is_first = number == 0;
+            let mut bytes = 0;
+            let mut is_last = false;
             while !is_last && records.len() < CHUNK_RECORDS && bytes < chunk::CHUNK_BYTES {
                 number += 1;
                 match read_line(&mut input, &mut buffer) {

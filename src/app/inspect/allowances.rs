@@ -33,7 +33,8 @@ fn is_open(quota: &Quota, now: Timestamp) -> bool {
 }
 
 fn runs_out_at(quota: &Quota) -> Option<Timestamp> {
-    let (window, reset) = (window_ms(quota)?, quota.resets_at?);
+    let window = window_ms(quota)?;
+    let reset = quota.resets_at?;
     let elapsed = quota.seen_at.millis_since(reset.minus_millis(window));
     if elapsed < window / LEAST_SHARE_OF_WINDOW || quota.used_percent <= 0.0 || quota.used_percent >= 100.0 {
         return None;
@@ -61,7 +62,8 @@ mod tests {
     fn an_allowance_runs_out_only_if_its_rate_uses_it_up_before_the_reset() {
         let minute = |count: u64| Timestamp::from_micros(0).plus_millis(count * 60_000);
         let end = |used_percent, seen| {
-            let (agent, name) = ("a".into(), "n".into());
+            let agent = "a".into();
+            let name = "n".into();
             runs_out_at(&Quota {
                 agent,
                 name,

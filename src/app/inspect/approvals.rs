@@ -30,7 +30,8 @@ impl RequestView {
     fn of(context: &Context, request: Request) -> Result<Self> {
         let listing = context.store.listing(request.session)?;
         let project = super::filter::project_of(context, listing.cwd.as_deref())?;
-        let (git_branch, title) = (listing.branch, listing.title);
+        let git_branch = listing.branch;
+        let title = listing.title;
         if request.status != RequestStatus::Pending {
             return Ok(Self {
                 request,

@@ -54,9 +54,11 @@ impl Lookout {
 
     /// The snapshots that are news, in order, each with the `seq` to go on from once it is taken.
     pub fn look(&mut self, context: &Context) -> Result<Vec<(i64, Snapshot)>> {
-        let (store, now) = (&context.store, context.now());
+        let store = &context.store;
+        let now = context.now();
         store.read(|| {
-            let (last, after) = (store.last_seq()?, self.cursor.unwrap_or(0).max(0));
+            let last = store.last_seq()?;
+            let after = self.cursor.unwrap_or(0).max(0);
             let through = self.cursor.map_or(last, |_| last.min(after.saturating_add(STRIDE)));
             let mut keys = BTreeSet::new();
             if self.rechecked_at.is_none() {

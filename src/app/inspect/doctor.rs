@@ -88,7 +88,8 @@ impl Finding {
 pub fn doctor(checkup: &Checkup<'_>) -> Vec<Finding> {
     let run = |(check, run): &(Topic, Check)| {
         let failed = |error: crate::Error| Finding { level: Level::Error, ..Finding::ok(error.to_string()) };
-        let (check, findings) = (*check, run(checkup).unwrap_or_else(|error| vec![failed(error)]));
+        let check = *check;
+        let findings = run(checkup).unwrap_or_else(|error| vec![failed(error)]);
         findings.into_iter().map(move |finding| Finding { check, ..finding })
     };
     CHECKS.iter().flat_map(run).collect()
@@ -101,7 +102,8 @@ fn sources(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
         let own = || folders.iter().filter(|folder| folder.source.name() == source.name());
         let before = findings.len();
         for folder in own() {
-            let (title, place) = (source.title(), folder.path.display());
+            let title = source.title();
+            let place = folder.path.display();
             match (
                 folder.path.is_dir().then(|| folder.path.read_dir()),
                 ingest::logs_in(std::slice::from_ref(folder)).len(),
@@ -198,8 +200,10 @@ fn hooks(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
 }
 
 fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
-    let (store, paths) = (&checkup.context.store, &checkup.context.setup.paths);
-    let (file, folder) = (paths.sessions_db(), paths.state_dir.to_string_lossy());
+    let store = &checkup.context.store;
+    let paths = &checkup.context.setup.paths;
+    let file = paths.sessions_db();
+    let folder = paths.state_dir.to_string_lossy();
     let metadata = file.metadata().map_err(crate::Error::file("read", &file))?;
     let sessions = counted(store.count_sessions()? as u64, "session");
     let mut findings = vec![match store.damage()? {

@@ -34,14 +34,16 @@ pub struct Stretch {
 
 /// The events on both sides of `seq`, or else the latest, at a cost that does not grow with the session.
 pub fn stretch(context: &Context, session: SessionKey, seq: Option<i64>) -> Result<Stretch> {
-    let (store, middle) = (&context.store, seq.unwrap_or(i64::MAX));
+    let store = &context.store;
+    let middle = seq.unwrap_or(i64::MAX);
     let page = EventFilter { limit: Some(REACH), ..EventFilter::default() };
     // A streamed answer is many events and one message.
     let is_enough = |events: &[Envelope]| {
         events.len() >= LONGEST_REACH
             || events.iter().filter(|it| !matches!(it.event.kind, Kind::Token(_))).count() >= REACH
     };
-    let (mut events, mut later) = (Vec::<Envelope>::new(), Vec::<Envelope>::new());
+    let mut events = Vec::<Envelope>::new();
+    let mut later = Vec::<Envelope>::new();
     let mut has_earlier = true;
     while has_earlier && !is_enough(&events) {
         let through_seq = events.first().map_or(middle, |first| first.seq - 1);
@@ -51,7 +53,8 @@ pub fn stretch(context: &Context, session: SessionKey, seq: Option<i64>) -> Resu
     }
     let mut has_later = true;
     while has_later && !is_enough(&later) {
-        let (after_seq, known) = (later.last().map_or(middle, |last| last.seq), later.len());
+        let after_seq = later.last().map_or(middle, |last| last.seq);
+        let known = later.len();
         store.each_event(session, &EventFilter { after_seq, ..page }, |envelope, _| later.push(envelope))?;
         has_later = later.len() - known == REACH;
     }

@@ -28,7 +28,8 @@ impl PageRequest {
         rows: impl Fn(Place, u32) -> Result<Vec<(Place, R)>>,
         mut keep: impl FnMut(R) -> Result<Option<T>>,
     ) -> Result<Page<T>> {
-        let (mut items, mut from) = (Vec::new(), self.after.unwrap_or(Place::TOP));
+        let mut items = Vec::new();
+        let mut from = self.after.unwrap_or(Place::TOP);
         loop {
             let found = rows(from, STRIDE)?;
             if found.is_empty() {

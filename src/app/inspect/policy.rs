@@ -73,13 +73,16 @@ fn site_of(context: &Context, scope: &Scope) -> Result<Option<Site>> {
 }
 
 pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
-    let (store, family, site) = (&context.store, family_of(context, scope)?, site_of(context, scope)?);
+    let store = &context.store;
+    let family = family_of(context, scope)?;
+    let site = site_of(context, scope)?;
     let session = Some(scope.key()).filter(|_| scope.source() == Source::Session);
     let policy = match &family {
         Some(family) => context.policy(family)?,
         None => context.with_today(store.policy_for(&Whose::folder(site.as_ref(), session))?)?,
     };
-    let (mut rules, mut files) = (Vec::new(), Vec::new());
+    let mut rules = Vec::new();
+    let mut files = Vec::new();
     for scope in Scope::chain(site.as_ref(), session) {
         rules.extend(placed(&store.layer(&scope)?, scope.source(), scope.key()));
     }
@@ -120,7 +123,8 @@ fn placed(layer: &Layer, source: Source, name: &str) -> Vec<PlacedRule> {
 
 /// Tries a shell line as a hook would.
 pub fn check_line(context: &Context, scope: &Scope, line: &str) -> Result<Checked> {
-    let (view, site) = (policy(context, scope)?, site_of(context, scope)?);
+    let view = policy(context, scope)?;
+    let site = site_of(context, scope)?;
     if let Some(fault) = view.fault {
         return Err(Error::Invalid(fault));
     }

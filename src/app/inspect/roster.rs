@@ -36,7 +36,8 @@ impl Sort {
 /// Lower is sooner: those that cannot go on without a person, the longest waiting first; then
 /// replies, trouble, work, what has finished unseen, and the rest.
 fn urgency(it: &Snapshot) -> (u8, i64) {
-    let (since, latest_first) = (it.waiting.map_or(0, |wait| wait.since.micros()), -it.last_active_at.micros());
+    let since = it.waiting.map_or(0, |wait| wait.since.micros());
+    let latest_first = -it.last_active_at.micros();
     // Rows must not trade places each time that one of them does something.
     let newest_first = -it.started_at.unwrap_or_default().micros();
     let has_warning = it.risk_flags.iter().any(|flag| flag.severity > Severity::Info);
@@ -109,7 +110,8 @@ impl Roster {
     }
 
     pub fn snapshot(&mut self, context: &Context, row: &SessionRow) -> Result<Arc<Snapshot>> {
-        let (version, now) = ((row.family_seq, self.revision), context.now());
+        let version = (row.family_seq, self.revision);
+        let now = context.now();
         self.used.insert(row.key);
         if let Some(kept) = self.kept.get(&row.key).filter(|kept| kept.version == version && kept.is_fresh(now)) {
             return Ok(Arc::clone(&kept.snapshot));
@@ -212,7 +214,8 @@ mod tests {
     fn a_silent_session_is_evaluated_less_often_unless_it_is_in_view_or_speaks() {
         let folder = tempfile::tempdir().unwrap();
         let setup = Setup::load(Paths::within(folder.path()), Environment::with(None, [])).unwrap();
-        let (context, mut roster) = (setup.open().unwrap(), Roster::default());
+        let context = setup.open().unwrap();
+        let mut roster = Roster::default();
         let start = context.now();
         let speak = || crate::app::control::emit(&context, vec![Event::turn_start("s", "Go")]).map(drop).unwrap();
         let runtime_at = |roster: &mut Roster, seconds: u64| {

@@ -106,7 +106,8 @@ fn rank(listing: &Listing, candidates: &[Candidate], terms: &Terms) -> f64 {
 /// Looks in as much of history as has been indexed.
 pub fn search(context: &Context, search: &Search<'_>) -> Result<Found> {
     let text = search.filter.words.join(" ");
-    let (terms, mut found) = (Terms::new(&text), Found::default());
+    let terms = Terms::new(&text);
+    let mut found = Found::default();
     if terms.is_empty() {
         return Ok(found);
     }
@@ -151,14 +152,16 @@ fn is_plain_word(word: &str) -> bool {
 
 /// The latest first, each with its top-level session.
 fn candidates(context: &Context, search: &Search<'_>, text: &str) -> Result<Vec<(SessionKey, Candidate)>> {
-    let (store, stems) = (&context.store, words(text));
+    let store = &context.store;
+    let stems = words(text);
     let stems: Vec<_> = stems.split_ascii_whitespace().collect();
     // Punctuation is not indexed, so text that is nothing else is looked for in every event.
     let seqs = if stems.is_empty() { None } else { Some(context.content()?.events_with(&stems)?) };
     let since = search.filter.since.unwrap_or(Timestamp::from_micros(i64::MIN));
     let until = search.filter.until.unwrap_or(Timestamp::from_micros(i64::MAX));
     let family = search.session.clone().map(|row| store.family_rows(row)).transpose()?;
-    let (mut roots, mut found) = (HashMap::new(), Vec::new());
+    let mut roots = HashMap::new();
+    let mut found = Vec::new();
     for candidate in store.latest_among(seqs.as_deref(), since, until)? {
         if family.as_ref().is_some_and(|rows| rows.iter().all(|row| row.key != candidate.session)) {
             continue;

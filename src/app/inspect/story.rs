@@ -177,7 +177,8 @@ pub fn story(context: &Context, session: SessionKey) -> Result<Story> {
     let store = &context.store;
     store.read(|| {
         let row = store.session_by_key(session)?;
-        let (mut account, mut calls) = (Account::default(), Vec::new());
+        let mut account = Account::default();
+        let mut calls = Vec::new();
         for member in store.family_rows(row.clone())? {
             let mut pairing = Pairing::new(&store.prices);
             store.each_event(member.key, &EventFilter::default(), |envelope, _| {

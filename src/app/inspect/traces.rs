@@ -155,7 +155,9 @@ pub fn find_trace(context: &Context, typed: &str) -> Result<Trace> {
         let mut events = store.latest_events(session.key, &filter)?;
         context.restore(&mut events)?;
 
-        let (mut account, mut pairing, mut spend) = (Account::default(), Pairing::new(&store.prices), Spend::default());
+        let mut account = Account::default();
+        let mut pairing = Pairing::new(&store.prices);
+        let mut spend = Spend::default();
         let mut incidents = Vec::new();
         for envelope in &events {
             account.take(envelope, false);

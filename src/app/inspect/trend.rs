@@ -43,7 +43,8 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn advance(&mut self, family: &mut Family, row: &SessionRow, through_seq: i64) -> Result<()> {
-        let (store, state) = (self.store, &mut family.state);
+        let store = self.store;
+        let state = &mut family.state;
         store.each_event(
             row.key,
             &EventFilter { after_seq: state.last_seq(), through_seq, ..EventFilter::default() },
@@ -76,7 +77,8 @@ fn unstarted(row: &SessionRow) -> Family {
 
 /// It reads each event once.
 pub fn trend(context: &Context, session: SessionKey) -> Result<Trend> {
-    let (store, now) = (&context.store, context.now());
+    let store = &context.store;
+    let now = context.now();
     store.read(|| {
         let row = store.session_by_key(session)?;
         let policy = store.policy(&store.family(&store.root_of(row.clone())?)?)?;
@@ -90,7 +92,9 @@ pub fn trend(context: &Context, session: SessionKey) -> Result<Trend> {
             session,
             cache: CacheWatch::default(),
         };
-        let (mut family, mut scores, mut totals) = (unstarted(&row), Vec::new(), vec![Share::default()]);
+        let mut family = unstarted(&row);
+        let mut scores = Vec::new();
+        let mut totals = vec![Share::default()];
         for end in ends {
             walk.advance(&mut family, &row, end)?;
             scores.push(snapshot(&family, &policy, if end == i64::MAX { now } else { family.last_active_at() }).score);
@@ -101,7 +105,8 @@ pub fn trend(context: &Context, session: SessionKey) -> Result<Trend> {
         let usd = |share: &Share| share.known_cost.unwrap_or_default().usd();
         let size = |share: &Share| if has_prices { usd(share) } else { tokens(share, Tokens::total) };
         let window = now.millis_since(family.state.started_at.unwrap_or(now)).min(PACE_WINDOW_MS);
-        let (lately, minutes) = (&walk.lately, window as f64 / 60_000.0);
+        let lately = &walk.lately;
+        let minutes = window as f64 / 60_000.0;
         let pace = (window >= SHORTEST_WINDOW_MS).then(|| Pace {
             tokens: tokens(lately, Tokens::total) / minutes,
             processed_tokens: tokens(lately, Tokens::processed) / minutes,

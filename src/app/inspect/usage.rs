@@ -187,7 +187,8 @@ struct Root<'a> {
 fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Result<BTreeMap<i64, Root<'a>>> {
     let by_id: HashMap<_, _> = accounts.iter().map(|account| (account.session_id.as_str(), account)).collect();
     let mut roots = BTreeMap::new();
-    let (filter, is_by) = (&asked.filter, |by| asked.is_by(by));
+    let filter = &asked.filter;
+    let is_by = |by| asked.is_by(by);
     let needs_all =
         !filter.branches.is_empty() || [Grouping::Session, Grouping::Branch, Grouping::Tool].into_iter().any(is_by);
     let listings = if needs_all { context.store.all_listings() } else { context.store.undercounted_listings() }?;
@@ -198,7 +199,8 @@ fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Re
         let parent = |child: &&Account| by_id.get(child.parent_id.as_deref()?).copied();
         let lineage = std::iter::successors(by_id.get(own.session_id.as_str()).copied(), parent);
         let account = lineage.take(DEEPEST_NESTING).last().unwrap_or(own);
-        let (listing, own_listing) = (listings.get(&account.session_id), listings.get(&own.session_id));
+        let listing = listings.get(&account.session_id);
+        let own_listing = listings.get(&own.session_id);
         let project = project_of(context, account.cwd.as_deref().filter(|_| needs_project))?;
         let branch = listing.into_iter().chain(own_listing).find_map(|it| it.branch.clone());
         // A command under `sb run` goes by the agent that it started too.
@@ -280,19 +282,22 @@ pub fn usage(context: &Context, query: &UsageQuery) -> Result<UsageReport> {
 }
 
 pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
-    let (store, query) = (&context.store, &asked.query);
+    let store = &context.store;
+    let query = &asked.query;
     store.read(|| {
         let accounts = store.accounts()?;
         let roots = roots(context, &accounts, asked)?;
         let until = query.until.into_iter().chain(context.setup.fixed_now.map(|now| now.plus_millis(1))).min();
         let keys = |by| Keys { by, calendar: query.calendar, day: (None, String::new()) };
-        let (mut first, mut second) = (keys(query.by), asked.then_by.map(keys));
+        let mut first = keys(query.by);
+        let mut second = asked.then_by.map(keys);
         let mut groups = Groups::default();
         let mut add = |spending: &Spending<'_>, root: &Root<'_>, tool: &str| {
             let subkey = second.as_mut().map_or(UNKNOWN, |second| second.of(spending, root, tool));
             groups.tally(first.of(spending, root, tool), subkey).add(spending, root);
         };
-        let (mut total, mut to_itemise) = (Tally::default(), BTreeMap::<_, Vec<_>>::new());
+        let mut total = Tally::default();
+        let mut to_itemise = BTreeMap::<_, Vec<_>>::new();
         store.each_spending(query.since, until, |spending| {
             let Some(root) = roots.get(&spending.account) else { return };
             total.add(&spending, root);

@@ -32,8 +32,10 @@ pub fn merge_usage(asked: &GetUsage, mut parts: Vec<(Option<String>, UsageReport
     if let [(None, _)] = parts[..] {
         return parts.remove(0).1;
     }
-    let (query, then_by) = (&asked.query, asked.then_by);
-    let (mut total, mut quotas) = (Figures::default(), Vec::new());
+    let query = &asked.query;
+    let then_by = asked.then_by;
+    let mut total = Figures::default();
+    let mut quotas = Vec::new();
     let mut groups = BTreeMap::<(String, Option<String>), BTreeMap<(Option<String>, Option<String>), UsageRow>>::new();
     for (host, report) in parts {
         total.add(&report.total);

@@ -52,9 +52,11 @@ pub enum StepKind {
 }
 
 pub fn waterfall(context: &Context, session: &SessionRow, health: &Snapshot, events: &[Envelope]) -> Result<Vec<Turn>> {
-    let (prices, now) = (&context.store.prices, context.now());
+    let prices = &context.store.prices;
+    let now = context.now();
     let mut calls = pair(prices, events);
-    let (mut turns, mut ready_at) = (Vec::<Turn>::new(), Timestamp::default());
+    let mut turns = Vec::<Turn>::new();
+    let mut ready_at = Timestamp::default();
     for (at, Envelope { seq, ts, event, .. }) in events.iter().enumerate() {
         let is_new = |id: &&String| turns.last().is_none_or(|turn| turn.line.trace_id != **id);
         if let Some(line) = event
@@ -130,7 +132,8 @@ fn decision(asked: &Envelope, answer: Option<&Envelope>) -> StepKind {
         }
         _ => Default::default(),
     };
-    let ((outcome, reason), (answer, why)) = (terms(asked), answer.map(terms).unzip());
+    let (outcome, reason) = terms(asked);
+    let (answer, why) = answer.map(terms).unzip();
     if Outcome::from_word(&outcome) == Some(Outcome::ApprovalRequired) {
         StepKind::Wait { outcome: answer, reasons: [reason].into_iter().chain(why).collect() }
     } else {

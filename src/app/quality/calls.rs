@@ -20,7 +20,8 @@ pub fn each_call(context: &Context, row: &SessionRow, mut visit: impl FnMut(&Sto
     let store = &context.store;
     let root = store.state(row)?.about.site;
     for member in store.family_rows(row.clone())? {
-        let (site, mut envelopes) = (store.state(&member)?.about.site.or(root.clone()), Vec::new());
+        let site = store.state(&member)?.about.site.or(root.clone());
+        let mut envelopes = Vec::new();
         store.each_event(member.key, &EventFilter::default(), |envelope, _| {
             if envelope.event.kind.call().is_some() {
                 envelopes.push(envelope);

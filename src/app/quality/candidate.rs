@@ -105,9 +105,11 @@ pub struct Follower {
 
 impl Follower {
     pub fn at(&mut self, moment: &Moment, trial: &Trial) -> &Judge {
-        let (root, kind) = (&moment.family.state, &moment.envelope.event.kind);
+        let root = &moment.family.state;
+        let kind = &moment.envelope.event.kind;
         let may_tell = matches!(kind, Kind::Session(_) | Kind::SessionState(_) | Kind::Usage(_) | Kind::Completed(_));
-        let (about, agent) = (&root.about, &moment.family.conversation().about);
+        let about = &root.about;
+        let agent = &moment.family.conversation().about;
         let is_same =
             |known: &Group| (&known.agent, &known.model, &known.project) == (&agent.agent, &agent.model, &about.cwd);
         let may_attach = about.attachment.is_some() && matches!(kind, Kind::Session(_) | Kind::SessionState(_));

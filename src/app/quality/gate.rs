@@ -56,7 +56,8 @@ struct Findings(Vec<(Gate, String)>);
 
 impl Findings {
     fn of_turns(turns: &[Turn], limits: &TurnLimits) -> Self {
-        let (mut findings, count) = (Self::default(), turns.len() as u64);
+        let mut findings = Self::default();
+        let count = turns.len() as u64;
         let share = |status| percent(turns.iter().filter(|turn| turn.status == status).count() as u64, count);
         let mut add = |gate, reason| findings.0.push((gate, reason));
         if count < limits.min_turns {
@@ -131,7 +132,8 @@ pub fn quality_gate(
 ) -> Result<Filed<Verdict>> {
     let runs = runs(context, filter, None)?;
     let turns: Vec<_> = runs.iter().flat_map(|run| run.turns.iter().copied()).collect();
-    let (mut findings, figures) = (Findings::of_turns(&turns, turn_limits), Figures::of(runs.iter()));
+    let mut findings = Findings::of_turns(&turns, turn_limits);
+    let figures = Figures::of(runs.iter());
     let pct = |pct| format!("{pct}%");
     findings.check("The share of runs solved", figures.solved_pct, limits.min_solved_pct, f64::lt, pct);
     findings.check(

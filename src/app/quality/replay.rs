@@ -66,7 +66,8 @@ pub fn play(store: &Store, row: &SessionRow, mut visit: impl FnMut(&Moment) -> C
     for (at, member) in members.iter_mut().enumerate() {
         waiting.extend(member.next_turn(store)?.map(|turn| Reverse((turn, at))));
     }
-    let (mut events, mut now) = (0, Timestamp::default());
+    let mut events = 0;
+    let mut now = Timestamp::default();
     while let Some(Reverse((_, at))) = waiting.pop() {
         let member = &mut members[at];
         let Some(envelope) = member.page.front_mut() else { continue };

@@ -103,7 +103,8 @@ pub(super) fn measure(context: &Context, rows: &[SessionRow]) -> Result<Vec<Run>
 }
 
 fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
-    let (store, health) = (&context.store, crate::app::inspect::health(context, row.key)?);
+    let store = &context.store;
+    let health = crate::app::inspect::health(context, row.key)?;
     let mut latencies = HashMap::new();
     let played = play(store, row, |moment| {
         if matches!(moment.envelope.event.kind, Kind::ToolResult(_) | Kind::ToolOutcome(_)) {

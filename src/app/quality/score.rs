@@ -88,7 +88,8 @@ fn share(runs: &[Scored], solved: bool, part_and_whole: impl Fn(&Scored) -> (f64
 
 /// Resampling no alarms at all would give an interval of no width, so it is widened to Wilson's.
 fn at_least_wilson(estimate: Estimate, runs: u64) -> Estimate {
-    let (rate, spread) = (estimate.pct / 100.0, Z_95 * Z_95 / runs as f64);
+    let rate = estimate.pct / 100.0;
+    let spread = Z_95 * Z_95 / runs as f64;
     let margin = (spread * (rate * (1.0 - rate) + spread / 4.0)).sqrt();
     let bound = |margin: f64| rounded(100.0 * (rate + spread / 2.0 + margin) / (1.0 + spread));
     Estimate { low: estimate.low.min(bound(-margin)).abs(), high: estimate.high.max(bound(margin)), ..estimate }

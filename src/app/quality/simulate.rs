@@ -126,7 +126,8 @@ pub fn compare(
     selection: &Selection,
 ) -> Result<Comparison> {
     let rows = selection.rows(context)?;
-    let (candidate, against) = (simulate_rows(context, candidate, &rows)?, simulate_rows(context, other, &rows)?);
+    let candidate = simulate_rows(context, candidate, &rows)?;
+    let against = simulate_rows(context, other, &rows)?;
     let steps_saved_gain = gain(&scored(&candidate.sessions), &scored(&against.sessions));
     Ok(Comparison { candidate, against, steps_saved_gain })
 }
@@ -141,7 +142,8 @@ pub fn history(context: &Context, most: u32) -> Result<Vec<Filed<Totals>>> {
 }
 
 pub(super) fn simulate_rows(context: &Context, candidate: &Candidate, rows: &[SessionRow]) -> Result<Simulation> {
-    let (trial, labels) = (Trial::new(&context.store, candidate)?, Labels::load(context)?);
+    let trial = Trial::new(&context.store, candidate)?;
+    let labels = Labels::load(context)?;
     let sessions = each_session(context, rows, |context, row| replay(context, row, &trial, &labels))?;
     let groups = candidate.instead.iter().flat_map(|(_, layer)| &layer.sections).map(|section| &section.group);
     let unused_sections =
@@ -150,9 +152,12 @@ pub(super) fn simulate_rows(context: &Context, candidate: &Candidate, rows: &[Se
 }
 
 fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -> Result<Replayed> {
-    let (mut follower, mut breaches, mut held_at_seq) = (Follower::default(), Vec::new(), None);
+    let mut follower = Follower::default();
+    let mut breaches = Vec::new();
+    let mut held_at_seq = None;
     let whole = context.store.family(row)?;
-    let (mut at_hold, mut events) = (None, 0);
+    let mut at_hold = None;
+    let mut events = 0;
     let has_one_policy = trial.is_uniform && whole.state.is_ours();
     let policy = trial.policy(&whole);
     let (rule_matches, unchecked_calls) = match_rules(context, row, &policy)?;
@@ -171,7 +176,8 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
         })?;
         (at_hold, events) = (held_at_seq.map(|_| played.family.spend().total()), played.events);
     }
-    let (total, outcome) = (whole.spend().total(), labels.of(&whole.state));
+    let total = whole.spend().total();
+    let outcome = labels.of(&whole.state);
     Ok(Replayed {
         session_id: row.id.clone(),
         group: whole.state.about.group(),
@@ -190,7 +196,8 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
 }
 
 fn match_rules(context: &Context, row: &SessionRow, policy: &Policy) -> Result<(Vec<RuleMatch>, u64)> {
-    let (mut matches, mut unchecked) = (Vec::new(), 0);
+    let mut matches = Vec::new();
+    let mut unchecked = 0;
     if !policy.has_rules() {
         return Ok((matches, unchecked));
     }
@@ -251,7 +258,8 @@ fn totals(candidate: &Candidate, sessions: &[Replayed]) -> Totals {
     for breach in sessions.iter().flat_map(|session| &session.breaches) {
         *by_breach.entry(breach.code).or_default() += 1;
     }
-    let (held, scored) = (sessions.iter().filter_map(|session| session.after_hold), scored(sessions));
+    let held = sessions.iter().filter_map(|session| session.after_hold);
+    let scored = scored(sessions);
     Totals {
         policy: candidate.describe(),
         replayed: sessions.len(),

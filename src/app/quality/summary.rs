@@ -80,7 +80,8 @@ impl Figures {
     pub(super) fn of<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Self {
         let sum = |count: &dyn Fn(&Run) -> u64| runs.clone().map(count).sum::<u64>();
         let [solved, unsolved] = [true, false].map(|solved| sum(&|run| (run.solved == Some(solved)).into()));
-        let (tool_calls, failed_tool_calls) = (sum(&|run| run.tool_calls), sum(&|run| run.failed_tool_calls));
+        let tool_calls = sum(&|run| run.tool_calls);
+        let failed_tool_calls = sum(&|run| run.failed_tool_calls);
         let mut statuses = BTreeMap::new();
         for run in runs.clone() {
             *statuses.entry(run.status).or_default() += 1;

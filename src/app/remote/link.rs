@@ -138,7 +138,8 @@ impl Link {
             return Err(Error::Remote(format!("{} is {}{cause}", self.remote.name, state.reach)));
         };
         state.last_id += 1;
-        let (id, (sender, replies)) = (state.last_id, mpsc::sync_channel(64));
+        let id = state.last_id;
+        let (sender, replies) = mpsc::sync_channel(64);
         state.calls.insert(id, (sender, Instant::now()));
         let _ = lines.send(line(&Asked::Call { id, name: name.into(), body }));
         Ok((id, replies))
@@ -152,7 +153,8 @@ impl Link {
         std::thread::spawn(move || {
             let mut pause = Duration::from_millis(500);
             loop {
-                let (began, cause) = (Instant::now(), link.converse());
+                let began = Instant::now();
+                let cause = link.converse();
                 // In this order, so that a call never finds it closed with no cause.
                 link.set_reach(Reach::Lost, &cause);
                 link.hang_up();
@@ -193,7 +195,8 @@ impl Link {
 
     fn hang_up(&self) {
         let mut state = self.state();
-        let (_, child) = (state.lines.take(), state.child.take());
+        let _ = state.lines.take();
+        let child = state.child.take();
         drop(state);
         if let Some(mut child) = child {
             // It has not been waited for, so its group is still its own.
@@ -221,7 +224,8 @@ impl Link {
         else {
             return Err("its streams could not be opened".into());
         };
-        let ((lines, to_write), (complain, complaint)) = (mpsc::channel::<String>(), mpsc::channel());
+        let (lines, to_write) = mpsc::channel::<String>();
+        let (complain, complaint) = mpsc::channel();
         state.watch.iter().for_each(|(watch, _)| drop(lines.send(watch.clone())));
         state.lines = Some(lines);
         std::thread::spawn(move || to_write.into_iter().try_for_each(|line| stdin.write_all(line.as_bytes())));
@@ -245,7 +249,8 @@ impl Link {
             let mut stdout = BufReader::with_capacity(64 << 10, stdout);
             while read_line(&mut stdout).transpose().is_some_and(|line| sender.send(line).is_ok()) {}
         });
-        let (mut is_greeted, mut heard_at) = (false, Instant::now());
+        let mut is_greeted = false;
+        let mut heard_at = Instant::now();
         while heard_at.elapsed() < LOST_AFTER {
             match lines.recv_timeout(Duration::from_millis(500)) {
                 Ok(Ok(line)) if is_greeted => {

@@ -13,7 +13,8 @@ const FILES: [&str; 3] = ["sessions.db", "content.db", "quality.db"];
 
 /// Copies each database as of one moment, while others go on writing. Returns the copies.
 pub fn back_up(context: &Context, folder: &Path) -> Result<Vec<PathBuf>> {
-    let (state_dir, marker) = (&context.setup.paths.state_dir, folder.join(UNFINISHED_BACKUP));
+    let state_dir = &context.setup.paths.state_dir;
+    let marker = folder.join(UNFINISHED_BACKUP);
     let staged = |name: &str| folder.join(format!("{name}.partial"));
     if let Some(taken) = FILES.iter().map(|name| folder.join(name)).find(|copy| copy.exists() && !marker.exists()) {
         return Err(Error::Invalid(format!("{} exists; name a new folder", taken.display())));

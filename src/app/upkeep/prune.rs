@@ -40,7 +40,8 @@ fn bytes_on_disk(context: &Context) -> u64 {
 /// It works, waits for a decision or a resume, or has processes that are frozen.
 fn is_under_way(context: &Context, row: &SessionRow) -> Result<bool> {
     let case = SessionView::read(context, row.key)?;
-    let (status, hold_state) = (case.snapshot().status, &case.state().hold_state);
+    let status = case.snapshot().status;
+    let hold_state = &case.state().hold_state;
     let is_stopped = hold_state.is_stopped() && !hold_state.is_cancelled && !status.has_ended();
     let has_processes = !context.store.frozen(row.key).is_empty()
         || hold_state.control == crate::Control::Supervised && context.store.is_locked(LockName::Runner(row.key))?;
@@ -48,7 +49,8 @@ fn is_under_way(context: &Context, row: &SessionRow) -> Result<bool> {
 }
 
 fn named(context: &Context, selection: &Selection) -> Result<Vec<SessionRow>> {
-    let (store, mut rows) = (&context.store, Vec::new());
+    let store = &context.store;
+    let mut rows = Vec::new();
     for typed in &selection.sessions {
         let row = match store.find_session(typed) {
             Err(Error::NotFound(_)) if store.was_pruned_under(typed)? => continue,
@@ -96,8 +98,11 @@ fn choose(
     named: &[SessionRow],
     pruned: &mut Pruned,
 ) -> Result<Vec<SessionRow>> {
-    let (store, bytes) = (&context.store, bytes_on_disk(context));
-    let (all_events, mut events, mut doomed) = (store.count_events(None)?.max(1), 0, Vec::new());
+    let store = &context.store;
+    let bytes = bytes_on_disk(context);
+    let all_events = store.count_events(None)?.max(1);
+    let mut events = 0;
+    let mut doomed = Vec::new();
     pruned.bytes_after = bytes;
     for row in store.recent_sessions(None)?.into_iter().rev() {
         let is_picked = named.iter().any(|named| named.key == row.key)

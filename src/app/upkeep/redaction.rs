@@ -11,13 +11,16 @@ const EVENTS_AT_ONCE: usize = 200;
 
 /// It can be interrupted and run again. The caches and the index are to be made afresh after it.
 pub fn redact_store(context: &Context) -> Result<()> {
-    let (store, content) = (&context.store, context.content()?);
-    let (mut streams, mut after_seq) = (Streams::default(), 0);
+    let store = &context.store;
+    let content = context.content()?;
+    let mut streams = Streams::default();
+    let mut after_seq = 0;
     loop {
         let page = store.tail(after_seq, EVENTS_AT_ONCE)?;
         let Some(last) = page.last() else { break };
         after_seq = last.seq;
-        let (mut events, mut bodies) = (Vec::new(), Vec::new());
+        let mut events = Vec::new();
+        let mut bodies = Vec::new();
         for stored in page {
             let mut whole = [stored.clone()];
             context.restore(&mut whole)?;

@@ -24,7 +24,8 @@ pub fn recorded(meaning: &Meaning, arguments: &Value) -> Vec<Edit> {
     let Some(file) = meaning.files.first().filter(|_| meaning.kind == CallKind::Edit) else {
         return meaning.line.as_deref().map(of_patch).unwrap_or_default();
     };
-    let (arguments, mut edits) = (decoded(arguments), Vec::new());
+    let arguments = decoded(arguments);
+    let mut edits = Vec::new();
     let whole_lines =
         |text: &str| if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") };
     for fields in arguments["edits"].as_array().into_iter().flatten().chain([&*arguments]) {
@@ -82,7 +83,8 @@ pub fn differences(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
 
 /// Lines added, and lines removed.
 pub fn count_lines(old: &[u8], new: &[u8]) -> (u64, u64) {
-    let (mut added, mut removed) = (0, 0);
+    let mut added = 0;
+    let mut removed = 0;
     for (tag, before, after) in differences(&lines(old), &lines(new)).iter().map(DiffOp::as_tag_tuple) {
         if tag != DiffTag::Equal {
             (added, removed) = (added + after.len() as u64, removed + before.len() as u64);

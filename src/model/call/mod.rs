@@ -119,7 +119,8 @@ impl Vocabulary {
     }
 
     pub fn describe(&self, name: &str, arguments: &Value) -> Meaning {
-        let (arguments, tool) = (decoded(arguments), self.tool(name));
+        let arguments = decoded(arguments);
+        let tool = self.tool(name);
         let kind = tool.map_or_else(|| (self.guess)(name, &arguments), |tool| tool.kind);
         let mut meaning = arguments::read(kind, &arguments);
         if let Some(refine) = tool.and_then(|tool| tool.refine) {

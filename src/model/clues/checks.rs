@@ -43,7 +43,8 @@ fn of_program(program: &str) -> Option<CheckKind> {
 }
 
 pub fn kinds_of(command: &Command) -> Vec<CheckKind> {
-    let (program, arguments) = (command.program(), command.arguments("-m -C -f -j --filter --prefix"));
+    let program = command.program();
+    let arguments = command.arguments("-m -C -f -j --filter --prefix");
     if command.is_wrapper || arguments.has("--help --version --collect-only --list --dry-run") {
         return Vec::new();
     }
@@ -72,7 +73,8 @@ pub fn kinds_of(command: &Command) -> Vec<CheckKind> {
 }
 
 pub fn of_line(line: &str, commands: &[Command]) -> Option<Clue> {
-    let (mut kinds, mut status) = (Vec::new(), ExitStatus::Its);
+    let mut kinds = Vec::new();
+    let mut status = ExitStatus::Its;
     for command in commands {
         let own = kinds_of(command);
         if !own.is_empty() && command.is_status_hidden {
@@ -102,7 +104,8 @@ fn counts_failures(line: &str) -> bool {
 /// `main.go:3:1: undefined: x`.
 fn is_compiler_error(line: &str) -> bool {
     let Some(space) = line.bytes().position(|byte| byte == b' ') else { return false };
-    let (place, message) = (&line[..space], &line[space + 1..]);
+    let place = &line[..space];
+    let message = &line[space + 1..];
     let Some(place) = place.strip_suffix(':') else { return false };
     let mut parts = place.rsplit(':');
     let has_position = parts.by_ref().take(2).all(|number| number.parse::<u32>().is_ok())

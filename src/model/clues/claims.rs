@@ -21,7 +21,8 @@ pub fn of_answer(answer: &str) -> Option<Clue> {
     if !may_claim || EXCUSES.iter().any(|excuse| lower.contains(excuse)) {
         return None;
     }
-    let (mut kinds, mut first) = (Vec::new(), None);
+    let mut kinds = Vec::new();
+    let mut first = None;
     for sentence in answer.lines().flat_map(|line| line.split_inclusive(". ")) {
         let lower = sentence.to_ascii_lowercase();
         let parts: Vec<_> =

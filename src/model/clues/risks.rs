@@ -42,8 +42,11 @@ fn of_file(file: &FileUse) -> Option<RiskKind> {
 }
 
 fn of_command(command: &Command) -> Vec<RiskKind> {
-    let (program, verb, arguments) = (command.program(), command.subcommand(), command.arguments("-m -F --message"));
-    let (operands, git) = (&arguments.operands, |verbs| program == "git" && is_among(verb, verbs));
+    let program = command.program();
+    let verb = command.subcommand();
+    let arguments = command.arguments("-m -F --message");
+    let operands = &arguments.operands;
+    let git = |verbs| program == "git" && is_among(verb, verbs);
     let object = operands.get(1).copied().unwrap_or_default();
     if arguments.has("--dry-run --help") || git("push clean rm") && arguments.has("-n") {
         return Vec::new();

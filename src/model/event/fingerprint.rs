@@ -97,7 +97,8 @@ fn feed(hasher: &mut Xxh3Default, value: &Value, keeps_numbers: bool) {
 pub fn of_result(text: &str) -> u64 {
     let bytes = text.as_bytes();
     let mut kept = Vec::new();
-    let (mut copied, mut at) = (0, 0);
+    let mut copied = 0;
+    let mut at = 0;
     while let Some(skipped) = first_digit(&bytes[at..]) {
         let digit = at + skipped;
         let start = digit - bytes[at..digit].iter().rev().take_while(|byte| in_word(byte)).count();

@@ -300,7 +300,8 @@ impl ToolCall {
     }
 
     pub fn input(&self) -> super::ToolInput {
-        let (name, tool_call_id) = (self.tool().to_owned(), self.tool_call_id.clone());
+        let name = self.tool().to_owned();
+        let tool_call_id = self.tool_call_id.clone();
         super::ToolInput { name, tool_call_id, arguments: self.arguments.clone().unwrap_or_default() }
     }
 }

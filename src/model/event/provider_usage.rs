@@ -69,8 +69,10 @@ impl Usage {
         let sum = |count: Option<u64>, more: Option<u64>| {
             count.or(more).map(|_| (count.unwrap_or(0) + more.unwrap_or(0)).min(LARGEST_COUNT))
         };
-        let (reads_beside, writes_beside) = (count(READS)?, count(WRITES)?);
-        let (reads, writes) = (reads_beside.or(count(READS_IN_PROMPT)?), writes_beside.or(count(WRITES_IN_PROMPT)?));
+        let reads_beside = count(READS)?;
+        let writes_beside = count(WRITES)?;
+        let reads = reads_beside.or(count(READS_IN_PROMPT)?);
+        let writes = writes_beside.or(count(WRITES_IN_PROMPT)?);
         let cached = reads.unwrap_or(0) + writes.unwrap_or(0);
         self.input_tokens = match count(INPUT)? {
             Some(input) if reads_beside.or(writes_beside).is_some() => Some(input),

@@ -58,7 +58,8 @@ pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
 
 /// If its log shows calls that no hook saw, and that matters: how many rounds, and the first.
 pub fn unhooked(subject: &Subject) -> Option<(u64, i64)> {
-    let (agent, policy) = (subject.family.conversation(), subject.policy);
+    let agent = subject.family.conversation();
+    let policy = subject.policy;
     let (matters, least) = match subject.state.hold_state.control {
         Control::Observed => (policy.has_rules() || policy.has_own_stopping_limit(), 1),
         Control::Supervised => (policy.has_rules(), STEPS_BETWEEN_HOOKS),

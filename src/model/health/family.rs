@@ -67,7 +67,8 @@ impl Family {
 
     /// None where nothing is known to have changed.
     pub fn changes(&self) -> Option<Changes> {
-        let (mut files, mut changes) = (Vec::<u64>::new(), Changes { may_be_incomplete: true, ..Changes::default() });
+        let mut files = Vec::<u64>::new();
+        let mut changes = Changes { may_be_incomplete: true, ..Changes::default() };
         for Work { edited, lines: (added, removed), .. } in self.members().into_iter().map(|state| &state.work) {
             files.extend(edited);
             (changes.added, changes.removed) = (changes.added + added, changes.removed + removed);

@@ -46,8 +46,10 @@ pub fn figure(subject: &Subject, rule: Rule) -> Option<f64> {
 }
 
 pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
-    let (symptoms, count) = (subject.symptoms, figure as u64);
-    let (spent, latest) = (vec![subject.spend_seq], vec![subject.state.signs.last_event_seq]);
+    let symptoms = subject.symptoms;
+    let count = figure as u64;
+    let spent = vec![subject.spend_seq];
+    let latest = vec![subject.state.signs.last_event_seq];
     let (what, evidence) = match rule {
         Rule::Runtime => (format!("Worked for {}", duration(subject.runtime_ms)), latest),
         Rule::Steps => (format!("Took {}", counted(count, "step")), spent),

@@ -109,7 +109,8 @@ impl Subject<'_> {
     }
 
     fn recent_end(&self) -> Option<Wait> {
-        let (state, trail) = (self.state, &self.state.trail);
+        let state = self.state;
+        let trail = &self.state.trail;
         let marks = [&trail.output, &trail.turn_end].into_iter().flatten();
         let last = marks.filter(|mark| mark.seq > trail.turn_start_seq).max_by_key(|mark| mark.seq);
         let wait = match last {

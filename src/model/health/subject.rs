@@ -137,7 +137,8 @@ impl<'a> Subject<'a> {
 
     /// A cost in words, with how far it can be trusted.
     pub fn describe_cost(&self, usd: f64) -> String {
-        let (total, spend) = (&self.total, self.family.spend());
+        let total = &self.total;
+        let spend = self.family.spend();
         if let Some((model, _)) = spend.models.iter().find(|(_, share)| share.assumed_cost.usd() > 0.0) {
             return format!(
                 "up to about {} ({model} has no price, so it counts as the dearest of its family)",

@@ -39,7 +39,8 @@ pub fn breaches(subject: &Subject) -> Vec<Breach> {
 
 /// The user is asked once whether to go on without a limit that cannot be measured.
 fn unmeasured(subject: &Subject) -> Option<Breach> {
-    let (found, state) = (super::blindness::unmeasured(subject)?, subject.state);
+    let found = super::blindness::unmeasured(subject)?;
+    let state = subject.state;
     let action = match subject.policy.action(found.limit, state.is_interactive()) {
         Action::Pause => Action::Approval,
         action => action,

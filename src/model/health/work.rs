@@ -129,7 +129,8 @@ impl Work {
 
     fn end_check(&mut self, seq: i64, clue: Clue, end: Option<CallEnd>, result: &[Clue]) {
         let Clue::Check { kinds, command, status } = clue else { return };
-        let (exited_badly, reads_badly) = (end.is_some_and(CallEnd::is_failure), result.contains(&Clue::Failure));
+        let exited_badly = end.is_some_and(CallEnd::is_failure);
+        let reads_badly = result.contains(&Clue::Failure);
         let has_failed = match status {
             ExitStatus::Its if end.is_some() => exited_badly,
             ExitStatus::Its | ExitStatus::Hidden => exited_badly || reads_badly,

@@ -57,7 +57,8 @@ pub fn is_same_agent(one: &str, other: &str) -> bool {
         let short = ["code", "cli"].iter().find_map(|ending| letters.strip_suffix(ending)).map(str::to_owned);
         [short.filter(|short| !short.is_empty()), Some(letters)]
     };
-    let ([short, whole], [other_short, other_whole]) = (bare(one), bare(other));
+    let [short, whole] = bare(one);
+    let [other_short, other_whole] = bare(other);
     whole == other_whole || short == other_whole || whole == other_short
 }
 

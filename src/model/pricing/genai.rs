@@ -58,7 +58,8 @@ fn id(model: &Value) -> &str {
 
 /// Its id and the literal names in its match rule, as they are looked up.
 fn names(model: &Value) -> Vec<String> {
-    let (mut given, mut clauses) = (vec![id(model)], vec![&model["match"]]);
+    let mut given = vec![id(model)];
+    let mut clauses = vec![&model["match"]];
     while let Some(clause) = clauses.pop() {
         clauses.extend(items(&clause["or"]).iter().rev());
         given.extend(clause["equals"].as_str().or(clause["starts_with"].as_str()));
@@ -111,7 +112,8 @@ fn write_model(text: &mut String, names: &str, model: &Value, premium: Option<f6
             .find_map(|key| variant["when"].as_object()?.get_key_value(*key))?;
         Some(tier_name(tier.as_str()?))
     };
-    let (standard, variants) = (periods(model), items(&model["price_variants"]));
+    let standard = periods(model);
+    let variants = items(&model["price_variants"]);
     let tiers: BTreeSet<_> = variants.iter().filter_map(tier_of).chain([STANDARD.into()]).collect();
     for tier in tiers {
         let own = variants.iter().filter(|variant| tier != STANDARD && tier_of(variant).as_ref() == Some(&tier));
@@ -124,14 +126,16 @@ fn write_model(text: &mut String, names: &str, model: &Value, premium: Option<f6
             let in_force = |periods: &[Period<'_>]| {
                 periods.iter().rfind(|(from, _)| *from <= day).map(|(_, prices)| (*prices).clone())
             };
-            let (changed, base) = (in_force(&changes).unwrap_or_default(), in_force(&standard).unwrap_or_default());
+            let changed = in_force(&changes).unwrap_or_default();
+            let base = in_force(&standard).unwrap_or_default();
             let prices = RATES.map(|name| changed.get(name).unwrap_or(&base[name]));
             let steps =
                 prices.iter().flat_map(|price| items(&price["tiers"])).filter_map(|step| step["start"].as_u64());
             for above in steps.chain([0]).collect::<BTreeSet<_>>() {
                 let rates = prices.map(|price| rate(price, above));
                 if rates[0].is_some() && rates[1].is_some() {
-                    let (window, rates) = (cell(model["context_window"].as_f64()), rates.map(cell).join(","));
+                    let window = cell(model["context_window"].as_f64());
+                    let rates = rates.map(cell).join(",");
                     let from = if day == opening { "" } else { day };
                     let above = cell((above > 0).then_some(above as f64));
                     *text += &format!("{names},{window},{from},{above},{rates},{tier},{}\n", cell(premium));

@@ -135,7 +135,8 @@ impl Prices {
 
 impl Listing {
     fn cost_by(&self, rows: &[Row], at: Timestamp, usage: &Usage) -> Option<Money> {
-        let (at, prompt) = (at.max(Timestamp::default()), usage.billed_prompt_tokens().max(1));
+        let at = at.max(Timestamp::default());
+        let prompt = usage.billed_prompt_tokens().max(1);
         let row_of = |tier: &str| {
             // The standard tier has no name, and `memcmp` can be very slow on two empty strings.
             let applying =

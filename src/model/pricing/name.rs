@@ -70,7 +70,8 @@ pub fn is_name_of(typed: &str, model: &str) -> bool {
     if typed.eq_ignore_ascii_case(model) {
         return true;
     }
-    let (typed, model) = (Name::read(typed).plain, Name::read(model));
+    let typed = Name::read(typed).plain;
+    let model = Name::read(model);
     let pattern = wildmatch::WildMatch::new(&typed);
     let is_word =
         typed.bytes().all(|byte| byte.is_ascii_alphabetic()) && model.plain.split('-').any(|word| word == typed);

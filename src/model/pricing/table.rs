@@ -58,7 +58,8 @@ impl Table {
             } else if given.iter().any(|cell| !cell.is_empty()) {
                 let cell = |place: &Option<usize>| place.and_then(|at| given.get(at)).map_or("", String::as_str);
                 let ours: Vec<_> = places.iter().map(cell).collect();
-                let (names, cells) = (ours[0], ours[1..].join(","));
+                let names = ours[0];
+                let cells = ours[1..].join(",");
                 let has_stray_comma =
                     given.iter().skip(width).any(|cell| !cell.is_empty()) || ours.iter().any(|cell| cell.contains(','));
                 if names.is_empty() || has_stray_comma || row(&cells).is_none() {

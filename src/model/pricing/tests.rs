@@ -87,7 +87,8 @@ fn a_tier_and_a_region_change_the_price() {
 
 #[test]
 fn a_model_with_no_price_is_assumed_to_cost_the_most_of_its_family() {
-    let (prices, now) = (Prices::default(), "2026-12-29T00:00:00Z".parse().unwrap());
+    let prices = Prices::default();
+    let now = "2026-12-29T00:00:00Z".parse().unwrap();
     let assumed = |model| prices.assumed_cost(model, now, &input(100_000)).map(Money::usd);
     assert_eq!(assumed("claude-opus-9"), Some(0.5));
     assert_eq!(assumed("team-opus-9-1"), Some(0.5));

@@ -67,7 +67,8 @@ pub struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     pub fn read(words: &'a [String], valued: &str) -> Self {
-        let (mut arguments, mut words) = (Self::default(), words.iter().map(String::as_str));
+        let mut arguments = Self::default();
+        let mut words = words.iter().map(String::as_str);
         while let Some(word) = words.next() {
             if word == "--" {
                 arguments.operands.extend(&mut words);

@@ -56,7 +56,9 @@ fn is_plain(text: &str) -> bool {
 }
 
 fn check_expansions(line: &str) -> Outcome {
-    let (mut depth, mut count, mut previous) = (0usize, 0, 0);
+    let mut depth = 0usize;
+    let mut count = 0;
+    let mut previous = 0;
     for byte in line.bytes() {
         if matches!(byte, b'(' | b'{') && previous == b'$' {
             (depth, count) = (depth + 1, count + 1);
@@ -72,7 +74,8 @@ fn check_expansions(line: &str) -> Outcome {
 }
 
 fn check_brackets(tokens: &[Token]) -> Outcome {
-    let (mut depth, mut previous) = (0usize, ";");
+    let mut depth = 0usize;
+    let mut previous = ";";
     for token in tokens.iter().map(Token::to_str) {
         let starts_command = matches!(previous, ";" | "\n" | "&&" | "||" | "|" | "&" | "(" | ")" | "{" | "!")
             || matches!(previous, "do" | "then" | "else" | "if" | "while" | "until");
@@ -103,7 +106,8 @@ impl Walker {
 
     /// What happens in a subshell leaves the folder as it was.
     fn subshell(&mut self, walk: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        let (folder, place) = (self.folder.clone(), self.place);
+        let folder = self.folder.clone();
+        let place = self.place;
         self.nested(walk)?;
         (self.folder, self.place) = (folder, place);
         Ok(())
@@ -146,9 +150,11 @@ impl Walker {
 
     fn pipeline(&mut self, pipeline: &ast::Pipeline) -> Outcome {
         // A lone command in brackets or under `sh -c` is still the stage that holds it.
-        let (outer, is_own) = (self.place, pipeline.seq.len() > 1 || self.depth == 0);
+        let outer = self.place;
+        let is_own = pipeline.seq.len() > 1 || self.depth == 0;
         self.pipelines += 1;
-        let (number, first) = (self.pipelines, self.commands.len());
+        let number = self.pipelines;
+        let first = self.commands.len();
         for (stage, command) in pipeline.seq.iter().enumerate() {
             if stage > 0 && !self.has_pipefail {
                 self.hide_status_from(first);
@@ -351,7 +357,8 @@ impl Walker {
             command.input = self.commands.iter().rfind(feeds_it).and_then(wrappers::printed_by);
         }
         self.follow_builtin(&command);
-        let (inner, input) = (wrappers::run_by(&command), command.input.clone());
+        let inner = wrappers::run_by(&command);
+        let input = command.input.clone();
         command.is_wrapper = !inner.is_empty();
         self.commands.push(command);
         for inner in inner {

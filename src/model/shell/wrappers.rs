@@ -61,7 +61,8 @@ const XARGS_OPTIONS: &str = "-a -d -E -I -j -L -n -P -s --arg-file --delimiter -
 
 /// The commands that `command` is there to run.
 pub fn run_by(command: &Command) -> Vec<Inner> {
-    let (program, words) = (command.program(), command.own_words());
+    let program = command.program();
+    let words = command.own_words();
     let lines = |options| Vec::from_iter(command.arguments(options).values(options).into_iter().map(line));
     match program {
         _ if is_among(program, SHELLS) => script_of_shell(command).into_iter().collect(),

@@ -8,7 +8,9 @@ const LINE_BYTES: usize = 400;
 
 /// Each paragraph, heading and item without its markup. Blocks of code are left out.
 fn paragraphs(markdown: &str) -> Vec<String> {
-    let (mut paragraphs, mut current, mut is_code) = (Vec::new(), String::new(), false);
+    let mut paragraphs = Vec::new();
+    let mut current = String::new();
+    let mut is_code = false;
     for event in Parser::new(markdown) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => is_code = true,

@@ -22,7 +22,9 @@ pub fn head(text: &str, bytes: usize) -> &str {
 /// The start of `text` on one line of about `bytes` bytes, with white space collapsed.
 pub fn one_line(text: &str, bytes: usize) -> String {
     let text = text.trim_ascii();
-    let (mut line, mut length, mut was_space) = (vec![0; text.len().min(bytes.saturating_add(4))], 0, false);
+    let mut line = vec![0; text.len().min(bytes.saturating_add(4))];
+    let mut length = 0;
+    let mut was_space = false;
     // Every event passes through here, so no branch depends on where the words end.
     for byte in text.bytes() {
         let Some(slot) = line.get_mut(length) else { break };
@@ -97,7 +99,8 @@ pub fn fit(text: &str, columns: usize) -> Cow<'_, str> {
 /// Nothing is dropped: the lines joined together are `text`.
 pub fn wrap(text: &str, columns: usize) -> Vec<&str> {
     let mut lines = Vec::new();
-    let (mut start, mut used) = (0, 0);
+    let mut start = 0;
+    let mut used = 0;
     let mut after_space = None;
     for (at, grapheme) in text.grapheme_indices(true) {
         let width = grapheme.width();
@@ -193,7 +196,8 @@ mod tests {
     fn one_line_cuts_on_a_character() {
         assert_eq!(one_line(" a\n\n b  ", 20), "a b");
         assert_eq!(one_line("ab 日本語", 7), "ab 日…");
-        let (text, whole) = ("\t🚀 \r\n é🚀🚀  x\n", "🚀 é🚀🚀 x");
+        let text = "\t🚀 \r\n é🚀🚀  x\n";
+        let whole = "🚀 é🚀🚀 x";
         for bytes in 0..whole.len() {
             assert_eq!(one_line(text, bytes), format!("{}…", head(whole, bytes)));
         }

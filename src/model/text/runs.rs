@@ -7,7 +7,9 @@ const BLOCK: usize = 64;
 /// Each longest run of bytes that `belongs` takes, in order.
 pub fn runs(bytes: &[u8], belongs: impl Fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
     // A bit is set in `edges` wherever a run starts or ends.
-    let (mut next_block, mut edges, mut ended_in_run) = (0, 0u64, 0);
+    let mut next_block = 0;
+    let mut edges = 0u64;
+    let mut ended_in_run = 0;
     let mut next_edge = move || {
         while edges == 0 {
             let members = bits(bytes.get(next_block..)?, &belongs);

@@ -14,7 +14,8 @@ pub fn look_up(pid: u32) -> Option<Running> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();
-    let (state, parent) = (fields.next()?.chars().next()?, fields.next()?.parse().ok()?);
+    let state = fields.next()?.chars().next()?;
+    let parent = fields.next()?.parse().ok()?;
     Some(Running { id: ProcessId { pid, start: fields.nth(17)?.into(), namespace: own_namespace() }, parent, state })
 }
 

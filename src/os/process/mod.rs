@@ -154,7 +154,8 @@ pub fn descendants(pid: u32) -> Vec<Running> {
     for process in list() {
         children.entry(process.parent).or_default().push(process);
     }
-    let (mut found, mut next) = (children.remove(&pid).unwrap_or_default(), 0);
+    let mut found = children.remove(&pid).unwrap_or_default();
+    let mut next = 0;
     while let Some(process) = found.get(next) {
         found.extend(children.remove(&process.id.pid).unwrap_or_default());
         next += 1;

@@ -43,9 +43,12 @@ impl Collector {
     pub fn start_as(setup: Setup, role: Role, tell: impl Fn(News) + Send + Sync + 'static) -> Self {
         let is_stopping = Arc::new(AtomicBool::new(false));
         let (wake, changes) = mpsc::sync_channel(1024);
-        let (stop, sender) = (Arc::clone(&is_stopping), wake.clone());
+        let stop = Arc::clone(&is_stopping);
+        let sender = wake.clone();
         let thread = std::thread::spawn(move || {
-            let (setup, stop, tell) = (&setup, &*stop, &tell);
+            let setup = &setup;
+            let stop = &*stop;
+            let tell = &tell;
             std::thread::scope(|scope| {
                 let supervise =
                     move || keep_at("supervisor", setup, stop, tell, |context| supervise(context, role, stop, tell));
@@ -106,7 +109,8 @@ fn keep_at(
 
 /// It has a thread of its own, so that no import keeps a limit on time waiting.
 fn supervise(context: &Context, role: Role, stop: &AtomicBool, tell: &dyn Fn(News)) -> Result<()> {
-    let (mut supervisor, mut reported) = (control::Supervisor::default(), Vec::new());
+    let mut supervisor = control::Supervisor::default();
+    let mut reported = Vec::new();
     while !stop.load(Ordering::Relaxed) && !role.gives_way(context)? {
         context.check_in_place()?;
         let faults: Vec<_> = supervisor.round(context)?.iter().map(ToString::to_string).collect();

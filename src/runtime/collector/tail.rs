@@ -57,7 +57,8 @@ impl<'a> Tail<'a> {
         sender: &SyncSender<Option<PathBuf>>,
     ) -> Self {
         let has_overflowed = Arc::new(AtomicBool::new(false));
-        let (sender, overflow) = (sender.clone(), Arc::clone(&has_overflowed));
+        let sender = sender.clone();
+        let overflow = Arc::clone(&has_overflowed);
         let forward = move |change: notify::Result<notify::Event>| {
             let paths = change.ok().filter(|change| !change.need_rescan()).map(|change| change.paths);
             if !paths.is_some_and(|paths| paths.into_iter().all(|path| sender.try_send(Some(path)).is_ok())) {

@@ -34,9 +34,11 @@ pub fn run<S>(setup: &Setup, serve: impl FnOnce() -> Result<S>) -> Result<()> {
     let server = serve()?;
     let workers = ["collector", "supervisor"].map(|name| (name.to_owned(), Worker::default()));
     let workers = Arc::new(Mutex::new(BTreeMap::from(workers)));
-    let (told, clock) = (Arc::clone(&workers), context.setup.clone());
+    let told = Arc::clone(&workers);
+    let clock = context.setup.clone();
     let collector = Collector::start_as(context.setup.clone(), Role::Daemon, move |news| {
-        let (mut workers, now) = (told.lock().unwrap_or_else(PoisonError::into_inner), Some(clock.now()));
+        let mut workers = told.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Some(clock.now());
         match news {
             News::Round(name) => workers.entry(name.into()).or_default().last_round_at = now,
             News::Trouble(name, fault) => {
@@ -47,8 +49,11 @@ pub fn run<S>(setup: &Setup, serve: impl FnOnce() -> Result<S>) -> Result<()> {
         }
     });
     tracing::info!("daemon started");
-    let (pid, started_at, file) = (std::process::id(), context.now(), context.setup.paths.daemon_file());
-    let (process, mut next_beat) = (ProcessId::of(pid).map(|id| id.to_string()).unwrap_or_default(), Instant::now());
+    let pid = std::process::id();
+    let started_at = context.now();
+    let file = context.setup.paths.daemon_file();
+    let process = ProcessId::of(pid).map(|id| id.to_string()).unwrap_or_default();
+    let mut next_beat = Instant::now();
     while !is_stopping.load(Ordering::Relaxed) {
         if Instant::now() >= next_beat {
             next_beat = Instant::now() + HEARTBEAT;

@@ -18,7 +18,8 @@ pub struct Service {
 }
 
 pub fn describe(setup: &Setup, manager: Manager) -> Result<Service> {
-    let (words, environment) = (own_command(setup, &["daemon", "run"])?, &setup.environment);
+    let words = own_command(setup, &["daemon", "run"])?;
+    let environment = &setup.environment;
     // A service inherits neither where the agents keep their logs nor where their programs are.
     let names = SOURCES.iter().flat_map(|source| source.variables()).chain(&["PATH"]);
     let variables: BTreeMap<_, _> = names.filter_map(|name| Some((*name, environment.get(name)?))).collect();

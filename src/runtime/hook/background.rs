@@ -38,7 +38,8 @@ fn serve(
     input: impl Read,
     mut output: impl Write,
 ) -> Result<Option<Woken>> {
-    let (json, environment) = (input::read(input).json, Environment::of_process());
+    let json = input::read(input).json;
+    let environment = Environment::of_process();
     let is_its_own =
         crate::sources::caller_of(source, &json, &environment).is_some_and(|it| it.name() == source.name());
     let Some(hooks) = source.hooks().filter(|_| is_its_own) else { return Ok(None) };

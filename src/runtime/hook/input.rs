@@ -43,8 +43,11 @@ pub fn read(mut input: impl Read) -> Input {
 
 /// The shallow and short parts of a JSON object, as far as it is well formed.
 fn outline(text: &str) -> Value {
-    let (mut kept, mut open, mut cuts) = (String::new(), Vec::new(), Vec::new());
-    let (mut depth, mut letters) = (0usize, text.char_indices());
+    let mut kept = String::new();
+    let mut open = Vec::new();
+    let mut cuts = Vec::new();
+    let mut depth = 0usize;
+    let mut letters = text.char_indices();
     while let Some((at, letter)) = letters.next().filter(|_| kept.len() < MOST_KEPT) {
         let mut token = &text[at..at + letter.len_utf8()];
         match letter {

@@ -23,7 +23,8 @@ use crate::sources::hooks::{HookCall, Hooks, Point, Reply};
 
 /// Answers the call on `input`.
 pub fn run(source: &'static dyn Source, paths: Result<Paths>, input: impl Read, output: impl Write) {
-    let (started, environment) = (Instant::now(), Environment::of_process());
+    let started = Instant::now();
+    let environment = Environment::of_process();
     let input::Input { json, fault } = input::read(input);
     let Some(source) = crate::sources::caller_of(source, &json, &environment) else { return };
     let Some(hooks) = source.hooks() else { return };

@@ -56,8 +56,8 @@ pub fn is_detached(setup: &Setup) -> bool {
 pub fn detach(setup: &Setup, job: &Job) -> Result<String> {
     let id = job.session_id(setup)?;
     let attempts = || attempts_begun(setup, &id);
-    let (before, errors) =
-        (attempts()?, tempfile::NamedTempFile::new().map_err(Error::file("create a file in", &std::env::temp_dir()))?);
+    let before = attempts()?;
+    let errors = tempfile::NamedTempFile::new().map_err(Error::file("create a file in", &std::env::temp_dir()))?;
     let start = || {
         let mut command = Command::new(crate::os::system::own_program().unwrap_or("sb".into()));
         command.args(std::env::args_os().skip(1)).env(DETACHED_VARIABLE, &id);
@@ -82,7 +82,8 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     let id = &job.session_id(setup)?;
     let folder = std::env::current_dir().map_err(Error::file("find", Path::new(".")))?;
     let mut watch = Watch::new(Run::begin(setup, id, &job.limits)?, job.expires_at)?;
-    let (line, cwd) = (shell_line(None, &job.words), folder.display().to_string());
+    let line = shell_line(None, &job.words);
+    let cwd = folder.display().to_string();
     // Without a snapshot, only the list of changed files is missing.
     let _ = watch.run.take_first_snapshot(&cwd);
     let mut attempt = 1;
@@ -143,7 +144,8 @@ fn introduction(job: &Job, folder: &Path, attempt: u64) -> Kind {
 
 /// If this process dies, whoever looks next sees that the session is abandoned.
 fn own_process() -> Kind {
-    let (pid, process) = (Some(std::process::id().into()), ProcessId::of(std::process::id()).map(|id| id.to_string()));
+    let pid = Some(std::process::id().into());
+    let process = ProcessId::of(std::process::id()).map(|id| id.to_string());
     Kind::Process(Process { presence: Some(Presence::Busy), pid, process, ..Process::default() })
 }
 

@@ -168,7 +168,8 @@ impl Watch {
     }
 
     fn stay_beside(&mut self, child: &Child) -> Option<WaitStatus> {
-        let (pid, mut next_round) = (Pid::from_raw(child.pid as i32), Instant::now());
+        let pid = Pid::from_raw(child.pid as i32);
+        let mut next_round = Instant::now();
         loop {
             match waitpid(pid, WaitOptions::NOHANG) {
                 Ok(None) => {}

@@ -42,7 +42,8 @@ impl Caller {
     }
 
     pub fn seen(&self) -> Kind {
-        let (pid, process) = (Some(self.id.pid.into()), Some(self.id.to_string()));
+        let pid = Some(self.id.pid.into());
+        let process = Some(self.id.to_string());
         Kind::Process(Process { presence: Some(Presence::Busy), pid, process, ..Process::default() })
     }
 }

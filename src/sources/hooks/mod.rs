@@ -101,7 +101,8 @@ impl HookCall {
         agent: Option<Caller>,
     ) -> Result<Self, String> {
         Event::check_session_id(session_id)?;
-        let (event_name, session_id) = (event_name.to_owned(), session_id.to_owned());
+        let event_name = event_name.to_owned();
+        let session_id = session_id.to_owned();
         let mut call = Self {
             event_name,
             session_id,

@@ -34,7 +34,8 @@ pub fn read_settings(path: &Path) -> Option<Value> {
 
 /// Why the agent would pass over hooks in this file, with the fix.
 pub fn unreadable_hooks(path: &Path, syntax: Syntax) -> Option<String> {
-    let (text, file) = (read_text(path).ok()??, path.display());
+    let text = read_text(path).ok()??;
+    let file = path.display();
     let mut plain = decode(text.as_bytes()).into_owned().into_bytes();
     if syntax == Syntax::WithComments {
         blank_out_comments(&mut plain);
@@ -54,7 +55,8 @@ pub fn unreadable_hooks(path: &Path, syntax: Syntax) -> Option<String> {
 
 /// Lines keep their numbers.
 fn blank_out_comments(json: &mut [u8]) {
-    let (mut at, mut is_in_string) = (0, false);
+    let mut at = 0;
+    let mut is_in_string = false;
     while at < json.len() {
         let closer: &[u8] = match &json[at..] {
             [b'/', b'/', ..] if !is_in_string => b"\n",

@@ -34,7 +34,8 @@ pub fn is_being_made(path: &Path, table: &str) -> bool {
 pub fn rows(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<Vec<Value>> {
     let mut statement = connection.prepare_cached(sql)?;
     let names: Vec<_> = statement.column_names().map(str::to_owned).collect();
-    let (mut found, mut rows) = (Vec::new(), statement.query(params)?);
+    let mut found = Vec::new();
+    let mut rows = statement.query(params)?;
     while let Some(row) = rows.next()? {
         let mut object = serde_json::Map::new();
         for (at, name) in names.iter().enumerate() {

@@ -21,7 +21,8 @@ pub fn open_lines(path: &Path) -> io::Result<Box<dyn BufRead>> {
 
 /// Visits each line that holds one of `words`. None if the file cannot be read.
 pub fn scan(path: &Path, words: &[&str], mut visit: impl FnMut(&str) -> ControlFlow<()>) -> Option<()> {
-    let (mut input, mut line) = (open_lines(path).ok()?, Vec::new());
+    let mut input = open_lines(path).ok()?;
+    let mut line = Vec::new();
     let finders: Vec<_> = words.iter().map(memchr::memmem::Finder::new).collect();
     while (&mut input).take(LONGEST_RECORD).read_until(b'\n', &mut line).ok()? > 0 {
         let is_wanted = finders.iter().any(|finder| finder.find(&line).is_some());

@@ -63,7 +63,8 @@ impl<D: Dialect> LineReader for JsonLog<D> {
         let record = json::object(text)?;
         let stamp = ["timestamp", "time", "created_at"].iter().find_map(|key| json::Loose::time(&record[key]));
         self.last_ts = stamp.or(self.last_ts);
-        let (ts, key) = (self.last_ts.unwrap_or(self.modified), format!("{:x}", stable_hash(&[text])));
+        let ts = self.last_ts.unwrap_or(self.modified);
+        let key = format!("{:x}", stable_hash(&[text]));
         self.dialect.read(record, &mut Line { path: &self.path, ts, key, records })
     }
 

@@ -21,8 +21,10 @@ pub fn thin(json: &str) -> Cow<'_, str> {
     }
     let bytes = json.as_bytes();
     // Each open container's start and its cost so far, and the spans that become strings.
-    let (mut open, mut dense) = (Vec::<(usize, usize)>::new(), Vec::<(usize, usize)>::new());
-    let (mut at, mut is_outermost_dense) = (0, false);
+    let mut open = Vec::<(usize, usize)>::new();
+    let mut dense = Vec::<(usize, usize)>::new();
+    let mut at = 0;
+    let mut is_outermost_dense = false;
     while at < bytes.len() && open.len() <= DEEPEST {
         match bytes[at] {
             b'"' => at = end_of_string(bytes, at),
@@ -56,7 +58,8 @@ pub fn thin(json: &str) -> Cow<'_, str> {
     if dense.is_empty() {
         return Cow::Borrowed(json);
     }
-    let (mut thinned, mut done) = (String::with_capacity(json.len()), 0);
+    let mut thinned = String::with_capacity(json.len());
+    let mut done = 0;
     for (start, end) in dense {
         thinned += &json[done..start];
         thinned += &serde_json::to_string(&json[start..end]).unwrap_or_default();
@@ -79,7 +82,9 @@ pub fn has_early(line: &[u8], sign: &[u8]) -> bool {
 
 /// `json` with every long string emptied, which is far quicker than parsing them. None if it has none.
 pub fn without_long_strings(json: &[u8]) -> Option<String> {
-    let (mut short, mut copied, mut at) = (Vec::new(), 0, 0);
+    let mut short = Vec::new();
+    let mut copied = 0;
+    let mut at = 0;
     while let Some(start) =
         json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'"')).map(|found| at + found)
     {
@@ -95,7 +100,10 @@ pub fn without_long_strings(json: &[u8]) -> Option<String> {
 
 /// The containers that the outermost one holds.
 fn members(bytes: &[u8]) -> Vec<(usize, usize)> {
-    let (mut spans, mut depth, mut start, mut at) = (Vec::new(), 0, 0, 0);
+    let mut spans = Vec::new();
+    let mut depth = 0;
+    let mut start = 0;
+    let mut at = 0;
     while at < bytes.len() {
         match bytes[at] {
             b'"' => at = end_of_string(bytes, at),

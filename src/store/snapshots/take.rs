@@ -47,7 +47,8 @@ pub fn take(objects: &Objects, top: &Path, state_dir: &Path) -> Result<TreeSnaps
     // Only a git that was killed leaves this behind, since we have the turn.
     let _ = fs::remove_file(index.with_extension("lock"));
 
-    let (plain, common) = (Git::new(top, LONGEST_SNAPSHOT), common_folder(top));
+    let plain = Git::new(top, LONGEST_SNAPSHOT);
+    let common = common_folder(top);
     let settings = common.iter().map(|common| format!("include.path={}", common.join("config").display()));
     let ours = objects.git_with(settings.fold(plain.clone(), |git, setting| git.with("-c", setting)));
     let excludes = common.as_ref().map(|common| common.join("info/exclude")).filter(|file| file.is_file());

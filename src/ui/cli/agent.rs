@@ -17,7 +17,9 @@ const MOST_REPORTED: usize = 100;
 
 pub fn emit(globals: &Globals, output: &mut Output) -> Result<Exit> {
     let door = globals.open()?;
-    let (mut stored, mut duplicates, mut bad_lines) = (0, 0, 0);
+    let mut stored = 0;
+    let mut duplicates = 0;
+    let mut bad_lines = 0;
     let mut reported: Vec<Problem> = Vec::new();
     ingest::read_stream(std::io::stdin().lock(), Path::new("stdin"), |events, problems| {
         for problem in problems {
@@ -53,7 +55,8 @@ pub fn gate(globals: &Globals, session: &str, timeout: Option<Duration>, output:
             warn(&format!("held. {} Decide {} with `sb approvals`.", request.question.summary, request.request_id));
         }
     };
-    let (gate, paths) = (PassGate { session: session.into(), timeout }, globals.paths()?);
+    let gate = PassGate { session: session.into(), timeout };
+    let paths = globals.paths()?;
     let mut messages = Vec::new();
     let passed = match Setup::load(paths.clone(), Environment::of_process()) {
         Ok(setup) => {

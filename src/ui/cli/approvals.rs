@@ -104,7 +104,8 @@ fn list(globals: &Globals, all: bool, output: &mut Output) -> Result<Exit> {
         let rows: Vec<_> = views
             .iter()
             .map(|view| {
-                let (request, end) = (&view.request, &view.request.resolution);
+                let request = &view.request;
+                let end = &view.request.resolution;
                 let why = end.reason.as_ref().map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
                 vec![
                     request.request_id.clone(),
@@ -132,7 +133,8 @@ fn list(globals: &Globals, all: bool, output: &mut Output) -> Result<Exit> {
 }
 
 fn show(door: &Door, view: &RequestView, output: &mut Output) -> Result<()> {
-    let (request, now) = (&view.request, door.now());
+    let request = &view.request;
+    let now = door.now();
     output.line(format!("{}  {}  session {}", request.request_id, request.status, request.session_id))?;
     let about = [
         present::project(&view.project),

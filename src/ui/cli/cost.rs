@@ -41,7 +41,8 @@ fn print_breakdowns(cost: &Cost, output: &mut Output) -> Result<()> {
     };
     let mut rows: Vec<_> = shown.iter().map(|it| row(&it.label, it.tokens, it.cost_usd)).collect();
     if !others.is_empty() {
-        let (tokens, usd) = (others.iter().map(|it| it.tokens).sum(), others.iter().map(|it| it.cost_usd).sum());
+        let tokens = others.iter().map(|it| it.tokens).sum();
+        let usd = others.iter().map(|it| it.cost_usd).sum();
         rows.push(row(&counted(others.len() as u64, "other"), tokens, usd));
     }
     output.line("")?;

@@ -91,7 +91,8 @@ type Writer<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 fn each_line(door: &Door, session: Option<String>, format: Format, write: Writer<'_>) -> Result<()> {
     match (format, session) {
         (Format::Jsonl, session) => {
-            let (write, written) = (RefCell::new(write), RefCell::new(Ok(())));
+            let write = RefCell::new(write);
+            let written = RefCell::new(Ok(()));
             let hear = |notice| {
                 if let Notice::Line(json) = notice {
                     *written.borrow_mut() = write.borrow_mut()(&escape_json(&json));
@@ -104,7 +105,8 @@ fn each_line(door: &Door, session: Option<String>, format: Format, write: Writer
         }
         (Format::Atif, Some(id)) => write(&escape_json(&format!("{:#}", door.ask(ExportTrajectory(id))?))),
         (Format::Markdown, Some(id)) => {
-            let (story, calls) = (door.ask(GetStory(id.clone()))?, door.ask(ListCalls(id.clone()))?);
+            let story = door.ask(GetStory(id.clone()))?;
+            let calls = door.ask(ListCalls(id.clone()))?;
             let turns = door.ask(ListTraces { session: Some(id), limit: None })?;
             present::report(&story, turns, calls).iter().try_for_each(|line| write(line))
         }

@@ -67,7 +67,8 @@ impl Globals {
         if self.host.is_some() {
             return self.door();
         }
-        let (paths, environment) = (self.paths()?, Environment::of_process());
+        let paths = self.paths()?;
+        let environment = Environment::of_process();
         Ok(Door::new(
             self.setup().unwrap_or(Setup { paths, environment, config: Default::default(), fixed_now: self.now }),
             VIA,
@@ -97,7 +98,8 @@ impl Globals {
 
     /// One answer from every machine, or from the one that `--host` names. `output` tells of those that are missing.
     pub fn gather<Q: Merge>(&self, query: &Q, wanted: CatchUp, output: &mut Output) -> Result<Q::Answer> {
-        let (machines, catch_up) = (self.machines()?, self.level(wanted));
+        let machines = self.machines()?;
+        let catch_up = self.level(wanted);
         let how = Gathering {
             only: self.host.as_deref(),
             catch_up: Some(catch_up),
@@ -144,7 +146,8 @@ impl Globals {
 
 /// Prints a command's warnings on stderr, and a bar there while it takes long, if that is a terminal.
 pub fn run_aloud<C: Command>(door: &Door, command: C) -> crate::error::Result<C::Answer> {
-    let (started, bar) = (Instant::now(), OnceCell::<ProgressBar>::new());
+    let started = Instant::now();
+    let bar = OnceCell::<ProgressBar>::new();
     let show = |work: &'static str, done, total| {
         if started.elapsed() > BAR_AFTER {
             let style =

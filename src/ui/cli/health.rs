@@ -35,11 +35,13 @@ pub struct HealthArgs {
 pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<Exit> {
     let door = globals.caught_up()?;
     let session = door.ask(FindSession(args.session.clone()))?.session_id;
-    let (follows_logs, is_here) = (args.watch && !globals.no_sync, door.host().is_none());
+    let follows_logs = args.watch && !globals.no_sync;
+    let is_here = door.host().is_none();
     let _collector = (follows_logs && is_here).then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
     let mut shown = None;
     loop {
-        let (version, looked_at) = (door.ask(GetVersion::Store)?, Instant::now());
+        let version = door.ask(GetVersion::Store)?;
+        let looked_at = Instant::now();
         let health = door.ask(match args.at {
             Some(seq) => GetHealth::At(session.clone(), seq),
             None => GetHealth::OfExactId(session.clone()),
@@ -68,7 +70,8 @@ pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<
 }
 
 fn one_line(health: &Snapshot, now: crate::Timestamp) -> String {
-    let (tokens, cost) = (present::tokens(health.budget.total_tokens), present::session_cost(&health.budget));
+    let tokens = present::tokens(health.budget.total_tokens);
+    let cost = present::session_cost(&health.budget);
     format!(
         "{}  {:<10} {:>3}  {tokens:>5} {cost:>8}  {}",
         present::moment(now, now),

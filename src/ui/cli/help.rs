@@ -28,7 +28,8 @@ pub fn grouped(sb: Command) -> Command {
     };
     let mut commands: Vec<_> = sb.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| (place(it), it)).collect();
     commands.sort_by_key(|(place, _)| *place);
-    let (heading, literal) = (*sb.get_styles().get_header(), *sb.get_styles().get_literal());
+    let heading = *sb.get_styles().get_header();
+    let literal = *sb.get_styles().get_literal();
     let mut text = String::new();
     for group in commands.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
         let job = GROUPS.get(group[0].0.0).map_or("Other", |(job, _)| job);

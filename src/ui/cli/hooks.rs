@@ -80,7 +80,8 @@ pub fn answer(globals: &Globals, Agent(source): Agent) -> Exit {
 }
 
 pub fn stay_beside(globals: &Globals, Agent(source): Agent) -> Result<Exit> {
-    let (input, output) = (std::io::stdin().lock(), std::io::stdout());
+    let input = std::io::stdin().lock();
+    let output = std::io::stdout();
     Ok(Exit::Of(crate::runtime::hook::background::run(source, &globals.paths()?, input, output)))
 }
 
@@ -102,7 +103,8 @@ pub fn run(globals: &Globals, command: Option<HooksCommand>, output: &mut Output
             output.either(&status, |output| print_status(&status, source, output))
         }
         HooksCommand::Status { agent: None } => {
-            let (door, mut statuses) = (globals.door()?, Vec::new());
+            let door = globals.door()?;
+            let mut statuses = Vec::new();
             let found = found_agents(&door)?;
             for source in &found {
                 statuses.push(door.ask(GetHookStatus(source.name().into()))?);
@@ -123,7 +125,9 @@ fn found_agents(door: &Door) -> Result<Vec<&'static dyn Source>> {
 }
 
 fn print_status(status: &HookStatus, source: &dyn Source, output: &mut Output) -> Result<()> {
-    let (file, title, name) = (status.settings_file.display(), source.title(), source.name());
+    let file = status.settings_file.display();
+    let title = source.title();
+    let name = source.name();
     match &status.found.command {
         Some(command) => {
             output.line(format!("Installed in {file} for {}, as: {command}", status.found.events.join(", ")))?
@@ -195,7 +199,8 @@ fn carry_out(door: &Door, change: PlanHooks, is_confirmed: bool, output: &mut Ou
 
 fn install(globals: &Globals, source: &dyn Source, wishes: Wishes, output: &mut Output) -> Result<Exit> {
     let Wishes { yes, no_status_line, mut limits } = wishes;
-    let (door, agent) = (globals.caught_up()?, || source.name().to_owned());
+    let door = globals.caught_up()?;
+    let agent = || source.name().to_owned();
     let plan = carry_out(&door, PlanHooks::Install { agent: agent(), adds_status_line: !no_status_line }, yes, output)?;
     let may_ask = !yes && !output.is_json && !plan.diffs.is_empty();
     if may_ask && !has_budget(&limits) && door.ask(GetDefaultBudget(agent()))?.limits.is_none() {
@@ -204,8 +209,8 @@ fn install(globals: &Globals, source: &dyn Source, wishes: Wishes, output: &mut 
     if !limits.is_empty() {
         door.run(SetPolicy { owner: Owner::Default, layer: limits, resets: false })?;
     }
-    let (budget, HookStatus { problems, notes, .. }) =
-        (door.ask(GetDefaultBudget(agent()))?, door.ask(GetHookStatus(agent()))?);
+    let budget = door.ask(GetDefaultBudget(agent()))?;
+    let HookStatus { problems, notes, .. } = door.ask(GetHookStatus(agent()))?;
     let mut json = changed(&plan);
     json["sessions_over_budget"] = budget.sessions_over.iter().map(|health| health.session_id.as_str()).collect();
     (json["problems"], json["notes"]) = (json!(problems), json!(notes));

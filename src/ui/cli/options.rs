@@ -53,7 +53,8 @@ impl Narrowing {
         let read = |typed: Option<String>, end| {
             typed.map(|typed| calendar.read(&typed, end, now).unwrap_or_else(|error| misused(&error.to_string())))
         };
-        let (since, until) = (read(self.since, End::Since), read(self.until, End::Until));
+        let since = read(self.since, End::Since);
+        let until = read(self.until, End::Until);
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
             misused("--since is not before --until; swap them");
         }

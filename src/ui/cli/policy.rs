@@ -111,7 +111,8 @@ pub fn run(globals: &Globals, command: Option<PolicyCommand>, output: &mut Outpu
             if layer.is_empty() && !reset && file.is_none() && remove.is_empty() {
                 misused("give a limit to set, such as --max-cost-usd 10");
             }
-            let (door, owner) = (globals.caught_up()?, scope.owner()?);
+            let door = globals.caught_up()?;
+            let owner = scope.owner()?;
             let view = match remove.is_empty() {
                 false if layer.is_empty() && !reset => door.run(RemoveRules { owner, rules: remove })?,
                 false => misused("remove rules with one command, and set the rest with another"),

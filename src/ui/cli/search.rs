@@ -34,7 +34,8 @@ pub struct SearchArgs {
 }
 
 pub fn run(globals: &Globals, args: SearchArgs, output: &mut Output) -> Result<Exit> {
-    let (now, lists_events) = (globals.setup()?.now(), args.events || args.session.is_some());
+    let now = globals.setup()?.now();
+    let lists_events = args.events || args.session.is_some();
     let filter = Filter { words: args.words, ..args.narrowing.filter(Calendar::Local, now) };
     // A session that `--host` or its own name does not place elsewhere is this machine's.
     let hosts = Vec::from_iter((args.session.is_some() && globals.host.is_none()).then(|| LOCAL.to_owned()));

@@ -47,7 +47,8 @@ fn output_of(line: &str, input: &[u8]) -> std::io::Result<Vec<u8>> {
 }
 
 fn line(status: &StatusLine, now: Timestamp) -> String {
-    let (health, mut parts) = (status.health.as_ref(), Vec::new());
+    let health = status.health.as_ref();
+    let mut parts = Vec::new();
     if let Some(health) = health {
         if matches!(health.state, Standing::Held | Standing::Holding | Standing::Paused | Standing::Pausing) {
             parts.push(format!("{} {}: see `sb`", present::glyph(health.state), health.state));

@@ -118,7 +118,8 @@ fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Res
     let door = globals.open()?;
     let done = match command {
         DaemonCommand::Run => {
-            let (setup, api) = (door.setup(), &door.setup().config.api);
+            let setup = door.setup();
+            let api = &door.setup().config.api;
             daemon::run(setup, || api.in_daemon.then(|| Server::start(setup, &api.listen, None)).transpose())?;
             return Ok(Exit::Success);
         }
@@ -127,7 +128,8 @@ fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Res
         DaemonCommand::Stop if !door.run(StopDaemon)? => Some("It was not running."),
         _ => None,
     };
-    let (status, now) = (door.ask(GetDaemonStatus)?, door.now());
+    let status = door.ask(GetDaemonStatus)?;
+    let now = door.now();
     output.either(&status, |output| {
         output.lines(done)?;
         output.line(match status.status {

@@ -72,7 +72,8 @@ pub fn run(globals: &Globals, command: UpkeepCommand, sb: fn() -> clap::Command,
         UpkeepCommand::Prices(PricesCommand::Update { source }) => {
             let update = globals.open()?.run(crate::app::door::UpdatePrices(source))?;
             return output.either(&update, |output| {
-                let (all, new) = (counted(update.models as u64, "model"), update.new_models.len());
+                let all = counted(update.models as u64, "model");
+                let new = update.new_models.len();
                 output.line(format!("Took the prices of {all} as of {}; {new} had none before.", update.listed_on))?;
                 output.lines(
                     (!update.is_newest)

@@ -128,7 +128,8 @@ fn table(report: &UsageReport, output: &mut Output) -> Result<()> {
 }
 
 fn notes(report: &UsageReport, now: Timestamp) -> Vec<String> {
-    let (groupings, total) = (if report.rows.is_empty() { Vec::new() } else { groupings(report) }, &report.total);
+    let groupings = if report.rows.is_empty() { Vec::new() } else { groupings(report) };
+    let total = &report.total;
     let unpriced: Vec<_> = total.unpriced_models.iter().map(String::as_str).collect();
     let notes = [
         groupings.iter().any(|by| by.is_time()).then(|| format!("Days are in {}.", report.time_zone)),
@@ -145,7 +146,8 @@ fn notes(report: &UsageReport, now: Timestamp) -> Vec<String> {
 }
 
 fn allowance(it: &Allowance, now: Timestamp) -> String {
-    let (quota, until) = (&it.quota, |at: Timestamp| age(at.millis_since(now)));
+    let quota = &it.quota;
+    let until = |at: Timestamp| age(at.millis_since(now));
     let window = quota.window_minutes.map(|_| format!(" of {}", present::window(it)));
     let reset = quota.resets_at.map(|at| format!(", resets in {}", until(at)));
     let end = it.runs_out_at.filter(|at| *at > now).map(|at| format!(" At this rate it runs out in {}.", until(at)));

@@ -37,7 +37,8 @@ pub fn events(now: Timestamp) -> Vec<Event> {
                 cache_read_tokens: Some(14_000 + 2_400 * call),
                 ..Usage::default()
             };
-            let (call_id, arguments) = (format!("call-{call}"), json!({"file_path": format!("src/part_{call}")}));
+            let call_id = format!("call-{call}");
+            let arguments = json!({"file_path": format!("src/part_{call}")});
             session.push(Event::of(id, Kind::Usage(usage)));
             session.push(Event::tool_call(id, &call_id, if call % 3 == 2 { "edit" } else { "read" }, arguments));
             session.push(Event::tool_result(id, &call_id, Ok(&format!("{} lines", 40 + 7 * call))));

@@ -34,7 +34,8 @@ pub fn run(theme: Option<String>) -> Result<()> {
     let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
         for script in SCRIPTS {
-            let (setup, is_over) = (&setup, &is_over);
+            let setup = &setup;
+            let is_over = &is_over;
             scope.spawn(move || {
                 let door = Door::new(setup.clone(), "demo");
                 let played = Player { door, script, is_over, calls: 0, prompt_tokens: 9_000 }.play();

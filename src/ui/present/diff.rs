@@ -84,7 +84,8 @@ impl Input {
 
     fn add_text(&mut self, label: &str, value: &Value) {
         let whole = value.as_str().map_or_else(|| value.to_string().into(), std::borrow::Cow::Borrowed);
-        let (label, text) = (self.take(label), self.take(&whole));
+        let label = self.take(label);
+        let text = self.take(&whole);
         let is_patch = text.contains("*** Begin Patch") || text.contains("\n@@ ");
         for (at, line) in text.split('\n').enumerate() {
             self.lines.push(match line.as_bytes().first() {

@@ -18,7 +18,8 @@ pub fn of_sections(sections: &[super::Section]) -> Vec<String> {
 
 /// Its lines.
 pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<String> {
-    let (health, unknown) = (&story.health, || UNKNOWN.to_owned());
+    let health = &story.health;
+    let unknown = || UNKNOWN.to_owned();
     let mut page = vec![format!("# {}", plain(&one_line(health.title.as_ref().unwrap_or(&health.session_id), 120)))];
     let about = [
         health.session_id.clone(),
@@ -34,7 +35,8 @@ pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<
         page.extend([String::new(), "## Turns".into()]);
         let rows = turns.into_iter().rev().map(|turn| {
             let cost = super::cost(turn.cost_usd, turn.cost_is_estimate);
-            let (took, calls) = (duration(turn.latency_ms), turn.tool_call_count.to_string());
+            let took = duration(turn.latency_ms);
+            let calls = turn.tool_call_count.to_string();
             [
                 turn.request.unwrap_or_else(unknown),
                 turn.status.to_string(),
@@ -49,7 +51,8 @@ pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<
     if !calls.is_empty() {
         page.extend([String::new(), "## Tool calls".into()]);
         let rows = calls.into_iter().map(|call| {
-            let (took, result) = (call.latency_ms.map_or_else(unknown, duration), call.result.unwrap_or_default());
+            let took = call.latency_ms.map_or_else(unknown, duration);
+            let result = call.result.unwrap_or_default();
             [
                 call.seq.to_string(),
                 call.name,

@@ -94,7 +94,8 @@ pub fn granted(request: &Request) -> Vec<String> {
 
 /// What a decision has just done.
 pub fn decided(request: &Request) -> String {
-    let (id, changes) = (short_id(&request.session_id), granted(request).join(", "));
+    let id = short_id(&request.session_id);
+    let changes = granted(request).join(", ");
     match request.status {
         RequestStatus::Approved if request.question.kind == RequestKind::Question => {
             format!("Answered {id}: {}", request.resolution.reason.as_deref().unwrap_or_default())
@@ -142,7 +143,8 @@ impl Gauge {
 }
 
 pub fn gauges(snapshot: &Snapshot) -> Vec<Gauge> {
-    let (budget, policy) = (&snapshot.budget, &snapshot.policy.health);
+    let budget = &snapshot.budget;
+    let policy = &snapshot.policy.health;
     let against = |name, setting: Setting, used: Option<f64>, shown: String| {
         // A subagent has no limits of its own.
         let limit = policy.limit(setting).filter(|_| snapshot.parent_session_id.is_none());

@@ -121,7 +121,8 @@ fn ending(health: &Snapshot) -> String {
 
 /// The eight questions.
 pub fn story(story: &Story, now: Timestamp) -> Vec<Section> {
-    let (health, account) = (&story.health, &story.account);
+    let health = &story.health;
+    let account = &story.account;
     let mut tools: Vec<_> = account.tools.iter().collect();
     tools.sort_by_key(|(_, ends)| std::cmp::Reverse(ends.values().sum::<u64>()));
     let tools = tools.into_iter().map(|(name, ends)| tool_line(name, ends));
@@ -152,7 +153,8 @@ pub fn story(story: &Story, now: Timestamp) -> Vec<Section> {
 }
 
 pub fn trace(trace: &Trace, now: Timestamp) -> Vec<Section> {
-    let (line, account) = (&trace.line, &trace.account);
+    let line = &trace.line;
+    let account = &trace.account;
     let calls = trace.tool_calls.iter().map(|call| {
         let took = call.latency_ms.map(|millis| format!(" in {}", duration(millis))).unwrap_or_default();
         let why =

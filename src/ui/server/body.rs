@@ -41,7 +41,8 @@ pub async fn read(request: Request, limit: usize) -> Reply<Packed> {
     if header_text(request.headers(), "content-length").parse().is_ok_and(|length: usize| length > limit) {
         return Err(too_large(limit));
     }
-    let (mut pieces, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
+    let mut pieces = request.into_body().into_data_stream();
+    let mut bytes = Vec::new();
     let gather = async {
         while let Some(piece) = pieces.next().await {
             bytes.extend(piece.map_err(|error| Refusal::bad(format!("the body broke off: {error}")))?);

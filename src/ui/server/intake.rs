@@ -26,7 +26,8 @@ impl Intake {
 
     /// Returns once they are stored and the policy is applied.
     pub async fn emit(&self, events: Vec<Event>) -> Reply<Seqs> {
-        let (mut events, mut seqs) = (events.into_iter(), Vec::new());
+        let mut events = events.into_iter();
+        let mut seqs = Vec::new();
         while events.len() > 0 {
             let (answer, answered) = oneshot::channel();
             let _ = self.0.send((events.by_ref().take(BATCH_EVENTS).collect(), answer)).await;

@@ -99,7 +99,8 @@ async fn accept(listener: TcpListener, app: Arc<App>) {
             continue;
         };
         if let Ok(place) = Arc::clone(&places).try_acquire_owned() {
-            let (router, app) = (router.clone(), Arc::clone(&app));
+            let router = router.clone();
+            let app = Arc::clone(&app);
             tokio::spawn(async move { (converse(socket, router, &app).await, place) });
         } else if let Ok(place) = Arc::clone(&refusals).try_acquire_owned() {
             tokio::spawn(async move { (timeout(GRACE, turn_away(socket)).await, place) });

@@ -26,9 +26,11 @@ impl Pool {
 
     /// Callers take turns in the order in which they came.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Door) -> Reply<T> + Send + 'static) -> Reply<T> {
-        let (turn, shared) = (Arc::clone(&self.turns).acquire_owned().await, Arc::clone(&self.shared));
+        let turn = Arc::clone(&self.turns).acquire_owned().await;
+        let shared = Arc::clone(&self.shared);
         let on_thread = move || {
-            let (_turn, idle) = (turn, || shared.1.lock().unwrap_or_else(PoisonError::into_inner));
+            let _turn = turn;
+            let idle = || shared.1.lock().unwrap_or_else(PoisonError::into_inner);
             let kept = idle().pop();
             let door = kept.filter(Door::is_in_place).unwrap_or_else(|| Door::new(shared.0.clone(), super::VIA));
             let outcome = work(&door);

@@ -76,7 +76,8 @@ impl Table {
             "responses": {"200": self.answer::<O>("application/json")},
         });
         self.add(method, path, summary, operation, move |call: Call<Nothing>| async move {
-            let (id, body) = (call.id, body::read(call.request, body::LARGEST_ORDER).await?);
+            let id = call.id;
+            let body = body::read(call.request, body::LARGEST_ORDER).await?;
             call.app.requests.run(move |door| handler(door, &id, body.json()?).map(respond)).await
         });
     }
@@ -93,7 +94,8 @@ impl Table {
         Q: DeserializeOwned + JsonSchema + Send + 'static,
         F: Future<Output = Reply<Response>> + Send,
     {
-        let (has_id, verb) = (path.contains("{id}"), method.as_str().to_lowercase());
+        let has_id = path.contains("{id}");
+        let verb = method.as_str().to_lowercase();
         let id = json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}});
         let fields = Q::json_schema(&mut self.schemas).to_value()["properties"].take();
         let fields = fields.as_object().into_iter().flatten();

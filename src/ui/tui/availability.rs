@@ -11,7 +11,8 @@ use crate::model::health::Snapshot;
 impl Model {
     pub fn unavailable(&self, action: Action) -> Option<&'static str> {
         let is_true = |why, applies: bool| applies.then_some(why);
-        let (target, panels) = (self.row().map(|row| &row.target), self.panels().len());
+        let target = self.row().map(|row| &row.target);
+        let panels = self.panels().len();
         let edits = matches!(action, Action::Reset | Action::Dismiss | Action::Rename | Action::Reopen)
             || action == Action::Open
                 && matches!(target, Some(Target::Setting(..) | Target::Rule(..) | Target::Choice(_)));

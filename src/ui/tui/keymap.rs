@@ -93,7 +93,8 @@ impl Keymap {
 
     /// A key that the file gives to one command is taken from the command that had it.
     fn read(path: &Path, text: &str) -> Result<Self> {
-        let (mut keymap, mut chosen) = (Self::default(), BTreeMap::new());
+        let mut keymap = Self::default();
+        let mut chosen = BTreeMap::new();
         let mut entries = Vec::from_iter(parse_toml::<BTreeMap<Spanned<String>, Value>>(path, text)?);
         entries.sort_by_key(|(command, _)| command.span().start);
         for (command, written) in entries {

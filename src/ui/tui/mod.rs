@@ -64,7 +64,8 @@ pub struct Options {
 pub fn run(setup: Setup, mut options: Options) -> Result<()> {
     options.is_read_only |= setup.fixed_now.is_some();
     options.has_mouse |= setup.config.mouse;
-    let (theme, machines) = (load_theme(&setup, &options)?, Machines::new(setup.clone(), VIA)?);
+    let theme = load_theme(&setup, &options)?;
+    let machines = Machines::new(setup.clone(), VIA)?;
     if let Some(typed) = &mut options.follow {
         let host = machines.take_host(typed).filter(|host| host != remote::LOCAL);
         *typed = remote::qualify(host.as_deref(), typed);
@@ -140,9 +141,11 @@ async fn event_loop(
     let mut watch = None;
     let mut screen = Screen::enter(options.has_mouse)?;
     // While a pager or an agent has the terminal there is no input, and the workers go on.
-    let (mut input, mut pager) = (Some(EventStream::new()), None);
+    let mut input = Some(EventStream::new());
+    let mut pager = None;
     // The first data usually comes within a frame, and is a better first screen than none.
-    let (mut is_dirty, mut next_frame) = (true, Instant::now() + 2 * FRAME);
+    let mut is_dirty = true;
+    let mut next_frame = Instant::now() + 2 * FRAME;
     update(&mut model, Message::Resized);
     loop {
         let message = tokio::select! {

@@ -115,7 +115,8 @@ pub fn find_member<'a>(health: &'a Snapshot, id: &str) -> Option<&'a Snapshot> {
 
 impl Model {
     pub fn new(options: &Options, keys: Keymap, now: Timestamp) -> Self {
-        let (selected, follow) = (options.select.clone(), options.follow.clone());
+        let selected = options.select.clone();
+        let follow = options.follow.clone();
         Self {
             now,
             selected,
@@ -143,7 +144,9 @@ impl Model {
     }
 
     pub fn ask(&self) -> Option<Ask> {
-        let (session, at, shows_more) = (self.selected.clone(), self.at, self.shows_more());
+        let session = self.selected.clone();
+        let at = self.at;
+        let shows_more = self.shows_more();
         Some(match self.page {
             Page::Overview => Ask::Trend { session: session? },
             Page::Run => Ask::Run { session: session? },
@@ -161,7 +164,8 @@ impl Model {
             Page::Time => Ask::Time { session: session?, at },
             Page::Approvals => return None,
             Page::Policy => {
-                let (host, trial) = (self.host().map(str::to_owned), self.overlay.as_ref().and_then(Overlay::trial));
+                let host = self.host().map(str::to_owned);
+                let trial = self.overlay.as_ref().and_then(Overlay::trial);
                 Ask::Policy { scope: self.scope(), host, shows_more, trial }
             }
             Page::Quality => Ask::Quality { days: PERIODS[self.period] },

@@ -32,8 +32,8 @@ impl Query {
     pub fn for_host(&self, host: Option<&str>) -> Self {
         let own =
             |id: &Option<String>| id.as_deref().map(split).filter(|(of, _)| *of == host).map(|(_, id)| id.to_owned());
-        let (selected, follow) =
-            (own(&self.selected), own(&self.follow).or(self.follow.clone().filter(|id| split(id).0.is_none())));
+        let selected = own(&self.selected);
+        let follow = own(&self.follow).or(self.follow.clone().filter(|id| split(id).0.is_none()));
         Self {
             wants_steps: self.wants_steps && selected.is_some(),
             selected,

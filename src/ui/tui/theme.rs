@@ -91,7 +91,8 @@ impl Theme {
             None => Self::load_under("default", folder, heirs)?,
         };
         for (key, written) in styles {
-            let (meaning, known) = (key.get_ref(), Ink::ALL.iter().map(|ink| ink.as_str()).chain(["extends"]));
+            let meaning = key.get_ref();
+            let known = Ink::ALL.iter().map(|ink| ink.as_str()).chain(["extends"]);
             let unknown = || fault(key, &format!("`{meaning}` is not in a theme{}", suggestion(meaning, known)));
             theme.styles[Ink::from_word(meaning).ok_or_else(unknown)? as usize] =
                 read_style(written).map_err(|cause| fault(key, &cause))?;

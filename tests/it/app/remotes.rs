@@ -94,7 +94,8 @@ fn answers_are_merged_and_equal_ids_stay_apart() {
 
 #[test]
 fn a_machine_that_is_lost_silent_or_of_another_version_is_named_and_left_out() {
-    let (here, there) = (Sandbox::new(), Sandbox::new());
+    let here = Sandbox::new();
+    let there = Sandbox::new();
     spend(&here, "job", "zeppelin", 100);
     let cases = [
         ("down", "echo 'No route to host' >&2", "No route to host"),
@@ -118,7 +119,8 @@ fn a_machine_that_is_lost_silent_or_of_another_version_is_named_and_left_out() {
 
 #[test]
 fn a_hook_and_a_gate_never_reach_for_another_machine() {
-    let (here, there) = (Sandbox::new(), Sandbox::new());
+    let here = Sandbox::new();
+    let there = Sandbox::new();
     add_through(&here, "lab", &there, "touch ~/reached; exec $SERVE");
     std::fs::remove_file(here.path("reached")).unwrap();
     Claude::new(&here, "s").prompt("Go").before_tool("t1", "make").finish().ok();
@@ -129,7 +131,8 @@ fn a_hook_and_a_gate_never_reach_for_another_machine() {
 
 #[test]
 fn what_a_remote_sends_is_text_and_commands_nothing() {
-    let (here, there) = (Sandbox::new(), Sandbox::new());
+    let here = Sandbox::new();
+    let there = Sandbox::new();
     let mut hook = held(&here);
     spend(&there, "job", "zeppelin", 1);
     add_through(
@@ -150,7 +153,8 @@ fn what_a_remote_sends_is_text_and_commands_nothing() {
 
 #[test]
 fn every_page_shows_a_remote_session_and_its_keys_act_there() {
-    let (here, there) = (Sandbox::new(), Sandbox::new());
+    let here = Sandbox::new();
+    let there = Sandbox::new();
     Claude::new(&here, "s").prompt("Paint the shed").answers("Painted.", 10);
     let hook = held(&there);
     add(&here, "lab", &there);
@@ -190,7 +194,8 @@ fn a_link_that_is_cut_in_mid_decision_leaves_one_outcome() {
         (r#"$SERVE | { sed -u '/"approved"/Q'; kill 0; }"#, "approved"),
     ];
     for (line, status) in cuts {
-        let (here, there) = (Sandbox::new(), Sandbox::new());
+        let here = Sandbox::new();
+        let there = Sandbox::new();
         let hook = held(&there);
         add_through(&here, "lab", &there, line);
         here.run("approvals approve lab:s").fails(1, "before it answered");
@@ -206,7 +211,8 @@ fn a_link_that_is_cut_in_mid_decision_leaves_one_outcome() {
 #[test]
 fn the_cockpit_shows_a_silent_machine_as_such_and_finds_it_again() {
     use rustix::process::{Pid, Signal, kill_process};
-    let (here, there) = (Sandbox::new(), Sandbox::new());
+    let here = Sandbox::new();
+    let there = Sandbox::new();
     let hook = held(&there);
     add_through(&here, "lab", &there, "echo $$ > ~/pid; exec $SERVE");
     let mut cockpit = Terminal::sized(&here, "tui", 160, 45);
@@ -225,9 +231,12 @@ fn the_cockpit_shows_a_silent_machine_as_such_and_finds_it_again() {
 #[test]
 #[ignore = "needs sshd"]
 fn through_a_real_sshd_a_held_agent_is_let_go_on() {
-    let (here, there, port) = (Sandbox::new(), Sandbox::new(), free_port());
+    let here = Sandbox::new();
+    let there = Sandbox::new();
+    let port = free_port();
     let sh = |line: &str| Background::start(here.program("sh").args(["-ec", line]), "").finish().ok();
-    let (home, far) = (here.home.display(), there.home.display());
+    let home = here.home.display();
+    let far = there.home.display();
     // Its PATH there lacks the folder that holds `sb`, as after `uv tool install`.
     sh(&format!(
         "ssh-keygen -qN '' -f key; ssh-keygen -qN '' -f host; mkdir -p {far}/.local/bin bin; ln -s {SB} {far}/.local/bin/sb"
@@ -246,7 +255,8 @@ fn through_a_real_sshd_a_held_agent_is_let_go_on() {
     here.write("ssh_config", known);
     here.write("bin/ssh", format!("#!/bin/sh\nexec /usr/bin/ssh -F {home}/ssh_config \"$@\"\n"));
     sh("chmod +x bin/ssh");
-    let (path, hook) = (format!("{home}/bin:/usr/bin:/bin"), held(&there));
+    let path = format!("{home}/bin:/usr/bin:/bin");
+    let hook = held(&there);
     let added = Background::start(here.command("remote add lab lab").env("PATH", &path), "").finish().ok();
     assert!(added.stdout.contains("now show here"), "{added:?}");
     let mut cockpit = Terminal::with(&here, "tui", &[("PATH", &path)]);

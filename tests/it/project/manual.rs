@@ -78,7 +78,8 @@ fn every_command_in_the_manual_has_the_flags_that_it_is_shown_with() {
 
 #[test]
 fn every_command_is_in_the_manual() {
-    let (help, manual) = (Sandbox::new().ok("--help"), String::from_iter(pages().into_iter().map(|(_, page)| page)));
+    let help = Sandbox::new().ok("--help");
+    let manual = String::from_iter(pages().into_iter().map(|(_, page)| page));
     let listed = help.split("Everywhere:").next().unwrap().lines();
     assert!(!help.contains("Other:"), "a command is in no group:\n{help}");
     let names: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();

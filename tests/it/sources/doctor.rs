@@ -39,7 +39,8 @@ fn settings_that_cannot_be_read_are_an_error() {
 
 #[test]
 fn text_that_no_log_can_give_again_is_missed() {
-    let (sandbox, long) = (Sandbox::new(), "many words ".repeat(2000));
+    let sandbox = Sandbox::new();
+    let long = "many words ".repeat(2000);
     sandbox.write(CLAUDE, lines([claude_prompt(0, &long)]));
     sandbox.emit("sent", [("response", json!({"text": long + "more"}))]);
     assert!(!sandbox.ok("doctor").contains("is missing"));

@@ -8,7 +8,8 @@ use crate::support::Sandbox;
 
 #[test]
 fn documents_lines_and_subagents_are_read_side_by_side() {
-    let (sandbox, mut old) = (Sandbox::new(), gemini_header("old"));
+    let sandbox = Sandbox::new();
+    let mut old = gemini_header("old");
     old["messages"] = json!([gemini_reply(1, "m", 7)]);
     sandbox.write(".gemini/tmp/work/chats/session-old.json", old.to_string());
     sandbox.write(".gemini/tmp/work/logs.json", "[]");
@@ -24,7 +25,8 @@ fn documents_lines_and_subagents_are_read_side_by_side() {
 
 #[test]
 fn a_failed_command_fails_although_its_status_is_success() {
-    let (sandbox, mut reply) = (Sandbox::new(), gemini_reply(1, "m", 9));
+    let sandbox = Sandbox::new();
+    let mut reply = gemini_reply(1, "m", 9);
     let prompt = json!({"id": "u", "type": "user", "timestamp": at(0), "content": "Go"});
     sandbox.write(GEMINI, lines([gemini_header("s"), prompt, reply.clone()]));
     sandbox.ok("import");

@@ -21,7 +21,8 @@ fn responses(rig: &Rig) -> usize {
 fn held(agent: &str) -> Rig {
     let settings = "find ~ -type f ! -path '*/sb-cockpit/*' ! -name before -exec cksum {} + | sort";
     let hooks = |verb: &str| format!("$SB hooks {verb} {} --yes", agent.trim_end_matches('2'));
-    let (install, uninstall) = (hooks("install"), hooks("uninstall"));
+    let install = hooks("install");
+    let uninstall = hooks("uninstall");
     let before = format!(
         "{settings} > ~/before; {install} && {uninstall} && {settings} | cmp - ~/before && {install} --max-total-tokens 1000"
     );

@@ -29,7 +29,8 @@ fn own_share(session: &Value, figure: &str) -> u64 {
 
 /// How what is stored differs from a case's `expected.json`.
 fn differences(sandbox: &Sandbox, case: &Path) -> Vec<String> {
-    let (listed, expected) = (sandbox.json("sessions list --all"), read_json(&case.join("expected.json")));
+    let listed = sandbox.json("sessions list --all");
+    let expected = read_json(&case.join("expected.json"));
     let (sessions, expected) = (with_subagents(&listed["sessions"]), expected["sessions"].as_array().unwrap());
     assert_eq!(sessions.len(), expected.len(), "{case:?}");
     let mut found = Vec::new();
@@ -70,7 +71,8 @@ fn every_recorded_session_is_found_and_has_its_true_totals() {
     let mut cases = 0;
     for scenario in scenarios.into_iter().flatten().map(|entry| entry.unwrap().path()) {
         for (agent, home) in homes.iter().filter(|(agent, _)| scenario.join(agent).join("expected.json").exists()) {
-            let (sandbox, case) = (Sandbox::new(), scenario.join(agent));
+            let sandbox = Sandbox::new();
+            let case = scenario.join(agent);
             sandbox.copy(&case, home);
             assert_eq!(sandbox.json("import")["problems"], serde_json::json!([]), "{case:?}");
             assert_eq!(differences(&sandbox, &case), [""; 0], "{case:?}");
@@ -102,7 +104,8 @@ fn every_generated_session_has_its_true_totals() {
         generate.arg(shared("tools/gen_corpus.py")).args(["--mb", "20", "--sessions", "600", "--seed", seed, "--out"]);
         assert!(generate.arg(&corpus).output().unwrap().status.success());
         sandbox.home = corpus;
-        let (listed, truth) = (sandbox.json("sessions list --all"), read_json(&sandbox.path("truth.json")));
+        let listed = sandbox.json("sessions list --all");
+        let truth = read_json(&sandbox.path("truth.json"));
         let sessions = listed["sessions"].as_array().unwrap();
         assert_eq!(sessions.len(), truth["sessions"].as_object().unwrap().len());
         for session in sessions {

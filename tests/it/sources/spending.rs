@@ -44,7 +44,8 @@ fn fast_mode_and_one_region_cost_more() {
         (json!({"inference_geo": "us"}), 1.1),
         (json!({"inference_geo": "not_available"}), 1.0),
     ] {
-        let (sandbox, usage) = (Sandbox::new(), with(json!({"input_tokens": 100_000, "output_tokens": 20_000}), extra));
+        let sandbox = Sandbox::new();
+        let usage = with(json!({"input_tokens": 100_000, "output_tokens": 20_000}), extra);
         sandbox.write(CLAUDE, lines([claude_reply(1, "m1", "claude-opus-4-8", usage)]));
         assert_eq!(cost(&sandbox, "s"), dollars);
     }

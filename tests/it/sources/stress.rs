@@ -110,12 +110,14 @@ fn damage_to_a_row_or_a_document_loses_no_response() {
         sandbox.run("import").fails(0, "row torn is not valid JSON");
         assert_nothing_is_lost(&sandbox, OPENCODE);
 
-        let (sandbox, mut chat) = (Sandbox::new(), gemini_header("s"));
+        let sandbox = Sandbox::new();
+        let mut chat = gemini_header("s");
         chat["messages"] = (1..=3).map(|n| gemini_reply(n, &format!("m{n}"), 100)).collect();
         sandbox.write("chat.json", with_words(&format!("\u{feff}{chat:#}"), words));
         assert_nothing_is_lost(&sandbox, "chat.json");
 
-        let (sandbox, content) = (Sandbox::new(), with_words(r#"[{"type": "text", "text": "WORDS"}]"#, words));
+        let sandbox = Sandbox::new();
+        let content = with_words(r#"[{"type": "text", "text": "WORDS"}]"#, words);
         let torn = "UPDATE messages SET content_json = '[{' WHERE id = 2";
         goose_database(&sandbox, &content).execute(torn, []).unwrap();
         sandbox.run("import").fails(0, "row 2 is not valid JSON");
@@ -158,7 +160,8 @@ fn stored(name: &str) -> String {
 #[test]
 fn damage_to_the_files_of_an_old_opencode_loses_no_response() {
     for words in AWKWARD_WORDS {
-        let (sandbox, session) = (Sandbox::new(), stored("session/p/s"));
+        let sandbox = Sandbox::new();
+        let session = stored("session/p/s");
         let reply = |n| with_words(&format!("\u{feff}{:#}", opencode_reply(n, 100)), words);
         sandbox.write(&session, json!({"id": "s", "time": {"created": START_MS}}).to_string());
         sandbox.write(&stored("message/s/m1"), reply(1));

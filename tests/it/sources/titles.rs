@@ -22,7 +22,8 @@ fn a_codex_thread_goes_by_what_was_typed_and_then_by_its_name() {
 
 #[test]
 fn the_desktop_apps_sessions_are_found_without_its_other_files() {
-    let (sandbox, folder) = (Sandbox::new(), ".config/Claude/local-agent-mode-sessions/account/org/local_1");
+    let sandbox = Sandbox::new();
+    let folder = ".config/Claude/local-agent-mode-sessions/account/org/local_1";
     sandbox.write(&format!("{folder}/{CLAUDE}"), lines([claude_prompt(0, "Sort my files")]));
     sandbox.write(&format!("{folder}/outputs/data.jsonl"), "{\"a\": 1}\n");
     let report = sandbox.json("import");

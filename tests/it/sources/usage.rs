@@ -76,7 +76,8 @@ fn totals_outlive_a_deleted_session_and_do_not_double_when_it_returns() {
 
 #[test]
 fn a_quota_is_shown_until_it_resets() {
-    let (sandbox, mut count) = (Sandbox::new(), codex_count(1, 5, 5));
+    let sandbox = Sandbox::new();
+    let mut count = codex_count(1, 5, 5);
     count["payload"]["rate_limits"] =
         json!({"primary": {"used_percent": 42.0, "window_minutes": 300, "resets_in_seconds": 600}});
     sandbox.write(CODEX, lines([codex(0, "session_meta", json!({"id": "s"})), count]));

@@ -160,7 +160,8 @@ impl Run {
 impl Background {
     pub fn start(command: &mut Command, stdin: impl AsRef<[u8]>) -> Self {
         let mut child = command.spawn().unwrap();
-        let (mut pipe, input) = (child.stdin.take().unwrap(), stdin.as_ref().to_vec());
+        let mut pipe = child.stdin.take().unwrap();
+        let input = stdin.as_ref().to_vec();
         std::thread::spawn(move || pipe.write_all(&input));
         Self(Some(child))
     }
@@ -171,7 +172,9 @@ impl Background {
 
     /// The next line that it prints, or what is left when it ends.
     pub fn line(&mut self) -> String {
-        let (stdout, mut line, mut byte) = (self.child().stdout.as_mut().unwrap(), Vec::new(), [0]);
+        let stdout = self.child().stdout.as_mut().unwrap();
+        let mut line = Vec::new();
+        let mut byte = [0];
         while stdout.read_exact(&mut byte).is_ok() && byte != *b"\n" {
             line.extend(byte);
         }
@@ -187,7 +190,8 @@ impl Background {
     }
 
     pub fn finish(mut self) -> Run {
-        let (pid, (done, is_done)) = (rustix::process::Pid::from_child(self.child()), std::sync::mpsc::channel::<()>());
+        let pid = rustix::process::Pid::from_child(self.child());
+        let (done, is_done) = std::sync::mpsc::channel::<()>();
         // A command that hangs fails its test, not the whole run.
         std::thread::spawn(move || {
             if is_done.recv_timeout(2 * super::PATIENCE) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {

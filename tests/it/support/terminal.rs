@@ -56,7 +56,8 @@ impl Terminal {
             vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
             Vec::new(),
         )));
-        let (mut output, shown) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&seen));
+        let mut output = pair.master.try_clone_reader().unwrap();
+        let shown = Arc::clone(&seen);
         std::thread::spawn(move || {
             let mut bytes = [0; 1 << 16];
             while let Ok(length @ 1..) = output.read(&mut bytes) {

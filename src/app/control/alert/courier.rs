@@ -81,8 +81,10 @@ pub fn run(context: &Context) -> Result<()> {
     // Work that comes as the lock is let go is seen here, or else by whoever brought it.
     while has_work(context)? {
         let Some(_only_one) = context.store.claim(LockName::Courier)? else { break };
-        let (mut presses, mut undecided) = (None, Vec::new());
-        let (mut next_try, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let mut presses = None;
+        let mut undecided = Vec::new();
+        let mut next_try = Instant::now();
+        let mut pause = FIRST_PAUSE;
         while has_work(context)? {
             if presses.is_none() && awaits_phone(context)? {
                 presses = Some(listen(Topic::of(&context.setup).map_err(Error::Invalid)?));
@@ -109,7 +111,8 @@ pub fn run(context: &Context) -> Result<()> {
 fn listen(topic: Topic) -> Receiver<(Button, String)> {
     let (presses, pressed) = mpsc::channel();
     std::thread::spawn(move || {
-        let (mut since, mut pause) = ("all".to_owned(), FIRST_PAUSE);
+        let mut since = "all".to_owned();
+        let mut pause = FIRST_PAUSE;
         // An empty id names no request, and only shows whether anyone still listens.
         while presses.send((Button::Deny, String::new())).is_ok() {
             match topic.listen(&mut since, |button, request| drop(presses.send((button, request)))) {

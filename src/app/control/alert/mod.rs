@@ -78,7 +78,8 @@ impl Alert {
     }
 
     fn letter(&self, session: &State, at: Timestamp) -> Letter {
-        let (about, request) = (&session.about, self.request.as_deref());
+        let about = &session.about;
+        let request = self.request.as_deref();
         let project = about.site.as_ref().map(|site| &site.project).or(about.cwd.as_ref());
         let place = project.map(|folder| format!(" in {}", head(file_name(folder), 60))).unwrap_or_default();
         let agent = head(about.agent.as_deref().unwrap_or("session"), 40);
@@ -99,19 +100,22 @@ impl Alert {
     /// Each way is tried, and none can fail the caller or keep a decision waiting.
     pub fn send(&self, context: &Context, session: &State, terminal: Option<&Path>) {
         tracing::info!(session = session.id, "{}", escape(&self.message));
-        let (alerts, letter) = (&context.setup.config.alerts, self.letter(session, context.now()));
+        let alerts = &context.setup.config.alerts;
+        let letter = self.letter(session, context.now());
         if let Some(line) = &alerts.command {
             let _ = launch(Command::new("/bin/sh").args(["-c", line]), &letter.to_json().to_string()).map(reap);
         }
         for channel in Channel::ALL.iter().copied().filter(|channel| channel.address(&context.setup).is_some()) {
-            let (setup, letter) = (context.setup.clone(), letter.clone());
+            let setup = context.setup.clone();
+            let letter = letter.clone();
             context.finish_later(move || courier::send(&setup, channel, &letter));
         }
         // An open cockpit rings and shows it.
         if context.store.is_locked(LockName::Cockpit).unwrap_or(false) {
             return;
         }
-        let (title, body) = (escape(&letter.title), escape(&self.message));
+        let title = escape(&letter.title);
+        let body = escape(&self.message);
         if alerts.desktop {
             match launch(&mut Platform::own().notification(&title, &body), "") {
                 Ok(child) => reap(child),

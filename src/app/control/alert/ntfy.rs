@@ -107,7 +107,8 @@ impl Topic {
 
     /// Tells of each button that was pressed after the message `since`, for as long as one connection lasts.
     pub fn listen(&self, since: &mut String, mut tell: impl FnMut(Button, String)) -> Result<(), String> {
-        let (mut stream, mut line) = (self.subscribe(&format!("since={since}"), LISTENING_TIME)?, Vec::new());
+        let mut stream = self.subscribe(&format!("since={since}"), LISTENING_TIME)?;
+        let mut line = Vec::new();
         while (&mut stream).take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
             let message: Value = serde_json::from_slice(&line).unwrap_or_default();
             line.clear();

@@ -45,7 +45,8 @@ fn trial(channel: &str, tried: Option<Result<String, String>>) -> Trial {
 }
 
 pub fn try_all(setup: &Setup) -> Vec<Trial> {
-    let (alerts, message) = (&setup.config.alerts, "This is a test. Alerts will reach you here.".to_owned());
+    let alerts = &setup.config.alerts;
+    let message = "This is a test. Alerts will reach you here.".to_owned();
     let letter = Letter { event: "test".into(), at: setup.now(), title: "sb".into(), message, ..Letter::default() };
     let post = |channel: Channel| {
         channel.address(setup)?;

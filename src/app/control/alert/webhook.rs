@@ -6,7 +6,8 @@ use super::Letter;
 
 /// Slack reads `text` and Discord `content`. In neither can an agent's words become a link or a mention.
 pub fn body(letter: &Letter) -> Value {
-    let (mut body, text) = (letter.to_json(), format!("{}: {}", letter.title, letter.message));
+    let mut body = letter.to_json();
+    let text = format!("{}: {}", letter.title, letter.message);
     body["text"] = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").into();
     body["mrkdwn"] = false.into();
     body["content"] = format!("```\n{}\n```", text.replace('`', "'")).into();

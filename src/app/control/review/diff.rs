@@ -50,7 +50,9 @@ fn unified(path: &str, step: &Step) -> String {
         _ => {}
     }
     let name = |side, file: &File| if file.is_some() { format!("{side}/{path}") } else { "/dev/null".into() };
-    let (from, to, raw) = (name('a', &step.before), name('b', &step.after), [bytes(&step.before), bytes(&step.after)]);
+    let from = name('a', &step.before);
+    let to = name('b', &step.after);
+    let raw = [bytes(&step.before), bytes(&step.after)];
     if raw[0] == raw[1] {
         return text;
     }
@@ -62,7 +64,8 @@ fn unified(path: &str, step: &Step) -> String {
     if old == new {
         return text + "Only a secret differs\n";
     }
-    let (old, new) = (lines(old.as_bytes()), lines(new.as_bytes()));
+    let old = lines(old.as_bytes());
+    let new = lines(new.as_bytes());
     let _ = writeln!(text, "--- {from}\n+++ {to}");
     for hunk in similar::group_diff_ops(differences(&old, &new), CONTEXT_LINES) {
         let _ = writeln!(text, "{}", similar::udiff::UnifiedHunkHeader::new(&hunk));
@@ -96,13 +99,15 @@ pub fn show(steps: &BTreeMap<String, Vec<Step>>) -> Vec<FileDiff> {
 
 pub fn diff(context: &Context, session: SessionKey, turn: Option<usize>) -> Result<Diff> {
     let case = SessionView::read(context, session)?;
-    let (mut spans, starts) = (timeline::up_to_now(context, &case)?, timeline::turn_starts(context, &case)?);
+    let mut spans = timeline::up_to_now(context, &case)?;
+    let starts = timeline::turn_starts(context, &case)?;
     let turns = spans.iter().filter_map(|span| span.turn).fold(starts.len().max(1), usize::max);
     if let Some(turn) = turn.filter(|turn| !(1..=turns).contains(turn)) {
         return Err(timeline::no_such_turn(turn, turns));
     }
     spans.retain(|span| turn.is_none() || span.turn == turn);
-    let (mut steps, mut caveats) = (joined(context, &spans)?, Vec::from_iter(doubts(&spans)));
+    let mut steps = joined(context, &spans)?;
+    let mut caveats = Vec::from_iter(doubts(&spans));
     let is_measured = |turn| spans.iter().any(|span| span.turn == Some(turn) && own_change(span).is_some());
     let unmeasured: Vec<_> =
         (1..=turns).filter(|it| turn.is_none_or(|turn| turn == *it) && !is_measured(*it)).collect();

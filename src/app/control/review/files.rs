@@ -46,7 +46,8 @@ pub fn bytes(file: &File) -> &[u8] {
 
 /// Lines added, and lines removed.
 pub fn count(step: &Step) -> (u64, u64) {
-    let (before, after) = (bytes(&step.before), bytes(&step.after));
+    let before = bytes(&step.before);
+    let after = bytes(&step.after);
     if is_binary(before) || is_binary(after) { (0, 0) } else { count_lines(before, after) }
 }
 
@@ -62,7 +63,9 @@ pub fn merge(base: &File, one: &File, other: &File) -> Option<File> {
     if other == base {
         return Some(one.clone());
     }
-    let (base, one, other) = (base.as_ref()?, one.as_ref()?, other.as_ref()?);
+    let base = base.as_ref()?;
+    let one = one.as_ref()?;
+    let other = other.as_ref()?;
     if [base, one, other].iter().any(|it| it.mode == LINK_MODE || is_binary(&it.bytes)) {
         return None;
     }
@@ -103,14 +106,17 @@ mod tests {
 
     #[test]
     fn taking_back_never_loses_a_line_of_the_users_however_the_edits_interleave() {
-        let (mut random, mut undone) = (fastrand::Rng::with_seed(18), 0);
+        let mut random = fastrand::Rng::with_seed(18);
+        let mut undone = 0;
         for _ in 0..2000 {
             // Some lines repeat, as braces and blank lines do.
             let line = |at| if at % 4 == 0 { "}\n".to_owned() } else { format!("first {at}\n") };
             let mut text: Vec<_> = (0..random.usize(0..40)).map(line).collect();
-            let (mut users, mut steps) = (Vec::from_iter(text.iter().filter(|it| *it != "}\n").cloned()), Vec::new());
+            let mut users = Vec::from_iter(text.iter().filter(|it| *it != "}\n").cloned());
+            let mut steps = Vec::new();
             for round in 0..random.usize(1..7) {
-                let (before, is_user) = (file(&text), random.bool());
+                let before = file(&text);
+                let is_user = random.bool();
                 for edit in 0..random.usize(1..3) {
                     let at = random.usize(0..=text.len());
                     let new = format!("{} {round}.{edit}\n", if is_user { "user" } else { "agent" });

@@ -20,7 +20,9 @@ pub fn edits(
     case: &SessionView,
     is_wanted: impl Fn(Timestamp) -> bool,
 ) -> Result<Vec<(String, Step)>> {
-    let (store, mut calls, mut failed) = (&context.store, Vec::new(), HashSet::new());
+    let store = &context.store;
+    let mut calls = Vec::new();
+    let mut failed = HashSet::new();
     for state in case.family.members() {
         let Some(row) = store.session(&state.id)? else { continue };
         store.each_event(row.key, &EventFilter::default(), |envelope, _| {
@@ -39,7 +41,8 @@ pub fn edits(
     }
     calls.sort_by_key(|call| call.ts);
     context.restore(&mut calls)?;
-    let (about, mut steps) = (&case.state().about, Vec::new());
+    let about = &case.state().about;
+    let mut steps = Vec::new();
     for envelope in calls.iter().filter(|it| it.event.has_whole_input()) {
         let Some((call, arguments)) =
             envelope.event.kind.call().and_then(|call| Some((call, call.arguments.as_ref()?)))

@@ -25,7 +25,8 @@ pub struct Span {
 
 /// Those that have ended.
 pub fn stored(context: &Context, case: &SessionView) -> Result<Vec<Span>> {
-    let (rows, mut spans) = (context.store.turn_snapshots(case.row.key)?, Vec::new());
+    let rows = context.store.turn_snapshots(case.row.key)?;
+    let mut spans = Vec::new();
     for (start, end) in rows.iter().zip(rows.iter().skip(1)) {
         if matches!(
             (start.occasion, end.occasion),

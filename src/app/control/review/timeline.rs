@@ -17,7 +17,8 @@ pub fn turn_starts(context: &Context, case: &SessionView) -> Result<Vec<Timestam
 
 /// With the turn that is under way, and numbered.
 pub fn up_to_now(context: &Context, case: &SessionView) -> Result<Vec<Span>> {
-    let (store, is_working) = (&context.store, is_at_work(case));
+    let store = &context.store;
+    let is_working = is_at_work(case);
     if !is_working {
         turns::follow(context, case, Moment::Later);
     }
@@ -30,7 +31,8 @@ pub fn up_to_now(context: &Context, case: &SessionView) -> Result<Vec<Span>> {
         spans.push(Span { turn: Some(0), start, end_head: now.head, ended_at: context.now(), change });
     }
     // A prompt is logged a moment before or after its snapshot, so the middle of a span tells best whose it is.
-    let (starts, mut previous) = (turn_starts(context, case)?, 0);
+    let starts = turn_starts(context, case)?;
+    let mut previous = 0;
     for span in spans.iter_mut().filter(|span| span.turn.is_some()) {
         let middle = span.start.taken_at.plus_millis(span.ended_at.millis_since(span.start.taken_at) / 2);
         let logged = starts.partition_point(|at| *at <= middle);
@@ -47,7 +49,8 @@ pub fn is_at_work(case: &SessionView) -> bool {
         let is_live = health.status.is_working() || health.status == crate::model::event::Status::AwaitingApproval;
         is_live || health.status.is_active() && health.subagents.iter().any(works)
     }
-    let (health, state) = (case.snapshot(), case.state());
+    let health = case.snapshot();
+    let state = case.state();
     let stop_is_ahead =
         state.hold_state.pause.as_ref().is_some_and(|pause| !pause.is_reached) && state.life.is_working();
     works(&health) || stop_is_ahead

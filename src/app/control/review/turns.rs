@@ -29,7 +29,9 @@ pub fn follow(context: &Context, case: &SessionView, moment: Moment) {
 }
 
 fn try_to_follow(context: &Context, case: &SessionView, moment: Moment) -> Result<()> {
-    let (store, session, starts) = (&context.store, case.row.key, matches!(moment, Moment::Prompt | Moment::Call));
+    let store = &context.store;
+    let session = case.row.key;
+    let starts = matches!(moment, Moment::Prompt | Moment::Call);
     let is_under_way = |open: &SnapshotRow| {
         moment == Moment::Call
             && case.family.conversation().trail.turn_end.as_ref().is_none_or(|end| end.ts <= open.taken_at)
@@ -55,7 +57,8 @@ fn try_to_follow(context: &Context, case: &SessionView, moment: Moment) -> Resul
 }
 
 fn end_turn(context: &Context, case: &SessionView, start: &SnapshotRow, moment: Moment) -> Result<()> {
-    let (store, session) = (&context.store, case.row.key);
+    let store = &context.store;
+    let session = case.row.key;
     let taken =
         (!start.tree.is_empty()).then(|| store.take_snapshot(session, &start.top, Occasion::TurnEnd, context.now()));
     let Some(Ok(end)) = taken else {
@@ -84,7 +87,8 @@ pub fn change_since(
     tree: &str,
     stopped_at: Option<Timestamp>,
 ) -> Result<TreeChange> {
-    let (store, top) = (&context.store, Path::new(&start.top));
+    let store = &context.store;
+    let top = Path::new(&start.top);
     let files = store.objects().compare(&start.tree, tree)?;
     let may_have_moved =
         files.iter().any(|it| it.after.is_none()) && !files.iter().any(|it| it.path.ends_with(".gitignore"));

@@ -85,7 +85,8 @@ fn chosen_spans(context: &Context, case: &SessionView, turn: Option<usize>) -> R
         None => spans.len() - 1,
         Some(turn) => spans.iter().position(|span| span.turn == Some(turn)).ok_or_else(|| {
             let known: Vec<_> = spans.iter().filter_map(|span| span.turn).collect();
-            let (first, last) = (known.first().unwrap_or(&0), known.last().unwrap_or(&0));
+            let first = known.first().unwrap_or(&0);
+            let last = known.last().unwrap_or(&0);
             Error::NotFound(format!("turn {turn} has no snapshots; there are some from turn {first} to turn {last}"))
         })?,
     };
@@ -135,7 +136,8 @@ fn plan(context: &Context, case: &SessionView, turn: Option<usize>) -> Result<Pl
         files::load(&context.store.objects(), spans.iter().flat_map(|span| &span.change).flat_map(|it| &it.files))?;
     let will_go =
         |path: &str| made.get(path).and_then(|steps| steps.first()).is_some_and(|first| first.before.is_none());
-    let (mut steps, mut conflicts) = (BTreeMap::new(), Vec::new());
+    let mut steps = BTreeMap::new();
+    let mut conflicts = Vec::new();
     for (path, own) in &made {
         let now = read(Path::new(&top), path, will_go)?;
         match now.and_then(|now| Some(Step { after: files::take_back(own, now.clone())?, before: now })) {
@@ -195,7 +197,8 @@ fn write(file: &Path, content: &Content) -> std::io::Result<()> {
 
 /// `expected` is the fingerprint of the plan that a person has agreed to.
 pub fn undo(context: &Context, session: SessionKey, turn: Option<usize>, expected: Option<&str>) -> Result<Undoing> {
-    let (store, case) = (&context.store, SessionView::read(context, session)?);
+    let store = &context.store;
+    let case = SessionView::read(context, session)?;
     let Plan { top, steps, undoing } = plan(context, &case, turn)?;
     if expected.is_some_and(|expected| expected != undoing.fingerprint) {
         return Err(Error::Invalid(
@@ -205,7 +208,8 @@ pub fn undo(context: &Context, session: SessionKey, turn: Option<usize>, expecte
     if steps.is_empty() {
         return Ok(undoing);
     }
-    let (session, _alone) = (case.row.key, store.own(LockName::Turn(case.row.key))?);
+    let session = case.row.key;
+    let _alone = store.own(LockName::Turn(case.row.key))?;
     let before = store.take_snapshot(session, &top, Occasion::BeforeUndo, context.now())?;
     // Deletions come first, since a file may stand where a folder is to be.
     let mut order: Vec<_> =

@@ -54,7 +54,8 @@ impl Supervisor {
         if !context.may_enforce() {
             return Ok(Vec::new());
         }
-        let (mut faults, revision) = (Vec::from_iter(settle(context).err()), context.store.policy_revision()?);
+        let mut faults = Vec::from_iter(settle(context).err());
+        let revision = context.store.policy_revision()?;
         faults.extend(super::alert::courier::summon(context).err());
         self.resting.retain(|_, (_, since)| since.elapsed() < REST);
         self.is_at_rest = context.store.pending_requests()?.is_empty();
@@ -81,7 +82,9 @@ fn may_rest(case: &SessionView) -> bool {
 }
 
 fn look_at(context: &Context, case: &SessionView) -> Result<()> {
-    let (row, state, health) = (&case.row, case.state(), case.snapshot());
+    let row = &case.row;
+    let state = case.state();
+    let health = case.snapshot();
     if !state.life.is_live {
         return Ok(());
     }
@@ -91,7 +94,8 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
         && !context.is_switched_off()
         && health.risk_flags.iter().any(|flag| flag.code == flags::expired::FLAG.code)
     {
-        let (status, reason) = (Some(Status::Failed.to_string()), Some("It expired.".to_owned()));
+        let status = Some(Status::Failed.to_string());
+        let reason = Some("It expired.".to_owned());
         let failed = Kind::SessionState(Box::new(SessionInfo { status, reason, ..SessionInfo::default() }));
         act(context, row.key, |_, ledger| ledger.observe(failed))?;
     }
@@ -102,7 +106,8 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
     // A request of ours was announced when it was made.
     let alarming = health.risk_flags.iter().filter(|flag| ALARMING.contains(&flag.code) && case.pending.is_none());
     for flag in alarming {
-        let (store, seq) = (&context.store, flag.evidence.first().copied().unwrap_or_default());
+        let store = &context.store;
+        let seq = flag.evidence.first().copied().unwrap_or_default();
         let is_relayed = flag.code == flags::awaiting_approval::FLAG.code
             && store.is_locked(crate::store::LockName::Waiting(row.key))?;
         if !is_relayed
@@ -118,7 +123,8 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
 /// Alerts once for a finished turn, a question or a plan. Flags tell of a failure and of a permission prompt.
 fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Result<()> {
     let Some(wait) = health.waiting else { return Ok(()) };
-    let (turn, tells_of_turns) = (case.state().trail.turn_start_seq, context.setup.config.alerts.finished_turns);
+    let turn = case.state().trail.turn_start_seq;
+    let tells_of_turns = context.setup.config.alerts.finished_turns;
     let (event, seq, opening) = match health.needs {
         // An agent that shows these as permission prompts has been told of already.
         _ if health.status == Status::AwaitingApproval => return Ok(()),
@@ -129,7 +135,8 @@ fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Res
         }
         _ => return Ok(()),
     };
-    let (store, key) = (&context.store, case.row.key);
+    let store = &context.store;
+    let key = case.row.key;
     if !(GRACE_MS..NEWS_MS).contains(&case.now.millis_since(wait.since)) || store.was_alerted(key, event, seq)? {
         return Ok(());
     }

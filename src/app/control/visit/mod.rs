@@ -321,7 +321,9 @@ impl<'a> Visit<'a> {
             self.is_cancelled()
         };
         let terminal = self.call.agent.as_ref().and_then(|agent| agent.id.terminal());
-        let (session, cwd, terminal) = (self.row.key, self.call.info.cwd.as_deref(), terminal.as_deref());
+        let session = self.row.key;
+        let cwd = self.call.info.cwd.as_deref();
+        let terminal = terminal.as_deref();
         let waiter = if self.hooks.has_short_timeout() { Waiter::BriefHook } else { Waiter::Hook };
         control::pass(
             &self.context,

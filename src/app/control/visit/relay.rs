@@ -80,7 +80,8 @@ impl Visit<'_> {
             .take(1)
             .collect();
         ingest::probe_processes(context, &folders)?;
-        let (since, asked) = (Instant::now(), self.state()?);
+        let since = Instant::now();
+        let asked = self.state()?;
         let is_open = |state: &State| state.calls.open().any(|open| open.name == call.name);
         let mut was_open = is_open(&asked);
         let request = control::relay(context, self.row.key, call, || {

@@ -52,7 +52,8 @@ impl Batch {
         after: i64,
         filings: &HashMap<i64, Filing>,
     ) -> Result<()> {
-        let (store, health) = (&context.store, inspect::health(context, session)?);
+        let store = &context.store;
+        let health = inspect::health(context, session)?;
         let spans = Spans { health: &health, has_bodies: context.setup.config.exporter.bodies };
         let limit = Some(filings.len() + LOOK_BACK);
         let mut events = store
@@ -60,7 +61,9 @@ impl Batch {
         if spans.has_bodies {
             context.restore(&mut events)?;
         }
-        let (mut pairing, mut asked_at, mut was_open) = (Pairing::new(&store.prices), None, None);
+        let mut pairing = Pairing::new(&store.prices);
+        let mut asked_at = None;
+        let mut was_open = None;
         for envelope in &events {
             let kind = &envelope.event.kind;
             if let Some(filing) = filings.get(&envelope.seq) {
@@ -83,8 +86,8 @@ impl Batch {
             }
             pairing.take(envelope);
         }
-        let (was_open, ended) =
-            (was_open.unwrap_or_default(), pairing.calls.iter().filter(|it| it.status != "requested"));
+        let was_open = was_open.unwrap_or_default();
+        let ended = pairing.calls.iter().filter(|it| it.status != "requested");
         self.spans.extend(ended.filter(|it| it.seq > after || was_open.contains(&it.seq)).map(|call| spans.call(call)));
         Ok(())
     }
@@ -95,9 +98,11 @@ impl Batch {
             self.cursor.open_turns.insert(turn, last_health);
             return Ok(());
         }
-        let (health, now) = (inspect::health(context, trace.session)?, context.now());
+        let health = inspect::health(context, trace.session)?;
+        let now = context.now();
         let spans = Spans { health: &health, has_bodies: context.setup.config.exporter.bodies };
-        let (summary, line) = (trace.summary.clone(), inspect::line_of(context, trace)?);
+        let summary = trace.summary.clone();
+        let line = inspect::line_of(context, trace)?;
         let is_over = summary.status != TraceStatus::Running
             || match line.status {
                 TraceStatus::Running => {

@@ -48,13 +48,15 @@ impl<'a> Exporter<'a> {
     /// None while another process is exporting.
     fn claim(context: &'a Context, tell: &'a dyn Fn(String)) -> Result<Option<Self>> {
         let endpoint = Endpoint::new(&context.setup)?;
-        let (tally, batch_events) = (Tally::default(), BATCH_EVENTS);
+        let tally = Tally::default();
+        let batch_events = BATCH_EVENTS;
         let lock = context.store.try_own(LockName::Exporter)?;
         Ok(lock.map(|_only_one| Self { context, endpoint, tell, tally, batch_events, failures: 0, _only_one }))
     }
 
     fn round(&mut self) -> Result<Round> {
-        let (context, store) = (self.context, &self.context.store);
+        let context = self.context;
+        let store = &self.context.store;
         store.check_in_place()?;
         let from = store.export_cursor(self.endpoint.key)?;
         let batch = store.read(|| batch::gather(context, &from, self.batch_events))?;
@@ -118,7 +120,8 @@ pub fn keep_sending(context: &Context, stop: &AtomicBool, on_round: &dyn Fn(), t
 pub fn send_waiting(context: &Context, timeout: Duration, tell: &dyn Fn(String)) -> Result<Tally> {
     let busy =
         || Error::Invalid("the daemon, `sb serve` or a cockpit is exporting already, and sends these too".into());
-    let (mut exporter, mut last_success) = (Exporter::claim(context, tell)?.ok_or_else(busy)?, Instant::now());
+    let mut exporter = Exporter::claim(context, tell)?.ok_or_else(busy)?;
+    let mut last_success = Instant::now();
     loop {
         match exporter.round()? {
             Round::More => last_success = Instant::now(),
@@ -133,7 +136,8 @@ pub fn send_waiting(context: &Context, timeout: Duration, tell: &dyn Fn(String))
 
 /// Forgets how far the endpoint has got, so that everything is sent again. Spans keep their ids.
 pub fn rewind(context: &Context) -> Result<()> {
-    let (store, endpoint) = (&context.store, Endpoint::new(&context.setup)?);
+    let store = &context.store;
+    let endpoint = Endpoint::new(&context.setup)?;
     let busy = || Error::Invalid("the daemon, `sb serve` or a cockpit is exporting; stop it first".into());
     let _only_one = store.try_own(LockName::Exporter)?.ok_or_else(busy)?;
     store.write(Write::Durable, || store.save_export_cursor(endpoint.key, &Default::default()))

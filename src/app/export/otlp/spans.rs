@@ -61,7 +61,8 @@ impl Spans<'_> {
     }
 
     pub fn health(&self, turn: &str, now: Timestamp) -> Span {
-        let (name, key) = ("health".into(), &format!("health {now}"));
+        let name = "health".into();
+        let key = &format!("health {now}");
         self.finish(Draft { name, turn: Some(turn), key, times: [now; 2], tells_health: true, ..Draft::default() })
     }
 
@@ -74,7 +75,8 @@ impl Spans<'_> {
         model: Option<&str>,
         share: &Share,
     ) -> Span {
-        let (tokens, prompt) = (share.tokens, share.tokens.map(|it| it.processed().saturating_sub(it.output)));
+        let tokens = share.tokens;
+        let prompt = share.tokens.map(|it| it.processed().saturating_sub(it.output));
         self.finish(Draft {
             name: format!("chat {}", model.unwrap_or_default()),
             turn: envelope.event.trace_id.as_deref(),
@@ -124,7 +126,8 @@ impl Spans<'_> {
 
     /// A span of no length, for an event that is worth one.
     pub fn incident(&self, envelope: &Envelope, key: &str) -> Option<Span> {
-        let (kind, turn) = (&envelope.event.kind, envelope.event.trace_id.as_deref());
+        let kind = &envelope.event.kind;
+        let turn = envelope.event.trace_id.as_deref();
         let text = match kind {
             Kind::TurnEnd(end) => end.text.as_deref(),
             Kind::Completed(done) => done.text.as_deref(),
@@ -160,7 +163,8 @@ impl Spans<'_> {
 
     fn finish(&self, draft: Draft<'_>) -> Span {
         let health = self.health;
-        let (session, turn) = (health.session_id.as_str(), draft.turn.unwrap_or(draft.key));
+        let session = health.session_id.as_str();
+        let turn = draft.turn.unwrap_or(draft.key);
         let id = |key: &str| stable_hash(&[session, turn, key]).max(1).to_be_bytes().to_vec();
         let mut groups = vec![
             json!({"session.id": session, "gen_ai.conversation.id": session, "error.type": draft.failure}),

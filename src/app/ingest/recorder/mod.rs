@@ -111,7 +111,8 @@ impl<'a> Recorder<'a> {
 
     /// Stores sealed records, and returns how many were new events.
     pub fn take_all(&mut self, records: Vec<Record>) -> Result<u64> {
-        let (mut events, mut telemetry) = (0, Vec::new());
+        let mut events = 0;
+        let mut telemetry = Vec::new();
         let has_pruned = self.store.has_pruned()?;
         for record in records {
             if has_pruned && record.occasion().map_or(Ok(false), |(id, ts)| self.store.was_pruned(id, ts))? {
@@ -207,7 +208,8 @@ impl<'a> Recorder<'a> {
             return Ok(());
         }
         let parent = self.open(parent)?;
-        let (child_key, parent_key) = (self.sessions[child].row.key, self.sessions[parent].row.key);
+        let child_key = self.sessions[child].row.key;
+        let parent_key = self.sessions[parent].row.key;
         let mut ancestor = Some(parent_key);
         for _ in 0..DEEPEST_NESTING - self.height(child_key, DEEPEST_NESTING)? {
             match ancestor {

@@ -59,7 +59,8 @@ impl Recorder<'_> {
         for call in question.tool_call.iter_mut().filter(|_| !self.stores_bodies) {
             call.arguments.take();
         }
-        let (session_id, session) = (self.sessions[at].row.id.clone(), self.sessions[at].row.key);
+        let session_id = self.sessions[at].row.id.clone();
+        let session = self.sessions[at].row.key;
         let mut request =
             Request { request_id, session_id, session, status, created_at, expires_at, question, resolution };
         // One that another supervisor still asks is left for its own store to tell.

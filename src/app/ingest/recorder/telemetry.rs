@@ -127,7 +127,8 @@ impl Recorder<'_> {
             }
         }
         let mut entries: Vec<_> = entries.into_values().collect();
-        let (new, session) = (entries.len() as u64, &mut self.sessions[at]);
+        let new = entries.len() as u64;
+        let session = &mut self.sessions[at];
         let earliest = entries.iter().filter_map(|entry| entry.event.ts).min();
         if let Some(earliest) = earliest.filter(|earliest| *earliest <= session.state.last_active_at()) {
             let mark = self.store.mark_before(session.row.key, earliest)?;
@@ -150,7 +151,8 @@ impl Recorder<'_> {
 
     /// Drops what lesser witnesses have told of a session, and returns the rank of its best.
     pub(super) fn hear(&mut self, at: usize, witness: SourceRank) -> Result<u8> {
-        let (store, session) = (self.store, &mut self.sessions[at]);
+        let store = self.store;
+        let session = &mut self.sessions[at];
         let known = session.witness.map_or_else(|| store.witness(session.row.key), Ok)?;
         if known < witness as u8 {
             store.set_witness(session.row.key, witness as u8)?;

@@ -84,7 +84,8 @@ impl Bill {
     /// A reported cost is shared as list prices would share it.
     pub fn of(usage: &Usage, model: Option<&str>, at: Timestamp, share: &Share, prices: &Prices) -> Self {
         let price = |part| model.and_then(|model| prices.cost(model, at, &part)).map_or(0.0, Money::usd);
-        let (written, long_lived) = (Some(usage.cache_creation()), usage.cache_creation_1h_tokens);
+        let written = Some(usage.cache_creation());
+        let long_lived = usage.cache_creation_1h_tokens;
         let listed = [
             price(Usage { input_tokens: usage.input_tokens, ..emptied(usage) }),
             price(Usage { output_tokens: usage.output_tokens, ..emptied(usage) }),
@@ -92,7 +93,8 @@ impl Bill {
             price(Usage { cache_creation_tokens: written, cache_creation_1h_tokens: long_lived, ..emptied(usage) }),
             price(Usage { web_searches: usage.web_searches, ..emptied(usage) }),
         ];
-        let (sum, cost) = (listed.iter().sum::<f64>(), share.known_cost.unwrap_or_default().usd());
+        let sum = listed.iter().sum::<f64>();
+        let cost = share.known_cost.unwrap_or_default().usd();
         if sum == 0.0 {
             return Self::default();
         }
@@ -163,7 +165,8 @@ impl Filling {
             return vec![(Part::SideRequests, WHOLE)];
         }
         let new = if is_step(usage) { self.grow_to(usage.prompt_tokens() as f64) } else { Vec::new() };
-        let (old_tokens, new_tokens) = (self.carried.values().sum::<f64>(), new.iter().map(|(_, it)| it).sum::<f64>());
+        let old_tokens = self.carried.values().sum::<f64>();
+        let new_tokens = new.iter().map(|(_, it)| it).sum::<f64>();
         let mut portions = vec![(Part::Output, Portion { output: 1.0, ..Portion::default() })];
         if old_tokens + new_tokens == 0.0 {
             portions.push((Part::NotItemised, Portion { output: 0.0, ..WHOLE }));
@@ -188,8 +191,10 @@ impl Filling {
 
     /// What is new in a prompt of this size. What it no longer has room for is dropped from the carried parts.
     fn grow_to(&mut self, prompt: f64) -> Vec<(Part, f64)> {
-        let (added, is_compacted) = (std::mem::take(&mut self.added), std::mem::take(&mut self.is_compacted));
-        let (carried, estimate) = (self.carried.values().sum::<f64>(), added.iter().map(|(_, it)| it).sum::<f64>());
+        let added = std::mem::take(&mut self.added);
+        let is_compacted = std::mem::take(&mut self.is_compacted);
+        let carried = self.carried.values().sum::<f64>();
+        let estimate = added.iter().map(|(_, it)| it).sum::<f64>();
         let instructions = self.carried.get(&Part::Instructions).copied().unwrap_or(0.0).min(prompt);
         // A compaction that leaves most of it has only cleared some results.
         let is_summarised = is_compacted && prompt < carried / 2.0;

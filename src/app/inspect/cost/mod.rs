@@ -71,7 +71,9 @@ struct Charge<'a> {
 /// Reads each of one session's own events once.
 fn walk(context: &Context, row: &SessionRow, mut visit: impl FnMut(Charge<'_>)) -> Result<(Filling, CacheWatch)> {
     let prices = &context.store.prices;
-    let (mut state, mut filling, mut cache) = (State::terse(&row.id), Filling::default(), CacheWatch::default());
+    let mut state = State::terse(&row.id);
+    let mut filling = Filling::default();
+    let mut cache = CacheWatch::default();
     context.store.each_event(row.key, &EventFilter::default(), |mut envelope, _| {
         let counted_before = state.spend().seq;
         state.fold(&envelope, prices);
@@ -79,10 +81,13 @@ fn walk(context: &Context, row: &SessionRow, mut visit: impl FnMut(Charge<'_>)) 
         match &envelope.event.kind {
             // The fold leaves out usage that another supervisor's tables only retell.
             Kind::Usage(usage) if state.spend().seq > counted_before => {
-                let (seq, ts, model) = (envelope.seq, envelope.ts, usage.billed_model(state.about.model.as_deref()));
+                let seq = envelope.seq;
+                let ts = envelope.ts;
+                let model = usage.billed_model(state.about.model.as_deref());
                 let share = Share::of(usage, model, ts, prices);
                 let context_tokens = cache::is_step(usage).then(|| usage.prompt_tokens());
-                let (bill, portions) = (Bill::of(usage, model, ts, &share, prices), filling.charge(usage));
+                let bill = Bill::of(usage, model, ts, &share, prices);
+                let portions = filling.charge(usage);
                 visit(Charge { seq, ts, model, context_tokens, share, bill, portions });
             }
             _ => {
@@ -112,7 +117,9 @@ pub fn cost(context: &Context, row: &SessionRow) -> Result<Cost> {
         cache: None,
     };
     for member in store.family_rows(row.clone())? {
-        let (is_own, mut by_part, mut output_tokens) = (member.key == row.key, BTreeMap::<Part, f64>::new(), 0);
+        let is_own = member.key == row.key;
+        let mut by_part = BTreeMap::<Part, f64>::new();
+        let mut output_tokens = 0;
         let (filling, cache) = walk(context, &member, |charge| {
             cost.add_kinds(&charge.bill);
             for (part, portion) in charge.portions {
@@ -140,7 +147,8 @@ pub fn cost(context: &Context, row: &SessionRow) -> Result<Cost> {
         cost.cache_misses.extend(cache.misses);
     }
     for child in &family.children {
-        let (spent, title) = (child.spend().total(), child.state.about.best_title().unwrap_or(&child.state.id));
+        let spent = child.spend().total();
+        let title = child.state.about.best_title().unwrap_or(&child.state.id);
         cost.contributors.push(Contributor {
             label: format!("subagent: {}", plain(title)),
             tokens: spent.tokens.map_or(0, Tokens::total),

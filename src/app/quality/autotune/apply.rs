@@ -71,7 +71,8 @@ pub fn apply(context: &Context, id: Option<i64>, is_forced: bool, actor: &Actor)
         revert(context, actor)?;
     }
     let mut layer = context.store.layer(&Scope::Default)?;
-    let (by, before) = (actor.name.clone(), layer.to_json());
+    let by = actor.name.clone();
+    let before = layer.to_json();
     let application = Application { tuning_id: id, is_reverted: false, by, limits: limits.to_json(), before };
     // The way back is on record before anything changes.
     let filed = archive(context)?.file(Shelf::Applications, "", context.now(), application)?;

@@ -76,8 +76,10 @@ fn course(
     rules: &[Rule],
 ) -> Result<Course> {
     let watched = [rules, &[Rule::Steps]].concat();
-    let (mut follower, mut now) = (Follower::default(), vec![0.0; watched.len()]);
-    let (mut highs, mut held_anyway) = (vec![Vec::<(f64, u64)>::new(); rules.len()], None);
+    let mut follower = Follower::default();
+    let mut now = vec![0.0; watched.len()];
+    let mut highs = vec![Vec::<(f64, u64)>::new(); rules.len()];
+    let mut held_anyway = None;
     let played = play(&context.store, row, |moment| {
         let judge = follower.at(moment, trial);
         figures(moment.family, &judge.policy, moment.now, &watched, &mut now);
@@ -92,6 +94,7 @@ fn course(
         }
         ControlFlow::Continue(())
     })?;
-    let (group, steps) = (played.family.state.about.group(), played.family.spend().total().responses);
+    let group = played.family.state.about.group();
+    let steps = played.family.spend().total().responses;
     Ok(Course { group, task, solved, steps, held_anyway, highs })
 }

@@ -116,7 +116,8 @@ pub fn tunable(typed: &str) -> Result<Rule, String> {
 pub fn run(context: &Context, request: &Request) -> Result<Filed<Tuning>> {
     let rules = if request.rules.is_empty() { &TUNABLE[..USUALLY_TUNED] } else { &request.rules };
     let base = apply::untuned_default(context)?;
-    let (labels, false_alarms) = (super::labels::Labels::load(context)?, ordinary::false_alarms(context)?);
+    let labels = super::labels::Labels::load(context)?;
+    let false_alarms = ordinary::false_alarms(context)?;
     let courses = course::chart(context, &base, rules, |state| match labels.of(state) {
         Some(outcome) => Some((outcome.task, outcome.solved)),
         None => false_alarms.contains_key(&state.id).then(|| (state.id.clone(), true)),
@@ -156,7 +157,8 @@ pub fn history(context: &Context, most: u32) -> Result<Vec<Filed<Tuning>>> {
 
 fn shortfall(courses: &[Course], allowance_pct: f64) -> Option<String> {
     let solved = courses.iter().filter(|course| course.solved).count();
-    let (unsolved, tasks) = (courses.len() - solved, tasks(courses).len());
+    let unsolved = courses.len() - solved;
+    let tasks = tasks(courses).len();
     // With fewer, a single false alarm is past the allowance.
     let needed = FEWEST_RUNS.max((100.0 / allowance_pct).ceil() as usize);
     (solved < needed || unsolved < FEWEST_RUNS || tasks < FEWEST_TASKS).then(|| {
@@ -198,7 +200,8 @@ fn cross_validate<'a>(search: &Search<'a>, from_scratch: bool) -> Vec<Scored<'a>
 
 fn tune(search: &Search, request: &Request) -> Tuning {
     let chosen = search.choose(|_| true, request.from_scratch);
-    let (before, tuned_on) = (score(search, &Layer::default()), score(search, &chosen));
+    let before = score(search, &Layer::default());
+    let tuned_on = score(search, &chosen);
     let held_out = cross_validate(search, request.from_scratch);
     let changes: Vec<_> = apply::entries(&chosen)
         .map(|(group, setting, value)| {
@@ -214,7 +217,8 @@ fn tune(search: &Search, request: &Request) -> Tuning {
         held_out_gain: gain(&held_out, &before),
     };
     let pct = |estimate: Option<Estimate>| estimate.map_or(0.0, |estimate| estimate.pct);
-    let (alarms, saved) = (pct(scores.held_out.false_alarms), pct(scores.held_out.steps_saved));
+    let alarms = pct(scores.held_out.false_alarms);
+    let saved = pct(scores.held_out.steps_saved);
     let unseen = format!(
         "On tasks that it did not see, it held {alarms:.1}% of solved runs and saved {saved:.1}% of the unsolved runs' steps"
     );

@@ -37,7 +37,8 @@ fn rounded(limit: f64) -> f64 {
 
 /// None if there is too little to go by.
 pub fn propose(context: &Context, base: &Layer, request: &Request) -> Result<Option<Tuning>> {
-    let (marked, labels) = (false_alarms(context)?, Labels::load(context)?);
+    let marked = false_alarms(context)?;
+    let labels = Labels::load(context)?;
     let mut rules = BUDGETS.to_vec();
     for rule in marked.values().flatten().filter(|rule| rule.is_about_behaviour()) {
         if !rules.contains(rule) {
@@ -51,7 +52,8 @@ pub fn propose(context: &Context, base: &Layer, request: &Request) -> Result<Opt
         course::chart(context, base, &rules, |state| is_ordinary(state).then(|| (state.id.clone(), true)))?;
     courses.retain(|course| course.steps > 0 && (course.held_anyway.is_none() || marked.contains_key(&course.task)));
 
-    let (mut chosen, mut by_agent) = (Layer::default(), BTreeMap::<_, Vec<&Course>>::new());
+    let mut chosen = Layer::default();
+    let mut by_agent = BTreeMap::<_, Vec<&Course>>::new();
     for course in &courses {
         by_agent.entry(Group { agent: course.group.agent.clone(), ..Group::default() }).or_default().push(course);
     }

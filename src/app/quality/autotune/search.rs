@@ -128,7 +128,8 @@ impl<'a> Search<'a> {
     }
 
     fn with(&self, start: &Layer, picks: &[(&Group, &Rung)]) -> Layer {
-        let (mut layer, mut picks) = (start.clone(), picks.to_vec());
+        let mut layer = start.clone();
+        let mut picks = picks.to_vec();
         picks.sort_by_key(|(group, _)| *group);
         for (group, rung) in picks {
             layer.values_for(group).insert(self.rules[rung.rule].setting(), Value::Number(rung.limit));
@@ -151,7 +152,11 @@ impl<'a> Search<'a> {
 
     /// The steps that a rung saves and the alarms that it adds. None if it is not worth a look.
     fn weigh(&self, rung: &Rung, members: &[usize], effects: &[f64]) -> Option<(f64, f64)> {
-        let (mut gain, mut largest, mut risk, mut solved, mut held) = (0.0, 0.0_f64, 0.0, 0, 0);
+        let mut gain = 0.0;
+        let mut largest = 0.0_f64;
+        let mut risk = 0.0;
+        let mut solved = 0;
+        let mut held = 0;
         for at in members {
             let more = (rung.effects[*at] - effects[*at]).max(0.0);
             if self.courses[*at].solved {

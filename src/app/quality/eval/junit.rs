@@ -27,8 +27,9 @@ pub fn junit<'a>(suites: impl IntoIterator<Item = &'a SuiteResult>) -> std::io::
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     xml.create_element("testsuites").write_inner_content(|xml| {
         suites.into_iter().try_for_each(|suite| {
-            let (name, tests, failures) =
-                (clean(&suite.suite), suite.cases.len().to_string(), suite.failed.to_string());
+            let name = clean(&suite.suite);
+            let tests = suite.cases.len().to_string();
+            let failures = suite.failed.to_string();
             xml.create_element("testsuite")
                 .with_attributes([("name", name.as_str()), ("tests", &tests), ("failures", &failures), ("errors", "0")])
                 .write_inner_content(|xml| suite.cases.iter().try_for_each(|case| write_case(xml, &name, case)))

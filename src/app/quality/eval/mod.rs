@@ -108,7 +108,8 @@ fn run_suite(context: &Context, suite: &Suite, candidate: &Candidate) -> Result<
         cases.iter().filter(|case| case.passed == passed && was_other(case)).map(|case| case.name.clone()).collect()
     };
     let passed = cases.iter().filter(|case| case.passed).count();
-    let (regressions, fixed) = (turned(false), turned(true));
+    let regressions = turned(false);
+    let fixed = turned(true);
     let result =
         SuiteResult { suite: suite.name.clone(), passed, failed: cases.len() - passed, regressions, fixed, cases };
     archive.file(Shelf::Evals, &suite.name, context.now(), result)
@@ -160,7 +161,8 @@ fn import_one(stage: &Context, path: &Path) -> Result<SessionRow> {
 /// Runs a command under `sb run`, in the suite's folder. Its output goes to stderr, since stdout is the report's.
 fn supervise(context: &Context, suite: &Suite, name: &str, command: &[String]) -> Result<SessionRow> {
     let unique = [&suite.name, name, &context.now().to_string(), &context.store.last_seq()?.to_string()];
-    let (id, paths) = (format!("eval-{:012x}", stable_hash(&unique) >> 16), &context.setup.paths);
+    let id = format!("eval-{:012x}", stable_hash(&unique) >> 16);
+    let paths = &context.setup.paths;
     let program = std::env::current_exe().map_err(Error::file("find", Path::new("sb")))?;
     let mut sb = Command::new(&program);
     sb.env("SB_COCKPIT_DIR", &paths.state_dir)

@@ -133,7 +133,8 @@ impl Case {
 /// Adds an accepted fault to a suite file, which is created if need be. One that is there already is left as it is.
 pub fn add_fault(path: &Path, accepted: &Filed<Decision>) -> Result<()> {
     let file: File = if path.exists() { read_toml(path, "suite")?.0 } else { File::default() };
-    let (case, id) = (Case::of_fault(accepted), &accepted.body.fault_id);
+    let case = Case::of_fault(accepted);
+    let id = &accepted.body.fault_id;
     if file.case.iter().any(|known| known.get_ref().fault == case.fault) {
         return Ok(());
     }

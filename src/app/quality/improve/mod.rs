@@ -68,8 +68,10 @@ pub(super) type Sightings = BTreeMap<String, Vec<(usize, Sighting)>>;
 
 pub(super) fn sight(context: &Context, filter: &Filter) -> Result<Sightings> {
     let in_force = Candidate::default();
-    let (trial, rows) = (Trial::new(&context.store, &in_force)?, filter.rows(context, 0)?);
-    let (mut by_fault, decided) = (Sightings::new(), decisions(context)?);
+    let trial = Trial::new(&context.store, &in_force)?;
+    let rows = filter.rows(context, 0)?;
+    let mut by_fault = Sightings::new();
+    let decided = decisions(context)?;
     for (root, found) in
         each_session(context, &rows, |it, row| sightings::sightings(it, row, &trial))?.into_iter().enumerate()
     {

@@ -70,11 +70,15 @@ impl Sighting {
 }
 
 pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<Vec<Sighting>> {
-    let (mut found, mut follower) = (Vec::<Sighting>::new(), Follower::default());
-    let (mut unpaid, mut last_call) = (HashMap::<String, Share>::new(), 0);
+    let mut found = Vec::<Sighting>::new();
+    let mut follower = Follower::default();
+    let mut unpaid = HashMap::<String, Share>::new();
+    let mut last_call = 0;
     let mut last_passed = HashMap::new();
     play(&context.store, row, |moment| {
-        let (state, envelope, policy) = (moment.state, moment.envelope, &follower.at(moment, trial).policy);
+        let state = moment.state;
+        let envelope = moment.envelope;
+        let policy = &follower.at(moment, trial).policy;
         if let Kind::Usage(usage) = &envelope.event.kind {
             let share = Share::of(usage, state.about.model.as_deref(), envelope.ts, &context.store.prices);
             match unpaid.get_mut(&state.id) {
@@ -152,7 +156,8 @@ fn gist(subject: &str, trouble: Trouble) -> String {
 
 /// What the latest event shows, about what, and the event to point at.
 fn trouble(moment: &Moment, is_looping: impl Fn() -> bool) -> Option<(Trouble, String, i64)> {
-    let (seq, kind) = (moment.envelope.seq, &moment.envelope.event.kind);
+    let seq = moment.envelope.seq;
+    let kind = &moment.envelope.event.kind;
     match kind {
         Kind::ToolResult(_) | Kind::ToolOutcome(_) => {
             let call = moment.state.calls.recent.iter().rfind(|call| call.answer_seq == seq)?;

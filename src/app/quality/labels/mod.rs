@@ -68,7 +68,8 @@ pub fn label(context: &Context, session: &str, solved: Option<bool>) -> Result<L
 /// Keeps the good rows and reports the others.
 pub fn label_from_csv(context: &Context, path: &Path) -> Result<Labelled> {
     let finder = Finder::new(context)?;
-    let (mut labels, mut report) = (HashMap::<String, (u64, Label)>::new(), Labelled::default());
+    let mut labels = HashMap::<String, (u64, Label)>::new();
+    let mut report = Labelled::default();
     for (line, row) in sheet::read(path)? {
         let at = |cause: String| format!("{}:{line}: {cause}", path.display());
         let found = row.map_err(Error::Invalid).and_then(|row| Ok((finder.session(&row)?, row)));

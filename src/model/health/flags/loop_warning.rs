@@ -19,7 +19,8 @@ pub fn check<'a>(subject: &Subject<'a>, symptoms: &'a Symptoms) -> Option<Findin
     // Where SecondBrain's rules apply, the agent's own report decides the severity.
     let defers_to_report = reported.count > 0 && subject.judges_whole_history();
     if let Some((repetition, _)) = subject.detected_loop(symptoms).filter(|_| !defers_to_report) {
-        let (call, times) = (&repetition.call, repetition.times);
+        let call = &repetition.call;
+        let times = repetition.times;
         let detail = match repetition.period {
             _ if repetition.of == Repeated::Answer => {
                 format!("It gave the same answer {times} times, in turns that no person started.")

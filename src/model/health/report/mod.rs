@@ -21,14 +21,16 @@ pub fn snapshot(family: &Family, policy: &Policy, now: Timestamp) -> Snapshot {
 
 fn report(subject: &Subject, control: Control) -> Snapshot {
     let state = subject.state;
-    let (about, conversation) = (&state.about, &subject.family.conversation().about);
+    let about = &state.about;
+    let conversation = &subject.family.conversation().about;
     let breaches = breaches(subject);
     let risk_flags = flags::raised(subject, &breaches);
     let worst = risk_flags.iter().map(|flag| flag.severity).max();
     let last_event = state.trail.events.latest.as_ref().map(|mark| links::event(mark, &mark.label));
     let last_words = last_event.as_ref().map(|event| format!("Last event: {} {}", event.kind, event.summary));
     let stop = state.hold_state.hold.as_ref().or(state.hold_state.pause.as_ref());
-    let (need, unseen_end) = (subject.need(), subject.unseen_end());
+    let need = subject.need();
+    let unseen_end = subject.unseen_end();
     let standing = subject.standing(need.map(|(need, _)| need), worst == Some(Severity::Critical));
     Snapshot {
         state: standing,
@@ -101,7 +103,8 @@ fn tone(status: Status, worst: Option<Severity>) -> Tone {
 }
 
 fn enforcement(subject: &Subject) -> serde_json::Value {
-    let (hold_state, about) = (&subject.state.hold_state, &subject.state.about);
+    let hold_state = &subject.state.hold_state;
+    let about = &subject.state.about;
     let Some(stop) = hold_state.hold.as_ref().or(hold_state.pause.as_ref()) else {
         let theirs = about.attachment.as_ref().and_then(|it| serde_json::from_str(&it.enforcement).ok());
         return theirs.unwrap_or(json!({}));

@@ -12,7 +12,8 @@ use crate::model::text::one_line;
 
 impl State {
     pub(super) fn fold_agent(&mut self, envelope: &Envelope, prices: &Prices) {
-        let (kind, seq) = (&envelope.event.kind, envelope.seq);
+        let kind = &envelope.event.kind;
+        let seq = envelope.seq;
         // A line cannot have been written after it was read, whatever its writer's clock said.
         let is_ahead = envelope.origin == Origin::Log && envelope.ts.millis_since(envelope.received_at) > 1000;
         let ts = if is_ahead { envelope.received_at } else { envelope.ts };

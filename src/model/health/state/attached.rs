@@ -8,7 +8,9 @@ impl State {
     /// One of its own events. A status that it keeps is changed only by its saying so.
     pub(super) fn fold_attached(&mut self, envelope: &Envelope, prices: &Prices) {
         let life = &self.life;
-        let (phase, reason, seq) = (life.phase, life.reason.clone(), life.phase_seq);
+        let phase = life.phase;
+        let reason = life.reason.clone();
+        let seq = life.phase_seq;
         self.fold_agent(envelope, prices);
         let is_kept = self.about.attachment.as_ref().is_some_and(|it| it.keeps_status);
         if is_kept && !matches!(envelope.event.kind, Kind::Session(_) | Kind::SessionState(_)) {

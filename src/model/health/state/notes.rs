@@ -22,7 +22,8 @@ impl State {
             }
             Kind::Artifact(artifact) => {
                 let title = artifact.title.as_deref().or(artifact.uri.as_deref()).unwrap_or_default();
-                let (sort, uri) = (artifact.artifact_type.as_deref(), artifact.uri.as_deref());
+                let sort = artifact.artifact_type.as_deref();
+                let uri = artifact.uri.as_deref();
                 let made = Mark::new(envelope, title, sort.unwrap_or("artifact"), uri.unwrap_or_default());
                 self.trail.artifact_role.clone_from(&artifact.role);
                 self.trail.artifacts.add(made.referring_to(artifact.artifact_id.as_deref()));

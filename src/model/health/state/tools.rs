@@ -47,7 +47,8 @@ impl State {
                 lost.evidence.retain(|lost| *lost != seq);
             }
         }
-        let (end, clues) = (answer.end(), &envelope.event.digest.clues);
+        let end = answer.end();
+        let clues = &envelope.event.digest.clues;
         match &self.calls.recent[at] {
             call if call.effect == Some(Effect::Wait) => self.work.see_wait(end, clues),
             call => self.work.see_result(call.seq, end, clues),

@@ -28,7 +28,8 @@ pub fn fits(pattern: &str, commands: &[Command]) -> bool {
     let separators: &[char] = if is_quoted { &[] } else { &['|', ';', '&'] };
     let parts: Vec<_> = pattern.split(separators).map(str::trim).filter(|part| !part.is_empty()).collect();
     let Some((first, rest)) = parts.split_first() else { return false };
-    let (first, rest) = (Part::new(first), Vec::from_iter(rest.iter().map(|part| Part::new(part).with_any_options())));
+    let first = Part::new(first);
+    let rest = Vec::from_iter(rest.iter().map(|part| Part::new(part).with_any_options()));
     let starts_at = |at: usize| {
         let start = &commands[at];
         let is_downstream =
@@ -119,7 +120,8 @@ impl Part {
             return false;
         };
         let own: Vec<_> = own.iter().map(|word| (*word).to_owned()).collect();
-        let (wanted, given) = (Arguments::read(rest, ""), Arguments::read(&own, ""));
+        let wanted = Arguments::read(rest, "");
+        let given = Arguments::read(&own, "");
         let is_open = rest.iter().any(|word| word.contains('*'));
         let [wanted_options, given_options] = [&wanted, &given].map(|it| spelt_out(command.program(), it));
         let is_given = |option: &String| given_options.iter().any(|given| WildMatch::new(option).matches(given));

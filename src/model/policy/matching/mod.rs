@@ -72,7 +72,8 @@ impl<'a> ReadCall<'a> {
     }
 
     pub fn is_covered_by(&self, rule: &ToolRule) -> bool {
-        let (kind, pattern) = (self.kind_named_by(rule), rule.pattern.as_deref());
+        let kind = self.kind_named_by(rule);
+        let pattern = rule.pattern.as_deref();
         let is_of_kind = kind == Some(self.meaning.kind);
         match kind {
             Some(CallKind::Shell) => pattern.map_or(is_of_kind || self.meaning.line.is_some(), |it| self.runs(it)),
@@ -88,7 +89,8 @@ impl<'a> ReadCall<'a> {
 
     /// A server's name stands for all its tools.
     fn has_name(&self, wanted: &str) -> bool {
-        let (wanted, name) = (wanted.to_lowercase(), self.input.name.to_lowercase());
+        let wanted = wanted.to_lowercase();
+        let name = self.input.name.to_lowercase();
         WildMatch::new(&wanted).matches(&name) || name.strip_prefix(&wanted).is_some_and(|rest| rest.starts_with("__"))
     }
 

@@ -45,7 +45,8 @@ pub fn fits(pattern: &str, file: &FileUse, place: &Place<'_>) -> bool {
     if pattern.eq_ignore_ascii_case(OUTSIDE) {
         return place.is_outside(&file.path);
     }
-    let (path, in_project) = (file.path.as_str(), place.in_project(&file.path));
+    let path = file.path.as_str();
+    let in_project = place.in_project(&file.path);
     let pattern = pattern.trim_end_matches('/').trim_start_matches("**/").replace("/**/", "/*").replace("**", "*");
     let from_top = |pattern: &str| in_project.is_some_and(|path| covers(pattern, path, file.access));
     if let Some(rest) = pattern.strip_prefix("./") {

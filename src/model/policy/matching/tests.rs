@@ -220,7 +220,8 @@ fn rules(key: &str, rule: &str) -> ToolRules {
 
 #[test]
 fn a_line_that_cannot_be_read_is_asked_about_where_a_rule_needs_it() {
-    let (unclosed, plain_start) = (shell("echo 'a; git push"), shell("git push 'origin"));
+    let unclosed = shell("echo 'a; git push");
+    let plain_start = shell("git push 'origin");
     let [unclosed, plain_start] = [&unclosed, &plain_start].map(|call| ReadCall::new(call, PLACE, vocabulary()));
     let on_push = rules("deny", "Bash(git push*)");
     assert!(matches!(on_push.verdict(&unclosed), Some(Verdict::Unreadable(_))));

@@ -14,11 +14,13 @@ pub struct Plain {
 impl Plain {
     /// None if the text has no such codes.
     pub fn of(text: &str) -> Option<Self> {
-        let (mut plain, mut copied) = (Self { text: String::new(), gaps: Vec::new() }, 0);
+        let mut plain = Self { text: String::new(), gaps: Vec::new() };
+        let mut copied = 0;
         for bracket in memchr::memchr_iter(b'[', text.as_bytes()) {
             let Some(escape) = ESCAPES.iter().find(|escape| text[..bracket].ends_with(*escape)) else { continue };
             let numbers = text[bracket + 1..].bytes().take_while(|byte| matches!(byte, b'0'..=b'?')).count();
-            let (start, end) = (bracket - escape.len(), bracket + numbers + 2);
+            let start = bracket - escape.len();
+            let end = bracket + numbers + 2;
             if start < copied || !text.as_bytes().get(end - 1).is_some_and(u8::is_ascii_alphabetic) {
                 continue;
             }

@@ -47,7 +47,8 @@ impl Scan<'_> {
     }
 
     fn secrets(&self) -> Vec<Range<usize>> {
-        let (mut found, mut at) = (Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut at = 0;
         for run in runs(self.bytes, is_word_byte) {
             let mut start = run.start.max(at);
             if start >= run.end {
@@ -73,7 +74,8 @@ impl Scan<'_> {
 
     /// A quick test that spares most words the checks, none of which could take them.
     fn is_ordinary(&self, word: &Range<usize>) -> bool {
-        let (first, length) = (self.bytes[word.start], word.len());
+        let first = self.bytes[word.start];
+        let length = word.len();
         if first == b'-' || length >= tokens::SHORTEST {
             return false;
         }
@@ -110,7 +112,8 @@ fn find(text: &str, is_open: bool) -> Vec<Range<usize>> {
 }
 
 fn blank(text: &str, secrets: Vec<Range<usize>>) -> Cow<'_, str> {
-    let (mut clean, mut copied) = (String::new(), 0);
+    let mut clean = String::new();
+    let mut copied = 0;
     for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
         if secret.start >= copied {
             clean.push_str(&text[copied..secret.start]);
@@ -136,7 +139,8 @@ pub fn redact_start(text: &str) -> Cow<'_, str> {
 pub fn redact_where(text: &str, may_hide: impl Fn(&str) -> bool) -> String {
     /// Each try reads the whole text again.
     const MOST_TRIES: usize = 64;
-    let (secrets, mut hidden) = (find(text, false), Vec::new());
+    let secrets = find(text, false);
+    let mut hidden = Vec::new();
     let whole = blank(text, secrets.clone());
     if secrets.is_empty() || may_hide(&whole) {
         return whole.into_owned();

@@ -190,7 +190,8 @@ fn value_at(scan: &Scan<'_>, from: usize) -> Option<Given> {
     let Some(quote) = scan.bytes.get(quote_at).copied().filter(|byte| matches!(byte, b'"' | b'\'' | b'`')) else {
         return Some(Given { range: start..scan.run_end(start, is_value_byte), is_quoted: false });
     };
-    let (mark, start) = (&scan.text[start..=quote_at], quote_at + 1);
+    let mark = &scan.text[start..=quote_at];
+    let start = quote_at + 1;
     // In `echo "password="; ls "a"` the quote closes a text, and what follows is no secret.
     let is_closing = scan.line_before(quote_at).matches(char::from(quote)).count() % 2 == 1
         && scan.bytes.get(start).is_none_or(|byte| !byte.is_ascii_alphanumeric());
@@ -240,7 +241,8 @@ fn assigned(scan: &Scan<'_>, word: &Range<usize>, sign: usize) -> Option<Range<u
             given.range.end = end;
         }
     }
-    let (value, next) = (&scan.text[given.range.clone()], scan.bytes.get(given.range.end));
+    let value = &scan.text[given.range.clone()];
+    let next = scan.bytes.get(given.range.end);
     let is_long_enough = value.len() >= if kind == Name::Password { 4 } else { 6 } || scan.is_cut_at(given.range.end);
     let is_secret = match kind {
         _ if !is_long_enough || is_placeholder(value) => false,

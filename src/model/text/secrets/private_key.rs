@@ -28,7 +28,8 @@ fn is_line_break(between: &str) -> bool {
 
 /// Adds the lines of the key that starts at `from`, and returns where to read on.
 pub fn body(scan: &Scan<'_>, from: usize, found: &mut Vec<Range<usize>>) -> usize {
-    let (mut at, mut last_line) = (from, from);
+    let mut at = from;
+    let mut last_line = from;
     while at < scan.bytes.len() && at - last_line <= LONGEST_GAP && !scan.bytes[at..].starts_with(b"-----") {
         if scan.bytes[at..].starts_with(REDACTED.as_bytes()) {
             at += REDACTED.len();

@@ -65,7 +65,9 @@ fn blanks_what_a_name_or_an_option_introduces() {
 
 #[test]
 fn a_private_key_takes_nothing_else_with_it() {
-    let (begin, end, line) = ("-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----", random(64));
+    let begin = "-----BEGIN RSA PRIVATE KEY-----";
+    let end = "-----END RSA PRIVATE KEY-----";
+    let line = random(64);
     assert_eq!(
         redact(&format!("{begin}\n{line}\n{line}\nAb==\n{end}\nnext")),
         format!("{begin}\n[redacted]\n{end}\nnext")
@@ -155,8 +157,8 @@ fn no_check_takes_a_word_that_is_passed_over_as_ordinary() {
     }) {
         for (before, gap) in [("machine m login l ", ""), ("IDENTIFIED ", " "), ("-----BEGIN ", "")] {
             let text = format!("{before}{name}{gap}{between}{value}");
-            let (scan, word) =
-                (Scan { text: &text, bytes: text.as_bytes(), is_open: true }, before.len()..before.len() + name.len());
+            let scan = Scan { text: &text, bytes: text.as_bytes(), is_open: true };
+            let word = before.len()..before.len() + name.len();
             if scan.is_ordinary(&word) {
                 passed_over += 1;
                 let taken = tokens::at(&scan, &word).or(named::after(&scan, &word));

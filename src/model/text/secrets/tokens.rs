@@ -87,7 +87,8 @@ fn prefixed(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
     }
     // A line of a diff may start with a dash.
     let start = scan.run_end(word.start, |byte| byte == b'-');
-    let (rest, first) = (&scan.bytes[start..], *scan.bytes.get(start)?);
+    let rest = &scan.bytes[start..];
+    let first = *scan.bytes.get(start)?;
     let starts_it = |prefix: &&&str| prefix.as_bytes()[0] == first && rest.starts_with(prefix.as_bytes());
     let (shortest, prefix) =
         PREFIXES.iter().find_map(|(shortest, all)| Some((*shortest, all.iter().find(starts_it)?)))?;

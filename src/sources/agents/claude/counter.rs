@@ -42,7 +42,8 @@ impl Latest {
 /// What the line adds to its response, each part with the two words that name it.
 pub fn additions(message: &Message<'_>, key: &str, seen: &mut Responses) -> Vec<(Usage, [String; 2])> {
     let (Some(given), model) = (&message.usage, message.model.as_deref()) else { return Vec::new() };
-    let (iterations, mut added) = (given.iterations.as_deref().unwrap_or_default(), Vec::new());
+    let iterations = given.iterations.as_deref().unwrap_or_default();
+    let mut added = Vec::new();
     let region = given.inference_geo.as_deref().filter(|geo| !matches!(*geo, "" | "global" | "not_available"));
     let region = region.map(str::to_owned);
     // The response's own counts leave these out.

@@ -87,7 +87,9 @@ struct Scanned {
 }
 
 fn scan_until(transcript: &Path, until: Option<Timestamp>) -> Scanned {
-    let (mut found, mut latest, mut seen) = (Scanned::default(), Latest::default(), Responses::default());
+    let mut found = Scanned::default();
+    let mut latest = Latest::default();
+    let mut seen = Responses::default();
     scan(transcript, &["\"usage\"", "\"cost-state\""], |text| {
         let Ok(line) = serde_json::from_str::<Line<'_>>(text) else { return ControlFlow::Continue(()) };
         let ts = line.timestamp.as_ref().and_then(|ts| ts.parse::<Timestamp>().ok());
@@ -139,7 +141,8 @@ impl OwnTotal {
 
     /// What `model_usage` shows that no line has. `span` is from the transcript's first own line to its latest.
     pub fn remainder(&mut self, model_usage: &Value, transcript: &Path, span: [Option<Timestamp>; 2]) -> Vec<Usage> {
-        let ([opened, now], stated) = (span, ByModel::stated(model_usage));
+        let [opened, now] = span;
+        let stated = ByModel::stated(model_usage);
         if !std::mem::replace(&mut self.is_from_start, true) {
             let earlier = scan_until(transcript, now);
             (self.counted, self.origin) = (earlier.lines, earlier.origin);

@@ -60,7 +60,8 @@ pub fn register(text: &str, hook_command: Option<&str>) -> String {
     let body = text.trim_start_matches('\u{feff}');
     let edited = || {
         let root = CstRootNode::parse(body, &ParseOptions::default()).ok()?;
-        let (settings, value) = (root.object_value()?, root.to_serde_value()?);
+        let settings = root.object_value()?;
+        let value = root.to_serde_value()?;
         let current = if value[KEY].is_null() { None } else { Some(value[KEY]["command"].as_str()?) };
         let own = current.and_then(users_own);
         let wanted = match hook_command {

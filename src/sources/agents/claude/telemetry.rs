@@ -15,7 +15,8 @@ fn write(item: &Item, out: &mut Writer<'_>) {
     let is_refused = item.text("decision") == Some("reject");
     let refusal = if item.text("source") == Some("hook") { Ending::DeniedByHook } else { Ending::DeniedByUser };
     let ending = if is_refused { refusal } else { Ending::failed_if(item.has_failed()) };
-    let (id, tool) = (item.text("tool_use_id"), item.text("tool_name"));
+    let id = item.text("tool_use_id");
+    let tool = item.text("tool_name");
     match item.name.trim_start_matches("claude_code.") {
         "user_prompt" => out.start_turn(item.prompt("prompt")),
         "interaction" => {

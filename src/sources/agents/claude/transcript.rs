@@ -154,7 +154,8 @@ impl Transcript {
             && line.agent_id.is_none()
             && text[at..].split('"').nth(2).is_some_and(|between| between.trim() == ":")
         {
-            let (named, id) = (&mut memory.own_total.subagents, stable_hash(&[id]));
+            let named = &mut memory.own_total.subagents;
+            let id = stable_hash(&[id]);
             if !named.contains(&id) && named.len() < MOST_SUBAGENTS {
                 named.push(id);
             }

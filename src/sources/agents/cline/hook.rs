@@ -40,7 +40,8 @@ impl Hooks for Cline {
             .text()
             .or(input["taskId"].text())
             .ok_or("`sessionContext` is missing")?;
-        let (event, tool) = (input["hookName"].text().unwrap_or_default(), &input["tool_call"]);
+        let event = input["hookName"].text().unwrap_or_default();
+        let tool = &input["tool_call"];
         let folder = self.log_folders(environment).pop().unwrap_or_default().join(session_id);
         let interactive = read_json(&super::status_file(&folder))["interactive"].as_bool();
         let point = match event {

@@ -126,7 +126,9 @@ fn unwrap_script(script: String) -> (String, Value, u64) {
         Some((tool, rest.strip_prefix('(')?))
     });
     let Some((tool, rest)) = calls.next() else { return ("exec".into(), json!({"script": script}), 1) };
-    let (tool, literal, is_alone) = (tool.to_owned(), literal_at(rest), calls.next().is_none());
+    let tool = tool.to_owned();
+    let literal = literal_at(rest);
+    let is_alone = calls.next().is_none();
     let expects = match literal.as_ref().and_then(|literal| literal["cmd"].text().or(literal["command"].text())) {
         Some(command) => stable_hash(&[command]),
         None if tool == SHELL || tool == "shell_command" => 0,

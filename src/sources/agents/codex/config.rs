@@ -53,8 +53,8 @@ pub fn register(text: &str, registration: Option<&Registration<'_>>) -> Result<S
 
 pub fn obstacles(home: &Path, table: &HookTable, environment: &Environment) -> Vec<String> {
     let text = read_text(&home.join("config.toml")).ok().flatten().unwrap_or_default();
-    let (config, settings) =
-        (parse_toml(&text).unwrap_or_default(), read_settings(&home.join("hooks.json")).unwrap_or_default());
+    let config = parse_toml(&text).unwrap_or_default();
+    let settings = read_settings(&home.join("hooks.json")).unwrap_or_default();
     // A review is stored under the hook's file, event and place, such as `hooks.json:pre_tool_use:0:0`.
     let reviews = config.get("hooks").and_then(|hooks| hooks.get("state")?.as_table_like());
     let is_reviewed = |event: &&str| {

@@ -33,7 +33,8 @@ const DAEMON: &[&str] = &["app-server"];
 
 impl Hooks for Codex {
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
-        let (common, agent) = (Common::read(&input)?, Caller::named(super::NAME));
+        let common = Common::read(&input)?;
+        let agent = Caller::named(super::NAME);
         let is_root = common.agent_id.is_none();
         // In code mode a call has another id here than in the log, so calls come from the log alone.
         let (point, news) = match common.hook_event_name.as_str() {

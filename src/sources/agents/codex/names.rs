@@ -26,7 +26,8 @@ impl LineReader for Names {
     fn read(&mut self, text: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
         let line = json::object(text)?;
         if let Some(id) = line["id"].text().filter(|id| self.threads.contains(*id)) {
-            let (thread, key) = (&Thread::new(id, None)?, &stable_hash(&[text]).to_string());
+            let thread = &Thread::new(id, None)?;
+            let key = &stable_hash(&[text]).to_string();
             let ts = line["updated_at"].time().unwrap_or(self.modified);
             Writer { records, thread, ts, key }.rename(line["thread_name"].owned());
         }

@@ -33,7 +33,8 @@ pub fn has_changed_since(home: &Path) -> bool {
 }
 
 fn list_hooks(server: &mut Child) -> Option<Value> {
-    let (mut input, output) = (server.stdin.take()?, server.stdout.take()?);
+    let mut input = server.stdin.take()?;
+    let output = server.stdout.take()?;
     let client = json!({"clientInfo": {"name": "sb", "version": env!("CARGO_PKG_VERSION")}});
     writeln!(input, "{}", json!({"id": 1, "method": "initialize", "params": client})).ok()?;
     writeln!(input, "{}", json!({"id": 2, "method": "hooks/list", "params": {}})).ok()?;

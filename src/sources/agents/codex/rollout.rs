@@ -59,7 +59,8 @@ pub struct Rollout {
 impl LineReader for Rollout {
     fn read(&mut self, text: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
         let mut line = json::object(text)?;
-        let (stamp, payload) = (line["timestamp"].time(), line.remove("payload"));
+        let stamp = line["timestamp"].time();
+        let payload = line.remove("payload");
         // The earliest format has a bare header, then bare items.
         let (kind, payload) = match line["type"].owned() {
             Some(kind) if payload.is_object() => (kind, payload),
@@ -170,7 +171,8 @@ impl Memory {
     }
 
     fn count(&mut self, event: &Value, log: &std::path::Path, out: &mut Writer<'_>) {
-        let (info, is_first) = (&event["info"], self.counter.total.is_none());
+        let info = &event["info"];
+        let is_first = self.counter.total.is_none();
         let added = self.counter.advance(info);
         let is_undecided = self.lineage.stretch == Stretch::Undecided;
         if self.lineage.stretch == Stretch::Copied {

@@ -24,13 +24,15 @@ pub struct Counter {
 impl Counter {
     /// What a `token_count` adds. It is also written when only the quota has changed.
     pub fn advance(&mut self, info: &Value) -> Option<Counts> {
-        let (total, before) = (counts(&info["total_token_usage"]), self.total);
+        let total = counts(&info["total_token_usage"]);
+        let before = self.total;
         self.total = total.or(before);
         if self.has_records || total.is_some() && total == before {
             return None;
         }
         let rise = || {
-            let (total, before) = (total?, before.unwrap_or_default());
+            let total = total?;
+            let before = before.unwrap_or_default();
             let has_restarted = total[0] < before[0];
             Some(if has_restarted { total } else { std::array::from_fn(|at| total[at].saturating_sub(before[at])) })
         };

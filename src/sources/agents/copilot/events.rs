@@ -24,7 +24,8 @@ pub struct Events {
 
 impl Dialect for Events {
     fn read(&mut self, mut record: Value, line: &mut Line<'_>) -> Result<(), Fault> {
-        let (kind, mut data) = (record["type"].owned().unwrap_or_default(), record.remove("data"));
+        let kind = record["type"].owned().unwrap_or_default();
+        let mut data = record.remove("data");
         if !kind.contains('.') && kind != "abort" {
             return Err(if kind.is_empty() {
                 Fault::Invalid("the record has no `type`".into())
@@ -35,7 +36,8 @@ impl Dialect for Events {
         let named = data["sessionId"].owned().filter(|_| kind == "session.start");
         let session = self.session.clone().or(named).unwrap_or_else(|| id_by_place(line.path));
         let thread = Thread::new(record["agentId"].text().unwrap_or(&session), Some(&session))?;
-        let (path, is_first) = (line.path, self.session.replace(session.clone()).is_none());
+        let path = line.path;
+        let is_first = self.session.replace(session.clone()).is_none();
         let out = &mut line.writer(&thread);
         if is_first || kind == "subagent.started" {
             self.cwd = self.cwd.take().or(data["context"]["cwd"].owned());
@@ -62,8 +64,8 @@ impl Dialect for Events {
             "permission.requested" => out.add(presence(Presence::Waiting), ""),
             "permission.completed" => out.add(presence(Presence::Busy), ""),
             "session.compaction_complete" if data["success"] != false => {
-                let (tokens_before, tokens_after) =
-                    (data["preCompactionTokens"].count(), data["postCompactionTokens"].count());
+                let tokens_before = data["preCompactionTokens"].count();
+                let tokens_after = data["postCompactionTokens"].count();
                 out.add(
                     Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }),
                     "",

@@ -56,7 +56,8 @@ impl Hooks for Copilot {
             "SessionEnd" if !is_subagents => Point::Exit,
             _ => Point::Passing,
         };
-        let (agent, is_editor) = (Caller::named(super::NAME), is_from_editor(&input));
+        let agent = Caller::named(super::NAME);
+        let is_editor = is_from_editor(&input);
         let info = SessionInfo {
             interactive: agent.as_ref().map(|agent| !agent.has_any(&["-p", "--prompt"])),
             reports_usage: is_editor.then_some(false),
@@ -166,7 +167,8 @@ mod tests {
             let input = json!({"hook_event_name": "PreToolUse", "session_id": "s", "timestamp": timestamp});
             Copilot.log_lacks_response(&Copilot.read_call(input, &environment).unwrap())
         };
-        let (past, future) = ("2020-01-01T00:00:00.000Z", "2200-01-01T00:00:00.000Z");
+        let past = "2020-01-01T00:00:00.000Z";
+        let future = "2200-01-01T00:00:00.000Z";
         assert!(!waits(past), "no log will come for a session with no folder");
         let folder = home.path().join(".copilot/session-state/s");
         std::fs::create_dir_all(&folder).unwrap();

@@ -59,7 +59,8 @@ impl OlderUsage {
             let [prompt, read, write, output] =
                 ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
                     .map(|key| row[key].count().unwrap_or(0));
-            let (ts, key) = (row["created_at"].time().unwrap_or_default(), &format!("row {}", row["id"]));
+            let ts = row["created_at"].time().unwrap_or_default();
+            let key = &format!("row {}", row["id"]);
             Writer { records, thread: &thread, ts, key }
                 .spend(Usage { model: row["model"].owned(), ..Usage::from_prompt(prompt, read, write, output) });
         }

@@ -10,9 +10,11 @@ use crate::sources::kit::thread::{Ending, FINISHED, Writer};
 const TRAILER_LINES: usize = 5;
 
 pub fn write(mut call: Value, position: usize, out: &mut Writer<'_>) {
-    let (arguments, result) = (call.remove("args"), call.remove("result"));
+    let arguments = call.remove("args");
+    let result = call.remove("result");
     let id = call["id"].owned().unwrap_or_else(|| format!("{}-{position}", out.key));
-    let (tool, status) = (call["name"].text().unwrap_or("tool"), call["status"].text().unwrap_or_default());
+    let tool = call["name"].text().unwrap_or("tool");
+    let status = call["status"].text().unwrap_or_default();
     let message_ts = out.ts;
     // It comes after its message, even if that seemed to end the turn.
     out.ts = message_ts.plus_millis(1);

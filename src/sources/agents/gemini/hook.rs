@@ -37,7 +37,8 @@ fn logs(chat: &Path, session_id: &str) -> Vec<PathBuf> {
 
 impl Hooks for Gemini {
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
-        let (common, agent) = (Common::read(&input)?, Caller::named(super::NAME));
+        let common = Common::read(&input)?;
+        let agent = Caller::named(super::NAME);
         let is_asking = input["notification_type"] == "ToolPermission";
         let (point, news) = match common.hook_event_name.as_str() {
             "BeforeTool" => (Point::Tool(hooks::tool_input(&input)), None),

@@ -32,7 +32,8 @@ pub fn obstacles(own: &Path, environment: &Environment) -> Vec<String> {
             ));
         }
     }
-    let (here, trust) = (std::env::current_dir().unwrap_or_default(), own.with_file_name("trustedFolders.json"));
+    let here = std::env::current_dir().unwrap_or_default();
+    let trust = own.with_file_name("trustedFolders.json");
     let folders = read_settings(&trust).unwrap_or_default();
     if here.ancestors().find_map(|folder| folders.get(folder.to_str()?)).is_some_and(|level| level == "DO_NOT_TRUST") {
         found.push(format!(

@@ -62,7 +62,8 @@ fn number(row: &Value, column: &str) -> i64 {
 fn next_messages(view: &Connection, after: i64) -> rusqlite::Result<(Vec<Value>, bool)> {
     let sql = "SELECT id, octet_length(content_json) AS bytes FROM messages WHERE id > ? ORDER BY id LIMIT ?";
     let sizes = rows(view, sql, (after, BATCH_ROWS as i64 + 1))?;
-    let (mut count, mut bytes) = (0, 0);
+    let mut count = 0;
+    let mut bytes = 0;
     while count < sizes.len().min(BATCH_ROWS) && bytes < BATCH_BYTES {
         bytes += number(&sizes[count], "bytes");
         count += 1;

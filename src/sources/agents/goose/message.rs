@@ -27,7 +27,8 @@ pub fn write(role: &Value, content: Value, metadata: &Value, out: &mut Writer<'_
     if metadata["userVisible"] == false {
         return;
     }
-    let (mut words, mut has_calls) = (Vec::new(), false);
+    let mut words = Vec::new();
+    let mut has_calls = false;
     let mut calls = Vec::new();
     for (at, mut block) in content.into_items().into_iter().enumerate() {
         match block["type"].text().unwrap_or_default() {

@@ -83,7 +83,8 @@ pub fn timeout(text: &str, event: &str) -> Duration {
 }
 
 pub fn obstacles(text: &str) -> Vec<String> {
-    let (config, mut found) = (parse_toml(text).unwrap_or_default(), Vec::new());
+    let config = parse_toml(text).unwrap_or_default();
+    let mut found = Vec::new();
     for hook in hooks_in(&config) {
         let start = format!("the hooks cannot run, because one for {} in config.toml has", word(hook, "event"));
         if let Some((key, _)) = hook.iter().find(|(key, _)| !KEYS.contains(key)) {

@@ -33,7 +33,8 @@ fn logs(environment: &Environment, session_id: &str) -> Vec<PathBuf> {
 
 /// Whether a step has begun, or is about to, since the last usage or the end of a turn.
 fn awaits_usage(log: &Path) -> std::io::Result<bool> {
-    let (mut file, mut tail) = (std::fs::File::open(log)?, Vec::new());
+    let mut file = std::fs::File::open(log)?;
+    let mut tail = Vec::new();
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
     file.read_to_end(&mut tail)?;
     let last = |kinds: &[&str]| {

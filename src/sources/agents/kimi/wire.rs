@@ -40,7 +40,8 @@ impl Dialect for Wire {
             "context.append_loop_event" => step(record.remove("event"), out),
             "turn.step.retrying" => out.provider_trouble(record.remove("errorMessage").into_words()),
             "context.apply_compaction" => {
-                let (tokens_before, tokens_after) = (record["tokensBefore"].count(), record["tokensAfter"].count());
+                let tokens_before = record["tokensBefore"].count();
+                let tokens_after = record["tokensAfter"].count();
                 out.add(
                     Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }),
                     "",
@@ -66,7 +67,9 @@ impl Wire {
         let agent_folder = line.path.parent().unwrap_or(line.path);
         let session_folder = agent_folder.parent().filter(|it| it.ends_with("agents")).and_then(|it| it.parent());
         let folder = session_folder.unwrap_or(agent_folder);
-        let (state, session, agent) = (read_json(&folder.join("state.json")), name_of(folder), name_of(agent_folder));
+        let state = read_json(&folder.join("state.json"));
+        let session = name_of(folder);
+        let agent = name_of(agent_folder);
         let thread = Thread::new(if agent == "main" { session } else { agent }, Some(session))?;
         let mut info = super::introduction(&thread.id, state["cwd"].text().or(state["workDir"].text()));
         if thread.parent.is_none() {

@@ -117,14 +117,16 @@ impl Database {
 
 impl Sweep {
     fn start_sweep(&self) -> rusqlite::Result<(Connection, Mark, Vec<Place>)> {
-        let (connection, Position { done, sweep, unfinished }) = (connect(&self.path)?, &self.position);
+        let connection = connect(&self.path)?;
+        let Position { done, sweep, unfinished } = &self.position;
         let now = Timestamp::from(SystemTime::now()).micros() / 1000;
         let sql = &format!(
             "SELECT time_created, id, time_updated, rowid FROM {} \
              WHERE time_updated >= ? OR rowid > ? OR id IN (SELECT value FROM json_each(?))",
             self.version.tables().1
         );
-        let (mut next, mut places) = (*done, Vec::new());
+        let mut next = *done;
+        let mut places = Vec::new();
         let mut statement = connection.prepare(sql)?;
         let mut rows = statement.query(params![done.updated, done.row, Value::from(unfinished.clone()).to_string()])?;
         while let Some(row) = rows.next()? {

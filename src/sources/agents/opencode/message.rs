@@ -87,7 +87,8 @@ fn prompt(parts: &[(String, Value)], out: &mut Writer<'_>) -> bool {
 fn response(data: &Value, parts: Vec<(String, Value)>, out: &mut Writer<'_>, faults: &mut Vec<Fault>) -> bool {
     let completed = data["time"]["completed"].time();
     faults.extend(json::check_counts(&data["tokens"]).err());
-    let (mut has_steps, mut has_calls) = (false, false);
+    let mut has_steps = false;
+    let mut has_calls = false;
     for (id, mut part) in parts {
         let ended = part["time"]["end"].time();
         out.ts = out.ts.max(ended.unwrap_or_default());

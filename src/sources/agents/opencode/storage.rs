@@ -62,7 +62,8 @@ impl Storage {
 
 impl BatchReader for Storage {
     fn next_batch(&mut self) -> Result<Batch, Fault> {
-        let (info, id) = (read(&self.path)?, name(&self.path));
+        let info = read(&self.path)?;
+        let id = name(&self.path);
         let root = root_of(&self.path).unwrap_or(&self.path);
         let session = Session {
             agent: super::NAME,

@@ -55,7 +55,8 @@ fn part(mut item: Value, message_time: &Value) -> Value {
     }
     let mut state = item.remove("state");
     let status = if state["status"] == "streaming" { "pending".into() } else { state.remove("status") };
-    let (input, output) = (state.remove("input"), state.remove("content").into_words());
+    let input = state.remove("input");
+    let output = state.remove("content").into_words();
     json!({"type": "tool", "tool": item["name"], "callID": item["id"], "state": {
         "status": status, "input": input, "output": output, "error": state["error"]["message"],
         "metadata": {"exit": state["metadata"]["exit"]},

@@ -133,7 +133,8 @@ impl Entries {
 }
 
 fn spend(holder: &Value, aside: Option<bool>, out: &mut Writer<'_>) -> Result<(), Fault> {
-    let (given, keys) = (&holder["usage"], ["input", "cacheRead", "cacheWrite", "output"]);
+    let given = &holder["usage"];
+    let keys = ["input", "cacheRead", "cacheWrite", "output"];
     let [input, read, write, output] = keys.map(|key| given[key].count().unwrap_or(0));
     out.spend(Usage {
         provider: holder["provider"].owned(),

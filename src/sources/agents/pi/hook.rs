@@ -19,7 +19,8 @@ const EXTENSION: Plugin = Plugin {
 
 impl Hooks for Pi {
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
-        let (common, event) = (Common::read(&input)?, &input["event"]);
+        let common = Common::read(&input)?;
+        let event = &input["event"];
         let point = match common.hook_event_name.as_str() {
             "tool_call" => Point::Tool(ToolInput {
                 name: event["toolName"].owned().unwrap_or("tool".into()),

@@ -113,11 +113,12 @@ fn answer(verdict: &Value, parts: Vec<Value>, out: &mut Writer<'_>) {
 
 /// The lines of its telemetry also repeat each response's usage.
 fn notice(record: &Value, out: &mut Writer<'_>) {
-    let (payload, event) = (&record["systemPayload"], &record["systemPayload"]["uiEvent"]);
+    let payload = &record["systemPayload"];
+    let event = &record["systemPayload"]["uiEvent"];
     match (record["subtype"].text().unwrap_or_default(), event["event.name"].text()) {
         ("chat_compression", _) => {
-            let (tokens_before, tokens_after) =
-                (payload["info"]["originalTokenCount"].count(), payload["info"]["newTokenCount"].count());
+            let tokens_before = payload["info"]["originalTokenCount"].count();
+            let tokens_after = payload["info"]["newTokenCount"].count();
             out.add(Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }), "");
         }
         ("custom_title", _) if payload["titleSource"] == "auto" => {

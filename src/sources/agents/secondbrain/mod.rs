@@ -75,7 +75,8 @@ pub struct Daemon {
 pub fn daemon(environment: &Environment, now: Timestamp, is_present: bool) -> Option<Daemon> {
     let beat: Value =
         serde_json::from_str(&read_text(&state_folder(environment)?.join("daemon.heartbeat")).ok()??).ok()?;
-    let (last_tick_at, pid) = (beat["last_tick_at"].time()?, u32::try_from(beat["pid"].count()?).ok()?);
+    let last_tick_at = beat["last_tick_at"].time()?;
+    let pid = u32::try_from(beat["pid"].count()?).ok()?;
     let status = match now.millis_since(last_tick_at) as f64 > 3000.0 * beat["tick_seconds"].as_f64().unwrap_or(10.0) {
         _ if is_present && ProcessId::of(pid).is_none() => "stopped",
         true => "stale",

@@ -26,7 +26,8 @@ impl<'a> Out<'a> {
     pub fn add(&mut self, kind: Kind) {
         self.count += 1;
         let identity = Some(Identity::in_session(self.session_id, &[self.key, kind.name(), &self.count.to_string()]));
-        let (turn_id, trace_id) = (self.turn_id.clone(), self.trace_id.clone());
+        let turn_id = self.turn_id.clone();
+        let trace_id = self.trace_id.clone();
         let event = Event { ts: Some(self.ts), turn_id, trace_id, ..Event::of(self.session_id, kind) };
         self.batch.records.push(Record::Entry(Entry { identity, ..Entry::new(event, self.origin) }));
     }

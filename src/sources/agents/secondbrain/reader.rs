@@ -56,7 +56,8 @@ impl Reader {
 
     fn read(&mut self) -> rusqlite::Result<Batch> {
         let mut runtime = read_only(&self.path)?;
-        let (runtime, mut batch) = (runtime.transaction()?, Batch::default());
+        let runtime = runtime.transaction()?;
+        let mut batch = Batch::default();
         let version = schema(&runtime)?;
         if version > KNOWN_SCHEMA && !std::mem::replace(&mut self.position.has_warned, true) {
             let cause = format!("what is new in {}", unknown_schema(format!("migration {version}")));
@@ -94,7 +95,8 @@ impl Reader {
                    WHERE rowid > ? OR rowid IN (SELECT value FROM json_each(?)) AND status != 'pending'";
         let waiting = Value::from_iter(pending_requests.iter().copied()).to_string();
         for mut row in query(runtime, sql, (*last_request, waiting))? {
-            let (number, status) = (row["row"].as_i64().unwrap_or_default(), row["status"].owned().unwrap_or_default());
+            let number = row["row"].as_i64().unwrap_or_default();
+            let status = row["status"].owned().unwrap_or_default();
             *last_request = number.max(*last_request);
             if status == "pending" {
                 pending_requests.insert(number)

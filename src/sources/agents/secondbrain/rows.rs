@@ -76,7 +76,8 @@ pub fn read(
     store: &Path,
     batch: &mut Batch,
 ) -> rusqlite::Result<()> {
-    let (id, ts) = (row["session_id"].owned().unwrap_or_default(), row["at"].time().unwrap_or_default());
+    let id = row["session_id"].owned().unwrap_or_default();
+    let ts = row["at"].time().unwrap_or_default();
     if sessions.introduce(&id, ts, runtime, store, batch)? {
         let key = format!("{} row {} of {ts}", table.name, row["row"]);
         (table.read)(row, sessions, &mut Out::new(batch, &id, ts, Origin::Derived, &key));
@@ -114,7 +115,8 @@ fn event(mut row: Value, sessions: &mut Sessions, out: &mut Out<'_>) {
 
 /// An envelope counts where no event says the same.
 fn envelope(mut row: Value, sessions: &mut Sessions, out: &mut Out<'_>) {
-    let (mut payload, mut metrics) = (row.remove("payload"), row.remove("metrics"));
+    let mut payload = row.remove("payload");
+    let mut metrics = row.remove("metrics");
     let kind = row["event_type"].text().unwrap_or_default();
     let known = sessions.get(out.session_id);
     if matches!(kind, "turn.usage" | "turn.completed") && !known.has_usage_events && !known.is_background {
@@ -139,7 +141,8 @@ fn envelope(mut row: Value, sessions: &mut Sessions, out: &mut Out<'_>) {
 
 fn message(row: Value, sessions: &mut Sessions, out: &mut Out<'_>) {
     let known = sessions.get(out.session_id);
-    let (is_told_by_events, text) = (known.has_turn_events || known.is_background, json!({"text": row["content"]}));
+    let is_told_by_events = known.has_turn_events || known.is_background;
+    let text = json!({"text": row["content"]});
     // It gives its words to a turn that the events have begun, or else is the turn's only mark.
     (out.origin, out.turn_id) =
         if is_told_by_events { (Origin::Derived, known.turn_id.clone()) } else { (Origin::Attached, None) };

@@ -133,8 +133,8 @@ impl Sessions {
             self.introduce(row["session_id"].text().unwrap_or_default(), at, runtime, store, batch)?;
         }
         for row in query(runtime, BACKGROUND, [])? {
-            let (id, updated_at) =
-                (row["session_id"].text().unwrap_or_default(), row["updated_at"].time().unwrap_or_default());
+            let id = row["session_id"].text().unwrap_or_default();
+            let updated_at = row["updated_at"].time().unwrap_or_default();
             if !self.introduce(id, updated_at, runtime, store, batch)? {
                 continue;
             }

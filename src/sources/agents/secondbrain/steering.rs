@@ -86,7 +86,8 @@ impl Session<'_> {
         self.set_status("queued", &["paused", "failed", "awaiting_approval"])?;
         let mut metadata = self.row["metadata"].clone();
         for (setting, value) in &limits.values {
-            let (policy, value) = (metadata.get_mut("health_policy").filter(|it| it.is_object()), json!(value));
+            let policy = metadata.get_mut("health_policy").filter(|it| it.is_object());
+            let value = json!(value);
             policy.ok_or("it has no health policy to change")?[setting.name()] = as_stored(*setting, value)?;
         }
         // Without this it stops again at once, for what no raised budget covers.

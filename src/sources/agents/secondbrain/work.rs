@@ -63,7 +63,8 @@ pub fn work_records(environment: &Environment, topic: Topic) -> Result<Vec<WorkR
         return Ok(Vec::new());
     };
     let read = || -> rusqlite::Result<Vec<WorkRecord>> {
-        let (connection, mut records) = (read_only(&path)?, Vec::new());
+        let connection = read_only(&path)?;
+        let mut records = Vec::new();
         for (table, columns) in topic.tables() {
             if !connection.table_exists(None, *table)? {
                 continue;

@@ -246,6 +246,7 @@ impl Writer<'_> {
 }
 
 fn ended(reason: &str) -> Kind {
-    let (status, reason) = (Some(Status::Completed.to_string()), Some(reason.to_owned()));
+    let status = Some(Status::Completed.to_string());
+    let reason = Some(reason.to_owned());
     Kind::SessionState(Box::new(SessionInfo { status, reason, ..SessionInfo::default() }))
 }

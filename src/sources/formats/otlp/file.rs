@@ -60,7 +60,8 @@ struct Binary {
 impl Binary {
     /// A request, and where the one after it starts.
     fn next_request(&self) -> std::io::Result<(Vec<u8>, u64)> {
-        let (mut file, mut prefix) = (File::open(&self.path)?, [0; 4]);
+        let mut file = File::open(&self.path)?;
+        let mut prefix = [0; 4];
         file.seek(SeekFrom::Start(self.offset))?;
         file.read_exact(&mut prefix)?;
         let (start, length) = match prefix {

@@ -37,7 +37,8 @@ impl<'a> Fields<'a> {
 
 /// One request, several in a row, or a list of them; or what a back end exports.
 pub fn items(body: &[u8]) -> Result<Vec<Item>, Fault> {
-    let (text, mut items) = (decode(body), Vec::new());
+    let text = decode(body);
+    let mut items = Vec::new();
     for document in serde_json::Deserializer::from_str(&repair(&text)).into_iter::<&RawValue>() {
         let document = document?;
         for exported in serde_json::from_str(document.get()).unwrap_or(vec![document]) {
@@ -49,7 +50,8 @@ pub fn items(body: &[u8]) -> Result<Vec<Item>, Fault> {
 
 /// Exactly one request, whose unknown fields are ignored. It stops at `most`.
 pub fn items_of_request(body: &[u8], most: usize) -> Result<Vec<Item>, Fault> {
-    let (text, mut items) = (decode(body), Vec::new());
+    let text = decode(body);
+    let mut items = Vec::new();
     if !text.trim().is_empty() {
         let text = repair(&text);
         let request = Fields::of(serde_json::from_str(&text)?).ok_or_else(not_a_request)?;

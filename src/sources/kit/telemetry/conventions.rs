@@ -73,7 +73,8 @@ pub fn is_about_agent(item: &Item) -> bool {
 fn usage(item: &Item) -> Usage {
     let [prompt, output, read, write] =
         [PROMPT_TOKENS, OUTPUT_TOKENS, CACHE_READS, CACHE_WRITES].map(|keys| item.get(keys).count());
-    let (read, write) = (read.unwrap_or(0), write.unwrap_or(0));
+    let read = read.unwrap_or(0);
+    let write = write.unwrap_or(0);
     // The prompt count holds the cached tokens. One that is too small to has left them out.
     let whole_prompt = prompt.map_or(0, |prompt| if prompt < read + write { prompt + read + write } else { prompt });
     let counts = prompt.or(output).map(|_| Usage::from_prompt(whole_prompt, read, write, output.unwrap_or(0)));

@@ -106,20 +106,23 @@ fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
         [("Before", &cards.before), ("Tuned, same runs", &cards.tuned_on), ("Tuned, unseen tasks", &cards.held_out)];
     let rows = rows.map(|(name, card)| std::iter::once(name.to_owned()).chain(scores(card)).collect());
     output.table(&[&[""], &SCORE_HEADINGS[..]].concat(), rows)?;
-    let (solved, unsolved) = (cards.before.solved_runs, cards.before.unsolved_runs);
+    let solved = cards.before.solved_runs;
+    let unsolved = cards.before.unsolved_runs;
     output.line(format!("{solved} solved and {unsolved} unsolved runs; 95% intervals in brackets."))?;
     output.line(format!("Gain in steps saved on unseen tasks: {}.", gain(cards.held_out_gain)))?;
     output.lines(ending.into_iter().flatten())
 }
 
 fn status(door: &Door, output: &mut Output) -> Result<Exit> {
-    let (tunings, applied) = (door.ask(ListTunings { most: super::LISTED })?, door.ask(GetAppliedTuning {})?);
+    let tunings = door.ask(ListTunings { most: super::LISTED })?;
+    let applied = door.ask(GetAppliedTuning {})?;
     super::secondbrain::print(door, Topic::Tunings, json!({"applied": applied, "tunings": tunings}), output, |output| {
         if tunings.is_empty() {
             return output.line("No tunings yet; `sb autotune run` makes one.");
         }
         let rows = tunings.iter().map(|filed| {
-            let (when, tuning) = (present::moment(filed.created_at, door.now()), &filed.body);
+            let when = present::moment(filed.created_at, door.now());
+            let tuning = &filed.body;
             vec![filed.id.to_string(), when, tuning.status.to_string(), tuning.summary.clone()]
         });
         output.table(&["ID>", "WHEN", "STATUS", "SUMMARY"], rows)?;

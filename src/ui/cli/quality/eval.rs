@@ -48,7 +48,8 @@ pub fn run(globals: &Globals, command: EvalCommand, output: &mut Output) -> Resu
             let door = globals.open()?;
             let results = door.ask(ListEvals { most: super::LISTED })?;
             let rows = results.iter().map(|filed| {
-                let (when, result) = (present::moment(filed.created_at, door.now()), &filed.body);
+                let when = present::moment(filed.created_at, door.now());
+                let result = &filed.body;
                 let counts = [result.passed, result.failed, result.regressions.len()].map(|count| count.to_string());
                 [filed.id.to_string(), when, result.suite.clone()].into_iter().chain(counts).collect()
             });

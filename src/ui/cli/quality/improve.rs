@@ -122,11 +122,13 @@ fn list(door: &Door, args: ListArgs, output: &mut Output) -> Result<Exit> {
 }
 
 fn print(door: &Door, fault: &Fault, output: &mut Output) -> Result<()> {
-    let (times, sessions) = (counted(fault.times as u64, "time"), counted(fault.sessions as u64, "session"));
+    let times = counted(fault.times as u64, "time");
+    let sessions = counted(fault.sessions as u64, "session");
     output.line(format!("{}  {}: {}", fault.fault_id, fault.kind, fault.subject))?;
     output.line(format!("Seen {times} in {sessions}. Cost: {}. Status: {}.", price(fault), standing(fault)))?;
     if let Some(decision) = &fault.decision {
-        let (when, reason) = (present::moment(decision.created_at, door.now()), decision.body.reason.as_deref());
+        let when = present::moment(decision.created_at, door.now());
+        let reason = decision.body.reason.as_deref();
         output.line(format!("Decided by {}, {when}. {}", decision.body.by, reason.unwrap_or_default()))?;
     }
     let rows: Vec<_> = fault

@@ -142,7 +142,8 @@ pub fn run(globals: &Globals, command: RunsCommand, output: &mut Output) -> Resu
         RunsCommand::Verdicts => {
             let verdicts = door.ask(ListVerdicts { most: super::LISTED })?;
             let rows = verdicts.iter().map(|filed| {
-                let (when, verdict) = (present::moment(filed.created_at, door.now()), &filed.body);
+                let when = present::moment(filed.created_at, door.now());
+                let verdict = &filed.body;
                 vec![when, verdict.subject.clone(), verdict.gate.to_string(), verdict.reasons.join(" ")]
             });
             super::secondbrain::list(door, Topic::Gates, ("verdicts", &verdicts), output, |output| {

@@ -69,7 +69,8 @@ pub fn run(globals: &Globals, args: SimulateArgs, output: &mut Output) -> Result
         return history(&globals.open()?, output);
     }
     let other = args.against.map(|path| candidate(Some(path))).transpose()?;
-    let (door, selection) = (globals.caught_up()?, Selection { sessions: args.sessions, latest: args.latest });
+    let door = globals.caught_up()?;
+    let selection = Selection { sessions: args.sessions, latest: args.latest };
     let most = if args.all { usize::MAX } else { super::LISTED as usize };
     let Some(other) = other else {
         let simulation = door.ask(Simulate { candidate: tried, selection })?;
@@ -198,7 +199,8 @@ fn history(door: &Door, output: &mut Output) -> Result<Exit> {
     let simulations = door.ask(ListSimulations { most: super::LISTED })?;
     output.list("simulations", &simulations, |output| {
         let rows = simulations.iter().map(|filed| {
-            let (totals, card) = (&filed.body, filed.body.score.as_ref());
+            let totals = &filed.body;
+            let card = filed.body.score.as_ref();
             vec![
                 present::moment(filed.created_at, door.now()),
                 format!("{} of {}", totals.held, totals.replayed),

@@ -21,7 +21,8 @@ const USUAL_WAIT_SECONDS: f64 = 30.0;
 const LONGEST_WAIT_SECONDS: f64 = 3600.0;
 
 pub fn add(table: &mut Table) {
-    let (event, batch) = (table.schema::<Event>(), table.schema::<Vec<Event>>());
+    let event = table.schema::<Event>();
+    let batch = table.schema::<Vec<Event>>();
     let operation = json!({
         "requestBody": {"required": true, "content": {
             "application/json": {"schema": {"anyOf": [event, batch]}},
@@ -51,8 +52,8 @@ async fn post_events(Call { app, request, .. }: Call<Nothing>) -> Reply<Response
     let (events, problems) = app.requests.run(|_| Ok(receive::read_events(&body.unpack()?))).await?;
     let seqs = app.intake.emit(events).await?;
     let bad = || problems.iter().filter(|problem| problem.kind == ProblemKind::Skipped);
-    let (stored, detail) =
-        (seqs.iter().flatten().count(), bad().next().map(|it| format!("line {}: {}", it.line, it.cause)));
+    let stored = seqs.iter().flatten().count();
+    let detail = bad().next().map(|it| format!("line {}: {}", it.line, it.cause));
     let status = if detail.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
     let receipt = Receipt {
         stored,
@@ -91,7 +92,8 @@ async fn gate(Call { app, id, query, .. }: Call<Wait>) -> Reply<Response> {
     }
     // This future is dropped when the client hangs up, and the wait ends with it.
     let client = Arc::new(());
-    let (heard, is_closing) = (Arc::downgrade(&client), app.is_closing.clone());
+    let heard = Arc::downgrade(&client);
+    let is_closing = app.is_closing.clone();
     let wait = app.gates.run(move |door| {
         let is_waiting = &|| heard.strong_count() > 0 && !*is_closing.borrow();
         let passed = door.run_with(

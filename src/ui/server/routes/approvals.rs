@@ -106,7 +106,8 @@ fn decided(outcome: crate::error::Result<Request>) -> Reply<Decided> {
 }
 
 fn approve(door: &Door, id: &str, Ruling { reason, limits, persist_rule, .. }: Ruling) -> Reply<Decided> {
-    let (request, limits) = (door.ask(GetRequest(id.into()))?.request.request_id, limits.unwrap_or_default());
+    let request = door.ask(GetRequest(id.into()))?.request.request_id;
+    let limits = limits.unwrap_or_default();
     decided(door.run(Approve { request, reason, limits, remembers: persist_rule == Some(true) }))
 }
 

@@ -24,7 +24,8 @@ pub fn add(table: &mut Table) {
         },
     });
     for (name, signal) in [("traces", Signal::Traces), ("logs", Signal::Logs), ("metrics", Signal::Metrics)] {
-        let (path, summary) = (format!("/v1/{name}"), format!("OTLP {name}"));
+        let path = format!("/v1/{name}");
+        let summary = format!("OTLP {name}");
         table.add(Method::POST, &path, &summary, operation.clone(), move |call| receive(call, signal));
     }
 }

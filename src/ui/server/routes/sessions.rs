@@ -202,10 +202,13 @@ struct Channel {
 fn detail(door: &Door, id: &str, _: Nothing) -> Reply<Detail> {
     let health = door.ask(GetHealth::Now(id.into()))?;
     let recent = |kind: Option<&str>| {
-        let (session, kind) = (health.session_id.clone(), kind.map(str::to_owned));
+        let session = health.session_id.clone();
+        let kind = kind.map(str::to_owned);
         door.ask(GetEvents::Latest { session, kind, most: RECENT }).map(|events| events.0)
     };
-    let (mut checkpoints, mut artifacts, events) = (Vec::new(), Vec::new(), recent(None)?);
+    let mut checkpoints = Vec::new();
+    let mut artifacts = Vec::new();
+    let events = recent(None)?;
     for Envelope { seq, ts, event, .. } in [recent(Some("session_checkpoint"))?, recent(Some("artifact"))?].concat() {
         match event.kind {
             Kind::Checkpoint(checkpoint) => {
@@ -266,8 +269,8 @@ struct EventList {
 }
 
 fn events(door: &Door, id: &str, query: EventQuery) -> Reply<EventList> {
-    let (session, limit) =
-        (door.ask(FindSession(id.into()))?.session_id, query.limit.unwrap_or(500).clamp(1, MOST_EVENTS));
+    let session = door.ask(FindSession(id.into()))?.session_id;
+    let limit = query.limit.unwrap_or(500).clamp(1, MOST_EVENTS);
     let after_seq = query.cursor.or(query.after_event_id).unwrap_or(0);
     let mut events = door.ask(GetEvents::After { session: session.clone(), after_seq, limit: Some(limit + 1) })?.0;
     let has_more = events.len() > limit;

@@ -66,7 +66,8 @@ struct Resume {
 }
 
 fn resume(door: &Door, id: &str, Resume { reason, limits }: Resume) -> Reply<Standing> {
-    let (session, limits) = (root(door, id)?, limits.unwrap_or_default());
+    let session = root(door, id)?;
+    let limits = limits.unwrap_or_default();
     let resumed = door.run(door::Resume { session, reason, limits, prompt: None, stays_down: true });
     Ok(resumed.map_err(Refusal::conflict)?.health.into())
 }

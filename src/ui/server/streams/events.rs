@@ -57,7 +57,8 @@ pub async fn stream(Call { app, id, query, request }: Call<From>) -> Reply<Respo
 
 impl Follower {
     async fn read(&self) -> Reply<Reading> {
-        let (session_id, cursor) = (self.session_id.clone(), self.cursor);
+        let session_id = self.session_id.clone();
+        let cursor = self.cursor;
         let batch = self.app.streams.run(move |door| Ok(Batch::read(door, session_id, cursor)?)).await?;
         let has_ended = batch.status.is_some_and(is_final);
         Ok((batch, has_ended))
@@ -81,7 +82,8 @@ impl Follower {
 
     /// Returns when only the store can tell what is next: after a gap, a possible end or a silence.
     async fn follow_feed(&mut self, outlet: &Outlet) {
-        let (session_id, mut deadline) = (self.session_id.as_deref(), Instant::now() + KEEP_ALIVE);
+        let session_id = self.session_id.as_deref();
+        let mut deadline = Instant::now() + KEEP_ALIVE;
         while let Ok(Ok(batch)) = timeout_at(deadline, self.batches.recv()).await {
             if batch.through <= self.cursor {
                 continue;

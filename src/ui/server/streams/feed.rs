@@ -47,9 +47,11 @@ impl Batch {
     pub fn read(door: &Door, session_id: Option<String>, after: i64) -> Result<Self> {
         let Changes { events, through_seq: through, has_more, roots, status } =
             door.ask(GetChanges { session_id, after_seq: after, most: BATCH_EVENTS })?;
-        let (mut batch, mut bytes) = (Self { after, through, has_more, roots, status, ..Self::default() }, Vec::new());
+        let mut batch = Self { after, through, has_more, roots, status, ..Self::default() };
+        let mut bytes = Vec::new();
         for envelope in events {
-            let (seq, start) = (envelope.seq, bytes.len());
+            let seq = envelope.seq;
+            let start = bytes.len();
             write_frame(&mut bytes, seq, &frame(&envelope));
             batch.starts.push((seq, start));
             let share = batch.sessions.entry(envelope.event.session_id).or_default();
@@ -117,7 +119,8 @@ fn keep_feeding(setup: &Setup, sender: &Weak<broadcast::Sender<Arc<Batch>>>) {
 
 /// For as long as anyone listens.
 fn feed(door: &Door, sender: &broadcast::Sender<Arc<Batch>>) -> Result<()> {
-    let (mut cursor, mut seen_version) = (door.ask(GetVersion::Events)?, None);
+    let mut cursor = door.ask(GetVersion::Events)?;
+    let mut seen_version = None;
     // Shows a stream whether anything came between its own reading and this start.
     let _ = sender.send(Arc::new(Batch { after: cursor, through: cursor, ..Batch::default() }));
     while sender.receiver_count() > 0 {

@@ -46,7 +46,8 @@ async fn wait_for_change(batches: &mut Batches, matters: impl Fn(&Batch) -> bool
 }
 
 pub async fn of_one(Call { app, id, request, .. }: Call<Nothing>) -> Reply<Response> {
-    let (resumed, mut batches) = (last_event_id(request.headers())?, app.feed.subscribe());
+    let resumed = last_event_id(request.headers())?;
+    let mut batches = app.feed.subscribe();
     let find = app.requests.run(move |door| {
         let found = door.ask(FindSession(id))?;
         let health = door.ask(GetHealth::OfExactId(found.session_id.clone()))?;
@@ -64,7 +65,8 @@ pub async fn of_one(Call { app, id, request, .. }: Call<Nothing>) -> Reply<Respo
             let id = Arc::clone(&id);
             let look = app.streams.run(move |door| {
                 let health = door.ask(GetHealth::OfExactId(id.to_string()))?;
-                let (gist, has_ended) = (Some(Gist::of(&health)), is_final(health.status));
+                let gist = Some(Gist::of(&health));
+                let has_ended = is_final(health.status);
                 Ok((encode((gist != seen).then_some((health.seq, health))), gist, has_ended))
             });
             let (frame, gist, has_ended) = look.await?;
@@ -79,7 +81,8 @@ pub async fn of_one(Call { app, id, request, .. }: Call<Nothing>) -> Reply<Respo
 }
 
 pub async fn of_all(Call { app, request, .. }: Call<Nothing>) -> Reply<Response> {
-    let (mut lookout, mut batches) = (Lookout::new(last_event_id(request.headers())?), app.feed.subscribe());
+    let mut lookout = Lookout::new(last_event_id(request.headers())?);
+    let mut batches = app.feed.subscribe();
     Ok(open(Arc::clone(&app), move |outlet| async move {
         loop {
             let frames;

@@ -38,7 +38,8 @@ fn count(model: &Model) -> String {
 
 pub fn list(model: &Model, hint: String) -> Panel {
     let row = |Asked { view, call_line, .. }: &Asked| {
-        let (request, end) = (&view.request, &view.request.resolution);
+        let request = &view.request;
+        let end = &view.request.resolution;
         let why = end.reason.as_ref().map(|reason| format!("“{reason}” ")).unwrap_or_default();
         let cells = [
             marks::request(view),

@@ -97,10 +97,12 @@ impl Chat<'_> {
             .flat_map(|call| call.answer_seqs.iter().chain([&call.seq]).map(move |seq| (*seq, call)))
             .collect();
         let is_chunk = |envelope: &Envelope| matches!(envelope.event.kind, Kind::Token(_));
-        let (mut rows, mut last_said) = (Vec::<Row>::new(), String::new());
+        let mut rows = Vec::<Row>::new();
+        let mut last_said = String::new();
         let mut last_reason = None;
         for run in events.chunk_by(|a, b| is_chunk(a) && is_chunk(b)) {
-            let (first, kind) = (&run[0], &run[0].event.kind);
+            let first = &run[0];
+            let kind = &run[0].event.kind;
             let said: String = run.iter().map(|envelope| words(&envelope.event.kind)).collect();
             let is_unfolded = run.iter().any(|envelope| self.unfolded.contains(&envelope.seq));
             // A decision's reason comes again in its checkpoint and in its request.
@@ -165,9 +167,11 @@ impl Chat<'_> {
     }
 
     fn call(&self, call: &ToolUse) -> Row {
-        let (mut row, is_unfolded) = (steps::call(call, self.health).opens(Target::Fold), self.is_unfolded(call));
+        let mut row = steps::call(call, self.health).opens(Target::Fold);
+        let is_unfolded = self.is_unfolded(call);
         let input = Input::of(call.arguments.as_ref().unwrap_or_default(), MOST_BYTES);
-        let (added, removed) = (input.count(Mark::Added), input.count(Mark::Removed));
+        let added = input.count(Mark::Added);
+        let removed = input.count(Mark::Removed);
         if added + removed > 0 && !input.is_cut {
             row.tail.splice(..0, [Ink::Added.of(format!(" +{added}")), Ink::Removed.of(format!(" -{removed}"))]);
         }

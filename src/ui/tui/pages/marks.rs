@@ -62,7 +62,8 @@ pub fn turn(status: TraceStatus) -> Piece {
 
 /// A pending one goes by the state of its session.
 pub fn request(view: &RequestView) -> Piece {
-    let (status, kind) = (view.request.status, view.request.question.kind);
+    let status = view.request.status;
+    let kind = view.request.question.kind;
     let (glyph, ink) = match status {
         RequestStatus::Pending if kind.is_agents_own() => return Ink::Waiting.of("◆ asks"),
         RequestStatus::Pending => return Ink::Waiting.of(if view.is_holding { "◆ held" } else { "◆ holding" }),

@@ -27,7 +27,8 @@ pub fn more(is_unfolded: bool) -> Row {
 
 /// The lines of `text`, the first after `label` and the rest under it.
 pub fn message(label: Piece, text: Piece, is_unfolded: bool) -> Row {
-    let (kept, most) = (head(&text.text, MOST_BYTES), if is_unfolded { MOST_LINES } else { FOLDED_LINES });
+    let kept = head(&text.text, MOST_BYTES);
+    let most = if is_unfolded { MOST_LINES } else { FOLDED_LINES };
     let indent = Ink::Text.cell("", label.width.unwrap_or(0));
     let line = |line: &str| Row { wraps: is_unfolded, ..Row::new([indent.clone()], text.ink.of(untabbed(line))) };
     let mut lines = kept.trim_matches('\n').lines().filter(|line| is_unfolded || !line.trim().is_empty());
@@ -76,7 +77,8 @@ pub fn prompt(label: Piece, text: &str, is_unfolded: bool) -> Row {
 pub fn mark(row: &mut Row, word: &str) {
     let terms = Terms::new(word);
     let marked = |piece: Piece| {
-        let (mut text, mut pieces) = (piece.text.as_str(), Vec::new());
+        let mut text = piece.text.as_str();
+        let mut pieces = Vec::new();
         while let Some(place) = terms.find(text) {
             pieces.extend([piece.ink.of(&text[..place.start]), Ink::Found.of(&text[place.clone()])]);
             text = &text[place.end..];

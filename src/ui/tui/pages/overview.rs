@@ -8,7 +8,8 @@ use crate::ui::tui::model::Model;
 use crate::ui::tui::panel::Panel;
 
 pub fn panels(model: &Model) -> Vec<Panel> {
-    let (details, session) = (model.details(), model.session());
+    let details = model.details();
+    let session = model.session();
     let hint = |words| if details.is_some() { words } else { "" };
     let budget = session.map(|health| &health.budget).filter(|budget| budget.tool_calls > 0);
     let calls = Panel::new("Tool calls", details.iter().flat_map(|data| data.calls.clone()), hint("None yet.")).noted(

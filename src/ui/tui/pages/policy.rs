@@ -27,11 +27,12 @@ pub fn owner(scope: &Scope, host: Option<&str>) -> String {
 }
 
 pub fn panel(view: &PolicyView, whose: &str, shows_more: bool) -> Panel {
-    let (policy, rest) =
-        (&view.policy, Setting::ALL.iter().copied().filter(|setting| shows_more && !USUAL.contains(setting)));
+    let policy = &view.policy;
+    let rest = Setting::ALL.iter().copied().filter(|setting| shows_more && !USUAL.contains(setting));
     let width = if shows_more { 29 } else { 23 };
     let row = |setting: Setting| {
-        let (value, source) = (policy.value(setting), view.source(setting));
+        let value = policy.value(setting);
+        let source = view.source(setting);
         let shown = setting.unit().show(value);
         // What is shown may be rounded, and saving it untouched must change nothing.
         let typed = match value {

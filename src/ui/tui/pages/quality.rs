@@ -78,7 +78,8 @@ impl Quality {
 
     /// A day, week or month with no spending has its place too.
     fn over_time(&self) -> Panel {
-        let (report, period) = (&self.over_time, self.days.map_or("all history".into(), |days| format!("{days} days")));
+        let report = &self.over_time;
+        let period = self.days.map_or("all history".into(), |days| format!("{days} days"));
         let mut panel = bars(report);
         panel.rows.reverse();
         panel.hint = format!("Nothing was used in {period}.");
@@ -106,7 +107,8 @@ impl Quality {
     }
 
     fn tuning(&self, filed: &Filed<Tuning>) -> Row {
-        let (id, tuning) = (filed.id, &filed.body);
+        let id = filed.id;
+        let tuning = &filed.body;
         let (mark, answer) = match tuning.status {
             _ if self.applied_tuning == Some(id) => {
                 (Ink::Good.of("✓ in force "), Some(("revert it", UseTuning::Revert)))

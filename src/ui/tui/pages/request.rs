@@ -57,7 +57,8 @@ pub fn input_rows(view: &RequestView) -> Vec<Row> {
 }
 
 pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
-    let (request, end) = (&view.request, &view.request.resolution);
+    let request = &view.request;
+    let end = &view.request.resolution;
     let id = present::name(&request.session_id, &view.project).to_owned() + &present::on(view.host.as_deref());
     let is_pending = request.status == RequestStatus::Pending;
     let kind = request.question.kind;

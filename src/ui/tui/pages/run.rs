@@ -38,7 +38,8 @@ fn items<'a>(label: Option<&'a str>, items: &'a [Item], health: &'a Snapshot) ->
 }
 
 pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
-    let (health, account) = (&story.health, &story.account);
+    let health = &story.health;
+    let account = &story.account;
     let decisions = account.decisions.iter().rev().map(|made| Row {
         id: made.seq,
         ..labelled(&moment(made.ts, now), &steps::decision(&made.outcome, &made.reason), Some(made.seq))
@@ -165,7 +166,8 @@ fn recovery(Story { health, account }: &Story) -> Vec<Row> {
 }
 
 fn memory(health: &Snapshot, now: Timestamp) -> Vec<Row> {
-    let (memory, origin) = (&health.memory, &health.memory.provenance);
+    let memory = &health.memory;
+    let origin = &health.memory.provenance;
     let spaces = memory.spaces.iter().filter(|space| space.proposals > 0);
     let spaces =
         spaces.map(|space| labelled(&space.space.replace('_', " "), &counted(space.proposals, "proposal"), None));

@@ -21,7 +21,8 @@ pub fn panel(text: &str, found: &Found, groups: &Groups, indexed: Option<u8>, no
         let id = crate::app::remote::qualify(it.host.as_deref(), &it.session_id);
         let mut row = heading(it, widest, now).named(&id);
         let is_open = groups.get(&row.id) == Some(&true);
-        let (group, opens) = (Some((row.id, is_open)), |hit: &Hit| Target::Hit(id.clone(), hit.seq));
+        let group = Some((row.id, is_open));
+        let opens = |hit: &Hit| Target::Hit(id.clone(), hit.seq);
         (row.under, row.group, row.target) = (vec![excerpt(best)], group, opens(best));
         rows.push(row);
         if is_open {

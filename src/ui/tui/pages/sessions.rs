@@ -34,7 +34,8 @@ const COLUMNS: &[Column] = &[
 
 pub fn panel(model: &Model) -> Panel {
     let Some(data) = &model.data else { return Panel::new("Sessions", [], "Reading…") };
-    let (overview, is_filtered) = (&data.overview, !data.filter.trim().is_empty());
+    let overview = &data.overview;
+    let is_filtered = !data.filter.trim().is_empty();
     let mut left = listed(model, data);
     let working = left.iter().flat_map(|it| &it.subagents).filter(|child| child.status.is_active()).count();
     let mut tree = Tree { model, data, has_room: left.len() + working <= FEW_ROWS, rows: Vec::new() };
@@ -114,7 +115,9 @@ impl<'a> Tree<'a> {
     }
 
     fn row(&self, health: &Snapshot, depth: usize) -> Row {
-        let (model, id, is_subagent) = (self.model, &health.session_id, health.parent_session_id.is_some());
+        let model = self.model;
+        let id = &health.session_id;
+        let is_subagent = health.parent_session_id.is_some();
         let title = || health.title.as_deref().map_or(short_id(id).into(), plain);
         let task = match depth {
             0 if health.name.is_some() => title(),

@@ -11,7 +11,8 @@ use crate::ui::tui::theme::Ink;
 pub fn rows(events: &[Envelope]) -> Vec<Row> {
     let digits = events.last().map_or(0, |last| last.seq.to_string().len());
     let row = |envelope: &Envelope| {
-        let (event, kind) = (&envelope.event, &envelope.event.kind);
+        let event = &envelope.event;
+        let kind = &envelope.event.kind;
         let ink = match part(kind) {
             _ if crate::app::inspect::is_failure(kind) => Ink::Bad,
             _ if matches!(kind, Kind::Checkpoint(_)) => Ink::Good,

@@ -121,8 +121,8 @@ fn step_row(step: &Step, health: &Snapshot) -> Row {
     };
     match &step.kind {
         StepKind::Model { name, share } => {
-            let (tokens, cost) =
-                (share.tokens.map(|tokens| tokens.processed()), present::cost(share.cost_usd(), share.is_estimated));
+            let tokens = share.tokens.map(|tokens| tokens.processed());
+            let cost = present::cost(share.cost_usd(), share.is_estimated);
             figures(row(Ink::Live.of("· model"), Ink::Dim.of(name)), millis, &present::tokens(tokens), &cost)
         }
         StepKind::Call(call) => {

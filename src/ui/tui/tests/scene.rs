@@ -78,7 +78,8 @@ impl Agents {
         let id = format!("{:08x}-77c1-4e0b-9d55-{number:012}", 0x5f3a_91c7 + number * 0x0101_7f31);
         let project = ["checkout-service", "mobile-app", "data-pipeline"][number % 3];
         let branch = ["main", "feature/PAY-1482-partial-refunds", "fix/flaky-ci"][number / 2 % 3];
-        let (agent, cwd) = (["claude", "codex"][number % 2], format!("/home/ada/src/{project}"));
+        let agent = ["claude", "codex"][number % 2];
+        let cwd = format!("/home/ada/src/{project}");
         let info =
             json!({"agent": agent, "cwd": cwd, "git_branch": branch, "interactive": true, "context_window": 200_000});
         self.say(&id, "session", info);

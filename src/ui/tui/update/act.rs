@@ -25,7 +25,8 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
     if let Some(why) = model.unavailable(action) {
         return flash(model, why, true);
     }
-    let (session_id, panels) = (model.selected.clone().unwrap_or_default(), model.panels().len());
+    let session_id = model.selected.clone().unwrap_or_default();
+    let panels = model.panels().len();
     match action {
         Action::Resume if model.resumes_by_reopening() => {
             return read(ReadTask::Reopen(model.root()?.session_id.clone()));

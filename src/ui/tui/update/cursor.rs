@@ -24,7 +24,8 @@ pub fn distance(action: Action, page: usize) -> Option<isize> {
 }
 
 pub fn step(model: &mut Model, action: Action) -> Option<()> {
-    let (lines, rows) = (distance(action, model.shown.lines)?, distance(action, model.shown.rows)?);
+    let lines = distance(action, model.shown.lines)?;
+    let rows = distance(action, model.shown.rows)?;
     let is_stream = model.page.is_stream() && model.focus == 0;
     let is_to_an_end = matches!(action, Action::First | Action::Last);
     if is_stream && is_to_an_end {
@@ -32,7 +33,8 @@ pub fn step(model: &mut Model, action: Action) -> Option<()> {
         return None;
     }
     let panel = model.panels().get(model.focus)?;
-    let (from, last) = (model.cursor(model.focus), panel.rows.len().checked_sub(1)?);
+    let from = model.cursor(model.focus);
+    let last = panel.rows.len().checked_sub(1)?;
     if panel.is_text && rows > 0 && !model.shown.has_more {
         return None;
     }

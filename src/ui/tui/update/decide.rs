@@ -25,7 +25,8 @@ pub fn change(change: Change) -> Option<Effect> {
 /// Acts only on the request that the last frame showed.
 pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
     let Asked { view, questions, .. } = model.request()?;
-    let (request_id, question) = (view.request.request_id.clone(), &view.request.question);
+    let request_id = view.request.request_id.clone();
+    let question = &view.request.question;
     if model.shown.request_id.as_ref() != Some(&request_id) {
         if model.page != Page::Overview {
             go(model, Page::Approvals);
@@ -82,8 +83,8 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
                 root if root.status.is_active() => "The agent gets it at its next step.",
                 _ => "The agent is woken for it where that is possible. Otherwise it waits for the next turn.",
             };
-            let (purpose, draft) =
-                (Purpose::Message { session_id, name: id, about: about.into() }, std::mem::take(&mut model.draft));
+            let purpose = Purpose::Message { session_id, name: id, about: about.into() };
+            let draft = std::mem::take(&mut model.draft);
             return show(model, Some(Overlay::prompt(purpose, &draft)));
         }
         Action::TakeBack => return change(Change::TakeBack(TakeBackMessage(session_id))),

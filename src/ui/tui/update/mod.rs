@@ -67,7 +67,8 @@ pub enum Effect {
 }
 
 pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
-    let (query, ask) = (model.query(), model.ask());
+    let query = model.query();
+    let ask = model.ask();
     let has_new_list =
         matches!(&message, Message::Data(data) if model.data.as_ref().is_some_and(|old| old.filter != data.filter));
     let effect = match message {
@@ -132,7 +133,8 @@ fn settle(model: &mut Model, has_new_filter: bool) {
 /// A finished run has been seen once one of its pages is open.
 fn note_seen(model: &mut Model) -> Option<Effect> {
     let root = model.root().filter(|root| root.is_unseen)?;
-    let (session_id, end) = (root.session_id.clone(), root.waiting?.event_id);
+    let session_id = root.session_id.clone();
+    let end = root.waiting?.event_id;
     if !model.page.shows_a_session() || model.is_read_only || model.seen.replace(end) == Some(end) {
         return None;
     }

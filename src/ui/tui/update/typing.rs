@@ -55,10 +55,8 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
             _ => None,
         },
         (Overlay::Prompt(prompt), KeyCode::Up | KeyCode::Down) => {
-            let (action, last) = (
-                if key.code == KeyCode::Up { Action::Up } else { Action::Down },
-                prompt.commands().len().saturating_sub(1),
-            );
+            let action = if key.code == KeyCode::Up { Action::Up } else { Action::Down };
+            let last = prompt.commands().len().saturating_sub(1);
             match &mut prompt.purpose {
                 Purpose::Palette { cursor, .. } => {
                     *cursor = cursor.saturating_add_signed(cursor::distance(action, 1)?).min(last)
@@ -124,7 +122,9 @@ fn edit(model: &mut Model, edit: impl FnOnce(&mut TextArea<'static>) -> bool) ->
 }
 
 fn submit(model: &mut Model, prompt: Prompt) -> Option<Effect> {
-    let (text, commands, value) = (prompt.text(), prompt.commands(), prompt.value().and_then(Result::ok));
+    let text = prompt.text();
+    let commands = prompt.commands();
+    let value = prompt.value().and_then(Result::ok);
     let layer = |setting| Some(Layer { values: [(setting, value?)].into(), ..Layer::default() });
     match prompt.purpose {
         Purpose::Filter | Purpose::Search => None,

@@ -72,7 +72,8 @@ pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let model = canvas.model;
     let open = model.page.tab();
     let tab = |page: Page, gap: &str, is_named: bool| {
-        let (key, is_open) = (model.keys.keys(Action::Go(page)).first().map_or("", String::as_str), page == open);
+        let key = model.keys.keys(Action::Go(page)).first().map_or("", String::as_str);
+        let is_open = page == open;
         let name = if is_named || is_open { format!(" {page:?}") } else { String::new() };
         let mut spans = vec![canvas.span(Ink::Key, key), canvas.span(if is_open { Ink::Key } else { Ink::Dim }, &name)];
         if is_open {

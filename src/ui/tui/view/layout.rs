@@ -57,7 +57,8 @@ pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
 
 /// It stops counting at `most`.
 fn lines_wanted(canvas: &Canvas<'_, '_>, index: usize, width: u16, most: u16) -> u16 {
-    let (model, columns) = (canvas.model, usize::from(width));
+    let model = canvas.model;
+    let columns = usize::from(width);
     let panel = &model.panels()[index];
     if panel.rows.is_empty() {
         return canvas.prose(crate::ui::tui::theme::Ink::Dim, &panel.hint, columns).len().min(most.into()) as u16;
@@ -74,7 +75,8 @@ fn lines_wanted(canvas: &Canvas<'_, '_>, index: usize, width: u16, most: u16) ->
 fn overview(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
     let model = canvas.model;
     let wanted = |panel| lines_wanted(canvas, panel, body.width - BORDERS, body.height) + BORDERS;
-    let (whole_list, fifth) = (wanted(0), &model.panels()[4]);
+    let whole_list = wanted(0);
+    let fifth = &model.panels()[4];
     let mut list = whole_list.min(USUAL_LIST_ROWS.max(body.height / 2)).min(body.height - 1);
     let spare = body.height - list;
     let approvals = if fifth.request_id.is_some() {
@@ -111,7 +113,8 @@ fn overview(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
 
 /// The first panel across the top, and the others in columns under it.
 fn board(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
-    let (model, count) = (canvas.model, canvas.model.panels().len());
+    let model = canvas.model;
+    let count = canvas.model.panels().len();
     let most_columns = 1 + COLUMN_WIDTHS.iter().filter(|width| body.width >= **width).count();
     let starts: &[usize] = match (model.page, most_columns) {
         (_, 1) => &[1],
@@ -156,7 +159,8 @@ fn ruled(canvas: &Canvas<'_, '_>, panel: usize, area: Rect) -> u16 {
 
 /// Lines go one at a time to whichever panel has the fewest.
 fn column(canvas: &Canvas<'_, '_>, panels: Range<usize>, area: Rect) -> Vec<(usize, Rect)> {
-    let (model, fitting) = (canvas.model, usize::from(area.height));
+    let model = canvas.model;
+    let fitting = usize::from(area.height);
     // Where not all fit, those up to the focused one do.
     let first = if panels.contains(&model.focus) {
         (model.focus + 2).saturating_sub(fitting).max(panels.start)

@@ -83,8 +83,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
                 );
             }
             Purpose::Setting { scope, setting } => {
-                let (title, label) =
-                    (format!("Policy for {}", owner(scope, canvas.model.host())), format!("{}:", setting.name()));
+                let title = format!("Policy for {}", owner(scope, canvas.model.host()));
+                let label = format!("{}:", setting.name());
                 form(
                     canvas,
                     &title,
@@ -100,7 +100,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
 
 /// This page's keys, then the rest. Those that would do nothing now are dim.
 fn help(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
-    let (model, theme) = (canvas.model, canvas.theme);
+    let model = canvas.model;
+    let theme = canvas.theme;
     let entry = |binding: &Binding| {
         let (key, words) =
             if model.unavailable(binding.action).is_none() { (Ink::Key, Ink::Text) } else { (Ink::Dim, Ink::Dim) };
@@ -133,7 +134,8 @@ fn help(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
 }
 
 fn palette(canvas: &Canvas<'_, '_>, prompt: &Prompt, cursor: usize, columns: usize) -> Vec<Line<'static>> {
-    let (model, theme) = (canvas.model, canvas.theme);
+    let model = canvas.model;
+    let theme = canvas.theme;
     let entry = |(at, binding): (usize, &Binding)| {
         let ink = if model.unavailable(binding.action).is_some() {
             Ink::Dim

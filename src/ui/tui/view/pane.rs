@@ -14,8 +14,10 @@ use crate::ui::tui::page::Page;
 use crate::ui::tui::theme::Ink;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
-    let (model, theme) = (canvas.model, canvas.theme);
-    let (panel, is_focused) = (&model.panels()[index], model.focus == index);
+    let model = canvas.model;
+    let theme = canvas.theme;
+    let panel = &model.panels()[index];
+    let is_focused = model.focus == index;
     let is_boxed = !layout::is_board(model) && area.height > 1;
     let ink = if panel.request_id.is_some() {
         Ink::Waiting
@@ -68,8 +70,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
 
 /// Returns a few words about what is below the screen.
 fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<String> {
-    let (model, theme, room) = (canvas.model, canvas.theme, usize::from(area.width).saturating_sub(GUTTERS));
-    let (panel, cursor, is_focused) = (&model.panels()[index], model.cursor(index), model.focus == index);
+    let model = canvas.model;
+    let theme = canvas.theme;
+    let room = usize::from(area.width).saturating_sub(GUTTERS);
+    let panel = &model.panels()[index];
+    let cursor = model.cursor(index);
+    let is_focused = model.focus == index;
     let table = (!panel.columns.is_empty()).then(|| Table::fit(panel, room));
     let header = panel.header.as_ref().and_then(|header| row::lines(header, room, false, theme).pop());
     if let Some(headings) = table.as_ref().map(|table| table.headings(theme)).or(header).filter(|_| area.height > 1) {

@@ -20,7 +20,8 @@ pub struct Table {
 
 impl Table {
     pub fn fit(panel: &Panel, room: usize) -> Self {
-        let (columns, gap) = (panel.columns, if room >= 110 { 2 } else { 1 });
+        let columns = panel.columns;
+        let gap = if room >= 110 { 2 } else { 1 };
         let mut wanted = vec![0; columns.len()];
         for row in panel.rows.iter().take(MEASURED_ROWS) {
             for ((wanted, piece), column) in wanted.iter_mut().zip(&row.cells).zip(columns) {

@@ -56,7 +56,8 @@ pub fn wrapped_spans(lead: Vec<Span<'static>>, spans: &[Span<'static>], columns:
     };
     let text: String = spans.iter().map(|span| &*span.content).collect();
     let mut spans = spans.iter().map(|span| (span.content.len(), span.style));
-    let (mut left, mut style) = (0, Style::new());
+    let mut left = 0;
+    let mut style = Style::new();
     for mut part in wrap(&text, columns.saturating_sub(width).max(2)) {
         let mut line = Line::from(std::mem::replace(&mut lead, vec![Span::raw(" ".repeat(width))]));
         while !part.is_empty() {

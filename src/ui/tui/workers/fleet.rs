@@ -31,9 +31,11 @@ impl Fleet {
 
     /// Adds what the other machines last said. It never waits for one.
     fn add_others(&self, data: &mut Data, query: &Query) {
-        let (latest, mut others) = (self.parts.lock(), Vec::new());
+        let latest = self.parts.lock();
+        let mut others = Vec::new();
         for link in &self.machines.links {
-            let (host, (reach, cause)) = (link.remote.name.clone(), link.reach());
+            let host = link.remote.name.clone();
+            let (reach, cause) = link.reach();
             let part = latest.by_host.get(&host);
             let answer = part.and_then(|part| part.answer.as_ref());
             let fault = part.and_then(|part| part.fault.clone()).filter(|_| reach == Reach::Up);
@@ -89,7 +91,8 @@ impl Reader for Fleet {
     }
 
     fn answer(&mut self, door: &Door, query: &Query, reply: &Reply<'_>) -> Result<()> {
-        let (version, (last_version, answers)) = (self.version(door, query)?, self.unchanged);
+        let version = self.version(door, query)?;
+        let (last_version, answers) = self.unchanged;
         self.unchanged = (version, if version == last_version { answers.saturating_add(1) } else { 0 });
         let mut data = fetch(door, &query.for_host(None))?;
         let named = Filter::read(&query.filter, door.now()).unwrap_or_default().hosts;

@@ -12,7 +12,8 @@ use crate::ui::tui::theme::Ink;
 const LISTED_STEPS: usize = 40;
 
 pub fn overview_query(query: &Query, filter: Filter) -> GetOverview {
-    let (selected, follow) = (query.selected.clone(), query.follow.clone());
+    let selected = query.selected.clone();
+    let follow = query.follow.clone();
     GetOverview { filter, sort: query.sort, limit: query.sessions, lists_old: query.lists_old, selected, follow }
 }
 
@@ -26,7 +27,8 @@ pub fn fetch_with(
     query: &Query,
     get_overview: impl FnOnce(GetOverview) -> Result<Overview>,
 ) -> Result<Data> {
-    let (filter, host) = (Filter::read(&query.filter, door.now()), door.host());
+    let filter = Filter::read(&query.filter, door.now());
+    let host = door.host();
     let filter_fault = filter.as_ref().err().map(ToString::to_string);
     let filter = filter.unwrap_or_default();
     let is_named = filter.hosts.iter().any(|named| named.eq_ignore_ascii_case(host.unwrap_or(LOCAL)));
@@ -39,7 +41,8 @@ pub fn fetch_with(
     let asked = |mut view: RequestView| {
         let is_shown =
             view.request.status == RequestStatus::Pending || query.request.as_ref() == Some(&view.request.request_id);
-        let (call_line, questions) = (view.call_line(), view.questions());
+        let call_line = view.call_line();
+        let questions = view.questions();
         let input = if is_shown { request::input_rows(&view) } else { Vec::new() };
         if let Some(call) = &mut view.request.question.tool_call {
             call.arguments.take();

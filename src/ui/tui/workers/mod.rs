@@ -57,14 +57,16 @@ impl Drop for Workers {
 
 impl Workers {
     pub fn start(machines: Machines, query: Query, ui: Ui, options: &Options) -> Self {
-        let (machines, parts) = (Arc::new(machines), RemoteParts::default());
+        let machines = Arc::new(machines);
+        let parts = RemoteParts::default();
         let fleet = QueryWorker::start(&machines, None, ui.clone(), Fleet::new(&machines, &parts));
         let mut remote_fleets = Vec::new();
         for link in &machines.links {
-            let (host, merger) = (link.remote.name.clone(), fleet.clone());
+            let host = link.remote.name.clone();
+            let merger = fleet.clone();
             let reader = RemoteFleet::new(link, &parts, move || merger.nudge());
-            let (worker, narrowed) =
-                (QueryWorker::start(&machines, Some(host.clone()), ui.clone(), reader), query.for_host(Some(&host)));
+            let worker = QueryWorker::start(&machines, Some(host.clone()), ui.clone(), reader);
+            let narrowed = query.for_host(Some(&host));
             let listener = worker.clone();
             link.watch(&Asked::Watch { decides: !options.is_read_only, collects: options.collects }, move || {
                 listener.nudge()
@@ -78,14 +80,17 @@ impl Workers {
     }
 
     pub fn watch(&self, options: &Options) -> Watch {
-        let (ui, fleet, listener) = (self.ui.clone(), self.fleet.clone(), self.fleet.clone());
+        let ui = self.ui.clone();
+        let fleet = self.fleet.clone();
+        let listener = self.fleet.clone();
         let tell = move |news| match news {
             News::Round(_) => {}
             News::Changed => fleet.nudge(),
             News::Importing(percent) => _ = ui.blocking_send(Message::Importing(percent)),
             News::Trouble(_, trouble) => _ = ui.blocking_send(Message::Failed(trouble)),
         };
-        let (setup, role) = (&self.machines.setup, if options.is_read_only { Role::Watcher } else { Role::StandIn });
+        let setup = &self.machines.setup;
+        let role = if options.is_read_only { Role::Watcher } else { Role::StandIn };
         Watch {
             _wal: WalWatcher::start(&setup.paths, move || listener.expect_change()),
             _collector: options.collects.then(|| Collector::start_as(setup.clone(), role, tell)),
@@ -124,7 +129,9 @@ impl Workers {
 
     /// `in_view` is the machine whose events and policies are on screen.
     pub fn run(&mut self, mut task: Task, in_view: Option<&str>) {
-        let (host, machines, ui) = (task.take_host(in_view), &self.machines, &self.ui);
+        let host = task.take_host(in_view);
+        let machines = &self.machines;
+        let ui = &self.ui;
         match task {
             Task::Change(change) => {
                 let start = || queue(machines, host.clone(), ui.clone(), changes::carry_out);
@@ -145,7 +152,8 @@ fn queue<T: Send + 'static>(
     ui: Ui,
     carry_out: fn(&Door, T) -> Result<Message>,
 ) -> Sender<T> {
-    let ((tasks, inbox), machines) = (mpsc::channel(), Arc::clone(machines));
+    let (tasks, inbox) = mpsc::channel();
+    let machines = Arc::clone(machines);
     std::thread::spawn(move || {
         for task in inbox {
             let outcome = machines.door(host.as_deref()).and_then(|door| carry_out(&door, task));

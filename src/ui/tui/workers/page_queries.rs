@@ -112,10 +112,9 @@ impl PageQueries {
         trial: Option<(Setting, Value)>,
         send: &dyn Fn(Sheet),
     ) -> Result<()> {
-        let (settings, revision) = (
-            policy::panel(&door.ask(GetPolicy(scope.clone().into()))?, &policy::owner(scope, door.host()), shows_more),
-            door.ask(GetVersion::Policies)?,
-        );
+        let settings =
+            policy::panel(&door.ask(GetPolicy(scope.clone().into()))?, &policy::owner(scope, door.host()), shows_more);
+        let revision = door.ask(GetVersion::Policies)?;
         let replay = |values| {
             let candidate = Candidate { limits: Layer { values, ..Layer::default() }, ..Candidate::default() };
             door.ask(Simulate {
@@ -261,7 +260,8 @@ fn diff(door: &Door, session: String, turns_back: usize, groups: &Groups) -> Res
 }
 
 fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
-    let (now, session) = (door.now(), split(ask.session().unwrap_or_default()).1.to_owned());
+    let now = door.now();
+    let session = split(ask.session().unwrap_or_default()).1.to_owned();
     let (at, view) = match ask {
         Ask::Chat { at, unfolded, .. } => (*at, StretchView::Conversation(unfolded.clone())),
         Ask::Traces { at, .. } => (*at, StretchView::Waterfall),

@@ -63,7 +63,8 @@ pub struct QueryWorker<Q>(Sender<Note<Q>>);
 
 impl<Q: Send + 'static> QueryWorker<Q> {
     pub fn start(machines: &Arc<Machines>, host: Host, ui: Ui, mut reader: impl Reader<Question = Q>) -> Self {
-        let ((notes, inbox), machines) = (mpsc::channel(), Arc::clone(machines));
+        let (notes, inbox) = mpsc::channel();
+        let machines = Arc::clone(machines);
         std::thread::spawn(move || {
             let next_question = || inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None });
             let mut unanswered = None;
@@ -124,7 +125,8 @@ fn serve<R: Reader>(
             Some(None) => return Ok(()),
             None => {}
         }
-        let (version, started) = (reader.version(door, question)?, Instant::now());
+        let version = reader.version(door, question)?;
+        let started = Instant::now();
         reader.answer(
             door,
             question,

@@ -61,11 +61,13 @@ fn off_lets_a_held_agent_go_and_on_holds_it_again() {
 
 #[test]
 fn a_command_and_a_webhook_get_each_episode_once() {
-    let (sandbox, server) = (Sandbox::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let sandbox = Sandbox::new();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let config = format!("[alerts]\ncommand = 'cat >> told'\nwebhook = 'http://{}/hook'", server.local_addr().unwrap());
     sandbox.write(".config/sb-cockpit/config.toml", config);
     let posted = std::thread::spawn(move || {
-        let (mut stream, mut request) = (server.accept().unwrap().0, Vec::new());
+        let mut stream = server.accept().unwrap().0;
+        let mut request = Vec::new();
         let body = |request: &[u8]| {
             serde_json::from_str::<Value>(str::from_utf8(request).ok()?.split_once("\r\n\r\n")?.1).ok()
         };

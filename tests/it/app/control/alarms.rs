@@ -33,7 +33,8 @@ fn the_same_call_or_answer_in_turns_that_no_person_started_is_a_loop() {
     let same_call = |_| call("update_goal", json!({}), blocked.clone()).to_vec();
     let new_work =
         |at| call("bash", json!({"command": format!("step {at}")}), json!({"status": "ok", "result": "done"})).to_vec();
-    let (automatic, typed) = (json!({"automatic": true}), json!({"text": "Again"}));
+    let automatic = json!({"automatic": true});
+    let typed = json!({"text": "Again"});
     assert_eq!(flags_of(turns(&automatic, same_call)), ["loop_warning"]);
     assert_eq!(flags_of(turns(&automatic, |_| Vec::new())), ["loop_warning"]);
     for quiet in [turns(&automatic, new_work), turns(&typed, same_call), turns(&typed, |_| Vec::new())] {

@@ -11,7 +11,8 @@ use crate::support::{Claude, Sandbox, Terminal, wait_for};
 fn twenty_hooks_a_cockpit_and_the_daemon_make_one_request_and_one_decision_wins() {
     let sandbox = Sandbox::new();
     sandbox.ok("policy set --default --max-total-tokens 100");
-    let (_daemon, mut cockpit) = (sandbox.start("daemon run", ""), Terminal::open(&sandbox, "tui --follow s1"));
+    let _daemon = sandbox.start("daemon run", "");
+    let mut cockpit = Terminal::open(&sandbox, "tui --follow s1");
     let mut claude = Claude::new(&sandbox, "s1");
     claude.prompt("Go").calls("c", "ls", 120);
     let hooks: Vec<_> = (0..20).map(|at| claude.before_tool(&format!("c{at}"), &format!("ls {at}"))).collect();
@@ -48,13 +49,16 @@ fn what_a_killed_runner_left_frozen_is_thawed_by_the_decision() {
 #[test]
 #[ignore = "takes about a minute"]
 fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
-    let (mut random, sandbox) = (fastrand::Rng::with_seed(9), Sandbox::new());
+    let mut random = fastrand::Rng::with_seed(9);
+    let sandbox = Sandbox::new();
     sandbox.ok("policy set --default --max-total-tokens 100");
     sandbox.emit("own", [usage(1)]);
     let started = std::time::Instant::now();
     sandbox.ok("gate own");
     let one_command = started.elapsed();
-    let (mut claude, mut acknowledged, mut approved) = (Claude::new(&sandbox, "s1"), Vec::new(), Vec::new());
+    let mut claude = Claude::new(&sandbox, "s1");
+    let mut acknowledged = Vec::new();
+    let mut approved = Vec::new();
     claude.prompt("Go");
     for round in 0..200 {
         let id = format!("e{round}");
@@ -62,7 +66,8 @@ fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
             json!({"session_id": "own", "type": "usage", "id": id, "payload": {"input_tokens": 90}}).to_string();
         claude.calls(&id, &format!("step {round}"), 90).gets(&id, Ok(&id));
         let pending = sandbox.json("approvals list --no-sync")["approvals"][0]["request_id"].clone();
-        let (kind, other) = (round % 8, Sandbox::new());
+        let kind = round % 8;
+        let other = Sandbox::new();
         let mut victim = match kind {
             0 | 1 => sandbox.start("emit", &event),
             2 => claude.before_tool(&id, "ls"),
@@ -93,8 +98,10 @@ fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
             _ => {}
         }
     }
-    let (events, requests) = (sandbox.json("sessions events own"), sandbox.json("approvals list --all"));
-    let (events, requests) = (events["events"].as_array().unwrap(), requests["approvals"].as_array().unwrap());
+    let events = sandbox.json("sessions events own");
+    let requests = sandbox.json("approvals list --all");
+    let events = events["events"].as_array().unwrap();
+    let requests = requests["approvals"].as_array().unwrap();
     assert!(!acknowledged.is_empty() && acknowledged.iter().all(|id| events.iter().any(|event| event["id"] == *id)));
     assert!(
         !approved.is_empty()

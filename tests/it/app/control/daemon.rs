@@ -15,7 +15,8 @@ fn until(sandbox: &Sandbox, session: &str, is_so: impl Fn(&Value) -> bool) {
 fn it_starts_once_reports_on_itself_and_stops() {
     let sandbox = Sandbox::new();
     let pid = sandbox.json("daemon start")["pid"].clone();
-    let (again, stopped) = (sandbox.json("daemon start"), sandbox.json("daemon stop"));
+    let again = sandbox.json("daemon start");
+    let stopped = sandbox.json("daemon stop");
     assert_eq!([&again["pid"], &again["status"], &stopped["status"]], [&pid, &json!("running"), &json!("stopped")]);
     assert!(
         again["heartbeat_at"].is_string() && again["lag_ms"].is_u64() && again["workers"]["supervisor"]["errors"] == 0

@@ -71,7 +71,8 @@ fn an_unanswered_request_expires_into_a_pause() {
 
 #[test]
 fn the_actions_pause_and_warn_ask_nobody() {
-    let (paused, warned) = (over_budget("--action pause"), over_budget("--action warn"));
+    let paused = over_budget("--action pause");
+    let warned = over_budget("--action warn");
     paused.run("gate job").fails(3, "Paused by its policy");
     warned.emit("job", [usage(1)]);
     warned.ok("gate job");

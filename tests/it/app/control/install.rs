@@ -105,7 +105,8 @@ fn whatever_keeps_the_hooks_from_running_is_named_in_every_layer() {
 #[test]
 fn the_hooks_outlive_an_upgrade_that_moves_a_link() {
     let sandbox = Sandbox::new();
-    let (program, link) = (sandbox.write("Cellar/1/sb", ""), sandbox.write("bin/README", "").with_file_name("sb"));
+    let program = sandbox.write("Cellar/1/sb", "");
+    let link = sandbox.write("bin/README", "").with_file_name("sb");
     // Another process copies it, since one that any thread here had open for writing could not be run.
     assert!(sandbox.program("install").arg(SB).arg(&program).status().unwrap().success());
     std::os::unix::fs::symlink(program, link).unwrap();

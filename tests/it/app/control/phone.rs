@@ -59,7 +59,8 @@ impl Ntfy {
 
     /// A home whose alerts come here, and where `make` is asked about.
     fn home(&self) -> Sandbox {
-        let (sandbox, token) = (Sandbox::new(), self.token.as_ref().map(|it| format!("ntfy_token = '{it}'")));
+        let sandbox = Sandbox::new();
+        let token = self.token.as_ref().map(|it| format!("ntfy_token = '{it}'"));
         let config = format!("[alerts]\nntfy = '{}'\n{}", self.address(), token.unwrap_or_default());
         sandbox.write(".config/sb-cockpit/config.toml", config);
         sandbox.ok("policy set --default --ask 'Bash(make*)'");
@@ -120,7 +121,8 @@ fn a_button_decides_its_own_request_once() {
     assert_eq!(hook.finish().ok().stdout, "");
 
     let hook = claude.gets("t1", Ok("")).calls("t2", "make second", 10).before_tool("t2", "make second");
-    let (second, mut made_up) = (ntfy.alert_about("make second"), button(&first, "Approve"));
+    let second = ntfy.alert_about("make second");
+    let mut made_up = button(&first, "Approve");
     press(&made_up);
     made_up["body"] = button(&second, "Deny")["body"].as_str().unwrap().replace("Deny", "Approve").into();
     press(&made_up);
@@ -166,7 +168,8 @@ fn the_buttons_work_beside_the_daemon() {
 
 #[test]
 fn the_test_tries_every_channel_and_fails_if_one_does() {
-    let (sandbox, deaf) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let sandbox = Sandbox::new();
+    let deaf = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}/topic", deaf.local_addr().unwrap());
     let topics = [0, 1].map(|_| sandbox.json("alerts")["ntfy"].as_str().unwrap().to_owned());
     assert!(

@@ -139,8 +139,8 @@ fn a_loop_is_held_before_its_own_limit(agent: &str) {
 
 fn a_healthy_run_is_untouched_and_uninstalling_restores_the_settings(agent: &str) {
     let settings = "find ~/.claude/settings.json ~/.codex ~/.gemini ~/.config -type f -exec cksum {} + | sort";
-    let (install, uninstall) =
-        (format!("$SB hooks install {agent} --yes"), format!("$SB hooks uninstall {agent} --yes"));
+    let install = format!("$SB hooks install {agent} --yes");
+    let uninstall = format!("$SB hooks uninstall {agent} --yes");
     let before = format!("{settings} > ~/a; {install} && {uninstall} && {settings} | cmp - ~/a && {install}");
     let mut rig = Rig::start(agent, "subagent", &before, &[]);
     let ended = rig.finish();

@@ -115,7 +115,8 @@ fn a_pause_ends_only_a_real_worker_and_resume_raises_the_limit() {
     let sandbox = Sandbox::new();
     let store = store(&sandbox);
     let waits = |words: &[&str]| Background::start(sandbox.program("perl").args(["-e", "sleep 600"]).args(words), "");
-    let (mut worker, mut bystander) = (waits(&["brain.background_sessions.worker", "bg"]), waits(&[]));
+    let mut worker = waits(&["brain.background_sessions.worker", "bg"]);
+    let mut bystander = waits(&[]);
     for (id, process) in [("bg", &mut worker), ("reused", &mut bystander)] {
         add_session(&store, id, "running", json!({"health_policy": {"max_total_tokens": 100}, "mine": 1}));
         add_event(&store, id, "usage", json!({"input_tokens": 120}));
@@ -153,8 +154,8 @@ fn every_recorded_session_has_secondbrains_snapshot_less_its_faults() {
             .map(|it| it.unwrap().metadata().unwrap().modified().unwrap())
             .collect::<Vec<_>>()
     };
-    let (before, expected) =
-        (files(), serde_json::from_str::<Value>(&sandbox.read(&format!("{STATE}/expected.json"))).unwrap());
+    let before = files();
+    let expected = serde_json::from_str::<Value>(&sandbox.read(&format!("{STATE}/expected.json"))).unwrap();
     assert_eq!(sandbox.json("import")["problems"], json!([]));
     let sessions = expected["sessions"].as_object().unwrap();
     assert_eq!([sessions.len(), sandbox.json("sessions list --all")["sessions"].as_array().unwrap().len()], [16, 16]);

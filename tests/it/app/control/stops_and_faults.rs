@@ -84,7 +84,9 @@ fn wait_at_the_gate(sandbox: &Sandbox, caller: Caller) -> Background {
 /// Whether the push would run.
 fn goes_on(sandbox: &Sandbox, caller: Caller, fault: Fault) -> bool {
     let file = sandbox.state_dir().join("sessions.db");
-    let (store, mut input, mut mounts) = (Connection::open(&file).unwrap(), json!({"command": "git push"}), "");
+    let store = Connection::open(&file).unwrap();
+    let mut input = json!({"command": "git push"});
+    let mut mounts = "";
     match fault {
         Fault::Locked => store.execute_batch("BEGIN IMMEDIATE").unwrap(),
         Fault::TooNew => store.execute_batch("PRAGMA user_version = 999").unwrap(),

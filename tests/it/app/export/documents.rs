@@ -29,7 +29,8 @@ fn told(sandbox: &Sandbox, session: &str) -> Value {
 
 #[test]
 fn native_events_import_back_whole_and_only_once() {
-    let (source, copy) = (history(), Sandbox::new());
+    let source = history();
+    let copy = Sandbox::new();
     let file = copy.write("all.jsonl", source.ok("export --all"));
     assert_eq!(copy.json("import all.jsonl")["problems"], json!([]));
     for session in ["s1", "job", "helper"] {
@@ -47,7 +48,8 @@ fn native_events_import_back_whole_and_only_once() {
 
 #[test]
 fn an_import_neither_holds_a_session_nor_releases_one() {
-    let (source, copy) = (history(), Sandbox::new());
+    let source = history();
+    let copy = Sandbox::new();
     let approved = source.ok("export job");
     source.emit("job", [("turn_start", json!({})), ("usage", json!({"input_tokens": 9000}))]);
     source.run("gate job --timeout 0").fails(3, "held");
@@ -67,7 +69,8 @@ fn an_import_neither_holds_a_session_nor_releases_one() {
 
 #[test]
 fn a_trajectory_has_a_step_for_each_response_and_reads_back_with_the_same_totals() {
-    let (source, copy) = (history(), Sandbox::new());
+    let source = history();
+    let copy = Sandbox::new();
     for session in ["s1", "job"] {
         let file = copy.path(&format!("{session}.json"));
         source.ok(&format!("export {session} --out {}", file.display()));
@@ -100,7 +103,9 @@ fn a_report_answers_the_questions_and_shows_an_agents_text_as_text() {
 #[test]
 #[ignore = "needs the public data"]
 fn every_recorded_run_comes_back_whole() {
-    let (source, copy, from_atif) = (Sandbox::new(), Sandbox::new(), Sandbox::new());
+    let source = Sandbox::new();
+    let copy = Sandbox::new();
+    let from_atif = Sandbox::new();
     source.copy(&shared("data/secondbrain"), "secondbrain");
     source.run(&format!("import secondbrain {} {}", shared("data/agents").display(), shared("data/wild").display()));
     copy.write("all.jsonl", source.ok("export --all"));
@@ -112,7 +117,8 @@ fn every_recorded_run_comes_back_whole() {
             (it["session_id"].as_str().unwrap().to_owned(), json!([it["budget"], it["status"], it["score"]]))
         }))
     };
-    let (before, after) = (list(&source), list(&copy));
+    let before = list(&source);
+    let after = list(&copy);
     source.run("doctor --rebuild");
     assert!(list(&source) == before);
     assert!(before.len() > 50 && before.len() == after.len());

@@ -18,7 +18,8 @@ pub struct Backend(Receiver<(u16, Vec<u8>)>);
 
 impl Backend {
     pub fn start(sandbox: &Sandbox, settings: &str, statuses: &'static [u16]) -> Self {
-        let (listener, (sender, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (sender, requests) = mpsc::channel();
         let address = listener.local_addr().unwrap();
         sandbox.append(
             ".config/sb-cockpit/config.toml",
@@ -26,7 +27,8 @@ impl Backend {
         );
         std::thread::spawn(move || {
             for (socket, status) in listener.incoming().zip(statuses.iter().copied().chain(std::iter::repeat(200))) {
-                let (mut socket, mut body) = (BufReader::new(socket.unwrap()), Vec::new());
+                let mut socket = BufReader::new(socket.unwrap());
+                let mut body = Vec::new();
                 let head =
                     Vec::from_iter(socket.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()));
                 let length =
@@ -85,7 +87,8 @@ fn traces_health_and_decisions_are_sent_once_and_words_only_if_asked_for() {
 
 #[test]
 fn an_outage_in_mid_export_loses_nothing_and_repeats_nothing() {
-    let (sandbox, copy) = (Sandbox::new(), Sandbox::new());
+    let sandbox = Sandbox::new();
+    let copy = Sandbox::new();
     work(&sandbox, 1500);
     let backend = Backend::start(&sandbox, "", &[200, 0, 401, 503, 413]);
     sandbox.run("export --otlp --timeout 0").fails(1, "nothing is lost");
@@ -129,7 +132,8 @@ fn a_running_turn_sends_its_work_and_its_trouble_before_its_own_span() {
 
 #[test]
 fn the_server_exports_as_events_come_with_its_headers_and_never_to_itself() {
-    let (sandbox, central) = (history(), Sandbox::new());
+    let sandbox = history();
+    let central = Sandbox::new();
     let receiver = Served::start(&central);
     let settings = format!(
         "[exporter]\nendpoint = '{}/v1/traces'\nheaders = {{ X-SB-Token = '{}' }}",

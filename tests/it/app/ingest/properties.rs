@@ -44,7 +44,8 @@ fn transcripts(steps: &[(u8, u64)]) -> Vec<(String, Vec<u8>)> {
     claude.prompt("Start");
     helper.prompt("Help");
     for (at, (step, number)) in steps.iter().enumerate() {
-        let (id, who) = (format!("c{at}"), if number % 4 == 0 { &mut helper } else { &mut claude });
+        let id = format!("c{at}");
+        let who = if number % 4 == 0 { &mut helper } else { &mut claude };
         match step {
             0 => who.prompt("Go on, 日本語"),
             1 => who.answers("Done", *number),
@@ -91,7 +92,8 @@ proptest! {
         cuts in prop::collection::vec((0..2usize, 0.0..1.0f64), 1..5),
     ) {
         let files = transcripts(&steps);
-        let (at_once, in_pieces) = (Sandbox::new(), Sandbox::new());
+        let at_once = Sandbox::new();
+        let in_pieces = Sandbox::new();
         for (file, share) in cuts {
             let (name, bytes) = &files[file];
             let written = in_pieces.path(name).metadata().map_or(0, |it| it.len() as usize);

@@ -25,8 +25,8 @@ fn action() -> impl Strategy<Value = Vec<(&'static str, Value)>> {
     ];
     let call = (arguments, 0..2, 0..3, any::<bool>()).prop_map(|((name, arguments), result, end, has_outcome)| {
         let status = ["ok", "ok", "error"][end as usize];
-        let (call, result) =
-            (json!({"name": name, "arguments": arguments}), "line\n".repeat(1 + result as usize * 200));
+        let call = json!({"name": name, "arguments": arguments});
+        let result = "line\n".repeat(1 + result as usize * 200);
         match has_outcome {
             true => vec![
                 ("tool_call", call),
@@ -93,12 +93,14 @@ fn run_live(cockpit: &Cockpit, id: &str, events: Vec<(&str, Value)>) -> Option<(
 
 #[test]
 fn simulation_and_live_enforcement_stop_at_the_same_event() {
-    let (sandbox, mut random) = (Sandbox::new(), TestRunner::deterministic());
-    let (cockpit, scenario) =
-        (Cockpit::open(sandbox.state_dir()).unwrap(), (limit(), prop::collection::vec(action(), 12..36)));
+    let sandbox = Sandbox::new();
+    let mut random = TestRunner::deterministic();
+    let cockpit = Cockpit::open(sandbox.state_dir()).unwrap();
+    let scenario = (limit(), prop::collection::vec(action(), 12..36));
     let mut stops = Vec::new();
     for at in 0..SESSIONS {
-        let (id, (limit, actions)) = (format!("s{at:02}"), scenario.new_tree(&mut random).unwrap().current());
+        let id = format!("s{at:02}");
+        let (limit, actions) = scenario.new_tree(&mut random).unwrap().current();
         sandbox.ok(&format!("policy set {id} {limit}"));
         stops.push((run_live(&cockpit, &id, actions.concat()), id, limit));
     }

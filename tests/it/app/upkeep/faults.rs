@@ -109,8 +109,9 @@ fn a_lock_that_is_not_let_go() {
     Claude::new(&sandbox, "s1").prompt("Go").answers("Done", 5);
     let holder = store(&sandbox);
     holder.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let (sender, hook, reader) =
-        (sandbox.start("emit", EVENT), sandbox.start("hook claude", CALL), sandbox.start("health s", ""));
+    let sender = sandbox.start("emit", EVENT);
+    let hook = sandbox.start("hook claude", CALL);
+    let reader = sandbox.start("health s", "");
     sender.finish().fails(1, "another process holds it");
     assert!(hook.finish().ok().json()["systemMessage"].is_string());
     assert!(reader.finish().ok().stderr.contains("may be out of date"));

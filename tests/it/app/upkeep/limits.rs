@@ -102,7 +102,8 @@ fn an_endless_hook_call() {
 
 #[test]
 fn a_long_id_or_rule() {
-    let (sandbox, long) = (Sandbox::new(), "x".repeat(1001));
+    let sandbox = Sandbox::new();
+    let long = "x".repeat(1001);
     let event = serde_json::json!({"session_id": long, "type": "heartbeat"});
     sandbox.feed("emit", event.to_string()).fails(1, "256 bytes");
     sandbox.run(&format!("policy set --default --ask {long}")).fails(2, "limit of 1,000 bytes");
@@ -110,7 +111,8 @@ fn a_long_id_or_rule() {
 
 #[test]
 fn a_line_of_small_objects_just_under_the_limit_fits_in_memory() {
-    let (sandbox, objects) = (Sandbox::new(), r#"{"a":1},"#.repeat(4_000_000));
+    let sandbox = Sandbox::new();
+    let objects = r#"{"a":1},"#.repeat(4_000_000);
     let event = format!(r#"{{"session_id": "s", "type": "thinking", "payload": {{"a": [{objects}1]}}}}"#);
     sandbox.write("wide.jsonl", event + "\n");
     capped(&sandbox, "sb emit < wide.jsonl");

@@ -18,7 +18,8 @@ fn planted_secrets_reach_no_file_output_notification_or_log() {
     let secrets =
         ["sk-ant-api03-@", "ghp_@", "Authorization: Bearer @", "DB_PASSWORD=@", "https://me:@@host/x", "xoxb-1-@"];
     let text = secrets.map(|form| form.replacen('@', PLANTED, 1)).join(" and ");
-    let (long, mut claude) = (format!("{text} {} {text}", "word ".repeat(200)), Claude::new(&sandbox, "s1"));
+    let long = format!("{text} {} {text}", "word ".repeat(200));
+    let mut claude = Claude::new(&sandbox, "s1");
     claude
         .prompt(&text)
         .write(format!("{{\"type\": \"user\", \"isMeta\": \"{text}\"}}\n"))

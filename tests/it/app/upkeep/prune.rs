@@ -22,7 +22,8 @@ fn noise(seed: u64, bytes: usize) -> String {
 
 #[test]
 fn a_pruned_session_leaves_only_its_totals_and_is_not_imported_again() {
-    let (sandbox, shared_body) = (Sandbox::new(), noise(1, 900));
+    let sandbox = Sandbox::new();
+    let shared_body = noise(1, 900);
     let mut gone = Claude::new(&sandbox, "gone");
     gone.prompt("zebra plans")
         .answers(&shared_body, 10)

@@ -97,7 +97,8 @@ fn a_report_has_two_groupings_and_is_narrowed() {
     for (session, day, branch, cost) in
         [("a", "05-10", "main", 1), ("b", "05-11", "main", 2), ("c", "05-17", "fix", 4), ("d", "06-01", "fix", 8)]
     {
-        let (ts, cwd) = (format!("{day}T12:00"), if session == "d" { "/src/other" } else { "/src/shop" });
+        let ts = format!("{day}T12:00");
+        let cwd = if session == "d" { "/src/other" } else { "/src/shop" };
         let info = json!({"agent": session, "cwd": cwd, "git_branch": branch});
         send(&sandbox, session, &[(&ts, "session", info), (&ts, "usage", json!({"cost_usd": cost}))]);
     }
@@ -119,7 +120,8 @@ fn a_report_has_two_groupings_and_is_narrowed() {
 
 /// Counted from the transcript itself, by the rule in the manual.
 fn misses_in(transcript: &str) -> usize {
-    let (mut responses, mut places) = (Vec::<Option<[u64; 3]>>::new(), BTreeMap::new());
+    let mut responses = Vec::<Option<[u64; 3]>>::new();
+    let mut places = BTreeMap::new();
     for line in transcript.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
         if line["subtype"].as_str().is_some_and(|it| it.ends_with("compact_boundary")) {
             responses.push(None);
@@ -151,7 +153,8 @@ fn real_bills_add_up_and_their_misses_match_a_plain_count() {
         .arg(&sandbox.home)
         .status();
     assert!(unpacked.unwrap().success());
-    let (mut folders, mut checked) = (vec![sandbox.home.clone()], 0);
+    let mut folders = vec![sandbox.home.clone()];
+    let mut checked = 0;
     let mut files = Vec::new();
     while let Some(folder) = folders.pop() {
         for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {

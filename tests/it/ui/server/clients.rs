@@ -43,7 +43,8 @@ impl Network {
 #[ignore = "needs the Python clients and user namespaces"]
 fn the_python_agent_appears_live_is_held_and_has_exact_totals() {
     let network = Network::new();
-    let (_server, sandbox) = (network.serve(), &network.sandbox);
+    let _server = network.serve();
+    let sandbox = &network.sandbox;
     let start = || network.python(&[concat!(env!("CARGO_MANIFEST_DIR"), "/examples/otel_agent.py")]);
     let figures = || {
         let health = sandbox.json("health last");
@@ -88,7 +89,8 @@ fn the_real_claude_code_appears_live_by_telemetry_alone_with_exact_totals() {
         wait_for("the first response", || (health(&rig)["budget"]["cache_read_tokens"] == 5000).then_some(()));
         assert_eq!(health(&rig)["status"], "running");
         rig.sandbox.write("project/go", "");
-        let (run, health) = (rig.finish(), health(&rig));
+        let run = rig.finish();
+        let health = health(&rig);
         let keys = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens", "tool_calls"];
         assert_eq!(keys.map(|key| &health["budget"][key]), [909, 101, 11_000, 300, 1], "{:?}", rig.served());
         assert_eq!(health["session_id"], run["session"]);
@@ -107,7 +109,8 @@ with requests_sse.EventSource(url, max_connect_retry=20, headers=token) as sourc
     let network = Network::new();
     let say = |number: u32| network.sandbox.emit("s", [("response", json!({"text": number.to_string()}))]);
     say(1);
-    let (mut server, mut client) = (network.serve(), network.python(&["-c", FOLLOW]));
+    let mut server = network.serve();
+    let mut client = network.python(&["-c", FOLLOW]);
     assert_eq!(client.line(), "1 1");
     for (signal, missed) in [(rustix::process::Signal::TERM, 2), (rustix::process::Signal::KILL, 4)] {
         server.signal(signal);
@@ -123,7 +126,8 @@ with requests_sse.EventSource(url, max_connect_retry=20, headers=token) as sourc
 #[ignore = "needs the Python clients and user namespaces"]
 fn schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_document() {
     let network = Network::new();
-    let (_server, sandbox) = (network.serve(), &network.sandbox);
+    let _server = network.serve();
+    let sandbox = &network.sandbox;
     let call = json!({"name": "bash", "tool_call_id": "c", "arguments": {}});
     let work = [
         ("turn_start", json!({})),

@@ -18,7 +18,8 @@ fn documented(heading: &str) -> BTreeSet<&'static str> {
 fn the_server_the_schema_and_the_manual_list_the_same_events_and_routes() {
     let sandbox = Sandbox::new();
     let api = Served::start(&sandbox);
-    let (listed, schemas) = (api.get("/stream-events"), sandbox.json("schema"));
+    let listed = api.get("/stream-events");
+    let schemas = sandbox.json("schema");
     let served: BTreeSet<_> = listed["event_types"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
     assert_eq!(served, documented("Event types"));
     let variants = schemas["event"]["anyOf"].as_array().unwrap().iter();

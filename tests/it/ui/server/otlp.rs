@@ -104,7 +104,8 @@ fn a_long_run_is_the_same_whether_its_spans_come_together_late_or_twice() {
         let sandbox = Sandbox::new();
         let api = Served::start(&sandbox);
         requests.for_each(|spans| assert_eq!(api.post("/v1/traces", otlp_request(spans)), json!({})));
-        let (kept, health) = (told(&sandbox), sandbox.json("--now 2026-06-01T00:00:00Z health s"));
+        let kept = told(&sandbox);
+        let health = sandbox.json("--now 2026-06-01T00:00:00Z health s");
         sandbox.run("doctor --rebuild");
         assert_eq!((&told(&sandbox), sandbox.json("--now 2026-06-01T00:00:00Z health s")), (&kept, health));
         kept

@@ -27,7 +27,8 @@ fn an_agent_waits_at_the_gate_until_the_first_decision() {
         api.post("/events", usage("job", tokens));
         assert_eq!(gate(0)["outcome"], "timed_out");
         std::thread::scope(|scope| {
-            let (waiting, id) = (scope.spawn(|| gate(80)), pending(&api));
+            let waiting = scope.spawn(|| gate(80));
+            let id = pending(&api);
             assert_eq!(api.get(&format!("/approvals/{id}"))["approval"]["is_holding"], true);
             assert_eq!(api.post(&format!("/approvals/{id}/{verb}"), body)["decided_via"], "api");
             api.ask(&format!("POST /approvals/{id}/deny"), &[], "").is(409, "by tester (api)");
@@ -139,7 +140,8 @@ fn every_list_pages_to_its_end_with_no_repeat() {
         ("/quality/runs?", "runs", "session_id", 7),
         ("/sessions/s0/events?", "events", "event_id", 8),
     ] {
-        let (mut seen, mut cursor) = (Vec::new(), Some(String::new()));
+        let mut seen = Vec::new();
+        let mut cursor = Some(String::new());
         while let Some(query) = cursor {
             let page = api.get(&format!("{path}limit=2{query}"));
             seen.extend(page[list].as_array().unwrap().iter().map(|item| item[key].to_string()));

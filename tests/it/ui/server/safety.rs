@@ -11,7 +11,8 @@ use crate::support::{Claude, Sandbox, Served, wait_for};
 
 /// Sends `request` as it is, and returns the first line of the answer.
 fn raw(api: &Served, request: &str) -> String {
-    let (mut socket, mut start) = (TcpStream::connect(api.address()).unwrap(), [0; 12]);
+    let mut socket = TcpStream::connect(api.address()).unwrap();
+    let mut start = [0; 12];
     socket.write_all(request.as_bytes()).unwrap();
     socket.read_exact(&mut start).unwrap();
     String::from_utf8_lossy(&start).into_owned()
@@ -21,7 +22,8 @@ fn raw(api: &Served, request: &str) -> String {
 fn every_route_but_liveness_needs_the_token() {
     let sandbox = Sandbox::new();
     let api = Served::start(&sandbox);
-    let (document, nearly) = (api.get("/openapi.json"), format!("Bearer {}", &api.token[1..]));
+    let document = api.get("/openapi.json");
+    let nearly = format!("Bearer {}", &api.token[1..]);
     let paths = document["paths"].as_object().unwrap();
     let routes = paths
         .iter()
@@ -42,7 +44,8 @@ fn every_route_but_liveness_needs_the_token() {
 #[test]
 fn the_token_is_private_and_lasts_unless_another_is_given() {
     let sandbox = Sandbox::new();
-    let (first, file) = (Served::start(&sandbox).token, sandbox.state_dir().join("api-token"));
+    let first = Served::start(&sandbox).token;
+    let file = sandbox.state_dir().join("api-token");
     assert_eq!((first.len(), file.metadata().unwrap().permissions().mode() & 0o777), (64, 0o600));
     assert_eq!(Served::start(&sandbox).token, first);
     assert_ne!(Served::start(&Sandbox::new()).token, first);
@@ -76,8 +79,8 @@ fn only_our_own_or_listed_hosts_and_origins_are_served() {
 fn a_body_past_a_limit_is_refused_and_the_server_goes_on() {
     let sandbox = Sandbox::new();
     let api = Served::start(&sandbox);
-    let (packed, as_json) =
-        ([("content-encoding", "gzip"), ("content-type", "application/json")], [("content-type", "application/json")]);
+    let packed = [("content-encoding", "gzip"), ("content-type", "application/json")];
+    let as_json = [("content-type", "application/json")];
     let head = format!("POST /events HTTP/1.1\r\nhost: localhost\r\nx-sb-token: {}\r\n", api.token);
     assert_eq!(raw(&api, &format!("{head}content-length: 99999999999\r\n\r\n")), "HTTP/1.1 413");
     let endless = format!("{head}transfer-encoding: chunked\r\n\r\nfffffff\r\n{}", " ".repeat((20 << 20) + 1));
@@ -85,8 +88,8 @@ fn a_body_past_a_limit_is_refused_and_the_server_goes_on() {
     for bytes in [66_000, 100_000, 200_000] {
         assert_eq!(raw(&api, &format!("{head}x: {}\r\n\r\n", "x".repeat(bytes))), "HTTP/1.1 431");
     }
-    let (bomb, deep) =
-        (gzip(vec![b' '; 1 << 20]).repeat(1000), format!(r#"{{"x": {}{}}}"#, "[".repeat(9999), "]".repeat(9999)));
+    let bomb = gzip(vec![b' '; 1 << 20]).repeat(1000);
+    let deep = format!(r#"{{"x": {}{}}}"#, "[".repeat(9999), "]".repeat(9999));
     // Fields that OTLP does not know are skipped unread, so the nesting is put where it is read.
     let deep = format!(r#"{{"resourceSpans": [{{"scopeSpans": [{{"spans": [{deep}]}}]}}]}}"#);
     for route in ["POST /events", "POST /v1/traces", "PATCH /policy"] {

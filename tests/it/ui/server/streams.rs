@@ -61,7 +61,8 @@ fn a_client_that_does_not_read_holds_up_nobody_and_misses_nothing() {
     let api = Served::start(&sandbox);
     let mut deaf = std::net::TcpStream::connect(api.address()).unwrap();
     write!(deaf, "GET /events/stream HTTP/1.1\r\nhost: localhost\r\nx-sb-token: {}\r\n\r\n", api.token).unwrap();
-    let (slow, mut quick) = (api.stream("/events/stream", None), api.stream("/events/stream", None));
+    let slow = api.stream("/events/stream", None);
+    let mut quick = api.stream("/events/stream", None);
     // More than the sockets' buffers and the shared batches hold together.
     let long = event("s", "response", json!({"text": " ".repeat(200_000)}));
     for seq in 1..=100 {
