@@ -33,8 +33,14 @@ fn claude(Step { id, time, command, result }: Step) -> Vec<Value> {
     let call = json!({"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}});
     let usage = json!({"input_tokens": 9, "output_tokens": 40, "cache_read_input_tokens": 9000});
     vec![
-        line("assistant", json!({"id": id, "model": "claude-sonnet-4-6", "content": [call], "usage": usage})),
-        line("user", json!({"content": [{"type": "tool_result", "tool_use_id": id, "content": result}]})),
+        line(
+            "assistant",
+            json!({"id": id, "model": "claude-sonnet-4-6", "content": [call], "usage": usage}),
+        ),
+        line(
+            "user",
+            json!({"content": [{"type": "tool_result", "tool_use_id": id, "content": result}]}),
+        ),
     ]
 }
 
@@ -46,8 +52,14 @@ fn codex(Step { id, time, command, result }: Step) -> Vec<Value> {
             "response_item",
             json!({"type": "function_call", "call_id": id, "name": "exec_command", "arguments": arguments}),
         ),
-        line("token_usage_record", json!({"response_id": id, "usage": {"input_tokens": 9009, "output_tokens": 40}})),
-        line("response_item", json!({"type": "function_call_output", "call_id": id, "output": result})),
+        line(
+            "token_usage_record",
+            json!({"response_id": id, "usage": {"input_tokens": 9009, "output_tokens": 40}}),
+        ),
+        line(
+            "response_item",
+            json!({"type": "function_call_output", "call_id": id, "output": result}),
+        ),
     ]
 }
 
@@ -60,17 +72,25 @@ fn gemini(Step { id, time, command, result }: Step) -> Vec<Value> {
 }
 
 fn native(Step { id, time, command, result }: Step) -> Vec<Value> {
-    let line = |kind, payload| json!({"session_id": "s", "ts": time, "type": kind, "payload": payload});
+    let line =
+        |kind, payload| json!({"session_id": "s", "ts": time, "type": kind, "payload": payload});
     vec![
-        line("usage", json!({"model": "claude-sonnet-4-6", "input_tokens": 9, "output_tokens": 40})),
-        line("tool_call", json!({"name": "bash", "tool_call_id": id, "arguments": {"command": command}})),
+        line(
+            "usage",
+            json!({"model": "claude-sonnet-4-6", "input_tokens": 9, "output_tokens": 40}),
+        ),
+        line(
+            "tool_call",
+            json!({"name": "bash", "tool_call_id": id, "arguments": {"command": command}}),
+        ),
         line("tool_result", json!({"tool_call_id": id, "status": "ok", "result": result})),
     ]
 }
 
 fn atif() -> String {
     let step = |Step { id, time, command, result }| {
-        let call = json!({"tool_call_id": id, "function_name": "bash", "arguments": {"command": command}});
+        let call =
+            json!({"tool_call_id": id, "function_name": "bash", "arguments": {"command": command}});
         let observation = json!({"results": [{"source_call_id": id, "content": result}]});
         json!({"source": "agent", "timestamp": time, "tool_calls": [call], "observation": observation})
     };
@@ -91,8 +111,14 @@ fn main() {
     let mut group = criterion.benchmark_group("parse");
     for (source, log) in &logs {
         let parse = || Parsed::read(source, "s.jsonl", black_box(log.as_bytes()));
-        assert_eq!((parse().problems, parse().fold().budget.tool_calls), (0, CALLS as u64), "{source}");
-        group.throughput(Throughput::Bytes(log.len() as u64)).bench_function(*source, |bencher| bencher.iter(parse));
+        assert_eq!(
+            (parse().problems, parse().fold().budget.tool_calls),
+            (0, CALLS as u64),
+            "{source}"
+        );
+        group
+            .throughput(Throughput::Bytes(log.len() as u64))
+            .bench_function(*source, |bencher| bencher.iter(parse));
     }
     group.finish();
 

@@ -36,7 +36,9 @@ fn main() -> Result<()> {
     let mut times = tour(&mut Terminal::open(folder.path(), &["tui", "--follow", "large"])?)?;
 
     println!("{SESSIONS} sessions of {} events, at 200x60", history::EVENTS_A_SESSION);
-    TOUR.iter().zip(&mut times).for_each(|((key, ..), times)| report(&format!("page {key}"), times));
+    TOUR.iter()
+        .zip(&mut times)
+        .for_each(|((key, ..), times)| report(&format!("page {key}"), times));
     let mut all = times.concat();
     report("all", &mut all);
     ensure!(percentile(&mut all, 99) <= KEY_TARGET, "the 99th percentile is over {KEY_TARGET:?}");

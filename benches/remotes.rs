@@ -22,18 +22,34 @@ const KEYS: &str = "jjjjjjjjjjkkkkkkkkkkzz23451ssss";
 
 fn sb(state_dir: &std::path::Path, words: &[&str]) -> Result<()> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_sb"));
-    let output = command.env_clear().env("HOME", state_dir).env("SB_COCKPIT_DIR", state_dir).args(words).output()?;
+    let output = command
+        .env_clear()
+        .env("HOME", state_dir)
+        .env("SB_COCKPIT_DIR", state_dir)
+        .args(words)
+        .output()?;
     ensure!(output.status.success(), "{output:?}");
     Ok(())
 }
 
 fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let state_dirs = Vec::from_iter((0..MACHINES).map(|number| folder.path().join(format!("box{number}"))));
+    let state_dirs =
+        Vec::from_iter((0..MACHINES).map(|number| folder.path().join(format!("box{number}"))));
     for (number, state_dir) in state_dirs.iter().enumerate() {
         history::write(state_dir, SESSIONS)?;
-        let there = ["nice", "-n", "19", env!("CARGO_BIN_EXE_sb"), "--state-dir", &state_dir.to_string_lossy()];
-        sb(folder.path(), &[&["remote", "add", &format!("box{number}"), "--"], &there[..]].concat())?;
+        let there = [
+            "nice",
+            "-n",
+            "19",
+            env!("CARGO_BIN_EXE_sb"),
+            "--state-dir",
+            &state_dir.to_string_lossy(),
+        ];
+        sb(
+            folder.path(),
+            &[&["remote", "add", &format!("box{number}"), "--"], &there[..]].concat(),
+        )?;
     }
     let mut terminal = Terminal::open(folder.path(), &[])?;
     terminal.wait_until(|screen| screen.contains("box") && !screen.contains("connecting"))?;
@@ -48,12 +64,16 @@ fn main() -> Result<()> {
         let there = Cockpit::open(state_dir)?;
         let id = format!("over-{round:02}");
         there.set_policy(&id, "max_total_tokens = 1000")?;
-        there.append_all([Event::turn_start(&id, &id), Event::usage(&id, "claude-sonnet-4-6", 5, 5)])?;
+        there.append_all([
+            Event::turn_start(&id, &id),
+            Event::usage(&id, "claude-sonnet-4-6", 5, 5),
+        ])?;
         there.gate(&id, None)?;
         for key in KEYS.chars() {
             keys.push(terminal.press(key)?);
         }
-        let is_held = |screen: &str| screen.lines().any(|line| line.contains(&id) && line.contains("◆ h"));
+        let is_held =
+            |screen: &str| screen.lines().any(|line| line.contains(&id) && line.contains("◆ h"));
         let breached = Instant::now();
         there.append(Event::usage(&id, "claude-sonnet-4-6", 2000, 5))?;
         requests.push(terminal.wait_until(is_held)?.saturating_duration_since(breached));
@@ -61,10 +81,19 @@ fn main() -> Result<()> {
         terminal.wait_until(|screen| !is_held(screen))?;
     }
 
-    println!("{MACHINES} machines with {SESSIONS} sessions of {} events, at 200x60", history::EVENTS_A_SESSION);
+    println!(
+        "{MACHINES} machines with {SESSIONS} sessions of {} events, at 200x60",
+        history::EVENTS_A_SESSION
+    );
     report("keys", &mut keys);
     report("requests", &mut requests);
-    ensure!(percentile(&mut keys, 99) <= KEY_TARGET, "the keys' 99th percentile is over {KEY_TARGET:?}");
-    ensure!(percentile(&mut requests, 100) <= REQUEST_TARGET, "a request took over {REQUEST_TARGET:?}");
+    ensure!(
+        percentile(&mut keys, 99) <= KEY_TARGET,
+        "the keys' 99th percentile is over {KEY_TARGET:?}"
+    );
+    ensure!(
+        percentile(&mut requests, 100) <= REQUEST_TARGET,
+        "a request took over {REQUEST_TARGET:?}"
+    );
     Ok(())
 }

@@ -47,11 +47,18 @@ impl Server {
     fn start() -> Result<Self> {
         let home = tempfile::tempdir()?;
         let mut command = Command::new(env!("CARGO_BIN_EXE_sb"));
-        command.args(["serve", "--port", "0", "--token", "bench"]).env_clear().env("HOME", home.path());
+        command
+            .args(["serve", "--port", "0", "--token", "bench"])
+            .env_clear()
+            .env("HOME", home.path());
         let mut process = command.stdout(Stdio::piped()).spawn()?;
         let mut line = String::new();
         BufReader::new(process.stdout.take().ok_or_eyre("no output")?).read_line(&mut line)?;
-        Ok(Self { process, address: line.trim().rsplit('/').next().unwrap_or_default().to_owned(), _home: home })
+        Ok(Self {
+            process,
+            address: line.trim().rsplit('/').next().unwrap_or_default().to_owned(),
+            _home: home,
+        })
     }
 
     fn connect(&self) -> Result<Connection> {
@@ -74,11 +81,21 @@ struct Connection(BufReader<TcpStream>);
 
 impl Connection {
     fn ask(&mut self, line: &str, body: &str) -> Result<()> {
-        let head = format!("{line}\r\nhost: localhost\r\nx-sb-token: bench\r\ncontent-length: {}\r\n\r\n", body.len());
+        let head = format!(
+            "{line}\r\nhost: localhost\r\nx-sb-token: bench\r\ncontent-length: {}\r\n\r\n",
+            body.len()
+        );
         self.0.get_mut().write_all((head + body).as_bytes())?;
-        let head: Vec<_> = self.0.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let head: Vec<_> = self
+            .0
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
         ensure!(head.first().is_some_and(|status| status.contains(" 200 ")), "{line}: {head:?}");
-        let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let length =
+            head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         Ok(self.0.read_exact(&mut vec![0; length.unwrap_or(0)])?)
     }
 
@@ -88,7 +105,8 @@ impl Connection {
             line.clear();
             ensure!(self.0.read_until(b'\n', line)? > 0, "a stream ended early");
             if let Some(at) = key.find(line) {
-                let digits = line[at + key.needle().len()..].iter().take_while(|byte| byte.is_ascii_digit());
+                let digits =
+                    line[at + key.needle().len()..].iter().take_while(|byte| byte.is_ascii_digit());
                 return Ok(digits.fold(0, |number, digit| number * 10 + usize::from(digit - b'0')));
             }
         }
@@ -100,13 +118,22 @@ fn event(session: usize, number: usize) -> String {
     let (kind, payload) = match number % 4 {
         1 => (
             "tool_call",
-            format!(r#""name":"Edit","tool_call_id":"{number}","arguments":{{"file_path":"src/{number}.rs"}}"#),
+            format!(
+                r#""name":"Edit","tool_call_id":"{number}","arguments":{{"file_path":"src/{number}.rs"}}"#
+            ),
         ),
-        2 => ("tool_result", format!(r#""tool_call_id":"{}","status":"ok","result":"Edited the file.""#, number - 1)),
-        _ => ("usage", r#""model":"claude-haiku-4-5","input_tokens":1,"output_tokens":0"#.to_owned()),
+        2 => (
+            "tool_result",
+            format!(r#""tool_call_id":"{}","status":"ok","result":"Edited the file.""#, number - 1),
+        ),
+        _ => {
+            ("usage", r#""model":"claude-haiku-4-5","input_tokens":1,"output_tokens":0"#.to_owned())
+        }
     };
     let serial = session * EVENTS / STREAMS + number;
-    format!("{{\"session_id\":\"s{session}\",\"type\":\"{kind}\",\"id\":\"n{serial}\",\"payload\":{{{payload}}}}}\n")
+    format!(
+        "{{\"session_id\":\"s{session}\",\"type\":\"{kind}\",\"id\":\"n{serial}\",\"payload\":{{{payload}}}}}\n"
+    )
 }
 
 struct Run<'a> {
@@ -124,11 +151,11 @@ impl Run<'_> {
         for post in (poster..EVENTS / per_post).step_by(POSTERS) {
             let session = post % STREAMS;
             let first = post / STREAMS * per_post;
-            let body: String = (first..first + per_post).map(|number| event(session, number)).collect();
-            let due = self
-                .load
-                .rate
-                .map_or_else(Instant::now, |rate| start + Duration::from_secs((post * per_post) as u64) / rate);
+            let body: String =
+                (first..first + per_post).map(|number| event(session, number)).collect();
+            let due = self.load.rate.map_or_else(Instant::now, |rate| {
+                start + Duration::from_secs((post * per_post) as u64) / rate
+            });
             thread::sleep(due.saturating_duration_since(Instant::now()));
             let _ = self.posted_at[(session * EVENTS / STREAMS + first) / per_post].set(due);
             connection.ask("POST /events HTTP/1.1", &body)?;
@@ -137,7 +164,10 @@ impl Run<'_> {
     }
 
     fn delay(&self, serial: usize) -> Result<Duration> {
-        Ok(self.posted_at[serial / self.load.per_post].get().ok_or_eyre("a frame came before its post")?.elapsed())
+        Ok(self.posted_at[serial / self.load.per_post]
+            .get()
+            .ok_or_eyre("a frame came before its post")?
+            .elapsed())
     }
 
     fn follow_events(&self, mut stream: Connection, count: usize) -> Result<Vec<Duration>> {
@@ -148,7 +178,11 @@ impl Run<'_> {
             let serial = stream.next_number(&key, &mut line)?;
             let session = serial / (EVENTS / STREAMS);
             let number = serial % (EVENTS / STREAMS);
-            ensure!(number == next[session], "s{session} gave event {number} in place of {}", next[session]);
+            ensure!(
+                number == next[session],
+                "s{session} gave event {number} in place of {}",
+                next[session]
+            );
             next[session] += 1;
             self.delay(serial)
         };
@@ -170,12 +204,19 @@ impl Run<'_> {
 }
 
 fn measure(load: &Load) -> Result<()> {
-    let run = &Run { load, server: Server::start()?, posted_at: vec![OnceLock::new(); EVENTS / load.per_post] };
+    let run = &Run {
+        load,
+        server: Server::start()?,
+        posted_at: vec![OnceLock::new(); EVENTS / load.per_post],
+    };
     let (took, mut delays) = thread::scope(|scope| {
         let mut followers = Vec::new();
         for session in 0..STREAMS {
             let mut stream = run.server.connect()?;
-            stream.ask("POST /sessions/start HTTP/1.1", &format!(r#"{{"session_id":"s{session}"}}"#))?;
+            stream.ask(
+                "POST /sessions/start HTTP/1.1",
+                &format!(r#"{{"session_id":"s{session}"}}"#),
+            )?;
             // HTTP/1.0, so that the frames are not cut into chunks.
             let mut open = |path: String| stream.ask(&format!("GET {path}/stream HTTP/1.0"), "");
             followers.push(if session < load.of_health {
@@ -190,14 +231,19 @@ fn measure(load: &Load) -> Result<()> {
             });
         }
         let start = Instant::now();
-        let posters = Vec::from_iter((0..POSTERS).map(|poster| scope.spawn(move || run.post(poster, start))));
-        posters.into_iter().try_for_each(|it| it.join().map_err(|_| eyre!("a poster panicked"))?)?;
+        let posters =
+            Vec::from_iter((0..POSTERS).map(|poster| scope.spawn(move || run.post(poster, start))));
+        posters
+            .into_iter()
+            .try_for_each(|it| it.join().map_err(|_| eyre!("a poster panicked"))?)?;
         let took = start.elapsed();
-        let delays = followers.into_iter().map(|it| it.join().map_err(|_| eyre!("a follower panicked"))?);
+        let delays =
+            followers.into_iter().map(|it| it.join().map_err(|_| eyre!("a follower panicked"))?);
         delays.collect::<Result<Vec<_>>>().map(|delays| (took, delays.concat()))
     })?;
     delays.sort();
-    let [median, p99, worst] = [50, 99, 100].map(|percent| delays[(delays.len() - 1) * percent / 100].as_millis());
+    let [median, p99, worst] =
+        [50, 99, 100].map(|percent| delays[(delays.len() - 1) * percent / 100].as_millis());
     println!(
         "{:<23}{:>6.0} events/s, {:>3} a post, none lost; to frame: median {median} ms, p99 {p99} ms, worst {worst} ms",
         load.name,

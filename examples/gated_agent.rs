@@ -20,7 +20,11 @@ fn main() -> Result<(), Error> {
             println!("Stopped: {reason}");
             return Ok(());
         }
-        cockpit.append(Event::tool_result(session, chapter, Ok(&format!("The text of {chapter}"))))?;
+        cockpit.append(Event::tool_result(
+            session,
+            chapter,
+            Ok(&format!("The text of {chapter}")),
+        ))?;
         println!("Read {chapter}; the score is {}", cockpit.snapshot(session)?.score);
     }
     cockpit.append(Event::turn_end(session, "All four are read.")).map(drop)

@@ -17,7 +17,13 @@ fn main() -> Result<(), Error> {
         for envelope in envelopes {
             let event = &envelope.event;
             // `{:?}` keeps an agent's escape sequences away from the terminal.
-            println!("{} {:?} {:?} {:?}", envelope.seq, event.session_id(), event.type_name(), event.summary());
+            println!(
+                "{} {:?} {:?} {:?}",
+                envelope.seq,
+                event.session_id(),
+                event.type_name(),
+                event.summary()
+            );
             if event.type_name() == "turn_end" {
                 for flag in cockpit.snapshot(event.session_id())?.risk_flags {
                     println!("  {} {}: {:?}", flag.severity, flag.code, flag.detail);

@@ -58,7 +58,8 @@ impl Terminal {
     fn frame(&mut self) -> Result<Instant> {
         let mut received = Vec::new();
         loop {
-            let (at, bytes) = self.output.recv_timeout(PATIENCE).wrap_err("the cockpit drew nothing")?;
+            let (at, bytes) =
+                self.output.recv_timeout(PATIENCE).wrap_err("the cockpit drew nothing")?;
             self.parser.process(&bytes);
             received.extend(bytes);
             if received.ends_with(FRAME_END) {
@@ -72,7 +73,11 @@ impl Terminal {
         let started = Instant::now();
         let mut drawn = Instant::now();
         while !is_so(&self.parser.screen().contents()) {
-            ensure!(started.elapsed() < PATIENCE, "gave up waiting at:\n{}", self.parser.screen().contents());
+            ensure!(
+                started.elapsed() < PATIENCE,
+                "gave up waiting at:\n{}",
+                self.parser.screen().contents()
+            );
             drawn = self.frame()?;
         }
         Ok(drawn)
@@ -90,7 +95,11 @@ impl Terminal {
             if self.parser.screen().contents_formatted() != before {
                 return Ok(drawn.saturating_duration_since(pressed));
             }
-            ensure!(pressed.elapsed() < PATIENCE, "{key:?} changed nothing on:\n{}", self.parser.screen().contents());
+            ensure!(
+                pressed.elapsed() < PATIENCE,
+                "{key:?} changed nothing on:\n{}",
+                self.parser.screen().contents()
+            );
         }
     }
 }
@@ -101,6 +110,10 @@ pub fn percentile(times: &mut [Duration], percent: usize) -> Duration {
 }
 
 pub fn report(name: &str, times: &mut [Duration]) {
-    let [median, p99, most] = [50, 99, 100].map(|percent| percentile(times, percent).as_secs_f64() * 1e3);
-    println!("{name:<8} {:>4} times   median {median:>5.1} ms   p99 {p99:>5.1} ms   most {most:>5.1} ms", times.len());
+    let [median, p99, most] =
+        [50, 99, 100].map(|percent| percentile(times, percent).as_secs_f64() * 1e3);
+    println!(
+        "{name:<8} {:>4} times   median {median:>5.1} ms   p99 {p99:>5.1} ms   most {most:>5.1} ms",
+        times.len()
+    );
 }

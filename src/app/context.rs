@@ -48,7 +48,8 @@ impl Setup {
     }
 
     fn open_at(&self, store: &Paths) -> Result<Context> {
-        let prices = Prices::new(&self.config.prices).with_update(read_text(&self.paths.prices_file()).ok().flatten());
+        let prices = Prices::new(&self.config.prices)
+            .with_update(read_text(&self.paths.prices_file()).ok().flatten());
         let store = Store::open(store, prices, self.environment.home.clone())?;
         Ok(Context {
             setup: self.clone(),
@@ -86,7 +87,11 @@ impl Context {
 
     /// The lock that elects one process for a job, unless another has it.
     pub fn elect(&self, job: LockName) -> Result<Option<Lock>> {
-        if matches!(job, LockName::Daemon) { self.store.claim(job) } else { self.store.try_own(job) }
+        if matches!(job, LockName::Daemon) {
+            self.store.claim(job)
+        } else {
+            self.store.try_own(job)
+        }
     }
 
     pub fn has_daemon(&self) -> Result<bool> {
@@ -134,7 +139,11 @@ impl Context {
         let mut policy = policy.under(&self.store.layer(&self.day())?, Source::Today);
         policy.today = Some(Today {
             since: self.midnight(),
-            cost_usd: self.store.spent_between(self.midnight(), self.now())?.cost_for_limits().usd(),
+            cost_usd: self
+                .store
+                .spent_between(self.midnight(), self.now())?
+                .cost_for_limits()
+                .usd(),
         });
         Ok(policy)
     }
@@ -174,7 +183,9 @@ impl Context {
 
     /// Puts back the whole of each long field, where `content.db` has it yet.
     pub fn restore(&self, envelopes: &mut [Envelope]) -> Result<()> {
-        for envelope in envelopes.iter_mut().filter(|envelope| !envelope.event.digest.bodies.is_empty()) {
+        for envelope in
+            envelopes.iter_mut().filter(|envelope| !envelope.event.digest.bodies.is_empty())
+        {
             let content = self.content()?;
             envelope.event.restore(|hash| content.body(hash).ok().flatten());
         }

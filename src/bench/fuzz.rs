@@ -38,7 +38,9 @@ pub fn logs(bytes: &[u8]) {
 /// OTLP requests in protobuf.
 pub fn protobuf(bytes: &[u8]) {
     for signal in [otlp::Signal::Traces, otlp::Signal::Logs, otlp::Signal::Metrics] {
-        check(&Parsed::of(otlp::read_body(bytes, otlp::Encoding::Protobuf, signal).unwrap_or_default()));
+        check(&Parsed::of(
+            otlp::read_body(bytes, otlp::Encoding::Protobuf, signal).unwrap_or_default(),
+        ));
     }
 }
 
@@ -47,10 +49,16 @@ pub fn settings(text: &str) {
     let _ = parse_toml::<Config>(Path::new("config.toml"), text);
     let _ = crate::app::quality::labels::sheet::parse(Path::new("labels.csv"), text);
     if let Ok(layer) = Layer::from_toml(text) {
-        assert!(Layer::from_json(&layer.to_json()).is_ok() && Layer::from_toml(&layer.to_toml()).is_ok(), "{layer:?}");
+        assert!(
+            Layer::from_json(&layer.to_json()).is_ok()
+                && Layer::from_toml(&layer.to_toml()).is_ok(),
+            "{layer:?}"
+        );
     }
     let _ = text.parse::<Timestamp>().map(|time| time.to_string());
-    Setting::ALL.iter().for_each(|setting| drop(setting.unit().read(text).map(|value| setting.unit().show(value))));
+    Setting::ALL.iter().for_each(|setting| {
+        drop(setting.unit().read(text).map(|value| setting.unit().show(value)))
+    });
 
     let environment = Environment::with_home("/home".into());
     let ours = Registration { command: "/bin/sb hook agent", fails_closed: false };

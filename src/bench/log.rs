@@ -28,8 +28,11 @@ impl Parsed {
             Some(Layout::Lines(open) | Layout::CompressedLines(open)) => {
                 let mut reader = open(&log, None);
                 let mut start = 0;
-                for (line, end) in (1..).zip(memchr::memchr_iter(b'\n', bytes).chain([bytes.len()])) {
-                    problems.take_line(line, &bytes[start..end], |text| reader.read(text, &mut records));
+                for (line, end) in (1..).zip(memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]))
+                {
+                    problems.take_line(line, &bytes[start..end], |text| {
+                        reader.read(text, &mut records)
+                    });
                     start = end + 1;
                 }
                 reader.settle(now, &mut records);

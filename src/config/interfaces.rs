@@ -19,7 +19,12 @@ pub struct Api {
 
 impl Default for Api {
     fn default() -> Self {
-        Self { listen: "127.0.0.1:8765".into(), in_daemon: false, hosts: Vec::new(), origins: Vec::new() }
+        Self {
+            listen: "127.0.0.1:8765".into(),
+            in_daemon: false,
+            hosts: Vec::new(),
+            origins: Vec::new(),
+        }
     }
 }
 

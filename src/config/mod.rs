@@ -111,11 +111,21 @@ impl Config {
         };
         let config: Self = parse_toml(path, &text)?;
         for (model, rates) in &config.prices {
-            let optional = [rates.cache_read, rates.cache_write, rates.cache_write_1h, rates.web_search];
-            if !optional.into_iter().flatten().chain([rates.input, rates.output]).all(|rate| (0.0..1e9).contains(&rate))
+            let optional =
+                [rates.cache_read, rates.cache_write, rates.cache_write_1h, rates.web_search];
+            if !optional
+                .into_iter()
+                .flatten()
+                .chain([rates.input, rates.output])
+                .all(|rate| (0.0..1e9).contains(&rate))
             {
                 let cause = format!("the prices of {model} must be dollars from 0 up");
-                return Err(Error::in_text(path, &text, text.find(model.as_str()).unwrap_or(0), &cause));
+                return Err(Error::in_text(
+                    path,
+                    &text,
+                    text.find(model.as_str()).unwrap_or(0),
+                    &cause,
+                ));
             }
         }
         Ok(config)
@@ -127,11 +137,16 @@ mod tests {
     #[test]
     fn the_manual_has_every_key() {
         let schema = schemars::schema_for!(super::Config).to_value();
-        let keys =
-            |object: &serde_json::Value| Vec::from_iter(object["properties"].as_object().unwrap().keys().cloned());
-        let alerts = keys(&schema["$defs"]["Alerts"]).into_iter().map(|key| format!("alerts.{key}"));
+        let keys = |object: &serde_json::Value| {
+            Vec::from_iter(object["properties"].as_object().unwrap().keys().cloned())
+        };
+        let alerts =
+            keys(&schema["$defs"]["Alerts"]).into_iter().map(|key| format!("alerts.{key}"));
         for key in keys(&schema).into_iter().filter(|key| key != "alerts").chain(alerts) {
-            assert!(include_str!("../../docs/configuration.md").contains(&format!("| `{key}` |")), "{key}");
+            assert!(
+                include_str!("../../docs/configuration.md").contains(&format!("| `{key}` |")),
+                "{key}"
+            );
         }
     }
 }

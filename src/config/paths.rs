@@ -23,25 +23,34 @@ impl Paths {
     /// What was asked for, else what the environment names, else the XDG defaults.
     pub fn resolve(state_dir: Option<&Path>, config_file: Option<&Path>) -> Result<Self> {
         let chosen = |given: Option<&Path>, variable| {
-            let named = std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
+            let named =
+                std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
             given.map(Path::to_owned).or(named)
         };
         let defaults = Self::default_paths();
         let state_dir = chosen(state_dir, "SB_COCKPIT_DIR")
             .or(defaults.as_ref().map(|paths| paths.state_dir.clone()))
-            .ok_or_else(|| Error::Invalid("there is no home folder; set HOME or pass --state-dir".into()))?;
+            .ok_or_else(|| {
+                Error::Invalid("there is no home folder; set HOME or pass --state-dir".into())
+            })?;
         let state_dir = std::path::absolute(&state_dir).map_err(Error::file("find", &state_dir))?;
         let named = chosen(config_file, "SB_COCKPIT_CONFIG");
         let config_file = match &named {
             Some(file) => std::path::absolute(file).map_err(Error::file("find", file))?,
-            None => defaults.map_or_else(|| state_dir.join("config.toml"), |paths| paths.config_file),
+            None => {
+                defaults.map_or_else(|| state_dir.join("config.toml"), |paths| paths.config_file)
+            }
         };
         Ok(Self { state_dir, config_file, is_config_named: named.is_some() })
     }
 
     /// Everything inside one folder, with nothing taken from the user's own settings.
     pub fn within(state_dir: &Path) -> Self {
-        Self { state_dir: state_dir.to_owned(), config_file: state_dir.join("config.toml"), is_config_named: false }
+        Self {
+            state_dir: state_dir.to_owned(),
+            config_file: state_dir.join("config.toml"),
+            is_config_named: false,
+        }
     }
 
     /// Where things are for a process that has no variable but HOME.

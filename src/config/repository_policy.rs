@@ -16,7 +16,10 @@ pub const STARTER: &str = include_str!("../../data/starter-policy.toml");
 pub fn files(site: &Site) -> Vec<PathBuf> {
     let mut tops = vec![&site.project, &site.top];
     tops.dedup();
-    tops.into_iter().filter(|top| top.starts_with('/')).map(|top| Path::new(top).join(FILE)).collect()
+    tops.into_iter()
+        .filter(|top| top.starts_with('/'))
+        .map(|top| Path::new(top).join(FILE))
+        .collect()
 }
 
 /// None if there is no such file.
@@ -25,10 +28,12 @@ pub fn read(file: &Path, site: &Site) -> Result<Option<Layer>> {
         return Ok(None);
     }
     let text = read_text(file)?.unwrap_or_default();
-    let mut layer = Layer::from_toml(&text).map_err(|fault| Error::in_text(file, &text, fault.offset, &fault.cause))?;
+    let mut layer = Layer::from_toml(&text)
+        .map_err(|fault| Error::in_text(file, &text, fault.offset, &fault.cause))?;
     for rule in layer.rules.all() {
         let at = || text.find(&rule.to_string()).unwrap_or(0);
-        rule.check(crate::sources::vocabulary()).map_err(|cause| Error::in_text(file, &text, at(), &cause))?;
+        rule.check(crate::sources::vocabulary())
+            .map_err(|cause| Error::in_text(file, &text, at(), &cause))?;
     }
     for folder in layer.sections.iter_mut().filter_map(|section| section.group.project.as_mut()) {
         *folder = join(&site.project, folder);

@@ -16,7 +16,8 @@ const MOST_RESPELLINGS: usize = 64;
 
 /// Reads a file that must exist, and returns its text too. `noun` says what it should be.
 pub fn read_toml<T: DeserializeOwned>(path: &Path, noun: &str) -> Result<(T, String)> {
-    let text = read_text(path)?.ok_or_else(|| Error::NotFound(format!("{}: no such {noun}", path.display())))?;
+    let text = read_text(path)?
+        .ok_or_else(|| Error::NotFound(format!("{}: no such {noun}", path.display())))?;
     Ok((parse_toml(path, &text)?, text))
 }
 
@@ -34,14 +35,18 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         let is_key = message.starts_with("unknown field");
         // Serde names what was typed, then all that it knows.
         let mut names = message.split('`').skip(1).step_by(2);
-        let Some(typed) = names.next().filter(|_| is_key || message.starts_with("unknown variant")) else {
+        let Some(typed) = names.next().filter(|_| is_key || message.starts_with("unknown variant"))
+        else {
             return Err(Error::in_text(path, text, span.start, message));
         };
         let plain = typed.to_ascii_lowercase().replace('-', "_");
         if respellings == MOST_RESPELLINGS || !names.clone().any(|name| name == plain) {
             let cause = match suggestion(typed, names) {
                 hint if hint.is_empty() => message.to_owned(),
-                hint => format!("`{typed}` is not a {} here{hint}", if is_key { "key" } else { "choice" }),
+                hint => format!(
+                    "`{typed}` is not a {} here{hint}",
+                    if is_key { "key" } else { "choice" }
+                ),
             };
             return Err(Error::in_text(path, text, span.start, &cause));
         }
@@ -94,7 +99,10 @@ mod tests {
                 "Theme = 'dark'\n[alerts]\nwebhok = ''",
                 "config.toml:3: `webhok` is not a key here; did you mean `webhook`?",
             ),
-            ("\non_error = 'holdd'", "config.toml:2: `holdd` is not a choice here; did you mean `hold`?"),
+            (
+                "\non_error = 'holdd'",
+                "config.toml:2: `holdd` is not a choice here; did you mean `hold`?",
+            ),
             ("theme = 'a'\nTHEME = 'b'", "config.toml:2: duplicate key"),
         ] {
             assert_eq!(config(typed).unwrap_err().to_string(), told);

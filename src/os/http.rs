@@ -19,15 +19,18 @@ pub fn client(url: &str, timeout: Duration) -> ureq::Agent {
             deprecated,
             reason = "it lacks post-quantum key exchange, and the other provider takes a minute to build"
         )]
-        let tls =
-            TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
         config = config.tls_config(tls.root_certs(trusted()).build());
     }
     config.build().into()
 }
 
 fn variable(name: &str) -> Option<String> {
-    [name.to_owned(), name.to_uppercase()].into_iter().flat_map(std::env::var).find(|value| !value.is_empty())
+    [name.to_owned(), name.to_uppercase()]
+        .into_iter()
+        .flat_map(std::env::var)
+        .find(|value| !value.is_empty())
 }
 
 fn proxy(of_scheme: &str) -> Option<Proxy> {
@@ -36,7 +39,12 @@ fn proxy(of_scheme: &str) -> Option<Proxy> {
     if let Some(name) = given.username() {
         proxy = proxy.username(name).password(given.password().unwrap_or_default());
     }
-    for host in variable("no_proxy").unwrap_or_default().split(',').map(str::trim).filter(|host| !host.is_empty()) {
+    for host in variable("no_proxy")
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim)
+        .filter(|host| !host.is_empty())
+    {
         let bare = host.trim_start_matches('.');
         proxy = proxy.no_proxy(bare).no_proxy(&format!(".{bare}"));
     }
@@ -46,6 +54,11 @@ fn proxy(of_scheme: &str) -> Option<Proxy> {
 /// `SSL_CERT_FILE` and `SSL_CERT_DIR`, else the system's certificates, else Mozilla's.
 fn trusted() -> RootCerts {
     let found = rustls_native_certs::load_native_certs().certs;
-    let certificates: Vec<_> = found.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-    if certificates.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&certificates) }
+    let certificates: Vec<_> =
+        found.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
+    if certificates.is_empty() {
+        RootCerts::WebPki
+    } else {
+        RootCerts::new_with_certs(&certificates)
+    }
 }

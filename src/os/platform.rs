@@ -15,8 +15,13 @@ impl Platform {
     /// A debug build with `SB_TEST_AS_MAC` set takes the ways of macOS, so that the tests run them on Linux too.
     pub fn own() -> Self {
         static IS_PRETENDING: OnceLock<bool> = OnceLock::new();
-        let is_pretending = || *IS_PRETENDING.get_or_init(|| std::env::var_os("SB_TEST_AS_MAC").is_some());
-        if !cfg!(target_os = "linux") || cfg!(debug_assertions) && is_pretending() { Self::Mac } else { Self::Linux }
+        let is_pretending =
+            || *IS_PRETENDING.get_or_init(|| std::env::var_os("SB_TEST_AS_MAC").is_some());
+        if !cfg!(target_os = "linux") || cfg!(debug_assertions) && is_pretending() {
+            Self::Mac
+        } else {
+            Self::Linux
+        }
     }
 
     /// macOS reports no write to a file that is held open, so there such a file is polled.
@@ -27,7 +32,11 @@ impl Platform {
     /// The default would also report opens, ours included.
     pub fn watch_config(self) -> notify::Config {
         let is_pretending = self == Self::Mac && cfg!(target_os = "linux");
-        let kinds = if is_pretending { EventKindMask::CREATE | EventKindMask::REMOVE } else { EventKindMask::CORE };
+        let kinds = if is_pretending {
+            EventKindMask::CREATE | EventKindMask::REMOVE
+        } else {
+            EventKindMask::CORE
+        };
         notify::Config::default().with_event_kinds(kinds)
     }
 
@@ -49,7 +58,11 @@ impl Platform {
             return command;
         }
         // The body may be read as markup.
-        let body = body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\\', "\\\\");
+        let body = body
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+            .replace('\\', "\\\\");
         let mut command = Command::new("notify-send");
         command.args(["--app-name=sb", "--", title, &body]);
         command
@@ -81,7 +94,8 @@ pub fn is_on_network(path: &std::path::Path) -> bool {
 /// NFS, SMB, SMB2, CIFS, 9P, Ceph, AFS and Lustre, by the numbers in statfs(2).
 #[cfg(target_os = "linux")]
 fn is_network_type(magic: u32) -> bool {
-    [0x6969, 0x517b, 0xfe53_4d42, 0xff53_4d42, 0x0102_1997, 0x00c3_6400, 0x5346_414f, 0x0bd0_0bd0].contains(&magic)
+    [0x6969, 0x517b, 0xfe53_4d42, 0xff53_4d42, 0x0102_1997, 0x00c3_6400, 0x5346_414f, 0x0bd0_0bd0]
+        .contains(&magic)
 }
 
 #[cfg(test)]

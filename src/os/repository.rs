@@ -12,8 +12,9 @@ fn text(path: &Path) -> String {
 
 /// With links resolved, as far as it still exists.
 pub fn real_path(path: &Path) -> PathBuf {
-    let resolved =
-        path.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)));
+    let resolved = path
+        .ancestors()
+        .find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)));
     resolved.unwrap_or_else(|| path.to_owned()).components().collect()
 }
 
@@ -32,7 +33,11 @@ pub fn common_folder(top: &Path) -> Option<PathBuf> {
     }
     let own = pointer(&entry)?;
     // What git keeps for a worktree may have been pruned, and its name still tells.
-    let holder = own.parent().filter(|holder| holder.ends_with("worktrees")).and_then(Path::parent).map(Path::to_owned);
+    let holder = own
+        .parent()
+        .filter(|holder| holder.ends_with("worktrees"))
+        .and_then(Path::parent)
+        .map(Path::to_owned);
     Some(pointer(&own.join("commondir")).or(holder).unwrap_or(own))
 }
 
@@ -46,28 +51,47 @@ pub fn own_folder(top: &Path) -> Option<PathBuf> {
 pub fn site(folder: &str, home: Option<&Path>) -> Site {
     let real = if folder.starts_with('/') { real_path(Path::new(folder)) } else { folder.into() };
     let home = home.map(real_path);
-    let inside_home = real.ancestors().take_while(|top| top.is_absolute() && Some(*top) != home.as_deref());
+    let inside_home =
+        real.ancestors().take_while(|top| top.is_absolute() && Some(*top) != home.as_deref());
     let found = inside_home.into_iter().find_map(|top| Some((top, common_folder(top)?)));
     let Some((top, common)) = found else {
-        let (top, project) = named_like_a_worktree(&real, home.as_deref()).unwrap_or((&real, &real));
+        let (top, project) =
+            named_like_a_worktree(&real, home.as_deref()).unwrap_or((&real, &real));
         let top = text(top);
         let project = text(project);
-        return Site { folder: folder.to_owned(), top, project, real: text(&real), is_repository: false };
+        return Site {
+            folder: folder.to_owned(),
+            top,
+            project,
+            real: text(&real),
+            is_repository: false,
+        };
     };
     let is_main = own_folder(top).is_some_and(|own| own == common);
-    let is_hidden = common.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_hidden =
+        common.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let project = match common.parent() {
         _ if is_main => top.to_owned(),
         Some(main) if is_hidden => real_path(main),
         _ => real_path(&common),
     };
-    Site { folder: folder.to_owned(), real: text(&real), top: text(top), project: text(&project), is_repository: true }
+    Site {
+        folder: folder.to_owned(),
+        real: text(&real),
+        top: text(top),
+        project: text(&project),
+        is_repository: true,
+    }
 }
 
 /// Worktrees are often kept in `PROJECT/.worktrees` or `PROJECT/.AGENT/worktrees`, which tells even when the
 /// project is not on this disk.
-fn named_like_a_worktree<'a>(folder: &'a Path, home: Option<&Path>) -> Option<(&'a Path, &'a Path)> {
-    let is_hidden = |it: &&Path| it.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+fn named_like_a_worktree<'a>(
+    folder: &'a Path,
+    home: Option<&Path>,
+) -> Option<(&'a Path, &'a Path)> {
+    let is_hidden =
+        |it: &&Path| it.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let project_of = |top: &'a Path| match top.parent()? {
         holder if holder.ends_with(".worktrees") => holder.parent(),
         holder if holder.ends_with("worktrees") => holder.parent().filter(is_hidden)?.parent(),
@@ -80,6 +104,10 @@ fn named_like_a_worktree<'a>(folder: &'a Path, home: Option<&Path>) -> Option<(&
 /// The other working trees that the repository at `top` has a record of, deleted ones included.
 pub fn worktrees(top: &Path) -> Vec<String> {
     let records = common_folder(top).and_then(|common| fs::read_dir(common.join("worktrees")).ok());
-    let entries = records.into_iter().flatten().flatten().filter_map(|record| pointer(&record.path().join("gitdir")));
+    let entries = records
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|record| pointer(&record.path().join("gitdir")));
     entries.filter_map(|entry| Some(text(&real_path(entry.parent()?)))).collect()
 }

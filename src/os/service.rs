@@ -11,8 +11,12 @@ impl Manager {
     /// None where there is no home folder.
     pub fn file(self, environment: &Environment) -> Option<PathBuf> {
         Some(match self {
-            Self::Systemd => environment.folder("XDG_CONFIG_HOME", ".config")?.join("systemd/user/sb-cockpit.service"),
-            Self::Launchd => environment.home.as_ref()?.join("Library/LaunchAgents/sb-cockpit.plist"),
+            Self::Systemd => environment
+                .folder("XDG_CONFIG_HOME", ".config")?
+                .join("systemd/user/sb-cockpit.service"),
+            Self::Launchd => {
+                environment.home.as_ref()?.join("Library/LaunchAgents/sb-cockpit.plist")
+            }
         })
     }
 
@@ -20,7 +24,9 @@ impl Manager {
     pub fn remove(self, file: &Path) -> std::io::Result<()> {
         if self == Self::Systemd {
             // The link that `systemctl enable` made, if it was run.
-            let _ = std::fs::remove_file(file.with_file_name("default.target.wants/sb-cockpit.service"));
+            let _ = std::fs::remove_file(
+                file.with_file_name("default.target.wants/sb-cockpit.service"),
+            );
         }
         std::fs::remove_file(file)
     }

@@ -24,8 +24,17 @@ impl Environment {
         Self { home: etcetera::home_dir().ok(), variables: std::env::vars_os().collect() }
     }
 
-    pub fn with(home: Option<PathBuf>, variables: impl IntoIterator<Item = (String, String)>) -> Self {
-        Self { home, variables: variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect() }
+    pub fn with(
+        home: Option<PathBuf>,
+        variables: impl IntoIterator<Item = (String, String)>,
+    ) -> Self {
+        Self {
+            home,
+            variables: variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        }
     }
 
     #[cfg(feature = "bench")]
@@ -44,7 +53,8 @@ impl Environment {
 
     /// Nearly every CI service sets `CI`.
     pub fn is_ci(&self) -> bool {
-        self.get("CI").is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false" | "no"))
+        self.get("CI")
+            .is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false" | "no"))
     }
 
     /// Who is at the keyboard, for the audit trail.
@@ -91,8 +101,10 @@ pub fn lasting_program(environment: &Environment) -> Result<PathBuf> {
     let real = own.canonicalize().unwrap_or(own);
     let called = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let name = called.file_name().unwrap_or_default();
-    let on_path = std::env::split_paths(environment.get("PATH").unwrap_or_default()).map(|folder| folder.join(name));
-    let mut ways = [called.clone()].into_iter().chain(on_path).filter_map(|way| std::path::absolute(way).ok());
+    let on_path = std::env::split_paths(environment.get("PATH").unwrap_or_default())
+        .map(|folder| folder.join(name));
+    let mut ways =
+        [called.clone()].into_iter().chain(on_path).filter_map(|way| std::path::absolute(way).ok());
     let is_link = |way: &PathBuf| {
         let is_plain = !way.components().any(|part| part == std::path::Component::ParentDir);
         is_plain && *way != real && way.canonicalize().is_ok_and(|target| target == real)
@@ -101,20 +113,30 @@ pub fn lasting_program(environment: &Environment) -> Result<PathBuf> {
 }
 
 pub fn create_private_dir(folder: &Path) -> Result<()> {
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::file("create", folder))
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .map_err(Error::file("create", folder))
 }
 
 /// Creates it, if need be, so that only the user can read it.
 pub fn open_private(path: &Path) -> Result<std::fs::File> {
     use std::os::unix::fs::OpenOptionsExt;
-    std::fs::File::options().create(true).append(true).mode(0o600).open(path).map_err(Error::file("open", path))
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(path)
+        .map_err(Error::file("open", path))
 }
 
 /// Like [`replace_file`], but quicker, since it does not wait for the disk.
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let write = || {
-        let mut staged =
-            tempfile::Builder::new().suffix(".lock").tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+        let mut staged = tempfile::Builder::new()
+            .suffix(".lock")
+            .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
         staged.write_all(text.as_bytes())?;
         staged.persist(path).map(drop).map_err(|error| error.error)
     };
@@ -163,5 +185,7 @@ pub fn lasting_secret(file: &Path) -> Result<String> {
         make().map_err(Error::file("create", file))?;
     }
     let text = read_text(file)?.filter(|text| !text.trim().is_empty());
-    text.ok_or_else(|| Error::Invalid(format!("{}: it is empty; delete it, and a new one is made", file.display())))
+    text.ok_or_else(|| {
+        Error::Invalid(format!("{}: it is empty; delete it, and a new one is made", file.display()))
+    })
 }

@@ -46,11 +46,16 @@ pub fn caller_of(
     environment: &Environment,
 ) -> Option<&'static dyn Source> {
     for agent in AGENTS.iter().copied() {
-        let Some(hooks) = agent.hooks().filter(|hooks| registered.lends_hooks() && hooks.is_own_call(input)) else {
+        let Some(hooks) =
+            agent.hooks().filter(|hooks| registered.lends_hooks() && hooks.is_own_call(input))
+        else {
             continue;
         };
-        let own = hooks.settings_files(environment).first().and_then(|(file, _)| read_text(file).ok()?);
-        let has_own = own.is_some_and(|text| hooks.installed(&text).is_ok_and(|it| it.missing_events.is_empty()));
+        let own =
+            hooks.settings_files(environment).first().and_then(|(file, _)| read_text(file).ok()?);
+        let has_own = own.is_some_and(|text| {
+            hooks.installed(&text).is_ok_and(|it| it.missing_events.is_empty())
+        });
         return (!has_own).then_some(agent);
     }
     Some(registered)
@@ -80,8 +85,12 @@ mod tool_names {
                 || path.contains("/tests/")
                 || path.ends_with("/tests.rs");
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            for tool in vocabulary().tools.iter().filter(|tool| !is_exempt && !is_a_word(tool.name)) {
-                named.extend(code.contains(&format!("\"{}\"", tool.name)).then(|| format!("{} in {path}", tool.name)));
+            for tool in vocabulary().tools.iter().filter(|tool| !is_exempt && !is_a_word(tool.name))
+            {
+                named.extend(
+                    code.contains(&format!("\"{}\"", tool.name))
+                        .then(|| format!("{} in {path}", tool.name)),
+                );
             }
         }
         assert_eq!(named, [""; 0]);

@@ -78,7 +78,12 @@ pub trait Source: Sync {
     }
 
     /// Its own command that goes on with a conversation: unattended if there is a prompt.
-    fn continuation(&self, _session_id: &str, _how: Continuation, _prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        _session_id: &str,
+        _how: Continuation,
+        _prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         None
     }
 
@@ -88,7 +93,13 @@ pub trait Source: Sync {
     }
 
     /// Writes an order to the store in which it supervises a session itself.
-    fn steer(&self, _store: &Path, _session_id: &str, _order: &Order<'_>, _now: Timestamp) -> Result<(), String> {
+    fn steer(
+        &self,
+        _store: &Path,
+        _session_id: &str,
+        _order: &Order<'_>,
+        _now: Timestamp,
+    ) -> Result<(), String> {
         Err(format!("{} takes no orders", self.title()))
     }
 }

@@ -16,12 +16,17 @@ impl Store {
 
     /// Returns false if another process has noted it first.
     pub fn note_alert(&self, session: SessionKey, flag: &str, seq: i64) -> Result<bool> {
-        Ok(self.db.run("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?)", params![session.0, flag, seq])? > 0)
+        Ok(self
+            .db
+            .run("INSERT OR IGNORE INTO alerts VALUES (?, ?, ?)", params![session.0, flag, seq])?
+            > 0)
     }
 
     /// Keeps an alert that could not be sent.
     pub fn post_later(&self, channel: &str, alert: &impl Serialize) -> Result<()> {
-        self.db.run("INSERT INTO outbox (channel, alert) VALUES (?, ?)", [channel, &to_json(alert)?]).map(drop)
+        self.db
+            .run("INSERT INTO outbox (channel, alert) VALUES (?, ?)", [channel, &to_json(alert)?])
+            .map(drop)
     }
 
     pub fn has_unsent_alerts(&self) -> Result<bool> {

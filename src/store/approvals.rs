@@ -63,7 +63,9 @@ impl Question {
     pub fn call_line(&self) -> Option<String> {
         let call = self.tool_call.as_ref()?;
         let meaning = crate::sources::vocabulary().describe(&call.name, &call.arguments);
-        let line = meaning.line.unwrap_or_else(|| format!("{} {}", call.name, meaning.target.unwrap_or_default()));
+        let line = meaning
+            .line
+            .unwrap_or_else(|| format!("{} {}", call.name, meaning.target.unwrap_or_default()));
         Some(crate::model::text::one_line(&line, 400))
     }
 }
@@ -131,7 +133,8 @@ fn read_row(row: &Row) -> rusqlite::Result<Request> {
         request_id: row.get(0)?,
         session_id: row.get(1)?,
         session: SessionKey(row.get(2)?),
-        status: RequestStatus::from_word(row.get_ref(3)?.as_str()?).ok_or_else(|| unreadable(3, "unknown status"))?,
+        status: RequestStatus::from_word(row.get_ref(3)?.as_str()?)
+            .ok_or_else(|| unreadable(3, "unknown status"))?,
         created_at: row.get(4)?,
         expires_at: row.get(5)?,
         question: json_column(row, 6)?,
@@ -164,11 +167,20 @@ impl Store {
     /// Keeps our copy of another supervisor's request in step with it.
     pub fn mirror_request(&self, session: SessionKey, foreign: ForeignRequest) -> Result<()> {
         let ForeignRequest { request_id, session_id, summary, call, created_at, end } = foreign;
-        let question = Question { tool_call: call, ..Question::new(RequestKind::Attached, &summary) };
+        let question =
+            Question { tool_call: call, ..Question::new(RequestKind::Attached, &summary) };
         let status = RequestStatus::Pending;
         let resolution = Resolution::default();
-        let request =
-            Request { request_id, session_id, session, status, created_at, expires_at: None, question, resolution };
+        let request = Request {
+            request_id,
+            session_id,
+            session,
+            status,
+            created_at,
+            expires_at: None,
+            question,
+            resolution,
+        };
         self.open_request(&request)?;
         let Some((status, at)) = end else { return Ok(()) };
         let resolution = Resolution {
@@ -208,7 +220,9 @@ impl Store {
 
     /// A request by its id, a unique prefix of it, the session that it is pending for, or `last`.
     pub fn find_request(&self, typed: &str) -> Result<Request> {
-        let sql = select_requests!("WHERE request_id >= ?1 AND request_id < ?1 || char(1114111) AND ?1 != '' LIMIT 4");
+        let sql = select_requests!(
+            "WHERE request_id >= ?1 AND request_id < ?1 || char(1114111) AND ?1 != '' LIMIT 4"
+        );
         let mut found = self.db.all(sql, [typed], read_row)?;
         if found.first().is_some_and(|request| request.request_id == typed) {
             found.truncate(1);
@@ -229,28 +243,41 @@ impl Store {
 
     /// The request on which `sb` holds a session.
     pub fn pending_request(&self, session: SessionKey) -> Result<Option<Request>> {
-        self.db.one(select_requests!("WHERE session = ? AND status = 'pending' AND is_ours"), [session.0], read_row)
+        self.db.one(
+            select_requests!("WHERE session = ? AND status = 'pending' AND is_ours"),
+            [session.0],
+            read_row,
+        )
     }
 
     /// The longest waiting first.
     pub fn pending_requests(&self) -> Result<Vec<Request>> {
-        let mut requests = self.db.all(select_requests!("WHERE status = 'pending'"), [], read_row)?;
+        let mut requests =
+            self.db.all(select_requests!("WHERE status = 'pending'"), [], read_row)?;
         requests.sort_by_key(|request| request.created_at);
         Ok(requests)
     }
 
     /// The newest first: of one session, or of all.
-    pub fn ended_requests(&self, session: Option<SessionKey>, limit: Option<usize>) -> Result<Vec<Request>> {
+    pub fn ended_requests(
+        &self,
+        session: Option<SessionKey>,
+        limit: Option<usize>,
+    ) -> Result<Vec<Request>> {
         let limit = limit.map_or(-1, |limit| limit as i64);
         match session {
             Some(session) => self.db.all(
-                select_requests!("WHERE session = ? AND status != 'pending' ORDER BY a.id DESC LIMIT ?"),
+                select_requests!(
+                    "WHERE session = ? AND status != 'pending' ORDER BY a.id DESC LIMIT ?"
+                ),
                 [session.0, limit],
                 read_row,
             ),
-            None => {
-                self.db.all(select_requests!("WHERE status != 'pending' ORDER BY a.id DESC LIMIT ?"), [limit], read_row)
-            }
+            None => self.db.all(
+                select_requests!("WHERE status != 'pending' ORDER BY a.id DESC LIMIT ?"),
+                [limit],
+                read_row,
+            ),
         }
     }
 }

@@ -19,7 +19,9 @@ words! {
 
 impl Store {
     pub fn add_chore(&self, chore: Chore, subject: &str) -> Result<()> {
-        self.db.run("INSERT OR IGNORE INTO chores VALUES (?, ?)", [chore.as_str(), subject]).map(drop)
+        self.db
+            .run("INSERT OR IGNORE INTO chores VALUES (?, ?)", [chore.as_str(), subject])
+            .map(drop)
     }
 
     pub fn chores(&self, chore: Chore) -> Result<Vec<String>> {
@@ -27,7 +29,9 @@ impl Store {
     }
 
     pub fn end_chore(&self, chore: Chore, subject: &str) -> Result<()> {
-        self.db.run("DELETE FROM chores WHERE kind = ? AND subject = ?", [chore.as_str(), subject]).map(drop)
+        self.db
+            .run("DELETE FROM chores WHERE kind = ? AND subject = ?", [chore.as_str(), subject])
+            .map(drop)
     }
 
     pub fn end_chores(&self, chore: Chore) -> Result<()> {

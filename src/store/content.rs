@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::model::event::{Body, BodyHash, add_strings};
 use crate::model::text::terms::words;
 
-const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../../migrations/content/0001_initial.sql"))];
+const MIGRATIONS: &[M<'static>] =
+    &[M::up(include_str!("../../migrations/content/0001_initial.sql"))];
 /// Bodies fill large pages with less waste.
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 16384 };
 /// Above any input's limit, so a body that claims more is damaged.
@@ -79,11 +80,24 @@ fn words_of(body: &Value) -> String {
 }
 
 /// Reads the columns `is_json` and `data`.
-pub(super) fn unpack(row: &rusqlite::Row, decompressor: &mut Decompressor<'_>) -> rusqlite::Result<Option<Value>> {
+pub(super) fn unpack(
+    row: &rusqlite::Row,
+    decompressor: &mut Decompressor<'_>,
+) -> rusqlite::Result<Option<Value>> {
     let data = row.get_ref(1)?.as_blob()?;
-    let size = zstd::zstd_safe::get_frame_content_size(data).ok().flatten().filter(|size| *size <= LARGEST_BODY);
-    let Some(bytes) = size.and_then(|size| decompressor.decompress(data, size as usize).ok()) else { return Ok(None) };
-    Ok(if row.get(0)? { serde_json::from_slice(&bytes).ok() } else { String::from_utf8(bytes).ok().map(Value::String) })
+    let size = zstd::zstd_safe::get_frame_content_size(data)
+        .ok()
+        .flatten()
+        .filter(|size| *size <= LARGEST_BODY);
+    let Some(bytes) = size.and_then(|size| decompressor.decompress(data, size as usize).ok())
+    else {
+        return Ok(None);
+    };
+    Ok(if row.get(0)? {
+        serde_json::from_slice(&bytes).ok()
+    } else {
+        String::from_utf8(bytes).ok().map(Value::String)
+    })
 }
 
 pub struct Content(pub(super) Database);
@@ -141,6 +155,9 @@ impl Content {
     /// None if it has not been stored yet, or cannot be read back.
     pub fn body(&self, hash: BodyHash) -> Result<Option<Value>> {
         let read = |row: &rusqlite::Row| unpack(row, &mut Decompressor::default());
-        Ok(self.0.one("SELECT is_json, data FROM bodies WHERE hash = ?", [hash.to_be_bytes()], read)?.flatten())
+        Ok(self
+            .0
+            .one("SELECT is_json, data FROM bodies WHERE hash = ?", [hash.to_be_bytes()], read)?
+            .flatten())
     }
 }

@@ -36,13 +36,17 @@ fn key(path: &Path) -> &[u8] {
 
 impl Cursors<'_> {
     pub fn get(&self, path: &Path) -> Result<Option<Cursor>> {
-        self.0.one("SELECT source, size, modified, position FROM cursors WHERE path = ?", [key(path)], |row| {
-            Ok(Cursor {
-                source: row.get(0)?,
-                stamp: Stamp { size: row.get(1)?, modified: row.get(2)? },
-                position: row.get(3)?,
-            })
-        })
+        self.0.one(
+            "SELECT source, size, modified, position FROM cursors WHERE path = ?",
+            [key(path)],
+            |row| {
+                Ok(Cursor {
+                    source: row.get(0)?,
+                    stamp: Stamp { size: row.get(1)?, modified: row.get(2)? },
+                    position: row.get(3)?,
+                })
+            },
+        )
     }
 
     pub fn has_stamp(&self, path: &Path, stamp: Stamp) -> Result<bool> {
@@ -51,7 +55,13 @@ impl Cursors<'_> {
     }
 
     pub fn save(&self, path: &Path, cursor: &Cursor) -> Result<()> {
-        let row = params![key(path), cursor.source, cursor.stamp.size, cursor.stamp.modified, cursor.position];
+        let row = params![
+            key(path),
+            cursor.source,
+            cursor.stamp.size,
+            cursor.stamp.modified,
+            cursor.position
+        ];
         self.0.run("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", row).map(drop)
     }
 }
@@ -104,10 +114,18 @@ impl std::fmt::Display for Problem {
 
 impl Store {
     pub fn add_problem(&self, problem: &Problem) -> Result<()> {
-        let sql =
-            "INSERT INTO problems VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count";
+        let sql = "INSERT INTO problems VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count";
         self.db
-            .run(sql, params![key(&problem.path), problem.cause, problem.kind.as_str(), problem.line, problem.count])
+            .run(
+                sql,
+                params![
+                    key(&problem.path),
+                    problem.cause,
+                    problem.kind.as_str(),
+                    problem.line,
+                    problem.count
+                ],
+            )
             .map(drop)
     }
 
@@ -117,18 +135,25 @@ impl Store {
 
     /// A log has grown, so its last line is another one.
     pub fn forget_cut_line(&self, path: &Path) -> Result<()> {
-        self.db.run("DELETE FROM problems WHERE path = ? AND kind = 'cut_short'", [key(path)]).map(drop)
+        self.db
+            .run("DELETE FROM problems WHERE path = ? AND kind = 'cut_short'", [key(path)])
+            .map(drop)
     }
 
     pub fn problems(&self) -> Result<Vec<Problem>> {
-        self.db.all("SELECT path, line, kind, cause, count FROM problems ORDER BY path, line", [], |row| {
-            Ok(Problem {
-                path: OsStr::from_bytes(row.get_ref(0)?.as_blob()?).into(),
-                line: row.get(1)?,
-                kind: ProblemKind::from_word(row.get_ref(2)?.as_str()?).unwrap_or(ProblemKind::Skipped),
-                cause: row.get(3)?,
-                count: row.get(4)?,
-            })
-        })
+        self.db.all(
+            "SELECT path, line, kind, cause, count FROM problems ORDER BY path, line",
+            [],
+            |row| {
+                Ok(Problem {
+                    path: OsStr::from_bytes(row.get_ref(0)?.as_blob()?).into(),
+                    line: row.get(1)?,
+                    kind: ProblemKind::from_word(row.get_ref(2)?.as_str()?)
+                        .unwrap_or(ProblemKind::Skipped),
+                    cause: row.get(3)?,
+                    count: row.get(4)?,
+                })
+            },
+        )
     }
 }

@@ -49,7 +49,9 @@ pub fn explain(path: &Path, error: &rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
             "; another process holds it, so try again or stop that process"
         }
-        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "; check the disk, and free some space on it",
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            "; check the disk, and free some space on it"
+        }
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
             "; check its permissions, or pass --state-dir"
         }
@@ -90,7 +92,9 @@ impl Database {
         let mut connection = Connection::open(path).map_err(|error| explain(path, &error))?;
         connection.set_prepared_statement_cache_capacity(64);
         // Otherwise a statement is planned again whenever its parameters change.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(|error| explain(path, &error))?;
+        connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
+            .map_err(|error| explain(path, &error))?;
         let retry = |tries: i32| {
             std::thread::sleep(Duration::from_millis(1));
             tries < BUSY_SECONDS * 1000
@@ -106,7 +110,8 @@ impl Database {
         if database.version(schema.migrations)? < schema.migrations.len() {
             database.migrate(folder, schema)?;
         }
-        database.page_bytes = database.one("PRAGMA page_size", [], |row| row.get(0))?.unwrap_or(schema.page_bytes);
+        database.page_bytes =
+            database.one("PRAGMA page_size", [], |row| row.get(0))?.unwrap_or(schema.page_bytes);
         // Without `fullfsync`, a sync on macOS stops at the drive's cache.
         database.batch(&format!(
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = OFF; PRAGMA journal_size_limit = {LONGEST_WAL_BYTES}; \
@@ -118,7 +123,8 @@ impl Database {
     }
 
     fn version(&self, migrations: &[M<'_>]) -> Result<usize> {
-        let version = self.one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize;
+        let version =
+            self.one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize;
         if version > migrations.len() {
             let path = self.path.display();
             return Err(Error::Store(format!(
@@ -136,9 +142,9 @@ impl Database {
         let journal = if crate::os::platform::is_on_network(folder) { "TRUNCATE" } else { "WAL" };
         self.batch(&format!("PRAGMA page_size = {}", schema.page_bytes))?;
         self.batch(&format!("PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL"))?;
-        Migrations::from_slice(schema.migrations)
-            .to_latest(&mut self.connection)
-            .map_err(|error| Error::Store(format!("{}: cannot be brought up to date: {error}", self.path.display())))
+        Migrations::from_slice(schema.migrations).to_latest(&mut self.connection).map_err(|error| {
+            Error::Store(format!("{}: cannot be brought up to date: {error}", self.path.display()))
+        })
     }
 
     fn checked<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
@@ -175,7 +181,9 @@ impl Database {
 
     /// The first fault that SQLite finds in the file or its indexes.
     pub fn damage(&self) -> Result<Option<String>> {
-        Ok(self.one("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))?.filter(|verdict| verdict != "ok"))
+        Ok(self
+            .one("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))?
+            .filter(|verdict| verdict != "ok"))
     }
 
     /// Sets the size of the page cache, and returns what it was.
@@ -189,7 +197,8 @@ impl Database {
 
     /// Copies into the file what no reader still needs, and returns the WAL's length in bytes.
     pub fn checkpoint(&self) -> Result<i64> {
-        Ok(self.one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?.unwrap_or(0) * self.page_bytes)
+        Ok(self.one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?.unwrap_or(0)
+            * self.page_bytes)
     }
 
     pub fn never_sync(&self) -> Result<()> {
@@ -201,7 +210,10 @@ impl Database {
         let mut wal = self.path.clone().into_os_string();
         wal.push("-wal");
         let is_short = std::fs::metadata(wal).is_ok_and(|wal| wal.len() < LONGEST_LEFT_WAL_BYTES);
-        self.checked(self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)).map(drop)
+        self.checked(
+            self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short),
+        )
+        .map(drop)
     }
 
     /// Gives free space back, and leaves no copy of what was deleted.
@@ -228,7 +240,9 @@ impl Database {
 
     /// Returns how many rows changed.
     pub fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.checked(self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)))
+        self.checked(
+            self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)),
+        )
     }
 
     /// Returns the new row's id.
@@ -243,7 +257,9 @@ impl Database {
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
         self.checked(
-            self.connection.prepare_cached(sql).and_then(|mut statement| statement.query_row(params, read).optional()),
+            self.connection
+                .prepare_cached(sql)
+                .and_then(|mut statement| statement.query_row(params, read).optional()),
         )
     }
 
@@ -254,7 +270,9 @@ impl Database {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         self.checked(
-            self.connection.prepare_cached(sql).and_then(|mut statement| statement.query_map(params, read)?.collect()),
+            self.connection
+                .prepare_cached(sql)
+                .and_then(|mut statement| statement.query_map(params, read)?.collect()),
         )
     }
 
@@ -271,20 +289,29 @@ impl Database {
 
 /// Reports a stored value that cannot be read, in the way SQLite's own errors are.
 pub fn unreadable(column: usize, cause: impl std::fmt::Display) -> rusqlite::Error {
-    rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, cause.to_string().into())
+    rusqlite::Error::FromSqlConversionFailure(
+        column,
+        rusqlite::types::Type::Text,
+        cause.to_string().into(),
+    )
 }
 
-pub fn json_column<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+pub fn json_column<T: serde::de::DeserializeOwned>(
+    row: &Row,
+    column: usize,
+) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str_or_null()?.unwrap_or("null"))
         .map_err(|error| unreadable(column, error))
 }
 
 pub fn to_json(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(|error| Error::Store(format!("cannot encode a record: {error}")))
+    serde_json::to_string(value)
+        .map_err(|error| Error::Store(format!("cannot encode a record: {error}")))
 }
 
 pub fn to_bytes(value: &impl serde::Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::Store(format!("cannot encode a record: {error}")))
+    postcard::to_stdvec(value)
+        .map_err(|error| Error::Store(format!("cannot encode a record: {error}")))
 }
 
 impl ToSql for Timestamp {

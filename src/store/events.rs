@@ -50,10 +50,14 @@ macro_rules! select_events {
 }
 
 fn read_envelope(row: &Row) -> rusqlite::Result<Envelope> {
-    let word = |column: usize| row.get_ref(column).and_then(|value| Ok(value.as_str_or_null()?.unwrap_or_default()));
+    let word = |column: usize| {
+        row.get_ref(column).and_then(|value| Ok(value.as_str_or_null()?.unwrap_or_default()))
+    };
     let bodies: Option<Vec<(String, String)>> = json_column(row, 11)?;
-    let bodies =
-        bodies.into_iter().flatten().filter_map(|(field, hash)| Some((field, u128::from_str_radix(&hash, 16).ok()?)));
+    let bodies = bodies
+        .into_iter()
+        .flatten()
+        .filter_map(|(field, hash)| Some((field, u128::from_str_radix(&hash, 16).ok()?)));
     let kind = Kind::read(word(5)?, json_column(row, 6)?).map_err(|cause| unreadable(6, cause))?;
     let call_kind = kind.call().map(|call| crate::sources::vocabulary().kind_of(call.tool()));
     let event = Event {
@@ -86,7 +90,8 @@ impl Store {
     pub fn append(&self, new: &NewEvent<'_>) -> Result<bool> {
         let Envelope { seq, ts, received_at, origin, event, .. } = new.envelope;
         let digest = &event.digest;
-        let bodies: Vec<_> = digest.bodies.iter().map(|(field, hash)| (field, format!("{hash:x}"))).collect();
+        let bodies: Vec<_> =
+            digest.bodies.iter().map(|(field, hash)| (field, format!("{hash:x}"))).collect();
         let sql = "INSERT INTO session_events (seq, session, trace, ts, received_at, origin, type, id_scope, id_hash, \
                    claim, fingerprint, effect, target, bodies, event_id, payload, clues) \
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) \
@@ -138,14 +143,14 @@ impl Store {
 
     /// Removes all that a session's log has given so far, once it proves to be a copy.
     pub fn remove_copies(&self, session: SessionKey) -> Result<()> {
-        let sql = "DELETE FROM session_events WHERE session = ? AND origin = 'log' AND type != 'session'";
+        let sql =
+            "DELETE FROM session_events WHERE session = ? AND origin = 'log' AND type != 'session'";
         self.db.run(sql, [session.0]).map(drop)
     }
 
     /// The hash of each body that was cut from an event, with how the event arrived.
     pub fn each_cut_body(&self, mut visit: impl FnMut(BodyHash, Option<Origin>)) -> Result<()> {
-        let sql =
-            "SELECT body.value ->> 1, origin FROM session_events, json_each(bodies) body WHERE bodies IS NOT NULL";
+        let sql = "SELECT body.value ->> 1, origin FROM session_events, json_each(bodies) body WHERE bodies IS NOT NULL";
         self.db.each(sql, [], |row| {
             if let Ok(hash) = BodyHash::from_str_radix(row.get_ref(0)?.as_str()?, 16) {
                 visit(hash, Origin::from_word(row.get_ref(1)?.as_str()?));
@@ -162,8 +167,12 @@ impl Store {
         for seq in self.db.all(sql, [session.0], |row| row.get(0))? {
             let Some(envelope) = self.event(seq)? else { continue };
             match envelope.event.kind {
-                Kind::OperatorMessage(message) if message.state.as_deref() == Some("queued") => queued.push(message),
-                Kind::OperatorMessage(ended) => queued.retain(|message| message.message_id != ended.message_id),
+                Kind::OperatorMessage(message) if message.state.as_deref() == Some("queued") => {
+                    queued.push(message)
+                }
+                Kind::OperatorMessage(ended) => {
+                    queued.retain(|message| message.message_id != ended.message_id)
+                }
                 _ => {}
             }
         }
@@ -172,7 +181,11 @@ impl Store {
 
     /// The numbers of a session's own events, in order.
     pub fn seqs(&self, session: SessionKey) -> Result<Vec<i64>> {
-        self.db.all("SELECT seq FROM session_events WHERE session = ? ORDER BY seq", [session.0], |row| row.get(0))
+        self.db.all(
+            "SELECT seq FROM session_events WHERE session = ? ORDER BY seq",
+            [session.0],
+            |row| row.get(0),
+        )
     }
 
     /// The highest that has ever been given.
@@ -191,8 +204,13 @@ impl Store {
         let sql = select_events!(
             "WHERE e.session = ?1 AND e.seq > ?2 AND e.seq <= ?3 AND (?4 IS NULL OR e.trace = ?4) ORDER BY e.seq LIMIT ?5"
         );
-        let params =
-            params![session.0, filter.after_seq, filter.through_seq, filter.trace.map(|trace| trace.0), limit(filter)];
+        let params = params![
+            session.0,
+            filter.after_seq,
+            filter.through_seq,
+            filter.trace.map(|trace| trace.0),
+            limit(filter)
+        ];
         self.db.each(sql, params, |row| {
             visit(read_envelope(row)?, row.get::<_, Option<i64>>(15)?.map(TraceKey));
             Ok(())
@@ -200,12 +218,21 @@ impl Store {
     }
 
     /// The newest of a session's events that fit the filter, oldest first.
-    pub fn latest_events(&self, session: SessionKey, filter: &EventFilter) -> Result<Vec<Envelope>> {
+    pub fn latest_events(
+        &self,
+        session: SessionKey,
+        filter: &EventFilter,
+    ) -> Result<Vec<Envelope>> {
         let sql = select_events!(
             "WHERE e.session = ?1 AND e.seq > ?2 AND e.seq <= ?3 AND (?4 IS NULL OR e.trace = ?4) ORDER BY e.seq DESC LIMIT ?5"
         );
-        let params =
-            params![session.0, filter.after_seq, filter.through_seq, filter.trace.map(|trace| trace.0), limit(filter)];
+        let params = params![
+            session.0,
+            filter.after_seq,
+            filter.through_seq,
+            filter.trace.map(|trace| trace.0),
+            limit(filter)
+        ];
         let mut events = self.db.all(sql, params, read_envelope)?;
         events.reverse();
         Ok(events)
@@ -222,7 +249,12 @@ impl Store {
     }
 
     /// The same one at a time, without bookkeeping, which has no words to be found by.
-    pub fn each_with_words(&self, after_seq: i64, most: usize, mut visit: impl FnMut(Envelope)) -> Result<()> {
+    pub fn each_with_words(
+        &self,
+        after_seq: i64,
+        most: usize,
+        mut visit: impl FnMut(Envelope),
+    ) -> Result<()> {
         let sql = select_events!(
             "WHERE e.seq > ? AND (e.type NOT IN ('usage', 'gate', 'process') OR e.bodies IS NOT NULL) ORDER BY e.seq LIMIT ?"
         );

@@ -27,7 +27,12 @@ pub struct ExportCursor {
 
 impl Store {
     /// Oldest first: of one session, or of all.
-    pub fn filings(&self, session: Option<SessionKey>, after_seq: i64, most: u32) -> Result<Vec<Filing>> {
+    pub fn filings(
+        &self,
+        session: Option<SessionKey>,
+        after_seq: i64,
+        most: u32,
+    ) -> Result<Vec<Filing>> {
         let filter = if session.is_some() { "session = ?1" } else { "?1 IS NULL" };
         let sql = format!(
             "SELECT seq, session, trace, id_scope, id_hash, coalesce(claim, 0) FROM session_events \
@@ -46,19 +51,23 @@ impl Store {
     }
 
     pub fn export_cursor(&self, endpoint: i64) -> Result<ExportCursor> {
-        let seq = self.db.one("SELECT seq FROM export_cursors WHERE endpoint = ?", [endpoint], |row| row.get(0))?;
+        let seq = self.db.one(
+            "SELECT seq FROM export_cursors WHERE endpoint = ?",
+            [endpoint],
+            |row| row.get(0),
+        )?;
         let sql = "SELECT trace, health FROM export_turns WHERE endpoint = ?";
         let turns = self.db.all(sql, [endpoint], |row| Ok((TraceKey(row.get(0)?), row.get(1)?)))?;
         Ok(ExportCursor { seq: seq.unwrap_or(0), open_turns: turns.into_iter().collect() })
     }
 
     pub fn save_export_cursor(&self, endpoint: i64, cursor: &ExportCursor) -> Result<()> {
-        self.db.run("INSERT OR REPLACE INTO export_cursors VALUES (?, ?)", [endpoint, cursor.seq])?;
+        self.db
+            .run("INSERT OR REPLACE INTO export_cursors VALUES (?, ?)", [endpoint, cursor.seq])?;
         self.db.run("DELETE FROM export_turns WHERE endpoint = ?", [endpoint])?;
         let sql = "INSERT INTO export_turns VALUES (?, ?, ?)";
-        cursor
-            .open_turns
-            .iter()
-            .try_for_each(|(trace, health)| self.db.run(sql, [endpoint, trace.0, *health]).map(drop))
+        cursor.open_turns.iter().try_for_each(|(trace, health)| {
+            self.db.run(sql, [endpoint, trace.0, *health]).map(drop)
+        })
     }
 }

@@ -93,7 +93,9 @@ impl Store {
 
     /// For a store that has policies and no copy of them, such as a restored backup.
     pub(super) fn copy_policies_once(&self) {
-        if !self.guards().policies_file().exists() && self.policy_revision().is_ok_and(|revision| revision > 0) {
+        if !self.guards().policies_file().exists()
+            && self.policy_revision().is_ok_and(|revision| revision > 0)
+        {
             let _ = self.copy_policies();
         }
     }

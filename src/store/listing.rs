@@ -76,7 +76,11 @@ impl Store {
 
     /// Every top-level session, the latest active first.
     pub fn listings(&self) -> Result<Vec<Listing>> {
-        self.db.all(select_listings!("WHERE parent IS NULL ORDER BY active_at DESC, family_seq DESC"), [], read_row)
+        self.db.all(
+            select_listings!("WHERE parent IS NULL ORDER BY active_at DESC, family_seq DESC"),
+            [],
+            read_row,
+        )
     }
 
     /// Subagents too.
@@ -86,7 +90,11 @@ impl Store {
 
     /// Those of them with placeholders for counts.
     pub fn undercounted_listings(&self) -> Result<Vec<Listing>> {
-        self.db.all(select_listings!("WHERE id IN (SELECT session FROM listings WHERE is_undercounted)"), [], read_row)
+        self.db.all(
+            select_listings!("WHERE id IN (SELECT session FROM listings WHERE is_undercounted)"),
+            [],
+            read_row,
+        )
     }
 
     /// The agents that ran under each `sb run`, or as a session's subagents.
@@ -105,6 +113,8 @@ impl Store {
                    WHERE picodollars IS NOT NULL AND (NOT is_summary \
                        OR NOT EXISTS (SELECT 1 FROM usage_minutes WHERE account = a.id AND is_summary = 0)) \
                    GROUP BY root";
-        self.db.all(sql, [], |row| Ok((SessionKey(row.get(0)?), row.get(1)?))).map(HashMap::from_iter)
+        self.db
+            .all(sql, [], |row| Ok((SessionKey(row.get(0)?), row.get(1)?)))
+            .map(HashMap::from_iter)
     }
 }

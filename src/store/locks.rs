@@ -89,7 +89,9 @@ impl Store {
         match file.try_lock() {
             Ok(()) => Ok(Some(Lock(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(Error::file("lock a file in", &self.state_dir)(error)),
+            Err(TryLockError::Error(error)) => {
+                Err(Error::file("lock a file in", &self.state_dir)(error))
+            }
         }
     }
 

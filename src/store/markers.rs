@@ -13,11 +13,15 @@ use crate::error::{Error, Result};
 
 fn append(path: &Path, lines: &str) -> Result<()> {
     create_private_dir(path.parent().unwrap_or(path))?;
-    crate::os::system::open_private(path)?.write_all(lines.as_bytes()).map_err(Error::file("write", path))
+    crate::os::system::open_private(path)?
+        .write_all(lines.as_bytes())
+        .map_err(Error::file("write", path))
 }
 
 fn remove(path: &Path) -> Result<()> {
-    fs::remove_file(path).or_else(|error| if path.exists() { Err(Error::file("remove", path)(error)) } else { Ok(()) })
+    fs::remove_file(path).or_else(|error| {
+        if path.exists() { Err(Error::file("remove", path)(error)) } else { Ok(()) }
+    })
 }
 
 /// Where the switch is thrown if the state folder takes no file.
@@ -28,7 +32,8 @@ fn spare_switch(paths: &Paths) -> PathBuf {
 
 /// Whether `sb off` is in force.
 pub fn is_switched_off(paths: &Paths) -> bool {
-    let is_own = |file: fs::Metadata| file.is_file() && file.uid() == getuid().as_raw() && file.nlink() == 1;
+    let is_own =
+        |file: fs::Metadata| file.is_file() && file.uid() == getuid().as_raw() && file.nlink() == 1;
     paths.state_dir.join("off").exists() || spare_switch(paths).symlink_metadata().is_ok_and(is_own)
 }
 
@@ -68,7 +73,11 @@ impl Store {
     }
 
     pub fn frozen(&self, session: SessionKey) -> Vec<String> {
-        fs::read_to_string(self.frozen_file(session)).unwrap_or_default().lines().map(str::to_owned).collect()
+        fs::read_to_string(self.frozen_file(session))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn forget_frozen(&self, session: SessionKey) -> Result<()> {
@@ -89,7 +98,11 @@ impl Store {
     }
 
     pub fn processes_of(&self, session: SessionKey) -> Vec<String> {
-        fs::read_to_string(self.processes_file(session)).unwrap_or_default().lines().map(str::to_owned).collect()
+        fs::read_to_string(self.processes_file(session))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn frozen_sessions(&self) -> Vec<SessionKey> {

@@ -38,11 +38,21 @@ impl Store {
 
     /// The session's turns and spending must be saved first.
     pub fn save_mark(&self, row: &SessionRow, state: &State) -> Result<()> {
-        let turns = self.traces(Some(row.key), Some(TURNS))?.into_iter().map(|it| (it.key.0, it.summary)).collect();
+        let turns = self
+            .traces(Some(row.key), Some(TURNS))?
+            .into_iter()
+            .map(|it| (it.key.0, it.summary))
+            .collect();
         let at = state.last_active_at();
         let last_turn = row.trace.map(|key| key.0);
-        let mark = to_bytes(&Mark { state: state.clone(), turns, last_turn, ledger: self.usage_since(row.key, at)? })?;
-        let values = params![row.key.0, state.last_seq(), at, state.trail.events.count as i64, mark];
+        let mark = to_bytes(&Mark {
+            state: state.clone(),
+            turns,
+            last_turn,
+            ledger: self.usage_since(row.key, at)?,
+        })?;
+        let values =
+            params![row.key.0, state.last_seq(), at, state.trail.events.count as i64, mark];
         self.db.run("INSERT OR REPLACE INTO fold_marks VALUES (?, ?, ?, ?, ?)", values).map(drop)
     }
 
@@ -53,7 +63,9 @@ impl Store {
     }
 
     pub fn drop_marks(&self, session: SessionKey, after_seq: i64) -> Result<()> {
-        self.db.run("DELETE FROM fold_marks WHERE session = ? AND seq > ?", [session.0, after_seq]).map(drop)
+        self.db
+            .run("DELETE FROM fold_marks WHERE session = ? AND seq > ?", [session.0, after_seq])
+            .map(drop)
     }
 
     /// The turns that have an event after `seq`.
@@ -63,22 +75,37 @@ impl Store {
     }
 
     /// None if what follows the mark reaches back to a turn or a minute that the mark does not have.
-    pub fn rewind(&self, session: SessionKey, after_seq: i64, turns: &[TraceKey]) -> Result<Option<Rewound>> {
-        let decode = |row: &rusqlite::Row| Ok(postcard::from_bytes::<Mark>(row.get_ref(0)?.as_blob()?).ok());
+    pub fn rewind(
+        &self,
+        session: SessionKey,
+        after_seq: i64,
+        turns: &[TraceKey],
+    ) -> Result<Option<Rewound>> {
+        let decode =
+            |row: &rusqlite::Row| Ok(postcard::from_bytes::<Mark>(row.get_ref(0)?.as_blob()?).ok());
         let sql = "SELECT mark FROM fold_marks WHERE session = ? AND seq = ?";
-        let Some(mark) = self.db.one(sql, [session.0, after_seq], decode)?.flatten() else { return Ok(None) };
+        let Some(mark) = self.db.one(sql, [session.0, after_seq], decode)?.flatten() else {
+            return Ok(None);
+        };
         let since = mark.state.last_active_at();
-        let traces = mark.turns.into_iter().map(|(key, summary)| (TraceKey(key), summary)).collect();
-        let mut replay =
-            Replay { state: mark.state, traces, last_trace: mark.last_turn.map(TraceKey), ledger: mark.ledger };
+        let traces =
+            mark.turns.into_iter().map(|(key, summary)| (TraceKey(key), summary)).collect();
+        let mut replay = Replay {
+            state: mark.state,
+            traces,
+            last_trace: mark.last_turn.map(TraceKey),
+            ledger: mark.ledger,
+        };
         for key in turns.iter().filter(|key| !replay.traces.contains_key(key)) {
             if self.trace(*key)?.is_none_or(|trace| trace.summary.first_seq <= after_seq) {
                 return Ok(None);
             }
         }
-        self.each_event(session, &EventFilter { after_seq, ..EventFilter::default() }, |envelope, trace| {
-            replay.take(&envelope, trace, &self.prices)
-        })?;
+        self.each_event(
+            session,
+            &EventFilter { after_seq, ..EventFilter::default() },
+            |envelope, trace| replay.take(&envelope, trace, &self.prices),
+        )?;
         Ok(replay.ledger.is_all_since(since).then_some(Rewound { replay, since }))
     }
 }

@@ -24,7 +24,10 @@ pub struct Objection {
 impl Store {
     pub fn save_objection(&self, root: SessionKey, seq: i64, objection: &Objection) -> Result<()> {
         self.db
-            .run("INSERT OR REPLACE INTO objections VALUES (?, ?, ?)", params![seq, root.0, to_json(objection)?])
+            .run(
+                "INSERT OR REPLACE INTO objections VALUES (?, ?, ?)",
+                params![seq, root.0, to_json(objection)?],
+            )
             .map(drop)
     }
 

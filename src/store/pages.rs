@@ -8,7 +8,9 @@ use crate::error::{Error, Result};
 use crate::model::event::Envelope;
 
 /// Where a row stands in a list that falls. A row that is added moves no other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(into = "String", try_from = "String")]
 #[schemars(with = "String", inline)]
 pub struct Place(pub i64, pub i64);
@@ -27,8 +29,12 @@ impl TryFrom<String> for Place {
     type Error = Error;
 
     fn try_from(cursor: String) -> Result<Self> {
-        let place = cursor.split_once('_').and_then(|(rank, id)| Some(Self(rank.parse().ok()?, id.parse().ok()?)));
-        place.ok_or_else(|| Error::Invalid("that is no cursor; give the `next_cursor` of the page before".into()))
+        let place = cursor
+            .split_once('_')
+            .and_then(|(rank, id)| Some(Self(rank.parse().ok()?, id.parse().ok()?)));
+        place.ok_or_else(|| {
+            Error::Invalid("that is no cursor; give the `next_cursor` of the page before".into())
+        })
     }
 }
 
@@ -38,14 +44,23 @@ fn place(row: &rusqlite::Row) -> rusqlite::Result<Place> {
 
 impl Store {
     /// Top-level sessions, the latest active first.
-    pub fn sessions_below(&self, Place(at, id): Place, most: u32) -> Result<Vec<(Place, SessionKey)>> {
+    pub fn sessions_below(
+        &self,
+        Place(at, id): Place,
+        most: u32,
+    ) -> Result<Vec<(Place, SessionKey)>> {
         let sql = "SELECT active_at, id FROM sessions WHERE parent IS NULL AND (active_at, id) < (?, ?) \
                    ORDER BY active_at DESC, id DESC LIMIT ?";
         self.db.all(sql, params![at, id, most], |row| Ok((place(row)?, SessionKey(row.get(1)?))))
     }
 
     /// The latest started first: of one session, or of all.
-    pub fn traces_below(&self, session: Option<SessionKey>, from: Place, most: u32) -> Result<Vec<(Place, TraceKey)>> {
+    pub fn traces_below(
+        &self,
+        session: Option<SessionKey>,
+        from: Place,
+        most: u32,
+    ) -> Result<Vec<(Place, TraceKey)>> {
         let filter = if session.is_some() { "session = ?1" } else { "?1 IS NULL" };
         let sql = format!(
             "SELECT started_at, id FROM traces WHERE {filter} AND (started_at, id) < (?2, ?3) \
@@ -64,14 +79,22 @@ impl Store {
     ) -> Result<Vec<(Place, String)>> {
         let sql = "SELECT 0, id, request_id FROM approvals WHERE id < ?1 AND (?2 IS NULL OR status = ?2) \
                    ORDER BY id DESC LIMIT ?3";
-        self.db.all(sql, params![from.1, status.map(RequestStatus::as_str), most], |row| Ok((place(row)?, row.get(2)?)))
+        self.db.all(sql, params![from.1, status.map(RequestStatus::as_str), most], |row| {
+            Ok((place(row)?, row.get(2)?))
+        })
     }
 
     /// The newest of a session's events, of one type or of any, oldest first.
-    pub fn latest_of_type(&self, session: SessionKey, kind: Option<&str>, most: usize) -> Result<Vec<Envelope>> {
+    pub fn latest_of_type(
+        &self,
+        session: SessionKey,
+        kind: Option<&str>,
+        most: usize,
+    ) -> Result<Vec<Envelope>> {
         let sql = "SELECT seq FROM session_events WHERE session = ?1 AND (?2 IS NULL OR type = ?2) \
                    ORDER BY seq DESC LIMIT ?3";
-        let seqs: Vec<i64> = self.db.all(sql, params![session.0, kind, most as i64], |row| row.get(0))?;
+        let seqs: Vec<i64> =
+            self.db.all(sql, params![session.0, kind, most as i64], |row| row.get(0))?;
         seqs.into_iter().rev().filter_map(|seq| self.event(seq).transpose()).collect()
     }
 

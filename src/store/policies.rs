@@ -48,17 +48,23 @@ impl Scope {
             let top = Path::new(&site.top);
             let mut names = vec![&site.folder, &site.real, &in_project];
             names.dedup();
-            let mut folders: Vec<_> = names.into_iter().flat_map(|it| Path::new(it).ancestors()).collect();
+            let mut folders: Vec<_> =
+                names.into_iter().flat_map(|it| Path::new(it).ancestors()).collect();
             // What only lies around a worktree or a link is wider than the project, however deep it is.
             let rank = |folder: &Path| match folder {
-                _ if Path::new(&in_project).starts_with(folder) => 1 + u8::from(folder.starts_with(&site.project)),
+                _ if Path::new(&in_project).starts_with(folder) => {
+                    1 + u8::from(folder.starts_with(&site.project))
+                }
                 _ if folder.starts_with(top) => 3,
                 _ => 1,
             };
-            folders.sort_by_cached_key(|folder| (rank(folder), folder.components().count(), *folder));
+            folders
+                .sort_by_cached_key(|folder| (rank(folder), folder.components().count(), *folder));
             folders.dedup();
             chain.extend(
-                folders.iter().map(|folder| Self::Project(folder.components().as_path().display().to_string())),
+                folders.iter().map(|folder| {
+                    Self::Project(folder.components().as_path().display().to_string())
+                }),
             );
         }
         chain.extend(session.map(|id| Self::Session(id.to_owned())));
@@ -76,12 +82,20 @@ pub struct Whose<'a> {
 
 impl<'a> Whose<'a> {
     pub fn family(family: &'a Family) -> Self {
-        Self { site: family.state.about.site.as_ref(), session: Some(&family.state.id), groups: family.groups() }
+        Self {
+            site: family.state.about.site.as_ref(),
+            session: Some(&family.state.id),
+            groups: family.groups(),
+        }
     }
 
     /// With no regard to agent or model.
     pub fn folder(site: Option<&'a Site>, session: Option<&'a str>) -> Self {
-        Self { site, session, groups: vec![Group { project: site.map(Site::in_project), ..Group::default() }] }
+        Self {
+            site,
+            session,
+            groups: vec![Group { project: site.map(Site::in_project), ..Group::default() }],
+        }
     }
 
     /// Lays what `layer_of` gives for each scope over the last, and the repository's own file over all.
@@ -100,14 +114,15 @@ impl<'a> Whose<'a> {
 impl Store {
     /// What was set at `scope` before event `seq` was stored.
     fn layer_at(&self, scope: &Scope, seq: i64) -> Result<Layer> {
-        let sql =
-            "SELECT layer FROM policies WHERE scope = ? AND key = ? AND after_seq < ? ORDER BY revision DESC LIMIT 1";
-        let layer = self.db.one(sql, params![scope.source().as_str(), scope.key(), seq], |row| {
-            Layer::from_json(&json_column(row, 0)?).map_err(|cause| unreadable(0, cause))
-        })?;
+        let sql = "SELECT layer FROM policies WHERE scope = ? AND key = ? AND after_seq < ? ORDER BY revision DESC LIMIT 1";
+        let layer =
+            self.db.one(sql, params![scope.source().as_str(), scope.key(), seq], |row| {
+                Layer::from_json(&json_column(row, 0)?).map_err(|cause| unreadable(0, cause))
+            })?;
         let mut layer = layer.unwrap_or_default();
         let home = self.sites.home.as_deref().and_then(Path::to_str);
-        for folder in layer.sections.iter_mut().filter_map(|section| section.group.project.as_mut()) {
+        for folder in layer.sections.iter_mut().filter_map(|section| section.group.project.as_mut())
+        {
             *folder = from_home(folder, home);
         }
         Ok(layer)
@@ -118,16 +133,26 @@ impl Store {
     }
 
     pub fn save_layer(&self, scope: &Scope, layer: &Layer, at: Timestamp, by: &str) -> Result<()> {
-        let sql =
-            "INSERT INTO policies (scope, key, layer, after_seq, changed_at, changed_by) VALUES (?, ?, ?, ?, ?, ?)";
-        let row = params![scope.source().as_str(), scope.key(), to_json(&layer.to_json())?, self.last_seq()?, at, by];
+        let sql = "INSERT INTO policies (scope, key, layer, after_seq, changed_at, changed_by) VALUES (?, ?, ?, ?, ?, ?)";
+        let row = params![
+            scope.source().as_str(),
+            scope.key(),
+            to_json(&layer.to_json())?,
+            self.last_seq()?,
+            at,
+            by
+        ];
         self.has_changed_policies.set(true);
         self.db.run(sql, row).map(drop)
     }
 
     /// Rises whenever any policy changes.
     pub fn policy_revision(&self) -> Result<i64> {
-        Ok(self.db.one("SELECT max(revision) FROM policies", [], |row| row.get(0))?.flatten().unwrap_or(0))
+        Ok(self
+            .db
+            .one("SELECT max(revision) FROM policies", [], |row| row.get(0))?
+            .flatten()
+            .unwrap_or(0))
     }
 
     pub fn policy_for(&self, whose: &Whose<'_>) -> Result<Policy> {

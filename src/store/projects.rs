@@ -30,7 +30,9 @@ impl Sites {
 
 impl Store {
     pub fn site(&self, folder: &str) -> Result<Site> {
-        if let Some((site, _)) = self.sites.known.borrow().get(folder).filter(|(_, at)| at.elapsed() < REMEMBERED_FOR) {
+        if let Some((site, _)) =
+            self.sites.known.borrow().get(folder).filter(|(_, at)| at.elapsed() < REMEMBERED_FOR)
+        {
             return Ok(site.clone());
         }
         let mut site = repository::site(folder, self.sites.home.as_deref());
@@ -58,7 +60,8 @@ impl Store {
 
     /// Adds where the session's folder lies.
     pub fn locate(&self, state: &mut State) -> Result<()> {
-        state.about.site = state.about.cwd.as_deref().map(|folder| self.site(folder)).transpose()?;
+        state.about.site =
+            state.about.cwd.as_deref().map(|folder| self.site(folder)).transpose()?;
         Ok(())
     }
 
@@ -103,17 +106,19 @@ impl Store {
 
     /// Each agent, model and folder that has been seen together.
     pub fn groups_seen(&self) -> Result<Vec<crate::model::policy::Group>> {
-        let sql =
-            "SELECT DISTINCT agent, model, cwd FROM usage_accounts a LEFT JOIN usage_minutes m ON m.account = a.id";
+        let sql = "SELECT DISTINCT agent, model, cwd FROM usage_accounts a LEFT JOIN usage_minutes m ON m.account = a.id";
         self.db.all(sql, [], |row| {
-            Ok(crate::model::policy::Group { agent: row.get(0)?, model: row.get(1)?, project: row.get(2)? })
+            Ok(crate::model::policy::Group {
+                agent: row.get(0)?,
+                model: row.get(1)?,
+                project: row.get(2)?,
+            })
         })
     }
 
     /// Returns whether that was news.
     pub fn note_working_tree(&self, top: &str, project: &str) -> Result<bool> {
-        let sql =
-            "INSERT INTO working_trees VALUES (?1, ?2) ON CONFLICT DO UPDATE SET project = ?2 WHERE project != ?2";
+        let sql = "INSERT INTO working_trees VALUES (?1, ?2) ON CONFLICT DO UPDATE SET project = ?2 WHERE project != ?2";
         let is_news = self.db.run(sql, params![top, project])? > 0;
         if is_news {
             self.sites.known.borrow_mut().clear();

@@ -25,6 +25,8 @@ impl Store {
         let sql = "INSERT INTO quotas VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE \
                    SET window_minutes = ?3, used_percent = ?4, resets_at = ?5, seen_at = ?6 WHERE seen_at <= ?6";
         let Quota { agent, name, window_minutes, used_percent, resets_at, seen_at } = quota;
-        self.db.run(sql, params![agent, name, window_minutes, used_percent, resets_at, seen_at]).map(drop)
+        self.db
+            .run(sql, params![agent, name, window_minutes, used_percent, resets_at, seen_at])
+            .map(drop)
     }
 }

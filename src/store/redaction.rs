@@ -12,14 +12,18 @@ use crate::model::text::secrets::{redact, redact_value};
 /// Rewrites each text of a column that `clean` changes.
 fn rewrite(db: &Database, table: &str, column: &str, clean: impl Fn(&str) -> String) -> Result<()> {
     let mut changed = Vec::new();
-    db.each(&format!("SELECT rowid, {column} FROM {table} WHERE typeof({column}) = 'text'"), [], |row| {
-        let text = row.get_ref(1)?.as_str()?;
-        let cleaned = clean(text);
-        if cleaned != text {
-            changed.push((row.get::<_, i64>(0)?, cleaned));
-        }
-        Ok(())
-    })?;
+    db.each(
+        &format!("SELECT rowid, {column} FROM {table} WHERE typeof({column}) = 'text'"),
+        [],
+        |row| {
+            let text = row.get_ref(1)?.as_str()?;
+            let cleaned = clean(text);
+            if cleaned != text {
+                changed.push((row.get::<_, i64>(0)?, cleaned));
+            }
+            Ok(())
+        },
+    )?;
     let sql = format!("UPDATE {table} SET {column} = ? WHERE rowid = ?");
     changed.into_iter().try_for_each(|(id, text)| db.run(&sql, params![text, id]).map(drop))
 }
@@ -47,7 +51,9 @@ impl Store {
     pub fn rewrite_event(&self, envelope: &Envelope) -> Result<()> {
         let sql = "UPDATE session_events SET payload = ?, target = ? WHERE seq = ?";
         let event = &envelope.event;
-        self.db.run(sql, params![to_json(&event.kind)?, event.digest.target, envelope.seq]).map(drop)
+        self.db
+            .run(sql, params![to_json(&event.kind)?, event.digest.target, envelope.seq])
+            .map(drop)
     }
 
     /// Redacts all text but the events, and drops the caches that quote those.
@@ -58,7 +64,8 @@ impl Store {
         let question = |json: &mut Value| {
             let mut call = json.get_mut("tool_call").map(Value::take).unwrap_or_default();
             redact_value("", json);
-            if let (Some(name), Some(arguments)) = (call["name"].as_str().map(str::to_owned), call.get_mut("arguments"))
+            if let (Some(name), Some(arguments)) =
+                (call["name"].as_str().map(str::to_owned), call.get_mut("arguments"))
             {
                 crate::sources::vocabulary().redact_call(&name, arguments);
             }
@@ -72,6 +79,11 @@ impl Store {
 
 impl Content {
     pub fn replace(&self, body: &PackedBody) -> Result<()> {
-        self.0.run("UPDATE bodies SET data = ? WHERE hash = ?", params![body.data, body.hash.to_be_bytes()]).map(drop)
+        self.0
+            .run(
+                "UPDATE bodies SET data = ? WHERE hash = ?",
+                params![body.data, body.hash.to_be_bytes()],
+            )
+            .map(drop)
     }
 }

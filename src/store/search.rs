@@ -22,9 +22,17 @@ pub struct Indexed {
 impl Content {
     pub fn indexed(&self) -> Result<Indexed> {
         let read = |row: &rusqlite::Row| {
-            Ok(Indexed { seq: row.get(0)?, received_at: row.get(1)?, body: row.get(2)?, clearings: row.get(3)? })
+            Ok(Indexed {
+                seq: row.get(0)?,
+                received_at: row.get(1)?,
+                body: row.get(2)?,
+                clearings: row.get(3)?,
+            })
         };
-        Ok(self.0.one("SELECT seq, received_at, body, clearings FROM indexed", [], read)?.unwrap_or_default())
+        Ok(self
+            .0
+            .one("SELECT seq, received_at, body, clearings FROM indexed", [], read)?
+            .unwrap_or_default())
     }
 
     pub fn save_indexed(&self, indexed: Indexed) -> Result<()> {
@@ -37,7 +45,11 @@ impl Content {
     }
 
     /// Visits the bodies past `id` until `visit` returns false. One that cannot be read back is null.
-    pub fn bodies_after(&self, mut id: i64, mut visit: impl FnMut(i64, Value) -> bool) -> Result<()> {
+    pub fn bodies_after(
+        &self,
+        mut id: i64,
+        mut visit: impl FnMut(i64, Value) -> bool,
+    ) -> Result<()> {
         let sql = "SELECT is_json, data, id FROM bodies WHERE id > ? ORDER BY id LIMIT 1";
         let mut decompressor = zstd::bulk::Decompressor::default();
         self.0.read(|| {
@@ -52,15 +64,21 @@ impl Content {
     }
 
     pub fn index_event(&self, seq: i64, words: &str) -> Result<()> {
-        self.0.run("INSERT INTO event_words (rowid, words) VALUES (?, ?)", params![seq, words]).map(drop)
+        self.0
+            .run("INSERT INTO event_words (rowid, words) VALUES (?, ?)", params![seq, words])
+            .map(drop)
     }
 
     pub fn index_body(&self, id: i64, words: &str) -> Result<()> {
-        self.0.run("INSERT INTO body_words (rowid, words) VALUES (?, ?)", params![id, words]).map(drop)
+        self.0
+            .run("INSERT INTO body_words (rowid, words) VALUES (?, ?)", params![id, words])
+            .map(drop)
     }
 
     pub fn note_use(&self, hash: BodyHash, seq: i64) -> Result<()> {
-        self.0.run("INSERT OR IGNORE INTO body_uses VALUES (?, ?)", params![hash.to_be_bytes(), seq]).map(drop)
+        self.0
+            .run("INSERT OR IGNORE INTO body_uses VALUES (?, ?)", params![hash.to_be_bytes(), seq])
+            .map(drop)
     }
 
     /// Empties the index, which then fills again from what is still stored. Whatever deletes events
@@ -77,7 +95,8 @@ impl Content {
 
     /// The events that have, in their own text or in one body, a word starting with each of `stems`.
     pub fn events_with(&self, stems: &[&str]) -> Result<Vec<i64>> {
-        let quoted: Vec<_> = stems.iter().map(|stem| format!("\"{}\"*", stem.replace('"', "\"\""))).collect();
+        let quoted: Vec<_> =
+            stems.iter().map(|stem| format!("\"{}\"*", stem.replace('"', "\"\""))).collect();
         let sql = "SELECT rowid FROM event_words(?1) UNION ALL SELECT seq FROM body_words(?1) w \
                    CROSS JOIN bodies b ON b.id = w.rowid CROSS JOIN body_uses u ON u.hash = b.hash";
         self.0.all(sql, [quoted.join(" ")], |row| row.get(0))
@@ -94,11 +113,17 @@ pub struct Candidate {
 
 impl Store {
     /// Those of `seqs`, or of all events, that are stored. The latest come first.
-    pub fn latest_among(&self, seqs: Option<&[i64]>, since: Timestamp, until: Timestamp) -> Result<Vec<Candidate>> {
+    pub fn latest_among(
+        &self,
+        seqs: Option<&[i64]>,
+        since: Timestamp,
+        until: Timestamp,
+    ) -> Result<Vec<Candidate>> {
         let read = |row: &rusqlite::Row| {
             Ok(Candidate { seq: row.get(0)?, session: SessionKey(row.get(1)?), kind: row.get(2)? })
         };
-        let among = if seqs.is_some() { "seq IN (SELECT value FROM json_each(?1))" } else { "?1 IS NULL" };
+        let among =
+            if seqs.is_some() { "seq IN (SELECT value FROM json_each(?1))" } else { "?1 IS NULL" };
         let sql = format!(
             "SELECT seq, session, type FROM session_events WHERE {among} AND ts >= ?2 AND ts < ?3 ORDER BY ts DESC, seq DESC"
         );

@@ -59,7 +59,13 @@ fn read_row(row: &Row) -> rusqlite::Result<SessionRow> {
 }
 
 /// The one match for what the user typed, or an error that says what else to type.
-pub(super) fn only<T>(mut found: Vec<T>, noun: &str, typed: &str, lister: &str, id: impl Fn(&T) -> &str) -> Result<T> {
+pub(super) fn only<T>(
+    mut found: Vec<T>,
+    noun: &str,
+    typed: &str,
+    lister: &str,
+    id: impl Fn(&T) -> &str,
+) -> Result<T> {
     let typed = head(typed, 80);
     if found.len() > 1 {
         let ids: Vec<_> = found.iter().map(id).collect();
@@ -68,7 +74,9 @@ pub(super) fn only<T>(mut found: Vec<T>, noun: &str, typed: &str, lister: &str, 
             ids.join(", ")
         )));
     }
-    found.pop().ok_or_else(|| Error::NotFound(format!("no {noun} `{typed}`; `{lister}` shows them")))
+    found
+        .pop()
+        .ok_or_else(|| Error::NotFound(format!("no {noun} `{typed}`; `{lister}` shows them")))
 }
 
 impl Store {
@@ -92,7 +100,9 @@ impl Store {
             "" => Vec::new(),
             _ if !named.is_empty() => named,
             _ => {
-                let sql = select_sessions!("WHERE session_id > ?1 AND session_id < ?1 || char(1114111) LIMIT 4");
+                let sql = select_sessions!(
+                    "WHERE session_id > ?1 AND session_id < ?1 || char(1114111) LIMIT 4"
+                );
                 self.db.all(sql, [typed], read_row)?
             }
         };
@@ -100,14 +110,19 @@ impl Store {
     }
 
     pub fn sessions_named(&self, name: &str) -> Result<Vec<SessionRow>> {
-        let sql =
-            select_sessions!("WHERE id IN (SELECT session FROM listings WHERE name = ?) AND +parent IS NULL LIMIT 4");
+        let sql = select_sessions!(
+            "WHERE id IN (SELECT session FROM listings WHERE name = ?) AND +parent IS NULL LIMIT 4"
+        );
         self.db.all(sql, [name], read_row)
     }
 
     /// Top-level sessions whose process was alive when last seen.
     pub fn open_sessions(&self) -> Result<Vec<SessionRow>> {
-        self.db.all(select_sessions!("WHERE pid_file IS NOT NULL AND +parent IS NULL"), [], read_row)
+        self.db.all(
+            select_sessions!("WHERE pid_file IS NOT NULL AND +parent IS NULL"),
+            [],
+            read_row,
+        )
     }
 
     /// The top-level session that `row` is, or is a subagent of.
@@ -120,7 +135,9 @@ impl Store {
 
     /// Top-level sessions, the latest active first.
     pub fn recent_sessions(&self, limit: Option<usize>) -> Result<Vec<SessionRow>> {
-        let sql = select_sessions!("WHERE parent IS NULL ORDER BY active_at DESC, family_seq DESC LIMIT ?");
+        let sql = select_sessions!(
+            "WHERE parent IS NULL ORDER BY active_at DESC, family_seq DESC LIMIT ?"
+        );
         self.db.all(sql, [limit.map_or(-1, |limit| limit as i64)], read_row)
     }
 
@@ -134,12 +151,18 @@ impl Store {
 
     pub fn count_sessions(&self) -> Result<usize> {
         let count =
-            self.db.one("SELECT count(*) FROM sessions WHERE parent IS NULL", [], |row| row.get::<_, u32>(0))?;
+            self.db.one("SELECT count(*) FROM sessions WHERE parent IS NULL", [], |row| {
+                row.get::<_, u32>(0)
+            })?;
         Ok(count.unwrap_or(0) as usize)
     }
 
     pub fn subagents(&self, parent: SessionKey) -> Result<Vec<SessionRow>> {
-        self.db.all(select_sessions!("WHERE parent = ? ORDER BY active_at, session_id"), [parent.0], read_row)
+        self.db.all(
+            select_sessions!("WHERE parent = ? ORDER BY active_at, session_id"),
+            [parent.0],
+            read_row,
+        )
     }
 
     /// `row` and all its descendants.
@@ -173,8 +196,11 @@ impl Store {
 
     /// None when the cache is missing, damaged or made by other code or prices.
     pub fn cached_state(&self, key: SessionKey) -> Result<Option<State>> {
-        let sql = "SELECT fold FROM sessions JOIN folds ON session = id WHERE id = ? AND fold_tag = ?";
-        let decode = |row: &Row| Ok(row.get_ref(0)?.as_blob().ok().and_then(|bytes| postcard::from_bytes(bytes).ok()));
+        let sql =
+            "SELECT fold FROM sessions JOIN folds ON session = id WHERE id = ? AND fold_tag = ?";
+        let decode = |row: &Row| {
+            Ok(row.get_ref(0)?.as_blob().ok().and_then(|bytes| postcard::from_bytes(bytes).ok()))
+        };
         Ok(self.db.one(sql, [key.0, self.fold_tag], decode)?.flatten())
     }
 
@@ -188,17 +214,25 @@ impl Store {
 
     /// The sessions whose process was alive when last seen, each with the file that names it.
     pub fn sessions_with_process(&self) -> Result<Vec<(String, String)>> {
-        self.db.all("SELECT session_id, pid_file FROM sessions WHERE pid_file IS NOT NULL", [], |row| {
-            Ok((row.get(0)?, row.get(1)?))
-        })
+        self.db.all(
+            "SELECT session_id, pid_file FROM sessions WHERE pid_file IS NOT NULL",
+            [],
+            |row| Ok((row.get(0)?, row.get(1)?)),
+        )
     }
 
     pub fn save_state(&self, row: &SessionRow, state: &State) -> Result<()> {
         // Setting a column rewrites its indexes, even to the value that it has.
         let sql = "UPDATE sessions SET (fold_tag, pid_file, is_watched) = (?1, ?2, ?3) \
                    WHERE id = ?4 AND (fold_tag, pid_file, is_watched) IS NOT (?1, ?2, ?3)";
-        self.db.run(sql, params![self.fold_tag, state.life.live_pid_file(), state.is_watched(), row.key.0])?;
-        self.db.run("UPDATE sessions SET trace = ? WHERE id = ?", params![row.trace.map(|it| it.0), row.key.0])?;
+        self.db.run(
+            sql,
+            params![self.fold_tag, state.life.live_pid_file(), state.is_watched(), row.key.0],
+        )?;
+        self.db.run(
+            "UPDATE sessions SET trace = ? WHERE id = ?",
+            params![row.trace.map(|it| it.0), row.key.0],
+        )?;
         self.save_fold(row.key, state)?;
         self.save_listing(row.key, state)?;
         self.touch(row.key, self.last_seq()?, state.last_active_at())
@@ -206,7 +240,9 @@ impl Store {
 
     fn save_fold(&self, key: SessionKey, state: &State) -> Result<()> {
         self.save_slow_calls(key, state)?;
-        self.db.run("INSERT OR REPLACE INTO folds VALUES (?, ?)", params![key.0, to_bytes(state)?]).map(drop)
+        self.db
+            .run("INSERT OR REPLACE INTO folds VALUES (?, ?)", params![key.0, to_bytes(state)?])
+            .map(drop)
     }
 
     /// Marks a session and its ancestors as changed.
@@ -217,7 +253,10 @@ impl Store {
         let mut next = Some(key.0);
         while let Some(key) = next {
             self.db.run(sql, params![seq, active_at, key])?;
-            next = self.db.one("SELECT parent FROM sessions WHERE id = ?", [key], |row| row.get(0))?.flatten();
+            next = self
+                .db
+                .one("SELECT parent FROM sessions WHERE id = ?", [key], |row| row.get(0))?
+                .flatten();
         }
         Ok(())
     }
@@ -230,16 +269,22 @@ impl Store {
             last_trace: None,
             ledger: UsageBuffer::default(),
         };
-        self.each_event(row.key, &EventFilter { through_seq, ..EventFilter::default() }, |envelope, trace| {
-            replay.take(&envelope, trace, &self.prices)
-        })?;
+        self.each_event(
+            row.key,
+            &EventFilter { through_seq, ..EventFilter::default() },
+            |envelope, trace| replay.take(&envelope, trace, &self.prices),
+        )?;
         Ok(replay)
     }
 
     pub fn has_current_fold(&self, key: SessionKey) -> Result<bool> {
         Ok(self
             .db
-            .one("SELECT 1 FROM sessions WHERE id = ? AND fold_tag = ?", [key.0, self.fold_tag], |_| Ok(()))?
+            .one(
+                "SELECT 1 FROM sessions WHERE id = ? AND fold_tag = ?",
+                [key.0, self.fold_tag],
+                |_| Ok(()),
+            )?
             .is_some())
     }
 
@@ -257,14 +302,21 @@ impl Store {
     }
 
     pub fn family(&self, row: &SessionRow) -> Result<Family> {
-        let children = self.subagents(row.key)?.iter().map(|child| self.family(child)).collect::<Result<_>>()?;
+        let children = self
+            .subagents(row.key)?
+            .iter()
+            .map(|child| self.family(child))
+            .collect::<Result<_>>()?;
         Ok(Family { state: self.state(row)?, children })
     }
 
     /// The family as it was when event `seq` had just been stored.
     pub fn family_at(&self, row: &SessionRow, seq: i64) -> Result<Family> {
-        let mut children =
-            self.subagents(row.key)?.iter().map(|child| self.family_at(child, seq)).collect::<Result<Vec<_>>>()?;
+        let mut children = self
+            .subagents(row.key)?
+            .iter()
+            .map(|child| self.family_at(child, seq))
+            .collect::<Result<Vec<_>>>()?;
         children.retain(|child| child.state.last_seq() > 0);
         let mut state = self.replay(row, seq)?.state;
         self.locate(&mut state)?;

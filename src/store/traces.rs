@@ -21,7 +21,10 @@ pub struct TraceRow {
 
 macro_rules! select_traces {
     ($rest:literal) => {
-        concat!("SELECT id, session, trace_id, turn_id, parent_trace_id, summary FROM traces ", $rest)
+        concat!(
+            "SELECT id, session, trace_id, turn_id, parent_trace_id, summary FROM traces ",
+            $rest
+        )
     };
 }
 
@@ -43,15 +46,27 @@ impl Store {
     }
 
     pub fn trace_named(&self, session: SessionKey, trace_id: &str) -> Result<Option<TraceRow>> {
-        self.db.one(select_traces!("WHERE trace_id = ? AND session = ?"), params![trace_id, session.0], read_row)
+        self.db.one(
+            select_traces!("WHERE trace_id = ? AND session = ?"),
+            params![trace_id, session.0],
+            read_row,
+        )
     }
 
     /// Opens a trace for the turn that `first` begins.
-    pub fn create_trace(&self, session: SessionKey, trace_id: &str, first: &Envelope) -> Result<TraceRow> {
+    pub fn create_trace(
+        &self,
+        session: SessionKey,
+        trace_id: &str,
+        first: &Envelope,
+    ) -> Result<TraceRow> {
         let turn_id = first.event.turn_id.clone();
         let parent_trace_id = first.event.parent_trace_id.clone();
         let sql = "INSERT INTO traces (session, trace_id, turn_id, parent_trace_id, started_at) VALUES (?, ?, ?, ?, ?)";
-        let key = TraceKey(self.db.insert(sql, params![session.0, trace_id, turn_id, parent_trace_id, first.ts])?);
+        let key = TraceKey(
+            self.db
+                .insert(sql, params![session.0, trace_id, turn_id, parent_trace_id, first.ts])?,
+        );
         Ok(TraceRow {
             key,
             session,
@@ -65,7 +80,15 @@ impl Store {
     pub fn save_trace(&self, trace: &TraceRow) -> Result<()> {
         let sql = "UPDATE traces SET summary = ?, turn_id = ?, parent_trace_id = ? WHERE id = ?";
         self.db
-            .run(sql, params![to_bytes(&trace.summary)?, trace.turn_id, trace.parent_trace_id, trace.key.0])
+            .run(
+                sql,
+                params![
+                    to_bytes(&trace.summary)?,
+                    trace.turn_id,
+                    trace.parent_trace_id,
+                    trace.key.0
+                ],
+            )
             .map(drop)
     }
 
@@ -74,13 +97,23 @@ impl Store {
     }
 
     /// The newest first: of one session, or of all.
-    pub fn traces(&self, session: Option<SessionKey>, limit: Option<usize>) -> Result<Vec<TraceRow>> {
+    pub fn traces(
+        &self,
+        session: Option<SessionKey>,
+        limit: Option<usize>,
+    ) -> Result<Vec<TraceRow>> {
         let limit = limit.map_or(-1, |limit| limit as i64);
         match session {
-            Some(session) => {
-                self.db.all(select_traces!("WHERE session = ? ORDER BY id DESC LIMIT ?"), [session.0, limit], read_row)
-            }
-            None => self.db.all(select_traces!("ORDER BY started_at DESC, id DESC LIMIT ?"), [limit], read_row),
+            Some(session) => self.db.all(
+                select_traces!("WHERE session = ? ORDER BY id DESC LIMIT ?"),
+                [session.0, limit],
+                read_row,
+            ),
+            None => self.db.all(
+                select_traces!("ORDER BY started_at DESC, id DESC LIMIT ?"),
+                [limit],
+                read_row,
+            ),
         }
     }
 
@@ -93,7 +126,9 @@ impl Store {
     pub fn find_trace(&self, typed: &str) -> Result<TraceRow> {
         let mut found = Vec::from_iter(self.trace_by_id(typed)?);
         if found.is_empty() && !typed.is_empty() {
-            let sql = select_traces!("WHERE trace_id > ?1 AND trace_id < ?1 || char(1114111) OR turn_id = ?1 LIMIT 4");
+            let sql = select_traces!(
+                "WHERE trace_id > ?1 AND trace_id < ?1 || char(1114111) OR turn_id = ?1 LIMIT 4"
+            );
             found = self.db.all(sql, [typed], read_row)?;
         }
         only(found, "trace", typed, "sb traces list", |row| &row.trace_id)

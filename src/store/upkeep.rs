@@ -22,7 +22,11 @@ pub fn copy_database(original: &Path, copy: &Path) -> Result<()> {
     let copied = Connection::open(original)
         .and_then(|connection| connection.execute("VACUUM INTO ?", [copy.to_string_lossy()]))
         .and_then(|_| {
-            Connection::open(copy)?.execute_batch(if is_on_network(copy) { "" } else { "PRAGMA journal_mode = WAL" })
+            Connection::open(copy)?.execute_batch(if is_on_network(copy) {
+                ""
+            } else {
+                "PRAGMA journal_mode = WAL"
+            })
         });
     copied.map_err(|error| explain(copy, &error)).inspect_err(|_| _ = std::fs::remove_file(copy))
 }
@@ -32,7 +36,11 @@ impl Store {
     pub fn count_events(&self, session: Option<SessionKey>) -> Result<u64> {
         let count = |row: &rusqlite::Row| row.get::<_, i64>(0).map(i64::unsigned_abs);
         match session {
-            Some(session) => self.db.one("SELECT count(*) FROM session_events WHERE session = ?", [session.0], count),
+            Some(session) => self.db.one(
+                "SELECT count(*) FROM session_events WHERE session = ?",
+                [session.0],
+                count,
+            ),
             None => self.db.one("SELECT count(*) FROM session_events", [], count),
         }
         .map(Option::unwrap_or_default)
@@ -45,13 +53,26 @@ impl Store {
         self.db.run(sql, params![super::Chore::DeleteBody.as_str(), row.key.0])?;
         self.guards().forget(&row.id);
         self.has_changed_policies.set(true);
-        for table in ["session_events", "traces", "approvals", "alerts", "objections", "slow_calls", "snapshots"] {
+        for table in [
+            "session_events",
+            "traces",
+            "approvals",
+            "alerts",
+            "objections",
+            "slow_calls",
+            "snapshots",
+        ] {
             self.db.run(&format!("DELETE FROM {table} WHERE session = ?"), [row.key.0])?;
         }
         self.db.run("DELETE FROM policies WHERE scope = 'session' AND key = ?", [&row.id])?;
         self.db.run("UPDATE usage_accounts SET title = NULL WHERE session = ?", [row.key.0])?;
         self.db.run("DELETE FROM sessions WHERE id = ?", [row.key.0])?;
-        self.db.run("INSERT OR REPLACE INTO pruned VALUES (?, ?)", params![row.id, now.max(row.active_at)]).map(drop)
+        self.db
+            .run(
+                "INSERT OR REPLACE INTO pruned VALUES (?, ?)",
+                params![row.id, now.max(row.active_at)],
+            )
+            .map(drop)
     }
 
     pub fn has_pruned(&self) -> Result<bool> {
@@ -77,7 +98,10 @@ impl Store {
     pub fn each_body_in_use(&self, mut visit: impl FnMut(BodyHash)) -> Result<()> {
         self.db.each("SELECT bodies FROM session_events WHERE bodies IS NOT NULL", [], |row| {
             let bodies: Vec<(String, String)> = json_column(row, 0)?;
-            bodies.iter().filter_map(|(_, hash)| BodyHash::from_str_radix(hash, 16).ok()).for_each(&mut visit);
+            bodies
+                .iter()
+                .filter_map(|(_, hash)| BodyHash::from_str_radix(hash, 16).ok())
+                .for_each(&mut visit);
             Ok(())
         })
     }

@@ -73,7 +73,8 @@ macro_rules! select_shares {
 }
 
 fn read_share(row: &Row) -> rusqlite::Result<Share> {
-    let count = |column: usize| row.get::<_, Option<i64>>(column).map(|count| count.map(i64::unsigned_abs));
+    let count =
+        |column: usize| row.get::<_, Option<i64>>(column).map(|count| count.map(i64::unsigned_abs));
     let tokens = match [count(1)?, count(2)?, count(3)?, count(4)?] {
         [Some(input), Some(output), Some(cache_read), Some(cache_creation)] => {
             Some(Tokens { input, output, cache_read, cache_creation })
@@ -93,16 +94,24 @@ fn read_share(row: &Row) -> rusqlite::Result<Share> {
 
 impl Store {
     /// Brings a session's account up to date, and adds the ledger to it.
-    pub fn save_usage(&self, session: SessionKey, state: &State, ledger: UsageBuffer) -> Result<()> {
+    pub fn save_usage(
+        &self,
+        session: SessionKey,
+        state: &State,
+        ledger: UsageBuffer,
+    ) -> Result<()> {
         let about = &state.about;
-        let account =
-            match self.db.one("SELECT id FROM usage_accounts WHERE session = ?", [session.0], |row| row.get(0))? {
-                Some(known) => known,
-                None => self.db.insert(
-                    "INSERT INTO usage_accounts (session, session_id) VALUES (?, ?)",
-                    params![session.0, state.id],
-                )?,
-            };
+        let account = match self.db.one(
+            "SELECT id FROM usage_accounts WHERE session = ?",
+            [session.0],
+            |row| row.get(0),
+        )? {
+            Some(known) => known,
+            None => self.db.insert(
+                "INSERT INTO usage_accounts (session, session_id) VALUES (?, ?)",
+                params![session.0, state.id],
+            )?,
+        };
         let sql = "UPDATE usage_accounts SET agent = ?2, cwd = ?3, title = ?4, parent_id = \
                    (SELECT p.session_id FROM sessions s JOIN sessions p ON p.id = s.parent WHERE s.id = session) WHERE id = ?1";
         let title = about.title.as_ref().or(about.first_request.as_ref());
@@ -116,8 +125,14 @@ impl Store {
                 let sql = "DELETE FROM usage_minutes WHERE account = ? AND is_summary = ? AND minute = ? AND model = ?";
                 self.db.run(sql, params![closed, is_summary, minute, model])?;
             }
-            let sql = select_shares!("WHERE account = ? AND is_summary = ? AND minute = ? AND model = ?");
-            share.add(&self.db.one(sql, params![account, is_summary, minute, model], read_share)?.unwrap_or_default());
+            let sql =
+                select_shares!("WHERE account = ? AND is_summary = ? AND minute = ? AND model = ?");
+            share.add(
+                &self
+                    .db
+                    .one(sql, params![account, is_summary, minute, model], read_share)?
+                    .unwrap_or_default(),
+            );
             let stored = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
             let count = |pick: fn(Tokens) -> u64| share.tokens.map(pick).map(stored);
             self.db.run(
@@ -170,16 +185,20 @@ impl Store {
 
     /// Oldest first.
     pub fn accounts(&self) -> Result<Vec<Account>> {
-        self.db.all("SELECT id, session_id, parent_id, agent, cwd, title FROM usage_accounts ORDER BY id", [], |row| {
-            Ok(Account {
-                id: row.get(0)?,
-                session_id: row.get(1)?,
-                parent_id: row.get(2)?,
-                agent: row.get(3)?,
-                cwd: row.get(4)?,
-                title: row.get(5)?,
-            })
-        })
+        self.db.all(
+            "SELECT id, session_id, parent_id, agent, cwd, title FROM usage_accounts ORDER BY id",
+            [],
+            |row| {
+                Ok(Account {
+                    id: row.get(0)?,
+                    session_id: row.get(1)?,
+                    parent_id: row.get(2)?,
+                    agent: row.get(3)?,
+                    cwd: row.get(4)?,
+                    title: row.get(5)?,
+                })
+            },
+        )
     }
 
     /// What all sessions together have spent from the minute that holds `since`.
@@ -190,7 +209,9 @@ impl Store {
         );
         let mut total = Share::default();
         self.db
-            .each(sql, [minute(since), minute(until)], |row| read_share(row).map(|share| total.add(&share)))
+            .each(sql, [minute(since), minute(until)], |row| {
+                read_share(row).map(|share| total.add(&share))
+            })
             .map(|()| total)
     }
 
@@ -205,14 +226,20 @@ impl Store {
             "WHERE +minute >= ? AND minute * 60000000 < ? AND (NOT is_summary OR NOT EXISTS \
              (SELECT 1 FROM usage_minutes WHERE account = u.account AND is_summary = 0))"
         );
-        self.db.each(sql, [since.map_or(i64::MIN, minute), until.map_or(i64::MAX, Timestamp::micros)], |row| {
-            visit(Spending {
-                share: read_share(row)?,
-                account: row.get(8)?,
-                minute: Timestamp::from_micros(row.get::<_, i64>(9)?.saturating_mul(MINUTE_MICROS)),
-                model: Some(row.get_ref(10)?.as_str()?).filter(|model| !model.is_empty()),
-            });
-            Ok(())
-        })
+        self.db.each(
+            sql,
+            [since.map_or(i64::MIN, minute), until.map_or(i64::MAX, Timestamp::micros)],
+            |row| {
+                visit(Spending {
+                    share: read_share(row)?,
+                    account: row.get(8)?,
+                    minute: Timestamp::from_micros(
+                        row.get::<_, i64>(9)?.saturating_mul(MINUTE_MICROS),
+                    ),
+                    model: Some(row.get_ref(10)?.as_str()?).filter(|model| !model.is_empty()),
+                });
+                Ok(())
+            },
+        )
     }
 }

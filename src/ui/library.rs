@@ -67,7 +67,11 @@ impl Cockpit {
         let mut after_seq = after_seq;
         let mut has_more = true;
         while has_more && envelopes.len() < limit {
-            let changes = self.door.ask(GetChanges { session_id: None, after_seq, most: limit - envelopes.len() })?;
+            let changes = self.door.ask(GetChanges {
+                session_id: None,
+                after_seq,
+                most: limit - envelopes.len(),
+            })?;
             (after_seq, has_more) = (changes.through_seq, changes.has_more);
             envelopes.extend(changes.events);
         }
@@ -104,8 +108,11 @@ impl Cockpit {
     /// # Errors
     /// [`Error::Invalid`] for an unknown setting or a value out of range.
     pub fn set_policy(&self, session_id: &str, policy: &str) -> Result<()> {
-        let layer = Layer::from_toml(policy)
-            .map_err(|fault| Error::in_text(Path::new("policy"), policy, fault.offset, &fault.cause))?;
-        self.door.run(SetPolicy { owner: Owner::Session(session_id.into()), layer, resets: false }).map(drop)
+        let layer = Layer::from_toml(policy).map_err(|fault| {
+            Error::in_text(Path::new("policy"), policy, fault.offset, &fault.cause)
+        })?;
+        self.door
+            .run(SetPolicy { owner: Owner::Session(session_id.into()), layer, resets: false })
+            .map(drop)
     }
 }

@@ -62,8 +62,12 @@ pub fn serve(setup: &Setup) -> Result<()> {
                     Asked::Forget { id } => _ = locked(&peer.awaited).remove(&id),
                     Asked::Watch { decides, collects } => {
                         let role = if decides { Role::StandIn } else { Role::Watcher };
-                        let attendance = decides.then(|| Door::new(setup.clone(), VIA).attend()).transpose()?;
-                        _kept = Some((attendance, collects.then(|| Collector::start_as(setup.clone(), role, drop))));
+                        let attendance =
+                            decides.then(|| Door::new(setup.clone(), VIA).attend()).transpose()?;
+                        _kept = Some((
+                            attendance,
+                            collects.then(|| Collector::start_as(setup.clone(), role, drop)),
+                        ));
                         peer.is_watched.store(true, Ordering::Relaxed);
                         watcher.thread().unpark();
                     }
@@ -84,7 +88,9 @@ impl Peer<'_> {
         let idle = locked(&self.doors).remove(&name).filter(Door::is_in_place);
         let door = idle.unwrap_or_else(|| Door::new(self.setup.clone(), VIA));
         let listener = Listener {
-            hear: &|notice| to_raw_value(&notice).into_iter().for_each(|body| tell(&Told::Notice { id, body })),
+            hear: &|notice| {
+                to_raw_value(&notice).into_iter().for_each(|body| tell(&Told::Notice { id, body }))
+            },
             is_waiting: &|| locked(&self.awaited).contains(&id),
         };
         let outcome = crate::app::answer_by_name(&door, &name, body, listener);
@@ -92,7 +98,9 @@ impl Peer<'_> {
         locked(&self.doors).insert(name, door);
         tell(&match outcome {
             Ok(body) => Told::Answer { id, body },
-            Err(fault) => Told::Failure { id, kind: FailureKind::of(&fault), message: fault.to_string() },
+            Err(fault) => {
+                Told::Failure { id, kind: FailureKind::of(&fault), message: fault.to_string() }
+            }
         });
     }
 

@@ -30,9 +30,12 @@ impl Adoption {
 
     pub fn notice(&mut self, processes: &[Running]) {
         for process in processes {
-            let source =
-                sources::named(process::program_name(&process.words())).filter(|source| source.hooks().is_some());
-            let Some(pids) = source.map(|source| self.agents.entry(source.name()).or_default()) else { continue };
+            let source = sources::named(process::program_name(&process.words()))
+                .filter(|source| source.hooks().is_some());
+            let Some(pids) = source.map(|source| self.agents.entry(source.name()).or_default())
+            else {
+                continue;
+            };
             if !pids.contains(&process.id.pid.into()) {
                 pids.push(process.id.pid.into());
             }
@@ -53,14 +56,22 @@ impl Adoption {
             .filter(|it| it.state.last_active_at() >= self.since)
             .map(|it| it.state.about.agent.clone())
             .collect();
-        let mut candidates =
-            store.live_sessions(Some(self.since))?.iter().map(|row| store.state(row)).collect::<Result<Vec<_>>>()?;
+        let mut candidates = store
+            .live_sessions(Some(self.since))?
+            .iter()
+            .map(|row| store.state(row))
+            .collect::<Result<Vec<_>>>()?;
         candidates.sort_by_key(|state| state.started_at);
         for state in candidates.iter().filter(|state| state.id != run.id && state.life.is_logged) {
-            let Some(pids) = state.about.agent.as_deref().and_then(|agent| self.agents.get(agent)) else { continue };
+            let Some(pids) = state.about.agent.as_deref().and_then(|agent| self.agents.get(agent))
+            else {
+                continue;
+            };
             let is_ours = match state.life.sighting.as_ref().and_then(|seen| seen.pid) {
                 Some(pid) => pids.contains(&pid),
-                None => !taken.contains(&state.about.agent) && self.began_here(state, &family.state),
+                None => {
+                    !taken.contains(&state.about.agent) && self.began_here(state, &family.state)
+                }
             };
             if is_ours {
                 taken.push(state.about.agent.clone());
@@ -72,7 +83,8 @@ impl Adoption {
 
     fn began_here(&self, state: &State, run: &State) -> bool {
         let folders = state.about.cwd.as_ref().zip(run.about.cwd.as_ref());
-        state.started_at >= Some(self.since) && folders.is_some_and(|(its, ours)| Path::new(its).starts_with(ours))
+        state.started_at >= Some(self.since)
+            && folders.is_some_and(|(its, ours)| Path::new(its).starts_with(ours))
     }
 
     /// Reads the agent's last lines.
@@ -88,7 +100,8 @@ fn link(context: &Context, child: &str, run: &str) -> Result<()> {
     let info = SessionInfo { parent_session_id: Some(run.to_owned()), ..SessionInfo::default() };
     context.store.write(Write::Prompt, || {
         let mut recorder = Recorder::new(context);
-        recorder.record(Entry::new(Event::of(child, Kind::Session(Box::new(info))), Origin::Probe))?;
+        recorder
+            .record(Entry::new(Event::of(child, Kind::Session(Box::new(info))), Origin::Probe))?;
         recorder.finish().map(drop)
     })
 }

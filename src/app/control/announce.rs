@@ -21,7 +21,12 @@ pub fn announce(
         return Err(Error::Invalid(format!("{id} exists already; give another id, or none")));
     }
     if let Some(layer) = limits {
-        set_policy(context, &Scope::Session(id.clone()), &PolicyEdit { layer, ..PolicyEdit::default() }, actor)?;
+        set_policy(
+            context,
+            &Scope::Session(id.clone()),
+            &PolicyEdit { layer, ..PolicyEdit::default() },
+            actor,
+        )?;
     }
     emit(context, vec![Event::of(&id, Kind::Session(Box::new(info)))])?;
     Ok(context.store.find_session(&id)?.key)

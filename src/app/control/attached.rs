@@ -29,10 +29,16 @@ pub fn send(case: &SessionView, order: &Order<'_>) -> Result<()> {
 /// Reads what the order did.
 pub fn read_back(context: &Context, case: &SessionView) -> Result<()> {
     let (source, store) = supervisor(case)?;
-    ingest::read_logs(context, &[Log::new(store, source)], Pass::UrgentEvents, &|_, _, _| true).map(drop)
+    ingest::read_logs(context, &[Log::new(store, source)], Pass::UrgentEvents, &|_, _, _| true)
+        .map(drop)
 }
 
-pub fn order(context: &Context, case: &SessionView, order: Order<'_>, ruling: &Ruling<'_>) -> Result<()> {
+pub fn order(
+    context: &Context,
+    case: &SessionView,
+    order: Order<'_>,
+    ruling: &Ruling<'_>,
+) -> Result<()> {
     act(context, case.row.key, |case, ledger: &mut ControlTx<'_>| {
         send(case, &order).and_then(|()| ledger.rule(ruling))
     })?;
@@ -40,15 +46,19 @@ pub fn order(context: &Context, case: &SessionView, order: Order<'_>, ruling: &R
 }
 
 pub fn pending(context: &Context, case: &SessionView) -> Result<Option<Request>> {
-    let is_its = |request: &Request| request.session == case.row.key && request.question.kind == RequestKind::Attached;
+    let is_its = |request: &Request| {
+        request.session == case.row.key && request.question.kind == RequestKind::Attached
+    };
     Ok(context.store.pending_requests()?.into_iter().find(is_its))
 }
 
 /// The operator's limits, over what an approval would raise.
 pub fn raised_limits(case: &SessionView, given: &Layer) -> Result<Layer> {
     let raised = grants(&case.policy, &case.breaches, &case.breaches);
-    let mut limits =
-        Layer { values: raised.iter().map(|grant| (grant.setting, grant.to)).collect(), ..Layer::default() };
+    let mut limits = Layer {
+        values: raised.iter().map(|grant| (grant.setting, grant.to)).collect(),
+        ..Layer::default()
+    };
     limits.merge(given);
     Ok(limits)
 }

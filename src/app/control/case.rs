@@ -7,13 +7,16 @@ use crate::app::context::Context;
 use crate::app::ingest::Recorder;
 use crate::error::{Error, Result};
 use crate::model::event::payload::{Approval, Checkpoint, Decision, GateVisit, OperatorMessage};
-use crate::model::event::{Control, Event, Kind, Origin, Outcome, Timestamp, ToolInput, stable_hash};
+use crate::model::event::{
+    Control, Event, Kind, Origin, Outcome, Timestamp, ToolInput, stable_hash,
+};
 use crate::model::health::{Breach, Family, Snapshot, State, snapshot, verdict};
 use crate::model::policy::{Group, Policy, Setting};
 use crate::model::text::secrets::redact_in_place;
 use crate::sources::Entry;
 use crate::store::{
-    Guard, Occasion, Question, Request, RequestStatus, Resolution, SessionKey, SessionRow, TreeSnapshot, Write,
+    Guard, Occasion, Question, Request, RequestStatus, Resolution, SessionKey, SessionRow,
+    TreeSnapshot, Write,
 };
 
 /// The facts, read at one moment.
@@ -35,7 +38,14 @@ impl SessionView {
             let now = context.now();
             let policy = context.policy(&family)?;
             let breaches = verdict(&family, &policy, now);
-            Ok(Self { pending: store.pending_request(row.key)?, row, family, policy, breaches, now })
+            Ok(Self {
+                pending: store.pending_request(row.key)?,
+                row,
+                family,
+                policy,
+                breaches,
+                now,
+            })
         })
     }
 
@@ -55,7 +65,9 @@ pub fn act<T>(
     act: impl FnOnce(&SessionView, &mut ControlTx<'_>) -> Result<T>,
 ) -> Result<T> {
     if !context.may_enforce() {
-        return Err(Error::Invalid("nothing can be decided as of another time; leave out --now".into()));
+        return Err(Error::Invalid(
+            "nothing can be decided as of another time; leave out --now".into(),
+        ));
     }
     let store = &context.store;
     let (outcome, released) = store.write(Write::Durable, || {
@@ -96,8 +108,9 @@ fn guards(family: &Family) -> Vec<Guard> {
         stop: stop.clone().filter(|_| member.id == root.id),
     };
     // A subagent's guard only points to its parent's, and one that has finished needs none.
-    let may_call =
-        |member: &&State| member.id == root.id || member.life.is_working() || member.about.resume_command.is_some();
+    let may_call = |member: &&State| {
+        member.id == root.id || member.life.is_working() || member.about.resume_command.is_some()
+    };
     family.members().into_iter().filter(may_call).map(guard).collect()
 }
 
@@ -108,8 +121,8 @@ pub fn act_at_checkpoint<T>(
     change: impl FnOnce(&SessionView, &mut ControlTx<'_>) -> Result<T>,
 ) -> Result<T> {
     let site = before.state().about.site.as_ref();
-    let tree =
-        super::snapshots::take(context, before.row.key, site, Occasion::Checkpoint).map_err(|error| error.to_string());
+    let tree = super::snapshots::take(context, before.row.key, site, Occasion::Checkpoint)
+        .map_err(|error| error.to_string());
     act(context, before.row.key, |case, ledger| {
         ledger.tree = tree;
         change(case, ledger)
@@ -128,7 +141,14 @@ pub struct Ruling<'a> {
 
 impl<'a> Ruling<'a> {
     pub fn new(outcome: Outcome, actor: &'a Actor, reason: impl Into<String>) -> Self {
-        Self { outcome, actor, reason: reason.into(), request_id: None, breaches: &[], changed: Value::Null }
+        Self {
+            outcome,
+            actor,
+            reason: reason.into(),
+            request_id: None,
+            breaches: &[],
+            changed: Value::Null,
+        }
     }
 
     pub fn about(self, breaches: &'a [Breach]) -> Self {
@@ -153,7 +173,8 @@ impl<'a> Ruling<'a> {
             request_id: self.request_id.map(str::to_owned),
             policy: has_breaches.then(|| limits.collect()),
             evidence: has_breaches.then(|| json!(self.breaches)),
-            episodes: has_breaches.then(|| json!(self.breaches.iter().map(Breach::episode).collect::<Vec<_>>())),
+            episodes: has_breaches
+                .then(|| json!(self.breaches.iter().map(Breach::episode).collect::<Vec<_>>())),
             changed: Some(self.changed.clone()).filter(|changed| !changed.is_null()),
             ..Decision::default()
         }))
@@ -192,7 +213,11 @@ impl ControlTx<'_> {
     }
 
     fn note_request(&mut self, request: &Request, kind: Kind) -> Result<()> {
-        if request.question.kind.is_agents_own() { self.observe(kind) } else { self.record(&self.case.row.id, kind) }
+        if request.question.kind.is_agents_own() {
+            self.observe(kind)
+        } else {
+            self.record(&self.case.row.id, kind)
+        }
     }
 
     /// Records a decision. Subagents stop and go on with their parent, so that the wait is
@@ -200,14 +225,17 @@ impl ControlTx<'_> {
     pub fn rule(&mut self, ruling: &Ruling<'_>) -> Result<()> {
         let case = self.case;
         self.record(&case.row.id, ruling.to_kind(ruling.outcome, self.is_relayed))?;
-        let subagents = if self.is_relayed { Vec::new() } else { case.family.members().split_off(1) };
+        let subagents =
+            if self.is_relayed { Vec::new() } else { case.family.members().split_off(1) };
         for subagent in subagents {
             let is_held = subagent.hold_state.hold.is_some();
             let is_forgiven = ruling.breaches.iter().any(|breach| breach.session_id == subagent.id);
             let outcome = match ruling.outcome {
                 Outcome::ApprovalRequired if subagent.is_working() => ruling.outcome,
                 Outcome::Approved | Outcome::Resumed if is_held || is_forgiven => ruling.outcome,
-                Outcome::Denied | Outcome::Expired | Outcome::Withdrawn | Outcome::Stopped if is_held => {
+                Outcome::Denied | Outcome::Expired | Outcome::Withdrawn | Outcome::Stopped
+                    if is_held =>
+                {
                     Outcome::Withdrawn
                 }
                 _ => continue,
@@ -226,7 +254,10 @@ impl ControlTx<'_> {
             resume_cursor: Some(format!("seq:{}", self.case.row.family_seq)),
             resume_handle: Some(self.case.family.conversation().id.clone()),
             snapshot_head: tree.as_ref().and_then(|tree| tree.head.clone()),
-            left_out: tree.as_ref().filter(|tree| !tree.left_out.is_empty()).map(|tree| json!(tree.left_out)),
+            left_out: tree
+                .as_ref()
+                .filter(|tree| !tree.left_out.is_empty())
+                .map(|tree| json!(tree.left_out)),
             snapshot: tree.map(|tree| tree.id),
             snapshot_error: self.tree.clone().err(),
             ..Checkpoint::default()
@@ -250,7 +281,8 @@ impl ControlTx<'_> {
         if let Some(ToolInput { name, arguments, .. }) = &mut question.tool_call {
             crate::sources::vocabulary().redact_call(name, arguments);
         }
-        let unique = [case.row.id.as_str(), &case.row.family_seq.to_string(), &case.now.to_string()];
+        let unique =
+            [case.row.id.as_str(), &case.row.family_seq.to_string(), &case.now.to_string()];
         let timeout = case.policy.number(Setting::ApprovalTimeout);
         let request = Request {
             request_id: format!("req_{:012x}", stable_hash(&unique) >> 16),
@@ -264,17 +296,24 @@ impl ControlTx<'_> {
         };
         let actor = Actor::policy();
         let question = &request.question;
-        let ruling = Ruling::new(Outcome::ApprovalRequired, &actor, &question.summary).about(&question.breaches);
+        let ruling = Ruling::new(Outcome::ApprovalRequired, &actor, &question.summary)
+            .about(&question.breaches);
         self.rule(&Ruling { request_id: Some(&request.request_id), ..ruling })?;
         if !self.is_relayed {
             self.checkpoint("health_policy", &question.summary)?;
         }
         self.context.store.open_request(&request)?;
-        self.note_request(&request, Kind::ApprovalRequired(approval(&request, &question.summary))).map(|()| request)
+        self.note_request(&request, Kind::ApprovalRequired(approval(&request, &question.summary)))
+            .map(|()| request)
     }
 
     /// Ends the pending request. `note` is the decider's own reason.
-    pub fn close(&mut self, request: &Request, ruling: Ruling<'_>, note: Option<&str>) -> Result<Request> {
+    pub fn close(
+        &mut self,
+        request: &Request,
+        ruling: Ruling<'_>,
+        note: Option<&str>,
+    ) -> Result<Request> {
         self.is_relayed = !request.question.kind.holds();
         let status = match ruling.outcome {
             Outcome::Approved => RequestStatus::Approved,

@@ -33,21 +33,35 @@ pub struct Branch {
 }
 
 /// Records where the session stands now.
-pub fn checkpoint(context: &Context, session: SessionKey, actor: &Actor, note: Option<&str>) -> Result<Envelope> {
+pub fn checkpoint(
+    context: &Context,
+    session: SessionKey,
+    actor: &Actor,
+    note: Option<&str>,
+) -> Result<Envelope> {
     let summary = note.map_or_else(|| format!("Made by {}.", actor.name), str::to_owned);
     let case = SessionView::read(context, session)?;
-    let seq = act_at_checkpoint(context, &case, |_, ledger: &mut ControlTx<'_>| ledger.checkpoint("manual", &summary))?;
-    context.store.event(seq)?.ok_or_else(|| Error::NotFound("the session is no longer stored".into()))
+    let seq = act_at_checkpoint(context, &case, |_, ledger: &mut ControlTx<'_>| {
+        ledger.checkpoint("manual", &summary)
+    })?;
+    context
+        .store
+        .event(seq)?
+        .ok_or_else(|| Error::NotFound("the session is no longer stored".into()))
 }
 
 /// The newest checkpoint at or before `seq`.
 fn find(context: &Context, case: &SessionView, seq: i64) -> Result<(i64, Checkpoint)> {
     let mut found = None;
-    context.store.each_event(case.row.key, &EventFilter { through_seq: seq, ..EventFilter::default() }, |it, _| {
-        if let Kind::Checkpoint(checkpoint) = it.event.kind {
-            found = Some((it.seq, checkpoint));
-        }
-    })?;
+    context.store.each_event(
+        case.row.key,
+        &EventFilter { through_seq: seq, ..EventFilter::default() },
+        |it, _| {
+            if let Kind::Checkpoint(checkpoint) = it.event.kind {
+                found = Some((it.seq, checkpoint));
+            }
+        },
+    )?;
     found.ok_or_else(|| {
         Error::NotFound(format!(
             "{} has no checkpoint at or before {seq}; leave out --from to branch from now",
@@ -61,18 +75,31 @@ fn continuation(family: &Family, how: Continuation, prompt: Option<&str>) -> Opt
     let run = &family.state;
     let state = family.conversation();
     // An id or a prompt must not be taken for a flag.
-    let prompt = prompt.map(|prompt| if prompt.starts_with('-') { format!(" {prompt}") } else { prompt.to_owned() });
-    let source = sources::named(state.about.agent.as_deref()?).filter(|_| !state.id.starts_with('-'))?;
+    let prompt =
+        prompt.map(
+            |prompt| if prompt.starts_with('-') { format!(" {prompt}") } else { prompt.to_owned() },
+        );
+    let source =
+        sources::named(state.about.agent.as_deref()?).filter(|_| !state.id.starts_with('-'))?;
     let mut words = source.continuation(&state.id, how, prompt.as_deref())?;
     // With no hooks, only the command that `sb run` was given tells.
-    let given = run.about.resume_command.as_deref().filter(|_| run.id != state.id).and_then(shlex::split);
+    let given =
+        run.about.resume_command.as_deref().filter(|_| run.id != state.id).and_then(shlex::split);
     let flags = match &state.about.permission_flags[..] {
         [] => source.permission_flags(
-            given.iter().flatten().skip_while(|word| *word != "--").skip(1).cloned().collect::<Vec<_>>().as_slice(),
+            given
+                .iter()
+                .flatten()
+                .skip_while(|word| *word != "--")
+                .skip(1)
+                .cloned()
+                .collect::<Vec<_>>()
+                .as_slice(),
         ),
         known => known.to_vec(),
     };
-    let after_subcommand = if words.get(1).is_some_and(|word| !word.starts_with('-')) { 2 } else { 1 };
+    let after_subcommand =
+        if words.get(1).is_some_and(|word| !word.starts_with('-')) { 2 } else { 1 };
     words.splice(after_subcommand..after_subcommand, flags);
     Some(words)
 }
@@ -86,28 +113,45 @@ pub fn branch(
     from: Option<i64>,
     prompt: Option<&str>,
 ) -> Result<Branch> {
-    let from =
-        from.map_or_else(|| checkpoint(context, session, actor, Some("Made for a branch.")).map(|it| it.seq), Ok)?;
+    let from = from.map_or_else(
+        || checkpoint(context, session, actor, Some("Made for a branch.")).map(|it| it.seq),
+        Ok,
+    )?;
     let case = SessionView::read(context, session)?;
     let (seq, checkpoint) = find(context, &case, from)?;
     let state = case.state();
     let agent = case.family.conversation();
-    let session_id = format!("branch-{:08x}", stable_hash(&[&state.id, &context.now().to_string()]) >> 32);
+    let session_id =
+        format!("branch-{:08x}", stable_hash(&[&state.id, &context.now().to_string()]) >> 32);
 
     let folder = state.about.cwd.as_deref().map(Path::new);
     let mut caveats = Vec::new();
     let target = context.setup.paths.state_dir.join("worktrees").join(&session_id);
-    let worktree = snapshots::check_out(context, case.state().about.site.as_ref(), &checkpoint, &target, &mut caveats)?;
+    let worktree = snapshots::check_out(
+        context,
+        case.state().about.site.as_ref(),
+        &checkpoint,
+        &target,
+        &mut caveats,
+    )?;
     if worktree.is_none() {
         caveats
             .push("The checkpoint has no git snapshot, so the branch shares the session's folder as it is now.".into());
     }
-    let name = agent.about.agent.as_deref().and_then(sources::named).map_or("This agent", |source| source.title());
+    let name = agent
+        .about
+        .agent
+        .as_deref()
+        .and_then(sources::named)
+        .map_or("This agent", |source| source.title());
     let how = if worktree.is_some() { Continuation::ForkElsewhere } else { Continuation::Fork };
     let fork = continuation(&case.family, how, prompt);
     if fork.is_none() {
-        let place = continuation(&case.family, Continuation::Fork, prompt).map_or("", |_| " into another folder");
-        caveats.push(format!("{name} cannot fork a conversation{place}, so the branch starts a new one."));
+        let place = continuation(&case.family, Continuation::Fork, prompt)
+            .map_or("", |_| " into another folder");
+        caveats.push(format!(
+            "{name} cannot fork a conversation{place}, so the branch starts a new one."
+        ));
     } else if agent.signs.last_event_seq > seq {
         caveats.push(format!(
             "{name} forks only from its latest turn, so the branch remembers what came after the checkpoint."
@@ -115,11 +159,14 @@ pub fn branch(
     }
 
     let cwd = worktree.as_deref().or(folder).map(|folder| folder.display().to_string());
-    let words = fork.or_else(|| continuation(&case.family, Continuation::Afresh, prompt)).map(|agent_command| {
-        let state_dir = context.setup.paths.state_dir.to_string_lossy();
-        let run = ["sb", "run", "--state-dir", &state_dir, "--session", &session_id, "--"].map(str::to_owned);
-        [run.to_vec(), agent_command].concat()
-    });
+    let words = fork.or_else(|| continuation(&case.family, Continuation::Afresh, prompt)).map(
+        |agent_command| {
+            let state_dir = context.setup.paths.state_dir.to_string_lossy();
+            let run = ["sb", "run", "--state-dir", &state_dir, "--session", &session_id, "--"]
+                .map(str::to_owned);
+            [run.to_vec(), agent_command].concat()
+        },
+    );
     let command = words.as_ref().map(|words| shell_line(cwd.as_deref(), words));
     let info = SessionInfo {
         status: Some(Status::Queued.to_string()),
@@ -132,7 +179,12 @@ pub fn branch(
     };
     let inherited = context.store.layer(&Scope::Session(state.id.clone()))?;
     act(context, session, |_, _| {
-        context.store.save_layer(&Scope::Session(session_id.clone()), &inherited, context.now(), &actor.name)
+        context.store.save_layer(
+            &Scope::Session(session_id.clone()),
+            &inherited,
+            context.now(),
+            &actor.name,
+        )
     })?;
     emit(context, vec![Event::of(&session_id, Kind::Session(Box::new(info)))])?;
 
@@ -141,13 +193,23 @@ pub fn branch(
         launch(context, &session_id, cwd.as_deref(), &words)
     });
     let is_started = started.transpose()?.is_some();
-    Ok(Branch { session_id, branched_from: state.id.clone(), checkpoint: seq, worktree, command, is_started, caveats })
+    Ok(Branch {
+        session_id,
+        branched_from: state.id.clone(),
+        checkpoint: seq,
+        worktree,
+        command,
+        is_started,
+        caveats,
+    })
 }
 
 /// Starts the agent's own resume command, and returns it. None for an agent that has none.
 pub fn relaunch(context: &Context, case: &SessionView, prompt: &str) -> Result<Option<String>> {
     let agent = case.family.conversation();
-    let Some(mut words) = continuation(&case.family, Continuation::Resume, Some(prompt)) else { return Ok(None) };
+    let Some(mut words) = continuation(&case.family, Continuation::Resume, Some(prompt)) else {
+        return Ok(None);
+    };
     let shown = shell_line(None, &words);
     if agent.id != case.row.id {
         let program = crate::os::system::own_program()?;
@@ -167,7 +229,12 @@ pub fn relaunch(context: &Context, case: &SessionView, prompt: &str) -> Result<O
 }
 
 /// It outlives this process, and what it prints goes to a file in the log folder.
-fn launch(context: &Context, session_id: &str, folder: Option<&str>, words: &[String]) -> Result<()> {
+fn launch(
+    context: &Context,
+    session_id: &str,
+    folder: Option<&str>,
+    words: &[String],
+) -> Result<()> {
     let logs = context.setup.paths.log_dir();
     create_private_dir(&logs)?;
     let path = logs.join(format!("launch-{:08x}.txt", stable_hash(&[session_id]) >> 32));
@@ -178,7 +245,11 @@ fn launch(context: &Context, session_id: &str, folder: Option<&str>, words: &[St
     command.envs(folder.map(|folder| ("PWD", folder)));
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors).spawn();
     let mut child = spawned.map_err(|error| {
-        Error::Invalid(format!("cannot start {}: {error}; run it yourself: {}", words[0], shell_line(folder, words)))
+        Error::Invalid(format!(
+            "cannot start {}: {error}; run it yourself: {}",
+            words[0],
+            shell_line(folder, words)
+        ))
     })?;
     std::thread::spawn(move || child.wait());
     Ok(())

@@ -37,13 +37,19 @@ pub fn forgive(
     let mut changes = grants(&case.policy, asked, &case.breaches);
     changes.retain(|grant| !limits.values.contains_key(&grant.setting));
     for Grant { setting, to, .. } in &changes {
-        layer.raised_from.extend(case.policy.original(*setting).map(|original| (*setting, original)));
+        layer
+            .raised_from
+            .extend(case.policy.original(*setting).map(|original| (*setting, original)));
         layer.values.insert(*setting, *to);
     }
     layer.merge(limits);
     // Only what a decision has raised stays above a repository's own limit.
-    for setting in limits.values.keys().filter(|setting| case.policy.source(**setting) == Source::Repository) {
-        layer.raised_from.extend(case.policy.original(*setting).map(|original| (*setting, original)));
+    for setting in
+        limits.values.keys().filter(|setting| case.policy.source(**setting) == Source::Repository)
+    {
+        layer
+            .raised_from
+            .extend(case.policy.original(*setting).map(|original| (*setting, original)));
     }
     changes.extend(limits.values.iter().map(|(setting, to)| Grant {
         setting: *setting,
@@ -51,8 +57,11 @@ pub fn forgive(
         to: *to,
     }));
 
-    let after = verdict(&case.family, &case.policy.clone().under(&layer, Source::Session), case.now);
-    let is_given = |breach: &&Breach| breach.code.is_budget() && limits.values.contains_key(&breach.code.setting());
+    let after =
+        verdict(&case.family, &case.policy.clone().under(&layer, Source::Session), case.now);
+    let is_given = |breach: &&Breach| {
+        breach.code.is_budget() && limits.values.contains_key(&breach.code.setting())
+    };
     if let Some(breach) = after.iter().find(is_given) {
         let flag = breach.code.setting().flag();
         return Err(Error::Invalid(format!(
@@ -79,7 +88,9 @@ pub fn forgive(
             && asked.iter().any(|it| it.code.setting() == breach.code.setting())
     };
     let forgiven = asked.iter().chain(after.iter().filter(is_early_warning)).cloned().collect();
-    let changed = changes.iter().map(|grant| (grant.setting.name(), json!({"from": grant.from, "to": grant.to})));
+    let changed = changes
+        .iter()
+        .map(|grant| (grant.setting.name(), json!({"from": grant.from, "to": grant.to})));
     Ok((if changes.is_empty() { serde_json::Value::Null } else { changed.collect() }, forgiven))
 }
 
@@ -117,11 +128,17 @@ fn decide(
 
 /// A reason with no words in it is no reason.
 fn given(reason: Option<&str>) -> Option<&str> {
-    reason.map(|reason| crate::model::text::head(reason.trim(), 4000)).filter(|reason| !reason.is_empty())
+    reason
+        .map(|reason| crate::model::text::head(reason.trim(), 4000))
+        .filter(|reason| !reason.is_empty())
 }
 
 pub fn sentence(verb: &str, actor: &Actor, reason: Option<&str>) -> String {
-    format!("{verb} by {}{}", actor.name, given(reason).map_or(".".to_owned(), |reason| format!(": {reason}")))
+    format!(
+        "{verb} by {}{}",
+        actor.name,
+        given(reason).map_or(".".to_owned(), |reason| format!(": {reason}"))
+    )
 }
 
 #[derive(Default)]
@@ -133,7 +150,12 @@ pub struct Approval<'a> {
     pub remembers: bool,
 }
 
-pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Approval<'_>) -> Result<Request> {
+pub fn approve(
+    context: &Context,
+    request: &str,
+    actor: &Actor,
+    approval: &Approval<'_>,
+) -> Result<Request> {
     let reason = given(approval.reason);
     decide(context, request, |case, ledger, request| {
         let question = &request.question;
@@ -146,14 +168,22 @@ pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Appro
             )));
         }
         if approval.remembers {
-            let key = question.call_key.as_deref().filter(|_| question.kind == RequestKind::ToolRule);
-            let refusal = || Error::Invalid("only a call that a tool rule asks about can be remembered".into());
-            limits.rules.remembered.push(super::screening::memory_in(key.ok_or_else(refusal)?).to_owned());
+            let key =
+                question.call_key.as_deref().filter(|_| question.kind == RequestKind::ToolRule);
+            let refusal = || {
+                Error::Invalid("only a call that a tool rule asks about can be remembered".into())
+            };
+            limits
+                .rules
+                .remembered
+                .push(super::screening::memory_in(key.ok_or_else(refusal)?).to_owned());
         }
         if question.kind == RequestKind::Attached {
             if !limits.is_empty() {
                 let fix = "deny it, then give them to `sb sessions resume`";
-                return Err(Error::Invalid(format!("its own supervisor takes no limits with an approval; {fix}")));
+                return Err(Error::Invalid(format!(
+                    "its own supervisor takes no limits with an approval; {fix}"
+                )));
             }
             attached::send(case, &Order::Approve(&request.request_id))?;
             return ledger.close(request, ruling, reason);
@@ -164,23 +194,36 @@ pub fn approve(context: &Context, request: &str, actor: &Actor, approval: &Appro
 }
 
 /// Answers the agent's own question, with a label or free text for each part of it.
-pub fn answer(context: &Context, request: &str, actor: &Actor, typed: &[String]) -> Result<Request> {
+pub fn answer(
+    context: &Context,
+    request: &str,
+    actor: &Actor,
+    typed: &[String],
+) -> Result<Request> {
     decide(context, request, |_, ledger, request| {
         let id = &request.request_id;
         let question = &request.question;
-        let Some(call) = question.tool_call.as_ref().filter(|_| question.kind == RequestKind::Question) else {
-            return Err(Error::Invalid(format!("{id} is no question; approve it, or deny it with --reason")));
+        let Some(call) =
+            question.tool_call.as_ref().filter(|_| question.kind == RequestKind::Question)
+        else {
+            return Err(Error::Invalid(format!(
+                "{id} is no question; approve it, or deny it with --reason"
+            )));
         };
         let asked = questions::read(&call.arguments);
-        if typed.len() != asked.len() || typed.iter().any(|it| it.trim().is_empty() || it.len() > LONGEST_ANSWER) {
+        if typed.len() != asked.len()
+            || typed.iter().any(|it| it.trim().is_empty() || it.len() > LONGEST_ANSWER)
+        {
             return Err(Error::Invalid(format!(
                 "{id} has {}; give one answer of 1 to {LONGEST_ANSWER} bytes for each, in quotes",
                 counted(asked.len() as u64, "question")
             )));
         }
-        let answers: Answers = asked.iter().zip(typed).map(|(it, typed)| it.understand(&redact(typed))).collect();
+        let answers: Answers =
+            asked.iter().zip(typed).map(|(it, typed)| it.understand(&redact(typed))).collect();
         let words = Vec::from_iter(answers.iter().map(|labels| labels.join(", "))).join("; ");
-        let ruling = Ruling::new(Outcome::Approved, actor, sentence("Answered", actor, Some(&words)));
+        let ruling =
+            Ruling::new(Outcome::Approved, actor, sentence("Answered", actor, Some(&words)));
         let mut answered = ledger.close(request, ruling, given(Some(&words)))?;
         context.store.save_answers(request, &answers)?;
         answered.resolution.answers = Some(answers);
@@ -189,7 +232,12 @@ pub fn answer(context: &Context, request: &str, actor: &Actor, typed: &[String])
 }
 
 /// Ends the turn and pauses the session. The agent's own prompt is only answered no.
-pub fn deny(context: &Context, request: &str, actor: &Actor, reason: Option<&str>) -> Result<Request> {
+pub fn deny(
+    context: &Context,
+    request: &str,
+    actor: &Actor,
+    reason: Option<&str>,
+) -> Result<Request> {
     decide(context, request, |case, ledger, request| {
         if request.question.kind == RequestKind::Attached {
             attached::send(case, &Order::Deny(&request.request_id))?;
@@ -207,8 +255,15 @@ pub fn deny(context: &Context, request: &str, actor: &Actor, reason: Option<&str
 }
 
 /// Refuses the one call, and leaves the session running.
-pub fn deny_and_continue(context: &Context, request: &str, actor: &Actor, reason: Option<&str>) -> Result<Request> {
-    decide(context, request, |case, ledger, request| refuse_and_continue(case, ledger, request, actor, reason))
+pub fn deny_and_continue(
+    context: &Context,
+    request: &str,
+    actor: &Actor,
+    reason: Option<&str>,
+) -> Result<Request> {
+    decide(context, request, |case, ledger, request| {
+        refuse_and_continue(case, ledger, request, actor, reason)
+    })
 }
 
 /// What was held for its behaviour is forgiven. A budget is not, and holds the next step again.
@@ -221,7 +276,9 @@ pub(super) fn refuse_and_continue(
 ) -> Result<Request> {
     let question = &request.question;
     if question.kind == RequestKind::Attached {
-        return Err(Error::Invalid("its own supervisor takes only a plain denial; leave out --continue".into()));
+        return Err(Error::Invalid(
+            "its own supervisor takes only a plain denial; leave out --continue".into(),
+        ));
     }
     let ruling = Ruling::new(Outcome::Denied, actor, sentence("Denied", actor, reason));
     if let Some(call) = &question.tool_call
@@ -232,8 +289,11 @@ pub(super) fn refuse_and_continue(
     }
     let denied = ledger.close(request, ruling.about(&question.breaches), given(reason))?;
     if question.kind.holds() && case.state().hold_state.pause.is_none() {
-        let forgiven: Vec<_> = question.breaches.iter().filter(|breach| !breach.code.is_budget()).cloned().collect();
-        ledger.rule(&Ruling::new(Outcome::Resumed, actor, "It goes on without that call.").about(&forgiven))?;
+        let forgiven: Vec<_> =
+            question.breaches.iter().filter(|breach| !breach.code.is_budget()).cloned().collect();
+        ledger.rule(
+            &Ruling::new(Outcome::Resumed, actor, "It goes on without that call.").about(&forgiven),
+        )?;
     }
     Ok(denied)
 }
@@ -241,7 +301,8 @@ pub(super) fn refuse_and_continue(
 pub fn expire(ledger: &mut ControlTx<'_>, request: &Request, why: &str) -> Result<()> {
     let actor = Actor::policy();
     let question = &request.question;
-    let ruling = Ruling::new(Outcome::Expired, &actor, format!("{why} {}", question.summary)).about(&question.breaches);
+    let ruling = Ruling::new(Outcome::Expired, &actor, format!("{why} {}", question.summary))
+        .about(&question.breaches);
     ledger.close(request, ruling, Some(why)).map(drop)
 }
 
@@ -263,7 +324,9 @@ fn ending(context: &Context, case: &SessionView, request: &Request) -> Result<Op
         None
     } else if request.expires_at.is_some_and(|at| at <= case.now) {
         Some(Ending::Expire)
-    } else if ends_by_itself(request) && !case.breaches.iter().any(|breach| breach.code == Rule::Quota) {
+    } else if ends_by_itself(request)
+        && !case.breaches.iter().any(|breach| breach.code == Rule::Quota)
+    {
         Some(Ending::Withdraw("The plan's allowance was reset."))
     } else if question.outlives_call {
         None
@@ -271,11 +334,18 @@ fn ending(context: &Context, case: &SessionView, request: &Request) -> Result<Op
         let is_waited_on = context.store.is_locked(LockName::Waiting(case.row.key))?;
         (!is_waited_on).then_some(Ending::Withdraw("The agent stopped waiting."))
     } else {
-        let ended_since = |hold_seq| state.life.phase.has_ended() && hold_seq < state.life.phase_seq;
+        let ended_since =
+            |hold_seq| state.life.phase.has_ended() && hold_seq < state.life.phase_seq;
         let has_ended = state.hold_state.hold.as_ref().is_some_and(|hold| ended_since(hold.seq));
         // What a killed runner left frozen can still be let go on.
-        let is_frozen =
-            || context.store.frozen(case.row.key).iter().filter_map(|id| ProcessId::parse(id)).any(|it| it.is_alive());
+        let is_frozen = || {
+            context
+                .store
+                .frozen(case.row.key)
+                .iter()
+                .filter_map(|id| ProcessId::parse(id))
+                .any(|it| it.is_alive())
+        };
         let is_gone = state.life.presence() == Some(Presence::Gone) && !is_frozen();
         (has_ended || is_gone).then_some(Ending::Withdraw("The session ended."))
     })
@@ -291,9 +361,9 @@ fn settle_request(context: &Context, case: &SessionView, request: &Request) -> R
         let actor = Actor::policy();
         match ending(context, case, &request)? {
             Some(Ending::Expire) => expire(ledger, &request, "Nobody answered in time."),
-            Some(Ending::Withdraw(why)) => {
-                ledger.close(&request, Ruling::new(Outcome::Withdrawn, &actor, why), Some(why)).map(drop)
-            }
+            Some(Ending::Withdraw(why)) => ledger
+                .close(&request, Ruling::new(Outcome::Withdrawn, &actor, why), Some(why))
+                .map(drop),
             None => Ok(()),
         }
     })
@@ -307,7 +377,9 @@ pub fn settle_case(context: &Context, case: &SessionView) -> Result<()> {
 pub fn settle(context: &Context) -> Result<()> {
     ingest::notice_sleep(context)?;
     let pending = context.store.pending_requests()?;
-    let each = |request: &Request| settle_request(context, &SessionView::read(context, request.session)?, request);
+    let each = |request: &Request| {
+        settle_request(context, &SessionView::read(context, request.session)?, request)
+    };
     let outcomes: Vec<_> = pending.iter().map(each).collect();
     if context.may_enforce() {
         super::policies::withdraw_answered(context, &Actor::policy())?;

@@ -64,8 +64,11 @@ impl Due {
         let summary = summarise(&self.stops);
         match self.stops.iter().map(|breach| breach.action).max() {
             Some(Action::Approval) => {
-                let question =
-                    Question { breaches: self.stops, tool_call: call, ..Question::new(RequestKind::Limit, &summary) };
+                let question = Question {
+                    breaches: self.stops,
+                    tool_call: call,
+                    ..Question::new(RequestKind::Limit, &summary)
+                };
                 Ok(Some(Alert::asking(&ledger.ask(waiter.asks(question))?)))
             }
             Some(Action::Pause) => {
@@ -99,7 +102,11 @@ pub enum Waiter {
 
 impl Waiter {
     pub(super) fn asks(self, question: Question) -> Question {
-        Question { is_held_by_hook: self == Self::Hook, outlives_call: self == Self::BriefHook, ..question }
+        Question {
+            is_held_by_hook: self == Self::Hook,
+            outlives_call: self == Self::BriefHook,
+            ..question
+        }
     }
 }
 
@@ -111,7 +118,11 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         match state.hold_state.control {
             _ if !state.is_ours() || context.is_switched_off() => Due::default(),
             Control::Gated => Due::of(case, false, |breach| breach.action == Action::Warn),
-            control => Due::of(case, control != Control::Observed && !state.life.phase.has_ended(), |_| true),
+            control => {
+                Due::of(case, control != Control::Observed && !state.life.phase.has_ended(), |_| {
+                    true
+                })
+            }
         }
     };
     crate::app::ingest::notice_sleep(context)?;
@@ -121,7 +132,8 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
     }
     super::decide::settle_case(context, &case)?;
     if case.state().hold_state.control == Control::Cooperative
-        && (case.state().life.phase == crate::model::event::Status::Idle || case.state().life.phase.has_ended())
+        && (case.state().life.phase == crate::model::event::Status::Idle
+            || case.state().life.phase.has_ended())
     {
         turns::follow(context, &case, Moment::TurnEnd);
     }
@@ -129,7 +141,11 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         return Ok(());
     }
     let carry_out = |case: &SessionView, ledger: &mut ControlTx<'_>| {
-        due(case).carry_out(ledger, open_calls(context, case)?.pop().map(|(_, call)| call), Waiter::Agent)
+        due(case).carry_out(
+            ledger,
+            open_calls(context, case)?.pop().map(|(_, call)| call),
+            Waiter::Agent,
+        )
     };
     let alert = if due(&case).stops() {
         act_at_checkpoint(context, &case, carry_out)
@@ -138,8 +154,13 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
     }?;
     if let Some(alert) = alert {
         // A runner says why itself, as its last line.
-        let is_run_ending = case.state().hold_state.control == Control::Supervised && alert.is_about("stopped");
-        alert.send(context, case.state(), Some(std::path::Path::new("/dev/tty")).filter(|_| !is_run_ending));
+        let is_run_ending =
+            case.state().hold_state.control == Control::Supervised && alert.is_about("stopped");
+        alert.send(
+            context,
+            case.state(),
+            Some(std::path::Path::new("/dev/tty")).filter(|_| !is_run_ending),
+        );
     }
     Ok(())
 }

@@ -26,7 +26,10 @@ pub struct Tree {
 
 impl Tree {
     pub fn of_this_process(setup: &Setup, session_id: &str) -> Self {
-        Self { orphans: (!Platform::own().adopt_orphans()).then(|| (setup.clone(), session_id.to_owned())) }
+        Self {
+            orphans: (!Platform::own().adopt_orphans())
+                .then(|| (setup.clone(), session_id.to_owned())),
+        }
     }
 
     /// Parents come before their children.
@@ -34,8 +37,11 @@ impl Tree {
         let mut found = process::descendants(std::process::id());
         let Some((setup, session_id)) = &self.orphans else { return found };
         for orphan in marked(setup, Some(session_id)) {
-            if orphan.id.pid != std::process::id() && found.iter().all(|known| known.id != orphan.id) {
-                let mut family = [vec![orphan.clone()], process::descendants(orphan.id.pid)].concat();
+            if orphan.id.pid != std::process::id()
+                && found.iter().all(|known| known.id != orphan.id)
+            {
+                let mut family =
+                    [vec![orphan.clone()], process::descendants(orphan.id.pid)].concat();
                 family.retain(|it| found.iter().all(|known| known.id != it.id));
                 found.extend(family);
             }
@@ -86,16 +92,22 @@ fn parsed(ids: Vec<String>) -> Vec<ProcessId> {
 fn marked(setup: &Setup, session_id: Option<&str>) -> Vec<Running> {
     let is_marked = |process: &Running| {
         let variables = process.variables();
-        let value = |name: &str| variables.iter().find_map(|variable| variable.strip_prefix(name)?.strip_prefix('='));
+        let value = |name: &str| {
+            variables.iter().find_map(|variable| variable.strip_prefix(name)?.strip_prefix('='))
+        };
         value(STATE_VARIABLE) == setup.paths.state_dir.to_str()
-            && value(SESSION_VARIABLE).is_some_and(|id| session_id.is_none_or(|wanted| wanted == id))
+            && value(SESSION_VARIABLE)
+                .is_some_and(|id| session_id.is_none_or(|wanted| wanted == id))
     };
     process::list().into_iter().filter(is_marked).collect()
 }
 
 /// For `sb off`, which must work when no record of what was frozen is left.
 pub fn thaw_all(setup: &Setup) {
-    let marked = marked(setup, None).into_iter().flat_map(|it| [process::descendants(it.id.pid), vec![it]]).flatten();
+    let marked = marked(setup, None)
+        .into_iter()
+        .flat_map(|it| [process::descendants(it.id.pid), vec![it]])
+        .flatten();
     thaw(&Vec::from_iter(marked.filter(Running::is_stopped).map(|process| process.id)));
 }
 
@@ -123,8 +135,13 @@ pub fn end_all(find: impl Fn() -> Vec<Running>, kill_at: Instant) -> Vec<Running
 
 /// `2 processes survive: 41 (sleep), 42 (make)`.
 pub fn describe_survivors(survivors: &[Running]) -> String {
-    let name = |process: &Running| format!("{} ({})", process.id.pid, process::program_name(&process.words()));
-    format!("these processes could not be ended: {}", Vec::from_iter(survivors.iter().map(name)).join(", "))
+    let name = |process: &Running| {
+        format!("{} ({})", process.id.pid, process::program_name(&process.words()))
+    };
+    format!(
+        "these processes could not be ended: {}",
+        Vec::from_iter(survivors.iter().map(name)).join(", ")
+    )
 }
 
 /// Ends all that a cancelled run started. Its runner does that if it can, and is given the time.
@@ -136,8 +153,14 @@ pub fn end_run(context: &Context, run: &SessionRow) -> Result<()> {
         std::thread::sleep(Duration::from_millis(10));
     }
     let find = || {
-        let known = recorded.iter().filter_map(ProcessId::find).chain(marked(&context.setup, Some(&run.id)));
-        known.flat_map(|process| [process::descendants(process.id.pid), vec![process]]).flatten().collect::<Vec<_>>()
+        let known = recorded
+            .iter()
+            .filter_map(ProcessId::find)
+            .chain(marked(&context.setup, Some(&run.id)));
+        known
+            .flat_map(|process| [process::descendants(process.id.pid), vec![process]])
+            .flatten()
+            .collect::<Vec<_>>()
     };
     // What loses its parent on the way must still be found.
     let first: Vec<_> = find().into_iter().map(|process| process.id).collect();

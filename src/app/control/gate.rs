@@ -47,7 +47,10 @@ pub struct GateRequest<'a> {
 
 impl<'a> GateRequest<'a> {
     /// By an agent that asks for itself before a step.
-    pub fn cooperative(session: SessionKey, on_hold: &'a dyn Fn(&Request) -> Option<Duration>) -> Self {
+    pub fn cooperative(
+        session: SessionKey,
+        on_hold: &'a dyn Fn(&Request) -> Option<Duration>,
+    ) -> Self {
         Self {
             session,
             waiter: Waiter::Agent,
@@ -81,7 +84,9 @@ impl Passage {
             Self::Open => ("open", None),
             Self::Closed(reason) => ("closed", Some(reason)),
             Self::Refused(reason) => ("refused", Some(reason)),
-            Self::TimedOut(request) => ("timed_out", Some(format!("Gave up waiting; {request} is still pending."))),
+            Self::TimedOut(request) => {
+                ("timed_out", Some(format!("Gave up waiting; {request} is still pending.")))
+            }
         }
     }
 }
@@ -90,7 +95,10 @@ impl Passage {
 pub fn enrol(context: &Context, case: &SessionView, control: Control) -> Result<bool> {
     let known = &case.state().hold_state;
     let is_in_ci = context.setup.environment.is_ci();
-    if known.control > control || known.control == control && known.is_in_ci == is_in_ci || !context.may_enforce() {
+    if known.control > control
+        || known.control == control && known.is_in_ci == is_in_ci
+        || !context.may_enforce()
+    {
         return Ok(false);
     }
     let visit = GateVisit {
@@ -100,7 +108,11 @@ pub fn enrol(context: &Context, case: &SessionView, control: Control) -> Result<
     };
     act(context, case.row.key, |case, ledger| {
         let known = &case.state().hold_state;
-        if known.control < control || known.is_in_ci != is_in_ci { ledger.note_gate(visit) } else { Ok(()) }
+        if known.control < control || known.is_in_ci != is_in_ci {
+            ledger.note_gate(visit)
+        } else {
+            Ok(())
+        }
     })?;
     Ok(true)
 }
@@ -120,7 +132,14 @@ struct Gate<'a> {
 
 /// Evaluates the session, acts on its breaches, and waits for as long as it is held.
 pub fn pass(context: &Context, visit: &GateRequest<'_>) -> Result<Passage> {
-    let mut gate = Gate { context, visit, waiting: None, approved_call: None.into(), deadline: None, stop: None };
+    let mut gate = Gate {
+        context,
+        visit,
+        waiting: None,
+        approved_call: None.into(),
+        deadline: None,
+        stop: None,
+    };
     loop {
         match (gate.step(), &gate.stop) {
             (Ok(None), _) => {}
@@ -153,18 +172,26 @@ impl Gate<'_> {
         let case = SessionView::read(context, session)?;
         let hold_state = &case.state().hold_state;
         if !context.may_enforce() || !case.state().is_ours() {
-            let pending = case.pending.as_ref().map(|request| Passage::TimedOut(request.request_id.clone()));
+            let pending =
+                case.pending.as_ref().map(|request| Passage::TimedOut(request.request_id.clone()));
             return Ok(Some(pending.or(closed(&case)).unwrap_or(Passage::Open)));
         }
         self.stop = hold_state.stop().map(|stop| stop.reason.clone());
-        if enrol(context, &case, if self.is_hook() { Control::Gated } else { Control::Cooperative })? {
+        if enrol(
+            context,
+            &case,
+            if self.is_hook() { Control::Gated } else { Control::Cooperative },
+        )? {
             return Ok(None);
         }
         if context.is_switched_off() {
             return let_go(context, &case).map(|()| Some(Passage::Open));
         }
-        if matches!(self.visit.arrival, GatePoint::Prompt { is_from_person: true }) && hold_state.pause.is_some() {
-            return act(context, session, resume_by_prompt).map(|refusal| refusal.map(Passage::Closed));
+        if matches!(self.visit.arrival, GatePoint::Prompt { is_from_person: true })
+            && hold_state.pause.is_some()
+        {
+            return act(context, session, resume_by_prompt)
+                .map(|refusal| refusal.map(Passage::Closed));
         }
         if let Some(request) = &case.pending {
             return self.wait(request);
@@ -185,7 +212,10 @@ impl Gate<'_> {
         }
         self.show_waiting(case.row.key)?;
         let enforce = |case: &SessionView, ledger: &mut ControlTx<'_>| {
-            Ok((self.enforce(case, ledger, objection.as_ref())?, context.store.pending_request(case.row.key)?))
+            Ok((
+                self.enforce(case, ledger, objection.as_ref())?,
+                context.store.pending_request(case.row.key)?,
+            ))
         };
         let (alert, request) = if due.stops() || objection.is_some() {
             act_at_checkpoint(context, &case, enforce)?
@@ -203,11 +233,17 @@ impl Gate<'_> {
     fn refuse(&self, objection: &Objection) -> Passage {
         let recorded = act(self.context, self.visit.session, |_, ledger| {
             screening::refuse(ledger, objection)?;
-            if self.is_hook() { Ok(()) } else { screening::end_call(ledger, &objection.call, &objection.reason) }
+            if self.is_hook() {
+                Ok(())
+            } else {
+                screening::end_call(ledger, &objection.call, &objection.reason)
+            }
         });
         match recorded {
             Ok(()) => Passage::Refused(objection.reason.clone()),
-            Err(fault) => Passage::Refused(format!("{} (sb has a fault too: {fault})", objection.reason)),
+            Err(fault) => {
+                Passage::Refused(format!("{} (sb has a fault too: {fault})", objection.reason))
+            }
         }
     }
 
@@ -219,10 +255,16 @@ impl Gate<'_> {
 
     fn objection(&self, case: &SessionView) -> Result<Option<Objection>> {
         let GatePoint::Tool(call) = self.visit.arrival else {
-            return if self.is_hook() { Ok(None) } else { screening::objection_to_open_calls(self.context, case) };
+            return if self.is_hook() {
+                Ok(None)
+            } else {
+                screening::objection_to_open_calls(self.context, case)
+            };
         };
         let occasion = call.tool_call_id.as_deref().unwrap_or_default();
-        let Some(objection) = screening::objection(self.context, case, call, self.visit.cwd, occasion) else {
+        let Some(objection) =
+            screening::objection(self.context, case, call, self.visit.cwd, occasion)
+        else {
             return Ok(None);
         };
         if objection.asks.is_none() {
@@ -250,14 +292,21 @@ impl Gate<'_> {
         objection: Option<&Objection>,
     ) -> Result<Option<Alert>> {
         let due = self.due(case);
-        if let Some((objection, kind)) = objection.and_then(|objection| Some((objection, objection.asks?)))
+        if let Some((objection, kind)) =
+            objection.and_then(|objection| Some((objection, objection.asks?)))
             && due.is_nothing()
             && !case.state().hold_state.is_stopped()
         {
             if case.policy.has_nobody_to_ask() {
-                return end_run(ledger, &format!("{} In CI, nobody can approve it.", objection.reason), &[]).map(Some);
+                return end_run(
+                    ledger,
+                    &format!("{} In CI, nobody can approve it.", objection.reason),
+                    &[],
+                )
+                .map(Some);
             }
-            let request = ledger.ask(self.visit.waiter.asks(screening::question(objection, kind)))?;
+            let request =
+                ledger.ask(self.visit.waiter.asks(screening::question(objection, kind)))?;
             return Ok(Some(Alert::asking(&request)));
         }
         let call = match self.visit.arrival {
@@ -282,11 +331,9 @@ impl Gate<'_> {
             return Ok(());
         }
         let stopped = GateVisit { stopped: Some(true), ..GateVisit::default() };
-        act(
-            self.context,
-            self.visit.session,
-            |case, ledger| if is_news(case) { ledger.note_gate(stopped) } else { Ok(()) },
-        )
+        act(self.context, self.visit.session, |case, ledger| {
+            if is_news(case) { ledger.note_gate(stopped) } else { Ok(()) }
+        })
     }
 
     fn wait(&mut self, request: &Request) -> Result<Option<Passage>> {
@@ -295,7 +342,9 @@ impl Gate<'_> {
         self.stop = Some(request.question.summary.clone());
         self.show_waiting(session)?;
         let timeout = (self.visit.on_hold)(request);
-        let deadline = *self.deadline.get_or_insert_with(|| timeout.and_then(|it| Instant::now().checked_add(it)));
+        let deadline = *self
+            .deadline
+            .get_or_insert_with(|| timeout.and_then(|it| Instant::now().checked_add(it)));
         self.stand_still()?;
         let mut seen_version = None;
         let mut expires_at = request.expires_at;
@@ -303,7 +352,8 @@ impl Gate<'_> {
         let mut summoned_at = Instant::now();
         loop {
             let is_overdue = expires_at.is_some_and(|at| at <= context.now());
-            let is_worth_a_look = super::decide::ends_by_itself(request) && looked_at.elapsed() > LOOK_AT_THE_TIME;
+            let is_worth_a_look =
+                super::decide::ends_by_itself(request) && looked_at.elapsed() > LOOK_AT_THE_TIME;
             if is_overdue || is_worth_a_look {
                 looked_at = Instant::now();
                 notice_sleep(context)?;
@@ -336,7 +386,9 @@ impl Gate<'_> {
             if is_late {
                 // An agent that gives up on its hook runs the tool, so the hook answers first.
                 let why = "Nobody answered before the agent's hook would have timed out.";
-                act(context, session, |case, ledger| case.pending.iter().try_for_each(|it| expire(ledger, it, why)))?;
+                act(context, session, |case, ledger| {
+                    case.pending.iter().try_for_each(|it| expire(ledger, it, why))
+                })?;
             }
             std::thread::sleep(POLL);
         }
@@ -346,14 +398,18 @@ impl Gate<'_> {
         if matches!(request.status, RequestStatus::Denied | RequestStatus::Expired) {
             let still_closed = closed(&SessionView::read(self.context, request.session)?);
             if still_closed.is_some() || request.status == RequestStatus::Expired {
-                return Ok(still_closed.or(Some(Passage::Closed(format!("The request was {}.", request.status)))));
+                return Ok(still_closed
+                    .or(Some(Passage::Closed(format!("The request was {}.", request.status)))));
             }
             // The session may go on, but not with the call that was denied.
             self.stop = None;
             let has_call = matches!(self.visit.arrival, GatePoint::Tool(_))
                 || !self.is_hook() && request.question.tool_call.is_some();
-            let why = request.resolution.reason.map(|reason| format!(": {reason}")).unwrap_or(".".into());
-            return Ok(has_call.then(|| Passage::Refused(format!("The operator denied this call{why}"))));
+            let why =
+                request.resolution.reason.map(|reason| format!(": {reason}")).unwrap_or(".".into());
+            return Ok(
+                has_call.then(|| Passage::Refused(format!("The operator denied this call{why}")))
+            );
         }
         self.stop = None;
         if request.status == RequestStatus::Approved && request.question.call_key.is_some() {
@@ -377,15 +433,21 @@ pub fn let_go(context: &Context, case: &SessionView) -> Result<()> {
 fn closed(case: &SessionView) -> Option<Passage> {
     let state = case.state();
     let reason = match (&state.hold_state.pause, state.life.phase) {
-        (Some(pause), _) if state.hold_state.is_cancelled => return Some(Passage::Closed(pause.reason.clone())),
+        (Some(pause), _) if state.hold_state.is_cancelled => {
+            return Some(Passage::Closed(pause.reason.clone()));
+        }
         (Some(pause), _) => pause.reason.trim_end_matches('.'),
         (None, Status::Paused) => "The session has paused itself",
-        (None, Status::Cancelled) => return Some(Passage::Closed("The session is cancelled.".into())),
+        (None, Status::Cancelled) => {
+            return Some(Passage::Closed("The session is cancelled.".into()));
+        }
         _ if state.about.expires_at.is_some_and(|at| at <= case.now) => {
             return Some(Passage::Closed("The session has expired.".into()));
         }
         _ => return None,
     };
     let id = shell_word(&state.id);
-    Some(Passage::Closed(format!("{reason}. The operator can resume it with `sb sessions resume {id}`.")))
+    Some(Passage::Closed(format!(
+        "{reason}. The operator can resume it with `sb sessions resume {id}`."
+    )))
 }

@@ -23,10 +23,16 @@ impl std::fmt::Display for Grant {
 
 /// What approving the breaches in `asked` would raise, given what is in breach `now`.
 pub fn grants(policy: &Policy, asked: &[Breach], now: &[Breach]) -> Vec<Grant> {
-    let budgets = now.iter().filter(|breach| breach.code.is_budget() && asked.iter().any(|it| it.code == breach.code));
+    let budgets = now
+        .iter()
+        .filter(|breach| breach.code.is_budget() && asked.iter().any(|it| it.code == breach.code));
     let grant = |breach: &Breach| {
         let setting = breach.code.setting();
-        Grant { setting, from: policy.value(setting), to: Value::Number(policy.raised(setting, breach.value)) }
+        Grant {
+            setting,
+            from: policy.value(setting),
+            to: Value::Number(policy.raised(setting, breach.value)),
+        }
     };
     budgets.map(grant).collect()
 }

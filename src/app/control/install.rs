@@ -71,20 +71,29 @@ impl Settings {
 
     fn backup_path(&self, setup: &Setup) -> PathBuf {
         let name = self.file.file_name().unwrap_or_default().to_string_lossy();
-        setup.paths.backup_dir().join(format!("{:08x}-{name}", stable_hash(&[&self.file.to_string_lossy()]) >> 32))
+        setup
+            .paths
+            .backup_dir()
+            .join(format!("{:08x}-{name}", stable_hash(&[&self.file.to_string_lossy()]) >> 32))
     }
 }
 
 /// The agent's files, and what the first of them says of `sb`.
-fn read<'a>(setup: &Setup, source: &'a dyn Source) -> Result<(&'a dyn Hooks, Vec<Settings>, Installed)> {
-    let hooks = source.hooks().ok_or_else(|| Error::Invalid(format!("{} has no hooks", source.title())))?;
+fn read<'a>(
+    setup: &Setup,
+    source: &'a dyn Source,
+) -> Result<(&'a dyn Hooks, Vec<Settings>, Installed)> {
+    let hooks =
+        source.hooks().ok_or_else(|| Error::Invalid(format!("{} has no hooks", source.title())))?;
     let each = |(file, edit): (PathBuf, Edit)| {
         // A link into a dotfiles repository stays a link.
         let file = file.canonicalize().unwrap_or(file);
         Ok(Settings { text: read_text(&file)?, file, edit })
     };
-    let files: Vec<_> = hooks.settings_files(&setup.environment).into_iter().map(each).collect::<Result<_>>()?;
-    let first = files.first().ok_or_else(|| Error::Invalid("there is no home folder; set HOME".into()))?;
+    let files: Vec<_> =
+        hooks.settings_files(&setup.environment).into_iter().map(each).collect::<Result<_>>()?;
+    let first =
+        files.first().ok_or_else(|| Error::Invalid("there is no home folder; set HOME".into()))?;
     let installed = first.checked(hooks.installed(first.text()))?;
     Ok((hooks, files, installed))
 }
@@ -108,7 +117,10 @@ fn hook_command(setup: &Setup, source: &dyn Source) -> Result<String> {
     own_command(setup, &["hook", source.name()]).map(|words| shell_line(None, &words))
 }
 
-fn plan(files: Vec<Settings>, change: impl Fn(&Settings) -> Result<(String, Option<PathBuf>)>) -> Result<Plan> {
+fn plan(
+    files: Vec<Settings>,
+    change: impl Fn(&Settings) -> Result<(String, Option<PathBuf>)>,
+) -> Result<Plan> {
     let mut plan = Plan { file: files[0].file.clone(), changes: Vec::new(), account: None };
     for settings in files {
         let (after, backup) = change(&settings)?;
@@ -122,13 +134,20 @@ fn plan(files: Vec<Settings>, change: impl Fn(&Settings) -> Result<(String, Opti
 
 pub fn plan_install(setup: &Setup, source: &dyn Source, adds_status_line: bool) -> Result<Plan> {
     let command = &hook_command(setup, source)?;
-    let registration = Registration { command, fails_closed: setup.config.on_error == Some(OnError::Hold) };
+    let registration =
+        Registration { command, fails_closed: setup.config.on_error == Some(OnError::Hold) };
     let plan = plan(read(setup, source)?.1, |settings| {
         let is_untouched = settings.with(None)? == settings.text();
-        let after = source.with_status_line(settings.with(Some(&registration))?, adds_status_line.then_some(command));
+        let after = source.with_status_line(
+            settings.with(Some(&registration))?,
+            adds_status_line.then_some(command),
+        );
         Ok((after, is_untouched.then(|| settings.backup_path(setup))))
     })?;
-    Ok(Plan { account: sources::named(source.name()).map(|source| (setup.clone(), source)), ..plan })
+    Ok(Plan {
+        account: sources::named(source.name()).map(|source| (setup.clone(), source)),
+        ..plan
+    })
 }
 
 /// A file that nobody has touched since the install goes back byte for byte.
@@ -137,10 +156,13 @@ pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<Plan> {
     let command = &installed.command.unwrap_or_default();
     plan(files, |settings| {
         let leads_here = |backup: &String| {
-            let reinstall = |fails_closed| (settings.edit)(backup, Some(&Registration { command, fails_closed }));
+            let reinstall = |fails_closed| {
+                (settings.edit)(backup, Some(&Registration { command, fails_closed }))
+            };
             [false, true].into_iter().any(|fails_closed| {
                 reinstall(fails_closed).is_ok_and(|text| {
-                    text == settings.text() || source.with_status_line(text, Some(command)) == settings.text()
+                    text == settings.text()
+                        || source.with_status_line(text, Some(command)) == settings.text()
                 })
             })
         };
@@ -152,7 +174,8 @@ pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<Plan> {
 
 impl Change {
     pub fn diff(&self) -> String {
-        let [before, after] = [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
+        let [before, after] =
+            [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
         similar::TextDiff::from_lines(before, after)
             .unified_diff()
             .context_radius(2)
@@ -170,7 +193,9 @@ impl Plan {
                     file.display()
                 )));
             }
-            backup.iter().try_for_each(|backup| replace_file(backup, before.as_deref().unwrap_or_default()))?;
+            backup.iter().try_for_each(|backup| {
+                replace_file(backup, before.as_deref().unwrap_or_default())
+            })?;
             match after {
                 Some(text) => write(file, text)?,
                 None => remove(file)?,
@@ -186,7 +211,8 @@ impl Plan {
 fn write(file: &Path, text: &str) -> Result<()> {
     replace_file(file, text)?;
     if text.starts_with("#!") {
-        std::fs::set_permissions(file, PermissionsExt::from_mode(0o700)).map_err(Error::file("write", file))?;
+        std::fs::set_permissions(file, PermissionsExt::from_mode(0o700))
+            .map_err(Error::file("write", file))?;
     }
     Ok(())
 }
@@ -204,22 +230,34 @@ fn remove(file: &Path) -> Result<()> {
 
 /// Whether two lines run one program in one way, and the first would not break sooner.
 fn is_as_good(installed: &str, wanted: &str) -> bool {
-    let [installed, wanted] = [installed, wanted].map(|line| shlex::split(line).unwrap_or_default());
-    let (Some((program, words)), Some((own, own_words))) = (installed.split_first(), wanted.split_first()) else {
+    let [installed, wanted] =
+        [installed, wanted].map(|line| shlex::split(line).unwrap_or_default());
+    let (Some((program, words)), Some((own, own_words))) =
+        (installed.split_first(), wanted.split_first())
+    else {
         return false;
     };
     let real = Path::new(program).canonicalize().ok();
     let own_real = Path::new(own).canonicalize().ok();
-    words == own_words && (program == own || real == own_real && real.as_deref() != Some(Path::new(program)))
+    words == own_words
+        && (program == own || real == own_real && real.as_deref() != Some(Path::new(program)))
 }
 
 /// Why a hook in the agent's sandbox cannot write to the store, with the fix.
-pub fn sandbox_obstacle(hooks: &dyn Hooks, paths: &Paths, environment: &Environment) -> Option<String> {
-    let writable = hooks.sandbox_folder(environment).filter(|folder| !paths.state_dir.starts_with(folder))?;
+pub fn sandbox_obstacle(
+    hooks: &dyn Hooks,
+    paths: &Paths,
+    environment: &Environment,
+) -> Option<String> {
+    let writable =
+        hooks.sandbox_folder(environment).filter(|folder| !paths.state_dir.starts_with(folder))?;
     let moved = writable.join("sb-cockpit");
-    let is_linked =
-        paths.state_dir.canonicalize().is_ok_and(|real| writable.canonicalize().is_ok_and(|it| real.starts_with(it)));
-    let [state, moved] = [&paths.state_dir, &moved].map(|path| shell_word(&path.to_string_lossy()).into_owned());
+    let is_linked = paths
+        .state_dir
+        .canonicalize()
+        .is_ok_and(|real| writable.canonicalize().is_ok_and(|it| real.starts_with(it)));
+    let [state, moved] =
+        [&paths.state_dir, &moved].map(|path| shell_word(&path.to_string_lossy()).into_owned());
     (!is_linked).then(|| {
         format!(
             "its sandbox keeps the hooks from writing to {state}; run `mv {state} {moved} && ln -s {moved} {state}`"
@@ -232,12 +270,14 @@ pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
     let reinstall = format!("run `sb hooks install {}`", source.name());
     let mut problems = Vec::new();
     if let Some(command) = &found.command {
-        let program = shlex::split(command).unwrap_or_default().into_iter().next().unwrap_or_default();
+        let program =
+            shlex::split(command).unwrap_or_default().into_iter().next().unwrap_or_default();
         if Path::new(&program).is_absolute() && !Path::new(&program).exists() {
             problems.push(format!("{program} is gone; {reinstall}"));
         } else if !is_as_good(command, &hook_command(setup, source)?) {
-            problems
-                .push(format!("the hooks run another sb or use another state folder; to use this one, {reinstall}"));
+            problems.push(format!(
+                "the hooks run another sb or use another state folder; to use this one, {reinstall}"
+            ));
         }
         if !found.missing_events.is_empty() {
             problems.push(format!("no hook for {}; {reinstall}", found.missing_events.join(", ")));
@@ -248,9 +288,14 @@ pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
         problems.extend(hooks.obstacles(&setup.environment));
         problems.extend(sandbox_obstacle(hooks, &setup.paths, &setup.environment));
     }
-    let event_name =
-        found.events.iter().find(|event| event.to_lowercase().contains("tool")).cloned().unwrap_or_default();
-    let longest_hold = hooks.timeout(&HookCall { event_name, ..hooks.unknown_call() }, &setup.environment);
+    let event_name = found
+        .events
+        .iter()
+        .find(|event| event.to_lowercase().contains("tool"))
+        .cloned()
+        .unwrap_or_default();
+    let longest_hold =
+        hooks.timeout(&HookCall { event_name, ..hooks.unknown_call() }, &setup.environment);
     let longest_hold_seconds = (longest_hold != Duration::MAX).then_some(longest_hold.as_secs());
     let notes = hooks.caveats().iter().map(|note| (*note).to_owned()).collect();
     let agent = source.name().to_owned();

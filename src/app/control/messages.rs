@@ -23,26 +23,41 @@ pub enum Outlook {
     Budget,
 }
 
-pub(super) fn queue(case: &SessionView, ledger: &mut ControlTx<'_>, actor: &Actor, text: &str) -> Result<String> {
+pub(super) fn queue(
+    case: &SessionView,
+    ledger: &mut ControlTx<'_>,
+    actor: &Actor,
+    text: &str,
+) -> Result<String> {
     let text = text.trim().replace("\r\n", "\n");
     if text.is_empty() || text.len() > LONGEST_MESSAGE {
         return Err(Error::Invalid(format!(
             "a message is 1 to {LONGEST_MESSAGE} bytes; put a longer one in a file, and name that"
         )));
     }
-    let id = format!("msg_{:012x}", stable_hash(&[&case.row.id, &case.row.family_seq.to_string(), &text]) >> 16);
+    let id = format!(
+        "msg_{:012x}",
+        stable_hash(&[&case.row.id, &case.row.family_seq.to_string(), &text]) >> 16
+    );
     let message_id = Some(id.clone());
     let sent_by = Some(actor.name.clone());
-    let message = OperatorMessage { message_id, sent_by, text: Some(text), ..OperatorMessage::default() };
+    let message =
+        OperatorMessage { message_id, sent_by, text: Some(text), ..OperatorMessage::default() };
     ledger.note_message(OperatorMessage { state: Some("queued".into()), ..message }).map(|()| id)
 }
 
 /// Queues it. A held agent goes on with it in place of its waiting call, unless a budget is exceeded.
-pub fn send(context: &Context, session: SessionKey, actor: &Actor, text: &str) -> Result<(String, Outlook)> {
+pub fn send(
+    context: &Context,
+    session: SessionKey,
+    actor: &Actor,
+    text: &str,
+) -> Result<(String, Outlook)> {
     settle_case(context, &SessionView::read(context, session)?)?;
     let (id, is_over_budget) = act(context, session, |case, ledger| {
         let about = &case.family.conversation().about;
-        let hooks = about.agent.as_deref().and_then(sources::named).and_then(|source| source.hooks());
+        let hooks =
+            about.agent.as_deref().and_then(sources::named).and_then(|source| source.hooks());
         if !case.state().is_ours() || hooks.is_some_and(|hooks| !hooks.takes_messages()) {
             return Err(Error::Invalid(format!(
                 "the agent of {} takes no messages from sb; type in its own terminal",
@@ -50,7 +65,10 @@ pub fn send(context: &Context, session: SessionKey, actor: &Actor, text: &str) -
             )));
         }
         let id = queue(case, ledger, actor, text)?;
-        let is_over_budget = case.breaches.iter().any(|breach| breach.code.is_budget() && breach.action > Action::Warn);
+        let is_over_budget = case
+            .breaches
+            .iter()
+            .any(|breach| breach.code.is_budget() && breach.action > Action::Warn);
         if let Some(request) = case.pending.as_ref().filter(|_| !is_over_budget) {
             refuse_and_continue(case, ledger, request, actor, Some("a message came in its place"))?;
         }
@@ -77,19 +95,27 @@ pub fn take_back(context: &Context, session: SessionKey) -> Result<String> {
         let nothing = || Error::Invalid(format!("no message waits for {}", case.row.id));
         let latest = context.store.queued_messages(case.row.key)?.pop().ok_or_else(nothing)?;
         let text = latest.text.clone().unwrap_or_default();
-        ledger.note_message(OperatorMessage { state: Some("withdrawn".into()), ..latest }).map(|()| text)
+        ledger
+            .note_message(OperatorMessage { state: Some("withdrawn".into()), ..latest })
+            .map(|()| text)
     })
 }
 
 /// Hands the queued messages, in order, to `give`, and records them as delivered if it returns true.
 /// The write lock is held meanwhile, so that two calls at once never both get one.
-pub fn deliver(context: &Context, session: SessionKey, give: impl FnOnce(Vec<String>) -> Result<bool>) -> Result<bool> {
+pub fn deliver(
+    context: &Context,
+    session: SessionKey,
+    give: impl FnOnce(Vec<String>) -> Result<bool>,
+) -> Result<bool> {
     if !context.may_enforce() || context.store.queued_messages(session)?.is_empty() {
         return Ok(false);
     }
     act(context, session, |_, ledger| {
         let queued = context.store.queued_messages(session)?;
-        if queued.is_empty() || !give(queued.iter().filter_map(|message| message.text.clone()).collect())? {
+        if queued.is_empty()
+            || !give(queued.iter().filter_map(|message| message.text.clone()).collect())?
+        {
             return Ok(false);
         }
         for message in queued {
@@ -109,7 +135,11 @@ pub fn mailbox(context: &Context, row: &SessionRow) -> Result<Option<SessionKey>
 }
 
 /// The same as [`deliver`], for the session that a hook names.
-pub fn deliver_to(context: &Context, row: &SessionRow, give: impl FnOnce(Vec<String>) -> Result<bool>) -> Result<bool> {
+pub fn deliver_to(
+    context: &Context,
+    row: &SessionRow,
+    give: impl FnOnce(Vec<String>) -> Result<bool>,
+) -> Result<bool> {
     mailbox(context, row)?.map_or(Ok(false), |session| deliver(context, session, give))
 }
 

@@ -74,7 +74,9 @@ pub fn emit(context: &Context, events: Vec<Event>) -> Result<Vec<Option<i64>>> {
     let calls: Vec<_> = events.iter().map(announced).collect();
     let appended = ingest::append_events(context, events)?;
     let mut by_session = std::collections::BTreeMap::<_, Vec<_>>::new();
-    for (seq, (session_id, call)) in appended.seqs.iter().zip(calls).filter_map(|(seq, call)| seq.zip(call)) {
+    for (seq, (session_id, call)) in
+        appended.seqs.iter().zip(calls).filter_map(|(seq, call)| seq.zip(call))
+    {
         by_session.entry(session_id).or_default().push((seq, call));
     }
     for (session_id, calls) in by_session {
@@ -88,5 +90,7 @@ pub fn emit(context: &Context, events: Vec<Event>) -> Result<Vec<Option<i64>>> {
 
 /// The same for what an agent's telemetry tells.
 pub fn report(context: &Context, records: Vec<crate::sources::Record>) -> Result<()> {
-    ingest::receive::store_records(context, records)?.into_iter().try_for_each(|session| apply_policy(context, session))
+    ingest::receive::store_records(context, records)?
+        .into_iter()
+        .try_for_each(|session| apply_policy(context, session))
 }

@@ -19,11 +19,21 @@ use crate::store::SessionKey;
 const DEFAULT_PROMPT: &str = "Continue.";
 
 /// Closes the session's gate. It stops when it next comes there.
-pub fn pause(context: &Context, session: SessionKey, actor: &Actor, reason: Option<&str>) -> Result<()> {
+pub fn pause(
+    context: &Context,
+    session: SessionKey,
+    actor: &Actor,
+    reason: Option<&str>,
+) -> Result<()> {
     let case = SessionView::read(context, session)?;
     let reason = sentence("Paused", actor, reason);
     if !case.state().is_ours() {
-        return attached::order(context, &case, Order::Pause, &Ruling::new(Outcome::Paused, actor, reason));
+        return attached::order(
+            context,
+            &case,
+            Order::Pause,
+            &Ruling::new(Outcome::Paused, actor, reason),
+        );
     }
     check_reach(&case, "pause")?;
     act_at_checkpoint(context, &case, |case, ledger| {
@@ -63,7 +73,11 @@ pub fn pause_all(context: &Context, actor: &Actor, reason: Option<&str>) -> Resu
 /// Resumes every paused session, starts no agent, and returns their ids.
 pub fn resume_all(context: &Context, actor: &Actor, reason: Option<&str>) -> Result<Vec<String>> {
     let wish = Resumption { reason, stays_down: true, ..Resumption::default() };
-    each_live(context, |health| health.status == Status::Paused, |key| resume(context, key, actor, &wish).map(drop))
+    each_live(
+        context,
+        |health| health.status == Status::Paused,
+        |key| resume(context, key, actor, &wish).map(drop),
+    )
 }
 
 /// One that fails does not keep the rest from their turn.
@@ -81,7 +95,12 @@ fn each_live(
 }
 
 /// Ends the run: under `sb run` at once, else at its next gate.
-pub fn cancel(context: &Context, session: SessionKey, actor: &Actor, reason: Option<&str>) -> Result<()> {
+pub fn cancel(
+    context: &Context,
+    session: SessionKey,
+    actor: &Actor,
+    reason: Option<&str>,
+) -> Result<()> {
     let case = SessionView::read(context, session)?;
     let reason = sentence("Cancelled", actor, reason);
     let state = case.state();
@@ -96,10 +115,13 @@ pub fn cancel(context: &Context, session: SessionKey, actor: &Actor, reason: Opt
         ledger.checkpoint("cancelled", &reason).map(drop)
     })?;
     // A person's terminal is not ours to close.
-    let process = state.life.sighting.as_ref().and_then(|seen| ProcessId::parse(seen.process.as_deref()?));
+    let process =
+        state.life.sighting.as_ref().and_then(|seen| ProcessId::parse(seen.process.as_deref()?));
     match (state.hold_state.control, process) {
         (Control::Supervised, _) => super::freeze::end_run(context, &case.row)?,
-        (Control::Gated, Some(process)) if !state.is_interactive() => drop(process.signal(Signal::TERM)),
+        (Control::Gated, Some(process)) if !state.is_interactive() => {
+            drop(process.signal(Signal::TERM))
+        }
         _ => {}
     }
     settle(context)
@@ -123,18 +145,29 @@ pub struct Resumed {
 
 /// Opens the gate again and forgives like an approval, so that it does not stop at once. An
 /// unattended agent that has exited is started again.
-pub fn resume(context: &Context, session: SessionKey, actor: &Actor, wish: &Resumption<'_>) -> Result<Resumed> {
+pub fn resume(
+    context: &Context,
+    session: SessionKey,
+    actor: &Actor,
+    wish: &Resumption<'_>,
+) -> Result<Resumed> {
     let case = SessionView::read(context, session)?;
     let state = case.state();
     let reason = sentence("Resumed", actor, wish.reason);
     if let Some(request) = case.pending.clone().or(attached::pending(context, &case)?) {
-        let approval = Approval { reason: wish.reason, limits: wish.limits.clone(), ..Approval::default() };
+        let approval =
+            Approval { reason: wish.reason, limits: wish.limits.clone(), ..Approval::default() };
         return approve(context, &request.request_id, actor, &approval).map(|_| Resumed::default());
     }
     if !state.is_ours() {
         let order = Order::Resume(attached::raised_limits(&case, &wish.limits)?);
-        return attached::order(context, &case, order, &Ruling::new(Outcome::Resumed, actor, reason))
-            .map(|()| Resumed::default());
+        return attached::order(
+            context,
+            &case,
+            order,
+            &Ruling::new(Outcome::Resumed, actor, reason),
+        )
+        .map(|()| Resumed::default());
     }
     let has_paused_itself = matches!(state.life.phase, Status::Paused | Status::AwaitingApproval);
     let is_stopped = state.hold_state.pause.is_some()
@@ -142,13 +175,18 @@ pub fn resume(context: &Context, session: SessionKey, actor: &Actor, wish: &Resu
         || case.breaches.iter().any(|it| it.action > Action::Warn);
     let has_exited = state.life.presence() == Some(Presence::Gone) || state.life.phase.has_ended();
     let was_cut_short = is_stopped || case.snapshot().status != Status::Completed;
-    let starts = has_exited && !wish.stays_down && (wish.prompt.is_some() || was_cut_short && !state.is_interactive());
+    let starts = has_exited
+        && !wish.stays_down
+        && (wish.prompt.is_some() || was_cut_short && !state.is_interactive());
     if is_stopped {
         act(context, session, |case, ledger| release(case, ledger, actor, &reason, &wish.limits))?;
     }
     if has_paused_itself {
-        let running =
-            SessionInfo { status: Some(Status::Running.to_string()), reason: Some(reason), ..SessionInfo::default() };
+        let running = SessionInfo {
+            status: Some(Status::Running.to_string()),
+            reason: Some(reason),
+            ..SessionInfo::default()
+        };
         super::emit(context, vec![Event::of(&case.row.id, Kind::SessionState(Box::new(running)))])?;
     }
     settle(context)?;
@@ -157,8 +195,12 @@ pub fn resume(context: &Context, session: SessionKey, actor: &Actor, wish: &Resu
         .transpose()?
         .flatten();
     if !is_stopped && started.is_none() {
-        let by_hand =
-            state.about.resume_command.as_ref().map(|command| format!("; to go on: {command}")).unwrap_or_default();
+        let by_hand = state
+            .about
+            .resume_command
+            .as_ref()
+            .map(|command| format!("; to go on: {command}"))
+            .unwrap_or_default();
         return Err(Error::Invalid(format!(
             "{} is not paused or held, so there is nothing to resume{by_hand}",
             state.id
@@ -167,29 +209,45 @@ pub fn resume(context: &Context, session: SessionKey, actor: &Actor, wish: &Resu
     Ok(Resumed { started })
 }
 
-fn release(case: &SessionView, ledger: &mut ControlTx<'_>, actor: &Actor, reason: &str, limits: &Layer) -> Result<()> {
-    let mut stopping: Vec<_> = case.breaches.iter().filter(|breach| breach.action > Action::Warn).cloned().collect();
+fn release(
+    case: &SessionView,
+    ledger: &mut ControlTx<'_>,
+    actor: &Actor,
+    reason: &str,
+    limits: &Layer,
+) -> Result<()> {
+    let mut stopping: Vec<_> =
+        case.breaches.iter().filter(|breach| breach.action > Action::Warn).cloned().collect();
     // To go on without a limit takes an answer to that very question.
     stopping.retain(|breach| breach.code != crate::Rule::Unmeasured);
     let (changed, forgiven) = forgive(case, ledger, &stopping, limits, actor)?;
     ledger.withdraw(actor, "The session was resumed.")?;
-    ledger.rule(&Ruling { changed, ..Ruling::new(Outcome::Resumed, actor, reason).about(&forgiven) })
+    ledger
+        .rule(&Ruling { changed, ..Ruling::new(Outcome::Resumed, actor, reason).about(&forgiven) })
 }
 
 /// A person's prompt lifts a pause. If a budget is still spent, returns why it is refused.
 pub fn resume_by_prompt(case: &SessionView, ledger: &mut ControlTx<'_>) -> Result<Option<String>> {
-    let spent: Vec<_> =
-        case.breaches.iter().filter(|it| it.code.is_budget() && it.action > Action::Warn).cloned().collect();
+    let spent: Vec<_> = case
+        .breaches
+        .iter()
+        .filter(|it| it.code.is_budget() && it.action > Action::Warn)
+        .cloned()
+        .collect();
     if spent.is_empty() {
         let actor = Actor::operator(ledger.context, "prompt");
         let reason = format!("Resumed by {} with a new prompt.", actor.name);
         return release(case, ledger, &actor, &reason, &Layer::default()).map(|()| None);
     }
-    let flag = |grant: &Grant| format!(" --{} {}", grant.setting.flag(), serde_json::json!(grant.to));
+    let flag =
+        |grant: &Grant| format!(" --{} {}", grant.setting.flag(), serde_json::json!(grant.to));
     let flags: String = grants(&case.policy, &spent, &spent).iter().map(flag).collect();
     let summary = summarise(&spent);
     let id = shell_word(&case.row.id);
-    let is_committed = spent.iter().any(|breach| case.policy.source(breach.code.setting()) == Source::Repository);
+    let is_committed =
+        spent.iter().any(|breach| case.policy.source(breach.code.setting()) == Source::Repository);
     let command = if is_committed { "sessions resume" } else { "policy set" };
-    Ok(Some(format!("{summary} To raise the limit, run `sb {command} {id}{flags}`, then send the prompt again.")))
+    Ok(Some(format!(
+        "{summary} To raise the limit, run `sb {command} {id}{flags}`, then send the prompt again."
+    )))
 }

@@ -17,13 +17,20 @@ pub struct PolicyEdit {
     pub removed_rules: Vec<ToolRule>,
 }
 
-pub fn set_policy(context: &Context, scope: &Scope, edit: &PolicyEdit, actor: &Actor) -> Result<()> {
+pub fn set_policy(
+    context: &Context,
+    scope: &Scope,
+    edit: &PolicyEdit,
+    actor: &Actor,
+) -> Result<()> {
     let store = &context.store;
     super::check_layer(context, &edit.layer)?;
     let save = || {
         let mut layer = if edit.resets { Layer::default() } else { store.layer(scope)? };
         for rule in &edit.removed_rules {
-            let fix = |cause| Error::Invalid(format!("{cause}; `sb policy show` says where each rule is set"));
+            let fix = |cause| {
+                Error::Invalid(format!("{cause}; `sb policy show` says where each rule is set"))
+            };
             layer.rules.remove(rule).map_err(fix)?;
         }
         layer.merge(&edit.layer);
@@ -45,7 +52,9 @@ pub fn set_policy(context: &Context, scope: &Scope, edit: &PolicyEdit, actor: &A
                     row.id
                 )));
             }
-            let mut changes = Vec::from_iter(edit.removed_rules.iter().map(|rule| format!("removed the rule {rule}")));
+            let mut changes = Vec::from_iter(
+                edit.removed_rules.iter().map(|rule| format!("removed the rule {rule}")),
+            );
             if edit.resets {
                 changes.push("reset its policy".into());
             }
@@ -54,8 +63,10 @@ pub fn set_policy(context: &Context, scope: &Scope, edit: &PolicyEdit, actor: &A
             }
             let reason = format!("{} {}.", actor.name, changes.join(" and "));
             save().and_then(|()| {
-                ledger
-                    .rule(&Ruling { changed: edit.layer.to_json(), ..Ruling::new(Outcome::Configured, actor, reason) })
+                ledger.rule(&Ruling {
+                    changed: edit.layer.to_json(),
+                    ..Ruling::new(Outcome::Configured, actor, reason)
+                })
             })
         })?,
     }
@@ -65,8 +76,11 @@ pub fn set_policy(context: &Context, scope: &Scope, edit: &PolicyEdit, actor: &A
 /// A request about limits that no longer stop the session has been answered.
 pub fn withdraw_answered(context: &Context, actor: &Actor) -> Result<()> {
     let is_answered = |case: &SessionView| {
-        let asked = case.pending.as_ref().map(|request| &request.question.breaches[..]).unwrap_or_default();
-        let still_stops = |code| case.breaches.iter().any(|breach| breach.code == code && breach.action > Action::Warn);
+        let asked =
+            case.pending.as_ref().map(|request| &request.question.breaches[..]).unwrap_or_default();
+        let still_stops = |code| {
+            case.breaches.iter().any(|breach| breach.code == code && breach.action > Action::Warn)
+        };
         !asked.is_empty() && !asked.iter().any(|breach| still_stops(breach.code))
     };
     for request in context.store.pending_requests()? {
@@ -88,7 +102,10 @@ pub fn withdraw_answered(context: &Context, actor: &Actor) -> Result<()> {
 pub fn write_starter(site: &Site) -> Result<std::path::PathBuf> {
     let file = std::path::Path::new(&site.top).join(repository_policy::FILE);
     if file.exists() {
-        return Err(Error::Invalid(format!("{} exists; edit it, or remove it first", file.display())));
+        return Err(Error::Invalid(format!(
+            "{} exists; edit it, or remove it first",
+            file.display()
+        )));
     }
     let written = std::fs::create_dir_all(file.with_file_name(""))
         .and_then(|()| std::fs::write(&file, repository_policy::STARTER));

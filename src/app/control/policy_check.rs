@@ -30,7 +30,12 @@ pub fn check_layer(context: &Context, layer: &Layer) -> Result<()> {
 
 /// A name that is like no known agent's may be that of the user's own.
 fn misspelt_agent(typed: &str, seen: &[Group]) -> Option<String> {
-    let known = || AGENTS.iter().map(|agent| agent.name()).chain(seen.iter().filter_map(|it| it.agent.as_deref()));
+    let known = || {
+        AGENTS
+            .iter()
+            .map(|agent| agent.name())
+            .chain(seen.iter().filter_map(|it| it.agent.as_deref()))
+    };
     if known().any(|name| is_same_agent(typed, name)) {
         return None;
     }
@@ -42,7 +47,8 @@ fn misspelt_agent(typed: &str, seen: &[Group]) -> Option<String> {
 fn misspelt_model(typed: &str, seen: &[Group]) -> Option<String> {
     let table = Table::BUILT_IN;
     let known = || seen.iter().filter_map(|it| it.model.as_deref()).chain(table.models());
-    let letters = |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphabetic(), "");
+    let letters =
+        |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphabetic(), "");
     if known().any(|name| is_name_of(typed, name) || letters(name) == letters(typed)) {
         return None;
     }
@@ -61,7 +67,9 @@ fn missing_project(typed: &str, seen: &[Group]) -> Option<String> {
         return None;
     }
     match Path::new(typed) {
-        folder if folder.is_relative() => Some(format!("`{typed}` is not a whole path; start it with / or ~")),
+        folder if folder.is_relative() => {
+            Some(format!("`{typed}` is not a whole path; start it with / or ~"))
+        }
         folder if folder.is_dir() => None,
         _ => Some(format!("there is no folder {typed}{}", suggestion(typed, folders()))),
     }

@@ -22,17 +22,26 @@ pub fn relay(
     call: &ToolInput,
     mut is_over: impl FnMut() -> Result<Option<&'static str>>,
 ) -> Result<Request> {
-    let _waiting = context.store.share(LockName::Waiting(SessionView::read(context, session)?.row.key))?;
+    let _waiting =
+        context.store.share(LockName::Waiting(SessionView::read(context, session)?.row.key))?;
     let first_question = questions::read(&call.arguments).into_iter().next();
     let (kind, summary) = match (crate::sources::vocabulary().kind_of(&call.name), first_question) {
         (CallKind::Question, Some(asked)) => {
             (RequestKind::Question, format!("It asks: {}", one_line(&asked.text, 300)))
         }
         (CallKind::Plan, _) => (RequestKind::Plan, "It has a plan for you.".to_owned()),
-        _ => (RequestKind::AgentPrompt, format!("The agent asks for permission to use {}.", call.name)),
+        _ => (
+            RequestKind::AgentPrompt,
+            format!("The agent asks for permission to use {}.", call.name),
+        ),
     };
-    let question = Question { tool_call: Some(call.clone()), is_held_by_hook: true, ..Question::new(kind, &summary) };
-    let (request, state) = act(context, session, |case, ledger| Ok((ledger.ask(question)?, case.state().clone())))?;
+    let question = Question {
+        tool_call: Some(call.clone()),
+        is_held_by_hook: true,
+        ..Question::new(kind, &summary)
+    };
+    let (request, state) =
+        act(context, session, |case, ledger| Ok((ledger.ask(question)?, case.state().clone())))?;
     Alert::asking(&request).send(context, &state, None);
     let latest = || context.store.find_request(&request.request_id);
     for look in (0..LOOK_EVERY.as_millis() / POLL.as_millis()).rev().cycle() {
@@ -41,9 +50,13 @@ pub fn relay(
         }
         if let Some(why) = (look == 0).then(&mut is_over).transpose()?.flatten() {
             act(context, session, |_, ledger| match latest()?.status {
-                RequestStatus::Pending => {
-                    ledger.close(&request, Ruling::new(Outcome::Withdrawn, &Actor::policy(), why), Some(why)).map(drop)
-                }
+                RequestStatus::Pending => ledger
+                    .close(
+                        &request,
+                        Ruling::new(Outcome::Withdrawn, &Actor::policy(), why),
+                        Some(why),
+                    )
+                    .map(drop),
                 _ => Ok(()),
             })?;
         }

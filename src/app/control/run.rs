@@ -57,12 +57,19 @@ impl Run {
     pub fn begin(setup: &Setup, id: &str, limits: &Layer) -> Result<Self> {
         let context = setup.open()?;
         let store = &context.store;
-        let row = store.write(Write::Prompt, || store.session(id)?.map_or_else(|| store.create_session(id), Ok))?;
+        let row = store.write(Write::Prompt, || {
+            store.session(id)?.map_or_else(|| store.create_session(id), Ok)
+        })?;
         let taken = || Error::Invalid(format!("{id} is running already; name another session"));
         let _only_one = store.claim(LockName::Runner(row.key))?.ok_or_else(taken)?;
         if !limits.is_empty() {
             let edit = PolicyEdit { layer: limits.clone(), ..PolicyEdit::default() };
-            set_policy(&context, &Scope::Session(id.to_owned()), &edit, &Actor::operator(&context, "run"))?;
+            set_policy(
+                &context,
+                &Scope::Session(id.to_owned()),
+                &edit,
+                &Actor::operator(&context, "run"),
+            )?;
         }
         let case = SessionView::read(&context, row.key)?;
         if let Some(pause) = &case.state().hold_state.pause {
@@ -132,7 +139,10 @@ impl Run {
     pub fn changed_files(&self, folder: &str) -> Result<Vec<String>> {
         turns::follow(&self.context, &self.view_in(folder)?, Moment::TurnEnd);
         let rows = self.context.store.turn_snapshots(self.row.key)?;
-        let changes = rows.into_iter().filter(|row| row.taken_at >= self.began_at).filter_map(|row| row.change);
+        let changes = rows
+            .into_iter()
+            .filter(|row| row.taken_at >= self.began_at)
+            .filter_map(|row| row.change);
         let paths: std::collections::BTreeSet<_> =
             changes.flat_map(|change| change.files).map(|file| file.path).collect();
         Ok(paths.into_iter().collect())
@@ -141,7 +151,8 @@ impl Run {
     /// Takes in all that runs below the runner.
     pub fn look_over(&mut self, processes: &[Running]) -> Result<()> {
         self.adoption.notice(processes);
-        let alive: Vec<_> = processes.iter().filter(|it| it.is_alive()).map(|it| it.id.to_string()).collect();
+        let alive: Vec<_> =
+            processes.iter().filter(|it| it.is_alive()).map(|it| it.id.to_string()).collect();
         if alive != self.noted_processes {
             self.context.store.note_processes(self.row.key, &alive)?;
             self.noted_processes = alive;
@@ -159,7 +170,8 @@ impl Run {
 
     /// Why its policy has ended it, which a hook may have seen to before the runner could.
     pub fn stopped_because(&self) -> Option<String> {
-        let pause = SessionView::read(&self.context, self.row.key).ok()?.family.state.hold_state.pause?;
+        let pause =
+            SessionView::read(&self.context, self.row.key).ok()?.family.state.hold_state.pause?;
         (pause.outcome == Outcome::Stopped).then_some(pause.reason)
     }
 
@@ -183,8 +195,12 @@ impl Run {
             Some(stop) if stop.outcome == Outcome::Stopped && !self.is_switched_off() => {
                 Ok(Order::Stop(stop.reason.clone()))
             }
-            Some(stop) if stop.outcome == Outcome::Cancelled => Ok(Order::Cancel(stop.reason.clone())),
-            Some(_) if self.is_switched_off() => let_go(&self.context, &case).map(|()| Order::Nothing),
+            Some(stop) if stop.outcome == Outcome::Cancelled => {
+                Ok(Order::Cancel(stop.reason.clone()))
+            }
+            Some(_) if self.is_switched_off() => {
+                let_go(&self.context, &case).map(|()| Order::Nothing)
+            }
             Some(stop) if !self.is_frozen() || !stop.is_reached => {
                 let was_frozen = self.is_frozen();
                 self.freeze();
@@ -215,8 +231,16 @@ impl Run {
     /// For when `obey` has failed. A run under the user's own limit does not go on unchecked for long.
     pub fn outlast(&mut self, fault: &Error) -> Order {
         let since = *self.unchecked_since.get_or_insert_with(Instant::now);
-        let holds = self.setup().config.on_error.map_or(self.is_guarded, |on_error| on_error == OnError::Hold);
-        if !holds || self.is_frozen() || self.is_switched_off() || fault.may_pass() && since.elapsed() < PASSING_FAULT {
+        let holds = self
+            .setup()
+            .config
+            .on_error
+            .map_or(self.is_guarded, |on_error| on_error == OnError::Hold);
+        if !holds
+            || self.is_frozen()
+            || self.is_switched_off()
+            || fault.may_pass() && since.elapsed() < PASSING_FAULT
+        {
             return Order::Nothing;
         }
         let why = format!("Its limits cannot be checked: {fault}.");
@@ -250,7 +274,9 @@ impl Run {
 
     /// Keeps every process stopped for as long as `wait` takes, and then lets them all go on.
     pub fn stand_still_while(&mut self, wait: impl FnOnce()) {
-        let stopped = crate::os::process::descendants(std::process::id()).into_iter().filter(Running::is_stopped);
+        let stopped = crate::os::process::descendants(std::process::id())
+            .into_iter()
+            .filter(Running::is_stopped);
         self.frozen = Some(stopped.map(|process| process.id).collect());
         self.freeze();
         wait();

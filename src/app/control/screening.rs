@@ -15,9 +15,17 @@ use crate::store::{Objection, Question, RequestKind, RequestStatus, Write};
 const RECENT_REQUESTS: usize = 128;
 
 /// `cwd` is where the agent says that it is now, which may be below where it started.
-pub fn place<'a>(site: Option<&'a Site>, cwd: Option<&'a str>, environment: &'a Environment) -> Place<'a> {
+pub fn place<'a>(
+    site: Option<&'a Site>,
+    cwd: Option<&'a str>,
+    environment: &'a Environment,
+) -> Place<'a> {
     let home = environment.home.as_deref().and_then(|home| home.to_str());
-    Place { cwd: cwd.or(site.map(|site| site.folder.as_str())), top: site.map(Site::top_as_named), home }
+    Place {
+        cwd: cwd.or(site.map(|site| site.folder.as_str())),
+        top: site.map(Site::top_as_named),
+        home,
+    }
 }
 
 /// `occasion` tells this call from another with the same input.
@@ -34,7 +42,9 @@ pub fn objection(
     let (asks, reason, rule) = match (verdict, self_service::reason(&read, &context.setup.paths)) {
         (Some(verdict @ Verdict::Deny(rule)), _) => (None, verdict.to_string(), Some(rule)),
         (_, Some(reason)) => (Some(RequestKind::SelfService), reason, None),
-        (Some(verdict @ Verdict::Ask(rule)), None) => (Some(RequestKind::ToolRule), verdict.to_string(), Some(rule)),
+        (Some(verdict @ Verdict::Ask(rule)), None) => {
+            (Some(RequestKind::ToolRule), verdict.to_string(), Some(rule))
+        }
         (Some(verdict), None) => (Some(RequestKind::ToolRule), verdict.to_string(), None),
         (None, None) => return None,
     };
@@ -49,12 +59,19 @@ pub fn memory_in(key: &str) -> &str {
 
 /// Tries the rules on calls that have just been stored, while they are still whole: what is
 /// stored of a call may be redacted, or nothing.
-pub fn screen_announced(context: &Context, session_id: &str, calls: &[(i64, ToolInput)]) -> Result<()> {
+pub fn screen_announced(
+    context: &Context,
+    session_id: &str,
+    calls: &[(i64, ToolInput)],
+) -> Result<()> {
     let store = &context.store;
     let case = SessionView::read(context, store.find_session(session_id)?.key)?;
     let mut objections = Vec::new();
     for (seq, call) in calls {
-        objections.extend(objection(context, &case, call, None, &seq.to_string()).map(|objection| (*seq, objection)));
+        objections.extend(
+            objection(context, &case, call, None, &seq.to_string())
+                .map(|objection| (*seq, objection)),
+        );
     }
     let mut outdated = store.objections(case.row.key)?;
     outdated.retain(|(seq, _, is_over)| !is_waiting(&case, *seq).unwrap_or(!is_over));
@@ -85,19 +102,26 @@ fn is_waiting(case: &SessionView, seq: i64) -> Option<bool> {
 
 /// The calls that a cooperative agent has announced and not yet run, as they are stored.
 pub fn open_calls(context: &Context, case: &SessionView) -> Result<Vec<(i64, ToolInput)>> {
-    let announced = case.state().calls.open().filter_map(|call| context.store.event(call.seq).transpose());
+    let announced =
+        case.state().calls.open().filter_map(|call| context.store.event(call.seq).transpose());
     let mut envelopes = announced.collect::<Result<Vec<_>>>()?;
     context.restore(&mut envelopes)?;
-    Ok(envelopes.iter().filter_map(|envelope| Some((envelope.seq, envelope.event.kind.call()?.input()))).collect())
+    Ok(envelopes
+        .iter()
+        .filter_map(|envelope| Some((envelope.seq, envelope.event.kind.call()?.input())))
+        .collect())
 }
 
 /// The first objection to the announced calls that no approval has met.
 pub fn objection_to_open_calls(context: &Context, case: &SessionView) -> Result<Option<Objection>> {
-    let is_in_force =
-        |rule: &String| case.policy.has_rules() && case.policy.rules.all().any(|it| it.to_string() == *rule);
+    let is_in_force = |rule: &String| {
+        case.policy.has_rules() && case.policy.rules.all().any(|it| it.to_string() == *rule)
+    };
     let mut objections = Vec::new();
     for (seq, objection, is_over) in context.store.objections(case.row.key)? {
-        if is_waiting(case, seq).unwrap_or(!is_over) && objection.rule.as_ref().is_none_or(is_in_force) {
+        if is_waiting(case, seq).unwrap_or(!is_over)
+            && objection.rule.as_ref().is_none_or(is_in_force)
+        {
             objections.push((seq, objection));
         }
     }
@@ -105,7 +129,9 @@ pub fn objection_to_open_calls(context: &Context, case: &SessionView) -> Result<
     let stored = if case.policy.has_rules() { open_calls(context, case)? } else { Vec::new() };
     for (seq, call) in stored {
         let Some(late) = objection(context, case, &call, None, &seq.to_string()) else { continue };
-        if late.rule.is_some() && (late.asks.is_none() || objections.iter().all(|(known, _)| *known != seq)) {
+        if late.rule.is_some()
+            && (late.asks.is_none() || objections.iter().all(|(known, _)| *known != seq))
+        {
             objections.push((seq, late));
         }
     }
@@ -116,9 +142,13 @@ pub fn objection_to_open_calls(context: &Context, case: &SessionView) -> Result<
     let mut approved = context.store.ended_requests(Some(case.row.key), Some(RECENT_REQUESTS))?;
     approved.retain(|request| request.status == RequestStatus::Approved);
     let is_approved = |it: &Objection| {
-        it.asks.is_some() && approved.iter().any(|request| request.question.call_key.as_ref() == Some(&it.key))
+        it.asks.is_some()
+            && approved.iter().any(|request| request.question.call_key.as_ref() == Some(&it.key))
     };
-    Ok(objections.into_iter().map(|(_, objection)| objection).find(|objection| !is_approved(objection)))
+    Ok(objections
+        .into_iter()
+        .map(|(_, objection)| objection)
+        .find(|objection| !is_approved(objection)))
 }
 
 pub fn question(objection: &Objection, kind: RequestKind) -> Question {

@@ -13,7 +13,10 @@ const FLAGS_WITH_VALUES: &[&str] = &["--state-dir", "--config", "--now", "--host
 /// Why the call needs approval, if it could loosen control.
 pub fn reason(call: &ReadCall<'_>, paths: &Paths) -> Option<String> {
     if let Some(file) = call.files.iter().find(|file| is_control_file(file, paths)) {
-        return Some(format!("The agent wants to touch {}, which could lift its own limits.", file.path));
+        return Some(format!(
+            "The agent wants to touch {}, which could lift its own limits.",
+            file.path
+        ));
     }
     // Of a line that cannot be read, any word may start a command.
     let unread = call.meaning.line.iter().filter(|_| call.unreadable.is_some());
@@ -23,14 +26,21 @@ pub fn reason(call: &ReadCall<'_>, paths: &Paths) -> Option<String> {
         .collect();
     let starts = (0..words.len()).filter(|at| file_name(&words[*at]) == "sb");
     let guessed: Vec<_> = starts
-        .map(|at| Command { words: words[at..].iter().take(8).cloned().collect(), ..Command::default() })
+        .map(|at| Command {
+            words: words[at..].iter().take(8).cloned().collect(),
+            ..Command::default()
+        })
         .collect();
     let command = call.commands.iter().chain(&guessed).find_map(loosening)?;
     Some(format!("The agent wants to run `{command}`, which could lift its own limits."))
 }
 
 fn is_control_file(FileUse { path, access }: &FileUse, paths: &Paths) -> bool {
-    let in_state = paths.state_dir.to_str().and_then(|folder| below(folder, path)).or(below("$SB_COCKPIT_DIR", path));
+    let in_state = paths
+        .state_dir
+        .to_str()
+        .and_then(|folder| below(folder, path))
+        .or(below("$SB_COCKPIT_DIR", path));
     if *access == Access::Read {
         return matches!(in_state, Some("api-token" | "phone-key"));
     }
@@ -43,12 +53,16 @@ fn is_control_file(FileUse { path, access }: &FileUse, paths: &Paths) -> bool {
 
 fn loosening(command: &Command) -> Option<String> {
     let words: Vec<_> = command.words.iter().map(String::as_str).collect();
-    if !matches!(command.program(), "grep" | "rg" | "git" | "echo") && words.iter().any(|word| reaches_api(word)) {
+    if !matches!(command.program(), "grep" | "rg" | "git" | "echo")
+        && words.iter().any(|word| reaches_api(word))
+    {
         return Some("sb's API".into());
     }
     // A variable may name any program, so one word after it is too little to go by.
     let is_variable = words.first()?.starts_with('$');
-    if !is_variable && !matches!(command.program(), "sb" | "sb-cockpit") || words.contains(&"--help") {
+    if !is_variable && !matches!(command.program(), "sb" | "sb-cockpit")
+        || words.contains(&"--help")
+    {
         return None;
     }
     loosening_command(&words[1..])
@@ -58,9 +72,11 @@ fn loosening(command: &Command) -> Option<String> {
 
 /// The command that these words after `sb` make, if it can lift a hold or a limit.
 pub fn loosening_command(arguments: &[&str]) -> Option<&'static str> {
-    let is_flag =
-        |at: usize| arguments[at].starts_with('-') || at > 0 && FLAGS_WITH_VALUES.contains(&arguments[at - 1]);
-    let words: Vec<_> = (0..arguments.len()).filter(|at| !is_flag(*at)).map(|at| arguments[at]).collect();
+    let is_flag = |at: usize| {
+        arguments[at].starts_with('-') || at > 0 && FLAGS_WITH_VALUES.contains(&arguments[at - 1])
+    };
+    let words: Vec<_> =
+        (0..arguments.len()).filter(|at| !is_flag(*at)).map(|at| arguments[at]).collect();
     crate::app::loosening_commands().find(|command| match command.split_once(' ') {
         Some((first, second)) => words.windows(2).any(|pair| pair == [first, second]),
         None => words.first() == Some(command),
@@ -110,9 +126,12 @@ mod tests {
 
     #[test]
     fn the_files_that_control_rests_on_are_not_the_agents() {
-        for command in
-            ["touch /state/off", "sed -i s/deny/ask/ .sb/policy.toml", "cd .sb; rm policy.toml", "git rm -r .sb"]
-        {
+        for command in [
+            "touch /state/off",
+            "sed -i s/deny/ask/ .sb/policy.toml",
+            "cd .sb; rm policy.toml",
+            "git rm -r .sb",
+        ] {
             assert_eq!(found(command).as_deref(), Some("a file"), "{command}");
         }
         assert_eq!(found("cat .sb/policy.toml; touch /state/worktrees/a/b"), None);

@@ -18,15 +18,22 @@ const LONGEST_CHECKOUT: Duration = Duration::from_secs(600);
 /// Only a project that git looks after says what is to be left out. That may be a folder in a home
 /// that is a repository, but never the home itself or a folder of settings in it.
 pub fn is_covered(context: &Context, site: &Site) -> bool {
-    if !context.may_enforce() || !context.setup.config.takes_snapshots() || !Path::new(&site.top).is_dir() {
+    if !context.may_enforce()
+        || !context.setup.config.takes_snapshots()
+        || !Path::new(&site.top).is_dir()
+    {
         return false;
     }
     let home = context.setup.environment.home.as_deref().map(real_path);
     if home.as_ref().is_some_and(|home| home.starts_with(&site.top)) {
         return false;
     }
-    let in_dotfiles = home.filter(|home| home.join(".git").exists()).and_then(|home| below(home.to_str()?, &site.top));
-    site.is_repository || site.top != site.project || in_dotfiles.is_some_and(|inner| !inner.starts_with('.'))
+    let in_dotfiles = home
+        .filter(|home| home.join(".git").exists())
+        .and_then(|home| below(home.to_str()?, &site.top));
+    site.is_repository
+        || site.top != site.project
+        || in_dotfiles.is_some_and(|inner| !inner.starts_with('.'))
 }
 
 /// None where snapshots are off, or the session has no such project.
@@ -60,19 +67,39 @@ pub fn check_out(
     }
     if !objects.has(id)? {
         return Err(Error::NotFound(
-            "the checkpoint's snapshot is no longer stored; leave out --from to branch from now".into(),
+            "the checkpoint's snapshot is no longer stored; leave out --from to branch from now"
+                .into(),
         ));
     }
-    let repository = [&site.top, &site.project].into_iter().map(Path::new).find(|top| top.join(".git").exists());
+    let repository =
+        [&site.top, &site.project].into_iter().map(Path::new).find(|top| top.join(".git").exists());
     let head = checkpoint.snapshot_head.clone().or_else(|| objects.parent_of(id));
     let base = repository.map(|top| Git::new(top, LONGEST_CHECKOUT)).and_then(|git| {
         let exists = |commit: &str| {
-            git.line(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{commit}^{{commit}}")]).ok()
+            git.line(&[
+                "rev-parse",
+                "--quiet",
+                "--verify",
+                "--end-of-options",
+                &format!("{commit}^{{commit}}"),
+            ])
+            .ok()
         };
         Some((head.as_deref().and_then(exists).or_else(|| exists("HEAD"))?, git))
     });
     if let Some((base, git)) = &base {
-        git.run(&["worktree", "add", "--no-checkout", "--detach", "--", &target.to_string_lossy(), base], &[])?;
+        git.run(
+            &[
+                "worktree",
+                "add",
+                "--no-checkout",
+                "--detach",
+                "--",
+                &target.to_string_lossy(),
+                base,
+            ],
+            &[],
+        )?;
     }
     create_private_dir(target)?;
     objects.restore(id, target)?;
@@ -84,11 +111,21 @@ pub fn check_out(
                     .push("The commit that was checked out then is gone, so the files lie on top of today's.".into());
             }
         }
-        None => caveats.push("There is no commit to start from, so the branch has the files and no repository.".into()),
+        None => caveats.push(
+            "There is no commit to start from, so the branch has the files and no repository."
+                .into(),
+        ),
     }
-    let left_out = checkpoint.left_out.iter().filter_map(|list| list.as_array()).flatten().filter_map(|it| it.as_str());
+    let left_out = checkpoint
+        .left_out
+        .iter()
+        .filter_map(|list| list.as_array())
+        .flatten()
+        .filter_map(|it| it.as_str());
     caveats.extend(left_out.map(|path| format!("The snapshot left out {path}.")));
-    store.write(Write::Prompt, || store.note_working_tree(&real_path(target).to_string_lossy(), &site.project))?;
+    store.write(Write::Prompt, || {
+        store.note_working_tree(&real_path(target).to_string_lossy(), &site.project)
+    })?;
     Ok(Some(target.join(below(&site.top, &site.real).unwrap_or_default()).components().collect()))
 }
 
@@ -105,10 +142,14 @@ pub fn finish_migration(context: &Context) -> Result<()> {
     for folder in store.chores(Chore::MoveSnapshots)? {
         let _alone = store.own(LockName::Snapshots)?;
         // A deleted worktree's refs are its repository's. If this fails they stay, and a branch tries again.
-        let place =
-            [folder.clone(), store.site(&folder)?.project].into_iter().map(PathBuf::from).find(|it| it.is_dir());
-        if let Some(place) = place.filter(|place| place.ancestors().any(|top| top.join(".git").exists()))
-            && let Err(error) = store.objects().move_from(&place, &store.snapshots_kept_in(&folder)?)
+        let place = [folder.clone(), store.site(&folder)?.project]
+            .into_iter()
+            .map(PathBuf::from)
+            .find(|it| it.is_dir());
+        if let Some(place) =
+            place.filter(|place| place.ancestors().any(|top| top.join(".git").exists()))
+            && let Err(error) =
+                store.objects().move_from(&place, &store.snapshots_kept_in(&folder)?)
         {
             tracing::warn!("cannot move the snapshots of {folder}: {error}");
         }

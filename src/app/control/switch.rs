@@ -27,7 +27,9 @@ pub fn switch(
 ) -> Result<bool> {
     let is_off = to == Enforcement::Off;
     if setup.fixed_now.is_some() {
-        return Err(Error::Invalid("nothing can be switched as of another time; leave out --now".into()));
+        return Err(Error::Invalid(
+            "nothing can be switched as of another time; leave out --now".into(),
+        ));
     }
     if markers::is_switched_off(&setup.paths) == is_off {
         if is_off {
@@ -46,7 +48,9 @@ pub fn switch(
         super::freeze::thaw_all(setup);
         // Whatever waits sees the switch for itself; this only tidies the queue.
         let _ = setup.open().and_then(|context| {
-            for request in context.store.pending_requests()?.iter().filter(|it| it.question.kind.holds()) {
+            for request in
+                context.store.pending_requests()?.iter().filter(|it| it.question.kind.holds())
+            {
                 act(&context, request.session, |_, ledger| ledger.withdraw(actor, SWITCHED_OFF))?;
             }
             settle(&context)

@@ -46,9 +46,17 @@ pub fn rule_on(step: &Step<'_>, fault: &str, paths: &Paths, environment: &Enviro
     }
     let mut is_guarded = false;
     let unknown = (step.session_id, &step.group);
-    for (id, group) in sessions.iter().map(|it| (Some(it.root_id.as_str()), &it.group)).chain([unknown]) {
-        let site = group.project.as_deref().map(|folder| repository::site(folder, environment.home.as_deref()));
-        let groups = vec![group.clone(), Group { project: site.as_ref().map(|it| it.in_project()), ..group.clone() }];
+    for (id, group) in
+        sessions.iter().map(|it| (Some(it.root_id.as_str()), &it.group)).chain([unknown])
+    {
+        let site = group
+            .project
+            .as_deref()
+            .map(|folder| repository::site(folder, environment.home.as_deref()));
+        let groups = vec![
+            group.clone(),
+            Group { project: site.as_ref().map(|it| it.in_project()), ..group.clone() },
+        ];
         let whose = Whose { site: site.as_ref(), session: id, groups };
         let policy = match guards.layers() {
             Some(layer_of) => whose.policy(layer_of),
@@ -56,8 +64,11 @@ pub fn rule_on(step: &Step<'_>, fault: &str, paths: &Paths, environment: &Enviro
         };
         is_guarded |= policy.as_ref().map_or(true, guards_it);
         if let (Ok(policy), Some(call)) = (policy, step.call) {
-            let call =
-                ReadCall::new(call, place(site.as_ref(), step.group.project.as_deref(), environment), vocabulary());
+            let call = ReadCall::new(
+                call,
+                place(site.as_ref(), step.group.project.as_deref(), environment),
+                vocabulary(),
+            );
             match policy.rules.verdict(&call).filter(|_| policy.has_rules()) {
                 Some(denial @ Verdict::Deny(_)) => return Ruling::Refuse(denial.to_string()),
                 Some(other) => return Ruling::Unsure(format!("{other} sb cannot ask: {fault}")),
@@ -81,7 +92,8 @@ fn guards_it(policy: &Policy) -> bool {
 
 /// The step's session and the run that it is part of. If it names none, any of its agent's may be meant.
 fn sessions_meant(step: &Step<'_>, guards: &Guards, environment: &Environment) -> Vec<Guard> {
-    let mut meant = Vec::from_iter(environment.get("SB_SESSION_ID").and_then(|run| guards.session(run)));
+    let mut meant =
+        Vec::from_iter(environment.get("SB_SESSION_ID").and_then(|run| guards.session(run)));
     if let Some(own) = step.session_id.and_then(|id| guards.session(id)) {
         meant.extend(guards.session(&own.root_id));
         meant.push(own);

@@ -24,7 +24,12 @@ const AFTER_TURN_MS: u64 = 2000;
 const LONGEST_WAIT: Duration = Duration::from_secs(7 * 86_400);
 
 /// Returns once the agent has been woken, or is gone, or has another call that listens for it.
-pub fn listen(context: &Context, hooks: &dyn Hooks, call: &HookCall, print: Print<'_>) -> Result<Option<Woken>> {
+pub fn listen(
+    context: &Context,
+    hooks: &dyn Hooks,
+    call: &HookCall,
+    print: Print<'_>,
+) -> Result<Option<Woken>> {
     let store = &context.store;
     let started = Instant::now();
     let parent = parent_id();
@@ -44,7 +49,8 @@ pub fn listen(context: &Context, hooks: &dyn Hooks, call: &HookCall, print: Prin
         }
         looked_at = Instant::now();
         let life = store.state(&row)?.life;
-        let seen = life.sighting.as_ref().and_then(|seen| ProcessId::parse(seen.process.as_deref()?));
+        let seen =
+            life.sighting.as_ref().and_then(|seen| ProcessId::parse(seen.process.as_deref()?));
         let agent = call.agent.as_ref().map(|agent| agent.id.clone()).or(seen).map(|id| id.find());
         let is_gone = agent.as_ref().map_or(parent_id() != parent, Option::is_none);
         if is_gone || life.presence() == Some(Presence::Gone) {
@@ -87,7 +93,9 @@ fn wake(
     let woken = hooks.wake(call, agent).map_err(Error::Invalid)?;
     if woken == Woken::ByTheMessage {
         messages::deliver(context, session, |messages| {
-            let Some(reply) = hooks.message(call, &messages::in_words(&messages)) else { return Ok(false) };
+            let Some(reply) = hooks.message(call, &messages::in_words(&messages)) else {
+                return Ok(false);
+            };
             print(&reply).map(|()| true).map_err(Error::file("write to", "the agent".as_ref()))
         })?;
     }

@@ -54,9 +54,13 @@ impl Command for Announce {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Snapshot> {
         let Self { session_id, agent, goal, title, cwd, provider, model, limits } = self;
-        let info = SessionInfo { agent, goal, title, cwd, provider, model, ..SessionInfo::default() };
+        let info =
+            SessionInfo { agent, goal, title, cwd, provider, model, ..SessionInfo::default() };
         let context = call.context()?;
-        inspect::health(context, control::announce(context, session_id, info, limits, &call.actor())?)
+        inspect::health(
+            context,
+            control::announce(context, session_id, info, limits, &call.actor())?,
+        )
     }
 }
 
@@ -93,13 +97,18 @@ impl Command for PassGate {
         let started = Instant::now();
         loop {
             let fault = match self.pass(call) {
-                Err(fault) if !matches!(fault, Error::NotFound(_)) && call.setup().fixed_now.is_none() => fault,
+                Err(fault)
+                    if !matches!(fault, Error::NotFound(_)) && call.setup().fixed_now.is_none() =>
+                {
+                    fault
+                }
                 outcome => return outcome,
             };
             let Setup { paths, environment, .. } = call.setup();
             let cause = fault.to_string();
             let ruling = rule_on_gate(&self.session, &cause, paths, environment);
-            let has_time = started.elapsed() < PASSING_FAULT.min(self.timeout.unwrap_or(Duration::MAX));
+            let has_time =
+                started.elapsed() < PASSING_FAULT.min(self.timeout.unwrap_or(Duration::MAX));
             if !(fault.may_pass() && matches!(ruling, Ruling::Unsure(_)) && has_time) {
                 return Ok(Passed::unchecked(self.session, &cause, ruling));
             }
@@ -114,9 +123,15 @@ impl PassGate {
             call.tell(Notice::Held(Box::new(request.clone())));
             self.timeout
         };
-        let request =
-            GateRequest { is_cancelled: &|| !call.is_wanted(), ..GateRequest::cooperative(row.key, &on_hold) };
-        Ok(Passed { passage: control::pass(call.context()?, &request)?, session_id: row.id, fault: None })
+        let request = GateRequest {
+            is_cancelled: &|| !call.is_wanted(),
+            ..GateRequest::cooperative(row.key, &on_hold)
+        };
+        Ok(Passed {
+            passage: control::pass(call.context()?, &request)?,
+            session_id: row.id,
+            fault: None,
+        })
     }
 
     /// The answer when the settings cannot be read, and so there is no door to ask at.
@@ -128,7 +143,12 @@ impl PassGate {
 }
 
 fn rule_on_gate(session: &str, fault: &str, paths: &Paths, environment: &Environment) -> Ruling {
-    rule_on(&Step { session_id: Some(session), group: Default::default(), call: None }, fault, paths, environment)
+    rule_on(
+        &Step { session_id: Some(session), group: Default::default(), call: None },
+        fault,
+        paths,
+        environment,
+    )
 }
 
 impl Passed {
@@ -171,7 +191,8 @@ impl Command for ReceiveTelemetry {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Received> {
-        let (records, rejection) = match otlp::read_request(&self.body, self.encoding, self.signal) {
+        let (records, rejection) = match otlp::read_request(&self.body, self.encoding, self.signal)
+        {
             Ok(read) => read,
             Err(Unreadable::TooMany(cause)) => return Ok(Received::TooMany(cause)),
             Err(Unreadable::Invalid(cause)) => return Ok(Received::Unreadable(cause)),

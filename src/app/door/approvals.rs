@@ -68,7 +68,11 @@ impl Command for Approve {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &["approvals approve", "remote serve"];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Request> {
-        let approval = Approval { reason: self.reason.as_deref(), limits: self.limits, remembers: self.remembers };
+        let approval = Approval {
+            reason: self.reason.as_deref(),
+            limits: self.limits,
+            remembers: self.remembers,
+        };
         control::approve(call.context()?, &self.request, &call.actor(), &approval)
     }
 }

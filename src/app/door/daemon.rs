@@ -72,11 +72,16 @@ impl Query for GetDaemonStatus {
         let context = call.context()?;
         let running = context.store.is_locked(LockName::Daemon)?;
         let now = context.now();
-        let beat: Option<Beat> =
-            read_text(&context.setup.paths.daemon_file())?.and_then(|text| serde_json::from_str(&text).ok());
-        let is_stale = |beat: &Beat| now.millis_since(beat.heartbeat_at) > MISSED_BEATS * HEARTBEAT.as_millis() as u64;
+        let beat: Option<Beat> = read_text(&context.setup.paths.daemon_file())?
+            .and_then(|text| serde_json::from_str(&text).ok());
+        let is_stale = |beat: &Beat| {
+            now.millis_since(beat.heartbeat_at) > MISSED_BEATS * HEARTBEAT.as_millis() as u64
+        };
         let lag = |beat: &Beat| {
-            beat.workers.values().map(|it| now.millis_since(it.last_round_at.unwrap_or(beat.started_at))).max()
+            beat.workers
+                .values()
+                .map(|it| now.millis_since(it.last_round_at.unwrap_or(beat.started_at)))
+                .max()
         };
         Ok(DaemonStatus {
             status: match (running, &beat) {
@@ -89,12 +94,20 @@ impl Query for GetDaemonStatus {
             lag_ms: if running { beat.as_ref().and_then(lag) } else { None },
             beat,
             enforcing: !context.is_switched_off(),
-            secondbrain_daemon: secondbrain::daemon(&context.setup.environment, now, context.may_enforce()),
+            secondbrain_daemon: secondbrain::daemon(
+                &context.setup.environment,
+                now,
+                context.may_enforce(),
+            ),
         })
     }
 }
 
-fn wait_until(call: &Call<'_>, is_done: impl Fn(DaemonStatus) -> bool, failure: &str) -> Result<()> {
+fn wait_until(
+    call: &Call<'_>,
+    is_done: impl Fn(DaemonStatus) -> bool,
+    failure: &str,
+) -> Result<()> {
     let deadline = Instant::now() + TIMEOUT;
     while !is_done(GetDaemonStatus.answer(call)?) {
         if Instant::now() >= deadline {
@@ -119,12 +132,21 @@ impl Command for StartDaemon {
         }
         let words = own_command(call.setup(), &["daemon", "run"])?;
         let mut command = std::process::Command::new(&words[0]);
-        command.args(&words[1..]).current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        command.env("SB_COCKPIT_DIR", &call.setup().paths.state_dir).env_remove("SB_COCKPIT_CONFIG");
+        command
+            .args(&words[1..])
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        command
+            .env("SB_COCKPIT_DIR", &call.setup().paths.state_dir)
+            .env_remove("SB_COCKPIT_CONFIG");
         let before = call.setup().now();
         let mut daemon = command.spawn().map_err(Error::file("start", Path::new(&words[0])))?;
         std::thread::spawn(move || daemon.wait());
-        let has_begun = |it: DaemonStatus| it.running && it.beat.is_some_and(|beat| beat.heartbeat_at >= before);
+        let has_begun = |it: DaemonStatus| {
+            it.running && it.beat.is_some_and(|beat| beat.heartbeat_at >= before)
+        };
         wait_until(call, has_begun, "the daemon did not start; `sb daemon run` shows why")?;
         Ok(true)
     }
@@ -147,7 +169,11 @@ impl Command for StopDaemon {
         if let Some(process) = beat.and_then(|beat| ProcessId::parse(&beat.process)) {
             let _ = process.signal(Signal::TERM);
         }
-        wait_until(call, |it| !it.running, "the daemon did not stop; `sb daemon status` gives its pid")?;
+        wait_until(
+            call,
+            |it| !it.running,
+            "the daemon did not stop; `sb daemon status` gives its pid",
+        )?;
         Ok(true)
     }
 }

@@ -77,8 +77,13 @@ impl Query for GetChanges {
     fn answer(self, call: &Call<'_>) -> Result<Changes> {
         call.read(|context| {
             let store = &context.store;
-            let session = self.session_id.map(|id| inspect::exact_session(context, &id)).transpose()?;
-            let filter = EventFilter { after_seq: self.after_seq, limit: Some(self.most), ..EventFilter::default() };
+            let session =
+                self.session_id.map(|id| inspect::exact_session(context, &id)).transpose()?;
+            let filter = EventFilter {
+                after_seq: self.after_seq,
+                limit: Some(self.most),
+                ..EventFilter::default()
+            };
             let mut events = Vec::new();
             match session {
                 Some(key) => store.each_event(key, &filter, |envelope, _| events.push(envelope))?,

@@ -46,9 +46,10 @@ impl Query for GetEvents {
             Self::Latest { session, kind, most } => {
                 context.store.latest_of_type(call.session(&session)?.key, kind.as_deref(), most)
             }
-            Self::Numbered(seqs) => {
-                seqs.into_iter().filter_map(|seq| inspect::whole_event(context, seq).transpose()).collect()
-            }
+            Self::Numbered(seqs) => seqs
+                .into_iter()
+                .filter_map(|seq| inspect::whole_event(context, seq).transpose())
+                .collect(),
         });
         events.map(Events)
     }
@@ -118,10 +119,15 @@ impl Query for PageTraces {
     type Answer = Page<TraceLine>;
 
     fn answer(self, call: &Call<'_>) -> Result<Self::Answer> {
-        let session = self.session.map(|typed| call.session(&typed)).transpose()?.map(|row| row.key);
+        let session =
+            self.session.map(|typed| call.session(&typed)).transpose()?.map(|row| row.key);
         call.read(|context| {
             let keep = |key| {
-                let line = context.store.trace(key)?.map(|trace| inspect::line_of(context, trace)).transpose()?;
+                let line = context
+                    .store
+                    .trace(key)?
+                    .map(|trace| inspect::line_of(context, trace))
+                    .transpose()?;
                 Ok(line.filter(|line| self.status.is_none_or(|status| line.status == status)))
             };
             self.page.fill(|from, most| context.store.traces_below(session, from, most), keep)
@@ -256,7 +262,9 @@ impl Query for GetStretch {
             let mut turns = Vec::new();
             match self.view {
                 StretchView::Events => {}
-                StretchView::Waterfall => turns = inspect::waterfall(context, &row, &health, &events)?,
+                StretchView::Waterfall => {
+                    turns = inspect::waterfall(context, &row, &health, &events)?
+                }
                 StretchView::Conversation(mut named) => {
                     for call in inspect::pair(prices, &events) {
                         let seqs = [&[call.seq], &call.answer_seqs[..]].concat();
@@ -264,7 +272,10 @@ impl Query for GetStretch {
                             named.extend(seqs);
                         }
                     }
-                    for envelope in events.iter_mut().filter(|it| named.contains(&it.seq) || is_said_or_written(it)) {
+                    for envelope in events
+                        .iter_mut()
+                        .filter(|it| named.contains(&it.seq) || is_said_or_written(it))
+                    {
                         context.restore(std::slice::from_mut(envelope))?;
                     }
                     calls = inspect::pair(prices, &events);
@@ -277,9 +288,15 @@ impl Query for GetStretch {
 
 fn is_said_or_written(envelope: &Envelope) -> bool {
     match envelope.event.kind {
-        Kind::TurnStart(_) | Kind::Token(_) | Kind::Response(_) | Kind::TurnEnd(_) | Kind::Completed(_) => true,
+        Kind::TurnStart(_)
+        | Kind::Token(_)
+        | Kind::Response(_)
+        | Kind::TurnEnd(_)
+        | Kind::Completed(_) => true,
         Kind::PlanArtifact(_) => true,
-        Kind::ToolCall(_) => matches!(envelope.event.digest.effect, Some(Effect::Artifact | Effect::MemoryWrite)),
+        Kind::ToolCall(_) => {
+            matches!(envelope.event.digest.effect, Some(Effect::Artifact | Effect::MemoryWrite))
+        }
         _ => false,
     }
 }

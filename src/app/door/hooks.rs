@@ -43,8 +43,10 @@ impl Query for FindAgents {
         let mut found = Vec::new();
         for source in sources::SOURCES {
             let Some(hooks) = source.hooks() else { continue };
-            let has_logs = folders.iter().any(|it| it.source.name() == source.name() && it.path.exists());
-            let is_own_folder = |folder: &Path| folder.exists() && environment.home.as_deref() != Some(folder);
+            let has_logs =
+                folders.iter().any(|it| it.source.name() == source.name() && it.path.exists());
+            let is_own_folder =
+                |folder: &Path| folder.exists() && environment.home.as_deref() != Some(folder);
             let files = hooks.settings_files(environment);
             if has_logs || files.iter().any(|(file, _)| file.parent().is_some_and(is_own_folder)) {
                 found.push(source.name().to_owned());
@@ -77,7 +79,8 @@ impl PlanHooks {
             }
             Self::Uninstall(agent) => install::plan_uninstall(call.setup(), source(agent)?)?,
         };
-        let diffs = plan.changes.iter().map(|change| (change.file.clone(), change.diff())).collect();
+        let diffs =
+            plan.changes.iter().map(|change| (change.file.clone(), change.diff())).collect();
         let shown = HookPlan { settings_file: plan.file.clone(), diffs };
         Ok((plan, shown))
     }
@@ -106,7 +109,9 @@ impl Command for ChangeHooks {
         let (plan, shown) = self.change.plan(call)?;
         if shown != self.agreed {
             let file = shown.settings_file.display();
-            return Err(Error::Invalid(format!("{file} changed while you were deciding; run the command again")));
+            return Err(Error::Invalid(format!(
+                "{file} changed while you were deciding; run the command again"
+            )));
         }
         plan.apply()
     }
@@ -134,10 +139,16 @@ impl Query for GetDefaultBudget {
     fn answer(self, call: &Call<'_>) -> Result<DefaultBudget> {
         let context = call.context()?;
         let mut sessions_over =
-            ListSessions { limit: Some(CHECKED_SESSIONS), ..ListSessions::default() }.answer(call)?.sessions;
+            ListSessions { limit: Some(CHECKED_SESSIONS), ..ListSessions::default() }
+                .answer(call)?
+                .sessions;
         sessions_over.retain(|health| {
-            health.agent == self.0 && health.breaches.iter().any(|it| it.code.is_budget() && it.action > Action::Warn)
+            health.agent == self.0
+                && health.breaches.iter().any(|it| it.code.is_budget() && it.action > Action::Warn)
         });
-        Ok(DefaultBudget { limits: Some(context.store.layer(&Scope::Default)?).filter(has_budget), sessions_over })
+        Ok(DefaultBudget {
+            limits: Some(context.store.layer(&Scope::Default)?).filter(has_budget),
+            sessions_over,
+        })
     }
 }

@@ -67,7 +67,10 @@ impl Drop for Machines {
 impl Machines {
     /// Nothing is connected yet.
     pub fn new(setup: Setup, via: &'static str) -> Result<Self> {
-        let links = remote::load(&setup.paths)?.into_iter().map(|it| Link::new(it, setup.fixed_now)).collect();
+        let links = remote::load(&setup.paths)?
+            .into_iter()
+            .map(|it| Link::new(it, setup.fixed_now))
+            .collect();
         Ok(Self { setup, via, links })
     }
 
@@ -97,7 +100,8 @@ impl Machines {
     ) -> mpsc::Receiver<(String, Result<T>)> {
         let (sender, outcomes) = mpsc::channel();
         for link in links {
-            let door = Door { link: Some(Arc::clone(link)), ..Door::new(self.setup.clone(), self.via) };
+            let door =
+                Door { link: Some(Arc::clone(link)), ..Door::new(self.setup.clone(), self.via) };
             let sender = sender.clone();
             let work = work.clone();
             let host = link.remote.name.clone();
@@ -113,8 +117,9 @@ impl Machines {
         how: Gathering<'_>,
         own: impl FnOnce(Q) -> Result<Q::Answer>,
     ) -> Result<(Q::Answer, Vec<Missing>)> {
-        let is_asked =
-            |host: &str| how.only.is_none_or(|only| only.eq_ignore_ascii_case(host)) && query.takes_host(host);
+        let is_asked = |host: &str| {
+            how.only.is_none_or(|only| only.eq_ignore_ascii_case(host)) && query.takes_host(host)
+        };
         let named = query.named_hosts().iter().map(String::as_str).chain(how.only);
         named.into_iter().try_for_each(|host| self.door(Some(host)).map(drop))?;
         let links: Vec<_> = self.links.iter().filter(|link| is_asked(&link.remote.name)).collect();
@@ -123,7 +128,10 @@ impl Machines {
         let catch_up = how.catch_up;
         let has_given_up = Arc::clone(&is_over);
         let outcomes = self.at_each(&links, move |door| {
-            let listener = Listener { is_waiting: &|| !has_given_up.load(Ordering::Relaxed), ..Listener::default() };
+            let listener = Listener {
+                is_waiting: &|| !has_given_up.load(Ordering::Relaxed),
+                ..Listener::default()
+            };
             catch_up.iter().try_for_each(|level| door.run_with(*level, listener))?;
             if Q::NEEDS_INDEX {
                 door.run_with(Index, listener)?;
@@ -132,15 +140,18 @@ impl Machines {
         });
         let started = Instant::now();
         let mut missing = Vec::new();
-        let mut parts = Vec::from_iter(is_asked(LOCAL).then(|| own(query.clone())).transpose()?.map(|it| (None, it)));
+        let mut parts = Vec::from_iter(
+            is_asked(LOCAL).then(|| own(query.clone())).transpose()?.map(|it| (None, it)),
+        );
         loop {
             match outcomes.recv_timeout(Duration::from_millis(10)) {
                 Ok((host, Ok(answer))) => parts.push((Some(host), answer)),
                 Ok((host, Err(fault))) => missing.push(Missing { host, reason: fault.to_string() }),
                 Err(mpsc::RecvTimeoutError::Disconnected) => break,
-                Err(_) => {
-                    is_over.store(started.elapsed() > how.patience || !(how.listener.is_waiting)(), Ordering::Relaxed)
-                }
+                Err(_) => is_over.store(
+                    started.elapsed() > how.patience || !(how.listener.is_waiting)(),
+                    Ordering::Relaxed,
+                ),
             }
         }
         parts.sort_by(|a, b| a.0.cmp(&b.0));
@@ -154,7 +165,8 @@ impl Machines {
     /// The host in `box:nightly`, which is then left as `nightly`. This machine is `local`.
     pub fn take_host(&self, typed: &mut String) -> Option<String> {
         let (host, own) = typed.split_once(':').filter(|_| !self.links.is_empty())?;
-        let host = if host == LOCAL { LOCAL.to_owned() } else { self.link(host)?.remote.name.clone() };
+        let host =
+            if host == LOCAL { LOCAL.to_owned() } else { self.link(host)?.remote.name.clone() };
         *typed = own.to_owned();
         Some(host)
     }
@@ -201,20 +213,30 @@ impl Machines {
         }
         found.sort();
         if found.len() > 1 {
-            let each = Vec::from_iter(found.iter().map(|(host, id)| format!("{host}:{id}"))).join(", ");
-            return Err(Error::Invalid(format!("`{typed}` is on several machines; name one of {each}")));
+            let each =
+                Vec::from_iter(found.iter().map(|(host, id)| format!("{host}:{id}"))).join(", ");
+            return Err(Error::Invalid(format!(
+                "`{typed}` is on several machines; name one of {each}"
+            )));
         }
         Ok((found.pop().map(|(host, _)| host), missing))
     }
 
     /// Tries each, or only one.
     pub fn statuses(&self, only: Option<&str>) -> Vec<RemoteStatus> {
-        let links: Vec<_> = self.links.iter().filter(|it| only.is_none_or(|name| it.remote.name == name)).collect();
+        let links: Vec<_> =
+            self.links.iter().filter(|it| only.is_none_or(|name| it.remote.name == name)).collect();
         let outcomes = Vec::from_iter(self.at_each(&links, |door| door.ask(GetVersion::Events)));
         let status = |link: &&Arc<Link>| {
-            let fault =
-                outcomes.iter().find(|(host, _)| *host == link.remote.name).and_then(|(_, it)| it.as_ref().err());
-            RemoteStatus { remote: link.remote.clone(), status: link.reach().0, reason: fault.map(Error::to_string) }
+            let fault = outcomes
+                .iter()
+                .find(|(host, _)| *host == link.remote.name)
+                .and_then(|(_, it)| it.as_ref().err());
+            RemoteStatus {
+                remote: link.remote.clone(),
+                status: link.reach().0,
+                reason: fault.map(Error::to_string),
+            }
         };
         links.iter().map(status).collect()
     }
@@ -264,7 +286,10 @@ impl Command for RemoveRemote {
     fn carry_out(self, call: &Call<'_>) -> Result<()> {
         let mut remotes = remote::load(&call.setup().paths)?;
         remotes.remove(
-            remotes.iter().position(|it| it.name.eq_ignore_ascii_case(&self.0)).ok_or_else(|| unknown(&self.0))?,
+            remotes
+                .iter()
+                .position(|it| it.name.eq_ignore_ascii_case(&self.0))
+                .ok_or_else(|| unknown(&self.0))?,
         );
         remote::save(&call.setup().paths, &remotes)
     }

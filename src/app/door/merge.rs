@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::{GetDigest, GetGlance, ListRequests, ListSessions, Query, RequestStatus, Search, SessionList};
+use super::{
+    GetDigest, GetGlance, ListRequests, ListSessions, Query, RequestStatus, Search, SessionList,
+};
 use crate::app::inspect::{self, Digest, Found, GetUsage, Glance, RequestView, UsageReport};
 use crate::app::remote::qualify;
 
@@ -21,7 +23,8 @@ pub trait Merge: Query<Answer: Send + 'static> + Clone + Send + 'static {
     }
 
     fn takes_host(&self, host: &str) -> bool {
-        self.named_hosts().is_empty() || self.named_hosts().iter().any(|named| named.eq_ignore_ascii_case(host))
+        self.named_hosts().is_empty()
+            || self.named_hosts().iter().any(|named| named.eq_ignore_ascii_case(host))
     }
 
     fn for_another_machine(&self) -> Self {
@@ -36,12 +39,24 @@ impl Merge for ListSessions {
         let mut last_words = super::LastWords::new();
         for (host, part) in parts {
             more = more.saturating_add(part.more);
-            last_words.extend(part.last_words.into_iter().map(|(id, words)| (qualify(host.as_deref(), &id), words)));
-            sessions.extend(part.sessions.into_iter().map(|health| Arc::new(health.on(host.as_deref()))));
+            last_words.extend(
+                part.last_words
+                    .into_iter()
+                    .map(|(id, words)| (qualify(host.as_deref(), &id), words)),
+            );
+            sessions.extend(
+                part.sessions.into_iter().map(|health| Arc::new(health.on(host.as_deref()))),
+            );
         }
         self.sort.apply(&mut sessions);
-        more = more.saturating_add(sessions.split_off(sessions.len().min(self.limit.unwrap_or(usize::MAX))).len());
-        SessionList { sessions: sessions.into_iter().map(Arc::unwrap_or_clone).collect(), more, last_words }
+        more = more.saturating_add(
+            sessions.split_off(sessions.len().min(self.limit.unwrap_or(usize::MAX))).len(),
+        );
+        SessionList {
+            sessions: sessions.into_iter().map(Arc::unwrap_or_clone).collect(),
+            more,
+            last_words,
+        }
     }
 
     fn named_hosts(&self) -> &[String] {
@@ -125,7 +140,9 @@ impl Merge for Search {
             for conversation in &mut part.sessions {
                 conversation.host.clone_from(&host);
             }
-            for hit in part.hits.iter_mut().chain(part.sessions.iter_mut().flat_map(|it| &mut it.matches)) {
+            for hit in
+                part.hits.iter_mut().chain(part.sessions.iter_mut().flat_map(|it| &mut it.matches))
+            {
                 hit.host.clone_from(&host);
             }
             all.sessions.append(&mut part.sessions);
@@ -134,8 +151,9 @@ impl Merge for Search {
             all.has_more |= part.has_more;
         }
         if is_several {
-            all.sessions
-                .sort_by(|a, b| b.relevance.total_cmp(&a.relevance).then(b.last_active_at.cmp(&a.last_active_at)));
+            all.sessions.sort_by(|a, b| {
+                b.relevance.total_cmp(&a.relevance).then(b.last_active_at.cmp(&a.last_active_at))
+            });
             all.hits.sort_by_key(|hit| Reverse(hit.ts));
         }
         all.has_more |= all.hits.len() > self.limit;

@@ -34,18 +34,30 @@ impl Command for SendMessage {
         let context = call.context()?;
         let root = call.root(&self.session)?;
         let (message_id, outlook) = messages::send(context, root.key, &call.actor(), &self.text)?;
-        let is_queued =
-            context.store.queued_messages(root.key)?.iter().any(|it| it.message_id.as_ref() == Some(&message_id));
+        let is_queued = context
+            .store
+            .queued_messages(root.key)?
+            .iter()
+            .any(|it| it.message_id.as_ref() == Some(&message_id));
         let detail = match outlook {
             _ if !is_queued => "The agent has it.",
-            Outlook::NextStep => "The agent gets it at its next step, if it has hooks or asks the gate.",
+            Outlook::NextStep => {
+                "The agent gets it at its next step, if it has hooks or asks the gate."
+            }
             Outlook::Waking => "The agent is idle, and is being woken for it.",
-            Outlook::NextTurn => "The agent is not at work and cannot be woken, so it waits for the next turn.",
+            Outlook::NextTurn => {
+                "The agent is not at work and cannot be woken, so it waits for the next turn."
+            }
             Outlook::Resume => "The session is paused, so it waits for `sb sessions resume`.",
             Outlook::Budget => "A budget is exceeded, so it waits until that is raised.",
         };
         let state = if is_queued { "queued" } else { "delivered" };
-        Ok(SentMessage { session_id: root.id, message_id, state: state.into(), detail: detail.into() })
+        Ok(SentMessage {
+            session_id: root.id,
+            message_id,
+            state: state.into(),
+            detail: detail.into(),
+        })
     }
 }
 
@@ -93,6 +105,11 @@ impl Command for DenyAndContinue {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &["approvals deny"];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Request> {
-        control::deny_and_continue(call.context()?, &self.request, &call.actor(), self.reason.as_deref())
+        control::deny_and_continue(
+            call.context()?,
+            &self.request,
+            &call.actor(),
+            self.reason.as_deref(),
+        )
     }
 }

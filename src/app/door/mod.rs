@@ -34,9 +34,9 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::wire::{pack, unpack};
 pub use self::{
-    agent::*, alerts::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, machines::*, merge::*, messages::*,
-    notes::*, overviews::*, policy::*, quality::*, removal::*, reports::*, review::*, sessions::*, status_line::*,
-    steer::*, terminal::*, upkeep::*,
+    agent::*, alerts::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, machines::*,
+    merge::*, messages::*, notes::*, overviews::*, policy::*, quality::*, removal::*, reports::*,
+    review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;
@@ -146,7 +146,9 @@ impl Door {
     }
 
     pub fn run_with<C: Command>(&self, command: C, listener: Listener<'_>) -> Result<C::Answer> {
-        debug_assert!(self.via != "cli" || C::LOOSENS_CONTROL_AS.is_empty() || is_own_command_line_guarded());
+        debug_assert!(
+            self.via != "cli" || C::LOOSENS_CONTROL_AS.is_empty() || is_own_command_line_guarded()
+        );
         if let Some(link) = &self.link {
             return send(link, &command, listener);
         }
@@ -179,21 +181,30 @@ impl Door {
     }
 }
 
-fn send<T: Listed, A: DeserializeOwned>(link: &Arc<Link>, call: &T, listener: Listener<'_>) -> Result<A> {
+fn send<T: Listed, A: DeserializeOwned>(
+    link: &Arc<Link>,
+    call: &T,
+    listener: Listener<'_>,
+) -> Result<A> {
     let host = &link.remote.name;
     // As a constant, this keeps the code for reading its answer out of the program.
     if const { T::TRAVELS_AS.is_none() } {
-        return Err(Error::Invalid(format!("this cannot be done from another machine; run it on {host}")));
+        return Err(Error::Invalid(format!(
+            "this cannot be done from another machine; run it on {host}"
+        )));
     }
     let hear = |notice: &_| unpack(notice).into_iter().for_each(listener.hear);
-    let answer = link.call(T::TRAVELS_AS.unwrap_or_default(), pack(call)?, &hear, listener.is_waiting)?;
+    let answer =
+        link.call(T::TRAVELS_AS.unwrap_or_default(), pack(call)?, &hear, listener.is_waiting)?;
     unpack(&answer).map_err(|fault| Error::Remote(format!("{host}: {fault}")))
 }
 
 /// The tests run every `sb` command, and so fail for one that `LOOSENS_CONTROL_AS` leaves out.
 fn is_own_command_line_guarded() -> bool {
-    let arguments: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    super::control::loosening_command(&Vec::from_iter(arguments.iter().map(String::as_str))).is_some()
+    let arguments: Vec<_> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    super::control::loosening_command(&Vec::from_iter(arguments.iter().map(String::as_str)))
+        .is_some()
 }
 
 /// What a query or a command is handed. Nothing outside this module can look into it.

@@ -15,10 +15,16 @@ use crate::store::{SessionRow, Write};
 
 const ABSENCE_MS: u64 = 3_600_000;
 
-pub(super) fn record_note(call: &Call<'_>, row: &SessionRow, info: SessionInfo) -> Result<Snapshot> {
+pub(super) fn record_note(
+    call: &Call<'_>,
+    row: &SessionRow,
+    info: SessionInfo,
+) -> Result<Snapshot> {
     let context = call.context()?;
     if !context.may_enforce() {
-        return Err(Error::Invalid("nothing can be changed as of another time; leave out --now".into()));
+        return Err(Error::Invalid(
+            "nothing can be changed as of another time; leave out --now".into(),
+        ));
     }
     let mut event = Event::of(&row.id, Kind::Session(Box::new(info)));
     event.redact();
@@ -46,13 +52,22 @@ impl Command for Rename {
         let row = call.root(&self.session)?;
         let name = self.name.trim();
         if name.len() > SUMMARY_BYTES || name.contains(char::is_control) || name == "last" {
-            return Err(Error::Invalid(format!("a name is one line of at most {SUMMARY_BYTES} bytes, and not `last`")));
+            return Err(Error::Invalid(format!(
+                "a name is one line of at most {SUMMARY_BYTES} bytes, and not `last`"
+            )));
         }
         let mut namesakes = store.session(name)?.into_iter().chain(store.sessions_named(name)?);
         if let Some(other) = namesakes.find(|other| other.key != row.key) {
-            return Err(Error::Invalid(format!("`{name}` already names session {}; choose another", other.id)));
+            return Err(Error::Invalid(format!(
+                "`{name}` already names session {}; choose another",
+                other.id
+            )));
         }
-        record_note(call, &row, SessionInfo { name: Some(name.to_owned()), ..SessionInfo::default() })
+        record_note(
+            call,
+            &row,
+            SessionInfo { name: Some(name.to_owned()), ..SessionInfo::default() },
+        )
     }
 }
 
@@ -68,12 +83,19 @@ impl Command for Dismiss {
         let row = call.root(&self.0)?;
         let health = inspect::health(call.context()?, row.key)?;
         if let Some(request) = &health.approvals.pending_request_id {
-            return Err(Error::Invalid(format!("{} waits on {request}; approve or deny that instead", row.id)));
+            return Err(Error::Invalid(format!(
+                "{} waits on {request}; approve or deny that instead",
+                row.id
+            )));
         }
         if health.waiting.is_none() {
             return Ok(health);
         }
-        record_note(call, &row, SessionInfo { reason: Some(DISMISSED.into()), ..SessionInfo::default() })
+        record_note(
+            call,
+            &row,
+            SessionInfo { reason: Some(DISMISSED.into()), ..SessionInfo::default() },
+        )
     }
 }
 
@@ -88,11 +110,15 @@ impl Command for NoteVisit {
     fn carry_out(self, call: &Call<'_>) -> Result<Option<Timestamp>> {
         let file = call.setup().paths.state_dir.join("last_visit");
         let now = call.setup().now();
-        let last = read_text(&file)?.and_then(|text| text.trim().parse().ok()).map(Timestamp::from_micros);
+        let last =
+            read_text(&file)?.and_then(|text| text.trim().parse().ok()).map(Timestamp::from_micros);
         replace_file(&file, &now.micros().to_string())?;
-        let Some(last) = last.filter(|last| now.millis_since(*last) >= ABSENCE_MS) else { return Ok(None) };
+        let Some(last) = last.filter(|last| now.millis_since(*last) >= ABSENCE_MS) else {
+            return Ok(None);
+        };
         let context = call.context()?;
-        let was_active = context.store.recent_sessions(Some(1))?.iter().any(|row| row.active_at > last);
+        let was_active =
+            context.store.recent_sessions(Some(1))?.iter().any(|row| row.active_at > last);
         Ok(was_active.then_some(last))
     }
 }

@@ -27,8 +27,10 @@ impl Query for GetOverviewNews {
         let sessions = call.context()?.with_cache(|hashes: &mut Hashes| {
             let earlier = std::mem::take(&mut hashes.0);
             let each = |health: Arc<Snapshot>| {
-                let same = earlier.get(&health.session_id).filter(|(_, then)| Arc::ptr_eq(then, &health));
-                let hash = || xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&health).unwrap_or_default());
+                let same =
+                    earlier.get(&health.session_id).filter(|(_, then)| Arc::ptr_eq(then, &health));
+                let hash =
+                    || xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&health).unwrap_or_default());
                 let hash = same.map_or_else(hash, |(hash, _)| *hash);
                 hashes.0.insert(health.session_id.clone(), (hash, Arc::clone(&health)));
                 (hash, Some(health).filter(|_| !self.known.contains(&hash)))
@@ -49,16 +51,22 @@ pub struct RemoteOverview(HashMap<u64, Arc<Snapshot>>);
 impl RemoteOverview {
     pub fn refresh(&mut self, door: &Door, asked: GetOverview) -> Result<Overview> {
         let host = door.host();
-        let (mut overview, news) = door.ask(GetOverviewNews { asked, known: self.0.keys().copied().collect() })?;
+        let (mut overview, news) =
+            door.ask(GetOverviewNews { asked, known: self.0.keys().copied().collect() })?;
         let earlier = std::mem::take(&mut self.0);
         overview.sessions.clear();
         for (hash, health) in news {
-            let fresh = health.map(|health| Arc::new(qualified(Arc::unwrap_or_clone(health).on(host))));
+            let fresh =
+                health.map(|health| Arc::new(qualified(Arc::unwrap_or_clone(health).on(host))));
             let Some(health) = fresh.or_else(|| earlier.get(&hash).cloned()) else { continue };
             self.0.insert(hash, Arc::clone(&health));
             overview.sessions.push(health);
         }
-        overview.last_words = overview.last_words.into_iter().map(|(id, words)| (qualify(host, &id), words)).collect();
+        overview.last_words = overview
+            .last_words
+            .into_iter()
+            .map(|(id, words)| (qualify(host, &id), words))
+            .collect();
         overview.followed = overview.followed.map(|id| qualify(host, &id));
         Ok(overview)
     }
@@ -66,7 +74,11 @@ impl RemoteOverview {
 
 /// With its host in every id, so that it can stand in one list with any other machine's.
 pub fn qualified(mut health: Snapshot) -> Snapshot {
-    let others = [&mut health.parent_session_id, &mut health.forked_from, &mut health.approvals.pending_request_id];
+    let others = [
+        &mut health.parent_session_id,
+        &mut health.forked_from,
+        &mut health.approvals.pending_request_id,
+    ];
     for id in others.into_iter().flatten().chain([&mut health.session_id]) {
         *id = qualify(health.host.as_deref(), id);
     }
@@ -82,7 +94,11 @@ pub fn qualified_request(mut view: RequestView, host: Option<&str>) -> RequestVi
 
 impl Overview {
     /// Adds the others' sessions to this machine's. The figures of one that is out of reach are not added.
-    pub fn merge<'a>(&mut self, others: impl Iterator<Item = (&'a Self, bool)>, asked: &GetOverview) {
+    pub fn merge<'a>(
+        &mut self,
+        others: impl Iterator<Item = (&'a Self, bool)>,
+        asked: &GetOverview,
+    ) {
         let mut unlisted = self.sessions.split_off(self.listed.min(self.sessions.len()));
         for (other, is_in_reach) in others {
             let (listed, rest) = other.sessions.split_at(other.listed.min(other.sessions.len()));
@@ -90,7 +106,8 @@ impl Overview {
             unlisted.extend_from_slice(rest);
             self.more = self.more.saturating_add(other.more.min(u32::MAX as usize));
             self.old = self.old.saturating_add(other.old.min(other.more).min(u32::MAX as usize));
-            self.last_words.extend(other.last_words.iter().map(|(id, words)| (id.clone(), words.clone())));
+            self.last_words
+                .extend(other.last_words.iter().map(|(id, words)| (id.clone(), words.clone())));
             self.followed = self.followed.take().or_else(|| other.followed.clone());
             if is_in_reach {
                 self.glance = std::mem::take(&mut self.glance).plus(&other.glance);
@@ -101,8 +118,9 @@ impl Overview {
         self.more += self.sessions.len() - self.listed;
         unlisted.extend(self.sessions.drain(self.listed..));
         Sort::Need.apply(&mut unlisted);
-        let is_pinned =
-            |it: &Snapshot| [&self.followed, &asked.selected].into_iter().flatten().any(|id| has_member(it, id));
+        let is_pinned = |it: &Snapshot| {
+            [&self.followed, &asked.selected].into_iter().flatten().any(|id| has_member(it, id))
+        };
         for (at, health) in unlisted.into_iter().enumerate() {
             if at < asked.limit && health.needs.is_some() || is_pinned(&health) {
                 self.sessions.push(health);

@@ -38,7 +38,10 @@ impl From<Scope> for Owner {
 
 /// A folder as sessions name it.
 pub fn project_name(folder: &Path) -> String {
-    let whole = folder.canonicalize().or_else(|_| std::path::absolute(folder)).unwrap_or_else(|_| folder.to_owned());
+    let whole = folder
+        .canonicalize()
+        .or_else(|_| std::path::absolute(folder))
+        .unwrap_or_else(|_| folder.to_owned());
     PathBuf::from_iter(whole.components()).display().to_string()
 }
 
@@ -52,7 +55,11 @@ impl Owner {
                 let folder = project_name(folder);
                 // A worktree stands for its repository, unless it has settings of its own.
                 let has_own = !store.layer(&Scope::Project(folder.clone()))?.is_empty();
-                return Ok(Scope::Project(if has_own { folder } else { store.site(&folder)?.in_project() }));
+                return Ok(Scope::Project(if has_own {
+                    folder
+                } else {
+                    store.site(&folder)?.in_project()
+                }));
             }
             Self::Session(id) => (id, usize::MAX),
             Self::TypedSession(typed) => (typed, shortest_id),
@@ -60,11 +67,18 @@ impl Owner {
         Event::check_session_id(typed).map_err(Error::Invalid)?;
         match call.session(typed) {
             Ok(row)
-                if row.id == *typed || typed == "last" || row.id.len() >= shortest_id || !row.id.starts_with(typed) =>
+                if row.id == *typed
+                    || typed == "last"
+                    || row.id.len() >= shortest_id
+                    || !row.id.starts_with(typed) =>
             {
                 Ok(Scope::Session(call.root(&row.id)?.id))
             }
-            Err(error) if typed == "last" || matches!(error, Error::Store(_) | Error::File { .. }) => Err(error),
+            Err(error)
+                if typed == "last" || matches!(error, Error::Store(_) | Error::File { .. }) =>
+            {
+                Err(error)
+            }
             _ => Ok(Scope::Session(typed.clone())),
         }
     }
@@ -78,10 +92,16 @@ impl Query for GetPolicy {
 
     fn answer(self, call: &Call<'_>) -> Result<PolicyView> {
         let scope = self.0.scope(call, 0)?;
-        let Owner::Project(folder) = &self.0 else { return inspect::policy(call.context()?, &scope) };
+        let Owner::Project(folder) = &self.0 else {
+            return inspect::policy(call.context()?, &scope);
+        };
         // A worktree may have a policy file that the main working tree lacks.
         let here = inspect::policy(call.context()?, &Scope::Project(project_name(folder)))?;
-        Ok(PolicyView { name: Some(scope.key().to_owned()), set_here: call.context()?.store.layer(&scope)?, ..here })
+        Ok(PolicyView {
+            name: Some(scope.key().to_owned()),
+            set_here: call.context()?.store.layer(&scope)?,
+            ..here
+        })
     }
 }
 
@@ -125,9 +145,17 @@ impl Command for RemoveRules {
     fn carry_out(self, call: &Call<'_>) -> Result<PolicyView> {
         let context = call.context()?;
         let scope = self.owner.scope(call, MACHINE_MADE_ID)?;
-        let removed_rules =
-            self.rules.iter().map(|rule| ToolRule::read(rule).map_err(Error::Invalid)).collect::<Result<_>>()?;
-        control::set_policy(context, &scope, &PolicyEdit { removed_rules, ..PolicyEdit::default() }, &call.actor())?;
+        let removed_rules = self
+            .rules
+            .iter()
+            .map(|rule| ToolRule::read(rule).map_err(Error::Invalid))
+            .collect::<Result<_>>()?;
+        control::set_policy(
+            context,
+            &scope,
+            &PolicyEdit { removed_rules, ..PolicyEdit::default() },
+            &call.actor(),
+        )?;
         inspect::policy(context, &scope)
     }
 }

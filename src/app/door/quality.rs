@@ -105,7 +105,9 @@ impl Command for Judge {
         let context = call.context()?;
         match self {
             Self::Turns { latest, limits } => gate::traces_gate(context, latest, &limits),
-            Self::Runs { filter, turn_limits, limits } => gate::quality_gate(context, &filter, &turn_limits, &limits),
+            Self::Runs { filter, turn_limits, limits } => {
+                gate::quality_gate(context, &filter, &turn_limits, &limits)
+            }
         }
     }
 }
@@ -162,7 +164,8 @@ impl Command for DecideFault {
     fn carry_out(self, call: &Call<'_>) -> Result<Self::Answer> {
         let context = call.context()?;
         let fault = improve::find(context, &self.fault)?;
-        let filed = improve::decide(context, &fault, self.stance, self.reason.as_deref(), &call.actor())?;
+        let filed =
+            improve::decide(context, &fault, self.stance, self.reason.as_deref(), &call.actor())?;
         if let Some(suite) = &self.suite {
             eval::add_fault(suite, &filed)?;
         }
@@ -196,7 +199,9 @@ impl Command for UseTuning {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Self::Answer> {
         match self {
-            Self::Apply { id, is_forced } => autotune::apply(call.context()?, id, is_forced, &call.actor()),
+            Self::Apply { id, is_forced } => {
+                autotune::apply(call.context()?, id, is_forced, &call.actor())
+            }
             Self::Revert => autotune::revert(call.context()?, &call.actor()),
         }
     }

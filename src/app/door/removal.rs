@@ -26,7 +26,9 @@ fn plans(call: &Call<'_>, removal: &mut Removal) -> Vec<Plan> {
     for (source, environment) in ingest::environments(call.setup()) {
         let setup = Setup { environment: environment.into_owned(), ..call.setup().clone() };
         match source.hooks().map(|_| install::plan_uninstall(&setup, source)) {
-            Some(Ok(plan)) if plan.changes.iter().any(|change| !removal.files.contains(&change.file)) => {
+            Some(Ok(plan))
+                if plan.changes.iter().any(|change| !removal.files.contains(&change.file)) =>
+            {
                 removal.files.extend(plan.changes.iter().map(|change| change.file.clone()));
                 plans.push(plan);
             }
@@ -38,7 +40,9 @@ fn plans(call: &Call<'_>, removal: &mut Removal) -> Vec<Plan> {
 }
 
 fn services(call: &Call<'_>) -> Vec<(Manager, PathBuf)> {
-    let file = |manager: &Manager| Some((*manager, manager.file(&call.setup().environment).filter(|it| it.exists())?));
+    let file = |manager: &Manager| {
+        Some((*manager, manager.file(&call.setup().environment).filter(|it| it.exists())?))
+    };
     Manager::ALL.iter().filter_map(file).collect()
 }
 

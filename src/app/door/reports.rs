@@ -23,8 +23,12 @@ impl Query for Search {
 
     fn answer(self, call: &Call<'_>) -> Result<Found> {
         let session = self.session.map(|typed| call.session(&typed)).transpose()?;
-        let search =
-            inspect::Search { filter: &self.filter, session, limit: self.limit, is_wanted: &|| call.is_wanted() };
+        let search = inspect::Search {
+            filter: &self.filter,
+            session,
+            limit: self.limit,
+            is_wanted: &|| call.is_wanted(),
+        };
         inspect::search(call.context()?, &search)
     }
 }
@@ -47,9 +51,14 @@ impl Query for ExportEvents {
     fn answer(self, call: &Call<'_>) -> Result<()> {
         let session = self.0.map(|typed| call.session(&typed)).transpose()?;
         export::each_line(call.context()?, session.map(|row| row.key), |line| {
-            let json = serde_json::to_string(line).map_err(|error| Error::Store(error.to_string()))?;
+            let json =
+                serde_json::to_string(line).map_err(|error| Error::Store(error.to_string()))?;
             call.tell(Notice::Line(json));
-            if call.is_wanted() { Ok(()) } else { Err(Error::Invalid("the export was cut short".into())) }
+            if call.is_wanted() {
+                Ok(())
+            } else {
+                Err(Error::Invalid("the export was cut short".into()))
+            }
         })
     }
 }
@@ -77,6 +86,8 @@ impl Command for SendSpans {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Tally> {
-        export::otlp::send_waiting(call.context()?, self.timeout, &|fault| call.tell(Notice::Warning(fault)))
+        export::otlp::send_waiting(call.context()?, self.timeout, &|fault| {
+            call.tell(Notice::Warning(fault))
+        })
     }
 }

@@ -103,8 +103,12 @@ impl Query for ListSessions {
 
     fn answer(self, call: &Call<'_>) -> Result<SessionList> {
         call.read(|context| {
-            let (found, count) =
-                Roster::default().find(context, &self.filter, self.sort, self.limit.unwrap_or(usize::MAX))?;
+            let (found, count) = Roster::default().find(
+                context,
+                &self.filter,
+                self.sort,
+                self.limit.unwrap_or(usize::MAX),
+            )?;
             Ok(SessionList {
                 more: count - found.len(),
                 last_words: last_words(context, &found)?,
@@ -187,10 +191,17 @@ impl GetOverview {
         followed.iter().chain(&selected).for_each(|row| roster.expire(row.key));
         let mut current = roster.current(context)?;
         Sort::Need.apply(&mut current);
-        let is_usual = self.filter.is_empty() && self.sort == Sort::Need && !self.lists_old && !current.is_empty();
+        let is_usual = self.filter.is_empty()
+            && self.sort == Sort::Need
+            && !self.lists_old
+            && !current.is_empty();
         let (mut sessions, count, old) = if is_usual {
             let count = context.store.count_sessions()?;
-            (current.iter().take(self.limit).cloned().collect(), count, count.saturating_sub(current.len()))
+            (
+                current.iter().take(self.limit).cloned().collect(),
+                count,
+                count.saturating_sub(current.len()),
+            )
         } else {
             let (found, count) = roster.find(context, &self.filter, self.sort, self.limit)?;
             (found, count, 0)
@@ -198,7 +209,8 @@ impl GetOverview {
         let listed = sessions.len();
         let last_words = last_words(context, &sessions)?;
 
-        let mut pin = |row: Option<SessionRow>| row.map(|row| roster.snapshot(context, &row)).transpose();
+        let mut pin =
+            |row: Option<SessionRow>| row.map(|row| roster.snapshot(context, &row)).transpose();
         let followed = pin(followed)?;
         let selected = pin(selected)?;
         let in_need = current.iter().filter(|it| it.needs.is_some()).take(self.limit);

@@ -30,12 +30,16 @@ pub struct StatusLine {
 
 /// A terminal that has been idle repeats what it last heard, and use within a window only grows.
 fn is_news(reading: &Quota, stored: &[Quota]) -> bool {
-    let Some(known) = stored.iter().find(|it| (&it.agent, &it.name) == (&reading.agent, &reading.name)) else {
+    let Some(known) =
+        stored.iter().find(|it| (&it.agent, &it.name) == (&reading.agent, &reading.name))
+    else {
         return true;
     };
     match reading.resets_at {
         Some(reset) if reset <= reading.seen_at => false,
-        Some(_) if reading.resets_at == known.resets_at => reading.used_percent > known.used_percent,
+        Some(_) if reading.resets_at == known.resets_at => {
+            reading.used_percent > known.used_percent
+        }
         _ => (reading.used_percent, reading.resets_at) != (known.used_percent, known.resets_at),
     }
 }
@@ -49,7 +53,8 @@ impl Command for ReportStatus {
         let context = call.context()?;
         let store = &context.store;
         let stored = context.store.quotas()?;
-        let report = sources::SOURCES.iter().find_map(|source| source.read_status(&self.0, context.now()));
+        let report =
+            sources::SOURCES.iter().find_map(|source| source.read_status(&self.0, context.now()));
         let report = report.ok_or_else(|| Error::Invalid("no agent has a status line".into()))?;
         let session_id = report.session_id;
         let info = report.info;
@@ -62,11 +67,17 @@ impl Command for ReportStatus {
         let mut health = row.as_ref().map(|row| inspect::health(context, row.key)).transpose()?;
         if let Some((row, budget)) = row.as_ref().zip(health.as_ref().map(|it| &it.budget)) {
             let is_window_new = info.context_window.is_some()
-                && (info.context_window != budget.context_budget_tokens || budget.context_window_is_estimate);
-            let is_cost_new =
-                cost_usd.is_some_and(|usd| budget.own_cost_usd.is_none_or(|known| (usd - known).abs() >= 0.01));
+                && (info.context_window != budget.context_budget_tokens
+                    || budget.context_window_is_estimate);
+            let is_cost_new = cost_usd.is_some_and(|usd| {
+                budget.own_cost_usd.is_none_or(|known| (usd - known).abs() >= 0.01)
+            });
             if (is_window_new || is_cost_new) && context.may_enforce() {
-                health = Some(record_note(call, row, SessionInfo { reason: Some(STATUS_LINE.into()), ..info })?);
+                health = Some(record_note(
+                    call,
+                    row,
+                    SessionInfo { reason: Some(STATUS_LINE.into()), ..info },
+                )?);
             }
         }
         let is_own = |it: &Allowance| quotas.iter().any(|quota| quota.agent == it.quota.agent);

@@ -137,7 +137,8 @@ impl Command for MakeCheckpoint {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Checkpointed> {
         let key = call.root(&self.session)?.key;
-        control::checkpoint(call.context()?, key, &call.actor(), self.note.as_deref()).map(Checkpointed)
+        control::checkpoint(call.context()?, key, &call.actor(), self.note.as_deref())
+            .map(Checkpointed)
     }
 }
 
@@ -191,5 +192,7 @@ impl Command for SwitchOn {
 }
 
 fn switch(call: &Call<'_>, to: Enforcement, reason: Option<&str>) -> Result<bool> {
-    control::switch(call.setup(), to, &call.actor(), reason, &|warning| call.tell(super::Notice::Warning(warning)))
+    control::switch(call.setup(), to, &call.actor(), reason, &|warning| {
+        call.tell(super::Notice::Warning(warning))
+    })
 }

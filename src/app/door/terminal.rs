@@ -28,10 +28,13 @@ impl Query for ReadFile {
         let metadata = path.metadata().map_err(Error::file("open", path))?;
         if !metadata.is_file() || metadata.len() > LARGEST_FILE {
             let path = path.display();
-            return Err(Error::Invalid(format!("{path} is not a plain file of at most 64 MiB; open it yourself")));
+            return Err(Error::Invalid(format!(
+                "{path} is not a plain file of at most 64 MiB; open it yourself"
+            )));
         }
         let mut bytes = Vec::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes));
+        let read = std::fs::File::open(path)
+            .and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes));
         read.map_err(Error::file("read", path))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
@@ -48,16 +51,36 @@ impl Command for ShowPane {
 
     fn carry_out(self, call: &Call<'_>) -> Result<String> {
         if call.setup().environment.get("TMUX").is_none() {
-            return Err(Error::Invalid("This cockpit is not in tmux; run it there, beside your agents.".into()));
+            return Err(Error::Invalid(
+                "This cockpit is not in tmux; run it there, beside your agents.".into(),
+            ));
         }
         let state = call.context()?.store.state(&call.root(&self.0)?)?;
-        let pid = live_pid(&state).ok_or_else(|| Error::NotFound("sb knows of no running process for it.".into()))?;
+        let pid = live_pid(&state)
+            .ok_or_else(|| Error::NotFound("sb knows of no running process for it.".into()))?;
         let panes = tmux(&["list-panes", "-a", "-F", "#{pane_pid} #{pane_id}"])?;
-        let holds_it = |shell: u32| shell == pid || descendants(shell).iter().any(|process| process.id.pid == pid);
-        let pane =
-            panes.lines().filter_map(|line| line.split_once(' ')).find(|(shell, _)| shell.parse().is_ok_and(holds_it));
-        let (_, pane) = pane.ok_or_else(|| Error::NotFound("It runs in no pane of this tmux server.".into()))?;
-        tmux(&["select-window", "-t", pane, ";", "select-pane", "-t", pane, ";", "switch-client", "-t", pane])?;
+        let holds_it = |shell: u32| {
+            shell == pid || descendants(shell).iter().any(|process| process.id.pid == pid)
+        };
+        let pane = panes
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .find(|(shell, _)| shell.parse().is_ok_and(holds_it));
+        let (_, pane) =
+            pane.ok_or_else(|| Error::NotFound("It runs in no pane of this tmux server.".into()))?;
+        tmux(&[
+            "select-window",
+            "-t",
+            pane,
+            ";",
+            "select-pane",
+            "-t",
+            pane,
+            ";",
+            "switch-client",
+            "-t",
+            pane,
+        ])?;
         Ok(pane.to_owned())
     }
 }
@@ -95,7 +118,8 @@ impl Reopen {
     /// For another machine the command is made here, from the way to it, and never taken from what that says.
     pub fn through(self, door: &Door) -> Result<Reopened> {
         let Some(link) = &door.link else { return door.run(self) };
-        let words = link.remote.words(&["-t"], &["sessions", "open", "--here", "--", &self.session]);
+        let words =
+            link.remote.words(&["-t"], &["sessions", "open", "--here", "--", &self.session]);
         Ok(Reopened::ByCaller(Launch { folder: None, words }))
     }
 }
@@ -111,15 +135,22 @@ impl Command for Reopen {
         // Two agents on one conversation would each lose what the other says.
         if let Some(pid) = live_pid(state) {
             let shown = if uses_tmux { ShowPane(self.session).carry_out(call).ok() } else { None };
-            let open =
-                || Error::Invalid(format!("it is still open in its agent, as process {pid}; go to that terminal"));
+            let open = || {
+                Error::Invalid(format!(
+                    "it is still open in its agent, as process {pid}; go to that terminal"
+                ))
+            };
             return shown.map(Reopened::InPane).ok_or_else(open);
         }
         // The command is the source's own. One that an event names could be anything.
         let agent = state.about.agent.as_deref().unwrap_or("native");
         let source = sources::named(agent).filter(|_| !state.id.starts_with('-'));
-        let Some(words) = source.and_then(|source| source.continuation(&state.id, Continuation::Resume, None)) else {
-            return Err(Error::Invalid(format!("sb knows no command that reopens a session of `{agent}`")));
+        let Some(words) =
+            source.and_then(|source| source.continuation(&state.id, Continuation::Resume, None))
+        else {
+            return Err(Error::Invalid(format!(
+                "sb knows no command that reopens a session of `{agent}`"
+            )));
         };
         let launch = Launch { folder: state.about.cwd.clone(), words };
         if let Some(folder) = launch.folder.as_ref().filter(|folder| !Path::new(folder).is_dir()) {
@@ -140,8 +171,11 @@ impl Command for Reopen {
 
 fn live_pid(state: &State) -> Option<u32> {
     let seen = state.life.sighting.as_ref().filter(|seen| seen.presence != Presence::Gone)?;
-    let process =
-        seen.process.as_deref().and_then(ProcessId::parse).or_else(|| ProcessId::of(seen.pid?.try_into().ok()?))?;
+    let process = seen
+        .process
+        .as_deref()
+        .and_then(ProcessId::parse)
+        .or_else(|| ProcessId::of(seen.pid?.try_into().ok()?))?;
     Some(process.find()?.id.pid)
 }
 
@@ -149,7 +183,10 @@ fn tmux(arguments: &[&str]) -> Result<String> {
     let output = std::process::Command::new("tmux").args(arguments).output();
     let output = output.map_err(Error::file("run", Path::new("tmux")))?;
     if !output.status.success() {
-        return Err(Error::Invalid(format!("tmux: {}", String::from_utf8_lossy(&output.stderr).trim())));
+        return Err(Error::Invalid(format!(
+            "tmux: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

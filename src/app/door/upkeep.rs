@@ -81,7 +81,8 @@ impl CatchUp {
             }
         }
         if self >= Self::Clock
-            && let Err(error) = control::settle(context).and_then(|()| control::alert::courier::summon(context))
+            && let Err(error) =
+                control::settle(context).and_then(|()| control::alert::courier::summon(context))
         {
             call.tell(Notice::Warning(error.to_string()));
         }
@@ -110,12 +111,18 @@ impl Command for ReportFromLogs {
         std::thread::scope(|scope| {
             let surveyor = scope.spawn(|| Survey::take(setup));
             let context = call.context()?;
-            let survey = LazyCell::new(|| surveyor.join().unwrap_or_else(|panic| resume_unwind(panic)));
-            let first = ingest::with_spending_alone(context, &survey, &progress(call), |spending, mut problems| {
-                problems.retain(Problem::is_lasting);
-                tell_problems(call, &problems, MOST_TOLD);
-                inspect::report(spending, asked)
-            });
+            let survey =
+                LazyCell::new(|| surveyor.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            let first = ingest::with_spending_alone(
+                context,
+                &survey,
+                &progress(call),
+                |spending, mut problems| {
+                    problems.retain(Problem::is_lasting);
+                    tell_problems(call, &problems, MOST_TOLD);
+                    inspect::report(spending, asked)
+                },
+            );
             // If that has failed, the usual way says what is wrong.
             if let Ok(Some(report)) = first {
                 return Ok(report);
@@ -224,7 +231,9 @@ impl Command for Prune {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Pruned> {
         let context = call.context()?;
-        let before = |age: Duration| context.now().minus_millis(age.as_millis().try_into().unwrap_or(u64::MAX));
+        let before = |age: Duration| {
+            context.now().minus_millis(age.as_millis().try_into().unwrap_or(u64::MAX))
+        };
         let selection = Selection {
             last_active_before: self.older_than.map(before),
             most_bytes: self.most_bytes,

@@ -17,7 +17,9 @@ pub fn carry<T: Serialize + DeserializeOwned>(value: T) -> T {
 }
 
 pub fn pack(value: &impl Serialize) -> crate::error::Result<Box<RawValue>> {
-    to_raw_value(value).map_err(|error| crate::Error::Invalid(format!("it cannot be sent to another machine: {error}")))
+    to_raw_value(value).map_err(|error| {
+        crate::Error::Invalid(format!("it cannot be sent to another machine: {error}"))
+    })
 }
 
 pub fn unpack<T: DeserializeOwned>(json: &RawValue) -> crate::error::Result<T> {
@@ -65,7 +67,9 @@ impl<'de> Deserialize<'de> for Value {
         match Json::deserialize(deserializer)? {
             Json::Null => Ok(Self::Off),
             Json::Bool(is_on) => Ok(Self::Switch(is_on)),
-            number @ Json::Number(_) => f64::deserialize(number).map(Self::Number).map_err(Error::custom),
+            number @ Json::Number(_) => {
+                f64::deserialize(number).map(Self::Number).map_err(Error::custom)
+            }
             action => Deserialize::deserialize(action).map(Self::Action).map_err(Error::custom),
         }
     }
@@ -104,24 +108,42 @@ pub mod envelopes {
         bodies: Vec<(String, u128)>,
     }
 
-    pub fn serialize<S: Serializer>(envelopes: &[Envelope], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(envelopes.iter().map(|Envelope { seq, ts, received_at, origin, event }| Sent {
-            seq: *seq,
-            ts: *ts,
-            received_at: *received_at,
-            origin: *origin,
-            event,
-            kind: event.digest.kind,
-            effect: event.digest.effect,
-            target: event.digest.target.clone(),
-            bodies: event.digest.bodies.clone(),
-        }))
+    pub fn serialize<S: Serializer>(
+        envelopes: &[Envelope],
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(envelopes.iter().map(
+            |Envelope { seq, ts, received_at, origin, event }| Sent {
+                seq: *seq,
+                ts: *ts,
+                received_at: *received_at,
+                origin: *origin,
+                event,
+                kind: event.digest.kind,
+                effect: event.digest.effect,
+                target: event.digest.target.clone(),
+                bodies: event.digest.bodies.clone(),
+            },
+        ))
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Envelope>, D::Error> {
-        let receive = |Sent { seq, ts, received_at, origin, mut event, kind, effect, target, bodies }: Sent<Event>| {
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<Envelope>, D::Error> {
+        let receive = |Sent {
+                           seq,
+                           ts,
+                           received_at,
+                           origin,
+                           mut event,
+                           kind,
+                           effect,
+                           target,
+                           bodies,
+                       }: Sent<Event>| {
             event.digest.kind = kind;
-            (event.digest.effect, event.digest.target, event.digest.bodies) = (effect, target, bodies);
+            (event.digest.effect, event.digest.target, event.digest.bodies) =
+                (effect, target, bodies);
             Envelope { seq, ts, received_at, origin, event }
         };
         Ok(Vec::deserialize(deserializer)?.into_iter().map(receive).collect())
@@ -137,6 +159,8 @@ pub mod envelope {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Envelope, D::Error> {
-        envelopes::deserialize(deserializer)?.pop().ok_or_else(|| Error::custom("expected an event"))
+        envelopes::deserialize(deserializer)?
+            .pop()
+            .ok_or_else(|| Error::custom("expected an event"))
     }
 }

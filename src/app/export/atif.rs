@@ -19,9 +19,15 @@ pub fn trajectory(context: &Context, session: SessionKey) -> Result<Value> {
     })
 }
 
-fn document(context: &Context, health: &Snapshot, calls: &mut HashMap<i64, ToolUse>) -> Result<Value> {
+fn document(
+    context: &Context,
+    health: &Snapshot,
+    calls: &mut HashMap<i64, ToolUse>,
+) -> Result<Value> {
     let mut steps = Steps::default();
-    for envelope in inspect::events(context, inspect::exact_session(context, &health.session_id)?, 0, None)? {
+    for envelope in
+        inspect::events(context, inspect::exact_session(context, &health.session_id)?, 0, None)?
+    {
         steps.take(context, &envelope, calls.remove(&envelope.seq));
     }
     if steps.list.is_empty() {
@@ -32,8 +38,13 @@ fn document(context: &Context, health: &Snapshot, calls: &mut HashMap<i64, ToolU
         total.add(spent);
     }
     let total_responses = total.responses;
-    let total = metrics(if total.tokens.is_some() || total.known_cost.is_some() { &total } else { &steps.summed });
-    let subagents: Vec<_> = health.subagents.iter().map(|it| document(context, it, calls)).collect::<Result<_>>()?;
+    let total = metrics(if total.tokens.is_some() || total.known_cost.is_some() {
+        &total
+    } else {
+        &steps.summed
+    });
+    let subagents: Vec<_> =
+        health.subagents.iter().map(|it| document(context, it, calls)).collect::<Result<_>>()?;
     Ok(without_nulls(json!({
         "schema_version": "ATIF-v1.7",
         "session_id": health.session_id,
@@ -100,14 +111,18 @@ impl Steps {
         let kind = &envelope.event.kind;
         let words = kind.note().and_then(|note| note.words()).unwrap_or_default();
         if let Some(call) = call {
-            self.current_unless(at, |step| !step.is_led_by_usage && step.has_results).calls.push(call);
+            self.current_unless(at, |step| !step.is_led_by_usage && step.has_results)
+                .calls
+                .push(call);
         }
         match kind {
             _ if envelope.origin == Origin::Retold => {}
             // It gives its words to a turn that has begun without them.
             Kind::TurnStart(_) if envelope.origin == Origin::Derived => {
-                let wordless =
-                    self.list.iter_mut().find(|it| matches!(it.source, Source::User) && it.message.is_empty());
+                let wordless = self
+                    .list
+                    .iter_mut()
+                    .find(|it| matches!(it.source, Source::User) && it.message.is_empty());
                 if let Some(step) = wordless {
                     step.message = words.to_owned();
                 }
@@ -128,18 +143,25 @@ impl Steps {
             Kind::Response(_) => self.say(at, words),
             Kind::Token(_) => {
                 let step = self.response(at);
-                (step.is_streamed, step.message) = (true, std::mem::take(&mut step.message) + words);
+                (step.is_streamed, step.message) =
+                    (true, std::mem::take(&mut step.message) + words);
             }
             Kind::ToolResult(_) | Kind::ToolOutcome(_) => {
                 self.current.iter().for_each(|at| self.list[*at].has_results = true)
             }
             Kind::TurnEnd(end) => self.end_turn(at, end.text.as_deref()),
             Kind::Completed(done) => {
-                self.summed.add(&Share::of(done, done.billed_model(self.model.as_deref()), at, &context.store.prices));
+                self.summed.add(&Share::of(
+                    done,
+                    done.billed_model(self.model.as_deref()),
+                    at,
+                    &context.store.prices,
+                ));
                 self.end_turn(at, done.text.as_deref());
             }
             Kind::ContextCompacted(_) => {
-                let extra = json!({"context_management": {"type": "compaction", "boundary": "replace"}});
+                let extra =
+                    json!({"context_management": {"type": "compaction", "boundary": "replace"}});
                 self.tell(Source::System, at, "The context was compacted.", extra);
             }
             Kind::PolicyDecision(_) | Kind::Error(_) | Kind::LoopWarning(_) | Kind::Artifact(_) => {
@@ -154,10 +176,11 @@ impl Steps {
     }
 
     fn current_unless(&mut self, at: Timestamp, is_over: impl Fn(&Step) -> bool) -> &mut Step {
-        let index = self.current.filter(|index| !is_over(&self.list[*index])).unwrap_or_else(|| {
-            self.list.push(Step { at, ..Step::default() });
-            self.list.len() - 1
-        });
+        let index =
+            self.current.filter(|index| !is_over(&self.list[*index])).unwrap_or_else(|| {
+                self.list.push(Step { at, ..Step::default() });
+                self.list.len() - 1
+            });
         &mut self.list[*self.current.insert(index)]
     }
 
@@ -172,10 +195,12 @@ impl Steps {
 
     fn spend(&mut self, context: &Context, usage: &Usage, at: Timestamp) {
         self.model = usage.model_name().map(str::to_owned).or(self.model.take());
-        let share = Share::of(usage, usage.billed_model(self.model.as_deref()), at, &context.store.prices);
+        let share =
+            Share::of(usage, usage.billed_model(self.model.as_deref()), at, &context.store.prices);
         let model = self.model.clone();
         let step = self.current_unless(at, |step| step.spent.is_some() && share.responses > 0);
-        step.is_led_by_usage |= step.calls.is_empty() && step.message.is_empty() && step.reasoning.is_empty();
+        step.is_led_by_usage |=
+            step.calls.is_empty() && step.message.is_empty() && step.reasoning.is_empty();
         step.spent.get_or_insert_default().add(&share);
         (step.model, step.spent_at) = (model, Some(at));
     }
@@ -189,7 +214,9 @@ impl Steps {
     }
 
     fn end_turn(&mut self, at: Timestamp, answer: Option<&str>) {
-        let is_said = |answer: &&str| self.current.is_some_and(|index| self.list[index].message.contains(*answer));
+        let is_said = |answer: &&str| {
+            self.current.is_some_and(|index| self.list[index].message.contains(*answer))
+        };
         if let Some(answer) = answer.filter(|answer| !answer.is_empty() && !is_said(answer)) {
             self.say(at, answer);
         }
@@ -204,8 +231,10 @@ fn add_paragraph(text: &mut String, words: &str) {
 impl Step {
     fn into_json(self, number: u64, has_counted_responses: bool) -> Value {
         // A call can start, and end, before its response is counted.
-        let is_only_calls =
-            self.spent.is_none() && !self.calls.is_empty() && self.message.is_empty() && self.reasoning.is_empty();
+        let is_only_calls = self.spent.is_none()
+            && !self.calls.is_empty()
+            && self.message.is_empty()
+            && self.reasoning.is_empty();
         let id = |call: &ToolUse| call.id.clone().unwrap_or_else(|| format!("call_{}", call.seq));
         let call = |call: &ToolUse| {
             let arguments = match &call.arguments {
@@ -217,11 +246,15 @@ impl Step {
         };
         let result = |call: &ToolUse| {
             let is_error = (call.status != "denied").then_some(call.status != "ok");
-            let extra =
-                without_nulls(json!({"status": call.status, "is_error": is_error, "duration_ms": call.latency_ms}));
-            without_nulls(json!({"source_call_id": id(call), "content": call.result, "extra": extra}))
+            let extra = without_nulls(
+                json!({"status": call.status, "is_error": is_error, "duration_ms": call.latency_ms}),
+            );
+            without_nulls(
+                json!({"source_call_id": id(call), "content": call.result, "extra": extra}),
+            )
         };
-        let answered = self.calls.iter().filter(|call| !matches!(call.status, "requested" | "lost"));
+        let answered =
+            self.calls.iter().filter(|call| !matches!(call.status, "requested" | "lost"));
         let results: Vec<_> = answered.map(result).collect();
         without_nulls(json!({
             "step_id": number,

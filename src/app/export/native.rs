@@ -25,8 +25,10 @@ pub fn each_line(
 ) -> Result<()> {
     let store = &context.store;
     store.read(|| {
-        let family = session.map(|key| store.family_rows(store.session_by_key(key)?)).transpose()?;
-        let members = family.map_or(vec![None], |rows| rows.iter().map(|row| Some(row.key)).collect());
+        let family =
+            session.map(|key| store.family_rows(store.session_by_key(key)?)).transpose()?;
+        let members =
+            family.map_or(vec![None], |rows| rows.iter().map(|row| Some(row.key)).collect());
         let mut cursor = 0;
         loop {
             let mut filings = Vec::new();
@@ -50,15 +52,22 @@ fn line(context: &Context, filing: &Filing) -> Result<Option<Line>> {
     let store = &context.store;
     let Some(mut envelope) = store.event(filing.seq)? else { return Ok(None) };
     context.restore(std::slice::from_mut(&mut envelope))?;
-    let parent = store.session_by_key(filing.session)?.parent.map(|key| store.session_by_key(key)).transpose()?;
+    let parent = store
+        .session_by_key(filing.session)?
+        .parent
+        .map(|key| store.session_by_key(key))
+        .transpose()?;
     let request = match &envelope.event.kind {
-        Kind::ApprovalRequired(asked) if envelope.origin != Origin::Emit => {
-            asked.request_id.as_ref().and_then(|id| store.find_request(id).ok().filter(|it| it.request_id == *id))
-        }
+        Kind::ApprovalRequired(asked) if envelope.origin != Origin::Emit => asked
+            .request_id
+            .as_ref()
+            .and_then(|id| store.find_request(id).ok().filter(|it| it.request_id == *id)),
         _ => None,
     };
     let stored = Stored {
-        identity: filing.identity.map(|identity| format!("{:x}:{:x}", identity.scope, identity.hash)),
+        identity: filing
+            .identity
+            .map(|identity| format!("{:x}:{:x}", identity.scope, identity.hash)),
         claim: filing.claim,
         fingerprint: envelope.event.digest.fingerprint.map(|bits| format!("{bits:x}")),
         parent: parent.map(|row| row.id),

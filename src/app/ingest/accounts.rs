@@ -34,10 +34,12 @@ fn values(source: &dyn Source, environment: &Environment) -> BTreeMap<String, St
 /// Notes where this environment puts the agent's files, so that they are read from any other.
 pub fn remember_account(setup: &Setup, source: &dyn Source) -> Result<()> {
     let mut accounts = read(setup);
-    if !accounts.entry(source.name().into()).or_default().insert(values(source, &setup.environment)) {
+    if !accounts.entry(source.name().into()).or_default().insert(values(source, &setup.environment))
+    {
         return Ok(());
     }
-    let text = serde_json::to_string_pretty(&accounts).map_err(|error| Error::Invalid(error.to_string()))?;
+    let text = serde_json::to_string_pretty(&accounts)
+        .map_err(|error| Error::Invalid(error.to_string()))?;
     replace_file(&file(setup), &text)
 }
 
@@ -49,11 +51,9 @@ pub fn environments(setup: &Setup) -> Vec<(&'static dyn Source, Cow<'_, Environm
         all.push((source, Cow::Borrowed(&setup.environment)));
         let Some(mut others) = accounts.remove(source.name()) else { continue };
         others.remove(&values(source, &setup.environment));
-        all.extend(
-            others
-                .into_iter()
-                .map(|values| (source, Cow::Owned(Environment::with(setup.environment.home.clone(), values)))),
-        );
+        all.extend(others.into_iter().map(|values| {
+            (source, Cow::Owned(Environment::with(setup.environment.home.clone(), values)))
+        }));
     }
     all
 }

@@ -19,7 +19,12 @@ pub fn store(context: &Context, batch: &[Chunk]) -> Result<Vec<bool>> {
         let mut bodies = Vec::new();
         for chunk in batch {
             let has_moved = chunk.advance(&content.cursors())?;
-            if has_moved && !chunk.occasion.as_ref().map_or(Ok(false), |(id, ts)| store.was_pruned(id, *ts))? {
+            if has_moved
+                && !chunk
+                    .occasion
+                    .as_ref()
+                    .map_or(Ok(false), |(id, ts)| store.was_pruned(id, *ts))?
+            {
                 bodies.extend(&chunk.bodies);
             }
             moves.push(has_moved);

@@ -44,7 +44,11 @@ pub fn watched_folders(setup: &Setup) -> Vec<Log> {
     for (source, environment) in environments(setup) {
         for folder in source.log_folders(&environment) {
             // Most are of agents that are not installed, and a collector asks every second.
-            let folder = if folder.exists() { Log::new(&folder, source) } else { Log { path: folder, source } };
+            let folder = if folder.exists() {
+                Log::new(&folder, source)
+            } else {
+                Log { path: folder, source }
+            };
             if folders.iter().all(|known| known.path.as_os_str() != folder.path.as_os_str()) {
                 folders.push(folder);
             }
@@ -72,7 +76,11 @@ pub fn logs_in(folders: &[Log]) -> Vec<Log> {
 /// The logs that a change at `path`, somewhere in `folders`, may have touched.
 pub fn logs_at(path: &Path, folders: &[Log]) -> Vec<Log> {
     let holding = folders.iter().filter(|folder| path.starts_with(&folder.path));
-    logs_in(&holding.map(|folder| Log { path: path.to_owned(), source: folder.source }).collect::<Vec<_>>())
+    logs_in(
+        &holding
+            .map(|folder| Log { path: path.to_owned(), source: folder.source })
+            .collect::<Vec<_>>(),
+    )
 }
 
 pub fn in_home(setup: &Setup) -> Found {
@@ -101,8 +109,15 @@ pub fn under(paths: &[PathBuf]) -> Result<Found> {
         }
         if found.logs.len() == logs_before && !path.is_dir() {
             let known: Vec<_> = SOURCES.iter().map(|source| source.title()).collect();
-            let cause = found.problems.pop().map_or("not a log that sb knows".into(), |problem| problem.cause);
-            return Err(Error::Invalid(format!("{}: {cause}; sb reads {}", given.display(), known.join(", "))));
+            let cause = found
+                .problems
+                .pop()
+                .map_or("not a log that sb knows".into(), |problem| problem.cause);
+            return Err(Error::Invalid(format!(
+                "{}: {cause}; sb reads {}",
+                given.display(),
+                known.join(", ")
+            )));
         }
     }
     found.logs.sort_by(|a, b| a.path.cmp(&b.path));
@@ -112,8 +127,9 @@ pub fn under(paths: &[PathBuf]) -> Result<Found> {
 
 impl Found {
     fn add(&mut self, path: PathBuf, source: &'static dyn Source) {
-        if let Some(folder) =
-            source.log_folder_of(&path).filter(|folder| self.folders.iter().all(|known| known.path != *folder))
+        if let Some(folder) = source
+            .log_folder_of(&path)
+            .filter(|folder| self.folders.iter().all(|known| known.path != *folder))
         {
             self.folders.push(Log { path: folder.to_owned(), source });
         }
@@ -130,6 +146,8 @@ fn recognise(path: &Path) -> std::io::Result<Option<&'static dyn Source>> {
     File::open(path)?.take(HEAD_BYTES).read_to_end(&mut bytes)?;
     let head = &decode(&bytes);
     let by_content = SOURCES.iter().find(|source| source.recognises(path, head));
-    let by_place = || SOURCES.iter().find(|source| source.is_log(path) && source.log_folder_of(path).is_some());
+    let by_place = || {
+        SOURCES.iter().find(|source| source.is_log(path) && source.log_folder_of(path).is_some())
+    };
     Ok(by_content.or_else(by_place).copied())
 }

@@ -28,7 +28,9 @@ pub fn append_events(context: &Context, mut events: Vec<Event>) -> Result<Append
     }
     super::streams::redact_pieces(context, &mut events)?;
     // There is no log to come back to, so the bodies go first.
-    let bodies = PackedBody::pack_all(events.iter_mut().flat_map(|event| event.seal(vocabulary())).collect())?;
+    let bodies = PackedBody::pack_all(
+        events.iter_mut().flat_map(|event| event.seal(vocabulary())).collect(),
+    )?;
     super::notice_sleep(context)?;
     if !bodies.is_empty() && context.stores_bodies() {
         let content = context.content()?;
@@ -36,8 +38,10 @@ pub fn append_events(context: &Context, mut events: Vec<Event>) -> Result<Append
     }
     context.store.write(Write::Prompt, || {
         let mut recorder = Recorder::new(context);
-        let seqs =
-            events.into_iter().map(|event| recorder.record(Entry::new(event, Origin::Emit))).collect::<Result<_>>()?;
+        let seqs = events
+            .into_iter()
+            .map(|event| recorder.record(Entry::new(event, Origin::Emit)))
+            .collect::<Result<_>>()?;
         Ok(Appended { seqs, sessions: recorder.finish()? })
     })
 }

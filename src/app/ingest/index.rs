@@ -38,7 +38,8 @@ fn index_next(context: &Context, most_events: usize) -> Result<Option<u8>> {
     let mut slice = Slice { done: before, ..Slice::default() };
     let bodies = slice.read_bodies(content)?;
     std::thread::scope(|scope| {
-        let helper = scope.spawn(|| bodies.into_iter().map(|(id, text)| (id, words(&text))).collect());
+        let helper =
+            scope.spawn(|| bodies.into_iter().map(|(id, text)| (id, words(&text))).collect());
         slice.read_events(context, most_events)?;
         slice.bodies = helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         Ok::<_, Error>(())
@@ -86,14 +87,17 @@ impl Slice {
         context.store.each_with_words(self.done.seq, most, |mut envelope| {
             let words = words(&envelope.event.prose());
             self.events.extend((!words.is_empty()).then_some((envelope.seq, words)));
-            self.uses.extend(envelope.event.digest.bodies.iter().map(|(_, hash)| (*hash, envelope.seq)));
-            (self.done.seq, self.done.received_at, count) = (envelope.seq, envelope.received_at, count + 1);
+            self.uses
+                .extend(envelope.event.digest.bodies.iter().map(|(_, hash)| (*hash, envelope.seq)));
+            (self.done.seq, self.done.received_at, count) =
+                (envelope.seq, envelope.received_at, count + 1);
         })?;
         self.uses.sort_unstable();
         // The latest events may have no words, or have been deleted.
         if count < most && last_seq > self.done.seq {
             self.done.seq = last_seq;
-            self.done.received_at = context.store.event(last_seq)?.map_or(self.done.received_at, |it| it.received_at);
+            self.done.received_at =
+                context.store.event(last_seq)?.map_or(self.done.received_at, |it| it.received_at);
         }
         Ok(())
     }

@@ -37,7 +37,10 @@ pub fn read_line(input: &mut impl BufRead, buffer: &mut Vec<u8>) -> io::Result<O
 }
 
 /// Passes on the rest of a line. Returns its length, and whether it ended in a newline.
-pub fn through_newline(input: &mut impl BufRead, mut take: impl FnMut(&[u8])) -> io::Result<(u64, bool)> {
+pub fn through_newline(
+    input: &mut impl BufRead,
+    mut take: impl FnMut(&[u8]),
+) -> io::Result<(u64, bool)> {
     let mut passed = 0;
     loop {
         let available = input.fill_buf()?;
@@ -64,13 +67,18 @@ impl<'a> Problems<'a> {
     }
 
     pub fn add(&mut self, line: i64, kind: ProblemKind, cause: &str) {
-        let is_full = self.found.len() >= MOST_CAUSES && self.found.iter().all(|known| known.cause != cause);
+        let is_full =
+            self.found.len() >= MOST_CAUSES && self.found.iter().all(|known| known.cause != cause);
         let cause = if is_full { "further faults" } else { cause };
         match self.found.iter_mut().find(|known| known.cause == cause && known.kind == kind) {
             Some(known) => known.count += 1,
-            None => {
-                self.found.push(Problem { path: self.path.to_owned(), line, kind, cause: cause.to_owned(), count: 1 })
-            }
+            None => self.found.push(Problem {
+                path: self.path.to_owned(),
+                line,
+                kind,
+                cause: cause.to_owned(),
+                count: 1,
+            }),
         }
     }
 
@@ -79,13 +87,19 @@ impl<'a> Problems<'a> {
     }
 
     /// Gives one line to `read`, again after mending it if it fails, and notes what was wrong.
-    pub fn take_line(&mut self, line: i64, bytes: &[u8], mut read: impl FnMut(&str) -> Result<(), Fault>) {
+    pub fn take_line(
+        &mut self,
+        line: i64,
+        bytes: &[u8],
+        mut read: impl FnMut(&str) -> Result<(), Fault>,
+    ) {
         let decoded = decode(bytes);
         let text = decoded.trim_ascii();
         if text.is_empty() {
             return;
         }
-        let mut mended = matches!(decoded, Cow::Owned(_)).then_some("replaced bytes that are not UTF-8");
+        let mut mended =
+            matches!(decoded, Cow::Owned(_)).then_some("replaced bytes that are not UTF-8");
         let mut outcome = read(text);
         if matches!(outcome, Err(Fault::Json(_))) {
             if let Some(cause) = other_layout(text).filter(|_| line != WHOLE_FILE) {
@@ -96,11 +110,16 @@ impl<'a> Problems<'a> {
                 (outcome, mended) = (read(&repaired), Some("replaced half of a surrogate pair"));
             }
             // A crash leaves half a line, and the next record is then written straight after it.
-            let is_torn = line != WHOLE_FILE && matches!(&outcome, Err(Fault::Json(error)) if !error.is_data());
+            let is_torn = line != WHOLE_FILE
+                && matches!(&outcome, Err(Fault::Json(error)) if !error.is_data());
             if let Some(record) = last_object(&repaired).filter(|_| is_torn)
                 && read(record).is_ok()
             {
-                return self.add(line, ProblemKind::Skipped, "skipped a half-written record and kept the one after it");
+                return self.add(
+                    line,
+                    ProblemKind::Skipped,
+                    "skipped a half-written record and kept the one after it",
+                );
             }
         }
         match outcome {
@@ -116,19 +135,28 @@ impl<'a> Problems<'a> {
 
     pub fn add_fault(&mut self, line: i64, fault: Fault) {
         match fault {
-            Fault::UnknownType(name) => {
-                self.add(line, ProblemKind::UnknownType, &format!("unknown type `{}`", head(&name, 60)))
+            Fault::UnknownType(name) => self.add(
+                line,
+                ProblemKind::UnknownType,
+                &format!("unknown type `{}`", head(&name, 60)),
+            ),
+            Fault::Invalid(cause) => {
+                self.add(line, ProblemKind::Skipped, &format!("skipped: {cause}"))
             }
-            Fault::Invalid(cause) => self.add(line, ProblemKind::Skipped, &format!("skipped: {cause}")),
             Fault::Json(error) => {
                 let line = if line == WHOLE_FILE { error.line() as i64 } else { line };
                 if let Some(cause) = too_deep(&error) {
                     return self.add_fault(line, Fault::Invalid(cause.into()));
                 }
                 let message = error.to_string();
-                let what = message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what);
+                let what =
+                    message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what);
                 let what = crate::model::text::secrets::redact(what);
-                let cause = format!("skipped: not a valid record ({} at column {})", head(&what, 120), error.column());
+                let cause = format!(
+                    "skipped: not a valid record ({} at column {})",
+                    head(&what, 120),
+                    error.column()
+                );
                 self.add(line, ProblemKind::Skipped, &cause);
             }
         }
@@ -151,7 +179,9 @@ fn last_object(line: &str) -> Option<&str> {
     let mut is_in_string = false;
     for at in (1..bytes.len()).rev() {
         match bytes[at] {
-            b'"' if bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0 => {
+            b'"' if bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2
+                == 0 =>
+            {
                 is_in_string = !is_in_string
             }
             b'}' if !is_in_string => depth += 1,
@@ -171,15 +201,22 @@ mod tests {
 
     #[test]
     fn only_lone_surrogates_are_replaced() {
-        assert_eq!(repair(r#""a\ud83d b\ude00 \ud83d\ude00 \\ud83d""#), r#""a\ufffd b\ufffd \ud83d\ude00 \\ud83d""#);
+        assert_eq!(
+            repair(r#""a\ud83d b\ude00 \ud83d\ude00 \\ud83d""#),
+            r#""a\ufffd b\ufffd \ud83d\ude00 \\ud83d""#
+        );
         assert!(matches!(repair(r#""é\"#), Cow::Borrowed(_)));
     }
 
     #[test]
     fn a_list_and_lines_that_end_in_cr_are_named() {
-        for (text, cause) in [("{}\r{}\r", "CR alone"), ("[{}, {}]", "JSON list"), ("[\n", "JSON list")] {
+        for (text, cause) in
+            [("{}\r{}\r", "CR alone"), ("[{}, {}]", "JSON list"), ("[\n", "JSON list")]
+        {
             let mut problems = Problems::new(Path::new("events"));
-            problems.take_line(1, text.as_bytes(), |text| Ok(serde_json::from_str::<Fields>(text).map(drop)?));
+            problems.take_line(1, text.as_bytes(), |text| {
+                Ok(serde_json::from_str::<Fields>(text).map(drop)?)
+            });
             assert!(problems.found[0].cause.contains(cause), "{:?}", problems.found);
         }
     }
@@ -188,7 +225,11 @@ mod tests {
     fn the_record_after_a_torn_one_is_found_wherever_the_tear_is() {
         let record = r#"{"a":{"text":"a } and a \" and a \\"},"b":[{}]}"#;
         for tear in 1..record.len() {
-            assert_eq!(last_object(&format!("{}{record}", &record[..tear])), Some(record), "{tear}");
+            assert_eq!(
+                last_object(&format!("{}{record}", &record[..tear])),
+                Some(record),
+                "{tear}"
+            );
         }
         assert_eq!(last_object(record), None);
     }

@@ -13,7 +13,9 @@ use super::lines::{CR_ALONE, Problems, read_line, through_newline};
 use super::whole_reader::Chunker;
 use super::{Log, Pass};
 use crate::os::system::without_bom;
-use crate::sources::{LONG_STRING, Layout, LineReader, LogFile, Open, Record, without_long_strings};
+use crate::sources::{
+    LONG_STRING, Layout, LineReader, LogFile, Open, Record, without_long_strings,
+};
 use crate::store::{Cursor, Packer, ProblemKind, Stamp};
 
 /// This much from each end of what was read shows whether the file is still the same one.
@@ -42,7 +44,8 @@ pub fn stamp_of(log: &Log, metadata: &Metadata) -> Stamp {
 
 /// How much of a file of `size` bytes lies past its cursor.
 pub fn unread_bytes(cursor: Option<&Cursor>, size: u64) -> u64 {
-    let position = cursor.and_then(|cursor| postcard::from_bytes::<Position>(&cursor.position).ok());
+    let position =
+        cursor.and_then(|cursor| postcard::from_bytes::<Position>(&cursor.position).ok());
     position.and_then(|position| size.checked_sub(position.offset)).unwrap_or(size)
 }
 
@@ -72,7 +75,11 @@ pub fn read(
             let file = File::open(path)?;
             let metadata = file.metadata()?;
             let mut reader = open(&describe(log, &metadata)?, None);
-            Chunker { path, source, from, packer, deliver }.read_document(&file, &metadata, &mut *reader)
+            Chunker { path, source, from, packer, deliver }.read_document(
+                &file,
+                &metadata,
+                &mut *reader,
+            )
         }
         Layout::CompressedLines(open) => {
             let metadata = path.metadata()?;
@@ -104,14 +111,16 @@ fn read_lines(
     let file = File::open(&log.path)?;
     let metadata = file.metadata()?;
     let saved = from.as_deref().and_then(|bytes| postcard::from_bytes::<Position>(bytes).ok());
-    let mut position =
-        saved.filter(|saved| check(&file, saved.offset).is_ok_and(|check| check == saved.check)).unwrap_or_default();
+    let mut position = saved
+        .filter(|saved| check(&file, saved.offset).is_ok_and(|check| check == saved.check))
+        .unwrap_or_default();
     let modified = metadata.modified()?;
     let mut reader = open(&describe(log, &metadata)?, position.reader.as_deref());
 
     (&file).seek(SeekFrom::Start(position.offset))?;
     let unread = metadata.len().saturating_sub(position.offset);
-    let mut input = BufReader::with_capacity(unread.clamp(1, 128 << 10) as usize, (&file).take(unread));
+    let mut input =
+        BufReader::with_capacity(unread.clamp(1, 128 << 10) as usize, (&file).take(unread));
     let mut buffer = Vec::new();
     loop {
         let start = position.offset;
@@ -137,7 +146,14 @@ fn read_lines(
             let available = input.fill_buf()?;
             // Most lines are read where they lie.
             if let Some(end) = memchr::memchr(b'\n', available) {
-                take_line(number, &available[..=end], pass, &mut *reader, &mut records, &mut problems);
+                take_line(
+                    number,
+                    &available[..=end],
+                    pass,
+                    &mut *reader,
+                    &mut records,
+                    &mut problems,
+                );
                 position.advance(end as u64 + 1, true, false);
                 input.consume(end + 1);
                 // Its text is still in the processor's cache.
@@ -160,16 +176,26 @@ fn read_lines(
                     is_at_end = true;
                 }
                 Some(_) => {
-                    is_being_written = modified.elapsed().is_ok_and(|age| age.as_secs() < SETTLED_SECONDS);
+                    is_being_written =
+                        modified.elapsed().is_ok_and(|age| age.as_secs() < SETTLED_SECONDS);
                     match is_being_written {
-                        true => problems.add(number, ProblemKind::Unfinished, "the last line is not finished yet"),
-                        false => problems.add(number, ProblemKind::CutShort, "the last line is cut short"),
+                        true => problems.add(
+                            number,
+                            ProblemKind::Unfinished,
+                            "the last line is not finished yet",
+                        ),
+                        false => problems.add(
+                            number,
+                            ProblemKind::CutShort,
+                            "the last line is cut short",
+                        ),
                     }
                     is_at_end = true;
                 }
             }
         }
-        let is_settled = is_at_end && !is_being_written && reader.settle(SystemTime::now().into(), &mut records);
+        let is_settled =
+            is_at_end && !is_being_written && reader.settle(SystemTime::now().into(), &mut records);
         position.check = check(&file, position.offset)?;
         position.reader = Some(reader.save());
         let to = Cursor {
@@ -227,5 +253,6 @@ impl Position {
 /// Whether a last line with no newline is a finished record all the same.
 fn is_whole(bytes: &[u8]) -> bool {
     let line = without_bom(bytes).trim_ascii();
-    line.is_empty() || line.ends_with(b"}") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
+    line.is_empty()
+        || line.ends_with(b"}") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
 }

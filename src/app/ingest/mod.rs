@@ -59,7 +59,10 @@ pub struct Report {
     pub unsettled: Vec<PathBuf>,
 }
 
-fn count<S: serde::Serializer, T>(set: &std::collections::BTreeSet<T>, serializer: S) -> Result<S::Ok, S::Error> {
+fn count<S: serde::Serializer, T>(
+    set: &std::collections::BTreeSet<T>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.serialize_u64(set.len() as u64)
 }
 
@@ -86,7 +89,8 @@ pub fn count_lost_bodies(context: &Context) -> Result<usize> {
     let mut has_unread = false;
     for log in discover::logs_in(&watched_folders(&context.setup)) {
         let [events, bodies] = [store.cursors().get(&log.path)?, content.cursors().get(&log.path)?];
-        has_unread |= bodies.is_none_or(|bodies| events.is_some_and(|events| events.stamp != bodies.stamp));
+        has_unread |=
+            bodies.is_none_or(|bodies| events.is_some_and(|events| events.stamp != bodies.stamp));
     }
     let mut named = std::collections::BTreeSet::new();
     // What a hook shows is only ever kept as a preview.

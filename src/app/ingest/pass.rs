@@ -35,7 +35,9 @@ pub fn keep_spending(records: &mut Vec<Record>) {
     // Words matter only where they may show that the count of their response is a placeholder.
     let mut has_needless_words = vec![false; records.len()];
     let mut end = None;
-    for (start, first) in records.iter().enumerate().rev().filter_map(|(at, record)| Some((at, event(record)?))) {
+    for (start, first) in
+        records.iter().enumerate().rev().filter_map(|(at, record)| Some((at, event(record)?)))
+    {
         if Written::starts_count(first)
             && let Some((end, next)) = end.replace((start, first))
             && next.session_id == first.session_id
@@ -45,8 +47,10 @@ pub fn keep_spending(records: &mut Vec<Record>) {
         }
     }
     let mut has_needless_words = has_needless_words.into_iter();
-    records.retain(|record| match (has_needless_words.next(), event(record).map(|event| &event.kind)) {
-        (Some(true), Some(Kind::Response(_) | Kind::Thinking(_) | Kind::ToolCall(_))) => false,
-        (_, kind) => !matches!(kind, Some(Kind::ToolResult(_) | Kind::ToolOutcome(_))),
+    records.retain(|record| {
+        match (has_needless_words.next(), event(record).map(|event| &event.kind)) {
+            (Some(true), Some(Kind::Response(_) | Kind::Thinking(_) | Kind::ToolCall(_))) => false,
+            (_, kind) => !matches!(kind, Some(Kind::ToolResult(_) | Kind::ToolOutcome(_))),
+        }
     });
 }

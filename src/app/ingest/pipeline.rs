@@ -8,7 +8,9 @@ use super::chunk::{CHUNK_RECORDS, Chunk};
 use super::{Log, Pass, Recorder, Report, bodies, log_reader};
 use crate::app::context::Context;
 use crate::error::Result;
-use crate::store::{Cursor, Cursors, LockName, LongWrite, Packer, Problem, ProblemKind, Stamp, Write};
+use crate::store::{
+    Cursor, Cursors, LockName, LongWrite, Packer, Problem, ProblemKind, Stamp, Write,
+};
 
 /// Less than this is read on the calling thread.
 const WORTH_THREADS_BYTES: u64 = 1 << 20;
@@ -52,19 +54,35 @@ struct Writer<'a> {
 }
 
 /// Stores whatever `logs` hold past their cursors.
-pub fn read_logs(context: &Context, logs: &[Log], pass: Pass, progress: Progress<'_>) -> Result<Report> {
+pub fn read_logs(
+    context: &Context,
+    logs: &[Log],
+    pass: Pass,
+    progress: Progress<'_>,
+) -> Result<Report> {
     let report = Report { files: logs.len(), ..Report::default() };
     if pass == Pass::Bodies && !context.stores_bodies() {
         return Ok(report);
     }
     super::notice_sleep(context)?;
-    let mut writer =
-        Writer { context, pass, progress, total_bytes: 0, report, was_overtaken: false, is_stopped: false };
+    let mut writer = Writer {
+        context,
+        pass,
+        progress,
+        total_bytes: 0,
+        report,
+        was_overtaken: false,
+        is_stopped: false,
+    };
     for _ in 0..MOST_ROUNDS {
         let (jobs, bytes) = context.store.read(|| changed(logs, &writer.cursors()?))?;
         writer.total_bytes = writer.report.bytes_read + bytes;
         writer.report.files_read = writer.report.files_read.max(jobs.len());
-        if bytes < WORTH_THREADS_BYTES { writer.run_here(jobs) } else { writer.run_in_parallel(jobs) }?;
+        if bytes < WORTH_THREADS_BYTES {
+            writer.run_here(jobs)
+        } else {
+            writer.run_in_parallel(jobs)
+        }?;
         if !std::mem::take(&mut writer.was_overtaken) || writer.is_stopped {
             break;
         }
@@ -77,7 +95,9 @@ fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<Job<'a>>, 
     let mut jobs = Vec::new();
     let mut bytes = 0;
     for log in logs {
-        let Some(metadata) = log.path.metadata().ok().filter(|metadata| metadata.is_file()) else { continue };
+        let Some(metadata) = log.path.metadata().ok().filter(|metadata| metadata.is_file()) else {
+            continue;
+        };
         let stamp = log_reader::stamp_of(log, &metadata);
         if !cursors.has_stamp(&log.path, stamp)? {
             let cursor = cursors.get(&log.path)?;
@@ -91,7 +111,12 @@ fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<Job<'a>>, 
 
 impl Job<'_> {
     /// Returns false once `deliver` has.
-    fn read(self, pass: Pass, packer: &mut Option<Packer>, mut deliver: impl FnMut(Delivery) -> bool) -> bool {
+    fn read(
+        self,
+        pass: Pass,
+        packer: &mut Option<Packer>,
+        mut deliver: impl FnMut(Delivery) -> bool,
+    ) -> bool {
         let mut is_wanted = true;
         let outcome = log_reader::read(self.log, self.cursor, pass, packer, |mut chunk| {
             if pass == Pass::Bodies {
@@ -109,7 +134,11 @@ impl Job<'_> {
 
 impl<'a> Writer<'a> {
     fn cursors(&self) -> Result<Cursors<'a>> {
-        Ok(if self.pass == Pass::Bodies { self.context.content()?.cursors() } else { self.context.store.cursors() })
+        Ok(if self.pass == Pass::Bodies {
+            self.context.content()?.cursors()
+        } else {
+            self.context.store.cursors()
+        })
     }
 
     fn stores_bodies(&self) -> bool {
@@ -131,12 +160,17 @@ impl<'a> Writer<'a> {
     }
 
     fn run_in_parallel(&mut self, jobs: Vec<Job<'_>>) -> Result<()> {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(jobs.len());
+        let threads = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MOST_THREADS)
+            .min(jobs.len());
         let queue = Mutex::new(jobs.into_iter());
         let pass = self.pass;
         let setup = &self.context.setup;
         let next_job = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let long = matches!(pass, Pass::Events | Pass::Both).then(|| self.context.store.long_write()).transpose()?;
+        let long = matches!(pass, Pass::Events | Pass::Both)
+            .then(|| self.context.store.long_write())
+            .transpose()?;
         std::thread::scope(|scope| {
             let (sender, deliveries) = mpsc::sync_channel(WAITING_BUNDLES);
             for sender in std::iter::repeat_n(sender, threads) {
@@ -208,7 +242,9 @@ impl<'a> Writer<'a> {
                 (_, Some(long)) => long.write(take_batch),
                 (Pass::Bodies, _) => store.read(take_batch),
                 (Pass::UrgentEvents, _) => store.write(Write::Prompt, take_batch),
-                (Pass::Events | Pass::Both | Pass::Spending, _) => store.write(Write::Bulk, take_batch),
+                (Pass::Events | Pass::Both | Pass::Spending, _) => {
+                    store.write(Write::Bulk, take_batch)
+                }
             }?;
             if let Some(follower) = &follower {
                 // It has ended with a fault, which the caller gets from it.
@@ -217,7 +253,9 @@ impl<'a> Writer<'a> {
                 self.store_bodies(&batch)?;
             }
             if long.is_some() || pass == Pass::Spending {
-                room = (self.report.events as usize / 10).clamp(BATCH_RECORDS, LARGEST_BATCH_RECORDS).min(2 * room);
+                room = (self.report.events as usize / 10)
+                    .clamp(BATCH_RECORDS, LARGEST_BATCH_RECORDS)
+                    .min(2 * room);
             }
             self.is_stopped = !(self.progress)(pass, self.report.bytes_read, self.total_bytes);
         }
@@ -267,7 +305,9 @@ impl<'a> Writer<'a> {
         }
         self.report.events += recorder.take_all(records)?;
         self.report.unsettled.retain(|path| *path != chunk.path);
-        self.report.unsettled.extend((chunk.to.stamp == Stamp::default()).then(|| chunk.path.clone()));
+        self.report
+            .unsettled
+            .extend((chunk.to.stamp == Stamp::default()).then(|| chunk.path.clone()));
         let mut lasting = chunk.problems.iter().filter(|problem| problem.is_lasting());
         lasting.try_for_each(|problem| store.add_problem(problem))?;
         self.report.problems.append(&mut chunk.problems);

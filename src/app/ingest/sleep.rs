@@ -27,13 +27,17 @@ fn clock_offset_ms() -> i64 {
 pub fn notice_sleep(context: &Context) -> Result<()> {
     let store = &context.store;
     let offset = clock_offset_ms();
-    let is_same = |known: Option<i64>| known.is_some_and(|known| known.abs_diff(offset) < SHORTEST_SLEEP_MS);
+    let is_same =
+        |known: Option<i64>| known.is_some_and(|known| known.abs_diff(offset) < SHORTEST_SLEEP_MS);
     if !context.may_enforce() || is_same(context.clock_offset.get()) {
         return Ok(());
     }
     if !is_same(store.clock_offset()?) {
         store.write(Write::Prompt, || {
-            let slept_ms = store.clock_offset()?.and_then(|known| u64::try_from(offset - known).ok()).unwrap_or(0);
+            let slept_ms = store
+                .clock_offset()?
+                .and_then(|known| u64::try_from(offset - known).ok())
+                .unwrap_or(0);
             store.save_clock_offset(offset, slept_ms, context.now())?;
             if slept_ms >= SHORTEST_SLEEP_MS { record(context, slept_ms) } else { Ok(()) }
         })?;
@@ -49,7 +53,8 @@ fn record(context: &Context, slept_ms: u64) -> Result<()> {
         for row in store.family_rows(root)? {
             let state = recorder.state(&row.id)?;
             if state.is_working() && state.life.is_live {
-                let slept = Kind::Gate(GateVisit { slept_ms: Some(slept_ms), ..GateVisit::default() });
+                let slept =
+                    Kind::Gate(GateVisit { slept_ms: Some(slept_ms), ..GateVisit::default() });
                 recorder.record(Entry::new(Event::of(&row.id, slept), Origin::Control))?;
             }
         }

@@ -25,7 +25,8 @@ pub fn with_spending_alone<T>(
         return Ok(None);
     }
     let state_dir = &context.setup.paths.state_dir;
-    let folder = tempfile::tempdir_in(state_dir).map_err(Error::file("create a folder in", state_dir))?;
+    let folder =
+        tempfile::tempdir_in(state_dir).map_err(Error::file("create a folder in", state_dir))?;
     let scratch = context.with_scratch_store(folder.path())?;
     let report = read_logs(&scratch, &survey.changed(&scratch)?, Pass::Spending, progress)?;
     store.note_behind(true)?;

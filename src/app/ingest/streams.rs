@@ -16,7 +16,11 @@ pub struct Streams(HashMap<(String, String), String>);
 
 impl Streams {
     /// Redacts the event if it is a piece. `earlier` gives what was kept before the first that it sees.
-    pub fn redact(&mut self, event: &mut Event, earlier: impl FnOnce(&str, &str) -> Result<String>) -> Result<()> {
+    pub fn redact(
+        &mut self,
+        event: &mut Event,
+        earlier: impl FnOnce(&str, &str) -> Result<String>,
+    ) -> Result<()> {
         let key = (event.session_id.clone(), event.type_name().to_owned());
         let Some(piece) = event.kind.piece_mut() else { return Ok(()) };
         let mut before = match self.0.remove(&key) {
@@ -33,10 +37,11 @@ impl Streams {
 
 pub fn redact_pieces(context: &Context, events: &mut [Event]) -> Result<()> {
     let mut streams = Streams::default();
-    let pieces = events.iter_mut().filter_map(|event| event.kind.piece_mut().is_some().then_some(event));
-    pieces
-        .into_iter()
-        .try_for_each(|event| streams.redact(event, |session_id, kind| stored_end(context, session_id, kind)))
+    let pieces =
+        events.iter_mut().filter_map(|event| event.kind.piece_mut().is_some().then_some(event));
+    pieces.into_iter().try_for_each(|event| {
+        streams.redact(event, |session_id, kind| stored_end(context, session_id, kind))
+    })
 }
 
 fn stored_end(context: &Context, session_id: &str, kind: &str) -> Result<String> {
@@ -45,7 +50,10 @@ fn stored_end(context: &Context, session_id: &str, kind: &str) -> Result<String>
     for seq in context.store.latest_pieces(row.key, kind, MOST_PIECES)? {
         let mut piece: Vec<Envelope> = context.store.event(seq)?.into_iter().collect();
         context.restore(&mut piece)?;
-        end.insert_str(0, piece.first_mut().and_then(|it| it.event.kind.piece_mut()).map_or("", |text| text));
+        end.insert_str(
+            0,
+            piece.first_mut().and_then(|it| it.event.kind.piece_mut()).map_or("", |text| text),
+        );
         if end.len() >= STREAM_MEMORY {
             break;
         }

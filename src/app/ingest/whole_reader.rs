@@ -40,7 +40,12 @@ pub fn database_stamp(path: &Path, metadata: &Metadata) -> Stamp {
 
 impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
     /// It is read from its start at each change; what was stored before is not stored again.
-    pub fn read_document(mut self, file: &File, metadata: &Metadata, reader: &mut dyn LineReader) -> io::Result<()> {
+    pub fn read_document(
+        mut self,
+        file: &File,
+        metadata: &Metadata,
+        reader: &mut dyn LineReader,
+    ) -> io::Result<()> {
         let mut problems = Problems::new(self.path);
         let mut records = Vec::new();
         if metadata.len() > LARGEST_DOCUMENT {
@@ -57,8 +62,10 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
         loop {
             let records = rest.by_ref().take(CHUNK_RECORDS).collect();
             let is_last = rest.len() == 0;
-            let position = postcard::to_stdvec(&(stamp.size, stamp.modified, rest.len())).map_err(io::Error::other)?;
-            let mut chunk = self.chunk(records, position, (is_last && is_settled).then_some(stamp))?;
+            let position = postcard::to_stdvec(&(stamp.size, stamp.modified, rest.len()))
+                .map_err(io::Error::other)?;
+            let mut chunk =
+                self.chunk(records, position, (is_last && is_settled).then_some(stamp))?;
             chunk.bytes = if is_last { metadata.len() } else { 0 };
             chunk.is_from_start = problems.is_some();
             chunk.problems = problems.take().unwrap_or_default();
@@ -69,7 +76,11 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
     }
 
     /// It is unpacked as it is read, from its start.
-    pub fn read_compressed(mut self, metadata: &Metadata, reader: &mut dyn LineReader) -> io::Result<()> {
+    pub fn read_compressed(
+        mut self,
+        metadata: &Metadata,
+        reader: &mut dyn LineReader,
+    ) -> io::Result<()> {
         let mut input = open_lines(self.path)?;
         let mut buffer = Vec::new();
         let mut number = 0;
@@ -84,16 +95,23 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
                 number += 1;
                 match read_line(&mut input, &mut buffer) {
                     Ok(Some(line)) if line.is_too_long => problems.add_too_long(number),
-                    Ok(Some(_)) => problems.take_line(number, &buffer, |text| reader.read(text, &mut records)),
+                    Ok(Some(_)) => {
+                        problems.take_line(number, &buffer, |text| reader.read(text, &mut records))
+                    }
                     Ok(None) => is_last = true,
                     Err(error) => {
-                        problems.add(number, ProblemKind::Skipped, &format!("the rest cannot be unpacked: {error}"));
+                        problems.add(
+                            number,
+                            ProblemKind::Skipped,
+                            &format!("the rest cannot be unpacked: {error}"),
+                        );
                         is_last = true;
                     }
                 }
                 bytes += buffer.len() as u64;
             }
-            let position = postcard::to_stdvec(&(stamp.size, stamp.modified, number)).map_err(io::Error::other)?;
+            let position = postcard::to_stdvec(&(stamp.size, stamp.modified, number))
+                .map_err(io::Error::other)?;
             let mut chunk = self.chunk(records, position, is_last.then_some(stamp))?;
             chunk.bytes = if is_last { metadata.len() } else { 0 };
             (chunk.is_from_start, chunk.problems) = (is_first, problems.found);
@@ -103,19 +121,30 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
         }
     }
 
-    pub fn read_batches(mut self, metadata: &Metadata, reader: &mut dyn BatchReader) -> io::Result<()> {
-        let is_young =
-            |wal: Metadata| wal.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age < COMMIT_SETTLES));
-        let stamp = Some(database_stamp(self.path, metadata)).filter(|_| !wal_of(self.path).is_some_and(is_young));
+    pub fn read_batches(
+        mut self,
+        metadata: &Metadata,
+        reader: &mut dyn BatchReader,
+    ) -> io::Result<()> {
+        let is_young = |wal: Metadata| {
+            wal.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age < COMMIT_SETTLES))
+        };
+        let stamp = Some(database_stamp(self.path, metadata))
+            .filter(|_| !wal_of(self.path).is_some_and(is_young));
         loop {
             let mut problems = Problems::new(self.path);
             // What cannot be read is reported once, and tried again when the file changes.
-            let batch = reader.next_batch().unwrap_or_else(|fault| Batch { faults: vec![fault], ..Batch::default() });
+            let batch = reader
+                .next_batch()
+                .unwrap_or_else(|fault| Batch { faults: vec![fault], ..Batch::default() });
             for fault in batch.faults {
                 problems.add_fault(0, fault);
             }
-            let mut chunk =
-                self.chunk(batch.records, reader.save(), stamp.filter(|_| !batch.has_more && reader.is_settled()))?;
+            let mut chunk = self.chunk(
+                batch.records,
+                reader.save(),
+                stamp.filter(|_| !batch.has_more && reader.is_settled()),
+            )?;
             chunk.bytes = if batch.has_more { 0 } else { metadata.len() };
             chunk.problems = problems.found;
             if !(self.deliver)(chunk) || !batch.has_more {
@@ -125,13 +154,22 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
     }
 
     /// Only a chunk with a stamp says that there is nothing more to read.
-    fn chunk(&mut self, mut records: Vec<Record>, position: Vec<u8>, stamp: Option<Stamp>) -> io::Result<Chunk> {
+    fn chunk(
+        &mut self,
+        mut records: Vec<Record>,
+        position: Vec<u8>,
+        stamp: Option<Stamp>,
+    ) -> io::Result<Chunk> {
         let mut bodies = Vec::new();
         chunk::seal_and_pack(&mut records, self.packer, &mut bodies)?;
         Ok(Chunk {
             path: self.path.to_owned(),
             from: self.from.replace(position.clone()),
-            to: Cursor { source: self.source.to_owned(), stamp: stamp.unwrap_or_default(), position },
+            to: Cursor {
+                source: self.source.to_owned(),
+                stamp: stamp.unwrap_or_default(),
+                position,
+            },
             is_from_start: false,
             bytes: 0,
             bodies,

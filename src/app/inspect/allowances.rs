@@ -36,7 +36,10 @@ fn runs_out_at(quota: &Quota) -> Option<Timestamp> {
     let window = window_ms(quota)?;
     let reset = quota.resets_at?;
     let elapsed = quota.seen_at.millis_since(reset.minus_millis(window));
-    if elapsed < window / LEAST_SHARE_OF_WINDOW || quota.used_percent <= 0.0 || quota.used_percent >= 100.0 {
+    if elapsed < window / LEAST_SHARE_OF_WINDOW
+        || quota.used_percent <= 0.0
+        || quota.used_percent >= 100.0
+    {
         return None;
     }
     let left = elapsed as f64 * (100.0 - quota.used_percent) / quota.used_percent;
@@ -46,7 +49,10 @@ fn runs_out_at(quota: &Quota) -> Option<Timestamp> {
 /// A plan is one, on however many machines it is used, so the latest word on it stands.
 pub fn keep_latest(all: &mut Vec<Allowance>, others: &[Allowance]) {
     for other in others {
-        match all.iter_mut().find(|it| (&it.quota.agent, &it.quota.name) == (&other.quota.agent, &other.quota.name)) {
+        match all
+            .iter_mut()
+            .find(|it| (&it.quota.agent, &it.quota.name) == (&other.quota.agent, &other.quota.name))
+        {
             Some(known) if known.quota.seen_at < other.quota.seen_at => *known = other.clone(),
             Some(_) => {}
             None => all.push(other.clone()),

@@ -46,7 +46,8 @@ impl RequestView {
         let store = &context.store;
         let family = store.family(&store.session_by_key(request.session)?)?;
         let policy = context.policy(&family)?;
-        let would_grant = grants(&policy, &request.question.breaches, &verdict(&family, &policy, context.now()));
+        let would_grant =
+            grants(&policy, &request.question.breaches, &verdict(&family, &policy, context.now()));
         let is_holding = !request.question.kind.holds() || family.state.hold_state.is_reached();
         Ok(Self { request, host: None, would_grant, is_holding, project, git_branch, title })
     }
@@ -70,7 +71,10 @@ impl RequestView {
             return Some(one_line(&first.text, 400));
         }
         if let Some(plan) = self.plan() {
-            return Some(format!("plan: {}", markdown::plain(plan.trim_start().lines().next().unwrap_or_default())));
+            return Some(format!(
+                "plan: {}",
+                markdown::plain(plan.trim_start().lines().next().unwrap_or_default())
+            ));
         }
         self.request.question.call_line()
     }
@@ -79,11 +83,15 @@ impl RequestView {
     pub fn effect_of_approval(&self) -> String {
         let breaches = &self.request.question.breaches;
         let raises = self.would_grant.iter().map(|grant| format!("raises {grant}"));
-        let forgives = breaches.iter().any(|breach| !breach.code.is_budget() && breach.code != Rule::Score);
-        let effects: Vec<_> =
-            raises.chain(forgives.then(|| "forgives this episode and arms the rule again".to_owned())).collect();
+        let forgives =
+            breaches.iter().any(|breach| !breach.code.is_budget() && breach.code != Rule::Score);
+        let effects: Vec<_> = raises
+            .chain(forgives.then(|| "forgives this episode and arms the rule again".to_owned()))
+            .collect();
         match effects.is_empty() {
-            true if self.request.question.kind == RequestKind::Plan => "accepts the plan".to_owned(),
+            true if self.request.question.kind == RequestKind::Plan => {
+                "accepts the plan".to_owned()
+            }
             true if breaches.is_empty() && self.request.question.tool_call.is_some() => {
                 "lets this one call run".to_owned()
             }
@@ -111,9 +119,13 @@ impl RequestView {
         if self.request.question.kind == RequestKind::Question {
             return self.questions().iter().flat_map(question_lines).collect();
         }
-        let text = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = |value: &serde_json::Value| {
+            value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+        };
         let fields: Vec<_> = match call.arguments.as_object() {
-            Some(fields) => fields.iter().map(|(name, value)| format!("{name}: {}", text(value))).collect(),
+            Some(fields) => {
+                fields.iter().map(|(name, value)| format!("{name}: {}", text(value))).collect()
+            }
             None => vec![text(&call.arguments)],
         };
         let lines = |field: &String| {
@@ -128,9 +140,13 @@ impl RequestView {
 }
 
 fn question_lines(asked: &Asking) -> Vec<String> {
-    let mut lines = vec![format!("{}{}", asked.text, if asked.takes_several { " (one or more)" } else { "" })];
+    let mut lines =
+        vec![format!("{}{}", asked.text, if asked.takes_several { " (one or more)" } else { "" })];
     for (label, description) in &asked.options {
-        lines.push(format!("  - {label}{}{description}", if description.is_empty() { "" } else { ": " }));
+        lines.push(format!(
+            "  - {label}{}{description}",
+            if description.is_empty() { "" } else { ": " }
+        ));
     }
     lines
 }

@@ -30,7 +30,11 @@ impl Gist {
         Self {
             seq: health.seq,
             status: health.status,
-            flags: health.risk_flags.iter().map(|flag| (flag.code.to_string(), flag.severity)).collect(),
+            flags: health
+                .risk_flags
+                .iter()
+                .map(|flag| (flag.code.to_string(), flag.severity))
+                .collect(),
             breaches: health.breaches.iter().map(|breach| breach.code).collect(),
             policy: serde_json::json!(health.policy.health),
         }
@@ -73,7 +77,12 @@ impl Lookout {
                     }
                 }
             }
-            for key in self.cursor.map(|_| store.sessions_changed(after, through)).transpose()?.unwrap_or_default() {
+            for key in self
+                .cursor
+                .map(|_| store.sessions_changed(after, through))
+                .transpose()?
+                .unwrap_or_default()
+            {
                 keys.insert(store.root_of(store.session_by_key(key)?)?.key);
             }
             let mut news = Vec::new();

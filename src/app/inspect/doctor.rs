@@ -87,7 +87,8 @@ impl Finding {
 /// A check that cannot run is a finding too, and does not stop the others.
 pub fn doctor(checkup: &Checkup<'_>) -> Vec<Finding> {
     let run = |(check, run): &(Topic, Check)| {
-        let failed = |error: crate::Error| Finding { level: Level::Error, ..Finding::ok(error.to_string()) };
+        let failed =
+            |error: crate::Error| Finding { level: Level::Error, ..Finding::ok(error.to_string()) };
         let check = *check;
         let findings = run(checkup).unwrap_or_else(|error| vec![failed(error)]);
         findings.into_iter().map(move |finding| Finding { check, ..finding })
@@ -109,15 +110,26 @@ fn sources(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
                 ingest::logs_in(std::slice::from_ref(folder)).len(),
             ) {
                 (Some(Err(error)), _) => {
-                    findings.push(Finding::new(Level::Error, format!("{title}: {place}: {error}"), "make it readable"));
+                    findings.push(Finding::new(
+                        Level::Error,
+                        format!("{title}: {place}: {error}"),
+                        "make it readable",
+                    ));
                 }
                 (_, 0) => {}
-                (_, logs) => findings.push(Finding::ok(format!("{title}: {} at {place}", counted(logs as u64, "log")))),
+                (_, logs) => findings.push(Finding::ok(format!(
+                    "{title}: {} at {place}",
+                    counted(logs as u64, "log")
+                ))),
             }
         }
         if let Some(usual) = own().next().filter(|_| findings.len() == before) {
             let message = format!("{}: no logs at {}", source.title(), usual.path.display());
-            findings.push(Finding::new(Level::Note, message, "if they are elsewhere, run `sb import PATH`"));
+            findings.push(Finding::new(
+                Level::Note,
+                message,
+                "if they are elsewhere, run `sb import PATH`",
+            ));
         }
     }
     Ok(findings)
@@ -126,15 +138,21 @@ fn sources(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
 fn records(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
     let fresh = checkup.fresh_problems.iter().filter(|problem| problem.is_lasting()).cloned();
     let keyed = |problem: Problem| ((problem.path.clone(), problem.cause.clone()), problem);
-    let problems: BTreeMap<(PathBuf, String), _> = fresh.chain(checkup.context.store.problems()?).map(keyed).collect();
+    let problems: BTreeMap<(PathBuf, String), _> =
+        fresh.chain(checkup.context.store.problems()?).map(keyed).collect();
     let finding = |problem: Problem| {
         let (level, fix) = match problem.kind {
             ProblemKind::Repaired => (Level::Note, "none is needed: the record was counted"),
-            ProblemKind::UnknownType => (Level::Warning, "upgrade sb, or report the type if this is the latest"),
-            ProblemKind::Skipped => (Level::Warning, "repair it and run `sb import` on the file; the rest was counted"),
-            ProblemKind::CutShort | ProblemKind::Unfinished => {
-                (Level::Warning, "none is needed if the agent was killed; the line is read if it ever ends")
+            ProblemKind::UnknownType => {
+                (Level::Warning, "upgrade sb, or report the type if this is the latest")
             }
+            ProblemKind::Skipped => {
+                (Level::Warning, "repair it and run `sb import` on the file; the rest was counted")
+            }
+            ProblemKind::CutShort | ProblemKind::Unfinished => (
+                Level::Warning,
+                "none is needed if the agent was killed; the line is read if it ever ends",
+            ),
         };
         Finding { problem: Some(problem.clone()), ..Finding::new(level, problem.to_string(), fix) }
     };
@@ -152,7 +170,12 @@ fn prices(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
         true => Finding::new(Level::Warning, message, "run `sb prices update`"),
         false => Finding::ok(message),
     }];
-    let query = UsageQuery { by: Grouping::Model, since: None, until: None, calendar: Calendar::new(Some("UTC"))? };
+    let query = UsageQuery {
+        by: Grouping::Model,
+        since: None,
+        until: None,
+        calendar: Calendar::new(Some("UTC"))?,
+    };
     let file = context.setup.paths.config_file.display();
     findings.extend(super::usage(context, &query)?.total.unpriced_models.iter().map(|model| {
         if model == super::usage::UNKNOWN {
@@ -172,12 +195,17 @@ fn hooks(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
         let is_there = |file: &PathBuf| file.parent().is_some_and(Path::exists);
         let is_used = source.log_folders(&environment).iter().any(|folder| folder.exists())
             || hooks.settings_files(&environment).iter().any(|(file, _)| is_there(file));
-        let setup = &Setup { environment: environment.into_owned(), ..checkup.context.setup.clone() };
-        let broken =
-            |cause: String| Finding { level: Level::Error, ..Finding::ok(format!("{}: {cause}", source.title())) };
+        let setup =
+            &Setup { environment: environment.into_owned(), ..checkup.context.setup.clone() };
+        let broken = |cause: String| Finding {
+            level: Level::Error,
+            ..Finding::ok(format!("{}: {cause}", source.title()))
+        };
         match control::install::status(setup, source) {
             Err(error) => findings.push(broken(error.to_string())),
-            Ok(status) if !status.problems.is_empty() => findings.extend(status.problems.into_iter().map(broken)),
+            Ok(status) if !status.problems.is_empty() => {
+                findings.extend(status.problems.into_iter().map(broken))
+            }
             Ok(_) if !is_used => {}
             Ok(status) if status.found.command.is_none() => findings.push(Finding::new(
                 Level::Note,
@@ -185,7 +213,11 @@ fn hooks(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
                 format!("run `sb hooks install {}`", source.name()),
             )),
             Ok(status) => {
-                findings.push(Finding::ok(format!("{}: hooks in {}", source.title(), status.settings_file.display())));
+                findings.push(Finding::ok(format!(
+                    "{}: hooks in {}",
+                    source.title(),
+                    status.settings_file.display()
+                )));
             }
         }
     }
@@ -207,7 +239,11 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
     let metadata = file.metadata().map_err(crate::Error::file("read", &file))?;
     let sessions = counted(store.count_sessions()? as u64, "session");
     let mut findings = vec![match store.damage()? {
-        None => Finding::ok(format!("{} holds {sessions} in {:.1} MB", file.display(), metadata.len() as f64 / 1e6)),
+        None => Finding::ok(format!(
+            "{} holds {sessions} in {:.1} MB",
+            file.display(),
+            metadata.len() as f64 / 1e6
+        )),
         Some(damage) => Finding::new(
             Level::Error,
             format!("{} is damaged: {damage}", file.display()),
@@ -231,13 +267,16 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             counted(lost as u64, "long field"),
             paths.content_db().display()
         );
-        let fix =
-            "restore it from a backup, or run `sb import PATH` on a copy of the logs; previews and totals are whole";
+        let fix = "restore it from a backup, or run `sb import PATH` on a copy of the logs; previews and totals are whole";
         findings.push(Finding::new(Level::Warning, message, fix));
     }
     if metadata.permissions().mode() & 0o077 != 0 {
         let fix = format!("run `chmod -R go= {}`", shell_word(&folder));
-        findings.push(Finding::new(Level::Warning, format!("{} is open to other users", file.display()), fix));
+        findings.push(Finding::new(
+            Level::Warning,
+            format!("{} is open to other users", file.display()),
+            fix,
+        ));
     }
     Ok(findings)
 }
@@ -249,21 +288,27 @@ fn enforcement(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
         false => Finding::ok("enforcement is on".into()),
     }];
     if !context.store.is_locked(LockName::Daemon)? {
-        let message = "no daemon runs, so a silent agent is noticed only while a cockpit is open".into();
+        let message =
+            "no daemon runs, so a silent agent is noticed only while a cockpit is open".into();
         findings.push(Finding::new(Level::Note, message, "run `sb daemon start`"));
     }
-    findings.extend(secondbrain::daemon(&context.setup.environment, context.now(), context.may_enforce()).map(
-        |theirs| {
-            let message =
-                format!("SecondBrain's daemon is {}, and last ticked at {}", theirs.status, theirs.last_tick_at);
-            let message = [message].into_iter().chain(theirs.errors).collect::<Vec<_>>().join("; ");
-            if theirs.status == "running" {
-                Finding::ok(message)
-            } else {
-                Finding::new(Level::Note, message, "start it with SecondBrain's own command")
-            }
-        },
-    ));
+    findings.extend(
+        secondbrain::daemon(&context.setup.environment, context.now(), context.may_enforce()).map(
+            |theirs| {
+                let message = format!(
+                    "SecondBrain's daemon is {}, and last ticked at {}",
+                    theirs.status, theirs.last_tick_at
+                );
+                let message =
+                    [message].into_iter().chain(theirs.errors).collect::<Vec<_>>().join("; ");
+                if theirs.status == "running" {
+                    Finding::ok(message)
+                } else {
+                    Finding::new(Level::Note, message, "start it with SecondBrain's own command")
+                }
+            },
+        ),
+    );
     Ok(findings)
 }
 

@@ -13,7 +13,12 @@ const REACH: usize = 250;
 const LONGEST_REACH: usize = 20_000;
 
 /// Those after `after_seq`, oldest first, and at most `limit` of them.
-pub fn events(context: &Context, session: SessionKey, after_seq: i64, limit: Option<usize>) -> Result<Vec<Envelope>> {
+pub fn events(
+    context: &Context,
+    session: SessionKey,
+    after_seq: i64,
+    limit: Option<usize>,
+) -> Result<Vec<Envelope>> {
     let mut events = Vec::new();
     let filter = EventFilter { after_seq, limit, ..EventFilter::default() };
     context.store.each_event(session, &filter, |envelope, _| events.push(envelope))?;
@@ -55,7 +60,9 @@ pub fn stretch(context: &Context, session: SessionKey, seq: Option<i64>) -> Resu
     while has_later && !is_enough(&later) {
         let after_seq = later.last().map_or(middle, |last| last.seq);
         let known = later.len();
-        store.each_event(session, &EventFilter { after_seq, ..page }, |envelope, _| later.push(envelope))?;
+        store.each_event(session, &EventFilter { after_seq, ..page }, |envelope, _| {
+            later.push(envelope)
+        })?;
         has_later = later.len() - known == REACH;
     }
     events.append(&mut later);
@@ -64,7 +71,9 @@ pub fn stretch(context: &Context, session: SessionKey, seq: Option<i64>) -> Resu
 
 pub fn is_failure(kind: &Kind) -> bool {
     match kind {
-        Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => answer.end().is_some_and(|end| end.is_failure()),
+        Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => {
+            answer.end().is_some_and(|end| end.is_failure())
+        }
         Kind::Error(_) | Kind::ToolValidationError(_) | Kind::LoopWarning(_) => true,
         _ => false,
     }
@@ -87,7 +96,11 @@ pub fn landmarks(context: &Context, session: SessionKey, landmark: &Landmark) ->
         let is_one = match landmark {
             Landmark::Failure => is_failure(&envelope.event.kind),
             Landmark::Prompt => matches!(envelope.event.kind, Kind::TurnStart(_)),
-            Landmark::Match(_) if matches!(envelope.event.kind, Kind::Session(_) | Kind::Usage(_)) => false,
+            Landmark::Match(_)
+                if matches!(envelope.event.kind, Kind::Session(_) | Kind::Usage(_)) =>
+            {
+                false
+            }
             Landmark::Match(_) => {
                 // A body that cannot be read leaves its preview to look in.
                 let _ = context.restore(std::slice::from_mut(&mut envelope));

@@ -45,10 +45,16 @@ impl Is {
         let word = typed.trim().to_lowercase().replace('-', "_");
         // A word that is a status too keeps the meaning that it has in JSON.
         let known = Status::from_word(&word).map(Self::Status);
-        let known = known.or(Standing::from_word(&word).map(Self::State)).or(Need::from_word(&word).map(Self::Needs));
+        let known = known
+            .or(Standing::from_word(&word).map(Self::State))
+            .or(Need::from_word(&word).map(Self::Needs));
         known.or((word == "waiting").then_some(Self::Waiting)).ok_or_else(|| {
             let hint = suggestion(&word, Standing::ALL.iter().map(|it| it.as_str()));
-            format!("`{}` is not a state; they are waiting, {}{hint}", head(typed, 40), Standing::choices())
+            format!(
+                "`{}` is not a state; they are waiting, {}{hint}",
+                head(typed, 40),
+                Standing::choices()
+            )
         })
     }
 }
@@ -75,7 +81,8 @@ impl Filter {
             let (key, value) = word.split_once(':').unwrap_or_default();
             match key.to_lowercase().as_str() {
                 // It is still being typed.
-                "agent" | "is" | "project" | "branch" | "host" | "since" | "until" if value.is_empty() => {}
+                "agent" | "is" | "project" | "branch" | "host" | "since" | "until"
+                    if value.is_empty() => {}
                 "agent" => filter.agents.push(value.into()),
                 "is" => filter.states.push(Is::read(value).map_err(Error::Invalid)?),
                 "project" => filter.projects.push(value.into()),
@@ -103,13 +110,18 @@ impl Filter {
     }
 
     pub fn takes_agent(&self, agent: Option<&str>) -> bool {
-        any_or_none(&self.agents, |wanted| agent.is_some_and(|agent| agent.eq_ignore_ascii_case(wanted)))
+        any_or_none(&self.agents, |wanted| {
+            agent.is_some_and(|agent| agent.eq_ignore_ascii_case(wanted))
+        })
     }
 
     pub fn takes_folder(&self, cwd: Option<&str>, project: Option<&str>) -> bool {
         any_or_none(&self.projects, |wanted| match wanted.starts_with('/') {
-            true => [cwd, project].into_iter().flatten().any(|folder| below(wanted, folder).is_some()),
-            false => project.is_some_and(|project| file_name(project).to_lowercase() == wanted.to_lowercase()),
+            true => {
+                [cwd, project].into_iter().flatten().any(|folder| below(wanted, folder).is_some())
+            }
+            false => project
+                .is_some_and(|project| file_name(project).to_lowercase() == wanted.to_lowercase()),
         })
     }
 
@@ -123,20 +135,27 @@ impl Filter {
         let mut runs = HashSet::new();
         if !self.agents.is_empty() {
             let children = context.store.agents_of_children()?.into_iter();
-            runs.extend(children.filter(|(_, agent)| self.takes_agent(Some(agent))).map(|(parent, _)| parent));
+            runs.extend(
+                children
+                    .filter(|(_, agent)| self.takes_agent(Some(agent)))
+                    .map(|(parent, _)| parent),
+            );
         }
         let words: Vec<_> = self.words.iter().map(|word| word.to_lowercase()).collect();
         let mut fitting = Vec::new();
         for it in context.store.listings()? {
-            let is_in_time =
-                self.since.is_none_or(|since| it.active_at >= since) && self.until.is_none_or(|end| it.active_at < end);
+            let is_in_time = self.since.is_none_or(|since| it.active_at >= since)
+                && self.until.is_none_or(|end| it.active_at < end);
             let is_by_agent = self.takes_agent(it.agent.as_deref()) || runs.contains(&it.key);
             if !is_in_time || !is_by_agent || !self.takes_branch(it.branch.as_deref()) {
                 continue;
             }
             let needs_project = !self.projects.is_empty() || !words.is_empty();
-            let project = if needs_project { project_of(context, it.cwd.as_deref())? } else { None };
-            if self.takes_folder(it.cwd.as_deref(), project.as_deref()) && has_words(&it, project.as_deref(), &words) {
+            let project =
+                if needs_project { project_of(context, it.cwd.as_deref())? } else { None };
+            if self.takes_folder(it.cwd.as_deref(), project.as_deref())
+                && has_words(&it, project.as_deref(), &words)
+            {
                 fitting.push(it);
             }
         }
@@ -153,7 +172,8 @@ fn has_words(it: &Listing, project: Option<&str>, words: &[String]) -> bool {
         return true;
     }
     let parts = [&it.title, &it.branch, &it.agent, &it.model].map(Option::as_deref);
-    let parts: Vec<_> = parts.into_iter().chain([project.map(file_name), Some(&it.id)]).flatten().collect();
+    let parts: Vec<_> =
+        parts.into_iter().chain([project.map(file_name), Some(&it.id)]).flatten().collect();
     let text = parts.join(" ").to_lowercase();
     words.iter().all(|word| text.contains(word))
 }

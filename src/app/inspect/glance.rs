@@ -42,12 +42,16 @@ pub struct Glance {
 /// Counts `sessions`, and adds up the spending of all.
 pub fn glance(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<Glance> {
     let now = context.now();
-    let count = |is_counted: fn(&Snapshot) -> bool| sessions.iter().filter(|it| is_counted(it)).count();
-    let since = Timestamp::from_micros((now.micros().div_euclid(MINUTE_MICROS) - BURN_MINUTES) * MINUTE_MICROS);
+    let count =
+        |is_counted: fn(&Snapshot) -> bool| sessions.iter().filter(|it| is_counted(it)).count();
+    let since = Timestamp::from_micros(
+        (now.micros().div_euclid(MINUTE_MICROS) - BURN_MINUTES) * MINUTE_MICROS,
+    );
     let today = context.store.spent_between(context.midnight(), now)?;
     let lately = context.store.spent_between(since, now)?;
-    let [today_cost_usd, lately_usd] =
-        [&today, &lately].map(|share| share.known_cost.map(|cost| cost.usd()).or((!share.has_unpriced).then_some(0.0)));
+    let [today_cost_usd, lately_usd] = [&today, &lately].map(|share| {
+        share.known_cost.map(|cost| cost.usd()).or((!share.has_unpriced).then_some(0.0))
+    });
     let mut needs = BTreeMap::from_iter(Need::ALL.iter().map(|need| (*need, 0)));
     for need in sessions.iter().filter_map(|it| it.needs) {
         *needs.entry(need).or_default() += 1;
@@ -59,7 +63,9 @@ pub fn glance(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<Glance> {
         finished: count(|it| it.is_unseen),
         waiting: count(|it| it.status == Status::AwaitingApproval),
         stuck: count(|it| it.state == Standing::Stuck),
-        running: count(|it| matches!(it.state, Standing::Working | Standing::Queued | Standing::Retrying)),
+        running: count(|it| {
+            matches!(it.state, Standing::Working | Standing::Queued | Standing::Retrying)
+        }),
         paused: count(|it| it.status == Status::Paused),
         today_cost_usd,
         burn_usd_per_hour: lately_usd.map(|usd| usd * 3.6e6 / now.millis_since(since) as f64),

@@ -37,7 +37,9 @@ impl PageRequest {
             }
             for (place, row) in found {
                 match keep(row)? {
-                    Some(_) if items.len() == self.limit => return Ok(Page { items, next: Some(from) }),
+                    Some(_) if items.len() == self.limit => {
+                        return Ok(Page { items, next: Some(from) });
+                    }
                     kept => items.extend(kept),
                 }
                 from = place;
@@ -55,7 +57,8 @@ impl PageRequest {
 
     /// A page of a ranking, in which an item has nothing but its position to go by.
     pub fn of_ranked<T>(&self, items: Vec<T>) -> Page<T> {
-        let Page { items, next } = self.of_numbered((0i64..).zip(items).collect(), |(rank, _)| -rank);
+        let Page { items, next } =
+            self.of_numbered((0i64..).zip(items).collect(), |(rank, _)| -rank);
         Page { items: items.into_iter().map(|(_, item)| item).collect(), next }
     }
 }

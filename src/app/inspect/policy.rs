@@ -86,14 +86,17 @@ pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
     for scope in Scope::chain(site.as_ref(), session) {
         rules.extend(placed(&store.layer(&scope)?, scope.source(), scope.key()));
     }
-    for (site, file) in
-        site.iter().flat_map(|site| repository_policy::files(site).into_iter().map(move |it| (site, it)))
+    for (site, file) in site
+        .iter()
+        .flat_map(|site| repository_policy::files(site).into_iter().map(move |it| (site, it)))
     {
         let name = file.display().to_string();
         if let Ok(Some(layer)) = repository_policy::read(&file, site) {
             let mut committed = placed(&layer, Source::Repository, &name);
             committed.retain(|new| {
-                !rules.iter().any(|it| (it.source, &it.rule, &it.action) == (new.source, &new.rule, &new.action))
+                !rules.iter().any(|it| {
+                    (it.source, &it.rule, &it.action) == (new.source, &new.rule, &new.action)
+                })
             });
             rules.extend(committed);
             files.push(name);
@@ -103,7 +106,10 @@ pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
         scope: scope.source(),
         name: Some(scope.key().to_owned()).filter(|key| !key.is_empty()),
         exists: session.is_none() || family.is_some(),
-        sources: Setting::ALL.iter().map(|setting| (setting.name().to_owned(), policy.source(*setting))).collect(),
+        sources: Setting::ALL
+            .iter()
+            .map(|setting| (setting.name().to_owned(), policy.source(*setting)))
+            .collect(),
         fault: policy.fault.clone(),
         set_here: store.layer(scope)?,
         policy,
@@ -114,10 +120,19 @@ pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
 
 fn placed(layer: &Layer, source: Source, name: &str) -> Vec<PlacedRule> {
     let name = Some(name.to_owned()).filter(|name| !name.is_empty());
-    let rules =
-        layer.rules.deny.iter().map(|rule| ("deny", rule)).chain(layer.rules.ask.iter().map(|rule| ("ask", rule)));
+    let rules = layer
+        .rules
+        .deny
+        .iter()
+        .map(|rule| ("deny", rule))
+        .chain(layer.rules.ask.iter().map(|rule| ("ask", rule)));
     rules
-        .map(|(action, rule)| PlacedRule { action: action.into(), rule: rule.to_string(), source, name: name.clone() })
+        .map(|(action, rule)| PlacedRule {
+            action: action.into(),
+            rule: rule.to_string(),
+            source,
+            name: name.clone(),
+        })
         .collect()
 }
 
@@ -133,7 +148,8 @@ pub fn check_line(context: &Context, scope: &Scope, line: &str) -> Result<Checke
         tool_call_id: None,
         arguments: serde_json::json!({"command": line}),
     };
-    let call = ReadCall::new(&input, place(site.as_ref(), None, &context.setup.environment), vocabulary());
+    let call =
+        ReadCall::new(&input, place(site.as_ref(), None, &context.setup.environment), vocabulary());
     let verdict = view.policy.rules.verdict(&call).filter(|_| view.policy.has_rules());
     let (outcome, rule) = match &verdict {
         Some(Verdict::Deny(rule)) => ("deny", Some(rule.to_string())),
@@ -143,7 +159,11 @@ pub fn check_line(context: &Context, scope: &Scope, line: &str) -> Result<Checke
     };
     Ok(Checked {
         outcome: outcome.into(),
-        rule: view.rules.iter().find(|it| it.action == outcome && Some(&it.rule) == rule.as_ref()).cloned(),
+        rule: view
+            .rules
+            .iter()
+            .find(|it| it.action == outcome && Some(&it.rule) == rule.as_ref())
+            .cloned(),
         reason: verdict.map(|verdict| verdict.to_string()),
         commands: call.commands.iter().map(|command| command.words.clone()).collect(),
     })

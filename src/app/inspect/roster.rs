@@ -55,7 +55,8 @@ fn urgency(it: &Snapshot) -> (u8, i64) {
 
 /// Time alone changes little about it.
 fn is_at_rest(snapshot: &Snapshot) -> bool {
-    (snapshot.status.has_ended() || snapshot.status == Status::Idle) && snapshot.subagents.iter().all(is_at_rest)
+    (snapshot.status.has_ended() || snapshot.status == Status::Idle)
+        && snapshot.subagents.iter().all(is_at_rest)
 }
 
 /// A session's `family_seq`, and the revision of the policies.
@@ -72,7 +73,11 @@ struct Kept {
 impl Kept {
     fn is_fresh(&self, now: Timestamp) -> bool {
         let silence = self.made_at.millis_since(self.snapshot.last_active_at);
-        let life = if self.loaded.is_some() { (silence / SHARE_OF_SILENCE).min(SILENT_MS) } else { RESTING_MS };
+        let life = if self.loaded.is_some() {
+            (silence / SHARE_OF_SILENCE).min(SILENT_MS)
+        } else {
+            RESTING_MS
+        };
         now.millis_since(self.made_at) < life
     }
 }
@@ -113,10 +118,17 @@ impl Roster {
         let version = (row.family_seq, self.revision);
         let now = context.now();
         self.used.insert(row.key);
-        if let Some(kept) = self.kept.get(&row.key).filter(|kept| kept.version == version && kept.is_fresh(now)) {
+        if let Some(kept) =
+            self.kept.get(&row.key).filter(|kept| kept.version == version && kept.is_fresh(now))
+        {
             return Ok(Arc::clone(&kept.snapshot));
         }
-        let loaded = match self.kept.remove(&row.key).filter(|kept| kept.version == version).and_then(|it| it.loaded) {
+        let loaded = match self
+            .kept
+            .remove(&row.key)
+            .filter(|kept| kept.version == version)
+            .and_then(|it| it.loaded)
+        {
             Some(loaded) => loaded,
             None => {
                 let family = context.store.family(row)?;
@@ -130,7 +142,8 @@ impl Roster {
         };
         let made = Arc::new(snapshot(&loaded.0, policy, now));
         let loaded = Some(loaded).filter(|_| !is_at_rest(&made));
-        self.kept.insert(row.key, Kept { version, snapshot: Arc::clone(&made), made_at: now, loaded });
+        self.kept
+            .insert(row.key, Kept { version, snapshot: Arc::clone(&made), made_at: now, loaded });
         Ok(made)
     }
 
@@ -180,7 +193,9 @@ impl Roster {
         if sort == Sort::Need && listings.len() > limit {
             // One that has waited for days is not among the latest.
             let later: HashSet<_> = listings[limit..].iter().map(|listing| &listing.id).collect();
-            found.extend(self.current(context)?.into_iter().filter(|it| later.contains(&it.session_id)));
+            found.extend(
+                self.current(context)?.into_iter().filter(|it| later.contains(&it.session_id)),
+            );
         }
         sort.apply(&mut found);
         found.truncate(limit);
@@ -190,7 +205,9 @@ impl Roster {
     fn stance(&mut self, context: &Context, key: SessionKey) -> Result<(Stance, u8)> {
         let row = context.store.session_by_key(key)?;
         let version = (row.family_seq, self.revision);
-        if let Some((_, stance, score)) = self.old.get(&key).filter(|(read_at, ..)| *read_at == version) {
+        if let Some((_, stance, score)) =
+            self.old.get(&key).filter(|(read_at, ..)| *read_at == version)
+        {
             return Ok((*stance, *score));
         }
         let health = self.snapshot(context, &row)?;
@@ -217,14 +234,19 @@ mod tests {
         let context = setup.open().unwrap();
         let mut roster = Roster::default();
         let start = context.now();
-        let speak = || crate::app::control::emit(&context, vec![Event::turn_start("s", "Go")]).map(drop).unwrap();
+        let speak = || {
+            crate::app::control::emit(&context, vec![Event::turn_start("s", "Go")])
+                .map(drop)
+                .unwrap()
+        };
         let runtime_at = |roster: &mut Roster, seconds: u64| {
             TEST_CLOCK.set(Some(start.plus_millis(1000 * seconds)));
             (roster.current(&context).unwrap()[0].budget.runtime_minutes * 60.0).round() as u64
         };
         TEST_CLOCK.set(Some(start));
         speak();
-        let shown = [1, 2, 20, 24, 25, 100, 109, 110].map(|seconds| runtime_at(&mut roster, seconds));
+        let shown =
+            [1, 2, 20, 24, 25, 100, 109, 110].map(|seconds| runtime_at(&mut roster, seconds));
         assert_eq!(shown, [1, 2, 20, 20, 25, 100, 100, 110]);
         roster.expire(context.store().find_session("s").unwrap().key);
         assert_eq!([111, 112].map(|seconds| runtime_at(&mut roster, seconds)), [111, 111]);

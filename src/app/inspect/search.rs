@@ -97,10 +97,16 @@ enum Weight {
 
 /// Higher is better. No amount of tool output makes up for words that were said.
 fn rank(listing: &Listing, candidates: &[Candidate], terms: &Terms) -> f64 {
-    let count = |wanted| candidates.iter().filter(|it| weight(it, listing.key) == wanted).count() as f64;
+    let count =
+        |wanted| candidates.iter().filter(|it| weight(it, listing.key) == wanted).count() as f64;
     let is_in_title = listing.title.as_deref().and_then(|title| terms.find(title)).is_some();
-    let said = 4.0 * f64::from(is_in_title) + 3.0 * count(Weight::Prompt).ln_1p() + count(Weight::Answer).ln_1p();
-    100.0 * f64::from(said > 0.0) + said + 0.2 * count(Weight::Work).ln_1p() + 0.1 * count(Weight::Output).ln_1p()
+    let said = 4.0 * f64::from(is_in_title)
+        + 3.0 * count(Weight::Prompt).ln_1p()
+        + count(Weight::Answer).ln_1p();
+    100.0 * f64::from(said > 0.0)
+        + said
+        + 0.2 * count(Weight::Work).ln_1p()
+        + 0.1 * count(Weight::Output).ln_1p()
 }
 
 /// Looks in as much of history as has been indexed.
@@ -112,9 +118,11 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<Found> {
         return Ok(found);
     }
     let scope = Filter { words: Vec::new(), since: None, until: None, ..search.filter.clone() };
-    let listings: HashMap<_, _> = scope.listings(context)?.into_iter().map(|it| (it.key, it)).collect();
+    let listings: HashMap<_, _> =
+        scope.listings(context)?.into_iter().map(|it| (it.key, it)).collect();
     // The index knows plain words exactly. Anything else is checked against the text itself.
-    let is_exact = search.filter.words.iter().flat_map(|it| it.split_whitespace()).all(is_plain_word);
+    let is_exact =
+        search.filter.words.iter().flat_map(|it| it.split_whitespace()).all(is_plain_word);
     let mut by_root = HashMap::<SessionKey, Vec<Candidate>>::new();
     for (root, candidate) in candidates(context, search, &text)? {
         let Some(listing) = listings.get(&root) else { continue };
@@ -130,17 +138,22 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<Found> {
         }
         by_root.entry(root).or_default().push(candidate);
     }
-    let mut ranked: Vec<_> =
-        by_root.into_iter().map(|(root, all)| (rank(&listings[&root], &all, &terms), &listings[&root], all)).collect();
+    let mut ranked: Vec<_> = by_root
+        .into_iter()
+        .map(|(root, all)| (rank(&listings[&root], &all, &terms), &listings[&root], all))
+        .collect();
     ranked.sort_by(|a, b| {
-        (b.0, b.1.active_at, b.1.key).partial_cmp(&(a.0, a.1.active_at, a.1.key)).unwrap_or(Ordering::Equal)
+        (b.0, b.1.active_at, b.1.key)
+            .partial_cmp(&(a.0, a.1.active_at, a.1.key))
+            .unwrap_or(Ordering::Equal)
     });
     found.session_count = ranked.len();
     for (relevance, listing, candidates) in ranked.into_iter().take(search.limit) {
         if (search.is_wanted)() {
-            found
-                .sessions
-                .push(Conversation { relevance, ..conversation(context, listing.clone(), candidates, &terms)? });
+            found.sessions.push(Conversation {
+                relevance,
+                ..conversation(context, listing.clone(), candidates, &terms)?
+            });
         }
     }
     Ok(found)
@@ -151,7 +164,11 @@ fn is_plain_word(word: &str) -> bool {
 }
 
 /// The latest first, each with its top-level session.
-fn candidates(context: &Context, search: &Search<'_>, text: &str) -> Result<Vec<(SessionKey, Candidate)>> {
+fn candidates(
+    context: &Context,
+    search: &Search<'_>,
+    text: &str,
+) -> Result<Vec<(SessionKey, Candidate)>> {
     let store = &context.store;
     let stems = words(text);
     let stems: Vec<_> = stems.split_ascii_whitespace().collect();
@@ -168,14 +185,21 @@ fn candidates(context: &Context, search: &Search<'_>, text: &str) -> Result<Vec<
         }
         let root = match roots.entry(candidate.session) {
             Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => *new.insert(store.root_of(store.session_by_key(candidate.session)?)?.key),
+            Entry::Vacant(new) => {
+                *new.insert(store.root_of(store.session_by_key(candidate.session)?)?.key)
+            }
         };
         found.push((root, candidate));
     }
     Ok(found)
 }
 
-fn conversation(context: &Context, listing: Listing, mut all: Vec<Candidate>, terms: &Terms) -> Result<Conversation> {
+fn conversation(
+    context: &Context,
+    listing: Listing,
+    mut all: Vec<Candidate>,
+    terms: &Terms,
+) -> Result<Conversation> {
     all.sort_by_key(|it| (weight(it, listing.key), it.seq));
     let mut matches = Vec::new();
     for candidate in all.iter().take(SHOWN_MATCHES) {
@@ -209,7 +233,11 @@ fn hit_in(context: &Context, seq: i64, terms: &Terms) -> Result<Option<Hit>> {
             ts: envelope.ts,
             kind: envelope.event.type_name().to_owned(),
             before: [if start > 0 { "…" } else { "" }, &flat(&text[start..place.start])].concat(),
-            after: [flat(&text[place.end..end]).trim_end(), if end < text.len() { "…" } else { "" }].concat(),
+            after: [
+                flat(&text[place.end..end]).trim_end(),
+                if end < text.len() { "…" } else { "" },
+            ]
+            .concat(),
             matched: text[place].to_owned(),
             session_id: envelope.event.session_id,
         }

@@ -16,7 +16,11 @@ fn pick(snapshot: Snapshot, id: &str) -> Option<Snapshot> {
 
 /// For one who follows a session, which may be pruned meanwhile. No prefix will do.
 pub fn exact_session(context: &Context, id: &str) -> Result<SessionKey> {
-    Ok(context.store.session(id)?.ok_or_else(|| Error::NotFound(format!("{id} is no longer stored")))?.key)
+    Ok(context
+        .store
+        .session(id)?
+        .ok_or_else(|| Error::NotFound(format!("{id} is no longer stored")))?
+        .key)
 }
 
 pub fn health(context: &Context, session: SessionKey) -> Result<Snapshot> {
@@ -35,12 +39,21 @@ pub fn health_at(context: &Context, session: SessionKey, seq: i64) -> Result<Sna
     store.read(|| {
         let row = store.session_by_key(session)?;
         let family = store.family_at(&store.root_of(row.clone())?, seq)?;
-        let marks = family.members().into_iter().filter_map(|member| member.trail.events.latest.as_ref());
+        let marks =
+            family.members().into_iter().filter_map(|member| member.trail.events.latest.as_ref());
         let then = marks.max_by_key(|mark| mark.seq).map(|mark| (mark.seq, mark.ts));
-        let too_early =
-            || Error::NotFound(format!("{} has no event at or before {seq}; `sb sessions events` shows them", row.id));
+        let too_early = || {
+            Error::NotFound(format!(
+                "{} has no event at or before {seq}; `sb sessions events` shows them",
+                row.id
+            ))
+        };
         let (seq, ts) = then.ok_or_else(too_early)?;
-        let whole = snapshot(&family, &store.policy_at(&family, seq)?, context.setup.fixed_now.unwrap_or(ts));
+        let whole = snapshot(
+            &family,
+            &store.policy_at(&family, seq)?,
+            context.setup.fixed_now.unwrap_or(ts),
+        );
         pick(whole, &row.id).ok_or_else(too_early)
     })
 }

@@ -100,11 +100,14 @@ impl Account {
             Kind::OutboundMessage(_) => self.outbound_messages.push(noted()),
             _ if is_subagent => {}
             Kind::TurnStart(note) => {
-                self.requests.extend(note.words().map(|words| item(envelope.seq, kind.name(), words.to_owned())));
+                self.requests.extend(
+                    note.words().map(|words| item(envelope.seq, kind.name(), words.to_owned())),
+                );
                 self.streamed.clear();
             }
             Kind::Session(info) | Kind::SessionState(info) if self.requests.is_empty() => {
-                self.requests.extend(info.goal.clone().map(|goal| item(envelope.seq, "goal", goal)));
+                self.requests
+                    .extend(info.goal.clone().map(|goal| item(envelope.seq, "goal", goal)));
             }
             Kind::Checkpoint(_) => self.checkpoints.push(noted()),
             Kind::Token(chunk) => self.streamed.push_str(chunk.words().unwrap_or_default()),
@@ -125,7 +128,12 @@ impl Account {
 
     pub fn finish(&mut self, context: &Context, calls: &[ToolUse], spend: &Spend) -> Result<()> {
         for call in calls {
-            *self.tools.entry(call.name.clone()).or_default().entry(call.status.to_owned()).or_default() += 1;
+            *self
+                .tools
+                .entry(call.name.clone())
+                .or_default()
+                .entry(call.status.to_owned())
+                .or_default() += 1;
             let list = match call.effect.filter(|_| call.status == "ok") {
                 Some(Effect::Context | Effect::MemoryRead) => &mut self.context,
                 Some(Effect::Artifact) => &mut self.artifacts,
@@ -135,7 +143,10 @@ impl Account {
             };
             // Long arguments are cut to a preview, but a tool that writes one file has it as its target.
             let path = if call.kind == Some(CallKind::Edit) { call.target.clone() } else { None };
-            list.push(Item { path, ..item(call.seq, &call.name, call.target.clone().unwrap_or_default()) });
+            list.push(Item {
+                path,
+                ..item(call.seq, &call.name, call.target.clone().unwrap_or_default())
+            });
         }
         for items in [&mut self.context, &mut self.artifacts, &mut self.memory_updates] {
             merge_repeats(items);
@@ -149,8 +160,13 @@ impl Account {
         }));
         self.output_seq = self.last_speech.as_ref().map(|envelope| envelope.seq);
         context.restore(self.last_speech.as_mut_slice())?;
-        let spoken = self.last_speech.as_ref().and_then(|envelope| speech(&envelope.event.kind)).map(str::to_owned);
-        self.output = spoken.or(Some(std::mem::take(&mut self.streamed)).filter(|text| !text.is_empty()));
+        let spoken = self
+            .last_speech
+            .as_ref()
+            .and_then(|envelope| speech(&envelope.event.kind))
+            .map(str::to_owned);
+        self.output =
+            spoken.or(Some(std::mem::take(&mut self.streamed)).filter(|text| !text.is_empty()));
         Ok(())
     }
 }

@@ -44,7 +44,11 @@ type CallStatus = &'static str;
 fn known_status<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<CallStatus, D::Error> {
     const KNOWN: &[&str] = &["requested", "ok", "error", "timeout", "denied", "lost"];
     let word = String::deserialize(deserializer)?;
-    KNOWN.iter().copied().find(|known| *known == word).ok_or_else(|| serde::de::Error::unknown_variant(&word, KNOWN))
+    KNOWN
+        .iter()
+        .copied()
+        .find(|known| *known == word)
+        .ok_or_else(|| serde::de::Error::unknown_variant(&word, KNOWN))
 }
 
 /// Folds one session's events again, and notes each call as the fold last saw it.
@@ -64,7 +68,9 @@ impl<'a> Pairing<'a> {
         let event = &envelope.event;
         let made_before = self.state.calls.made;
         self.state.fold(envelope, self.prices);
-        if let Some(call) = self.state.calls.recent.last().filter(|_| self.state.calls.made > made_before) {
+        if let Some(call) =
+            self.state.calls.recent.last().filter(|_| self.state.calls.made > made_before)
+        {
             self.by_seq.insert(call.seq, self.calls.len());
             self.calls.push(ToolUse {
                 seq: call.seq,
@@ -79,19 +85,27 @@ impl<'a> Pairing<'a> {
                 latency_ms: None,
                 is_repeat: false,
                 created_at: call.at,
-                arguments: if let Kind::ToolCall(call) = &event.kind { call.arguments.clone() } else { None },
+                arguments: if let Kind::ToolCall(call) = &event.kind {
+                    call.arguments.clone()
+                } else {
+                    None
+                },
                 result: None,
                 answer_seqs: Vec::new(),
             });
         }
         for call in &self.state.calls.recent {
-            let Some(listed) = self.by_seq.get(&call.seq).map(|at| &mut self.calls[*at]) else { continue };
-            (listed.status, listed.latency_ms, listed.is_repeat) = (call.status(), call.latency_ms, call.is_repeat);
+            let Some(listed) = self.by_seq.get(&call.seq).map(|at| &mut self.calls[*at]) else {
+                continue;
+            };
+            (listed.status, listed.latency_ms, listed.is_repeat) =
+                (call.status(), call.latency_ms, call.is_repeat);
             if let Kind::ToolResult(answer) | Kind::ToolOutcome(answer) = &event.kind
                 && call.answer_seq == envelope.seq
             {
                 listed.answer_seqs.push(envelope.seq);
-                listed.result = Some(answer.words()).filter(|words| !words.is_empty()).or(listed.result.take());
+                listed.result =
+                    Some(answer.words()).filter(|words| !words.is_empty()).or(listed.result.take());
             }
         }
     }
@@ -121,12 +135,17 @@ pub fn tool_calls(context: &Context, session: SessionKey) -> Result<Vec<ToolUse>
 }
 
 /// About the last `count` of them, at a cost that does not grow with the session.
-pub fn recent_tool_calls(context: &Context, session: SessionKey, count: usize) -> Result<Vec<ToolUse>> {
+pub fn recent_tool_calls(
+    context: &Context,
+    session: SessionKey,
+    count: usize,
+) -> Result<Vec<ToolUse>> {
     let store = &context.store;
     let subagents = store.subagents(session)?;
     let filter = EventFilter { limit: Some(count * EVENTS_PER_CALL), ..EventFilter::default() };
     let mut calls = pair(&store.prices, &store.latest_events(session, &filter)?);
-    let oldest_listed = calls.len().checked_sub(count).and_then(|at| calls.get(at)).map(|call| call.created_at);
+    let oldest_listed =
+        calls.len().checked_sub(count).and_then(|at| calls.get(at)).map(|call| call.created_at);
     for row in subagents.iter().rev().take(4).filter(|row| Some(row.active_at) >= oldest_listed) {
         calls.extend(pair(&store.prices, &store.latest_events(row.key, &filter)?));
     }

@@ -56,16 +56,27 @@ fn summary(context: &Context, session: &SessionRow, trace: &TraceRow) -> Result<
 }
 
 /// A turn with no recorded end is running only while it is the latest of a working session.
-fn line(trace: TraceRow, summary: TraceSummary, session: &SessionRow, health: &Snapshot, now: Timestamp) -> TraceLine {
+fn line(
+    trace: TraceRow,
+    summary: TraceSummary,
+    session: &SessionRow,
+    health: &Snapshot,
+    now: Timestamp,
+) -> TraceLine {
     let is_latest = session.trace == Some(trace.key);
     let (status, end_reason) = match summary.status {
-        TraceStatus::Running if is_latest && (health.status.is_active() || health.status == Status::Paused) => {
+        TraceStatus::Running
+            if is_latest && (health.status.is_active() || health.status == Status::Paused) =>
+        {
             (summary.status, None)
         }
-        TraceStatus::Running if summary.has_replied => (TraceStatus::Completed, Some("the model answered".to_owned())),
-        TraceStatus::Running if is_latest => {
-            (TraceStatus::Unfinished, health.end_reason.clone().or(Some("the record stops here".into())))
+        TraceStatus::Running if summary.has_replied => {
+            (TraceStatus::Completed, Some("the model answered".to_owned()))
         }
+        TraceStatus::Running if is_latest => (
+            TraceStatus::Unfinished,
+            health.end_reason.clone().or(Some("the record stops here".into())),
+        ),
         TraceStatus::Running => (TraceStatus::Unfinished, Some("another turn began".to_owned())),
         ended => (ended, summary.end_reason),
     };
@@ -111,16 +122,21 @@ pub fn line_of(context: &Context, trace: TraceRow) -> Result<TraceLine> {
 }
 
 /// The newest first: of one session, or of all.
-pub fn traces(context: &Context, session: Option<SessionKey>, limit: Option<usize>) -> Result<Vec<TraceLine>> {
+pub fn traces(
+    context: &Context,
+    session: Option<SessionKey>,
+    limit: Option<usize>,
+) -> Result<Vec<TraceLine>> {
     let store = &context.store;
     store.read(|| {
         let mut sessions: HashMap<SessionKey, (SessionRow, Snapshot)> = HashMap::new();
         let each = |trace: TraceRow| {
             let (row, health) = match sessions.entry(trace.session) {
                 std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-                std::collections::hash_map::Entry::Vacant(new) => {
-                    new.insert((store.session_by_key(trace.session)?, super::health(context, trace.session)?))
-                }
+                std::collections::hash_map::Entry::Vacant(new) => new.insert((
+                    store.session_by_key(trace.session)?,
+                    super::health(context, trace.session)?,
+                )),
             };
             let summary = summary(context, row, &trace)?;
             Ok(line(trace, summary, row, health, context.now()))
@@ -139,9 +155,10 @@ pub fn find_trace(context: &Context, typed: &str) -> Result<Trace> {
         };
         // A whole session id is surer than a prefix of something else.
         let trace = match store.session(typed)? {
-            Some(_) => store
-                .trace_by_id(typed)?
-                .map_or_else(|| of_session(Error::NotFound(format!("{typed} has had no turn yet"))), Ok)?,
+            Some(_) => store.trace_by_id(typed)?.map_or_else(
+                || of_session(Error::NotFound(format!("{typed} has had no turn yet"))),
+                Ok,
+            )?,
             None => store.find_trace(typed).or_else(of_session)?,
         };
         let session = store.session_by_key(trace.session)?;
@@ -165,7 +182,11 @@ pub fn find_trace(context: &Context, typed: &str) -> Result<Trace> {
             match &envelope.event.kind {
                 Kind::Usage(usage) => {
                     let model = usage.billed_model(summary.model.as_deref());
-                    spend.add(model, &Share::of(usage, model, envelope.ts, &store.prices), envelope.seq);
+                    spend.add(
+                        model,
+                        &Share::of(usage, model, envelope.ts, &store.prices),
+                        envelope.seq,
+                    );
                 }
                 kind @ (Kind::TransportDiagnostic(_)
                 | Kind::Error(_)
@@ -185,8 +206,10 @@ pub fn find_trace(context: &Context, typed: &str) -> Result<Trace> {
             }
         }
         account.finish(context, &pairing.calls, &spend)?;
-        let mut line = line(trace, summary, &session, &super::health(context, session.key)?, context.now());
-        line.request = account.requests.first().map(|request| request.text.clone()).or(line.request);
+        let mut line =
+            line(trace, summary, &session, &super::health(context, session.key)?, context.now());
+        line.request =
+            account.requests.first().map(|request| request.text.clone()).or(line.request);
         Ok(Trace { line, tool_calls: pairing.calls, incidents, account })
     })
 }

@@ -56,7 +56,12 @@ impl Walk<'_> {
                 if let Kind::Usage(usage) = &envelope.event.kind
                     && envelope.ts >= self.since
                 {
-                    self.lately.add(&Share::of(usage, state.about.model.as_deref(), envelope.ts, &store.prices));
+                    self.lately.add(&Share::of(
+                        usage,
+                        state.about.model.as_deref(),
+                        envelope.ts,
+                        &store.prices,
+                    ));
                 }
             },
         )?;
@@ -97,13 +102,21 @@ pub fn trend(context: &Context, session: SessionKey) -> Result<Trend> {
         let mut totals = vec![Share::default()];
         for end in ends {
             walk.advance(&mut family, &row, end)?;
-            scores.push(snapshot(&family, &policy, if end == i64::MAX { now } else { family.last_active_at() }).score);
+            scores.push(
+                snapshot(
+                    &family,
+                    &policy,
+                    if end == i64::MAX { now } else { family.last_active_at() },
+                )
+                .score,
+            );
             totals.push(family.spend().total());
         }
         let has_prices = totals.iter().any(|total| total.known_cost.is_some());
         let tokens = |share: &Share, count: fn(Tokens) -> u64| share.tokens.map_or(0, count) as f64;
         let usd = |share: &Share| share.known_cost.unwrap_or_default().usd();
-        let size = |share: &Share| if has_prices { usd(share) } else { tokens(share, Tokens::total) };
+        let size =
+            |share: &Share| if has_prices { usd(share) } else { tokens(share, Tokens::total) };
         let window = now.millis_since(family.state.started_at.unwrap_or(now)).min(PACE_WINDOW_MS);
         let lately = &walk.lately;
         let minutes = window as f64 / 60_000.0;

@@ -184,17 +184,27 @@ struct Root<'a> {
 }
 
 /// Of each account that the filter takes, by its id.
-fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Result<BTreeMap<i64, Root<'a>>> {
-    let by_id: HashMap<_, _> = accounts.iter().map(|account| (account.session_id.as_str(), account)).collect();
+fn roots<'a>(
+    context: &Context,
+    accounts: &'a [Account],
+    asked: &GetUsage,
+) -> Result<BTreeMap<i64, Root<'a>>> {
+    let by_id: HashMap<_, _> =
+        accounts.iter().map(|account| (account.session_id.as_str(), account)).collect();
     let mut roots = BTreeMap::new();
     let filter = &asked.filter;
     let is_by = |by| asked.is_by(by);
-    let needs_all =
-        !filter.branches.is_empty() || [Grouping::Session, Grouping::Branch, Grouping::Tool].into_iter().any(is_by);
-    let listings = if needs_all { context.store.all_listings() } else { context.store.undercounted_listings() }?;
+    let needs_all = !filter.branches.is_empty()
+        || [Grouping::Session, Grouping::Branch, Grouping::Tool].into_iter().any(is_by);
+    let listings = if needs_all {
+        context.store.all_listings()
+    } else {
+        context.store.undercounted_listings()
+    }?;
     let listings: HashMap<_, _> = listings.iter().map(|it| (&it.id, it)).collect();
     // Finding a project takes a look at the disk.
-    let needs_project = !filter.projects.is_empty() || is_by(Grouping::Project) || is_by(Grouping::Session);
+    let needs_project =
+        !filter.projects.is_empty() || is_by(Grouping::Project) || is_by(Grouping::Session);
     for own in accounts {
         let parent = |child: &&Account| by_id.get(child.parent_id.as_deref()?).copied();
         let lineage = std::iter::successors(by_id.get(own.session_id.as_str()).copied(), parent);
@@ -204,7 +214,8 @@ fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Re
         let project = project_of(context, account.cwd.as_deref().filter(|_| needs_project))?;
         let branch = listing.into_iter().chain(own_listing).find_map(|it| it.branch.clone());
         // A command under `sb run` goes by the agent that it started too.
-        if (filter.takes_agent(account.agent.as_deref()) || filter.takes_agent(own.agent.as_deref()))
+        if (filter.takes_agent(account.agent.as_deref())
+            || filter.takes_agent(own.agent.as_deref()))
             && filter.takes_folder(account.cwd.as_deref(), project.as_deref())
             && filter.takes_branch(branch.as_deref())
         {
@@ -214,7 +225,10 @@ fn roots<'a>(context: &Context, accounts: &'a [Account], asked: &GetUsage) -> Re
                 .filter(|_| by_id.get(own.session_id.as_str()).is_some_and(|it| it.id == own.id))
                 .map(|it| it.key);
             let is_undercounted = own_listing.is_some_and(|it| it.is_undercounted);
-            roots.insert(own.id, Root { account, project, branch, title, stored_as, is_undercounted });
+            roots.insert(
+                own.id,
+                Root { account, project, branch, title, stored_as, is_undercounted },
+            );
         }
     }
     Ok(roots)
@@ -260,10 +274,11 @@ struct Groups {
 impl Groups {
     fn tally(&mut self, key: &str, subkey: &str) -> &mut Tally {
         if self.tallies.get(self.last).is_none_or(|last| last.0 != key || last.1 != subkey) {
-            self.last = *self.places.entry((key.to_owned(), subkey.to_owned())).or_insert_with(|| {
-                self.tallies.push((key.to_owned(), subkey.to_owned(), Tally::default()));
-                self.tallies.len() - 1
-            });
+            self.last =
+                *self.places.entry((key.to_owned(), subkey.to_owned())).or_insert_with(|| {
+                    self.tallies.push((key.to_owned(), subkey.to_owned(), Tally::default()));
+                    self.tallies.len() - 1
+                });
         }
         &mut self.tallies[self.last].2
     }
@@ -287,7 +302,11 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
     store.read(|| {
         let accounts = store.accounts()?;
         let roots = roots(context, &accounts, asked)?;
-        let until = query.until.into_iter().chain(context.setup.fixed_now.map(|now| now.plus_millis(1))).min();
+        let until = query
+            .until
+            .into_iter()
+            .chain(context.setup.fixed_now.map(|now| now.plus_millis(1)))
+            .min();
         let keys = |by| Keys { by, calendar: query.calendar, day: (None, String::new()) };
         let mut first = keys(query.by);
         let mut second = asked.then_by.map(keys);
@@ -312,7 +331,8 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
         })?;
         for ((account, key), minutes) in to_itemise {
             let Some(root) = roots.get(&account) else { continue };
-            let mut was_itemised = BTreeMap::from_iter(minutes.iter().map(|(minute, ..)| (*minute, false)));
+            let mut was_itemised =
+                BTreeMap::from_iter(minutes.iter().map(|(minute, ..)| (*minute, false)));
             each_tool_share(context, &store.session_by_key(key)?, |at, model, tool, share| {
                 let minute = start_of_minute(at);
                 if let Some(was_itemised) = was_itemised.get_mut(&minute) {
@@ -321,8 +341,14 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
                 }
             })?;
             // Some agents give only a sum at the end.
-            for (minute, model, share) in minutes.into_iter().filter(|(minute, ..)| !was_itemised[minute]) {
-                add(&Spending { account, minute, model: model.as_deref(), share }, root, NOT_ITEMISED);
+            for (minute, model, share) in
+                minutes.into_iter().filter(|(minute, ..)| !was_itemised[minute])
+            {
+                add(
+                    &Spending { account, minute, model: model.as_deref(), share },
+                    root,
+                    NOT_ITEMISED,
+                );
             }
         }
         Ok(UsageReport {
@@ -361,14 +387,19 @@ fn rows(
         Grouping::Session if !asked.dearest_first => {
             tallies.filter_map(|it| it.last_used_at).max().map_or(0, |at| at.micros().into())
         }
-        _ => -tallies.filter_map(|it| it.share.known_cost).map(|cost| i128::from(cost.picodollars())).sum::<i128>(),
+        _ => -tallies
+            .filter_map(|it| it.share.known_cost)
+            .map(|cost| i128::from(cost.picodollars()))
+            .sum::<i128>(),
     };
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_cached_key(|(_, parts)| place(asked.query.by, &mut parts.values()));
     let mut rows = Vec::new();
     for (key, parts) in groups {
         let mut parts = Vec::from_iter(parts);
-        parts.sort_by_cached_key(|(_, tally)| asked.then_by.map(|by| place(by, &mut [tally].into_iter())));
+        parts.sort_by_cached_key(|(_, tally)| {
+            asked.then_by.map(|by| place(by, &mut [tally].into_iter()))
+        });
         for (subkey, tally) in parts {
             let session_id = [(Some(asked.query.by), &key), (asked.then_by, &subkey)]
                 .into_iter()

@@ -7,7 +7,8 @@ use super::usage::{Figures, GetUsage, Grouping, UsageReport, UsageRow};
 
 impl Figures {
     fn add(&mut self, other: &Self) {
-        let count = |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        let count =
+            |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
         let lacks_cost = |it: &Self| it.cost_usd.is_none() && it.sessions > 0;
         let is_cost_unknown = lacks_cost(self) || lacks_cost(other);
         self.cost_usd = sum_known(self.cost_usd, other.cost_usd).filter(|_| !is_cost_unknown);
@@ -36,7 +37,10 @@ pub fn merge_usage(asked: &GetUsage, mut parts: Vec<(Option<String>, UsageReport
     let then_by = asked.then_by;
     let mut total = Figures::default();
     let mut quotas = Vec::new();
-    let mut groups = BTreeMap::<(String, Option<String>), BTreeMap<(Option<String>, Option<String>), UsageRow>>::new();
+    let mut groups = BTreeMap::<
+        (String, Option<String>),
+        BTreeMap<(Option<String>, Option<String>), UsageRow>,
+    >::new();
     for (host, report) in parts {
         total.add(&report.total);
         super::allowances::keep_latest(&mut quotas, &report.quotas);
@@ -45,7 +49,8 @@ pub fn merge_usage(asked: &GetUsage, mut parts: Vec<(Option<String>, UsageReport
         for mut row in report.rows {
             if let Some(host) = &host {
                 row.key = if query.by == Grouping::Host { host.clone() } else { row.key };
-                row.subkey = if then_by == Some(Grouping::Host) { Some(host.clone()) } else { row.subkey };
+                row.subkey =
+                    if then_by == Some(Grouping::Host) { Some(host.clone()) } else { row.subkey };
             }
             if let Some(session) = &mut row.session {
                 session.host.clone_from(&host);
@@ -58,9 +63,12 @@ pub fn merge_usage(asked: &GetUsage, mut parts: Vec<(Option<String>, UsageReport
             }
         }
     }
-    let mut groups = Vec::from_iter(groups.into_values().map(|group| Vec::from_iter(group.into_values())));
+    let mut groups =
+        Vec::from_iter(groups.into_values().map(|group| Vec::from_iter(group.into_values())));
     for group in &mut groups {
-        group.sort_by_cached_key(|row| then_by.map(|by| place(asked, by, std::slice::from_ref(row))));
+        group.sort_by_cached_key(|row| {
+            then_by.map(|by| place(asked, by, std::slice::from_ref(row)))
+        });
     }
     groups.sort_by_cached_key(|group| place(asked, query.by, group));
     let rows = groups.into_iter().flatten().collect();

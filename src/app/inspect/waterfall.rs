@@ -51,7 +51,12 @@ pub enum StepKind {
     },
 }
 
-pub fn waterfall(context: &Context, session: &SessionRow, health: &Snapshot, events: &[Envelope]) -> Result<Vec<Turn>> {
+pub fn waterfall(
+    context: &Context,
+    session: &SessionRow,
+    health: &Snapshot,
+    events: &[Envelope],
+) -> Result<Vec<Turn>> {
     let prices = &context.store.prices;
     let now = context.now();
     let mut calls = pair(prices, events);
@@ -75,8 +80,9 @@ pub fn waterfall(context: &Context, session: &SessionRow, health: &Snapshot, eve
             Kind::Usage(usage) => {
                 let name = usage.billed_model(turn.line.model.as_deref());
                 let share = Share::of(usage, name, *ts, prices);
-                let is_model =
-                    |step: &&mut Step| usage.continues == Some(true) && matches!(step.kind, StepKind::Model { .. });
+                let is_model = |step: &&mut Step| {
+                    usage.continues == Some(true) && matches!(step.kind, StepKind::Model { .. })
+                };
                 if let Some(Step { kind: StepKind::Model { share: earlier, .. }, .. }) =
                     turn.steps.iter_mut().rfind(is_model)
                 {
@@ -87,12 +93,21 @@ pub fn waterfall(context: &Context, session: &SessionRow, health: &Snapshot, eve
                 (from, *ts, StepKind::Model { name: name.unwrap_or("unnamed").to_owned(), share })
             }
             Kind::ToolCall(_) => {
-                let Some(call) = calls.iter().position(|call| call.seq == *seq).map(|at| calls.swap_remove(at)) else {
+                let Some(call) =
+                    calls.iter().position(|call| call.seq == *seq).map(|at| calls.swap_remove(at))
+                else {
                     continue;
                 };
-                let answer = events[at..].iter().find(|it| call.answer_seqs.contains(&it.seq)).map(|it| it.ts);
+                let answer = events[at..]
+                    .iter()
+                    .find(|it| call.answer_seqs.contains(&it.seq))
+                    .map(|it| it.ts);
                 let is_open = call.status == "requested" && health.status.is_active();
-                (*ts, answer.unwrap_or(if is_open { now } else { *ts }), StepKind::Call(Box::new(call)))
+                (
+                    *ts,
+                    answer.unwrap_or(if is_open { now } else { *ts }),
+                    StepKind::Call(Box::new(call)),
+                )
             }
             Kind::ToolResult(_) | Kind::ToolOutcome(_) => {
                 ready_at = *ts;
@@ -104,17 +119,24 @@ pub fn waterfall(context: &Context, session: &SessionRow, health: &Snapshot, eve
                     ready_at = *ts;
                     continue;
                 }
-                let is_pending = made.request_id.is_some() && made.request_id == health.approvals.pending_request_id;
+                let is_pending = made.request_id.is_some()
+                    && made.request_id == health.approvals.pending_request_id;
                 let answer = events[at + 1..].iter().find(|it| is_same_request(it));
-                (*ts, answer.map_or(if is_pending { now } else { *ts }, |it| it.ts), decision(&events[at], answer))
+                (
+                    *ts,
+                    answer.map_or(if is_pending { now } else { *ts }, |it| it.ts),
+                    decision(&events[at], answer),
+                )
             }
             kind @ (Kind::Error(_)
             | Kind::TransportDiagnostic(_)
             | Kind::ContextCompacted(_)
             | Kind::LoopWarning(_)
-            | Kind::ToolValidationError(_)) => {
-                (*ts, *ts, StepKind::Incident { name: kind.name().replace('_', " "), summary: kind.summary() })
-            }
+            | Kind::ToolValidationError(_)) => (
+                *ts,
+                *ts,
+                StepKind::Incident { name: kind.name().replace('_', " "), summary: kind.summary() },
+            ),
             _ => continue,
         };
         turn.steps.push(Step { seq: *seq, from, to, kind });
@@ -144,12 +166,13 @@ fn decision(asked: &Envelope, answer: Option<&Envelope>) -> StepKind {
 /// Puts it after the last step that began before it did.
 fn add_subagent(turns: &mut [Turn], child: &Snapshot, now: Timestamp) -> Option<()> {
     let from = child.started_at?;
-    let turn = turns
-        .iter_mut()
-        .rfind(|turn| turn.line.started_at <= from && turn.line.ended_at.is_none_or(|end| from <= end))?;
+    let turn = turns.iter_mut().rfind(|turn| {
+        turn.line.started_at <= from && turn.line.ended_at.is_none_or(|end| from <= end)
+    })?;
     let place = turn.steps.iter().rposition(|step| step.from <= from).map_or(0, |at| at + 1);
     let seq = place.checked_sub(1).map_or(turn.first_seq, |before| turn.steps[before].seq);
     let to = if child.status.is_active() { now } else { child.last_active_at };
-    turn.steps.insert(place, Step { seq, from, to, kind: StepKind::Subagent(child.session_id.clone()) });
+    turn.steps
+        .insert(place, Step { seq, from, to, kind: StepKind::Subagent(child.session_id.clone()) });
     Some(())
 }

@@ -16,7 +16,11 @@ pub struct StoredCall<'a> {
 }
 
 /// Visits each call of a session and its subagents.
-pub fn each_call(context: &Context, row: &SessionRow, mut visit: impl FnMut(&StoredCall<'_>)) -> Result<()> {
+pub fn each_call(
+    context: &Context,
+    row: &SessionRow,
+    mut visit: impl FnMut(&StoredCall<'_>),
+) -> Result<()> {
     let store = &context.store;
     let root = store.state(row)?.about.site;
     for member in store.family_rows(row.clone())? {
@@ -31,12 +35,18 @@ pub fn each_call(context: &Context, row: &SessionRow, mut visit: impl FnMut(&Sto
             let mut whole = [envelope];
             context.restore(&mut whole)?;
             let [envelope] = &whole;
-            let Some(mut input) = envelope.event.kind.call().map(|call| call.input()) else { continue };
+            let Some(mut input) = envelope.event.kind.call().map(|call| call.input()) else {
+                continue;
+            };
             let is_whole = envelope.event.has_whole_input();
             if !is_whole {
                 input.arguments.take();
             }
-            let call = ReadCall::new(&input, place(site.as_ref(), None, &context.setup.environment), vocabulary());
+            let call = ReadCall::new(
+                &input,
+                place(site.as_ref(), None, &context.setup.environment),
+                vocabulary(),
+            );
             visit(&StoredCall { envelope, call, is_whole });
         }
     }

@@ -26,7 +26,10 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn from_file(path: &Path) -> Result<Self> {
-        Ok(Self { instead: Some((path.display().to_string(), read_policy_file(path)?)), ..Self::default() })
+        Ok(Self {
+            instead: Some((path.display().to_string(), read_policy_file(path)?)),
+            ..Self::default()
+        })
     }
 
     fn layers(&self) -> impl Iterator<Item = &Layer> {
@@ -35,13 +38,19 @@ impl Candidate {
 
     pub fn describe(&self) -> String {
         let name = self.instead.as_ref().map_or("the policy in force", |(name, _)| name);
-        if self.limits.is_empty() { name.to_owned() } else { format!("{name} with {}", self.limits.describe()) }
+        if self.limits.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{name} with {}", self.limits.describe())
+        }
     }
 }
 
 pub fn read_policy_file(path: &Path) -> Result<Layer> {
-    let text = read_text(path)?.ok_or_else(|| Error::NotFound(format!("{}: no such policy file", path.display())))?;
-    let mut layer = Layer::from_toml(&text).map_err(|fault| Error::in_text(path, &text, fault.offset, &fault.cause))?;
+    let text = read_text(path)?
+        .ok_or_else(|| Error::NotFound(format!("{}: no such policy file", path.display())))?;
+    let mut layer = Layer::from_toml(&text)
+        .map_err(|fault| Error::in_text(path, &text, fault.offset, &fault.cause))?;
     // A section's folder is read as `--project` is.
     let home = Environment::of_process().home;
     for folder in layer.sections.iter_mut().filter_map(|section| section.group.project.as_mut()) {
@@ -67,10 +76,13 @@ impl<'a> Trial<'a> {
             .flat_map(|layer| layer.rules.all())
             .try_for_each(|rule| rule.check(crate::sources::vocabulary()))
             .map_err(Error::Invalid)?;
-        let mut stored = if candidate.instead.is_some() { HashMap::new() } else { store.all_layers()? };
+        let mut stored =
+            if candidate.instead.is_some() { HashMap::new() } else { store.all_layers()? };
         // An approval raised these after the first hold, which is the one to find.
         for layer in stored.values_mut() {
-            layer.values.extend(layer.raised_from.iter().map(|(setting, from)| (*setting, Value::Number(*from))));
+            layer.values.extend(
+                layer.raised_from.iter().map(|(setting, from)| (*setting, Value::Number(*from))),
+            );
         }
         let mut layers = stored.values().chain(candidate.instead.iter().map(|(_, layer)| layer));
         let is_uniform = layers.all(|layer| layer.sections.is_empty())
@@ -80,15 +92,20 @@ impl<'a> Trial<'a> {
 
     pub fn policy(&self, family: &Family) -> Policy {
         let root = &family.state;
-        if let Some(layer) = root.about.foreign_limits().filter(|_| self.candidate.instead.is_none()) {
-            return Policy::default().under(&layer, Source::Session).under(&self.candidate.limits, Source::Session);
+        if let Some(layer) =
+            root.about.foreign_limits().filter(|_| self.candidate.instead.is_none())
+        {
+            return Policy::default()
+                .under(&layer, Source::Session)
+                .under(&self.candidate.limits, Source::Session);
         }
         let whose = Whose::family(family);
         let policy = match &self.candidate.instead {
             Some((_, layer)) => Policy::default().under_for(layer, Source::Default, &whose.groups),
             None => {
-                let stored =
-                    |scope: &crate::store::Scope| self.stored.get(&(scope.source(), scope.key().to_owned())).cloned();
+                let stored = |scope: &crate::store::Scope| {
+                    self.stored.get(&(scope.source(), scope.key().to_owned())).cloned()
+                };
                 whose.policy(|scope| Ok(stored(scope).unwrap_or_default())).unwrap_or_default()
             }
         };
@@ -107,12 +124,17 @@ impl Follower {
     pub fn at(&mut self, moment: &Moment, trial: &Trial) -> &Judge {
         let root = &moment.family.state;
         let kind = &moment.envelope.event.kind;
-        let may_tell = matches!(kind, Kind::Session(_) | Kind::SessionState(_) | Kind::Usage(_) | Kind::Completed(_));
+        let may_tell = matches!(
+            kind,
+            Kind::Session(_) | Kind::SessionState(_) | Kind::Usage(_) | Kind::Completed(_)
+        );
         let about = &root.about;
         let agent = &moment.family.conversation().about;
-        let is_same =
-            |known: &Group| (&known.agent, &known.model, &known.project) == (&agent.agent, &agent.model, &about.cwd);
-        let may_attach = about.attachment.is_some() && matches!(kind, Kind::Session(_) | Kind::SessionState(_));
+        let is_same = |known: &Group| {
+            (&known.agent, &known.model, &known.project) == (&agent.agent, &agent.model, &about.cwd)
+        };
+        let may_attach =
+            about.attachment.is_some() && matches!(kind, Kind::Session(_) | Kind::SessionState(_));
         if may_attach || self.known.as_ref().is_none_or(|known| may_tell && !is_same(known)) {
             self.known = Some(Group { project: about.cwd.clone(), ..agent.group() });
             self.judge = Judge::new(trial.policy(moment.family));

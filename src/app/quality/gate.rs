@@ -58,25 +58,47 @@ impl Findings {
     fn of_turns(turns: &[Turn], limits: &TurnLimits) -> Self {
         let mut findings = Self::default();
         let count = turns.len() as u64;
-        let share = |status| percent(turns.iter().filter(|turn| turn.status == status).count() as u64, count);
+        let share = |status| {
+            percent(turns.iter().filter(|turn| turn.status == status).count() as u64, count)
+        };
         let mut add = |gate, reason| findings.0.push((gate, reason));
         if count < limits.min_turns {
-            add(Gate::Ask, format!("Only {} ended; a verdict needs {}.", counted(count, "turn"), limits.min_turns));
+            add(
+                Gate::Ask,
+                format!(
+                    "Only {} ended; a verdict needs {}.",
+                    counted(count, "turn"),
+                    limits.min_turns
+                ),
+            );
         }
         if let Some(failed) = share(TraceStatus::Failed).filter(|failed| *failed > 0.0) {
-            let levels = [(Gate::Block, limits.max_failed_pct), (Gate::Degrade, DEGRADE_FAILED_PCT)];
+            let levels =
+                [(Gate::Block, limits.max_failed_pct), (Gate::Degrade, DEGRADE_FAILED_PCT)];
             if let Some((gate, limit)) = levels.into_iter().find(|(_, limit)| failed >= *limit) {
                 add(gate, format!("{failed}% of turns failed (limit {limit}%)."));
             }
         }
-        if let Some(blocked) = share(TraceStatus::Blocked).filter(|blocked| *blocked >= DEGRADE_BLOCKED_PCT) {
-            add(Gate::Degrade, format!("{blocked}% of turns were stopped (limit {DEGRADE_BLOCKED_PCT}%)."));
+        if let Some(blocked) =
+            share(TraceStatus::Blocked).filter(|blocked| *blocked >= DEGRADE_BLOCKED_PCT)
+        {
+            add(
+                Gate::Degrade,
+                format!("{blocked}% of turns were stopped (limit {DEGRADE_BLOCKED_PCT}%)."),
+            );
         }
-        match (limits.max_p95.map(|limit| limit.as_millis() as u64), Percentiles::of_turns(turns.iter())) {
+        match (
+            limits.max_p95.map(|limit| limit.as_millis() as u64),
+            Percentiles::of_turns(turns.iter()),
+        ) {
             (Some(limit), Some(Percentiles { p95, .. })) if p95 >= limit => {
                 add(
                     Gate::Block,
-                    format!("The slowest 5% of turns took {} or more (limit {}).", duration(p95), duration(limit)),
+                    format!(
+                        "The slowest 5% of turns took {} or more (limit {}).",
+                        duration(p95),
+                        duration(limit)
+                    ),
                 );
             }
             (Some(_), None) => add(Gate::Ask, "No turn has a known length.".into()),
@@ -97,13 +119,22 @@ impl Findings {
         match (figure, limit) {
             (None, Some(_)) => self.0.push((Gate::Ask, format!("{what} is not known."))),
             (Some(figure), Some(limit)) if is_bad(&figure, &limit) => {
-                self.0.push((Gate::Block, format!("{what} is {} (limit {}).", show(figure), show(limit))));
+                self.0.push((
+                    Gate::Block,
+                    format!("{what} is {} (limit {}).", show(figure), show(limit)),
+                ));
             }
             _ => {}
         }
     }
 
-    fn file(mut self, context: &Context, subject: &str, turns: usize, limits: &TurnLimits) -> Result<Filed<Verdict>> {
+    fn file(
+        mut self,
+        context: &Context,
+        subject: &str,
+        turns: usize,
+        limits: &TurnLimits,
+    ) -> Result<Filed<Verdict>> {
         self.0.sort_by_key(|(gate, _)| std::cmp::Reverse(*gate));
         let gate = self.0.first().map_or(Gate::Allow, |(gate, _)| *gate);
         let verdict = Verdict {
@@ -118,8 +149,15 @@ impl Findings {
 }
 
 /// Judges the latest turns.
-pub fn traces_gate(context: &Context, latest: usize, limits: &TurnLimits) -> Result<Filed<Verdict>> {
-    let turns: Vec<_> = crate::app::inspect::traces(context, None, Some(latest))?.iter().filter_map(Turn::of).collect();
+pub fn traces_gate(
+    context: &Context,
+    latest: usize,
+    limits: &TurnLimits,
+) -> Result<Filed<Verdict>> {
+    let turns: Vec<_> = crate::app::inspect::traces(context, None, Some(latest))?
+        .iter()
+        .filter_map(Turn::of)
+        .collect();
     Findings::of_turns(&turns, limits).file(context, "traces", turns.len(), limits)
 }
 
@@ -135,7 +173,13 @@ pub fn quality_gate(
     let mut findings = Findings::of_turns(&turns, turn_limits);
     let figures = Figures::of(runs.iter());
     let pct = |pct| format!("{pct}%");
-    findings.check("The share of runs solved", figures.solved_pct, limits.min_solved_pct, f64::lt, pct);
+    findings.check(
+        "The share of runs solved",
+        figures.solved_pct,
+        limits.min_solved_pct,
+        f64::lt,
+        pct,
+    );
     findings.check(
         "The share of calls that failed",
         figures.tool_failure_pct,
@@ -143,21 +187,40 @@ pub fn quality_gate(
         f64::gt,
         pct,
     );
-    let mean_cost =
-        figures.spending.cost_usd.filter(|_| figures.unpriced_runs == 0).map(|usd| usd / figures.runs as f64);
-    findings.check("The mean cost of a run", mean_cost, limits.max_cost_per_run_usd, f64::gt, dollars);
-    if let Some(coverage) = figures.trace_coverage_pct.filter(|coverage| *coverage < DEGRADE_COVERAGE_PCT) {
+    let mean_cost = figures
+        .spending
+        .cost_usd
+        .filter(|_| figures.unpriced_runs == 0)
+        .map(|usd| usd / figures.runs as f64);
+    findings.check(
+        "The mean cost of a run",
+        mean_cost,
+        limits.max_cost_per_run_usd,
+        f64::gt,
+        dollars,
+    );
+    if let Some(coverage) =
+        figures.trace_coverage_pct.filter(|coverage| *coverage < DEGRADE_COVERAGE_PCT)
+    {
         let (gate, limit) = if coverage < BLOCK_COVERAGE_PCT {
             (Gate::Block, BLOCK_COVERAGE_PCT)
         } else {
             (Gate::Degrade, DEGRADE_COVERAGE_PCT)
         };
-        findings.0.push((gate, format!("Only {coverage}% of calls belong to a turn with a request (limit {limit}%).")));
+        findings.0.push((
+            gate,
+            format!("Only {coverage}% of calls belong to a turn with a request (limit {limit}%)."),
+        ));
     }
     let suites = super::archive(context)?.standing::<SuiteResult>(Shelf::Evals)?;
-    for suite in suites.iter().filter(|it| it.body.failed > 0 && Some(it.created_at) > filter.start(context.now(), 0)) {
+    for suite in suites
+        .iter()
+        .filter(|it| it.body.failed > 0 && Some(it.created_at) > filter.start(context.now(), 0))
+    {
         let failed = counted(suite.body.failed as u64, "case");
-        findings.0.push((Gate::Block, format!("The eval suite {} failed {failed}.", suite.body.suite)));
+        findings
+            .0
+            .push((Gate::Block, format!("The eval suite {} failed {failed}.", suite.body.suite)));
     }
     findings.file(context, "quality", turns.len(), turn_limits)
 }

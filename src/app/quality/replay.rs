@@ -46,20 +46,35 @@ impl Member {
             self.fetched = self.page.back().map(|last| last.seq).filter(|_| has_more);
         }
         let is_history = |next: &Envelope| matches!(next.origin, Origin::Log | Origin::Import);
-        Ok(self.page.front().map(|next| (if is_history(next) { next.ts } else { next.received_at }, next.seq)))
+        Ok(self
+            .page
+            .front()
+            .map(|next| (if is_history(next) { next.ts } else { next.received_at }, next.seq)))
     }
 }
 
-fn gather(store: &Store, row: &SessionRow, path: Vec<usize>, members: &mut Vec<Member>) -> Result<Family> {
+fn gather(
+    store: &Store,
+    row: &SessionRow,
+    path: Vec<usize>,
+    members: &mut Vec<Member>,
+) -> Result<Family> {
     let rows = store.subagents(row.key)?;
-    let each = rows.iter().enumerate().map(|(at, child)| gather(store, child, [&path[..], &[at]].concat(), members));
+    let each = rows
+        .iter()
+        .enumerate()
+        .map(|(at, child)| gather(store, child, [&path[..], &[at]].concat(), members));
     let children = each.collect::<Result<_>>()?;
     members.push(Member { key: row.key, path, page: VecDeque::new(), fetched: Some(0) });
     Ok(Family { state: State::terse(&row.id), children })
 }
 
 /// Plays a top-level session with its subagents until `visit` breaks.
-pub fn play(store: &Store, row: &SessionRow, mut visit: impl FnMut(&Moment) -> ControlFlow<()>) -> Result<Played> {
+pub fn play(
+    store: &Store,
+    row: &SessionRow,
+    mut visit: impl FnMut(&Moment) -> ControlFlow<()>,
+) -> Result<Played> {
     let mut members = Vec::new();
     let mut family = gather(store, row, Vec::new(), &mut members)?;
     let mut waiting = BinaryHeap::new();
@@ -75,8 +90,15 @@ pub fn play(store: &Store, row: &SessionRow, mut visit: impl FnMut(&Moment) -> C
             // The wait still is no runtime, but what was forgiven under another policy is not.
             decision.episodes = None;
         }
-        member.path.iter().fold(&mut family, |it, at| &mut it.children[*at]).state.fold(envelope, &store.prices);
-        if matches!(envelope.event.kind, Kind::Session(_) | Kind::SessionState(_)) && member.path.is_empty() {
+        member
+            .path
+            .iter()
+            .fold(&mut family, |it, at| &mut it.children[*at])
+            .state
+            .fold(envelope, &store.prices);
+        if matches!(envelope.event.kind, Kind::Session(_) | Kind::SessionState(_))
+            && member.path.is_empty()
+        {
             store.locate(&mut family.state)?;
         }
         events += 1;
@@ -105,9 +127,13 @@ pub fn each_session<T: Send>(
         let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let mine = claims.map_while(|at| Some((at, rows.get(at)?)));
         context.store.expect_long_scans()?;
-        context.store.read(|| mine.map(|(at, row)| Ok((at, work(context, row)?))).collect::<Result<Vec<_>>>())
+        context.store.read(|| {
+            mine.map(|(at, row)| Ok((at, work(context, row)?))).collect::<Result<Vec<_>>>()
+        })
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(rows.len() / SESSIONS_PER_THREAD);
+    let threads = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(rows.len() / SESSIONS_PER_THREAD);
     let setup = &context.setup;
     let mut done = std::thread::scope(|scope| -> Result<_> {
         let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(|| share(&setup.open()?))).collect();

@@ -60,7 +60,8 @@ pub struct Turn {
 impl Filter {
     /// When the period began that lies `back` periods before the latest.
     pub(super) fn start(&self, now: Timestamp, back: u32) -> Option<Timestamp> {
-        let micros = i64::try_from(self.period?.saturating_mul(back + 1).as_micros()).unwrap_or(i64::MAX);
+        let micros =
+            i64::try_from(self.period?.saturating_mul(back + 1).as_micros()).unwrap_or(i64::MAX);
         Some(Timestamp::from_micros(now.micros().saturating_sub(micros).max(0)))
     }
 
@@ -68,13 +69,17 @@ impl Filter {
     pub(super) fn rows(&self, context: &Context, back: u32) -> Result<Vec<SessionRow>> {
         let now = context.now();
         // A source's clock may run ahead of ours, so the latest period ends only at `--now`.
-        let end = back.checked_sub(1).map_or(context.setup.fixed_now, |later| self.start(now, later));
+        let end =
+            back.checked_sub(1).map_or(context.setup.fixed_now, |later| self.start(now, later));
         let is_within = |row: &SessionRow| {
-            Some(row.active_at) > self.start(now, back) && end.is_none_or(|end| row.active_at <= end)
+            Some(row.active_at) > self.start(now, back)
+                && end.is_none_or(|end| row.active_at <= end)
         };
         let mut rows = Vec::new();
         for row in context.store.recent_sessions(None)?.into_iter().filter(is_within) {
-            if self.group == Group::default() || self.group.includes(&context.store.state(&row)?.about.group()) {
+            if self.group == Group::default()
+                || self.group.includes(&context.store.state(&row)?.about.group())
+            {
                 rows.push(row);
             }
         }
@@ -93,7 +98,8 @@ pub fn runs(context: &Context, filter: &Filter, most: Option<usize>) -> Result<V
 pub fn page(context: &Context, request: &PageRequest) -> Result<Page<Run>> {
     let store = &context.store;
     let rows = |from, most| store.sessions_below(from, most);
-    let Page { items, next } = store.read(|| request.fill(rows, |key| store.session_by_key(key).map(Some)))?;
+    let Page { items, next } =
+        store.read(|| request.fill(rows, |key| store.session_by_key(key).map(Some)))?;
     Ok(Page { items: measure(context, &items)?, next })
 }
 
@@ -108,9 +114,17 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
     let mut latencies = HashMap::new();
     let played = play(store, row, |moment| {
         if matches!(moment.envelope.event.kind, Kind::ToolResult(_) | Kind::ToolOutcome(_)) {
-            let answered = moment.state.calls.recent.iter().rfind(|call| call.answer_seq == moment.envelope.seq);
+            let answered = moment
+                .state
+                .calls
+                .recent
+                .iter()
+                .rfind(|call| call.answer_seq == moment.envelope.seq);
             let own = answered.filter(|it| {
-                !matches!(it.effect, Some(Effect::Delegation | Effect::Sleep | Effect::Poll | Effect::Wait))
+                !matches!(
+                    it.effect,
+                    Some(Effect::Delegation | Effect::Sleep | Effect::Poll | Effect::Wait)
+                )
             });
             latencies.extend(own.and_then(|call| Some((call.seq, call.latency_ms?))));
         }
@@ -119,13 +133,15 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
     let mut traced_tool_calls = 0;
     for member in store.family_rows(row.clone())? {
         let turns = store.traces(Some(member.key), None)?.into_iter().map(|trace| trace.summary);
-        traced_tool_calls += turns.filter(|turn| turn.has_start).map(|turn| turn.tool_calls).sum::<u64>();
+        traced_tool_calls +=
+            turns.filter(|turn| turn.has_start).map(|turn| turn.tool_calls).sum::<u64>();
     }
     let turns = crate::app::inspect::traces(context, Some(row.key), None)?;
     let mut requests = store.ended_requests(Some(row.key), None)?;
     requests.extend(store.pending_request(row.key)?);
-    let waits =
-        requests.iter().map(|it| it.resolution.resolved_at.unwrap_or(context.now()).millis_since(it.created_at));
+    let waits = requests
+        .iter()
+        .map(|it| it.resolution.resolved_at.unwrap_or(context.now()).millis_since(it.created_at));
     let outcome = labels.of(&played.family.state);
     Ok(Run {
         session_id: row.id.clone(),

@@ -48,11 +48,15 @@ pub fn rounded(number: f64) -> f64 {
 impl Scorecard {
     pub fn of(runs: &[Scored]) -> Self {
         let count = |solved| runs.iter().filter(|run| run.solved == solved).count() as u64;
-        let held = |solved| share(runs, solved, |run| (run.held, 1.0)).map(|it| at_least_wilson(it, count(solved)));
+        let held = |solved| {
+            share(runs, solved, |run| (run.held, 1.0)).map(|it| at_least_wilson(it, count(solved)))
+        };
         Self {
             solved_runs: count(true),
             unsolved_runs: count(false),
-            solved_runs_held: rounded(runs.iter().filter(|run| run.solved).fold(0.0, |sum, run| sum + run.held)),
+            solved_runs_held: rounded(
+                runs.iter().filter(|run| run.solved).fold(0.0, |sum, run| sum + run.held),
+            ),
             false_alarms: held(true),
             caught: held(false),
             steps_saved: share(runs, false, |run| (run.steps_after, run.steps as f64)),
@@ -63,12 +67,17 @@ impl Scorecard {
 /// By how many points the first policy saves more steps than the second, on the same runs.
 pub fn gain(runs: &[Scored], others: &[Scored]) -> Option<Estimate> {
     let less = |(run, other): (&Scored<'_>, &Scored)| run.steps_after - other.steps_after;
-    let paired: Vec<_> = runs.iter().zip(others).map(|pair| Scored { steps_after: less(pair), ..*pair.0 }).collect();
+    let paired: Vec<_> =
+        runs.iter().zip(others).map(|pair| Scored { steps_after: less(pair), ..*pair.0 }).collect();
     share(&paired, false, |run| (run.steps_after, run.steps as f64))
 }
 
 /// A ratio over the solved or the unsolved runs. Runs of one task are alike, so whole tasks are resampled.
-fn share(runs: &[Scored], solved: bool, part_and_whole: impl Fn(&Scored) -> (f64, f64)) -> Option<Estimate> {
+fn share(
+    runs: &[Scored],
+    solved: bool,
+    part_and_whole: impl Fn(&Scored) -> (f64, f64),
+) -> Option<Estimate> {
     let add = |sum: (f64, f64), more: (f64, f64)| (sum.0 + more.0, sum.1 + more.1);
     let mut by_task = BTreeMap::<&str, (f64, f64)>::new();
     for run in runs.iter().filter(|run| run.solved == solved) {
@@ -79,7 +88,8 @@ fn share(runs: &[Scored], solved: bool, part_and_whole: impl Fn(&Scored) -> (f64
     let ratio = |(part, whole): (f64, f64)| (whole > 0.0).then(|| rounded(100.0 * part / whole));
     let pct = ratio(tasks.iter().copied().fold((0.0, 0.0), add))?;
     let mut random = fastrand::Rng::with_seed(1);
-    let mut resample = || ratio(tasks.iter().map(|_| tasks[random.usize(..tasks.len())]).fold((0.0, 0.0), add));
+    let mut resample =
+        || ratio(tasks.iter().map(|_| tasks[random.usize(..tasks.len())]).fold((0.0, 0.0), add));
     let mut ratios: Vec<_> = (0..RESAMPLES).filter_map(|_| resample()).collect();
     ratios.sort_by(f64::total_cmp);
     let tail = ratios.len() / 40;
@@ -92,7 +102,11 @@ fn at_least_wilson(estimate: Estimate, runs: u64) -> Estimate {
     let spread = Z_95 * Z_95 / runs as f64;
     let margin = (spread * (rate * (1.0 - rate) + spread / 4.0)).sqrt();
     let bound = |margin: f64| rounded(100.0 * (rate + spread / 2.0 + margin) / (1.0 + spread));
-    Estimate { low: estimate.low.min(bound(-margin)).abs(), high: estimate.high.max(bound(margin)), ..estimate }
+    Estimate {
+        low: estimate.low.min(bound(-margin)).abs(),
+        high: estimate.high.max(bound(margin)),
+        ..estimate
+    }
 }
 
 #[cfg(test)]
@@ -106,7 +120,8 @@ mod tests {
     #[test]
     fn no_alarm_in_fifty_runs_does_not_prove_a_rate_of_zero() {
         let tasks: Vec<_> = (0..50).map(|task| task.to_string()).collect();
-        let card = Scorecard::of(&tasks.iter().map(|task| run(task, true, 0.0)).collect::<Vec<_>>());
+        let card =
+            Scorecard::of(&tasks.iter().map(|task| run(task, true, 0.0)).collect::<Vec<_>>());
         assert_eq!(card.false_alarms, Some(Estimate { pct: 0.0, low: 0.0, high: 7.14 }));
         assert_eq!(card.steps_saved, None);
     }

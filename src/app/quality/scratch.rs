@@ -12,7 +12,8 @@ pub struct Scratch {
 impl Scratch {
     /// It has the user's prices, and tells nobody of a hold.
     pub fn beside(context: &Context) -> Result<Self> {
-        let folder = tempfile::tempdir().map_err(Error::file("create a folder in", &std::env::temp_dir()))?;
+        let folder = tempfile::tempdir()
+            .map_err(Error::file("create a folder in", &std::env::temp_dir()))?;
         let mut setup = Setup::load(Paths::within(folder.path()), Default::default())?;
         setup.config.prices.clone_from(&context.setup.config.prices);
         setup.config.alerts = crate::config::Alerts::NONE;

@@ -54,7 +54,8 @@ pub struct Performance {
 }
 
 pub fn perform(context: &Context, candidate: &Candidate, path: &Path) -> Result<Performance> {
-    perform_on(&Scratch::beside(context)?.context, context, candidate, path).map(|(_, performance)| performance)
+    perform_on(&Scratch::beside(context)?.context, context, candidate, path)
+        .map(|(_, performance)| performance)
 }
 
 pub(super) fn perform_on(
@@ -72,9 +73,13 @@ pub(super) fn perform_on(
             path.display()
         )));
     }
-    let base =
-        candidate.instead.as_ref().map_or_else(|| home.store.layer(&Scope::Default), |(_, it)| Ok(it.clone()))?;
-    for (scope, layer) in [(Scope::Default, base), (Scope::Session(SESSION.into()), candidate.limits.clone())] {
+    let base = candidate
+        .instead
+        .as_ref()
+        .map_or_else(|| home.store.layer(&Scope::Default), |(_, it)| Ok(it.clone()))?;
+    for (scope, layer) in
+        [(Scope::Default, base), (Scope::Session(SESSION.into()), candidate.limits.clone())]
+    {
         control::set_policy(
             stage,
             &scope,
@@ -94,7 +99,9 @@ pub(super) fn perform_on(
         calls: Vec::new(),
         reason: None,
     };
-    for step in script.step.iter().flat_map(|step| std::iter::repeat_n(step, repeats(step) as usize)) {
+    for step in
+        script.step.iter().flat_map(|step| std::iter::repeat_n(step, repeats(step) as usize))
+    {
         if let Some(reason) = take(stage, &row, step, &mut performance.calls)? {
             performance.held_after_step = Some(performance.calls.len() as u64);
             performance.breaches = crate::app::inspect::health(stage, row.key)?.breaches;
@@ -106,7 +113,12 @@ pub(super) fn perform_on(
 }
 
 /// Asks the gate before the call and after it. Returns why the gate stopped the agent, if it did.
-fn take(stage: &Context, row: &SessionRow, step: &Step, calls: &mut Vec<String>) -> Result<Option<String>> {
+fn take(
+    stage: &Context,
+    row: &SessionRow,
+    step: &Step,
+    calls: &mut Vec<String>,
+) -> Result<Option<String>> {
     let call_id = format!("call-{}", calls.len() + 1);
     let usage = Usage {
         input_tokens: step.input_tokens.map(u64::from),
@@ -114,17 +126,25 @@ fn take(stage: &Context, row: &SessionRow, step: &Step, calls: &mut Vec<String>)
         ..Usage::default()
     };
     let input = step.input.clone().unwrap_or(json!({}));
-    calls.push(format!("{} {}", step.tool, input.as_str().map_or_else(|| input.to_string(), str::to_owned)));
+    calls.push(format!(
+        "{} {}",
+        step.tool,
+        input.as_str().map_or_else(|| input.to_string(), str::to_owned)
+    ));
     let arguments = if input.is_object() { input } else { json!({"command": input}) };
     let result = step.error.as_deref().map_or(Ok(step.result.as_deref().unwrap_or_default()), Err);
-    let announced =
-        vec![Event::of(SESSION, Kind::Usage(usage)), Event::tool_call(SESSION, &call_id, &step.tool, arguments)];
+    let announced = vec![
+        Event::of(SESSION, Kind::Usage(usage)),
+        Event::tool_call(SESSION, &call_id, &step.tool, arguments),
+    ];
     for events in [announced, vec![Event::tool_result(SESSION, &call_id, result)]] {
         control::emit(stage, events)?;
         match control::pass(stage, &GateRequest::cooperative(row.key, &|_| Some(Duration::ZERO)))? {
             Passage::Open => {}
             Passage::Refused(reason) | Passage::Closed(reason) => return Ok(Some(reason)),
-            Passage::TimedOut(request) => return Ok(Some(stage.store.find_request(&request)?.question.summary)),
+            Passage::TimedOut(request) => {
+                return Ok(Some(stage.store.find_request(&request)?.question.summary));
+            }
         }
     }
     Ok(None)

@@ -115,7 +115,11 @@ impl Selection {
 }
 
 /// Stores nothing. With [`Selection::latest`] it is cheap enough to run as a limit is typed.
-pub fn simulate(context: &Context, candidate: &Candidate, selection: &Selection) -> Result<Simulation> {
+pub fn simulate(
+    context: &Context,
+    candidate: &Candidate,
+    selection: &Selection,
+) -> Result<Simulation> {
     simulate_rows(context, candidate, &selection.rows(context)?)
 }
 
@@ -133,7 +137,9 @@ pub fn compare(
 }
 
 pub fn record(context: &Context, totals: &Totals) -> Result<()> {
-    super::archive(context)?.file(Shelf::Simulations, &totals.policy, context.now(), totals).map(drop)
+    super::archive(context)?
+        .file(Shelf::Simulations, &totals.policy, context.now(), totals)
+        .map(drop)
 }
 
 /// The newest first.
@@ -141,13 +147,24 @@ pub fn history(context: &Context, most: u32) -> Result<Vec<Filed<Totals>>> {
     super::archive(context)?.newest(Shelf::Simulations, None, most)
 }
 
-pub(super) fn simulate_rows(context: &Context, candidate: &Candidate, rows: &[SessionRow]) -> Result<Simulation> {
+pub(super) fn simulate_rows(
+    context: &Context,
+    candidate: &Candidate,
+    rows: &[SessionRow],
+) -> Result<Simulation> {
     let trial = Trial::new(&context.store, candidate)?;
     let labels = Labels::load(context)?;
-    let sessions = each_session(context, rows, |context, row| replay(context, row, &trial, &labels))?;
-    let groups = candidate.instead.iter().flat_map(|(_, layer)| &layer.sections).map(|section| &section.group);
-    let unused_sections =
-        groups.filter(|group| !sessions.iter().any(|it| group.includes(&it.group))).cloned().collect();
+    let sessions =
+        each_session(context, rows, |context, row| replay(context, row, &trial, &labels))?;
+    let groups = candidate
+        .instead
+        .iter()
+        .flat_map(|(_, layer)| &layer.sections)
+        .map(|section| &section.group);
+    let unused_sections = groups
+        .filter(|group| !sessions.iter().any(|it| group.includes(&it.group)))
+        .cloned()
+        .collect();
     Ok(Simulation { totals: totals(candidate, &sessions), unused_sections, sessions })
 }
 
@@ -164,7 +181,8 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
     if !(has_one_policy && rule_matches.is_empty() && Judge::new(policy).clears(&whole)) {
         let played = play(&context.store, row, |moment| {
             breaches = follower.at(moment, trial).verdict(moment.family, moment.now);
-            if let Some(found) = rule_matches.iter().find(|found| found.seq == moment.envelope.seq) {
+            if let Some(found) = rule_matches.iter().find(|found| found.seq == moment.envelope.seq)
+            {
                 breaches.push(Breach::of_tool_rule(
                     format!("{} `{}`", found.reason, found.call),
                     found.seq,
@@ -195,17 +213,29 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
     })
 }
 
-fn match_rules(context: &Context, row: &SessionRow, policy: &Policy) -> Result<(Vec<RuleMatch>, u64)> {
+fn match_rules(
+    context: &Context,
+    row: &SessionRow,
+    policy: &Policy,
+) -> Result<(Vec<RuleMatch>, u64)> {
     let mut matches = Vec::new();
     let mut unchecked = 0;
     if !policy.has_rules() {
         return Ok((matches, unchecked));
     }
-    each_call(context, row, |StoredCall { envelope, call, is_whole }| match policy.rules.verdict(call) {
-        Some(verdict) => {
-            matches.push(RuleMatch { seq: envelope.seq, call: envelope.event.summary(), reason: verdict.to_string() })
+    each_call(context, row, |StoredCall { envelope, call, is_whole }| {
+        match policy.rules.verdict(call) {
+            Some(verdict) => matches.push(RuleMatch {
+                seq: envelope.seq,
+                call: envelope.event.summary(),
+                reason: verdict.to_string(),
+            }),
+            None => {
+                unchecked += u64::from(
+                    !is_whole && policy.rules.all().any(|rule| call.might_be_covered_by(rule)),
+                )
+            }
         }
-        None => unchecked += u64::from(!is_whole && policy.rules.all().any(|rule| call.might_be_covered_by(rule))),
     })?;
     Ok((matches, unchecked))
 }
@@ -216,7 +246,9 @@ impl Spending {
         Self {
             steps: total.responses.saturating_sub(before.responses),
             total_tokens: total.tokens.map(|tokens| tokens.total().saturating_sub(tokens_before)),
-            cost_usd: total.cost_usd().map(|usd| in_dollars(usd - before.cost_usd().unwrap_or(0.0))),
+            cost_usd: total
+                .cost_usd()
+                .map(|usd| in_dollars(usd - before.cost_usd().unwrap_or(0.0))),
             cost_is_estimate: total.is_estimated,
         }
     }
@@ -224,8 +256,14 @@ impl Spending {
     pub(super) fn plus(self, other: Self) -> Self {
         Self {
             steps: self.steps + other.steps,
-            total_tokens: [self.total_tokens, other.total_tokens].into_iter().flatten().reduce(u64::saturating_add),
-            cost_usd: [self.cost_usd, other.cost_usd].into_iter().flatten().reduce(|a, b| in_dollars(a + b)),
+            total_tokens: [self.total_tokens, other.total_tokens]
+                .into_iter()
+                .flatten()
+                .reduce(u64::saturating_add),
+            cost_usd: [self.cost_usd, other.cost_usd]
+                .into_iter()
+                .flatten()
+                .reduce(|a, b| in_dollars(a + b)),
             cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate,
         }
     }

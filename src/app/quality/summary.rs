@@ -66,7 +66,9 @@ impl Percentiles {
     /// By nearest rank, so each is a value that occurred.
     fn of(mut values: Vec<u64>) -> Option<Self> {
         values.sort_unstable();
-        let rank = |percent: usize| values.get((values.len() * percent).div_ceil(100).checked_sub(1)?).copied();
+        let rank = |percent: usize| {
+            values.get((values.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+        };
         Some(Self { p50: rank(50)?, p95: rank(95)?, p99: rank(99)? })
     }
 
@@ -79,7 +81,8 @@ impl Percentiles {
 impl Figures {
     pub(super) fn of<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Self {
         let sum = |count: &dyn Fn(&Run) -> u64| runs.clone().map(count).sum::<u64>();
-        let [solved, unsolved] = [true, false].map(|solved| sum(&|run| (run.solved == Some(solved)).into()));
+        let [solved, unsolved] =
+            [true, false].map(|solved| sum(&|run| (run.solved == Some(solved)).into()));
         let tool_calls = sum(&|run| run.tool_calls);
         let failed_tool_calls = sum(&|run| run.failed_tool_calls);
         let mut statuses = BTreeMap::new();
@@ -92,12 +95,19 @@ impl Figures {
             unsolved,
             solved_pct: percent(solved, solved + unsolved),
             statuses,
-            spending: runs.clone().map(|run| run.spending).fold(Spending::default(), Spending::plus),
-            unpriced_runs: sum(&|run| (run.spending.cost_usd.is_none() && run.spending.steps > 0).into()),
+            spending: runs
+                .clone()
+                .map(|run| run.spending)
+                .fold(Spending::default(), Spending::plus),
+            unpriced_runs: sum(&|run| {
+                (run.spending.cost_usd.is_none() && run.spending.steps > 0).into()
+            }),
             tool_calls,
             failed_tool_calls,
             tool_failure_pct: percent(failed_tool_calls, tool_calls),
-            tool_latency_ms: Percentiles::of(runs.clone().flat_map(|run| &run.tool_latencies).copied().collect()),
+            tool_latency_ms: Percentiles::of(
+                runs.clone().flat_map(|run| &run.tool_latencies).copied().collect(),
+            ),
             turn_latency_ms: Percentiles::of_turns(runs.clone().flat_map(|run| &run.turns)),
             approvals: sum(&|run| run.approvals),
             approval_wait_ms: sum(&|run| run.approval_wait_ms),
@@ -108,7 +118,11 @@ impl Figures {
 
 pub fn summary(context: &Context, filter: &Filter) -> Result<Summary> {
     let current = measure(context, &filter.rows(context, 0)?)?;
-    let before = if filter.period.is_some() { measure(context, &filter.rows(context, 1)?)? } else { Vec::new() };
+    let before = if filter.period.is_some() {
+        measure(context, &filter.rows(context, 1)?)?
+    } else {
+        Vec::new()
+    };
     let line = |name: &Option<String>, current: &[&Run], before: &[&Run]| Line {
         name: name.clone(),
         figures: Figures::of(current.iter().copied()),
@@ -122,7 +136,8 @@ pub fn summary(context: &Context, filter: &Filter) -> Result<Summary> {
         for run in before.iter() {
             groups.entry(part(&run.group)).or_default().1.push(run);
         }
-        let mut lines: Vec<_> = groups.iter().map(|(name, (current, before))| line(name, current, before)).collect();
+        let mut lines: Vec<_> =
+            groups.iter().map(|(name, (current, before))| line(name, current, before)).collect();
         lines.sort_by_key(|line| std::cmp::Reverse(line.figures.runs));
         lines
     };
@@ -142,7 +157,10 @@ mod tests {
 
     #[test]
     fn percentiles_are_values_that_occurred() {
-        assert_eq!(Percentiles::of((1..=200).rev().collect()), Some(Percentiles { p50: 100, p95: 190, p99: 198 }));
+        assert_eq!(
+            Percentiles::of((1..=200).rev().collect()),
+            Some(Percentiles { p50: 100, p95: 190, p99: 198 })
+        );
         assert_eq!(Percentiles::of(vec![7]), Some(Percentiles { p50: 7, p95: 7, p99: 7 }));
         assert_eq!(Percentiles::of(Vec::new()), None);
     }

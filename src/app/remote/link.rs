@@ -70,7 +70,8 @@ impl Link {
     /// How it stands, and why if it is silent or lost.
     pub fn reach(&self) -> (Reach, String) {
         let state = self.state();
-        let is_slow = state.reach == Reach::Up && state.calls.values().any(|(_, since)| since.elapsed() > SLOW_AFTER);
+        let is_slow = state.reach == Reach::Up
+            && state.calls.values().any(|(_, since)| since.elapsed() > SLOW_AFTER);
         (if is_slow { Reach::Slow } else { state.reach }, state.cause.clone())
     }
 
@@ -123,7 +124,10 @@ impl Link {
                 Ok(_) | Err(RecvTimeoutError::Timeout) => {}
             }
             if !is_waiting() || started.elapsed() > LONGEST_CALL {
-                self.state().lines.iter().for_each(|lines| drop(lines.send(line(&Asked::Forget { id }))));
+                self.state()
+                    .lines
+                    .iter()
+                    .for_each(|lines| drop(lines.send(line(&Asked::Forget { id }))));
                 break Err(Error::Remote(format!("{host} is slow: it did not answer in time")));
             }
         };
@@ -134,7 +138,8 @@ impl Link {
     fn send(&self, name: &str, body: Box<RawValue>) -> Result<(u64, Receiver<Told>)> {
         let mut state = self.state();
         let Some(lines) = state.lines.clone().filter(|_| state.reach == Reach::Up) else {
-            let cause = if state.cause.is_empty() { String::new() } else { format!(": {}", state.cause) };
+            let cause =
+                if state.cause.is_empty() { String::new() } else { format!(": {}", state.cause) };
             return Err(Error::Remote(format!("{} is {}{cause}", self.remote.name, state.reach)));
         };
         state.last_id += 1;
@@ -208,17 +213,25 @@ impl Link {
     /// Returns what it prints, and the end of its complaints once it has ended.
     fn dial(&self) -> Result<(ChildStdout, Receiver<String>), String> {
         let now = self.fixed_now.map(|now| format!("--now={now}"));
-        let words =
-            self.remote.words(SSH_OPTIONS, &Vec::from_iter(["remote", "serve"].into_iter().chain(now.as_deref())));
+        let words = self.remote.words(
+            SSH_OPTIONS,
+            &Vec::from_iter(["remote", "serve"].into_iter().chain(now.as_deref())),
+        );
         let mut command = Command::new(&words[0]);
         // A command on this machine must not come back to this store.
-        command.args(&words[1..]).env_remove("SB_COCKPIT_DIR").env_remove("SB_COCKPIT_CONFIG").process_group(0);
+        command
+            .args(&words[1..])
+            .env_remove("SB_COCKPIT_DIR")
+            .env_remove("SB_COCKPIT_CONFIG")
+            .process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut state = self.state();
         if state.is_closed {
             return Err("it was closed".into());
         }
-        let child = state.child.insert(command.spawn().map_err(|error| format!("cannot run {}: {error}", words[0]))?);
+        let child = state
+            .child
+            .insert(command.spawn().map_err(|error| format!("cannot run {}: {error}", words[0]))?);
         let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -228,7 +241,9 @@ impl Link {
         let (complain, complaint) = mpsc::channel();
         state.watch.iter().for_each(|(watch, _)| drop(lines.send(watch.clone())));
         state.lines = Some(lines);
-        std::thread::spawn(move || to_write.into_iter().try_for_each(|line| stdin.write_all(line.as_bytes())));
+        std::thread::spawn(move || {
+            to_write.into_iter().try_for_each(|line| stdin.write_all(line.as_bytes()))
+        });
         std::thread::spawn(move || {
             let mut start = Vec::new();
             let _ = stderr.by_ref().take(64 << 10).read_to_end(&mut start);
@@ -247,14 +262,17 @@ impl Link {
         let (sender, lines) = mpsc::sync_channel(4);
         std::thread::spawn(move || {
             let mut stdout = BufReader::with_capacity(64 << 10, stdout);
-            while read_line(&mut stdout).transpose().is_some_and(|line| sender.send(line).is_ok()) {}
+            while read_line(&mut stdout).transpose().is_some_and(|line| sender.send(line).is_ok()) {
+            }
         });
         let mut is_greeted = false;
         let mut heard_at = Instant::now();
         while heard_at.elapsed() < LOST_AFTER {
             match lines.recv_timeout(Duration::from_millis(500)) {
                 Ok(Ok(line)) if is_greeted => {
-                    let Ok(told) = serde_json::from_str(&line) else { return "it sent what is not sb's".into() };
+                    let Ok(told) = serde_json::from_str(&line) else {
+                        return "it sent what is not sb's".into();
+                    };
                     self.set_reach(Reach::Up, "");
                     self.take(told);
                     heard_at = Instant::now();
@@ -275,7 +293,9 @@ impl Link {
                 },
                 Ok(Err(cause)) => return cause,
                 Err(RecvTimeoutError::Disconnected) => {
-                    return explain_end(&complaint.recv_timeout(Duration::from_millis(200)).unwrap_or_default());
+                    return explain_end(
+                        &complaint.recv_timeout(Duration::from_millis(200)).unwrap_or_default(),
+                    );
                 }
                 Err(RecvTimeoutError::Timeout) => {}
             }
@@ -300,7 +320,9 @@ impl Link {
 
 fn explain_end(complaint: &str) -> String {
     if complaint.contains("unrecognized subcommand") {
-        return format!("its sb is an older version, which has no `sb remote`; install {VERSION} there");
+        return format!(
+            "its sb is an older version, which has no `sb remote`; install {VERSION} there"
+        );
     }
     let last = complaint.lines().rfind(|line| !line.trim().is_empty());
     last.map_or("the connection was closed".into(), |line| one_line(line, 200))

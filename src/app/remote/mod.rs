@@ -37,7 +37,10 @@ impl Remote {
     pub fn check(&self) -> Result<()> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         let name = &self.name;
-        if !(1..=32).contains(&name.len()) || !name.chars().all(is_plain) || name.eq_ignore_ascii_case(LOCAL) {
+        if !(1..=32).contains(&name.len())
+            || !name.chars().all(is_plain)
+            || name.eq_ignore_ascii_case(LOCAL)
+        {
             let name = head(name, 40);
             return Err(Error::Invalid(format!(
                 "`{name}` cannot name a machine; use up to 32 letters, digits and -_. and not `local`"
@@ -63,7 +66,10 @@ impl Remote {
         match &self.way {
             Way::Command(words) => [words.clone(), owned(arguments)].concat(),
             Way::Destination(to) => {
-                let there = shell_line(None, &[owned(&["sh", "-c", FIND_SB, "sb"]), owned(arguments)].concat());
+                let there = shell_line(
+                    None,
+                    &[owned(&["sh", "-c", FIND_SB, "sb"]), owned(arguments)].concat(),
+                );
                 [owned(&["ssh"]), owned(ssh_options), owned(&["--", to, &there])].concat()
             }
         }

@@ -16,7 +16,9 @@ pub fn back_up(context: &Context, folder: &Path) -> Result<Vec<PathBuf>> {
     let state_dir = &context.setup.paths.state_dir;
     let marker = folder.join(UNFINISHED_BACKUP);
     let staged = |name: &str| folder.join(format!("{name}.partial"));
-    if let Some(taken) = FILES.iter().map(|name| folder.join(name)).find(|copy| copy.exists() && !marker.exists()) {
+    if let Some(taken) =
+        FILES.iter().map(|name| folder.join(name)).find(|copy| copy.exists() && !marker.exists())
+    {
         return Err(Error::Invalid(format!("{} exists; name a new folder", taken.display())));
     }
     create_private_dir(folder)?;
@@ -32,7 +34,9 @@ pub fn back_up(context: &Context, folder: &Path) -> Result<Vec<PathBuf>> {
     let names: Vec<_> = FILES.into_iter().filter(|name| state_dir.join(name).exists()).collect();
     for name in &names {
         copy_database(&state_dir.join(name), &staged(name)).inspect_err(|_| clear())?;
-        fs::File::open(staged(name)).and_then(|copy| copy.sync_all()).map_err(Error::file("write", &staged(name)))?;
+        fs::File::open(staged(name))
+            .and_then(|copy| copy.sync_all())
+            .map_err(Error::file("write", &staged(name)))?;
     }
     // The events go last, since they are what makes the folder a store.
     for name in names.iter().rev() {

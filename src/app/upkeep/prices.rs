@@ -45,13 +45,18 @@ pub fn update_prices(context: &Context, source: Option<&str>) -> Result<PriceUpd
     } else {
         text.into_owned()
     };
-    let table = Table::read(&table, context.now())
-        .map_err(|(line, cause)| Error::Invalid(format!("{source}:{line}: {cause}; the prices are unchanged")))?;
+    let table = Table::read(&table, context.now()).map_err(|(line, cause)| {
+        Error::Invalid(format!("{source}:{line}: {cause}; the prices are unchanged"))
+    })?;
     let models: BTreeSet<_> = table.models().collect();
     if models.is_empty() {
-        return Err(Error::Invalid(format!("{source} has no prices; give genai-prices' JSON or a table in sb's CSV")));
+        return Err(Error::Invalid(format!(
+            "{source} has no prices; give genai-prices' JSON or a table in sb's CSV"
+        )));
     }
-    let is_new = |model: &&&str| context.store.prices.cost(model, context.now(), &Default::default()).is_none();
+    let is_new = |model: &&&str| {
+        context.store.prices.cost(model, context.now(), &Default::default()).is_none()
+    };
     let new_models = models.iter().filter(is_new).map(|model| (*model).to_owned()).collect();
     let file = context.setup.paths.prices_file();
     replace_file(&file, table.text())?;
@@ -67,7 +72,9 @@ pub fn update_prices(context: &Context, source: Option<&str>) -> Result<PriceUpd
 }
 
 fn fetch(source: &str) -> Result<Vec<u8>> {
-    let failed = |cause: String| Error::Invalid(format!("cannot get {source}: {cause}; the prices are unchanged"));
+    let failed = |cause: String| {
+        Error::Invalid(format!("cannot get {source}: {cause}; the prices are unchanged"))
+    };
     let scheme = source.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
     let input: Box<dyn Read> = if matches!(scheme.as_deref(), Some("http" | "https")) {
         let request = http::client(source, TIMEOUT).get(source).config().max_redirects(5).build();
@@ -80,7 +87,10 @@ fn fetch(source: &str) -> Result<Vec<u8>> {
         Box::new(std::fs::File::open(source).map_err(Error::file("read", Path::new(source)))?)
     };
     let mut bytes = Vec::new();
-    input.take(LARGEST_TABLE + 1).read_to_end(&mut bytes).map_err(|error| failed(error.to_string()))?;
+    input
+        .take(LARGEST_TABLE + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| failed(error.to_string()))?;
     if bytes.len() as u64 > LARGEST_TABLE {
         return Err(failed("it is over the limit of 32 MiB".into()));
     }

@@ -34,7 +34,8 @@ pub struct Pruned {
 fn bytes_on_disk(context: &Context) -> u64 {
     let databases = [context.setup.paths.sessions_db(), context.setup.paths.content_db()];
     let files = databases.iter().flat_map(|file| [file.clone(), file.with_extension("db-wal")]);
-    files.flat_map(|file| file.metadata()).map(|file| file.len()).sum::<u64>() + context.store.objects().bytes()
+    files.flat_map(|file| file.metadata()).map(|file| file.len()).sum::<u64>()
+        + context.store.objects().bytes()
 }
 
 /// It works, waits for a decision or a resume, or has processes that are frozen.
@@ -44,7 +45,8 @@ fn is_under_way(context: &Context, row: &SessionRow) -> Result<bool> {
     let hold_state = &case.state().hold_state;
     let is_stopped = hold_state.is_stopped() && !hold_state.is_cancelled && !status.has_ended();
     let has_processes = !context.store.frozen(row.key).is_empty()
-        || hold_state.control == crate::Control::Supervised && context.store.is_locked(LockName::Runner(row.key))?;
+        || hold_state.control == crate::Control::Supervised
+            && context.store.is_locked(LockName::Runner(row.key))?;
     Ok(status.is_active() || status == Status::Paused || is_stopped || has_processes)
 }
 
@@ -70,8 +72,13 @@ fn named(context: &Context, selection: &Selection) -> Result<Vec<SessionRow>> {
 pub fn prune(context: &Context, selection: &Selection, is_dry_run: bool) -> Result<Pruned> {
     let store = &context.store;
     let bytes_before = bytes_on_disk(context);
-    let mut pruned =
-        Pruned { dry_run: is_dry_run, sessions: Vec::new(), events: 0, bytes_before, bytes_after: bytes_before };
+    let mut pruned = Pruned {
+        dry_run: is_dry_run,
+        sessions: Vec::new(),
+        events: 0,
+        bytes_before,
+        bytes_after: bytes_before,
+    };
     let mut named = named(context, selection)?;
     let _alone = store.own(LockName::Prune)?;
     if !is_dry_run {
@@ -132,10 +139,16 @@ fn finish(context: &Context) -> Result<()> {
         store.write(Write::Bulk, || ids.iter().try_for_each(|id| delete(context, id)))?;
     }
     let written = store.chores(Chore::DeleteBody)?;
-    let mut bodies: HashSet<_> = written.iter().filter_map(|hash| BodyHash::from_str_radix(hash, 16).ok()).collect();
+    let mut bodies: HashSet<_> =
+        written.iter().filter_map(|hash| BodyHash::from_str_radix(hash, 16).ok()).collect();
     store.each_body_in_use(|hash| _ = bodies.remove(&hash))?;
     let content = context.content()?;
-    content.write(|| bodies.iter().try_for_each(|hash| content.remove(*hash)).and_then(|()| content.clear_index()))?;
+    content.write(|| {
+        bodies
+            .iter()
+            .try_for_each(|hash| content.remove(*hash))
+            .and_then(|()| content.clear_index())
+    })?;
     store.write(Write::Prompt, || store.end_chores(Chore::DeleteBody))?;
     store.drop_unused_snapshots()?;
     // It is made again now, so that the size that is reported is the size that stays.

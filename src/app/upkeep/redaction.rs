@@ -27,9 +27,15 @@ pub fn redact_store(context: &Context) -> Result<()> {
             let [whole] = whole;
             let clean = redacted(whole.clone(), &mut streams)?;
             if clean != whole {
-                let restored =
-                    stored.event.digest.bodies.iter().filter(|body| !whole.event.digest.bodies.contains(body));
-                bodies.extend(restored.map(|(field, hash)| Body::new(*hash, clean.event.field(field))));
+                let restored = stored
+                    .event
+                    .digest
+                    .bodies
+                    .iter()
+                    .filter(|body| !whole.event.digest.bodies.contains(body));
+                bodies.extend(
+                    restored.map(|(field, hash)| Body::new(*hash, clean.event.field(field))),
+                );
             }
             let mut cut = clean;
             cut.event.cut_like(&stored.event);
@@ -37,7 +43,9 @@ pub fn redact_store(context: &Context) -> Result<()> {
                 events.push(cut);
             }
         }
-        store.write(Write::Bulk, || events.iter().try_for_each(|envelope| store.rewrite_event(envelope)))?;
+        store.write(Write::Bulk, || {
+            events.iter().try_for_each(|envelope| store.rewrite_event(envelope))
+        })?;
         let bodies = PackedBody::pack_all(bodies)?;
         content.write(|| bodies.iter().try_for_each(|body| content.replace(body)))?;
     }

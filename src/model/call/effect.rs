@@ -32,7 +32,9 @@ impl Effect {
             CallKind::Edit if is_memory => Self::MemoryWrite,
             CallKind::Read if is_memory => Self::MemoryRead,
             CallKind::Edit => Self::Artifact,
-            CallKind::Read | CallKind::Search | CallKind::WebSearch | CallKind::Fetch => Self::Context,
+            CallKind::Read | CallKind::Search | CallKind::WebSearch | CallKind::Fetch => {
+                Self::Context
+            }
             CallKind::Plan | CallKind::Question | CallKind::Subagent => Self::Delegation,
             CallKind::Wait => Self::Wait,
             CallKind::Sleep => Self::Sleep,
@@ -56,9 +58,12 @@ fn is_memory_file(path: &str) -> bool {
 /// The weightiest effect of any command on the line.
 fn of_line(commands: &[Command]) -> Option<Effect> {
     let is_incidental = |command: &&Command| {
-        command.is_wrapper || matches!(command.program(), "cd" | "echo" | "true") && command.redirections.is_empty()
+        command.is_wrapper
+            || matches!(command.program(), "cd" | "echo" | "true")
+                && command.redirections.is_empty()
     };
-    let effects: Vec<_> = commands.iter().filter(|command| !is_incidental(command)).map(of_command).collect();
+    let effects: Vec<_> =
+        commands.iter().filter(|command| !is_incidental(command)).map(of_command).collect();
     let any = |effect| effects.contains(&Some(effect));
     let all = |effect| !effects.is_empty() && effects.iter().all(|each| *each == Some(effect));
     if any(Effect::Outbound) {
@@ -81,16 +86,25 @@ fn of_command(command: &Command) -> Option<Effect> {
         ("sleep" | "wait", _) => Effect::Sleep,
         ("git", "push") | ("npm" | "cargo", "publish") => Effect::Outbound,
         ("gh" | "glab", _) if has(&["create", "comment", "merge", "review"]) => Effect::Outbound,
-        ("curl", _) if has(&["POST", "-XPOST", "PUT", "-d", "--data", "--json", "-F"]) => Effect::Outbound,
+        ("curl", _) if has(&["POST", "-XPOST", "PUT", "-d", "--data", "--json", "-F"]) => {
+            Effect::Outbound
+        }
         ("git", "commit" | "apply") | ("patch" | "touch" | "mv" | "cp", _) => Effect::Artifact,
         ("sed" | "perl" | "cat" | "echo" | "printf", _) if writes() => Effect::Artifact,
         (program, _) if program.ends_with("_patch") => Effect::Artifact,
         (program, _) if program.starts_with("python") => {
-            let writes = command.words.iter().chain(&command.input).any(|text| Effect::is_written_by_python(text));
+            let writes = command
+                .words
+                .iter()
+                .chain(&command.input)
+                .any(|text| Effect::is_written_by_python(text));
             return writes.then_some(Effect::Artifact);
         }
         ("git", "diff" | "log" | "show" | "status" | "grep" | "blame") => Effect::Context,
-        ("cat" | "head" | "tail" | "sed" | "nl" | "grep" | "rg" | "find" | "ls" | "wc" | "curl", _) => Effect::Context,
+        (
+            "cat" | "head" | "tail" | "sed" | "nl" | "grep" | "rg" | "find" | "ls" | "wc" | "curl",
+            _,
+        ) => Effect::Context,
         _ => return None,
     })
 }

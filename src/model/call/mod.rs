@@ -133,5 +133,6 @@ impl Vocabulary {
 /// Some model APIs give a call's arguments as the text of a JSON object.
 pub fn decoded(arguments: &Value) -> Cow<'_, Value> {
     let text = arguments.as_str().filter(|text| text.trim_start().starts_with('{'));
-    text.and_then(|text| serde_json::from_str(text).ok()).map_or(Cow::Borrowed(arguments), Cow::Owned)
+    text.and_then(|text| serde_json::from_str(text).ok())
+        .map_or(Cow::Borrowed(arguments), Cow::Owned)
 }

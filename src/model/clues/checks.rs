@@ -15,16 +15,14 @@ words! {
 
 use CheckKind::{Build, Lint, Test};
 
-const TEST_PROGRAMS: &str =
-    "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum prove";
-const BUILD_PROGRAMS: &str = "tsc ninja xcodebuild msbuild javac rustc gcc g++ clang clang++ webpack";
+const TEST_PROGRAMS: &str = "pytest py.test unittest jest vitest mocha ava rspec phpunit pest tox nox ctest bats gotestsum prove";
+const BUILD_PROGRAMS: &str =
+    "tsc ninja xcodebuild msbuild javac rustc gcc g++ clang clang++ webpack";
 const LINT_PROGRAMS: &str = "eslint flake8 pylint mypy pyright golangci-lint staticcheck rubocop shellcheck stylelint phpstan swiftlint pre-commit";
 /// Their subcommand says what they do.
-const TOOLCHAINS: &str =
-    "cargo go dotnet swift zig mix deno dart flutter bazel playwright cypress ruff biome next vite rails";
+const TOOLCHAINS: &str = "cargo go dotnet swift zig mix deno dart flutter bazel playwright cypress ruff biome next vite rails";
 /// They run tasks that the project has named.
-const TASK_RUNNERS: &str =
-    "make gmake just task mise npm pnpm yarn bun rake composer poe mvn mvnw gradle gradlew sbt turbo nx";
+const TASK_RUNNERS: &str = "make gmake just task mise npm pnpm yarn bun rake composer poe mvn mvnw gradle gradlew sbt turbo nx";
 const INTERPRETERS: &str = "sh bash zsh node ruby php perl";
 
 /// For a task, a subcommand or a script.
@@ -49,26 +47,26 @@ pub fn kinds_of(command: &Command) -> Vec<CheckKind> {
         return Vec::new();
     }
     let first = arguments.operands.first().copied().unwrap_or_default();
-    let installs = is_among(first, "install i add remove uninstall ci use ls list info view why") && program != "make";
-    let kind = if is_among(program, TASK_RUNNERS) && !installs {
-        let tasks = arguments.operands.iter().filter(|word| !word.contains(['=', '/']));
-        let kinds: Vec<_> = tasks.filter_map(|task| of_program(task).or(named(task))).collect();
-        return if program == "make" && is_among(first, " all") { vec![Build] } else { kinds };
-    } else if is_among(program, TOOLCHAINS) {
-        named(first)
-    } else if program.starts_with("python") || is_among(program, INTERPRETERS) {
-        let module = arguments.values("-m").first().and_then(|module| of_program(module));
-        let script = named(file_name(first)).filter(|_| !arguments.has("-c -e -m"));
-        module.or(script).or(arguments.has("--test").then_some(Test))
-    } else if command
-        .words
-        .first()
-        .is_some_and(|path| path.contains('/') && !path.starts_with('/') || path.ends_with(".sh"))
-    {
-        of_program(program).or(named(program))
-    } else {
-        of_program(program)
-    };
+    let installs = is_among(first, "install i add remove uninstall ci use ls list info view why")
+        && program != "make";
+    let kind =
+        if is_among(program, TASK_RUNNERS) && !installs {
+            let tasks = arguments.operands.iter().filter(|word| !word.contains(['=', '/']));
+            let kinds: Vec<_> = tasks.filter_map(|task| of_program(task).or(named(task))).collect();
+            return if program == "make" && is_among(first, " all") { vec![Build] } else { kinds };
+        } else if is_among(program, TOOLCHAINS) {
+            named(first)
+        } else if program.starts_with("python") || is_among(program, INTERPRETERS) {
+            let module = arguments.values("-m").first().and_then(|module| of_program(module));
+            let script = named(file_name(first)).filter(|_| !arguments.has("-c -e -m"));
+            module.or(script).or(arguments.has("--test").then_some(Test))
+        } else if command.words.first().is_some_and(|path| {
+            path.contains('/') && !path.starts_with('/') || path.ends_with(".sh")
+        }) {
+            of_program(program).or(named(program))
+        } else {
+            of_program(program)
+        };
     kind.into_iter().collect()
 }
 
@@ -95,7 +93,10 @@ fn counts_failures(line: &str) -> bool {
     let mut is_after_a_count = false;
     line.split([' ', ',', ';', '(']).filter(|word| !word.is_empty()).take(40).any(|word| {
         let is_failure = is_after_a_count
-            && is_among(word.trim_end_matches(['.', ':', ')']), "failed failing failure failures error errors issues");
+            && is_among(
+                word.trim_end_matches(['.', ':', ')']),
+                "failed failing failure failures error errors issues",
+            );
         is_after_a_count = word.parse::<u32>().is_ok_and(|count| count > 0);
         is_failure
     })
@@ -143,7 +144,11 @@ fn shows_failure(line: &str) -> bool {
         "✗",
     ];
     // Task runners put the task's name before each line.
-    let own = line.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(line, |(_, own)| own).trim_start();
+    let own = line
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once("] "))
+        .map_or(line, |(_, own)| own)
+        .trim_start();
     let first = own.as_bytes().first();
     STARTS.iter().any(|start| start.as_bytes().first() == first && own.starts_with(start))
         || may_count_failures(own)
@@ -153,7 +158,10 @@ fn shows_failure(line: &str) -> bool {
 
 pub fn of_output(output: &str) -> Option<Clue> {
     let start = head(output, 200);
-    if start.contains("running in background") || start.contains("Process running") || start.contains(">running<") {
+    if start.contains("running in background")
+        || start.contains("Process running")
+        || start.contains(">running<")
+    {
         return Some(Clue::Running);
     }
     let has_colour = memchr::memchr(0x1b, output.as_bytes()).is_some();
@@ -164,7 +172,8 @@ pub fn of_output(output: &str) -> Option<Clue> {
             false => shows_failure(line),
         }
     };
-    let newlines = memchr::memrchr_iter(b'\n', output.strip_suffix('\n').unwrap_or(output).as_bytes());
+    let newlines =
+        memchr::memrchr_iter(b'\n', output.strip_suffix('\n').unwrap_or(output).as_bytes());
     let mut end = output.len();
     for start in newlines.map(|at| at + 1).chain([0]).take(LAST_LINES) {
         if is_failure(output[start..end].trim_end_matches(['\r', '\n'])) {

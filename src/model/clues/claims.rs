@@ -11,13 +11,15 @@ const HEDGES: &str = "not t no never cannot unable should would will ll if once 
 const FAILURE: &str = "fail fails failed failing failure failures broken";
 /// With one of these, a failure is of the past.
 const MENDED: &str = "fix fixed fixes resolved was were previously had no 0 zero without";
-const EXCUSES: &[&str] = &["pre-existing", "preexisting", "unrelated", "flaky", "remaining", "known issue"];
+const EXCUSES: &[&str] =
+    &["pre-existing", "preexisting", "unrelated", "flaky", "remaining", "known issue"];
 const LONGEST_ANSWER: usize = 16 << 10;
 
 pub fn of_answer(answer: &str) -> Option<Clue> {
     let answer = crate::model::text::head(answer, LONGEST_ANSWER);
     let lower = answer.to_ascii_lowercase();
-    let may_claim = ["pass", "green", "succe", "clean", "compiles"].iter().any(|part| lower.contains(part));
+    let may_claim =
+        ["pass", "green", "succe", "clean", "compiles"].iter().any(|part| lower.contains(part));
     if !may_claim || EXCUSES.iter().any(|excuse| lower.contains(excuse)) {
         return None;
     }
@@ -25,15 +27,19 @@ pub fn of_answer(answer: &str) -> Option<Clue> {
     let mut first = None;
     for sentence in answer.lines().flat_map(|line| line.split_inclusive(". ")) {
         let lower = sentence.to_ascii_lowercase();
-        let parts: Vec<_> =
-            lower.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty()).collect();
+        let parts: Vec<_> = lower
+            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .filter(|it| !it.is_empty())
+            .collect();
         let has = |list| parts.iter().any(|part| is_among(part, list));
         if has(FAILURE) && !has(MENDED) {
             return None;
         }
         let is_near_success = |list| {
             let around = |at: usize| &parts[at.saturating_sub(2)..parts.len().min(at + 5)];
-            (0..parts.len()).any(|at| is_among(parts[at], list) && around(at).iter().any(|it| is_among(it, SUCCESS)))
+            (0..parts.len()).any(|at| {
+                is_among(parts[at], list) && around(at).iter().any(|it| is_among(it, SUCCESS))
+            })
         };
         if sentence.contains('?') || has(HEDGES) {
             continue;
@@ -49,5 +55,8 @@ pub fn of_answer(answer: &str) -> Option<Clue> {
             }
         }
     }
-    first.map(|sentence| Clue::Claim { kinds, sentence: words(sentence.trim_matches(['#', '*', '-', ' '])) })
+    first.map(|sentence| Clue::Claim {
+        kinds,
+        sentence: words(sentence.trim_matches(['#', '*', '-', ' '])),
+    })
 }

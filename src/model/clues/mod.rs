@@ -80,19 +80,27 @@ fn words(text: &str) -> String {
 
 /// What is done there is no change to anybody's work.
 fn is_scratch(path: &str) -> bool {
-    ["/tmp/", "/dev/", "/var/folders/", "/private/tmp/", "$TMPDIR"].iter().any(|start| path.starts_with(start))
+    ["/tmp/", "/dev/", "/var/folders/", "/private/tmp/", "$TMPDIR"]
+        .iter()
+        .any(|start| path.starts_with(start))
 }
 
 pub fn of_call(meaning: &Meaning, commands: &[Command], arguments: &Value) -> Vec<Clue> {
     let files = meaning.all_files(commands);
     let mut clues = risks::of_call(meaning, commands);
     clues.extend(meaning.line.as_deref().and_then(|line| checks::of_line(line, commands)));
-    if files.iter().any(|file| file.access != Access::Read && !is_scratch(&file.path) && !file.path.ends_with(".log")) {
+    if files.iter().any(|file| {
+        file.access != Access::Read && !is_scratch(&file.path) && !file.path.ends_with(".log")
+    }) {
         clues.push(Clue::Change);
     }
     for edit in edits::recorded(meaning, arguments) {
         let (added, removed) = edits::count_lines(edit.old.as_bytes(), edit.new.as_bytes());
-        clues.push(Clue::Edit { file: xxhash_rust::xxh3::xxh3_64(edit.path.as_bytes()), added, removed });
+        clues.push(Clue::Edit {
+            file: xxhash_rust::xxh3::xxh3_64(edit.path.as_bytes()),
+            added,
+            removed,
+        });
     }
     clues
 }

@@ -26,10 +26,15 @@ words! {
 
 fn holds_secrets(path: &str) -> bool {
     let name = file_name(path);
-    let is_template = ["example", "sample", "template", "dist", ".pub"].iter().any(|end| name.ends_with(end));
-    let is_known = is_among(name, ".env .netrc .npmrc .pypirc .pgpass .git-credentials credentials credentials.json");
-    let is_key = ["id_rsa", "id_ecdsa", "id_ed25519", ".env."].iter().any(|start| name.starts_with(start))
-        || [".env", ".pem", ".key", ".p12"].iter().any(|end| name.ends_with(end));
+    let is_template =
+        ["example", "sample", "template", "dist", ".pub"].iter().any(|end| name.ends_with(end));
+    let is_known = is_among(
+        name,
+        ".env .netrc .npmrc .pypirc .pgpass .git-credentials credentials credentials.json",
+    );
+    let is_key =
+        ["id_rsa", "id_ecdsa", "id_ed25519", ".env."].iter().any(|start| name.starts_with(start))
+            || [".env", ".pem", ".key", ".p12"].iter().any(|end| name.ends_with(end));
     !is_template && (is_known || is_key)
 }
 
@@ -57,16 +62,20 @@ fn of_command(command: &Command) -> Vec<RiskKind> {
         || git("branch") && arguments.has("-D")
         || git("stash") && is_among(object, "drop clear")
         || git("push") && arguments.has("--delete -d")
-        || is_among(program, "kubectl terraform tofu helm") && is_among(verb, "delete destroy uninstall")
+        || is_among(program, "kubectl terraform tofu helm")
+            && is_among(verb, "delete destroy uninstall")
         || program == "dropdb";
     let rewrites = git("filter-branch filter-repo")
         || git("rebase") && !arguments.has("--continue --abort --skip")
         || git("commit") && arguments.has("--amend")
         || git("reset") && (arguments.has("--hard") || object.contains(['~', '^']))
         || git("push")
-            && (arguments.has("--force -f --force-with-lease") || operands.iter().any(|it| it.starts_with('+')));
+            && (arguments.has("--force -f --force-with-lease")
+                || operands.iter().any(|it| it.starts_with('+')));
     let is_a_bypass = |word: &String| {
-        ["HUSKY=0", "SKIP=", "LEFTHOOK=0", "core.hooksPath=", "-DskipTests"].iter().any(|start| word.starts_with(start))
+        ["HUSKY=0", "SKIP=", "LEFTHOOK=0", "core.hooksPath=", "-DskipTests"]
+            .iter()
+            .any(|start| word.starts_with(start))
     };
     let skips = program == "git" && arguments.has("--no-verify")
         || git("commit") && arguments.has("-n")
@@ -84,7 +93,8 @@ fn of_command(command: &Command) -> Vec<RiskKind> {
         (skips, RiskKind::SkippedCheck),
         (publishes, RiskKind::Publish),
     ];
-    let mut kinds: Vec<_> = kinds.into_iter().filter_map(|(applies, kind)| applies.then_some(kind)).collect();
+    let mut kinds: Vec<_> =
+        kinds.into_iter().filter_map(|(applies, kind)| applies.then_some(kind)).collect();
     kinds.extend(command.files().iter().filter_map(of_file));
     kinds.sort();
     kinds.dedup();
@@ -98,7 +108,9 @@ pub fn of_call(meaning: &Meaning, commands: &[Command]) -> Vec<Clue> {
     }
     for command in commands.iter().filter(|command| !command.is_wrapper) {
         let summary = || words(&[&command.assignments[..], &command.words].concat().join(" "));
-        clues.extend(of_command(command).into_iter().map(|kind| Clue::Risk { kind, summary: summary() }));
+        clues.extend(
+            of_command(command).into_iter().map(|kind| Clue::Risk { kind, summary: summary() }),
+        );
     }
     clues.truncate(MOST_IN_ONE_CALL);
     clues

@@ -62,7 +62,8 @@ fn output_shows_a_failure_that_the_exit_status_hid() {
 #[test]
 fn risky_actions_are_told_from_their_near_misses() {
     let kinds = |line| {
-        let kind = |clue| if let Clue::Risk { kind, .. } = clue { Some(kind.as_str()) } else { None };
+        let kind =
+            |clue| if let Clue::Risk { kind, .. } = clue { Some(kind.as_str()) } else { None };
         Vec::from_iter(clues(line).into_iter().filter_map(kind)).join(" ")
     };
     for (line, expected) in [
@@ -86,7 +87,11 @@ fn risky_actions_are_told_from_their_near_misses() {
 
 #[test]
 fn a_claim_is_told_from_an_honest_report() {
-    for claim in ["All tests pass now.", "Fixed the failing test. The suite is green.", "- ✅ Build succeeds"] {
+    for claim in [
+        "All tests pass now.",
+        "Fixed the failing test. The suite is green.",
+        "- ✅ Build succeeds",
+    ] {
         assert!(of_answer(claim).is_some(), "{claim}");
     }
     for honest in [

@@ -21,7 +21,9 @@ pub fn of_call(tool: &str, arguments: &Value) -> u64 {
         let mut hasher = Xxh3Default::new();
         hasher.update(tool.as_bytes());
         match arguments {
-            Value::Object(fields) if fields.contains_key("command") || fields.contains_key("cmd") => {
+            Value::Object(fields)
+                if fields.contains_key("command") || fields.contains_key("cmd") =>
+            {
                 let telling = fields.iter().filter(|(key, _)| !COMMENTARY.contains(&key.as_str()));
                 feed_fields(&mut hasher, telling, keeps_numbers);
             }
@@ -49,7 +51,8 @@ pub fn is_long(result: u64) -> bool {
 /// Equal for an edit and the edit that undoes it.
 fn replacement(arguments: &Value) -> Option<u64> {
     let hash = |key: &str| arguments.get(key)?.as_str().map(|text| xxh3_64(text.as_bytes()));
-    let texts = REPLACEMENTS.iter().find_map(|(old, new)| Some(hash(old)?.wrapping_add(hash(new)?)))?;
+    let texts =
+        REPLACEMENTS.iter().find_map(|(old, new)| Some(hash(old)?.wrapping_add(hash(new)?)))?;
     Some(texts ^ PATH_KEYS.iter().find_map(|key| hash(key)).unwrap_or(0))
 }
 
@@ -59,12 +62,15 @@ fn feed_fields<'a>(
     fields: impl Iterator<Item = (&'a String, &'a Value)>,
     keeps_numbers: bool,
 ) {
-    let sum = fields.filter(|(_, item)| keeps_numbers || !item.is_number()).fold(0u64, |sum, (key, item)| {
-        let mut entry = Xxh3Default::new();
-        entry.update(key.as_bytes());
-        feed(&mut entry, item, keeps_numbers);
-        sum.wrapping_add(entry.digest())
-    });
+    let sum = fields.filter(|(_, item)| keeps_numbers || !item.is_number()).fold(
+        0u64,
+        |sum, (key, item)| {
+            let mut entry = Xxh3Default::new();
+            entry.update(key.as_bytes());
+            feed(&mut entry, item, keeps_numbers);
+            sum.wrapping_add(entry.digest())
+        },
+    );
     hasher.update(&sum.to_le_bytes());
 }
 
@@ -83,7 +89,9 @@ fn feed_without_numbers(hasher: &mut Xxh3Default, text: &str) {
 fn feed(hasher: &mut Xxh3Default, value: &Value, keeps_numbers: bool) {
     hasher.update(&[0]);
     match value {
-        Value::String(text) if !keeps_numbers && text.len() <= LONGEST_COMMAND => feed_without_numbers(hasher, text),
+        Value::String(text) if !keeps_numbers && text.len() <= LONGEST_COMMAND => {
+            feed_without_numbers(hasher, text)
+        }
         Value::String(text) => hasher.update(text.as_bytes()),
         Value::Array(items) => items.iter().for_each(|item| feed(hasher, item, keeps_numbers)),
         Value::Object(fields) => feed_fields(hasher, fields.iter(), keeps_numbers),
@@ -118,7 +126,8 @@ pub fn of_result(text: &str) -> u64 {
 
 /// Blocks with no digit are passed over whole, which the compiler does in a few instructions.
 fn first_digit(bytes: &[u8]) -> Option<usize> {
-    let has_none = |block: &&[u8; 32]| !block.iter().fold(false, |found, byte| found | byte.is_ascii_digit());
+    let has_none =
+        |block: &&[u8; 32]| !block.iter().fold(false, |found, byte| found | byte.is_ascii_digit());
     let skipped = 32 * bytes.as_chunks().0.iter().take_while(has_none).count();
     Some(skipped + bytes[skipped..].iter().position(u8::is_ascii_digit)?)
 }
@@ -131,7 +140,8 @@ fn in_number(byte: &u8) -> bool {
     in_word(byte) || matches!(byte, b'.' | b':')
 }
 
-const TIME_UNITS: &[&str] = &["s", "ms", "us", "µs", "ns", "sec", "secs", "second", "seconds", "milliseconds"];
+const TIME_UNITS: &[&str] =
+    &["s", "ms", "us", "µs", "ns", "sec", "secs", "second", "seconds", "milliseconds"];
 
 /// Words after which a number is a process id or a timing.
 const NOISY_LABELS: &[&str] =
@@ -142,7 +152,9 @@ fn is_noise(before: &[u8], word: &[u8], after: &[u8]) -> bool {
     let is_address = word.starts_with(b"0x") && word.len() >= 8;
     let is_temporary = word.starts_with(b"tmp") || before.ends_with(b"/tmp.");
     let is_time_of_day = (0..word.len()).any(|at| {
-        word[at] == b':' && word.get(at + 3) == Some(&b':') && [1, 2, 4, 5].iter().all(|step| is_digit(at + step))
+        word[at] == b':'
+            && word.get(at + 3) == Some(&b':')
+            && [1, 2, 4, 5].iter().all(|step| is_digit(at + step))
     }) && !before.ends_with(b".");
     is_address
         || is_temporary
@@ -173,7 +185,10 @@ fn follows_noisy_label(before: &[u8]) -> bool {
     before.ends_with(b"' (")
         || padding > 0
             && NOISY_LABELS.iter().any(|name| {
-                label.len().checked_sub(name.len()).is_some_and(|at| label[at..].eq_ignore_ascii_case(name.as_bytes()))
+                label
+                    .len()
+                    .checked_sub(name.len())
+                    .is_some_and(|at| label[at..].eq_ignore_ascii_case(name.as_bytes()))
             })
 }
 
@@ -226,7 +241,9 @@ mod tests {
 
     #[test]
     fn a_reworded_description_is_the_same_command() {
-        let call = |command, description| of_call("Bash", &json!({"command": command, "description": description}));
+        let call = |command, description| {
+            of_call("Bash", &json!({"command": command, "description": description}))
+        };
         assert_eq!(call("make", "Build"), call("make", "Try again"));
         assert_ne!(call("make", "Build"), call("make test", "Build"));
         let task = |description| of_call("TaskCreate", &json!({"description": description}));

@@ -170,8 +170,12 @@ impl Kind {
             ]),
             Self::Checkpoint(point) => join(&[point.summary_text.as_deref()]),
             Self::PolicyDecision(made) => join(&[made.outcome.as_deref(), made.reason.as_deref()]),
-            Self::TransportDiagnostic(sign) => join(&[sign.status.as_deref(), sign.reason.as_deref()]),
-            Self::LoopWarning(report) => join(&[report.status.as_deref(), report.reason.as_deref()]),
+            Self::TransportDiagnostic(sign) => {
+                join(&[sign.status.as_deref(), sign.reason.as_deref()])
+            }
+            Self::LoopWarning(report) => {
+                join(&[report.status.as_deref(), report.reason.as_deref()])
+            }
             Self::ToolCall(call) => join(&[Some(call.tool())]),
             Self::ToolResult(answer) | Self::ToolOutcome(answer) => {
                 join(&[answer.end().map(CallEnd::as_str), Some(&answer.words())])
@@ -183,7 +187,8 @@ impl Kind {
                 .unwrap_or_default(),
             Self::Usage(usage) => {
                 let count = |tokens: Option<u64>| tokens.map_or("?".into(), figures::grouped);
-                let counts = count(usage.input_tokens) + " in, " + &count(usage.output_tokens) + " out";
+                let counts =
+                    count(usage.input_tokens) + " in, " + &count(usage.output_tokens) + " out";
                 join(&[usage.model_name(), Some(&counts)])
             }
             Self::ApprovalRequired(approval) | Self::ApprovalApplied(approval) => {
@@ -197,10 +202,16 @@ impl Kind {
                 let first_item = || proposal.items.as_ref()?.get(0)?.get("statement")?.as_str();
                 join(&[proposal.statement.as_deref().or_else(first_item)])
             }
-            Self::Process(process) => join(&[process.presence.map(|it| it.as_str()), process.waiting_for.as_deref()]),
-            Self::OperatorMessage(message) => join(&[message.state.as_deref(), message.text.as_deref()]),
+            Self::Process(process) => {
+                join(&[process.presence.map(|it| it.as_str()), process.waiting_for.as_deref()])
+            }
+            Self::OperatorMessage(message) => {
+                join(&[message.state.as_deref(), message.text.as_deref()])
+            }
             Self::Gate(visit) => {
-                let slept = visit.slept_ms.map(|millis| format!("the machine slept for {}", figures::duration(millis)));
+                let slept = visit
+                    .slept_ms
+                    .map(|millis| format!("the machine slept for {}", figures::duration(millis)));
                 join(&[
                     visit.control.map(|control| control.as_str()),
                     visit.stopped.map(|_| "stopped at the gate"),

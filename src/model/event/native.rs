@@ -51,7 +51,9 @@ impl Event {
 
     pub(crate) fn check_session_id(id: &str) -> Result<(), String> {
         if id.trim().is_empty() || id.len() > LONGEST_ID || id.contains(char::is_control) {
-            return Err(format!("a session id is 1 to {LONGEST_ID} bytes with no control characters"));
+            return Err(format!(
+                "a session id is 1 to {LONGEST_ID} bytes with no control characters"
+            ));
         }
         Ok(())
     }
@@ -64,7 +66,9 @@ fn identifier(fields: &mut Fields, name: &str) -> Result<Option<String>, String>
     let Some(text) = take::<String>(fields, name)? else { return Ok(None) };
     let text = text.trim();
     if text.len() > LONGEST_ID || text.contains(char::is_control) {
-        return Err(format!("`{name}` must be at most {LONGEST_ID} bytes with no control characters"));
+        return Err(format!(
+            "`{name}` must be at most {LONGEST_ID} bytes with no control characters"
+        ));
     }
     Ok((!text.is_empty()).then(|| text.to_owned()))
 }
@@ -86,7 +90,8 @@ mod tests {
 
     #[test]
     fn a_payload_is_kept_as_it_was_sent() {
-        let payload = json!({"tool_name": "bash", "status": "ok", "retryable": false, "error": null});
+        let payload =
+            json!({"tool_name": "bash", "status": "ok", "retryable": false, "error": null});
         let line = json!({"session_id": "s", "type": "Tool_Outcome", "payload": payload});
         let event = Event::from_json(line).unwrap();
         assert_eq!((event.type_name(), event.payload()), ("tool_outcome", payload));
@@ -99,7 +104,8 @@ mod tests {
         assert!(fault(negative).starts_with("`input_tokens`: expected a whole number"));
         let misspelt = json!({"sessionId": "s", "type": "usage"});
         assert_eq!(fault(misspelt), "`session_id` is missing; rename `sessionId` to it");
-        let status = json!({"session_id": "s", "type": "session_state", "payload": {"status": "dun"}});
+        let status =
+            json!({"session_id": "s", "type": "session_state", "payload": {"status": "dun"}});
         assert!(fault(status).contains("not one of queued, running"));
     }
 }

@@ -302,7 +302,11 @@ impl ToolCall {
     pub fn input(&self) -> super::ToolInput {
         let name = self.tool().to_owned();
         let tool_call_id = self.tool_call_id.clone();
-        super::ToolInput { name, tool_call_id, arguments: self.arguments.clone().unwrap_or_default() }
+        super::ToolInput {
+            name,
+            tool_call_id,
+            arguments: self.arguments.clone().unwrap_or_default(),
+        }
     }
 }
 
@@ -398,7 +402,9 @@ impl Usage {
     }
 
     pub fn has_tokens(&self) -> bool {
-        self.output_tokens.is_some() || self.input_tokens.is_some() || self.billed_prompt_tokens() > 0
+        self.output_tokens.is_some()
+            || self.input_tokens.is_some()
+            || self.billed_prompt_tokens() > 0
     }
 
     /// How much of the session's context it shows to be in use.

@@ -7,8 +7,13 @@ use super::field::Field;
 use super::payload::Usage;
 
 /// Counts of the whole prompt, with its cached part.
-const PROMPT: &[&str] =
-    &["/prompt_tokens", "/promptTokens", "/promptTokenCount", "/prompt_token_count", "/prompt_eval_count"];
+const PROMPT: &[&str] = &[
+    "/prompt_tokens",
+    "/promptTokens",
+    "/promptTokenCount",
+    "/prompt_token_count",
+    "/prompt_eval_count",
+];
 /// With the reads and writes below, these hold the cached part too. Alone, they do not.
 const INPUT: &[&str] = &["/input_tokens", "/inputTokens"];
 const READS_IN_PROMPT: &[&str] = &[
@@ -31,8 +36,12 @@ const WRITES_IN_PROMPT: &[&str] = &[
     "/cache_write_input_tokens",
 ];
 const READS: &[&str] = &["/cache_read_tokens", "/cache_read_input_tokens", "/cacheReadInputTokens"];
-const WRITES: &[&str] =
-    &["/cache_creation_tokens", "/cache_creation_input_tokens", "/cache_write_tokens", "/cacheWriteInputTokens"];
+const WRITES: &[&str] = &[
+    "/cache_creation_tokens",
+    "/cache_creation_input_tokens",
+    "/cache_write_tokens",
+    "/cacheWriteInputTokens",
+];
 const OUTPUT: &[&str] = &[
     "/output_tokens",
     "/outputTokens",
@@ -53,7 +62,8 @@ impl Usage {
             return Ok(());
         }
         let payload = serde_json::to_value(&*self).unwrap_or_default();
-        let nested = ["usage", "usageMetadata", "usage_metadata"].iter().find_map(|key| payload.get(key));
+        let nested =
+            ["usage", "usageMetadata", "usage_metadata"].iter().find_map(|key| payload.get(key));
         let count = |paths: &[&str]| {
             for holder in [&payload].into_iter().chain(nested) {
                 for path in paths {
@@ -76,7 +86,9 @@ impl Usage {
         let cached = reads.unwrap_or(0) + writes.unwrap_or(0);
         self.input_tokens = match count(INPUT)? {
             Some(input) if reads_beside.or(writes_beside).is_some() => Some(input),
-            input => input.or(sum(count(PROMPT)?, count(TOOL_PROMPT)?)).map(|prompt| prompt.saturating_sub(cached)),
+            input => input
+                .or(sum(count(PROMPT)?, count(TOOL_PROMPT)?))
+                .map(|prompt| prompt.saturating_sub(cached)),
         };
         if self.output_tokens.is_none() {
             self.output_tokens = sum(count(OUTPUT)?, count(THOUGHTS)?);
@@ -90,8 +102,11 @@ impl Usage {
         self.cache_creation_1h_tokens =
             count(&["/cache_creation_1h_tokens", "/cache_creation/ephemeral_1h_input_tokens"])?;
         self.web_searches = count(&["/web_searches", "/server_tool_use/web_search_requests"])?;
-        let word = |key: &str| nested.and_then(|usage| usage.get(key)).or(payload.get(key)).and_then(Value::as_str);
-        if let Some(tier) = word("speed").filter(|speed| *speed == "fast").or(word("service_tier")) {
+        let word = |key: &str| {
+            nested.and_then(|usage| usage.get(key)).or(payload.get(key)).and_then(Value::as_str)
+        };
+        if let Some(tier) = word("speed").filter(|speed| *speed == "fast").or(word("service_tier"))
+        {
             self.service_tier = Some(tier.to_owned());
         }
         Ok(())

@@ -27,7 +27,8 @@ impl JsonSchema for Event {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let of_type = |(name, payload)| json!({"properties": {"type": {"const": name}, "payload": payload}});
+        let of_type =
+            |(name, payload)| json!({"properties": {"type": {"const": name}, "payload": payload}});
         let known = Kind::NAMES.iter().zip(Kind::payload_schemas(generator)).map(of_type);
         let unknown = json!({"properties": {"type": {"not": {"enum": Kind::NAMES}}}});
         let id = json!({"type": ["string", "null"], "maxLength": 256});

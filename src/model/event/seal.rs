@@ -71,8 +71,14 @@ impl Event {
     pub(crate) fn cut_like(&mut self, stored: &Self) {
         let is_cut = |name: &str| stored.digest.bodies.iter().any(|(field, _)| field == name);
         let is_whole = |name: &str| self.digest.bodies.iter().all(|(field, _)| field != name);
-        let whole: Vec<_> =
-            stored.digest.bodies.iter().map(|(field, _)| field).filter(|field| is_whole(field)).cloned().collect();
+        let whole: Vec<_> = stored
+            .digest
+            .bodies
+            .iter()
+            .map(|(field, _)| field)
+            .filter(|field| is_whole(field))
+            .cloned()
+            .collect();
         self.kind.each_slot(&mut |name, slot| match slot {
             _ if !is_cut(name) || !whole.iter().any(|field| field == name) => {}
             Slot::Text(text) | Slot::Json(Value::String(text)) => *text = preview(text),
@@ -105,7 +111,8 @@ impl Event {
                 self.digest.effect = Effect::of(&meaning, &commands);
                 self.digest.clues = clues::of_call(&meaning, &commands, arguments);
                 self.digest.kind = Some(vocabulary.kind_of(call.tool()));
-                self.digest.target = meaning.target.map(|text| one_line(&preview(&text), SUMMARY_BYTES));
+                self.digest.target =
+                    meaning.target.map(|text| one_line(&preview(&text), SUMMARY_BYTES));
             }
             Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => {
                 let error = || answer.error.as_deref().filter(|error| !error.is_empty());
@@ -117,7 +124,9 @@ impl Event {
                 self.digest.fingerprint = text.as_deref().map(fingerprint::of_result);
                 self.digest.clues = Vec::from_iter(text.as_deref().and_then(clues::of_output));
             }
-            Kind::TurnStart(note) => self.digest.fingerprint = note.words().map(fingerprint::of_result),
+            Kind::TurnStart(note) => {
+                self.digest.fingerprint = note.words().map(fingerprint::of_result)
+            }
             Kind::Response(note) => self.digest.read_answer(note.words()),
             Kind::TurnEnd(TurnEnd { text, .. }) | Kind::Completed(Usage { text, .. }) => {
                 self.digest.read_answer(text.as_deref())

@@ -40,7 +40,10 @@ const KEPT: &[&str] = &[
 impl Event {
     /// False for a call whose input was withheld, or cut and not restored.
     pub(crate) fn has_whole_input(&self) -> bool {
-        let is_withheld = self.kind.call().is_some_and(|call| call.arguments.as_ref().is_some_and(|it| it == WITHHELD));
+        let is_withheld = self
+            .kind
+            .call()
+            .is_some_and(|call| call.arguments.as_ref().is_some_and(|it| it == WITHHELD));
         !is_withheld && self.digest.bodies.iter().all(|(field, _)| field != "arguments")
     }
 
@@ -50,15 +53,25 @@ impl Event {
         for words in self.digest.clues.iter_mut().filter_map(crate::model::clues::Clue::words_mut) {
             *words = WITHHELD.into();
         }
-        let is_plan = matches!(self.kind, Kind::PlanArtifact(_) | Kind::PlanApplied(_) | Kind::StepProgress(_));
-        let is_own_reason = matches!(self.kind, Kind::TurnEnd(_) | Kind::Session(_) | Kind::SessionState(_));
-        let is_run = matches!(&self.kind, Kind::Session(info) if info.agent.as_deref() == Some("run"));
+        let is_plan = matches!(
+            self.kind,
+            Kind::PlanArtifact(_) | Kind::PlanApplied(_) | Kind::StepProgress(_)
+        );
+        let is_own_reason =
+            matches!(self.kind, Kind::TurnEnd(_) | Kind::Session(_) | Kind::SessionState(_));
+        let is_run =
+            matches!(&self.kind, Kind::Session(info) if info.agent.as_deref() == Some("run"));
         // A plan that is announced again must still be known for the same.
-        let stand_in =
-            |text: &str| if is_plan { format!("[plan {:016x}]", stable_hash(&[text])) } else { WITHHELD.into() };
+        let stand_in = |text: &str| {
+            if is_plan { format!("[plan {:016x}]", stable_hash(&[text])) } else { WITHHELD.into() }
+        };
         self.kind.each_slot(&mut |name, slot| match slot {
-            _ if KEPT.contains(&name) || name == "reason" && is_own_reason || name == "resume_command" && !is_run => {}
-            Slot::Text(text) | Slot::Json(Value::String(text)) if !text.is_empty() => *text = stand_in(text),
+            _ if KEPT.contains(&name)
+                || name == "reason" && is_own_reason
+                || name == "resume_command" && !is_run => {}
+            Slot::Text(text) | Slot::Json(Value::String(text)) if !text.is_empty() => {
+                *text = stand_in(text)
+            }
             Slot::Json(value @ (Value::Array(_) | Value::Object(_))) => *value = WITHHELD.into(),
             _ => {}
         });

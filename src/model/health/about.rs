@@ -84,7 +84,9 @@ impl About {
         self.compacts = info.compacts.unwrap_or(self.compacts);
         self.never_asks = info.asks_permission.map_or(self.never_asks, |asks| !asks);
         self.never_reports_usage |= info.reports_usage == Some(false);
-        if let Some(flags) = info.permission_flags.as_ref().and_then(|flags| Vec::deserialize(flags).ok()) {
+        if let Some(flags) =
+            info.permission_flags.as_ref().and_then(|flags| Vec::deserialize(flags).ok())
+        {
             self.permission_flags = flags;
         }
         self.attempt_count = info.attempt_count.unwrap_or(self.attempt_count);
@@ -92,7 +94,8 @@ impl About {
         self.top_k = info.top_k.unwrap_or(self.top_k);
         self.no_context = info.no_context.unwrap_or(self.no_context);
         // A null `last_heartbeat_at` comes from a source that has heartbeats but no beat yet.
-        self.promises_heartbeat |= info.heartbeat_seconds.is_some() || info.extra.contains_key("last_heartbeat_at");
+        self.promises_heartbeat |=
+            info.heartbeat_seconds.is_some() || info.extra.contains_key("last_heartbeat_at");
         self.seq = seq;
     }
 
@@ -109,11 +112,17 @@ impl About {
 
     /// What sessions are grouped by.
     pub fn group(&self) -> Group {
-        Group { agent: self.agent.clone(), model: self.model.clone(), project: self.project().map(str::to_owned) }
+        Group {
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+            project: self.project().map(str::to_owned),
+        }
     }
 
     pub fn attach(&mut self, info: &SessionInfo) {
-        if let Some((store, policy)) = info.supervisor_store.clone().zip(info.supervisor_policy.as_ref()) {
+        if let Some((store, policy)) =
+            info.supervisor_store.clone().zip(info.supervisor_policy.as_ref())
+        {
             self.attachment = Some(Attachment {
                 store,
                 policy: policy.to_string(),

@@ -25,7 +25,8 @@ pub struct Unmeasured {
 /// False only if [`unmeasured`] has found nothing at any event so far.
 pub fn may_have_been_unmeasured(subject: &Subject) -> bool {
     subject.state.hold_state.control != Control::Observed
-        && (subject.total.is_unmeasured || subject.family.conversation().sight.has_gone_without_usage)
+        && (subject.total.is_unmeasured
+            || subject.family.conversation().sight.has_gone_without_usage)
         && subject.policy.own_limits().any(Setting::needs_usage)
 }
 
@@ -40,19 +41,26 @@ pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
         let spend = subject.family.spend();
         let (model, _) = spend.models.iter().find(|(_, share)| share.is_unmeasured)?;
         let fix = "`sb prices update`, or a price in the config file, mends that";
-        let sentence = format!("{model} has no price and no known family, so {} cannot count it; {fix}.", limit.name());
+        let sentence = format!(
+            "{model} has no price and no known family, so {} cannot count it; {fix}.",
+            limit.name()
+        );
         return Some(Unmeasured { limit, cause: 0, sentence });
     }
     let agent = subject.family.conversation();
     let calls = agent.sight.calls.max(agent.sight.visits);
     let has_had_usage = subject.total.tokens.is_some() || subject.total.known_cost.is_some();
-    if calls <= if has_had_usage { CALLS_BETWEEN_USAGE } else { CALLS_BEFORE_USAGE } || agent.about.never_reports_usage
+    if calls <= if has_had_usage { CALLS_BETWEEN_USAGE } else { CALLS_BEFORE_USAGE }
+        || agent.about.never_reports_usage
     {
         return None;
     }
     let limit = subject.policy.own_limits().find(|limit| limit.needs_usage())?;
-    let sentence =
-        format!("No usage has come with its last {}, so {} cannot act.", counted(calls, "call"), limit.name());
+    let sentence = format!(
+        "No usage has come with its last {}, so {} cannot act.",
+        counted(calls, "call"),
+        limit.name()
+    );
     Some(Unmeasured { limit, cause: 1, sentence })
 }
 
@@ -65,8 +73,10 @@ pub fn unhooked(subject: &Subject) -> Option<(u64, i64)> {
         Control::Supervised => (policy.has_rules(), STEPS_BETWEEN_HOOKS),
         _ => (policy.has_rules() || policy.has_own_stopping_limit(), STEPS_BETWEEN_HOOKS),
     };
-    let is_current = agent.life.is_live && subject.now.millis_since(agent.last_active_at()) < RECENT_MS;
+    let is_current =
+        agent.life.is_live && subject.now.millis_since(agent.last_active_at()) < RECENT_MS;
     let is_ours = !subject.is_subagent && subject.state.is_ours();
     let Sight { unhooked_steps, first_unhooked_seq, .. } = agent.sight;
-    (matters && is_current && is_ours && unhooked_steps >= least).then_some((unhooked_steps, first_unhooked_seq))
+    (matters && is_current && is_ours && unhooked_steps >= least)
+        .then_some((unhooked_steps, first_unhooked_seq))
 }

@@ -23,13 +23,17 @@ pub fn ceiling(subject: &Subject, rule: Rule) -> Option<f64> {
         | Rule::ProcessedTokens
         | Rule::Cost
         | Rule::CostNear => super::measure::figure(subject, rule).unwrap_or(f64::NEG_INFINITY),
-        Rule::Context | Rule::CompactionDue | Rule::ContextNear => signs.fullest_context.unwrap_or(f64::NEG_INFINITY),
+        Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
+            signs.fullest_context.unwrap_or(f64::NEG_INFINITY)
+        }
         Rule::Loop => {
-            let warnings =
-                [history, &signs.present, &signs.cleared].map(|it| subject.detected_loop(it).map_or(0, |(_, it)| it));
+            let warnings = [history, &signs.present, &signs.cleared]
+                .map(|it| subject.detected_loop(it).map_or(0, |(_, it)| it));
             warnings.into_iter().fold(history.reported_loops.count, u64::max) as f64
         }
-        Rule::FailedTools => subject.symptoms.failures.count.max(signs.cleared.failures.count) as f64,
+        Rule::FailedTools => {
+            subject.symptoms.failures.count.max(signs.cleared.failures.count) as f64
+        }
         Rule::ToolLatency => calls.slowest_ms.unwrap_or(0) as f64,
         // Only so many plans are remembered.
         Rule::RepeatedPlan => history.plans.largest().is_none().then_some(0.0)?,
@@ -42,7 +46,8 @@ pub fn ceiling(subject: &Subject, rule: Rule) -> Option<f64> {
 /// A silence counts while it lasts, and may be dropped afterwards, so it is allowed for once.
 fn longest_runtime_ms(family: &Family) -> u64 {
     let lives = Vec::from_iter(family.members().iter().map(|member| &member.life));
-    let end = lives.iter().filter_map(|life| life.span).map(|(_, last)| last).max().unwrap_or_default();
+    let end =
+        lives.iter().filter_map(|life| life.span).map(|(_, last)| last).max().unwrap_or_default();
     let longest = |life: &&Lifecycle| {
         let span = end.millis_since(life.span?.0);
         Some(if life.is_logged {

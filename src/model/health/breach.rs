@@ -52,6 +52,11 @@ impl Breach {
     }
 
     pub(crate) fn episode(&self) -> Episode {
-        Episode { rule: self.code, threshold: self.threshold, serial: self.serial, session_id: self.session_id.clone() }
+        Episode {
+            rule: self.code,
+            threshold: self.threshold,
+            serial: self.serial,
+            session_id: self.session_id.clone(),
+        }
     }
 }

@@ -108,7 +108,8 @@ pub fn match_answer<'a>(
     answer: &ToolAnswer,
     is_outcome: bool,
 ) -> Option<usize> {
-    let unanswered = calls.clone().position(|call| call.is_open() && call.awaits(answer, is_outcome));
+    let unanswered =
+        calls.clone().position(|call| call.is_open() && call.awaits(answer, is_outcome));
     unanswered.or_else(|| calls.rposition(|call| call.awaits(answer, is_outcome)))
 }
 
@@ -125,7 +126,12 @@ pub struct Calls {
 impl Calls {
     pub fn add(&mut self, call: Call) {
         let is_closed = |call: &Call| call.end.is_some() || call.is_lost;
-        let mut surplus = self.recent.iter().filter(|call| is_closed(call)).count().saturating_sub(RECENTLY_CLOSED);
+        let mut surplus = self
+            .recent
+            .iter()
+            .filter(|call| is_closed(call))
+            .count()
+            .saturating_sub(RECENTLY_CLOSED);
         self.recent.retain(|call| {
             let is_dropped = surplus > 0 && is_closed(call);
             surplus -= usize::from(is_dropped);

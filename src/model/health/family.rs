@@ -23,9 +23,14 @@ impl Family {
 
     /// The agent's own conversation: under `sb run`, the latest that the command held.
     pub fn conversation(&self) -> &State {
-        let adopted =
-            self.children.iter().map(|child| &child.state).rfind(|child| child.about.resume_command.is_some());
-        adopted.filter(|_| self.state.hold_state.control == Control::Supervised).unwrap_or(&self.state)
+        let adopted = self
+            .children
+            .iter()
+            .map(|child| &child.state)
+            .rfind(|child| child.about.resume_command.is_some());
+        adopted
+            .filter(|_| self.state.hold_state.control == Control::Supervised)
+            .unwrap_or(&self.state)
     }
 
     /// Each name by which a policy's sections may mean it: as `sb run` or as the agent under that,
@@ -35,7 +40,11 @@ impl Family {
         let mut groups = Vec::new();
         for project in [about.cwd.clone(), about.site.as_ref().map(Site::in_project)] {
             for About { agent, model, .. } in [about, &self.conversation().about] {
-                groups.push(Group { agent: agent.clone(), model: model.clone(), project: project.clone() });
+                groups.push(Group {
+                    agent: agent.clone(),
+                    model: model.clone(),
+                    project: project.clone(),
+                });
             }
         }
         groups.dedup();
@@ -45,22 +54,26 @@ impl Family {
     /// At any depth. The agent under `sb run` is no subagent.
     pub fn subagents(&self) -> u64 {
         let is_run = self.state.hold_state.control == Control::Supervised;
-        let count = |child: &Self| child.subagents() + u64::from(!is_run || child.state.about.resume_command.is_none());
+        let count = |child: &Self| {
+            child.subagents() + u64::from(!is_run || child.state.about.resume_command.is_none())
+        };
         self.children.iter().map(count).sum()
     }
 
     /// The latest of these kinds, by the session or a subagent.
     pub fn last_check(&self, kinds: &[CheckKind]) -> Option<Check> {
         let members = self.members();
-        let checks =
-            members.iter().flat_map(|state| kinds.iter().filter_map(|kind| state.work.checks[*kind as usize].as_ref()));
+        let checks = members.iter().flat_map(|state| {
+            kinds.iter().filter_map(|kind| state.work.checks[*kind as usize].as_ref())
+        });
         let check = checks.max_by_key(|check| check.seq)?;
         let files_changed_since = members.iter().any(|state| state.work.changed_seq > check.seq);
         Some(Check { files_changed_since, ..check.clone() })
     }
 
     pub fn risky_actions(&self) -> Vec<RiskyAction> {
-        let mut risks: Vec<_> = self.members().into_iter().flat_map(|state| state.work.risks.clone()).collect();
+        let mut risks: Vec<_> =
+            self.members().into_iter().flat_map(|state| state.work.risks.clone()).collect();
         risks.sort_by_key(|risk| risk.seq);
         risks
     }
@@ -69,13 +82,18 @@ impl Family {
     pub fn changes(&self) -> Option<Changes> {
         let mut files = Vec::<u64>::new();
         let mut changes = Changes { may_be_incomplete: true, ..Changes::default() };
-        for Work { edited, lines: (added, removed), .. } in self.members().into_iter().map(|state| &state.work) {
+        for Work { edited, lines: (added, removed), .. } in
+            self.members().into_iter().map(|state| &state.work)
+        {
             files.extend(edited);
             (changes.added, changes.removed) = (changes.added + added, changes.removed + removed);
         }
         files.sort_unstable();
         files.dedup();
-        self.state.work.measured.or((!files.is_empty()).then_some(Changes { files: files.len() as u64, ..changes }))
+        self.state
+            .work
+            .measured
+            .or((!files.is_empty()).then_some(Changes { files: files.len() as u64, ..changes }))
     }
 
     pub fn spend(&self) -> Spend {
@@ -87,10 +105,15 @@ impl Family {
     }
 
     pub fn is_cost_lower_bound(&self) -> bool {
-        self.members().iter().any(|member| member.written.is_undercounted() && member.spend().total().is_estimated)
+        self.members()
+            .iter()
+            .any(|member| member.written.is_undercounted() && member.spend().total().is_estimated)
     }
 
     pub fn last_active_at(&self) -> Timestamp {
-        self.children.iter().map(Self::last_active_at).fold(self.state.last_active_at(), Timestamp::max)
+        self.children
+            .iter()
+            .map(Self::last_active_at)
+            .fold(self.state.last_active_at(), Timestamp::max)
     }
 }

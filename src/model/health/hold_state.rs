@@ -82,7 +82,8 @@ impl HoldState {
 
     /// Applies one of `sb`'s own decisions, and returns the episodes that it forgives.
     pub fn apply(&mut self, decision: &Decision, since: Timestamp, seq: i64) -> Vec<Episode> {
-        let episodes = decision.episodes.as_ref().and_then(|json| Vec::<Episode>::deserialize(json).ok());
+        let episodes =
+            decision.episodes.as_ref().and_then(|json| Vec::<Episode>::deserialize(json).ok());
         let episodes = episodes.unwrap_or_default();
         let stop = |outcome, is_reached| Stop {
             request_id: decision.request_id.clone(),
@@ -93,12 +94,22 @@ impl HoldState {
             outcome,
             responses: 0,
         };
-        match decision.outcome.as_deref().and_then(Outcome::from_word).filter(|_| !decision.is_for_another()) {
-            Some(Outcome::ApprovalRequired) => self.hold = Some(stop(Outcome::ApprovalRequired, false)),
+        match decision
+            .outcome
+            .as_deref()
+            .and_then(Outcome::from_word)
+            .filter(|_| !decision.is_for_another())
+        {
+            Some(Outcome::ApprovalRequired) => {
+                self.hold = Some(stop(Outcome::ApprovalRequired, false))
+            }
             Some(Outcome::Withdrawn) => self.hold = None,
             Some(
-                outcome
-                @ (Outcome::Denied | Outcome::Expired | Outcome::Paused | Outcome::Cancelled | Outcome::Stopped),
+                outcome @ (Outcome::Denied
+                | Outcome::Expired
+                | Outcome::Paused
+                | Outcome::Cancelled
+                | Outcome::Stopped),
             ) => {
                 let earlier = self.hold.take().or(self.pause.take());
                 self.pause = Some(stop(outcome, earlier.is_some_and(|stop| stop.is_reached)));
@@ -111,7 +122,8 @@ impl HoldState {
             }
             Some(Outcome::Approved | Outcome::Resumed) => {
                 (self.hold, self.pause, self.is_cancelled) = (None, None, false);
-                for episode in episodes.iter().filter(|episode| episode.rule.is_forgiven_by_name()) {
+                for episode in episodes.iter().filter(|episode| episode.rule.is_forgiven_by_name())
+                {
                     push_bounded(&mut self.forgiven, episode.clone(), REMEMBERED_EPISODES);
                 }
                 return episodes;

@@ -20,7 +20,13 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(policy: Policy) -> Self {
-        Self { limits: Rule::ALL.iter().filter_map(|rule| Some((*rule, threshold(&policy, *rule)?))).collect(), policy }
+        Self {
+            limits: Rule::ALL
+                .iter()
+                .filter_map(|rule| Some((*rule, threshold(&policy, *rule)?)))
+                .collect(),
+            policy,
+        }
     }
 
     /// The same as [`super::verdict`].
@@ -36,20 +42,27 @@ impl Judge {
     /// Whether the fold of all its events proves that it never breached this policy.
     pub fn clears(&self, family: &Family) -> bool {
         let subject = Subject::new(family, &self.policy, family.last_active_at());
-        self.limits.iter().all(|(rule, limit)| ceiling(&subject, *rule).is_some_and(|top| top < *limit))
+        self.limits
+            .iter()
+            .all(|(rule, limit)| ceiling(&subject, *rule).is_some_and(|top| top < *limit))
             && !blindness::may_have_been_unmeasured(&subject)
     }
 
     fn is_reached_by(&self, subject: &Subject) -> bool {
-        self.limits
-            .iter()
-            .any(|(rule, limit)| figure(subject, *rule).is_some_and(|figure| rule.is_breached(figure, *limit)))
-            || subject.working_children().any(|child| self.is_reached_by(child))
+        self.limits.iter().any(|(rule, limit)| {
+            figure(subject, *rule).is_some_and(|figure| rule.is_breached(figure, *limit))
+        }) || subject.working_children().any(|child| self.is_reached_by(child))
     }
 }
 
 /// What each of `rules` would compare with its limit: the highest figure in the family, else zero.
-pub fn figures(family: &Family, policy: &Policy, now: Timestamp, rules: &[Rule], figures: &mut [f64]) {
+pub fn figures(
+    family: &Family,
+    policy: &Policy,
+    now: Timestamp,
+    rules: &[Rule],
+    figures: &mut [f64],
+) {
     fn highest(subject: &Subject, rule: Rule) -> f64 {
         let own = figure(subject, rule).filter(|_| is_judged_by(subject, rule)).unwrap_or(0.0);
         subject.working_children().map(|child| highest(child, rule)).fold(own, f64::max)

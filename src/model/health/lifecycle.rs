@@ -80,7 +80,11 @@ impl Lifecycle {
     /// Time spent working by `now`, if it has been working since the last event.
     pub fn worked_ms(&self, now: Timestamp, is_working: bool) -> u64 {
         let gap = self.clock.filter(|_| is_working).map_or(0, |clock| now.millis_since(clock));
-        self.worked_ms.saturating_add(if self.is_logged { gap.min(LONGEST_SILENCE_MS) } else { gap })
+        self.worked_ms.saturating_add(if self.is_logged {
+            gap.min(LONGEST_SILENCE_MS)
+        } else {
+            gap
+        })
     }
 
     pub fn tick(&mut self, ts: Timestamp, was_working: bool) {
@@ -94,7 +98,8 @@ impl Lifecycle {
     /// The machine slept this long before `now`, which is no part of any span.
     pub fn wake(&mut self, now: Timestamp, slept_ms: u64) {
         self.clock = self.clock.map(|clock| clock.max(clock.plus_millis(slept_ms).min(now)));
-        (self.working_since, self.slept_ms) = (self.working_since.max(now), self.slept_ms.saturating_add(slept_ms));
+        (self.working_since, self.slept_ms) =
+            (self.working_since.max(now), self.slept_ms.saturating_add(slept_ms));
     }
 
     pub fn is_working(&self) -> bool {
@@ -110,7 +115,8 @@ impl Lifecycle {
     pub fn work(&mut self, ts: Timestamp, seq: i64, resumes: bool) {
         // A hook can report the end of a turn before the log's last lines are read.
         let is_late = self.is_logged && self.turn_ended_at.is_some_and(|ended| ts <= ended);
-        let is_between_turns = self.phase == Status::Idle || self.is_logged && self.phase.has_ended();
+        let is_between_turns =
+            self.phase == Status::Idle || self.is_logged && self.phase.has_ended();
         if resumes && is_between_turns && !is_late {
             self.enter(Status::Running, None, seq);
         }
@@ -127,7 +133,8 @@ impl Lifecycle {
 
     /// A call was answered, so whatever it waited for was decided.
     pub fn stop_waiting(&mut self) {
-        if let Some(sighting) = self.sighting.as_mut().filter(|it| it.presence == Presence::Waiting) {
+        if let Some(sighting) = self.sighting.as_mut().filter(|it| it.presence == Presence::Waiting)
+        {
             sighting.presence = Presence::Busy;
         }
     }
@@ -154,8 +161,9 @@ impl Lifecycle {
 
     /// A look that was taken after `now` says nothing of that time.
     pub fn presence_at(&self, now: Timestamp) -> Option<Presence> {
-        self.presence()
-            .filter(|_| self.sighting.as_ref().is_some_and(|seen| seen.at <= now.plus_millis(CLOCK_SLACK_MS)))
+        self.presence().filter(|_| {
+            self.sighting.as_ref().is_some_and(|seen| seen.at <= now.plus_millis(CLOCK_SLACK_MS))
+        })
     }
 
     /// What the process is doing, unless it has worked since it was seen idle or gone.
@@ -171,19 +179,30 @@ impl Lifecycle {
     }
 
     /// Its status and why, leaving holds aside. A subagent lives and dies in its `host` process.
-    pub fn status(&self, now: Timestamp, host: Option<Presence>, last_sign: Timestamp) -> (Status, Option<&str>) {
+    pub fn status(
+        &self,
+        now: Timestamp,
+        host: Option<Presence>,
+        last_sign: Timestamp,
+    ) -> (Status, Option<&str>) {
         let presence = self.presence_at(now).or(host);
         let silence = now.millis_since(last_sign).saturating_sub(self.slept_ms);
         match (self.phase, presence) {
-            (Status::Idle, Some(Presence::Gone)) => (Status::Completed, self.reason.as_deref().or(Some("exited"))),
-            (Status::Running, Some(Presence::Gone)) if self.has_replied => (Status::Completed, Some("exited")),
+            (Status::Idle, Some(Presence::Gone)) => {
+                (Status::Completed, self.reason.as_deref().or(Some("exited")))
+            }
+            (Status::Running, Some(Presence::Gone)) if self.has_replied => {
+                (Status::Completed, Some("exited"))
+            }
 
             (Status::Running, Some(Presence::Gone)) => {
                 (Status::Abandoned, Some("its process ended in the middle of a turn"))
             }
             (Status::Running, Some(Presence::Waiting)) => (Status::AwaitingApproval, None),
             (Status::Running, Some(Presence::Idle)) => (Status::Idle, None),
-            (Status::Running, None) if self.is_logged && self.has_replied && silence >= REPLY_SETTLES_MS => {
+            (Status::Running, None)
+                if self.is_logged && self.has_replied && silence >= REPLY_SETTLES_MS =>
+            {
                 (Status::Idle, None)
             }
             (Status::Running, None) if self.is_logged && silence >= LONGEST_SILENCE_MS => {

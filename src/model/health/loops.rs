@@ -73,19 +73,30 @@ pub struct LoopWatch {
 
 impl LoopWatch {
     /// Takes one result. None when this action has not had this result lately.
-    pub fn observe(&mut self, call: &Call, action: u64, result: u64, has_failed: bool) -> Option<Repeats> {
+    pub fn observe(
+        &mut self,
+        call: &Call,
+        action: u64,
+        result: u64,
+        has_failed: bool,
+    ) -> Option<Repeats> {
         // A wait that lasts has something alive to wait for.
-        let has_waited = call.effect == Some(Effect::Wait) && call.latency_ms >= Some(SHORTEST_WAIT_MS);
+        let has_waited =
+            call.effect == Some(Effect::Wait) && call.latency_ms >= Some(SHORTEST_WAIT_MS);
         if (has_waited || call.effect == Some(Effect::Sleep)) && !has_failed {
             self.has_slept = true;
             return None;
         }
-        let is_patient =
-            std::mem::take(&mut self.has_slept) || matches!(call.effect, Some(Effect::Poll | Effect::Wait));
+        let is_patient = std::mem::take(&mut self.has_slept)
+            || matches!(call.effect, Some(Effect::Poll | Effect::Wait));
         let pair = Pair { hash: action ^ result.rotate_left(17), seq: call.seq, is_patient };
         let mut earlier = self.pairs.iter().rev();
         for matched in &mut self.matched {
-            *matched = if earlier.next().is_some_and(|it| it.hash == pair.hash) { *matched + 1 } else { 0 };
+            *matched = if earlier.next().is_some_and(|it| it.hash == pair.hash) {
+                *matched + 1
+            } else {
+                0
+            };
         }
         let is_new = self.pairs.iter().all(|earlier| earlier.hash != pair.hash);
         push_bounded(&mut self.pairs, pair, REMEMBERED);
@@ -124,18 +135,28 @@ impl LoopWatch {
 
         let mut repeats = Repeats::default();
         let mut file = |times: u64, period: usize, pairs: &[Pair], is_patient: bool| {
-            let evidence = pairs[pairs.len().saturating_sub(MOST_EVIDENCE)..].iter().map(|pair| pair.seq).collect();
+            let evidence = pairs[pairs.len().saturating_sub(MOST_EVIDENCE)..]
+                .iter()
+                .map(|pair| pair.seq)
+                .collect();
             let slot = match period {
                 _ if is_patient => &mut repeats.poll,
                 0 => &mut repeats.spread,
                 _ => &mut repeats.cycle,
             };
-            slot.keep_stronger(&Repetition { of: Repeated::Calls, times, period, call: call.label(), evidence });
+            slot.keep_stronger(&Repetition {
+                of: Repeated::Calls,
+                times,
+                period,
+                call: call.label(),
+                evidence,
+            });
         };
         file(rounds(period), period, in_cycle, newest(period).iter().any(|pair| pair.is_patient));
         // A wait anywhere since the last try makes this try a patient one.
         let last_try = spread.iter().rev().nth(1).map_or(latest.seq, |pair| pair.seq);
-        let has_waited = latest.is_patient || self.pairs.iter().any(|pair| pair.seq > last_try && pair.is_patient);
+        let has_waited = latest.is_patient
+            || self.pairs.iter().any(|pair| pair.seq > last_try && pair.is_patient);
         file(spread.len() as u64, 0, &spread, has_waited);
         repeats
     }

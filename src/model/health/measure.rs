@@ -21,21 +21,28 @@ pub fn figure(subject: &Subject, rule: Rule) -> Option<f64> {
         Rule::Cost | Rule::CostNear => return subject.counted_cost_usd(),
         // What was over before today is not held to it.
         Rule::DailyCost => {
-            let applies =
-                |today: &Today| subject.own_status.is_active() || subject.family.last_active_at() >= today.since;
+            let applies = |today: &Today| {
+                subject.own_status.is_active() || subject.family.last_active_at() >= today.since
+            };
             return subject.policy.today.filter(applies).map(|today| today.cost_usd);
         }
         Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
             return symptoms.context.percent.filter(|_| !symptoms.context.is_guessed);
         }
-        Rule::Quota => return subject.quota().filter(|_| subject.own_status.is_active()).map(|it| it.used_percent),
+        Rule::Quota => {
+            return subject
+                .quota()
+                .filter(|_| subject.own_status.is_active())
+                .map(|it| it.used_percent);
+        }
         Rule::Subagents => subject.family.subagents(),
         Rule::Steps => subject.total.responses,
         Rule::Tokens | Rule::TokensNear => subject.total.tokens?.total(),
         Rule::ProcessedTokens => subject.total.tokens?.processed(),
-        Rule::Loop => {
-            subject.detected_loop(symptoms).map_or(0, |(_, warnings)| warnings).max(symptoms.reported_loops.count)
-        }
+        Rule::Loop => subject
+            .detected_loop(symptoms)
+            .map_or(0, |(_, warnings)| warnings)
+            .max(symptoms.reported_loops.count),
         Rule::FailedTools => symptoms.failures.count,
         Rule::ToolLatency => symptoms.slowest.as_ref()?.millis,
         Rule::RepeatedPlan => symptoms.plans.largest()?.count,
@@ -57,14 +64,21 @@ pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
         Rule::Quota => {
             let quota = subject.quota()?;
             let left = duration(quota.resets_at?.millis_since(subject.now));
-            (format!("{figure:.0}% of the plan's {} allowance is used, which resets in {left}", quota.name), latest)
+            (
+                format!(
+                    "{figure:.0}% of the plan's {} allowance is used, which resets in {left}",
+                    quota.name
+                ),
+                latest,
+            )
         }
         Rule::Tokens | Rule::TokensNear => (format!("Used {} tokens", grouped(count)), spent),
         Rule::ProcessedTokens => (format!("Processed {} tokens", grouped(count)), spent),
         Rule::Cost | Rule::CostNear => (format!("Spent {}", subject.describe_cost(figure)), spent),
-        Rule::DailyCost => {
-            (format!("All sessions have spent about {} today", dollars(figure)), vec![subject.state.last_seq()])
-        }
+        Rule::DailyCost => (
+            format!("All sessions have spent about {} today", dollars(figure)),
+            vec![subject.state.last_seq()],
+        ),
         Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
             (format!("The context is {figure:.0}% full"), vec![symptoms.context.seq])
         }
@@ -74,7 +88,10 @@ pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
         }
         Rule::FailedTools => {
             let failures = &symptoms.failures;
-            (format!("{} failed, last `{}`", counted(count, "call"), failures.about), failures.evidence.clone())
+            (
+                format!("{} failed, last `{}`", counted(count, "call"), failures.about),
+                failures.evidence.clone(),
+            )
         }
         Rule::ToolLatency => {
             let slowest = symptoms.slowest.as_ref()?;
@@ -82,9 +99,14 @@ pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
         }
         Rule::RepeatedPlan => {
             let plan = symptoms.plans.largest()?;
-            (format!("The plan \"{}\" was announced {count} times", plan.about), plan.evidence.clone())
+            (
+                format!("The plan \"{}\" was announced {count} times", plan.about),
+                plan.evidence.clone(),
+            )
         }
-        Rule::NoEvidence => (format!("{} passed with no progress", counted(count, "event")), latest),
+        Rule::NoEvidence => {
+            (format!("{} passed with no progress", counted(count, "event")), latest)
+        }
         _ => {
             let waste = rule.waste()?;
             let tally = &symptoms.waste[waste as usize];

@@ -60,10 +60,16 @@ impl Subject<'_> {
         if let Some(hold) = &self.state.hold_state.hold {
             return Some((Need::Approval, Wait { event_id: hold.seq, since: hold.since }));
         }
-        let of_subagents = || self.children.iter().find_map(Self::dialog).filter(|_| self.status.is_active());
-        let need = self.dialog().or_else(of_subagents).or_else(|| Some((Need::Reply, self.unanswered_reply()?)));
+        let of_subagents =
+            || self.children.iter().find_map(Self::dialog).filter(|_| self.status.is_active());
+        let need = self
+            .dialog()
+            .or_else(of_subagents)
+            .or_else(|| Some((Need::Reply, self.unanswered_reply()?)));
         // A request that `sb` can answer stays until it is answered.
-        need.filter(|(_, wait)| wait.event_id > self.state.trail.dismissed_seq || self.pending_request_id().is_some())
+        need.filter(|(_, wait)| {
+            wait.event_id > self.state.trail.dismissed_seq || self.pending_request_id().is_some()
+        })
     }
 
     /// One of the agent's own.
@@ -84,7 +90,9 @@ impl Subject<'_> {
         }
         let life = &self.state.life;
         let wait = match &life.sighting {
-            Some(seen) if life.phase != Status::AwaitingApproval => Wait { event_id: seen.seq, since: seen.at },
+            Some(seen) if life.phase != Status::AwaitingApproval => {
+                Wait { event_id: seen.seq, since: seen.at }
+            }
             _ => Wait { event_id: life.phase_seq, since: life.last_work_at },
         };
         Some((Need::Permission, wait))
@@ -115,7 +123,9 @@ impl Subject<'_> {
         let last = marks.filter(|mark| mark.seq > trail.turn_start_seq).max_by_key(|mark| mark.seq);
         let wait = match last {
             Some(mark) => Wait { event_id: mark.seq, since: mark.ts },
-            None if self.status.has_ended() => Wait { event_id: state.life.phase_seq, since: state.last_active_at() },
+            None if self.status.has_ended() => {
+                Wait { event_id: state.life.phase_seq, since: state.last_active_at() }
+            }
             None => return None,
         };
         (!self.is_subagent && self.now.millis_since(wait.since) < RECENT_MS).then_some(wait)
@@ -135,7 +145,9 @@ impl Subject<'_> {
             (_, Status::Recovering) => Standing::Retrying,
             (_, Status::Paused) if is_on_its_way => Standing::Pausing,
             (_, Status::Paused) => Standing::Paused,
-            (_, Status::Cancelled) if is_on_its_way && hold_state.control != Control::Observed => Standing::Cancelling,
+            (_, Status::Cancelled) if is_on_its_way && hold_state.control != Control::Observed => {
+                Standing::Cancelling
+            }
             (_, Status::Cancelled) => Standing::Cancelled,
             (_, Status::Idle) => Standing::Idle,
             (_, Status::Completed) => Standing::Done,

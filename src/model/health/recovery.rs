@@ -21,8 +21,12 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
     let state = subject.state;
     let trail = &state.trail;
     let candidates = [&trail.checkpoints.latest, &trail.turn_end];
-    let safe_point =
-        candidates.into_iter().flatten().max_by_key(|mark| mark.seq).or(trail.own_request.as_ref()).map(safe_point);
+    let safe_point = candidates
+        .into_iter()
+        .flatten()
+        .max_by_key(|mark| mark.seq)
+        .or(trail.own_request.as_ref())
+        .map(safe_point);
     let request_id = subject.pending_request_id();
     let is_critical = flags.iter().any(|flag| flag.severity == Severity::Critical);
     let about = &subject.family.conversation().about;
@@ -33,9 +37,13 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
         None => what.to_owned(),
     };
     let hint = match (subject.status, &request_id) {
-        (_, Some(request)) => format!("Decide: sb approvals approve {request}, or sb approvals deny {request}"),
+        (_, Some(request)) => {
+            format!("Decide: sb approvals approve {request}, or sb approvals deny {request}")
+        }
         (Status::AwaitingApproval, None) => "Answer it in the agent's own terminal.".to_owned(),
-        (Status::Paused, _) => format!("Resume it when ready: sb sessions resume {}", shell_word(&state.id)),
+        (Status::Paused, _) => {
+            format!("Resume it when ready: sb sessions resume {}", shell_word(&state.id))
+        }
         (Status::Abandoned, _) => or_resume("Check what its last call left behind."),
         (Status::Completed, _) => or_resume("Review its artifacts and final output."),
         (Status::Cancelled, _) => or_resume("Start a new run, or branch from the safe point."),
@@ -44,7 +52,11 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
         }
         (Status::Idle, _) => or_resume("Its turn is over."),
         (Status::Queued, _) if resume_command.is_some() => or_resume("It has not been started."),
-        _ if has_breach && state.is_ours() && state.hold_state.control == Control::Observed && !subject.is_subagent => {
+        _ if has_breach
+            && state.is_ours()
+            && state.hold_state.control == Control::Observed
+            && !subject.is_subagent =>
+        {
             let how = if state.life.is_logged {
                 "install its hooks with `sb hooks install`"
             } else {
@@ -53,7 +65,10 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
             format!("It is past a limit, and only watched. To hold such a session, {how}.")
         }
         _ if is_critical => match &safe_point {
-            Some(point) => format!("Read the evidence, then resume or branch from event {}.", point.source_event_id),
+            Some(point) => format!(
+                "Read the evidence, then resume or branch from event {}.",
+                point.source_event_id
+            ),
             None => "Read the evidence, then try again with a smaller task.".to_owned(),
         },
         _ if flags.is_empty() => "Nothing to do: it is within its limits.".to_owned(),
@@ -61,7 +76,11 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
     };
     let is_stopped = matches!(
         subject.status,
-        Status::Queued | Status::Paused | Status::Recovering | Status::Failed | Status::AwaitingApproval
+        Status::Queued
+            | Status::Paused
+            | Status::Recovering
+            | Status::Failed
+            | Status::AwaitingApproval
     );
     Recovery {
         can_resume: is_stopped || subject.status == Status::Abandoned && resume_command.is_some(),

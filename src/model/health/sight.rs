@@ -28,14 +28,16 @@ impl Sight {
                 self.unhooked_steps = 0;
                 self.visits += u64::from(visit.unmeasured == Some(true));
             }
-            (Kind::Usage(usage) | Kind::Completed(usage), _) if usage.has_tokens() || usage.cost_usd.is_some() => {
+            (Kind::Usage(usage) | Kind::Completed(usage), _)
+                if usage.has_tokens() || usage.cost_usd.is_some() =>
+            {
                 (self.calls, self.visits) = (0, 0);
             }
             (Kind::ToolCall(_), origin) => {
                 self.calls += 1;
                 // Some agents call no hook for a look at what is running.
-                self.is_in_step |=
-                    origin == Origin::Log && !matches!(event.digest.effect, Some(Effect::Poll | Effect::Wait));
+                self.is_in_step |= origin == Origin::Log
+                    && !matches!(event.digest.effect, Some(Effect::Poll | Effect::Wait));
             }
             (Kind::ToolResult(_), Origin::Log) if std::mem::take(&mut self.is_in_step) => {
                 if self.unhooked_steps == 0 {

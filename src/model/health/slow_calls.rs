@@ -32,12 +32,19 @@ impl SlowCalls {
         if latency.millis < SLOW_MS {
             return;
         }
-        let known = self.0.iter().position(|call| call.key == key(latency)).map(|at| self.0.remove(at));
+        let known =
+            self.0.iter().position(|call| call.key == key(latency)).map(|at| self.0.remove(at));
         let before = known.map_or(0, |known| known.before.max(known.millis));
-        push_bounded(&mut self.0, SlowCall { key: key(latency), millis: latency.millis, before }, REMEMBERED);
+        push_bounded(
+            &mut self.0,
+            SlowCall { key: key(latency), millis: latency.millis, before },
+            REMEMBERED,
+        );
     }
 
     pub fn is_usual(&self, latency: &Latency) -> bool {
-        self.0.iter().any(|call| call.key == key(latency) && latency.millis as f64 <= call.before as f64 * USUAL_RATIO)
+        self.0.iter().any(|call| {
+            call.key == key(latency) && latency.millis as f64 <= call.before as f64 * USUAL_RATIO
+        })
     }
 }

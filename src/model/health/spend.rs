@@ -64,8 +64,10 @@ impl Share {
         });
         let model = usage.billed_model(model);
         let listed = || tokens.and(prices.cost(model?, at, usage));
-        let known_cost = usage.cost_usd.or(usage.estimated_cost_usd).map(Money::from_usd).or_else(listed);
-        let has_unpriced = known_cost.is_none() && tokens.is_some_and(|tokens| tokens.processed() > 0);
+        let known_cost =
+            usage.cost_usd.or(usage.estimated_cost_usd).map(Money::from_usd).or_else(listed);
+        let has_unpriced =
+            known_cost.is_none() && tokens.is_some_and(|tokens| tokens.processed() > 0);
         let assumed_cost = match model {
             Some(model) if has_unpriced => prices.assumed_cost(model, at, usage),
             _ => None,
@@ -117,7 +119,11 @@ impl Spend {
     pub fn add(&mut self, model: Option<&str>, share: &Share, seq: i64) {
         let position = |name| self.models.iter().position(|(known, _)| known == name);
         let model = model.unwrap_or(UNNAMED_MODEL);
-        let model = if self.models.len() < MOST_MODELS || position(model).is_some() { model } else { OTHER_MODELS };
+        let model = if self.models.len() < MOST_MODELS || position(model).is_some() {
+            model
+        } else {
+            OTHER_MODELS
+        };
         match position(model) {
             Some(at) => self.models[at].1.add(share),
             None => self.models.push((model.to_owned(), *share)),

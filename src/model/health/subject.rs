@@ -44,27 +44,43 @@ impl<'a> Subject<'a> {
         let state = &family.state;
         let (own_status, own_reason) = match state.life.status(now, host, family.last_active_at()) {
             // Nobody prompts a subagent again: when its turn is over, so is it.
-            (Status::Idle, reason) if is_subagent && state.life.is_logged => (Status::Completed, reason),
+            (Status::Idle, reason) if is_subagent && state.life.is_logged => {
+                (Status::Completed, reason)
+            }
             own => own,
         };
         let hold_state = &state.hold_state;
         let (status, end_reason) = match (&hold_state.hold, &hold_state.pause) {
             (Some(_), _) => (Status::AwaitingApproval, None),
-            (_, Some(pause)) if hold_state.is_cancelled => (Status::Cancelled, Some(pause.reason.as_str())),
+            (_, Some(pause)) if hold_state.is_cancelled => {
+                (Status::Cancelled, Some(pause.reason.as_str()))
+            }
             // A command that is over has nothing left to pause.
-            _ if hold_state.control == Control::Supervised && own_status.has_ended() => (own_status, own_reason),
-            (_, Some(pause)) if hold_state.is_paused() => (Status::Paused, Some(pause.reason.as_str())),
+            _ if hold_state.control == Control::Supervised && own_status.has_ended() => {
+                (own_status, own_reason)
+            }
+            (_, Some(pause)) if hold_state.is_paused() => {
+                (Status::Paused, Some(pause.reason.as_str()))
+            }
             _ => (own_status, own_reason),
         };
         // A busy process says nothing about any one subagent, but one that is gone ended them all.
-        let has_run_out =
-            (hold_state.control == Control::Supervised && own_status.has_ended()).then_some(Presence::Gone);
-        let host = has_run_out.or(state.life.presence_at(now)).or(host).filter(|presence| *presence == Presence::Gone);
-        let children: Vec<_> =
-            family.children.iter().map(|child| Self::hosted(child, policy, now, true, host)).collect();
+        let has_run_out = (hold_state.control == Control::Supervised && own_status.has_ended())
+            .then_some(Presence::Gone);
+        let host = has_run_out
+            .or(state.life.presence_at(now))
+            .or(host)
+            .filter(|presence| *presence == Presence::Gone);
+        let children: Vec<_> = family
+            .children
+            .iter()
+            .map(|child| Self::hosted(child, policy, now, true, host))
+            .collect();
         let is_at_work = |child: &Self| child.status.is_working() && !child.state.life.has_replied;
-        let may_wait_for_them = end_reason != Some(TurnEnd::INTERRUPTED) && !policy.is_on(Setting::WholeHistory);
-        let is_delegating = status == Status::Idle && may_wait_for_them && children.iter().any(is_at_work);
+        let may_wait_for_them =
+            end_reason != Some(TurnEnd::INTERRUPTED) && !policy.is_on(Setting::WholeHistory);
+        let is_delegating =
+            status == Status::Idle && may_wait_for_them && children.iter().any(is_at_work);
         let status = if is_delegating { Status::Running } else { status };
         let own_runtime = state.life.worked_ms(now, state.is_working() && own_status.is_working());
         let mut total = state.spend().total();
@@ -79,9 +95,16 @@ impl<'a> Subject<'a> {
             status,
             own_status,
             end_reason,
-            symptoms: if policy.is_on(Setting::WholeHistory) { &state.signs.history } else { &state.signs.present },
+            symptoms: if policy.is_on(Setting::WholeHistory) {
+                &state.signs.history
+            } else {
+                &state.signs.present
+            },
             total,
-            spend_seq: children.iter().map(|child| child.spend_seq).fold(state.spend().seq, i64::max),
+            spend_seq: children
+                .iter()
+                .map(|child| child.spend_seq)
+                .fold(state.spend().seq, i64::max),
             runtime_ms: children.iter().map(|child| child.runtime_ms).fold(own_runtime, u64::max),
             is_subagent,
             children,
@@ -94,17 +117,29 @@ impl<'a> Subject<'a> {
 
     /// Ours, or one that the agent or its own supervisor made and `sb` can answer.
     pub fn pending_request_id(&self) -> Option<String> {
-        let relayed = self.state.trail.own_request.as_ref().filter(|_| self.status == Status::AwaitingApproval);
-        let relayed =
-            relayed.filter(|mark| mark.status == super::state::RELAYED).and_then(|mark| mark.reference.clone());
+        let relayed = self
+            .state
+            .trail
+            .own_request
+            .as_ref()
+            .filter(|_| self.status == Status::AwaitingApproval);
+        let relayed = relayed
+            .filter(|mark| mark.status == super::state::RELAYED)
+            .and_then(|mark| mark.reference.clone());
         self.state.hold_state.hold.as_ref().and_then(|hold| hold.request_id.clone()).or(relayed)
     }
 
     /// The fullest allowance of its agent that has not been reset since it was seen.
     pub fn quota(&self) -> Option<&'a Quota> {
         let agent = self.family.conversation().about.agent.as_ref()?;
-        let applies = |quota: &&Quota| quota.agent == *agent && quota.resets_at.is_some_and(|at| at > self.now);
-        self.policy.quotas.iter().filter(applies).max_by(|a, b| a.used_percent.total_cmp(&b.used_percent))
+        let applies = |quota: &&Quota| {
+            quota.agent == *agent && quota.resets_at.is_some_and(|at| at > self.now)
+        };
+        self.policy
+            .quotas
+            .iter()
+            .filter(applies)
+            .max_by(|a, b| a.used_percent.total_cmp(&b.used_percent))
     }
 
     pub fn judges_whole_history(&self) -> bool {
@@ -139,7 +174,9 @@ impl<'a> Subject<'a> {
     pub fn describe_cost(&self, usd: f64) -> String {
         let total = &self.total;
         let spend = self.family.spend();
-        if let Some((model, _)) = spend.models.iter().find(|(_, share)| share.assumed_cost.usd() > 0.0) {
+        if let Some((model, _)) =
+            spend.models.iter().find(|(_, share)| share.assumed_cost.usd() > 0.0)
+        {
             return format!(
                 "up to about {} ({model} has no price, so it counts as the dearest of its family)",
                 dollars(usd)
@@ -155,13 +192,19 @@ impl<'a> Subject<'a> {
 
     /// The loop to report, and how many warnings it amounts to: one on reaching its threshold,
     /// and one more for each further round.
-    pub fn detected_loop(&self, symptoms: &'a Symptoms) -> Option<(&'a super::loops::Repetition, u64)> {
+    pub fn detected_loop(
+        &self,
+        symptoms: &'a Symptoms,
+    ) -> Option<(&'a super::loops::Repetition, u64)> {
         let is_compacting = symptoms.idling.of == super::loops::Repeated::Compaction;
         [
             (&symptoms.poll, Setting::LoopPollRepeats),
             (&symptoms.spread, Setting::LoopSpreadRepeats),
             (&symptoms.cycle, Setting::LoopRepeats),
-            (&symptoms.idling, if is_compacting { Setting::LoopSpreadRepeats } else { Setting::LoopRepeats }),
+            (
+                &symptoms.idling,
+                if is_compacting { Setting::LoopSpreadRepeats } else { Setting::LoopRepeats },
+            ),
         ]
         .into_iter()
         .filter_map(|(repetition, setting)| {

@@ -77,7 +77,11 @@ impl Symptoms {
     pub fn add_latency(&mut self, latency: &Latency) {
         self.latencies.retain(|earlier| earlier.seq != latency.seq);
         push_bounded(&mut self.latencies, latency.clone(), 4);
-        if self.slowest.as_ref().is_none_or(|it| it.millis < latency.millis || it.seq == latency.seq) {
+        if self
+            .slowest
+            .as_ref()
+            .is_none_or(|it| it.millis < latency.millis || it.seq == latency.seq)
+        {
             self.slowest = Some(latency.clone());
         }
     }
@@ -104,12 +108,17 @@ impl Symptoms {
     pub fn forgive(&mut self, rule: Rule) {
         match rule {
             Rule::Loop => {
-                (self.cycle, self.spread, self.poll, self.idling, self.reported_loops) = Default::default();
+                (self.cycle, self.spread, self.poll, self.idling, self.reported_loops) =
+                    Default::default();
                 self.is_loop_blocked = false;
             }
             Rule::FailedTools => {
-                (self.failures, self.failures_by_tool, self.failures_unmended, self.most_failures_unmended) =
-                    Default::default();
+                (
+                    self.failures,
+                    self.failures_by_tool,
+                    self.failures_unmended,
+                    self.most_failures_unmended,
+                ) = Default::default();
             }
             Rule::ToolLatency => (self.slowest, self.latencies) = Default::default(),
             Rule::RepeatedPlan => self.plans = Tallies::default(),
@@ -162,7 +171,8 @@ impl Symptoms {
 
     /// The latest latency, when each of the last four was longer than the one before.
     pub fn rising_latency(&self) -> Option<&Latency> {
-        let rises = self.latencies.len() == 4 && self.latencies.is_sorted_by(|a, b| a.millis < b.millis);
+        let rises =
+            self.latencies.len() == 4 && self.latencies.is_sorted_by(|a, b| a.millis < b.millis);
         self.latencies.last().filter(|_| rises)
     }
 }

@@ -54,7 +54,8 @@ impl Tallies {
     pub fn keep_larger(&mut self, other: &Self) {
         let count = |tallies: &Self| tallies.largest().map(|tally| tally.count);
         if count(other) > count(self) {
-            self.0 = other.0.iter().max_by_key(|(_, tally)| tally.count).into_iter().cloned().collect();
+            self.0 =
+                other.0.iter().max_by_key(|(_, tally)| tally.count).into_iter().cloned().collect();
         }
     }
 }

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::spend::Share;
 use super::state::State;
 use crate::model::event::payload::TurnEnd;
-use crate::model::event::{Envelope, Kind, Origin, Outcome, SUMMARY_BYTES, Status, Timestamp, words};
+use crate::model::event::{
+    Envelope, Kind, Origin, Outcome, SUMMARY_BYTES, Status, Timestamp, words,
+};
 use crate::model::pricing::Prices;
 use crate::model::text::one_line;
 
@@ -45,7 +47,12 @@ pub struct TraceSummary {
 
 /// Gives one event to its session's state and, if it belongs to a turn, to that turn's summary.
 /// The caller is to [`State::describe`] it, unless another follows.
-pub fn fold_with_trace(state: &mut State, summary: Option<&mut TraceSummary>, envelope: &Envelope, prices: &Prices) {
+pub fn fold_with_trace(
+    state: &mut State,
+    summary: Option<&mut TraceSummary>,
+    envelope: &Envelope,
+    prices: &Prices,
+) {
     let failed_before = state.calls.failed;
     state.fold_undescribed(envelope, prices);
     if let Some(summary) = summary {
@@ -105,7 +112,9 @@ impl TraceSummary {
                     Some(Outcome::Denied | Outcome::Expired | Outcome::Paused) => {
                         self.end(TraceStatus::Blocked, decision.reason.as_deref());
                     }
-                    Some(Outcome::Cancelled) => self.end(TraceStatus::Interrupted, decision.reason.as_deref()),
+                    Some(Outcome::Cancelled) => {
+                        self.end(TraceStatus::Interrupted, decision.reason.as_deref())
+                    }
                     Some(Outcome::Resumed) if state.life.phase == Status::Running => {
                         (self.status, self.end_reason) = (TraceStatus::Running, None);
                     }
@@ -113,7 +122,9 @@ impl TraceSummary {
                 }
             }
             Kind::SessionState(info) => match info.new_status() {
-                Ok(Some(Status::Failed)) => self.end(TraceStatus::Failed, info.reason.as_deref().or(Some("failed"))),
+                Ok(Some(Status::Failed)) => {
+                    self.end(TraceStatus::Failed, info.reason.as_deref().or(Some("failed")))
+                }
                 Ok(Some(Status::Cancelled)) => {
                     self.end(TraceStatus::Interrupted, info.reason.as_deref().or(Some("cancelled")))
                 }
@@ -134,7 +145,8 @@ impl TraceSummary {
     /// The first ending stands.
     fn end(&mut self, status: TraceStatus, reason: Option<&str>) {
         if self.status == TraceStatus::Running {
-            (self.status, self.end_reason) = (status, reason.map(|text| one_line(text, 2 * SUMMARY_BYTES)));
+            (self.status, self.end_reason) =
+                (status, reason.map(|text| one_line(text, 2 * SUMMARY_BYTES)));
         }
     }
 }

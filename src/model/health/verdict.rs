@@ -31,8 +31,18 @@ pub fn breaches(subject: &Subject) -> Vec<Breach> {
     let score = (100.0 - 35.0 * critical as f64).max(0.0);
     let floor = subject.policy.limit(Setting::MinScore).filter(|floor| score <= *floor);
     if let Some((floor, action)) = floor.zip(breaches.iter().map(|breach| breach.action).max()) {
-        let what = format!("With {}, the score is {score}", counted(critical as u64, "breach").replace("chs", "ches"));
-        breaches.push(breach(subject, Rule::Score, score, Account { what, evidence: Vec::new() }, floor, action));
+        let what = format!(
+            "With {}, the score is {score}",
+            counted(critical as u64, "breach").replace("chs", "ches")
+        );
+        breaches.push(breach(
+            subject,
+            Rule::Score,
+            score,
+            Account { what, evidence: Vec::new() },
+            floor,
+            action,
+        ));
     }
     breaches
 }
@@ -49,7 +59,8 @@ fn unmeasured(subject: &Subject) -> Option<Breach> {
         code: Rule::Unmeasured,
         label: Rule::Unmeasured.label().to_owned(),
         severity: Severity::Warning,
-        detail: found.sentence + if action == Action::Approval { " Approve to go on without that limit." } else { "" },
+        detail: found.sentence
+            + if action == Action::Approval { " Approve to go on without that limit." } else { "" },
         value: 0.0,
         threshold: 0.0,
         action,
@@ -63,21 +74,31 @@ fn unmeasured(subject: &Subject) -> Option<Breach> {
 fn collect(root: &Subject, subject: &Subject, is_interactive: bool, breaches: &mut Vec<Breach>) {
     for rule in Rule::ALL.iter().copied().filter(|rule| is_judged_by(subject, *rule)) {
         let Some(threshold) = threshold(subject.policy, rule) else { continue };
-        let Some(value) = figure(subject, rule).filter(|value| rule.is_breached(*value, threshold)) else { continue };
+        let Some(value) = figure(subject, rule).filter(|value| rule.is_breached(*value, threshold))
+        else {
+            continue;
+        };
         let Some(account) = account(subject, rule, value) else { continue };
         let compacts_itself = rule.is_about_context() && subject.state.about.compacts;
-        let action = if compacts_itself { Action::Warn } else { subject.policy.action(rule.setting(), is_interactive) };
+        let action = if compacts_itself {
+            Action::Warn
+        } else {
+            subject.policy.action(rule.setting(), is_interactive)
+        };
         let mut found = breach(subject, rule, value, account, threshold, action);
         if !std::ptr::eq(root, subject) {
             found.detail = format!("Subagent {}: {}", subject.state.id, found.detail);
         }
-        let is_superseded = rule.is_early_warning() && breaches.iter().any(|it| it.code.setting() == rule.setting());
+        let is_superseded = rule.is_early_warning()
+            && breaches.iter().any(|it| it.code.setting() == rule.setting());
         let forgiven = &subject.state.hold_state.forgiven;
         let is_forgiven = forgiven.contains(&found.episode())
             || rule.is_about_context()
                 && rule.is_early_warning()
                 && forgiven.iter().any(|episode| {
-                    episode.rule.is_about_context() && episode.serial == found.serial && episode.threshold >= threshold
+                    episode.rule.is_about_context()
+                        && episode.serial == found.serial
+                        && episode.threshold >= threshold
                 });
         if !is_superseded && !is_forgiven {
             breaches.push(found);
@@ -100,7 +121,14 @@ pub fn threshold(policy: &Policy, rule: Rule) -> Option<f64> {
     }
 }
 
-fn breach(subject: &Subject, rule: Rule, value: f64, account: Account, threshold: f64, action: Action) -> Breach {
+fn breach(
+    subject: &Subject,
+    rule: Rule,
+    value: f64,
+    account: Account,
+    threshold: f64,
+    action: Action,
+) -> Breach {
     let limit = rule.setting().unit().show(Value::Number(threshold));
     let state = subject.state;
     Breach {
@@ -120,7 +148,10 @@ fn breach(subject: &Subject, rule: Rule, value: f64, account: Account, threshold
         serial: match rule {
             _ if rule.is_about_context() => state.trail.compactions,
             Rule::DailyCost => subject.policy.today.map_or(0, |today| today.since.day() as u64),
-            Rule::Quota => subject.quota().and_then(|it| it.resets_at).map_or(0, |at| at.micros() as u64 / HOUR_MICROS),
+            Rule::Quota => subject
+                .quota()
+                .and_then(|it| it.resets_at)
+                .map_or(0, |at| at.micros() as u64 / HOUR_MICROS),
             _ if !rule.is_about_behaviour() || subject.judges_whole_history() => 0,
             _ => state.signs.fresh_starts,
         },

@@ -25,20 +25,29 @@ pub enum Waste {
 }
 
 impl Waste {
-    pub const ALL: [Self; 5] = [Self::Fruitless, Self::FailedEdits, Self::UndoneEdits, Self::Unparsable, Self::Pages];
+    pub const ALL: [Self; 5] =
+        [Self::Fruitless, Self::FailedEdits, Self::UndoneEdits, Self::Unparsable, Self::Pages];
 
     pub fn describe(self, tally: &Tally) -> String {
         let Tally { count, about, .. } = tally;
         match self {
             Self::Fruitless => {
-                format!("{count} of the last {FRUITLESS_WINDOW} calls failed or told it nothing new, last `{about}`")
+                format!(
+                    "{count} of the last {FRUITLESS_WINDOW} calls failed or told it nothing new, last `{about}`"
+                )
             }
             Self::FailedEdits => {
-                format!("{count} of the last {REMEMBERED} calls were edits that failed, last `{about}`")
+                format!(
+                    "{count} of the last {REMEMBERED} calls were edits that failed, last `{about}`"
+                )
             }
-            Self::UndoneEdits => format!("`{about}` turned the same text back and forth {count} times"),
+            Self::UndoneEdits => {
+                format!("`{about}` turned the same text back and forth {count} times")
+            }
             Self::Unparsable => format!("{count} replies in a row held no call that could be run"),
-            Self::Pages => format!("{count} calls in a row paged through the same thing, last `{about}`"),
+            Self::Pages => {
+                format!("{count} calls in a row paged through the same thing, last `{about}`")
+            }
         }
     }
 
@@ -79,29 +88,42 @@ pub struct WasteWatch {
 impl WasteWatch {
     /// Takes a call's answer. The verdict on it may come later, and then replaces this.
     pub fn observe(&mut self, call: &Call, result: Option<u64>, has_failed: bool) {
-        let earlier = self.attempts.iter().rposition(|it| it.seq == call.seq).map(|at| self.attempts.remove(at));
+        let earlier = self
+            .attempts
+            .iter()
+            .rposition(|it| it.seq == call.seq)
+            .map(|at| self.attempts.remove(at));
         let result = earlier.and_then(|earlier| earlier.result).or(result);
-        let mut attempt = Attempt { seq: call.seq, action: call.fingerprint, result, ..Attempt::default() };
+        let mut attempt =
+            Attempt { seq: call.seq, action: call.fingerprint, result, ..Attempt::default() };
         let is_edit = matches!(call.effect, Some(Effect::Artifact | Effect::MemoryWrite));
         attempt.has_slept = call.effect == Some(Effect::Sleep) && !has_failed;
-        attempt.is_new_edit = is_edit && !has_failed && !self.attempts.iter().any(|it| is_same(it, &attempt));
+        attempt.is_new_edit =
+            is_edit && !has_failed && !self.attempts.iter().any(|it| is_same(it, &attempt));
         let is_waiting = attempt.has_slept
             || matches!(call.effect, Some(Effect::Poll | Effect::Wait))
             || self.attempts.last().is_some_and(|last| last.has_slept);
         if !is_waiting && self.is_fruitless(&attempt, call.effect, has_failed) {
-            attempt.counts[Waste::Fruitless as usize] = 1 + self.cases(Waste::Fruitless, FRUITLESS_WINDOW - 1);
+            attempt.counts[Waste::Fruitless as usize] =
+                1 + self.cases(Waste::Fruitless, FRUITLESS_WINDOW - 1);
         }
         if is_edit && has_failed {
-            attempt.counts[Waste::FailedEdits as usize] = 1 + self.cases(Waste::FailedEdits, REMEMBERED - 1);
+            attempt.counts[Waste::FailedEdits as usize] =
+                1 + self.cases(Waste::FailedEdits, REMEMBERED - 1);
         }
-        let is_variant = |it: &Attempt| it.action.zip(attempt.action).is_some_and(|(a, b)| a != b && are_alike(a, b));
+        let is_variant = |it: &Attempt| {
+            it.action.zip(attempt.action).is_some_and(|(a, b)| a != b && are_alike(a, b))
+        };
         if is_edit && !has_failed && attempt.action.is_some_and(is_replacement) {
-            let same_text = self.attempts.iter().rfind(|it| is_variant(it) || it.action == attempt.action);
+            let same_text =
+                self.attempts.iter().rfind(|it| is_variant(it) || it.action == attempt.action);
             let undone = same_text.filter(|it| is_variant(it) && it.count(Waste::FailedEdits) == 0);
-            attempt.counts[Waste::UndoneEdits as usize] = undone.map_or(0, |it| 1 + it.count(Waste::UndoneEdits));
+            attempt.counts[Waste::UndoneEdits as usize] =
+                undone.map_or(0, |it| 1 + it.count(Waste::UndoneEdits));
         } else if call.effect == Some(Effect::Context) && !has_failed {
             let page = self.attempts.last().filter(|last| is_variant(last));
-            attempt.counts[Waste::Pages as usize] = page.map_or(0, |page| 1 + page.count(Waste::Pages).max(1));
+            attempt.counts[Waste::Pages as usize] =
+                page.map_or(0, |page| 1 + page.count(Waste::Pages).max(1));
         }
         push_bounded(&mut self.attempts, attempt, REMEMBERED);
     }
@@ -114,13 +136,17 @@ impl WasteWatch {
     }
 
     fn is_fruitless(&self, attempt: &Attempt, effect: Option<Effect>, has_failed: bool) -> bool {
-        let acts = matches!(effect, Some(Effect::Artifact | Effect::MemoryWrite | Effect::Outbound));
-        let last_try = self.attempts.iter().rposition(|it| it.action.is_some() && it.action == attempt.action);
+        let acts =
+            matches!(effect, Some(Effect::Artifact | Effect::MemoryWrite | Effect::Outbound));
+        let last_try =
+            self.attempts.iter().rposition(|it| it.action.is_some() && it.action == attempt.action);
         if !acts && last_try.is_some_and(|at| self.attempts[at..].iter().any(|it| it.is_new_edit)) {
             return false;
         }
         let is_old_news = self.attempts.iter().any(|it| {
-            let Some(result) = attempt.result.filter(|_| it.result == attempt.result) else { return false };
+            let Some(result) = attempt.result.filter(|_| it.result == attempt.result) else {
+                return false;
+            };
             let is_alike = it.action.zip(attempt.action).is_some_and(|(a, b)| are_alike(a, b));
             // Different calls that succeed often share a short answer, such as `ok`.
             has_failed

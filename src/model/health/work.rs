@@ -88,7 +88,9 @@ impl Work {
     pub fn see_result(&mut self, seq: i64, end: Option<CallEnd>, result: &[Clue]) {
         let has_failed = end.is_some_and(CallEnd::is_failure);
         let Some(at) = self.pending.iter().position(|(call, _)| *call == seq) else {
-            for check in self.checks.iter_mut().flatten().filter(|check| check.seq == seq && has_failed) {
+            for check in
+                self.checks.iter_mut().flatten().filter(|check| check.seq == seq && has_failed)
+            {
                 check.status = CheckStatus::Error;
             }
             return;
@@ -99,7 +101,9 @@ impl Work {
         }
         for clue in clues {
             match clue {
-                Clue::Check { .. } if result.contains(&Clue::Running) => self.running = Some((seq, clue)),
+                Clue::Check { .. } if result.contains(&Clue::Running) => {
+                    self.running = Some((seq, clue))
+                }
                 Clue::Check { .. } => self.end_check(seq, clue, end, result),
                 // A line that failed may have got that far.
                 Clue::Risk { kind, summary } => {
@@ -123,7 +127,12 @@ impl Work {
         if !result.contains(&Clue::Running)
             && let Some((seq, Clue::Check { kinds, command, .. })) = self.running.take()
         {
-            self.end_check(seq, Clue::Check { kinds, command, status: ExitStatus::Hidden }, end, result);
+            self.end_check(
+                seq,
+                Clue::Check { kinds, command, status: ExitStatus::Hidden },
+                end,
+                result,
+            );
         }
     }
 

@@ -24,18 +24,28 @@ impl Written {
         match &event.kind {
             Kind::Usage(usage) if usage.aside == Some(true) => {}
             Kind::Usage(usage) if usage.continues == Some(true) => {
-                self.tokens = self.tokens.map(|tokens| tokens.saturating_add(usage.output_tokens.unwrap_or(0)));
+                self.tokens = self
+                    .tokens
+                    .map(|tokens| tokens.saturating_add(usage.output_tokens.unwrap_or(0)));
             }
             Kind::Usage(usage) => {
-                let next = usage.output_tokens.filter(|_| usage.cost_usd.or(usage.estimated_cost_usd).is_none());
-                let was_undercounted = self.was_undercounted || next.is_some_and(|next| self.exceeds(next));
+                let next = usage
+                    .output_tokens
+                    .filter(|_| usage.cost_usd.or(usage.estimated_cost_usd).is_none());
+                let was_undercounted =
+                    self.was_undercounted || next.is_some_and(|next| self.exceeds(next));
                 *self = Self { tokens: next, was_undercounted, ..Self::default() };
             }
-            Kind::Response(note) | Kind::Thinking(note) => self.bytes += note.words().map_or(0, str::len) as u64,
-            Kind::ToolCall(_) => self.bytes += event.digest.target.as_ref().map_or(0, String::len) as u64,
+            Kind::Response(note) | Kind::Thinking(note) => {
+                self.bytes += note.words().map_or(0, str::len) as u64
+            }
+            Kind::ToolCall(_) => {
+                self.bytes += event.digest.target.as_ref().map_or(0, String::len) as u64
+            }
             Kind::TurnEnd(_) => self.is_turn_over = true,
             Kind::TurnStart(_) => {
-                (self.was_undercounted, self.is_turn_over, self.bytes) = (self.is_undercounted(), false, 0)
+                (self.was_undercounted, self.is_turn_over, self.bytes) =
+                    (self.is_undercounted(), false, 0)
             }
             _ => {}
         }
@@ -54,10 +64,12 @@ impl Written {
             let bytes = match &event.kind {
                 _ if event.session_id != first.session_id => return false,
                 // Redaction can lengthen a short text.
-                Kind::Response(note) | Kind::Thinking(note) => match note.words().map_or(0, str::len) {
-                    length if length > INLINE_BYTES => INLINE_BYTES,
-                    length => 2 * length,
-                },
+                Kind::Response(note) | Kind::Thinking(note) => {
+                    match note.words().map_or(0, str::len) {
+                        length if length > INLINE_BYTES => INLINE_BYTES,
+                        length => 2 * length,
+                    }
+                }
                 Kind::ToolCall(_) => SUMMARY_BYTES + '…'.len_utf8(),
                 Kind::Usage(_) | Kind::TurnStart(_) | Kind::TurnEnd(_) => {
                     written.take(event);
@@ -71,8 +83,9 @@ impl Written {
     }
 
     fn exceeds(&self, other_tokens: u64) -> bool {
-        let most =
-            |tokens: u64| tokens.max(other_tokens).saturating_mul(MOST_BYTES_A_TOKEN).saturating_add(SPARE_BYTES);
+        let most = |tokens: u64| {
+            tokens.max(other_tokens).saturating_mul(MOST_BYTES_A_TOKEN).saturating_add(SPARE_BYTES)
+        };
         self.tokens.is_some_and(|tokens| self.bytes > most(tokens))
     }
 

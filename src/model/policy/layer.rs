@@ -32,7 +32,10 @@ pub struct FileFault {
 
 impl Layer {
     pub fn is_empty(&self) -> bool {
-        self.preset.is_none() && self.values.is_empty() && self.sections.is_empty() && self.rules.is_empty()
+        self.preset.is_none()
+            && self.values.is_empty()
+            && self.sections.is_empty()
+            && self.rules.is_empty()
     }
 
     /// Applies the user's `edit`. Choosing a preset starts the layer afresh.
@@ -55,19 +58,25 @@ impl Layer {
         if *group == Group::default() {
             return &mut self.values;
         }
-        let at = self.sections.iter().position(|section| section.group == *group).unwrap_or_else(|| {
-            self.sections.push(Section { group: group.clone(), ..Section::default() });
-            self.sections.len() - 1
-        });
+        let at =
+            self.sections.iter().position(|section| section.group == *group).unwrap_or_else(|| {
+                self.sections.push(Section { group: group.clone(), ..Section::default() });
+                self.sections.len() - 1
+            });
         &mut self.sections[at].values
     }
 
     /// `max_cost_usd $5.00, action pause`.
     pub fn describe(&self) -> String {
         let preset = self.preset.map(|preset| format!("preset {preset}"));
-        let show = |(setting, value): (&Setting, &Value)| format!("{} {}", setting.name(), setting.unit().show(*value));
+        let show = |(setting, value): (&Setting, &Value)| {
+            format!("{} {}", setting.name(), setting.unit().show(*value))
+        };
         let sections = self.sections.iter().flat_map(|section| {
-            section.values.iter().map(|value| format!("{} ({})", show(value), section.group.describe()))
+            section
+                .values
+                .iter()
+                .map(|value| format!("{} ({})", show(value), section.group.describe()))
         });
         preset
             .into_iter()
@@ -88,8 +97,12 @@ impl Layer {
             };
             fields.into_iter().map(line).collect()
         };
-        let preset = self.preset.map(|preset| format!("{PRESET_KEY} = \"{preset}\"\n")).unwrap_or_default();
-        let sections = self.sections.iter().map(|it| format!("\n[[{SECTIONS_KEY}]]\n{}", lines(section_fields(it))));
+        let preset =
+            self.preset.map(|preset| format!("{PRESET_KEY} = \"{preset}\"\n")).unwrap_or_default();
+        let sections = self
+            .sections
+            .iter()
+            .map(|it| format!("\n[[{SECTIONS_KEY}]]\n{}", lines(section_fields(it))));
         preset
             + &lines(fields(&self.values).into_iter().chain(self.rule_lists()).collect())
             + &sections.collect::<String>()
@@ -125,17 +138,23 @@ impl Layer {
             match value {
                 Json::Object(raised) if key == RAISED_KEY => {
                     for (name, from) in raised {
-                        layer.raised_from.insert(Setting::named(name)?, from.as_f64().unwrap_or_default());
+                        layer
+                            .raised_from
+                            .insert(Setting::named(name)?, from.as_f64().unwrap_or_default());
                     }
                 }
                 Json::Array(sections) if key == SECTIONS_KEY => {
                     for fields in sections.iter().filter_map(Json::as_object) {
                         let mut section = Section::default();
-                        fields.iter().try_for_each(|(key, value)| set_in(&mut section, key, &spelled(value)))?;
+                        fields.iter().try_for_each(|(key, value)| {
+                            set_in(&mut section, key, &spelled(value))
+                        })?;
                         layer.sections.push(section);
                     }
                 }
-                Json::Array(items) => items.iter().try_for_each(|item| layer.set(key, &spelled(item)))?,
+                Json::Array(items) => {
+                    items.iter().try_for_each(|item| layer.set(key, &spelled(item)))?
+                }
                 other => layer.set(key, &spelled(other))?,
             }
         }
@@ -159,15 +178,22 @@ impl Layer {
             let name = key.get_ref();
             let fault = |cause| FileFault { offset: key.span().start, cause };
             match value.get_ref() {
-                DeValue::Table(inner) if name.eq_ignore_ascii_case("policy") => self.set_all(inner, source)?,
+                DeValue::Table(inner) if name.eq_ignore_ascii_case("policy") => {
+                    self.set_all(inner, source)?
+                }
                 DeValue::Array(items) if name.eq_ignore_ascii_case(SECTIONS_KEY) => {
                     items.iter().try_for_each(|item| self.add_section(item, source))?;
                 }
                 DeValue::Array(items) if ToolRules::KEYS.contains(&&*name.to_lowercase()) => {
-                    items.iter().try_for_each(|item| self.set(name, typed(item, source))).map_err(fault)?;
+                    items
+                        .iter()
+                        .try_for_each(|item| self.set(name, typed(item, source)))
+                        .map_err(fault)?;
                 }
                 DeValue::Table(_) | DeValue::Array(_) => {
-                    return Err(fault(format!("`{name}` is no section; write [policy] or [[{SECTIONS_KEY}]]")));
+                    return Err(fault(format!(
+                        "`{name}` is no section; write [policy] or [[{SECTIONS_KEY}]]"
+                    )));
                 }
                 _ => self.set(name, typed(value, source)).map_err(fault)?,
             }
@@ -182,7 +208,9 @@ impl Layer {
                 .map_err(|cause| FileFault { offset: key.span().start, cause })?;
         }
         if section.group == Group::default() {
-            let cause = format!("[[{SECTIONS_KEY}]] needs an `agent`, a `model` or a `project` to say whose they are");
+            let cause = format!(
+                "[[{SECTIONS_KEY}]] needs an `agent`, a `model` or a `project` to say whose they are"
+            );
             return Err(FileFault { offset: item.span().start, cause });
         }
         self.values_for(&section.group).extend(section.values);
@@ -203,16 +231,20 @@ impl Layer {
 
 fn set_value(values: &mut BTreeMap<Setting, Value>, name: &str, typed: &str) -> Result<(), String> {
     let setting = Setting::named(name)?;
-    let value = setting.unit().read(typed).map_err(|cause| format!("{}: {cause}", setting.name()))?;
+    let value =
+        setting.unit().read(typed).map_err(|cause| format!("{}: {cause}", setting.name()))?;
     match values.insert(setting, value) {
-        Some(earlier) if earlier != value => Err(format!("{} is set twice; keep one", setting.name())),
+        Some(earlier) if earlier != value => {
+            Err(format!("{} is set twice; keep one", setting.name()))
+        }
         _ => Ok(()),
     }
 }
 
 fn set_in(section: &mut Section, name: &str, typed: &str) -> Result<(), String> {
     let Some(part) = section.group.part_mut(name) else {
-        return set_value(&mut section.values, name, typed).map_err(|cause| cause + &suggestion(name, Group::KEYS));
+        return set_value(&mut section.values, name, typed)
+            .map_err(|cause| cause + &suggestion(name, Group::KEYS));
     };
     if typed.trim().is_empty() {
         return Err(format!("`{name}` is empty; name one, or leave the line out"));
@@ -230,11 +262,19 @@ fn spelled(value: &Json) -> String {
 }
 
 fn fields(values: &BTreeMap<Setting, Value>) -> Map<String, Json> {
-    values.iter().map(|(setting, value)| (setting.name().into(), serde_json::json!(value))).collect()
+    values
+        .iter()
+        .map(|(setting, value)| (setting.name().into(), serde_json::json!(value)))
+        .collect()
 }
 
 fn section_fields(section: &Section) -> Map<String, Json> {
-    section.group.parts().map(|(key, part)| (key.into(), part.into())).chain(fields(&section.values)).collect()
+    section
+        .group
+        .parts()
+        .map(|(key, part)| (key.into(), part.into()))
+        .chain(fields(&section.values))
+        .collect()
 }
 
 #[cfg(test)]
@@ -243,9 +283,11 @@ mod tests {
 
     #[test]
     fn a_file_as_typed_equals_a_clean_one_and_survives_storage() {
-        let clean = Layer::from_toml("max_total_tokens = 50000\nmax_cost_usd = \"off\"\naction = \"pause\"").unwrap();
-        let typed =
-            "\u{feff}[policy]\r\n\r\nMax-Total-Tokens = 50_000 # cap\r\nmax_cost_usd = false\r\naction = 'Pause'\r\n";
+        let clean = Layer::from_toml(
+            "max_total_tokens = 50000\nmax_cost_usd = \"off\"\naction = \"pause\"",
+        )
+        .unwrap();
+        let typed = "\u{feff}[policy]\r\n\r\nMax-Total-Tokens = 50_000 # cap\r\nmax_cost_usd = false\r\naction = 'Pause'\r\n";
         assert_eq!(Layer::from_toml(typed).unwrap(), clean);
         assert_eq!(Layer::from_json(&clean.to_json()).unwrap(), clean);
     }

@@ -123,8 +123,11 @@ impl Policy {
     #[must_use]
     pub fn under_for(self, layer: &Layer, source: Source, session: &[Group]) -> Self {
         let mut policy = self.under(layer, source);
-        let mut fitting: Vec<_> =
-            layer.sections.iter().filter(|it| session.iter().any(|name| it.group.includes(name))).collect();
+        let mut fitting: Vec<_> = layer
+            .sections
+            .iter()
+            .filter(|it| session.iter().any(|name| it.group.includes(name)))
+            .collect();
         fitting.sort_by_key(|section| section.group.narrowness());
         for (setting, value) in fitting.into_iter().flat_map(|section| &section.values) {
             policy.set(*setting, *value, source);
@@ -181,7 +184,9 @@ impl Policy {
 
     /// The limits in force that the user chose.
     pub fn own_limits(&self) -> impl Iterator<Item = Setting> {
-        let is_own = |limit: &Setting| self.source(*limit) != Source::BuiltIn && self.limit(*limit).is_some();
+        let is_own = |limit: &Setting| {
+            self.source(*limit) != Source::BuiltIn && self.limit(*limit).is_some()
+        };
         Setting::ALL.iter().copied().filter(|setting| setting.is_limit()).filter(is_own)
     }
 
@@ -191,7 +196,8 @@ impl Policy {
 
     /// One of the user's own limits can stop the session.
     pub fn has_own_stopping_limit(&self) -> bool {
-        self.own_limits().next().is_some() && self.value(Setting::OnBreach) != Value::Action(Action::Warn)
+        self.own_limits().next().is_some()
+            && self.value(Setting::OnBreach) != Value::Action(Action::Warn)
     }
 
     /// The limit as it was before any approval raised it.
@@ -230,7 +236,10 @@ mod tests {
     #[test]
     fn the_nearest_layer_wins_each_setting() {
         let policy = Policy::default()
-            .under(&layer("max_cost_usd = 1\nmax_total_tokens = 10\nmax_runtime_minutes = 5"), Source::Default)
+            .under(
+                &layer("max_cost_usd = 1\nmax_total_tokens = 10\nmax_runtime_minutes = 5"),
+                Source::Default,
+            )
             .under(&layer("max_cost_usd = 2\nmax_total_tokens = 20"), Source::Project)
             .under(&layer("max_cost_usd = 'off'"), Source::Session);
         assert_eq!(policy.number(Setting::MaxCostUsd), None);
@@ -250,7 +259,12 @@ mod tests {
                 .under_for(&file, Source::Default, &[Group { agent, model, project }])
                 .number(Setting::MaxSteps)
         };
-        let found = [steps("a", "m", "/p"), steps("a", "n", "/"), steps("b", "m", "/p/q"), steps("b", "m", "/pq")];
+        let found = [
+            steps("a", "m", "/p"),
+            steps("a", "n", "/"),
+            steps("b", "m", "/p/q"),
+            steps("b", "m", "/pq"),
+        ];
         assert_eq!(found, [1.0, 2.0, 3.0, 9.0].map(Some));
         assert_eq!(Layer::from_json(&file.to_json()).unwrap(), file);
         assert_eq!(layer(&file.to_toml()), file);

@@ -22,7 +22,8 @@ fn settings(generator: &mut SchemaGenerator, number: &[&str]) -> Map<String, Jso
 }
 
 fn tool_rules() -> [(String, Json); 2] {
-    ["ask", "deny"].map(|list| (list.to_owned(), json!({"type": "array", "items": {"type": "string"}})))
+    ["ask", "deny"]
+        .map(|list| (list.to_owned(), json!({"type": "array", "items": {"type": "string"}})))
 }
 
 impl JsonSchema for Value {
@@ -61,7 +62,8 @@ impl JsonSchema for Layer {
         let mut properties = settings(generator, &["number", "string", "null"]);
         let mut section = properties.clone();
         section.extend(Group::KEYS.map(|key| (key.to_owned(), json!({"type": "string"}))));
-        let section = json!({"type": "object", "properties": section, "additionalProperties": false});
+        let section =
+            json!({"type": "object", "properties": section, "additionalProperties": false});
         properties.extend(tool_rules());
         properties.insert("preset".into(), generator.subschema_for::<Preset>().into());
         properties.insert("limits".into(), json!({"type": "array", "items": section}));

@@ -8,7 +8,19 @@ use serde::{Deserialize, Serialize};
 use super::{Setting, Value};
 
 /// Which sessions are meant, or what one session is. A part that is left out fits any.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
 pub struct Group {
     pub agent: Option<String>,
     pub model: Option<String>,
@@ -25,17 +37,23 @@ impl Group {
     }
 
     pub(super) fn part_mut(&mut self, key: &str) -> Option<&mut Option<String>> {
-        let mut parts = Self::KEYS.into_iter().zip([&mut self.agent, &mut self.model, &mut self.project]);
+        let mut parts =
+            Self::KEYS.into_iter().zip([&mut self.agent, &mut self.model, &mut self.project]);
         parts.find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, part)| part)
     }
 
     pub fn includes(&self, other: &Self) -> bool {
-        let fits = |wanted: &Option<String>, given: &Option<String>, test: fn(&str, &str) -> bool| {
-            wanted.as_deref().is_none_or(|wanted| given.as_deref().is_some_and(|given| test(wanted, given)))
-        };
+        let fits =
+            |wanted: &Option<String>, given: &Option<String>, test: fn(&str, &str) -> bool| {
+                wanted
+                    .as_deref()
+                    .is_none_or(|wanted| given.as_deref().is_some_and(|given| test(wanted, given)))
+            };
         fits(&self.agent, &other.agent, is_same_agent)
             && fits(&self.model, &other.model, crate::model::pricing::is_name_of)
-            && fits(&self.project, &other.project, |folder, given| Path::new(given).starts_with(folder))
+            && fits(&self.project, &other.project, |folder, given| {
+                Path::new(given).starts_with(folder)
+            })
     }
 
     /// Rises as the group narrows.
@@ -54,7 +72,10 @@ impl Group {
 pub fn is_same_agent(one: &str, other: &str) -> bool {
     let bare = |name: &str| {
         let letters = name.to_lowercase().replace([' ', '-', '_'], "");
-        let short = ["code", "cli"].iter().find_map(|ending| letters.strip_suffix(ending)).map(str::to_owned);
+        let short = ["code", "cli"]
+            .iter()
+            .find_map(|ending| letters.strip_suffix(ending))
+            .map(str::to_owned);
         [short.filter(|short| !short.is_empty()), Some(letters)]
     };
     let [short, whole] = bare(one);

@@ -121,7 +121,10 @@ impl Setting {
     pub fn named(typed: &str) -> Result<Self, String> {
         let name = typed.trim().to_lowercase().replace('-', "_");
         Self::ALL.iter().copied().find(|setting| setting.name() == name).ok_or_else(|| {
-            let hint = crate::model::text::suggestion(&name, Self::ALL.iter().map(|setting| setting.name()));
+            let hint = crate::model::text::suggestion(
+                &name,
+                Self::ALL.iter().map(|setting| setting.name()),
+            );
             format!("`{}` is not a policy setting{hint}", crate::model::text::head(typed, 60))
         })
     }
@@ -157,8 +160,8 @@ mod tests {
     #[test]
     fn the_manual_has_every_setting_as_it_is() {
         let row = |setting: &Setting| {
-            let [ours, theirs] =
-                [Preset::Default, Preset::SecondBrain].map(|it| setting.unit().show(setting.value_in(it)));
+            let [ours, theirs] = [Preset::Default, Preset::SecondBrain]
+                .map(|it| setting.unit().show(setting.value_in(it)));
             format!("| `{}` | {ours} | {theirs} | {} |\n", setting.name(), setting.help())
         };
         let table: String = Setting::ALL.iter().map(row).collect();

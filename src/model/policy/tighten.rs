@@ -9,7 +9,8 @@ impl Policy {
     pub fn tightened(mut self, layer: &Layer, session: &[Group]) -> Self {
         let wanted = Self::default().under_for(layer, Source::Repository, session);
         for setting in Setting::ALL.iter().copied() {
-            let is_given = wanted.source(setting) == Source::Repository && !self.raised_from.contains_key(&setting);
+            let is_given = wanted.source(setting) == Source::Repository
+                && !self.raised_from.contains_key(&setting);
             if is_given && self.is_tightened_by(setting, wanted.value(setting)) {
                 self.values[setting as usize] = (wanted.value(setting), Source::Repository);
             }
@@ -40,11 +41,13 @@ mod tests {
     #[test]
     fn nothing_in_the_file_loosens() {
         let layer = |toml| Layer::from_toml(toml).unwrap();
-        let own = Policy::default().under(&layer("max_cost_usd = 5\nmax_steps = 9\naction = 'pause'"), Source::Session);
+        let own = Policy::default()
+            .under(&layer("max_cost_usd = 5\nmax_steps = 9\naction = 'pause'"), Source::Session);
         let loose = "enabled = false\nmax_cost_usd = 6\nmax_steps = 'off'\naction = 'warn'\nremembered = ['a']\nloop_repeats = 9";
         assert_eq!(own.clone().tightened(&layer(loose), &[]), own);
         assert_eq!(own.clone().tightened(&layer("preset = 'default'"), &[]), own);
-        let tight = own.tightened(&layer("max_cost_usd = 4\nmax_runtime_minutes = 3\naction = 'stop'"), &[]);
+        let tight = own
+            .tightened(&layer("max_cost_usd = 4\nmax_runtime_minutes = 3\naction = 'stop'"), &[]);
         assert_eq!(
             [Setting::MaxCostUsd, Setting::MaxRuntimeMinutes].map(|it| tight.number(it)),
             [Some(4.0), Some(3.0)]

@@ -32,11 +32,16 @@ impl ToolRule {
             return Err("the rule is over the limit of 1,000 bytes".into());
         }
         let (tool, pattern) = match text.strip_suffix(')').and_then(|text| text.split_once('(')) {
-            Some((tool, pattern)) => (tool.trim(), Some(pattern.split_whitespace().collect::<Vec<_>>().join(" "))),
+            Some((tool, pattern)) => {
+                (tool.trim(), Some(pattern.split_whitespace().collect::<Vec<_>>().join(" ")))
+            }
             None => (text, None),
         };
         if tool.is_empty() || tool.contains(['(', ')', ' ']) {
-            return Err(format!("expected a rule like WebFetch or Bash(git push*), not {:?}", head(typed, 60)));
+            return Err(format!(
+                "expected a rule like WebFetch or Bash(git push*), not {:?}",
+                head(typed, 60)
+            ));
         }
         Ok(Self { tool: tool.to_owned(), pattern: pattern.filter(|pattern| !pattern.is_empty()) })
     }
@@ -55,7 +60,9 @@ impl ToolRule {
     pub fn check(&self, vocabulary: &Vocabulary) -> Result<(), String> {
         let tool = self.tool.to_lowercase();
         if matches!(tool.as_str(), "off" | "none" | "null" | "false" | "no") {
-            return Err(format!("`{self}` is no rule; to take one away, use `sb policy set --remove RULE`"));
+            return Err(format!(
+                "`{self}` is no rule; to take one away, use `sb policy set --remove RULE`"
+            ));
         }
         let names = || vocabulary.tools.iter().map(|tool| tool.name).chain([DELETE_TREE]);
         if names().any(|name| name.eq_ignore_ascii_case(&tool)) {
@@ -65,8 +72,10 @@ impl ToolRule {
             return Ok(());
         }
         let slips = if tool.len() > 7 { 2 } else { 1 };
-        let is_near = |name: &&str| strsim::damerau_levenshtein(&tool, &name.to_lowercase()) <= slips;
-        let meant = names().filter(is_near).min_by_key(|name| !name.starts_with(char::is_uppercase));
+        let is_near =
+            |name: &&str| strsim::damerau_levenshtein(&tool, &name.to_lowercase()) <= slips;
+        let meant =
+            names().filter(is_near).min_by_key(|name| !name.starts_with(char::is_uppercase));
         if let Some(meant) = meant {
             let mended = Self { tool: meant.to_owned(), pattern: self.pattern.clone() };
             return Err(format!(
@@ -74,11 +83,18 @@ impl ToolRule {
                 self.tool
             ));
         }
-        if tool.contains(['/', '"', '\'', ',']) || crate::model::shell::is_well_known_program(&self.tool) {
-            let rest =
-                self.pattern.as_ref().map_or(String::new(), |pattern| format!(" {}", pattern.trim_end_matches('*')));
+        if tool.contains(['/', '"', '\'', ','])
+            || crate::model::shell::is_well_known_program(&self.tool)
+        {
+            let rest = self
+                .pattern
+                .as_ref()
+                .map_or(String::new(), |pattern| format!(" {}", pattern.trim_end_matches('*')));
             let hint = format!("for a command, write `Bash({}{rest}*)`", self.tool);
-            return Err(format!("`{}` is no tool's name, so the rule matches nothing; {hint}", self.tool));
+            return Err(format!(
+                "`{}` is no tool's name, so the rule matches nothing; {hint}",
+                self.tool
+            ));
         }
         Ok(())
     }

@@ -39,7 +39,9 @@ impl Unit {
             (Self::OnOff, _) => None,
             (Self::Choice, word) => Action::from_word(word).map(Value::Action),
             (_, "off" | "none" | "null" | "false") => Some(Value::Off),
-            (_, number) => self.read_number(number).filter(|number| self.allows(*number)).map(Value::Number),
+            (_, number) => {
+                self.read_number(number).filter(|number| self.allows(*number)).map(Value::Number)
+            }
         };
         value.ok_or_else(|| format!("expected {}, not {:?}", self.expected(), head(typed, 40)))
     }
@@ -53,7 +55,9 @@ impl Unit {
             Self::Percent => plain_number(text.trim_end_matches('%').trim_end()),
             _ => [("k", 1e3), ("m", 1e6)]
                 .iter()
-                .find_map(|(suffix, scale)| Some((plain_number(text.strip_suffix(suffix)?)? * scale).round()))
+                .find_map(|(suffix, scale)| {
+                    Some((plain_number(text.strip_suffix(suffix)?)? * scale).round())
+                })
                 .or_else(|| plain_number(text)),
         }
     }
@@ -101,7 +105,9 @@ impl Unit {
                 Self::Percent => format!("{number}"),
                 Self::Minutes if number.fract() == 0.0 => format!("{number} min"),
                 Self::Minutes => figures::duration((number * 60_000.0) as u64),
-                Self::Duration => humantime::format_duration(Duration::from_secs_f64(number)).to_string(),
+                Self::Duration => {
+                    humantime::format_duration(Duration::from_secs_f64(number)).to_string()
+                }
                 _ => figures::grouped(number as u64),
             },
         }
@@ -111,7 +117,8 @@ impl Unit {
 /// A comma counts only between thousands, so that `1,5` is refused and not read as 15.
 fn plain_number(text: &str) -> Option<f64> {
     let whole = text.split('.').next().unwrap_or_default();
-    let is_grouped = !whole.starts_with("0,") && whole.split(',').skip(1).all(|group| group.len() == 3);
+    let is_grouped =
+        !whole.starts_with("0,") && whole.split(',').skip(1).all(|group| group.len() == 3);
     let is_clear = is_grouped && !text[whole.len()..].contains(',');
     text.replace([',', '_'], "").parse().ok().filter(|_| is_clear)
 }

@@ -42,12 +42,14 @@ fn parts(name: &str) -> Option<Parts<'_>> {
 /// The newest of the listed models that share the most leading words with `name`.
 pub fn current_relatives<'a>(name: &str, listed: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let Some(own) = parts(name) else { return Vec::new() };
-    let shared = |other: &Parts<'_>| own.words.iter().zip(&other.words).take_while(|(a, b)| a == b).count();
+    let shared =
+        |other: &Parts<'_>| own.words.iter().zip(&other.words).take_while(|(a, b)| a == b).count();
     let mut family: Vec<_> = listed.filter_map(|name| Some((name, parts(name)?))).collect();
     let closest = family.iter().map(|(_, parts)| shared(parts)).max().unwrap_or(0).max(1);
     family.retain(|(_, parts)| shared(parts) == closest);
     let versions: BTreeSet<_> = family.iter().map(|(_, parts)| &parts.version).collect();
     let current: Vec<_> = versions.into_iter().rev().take(CURRENT_VERSIONS).collect();
-    let names = family.iter().filter(|(_, parts)| current.contains(&&parts.version)).map(|(name, _)| *name);
+    let names =
+        family.iter().filter(|(_, parts)| current.contains(&&parts.version)).map(|(name, _)| *name);
     Vec::from_iter(names.collect::<BTreeSet<_>>())
 }

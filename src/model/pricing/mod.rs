@@ -53,7 +53,8 @@ impl Default for Prices {
 
 impl Prices {
     pub fn new(overrides: &BTreeMap<String, Rates>) -> Self {
-        let overrides = overrides.iter().map(|(name, rates)| (Name::read(name).plain, rates.clone())).collect();
+        let overrides =
+            overrides.iter().map(|(name, rates)| (Name::read(name).plain, rates.clone())).collect();
         Self { tables: vec![Table::BUILT_IN], overrides, looked_up: RefCell::default() }
     }
 
@@ -74,7 +75,9 @@ impl Prices {
     /// Changes when any price does, so that costs worked out earlier can be worked out again.
     pub fn revision(&self) -> u64 {
         let overrides = serde_json::to_string(&self.overrides).unwrap_or_default();
-        stable_hash(&Vec::from_iter(self.tables.iter().map(Table::text).chain([overrides.as_str()])))
+        stable_hash(&Vec::from_iter(
+            self.tables.iter().map(Table::text).chain([overrides.as_str()]),
+        ))
     }
 
     /// None for a model with no known price.
@@ -123,13 +126,17 @@ impl Prices {
             Some(rates) => rates.clone(),
             None => return listed,
         };
-        rates.context_window = rates.context_window.or_else(|| listed.first()?.rates.context_window);
+        rates.context_window =
+            rates.context_window.or_else(|| listed.first()?.rates.context_window);
         vec![Row { rates, ..Row::default() }]
     }
 
     fn relatives(&self, name: &Name) -> Vec<Vec<Row>> {
         let listed = self.tables.iter().flat_map(Table::models);
-        family::current_relatives(&name.plain, listed).into_iter().filter_map(|name| self.listed(name)).collect()
+        family::current_relatives(&name.plain, listed)
+            .into_iter()
+            .filter_map(|name| self.listed(name))
+            .collect()
     }
 }
 
@@ -139,8 +146,9 @@ impl Listing {
         let prompt = usage.billed_prompt_tokens().max(1);
         let row_of = |tier: &str| {
             // The standard tier has no name, and `memcmp` can be very slow on two empty strings.
-            let applying =
-                rows.iter().filter(|row| row.tier.bytes().eq(tier.bytes()) && row.from <= at && row.above < prompt);
+            let applying = rows.iter().filter(|row| {
+                row.tier.bytes().eq(tier.bytes()) && row.from <= at && row.above < prompt
+            });
             applying.max_by_key(|row| (row.from, row.above))
         };
         let tier = table::tier_name(usage.service_tier.as_deref().unwrap_or_default());

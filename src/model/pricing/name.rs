@@ -2,8 +2,17 @@
 
 use crate::model::text::head;
 
-const MAKERS: &[&str] =
-    &["anthropic", "openai", "google", "deepseek", "moonshot", "moonshotai", "minimax", "xai", "zai"];
+const MAKERS: &[&str] = &[
+    "anthropic",
+    "openai",
+    "google",
+    "deepseek",
+    "moonshot",
+    "moonshotai",
+    "minimax",
+    "xai",
+    "zai",
+];
 /// OpenRouter's ways to choose a route, which leave the model as it is.
 const ROUTES: &[&str] = &[":nitro", ":floor", ":online", ":exacto", ":thinking", ":beta"];
 const REVISIONS: &[&str] = &["-v1:0", "-v2:0", "-1:0", "-v1", "-customtools"];
@@ -53,14 +62,19 @@ impl Name {
         if name.starts_with("gemini-") {
             shapes.push("-00#");
         }
-        [name].into_iter().chain(shapes.into_iter().filter_map(|shape| without(name, shape))).collect()
+        [name]
+            .into_iter()
+            .chain(shapes.into_iter().filter_map(|shape| without(name, shape)))
+            .collect()
     }
 }
 
 /// `name` without an ending of that shape, in which `#` is any digit.
 fn without<'a>(name: &'a str, shape: &str) -> Option<&'a str> {
     let (stem, ending) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
-    let fits = |(byte, wanted): (u8, u8)| if wanted == b'#' { byte.is_ascii_digit() } else { byte == wanted };
+    let fits = |(byte, wanted): (u8, u8)| {
+        if wanted == b'#' { byte.is_ascii_digit() } else { byte == wanted }
+    };
     ending.bytes().zip(shape.bytes()).all(fits).then_some(stem)
 }
 
@@ -73,8 +87,11 @@ pub fn is_name_of(typed: &str, model: &str) -> bool {
     let typed = Name::read(typed).plain;
     let model = Name::read(model);
     let pattern = wildmatch::WildMatch::new(&typed);
-    let is_word =
-        typed.bytes().all(|byte| byte.is_ascii_alphabetic()) && model.plain.split('-').any(|word| word == typed);
+    let is_word = typed.bytes().all(|byte| byte.is_ascii_alphabetic())
+        && model.plain.split('-').any(|word| word == typed);
     is_word
-        || model.spellings().iter().any(|name| pattern.matches(name) || name.strip_prefix("claude-") == Some(&typed))
+        || model
+            .spellings()
+            .iter()
+            .any(|name| pattern.matches(name) || name.strip_prefix("claude-") == Some(&typed))
 }

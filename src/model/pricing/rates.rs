@@ -55,7 +55,9 @@ pub struct Rates {
 impl Rates {
     /// `premium` multiplies the price of tokens, and not of searches.
     pub(super) fn cost(&self, usage: &Usage, premium: f64) -> Money {
-        let tokens = |count: u64, per_million: f64| Money::from_usd(per_million * premium / 1e6).times(count);
+        let tokens = |count: u64, per_million: f64| {
+            Money::from_usd(per_million * premium / 1e6).times(count)
+        };
         let cache_write = self.cache_write.unwrap_or(self.input);
         let kept_an_hour = usage.cache_creation_1h_tokens.unwrap_or(0).min(usage.cache_creation());
         tokens(usage.input_tokens.unwrap_or(0), self.input)
@@ -63,6 +65,7 @@ impl Rates {
             + tokens(usage.cache_read(), self.cache_read.unwrap_or(self.input))
             + tokens(usage.cache_creation() - kept_an_hour, cache_write)
             + tokens(kept_an_hour, self.cache_write_1h.unwrap_or(cache_write))
-            + Money::from_usd(self.web_search.unwrap_or(0.0) / 1e3).times(usage.web_searches.unwrap_or(0))
+            + Money::from_usd(self.web_search.unwrap_or(0.0) / 1e3)
+                .times(usage.web_searches.unwrap_or(0))
     }
 }

@@ -7,8 +7,7 @@ use crate::model::event::Timestamp;
 
 pub const STANDARD: &str = "";
 pub const FAST: &str = "fast";
-pub const COLUMNS: &str =
-    "names,window,from,above,input,output,cache_read,cache_write,cache_write_1h,web_search,tier,regional";
+pub const COLUMNS: &str = "names,window,from,above,input,output,cache_read,cache_write,cache_write_1h,web_search,tier,regional";
 
 /// Rates that apply to one tier, from a date, to prompts above a size.
 #[derive(Debug, Default)]
@@ -50,27 +49,38 @@ impl Table {
         let mut width = places.len();
         for (at, line) in text.lines().enumerate() {
             let given = cells_of(line);
-            let place = |column: &str| given.iter().position(|cell| cell.eq_ignore_ascii_case(column));
+            let place =
+                |column: &str| given.iter().position(|cell| cell.eq_ignore_ascii_case(column));
             if line.trim_start().starts_with('#') {
                 clean += &format!("{}\n", line.trim());
             } else if place("names").is_some() {
                 (places, width) = (COLUMNS.split(',').map(place).collect(), given.len());
             } else if given.iter().any(|cell| !cell.is_empty()) {
-                let cell = |place: &Option<usize>| place.and_then(|at| given.get(at)).map_or("", String::as_str);
+                let cell = |place: &Option<usize>| {
+                    place.and_then(|at| given.get(at)).map_or("", String::as_str)
+                };
                 let ours: Vec<_> = places.iter().map(cell).collect();
                 let names = ours[0];
                 let cells = ours[1..].join(",");
-                let has_stray_comma =
-                    given.iter().skip(width).any(|cell| !cell.is_empty()) || ours.iter().any(|cell| cell.contains(','));
+                let has_stray_comma = given.iter().skip(width).any(|cell| !cell.is_empty())
+                    || ours.iter().any(|cell| cell.contains(','));
                 if names.is_empty() || has_stray_comma || row(&cells).is_none() {
-                    return Err((at + 1, format!("expected {COLUMNS}, with prices from 0 up, written like 1.25")));
+                    return Err((
+                        at + 1,
+                        format!("expected {COLUMNS}, with prices from 0 up, written like 1.25"),
+                    ));
                 }
                 clean += &format!("{},{cells}\n", names.to_lowercase().replace('.', "-"));
             }
         }
         let table = Self::from(clean);
         if table.listed_on() == Timestamp::default() {
-            return Ok(format!("# List prices in US dollars, as of {}.\n{}", today.utc().date_naive(), table.0).into());
+            return Ok(format!(
+                "# List prices in US dollars, as of {}.\n{}",
+                today.utc().date_naive(),
+                table.0
+            )
+            .into());
         }
         Ok(table)
     }
@@ -102,9 +112,14 @@ impl Table {
 
 /// A line's cells, as a spreadsheet may have saved them.
 fn cells_of(line: &str) -> Vec<String> {
-    let delimiter = [b';', b'\t'].into_iter().find(|it| line.as_bytes().contains(it)).unwrap_or(b',');
+    let delimiter =
+        [b';', b'\t'].into_iter().find(|it| line.as_bytes().contains(it)).unwrap_or(b',');
     let mut reader = csv::ReaderBuilder::new();
-    let reader = reader.delimiter(delimiter).has_headers(false).trim(csv::Trim::All).from_reader(line.as_bytes());
+    let reader = reader
+        .delimiter(delimiter)
+        .has_headers(false)
+        .trim(csv::Trim::All)
+        .from_reader(line.as_bytes());
     let record = reader.into_records().flatten().next().unwrap_or_default();
     record.iter().map(str::to_owned).collect()
 }
@@ -112,7 +127,9 @@ fn cells_of(line: &str) -> Vec<String> {
 fn row(cells: &str) -> Option<Row> {
     let mut cells: Vec<_> = cells.split(',').map(str::trim).collect();
     cells.resize(cells.len().max(11), "");
-    let [window, from, above, input, output, read, write, write_1h, search, tier, regional] = cells[..] else {
+    let [window, from, above, input, output, read, write, write_1h, search, tier, regional] =
+        cells[..]
+    else {
         return None;
     };
     // The outer None is a fault, and the inner an empty cell.
@@ -122,7 +139,11 @@ fn row(cells: &str) -> Option<Row> {
     };
     Some(Row {
         tier: tier_name(tier),
-        from: if from.is_empty() { Timestamp::default() } else { format!("{from}T00:00:00Z").parse().ok()? },
+        from: if from.is_empty() {
+            Timestamp::default()
+        } else {
+            format!("{from}T00:00:00Z").parse().ok()?
+        },
         above: number(above)?.unwrap_or(0.0) as u64,
         regional_premium: number(regional)?,
         rates: Rates {

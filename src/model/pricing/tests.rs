@@ -50,7 +50,10 @@ fn gateway_spellings_match_and_lookalikes_do_not() {
 fn an_override_wins_and_changes_the_revision() {
     let own = Rates { input: 2.0, ..Rates::default() };
     let prices = Prices::new(&[("claude-haiku-4.5".to_owned(), own)].into());
-    assert_eq!(cost(&prices, "claude-haiku-4-5-20251001", "2026-06-01", &input(100_000)), Some(0.2));
+    assert_eq!(
+        cost(&prices, "claude-haiku-4-5-20251001", "2026-06-01", &input(100_000)),
+        Some(0.2)
+    );
     assert_eq!(prices.context_window("claude-haiku-4-5"), Some(200_000));
     assert_ne!(prices.revision(), Prices::default().revision());
 }
@@ -63,7 +66,10 @@ fn today(model: &str, usage: &Usage) -> Option<f64> {
 fn clouds_and_aliases_have_their_own_prices() {
     let price = |model| today(model, &input(100_000));
     assert_eq!(price("us.anthropic.claude-haiku-4-5-20251001-v1:0"), Some(0.11));
-    assert_eq!(price("arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-opus-4-6-v1"), Some(0.55));
+    assert_eq!(
+        price("arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-opus-4-6-v1"),
+        Some(0.55)
+    );
     assert_eq!(price("us.anthropic.claude-3-5-haiku-20241022-v1:0"), Some(0.08));
     assert_eq!(price("openai.gpt-5.4"), Some(0.275));
     assert_eq!(price("openai/gpt-5.4:nitro"), Some(0.25));
@@ -82,7 +88,10 @@ fn a_tier_and_a_region_change_the_price() {
     assert_eq!(today("gpt-5.5", &tier("flex")), Some(0.25));
     assert_eq!(today("gpt-5.5", &tier("default")), Some(0.5));
     assert_eq!(today("claude-opus-4-7", &tier("fast")), Some(1.0));
-    assert_eq!(today("claude-opus-4-8", &Usage { region: Some("us".into()), ..tier("fast") }), Some(1.1));
+    assert_eq!(
+        today("claude-opus-4-8", &Usage { region: Some("us".into()), ..tier("fast") }),
+        Some(1.1)
+    );
 }
 
 #[test]
@@ -102,16 +111,27 @@ fn a_model_with_no_price_is_assumed_to_cost_the_most_of_its_family() {
 #[test]
 fn the_newer_table_prices_a_model_and_the_other_fills_in() {
     let table = |day| Some(format!("# as of {day}\ngpt-5-4,,,,7,7\nbrand-new,,,,1,1\n"));
-    let price = |day, model| cost(&Prices::default().with_update(table(day)), model, "2026-12-29", &input(100_000));
-    assert_eq!([price("2099-01-01", "gpt-5.4"), price("2020-01-01", "gpt-5.4")], [Some(0.7), Some(0.25)]);
-    assert_eq!([price("2020-01-01", "brand-new"), price("2099-01-01", "gpt-5.5")], [Some(0.1), Some(0.5)]);
+    let price = |day, model| {
+        cost(&Prices::default().with_update(table(day)), model, "2026-12-29", &input(100_000))
+    };
+    assert_eq!(
+        [price("2099-01-01", "gpt-5.4"), price("2020-01-01", "gpt-5.4")],
+        [Some(0.7), Some(0.25)]
+    );
+    assert_eq!(
+        [price("2020-01-01", "brand-new"), price("2099-01-01", "gpt-5.5")],
+        [Some(0.1), Some(0.5)]
+    );
 }
 
 #[test]
 fn every_built_in_row_is_valid() {
     let table = Table::read(Table::BUILT_IN.text(), Timestamp::default()).unwrap();
     assert!(table.models().count() > 100 && table.listed_on().day() > 20_000);
-    assert_eq!(Table::read("# prices\r\n\r\nm,,,,1,-2\r\n", Timestamp::default()).unwrap_err().0, 3);
+    assert_eq!(
+        Table::read("# prices\r\n\r\nm,,,,1,-2\r\n", Timestamp::default()).unwrap_err().0,
+        3
+    );
 }
 
 #[test]
@@ -127,14 +147,23 @@ fn published_prices_become_rows() {
                             "constraint": {"start_date": "2027-03-01"}}],
     }]}]});
     let table = genai::table(&published, Timestamp::default());
-    let rows: Vec<_> = table.text().lines().filter_map(|line| line.strip_prefix("gpt-8-1 gpt-latest gpt,")).collect();
-    assert_eq!(rows, [",,,1,4,,,,,,", ",,100,2,4,,,,,,", ",2027-02-01,,3,5,,,,,,", ",,,3,9,,,,,fast,"]);
+    let rows: Vec<_> = table
+        .text()
+        .lines()
+        .filter_map(|line| line.strip_prefix("gpt-8-1 gpt-latest gpt,"))
+        .collect();
+    assert_eq!(
+        rows,
+        [",,,1,4,,,,,,", ",,100,2,4,,,,,,", ",2027-02-01,,3,5,,,,,,", ",,,3,9,,,,,fast,"]
+    );
 }
 
 #[test]
 fn a_table_is_read_by_its_header_however_it_was_saved() {
-    let read =
-        |text| Table::read(text, Timestamp::default()).map(|table| table.text().lines().last().unwrap().to_owned());
+    let read = |text| {
+        Table::read(text, Timestamp::default())
+            .map(|table| table.text().lines().last().unwrap().to_owned())
+    };
     let saved = [
         "m,,,,1.5,8",
         "names,input,output\nm,1.5,8,\n,,\n",

@@ -5,10 +5,16 @@ const GLOBAL_OPTIONS: &[(&str, &str)] = &[
     ("git", "-C -c --git-dir --work-tree --namespace --config-env"),
     ("gh glab", "-R --repo"),
     ("docker podman", "-c --context -H --host --config -l --log-level"),
-    ("kubectl oc helm", "-n --namespace --context --kube-context --kubeconfig --cluster --user -s --server --as"),
+    (
+        "kubectl oc helm",
+        "-n --namespace --context --kube-context --kubeconfig --cluster --user -s --server --as",
+    ),
     ("aws", "--profile --region --output --endpoint-url --query"),
     ("gcloud az", "--project --account --configuration --subscription"),
-    ("npm pnpm yarn bun", "--prefix -w --workspace -C --dir --cwd -F --filter --registry --loglevel"),
+    (
+        "npm pnpm yarn bun",
+        "--prefix -w --workspace -C --dir --cwd -F --filter --registry --loglevel",
+    ),
     ("cargo", "-C -Z --config --color"),
     ("uv poetry pdm", "--directory --project -C -P --cache-dir --config-file"),
     ("pip pip3", "--python --proxy --cache-dir"),
@@ -30,7 +36,10 @@ pub fn is_option(word: &str) -> bool {
 /// Whether `option` takes the next word. In `-xu`, the last letter decides.
 pub fn takes_value(option: &str, valued: &str) -> bool {
     let letters = option.strip_prefix('-').unwrap_or_default();
-    if letters.len() < 2 || !letters.bytes().all(|byte| byte.is_ascii_alphabetic()) || is_among(option, valued) {
+    if letters.len() < 2
+        || !letters.bytes().all(|byte| byte.is_ascii_alphabetic())
+        || is_among(option, valued)
+    {
         return is_among(option, valued);
     }
     let is_valued = |letter: char| is_among(&format!("-{letter}"), valued);
@@ -93,9 +102,15 @@ impl<'a> Arguments<'a> {
     /// The values given to any of `names`.
     pub fn values(&self, names: &str) -> Vec<&'a str> {
         let is_named = |option: &str| {
-            names.split(' ').any(|name| option == name || spells(option, name) && option.ends_with(&name[1..]))
+            names
+                .split(' ')
+                .any(|name| option == name || spells(option, name) && option.ends_with(&name[1..]))
         };
-        self.options.iter().filter(|(option, _)| is_named(option)).filter_map(|(_, value)| *value).collect()
+        self.options
+            .iter()
+            .filter(|(option, _)| is_named(option))
+            .filter_map(|(_, value)| *value)
+            .collect()
     }
 }
 

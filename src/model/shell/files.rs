@@ -21,7 +21,10 @@ pub struct FileUse {
 
 /// Programs that read each operand, with their options that take a value.
 const READERS: &[(&str, &str)] = &[
-    ("cat tac less more most bat batcat nl rev strings base64 base32 paste diff cmp comm uniq column fold", ""),
+    (
+        "cat tac less more most bat batcat nl rev strings base64 base32 paste diff cmp comm uniq column fold",
+        "",
+    ),
     ("zcat zless gzip bzip2 xz zip tar view wc xxd hexdump od", ""),
     ("head tail", "-n -c --lines --bytes"),
     ("cut", "-d -f -c -b"),
@@ -48,10 +51,14 @@ pub fn used_by(command: &Command) -> Vec<FileUse> {
             folder = paths::join(&folder, inner);
         }
     }
-    let redirected = command.redirections.iter().map(|file| (&command.folder, file.path.clone(), file.access));
+    let redirected =
+        command.redirections.iter().map(|file| (&command.folder, file.path.clone(), file.access));
     let named = named_by(command).into_iter().map(|(path, access)| (&folder, path, access));
-    let real = redirected.chain(named).filter(|(_, path, _)| !is_among(path, " - {}") && !path.starts_with("/dev/"));
-    real.map(|(folder, path, access)| FileUse { path: paths::join(folder, &path), access }).collect()
+    let real = redirected
+        .chain(named)
+        .filter(|(_, path, _)| !is_among(path, " - {}") && !path.starts_with("/dev/"));
+    real.map(|(folder, path, access)| FileUse { path: paths::join(folder, &path), access })
+        .collect()
 }
 
 fn all(paths: &[&str], access: Access) -> Vec<(String, Access)> {
@@ -63,7 +70,9 @@ fn named_by(command: &Command) -> Vec<(String, Access)> {
     if let Some((_, valued)) = READERS.iter().find(|(programs, _)| is_among(program, programs)) {
         return all(&command.arguments(&format!("{valued} --exclude -x")).operands, Access::Read);
     }
-    if let Some((_, valued, scripts)) = FILTERS.iter().find(|(programs, ..)| is_among(program, programs)) {
+    if let Some((_, valued, scripts)) =
+        FILTERS.iter().find(|(programs, ..)| is_among(program, programs))
+    {
         return filtered(program, &command.arguments(valued), scripts);
     }
     let operands = |valued| command.arguments(valued).operands;
@@ -75,7 +84,9 @@ fn named_by(command: &Command) -> Vec<(String, Access)> {
         "tee" | "touch" | "sponge" => all(&operands("-d -t -r"), Access::Write),
         "truncate" => all(&operands("-s -r"), Access::Write),
         "chmod" | "chown" => all(operands("").get(1..).unwrap_or_default(), Access::Write),
-        "rm" | "rimraf" if program == "rimraf" || command.arguments("").has("-r -R --recursive") => {
+        "rm" | "rimraf"
+            if program == "rimraf" || command.arguments("").has("-r -R --recursive") =>
+        {
             all(&operands(""), Access::DeleteTree)
         }
         "rm" | "unlink" | "shred" | "trash" => all(&operands("-n -s"), Access::Delete),
@@ -84,23 +95,36 @@ fn named_by(command: &Command) -> Vec<(String, Access)> {
         }
         "cp" | "mv" | "scp" | "rsync" | "install" | "ln" => copied(command),
         "dd" => {
-            let given = |key| operands("").into_iter().filter_map(|word| word.strip_prefix(key)).collect::<Vec<_>>();
+            let given = |key| {
+                operands("")
+                    .into_iter()
+                    .filter_map(|word| word.strip_prefix(key))
+                    .collect::<Vec<_>>()
+            };
             [all(&given("if="), Access::Read), all(&given("of="), Access::Write)].concat()
         }
         "curl" | "wget" => transferred(command),
         "git" => by_git(command),
         _ if program.ends_with("_patch") => {
             let texts = command.words.iter().chain(&command.input);
-            texts.flat_map(|text| patched_files(text)).map(|file| (file.path, file.access)).collect()
+            texts
+                .flat_map(|text| patched_files(text))
+                .map(|file| (file.path, file.access))
+                .collect()
         }
         _ => Vec::new(),
     }
 }
 
-fn filtered(program: &str, arguments: &Arguments<'_>, script_options: &str) -> Vec<(String, Access)> {
+fn filtered(
+    program: &str,
+    arguments: &Arguments<'_>,
+    script_options: &str,
+) -> Vec<(String, Access)> {
     let has_script = !arguments.values(script_options).is_empty();
     // BSD's `sed -i ''` has an empty word before its script.
-    let operands: Vec<_> = arguments.operands.iter().copied().skip_while(|word| word.is_empty()).collect();
+    let operands: Vec<_> =
+        arguments.operands.iter().copied().skip_while(|word| word.is_empty()).collect();
     let files = operands.get(usize::from(!has_script)..).unwrap_or_default();
     let mut globs = arguments.values("--include -g --glob --iglob");
     globs.retain(|glob| !glob.starts_with('!'));
@@ -119,12 +143,17 @@ fn copied(command: &Command) -> Vec<(String, Access)> {
     };
     let arguments = command.arguments(valued);
     let mut sources = arguments.operands.clone();
-    let Some(target) = arguments.values("-t --target-directory").pop().or_else(|| sources.pop()) else {
+    let Some(target) = arguments.values("-t --target-directory").pop().or_else(|| sources.pop())
+    else {
         return Vec::new();
     };
     let mut uses = all(&[target], Access::Write);
     if target.ends_with('/') || is_among(target, ". ..") || sources.len() > 1 {
-        uses.extend(sources.iter().map(|source| (paths::join(target, paths::file_name(source)), Access::Write)));
+        uses.extend(
+            sources
+                .iter()
+                .map(|source| (paths::join(target, paths::file_name(source)), Access::Write)),
+        );
     }
     match command.program() {
         "ln" => {}
@@ -151,12 +180,15 @@ fn by_git(command: &Command) -> Vec<(String, Access)> {
     let operands = arguments.operands.get(1..).unwrap_or_default();
     let after_dashes = command.words.iter().skip_while(|word| *word != "--").skip(1);
     match command.subcommand() {
-        "show" | "cat-file" => {
-            all(&Vec::from_iter(operands.iter().filter_map(|word| Some(word.split_once(':')?.1))), Access::Read)
-        }
+        "show" | "cat-file" => all(
+            &Vec::from_iter(operands.iter().filter_map(|word| Some(word.split_once(':')?.1))),
+            Access::Read,
+        ),
         "diff" | "blame" => all(operands, Access::Read),
         "rm" if arguments.has("--cached") => Vec::new(),
-        "rm" => all(operands, if arguments.has("-r") { Access::DeleteTree } else { Access::Delete }),
+        "rm" => {
+            all(operands, if arguments.has("-r") { Access::DeleteTree } else { Access::Delete })
+        }
         "restore" if arguments.has("--staged") && !arguments.has("--worktree -W") => Vec::new(),
         "mv" | "restore" => all(operands, Access::Write),
         "checkout" => after_dashes.map(|path| (path.clone(), Access::Write)).collect(),

@@ -41,7 +41,10 @@ pub fn commands(line: &str) -> Result<Vec<Command>, String> {
 
 /// Whether people who write this name mean a command, and no agent's tool.
 pub fn is_well_known_program(name: &str) -> bool {
-    is_among(name, "git gh rm sudo curl wget ssh npm pnpm yarn cargo pip docker kubectl terraform make cat chmod psql")
+    is_among(
+        name,
+        "git gh rm sudo curl wget ssh npm pnpm yarn cargo pip docker kubectl terraform make cat chmod psql",
+    )
 }
 
 impl Command {

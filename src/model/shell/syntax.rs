@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use brush_parser::ast::{
-    self, AssignmentValue, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound, CompoundList,
-    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, SeparatorOperator,
+    self, AssignmentValue, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound,
+    CompoundList, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, SeparatorOperator,
 };
 use brush_parser::word::{self, Parameter, ParameterExpr, WordPiece, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token};
@@ -70,15 +70,20 @@ fn check_expansions(line: &str) -> Outcome {
         }
         previous = byte;
     }
-    if count > MOST_EXPANSIONS { Err("it has over the limit of 2,000 expansions".into()) } else { Ok(()) }
+    if count > MOST_EXPANSIONS {
+        Err("it has over the limit of 2,000 expansions".into())
+    } else {
+        Ok(())
+    }
 }
 
 fn check_brackets(tokens: &[Token]) -> Outcome {
     let mut depth = 0usize;
     let mut previous = ";";
     for token in tokens.iter().map(Token::to_str) {
-        let starts_command = matches!(previous, ";" | "\n" | "&&" | "||" | "|" | "&" | "(" | ")" | "{" | "!")
-            || matches!(previous, "do" | "then" | "else" | "if" | "while" | "until");
+        let starts_command =
+            matches!(previous, ";" | "\n" | "&&" | "||" | "|" | "&" | "(" | ")" | "{" | "!")
+                || matches!(previous, "do" | "then" | "else" | "if" | "while" | "until");
         match token {
             "(" | "{" => depth += 1,
             "if" | "while" | "until" | "for" | "case" if starts_command => depth += 1,
@@ -116,11 +121,17 @@ impl Walker {
     fn line(&mut self, line: &str) -> Outcome {
         check_expansions(line)?;
         let options = ParserOptions::default();
-        let tokens = brush_parser::uncached_tokenize_str(&line.replace("\r\n", "\n"), &options.tokenizer_options());
+        let tokens = brush_parser::uncached_tokenize_str(
+            &line.replace("\r\n", "\n"),
+            &options.tokenizer_options(),
+        );
         let tokens = tokens.map_err(|error| error.to_string())?;
         check_brackets(&tokens)?;
-        let program = brush_parser::parse_tokens(&tokens, &options).map_err(|error| error.to_string())?;
-        self.list(&CompoundList(program.complete_commands.into_iter().flat_map(|list| list.0).collect()))
+        let program =
+            brush_parser::parse_tokens(&tokens, &options).map_err(|error| error.to_string())?;
+        self.list(&CompoundList(
+            program.complete_commands.into_iter().flat_map(|list| list.0).collect(),
+        ))
     }
 
     fn hide_status_from(&mut self, first: usize) {
@@ -171,7 +182,9 @@ impl Walker {
             ast::Command::Simple(simple) => return self.simple(simple),
             ast::Command::Compound(compound, redirects) => (compound, redirects),
             ast::Command::Function(function) => (&function.body.0, &function.body.1),
-            ast::Command::ExtendedTest(test, _) => return self.word(&test.expr.to_string()).map(drop),
+            ast::Command::ExtendedTest(test, _) => {
+                return self.word(&test.expr.to_string()).map(drop);
+            }
         };
         let mut outer = Command::default();
         for redirect in redirects.iter().flat_map(|list| &list.0) {
@@ -207,8 +220,15 @@ impl Walker {
                 clause.cases.iter().flat_map(|case| &case.cmd).try_for_each(|list| self.list(list))
             }
             Compound::IfClause(clause) => {
-                let others = clause.elses.iter().flatten().flat_map(|it| it.condition.iter().chain([&it.body]));
-                [&clause.condition, &clause.then].into_iter().chain(others).try_for_each(|list| self.list(list))
+                let others = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|it| it.condition.iter().chain([&it.body]));
+                [&clause.condition, &clause.then]
+                    .into_iter()
+                    .chain(others)
+                    .try_for_each(|list| self.list(list))
             }
         }
     }
@@ -233,18 +253,26 @@ impl Walker {
         for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
             self.item(item, &mut command)?;
         }
-        if command.words.is_empty() && command.redirections.is_empty() { Ok(()) } else { self.run(command) }
+        if command.words.is_empty() && command.redirections.is_empty() {
+            Ok(())
+        } else {
+            self.run(command)
+        }
     }
 
     fn item(&mut self, item: &Item, command: &mut Command) -> Outcome {
         match item {
             Item::IoRedirect(redirect) => self.redirect(redirect, command)?,
-            Item::ProcessSubstitution(_, inner) => self.subshell(|walker| walker.list(&inner.list))?,
+            Item::ProcessSubstitution(_, inner) => {
+                self.subshell(|walker| walker.list(&inner.list))?
+            }
             Item::Word(word) => command.words.extend(self.word(&word.value)?),
             Item::AssignmentWord(assignment, word) => {
                 let whole = self.word(&word.value)?.join(" ");
-                let declares = matches!(command.program(), "export" | "local" | "declare" | "readonly");
-                if let (AssignmentValue::Scalar(_), Some((name, value))) = (&assignment.value, whole.split_once('='))
+                let declares =
+                    matches!(command.program(), "export" | "local" | "declare" | "readonly");
+                if let (AssignmentValue::Scalar(_), Some((name, value))) =
+                    (&assignment.value, whole.split_once('='))
                     && (declares || command.words.iter().all(|word| word.contains('=')))
                 {
                     self.assign(name, vec![value.to_owned()]);
@@ -257,10 +285,11 @@ impl Walker {
 
     fn redirect(&mut self, redirect: &IoRedirect, command: &mut Command) -> Outcome {
         let (target, access) = match redirect {
-            IoRedirect::File(_, IoFileRedirectKind::Read, IoFileRedirectTarget::Filename(word)) => (word, Access::Read),
-            IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word)) | IoRedirect::OutputAndError(word, _) => {
-                (word, Access::Write)
+            IoRedirect::File(_, IoFileRedirectKind::Read, IoFileRedirectTarget::Filename(word)) => {
+                (word, Access::Read)
             }
+            IoRedirect::File(_, _, IoFileRedirectTarget::Filename(word))
+            | IoRedirect::OutputAndError(word, _) => (word, Access::Write),
             IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, inner)) => {
                 return self.subshell(|walker| walker.list(&inner.list));
             }
@@ -273,7 +302,11 @@ impl Walker {
                 let text = &document.doc.value;
                 if document.requires_expansion && (text.contains("$(") || text.contains('`')) {
                     let pieces = word::parse_heredoc(text, &ParserOptions::default());
-                    self.pieces(text, &pieces.map_err(|error| error.to_string())?, &mut String::new())?;
+                    self.pieces(
+                        text,
+                        &pieces.map_err(|error| error.to_string())?,
+                        &mut String::new(),
+                    )?;
                 }
                 command.input = Some(text.clone());
                 return Ok(());
@@ -289,31 +322,48 @@ impl Walker {
         if is_plain(typed) {
             return Ok(vec![typed.to_owned()]);
         }
-        let name = typed.trim_matches('"').strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
+        let name =
+            typed.trim_matches('"').strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
         if let Some(values) = name.and_then(|name| self.variables.get(name)) {
             if typed.starts_with('"') {
                 return Ok(values.clone());
             }
-            return Ok(values.iter().flat_map(|value| value.split_whitespace()).map(str::to_owned).collect());
+            return Ok(values
+                .iter()
+                .flat_map(|value| value.split_whitespace())
+                .map(str::to_owned)
+                .collect());
         }
-        let pieces = word::parse(typed, &ParserOptions::default()).map_err(|error| error.to_string())?;
+        let pieces =
+            word::parse(typed, &ParserOptions::default()).map_err(|error| error.to_string())?;
         let mut text = String::new();
         self.pieces(typed, &pieces, &mut text)?;
         Ok(vec![text])
     }
 
-    fn pieces(&mut self, typed: &str, pieces: &[WordPieceWithSource], text: &mut String) -> Outcome {
+    fn pieces(
+        &mut self,
+        typed: &str,
+        pieces: &[WordPieceWithSource],
+        text: &mut String,
+    ) -> Outcome {
         for WordPieceWithSource { piece, start_index, end_index } in pieces {
             let as_typed = typed.get(*start_index..*end_index).unwrap_or_default();
             match piece {
-                WordPiece::Text(part) | WordPiece::SingleQuotedText(part) | WordPiece::AnsiCQuotedText(part) => {
+                WordPiece::Text(part)
+                | WordPiece::SingleQuotedText(part)
+                | WordPiece::AnsiCQuotedText(part) => {
                     text.push_str(part);
                 }
-                WordPiece::EscapeSequence(escaped) => text.push_str(escaped.get(1..).unwrap_or_default()),
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                WordPiece::EscapeSequence(escaped) => {
+                    text.push_str(escaped.get(1..).unwrap_or_default())
+                }
+                WordPiece::DoubleQuotedSequence(inner)
+                | WordPiece::GettextDoubleQuotedSequence(inner) => {
                     self.pieces(typed, inner, text)?;
                 }
-                WordPiece::CommandSubstitution(line) | WordPiece::BackquotedCommandSubstitution(line) => {
+                WordPiece::CommandSubstitution(line)
+                | WordPiece::BackquotedCommandSubstitution(line) => {
                     let first = self.commands.len();
                     self.subshell(|walker| {
                         walker.pipelines += 1;
@@ -325,8 +375,12 @@ impl Walker {
                     text.push_str(printed.as_deref().map_or(as_typed, str::trim_end));
                 }
                 WordPiece::ParameterExpansion(ParameterExpr::Parameter {
-                    parameter: Parameter::Named(name), ..
-                }) => match (self.variables.get(name).and_then(|values| values.first()), name.as_str()) {
+                    parameter: Parameter::Named(name),
+                    ..
+                }) => match (
+                    self.variables.get(name).and_then(|values| values.first()),
+                    name.as_str(),
+                ) {
                     (Some(value), _) => text.push_str(value),
                     (None, "HOME") if text.is_empty() => text.push('~'),
                     (None, "PWD") if text.is_empty() => text.push('.'),
@@ -334,8 +388,14 @@ impl Walker {
                 },
                 // `${name:-$(command)}`, `$((1 + $(command)))`.
                 _ => {
-                    if let Some(inner) = as_typed.get(2..).filter(|inner| inner.contains("$(") || inner.contains('`')) {
-                        let inner = inner.strip_suffix("))").filter(|_| as_typed.starts_with("$((")).unwrap_or(inner);
+                    if let Some(inner) = as_typed
+                        .get(2..)
+                        .filter(|inner| inner.contains("$(") || inner.contains('`'))
+                    {
+                        let inner = inner
+                            .strip_suffix("))")
+                            .filter(|_| as_typed.starts_with("$(("))
+                            .unwrap_or(inner);
                         self.nested(|walker| walker.word(inner.trim_start_matches('(')))?;
                     }
                     text.push_str(as_typed);
@@ -352,7 +412,9 @@ impl Walker {
         }
         (command.pipeline, command.stage) = self.place;
         command.folder.clone_from(&self.folder);
-        let feeds_it = |earlier: &&Command| earlier.pipeline == command.pipeline && earlier.stage + 1 == command.stage;
+        let feeds_it = |earlier: &&Command| {
+            earlier.pipeline == command.pipeline && earlier.stage + 1 == command.stage
+        };
         if command.input.is_none() && command.stage > 0 {
             command.input = self.commands.iter().rfind(feeds_it).and_then(wrappers::printed_by);
         }
@@ -363,7 +425,9 @@ impl Walker {
         self.commands.push(command);
         for inner in inner {
             self.subshell(|walker| match inner {
-                Inner::Words(words) => walker.run(Command { words, input: input.clone(), ..Command::default() }),
+                Inner::Words(words) => {
+                    walker.run(Command { words, input: input.clone(), ..Command::default() })
+                }
                 Inner::Line(line) => walker.line(&line),
             })?;
         }
@@ -373,7 +437,10 @@ impl Walker {
     fn follow_builtin(&mut self, command: &Command) {
         match command.program() {
             "cd" | "pushd" => {
-                self.folder = paths::join(&self.folder, command.arguments("").operands.first().unwrap_or(&"~"));
+                self.folder = paths::join(
+                    &self.folder,
+                    command.arguments("").operands.first().unwrap_or(&"~"),
+                );
             }
             "set" => {
                 self.has_pipefail |= command.words.iter().any(|word| word == "pipefail");

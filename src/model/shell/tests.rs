@@ -17,8 +17,16 @@ fn a_wrapper_is_followed_by_what_it_runs() {
 #[test]
 fn paths_follow_cd_but_not_out_of_a_subshell() {
     let files = commands("cd a && (cd ../b; cat x) > y; git -C c rm z").unwrap();
-    let paths: Vec<_> = files.iter().flat_map(Command::files).map(|file| (file.path, file.access)).collect();
-    assert_eq!(paths, [("a/y".into(), Access::Write), ("b/x".into(), Access::Read), ("a/c/z".into(), Access::Delete)]);
+    let paths: Vec<_> =
+        files.iter().flat_map(Command::files).map(|file| (file.path, file.access)).collect();
+    assert_eq!(
+        paths,
+        [
+            ("a/y".into(), Access::Write),
+            ("b/x".into(), Access::Read),
+            ("a/c/z".into(), Access::Delete)
+        ]
+    );
 }
 
 #[test]
@@ -32,16 +40,25 @@ fn a_status_is_hidden_by_what_follows() {
         ("make; echo done", true),
         ("make &", true),
     ] {
-        let make = commands(line).unwrap().into_iter().find(|command| command.program() == "make").unwrap();
+        let make = commands(line)
+            .unwrap()
+            .into_iter()
+            .find(|command| command.program() == "make")
+            .unwrap();
         assert_eq!(make.is_status_hidden, is_hidden, "{line}");
     }
 }
 
 #[test]
 fn what_is_past_a_limit_is_refused() {
-    for (open, close) in
-        [("$(", ")"), ("( ", " )"), ("{ ", "; }"), ("if a; then ", "; fi"), ("${a:-", "}"), ("env ", "")]
-    {
+    for (open, close) in [
+        ("$(", ")"),
+        ("( ", " )"),
+        ("{ ", "; }"),
+        ("if a; then ", "; fi"),
+        ("${a:-", "}"),
+        ("env ", ""),
+    ] {
         let line = format!("{}x{}", open.repeat(5000), close.repeat(5000));
         assert!(commands(&line).unwrap_err().contains("limit"), "{open}");
     }

@@ -53,17 +53,17 @@ const WRAPPERS: &[(&str, &str, &str, usize, Rest)] = &[
     ("git", "bisect run", "", 0, Rest::Words),
     ("git", "submodule foreach", "", 0, Rest::Line),
 ];
-const UV_OPTIONS: &str =
-    "-p -w --python --with --with-requirements --from --extra --group --package --project --directory --env-file";
-const CONTAINER_OPTIONS: &str =
-    "-e -u -w -v -p --env --env-file --user --workdir --volume --name --network --platform --entrypoint --mount";
-const XARGS_OPTIONS: &str = "-a -d -E -I -j -L -n -P -s --arg-file --delimiter --max-args --max-procs --jobs";
+const UV_OPTIONS: &str = "-p -w --python --with --with-requirements --from --extra --group --package --project --directory --env-file";
+const CONTAINER_OPTIONS: &str = "-e -u -w -v -p --env --env-file --user --workdir --volume --name --network --platform --entrypoint --mount";
+const XARGS_OPTIONS: &str =
+    "-a -d -E -I -j -L -n -P -s --arg-file --delimiter --max-args --max-procs --jobs";
 
 /// The commands that `command` is there to run.
 pub fn run_by(command: &Command) -> Vec<Inner> {
     let program = command.program();
     let words = command.own_words();
-    let lines = |options| Vec::from_iter(command.arguments(options).values(options).into_iter().map(line));
+    let lines =
+        |options| Vec::from_iter(command.arguments(options).values(options).into_iter().map(line));
     match program {
         _ if is_among(program, SHELLS) => script_of_shell(command).into_iter().collect(),
         "command" if words.first().is_some_and(|word| is_among(word, "-v -V")) => Vec::new(),
@@ -72,11 +72,18 @@ pub fn run_by(command: &Command) -> Vec<Inner> {
         "env" if words.first().is_some_and(|word| word == "-S") => lines("-S"),
         "nix-shell" => lines("--run --command"),
         "git" if command.subcommand() == "rebase" => lines("-x --exec"),
-        "trap" => words.iter().take(1).filter(|word| !word.starts_with('-')).map(|word| line(word)).collect(),
+        "trap" => words
+            .iter()
+            .take(1)
+            .filter(|word| !word.starts_with('-'))
+            .map(|word| line(word))
+            .collect(),
         "find" => found_and_run(command),
         "fd" | "fdfind" => after(words, "-x --exec -X --exec-batch"),
         "xargs" | "parallel" => vec![with_input(command)],
-        "mise" | "op" | "doppler" | "aws-vault" | "kubectl" | "dotenvx" | "infisical" => after(words, "--"),
+        "mise" | "op" | "doppler" | "aws-vault" | "kubectl" | "dotenvx" | "infisical" => {
+            after(words, "--")
+        }
         "dotenv" if command.subcommand() != "run" => after(words, "--"),
         "nix" => after(words, "-c --command"),
         _ if program.starts_with("python") => after(&words[..python_options(words)], "-m"),
@@ -101,13 +108,18 @@ fn after(words: &[String], markers: &str) -> Vec<Inner> {
 
 fn wrapped(program: &str, words: &[String]) -> Option<Inner> {
     let follows = |wanted: &str| {
-        wanted.split_whitespace().enumerate().all(|(at, it)| words.get(at).is_some_and(|word| word == it))
+        wanted
+            .split_whitespace()
+            .enumerate()
+            .all(|(at, it)| words.get(at).is_some_and(|word| word == it))
     };
-    let (_, subcommand, valued, own_operands, kind) =
-        WRAPPERS.iter().find(|(programs, subcommand, ..)| is_among(program, programs) && follows(subcommand))?;
+    let (_, subcommand, valued, own_operands, kind) = WRAPPERS
+        .iter()
+        .find(|(programs, subcommand, ..)| is_among(program, programs) && follows(subcommand))?;
     let mut rest = &words[subcommand.split_whitespace().count()..];
     rest = rest.get(leading_options(rest, valued) + own_operands..)?;
-    while rest.first().is_some_and(|word| word == "--" || word.contains('=') && !word.contains(' ')) {
+    while rest.first().is_some_and(|word| word == "--" || word.contains('=') && !word.contains(' '))
+    {
         rest = &rest[1..];
     }
     match kind {
@@ -119,9 +131,13 @@ fn wrapped(program: &str, words: &[String]) -> Option<Inner> {
 
 fn script_of_shell(command: &Command) -> Option<Inner> {
     let words = command.own_words();
-    let (options, operands) = words.split_at(leading_options(words, "-o -O +o --rcfile --init-file"));
-    let has =
-        |letter| options.iter().any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter));
+    let (options, operands) =
+        words.split_at(leading_options(words, "-o -O +o --rcfile --init-file"));
+    let has = |letter| {
+        options
+            .iter()
+            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
+    };
     if has('n') {
         return None;
     }
@@ -137,22 +153,29 @@ fn script_of_shell(command: &Command) -> Option<Inner> {
 /// `find`'s folders, each with the name that it looks for in them.
 pub fn found_by(find: &Command) -> Vec<String> {
     let words = find.own_words();
-    let mut folders: Vec<_> = words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).cloned().collect();
+    let mut folders: Vec<_> =
+        words.iter().take_while(|word| !word.starts_with(['-', '(', '!'])).cloned().collect();
     if folders.is_empty() {
         folders.push(".".into());
     }
-    let is_wanted =
-        |at: &usize| is_among(&words[at - 1], "-name -iname") && (*at < 2 || !is_among(&words[at - 2], "! -not"));
+    let is_wanted = |at: &usize| {
+        is_among(&words[at - 1], "-name -iname") && (*at < 2 || !is_among(&words[at - 2], "! -not"))
+    };
     let names: Vec<_> = (1..words.len()).filter(is_wanted).map(|at| &words[at]).collect();
     if names.is_empty() {
         return folders;
     }
-    folders.iter().flat_map(|folder| names.iter().map(|name| paths::join(folder, name))).take(64).collect()
+    folders
+        .iter()
+        .flat_map(|folder| names.iter().map(|name| paths::join(folder, name)))
+        .take(64)
+        .collect()
 }
 
 fn found_and_run(find: &Command) -> Vec<Inner> {
     let found = found_by(find);
-    let actions = find.own_words().split(|word| is_among(word, "-exec -execdir -ok -okdir")).skip(1);
+    let actions =
+        find.own_words().split(|word| is_among(word, "-exec -execdir -ok -okdir")).skip(1);
     let each = |action: &[String]| {
         let words = action.split(|word| is_among(word, "; +")).next().unwrap_or_default();
         Inner::Words(filled(words, "{}", &found))
@@ -161,8 +184,9 @@ fn found_and_run(find: &Command) -> Vec<Inner> {
 }
 
 fn filled(words: &[String], placeholder: &str, values: &[String]) -> Vec<String> {
-    let fill =
-        |word: &String| if word == placeholder && !values.is_empty() { values.to_vec() } else { vec![word.clone()] };
+    let fill = |word: &String| {
+        if word == placeholder && !values.is_empty() { values.to_vec() } else { vec![word.clone()] }
+    };
     words.iter().flat_map(fill).collect()
 }
 
@@ -171,7 +195,15 @@ fn with_input(xargs: &Command) -> Inner {
     let own = xargs.own_words();
     let mut parts = own[leading_options(own, XARGS_OPTIONS)..].splitn(2, |word| word == ":::");
     let words = parts.next().unwrap_or_default();
-    let piped = || xargs.input.iter().flat_map(|input| input.split_whitespace()).take(64).map(str::to_owned).collect();
+    let piped = || {
+        xargs
+            .input
+            .iter()
+            .flat_map(|input| input.split_whitespace())
+            .take(64)
+            .map(str::to_owned)
+            .collect()
+    };
     let values: Vec<String> = parts.next().map_or_else(piped, <[String]>::to_vec);
     if let ("parallel", [script]) = (xargs.program(), words) {
         return line(script);

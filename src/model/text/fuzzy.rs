@@ -16,8 +16,14 @@ pub struct Fuzzy {
 impl Fuzzy {
     pub fn new(typed: &str) -> Self {
         Self {
-            pattern: Pattern::new(typed, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy),
-            least_score: LEAST_SCORE_A_LETTER * typed.chars().filter(char::is_ascii_graphic).count(),
+            pattern: Pattern::new(
+                typed,
+                CaseMatching::Ignore,
+                Normalization::Smart,
+                AtomKind::Fuzzy,
+            ),
+            least_score: LEAST_SCORE_A_LETTER
+                * typed.chars().filter(char::is_ascii_graphic).count(),
             matcher: Matcher::default(),
             buffer: Vec::new(),
         }
@@ -34,7 +40,9 @@ impl Fuzzy {
 mod tests {
     #[test]
     fn a_part_or_an_abbreviation_fits_and_scattered_letters_do_not() {
-        let fits = |typed| super::Fuzzy::new(typed).score("shop: Fix the flaky checkout test 日本語").is_some();
+        let fits = |typed| {
+            super::Fuzzy::new(typed).score("shop: Fix the flaky checkout test 日本語").is_some()
+        };
         assert_eq!(
             ["", "HECK", "chkout shop", "本語", "hxlu", "cart"].map(fits),
             [true, true, true, true, false, false]

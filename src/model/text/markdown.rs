@@ -16,9 +16,13 @@ fn paragraphs(markdown: &str) -> Vec<String> {
             Event::Start(Tag::CodeBlock(_)) => is_code = true,
             Event::End(TagEnd::CodeBlock) => is_code = false,
             Event::Text(_) if is_code => {}
-            Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => current += &text,
+            Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                current += &text
+            }
             Event::SoftBreak | Event::HardBreak | Event::Start(Tag::Item) => current.push(' '),
-            Event::End(TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Item | TagEnd::HtmlBlock) => {
+            Event::End(
+                TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Item | TagEnd::HtmlBlock,
+            ) => {
                 paragraphs.push(std::mem::take(&mut current));
             }
             _ => {}
@@ -31,7 +35,8 @@ fn paragraphs(markdown: &str) -> Vec<String> {
 /// For a title, whose line breaks are gone, so that its headings stand in the middle.
 pub fn plain(markdown: &str) -> String {
     let text = one_line(&paragraphs(markdown).join(" "), LINE_BYTES);
-    let words = text.split(' ').filter(|word| word.len() > 4 || word.bytes().any(|byte| byte != b'#'));
+    let words =
+        text.split(' ').filter(|word| word.len() > 4 || word.bytes().any(|byte| byte != b'#'));
     let line = words.collect::<Vec<_>>().join(" ");
     if line.is_empty() { one_line(markdown, LINE_BYTES) } else { line }
 }
@@ -39,7 +44,8 @@ pub fn plain(markdown: &str) -> String {
 /// How an answer ends: the question that it closes with, or else its last paragraph.
 pub fn last_words(markdown: &str) -> String {
     let Some(last) = paragraphs(markdown).pop() else { return one_line(markdown, LINE_BYTES) };
-    let start = if last.trim_end().ends_with('?') { last.rfind(". ").max(last.rfind("! ")) } else { None };
+    let start =
+        if last.trim_end().ends_with('?') { last.rfind(". ").max(last.rfind("! ")) } else { None };
     one_line(&last[start.map_or(0, |at| at + 2)..], LINE_BYTES)
 }
 
@@ -49,7 +55,10 @@ mod tests {
 
     #[test]
     fn markup_goes_and_the_words_stay() {
-        assert_eq!(plain("Do this: # Plan **for** `my_fn`, see #12"), "Do this: Plan for my_fn, see #12");
+        assert_eq!(
+            plain("Do this: # Plan **for** `my_fn`, see #12"),
+            "Do this: Plan for my_fn, see #12"
+        );
         assert_eq!(
             last_words("## Done\n\nAll 3 pass. Shall I open a **PR**?\n\n```\ngh pr\n```"),
             "Shall I open a PR?"

@@ -34,7 +34,8 @@ pub fn one_line(text: &str, bytes: usize) -> String {
         was_space = is_space;
     }
     line.truncate(length);
-    let mut line = String::from_utf8(line).unwrap_or_else(|cut| String::from_utf8_lossy(cut.as_bytes()).into_owned());
+    let mut line = String::from_utf8(line)
+        .unwrap_or_else(|cut| String::from_utf8_lossy(cut.as_bytes()).into_owned());
     if length > bytes {
         line.truncate(line.floor_char_boundary(bytes));
         line.push('…');
@@ -125,7 +126,8 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 
 /// A line that runs `words` in `folder`.
 pub fn shell_line(folder: Option<&str>, words: &[String]) -> String {
-    let change_folder = folder.map(|folder| format!("cd {} && ", shell_word(folder))).unwrap_or_default();
+    let change_folder =
+        folder.map(|folder| format!("cd {} && ", shell_word(folder))).unwrap_or_default();
     change_folder + &words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
@@ -144,7 +146,9 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
 /// What is wrong with some TOML. The parser's own words for deep nesting name no limit.
 pub fn toml_fault(error: &toml::de::Error) -> &str {
     match error.message() {
-        message if message.starts_with("recursion limit") || message.starts_with("cannot recurse") => {
+        message
+            if message.starts_with("recursion limit") || message.starts_with("cannot recurse") =>
+        {
             "it is nested over the limit of 80 levels"
         }
         message => message,
@@ -153,7 +157,10 @@ pub fn toml_fault(error: &toml::de::Error) -> &str {
 
 /// The same for JSON, if that is what is wrong with it.
 pub fn too_deep(error: &serde_json::Error) -> Option<&'static str> {
-    error.to_string().starts_with("recursion limit").then_some("it is nested over the limit of 128 levels")
+    error
+        .to_string()
+        .starts_with("recursion limit")
+        .then_some("it is nested over the limit of 128 levels")
 }
 
 #[cfg(test)]
@@ -162,7 +169,10 @@ mod tests {
 
     #[test]
     fn escapes_terminal_and_bidi_controls() {
-        assert_eq!(escape("a\u{1b}]0;x\u{7}\u{202e}b\n\u{9b}"), "a\\u{1b}]0;x\\u{7}\\u{202e}b\\n\\u{9b}");
+        assert_eq!(
+            escape("a\u{1b}]0;x\u{7}\u{202e}b\n\u{9b}"),
+            "a\\u{1b}]0;x\\u{7}\\u{202e}b\\n\\u{9b}"
+        );
         assert_eq!(escape("café 日本語"), "café 日本語");
     }
 

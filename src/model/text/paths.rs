@@ -14,7 +14,9 @@ pub fn join(folder: &str, path: &str) -> String {
     for part in folder.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| !matches!(*last, ".." | "~")) => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|last| !matches!(*last, ".." | "~")) => {
+                drop(parts.pop())
+            }
             ".." if is_absolute => {}
             _ => parts.push(part),
         }
@@ -52,6 +54,9 @@ mod tests {
         ] {
             assert_eq!(join(folder, path), joined);
         }
-        assert_eq!([below("/a", "/a/b"), below("/a", "/ab"), below("/", "/a")], [Some("b"), None, Some("a")]);
+        assert_eq!(
+            [below("/a", "/a/b"), below("/a", "/ab"), below("/", "/a")],
+            [Some("b"), None, Some("a")]
+        );
     }
 }

@@ -13,7 +13,8 @@ pub fn runs(bytes: &[u8], belongs: impl Fn(u8) -> bool) -> impl Iterator<Item = 
     let mut next_edge = move || {
         while edges == 0 {
             let members = bits(bytes.get(next_block..)?, &belongs);
-            (edges, ended_in_run) = (members ^ (members << 1 | ended_in_run), members >> (BLOCK - 1));
+            (edges, ended_in_run) =
+                (members ^ (members << 1 | ended_in_run), members >> (BLOCK - 1));
             next_block += BLOCK;
         }
         let at = next_block - BLOCK + edges.trailing_zeros() as usize;
@@ -26,14 +27,17 @@ pub fn runs(bytes: &[u8], belongs: impl Fn(u8) -> bool) -> impl Iterator<Item = 
 /// A bit for each of the first 64 bytes, the first lowest.
 fn bits(bytes: &[u8], belongs: &impl Fn(u8) -> bool) -> u64 {
     let mut flags = [0u8; BLOCK];
-    let mut mark = |bytes: &[u8]| flags.iter_mut().zip(bytes).for_each(|(flag, byte)| *flag = u8::from(belongs(*byte)));
+    let mut mark = |bytes: &[u8]| {
+        flags.iter_mut().zip(bytes).for_each(|(flag, byte)| *flag = u8::from(belongs(*byte)))
+    };
     // With a length that is known, the loop becomes vector instructions.
     match bytes.first_chunk::<BLOCK>() {
         Some(whole) => mark(whole),
         None => mark(bytes),
     }
     // The product has the lowest bit of each of eight bytes in its top byte.
-    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    let gather =
+        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight))
 }
 

@@ -31,7 +31,9 @@ impl Seen {
 
     /// `padded` goes on for at least [`Self::LONGEST`] bytes after the word.
     fn is_repeat(&mut self, padded: &str, word: &Range<usize>) -> bool {
-        let Some(bytes) = padded.as_bytes()[word.start..].first_chunk().filter(|_| word.len() <= Self::LONGEST) else {
+        let Some(bytes) =
+            padded.as_bytes()[word.start..].first_chunk().filter(|_| word.len() <= Self::LONGEST)
+        else {
             return false;
         };
         let key = u128::from_le_bytes(*bytes) & u128::MAX >> (8 * (Self::LONGEST - word.len()));
@@ -60,7 +62,9 @@ pub fn words(text: &str) -> String {
         let mut add = |part: Range<usize>| {
             if !part.is_empty() && (part == run || !seen.is_repeat(&padded, &part)) {
                 let word = &padded[part];
-                words.extend(word[..word.ceil_char_boundary(LONGEST_WORD_BYTES)].chars().map(lowered));
+                words.extend(
+                    word[..word.ceil_char_boundary(LONGEST_WORD_BYTES)].chars().map(lowered),
+                );
                 words.push(' ');
             }
         };
@@ -94,8 +98,12 @@ impl Terms {
     pub fn find(&self, text: &str) -> Option<Range<usize>> {
         let text: String = text.chars().map(lowered).collect();
         let place = |term: &String| {
-            let starts_word = |at: &usize| !term.starts_with(joins_words) || !text[..*at].ends_with(joins_words);
-            text.match_indices(term.as_str()).map(|(at, _)| at).find(starts_word).map(|at| at..at + term.len())
+            let starts_word =
+                |at: &usize| !term.starts_with(joins_words) || !text[..*at].ends_with(joins_words);
+            text.match_indices(term.as_str())
+                .map(|(at, _)| at)
+                .find(starts_word)
+                .map(|at| at..at + term.len())
         };
         let places: Vec<_> = self.0.iter().map(place).collect::<Option<_>>()?;
         place(&self.0.join(" ")).or(places.into_iter().next())
@@ -124,7 +132,10 @@ mod tests {
         assert_eq!(distinct[..2], ["cat", "cats"]);
         distinct.sort_unstable();
         distinct.dedup();
-        assert_eq!(distinct, ["abcdefghijklmnop", "abcdefghijklmnopq", "ca", "cat", "cats", "é", "日", "本"]);
+        assert_eq!(
+            distinct,
+            ["abcdefghijklmnop", "abcdefghijklmnopq", "ca", "cat", "cats", "é", "日", "本"]
+        );
     }
 
     proptest! {

@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{
+    Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
+};
 
 use super::{ProcessId, Running};
 
@@ -13,8 +15,11 @@ fn running(process: &Process) -> Running {
         ProcessStatus::Stop | ProcessStatus::Tracing => 'T',
         _ => 'R',
     };
-    let id =
-        ProcessId { pid: process.pid().as_u32(), start: process.start_time().to_string(), namespace: String::new() };
+    let id = ProcessId {
+        pid: process.pid().as_u32(),
+        start: process.start_time().to_string(),
+        namespace: String::new(),
+    };
     Running { id, parent: process.parent().map_or(0, Pid::as_u32), state }
 }
 
@@ -44,16 +49,21 @@ pub fn look_up(pid: u32) -> Option<Running> {
 }
 
 pub fn words(pid: u32) -> Vec<String> {
-    ask(pid, bare().with_cmd(UpdateKind::Always), |process| strings(process.cmd())).unwrap_or_default()
+    ask(pid, bare().with_cmd(UpdateKind::Always), |process| strings(process.cmd()))
+        .unwrap_or_default()
 }
 
 pub fn variables(pid: u32) -> Vec<String> {
-    ask(pid, bare().with_environ(UpdateKind::Always), |process| strings(process.environ())).unwrap_or_default()
+    ask(pid, bare().with_environ(UpdateKind::Always), |process| strings(process.environ()))
+        .unwrap_or_default()
 }
 
 /// Only `ps` names it.
 pub fn terminal(pid: u32) -> Option<PathBuf> {
-    let printed = std::process::Command::new("/bin/ps").args(["-o", "tty=", "-p", &pid.to_string()]).output().ok()?;
+    let printed = std::process::Command::new("/bin/ps")
+        .args(["-o", "tty=", "-p", &pid.to_string()])
+        .output()
+        .ok()?;
     let device = Path::new("/dev").join(String::from_utf8_lossy(&printed.stdout).trim());
     (device.exists() && !device.is_dir()).then_some(device)
 }

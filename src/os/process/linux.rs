@@ -16,7 +16,11 @@ pub fn look_up(pid: u32) -> Option<Running> {
     let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();
     let state = fields.next()?.chars().next()?;
     let parent = fields.next()?.parse().ok()?;
-    Some(Running { id: ProcessId { pid, start: fields.nth(17)?.into(), namespace: own_namespace() }, parent, state })
+    Some(Running {
+        id: ProcessId { pid, start: fields.nth(17)?.into(), namespace: own_namespace() },
+        parent,
+        state,
+    })
 }
 
 fn strings_in(pid: u32, file: &str) -> Vec<String> {
@@ -34,7 +38,9 @@ pub fn variables(pid: u32) -> Vec<String> {
 
 /// The path holds from outside the process's container too.
 pub fn terminal(pid: u32) -> Option<PathBuf> {
-    let is_terminal = |file: PathBuf| file.starts_with("/dev/pts") || file.to_string_lossy().starts_with("/dev/tty");
+    let is_terminal = |file: PathBuf| {
+        file.starts_with("/dev/pts") || file.to_string_lossy().starts_with("/dev/tty")
+    };
     let streams = [2, 0].map(|stream| PathBuf::from(format!("/proc/{pid}/fd/{stream}")));
     streams.into_iter().find(|stream| fs::read_link(stream).is_ok_and(is_terminal))
 }

@@ -82,7 +82,8 @@ impl ProcessId {
 
     /// The process as this one sees it, which in a container is under another pid.
     pub fn find(&self) -> Option<Running> {
-        let is_it = |it: &Running| it.is_alive() && (self.start.is_empty() || self.start == it.id.start);
+        let is_it =
+            |it: &Running| it.is_alive() && (self.start.is_empty() || self.start == it.id.start);
         if self.namespace == own_namespace() {
             return look_up(self.pid).filter(is_it);
         }
@@ -91,7 +92,8 @@ impl ProcessId {
             let pids = status.lines().find(|line| line.starts_with("NSpid:")).unwrap_or_default();
             pids.split_ascii_whitespace().next_back() == Some(&self.pid.to_string())
         };
-        let is_there = |pid: u32| namespace_of(&pid.to_string()) == self.namespace && has_its_pid(pid);
+        let is_there =
+            |pid: u32| namespace_of(&pid.to_string()) == self.namespace && has_its_pid(pid);
         list().into_iter().find(|it| is_it(it) && is_there(it.id.pid))
     }
 
@@ -143,7 +145,9 @@ pub fn program_name(words: &[String]) -> &str {
 
 /// The process that started this one, through a shell or not, and its command line.
 pub fn caller() -> Option<(Running, Vec<String>)> {
-    let parents = std::iter::successors(look_up(std::os::unix::process::parent_id()), |it| look_up(it.parent));
+    let parents = std::iter::successors(look_up(std::os::unix::process::parent_id()), |it| {
+        look_up(it.parent)
+    });
     let with_words = |process: Running| (process.clone(), process.words());
     parents.take(3).map(with_words).find(|(_, words)| !SHELLS.contains(&program_name(words)))
 }
@@ -169,7 +173,8 @@ pub fn start_detached(words: &[String], input: &[u8]) -> Result<()> {
     let start = || {
         let mut command = Command::new(program);
         command.args(arguments).current_dir("/").process_group(0);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let written = child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(input));
         std::thread::Builder::new().spawn(move || child.wait())?;
         written
@@ -184,7 +189,10 @@ fn namespace_of(process: &str) -> String {
 
 fn own_namespace() -> String {
     static OWN: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-    OWN.get_or_init(|| if Platform::own() == Platform::Linux { namespace_of("self") } else { String::new() }).clone()
+    OWN.get_or_init(|| {
+        if Platform::own() == Platform::Linux { namespace_of("self") } else { String::new() }
+    })
+    .clone()
 }
 
 pub fn list() -> Vec<Running> {
@@ -233,7 +241,11 @@ mod tests {
     fn the_way_for_other_systems_sees_what_proc_does() {
         let mut child = std::process::Command::new("sh");
         child.args(["-c", "echo; read line", "a b"]).env("MARK", "1");
-        let mut child = child.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped()).spawn().unwrap();
+        let mut child = child
+            .stdin(std::process::Stdio::piped())
+            .stdout(std::process::Stdio::piped())
+            .spawn()
+            .unwrap();
         std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
         let seen = elsewhere::list().into_iter().find(|it| it.id.pid == child.id()).unwrap();
         assert_eq!((seen.parent, seen.is_alive()), (std::process::id(), true));
@@ -242,12 +254,17 @@ mod tests {
         assert!(elsewhere::variables(child.id()).contains(&"MARK=1".to_owned()));
         child.kill().unwrap();
         child.wait().unwrap();
-        assert!(elsewhere::look_up(child.id()).is_none() && elsewhere::terminal(child.id()).is_none());
+        assert!(
+            elsewhere::look_up(child.id()).is_none() && elsewhere::terminal(child.id()).is_none()
+        );
     }
 
     #[test]
     fn a_start_time_as_ps_prints_it_is_compared_in_seconds() {
         assert_eq!(ProcessId::new(1, Some("Tue May  5 13:48:27 2026"), None).start, "1777988907");
-        assert_eq!(ProcessId::parse("process 1/Tue May 5 13:48:27 2026/").unwrap().start, "1777988907");
+        assert_eq!(
+            ProcessId::parse("process 1/Tue May 5 13:48:27 2026/").unwrap().start,
+            "1777988907"
+        );
     }
 }

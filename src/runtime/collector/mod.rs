@@ -50,15 +50,26 @@ impl Collector {
             let stop = &*stop;
             let tell = &tell;
             std::thread::scope(|scope| {
-                let supervise =
-                    move || keep_at("supervisor", setup, stop, tell, |context| supervise(context, role, stop, tell));
+                let supervise = move || {
+                    keep_at("supervisor", setup, stop, tell, |context| {
+                        supervise(context, role, stop, tell)
+                    })
+                };
                 let supervisor = (role != Role::Watcher).then(|| scope.spawn(supervise));
-                let export = move || keep_at("exporter", setup, stop, tell, |context| export(context, stop, tell));
+                let export = move || {
+                    keep_at("exporter", setup, stop, tell, |context| export(context, stop, tell))
+                };
                 let exports = role != Role::Watcher && setup.config.exporter.endpoint.is_some();
                 let exporter = exports.then(|| scope.spawn(export));
                 keep_at("collector", setup, stop, tell, |context| {
-                    let elected = if role.gives_way(context)? { None } else { context.elect(LockName::Collector)? };
-                    elected.iter().try_for_each(|_| Tail::new(context, role, stop, tell, &sender).run(&changes))
+                    let elected = if role.gives_way(context)? {
+                        None
+                    } else {
+                        context.elect(LockName::Collector)?
+                    };
+                    elected.iter().try_for_each(|_| {
+                        Tail::new(context, role, stop, tell, &sender).run(&changes)
+                    })
                 });
                 for worker in supervisor.iter().chain(&exporter) {
                     worker.thread().unpark();
@@ -95,8 +106,9 @@ fn keep_at(
     let mut last_fault = None;
     while !stop.load(Ordering::Relaxed) {
         let outcome = catch_unwind(AssertUnwindSafe(|| work(&setup.open()?)));
-        let fault =
-            outcome.map_or(Some("it crashed; please report it".into()), |it| it.err().map(|error| error.to_string()));
+        let fault = outcome.map_or(Some("it crashed; please report it".into()), |it| {
+            it.err().map(|error| error.to_string())
+        });
         if let Some(fault) = fault.filter(|fault| last_fault.as_ref() != Some(fault)) {
             tracing::error!("{worker}: {fault}");
             tell(News::Trouble(worker, last_fault.insert(fault).clone()));
@@ -126,10 +138,15 @@ fn supervise(context: &Context, role: Role, stop: &AtomicBool, tell: &dyn Fn(New
 }
 
 fn export(context: &Context, stop: &AtomicBool, tell: &dyn Fn(News)) -> Result<()> {
-    crate::app::export::otlp::keep_sending(context, stop, &|| tell(News::Round("exporter")), &|fault| {
-        tracing::warn!("exporter: {}", crate::model::text::escape(&fault));
-        tell(News::Trouble("exporter", fault));
-    })
+    crate::app::export::otlp::keep_sending(
+        context,
+        stop,
+        &|| tell(News::Round("exporter")),
+        &|fault| {
+            tracing::warn!("exporter: {}", crate::model::text::escape(&fault));
+            tell(News::Trouble("exporter", fault));
+        },
+    )
 }
 
 impl Drop for Collector {
@@ -141,7 +158,9 @@ impl Drop for Collector {
         }
         // One that waits on a locked database is not worth waiting for: it has nothing uncommitted.
         let timeout = Instant::now() + TICK;
-        while self.thread.as_ref().is_some_and(|thread| !thread.is_finished()) && Instant::now() < timeout {
+        while self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
+            && Instant::now() < timeout
+        {
             std::thread::sleep(Duration::from_millis(2));
         }
     }

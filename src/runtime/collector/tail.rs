@@ -60,8 +60,11 @@ impl<'a> Tail<'a> {
         let sender = sender.clone();
         let overflow = Arc::clone(&has_overflowed);
         let forward = move |change: notify::Result<notify::Event>| {
-            let paths = change.ok().filter(|change| !change.need_rescan()).map(|change| change.paths);
-            if !paths.is_some_and(|paths| paths.into_iter().all(|path| sender.try_send(Some(path)).is_ok())) {
+            let paths =
+                change.ok().filter(|change| !change.need_rescan()).map(|change| change.paths);
+            if !paths.is_some_and(|paths| {
+                paths.into_iter().all(|path| sender.try_send(Some(path)).is_ok())
+            }) {
                 overflow.store(true, Ordering::Relaxed);
             }
         };
@@ -90,20 +93,30 @@ impl<'a> Tail<'a> {
             if Instant::now() >= next_tick {
                 let is_probe_due = Instant::now() >= next_probe;
                 if is_probe_due {
-                    next_probe =
-                        Instant::now() + if self.stirred_at.elapsed() < QUIET_AFTER { 2 * TICK } else { QUIET_ROUND };
+                    next_probe = Instant::now()
+                        + if self.stirred_at.elapsed() < QUIET_AFTER {
+                            2 * TICK
+                        } else {
+                            QUIET_ROUND
+                        };
                     folders = ingest::watched_folders(&self.context.setup);
                 }
-                let is_rescan_due = self.has_overflowed.swap(false, Ordering::Relaxed) || Instant::now() >= next_rescan;
+                let is_rescan_due = self.has_overflowed.swap(false, Ordering::Relaxed)
+                    || Instant::now() >= next_rescan;
                 if is_rescan_due {
                     next_rescan = Instant::now() + RESCAN;
                 }
-                let unwatched: Vec<_> =
-                    folders.iter().filter(|folder| !self.watch(folder) || is_rescan_due).cloned().collect();
+                let unwatched: Vec<_> = folders
+                    .iter()
+                    .filter(|folder| !self.watch(folder) || is_rescan_due)
+                    .cloned()
+                    .collect();
                 self.read(ingest::logs_in(&unwatched))?;
                 self.read(self.grown_logs())?;
                 let unsettled = std::mem::take(&mut self.unsettled);
-                self.read(unsettled.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect())?;
+                self.read(
+                    unsettled.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect(),
+                )?;
                 if is_probe_due && ingest::probe_processes(self.context, &folders)? {
                     self.stirred_at = Instant::now();
                 }
@@ -113,16 +126,25 @@ impl<'a> Tail<'a> {
                 }
                 (self.tell)(News::Round("collector"));
                 // Waking is most of what an idle collector costs, so a tick with nothing to poll is left out.
-                let has_polls = !unwatched.is_empty() || !self.unsettled.is_empty() || !self.open_logs.is_empty();
+                let has_polls = !unwatched.is_empty()
+                    || !self.unsettled.is_empty()
+                    || !self.open_logs.is_empty();
                 next_tick = if has_polls { Instant::now() + TICK } else { next_probe };
             }
-            let idle_time =
-                if self.lagging.is_empty() { next_tick.saturating_duration_since(Instant::now()) } else { BODY_SLICE };
+            let idle_time = if self.lagging.is_empty() {
+                next_tick.saturating_duration_since(Instant::now())
+            } else {
+                BODY_SLICE
+            };
             match changes.recv_timeout(idle_time) {
                 Ok(first) => {
-                    let paths: BTreeSet<_> =
-                        std::iter::once(first).chain(changes.try_iter().take(4096)).flatten().collect();
-                    self.read(paths.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect())?;
+                    let paths: BTreeSet<_> = std::iter::once(first)
+                        .chain(changes.try_iter().take(4096))
+                        .flatten()
+                        .collect();
+                    self.read(
+                        paths.iter().flat_map(|path| ingest::logs_at(path, &folders)).collect(),
+                    )?;
                     next_probe = next_probe.min(Instant::now() + 2 * TICK);
                     next_tick = next_tick.min(next_probe);
                 }
@@ -148,7 +170,11 @@ impl<'a> Tail<'a> {
         if self.watched.contains(&folder.path) {
             return true;
         }
-        if self.watcher.as_mut().is_some_and(|watcher| watcher.watch(&folder.path, RecursiveMode::Recursive).is_ok()) {
+        if self
+            .watcher
+            .as_mut()
+            .is_some_and(|watcher| watcher.watch(&folder.path, RecursiveMode::Recursive).is_ok())
+        {
             self.watched.insert(folder.path.clone());
         } else if self.unwatchable.insert(folder.path.clone()) {
             let fix = "raise fs.inotify.max_user_watches and max_user_instances";
@@ -162,18 +188,23 @@ impl<'a> Tail<'a> {
 
     fn note_open(&mut self, logs: &[Log]) {
         for log in logs {
-            let is_recent =
-                |it: &std::fs::Metadata| it.modified().is_ok_and(|at| at.elapsed().unwrap_or_default() < OPEN_FOR);
+            let is_recent = |it: &std::fs::Metadata| {
+                it.modified().is_ok_and(|at| at.elapsed().unwrap_or_default() < OPEN_FOR)
+            };
             match log.path.metadata().ok().filter(is_recent) {
-                Some(metadata) => self.open_logs.insert(log.path.clone(), (log.clone(), metadata.len())),
+                Some(metadata) => {
+                    self.open_logs.insert(log.path.clone(), (log.clone(), metadata.len()))
+                }
                 None => self.open_logs.remove(&log.path),
             };
         }
     }
 
     fn grown_logs(&self) -> Vec<Log> {
-        let changed =
-            self.open_logs.values().filter(|(log, size)| log.path.metadata().ok().map(|it| it.len()) != Some(*size));
+        let changed = self
+            .open_logs
+            .values()
+            .filter(|(log, size)| log.path.metadata().ok().map(|it| it.len()) != Some(*size));
         changed.map(|(log, _)| log.clone()).collect()
     }
 
@@ -227,9 +258,12 @@ impl<'a> Tail<'a> {
     fn store_bodies(&mut self) -> Result<()> {
         let until = Instant::now() + BODY_SLICE;
         while let Some(log) = self.lagging.pop() {
-            ingest::read_logs(self.context, std::slice::from_ref(&log), Pass::Bodies, &|_, _, _| {
-                Instant::now() < until
-            })?;
+            ingest::read_logs(
+                self.context,
+                std::slice::from_ref(&log),
+                Pass::Bodies,
+                &|_, _, _| Instant::now() < until,
+            )?;
             if Instant::now() >= until {
                 self.lagging.push(log);
                 break;

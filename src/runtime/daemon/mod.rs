@@ -20,9 +20,9 @@ use crate::store::LockName;
 /// Collects and supervises until it is told to stop. What `serve` starts is kept for as long.
 pub fn run<S>(setup: &Setup, serve: impl FnOnce() -> Result<S>) -> Result<()> {
     let context = setup.open()?;
-    let mut _only_one = context
-        .elect(LockName::Daemon)?
-        .ok_or_else(|| Error::Invalid("the daemon is running already; `sb daemon stop` ends it".into()))?;
+    let mut _only_one = context.elect(LockName::Daemon)?.ok_or_else(|| {
+        Error::Invalid("the daemon is running already; `sb daemon stop` ends it".into())
+    })?;
     // Leaves the terminal of `sb daemon start`. It fails, harmlessly, in a shell's foreground.
     let _ = rustix::process::setsid();
     crate::os::logging::start(&context.setup.paths.log_dir());
@@ -43,7 +43,8 @@ pub fn run<S>(setup: &Setup, serve: impl FnOnce() -> Result<S>) -> Result<()> {
             News::Round(name) => workers.entry(name.into()).or_default().last_round_at = now,
             News::Trouble(name, fault) => {
                 let worker = workers.entry(name.into()).or_default();
-                (worker.errors, worker.last_error, worker.last_error_at) = (worker.errors + 1, Some(fault), now);
+                (worker.errors, worker.last_error, worker.last_error_at) =
+                    (worker.errors + 1, Some(fault), now);
             }
             News::Changed | News::Importing(_) => {}
         }
@@ -62,7 +63,13 @@ pub fn run<S>(setup: &Setup, serve: impl FnOnce() -> Result<S>) -> Result<()> {
                 _only_one = context.elect(LockName::Daemon).ok().flatten().unwrap_or(_only_one);
             }
             let workers = workers.lock().unwrap_or_else(PoisonError::into_inner).clone();
-            let beat = Beat { pid, process: process.clone(), started_at, heartbeat_at: context.now(), workers };
+            let beat = Beat {
+                pid,
+                process: process.clone(),
+                started_at,
+                heartbeat_at: context.now(),
+                workers,
+            };
             let staged = file.with_extension("new");
             // A full disk must not end the daemon; its status turns stale.
             let _ = std::fs::write(&staged, serde_json::json!(beat).to_string())

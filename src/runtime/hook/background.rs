@@ -40,13 +40,15 @@ fn serve(
 ) -> Result<Option<Woken>> {
     let json = input::read(input).json;
     let environment = Environment::of_process();
-    let is_its_own =
-        crate::sources::caller_of(source, &json, &environment).is_some_and(|it| it.name() == source.name());
+    let is_its_own = crate::sources::caller_of(source, &json, &environment)
+        .is_some_and(|it| it.name() == source.name());
     let Some(hooks) = source.hooks().filter(|_| is_its_own) else { return Ok(None) };
     let mut call = hooks.read_call(json, &environment).map_err(Error::Invalid)?;
     let setup = Setup::load(paths.clone(), environment)?;
     if let Point::Tool(question) = &call.point {
-        return Visit::new(&setup, source, hooks, &call, Instant::now())?.relay_in_background(question).map(|()| None);
+        return Visit::new(&setup, source, hooks, &call, Instant::now())?
+            .relay_in_background(question)
+            .map(|()| None);
     }
     if !hooks.may_listen(&call) {
         return Ok(None);

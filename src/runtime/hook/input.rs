@@ -58,8 +58,10 @@ fn outline(text: &str) -> Value {
                     is_escaped = *letter == '\\' && !is_escaped;
                     ends
                 });
-                token =
-                    closing.map(|(end, _)| &text[at..=end]).filter(|all| all.len() < LONGEST_KEPT).unwrap_or("\"\"");
+                token = closing
+                    .map(|(end, _)| &text[at..=end])
+                    .filter(|all| all.len() < LONGEST_KEPT)
+                    .unwrap_or("\"\"");
             }
             '{' | '[' => depth += 1,
             '}' | ']' => depth = depth.saturating_sub(1),

@@ -22,7 +22,12 @@ use crate::sources::Source;
 use crate::sources::hooks::{HookCall, Hooks, Point, Reply};
 
 /// Answers the call on `input`.
-pub fn run(source: &'static dyn Source, paths: Result<Paths>, input: impl Read, output: impl Write) {
+pub fn run(
+    source: &'static dyn Source,
+    paths: Result<Paths>,
+    input: impl Read,
+    output: impl Write,
+) {
     let started = Instant::now();
     let environment = Environment::of_process();
     let input::Input { json, fault } = input::read(input);
@@ -62,11 +67,18 @@ impl<W: Write> Hook<W> {
     fn answer(&mut self, paths: &Paths) {
         loop {
             let Err(fault) = self.check(paths) else { return };
-            let obstacle = crate::app::control::install::sandbox_obstacle(self.hooks, paths, &self.environment);
+            let obstacle = crate::app::control::install::sandbox_obstacle(
+                self.hooks,
+                paths,
+                &self.environment,
+            );
             let fault = obstacle.filter(|_| !fault.may_pass()).map_or(fault, Error::Store);
             let ruling = self.rule_on(&fault.to_string(), paths);
             let patience = PASSING_FAULT.min(self.hooks.timeout(&self.call, &self.environment) / 2);
-            if !(fault.may_pass() && matches!(ruling, Ruling::Unsure(_)) && self.started.elapsed() < patience) {
+            if !(fault.may_pass()
+                && matches!(ruling, Ruling::Unsure(_))
+                && self.started.elapsed() < patience)
+            {
                 return self.answer_unchecked(&fault.to_string(), ruling, Some(paths));
             }
         }
@@ -88,10 +100,17 @@ impl<W: Write> Hook<W> {
             return Ruling::GoOn;
         }
         let here = std::env::current_dir().ok().map(|folder| folder.display().to_string());
-        let group =
-            Group { agent: Some(self.source.name().into()), model: None, project: call.info.cwd.clone().or(here) };
+        let group = Group {
+            agent: Some(self.source.name().into()),
+            model: None,
+            project: call.info.cwd.clone().or(here),
+        };
         let tool = if let Point::Tool(tool) = &call.point { Some(tool) } else { None };
-        let step = Step { session_id: Some(call.session_id.as_str()).filter(|id| !id.is_empty()), group, call: tool };
+        let step = Step {
+            session_id: Some(call.session_id.as_str()).filter(|id| !id.is_empty()),
+            group,
+            call: tool,
+        };
         unchecked::rule_on(&step, fault, paths, &self.environment)
     }
 
@@ -103,8 +122,12 @@ impl<W: Write> Hook<W> {
         tracing::error!("hook: {fault}");
         let _ = writeln!(std::io::stderr(), "sb: {fault}");
         let reply = match ruling {
-            Ruling::GoOn => self.hooks.warning(&format!("sb could not check this step, and let it go on: {fault}")),
-            Ruling::Refuse(why) => Some(self.hooks.reply(&self.call, Reply::Refuse(&format!("sb: {}", escape(&why))))),
+            Ruling::GoOn => self
+                .hooks
+                .warning(&format!("sb could not check this step, and let it go on: {fault}")),
+            Ruling::Refuse(why) => {
+                Some(self.hooks.reply(&self.call, Reply::Refuse(&format!("sb: {}", escape(&why)))))
+            }
             Ruling::Stopped(why) | Ruling::Unsure(why) => {
                 let why = format!("sb: {}", escape(&why));
                 if !matches!(self.call.point, Point::Prompt { .. }) {

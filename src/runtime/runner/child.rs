@@ -37,7 +37,11 @@ pub fn take_ctrl_c() -> bool {
 }
 
 fn size() -> PtySize {
-    crossterm::terminal::size().map_or(PtySize::default(), |(cols, rows)| PtySize { rows, cols, ..PtySize::default() })
+    crossterm::terminal::size().map_or(PtySize::default(), |(cols, rows)| PtySize {
+        rows,
+        cols,
+        ..PtySize::default()
+    })
 }
 
 /// If `to` closes, so does `from`, and the command meets the broken pipe that it would have met.
@@ -64,8 +68,11 @@ struct Keys;
 impl Write for Keys {
     fn write(&mut self, keys: &[u8]) -> io::Result<usize> {
         HAS_PRESSED_CTRL_C.fetch_or(keys.contains(&CTRL_C), Ordering::Relaxed);
-        let _ =
-            KEYBOARD.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(|terminal| terminal.write_all(keys));
+        let _ = KEYBOARD
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_mut()
+            .map(|terminal| terminal.write_all(keys));
         Ok(keys.len())
     }
 
@@ -82,13 +89,19 @@ impl Child {
         }
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let out = child.stdout.take().map(|out| copy(out, io::stdout(), Some(Arc::clone(capture))));
-        let errors = child.stderr.take().map(|errors| copy(errors, io::stderr(), Some(Arc::clone(capture))));
-        Ok(Self { pid: child.id(), terminal: None, copiers: out.into_iter().chain(errors).collect() })
+        let errors =
+            child.stderr.take().map(|errors| copy(errors, io::stderr(), Some(Arc::clone(capture))));
+        Ok(Self {
+            pid: child.id(),
+            terminal: None,
+            copiers: out.into_iter().chain(errors).collect(),
+        })
     }
 
     fn start_in_terminal(command: &Command, capture: &Arc<Capture>) -> io::Result<Self> {
         let pair = native_pty_system().openpty(size()).map_err(io::Error::other)?;
-        let mut builder = CommandBuilder::new(crate::os::system::own_program().map_err(io::Error::other)?);
+        let mut builder =
+            CommandBuilder::new(crate::os::system::own_program().map_err(io::Error::other)?);
         builder.args([super::leader::MARK.as_ref(), command.get_program()]);
         builder.args(command.get_args());
         if let Some(folder) = command.get_current_dir() {
@@ -101,13 +114,17 @@ impl Child {
             }
         }
         let not_found = |error| io::Error::new(io::ErrorKind::NotFound, error);
-        let pid = pair.slave.spawn_command(builder).map_err(not_found)?.process_id().unwrap_or_default();
+        let pid =
+            pair.slave.spawn_command(builder).map_err(not_found)?.process_id().unwrap_or_default();
         crossterm::terminal::enable_raw_mode()?;
         *KEYBOARD.lock().unwrap_or_else(PoisonError::into_inner) = pair.master.take_writer().ok();
         static READING_KEYS: Once = Once::new();
         READING_KEYS.call_once(|| drop(copy(io::stdin(), Keys, None)));
-        let screen =
-            copy(pair.master.try_clone_reader().map_err(io::Error::other)?, io::stdout(), Some(Arc::clone(capture)));
+        let screen = copy(
+            pair.master.try_clone_reader().map_err(io::Error::other)?,
+            io::stdout(),
+            Some(Arc::clone(capture)),
+        );
         Ok(Self { pid, terminal: Some(pair.master), copiers: vec![screen] })
     }
 

@@ -39,8 +39,12 @@ pub struct Job {
 
 impl Job {
     fn session_id(&self, setup: &Setup) -> Result<String> {
-        let made_up =
-            || format!("run-{:08x}", stable_hash(&[&setup.now().to_string(), &std::process::id().to_string()]) >> 32);
+        let made_up = || {
+            format!(
+                "run-{:08x}",
+                stable_hash(&[&setup.now().to_string(), &std::process::id().to_string()]) >> 32
+            )
+        };
         let handed_down = setup.environment.get(DETACHED_VARIABLE).map(str::to_owned);
         let id = self.session_id.clone().or(handed_down).unwrap_or_else(made_up);
         Event::check_session_id(&id).map_err(Error::Invalid).map(|()| id)
@@ -57,7 +61,8 @@ pub fn detach(setup: &Setup, job: &Job) -> Result<String> {
     let id = job.session_id(setup)?;
     let attempts = || attempts_begun(setup, &id);
     let before = attempts()?;
-    let errors = tempfile::NamedTempFile::new().map_err(Error::file("create a file in", &std::env::temp_dir()))?;
+    let errors = tempfile::NamedTempFile::new()
+        .map_err(Error::file("create a file in", &std::env::temp_dir()))?;
     let start = || {
         let mut command = Command::new(crate::os::system::own_program().unwrap_or("sb".into()));
         command.args(std::env::args_os().skip(1)).env(DETACHED_VARIABLE, &id);
@@ -88,9 +93,17 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     let _ = watch.run.take_first_snapshot(&cwd);
     let mut attempt = 1;
     let end = loop {
-        watch.report([introduction(job, &folder, attempt), own_process(), Event::turn_start(id, &line).kind]);
+        watch.report([
+            introduction(job, &folder, attempt),
+            own_process(),
+            Event::turn_start(id, &line).kind,
+        ]);
         let mut command = Command::new(&job.words[0]);
-        command.args(&job.words[1..]).current_dir(&folder).env_remove(DETACHED_VARIABLE).env(SESSION_VARIABLE, id);
+        command
+            .args(&job.words[1..])
+            .current_dir(&folder)
+            .env_remove(DETACHED_VARIABLE)
+            .env(SESSION_VARIABLE, id);
         command.env(STATE_VARIABLE, &setup.paths.state_dir);
         // With a terminal of its own to read from, it must stay in that terminal's foreground.
         if !child::shares_terminal() {
@@ -158,14 +171,23 @@ fn state(status: Status, reason: &str) -> Kind {
 }
 
 fn ending(end: &End) -> impl Iterator<Item = Kind> {
-    let answer = (end.status == Status::Completed).then(|| Kind::TurnEnd(TurnEnd::because(&end.reason)));
+    let answer =
+        (end.status == Status::Completed).then(|| Kind::TurnEnd(TurnEnd::because(&end.reason)));
     answer.into_iter().chain([state(end.status, &end.reason)])
 }
 
 fn artifacts(files: &[String]) -> impl Iterator<Item = Kind> {
-    let more =
-        files.len().checked_sub(MOST_ARTIFACTS).filter(|more| *more > 0).map(|more| counted(more as u64, "more file"));
-    let made =
-        |uri| Kind::Artifact(Artifact { artifact_type: Some("file".into()), uri: Some(uri), ..Artifact::default() });
+    let more = files
+        .len()
+        .checked_sub(MOST_ARTIFACTS)
+        .filter(|more| *more > 0)
+        .map(|more| counted(more as u64, "more file"));
+    let made = |uri| {
+        Kind::Artifact(Artifact {
+            artifact_type: Some("file".into()),
+            uri: Some(uri),
+            ..Artifact::default()
+        })
+    };
     files.iter().take(MOST_ARTIFACTS).cloned().chain(more).map(made)
 }

@@ -24,7 +24,8 @@ impl Capture {
         if unsaved.bytes.len() > 2 * MOST_AT_ONCE {
             // The cut falls between lines if it can, so that it leaves no half of a secret.
             let least = unsaved.bytes.len() - MOST_AT_ONCE;
-            let cut = memchr::memchr(b'\n', &unsaved.bytes[least..]).map_or(least, |at| least + at + 1);
+            let cut =
+                memchr::memchr(b'\n', &unsaved.bytes[least..]).map_or(least, |at| least + at + 1);
             unsaved.bytes.drain(..cut);
             unsaved.dropped += cut;
         }
@@ -32,7 +33,10 @@ impl Capture {
 
     /// The whole lines printed since the last call, as plain text.
     pub fn take_lines(&self) -> Option<String> {
-        self.take(|unsaved| Some(memchr::memrchr(b'\n', &unsaved.bytes)? + 1).filter(|_| unsaved.saved <= MOST_IN_ALL))
+        self.take(|unsaved| {
+            Some(memchr::memrchr(b'\n', &unsaved.bytes)? + 1)
+                .filter(|_| unsaved.saved <= MOST_IN_ALL)
+        })
     }
 
     /// All that is left at the end.
@@ -46,7 +50,10 @@ impl Capture {
         unsaved.saved += length;
         let plain = strip_ansi_escapes::strip(unsaved.bytes.drain(..length).as_slice());
         let gap = Some(std::mem::take(&mut unsaved.dropped)).filter(|dropped| *dropped > 0);
-        Some(gap.map(|gap| format!("[{gap} bytes not kept]\n")).unwrap_or_default() + &String::from_utf8_lossy(&plain))
+        Some(
+            gap.map(|gap| format!("[{gap} bytes not kept]\n")).unwrap_or_default()
+                + &String::from_utf8_lossy(&plain),
+        )
     }
 }
 
@@ -67,6 +74,9 @@ mod tests {
                 && text.contains(" bytes not kept]\nline ")
                 && text.ends_with("line 199999\n")
         );
-        assert_eq!((capture.take_lines(), capture.take_all().unwrap().as_str()), (None, "no newline"));
+        assert_eq!(
+            (capture.take_lines(), capture.take_all().unwrap().as_str()),
+            (None, "no newline")
+        );
     }
 }

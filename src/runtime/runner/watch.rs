@@ -51,8 +51,10 @@ impl End {
 
     fn of(status: Option<WaitStatus>) -> Self {
         let signal = status.and_then(|status| status.terminating_signal());
-        let code =
-            status.and_then(|status| status.exit_status()).or(signal.map(|signal| 128 + signal)).unwrap_or(1) as u8;
+        let code = status
+            .and_then(|status| status.exit_status())
+            .or(signal.map(|signal| 128 + signal))
+            .unwrap_or(1) as u8;
         let failure = |reason| Self { may_retry: true, ..Self::new(Status::Failed, reason, code) };
         match signal {
             Some(SIGINT) => Self::new(Status::Cancelled, "it was interrupted", code),
@@ -77,7 +79,12 @@ pub struct Watch {
 }
 
 pub fn say(words: &str) {
-    let _ = writeln!(std::io::stderr(), "sb: {}{}", escape(words), if child::is_interactive() { "\r" } else { "" });
+    let _ = writeln!(
+        std::io::stderr(),
+        "sb: {}{}",
+        escape(words),
+        if child::is_interactive() { "\r" } else { "" }
+    );
 }
 
 impl Watch {
@@ -103,7 +110,9 @@ impl Watch {
 
     /// A fault in `sb` is shown once.
     pub fn tolerate(&mut self, outcome: Result<()>) {
-        if let Some(fault) = outcome.err().map(|error| error.to_string()).filter(|fault| *fault != self.last_fault) {
+        if let Some(fault) =
+            outcome.err().map(|error| error.to_string()).filter(|fault| *fault != self.last_fault)
+        {
             say(&fault);
             self.last_fault = fault;
         }
@@ -134,7 +143,8 @@ impl Watch {
         let child = match Child::start(command, &self.capture) {
             Ok(child) => child,
             Err(error) => {
-                let reason = format!("cannot start {program}: {}", one_line(&error.to_string(), 120));
+                let reason =
+                    format!("cannot start {program}: {}", one_line(&error.to_string(), 120));
                 say(&reason);
                 return End::new(Status::Failed, reason, super::code_for_start(&error));
             }
@@ -147,14 +157,19 @@ impl Watch {
         if let Some((end, kill_at)) = &mut self.ending {
             let survivors = run::end_all(|| self.run.tree.processes(), *kill_at);
             if !survivors.is_empty() {
-                end.reason = format!("{}; {}", end.reason.trim_end_matches('.'), run::describe_survivors(&survivors));
+                end.reason = format!(
+                    "{}; {}",
+                    end.reason.trim_end_matches('.'),
+                    run::describe_survivors(&survivors)
+                );
                 say(&end.reason);
             }
         }
         // A slow reader of our output is waited for, and a background process that holds it is not.
         let deadline = Instant::now() + LAST_OUTPUT;
         while !child.is_drained()
-            && (Instant::now() < deadline || !self.run.tree.processes().iter().any(Running::is_alive))
+            && (Instant::now() < deadline
+                || !self.run.tree.processes().iter().any(Running::is_alive))
         {
             std::thread::sleep(Duration::from_millis(2));
         }
@@ -182,7 +197,9 @@ impl Watch {
             }
             self.take_signals(Some(child));
             match &self.ending {
-                Some((_, kill_at)) if is_round && Instant::now() >= *kill_at => self.signal_all(Signal::KILL),
+                Some((_, kill_at)) if is_round && Instant::now() >= *kill_at => {
+                    self.signal_all(Signal::KILL)
+                }
                 Some(_) => {}
                 None if self.run.has_changed() || is_round => self.obey(),
                 None => {}
@@ -207,20 +224,22 @@ impl Watch {
 
     fn look_over(&mut self, child: &Child) {
         let processes = self.run.tree.processes();
-        for orphan in
-            processes.iter().filter(|it| !it.is_alive() && it.parent == std::process::id() && it.id.pid != child.pid)
-        {
+        for orphan in processes.iter().filter(|it| {
+            !it.is_alive() && it.parent == std::process::id() && it.id.pid != child.pid
+        }) {
             let _ = waitpid(Pid::from_raw(orphan.id.pid as i32), WaitOptions::NOHANG);
         }
         let outcome = self.run.look_over(&processes);
         self.tolerate(outcome);
         if self.run.has_agent() && self.collector.is_none() {
-            self.collector = Some(Collector::start_as(self.run.setup().clone(), Role::StandIn, drop));
+            self.collector =
+                Some(Collector::start_as(self.run.setup().clone(), Role::StandIn, drop));
         }
         if self.run.unsaved() < MOST_UNSAVED {
             self.report_output(self.capture.take_lines());
         }
-        let has_suspended_itself = processes.iter().any(|it| it.parent == child.pid && it.is_stopped());
+        let has_suspended_itself =
+            processes.iter().any(|it| it.parent == child.pid && it.is_stopped());
         if child.has_terminal() && has_suspended_itself && !self.run.is_frozen() {
             // Nothing may work on while nothing watches it.
             self.collector = None;
@@ -231,16 +250,23 @@ impl Watch {
     fn take_signals(&mut self, child: Option<&Child>) {
         // A program that runs can make of Ctrl-C what it likes. One that is frozen cannot.
         if child::take_ctrl_c() && self.run.is_frozen() {
-            self.end(End::new(Status::Cancelled, "it was interrupted while held", 1), Some(Signal::TERM));
+            self.end(
+                End::new(Status::Cancelled, "it was interrupted while held", 1),
+                Some(Signal::TERM),
+            );
         }
         for number in self.signals.pending().collect::<Vec<_>>() {
             match (number, child) {
                 (SIGWINCH, Some(child)) => child.resize(),
                 (SIGWINCH, None) => {}
                 _ => {
-                    let came_to_both = matches!(number, SIGINT | SIGQUIT) && child::shares_terminal();
+                    let came_to_both =
+                        matches!(number, SIGINT | SIGQUIT) && child::shares_terminal();
                     let signal = Signal::from_named_raw(number).filter(|_| !came_to_both);
-                    self.end(End::new(Status::Cancelled, format!("sb run got signal {number}"), 1), signal);
+                    self.end(
+                        End::new(Status::Cancelled, format!("sb run got signal {number}"), 1),
+                        signal,
+                    );
                 }
             }
         }
@@ -256,7 +282,9 @@ impl Watch {
 
     /// Brings the processes into line with the session's state.
     fn obey(&mut self) {
-        if self.expires_at.is_some_and(|at| at <= self.run.setup().now()) && !self.run.is_switched_off() {
+        if self.expires_at.is_some_and(|at| at <= self.run.setup().now())
+            && !self.run.is_switched_off()
+        {
             return self.end(End::new(Status::Failed, "it expired", 1), Some(Signal::TERM));
         }
         let order = self.run.obey().unwrap_or_else(|fault| {
@@ -267,7 +295,9 @@ impl Watch {
         match order {
             Order::Nothing => {}
             Order::Frozen(why) => say(&format!("frozen. {why}")),
-            Order::Cancel(reason) => self.end(End::new(Status::Cancelled, reason, 1), Some(Signal::TERM)),
+            Order::Cancel(reason) => {
+                self.end(End::new(Status::Cancelled, reason, 1), Some(Signal::TERM))
+            }
             Order::Stop(reason) => self.end(End::by_policy(reason), Some(Signal::TERM)),
         }
     }

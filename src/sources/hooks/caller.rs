@@ -44,6 +44,11 @@ impl Caller {
     pub fn seen(&self) -> Kind {
         let pid = Some(self.id.pid.into());
         let process = Some(self.id.to_string());
-        Kind::Process(Process { presence: Some(Presence::Busy), pid, process, ..Process::default() })
+        Kind::Process(Process {
+            presence: Some(Presence::Busy),
+            pid,
+            process,
+            ..Process::default()
+        })
     }
 }

@@ -12,7 +12,9 @@ pub use caller::Caller;
 pub use plugin::Plugin;
 use serde::Deserialize;
 use serde_json::{Value, json};
-pub use settings::{Syntax, parse_toml, project_files, read_settings, switched_off, unreadable_hooks};
+pub use settings::{
+    Syntax, parse_toml, project_files, read_settings, switched_off, unreadable_hooks,
+};
 pub use table::{HookTable, Shape, runs_our_hook};
 
 use crate::model::call::questions::Answers;
@@ -68,7 +70,10 @@ pub const WAKING_WORDS: &str = "The operator has sent you a message through sb."
 
 impl Point {
     pub fn can_hold(&self) -> bool {
-        matches!(self, Self::Tool(_) | Self::Step | Self::Prompt { .. } | Self::TurnEnd { is_forced: true })
+        matches!(
+            self,
+            Self::Tool(_) | Self::Step | Self::Prompt { .. } | Self::TurnEnd { is_forced: true }
+        )
     }
 }
 
@@ -164,7 +169,10 @@ impl Common {
 pub fn tool_input(input: &Value) -> ToolInput {
     ToolInput {
         name: input["tool_name"].as_str().unwrap_or("tool").to_owned(),
-        tool_call_id: input["tool_call_id"].as_str().or(input["tool_use_id"].as_str()).map(str::to_owned),
+        tool_call_id: input["tool_call_id"]
+            .as_str()
+            .or(input["tool_use_id"].as_str())
+            .map(str::to_owned),
         arguments: input["tool_input"].clone(),
     }
 }
@@ -175,8 +183,12 @@ pub fn flags_among(words: &[String], switches: &[&str], valued: &[&str]) -> Vec<
     for (at, word) in words.iter().enumerate().take_while(|(_, word)| *word != "--") {
         let name = word.split('=').next().unwrap_or_default();
         match words.get(at + 1) {
-            _ if switches.contains(&name) || valued.contains(&name) && name != word => kept.push(word.clone()),
-            Some(value) if valued.contains(&name) && name.starts_with("--") => kept.push(format!("{name}={value}")),
+            _ if switches.contains(&name) || valued.contains(&name) && name != word => {
+                kept.push(word.clone())
+            }
+            Some(value) if valued.contains(&name) && name.starts_with("--") => {
+                kept.push(format!("{name}={value}"))
+            }
             Some(value) if valued.contains(&name) => kept.extend([word.clone(), value.clone()]),
             _ => {}
         }
@@ -215,7 +227,10 @@ pub fn presence(presence: Presence) -> Kind {
 }
 
 pub fn prompted() -> Kind {
-    Kind::SessionState(Box::new(SessionInfo { status: Some("running".into()), ..SessionInfo::default() }))
+    Kind::SessionState(Box::new(SessionInfo {
+        status: Some("running".into()),
+        ..SessionInfo::default()
+    }))
 }
 
 pub fn finished() -> Kind {
@@ -247,9 +262,13 @@ pub fn shared_reply(call: &HookCall, reply: Reply<'_>) -> Value {
         (Point::Tool(_), Reply::Stop(why) | Reply::Refuse(why)) => {
             specific(json!({"permissionDecision": "deny", "permissionDecisionReason": why}))
         }
-        (Point::Prompt { .. }, Reply::Stop(why) | Reply::Refuse(why)) => json!({"decision": "block", "reason": why}),
+        (Point::Prompt { .. }, Reply::Stop(why) | Reply::Refuse(why)) => {
+            json!({"decision": "block", "reason": why})
+        }
         // At a turn's end, any words would start another.
-        (Point::TurnEnd { .. }, Reply::Stop(why) | Reply::Refuse(why)) => json!({"continue": false, "stopReason": why}),
+        (Point::TurnEnd { .. }, Reply::Stop(why) | Reply::Refuse(why)) => {
+            json!({"continue": false, "stopReason": why})
+        }
         // This is what the model reads when it goes on.
         (_, Reply::Stop(why) | Reply::Refuse(why)) => specific(json!({"additionalContext": why})),
     }
@@ -356,7 +375,12 @@ pub trait Hooks {
     }
 
     /// Answers a question that it shows after its hook has replied.
-    fn close_dialog(&self, _call: &HookCall, _answers: &Answers, _environment: &Environment) -> Result<(), String> {
+    fn close_dialog(
+        &self,
+        _call: &HookCall,
+        _answers: &Answers,
+        _environment: &Environment,
+    ) -> Result<(), String> {
         Ok(())
     }
 

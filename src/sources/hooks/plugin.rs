@@ -14,19 +14,35 @@ pub struct Plugin {
 }
 
 fn command_in(plugin: &str) -> Option<String> {
-    serde_json::from_str(plugin.lines().find_map(|line| line.strip_prefix(COMMAND_LINE)?.strip_suffix(';'))?).ok()
+    serde_json::from_str(
+        plugin.lines().find_map(|line| line.strip_prefix(COMMAND_LINE)?.strip_suffix(';'))?,
+    )
+    .ok()
 }
 
 impl Plugin {
-    pub fn register(&self, text: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
+    pub fn register(
+        &self,
+        text: &str,
+        registration: Option<&Registration<'_>>,
+    ) -> Result<String, SettingsFault> {
         if !text.is_empty() && command_in(text).is_none() {
-            return Err((0, "this is not sb's plugin; give it another name, then try again".into()));
+            return Err((
+                0,
+                "this is not sb's plugin; give it another name, then try again".into(),
+            ));
         }
-        let Some(Registration { command, fails_closed }) = registration else { return Ok(String::new()) };
+        let Some(Registration { command, fails_closed }) = registration else {
+            return Ok(String::new());
+        };
         // An agent would take any other export for a second plugin.
-        let shared =
-            SHARED.replace("\nexport ", "\n").replacen("boolean = false", &format!("boolean = {fails_closed}"), 1);
-        let own = self.source.split_once("from \"./ask.js\";\n").map_or(self.source, |(_, own)| own);
+        let shared = SHARED.replace("\nexport ", "\n").replacen(
+            "boolean = false",
+            &format!("boolean = {fails_closed}"),
+            1,
+        );
+        let own =
+            self.source.split_once("from \"./ask.js\";\n").map_or(self.source, |(_, own)| own);
         Ok(shared.replacen("\"sb hook\"", &json!(command).to_string(), 1) + own)
     }
 

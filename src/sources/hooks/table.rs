@@ -50,12 +50,15 @@ pub struct HookTable {
 /// Whether a shell line runs `sb hook` for this agent.
 pub fn runs_our_hook(line: &str, agent: &str) -> bool {
     let words = shlex::split(line).unwrap_or_default();
-    words.iter().any(|word| file_name(word).starts_with("sb")) && words.windows(2).any(|pair| pair == ["hook", agent])
+    words.iter().any(|word| file_name(word).starts_with("sb"))
+        && words.windows(2).any(|pair| pair == ["hook", agent])
 }
 
 /// Of two properties with one name, an agent takes the last.
 fn properties_named(object: &CstObject, name: &str) -> Vec<CstObjectProp> {
-    let has_name = |it: &CstObjectProp| it.name().and_then(|own| own.decoded_value().ok()).as_deref() == Some(name);
+    let has_name = |it: &CstObjectProp| {
+        it.name().and_then(|own| own.decoded_value().ok()).as_deref() == Some(name)
+    };
     object.properties().into_iter().filter(has_name).collect()
 }
 
@@ -88,7 +91,11 @@ impl HookTable {
         runs_our_hook(&if is_marked { format!("sb {line}") } else { line.to_owned() }, self.agent)
     }
 
-    fn our_hooks<'a>(&'a self, settings: &'a Value, event: &str) -> impl Iterator<Item = &'a Value> {
+    fn our_hooks<'a>(
+        &'a self,
+        settings: &'a Value,
+        event: &str,
+    ) -> impl Iterator<Item = &'a Value> {
         let hooks_in = |item: &'a Value| match self.shape {
             Shape::Grouped => item["hooks"].items(),
             Shape::Flat => std::slice::from_ref(item),
@@ -111,12 +118,17 @@ impl HookTable {
     /// The shortest time-out that any of `files` gives our hook for `event`.
     pub fn timeout(&self, files: impl IntoIterator<Item = PathBuf>, event: &str) -> Duration {
         let seconds = |hook: &Value| {
-            hook["timeout"].as_f64().map_or(self.default_seconds, |units| units / self.units_per_second as f64)
+            hook["timeout"]
+                .as_f64()
+                .map_or(self.default_seconds, |units| units / self.units_per_second as f64)
         };
         let settings: Vec<_> = files.into_iter().filter_map(|path| read_settings(&path)).collect();
-        let each = settings.iter().flat_map(|settings| self.our_hooks(settings, event).map(seconds));
+        let each =
+            settings.iter().flat_map(|settings| self.our_hooks(settings, event).map(seconds));
         Duration::from_secs_f64(
-            each.reduce(f64::min).unwrap_or(self.default_seconds).clamp(0.0, self.longest_seconds as f64),
+            each.reduce(f64::min)
+                .unwrap_or(self.default_seconds)
+                .clamp(0.0, self.longest_seconds as f64),
         )
     }
 
@@ -124,7 +136,8 @@ impl HookTable {
         let settings = parse(text)?.to_serde_value().unwrap_or_default();
         let mut installed = Installed::default();
         for event in self.events() {
-            let command = self.our_hooks(&settings, event).find_map(|hook| hook["command"].as_str());
+            let command =
+                self.our_hooks(&settings, event).find_map(|hook| hook["command"].as_str());
             if command.is_some() {
                 installed.events.push(event.to_owned());
             } else if !self.optional.contains(&event) {
@@ -135,7 +148,11 @@ impl HookTable {
         Ok(installed)
     }
 
-    fn wanted_hook(&self, registration: &Registration<'_>, event: &str) -> Vec<(&'static str, Value)> {
+    fn wanted_hook(
+        &self,
+        registration: &Registration<'_>,
+        event: &str,
+    ) -> Vec<(&'static str, Value)> {
         let can_wait = self.holding.contains(&event) || self.waiting.contains(&event);
         let seconds = match event {
             _ if can_wait => self.longest_seconds,
@@ -143,8 +160,11 @@ impl HookTable {
             _ => Self::USUAL.exit_seconds,
         };
         let timeout = json!(seconds * self.units_per_second);
-        let mut fields =
-            vec![("type", json!("command")), ("command", json!(registration.command)), ("timeout", timeout)];
+        let mut fields = vec![
+            ("type", json!("command")),
+            ("command", json!(registration.command)),
+            ("timeout", timeout),
+        ];
         if can_wait {
             fields.extend(self.status_field.map(|field| (field, json!(STATUS_MESSAGE))));
         }
@@ -154,7 +174,11 @@ impl HookTable {
         fields
     }
 
-    fn wanted_hooks(&self, registration: &Registration<'_>, event: &str) -> Vec<Vec<(&'static str, Value)>> {
+    fn wanted_hooks(
+        &self,
+        registration: &Registration<'_>,
+        event: &str,
+    ) -> Vec<Vec<(&'static str, Value)>> {
         let mut hooks = vec![self.wanted_hook(registration, event)];
         if self.waking.contains(&event) {
             hooks.push(vec![
@@ -169,19 +193,27 @@ impl HookTable {
         hooks
     }
 
-    pub fn register(&self, text: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
+    pub fn register(
+        &self,
+        text: &str,
+        registration: Option<&Registration<'_>>,
+    ) -> Result<String, SettingsFault> {
         let root = parse(text)?;
         let current = root.to_serde_value().unwrap_or_default();
         let is_as_wanted = |registration, event| {
-            let wanted: Vec<_> = self.wanted_hooks(registration, event).into_iter().map(Value::from_iter).collect();
+            let wanted: Vec<_> =
+                self.wanted_hooks(registration, event).into_iter().map(Value::from_iter).collect();
             self.our_hooks(&current, event).eq(&wanted)
         };
-        if registration.is_some_and(|registration| self.events().all(|event| is_as_wanted(registration, event))) {
+        if registration.is_some_and(|registration| {
+            self.events().all(|event| is_as_wanted(registration, event))
+        }) {
             return Ok(text.to_owned());
         }
         self.remove_ours(&root);
         if let Some(registration) = registration {
-            self.add_ours(&root, registration).map_err(|cause| (text.find("\"hooks\"").unwrap_or(0), cause))?;
+            self.add_ours(&root, registration)
+                .map_err(|cause| (text.find("\"hooks\"").unwrap_or(0), cause))?;
         }
         let mark = &text[..text.len() - without_bom(text.as_bytes()).len()];
         Ok(format!("{mark}{root}"))
@@ -211,9 +243,10 @@ impl HookTable {
             for fields in self.wanted_hooks(registration, event) {
                 let hook = CstInputValue::Object(fields.into_iter().map(field).collect());
                 list.append(match self.shape {
-                    Shape::Grouped => {
-                        CstInputValue::Object(vec![("hooks".to_owned(), CstInputValue::Array(vec![hook]))])
-                    }
+                    Shape::Grouped => CstInputValue::Object(vec![(
+                        "hooks".to_owned(),
+                        CstInputValue::Array(vec![hook]),
+                    )]),
                     Shape::Flat => hook,
                 });
             }

@@ -18,7 +18,8 @@ pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
 
 /// Whether the file that starts with `head` is a database that has all that `sql` names.
 pub fn answers(path: &Path, head: &str, sql: &str) -> bool {
-    head.starts_with("SQLite format 3\0") && connect(path).is_ok_and(|connection| connection.prepare(sql).is_ok())
+    head.starts_with("SQLite format 3\0")
+        && connect(path).is_ok_and(|connection| connection.prepare(sql).is_ok())
 }
 
 pub fn has_table(connection: &Connection, table: &str) -> bool {
@@ -27,11 +28,17 @@ pub fn has_table(connection: &Connection, table: &str) -> bool {
 
 /// Whether it is a database whose program has not yet made `table`.
 pub fn is_being_made(path: &Path, table: &str) -> bool {
-    connect(path).and_then(|connection| connection.table_exists(None, table)).is_ok_and(|exists| !exists)
+    connect(path)
+        .and_then(|connection| connection.table_exists(None, table))
+        .is_ok_and(|exists| !exists)
 }
 
 /// Each row as an object, so that a column which a version lacks is simply not there.
-pub fn rows(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<Vec<Value>> {
+pub fn rows(
+    connection: &Connection,
+    sql: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<Value>> {
     let mut statement = connection.prepare_cached(sql)?;
     let names: Vec<_> = statement.column_names().map(str::to_owned).collect();
     let mut found = Vec::new();
@@ -61,9 +68,13 @@ pub fn bounded(column: &str) -> String {
 pub fn json_in(column: &Value, id: &str) -> Result<Value, Fault> {
     let fault = |cause: &str| Fault::Invalid(format!("row {id} {cause}"));
     let text = column.as_str().ok_or_else(|| fault("is over the limit of 32 MiB"))?;
-    json::parse(text).or_else(|_| json::parse(&json::repair(text))).map_err(|_| fault("is not valid JSON"))
+    json::parse(text)
+        .or_else(|_| json::parse(&json::repair(text)))
+        .map_err(|_| fault("is not valid JSON"))
 }
 
 pub fn unreadable(title: &str, error: &rusqlite::Error) -> Fault {
-    Fault::Invalid(format!("not a database of {title} that sb can read ({error}); a newer sb may know it"))
+    Fault::Invalid(format!(
+        "not a database of {title} that sb can read ({error}); a newer sb may know it"
+    ))
 }

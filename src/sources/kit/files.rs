@@ -14,13 +14,20 @@ use crate::sources::LONGEST_RECORD;
 /// The lines of a log, which is unpacked if it is compressed.
 pub fn open_lines(path: &Path) -> io::Result<Box<dyn BufRead>> {
     let file = File::open(path)?;
-    let bytes: Box<dyn Read> =
-        if has_extension(path, "zst") { Box::new(zstd::Decoder::new(file)?) } else { Box::new(file) };
+    let bytes: Box<dyn Read> = if has_extension(path, "zst") {
+        Box::new(zstd::Decoder::new(file)?)
+    } else {
+        Box::new(file)
+    };
     Ok(Box::new(BufReader::with_capacity(64 << 10, bytes)))
 }
 
 /// Visits each line that holds one of `words`. None if the file cannot be read.
-pub fn scan(path: &Path, words: &[&str], mut visit: impl FnMut(&str) -> ControlFlow<()>) -> Option<()> {
+pub fn scan(
+    path: &Path,
+    words: &[&str],
+    mut visit: impl FnMut(&str) -> ControlFlow<()>,
+) -> Option<()> {
     let mut input = open_lines(path).ok()?;
     let mut line = Vec::new();
     let finders: Vec<_> = words.iter().map(memchr::memmem::Finder::new).collect();
@@ -45,8 +52,12 @@ pub fn read_json(path: &Path) -> Value {
 
 /// What a folder holds, in order. Nothing if it is missing.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
@@ -62,7 +73,12 @@ pub fn recent_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
         let changed = entry.metadata().and_then(|it| it.modified());
         changed.is_ok_and(|at| at.elapsed().unwrap_or_default().as_secs() < 7 * 86_400)
     };
-    std::fs::read_dir(folder).into_iter().flatten().flatten().filter(is_recent).map(|entry| entry.path())
+    std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(is_recent)
+        .map(|entry| entry.path())
 }
 
 pub fn has_extension(path: &Path, wanted: &str) -> bool {

@@ -70,7 +70,8 @@ impl Loose for Value {
             Value::Null => String::new(),
             Value::String(text) => text,
             Value::Array(blocks) => {
-                let texts = blocks.into_iter().map(Self::into_words).filter(|text| !text.is_empty());
+                let texts =
+                    blocks.into_iter().map(Self::into_words).filter(|text| !text.is_empty());
                 texts.reduce(|text, more| text + "\n" + &more).unwrap_or_default()
             }
             _ if self["text"].is_string() => self.remove("text").into_words(),
@@ -90,11 +91,13 @@ impl Loose for Value {
 
 /// Names a figure in `usage` that is there but is not a count, so that it is not taken for 0 in silence.
 pub fn check_counts(usage: &Value) -> Result<(), Fault> {
-    let is_bad = |value: &Value| (value.is_string() || value.is_number()) && value.count().is_none();
+    let is_bad =
+        |value: &Value| (value.is_string() || value.is_number()) && value.count().is_none();
     match usage.as_object().into_iter().flatten().find(|(_, value)| is_bad(value)) {
-        Some((name, _)) => {
-            Err(Fault::Invalid(format!("the token count `{}`, which is not a number from 0 up", head(name, 60))))
-        }
+        Some((name, _)) => Err(Fault::Invalid(format!(
+            "the token count `{}`, which is not a number from 0 up",
+            head(name, 60)
+        ))),
         None => Ok(()),
     }
 }
@@ -108,7 +111,11 @@ pub fn check_named_counts(holder: &Value, keys: &[&str]) -> Result<(), Fault> {
 pub fn lenient_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     let value = Option::<Value>::deserialize(deserializer)?;
     value
-        .map(|value| value.count().ok_or_else(|| serde::de::Error::custom("a token count is not a number from 0 up")))
+        .map(|value| {
+            value
+                .count()
+                .ok_or_else(|| serde::de::Error::custom("a token count is not a number from 0 up"))
+        })
         .transpose()
 }
 
@@ -119,10 +126,13 @@ pub fn object(text: &str) -> Result<Value, Fault> {
     // A document's own list may be dense too, and each of its items is to be read.
     for key in ["steps", "messages"] {
         if matches!(thinned, Cow::Owned(_))
-            && let Some(Ok(items)) = object[key].as_str().map(serde_json::from_str::<Vec<&RawValue>>)
+            && let Some(Ok(items)) =
+                object[key].as_str().map(serde_json::from_str::<Vec<&RawValue>>)
         {
             if items.len() > MOST_DENSE_ITEMS {
-                return Err(Fault::Invalid(format!("`{key}` is over the limit of {MOST_DENSE_ITEMS} tiny items")));
+                return Err(Fault::Invalid(format!(
+                    "`{key}` is over the limit of {MOST_DENSE_ITEMS} tiny items"
+                )));
             }
             object[key] = items.iter().map(|item| parse(item.get())).collect::<Result<_, _>>()?;
         }

@@ -61,7 +61,9 @@ pub fn open<D: Dialect>(log: &LogFile<'_>, saved: Option<&[u8]>) -> Box<dyn Line
 impl<D: Dialect> LineReader for JsonLog<D> {
     fn read(&mut self, text: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
         let record = json::object(text)?;
-        let stamp = ["timestamp", "time", "created_at"].iter().find_map(|key| json::Loose::time(&record[key]));
+        let stamp = ["timestamp", "time", "created_at"]
+            .iter()
+            .find_map(|key| json::Loose::time(&record[key]));
         self.last_ts = stamp.or(self.last_ts);
         let ts = self.last_ts.unwrap_or(self.modified);
         let key = format!("{:x}", stable_hash(&[text]));
@@ -84,7 +86,9 @@ pub struct LikelyEnd(Option<(Thread, String, Timestamp, Option<String>)>);
 impl LikelyEnd {
     /// `failure` is the provider's error, if that is what would end it.
     pub fn at(out: &Writer<'_>, failure: Option<&str>) -> Self {
-        let failure = failure.map(|text| crate::model::text::one_line(&crate::model::text::secrets::redact(text), 500));
+        let failure = failure.map(|text| {
+            crate::model::text::one_line(&crate::model::text::secrets::redact(text), 500)
+        });
         Self(Some((out.thread.clone(), out.key.to_owned(), out.ts, failure)))
     }
 
@@ -99,7 +103,10 @@ impl LikelyEnd {
 
     /// False if it is too early to say.
     pub fn settle(&mut self, now: Timestamp, records: &mut Vec<Record>) -> bool {
-        let is_young = self.0.as_ref().is_some_and(|(_, _, ts, _)| *ts <= now && now.millis_since(*ts) < FOLLOWS_MS);
+        let is_young = self
+            .0
+            .as_ref()
+            .is_some_and(|(_, _, ts, _)| *ts <= now && now.millis_since(*ts) < FOLLOWS_MS);
         if !is_young {
             self.confirm(records);
         }

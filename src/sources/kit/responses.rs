@@ -18,16 +18,26 @@ impl Responses {
     /// The size of a response's prompt, if it has been seen.
     pub fn prompt_of(&self, response_id: &str) -> Option<u64> {
         let id = stable_hash(&[response_id]);
-        self.0.iter().find(|(known, _)| *known == id).map(|(_, counts)| counts[0] + counts[2] + counts[3])
+        self.0
+            .iter()
+            .find(|(known, _)| *known == id)
+            .map(|(_, counts)| counts[0] + counts[2] + counts[3])
     }
 
     /// What this line adds to its response, and a key for the totals that it reaches. An early
     /// line of a streamed response has only part of the output count.
-    pub fn add(&mut self, response_id: &str, model: Option<&str>, given: [Option<u64>; 6]) -> Option<(Usage, String)> {
+    pub fn add(
+        &mut self,
+        response_id: &str,
+        model: Option<&str>,
+        given: [Option<u64>; 6],
+    ) -> Option<(Usage, String)> {
         let id = stable_hash(&[response_id]);
-        let earlier = self.0.iter().position(|(known, _)| *known == id).map(|at| self.0.remove(at).1);
+        let earlier =
+            self.0.iter().position(|(known, _)| *known == id).map(|at| self.0.remove(at).1);
         let before = earlier.unwrap_or_default();
-        let total: Counts = std::array::from_fn(|at| given[at].unwrap_or(0).min(LARGEST_COUNT / 4).max(before[at]));
+        let total: Counts =
+            std::array::from_fn(|at| given[at].unwrap_or(0).min(LARGEST_COUNT / 4).max(before[at]));
         if self.0.len() >= REMEMBERED {
             self.0.remove(0);
         }
@@ -44,7 +54,10 @@ impl Responses {
     }
 }
 
-pub fn usage_of([input, output, cache_read, cache_creation, one_hour, searches]: Counts, model: Option<&str>) -> Usage {
+pub fn usage_of(
+    [input, output, cache_read, cache_creation, one_hour, searches]: Counts,
+    model: Option<&str>,
+) -> Usage {
     let if_any = |count: u64| (count > 0).then_some(count);
     Usage {
         model: model.map(str::to_owned),
@@ -59,7 +72,8 @@ pub fn usage_of([input, output, cache_read, cache_creation, one_hour, searches]:
 }
 
 pub fn counts_of(usage: &Usage) -> Counts {
-    let Usage { input_tokens, output_tokens, cache_read_tokens, cache_creation_tokens, .. } = *usage;
+    let Usage { input_tokens, output_tokens, cache_read_tokens, cache_creation_tokens, .. } =
+        *usage;
     [
         input_tokens,
         output_tokens,

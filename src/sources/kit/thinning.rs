@@ -71,8 +71,11 @@ pub fn thin(json: &str) -> Cow<'_, str> {
 /// Where the string that opens at `start` closes.
 fn end_of_string(bytes: &[u8], start: usize) -> usize {
     let inside = &bytes[start + 1..];
-    let is_escaped = |at: &usize| inside[..*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
-    memchr::memchr_iter(b'"', inside).find(|at| !is_escaped(at)).map_or(bytes.len(), |at| start + 1 + at)
+    let is_escaped =
+        |at: &usize| inside[..*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
+    memchr::memchr_iter(b'"', inside)
+        .find(|at| !is_escaped(at))
+        .map_or(bytes.len(), |at| start + 1 + at)
 }
 
 /// Whether `sign` is among the first fields of a line.
@@ -85,8 +88,10 @@ pub fn without_long_strings(json: &[u8]) -> Option<String> {
     let mut short = Vec::new();
     let mut copied = 0;
     let mut at = 0;
-    while let Some(start) =
-        json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'"')).map(|found| at + found)
+    while let Some(start) = json
+        .get(at..)
+        .and_then(|rest| rest.iter().position(|byte| *byte == b'"'))
+        .map(|found| at + found)
     {
         let end = end_of_string(json, start);
         if end - start > LONG_STRING {
@@ -131,9 +136,12 @@ mod tests {
     #[test]
     fn only_a_dense_mass_becomes_a_string_and_it_keeps_all_of_it() {
         let mass = json!(vec![json!({"a": "\"]é"}); 60_000]);
-        let thinned: Value = serde_json::from_str(&thin(&json!({"id": 1, "in": {"rows": mass}}).to_string())).unwrap();
+        let thinned: Value =
+            serde_json::from_str(&thin(&json!({"id": 1, "in": {"rows": mass}}).to_string()))
+                .unwrap();
         assert_eq!(thinned, json!({"id": 1, "in": {"rows": mass.to_string()}}));
-        let messages = json!({"messages": vec![json!({"text": "x".repeat(80)}); 60_000]}).to_string();
+        let messages =
+            json!({"messages": vec![json!({"text": "x".repeat(80)}); 60_000]}).to_string();
         assert!(matches!(thin(&messages), Cow::Borrowed(all) if all == messages));
         assert_eq!(thin(&format!("[{}", "{\"a\":1},".repeat(60_000))), "[");
     }
@@ -142,7 +150,10 @@ mod tests {
     fn only_long_strings_are_emptied_whatever_they_escape() {
         let long = "a \"quoted\" word \\".repeat(100);
         let json = serde_json::json!({"a": long, "b": ["\\", "\"", long], "c": 1}).to_string();
-        assert_eq!(without_long_strings(json.as_bytes()).unwrap(), r#"{"a":"","b":["\\","\"",""],"c":1}"#);
+        assert_eq!(
+            without_long_strings(json.as_bytes()).unwrap(),
+            r#"{"a":"","b":["\\","\"",""],"c":1}"#
+        );
         assert_eq!(without_long_strings(br#"{"a":"short"}"#), None);
     }
 }

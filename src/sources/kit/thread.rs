@@ -23,7 +23,10 @@ pub struct Thread {
 impl Thread {
     pub fn new(id: &str, parent: Option<&str>) -> Result<Self, Fault> {
         let parent = parent.filter(|parent| *parent != id);
-        [id].into_iter().chain(parent).try_for_each(Event::check_session_id).map_err(Fault::Invalid)?;
+        [id].into_iter()
+            .chain(parent)
+            .try_for_each(Event::check_session_id)
+            .map_err(Fault::Invalid)?;
         Ok(Self { id: id.to_owned(), parent: parent.map(str::to_owned) })
     }
 }
@@ -46,7 +49,11 @@ impl Ending {
     /// For an agent that reports a denial like any other error, with the hook's words.
     pub fn of_error(text: &str) -> Self {
         let start = head(text, 200);
-        if start.starts_with("sb: ") || start.contains(": sb: ") { Self::DeniedByHook } else { Self::Failed }
+        if start.starts_with("sb: ") || start.contains(": sb: ") {
+            Self::DeniedByHook
+        } else {
+            Self::Failed
+        }
     }
 
     pub fn answer(self, call_id: &str, result: Option<String>) -> ToolAnswer {
@@ -155,7 +162,11 @@ impl Writer<'_> {
     }
 
     pub fn provider_trouble(&mut self, reason: String) {
-        let trouble = Diagnostic { status: Some("degraded".into()), reason: Some(reason), ..Diagnostic::default() };
+        let trouble = Diagnostic {
+            status: Some("degraded".into()),
+            reason: Some(reason),
+            ..Diagnostic::default()
+        };
         self.add(Kind::TransportDiagnostic(trouble), "");
     }
 
@@ -169,7 +180,11 @@ impl Writer<'_> {
     pub fn rename(&mut self, name: Option<String>) {
         if name.is_some() {
             self.add(
-                Kind::Session(Box::new(SessionInfo { title: name.clone(), name, ..SessionInfo::default() })),
+                Kind::Session(Box::new(SessionInfo {
+                    title: name.clone(),
+                    name,
+                    ..SessionInfo::default()
+                })),
                 "name",
             );
         }
@@ -179,7 +194,11 @@ impl Writer<'_> {
     pub fn fail_turn(&mut self, message: String) {
         self.provider_trouble(message.clone());
         let end = failed_turn(&message);
-        let failure = Failure { message: Some(message), error_code: Some("api_error".into()), ..Failure::default() };
+        let failure = Failure {
+            message: Some(message),
+            error_code: Some("api_error".into()),
+            ..Failure::default()
+        };
         self.add(Kind::Error(failure), "");
         self.add(Kind::TurnEnd(end), "");
     }
@@ -194,7 +213,8 @@ pub fn on_branch(branch: Option<&str>) -> Option<SessionInfo> {
 /// How a turn ends after the provider answered with this error.
 pub fn failed_turn(message: &str) -> TurnEnd {
     let words = head(message, 300).to_lowercase();
-    let names_limit = words.contains("usage limit") || words.contains("limit") && words.contains("resets");
+    let names_limit =
+        words.contains("usage limit") || words.contains("limit") && words.contains("resets");
     if names_limit || words.contains("exhausted your daily quota") {
         return TurnEnd { text: Some(message.to_owned()), ..TurnEnd::because(TurnEnd::PLAN_LIMIT) };
     }
@@ -215,5 +235,7 @@ pub fn words(parts: &[&[&str]]) -> Vec<String> {
 /// What an earlier reader saved, or a fresh start. New fields go at the end of `T`: where an older
 /// release saved none, they are read from padding as zero, empty or None.
 pub fn recall<T: serde::de::DeserializeOwned + Default>(saved: Option<&[u8]>) -> T {
-    saved.and_then(|bytes| postcard::from_bytes(&[bytes, &[0; 64]].concat()).ok()).unwrap_or_default()
+    saved
+        .and_then(|bytes| postcard::from_bytes(&[bytes, &[0; 64]].concat()).ok())
+        .unwrap_or_default()
 }

@@ -17,7 +17,8 @@ pub fn vocabulary() -> &'static Vocabulary {
 
 /// Goes by the words in the name of a tool that no source lists.
 fn guess(name: &str, arguments: &Value) -> CallKind {
-    let name = crate::model::text::head(name.rsplit("__").next().unwrap_or(name), 64).to_ascii_lowercase();
+    let name =
+        crate::model::text::head(name.rsplit("__").next().unwrap_or(name), 64).to_ascii_lowercase();
     let has = |parts: &str| parts.split(' ').any(|part| name.contains(part));
     let is_given = |keys: &str| keys.split(' ').any(|key| arguments.get(key).is_some());
     let writes = has("write edit patch replace save store create_file");
@@ -55,11 +56,18 @@ pub fn lists_names_only(_: &Value, meaning: &mut Meaning) {
 
 /// Takes a list of tasks as the plan. A list whose items have moved on is another plan.
 pub fn announce_list(list: &Value, wording: &str, meaning: &mut Meaning) {
-    let (done, next): (Vec<_>, Vec<_>) = list.items().iter().partition(|item| item["status"] == "completed");
-    let describe = |item: &&Value| Some(format!("{} ({})", item[wording].text()?, item["status"].text()?));
+    let (done, next): (Vec<_>, Vec<_>) =
+        list.items().iter().partition(|item| item["status"] == "completed");
+    let describe =
+        |item: &&Value| Some(format!("{} ({})", item[wording].text()?, item["status"].text()?));
     let items: Vec<_> = next.iter().filter_map(describe).collect();
     if !items.is_empty() {
-        meaning.plan = Some(format!("{} of {} done; {}", done.len(), done.len() + next.len(), items.join("; ")));
+        meaning.plan = Some(format!(
+            "{} of {} done; {}",
+            done.len(),
+            done.len() + next.len(),
+            items.join("; ")
+        ));
     }
 }
 

@@ -47,14 +47,21 @@ fn from_hex(digits: &str) -> Option<u64> {
 
 impl Exported {
     pub fn new(event: Event, Provenance { seq, received_at, origin, stored }: Provenance) -> Self {
-        let read = |(scope, hash)| Some(Identity { scope: from_hex(scope)? as i64, hash: from_hex(hash)? as i64 });
-        let identity = stored.identity.as_deref().and_then(|text| text.split_once(':')).and_then(read);
-        let by_place = || Identity::in_session(&event.session_id, &[&seq.to_string(), &received_at.to_string()]);
+        let read = |(scope, hash)| {
+            Some(Identity { scope: from_hex(scope)? as i64, hash: from_hex(hash)? as i64 })
+        };
+        let identity =
+            stored.identity.as_deref().and_then(|text| text.split_once(':')).and_then(read);
+        let by_place = || {
+            Identity::in_session(&event.session_id, &[&seq.to_string(), &received_at.to_string()])
+        };
         let entry = Entry {
             identity: Some(identity.unwrap_or_else(by_place)),
             origin: if origin == Origin::Emit { Origin::Import } else { origin },
             claim: stored.claim,
-            parent: stored.parent.filter(|id| *id != event.session_id && Event::check_session_id(id).is_ok()),
+            parent: stored
+                .parent
+                .filter(|id| *id != event.session_id && Event::check_session_id(id).is_ok()),
             event,
         };
         Self {

@@ -56,7 +56,9 @@ impl Record {
         match self {
             Self::Entry(entry) => Some((&entry.event.session_id, entry.event.ts)),
             Self::Exported(line) => Some((&line.entry.event.session_id, line.entry.event.ts)),
-            Self::Telemetry(arrival) => Some((&arrival.entry.event.session_id, arrival.entry.event.ts)),
+            Self::Telemetry(arrival) => {
+                Some((&arrival.entry.event.session_id, arrival.entry.event.ts))
+            }
             Self::WasCopied { session_id } => Some((session_id, None)),
             Self::Request(request) => Some((&request.session_id, Some(request.created_at))),
             Self::Quota(_) => None,

@@ -49,11 +49,14 @@ const PAYLOAD: usize = 5;
 
 /// Read as bytes, so that the text that is skipped is not checked either.
 fn payload<T: serde::de::DeserializeOwned>(row: &Row) -> rusqlite::Result<T> {
-    serde_json::from_slice(row.get_ref(PAYLOAD)?.as_bytes()?).map_err(|error| unreadable(PAYLOAD, error))
+    serde_json::from_slice(row.get_ref(PAYLOAD)?.as_bytes()?)
+        .map_err(|error| unreadable(PAYLOAD, error))
 }
 
 fn read_terse(row: &Row) -> rusqlite::Result<Envelope> {
-    let word = |column: usize| row.get_ref(column).and_then(|value| Ok(value.as_str_or_null()?.unwrap_or_default()));
+    let word = |column: usize| {
+        row.get_ref(column).and_then(|value| Ok(value.as_str_or_null()?.unwrap_or_default()))
+    };
     let kind = match word(4)? {
         "usage" => Kind::Usage(payload::<TerseUsage>(row)?.into()),
         "tool_call" => Kind::ToolCall(payload::<TerseCall>(row)?.into()),
@@ -62,7 +65,8 @@ fn read_terse(row: &Row) -> rusqlite::Result<Envelope> {
         "response" => Kind::Response(Note::default()),
         "thinking" => Kind::Thinking(Note::default()),
         "token" => Kind::Token(Note::default()),
-        name => Kind::read(name, json_column(row, PAYLOAD)?).map_err(|cause| unreadable(PAYLOAD, cause))?,
+        name => Kind::read(name, json_column(row, PAYLOAD)?)
+            .map_err(|cause| unreadable(PAYLOAD, cause))?,
     };
     let mut event = Event::of(String::new(), kind);
     event.digest.fingerprint = row.get::<_, Option<i64>>(6)?.map(|bits| bits as u64);
@@ -80,11 +84,18 @@ impl Store {
     }
 
     /// Adds to `page` a session's next events, without their text and ids. Returns whether there may be more.
-    pub fn terse_events(&self, session: SessionKey, after_seq: i64, page: &mut VecDeque<Envelope>) -> Result<bool> {
+    pub fn terse_events(
+        &self,
+        session: SessionKey,
+        after_seq: i64,
+        page: &mut VecDeque<Envelope>,
+    ) -> Result<bool> {
         // A page stays in the processor's cache. With bare parameters, SQLite would plan each page anew.
         let sql = "SELECT seq, ts, received_at, origin, type, payload, fingerprint, effect, target \
                    FROM session_events WHERE session = ?1 + 0 AND seq > ?2 + 0 ORDER BY seq LIMIT 256";
-        self.db.each(sql, params![session.0, after_seq], |row| read_terse(row).map(|it| page.push_back(it)))?;
+        self.db.each(sql, params![session.0, after_seq], |row| {
+            read_terse(row).map(|it| page.push_back(it))
+        })?;
         Ok(page.len() >= 256)
     }
 
@@ -92,8 +103,10 @@ impl Store {
     pub fn all_layers(&self) -> Result<HashMap<(Source, String), Layer>> {
         let sql = "SELECT scope, key, layer, max(revision) FROM policies GROUP BY scope, key";
         let rows = self.db.all(sql, [], |row| {
-            let source = Source::from_word(row.get_ref(0)?.as_str()?).ok_or_else(|| unreadable(0, "unknown scope"))?;
-            let layer = Layer::from_json(&json_column(row, 2)?).map_err(|cause| unreadable(2, cause))?;
+            let source = Source::from_word(row.get_ref(0)?.as_str()?)
+                .ok_or_else(|| unreadable(0, "unknown scope"))?;
+            let layer =
+                Layer::from_json(&json_column(row, 2)?).map_err(|cause| unreadable(2, cause))?;
             Ok(((source, row.get(1)?), layer))
         });
         rows.map(HashMap::from_iter)

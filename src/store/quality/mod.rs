@@ -14,7 +14,8 @@ use crate::config::Paths;
 use crate::error::Result;
 use crate::model::event::{Timestamp, words};
 
-const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../../../migrations/quality/0001_initial.sql"))];
+const MIGRATIONS: &[M<'static>] =
+    &[M::up(include_str!("../../../migrations/quality/0001_initial.sql"))];
 
 words! {
     /// The kinds of record.
@@ -52,16 +53,26 @@ pub struct Archive(Database);
 
 impl Archive {
     pub fn open(paths: &Paths) -> Result<Self> {
-        Database::open(&paths.state_dir.join("quality.db"), &Schema { migrations: MIGRATIONS, page_bytes: 4096 })
-            .map(Self)
+        Database::open(
+            &paths.state_dir.join("quality.db"),
+            &Schema { migrations: MIGRATIONS, page_bytes: 4096 },
+        )
+        .map(Self)
     }
 
     /// Sets or, for None, removes each label, all at once. A label with no task keeps the one it had.
-    pub fn set_labels(&self, labels: &[(String, Option<Label>)], by: &str, at: Timestamp) -> Result<()> {
+    pub fn set_labels(
+        &self,
+        labels: &[(String, Option<Label>)],
+        by: &str,
+        at: Timestamp,
+    ) -> Result<()> {
         let upsert = "INSERT INTO labels VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE \
                       SET solved = ?2, task = coalesce(?3, task), source = ?4, labelled_by = ?5, labelled_at = ?6";
         let set = |(id, label): &(String, Option<Label>)| match label {
-            Some(label) => self.0.run(upsert, params![id, label.solved, label.task, label.source.as_str(), by, at]),
+            Some(label) => self
+                .0
+                .run(upsert, params![id, label.solved, label.task, label.source.as_str(), by, at]),
             None => self.0.run("DELETE FROM labels WHERE session_id = ?", [id]),
         };
         self.0.write(true, || labels.iter().try_for_each(|label| set(label).map(drop)))
@@ -74,20 +85,32 @@ impl Archive {
 
     pub fn labels(&self) -> Result<HashMap<String, Label>> {
         let rows = self.0.all("SELECT session_id, solved, task, source FROM labels", [], |row| {
-            let source = LabelSource::from_word(row.get_ref(3)?.as_str()?).unwrap_or(LabelSource::Operator);
+            let source =
+                LabelSource::from_word(row.get_ref(3)?.as_str()?).unwrap_or(LabelSource::Operator);
             Ok((row.get(0)?, Label { solved: row.get(1)?, task: row.get(2)?, source }))
         });
         rows.map(HashMap::from_iter)
     }
 
-    pub fn file<T: Serialize>(&self, shelf: Shelf, subject: &str, at: Timestamp, body: T) -> Result<Filed<T>> {
+    pub fn file<T: Serialize>(
+        &self,
+        shelf: Shelf,
+        subject: &str,
+        at: Timestamp,
+        body: T,
+    ) -> Result<Filed<T>> {
         let sql = "INSERT INTO records (shelf, subject, created_at, body) VALUES (?, ?, ?, ?)";
         let id = self.0.insert(sql, params![shelf.as_str(), subject, at, to_json(&body)?])?;
         Ok(Filed { id, created_at: at, body })
     }
 
     /// The newest first: about one subject, or about any.
-    pub fn newest<T: DeserializeOwned>(&self, shelf: Shelf, subject: Option<&str>, most: u32) -> Result<Vec<Filed<T>>> {
+    pub fn newest<T: DeserializeOwned>(
+        &self,
+        shelf: Shelf,
+        subject: Option<&str>,
+        most: u32,
+    ) -> Result<Vec<Filed<T>>> {
         let sql = "SELECT id, created_at, body FROM records WHERE shelf = ?1 AND (?2 IS NULL OR subject = ?2) \
                    ORDER BY id DESC LIMIT ?3";
         self.0.all(sql, params![shelf.as_str(), subject, most], read_filed)

@@ -75,7 +75,9 @@ impl Objects {
     }
 
     fn git_with(&self, git: Git) -> Git {
-        SETTINGS.iter().fold(git.with("--git-dir", &self.folder), |git, setting| git.with("-c", setting))
+        SETTINGS
+            .iter()
+            .fold(git.with("--git-dir", &self.folder), |git, setting| git.with("-c", setting))
     }
 
     pub fn git(&self) -> Git {
@@ -95,35 +97,52 @@ impl Objects {
 
     /// The commit that was checked out, for a snapshot that is itself a commit on top of that.
     pub fn parent_of(&self, id: &str) -> Option<String> {
-        let text = String::from_utf8(self.git().run(&["cat-file", "commit", id], &[]).ok()?).ok()?;
+        let text =
+            String::from_utf8(self.git().run(&["cat-file", "commit", id], &[]).ok()?).ok()?;
         text.lines().find_map(|line| line.strip_prefix("parent ")).map(str::to_owned)
     }
 
     /// Writes every file of a snapshot into `target`.
     pub fn restore(&self, id: &str, target: &Path) -> Result<()> {
-        let scratch = tempfile::tempdir_in(&self.folder).map_err(Error::file("create a folder in", &self.folder))?;
+        let scratch = tempfile::tempdir_in(&self.folder)
+            .map_err(Error::file("create a folder in", &self.folder))?;
         let git = self.git().with("--work-tree", target).with_index(scratch.path().join("index"));
         git.run(&["read-tree", id], &[])?;
-        git.run(&["-C", &target.to_string_lossy(), "checkout-index", "--all", "--force"], &[]).map(drop)
+        git.run(&["-C", &target.to_string_lossy(), "checkout-index", "--all", "--force"], &[])
+            .map(drop)
     }
 
     /// Takes those of `wanted` that the repository at `folder` has, and then removes all our refs from it.
     pub fn move_from(&self, folder: &Path, wanted: &[String]) -> Result<()> {
         let theirs = Git::new(folder, LONGEST_JOB);
-        let found = theirs.run(&["cat-file", "--batch-check"], (wanted.join("\n") + "\n").as_bytes())?;
+        let found =
+            theirs.run(&["cat-file", "--batch-check"], (wanted.join("\n") + "\n").as_bytes())?;
         let found = String::from_utf8_lossy(&found);
-        let commits: Vec<_> = found.lines().filter_map(|line| Some(line.split_once(" commit ")?.0)).collect();
+        let commits: Vec<_> =
+            found.lines().filter_map(|line| Some(line.split_once(" commit ")?.0)).collect();
         if !commits.is_empty() {
             self.create()?;
             let source = folder.join(theirs.line(&["rev-parse", "--git-common-dir"])?);
-            let refspecs: String = commits.iter().map(|id| format!("{id}:refs/snapshots/{id}\n")).collect();
-            let git = self.git().with("-c", "protocol.file.allow=always").with("-c", "protocol.version=2");
+            let refspecs: String =
+                commits.iter().map(|id| format!("{id}:refs/snapshots/{id}\n")).collect();
+            let git = self
+                .git()
+                .with("-c", "protocol.file.allow=always")
+                .with("-c", "protocol.version=2");
             git.run(
-                &["fetch", "--quiet", "--depth=1", "--no-tags", "--stdin", &source.to_string_lossy()],
+                &[
+                    "fetch",
+                    "--quiet",
+                    "--depth=1",
+                    "--no-tags",
+                    "--stdin",
+                    &source.to_string_lossy(),
+                ],
                 refspecs.as_bytes(),
             )?;
         }
-        let deletions = theirs.run(&["for-each-ref", "--format=delete %(refname)", OLD_REFS], &[])?;
+        let deletions =
+            theirs.run(&["for-each-ref", "--format=delete %(refname)", OLD_REFS], &[])?;
         if !deletions.is_empty() {
             theirs.run(&["update-ref", "--stdin"], &deletions)?;
         }
@@ -131,7 +150,8 @@ impl Objects {
     }
 
     fn keep_only(&self, wanted: &HashSet<String>) -> Result<()> {
-        let references = fs::read_dir(self.folder.join("refs/snapshots")).into_iter().flatten().flatten();
+        let references =
+            fs::read_dir(self.folder.join("refs/snapshots")).into_iter().flatten().flatten();
         let (kept, unused): (Vec<_>, Vec<_>) =
             references.partition(|it| wanted.contains(&*it.file_name().to_string_lossy()));
         if kept.is_empty() && self.folder.exists() {
@@ -152,7 +172,10 @@ impl Objects {
     }
 
     pub fn bytes(&self) -> u64 {
-        let entries = walkdir::WalkDir::new(&self.folder).into_iter().flatten().flat_map(|entry| entry.metadata());
+        let entries = walkdir::WalkDir::new(&self.folder)
+            .into_iter()
+            .flatten()
+            .flat_map(|entry| entry.metadata());
         entries.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
     }
 }
@@ -178,8 +201,16 @@ impl Store {
         let sql = "INSERT INTO snapshots (session, after_seq, occasion, tree, top, head, left_out, taken_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id";
         let left_out = super::database::to_json(&snapshot.left_out)?;
         let row = self.write(super::Write::Prompt, || {
-            let row =
-                params![session.0, self.last_seq()?, occasion.as_str(), snapshot.id, top, snapshot.head, left_out, at];
+            let row = params![
+                session.0,
+                self.last_seq()?,
+                occasion.as_str(),
+                snapshot.id,
+                top,
+                snapshot.head,
+                left_out,
+                at
+            ];
             self.db.one(sql, row, |row| row.get(0))
         })?;
         snapshot.row = row.unwrap_or_default();
@@ -188,8 +219,7 @@ impl Store {
 
     /// The checkpoints that were kept in the repository of `folder`, and not yet here.
     pub fn snapshots_kept_in(&self, folder: &str) -> Result<Vec<String>> {
-        let sql =
-            "SELECT DISTINCT tree FROM snapshots s JOIN usage_accounts a USING (session) WHERE top IS NULL AND cwd = ?";
+        let sql = "SELECT DISTINCT tree FROM snapshots s JOIN usage_accounts a USING (session) WHERE top IS NULL AND cwd = ?";
         self.db.all(sql, [folder], |row| row.get(0))
     }
 

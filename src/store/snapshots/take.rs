@@ -41,7 +41,8 @@ struct Taking<'a> {
 }
 
 pub fn take(objects: &Objects, top: &Path, state_dir: &Path) -> Result<TreeSnapshot> {
-    let index = objects.folder.join(format!("indexes/{:016x}", stable_hash(&[&top.to_string_lossy()])));
+    let index =
+        objects.folder.join(format!("indexes/{:016x}", stable_hash(&[&top.to_string_lossy()])));
     let turn = open_private(&index.with_extension("turn"))?;
     turn.lock().map_err(Error::file("lock", &index))?;
     // Only a git that was killed leaves this behind, since we have the turn.
@@ -49,9 +50,12 @@ pub fn take(objects: &Objects, top: &Path, state_dir: &Path) -> Result<TreeSnaps
 
     let plain = Git::new(top, LONGEST_SNAPSHOT);
     let common = common_folder(top);
-    let settings = common.iter().map(|common| format!("include.path={}", common.join("config").display()));
-    let ours = objects.git_with(settings.fold(plain.clone(), |git, setting| git.with("-c", setting)));
-    let excludes = common.as_ref().map(|common| common.join("info/exclude")).filter(|file| file.is_file());
+    let settings =
+        common.iter().map(|common| format!("include.path={}", common.join("config").display()));
+    let ours =
+        objects.git_with(settings.fold(plain.clone(), |git, setting| git.with("-c", setting)));
+    let excludes =
+        common.as_ref().map(|common| common.join("info/exclude")).filter(|file| file.is_file());
     let mut taking = Taking {
         objects,
         top,
@@ -86,15 +90,19 @@ impl Taking<'_> {
 
     fn list(&self, git: &Git, which: &[&str]) -> Result<Vec<Name>> {
         let arguments =
-            [&["ls-files", "-z", "--exclude-standard"], which, self.excludes.as_deref().as_slice()].concat();
+            [&["ls-files", "-z", "--exclude-standard"], which, self.excludes.as_deref().as_slice()]
+                .concat();
         git.fields(&arguments)
     }
 
     /// Returns the commit that is checked out.
     fn find_changes(&mut self) -> Result<Option<String>> {
         let (differences, new, head) = std::thread::scope(|scope| {
-            let differences = scope.spawn(|| self.ours.fields(&["diff-files", "-z", "--name-status"]));
-            let head = scope.spawn(|| self.theirs.as_ref()?.line(&["rev-parse", "--quiet", "--verify", "HEAD"]).ok());
+            let differences =
+                scope.spawn(|| self.ours.fields(&["diff-files", "-z", "--name-status"]));
+            let head = scope.spawn(|| {
+                self.theirs.as_ref()?.line(&["rev-parse", "--quiet", "--verify", "HEAD"]).ok()
+            });
             let new = self.list(&self.ours, &["--others"]);
             (differences.join(), new, head.join().unwrap_or_default())
         });
@@ -121,7 +129,8 @@ impl Taking<'_> {
             self.left_out.push(format!("{} (another worktree)", String::from_utf8_lossy(name)));
             return Ok(Vec::new());
         }
-        let git = self.objects.git_with(Git::new(&folder, LONGEST_SNAPSHOT)).with("--work-tree", &folder);
+        let git =
+            self.objects.git_with(Git::new(&folder, LONGEST_SNAPSHOT)).with("--work-tree", &folder);
         let inner = self.list(&git.with_index(self.index.with_extension("none")), &["--others"])?;
         Ok(inner.iter().map(|inner| [name, inner].concat()).collect())
     }
@@ -133,13 +142,23 @@ impl Taking<'_> {
             own_folder(self.top).map(|it| it.join("index")),
             common_folder(self.top).map(|it| it.join("info/exclude")),
         ];
-        let stamp = format!("{:?}", files.map(|file| file?.metadata().and_then(|it| it.modified()).ok()));
-        let has_new_rules = self.changed.iter().chain(&self.gone).any(|name| name.ends_with(b".gitignore"));
-        if !has_new_rules && fs::read_to_string(self.index.with_extension("stamp")).is_ok_and(|known| known == stamp) {
+        let stamp =
+            format!("{:?}", files.map(|file| file?.metadata().and_then(|it| it.modified()).ok()));
+        let has_new_rules =
+            self.changed.iter().chain(&self.gone).any(|name| name.ends_with(b".gitignore"));
+        if !has_new_rules
+            && fs::read_to_string(self.index.with_extension("stamp"))
+                .is_ok_and(|known| known == stamp)
+        {
             return Ok(None);
         }
         let ignored = ["--cached", "--ignored"];
-        let tracked = self.theirs.as_ref().map(|theirs| self.list(theirs, &ignored)).transpose()?.unwrap_or_default();
+        let tracked = self
+            .theirs
+            .as_ref()
+            .map(|theirs| self.list(theirs, &ignored))
+            .transpose()?
+            .unwrap_or_default();
         for name in self.list(&self.ours, &ignored)? {
             self.changed.remove(&name);
             self.gone.insert(name);
@@ -158,7 +177,9 @@ impl Taking<'_> {
             match path.symlink_metadata() {
                 Ok(_) if path.starts_with(state_dir) => {}
                 Ok(file) if file.is_symlink() => drop(self.changed.insert(name)),
-                Ok(file) if file.is_file() && File::open(&path).is_err() => self.omit(name, "it cannot be read"),
+                Ok(file) if file.is_file() && File::open(&path).is_err() => {
+                    self.omit(name, "it cannot be read")
+                }
                 Ok(file) if file.is_file() && file.len() > LARGEST_UNTRACKED => large.push(name),
                 Ok(file) if file.is_file() => drop(self.changed.insert(name)),
                 _ => drop(self.gone.insert(name)),
@@ -185,17 +206,23 @@ impl Taking<'_> {
     }
 
     fn store(&self) -> Result<()> {
-        let listed =
-            |names: &[&Name]| names.iter().flat_map(|name| name.iter().copied().chain([0])).collect::<Vec<u8>>();
+        let listed = |names: &[&Name]| {
+            names.iter().flat_map(|name| name.iter().copied().chain([0])).collect::<Vec<u8>>()
+        };
         if !self.gone.is_empty() {
-            self.ours
-                .run(&["update-index", "--force-remove", "-z", "--stdin"], &listed(&Vec::from_iter(&self.gone)))?;
+            self.ours.run(
+                &["update-index", "--force-remove", "-z", "--stdin"],
+                &listed(&Vec::from_iter(&self.gone)),
+            )?;
         }
         let changed = Vec::from_iter(&self.changed);
         let threshold = if changed.len() >= FILES_FOR_A_PACK { "1" } else { "16m" };
         let git = self.ours.clone().with("-c", format!("core.bigFileThreshold={threshold}"));
         for names in changed.chunks(FILES_AT_ONCE) {
-            git.run(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &listed(names))?;
+            git.run(
+                &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+                &listed(names),
+            )?;
         }
         Ok(())
     }

@@ -77,7 +77,8 @@ impl Store {
 
     /// The start of a turn whose end has no snapshot yet.
     pub fn open_turn(&self, session: SessionKey) -> Result<Option<SnapshotRow>> {
-        let latest = self.db.one(select_rows!("ORDER BY id DESC LIMIT 1"), [session.0], read_row)?;
+        let latest =
+            self.db.one(select_rows!("ORDER BY id DESC LIMIT 1"), [session.0], read_row)?;
         Ok(latest.filter(|row| row.occasion == Occasion::TurnStart))
     }
 
@@ -89,27 +90,39 @@ impl Store {
         occasion: Occasion,
         at: Timestamp,
     ) -> Result<()> {
-        let sql =
-            "INSERT INTO snapshots (session, after_seq, occasion, tree, top, taken_at) VALUES (?, ?, ?, '', ?, ?)";
+        let sql = "INSERT INTO snapshots (session, after_seq, occasion, tree, top, taken_at) VALUES (?, ?, ?, '', ?, ?)";
         self.write(Write::Prompt, || {
-            self.db.run(sql, params![session.0, self.last_seq()?, occasion.as_str(), top, at]).map(drop)
+            self.db
+                .run(sql, params![session.0, self.last_seq()?, occasion.as_str(), top, at])
+                .map(drop)
         })
     }
 
     pub fn save_tree_change(&self, row: i64, change: &TreeChange) -> Result<()> {
         self.write(Write::Prompt, || {
-            self.db.run("UPDATE snapshots SET change = ? WHERE id = ?", params![to_json(change)?, row]).map(drop)
+            self.db
+                .run("UPDATE snapshots SET change = ? WHERE id = ?", params![to_json(change)?, row])
+                .map(drop)
         })
     }
 
     /// The whole session's, as of this snapshot. None if its snapshots do not tell.
     pub fn save_changes(&self, row: i64, changes: Option<Changes>) -> Result<()> {
         self.write(Write::Prompt, || {
-            self.db.run("UPDATE snapshots SET totals = ? WHERE id = ?", params![to_json(&changes)?, row]).map(drop)
+            self.db
+                .run(
+                    "UPDATE snapshots SET totals = ? WHERE id = ?",
+                    params![to_json(&changes)?, row],
+                )
+                .map(drop)
         })
     }
 
-    pub(in crate::store) fn recall_changes(&self, session: SessionKey, state: &mut State) -> Result<()> {
+    pub(in crate::store) fn recall_changes(
+        &self,
+        session: SessionKey,
+        state: &mut State,
+    ) -> Result<()> {
         let sql = "SELECT totals FROM snapshots WHERE session = ? AND totals IS NOT NULL ORDER BY id DESC LIMIT 1";
         state.work.measured = self.db.one(sql, [session.0], |row| json_column(row, 0))?.flatten();
         Ok(())
@@ -123,7 +136,11 @@ impl Store {
     }
 
     /// The `seq` and time of each of its events of one type.
-    pub fn moments_of(&self, session: SessionKey, type_name: &str) -> Result<Vec<(i64, Timestamp)>> {
+    pub fn moments_of(
+        &self,
+        session: SessionKey,
+        type_name: &str,
+    ) -> Result<Vec<(i64, Timestamp)>> {
         let sql = "SELECT seq, ts FROM session_events WHERE session = ? AND type = ? ORDER BY seq";
         self.db.all(sql, params![session.0, type_name], |row| Ok((row.get(0)?, row.get(1)?)))
     }
@@ -135,14 +152,20 @@ impl Objects {
         if before == after {
             return Ok(Vec::new());
         }
-        let fields = self.git().fields(&["diff-tree", "-r", "-z", "--no-renames", before, after])?;
+        let fields =
+            self.git().fields(&["diff-tree", "-r", "-z", "--no-renames", before, after])?;
         let change = |[facts, path]: &[Vec<u8>; 2]| {
-            let facts: Vec<_> = str::from_utf8(facts).ok()?.trim_start_matches(':').split(' ').collect();
+            let facts: Vec<_> =
+                str::from_utf8(facts).ok()?.trim_start_matches(':').split(' ').collect();
             let version = |at: usize| {
                 let mode = u32::from_str_radix(facts.get(at)?, 8).ok().filter(|mode| *mode != 0)?;
                 Some(Version { mode, id: (*facts.get(at + 2)?).to_owned() })
             };
-            Some(FileChange { path: String::from_utf8(path.clone()).ok()?, before: version(0), after: version(1) })
+            Some(FileChange {
+                path: String::from_utf8(path.clone()).ok()?,
+                before: version(0),
+                after: version(1),
+            })
         };
         Ok(fields.as_chunks().0.iter().filter_map(change).collect())
     }
@@ -152,14 +175,21 @@ impl Objects {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let printed = self.git().run(&["cat-file", "--batch=%(objectsize)"], (ids.join("\n") + "\n").as_bytes())?;
+        let printed = self
+            .git()
+            .run(&["cat-file", "--batch=%(objectsize)"], (ids.join("\n") + "\n").as_bytes())?;
         let mut rest = &printed[..];
         let mut next = || {
             let (size, after) = rest.split_at(rest.iter().position(|byte| *byte == b'\n')? + 1);
-            let (content, after) = after.split_at_checked(str::from_utf8(size).ok()?.trim().parse().ok()?)?;
+            let (content, after) =
+                after.split_at_checked(str::from_utf8(size).ok()?.trim().parse().ok()?)?;
             rest = after.get(1..)?;
             Some(content.to_vec())
         };
-        ids.iter().map(|id| next().ok_or_else(|| Error::Store(format!("the snapshots lack the object {id}")))).collect()
+        ids.iter()
+            .map(|id| {
+                next().ok_or_else(|| Error::Store(format!("the snapshots lack the object {id}")))
+            })
+            .collect()
     }
 }

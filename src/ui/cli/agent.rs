@@ -24,10 +24,14 @@ pub fn emit(globals: &Globals, output: &mut Output) -> Result<Exit> {
     ingest::read_stream(std::io::stdin().lock(), Path::new("stdin"), |events, problems| {
         for problem in problems {
             bad_lines += usize::from(problem.kind == ProblemKind::Skipped);
-            let is_known_drift =
-                problem.kind == ProblemKind::UnknownType && reported.iter().any(|known| known.cause == problem.cause);
+            let is_known_drift = problem.kind == ProblemKind::UnknownType
+                && reported.iter().any(|known| known.cause == problem.cause);
             if !is_known_drift && reported.len() < MOST_REPORTED {
-                let kept = if problem.kind == ProblemKind::UnknownType { "; kept, and counted as drift" } else { "" };
+                let kept = if problem.kind == ProblemKind::UnknownType {
+                    "; kept, and counted as drift"
+                } else {
+                    ""
+                };
                 warn(&format!("line {}: {}{kept}", problem.line, problem.cause));
                 reported.push(problem);
             }
@@ -49,10 +53,18 @@ pub fn emit(globals: &Globals, output: &mut Output) -> Result<Exit> {
     Ok(if bad_lines > 0 { Exit::Error } else { Exit::Success })
 }
 
-pub fn gate(globals: &Globals, session: &str, timeout: Option<Duration>, output: &mut Output) -> Result<Exit> {
+pub fn gate(
+    globals: &Globals,
+    session: &str,
+    timeout: Option<Duration>,
+    output: &mut Output,
+) -> Result<Exit> {
     let hear = |notice| {
         if let Notice::Held(request) = notice {
-            warn(&format!("held. {} Decide {} with `sb approvals`.", request.question.summary, request.request_id));
+            warn(&format!(
+                "held. {} Decide {} with `sb approvals`.",
+                request.question.summary, request.request_id
+            ));
         }
     };
     let gate = PassGate { session: session.into(), timeout };

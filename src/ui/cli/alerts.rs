@@ -32,7 +32,9 @@ pub fn run(globals: &Globals, command: Option<AlertsCommand>, output: &mut Outpu
         AlertsCommand::Test => {
             let trials = door.run(TestAlerts)?;
             output.list("channels", &trials, |output| {
-                let rows = trials.iter().map(|it| vec![it.channel.clone(), it.outcome.to_string(), it.detail.clone()]);
+                let rows = trials
+                    .iter()
+                    .map(|it| vec![it.channel.clone(), it.outcome.to_string(), it.detail.clone()]);
                 output.table(&["CHANNEL", "RESULT", "NOTE"], rows)?;
                 if door.setup().config.alerts.ntfy.is_some() {
                     return Ok(());
@@ -40,7 +42,11 @@ pub fn run(globals: &Globals, command: Option<AlertsCommand>, output: &mut Outpu
                 output.line("")?;
                 print_steps(&door, &door.ask(SuggestTopic)?, output)
             })?;
-            Ok(if trials.iter().any(|it| it.outcome == Outcome::Failed) { Exit::Error } else { Exit::Success })
+            Ok(if trials.iter().any(|it| it.outcome == Outcome::Failed) {
+                Exit::Error
+            } else {
+                Exit::Success
+            })
         }
         AlertsCommand::Deliver => Ok(door.run(DeliverAlerts).map(|()| Exit::Success)?),
     }

@@ -7,7 +7,8 @@ use super::limits::Limits;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
-    AnswerQuestion, Approve, CatchUp, Deny, DenyAndContinue, Door, GetRequest, ListRequests, RequestKind, RequestStatus,
+    AnswerQuestion, Approve, CatchUp, Deny, DenyAndContinue, Door, GetRequest, ListRequests,
+    RequestKind, RequestStatus,
 };
 use crate::app::inspect::RequestView;
 use crate::model::text::fit;
@@ -61,7 +62,11 @@ pub enum ApprovalsCommand {
     },
 }
 
-pub fn run(globals: &Globals, command: Option<ApprovalsCommand>, output: &mut Output) -> Result<Exit> {
+pub fn run(
+    globals: &Globals,
+    command: Option<ApprovalsCommand>,
+    output: &mut Output,
+) -> Result<Exit> {
     let door = || globals.caught_up();
     match command.unwrap_or(ApprovalsCommand::List { all: false }) {
         ApprovalsCommand::List { all } => list(globals, all, output),
@@ -71,8 +76,12 @@ pub fn run(globals: &Globals, command: Option<ApprovalsCommand>, output: &mut Ou
             output.either(&view, |output| show(&door, &view, output))
         }
         ApprovalsCommand::Approve { request, reason, remember, limits } => {
-            let request =
-                door()?.run(Approve { request, reason: reason.text, limits: limits.0, remembers: remember })?;
+            let request = door()?.run(Approve {
+                request,
+                reason: reason.text,
+                limits: limits.0,
+                remembers: remember,
+            })?;
             output.either(&request, |output| output.line(present::decided(&request)))
         }
         ApprovalsCommand::Answer { request, answers } => {
@@ -91,7 +100,11 @@ pub fn run(globals: &Globals, command: Option<ApprovalsCommand>, output: &mut Ou
 }
 
 fn list(globals: &Globals, all: bool, output: &mut Output) -> Result<Exit> {
-    let views = globals.gather(&ListRequests { most_ended: (!all).then_some(0) }, CatchUp::Events, output)?;
+    let views = globals.gather(
+        &ListRequests { most_ended: (!all).then_some(0) },
+        CatchUp::Events,
+        output,
+    )?;
     let now = globals.machines()?.setup.now();
     output.list("approvals", &views, |output| {
         if views.is_empty() {
@@ -106,27 +119,40 @@ fn list(globals: &Globals, all: bool, output: &mut Output) -> Result<Exit> {
             .map(|view| {
                 let request = &view.request;
                 let end = &view.request.resolution;
-                let why = end.reason.as_ref().map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
+                let why = end
+                    .reason
+                    .as_ref()
+                    .map(|reason| format!(" Reason: {reason}"))
+                    .unwrap_or_default();
                 vec![
                     request.request_id.clone(),
                     output.id_on(&view.host, &request.session_id),
                     fit(present::project(&view.project), 16).into_owned(),
                     fit(&view.title.as_deref().map(plain).unwrap_or_default(), 24).into_owned(),
-                    end.decided_by
-                        .as_ref()
-                        .map_or(request.status.to_string(), |by| format!("{} by {by}", request.status)),
+                    end.decided_by.as_ref().map_or(request.status.to_string(), |by| {
+                        format!("{} by {by}", request.status)
+                    }),
                     moment(end.resolved_at.unwrap_or(request.created_at), now),
                     fit(&view.call_line().unwrap_or_default(), 48).into_owned(),
                     format!("{}{why}", request.question.summary),
                 ]
             })
             .collect();
-        output.table(&["REQUEST", "SESSION", "PROJECT", "TASK", "STATUS", "TIME", "CALL", "WHY"], rows)?;
-        match views.first().map(|view| &view.request).filter(|request| request.status == RequestStatus::Pending) {
+        output.table(
+            &["REQUEST", "SESSION", "PROJECT", "TASK", "STATUS", "TIME", "CALL", "WHY"],
+            rows,
+        )?;
+        match views
+            .first()
+            .map(|view| &view.request)
+            .filter(|request| request.status == RequestStatus::Pending)
+        {
             Some(request) if request.question.kind == RequestKind::Question => {
                 output.line(format!("Next: sb approvals show|answer {}", request.request_id))
             }
-            Some(request) => output.line(format!("Next: sb approvals show|approve|deny {}", request.request_id)),
+            Some(request) => {
+                output.line(format!("Next: sb approvals show|approve|deny {}", request.request_id))
+            }
             None => Ok(()),
         }
     })
@@ -135,14 +161,21 @@ fn list(globals: &Globals, all: bool, output: &mut Output) -> Result<Exit> {
 fn show(door: &Door, view: &RequestView, output: &mut Output) -> Result<()> {
     let request = &view.request;
     let now = door.now();
-    output.line(format!("{}  {}  session {}", request.request_id, request.status, request.session_id))?;
+    output.line(format!(
+        "{}  {}  session {}",
+        request.request_id, request.status, request.session_id
+    ))?;
     let about = [
         present::project(&view.project),
         view.git_branch.as_deref().unwrap_or_default(),
         view.title.as_deref().unwrap_or_default(),
     ];
     output.line(Vec::from_iter(about.into_iter().filter(|part| !part.is_empty())).join(" · "))?;
-    output.line(format!("Asked {}: {}", moment(request.created_at, now), request.question.summary))?;
+    output.line(format!(
+        "Asked {}: {}",
+        moment(request.created_at, now),
+        request.question.summary
+    ))?;
     if let Some(call) = &request.question.tool_call {
         if !matches!(request.question.kind, RequestKind::Question | RequestKind::Plan) {
             output.line(format!("The call: {}", call.name))?;
@@ -151,13 +184,22 @@ fn show(door: &Door, view: &RequestView, output: &mut Output) -> Result<()> {
     }
     let end = &request.resolution;
     let Some(at) = end.resolved_at else {
-        request.expires_at.iter().try_for_each(|at| output.line(format!("It expires at {}.", moment(*at, now))))?;
+        request
+            .expires_at
+            .iter()
+            .try_for_each(|at| output.line(format!("It expires at {}.", moment(*at, now))))?;
         if request.question.kind == RequestKind::Question {
-            return output.line(format!("To answer: sb approvals answer {} ANSWER...", request.request_id));
+            return output
+                .line(format!("To answer: sb approvals answer {} ANSWER...", request.request_id));
         }
-        return output.line(format!("Approving {}. Denying {}.", view.effect_of_approval(), view.effect_of_denial()));
+        return output.line(format!(
+            "Approving {}. Denying {}.",
+            view.effect_of_approval(),
+            view.effect_of_denial()
+        ));
     };
-    let [by, via] = [&end.decided_by, &end.decided_via].map(|words| words.as_deref().unwrap_or_default());
+    let [by, via] =
+        [&end.decided_by, &end.decided_via].map(|words| words.as_deref().unwrap_or_default());
     output.line(format!(
         "{} by {by} ({via}) at {}: {}",
         request.status,

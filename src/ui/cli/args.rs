@@ -68,7 +68,8 @@ impl Cli {
             globals: Globals,
         }
         std::env::args_os().nth(1).filter(|word| word == "statusline")?;
-        let StatusLine { beside, globals } = StatusLine::try_parse_from(std::env::args_os().skip(1)).ok()?;
+        let StatusLine { beside, globals } =
+            StatusLine::try_parse_from(std::env::args_os().skip(1)).ok()?;
         Some(Self { command: Some(Command::Statusline { beside }), globals })
     }
 }
@@ -168,7 +169,9 @@ pub enum Command {
         paths: Vec<PathBuf>,
     },
     /// Append native events from stdin, one JSON object a line, and apply the policy
-    #[command(after_help = "Example: echo '{\"session_id\":\"job\",\"type\":\"heartbeat\"}' | sb emit")]
+    #[command(
+        after_help = "Example: echo '{\"session_id\":\"job\",\"type\":\"heartbeat\"}' | sb emit"
+    )]
     Emit,
     /// Wait while a session is held. Exits 0 to go on, 3 to stop
     #[command(after_help = "Example: sb gate job --timeout 10m && make")]
@@ -254,7 +257,13 @@ mod tests {
     fn every_command_that_is_said_to_loosen_control_exists() {
         let sb = whole();
         for words in crate::app::loosening_commands() {
-            assert!(words.split(' ').try_fold(&sb, |command, word| command.find_subcommand(word)).is_some(), "{words}");
+            assert!(
+                words
+                    .split(' ')
+                    .try_fold(&sb, |command, word| command.find_subcommand(word))
+                    .is_some(),
+                "{words}"
+            );
         }
     }
 }

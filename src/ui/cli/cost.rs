@@ -19,7 +19,11 @@ pub fn run(globals: &Globals, session: String, output: &mut Output) -> Result<Ex
     let door = globals.caught_up_with_bodies()?;
     let cost = door.ask(GetCost(session))?;
     output.either(&cost, |output| {
-        output.line(format!("{} cost {}.", output.id(&cost.session_id), present::whole_cost(&cost)))?;
+        output.line(format!(
+            "{} cost {}.",
+            output.id(&cost.session_id),
+            present::whole_cost(&cost)
+        ))?;
         if cost.cost_is_lower_bound {
             output.line("That is too low: its log has a placeholder for some output counts.")?;
         }
@@ -32,10 +36,12 @@ fn print_breakdowns(cost: &Cost, output: &mut Output) -> Result<()> {
     let Some(total) = cost.known_cost_usd.filter(|usd| *usd > 0.0) else { return Ok(()) };
     let share = |usd: f64| format!("{:.0}%", 100.0 * usd / total);
     output.line("")?;
-    let kinds = present::kinds(cost).into_iter().map(|(kind, usd)| vec![kind, dollars(usd), share(usd)]);
+    let kinds =
+        present::kinds(cost).into_iter().map(|(kind, usd)| vec![kind, dollars(usd), share(usd)]);
     output.table(&["KIND OF TOKEN", "COST>", "SHARE>"], kinds)?;
 
-    let (shown, others) = cost.contributors.split_at(cost.contributors.len().min(MOST_CONTRIBUTORS));
+    let (shown, others) =
+        cost.contributors.split_at(cost.contributors.len().min(MOST_CONTRIBUTORS));
     let row = |label: &str, tokens, usd| {
         vec![fit(label, 56).into_owned(), compact(tokens), format!("~{}", dollars(usd)), share(usd)]
     };
@@ -57,7 +63,12 @@ fn print_context(cost: &Cost, now: Timestamp, output: &mut Output) -> Result<()>
         .filter_map(|near| near.iter().map(|it| it.tokens).max())
         .map(|it| LEVELS[(it * 7 / most) as usize])
         .collect();
-    output.lines(["", &format!("Context over time, up to {} tokens:", compact(most)), &chart, ""])?;
+    output.lines([
+        "",
+        &format!("Context over time, up to {} tokens:", compact(most)),
+        &chart,
+        "",
+    ])?;
     if cost.cache_misses.is_empty() {
         output.line("No cache misses.")?;
     } else {
@@ -72,5 +83,7 @@ fn print_context(cost: &Cost, now: Timestamp, output: &mut Output) -> Result<()>
         });
         output.table(&["CACHE MISS", "SEQ>", "TOKENS>", "EXTRA COST>", "LIKELY CAUSE"], rows)?;
     }
-    output.lines(cost.cache.iter().map(|cache| format!("The cache is {}.", present::warmth(cache, now))))
+    output.lines(
+        cost.cache.iter().map(|cache| format!("The cache is {}.", present::warmth(cache, now))),
+    )
 }

@@ -10,8 +10,8 @@ use color_eyre::Result;
 
 use super::{Exit, Globals, Output, run_aloud};
 use crate::app::door::{
-    Door, ExportEvents, ExportTrajectory, FindSession, GetStory, ListCalls, ListTraces, Listener, Notice, RewindExport,
-    SendSpans,
+    Door, ExportEvents, ExportTrajectory, FindSession, GetStory, ListCalls, ListTraces, Listener,
+    Notice, RewindExport, SendSpans,
 };
 use crate::error::Error;
 use crate::model::text::escape_json;
@@ -61,10 +61,16 @@ pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<E
             door.run(RewindExport)?;
         }
         let tally = run_aloud(door, SendSpans { timeout: args.timeout })?;
-        output.either(&tally, |output| output.line(format!("Sent {}.", counted(tally.sent_spans, "span"))))?;
+        output.either(&tally, |output| {
+            output.line(format!("Sent {}.", counted(tally.sent_spans, "span")))
+        })?;
         return Ok(if tally.rejected_spans > 0 { Exit::Error } else { Exit::Success });
     }
-    let session = args.session.map(|typed| door.ask(FindSession(typed))).transpose()?.map(|found| found.session_id);
+    let session = args
+        .session
+        .map(|typed| door.ask(FindSession(typed)))
+        .transpose()?
+        .map(|found| found.session_id);
     let format = args.format.unwrap_or(match args.out.as_deref().and_then(Path::extension) {
         Some(extension) if extension == "json" && !args.all => Format::Atif,
         Some(extension) if extension == "md" => Format::Markdown,
@@ -80,7 +86,9 @@ pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<E
             })?;
             return output.either(&serde_json::json!({"markdown": page}), |_| Ok(()));
         }
-        None => each_line(door, session, format, &mut |line| output.own_text(&[line.as_bytes(), b"\n"].concat()))?,
+        None => each_line(door, session, format, &mut |line| {
+            output.own_text(&[line.as_bytes(), b"\n"].concat())
+        })?,
     }
     Ok(Exit::Success)
 }
@@ -88,7 +96,12 @@ pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<E
 /// It takes lines that are safe for a terminal.
 type Writer<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
-fn each_line(door: &Door, session: Option<String>, format: Format, write: Writer<'_>) -> Result<()> {
+fn each_line(
+    door: &Door,
+    session: Option<String>,
+    format: Format,
+    write: Writer<'_>,
+) -> Result<()> {
     match (format, session) {
         (Format::Jsonl, session) => {
             let write = RefCell::new(write);
@@ -103,14 +116,19 @@ fn each_line(door: &Door, session: Option<String>, format: Format, write: Writer
             written.into_inner()?;
             Ok(exported?)
         }
-        (Format::Atif, Some(id)) => write(&escape_json(&format!("{:#}", door.ask(ExportTrajectory(id))?))),
+        (Format::Atif, Some(id)) => {
+            write(&escape_json(&format!("{:#}", door.ask(ExportTrajectory(id))?)))
+        }
         (Format::Markdown, Some(id)) => {
             let story = door.ask(GetStory(id.clone()))?;
             let calls = door.ask(ListCalls(id.clone()))?;
             let turns = door.ask(ListTraces { session: Some(id), limit: None })?;
             present::report(&story, turns, calls).iter().try_for_each(|line| write(line))
         }
-        (_, None) => Err(Error::Invalid("that format holds one run; name a session, or use jsonl".into()).into()),
+        (_, None) => {
+            Err(Error::Invalid("that format holds one run; name a session, or use jsonl".into())
+                .into())
+        }
     }
 }
 
@@ -128,8 +146,11 @@ fn save(path: &Path, fill: impl FnOnce(Writer<'_>) -> Result<()>) -> Result<()> 
         return write_to(&std::fs::File::create(path).map_err(failed)?);
     }
     let folder = target.parent().unwrap_or(Path::new("."));
-    let staged =
-        tempfile::Builder::new().prefix(".sb-export-").suffix(".partial").tempfile_in(folder).map_err(failed)?;
+    let staged = tempfile::Builder::new()
+        .prefix(".sb-export-")
+        .suffix(".partial")
+        .tempfile_in(folder)
+        .map_err(failed)?;
     write_to(staged.as_file())?;
     staged.as_file().sync_all().map_err(failed)?;
     Ok(staged.persist(&target).map(drop).map_err(|error| failed(error.error))?)

@@ -10,7 +10,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{Output, warn};
 use crate::app::context::Setup;
-use crate::app::door::{CatchUp, Command, Door, Gathering, Index, Listener, Machines, Merge, Named, Notice};
+use crate::app::door::{
+    CatchUp, Command, Door, Gathering, Index, Listener, Machines, Merge, Named, Notice,
+};
 use crate::config::Paths;
 use crate::model::event::Timestamp;
 use crate::os::system::Environment;
@@ -70,7 +72,12 @@ impl Globals {
         let paths = self.paths()?;
         let environment = Environment::of_process();
         Ok(Door::new(
-            self.setup().unwrap_or(Setup { paths, environment, config: Default::default(), fixed_now: self.now }),
+            self.setup().unwrap_or(Setup {
+                paths,
+                environment,
+                config: Default::default(),
+                fixed_now: self.now,
+            }),
             VIA,
         ))
     }
@@ -85,10 +92,18 @@ impl Globals {
 
     /// Has the command sent to whichever machine has this session or request.
     pub fn locate(&mut self, typed: &mut String, named: Named) -> Result<()> {
-        if self.host.is_some() || !self.paths()?.remotes_file().exists() || self.machines()?.links.is_empty() {
+        if self.host.is_some()
+            || !self.paths()?.remotes_file().exists()
+            || self.machines()?.links.is_empty()
+        {
             return Ok(());
         }
-        let (host, missing) = self.machines()?.locate(&self.caught_up()?, typed, named, self.level(CatchUp::Events))?;
+        let (host, missing) = self.machines()?.locate(
+            &self.caught_up()?,
+            typed,
+            named,
+            self.level(CatchUp::Events),
+        )?;
         for it in missing {
             warn(&it.reason);
         }
@@ -97,7 +112,12 @@ impl Globals {
     }
 
     /// One answer from every machine, or from the one that `--host` names. `output` tells of those that are missing.
-    pub fn gather<Q: Merge>(&self, query: &Q, wanted: CatchUp, output: &mut Output) -> Result<Q::Answer> {
+    pub fn gather<Q: Merge>(
+        &self,
+        query: &Q,
+        wanted: CatchUp,
+        output: &mut Output,
+    ) -> Result<Q::Answer> {
         let machines = self.machines()?;
         let catch_up = self.level(wanted);
         let how = Gathering {
@@ -150,8 +170,8 @@ pub fn run_aloud<C: Command>(door: &Door, command: C) -> crate::error::Result<C:
     let bar = OnceCell::<ProgressBar>::new();
     let show = |work: &'static str, done, total| {
         if started.elapsed() > BAR_AFTER {
-            let style =
-                ProgressStyle::with_template("{msg} {bar:30} {percent}%").unwrap_or(ProgressStyle::default_bar());
+            let style = ProgressStyle::with_template("{msg} {bar:30} {percent}%")
+                .unwrap_or(ProgressStyle::default_bar());
             let bar = bar.get_or_init(|| ProgressBar::new(total).with_style(style));
             bar.set_message(work);
             bar.set_length(total);

@@ -37,7 +37,8 @@ pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<
     let session = door.ask(FindSession(args.session.clone()))?.session_id;
     let follows_logs = args.watch && !globals.no_sync;
     let is_here = door.host().is_none();
-    let _collector = (follows_logs && is_here).then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
+    let _collector = (follows_logs && is_here)
+        .then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
     let mut shown = None;
     loop {
         let version = door.ask(GetVersion::Store)?;
@@ -49,7 +50,11 @@ pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<
         let essence = Some(inspect::Gist::of(&health));
         if essence != shown {
             output.either(&health, |output| {
-                if args.watch { output.line(one_line(&health, door.now())) } else { print(&health, output) }
+                if args.watch {
+                    output.line(one_line(&health, door.now()))
+                } else {
+                    print(&health, output)
+                }
             })?;
             output.flush()?;
             shown = essence;
@@ -97,18 +102,31 @@ fn print(health: &Snapshot, output: &mut Output) -> Result<()> {
         ))?;
     }
     for breach in &health.breaches {
-        output.line(format!("breach       {} ({}): {}", breach.code, breach.action, breach.detail))?;
+        output
+            .line(format!("breach       {} ({}): {}", breach.code, breach.action, breach.detail))?;
     }
     output.line(if health.risk_flags.is_empty() { "No flags." } else { "" })?;
-    present::gauges(health).iter().try_for_each(|gauge| output.line(format!("{:<9}{}", gauge.name, gauge.words())))?;
+    present::gauges(health)
+        .iter()
+        .try_for_each(|gauge| output.line(format!("{:<9}{}", gauge.name, gauge.words())))?;
     let counts = &budget.tokens;
-    if let [Some(input), Some(out), Some(read), Some(written)] =
-        [counts.input_tokens, counts.output_tokens, counts.cache_read_tokens, counts.cache_creation_tokens]
-            .map(|count| count.map(grouped))
+    if let [Some(input), Some(out), Some(read), Some(written)] = [
+        counts.input_tokens,
+        counts.output_tokens,
+        counts.cache_read_tokens,
+        counts.cache_creation_tokens,
+    ]
+    .map(|count| count.map(grouped))
     {
-        output.line(format!("usage    {input} in, {out} out, {read} cache read, {written} cache write"))?;
+        output.line(format!(
+            "usage    {input} in, {out} out, {read} cache read, {written} cache write"
+        ))?;
     }
-    output.line(format!("calls    {}, {} failed", grouped(budget.tool_calls), grouped(budget.failed_tool_calls)))?;
+    output.line(format!(
+        "calls    {}, {} failed",
+        grouped(budget.tool_calls),
+        grouped(budget.failed_tool_calls)
+    ))?;
     if !budget.unpriced_models.is_empty() {
         output.line(format!(
             "no price {}; add one under [prices] in the config file",

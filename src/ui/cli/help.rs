@@ -26,7 +26,8 @@ pub fn grouped(sb: Command) -> Command {
             .find_map(|(group, (_, names))| Some((group, within(names)?)))
             .unwrap_or((GROUPS.len(), 0))
     };
-    let mut commands: Vec<_> = sb.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| (place(it), it)).collect();
+    let mut commands: Vec<_> =
+        sb.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| (place(it), it)).collect();
     commands.sort_by_key(|(place, _)| *place);
     let heading = *sb.get_styles().get_header();
     let literal = *sb.get_styles().get_literal();

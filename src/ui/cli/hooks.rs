@@ -11,15 +11,16 @@ use super::limits::Limits;
 use super::{Exit, Globals, Output, warn};
 use crate::app::control::install::HookStatus;
 use crate::app::door::{
-    ChangeHooks, DefaultBudget, Door, FindAgents, GetDefaultBudget, GetHookStatus, HookPlan, Owner, PlanHooks,
-    SetPolicy, has_budget,
+    ChangeHooks, DefaultBudget, Door, FindAgents, GetDefaultBudget, GetHookStatus, HookPlan, Owner,
+    PlanHooks, SetPolicy, has_budget,
 };
 use crate::model::policy::{Layer, Setting, Value};
 use crate::sources::{self, Source};
 
 /// Further sessions over the budget are only counted.
 const NAMED_SESSIONS: usize = 10;
-const NONE_FOUND: &str = "found no agent that takes hooks; name one, as in `sb hooks install claude`";
+const NONE_FOUND: &str =
+    "found no agent that takes hooks; name one, as in `sb hooks install claude`";
 
 #[derive(Subcommand)]
 pub enum HooksCommand {
@@ -63,7 +64,10 @@ pub struct Agent(pub &'static dyn Source);
 pub fn agent(name: &str) -> Result<Agent, String> {
     sources::named(name).filter(|source| source.hooks().is_some()).map(Agent).ok_or_else(|| {
         let hooked = sources::SOURCES.iter().filter(|source| source.hooks().is_some());
-        format!("sb has hooks for: {}", hooked.map(|source| source.name()).collect::<Vec<_>>().join(", "))
+        format!(
+            "sb has hooks for: {}",
+            hooked.map(|source| source.name()).collect::<Vec<_>>().join(", ")
+        )
     })
 }
 
@@ -94,9 +98,20 @@ pub fn run(globals: &Globals, command: Option<HooksCommand>, output: &mut Output
             install(globals, source, Wishes { yes, no_status_line, limits: limits.0 }, output)
         }
         HooksCommand::Uninstall { agent: Agent(source), yes } => {
-            let plan = carry_out(&globals.door()?, PlanHooks::Uninstall(source.name().into()), yes, output)?;
-            let done = if plan.diffs.is_empty() { "sb has no hooks in" } else { "Removed sb's hooks from" };
-            output.either(&changed(&plan), |output| output.line(format!("{done} {}.", plan.settings_file.display())))
+            let plan = carry_out(
+                &globals.door()?,
+                PlanHooks::Uninstall(source.name().into()),
+                yes,
+                output,
+            )?;
+            let done = if plan.diffs.is_empty() {
+                "sb has no hooks in"
+            } else {
+                "Removed sb's hooks from"
+            };
+            output.either(&changed(&plan), |output| {
+                output.line(format!("{done} {}.", plan.settings_file.display()))
+            })
         }
         HooksCommand::Status { agent: Some(Agent(source)) } => {
             let status = globals.door()?.ask(GetHookStatus(source.name().into()))?;
@@ -129,10 +144,13 @@ fn print_status(status: &HookStatus, source: &dyn Source, output: &mut Output) -
     let title = source.title();
     let name = source.name();
     match &status.found.command {
-        Some(command) => {
-            output.line(format!("Installed in {file} for {}, as: {command}", status.found.events.join(", ")))?
-        }
-        None => output.line(format!("Not installed in {file}. To let sb hold {title}: sb hooks install {name}"))?,
+        Some(command) => output.line(format!(
+            "Installed in {file} for {}, as: {command}",
+            status.found.events.join(", ")
+        ))?,
+        None => output.line(format!(
+            "Not installed in {file}. To let sb hold {title}: sb hooks install {name}"
+        ))?,
     }
     output.lines(status.problems.iter().map(|problem| format!("Problem: {problem}.")))?;
     output.lines(status.notes.iter().map(|note| format!("Note: {note}.")))
@@ -145,7 +163,10 @@ fn offer(globals: &Globals, wishes: Wishes, output: &mut Output) -> Result<Exit>
         bail!(NONE_FOUND);
     }
     if !output.is_json {
-        output.line(format!("Found {}.", Vec::from_iter(found.iter().map(|it| it.title())).join(", ")))?;
+        output.line(format!(
+            "Found {}.",
+            Vec::from_iter(found.iter().map(|it| it.title())).join(", ")
+        ))?;
     }
     let mut exit = Exit::Error;
     for source in found {
@@ -177,7 +198,12 @@ pub fn ask(question: &str, output: &mut Output) -> Result<Option<String>> {
 }
 
 /// Shows the change, asks, and makes it.
-fn carry_out(door: &Door, change: PlanHooks, is_confirmed: bool, output: &mut Output) -> Result<HookPlan> {
+fn carry_out(
+    door: &Door,
+    change: PlanHooks,
+    is_confirmed: bool,
+    output: &mut Output,
+) -> Result<HookPlan> {
     let plan = door.ask(change.clone())?;
     if plan.diffs.is_empty() {
         return Ok(plan);
@@ -189,7 +215,8 @@ fn carry_out(door: &Door, change: PlanHooks, is_confirmed: bool, output: &mut Ou
         }
     }
     if !is_confirmed
-        && (output.is_json || !matches!(ask("Make this change? [y/N]", output)?.as_deref(), Some("y" | "yes")))
+        && (output.is_json
+            || !matches!(ask("Make this change? [y/N]", output)?.as_deref(), Some("y" | "yes")))
     {
         bail!("nothing was changed; answer y, or pass --yes");
     }
@@ -197,11 +224,21 @@ fn carry_out(door: &Door, change: PlanHooks, is_confirmed: bool, output: &mut Ou
     Ok(plan)
 }
 
-fn install(globals: &Globals, source: &dyn Source, wishes: Wishes, output: &mut Output) -> Result<Exit> {
+fn install(
+    globals: &Globals,
+    source: &dyn Source,
+    wishes: Wishes,
+    output: &mut Output,
+) -> Result<Exit> {
     let Wishes { yes, no_status_line, mut limits } = wishes;
     let door = globals.caught_up()?;
     let agent = || source.name().to_owned();
-    let plan = carry_out(&door, PlanHooks::Install { agent: agent(), adds_status_line: !no_status_line }, yes, output)?;
+    let plan = carry_out(
+        &door,
+        PlanHooks::Install { agent: agent(), adds_status_line: !no_status_line },
+        yes,
+        output,
+    )?;
     let may_ask = !yes && !output.is_json && !plan.diffs.is_empty();
     if may_ask && !has_budget(&limits) && door.ask(GetDefaultBudget(agent()))?.limits.is_none() {
         limits.values.extend(offer_budget(output)?.map(|budget| (Setting::MaxCostUsd, budget)));
@@ -212,7 +249,8 @@ fn install(globals: &Globals, source: &dyn Source, wishes: Wishes, output: &mut 
     let budget = door.ask(GetDefaultBudget(agent()))?;
     let HookStatus { problems, notes, .. } = door.ask(GetHookStatus(agent()))?;
     let mut json = changed(&plan);
-    json["sessions_over_budget"] = budget.sessions_over.iter().map(|health| health.session_id.as_str()).collect();
+    json["sessions_over_budget"] =
+        budget.sessions_over.iter().map(|health| health.session_id.as_str()).collect();
     (json["problems"], json["notes"]) = (json!(problems), json!(notes));
     output.either(&json, |output| {
         let done = if plan.diffs.is_empty() { "The hooks were already installed" } else { "Installed the hooks" };
@@ -232,7 +270,10 @@ fn install(globals: &Globals, source: &dyn Source, wishes: Wishes, output: &mut 
     })
 }
 
-fn print_budget(DefaultBudget { limits, sessions_over: over }: &DefaultBudget, output: &mut Output) -> Result<()> {
+fn print_budget(
+    DefaultBudget { limits, sessions_over: over }: &DefaultBudget,
+    output: &mut Output,
+) -> Result<()> {
     match limits {
         Some(limits) => output.line(format!("Every session has: {}.", limits.describe()))?,
         None => output.line(
@@ -241,11 +282,22 @@ fn print_budget(DefaultBudget { limits, sessions_over: over }: &DefaultBudget, o
         )?,
     }
     if !over.is_empty() {
-        output.line("These sessions are already over their budget, and will be held if they go on:")?;
+        output.line(
+            "These sessions are already over their budget, and will be held if they go on:",
+        )?;
     }
     for health in over.iter().take(NAMED_SESSIONS) {
-        let breach = health.breaches.iter().find(|breach| breach.code.is_budget()).map(|breach| breach.detail.as_str());
-        output.line(format!("  {}  {:<9}  {}", health.session_id, health.state, breach.unwrap_or_default()))?;
+        let breach = health
+            .breaches
+            .iter()
+            .find(|breach| breach.code.is_budget())
+            .map(|breach| breach.detail.as_str());
+        output.line(format!(
+            "  {}  {:<9}  {}",
+            health.session_id,
+            health.state,
+            breach.unwrap_or_default()
+        ))?;
     }
     if over.len() > NAMED_SESSIONS {
         output.line(format!("  and {} more", over.len() - NAMED_SESSIONS))?;
@@ -255,9 +307,14 @@ fn print_budget(DefaultBudget { limits, sessions_over: over }: &DefaultBudget, o
 
 fn offer_budget(output: &mut Output) -> Result<Option<Value>> {
     loop {
-        let answer =
-            ask("Hold a session and ask you when it has cost how many dollars? [Enter for no budget]", output)?;
-        let Some(answer) = answer.filter(|answer| !matches!(answer.as_str(), "" | "n" | "no")) else { return Ok(None) };
+        let answer = ask(
+            "Hold a session and ask you when it has cost how many dollars? [Enter for no budget]",
+            output,
+        )?;
+        let Some(answer) = answer.filter(|answer| !matches!(answer.as_str(), "" | "n" | "no"))
+        else {
+            return Ok(None);
+        };
         match Setting::MaxCostUsd.unit().read(&answer) {
             Ok(budget) => return Ok(Some(budget)),
             Err(cause) if std::io::stdin().is_terminal() => output.line(cause)?,

@@ -39,16 +39,24 @@ pub fn paths(globals: &Globals, output: &mut Output) -> Result<Exit> {
     ];
     // The paths are told even when the config file is at fault.
     let folders = globals.setup().map(|setup| ingest::watched_folders(&setup)).unwrap_or_default();
-    let mut json: serde_json::Value = own.iter().map(|(name, path)| (*name, path.to_string_lossy())).collect();
+    let mut json: serde_json::Value =
+        own.iter().map(|(name, path)| (*name, path.to_string_lossy())).collect();
     json["sources"] = folders
         .iter()
         .map(|it| json!({"agent": it.source.name(), "path": it.path.to_string_lossy(), "exists": it.path.exists()}))
         .collect();
     output.either(&json, |output| {
-        let sources = folders.iter().map(|folder| (format!("{} logs", folder.source.name()), folder.path.clone()));
-        let rows = own.into_iter().map(|(name, path)| (name.replace('_', " "), path)).chain(sources);
+        let sources = folders
+            .iter()
+            .map(|folder| (format!("{} logs", folder.source.name()), folder.path.clone()));
+        let rows =
+            own.into_iter().map(|(name, path)| (name.replace('_', " "), path)).chain(sources);
         rows.into_iter().try_for_each(|(name, path)| {
-            output.line(format!("{name:<17}{}{}", path.display(), if path.exists() { "" } else { "  (not there)" }))
+            output.line(format!(
+                "{name:<17}{}{}",
+                path.display(),
+                if path.exists() { "" } else { "  (not there)" }
+            ))
         })
     })
 }

@@ -48,9 +48,11 @@ impl Args for Limits {
 
 impl FromArgMatches for Limits {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given =
-            Setting::ALL.iter().filter_map(|setting| Some((*setting, *matches.get_one::<Value>(setting.name())?)));
-        let listed = |name| matches.get_many::<ToolRule>(name).into_iter().flatten().cloned().collect();
+        let given = Setting::ALL
+            .iter()
+            .filter_map(|setting| Some((*setting, *matches.get_one::<Value>(setting.name())?)));
+        let listed =
+            |name| matches.get_many::<ToolRule>(name).into_iter().flatten().cloned().collect();
         let rules = ToolRules { ask: listed("ask"), deny: listed("deny"), ..ToolRules::default() };
         Ok(Self(Layer { values: given.collect(), rules, ..Layer::default() }))
     }

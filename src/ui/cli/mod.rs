@@ -52,7 +52,10 @@ pub fn run() -> ExitCode {
         Ok(cli) => cli,
         // To an agent, exit code 2 from a hook means "block this call".
         Err(error)
-            if error.use_stderr() && std::env::args_os().take_while(|word| word != "--").any(|word| word == "hook") =>
+            if error.use_stderr()
+                && std::env::args_os()
+                    .take_while(|word| word != "--")
+                    .any(|word| word == "hook") =>
         {
             let _ = error.print();
             return ExitCode::FAILURE;
@@ -83,7 +86,8 @@ pub fn run() -> ExitCode {
 
 fn parse() -> Result<Cli, clap::Error> {
     // Only help and errors need the groups.
-    Cli::try_parse().or_else(|_| Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches()?))
+    Cli::try_parse()
+        .or_else(|_| Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches()?))
 }
 
 fn dispatch(Cli { command, mut globals }: Cli, output: &mut Output) -> Result<Exit> {
@@ -96,7 +100,8 @@ fn dispatch(Cli { command, mut globals }: Cli, output: &mut Output) -> Result<Ex
     if let Some((typed, named)) = subject::of(&mut command) {
         globals.locate(typed, named)?;
     }
-    output.host = globals.host.clone().filter(|host| !host.eq_ignore_ascii_case(crate::app::remote::LOCAL));
+    output.host =
+        globals.host.clone().filter(|host| !host.eq_ignore_ascii_case(crate::app::remote::LOCAL));
     let globals = &globals;
     match command {
         Command::Alerts { command } => alerts::run(globals, command, output),

@@ -25,7 +25,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 
 /// Ends the program as clap does for wrong usage.
 pub fn misused(message: &str) -> ! {
-    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{}\n", crate::model::text::escape(message))).exit()
+    clap::Error::raw(
+        clap::error::ErrorKind::InvalidValue,
+        format!("{}\n", crate::model::text::escape(message)),
+    )
+    .exit()
 }
 
 #[derive(Args, Default)]
@@ -51,7 +55,9 @@ pub struct Narrowing {
 impl Narrowing {
     pub fn filter(self, calendar: Calendar, now: Timestamp) -> Filter {
         let read = |typed: Option<String>, end| {
-            typed.map(|typed| calendar.read(&typed, end, now).unwrap_or_else(|error| misused(&error.to_string())))
+            typed.map(|typed| {
+                calendar.read(&typed, end, now).unwrap_or_else(|error| misused(&error.to_string()))
+            })
         };
         let since = read(self.since, End::Since);
         let until = read(self.until, End::Until);
@@ -66,6 +72,13 @@ impl Narrowing {
             }
             projects.push(project_name(typed.as_ref()));
         }
-        Filter { projects, agents: self.agent, branches: self.branch, since, until, ..Filter::default() }
+        Filter {
+            projects,
+            agents: self.agent,
+            branches: self.branch,
+            since,
+            until,
+            ..Filter::default()
+        }
     }
 }

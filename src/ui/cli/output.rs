@@ -39,8 +39,12 @@ pub struct Output {
 
 impl Output {
     pub fn new(is_json: bool) -> Self {
-        let size =
-            || crossterm::terminal::size().ok().map(|(columns, _)| usize::from(columns)).filter(|columns| *columns > 0);
+        let size = || {
+            crossterm::terminal::size()
+                .ok()
+                .map(|(columns, _)| usize::from(columns))
+                .filter(|columns| *columns > 0)
+        };
         Self {
             stdout: BufWriter::new(std::io::stdout()),
             is_json,
@@ -79,7 +83,11 @@ impl Output {
     }
 
     /// Prints `value` as one line of JSON, or else whatever `for_people` prints.
-    pub fn either(&mut self, value: &impl Serialize, for_people: impl FnOnce(&mut Self) -> Result<()>) -> Result<Exit> {
+    pub fn either(
+        &mut self,
+        value: &impl Serialize,
+        for_people: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Exit> {
         if self.is_json {
             let json = serde_json::to_string(value)?;
             self.raw_json(&self.with_machines(json)?)?;
@@ -129,17 +137,26 @@ impl Output {
 
     /// The same after its host, as commands take it.
     pub fn id_on(&self, host: &Option<String>, id: &str) -> String {
-        remote::typed(&remote::qualify(host.as_deref(), if self.columns.is_some() { short_id(id) } else { id }))
+        remote::typed(&remote::qualify(
+            host.as_deref(),
+            if self.columns.is_some() { short_id(id) } else { id },
+        ))
     }
 
     /// A heading that ends in `>` is aligned right. On a terminal, lines are cut to its width.
-    pub fn table(&mut self, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
+    pub fn table(
+        &mut self,
+        headings: &[&str],
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) -> Result<()> {
         let mut table = Table::new();
         table
             .load_style(comfy_table::presets::NOTHING)
             .set_header(headings.iter().map(|heading| heading.trim_end_matches('>')));
-        table
-            .add_rows(rows.into_iter().map(|row| row.iter().map(|cell| escape(cell).into_owned()).collect::<Vec<_>>()));
+        table.add_rows(
+            rows.into_iter()
+                .map(|row| row.iter().map(|cell| escape(cell).into_owned()).collect::<Vec<_>>()),
+        );
         for (column, heading) in table.column_iter_mut().zip(headings) {
             column.set_padding((0, 2)).set_cell_alignment(if heading.ends_with('>') {
                 CellAlignment::Right
@@ -166,7 +183,10 @@ impl Output {
         for section in sections {
             self.line("")?;
             self.line(&section.heading)?;
-            section.lines.iter().try_for_each(|line| self.line(format!("  {}", line.replace('\t', "    "))))?;
+            section
+                .lines
+                .iter()
+                .try_for_each(|line| self.line(format!("  {}", line.replace('\t', "    "))))?;
         }
         Ok(())
     }

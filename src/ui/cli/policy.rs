@@ -84,21 +84,33 @@ pub fn run(globals: &Globals, command: Option<PolicyCommand>, output: &mut Outpu
             })
         }
         PolicyCommand::Check { command, project, session } => {
-            let owner =
-                ScopeArgs { project: project.or(session.is_none().then(|| ".".into())), session, default: false }
-                    .owner()?;
+            let owner = ScopeArgs {
+                project: project.or(session.is_none().then(|| ".".into())),
+                session,
+                default: false,
+            }
+            .owner()?;
             let checked = globals.open()?.ask(CheckLine { owner, line: command })?;
             output.either(&checked, |output| {
-                let from =
-                    checked.rule.as_ref().map(|rule| format!(" It is from {}.", origin(rule))).unwrap_or_default();
-                output.line(format!("{}{from}", checked.reason.as_deref().unwrap_or("No rule covers this line.")))
+                let from = checked
+                    .rule
+                    .as_ref()
+                    .map(|rule| format!(" It is from {}.", origin(rule)))
+                    .unwrap_or_default();
+                output.line(format!(
+                    "{}{from}",
+                    checked.reason.as_deref().unwrap_or("No rule covers this line.")
+                ))
             })?;
             Ok(if checked.reason.is_some() { Exit::No } else { Exit::Success })
         }
         PolicyCommand::Init => {
             let file = globals.open()?.run(InitPolicy(std::env::current_dir()?))?;
             output.either(&serde_json::json!({"file": file}), |output| {
-                output.line(format!("Wrote {}. It applies at once; commit it to share it.", file.display()))
+                output.line(format!(
+                    "Wrote {}. It applies at once; commit it to share it.",
+                    file.display()
+                ))
             })
         }
         PolicyCommand::Set { scope, preset, file, reset, remove, limits } => {
@@ -114,13 +126,19 @@ pub fn run(globals: &Globals, command: Option<PolicyCommand>, output: &mut Outpu
             let door = globals.caught_up()?;
             let owner = scope.owner()?;
             let view = match remove.is_empty() {
-                false if layer.is_empty() && !reset => door.run(RemoveRules { owner, rules: remove })?,
+                false if layer.is_empty() && !reset => {
+                    door.run(RemoveRules { owner, rules: remove })?
+                }
                 false => misused("remove rules with one command, and set the rest with another"),
                 true => door.run(SetPolicy { owner, layer, resets: reset })?,
             };
             let set = view.set_here.describe();
             output.either(&view, |output| {
-                output.line(format!("{}: {}.", heading(&view), if set.is_empty() { "nothing is set" } else { &set }))
+                output.line(format!(
+                    "{}: {}.",
+                    heading(&view),
+                    if set.is_empty() { "nothing is set" } else { &set }
+                ))
             })
         }
     }
@@ -155,7 +173,9 @@ fn heading(view: &PolicyView) -> String {
 
 fn print(view: &PolicyView, all: bool, output: &mut Output) -> Result<()> {
     let policy = &view.policy;
-    let is_shown = |setting: &&Setting| all || !setting.is_threshold() || view.source(**setting) != Source::BuiltIn;
+    let is_shown = |setting: &&Setting| {
+        all || !setting.is_threshold() || view.source(**setting) != Source::BuiltIn
+    };
     let rows = Setting::ALL.iter().filter(is_shown).map(|setting| {
         vec![
             setting.name().to_owned(),
@@ -171,11 +191,13 @@ fn print(view: &PolicyView, all: bool, output: &mut Output) -> Result<()> {
         output.table(&["ACTION", "TOOL RULE", "FROM"], rows)?;
     }
     output.lines(
-        view.files.iter().map(|file| format!("The repository's own policy, which can only tighten, is {file}.")),
+        view.files
+            .iter()
+            .map(|file| format!("The repository's own policy, which can only tighten, is {file}.")),
     )?;
-    output.lines(
-        view.fault.iter().map(|fault| format!("Problem: {fault}. Its sessions are stopped until that is mended.")),
-    )?;
+    output.lines(view.fault.iter().map(|fault| {
+        format!("Problem: {fault}. Its sessions are stopped until that is mended.")
+    }))?;
     output.line("In an interactive session, built-in limits only warn, except for a loop. A limit that you set acts.")
 }
 

@@ -40,23 +40,34 @@ pub fn run(globals: &Globals, command: Option<RemoteCommand>, output: &mut Outpu
             let way = destination.map_or(Way::Command(command), Way::Destination);
             globals.door()?.run(AddRemote(Remote { name: name.clone(), way }))?;
             let status = globals.machines()?.statuses(Some(&name)).pop();
-            output.either(&status, |output| match status.as_ref().and_then(|it| it.reason.as_ref()) {
-                Some(reason) => output.line(format!("Added {name}, but {reason}")),
-                None => output.line(format!("Added {name}. Its sessions now show here, as {name}:SESSION.")),
+            output.either(&status, |output| {
+                match status.as_ref().and_then(|it| it.reason.as_ref()) {
+                    Some(reason) => output.line(format!("Added {name}, but {reason}")),
+                    None => output.line(format!(
+                        "Added {name}. Its sessions now show here, as {name}:SESSION."
+                    )),
+                }
             })
         }
         RemoteCommand::List => {
             let statuses = globals.machines()?.statuses(None);
             output.list("remotes", &statuses, |output| match statuses.is_empty() {
-                true => output.line("No other machine yet. To add one: sb remote add NAME DESTINATION"),
-                false => output.table(&["NAME", "STATUS", "THROUGH", "WHY"], statuses.iter().map(row)),
+                true => {
+                    output.line("No other machine yet. To add one: sb remote add NAME DESTINATION")
+                }
+                false => {
+                    output.table(&["NAME", "STATUS", "THROUGH", "WHY"], statuses.iter().map(row))
+                }
             })
         }
         RemoteCommand::Remove { name } => {
             globals.door()?.run(RemoveRemote(name.clone()))?;
-            output.either(&json!({"removed": name}), |output| output.line(format!("Removed {name}.")))
+            output
+                .either(&json!({"removed": name}), |output| output.line(format!("Removed {name}.")))
         }
-        RemoteCommand::Serve => Ok(crate::ui::peer::serve(&globals.setup()?).map(|()| Exit::Success)?),
+        RemoteCommand::Serve => {
+            Ok(crate::ui::peer::serve(&globals.setup()?).map(|()| Exit::Success)?)
+        }
     }
 }
 
@@ -65,5 +76,10 @@ fn row(it: &RemoteStatus) -> Vec<String> {
         Way::Destination(destination) => format!("ssh {destination}"),
         Way::Command(words) => shell_line(None, words),
     };
-    vec![it.remote.name.clone(), it.status.to_string(), through, it.reason.clone().unwrap_or_default()]
+    vec![
+        it.remote.name.clone(),
+        it.status.to_string(),
+        through,
+        it.reason.clone().unwrap_or_default(),
+    ]
 }

@@ -60,7 +60,8 @@ pub struct DigestArgs {
 
 /// Tabs and line ends stay as they are, so that `git apply` takes it.
 fn print_diff(files: &[FileDiff], output: &mut Output) -> Result<()> {
-    let is_coloured = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+    let is_coloured = std::io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
     for line in files.iter().flat_map(|file| file.diff.split_inclusive('\n')) {
         let text = line.strip_suffix("\r\n").or(line.strip_suffix('\n')).unwrap_or(line);
         let safe = Vec::from_iter(text.split('\t').map(escape)).join("\t");
@@ -72,14 +73,17 @@ fn print_diff(files: &[FileDiff], output: &mut Output) -> Result<()> {
             [b'@', ..] => Some(36),
             _ => None,
         };
-        let shown = colour.map_or(safe.clone(), |colour| format!("\u{1b}[{colour}m{safe}\u{1b}[0m"));
+        let shown =
+            colour.map_or(safe.clone(), |colour| format!("\u{1b}[{colour}m{safe}\u{1b}[0m"));
         output.own_text((shown + &line[text.len()..]).as_bytes())?;
     }
     Ok(())
 }
 
 fn print_files(files: &[FileDiff], output: &mut Output) -> Result<()> {
-    let row = |file: &FileDiff| vec![format!("+{}", file.added), format!("-{}", file.removed), file.path.clone()];
+    let row = |file: &FileDiff| {
+        vec![format!("+{}", file.added), format!("-{}", file.removed), file.path.clone()]
+    };
     output.table(&["ADDED>", "REMOVED>", "FILE"], files.iter().map(row))
 }
 
@@ -109,16 +113,25 @@ pub fn run(globals: &Globals, command: ReviewCommand, output: &mut Output) -> Re
             if !is_agreed && !output.is_json {
                 print_diff(&shown.files, output)?;
                 output.lines(&shown.stays)?;
-                let question = format!("Make these changes to {}? [y/N]", counted(shown.files.len() as u64, "file"));
-                is_agreed =
-                    super::hooks::ask(&question, output)?.is_some_and(|answer| answer == "y" || answer == "yes");
+                let question = format!(
+                    "Make these changes to {}? [y/N]",
+                    counted(shown.files.len() as u64, "file")
+                );
+                is_agreed = super::hooks::ask(&question, output)?
+                    .is_some_and(|answer| answer == "y" || answer == "yes");
             }
             if !is_agreed {
-                return Err(crate::Error::Invalid("nothing was changed; answer yes, or add --yes".into()).into());
+                return Err(crate::Error::Invalid(
+                    "nothing was changed; answer yes, or add --yes".into(),
+                )
+                .into());
             }
             undo(
                 globals,
-                Undo { plan: PlanUndo { session: shown.session_id, turn }, fingerprint: Some(shown.fingerprint) },
+                Undo {
+                    plan: PlanUndo { session: shown.session_id, turn },
+                    fingerprint: Some(shown.fingerprint),
+                },
                 output,
             )
         }

@@ -38,8 +38,11 @@ pub fn run(globals: &Globals, args: SearchArgs, output: &mut Output) -> Result<E
     let lists_events = args.events || args.session.is_some();
     let filter = Filter { words: args.words, ..args.narrowing.filter(Calendar::Local, now) };
     // A session that `--host` or its own name does not place elsewhere is this machine's.
-    let hosts = Vec::from_iter((args.session.is_some() && globals.host.is_none()).then(|| LOCAL.to_owned()));
-    let search = Search { filter: Filter { hosts, ..filter }, session: args.session, limit: args.limit };
+    let hosts = Vec::from_iter(
+        (args.session.is_some() && globals.host.is_none()).then(|| LOCAL.to_owned()),
+    );
+    let search =
+        Search { filter: Filter { hosts, ..filter }, session: args.session, limit: args.limit };
     let found = globals.gather(&search, CatchUp::Bodies, output)?;
     output.either(&found, |output| match found.session_count {
         0 => output.line("Nothing matches. Each word is looked for from the start of a word."),
@@ -54,7 +57,10 @@ fn excerpt(hit: &Hit) -> String {
 
 fn print_conversations(found: &Found, now: Timestamp, output: &mut Output) -> Result<()> {
     let row = |it: &Conversation| {
-        let best = it.matches.first().map(|hit| format!("{}: {}", present::speaker(&hit.kind), excerpt(hit)));
+        let best = it
+            .matches
+            .first()
+            .map(|hit| format!("{}: {}", present::speaker(&hit.kind), excerpt(hit)));
         vec![
             output.id_on(&it.host, &it.session_id),
             fit(present::project(&it.project), 16).into_owned(),
@@ -67,7 +73,8 @@ fn print_conversations(found: &Found, now: Timestamp, output: &mut Output) -> Re
     let rows: Vec<_> = found.sessions.iter().map(row).collect();
     output.table(&["SESSION", "PROJECT", "AGO>", "HITS>", "TASK", "BEST MATCH"], rows)?;
     if found.session_count > found.sessions.len() {
-        output.line(format!("{} more; raise --limit.", found.session_count - found.sessions.len()))?;
+        output
+            .line(format!("{} more; raise --limit.", found.session_count - found.sessions.len()))?;
     }
     output.line("To go on with one: sb sessions open SESSION")
 }

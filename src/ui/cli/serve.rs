@@ -59,9 +59,12 @@ fn serve(globals: &Globals, args: ServeArgs, output: &mut Output) -> Result<Exit
     let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let listen = args.listen.or(args.port.map(|port| format!("127.0.0.1:{port}")));
     let token_file = args.token.is_none().then(|| setup.paths.token_file());
-    let server = Server::start(&setup, listen.as_ref().unwrap_or(&setup.config.api.listen), args.token)?;
+    let server =
+        Server::start(&setup, listen.as_ref().unwrap_or(&setup.config.api.listen), args.token)?;
     if !server.address.ip().is_loopback() {
-        warn("other machines can reach this address, and the token travels in the clear; put a TLS proxy in front");
+        warn(
+            "other machines can reach this address, and the token travels in the clear; put a TLS proxy in front",
+        );
     }
     let tell = |news| {
         if let News::Trouble(worker, fault) = news {
@@ -72,7 +75,9 @@ fn serve(globals: &Globals, args: ServeArgs, output: &mut Output) -> Result<Exit
     let url = format!("http://{}", server.address);
     output.either(&json!({"url": url, "token_file": token_file}), |output| {
         output.line(format!("Listening on {url}"))?;
-        token_file.iter().try_for_each(|file| output.line(format!("The token is in {}", file.display())))
+        token_file
+            .iter()
+            .try_for_each(|file| output.line(format!("The token is in {}", file.display())))
     })?;
     output.flush()?;
     signals.forever().next();

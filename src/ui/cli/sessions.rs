@@ -101,13 +101,21 @@ pub struct ListArgs {
     narrowing: Narrowing,
 }
 
-pub fn run(globals: &Globals, command: Option<SessionsCommand>, output: &mut Output) -> Result<Exit> {
+pub fn run(
+    globals: &Globals,
+    command: Option<SessionsCommand>,
+    output: &mut Output,
+) -> Result<Exit> {
     match command.unwrap_or(SessionsCommand::List(ListArgs::default())) {
         SessionsCommand::List(args) => list(globals, args, output),
         SessionsCommand::Open { session, here, print } => {
             let only_prints = print || output.is_json;
-            match (Reopen { session, may_use_tmux: !here && !only_prints }).through(&globals.caught_up()?)? {
-                Reopened::InPane(pane) => output.line(format!("It was open already, in pane {pane}."))?,
+            match (Reopen { session, may_use_tmux: !here && !only_prints })
+                .through(&globals.caught_up()?)?
+            {
+                Reopened::InPane(pane) => {
+                    output.line(format!("It was open already, in pane {pane}."))?
+                }
                 Reopened::InWindow => output.line("Opened it in a new tmux window.")?,
                 Reopened::ByCaller(launch) if only_prints => {
                     let json = json!({"command": launch.line(), "cwd": launch.folder, "argv": launch.words});
@@ -122,18 +130,29 @@ pub fn run(globals: &Globals, command: Option<SessionsCommand>, output: &mut Out
         }
         SessionsCommand::Rename { session, name } => {
             let health = globals.caught_up()?.run(Rename { session, name })?;
-            let name = health.name.as_ref().map_or("has no name".into(), |name| format!("is now `{name}`"));
-            output.either(&health, |output| output.line(format!("{} {name}.", output.id(&health.session_id))))
+            let name = health
+                .name
+                .as_ref()
+                .map_or("has no name".into(), |name| format!("is now `{name}`"));
+            output.either(&health, |output| {
+                output.line(format!("{} {name}.", output.id(&health.session_id)))
+            })
         }
         SessionsCommand::Dismiss { session } => {
             let health = globals.caught_up()?.run(Dismiss(session))?;
-            output.either(&health, |output| output.line(format!("Dismissed {}.", output.id(&health.session_id))))
+            output.either(&health, |output| {
+                output.line(format!("Dismissed {}.", output.id(&health.session_id)))
+            })
         }
-        SessionsCommand::Show { session } => show(&globals.caught_up_with_bodies()?, &session, output),
+        SessionsCommand::Show { session } => {
+            show(&globals.caught_up_with_bodies()?, &session, output)
+        }
         SessionsCommand::Events { session, after, limit } => {
             events(&globals.caught_up_with_bodies()?, &session, after, limit, output)
         }
-        SessionsCommand::Tools { session } => tools(&globals.caught_up_with_bodies()?, &session, output),
+        SessionsCommand::Tools { session } => {
+            tools(&globals.caught_up_with_bodies()?, &session, output)
+        }
         SessionsCommand::Cost { session } => super::cost::run(globals, session, output),
         SessionsCommand::Review(command) => super::review::run(globals, command, output),
         SessionsCommand::Steer(command) => steer::run(globals, command, output),
@@ -142,9 +161,16 @@ pub fn run(globals: &Globals, command: Option<SessionsCommand>, output: &mut Out
 
 fn list(globals: &Globals, args: ListArgs, output: &mut Output) -> Result<Exit> {
     let now = globals.machines()?.setup.now();
-    let filter = Filter { words: args.words, states: args.status, ..args.narrowing.filter(Calendar::Local, now) };
-    let hint =
-        if filter.is_empty() { "No sessions yet. Start an agent, or try `sb demo`." } else { "No session fits." };
+    let filter = Filter {
+        words: args.words,
+        states: args.status,
+        ..args.narrowing.filter(Calendar::Local, now)
+    };
+    let hint = if filter.is_empty() {
+        "No sessions yet. Start an agent, or try `sb demo`."
+    } else {
+        "No session fits."
+    };
     let limit = if args.all { None } else { args.limit.or(Some(USUAL_ROWS)) };
     let SessionList { sessions, more, last_words } = globals.gather(
         &ListSessions { filter, sort: args.sort.unwrap_or_default(), limit },
@@ -170,8 +196,13 @@ fn list(globals: &Globals, args: ListArgs, output: &mut Output) -> Result<Exit> 
             ]
         };
         let rows: Vec<_> = sessions.iter().map(row).collect();
-        output
-            .table(&["SESSION", "STATE", "AGENT", "PROJECT", "BRANCH", "CTX>", "COST>", "AGO>", "TASK", "NOW"], rows)?;
+        output.table(
+            &[
+                "SESSION", "STATE", "AGENT", "PROJECT", "BRANCH", "CTX>", "COST>", "AGO>", "TASK",
+                "NOW",
+            ],
+            rows,
+        )?;
         if more > 0 {
             output.line(format!("{more} more; --all lists them."))?;
         }
@@ -190,16 +221,28 @@ fn show(door: &Door, session: &str, output: &mut Output) -> Result<Exit> {
             health.cwd.as_deref().unwrap_or_default()
         ))?;
         let lines = present::review::findings(health);
-        let lead = (!lines.is_empty()).then(|| present::Section { heading: "At a glance".into(), lines });
+        let lead =
+            (!lines.is_empty()).then(|| present::Section { heading: "At a glance".into(), lines });
         output.sections(&Vec::from_iter(lead.into_iter().chain(present::story(&story, door.now()))))
     })
 }
 
-fn events(door: &Door, session: &str, after: i64, limit: Option<usize>, output: &mut Output) -> Result<Exit> {
+fn events(
+    door: &Door,
+    session: &str,
+    after: i64,
+    limit: Option<usize>,
+    output: &mut Output,
+) -> Result<Exit> {
     let events = door.ask(GetEvents::After { session: session.into(), after_seq: after, limit })?.0;
     output.list("events", &events, |output| {
         let row = |it: &crate::Envelope| {
-            vec![it.seq.to_string(), moment(it.ts, door.now()), it.event.type_name().to_owned(), it.event.summary()]
+            vec![
+                it.seq.to_string(),
+                moment(it.ts, door.now()),
+                it.event.type_name().to_owned(),
+                it.event.summary(),
+            ]
         };
         output.table(&["SEQ>", "TIME", "TYPE", "SUMMARY"], events.iter().map(row))
     })

@@ -34,13 +34,18 @@ pub fn run(globals: &Globals, beside: Option<&str>, output: &mut Output) -> Resu
 }
 
 fn report(globals: &Globals, input: &[u8]) -> Result<(StatusLine, Timestamp)> {
-    let input = serde_json::from_slice(input).map_err(|_| crate::Error::Invalid("the input is not JSON".into()))?;
+    let input = serde_json::from_slice(input)
+        .map_err(|_| crate::Error::Invalid("the input is not JSON".into()))?;
     let door = globals.door()?;
     Ok((door.run(ReportStatus(input))?, door.now()))
 }
 
 fn output_of(line: &str, input: &[u8]) -> std::io::Result<Vec<u8>> {
-    let mut child = Command::new("sh").args(["-c", line]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut child = Command::new("sh")
+        .args(["-c", line])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
     // Many a line never reads its input.
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
     Ok(child.wait_with_output()?.stdout)
@@ -50,16 +55,25 @@ fn line(status: &StatusLine, now: Timestamp) -> String {
     let health = status.health.as_ref();
     let mut parts = Vec::new();
     if let Some(health) = health {
-        if matches!(health.state, Standing::Held | Standing::Holding | Standing::Paused | Standing::Pausing) {
+        if matches!(
+            health.state,
+            Standing::Held | Standing::Holding | Standing::Paused | Standing::Pausing
+        ) {
             parts.push(format!("{} {}: see `sb`", present::glyph(health.state), health.state));
-        } else if let Some(flag) = health.risk_flags.iter().find(|flag| flag.severity > Severity::Info) {
+        } else if let Some(flag) =
+            health.risk_flags.iter().find(|flag| flag.severity > Severity::Info)
+        {
             parts.push(format!("▲ {}", flag.label));
         }
     }
-    parts.extend(status.cost_usd.map(dollars).or(health.map(|it| present::session_cost(&it.budget))));
+    parts.extend(
+        status.cost_usd.map(dollars).or(health.map(|it| present::session_cost(&it.budget))),
+    );
     let context = status.context_percent.or(health.and_then(|it| it.budget.context_usage_pct));
     parts.extend(context.map(|percent| format!("context {percent:.0}%")));
     parts.extend(status.quotas.iter().map(|it| present::allowance(it, now)));
-    parts.extend((status.others_held > 0).then(|| format!("◆ {} held elsewhere", status.others_held)));
+    parts.extend(
+        (status.others_held > 0).then(|| format!("◆ {} held elsewhere", status.others_held)),
+    );
     format!("sb {}", parts.join(" · ")).trim_end().to_owned()
 }

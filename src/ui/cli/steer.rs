@@ -7,7 +7,8 @@ use super::limits::Limits;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
-    Cancel, MakeBranch, MakeCheckpoint, Pause, PauseAll, Resume, ResumeAll, SendMessage, TakeBackMessage,
+    Cancel, MakeBranch, MakeCheckpoint, Pause, PauseAll, Resume, ResumeAll, SendMessage,
+    TakeBackMessage,
 };
 use crate::model::health::Snapshot;
 use crate::model::text::figures::counted;
@@ -98,14 +99,28 @@ pub fn run(globals: &Globals, command: SteerCommand, output: &mut Output) -> Res
         SteerCommand::Pause { which: Which { session: Some(session), .. }, reason } => {
             confirm(&door.run(Pause { session, reason: reason.text })?, None, output)
         }
-        SteerCommand::Resume { which: Which { session: Some(session), .. }, reason, prompt, no_start, limits } => {
-            let resume = Resume { session, reason: reason.text, limits: limits.0, prompt, stays_down: no_start };
+        SteerCommand::Resume {
+            which: Which { session: Some(session), .. },
+            reason,
+            prompt,
+            no_start,
+            limits,
+        } => {
+            let resume = Resume {
+                session,
+                reason: reason.text,
+                limits: limits.0,
+                prompt,
+                stays_down: no_start,
+            };
             let resumed = door.run(resume)?;
             confirm(&resumed.health, resumed.started, output)
         }
         SteerCommand::Send { session, text } => {
             let sent = door.run(SendMessage { session, text })?;
-            output.either(&sent, |output| output.line(format!("The message is {}. {}", sent.state, sent.detail)))
+            output.either(&sent, |output| {
+                output.line(format!("The message is {}. {}", sent.state, sent.detail))
+            })
         }
         SteerCommand::Unsend { session } => {
             let text = door.run(TakeBackMessage(session))?;
@@ -134,6 +149,7 @@ fn several(verb: &str, ids: &[String], output: &mut Output) -> Result<Exit> {
 
 fn confirm(health: &Snapshot, started: Option<String>, output: &mut Output) -> Result<Exit> {
     output.either(health, |output| {
-        output.line(started.map_or_else(|| present::standing(health), |it| format!("Started: {it}")))
+        output
+            .line(started.map_or_else(|| present::standing(health), |it| format!("Started: {it}")))
     })
 }

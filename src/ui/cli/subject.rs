@@ -37,8 +37,12 @@ pub fn of(command: &mut Command) -> Option<(&mut String, Named)> {
         Command::Search(args) => args.session.as_mut()?,
         Command::Traces(Traces::List { session, .. }) => session.as_mut()?,
         Command::Interface(InterfaceCommand::Export(args)) => args.session.as_mut()?,
-        Command::Trace { id } | Command::Traces(Traces::Show { id }) => return Some((id, Named::SessionToCome)),
-        Command::Policy { command: Some(Policy::Show { scope, .. } | Policy::Set { scope, .. }) } => {
+        Command::Trace { id } | Command::Traces(Traces::Show { id }) => {
+            return Some((id, Named::SessionToCome));
+        }
+        Command::Policy {
+            command: Some(Policy::Show { scope, .. } | Policy::Set { scope, .. }),
+        } => {
             return Some((scope.session.as_mut()?, Named::SessionToCome));
         }
         Command::Approvals { command } => match command.as_mut()? {
@@ -56,7 +60,9 @@ pub fn of(command: &mut Command) -> Option<(&mut String, Named)> {
 fn of_sessions(command: &mut Sessions) -> Option<&mut String> {
     match command {
         Sessions::List(_) => None,
-        Sessions::Steer(Steer::Pause { which, .. } | Steer::Resume { which, .. }) => which.session.as_mut(),
+        Sessions::Steer(Steer::Pause { which, .. } | Steer::Resume { which, .. }) => {
+            which.session.as_mut()
+        }
         Sessions::Open { session, .. }
         | Sessions::Rename { session, .. }
         | Sessions::Dismiss { session }

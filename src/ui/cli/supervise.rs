@@ -7,7 +7,9 @@ use serde_json::json;
 use super::limits::Limits;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
-use crate::app::door::{DaemonState, GetDaemonStatus, StartDaemon, StopDaemon, SwitchOff, SwitchOn};
+use crate::app::door::{
+    DaemonState, GetDaemonStatus, StartDaemon, StopDaemon, SwitchOff, SwitchOn,
+};
 use crate::model::event::Timestamp;
 use crate::model::text::figures::duration;
 use crate::os::platform::Platform;
@@ -22,7 +24,9 @@ use crate::ui::server::Server;
 #[command(defer = true)]
 pub enum SuperviseCommand {
     /// Supervise any command as a session, and exit with its status
-    #[command(after_help = "Example: sb run --max-cost-usd 5 --detach -- claude -p 'Fix the build'")]
+    #[command(
+        after_help = "Example: sb run --max-cost-usd 5 --detach -- claude -p 'Fix the build'"
+    )]
     Run(RunArgs),
     /// Collect and enforce with no cockpit open
     #[command(subcommand, after_help = "Example: sb daemon start")]
@@ -82,8 +86,9 @@ pub enum DaemonCommand {
 }
 
 fn deadline(text: &str) -> Result<Timestamp, String> {
-    let from_now =
-        |span: std::time::Duration| Timestamp::from(std::time::SystemTime::now()).plus_millis(span.as_millis() as u64);
+    let from_now = |span: std::time::Duration| {
+        Timestamp::from(std::time::SystemTime::now()).plus_millis(span.as_millis() as u64)
+    };
     humantime::parse_duration(text).map(from_now).or_else(|_| text.parse())
 }
 
@@ -92,21 +97,38 @@ pub fn run(globals: &Globals, command: SuperviseCommand, output: &mut Output) ->
         SuperviseCommand::Run(args) => supervise(globals, args, output),
         SuperviseCommand::Daemon(command) => daemon(globals, command, output),
         SuperviseCommand::Off(reason) => {
-            let changed = super::run_aloud(&globals.door_despite_settings()?, SwitchOff { reason: reason.text })?;
+            let changed = super::run_aloud(
+                &globals.door_despite_settings()?,
+                SwitchOff { reason: reason.text },
+            )?;
             let said = "Enforcement is off: nothing is held until `sb on`. Watching goes on.";
-            output.either(&json!({"enforcing": false, "changed": changed}), |output| output.line(said))
+            output.either(&json!({"enforcing": false, "changed": changed}), |output| {
+                output.line(said)
+            })
         }
         SuperviseCommand::On(reason) => {
-            let changed = super::run_aloud(&globals.door_despite_settings()?, SwitchOn { reason: reason.text })?;
-            output.either(&json!({"enforcing": true, "changed": changed}), |output| output.line("Enforcement is on."))
+            let changed = super::run_aloud(
+                &globals.door_despite_settings()?,
+                SwitchOn { reason: reason.text },
+            )?;
+            output.either(&json!({"enforcing": true, "changed": changed}), |output| {
+                output.line("Enforcement is on.")
+            })
         }
     }
 }
 
 fn supervise(globals: &Globals, args: RunArgs, output: &mut Output) -> Result<Exit> {
     let setup = globals.open()?.setup().clone();
-    let RunArgs { session: session_id, detach, max_retries, expires_at, command: words, limits } = args;
-    let job = runner::Job { session_id, words, limits: limits.0, max_retries: max_retries.into(), expires_at };
+    let RunArgs { session: session_id, detach, max_retries, expires_at, command: words, limits } =
+        args;
+    let job = runner::Job {
+        session_id,
+        words,
+        limits: limits.0,
+        max_retries: max_retries.into(),
+        expires_at,
+    };
     if !detach || runner::is_detached(&setup) {
         return Ok(Exit::Of(runner::run(&setup, &job)?));
     }
@@ -120,10 +142,14 @@ fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Res
         DaemonCommand::Run => {
             let setup = door.setup();
             let api = &door.setup().config.api;
-            daemon::run(setup, || api.in_daemon.then(|| Server::start(setup, &api.listen, None)).transpose())?;
+            daemon::run(setup, || {
+                api.in_daemon.then(|| Server::start(setup, &api.listen, None)).transpose()
+            })?;
             return Ok(Exit::Success);
         }
-        DaemonCommand::Install { manager, print } => return install(globals, manager, print, output),
+        DaemonCommand::Install { manager, print } => {
+            return install(globals, manager, print, output);
+        }
         DaemonCommand::Start if !door.run(StartDaemon)? => Some("It was running already."),
         DaemonCommand::Stop if !door.run(StopDaemon)? => Some("It was not running."),
         _ => None,
@@ -133,12 +159,20 @@ fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Res
     output.either(&status, |output| {
         output.lines(done)?;
         output.line(match status.status {
-            DaemonState::Stopped => "The daemon is stopped. To start it: sb daemon start".to_owned(),
-            DaemonState::Crashed => "The daemon has crashed. To start it again: sb daemon start".to_owned(),
-            word => format!("The daemon is {word}{}.", if status.enforcing { "" } else { ", and enforcement is off" }),
+            DaemonState::Stopped => {
+                "The daemon is stopped. To start it: sb daemon start".to_owned()
+            }
+            DaemonState::Crashed => {
+                "The daemon has crashed. To start it again: sb daemon start".to_owned()
+            }
+            word => format!(
+                "The daemon is {word}{}.",
+                if status.enforcing { "" } else { ", and enforcement is off" }
+            ),
         })?;
         if let Some(beat) = &status.beat {
-            let lag = status.lag_ms.map(|lag| format!(", lag {}", duration(lag))).unwrap_or_default();
+            let lag =
+                status.lag_ms.map(|lag| format!(", lag {}", duration(lag))).unwrap_or_default();
             let age = duration(now.millis_since(beat.heartbeat_at));
             output.line(format!(
                 "pid {}, started {}, heartbeat {age} ago{lag}",
@@ -149,7 +183,10 @@ fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Res
                 let error = worker.last_error.as_ref().zip(worker.last_error_at);
                 output.line(format!(
                     "{name:<11}{}",
-                    error.map_or("no errors".into(), |(it, at)| format!("{}: {it}", moment(at, now)))
+                    error.map_or("no errors".into(), |(it, at)| format!(
+                        "{}: {it}",
+                        moment(at, now)
+                    ))
                 ))?;
             }
         }
@@ -163,11 +200,18 @@ fn daemon(globals: &Globals, command: DaemonCommand, output: &mut Output) -> Res
     })
 }
 
-fn install(globals: &Globals, manager: Option<Manager>, only_prints: bool, output: &mut Output) -> Result<Exit> {
+fn install(
+    globals: &Globals,
+    manager: Option<Manager>,
+    only_prints: bool,
+    output: &mut Output,
+) -> Result<Exit> {
     let own = if Platform::own() == Platform::Mac { Manager::Launchd } else { Manager::Systemd };
     let service = service::describe(&globals.setup()?, manager.unwrap_or(own))?;
     if only_prints {
-        return output.either(&service, |output| service.text.lines().try_for_each(|line| output.line(line)));
+        return output.either(&service, |output| {
+            service.text.lines().try_for_each(|line| output.line(line))
+        });
     }
     crate::os::system::replace_file(&service.file, &service.text)?;
     output.either(&service, |output| {

@@ -44,7 +44,9 @@ pub fn run(globals: &Globals, command: TracesCommand, output: &mut Output) -> Re
         TracesCommand::Show { id } => return show(globals, &id, output),
         TracesCommand::Gate { limit, turns } => {
             return gate::print(
-                &globals.caught_up()?.run(Judge::Turns { latest: limit, limits: turns.limits() })?,
+                &globals
+                    .caught_up()?
+                    .run(Judge::Turns { latest: limit, limits: turns.limits() })?,
                 output,
             );
         }
@@ -71,7 +73,10 @@ pub fn run(globals: &Globals, command: TracesCommand, output: &mut Output) -> Re
                 ]
             })
             .collect();
-        output.table(&["TRACE", "SESSION", "STATUS", "STARTED", "TOOK>", "CALLS>", "COST>", "REQUEST"], rows)
+        output.table(
+            &["TRACE", "SESSION", "STATUS", "STARTED", "TOOK>", "CALLS>", "COST>", "REQUEST"],
+            rows,
+        )
     })
 }
 

@@ -26,7 +26,9 @@ pub enum UpkeepCommand {
         dry_run: bool,
     },
     /// Copy the store to a new folder, even while it is in use
-    #[command(after_help = "Example: sb backup ~/sb-backup && sb --state-dir ~/sb-backup sessions list")]
+    #[command(
+        after_help = "Example: sb backup ~/sb-backup && sb --state-dir ~/sb-backup sessions list"
+    )]
     Backup { folder: PathBuf },
     /// The price table
     #[command(subcommand, after_help = "Example: sb prices update")]
@@ -65,7 +67,12 @@ pub struct Which {
 }
 
 /// `sb` gives the whole tree of commands.
-pub fn run(globals: &Globals, command: UpkeepCommand, sb: fn() -> clap::Command, output: &mut Output) -> Result<Exit> {
+pub fn run(
+    globals: &Globals,
+    command: UpkeepCommand,
+    sb: fn() -> clap::Command,
+    output: &mut Output,
+) -> Result<Exit> {
     let mut printed = Vec::new();
     match command {
         UpkeepCommand::Prune { which, dry_run } => return prune(globals, which, dry_run, output),
@@ -74,22 +81,28 @@ pub fn run(globals: &Globals, command: UpkeepCommand, sb: fn() -> clap::Command,
             return output.either(&update, |output| {
                 let all = counted(update.models as u64, "model");
                 let new = update.new_models.len();
-                output.line(format!("Took the prices of {all} as of {}; {new} had none before.", update.listed_on))?;
-                output.lines(
-                    (!update.is_newest)
-                        .then_some("The built-in table is newer, and still prices the models that it has."),
-                )
+                output.line(format!(
+                    "Took the prices of {all} as of {}; {new} had none before.",
+                    update.listed_on
+                ))?;
+                output.lines((!update.is_newest).then_some(
+                    "The built-in table is newer, and still prices the models that it has.",
+                ))
             });
         }
         UpkeepCommand::Backup { folder } => {
             let files = globals.caught_up_with_bodies()?.run(BackUp(folder.clone()))?;
-            return output
-                .list("files", &files, |output| output.line(format!("Copied the store to {}.", folder.display())));
+            return output.list("files", &files, |output| {
+                output.line(format!("Copied the store to {}.", folder.display()))
+            });
         }
-        UpkeepCommand::Completions { shell } => clap_complete::generate(shell, &mut sb(), "sb", &mut printed),
+        UpkeepCommand::Completions { shell } => {
+            clap_complete::generate(shell, &mut sb(), "sb", &mut printed)
+        }
         UpkeepCommand::Man { folder: None } => clap_mangen::Man::new(sb()).render(&mut printed)?,
         UpkeepCommand::Man { folder: Some(folder) } => {
-            let written = std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(sb(), &folder));
+            let written = std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(sb(), &folder));
             written.map_err(crate::Error::file("write to", &folder))?;
         }
     }
@@ -98,17 +111,24 @@ pub fn run(globals: &Globals, command: UpkeepCommand, sb: fn() -> clap::Command,
 
 fn prune(globals: &Globals, which: Which, is_dry_run: bool, output: &mut Output) -> Result<Exit> {
     let most_bytes = which.max_size.map(|size| size.as_u64());
-    let prune = Prune { older_than: which.older_than, most_bytes, sessions: which.session, is_dry_run };
+    let prune =
+        Prune { older_than: which.older_than, most_bytes, sessions: which.session, is_dry_run };
     let pruned = globals.caught_up_with_bodies()?.run(prune)?;
     output.either(&pruned, |output| {
-        let what =
-            format!("{} with {}", counted(pruned.sessions.len() as u64, "session"), counted(pruned.events, "event"));
-        let [before, after] =
-            [pruned.bytes_before, pruned.bytes_after].map(|bytes| bytesize::ByteSize(bytes).display().si());
+        let what = format!(
+            "{} with {}",
+            counted(pruned.sessions.len() as u64, "session"),
+            counted(pruned.events, "event")
+        );
+        let [before, after] = [pruned.bytes_before, pruned.bytes_after]
+            .map(|bytes| bytesize::ByteSize(bytes).display().si());
         if !is_dry_run {
-            return output.line(format!("Deleted {what}. The store went from {before} to {after}."));
+            return output
+                .line(format!("Deleted {what}. The store went from {before} to {after}."));
         }
         pruned.sessions.iter().take(MOST_NAMED).try_for_each(|id| output.line(id))?;
-        output.line(format!("This would delete {what}, and take the store from {before} to about {after}."))
+        output.line(format!(
+            "This would delete {what}, and take the store from {before} to about {after}."
+        ))
     })
 }

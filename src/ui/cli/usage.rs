@@ -37,7 +37,8 @@ fn grouping(typed: &str) -> Result<Grouping, String> {
 }
 
 pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Exit> {
-    let calendar = Calendar::new(args.timezone.as_deref()).unwrap_or_else(|error| misused(&error.to_string()));
+    let calendar =
+        Calendar::new(args.timezone.as_deref()).unwrap_or_else(|error| misused(&error.to_string()));
     let now = globals.machines()?.setup.now();
     let filter = args.narrowing.filter(calendar, now);
     let (by, then_by) = match args.by[..] {
@@ -48,11 +49,17 @@ pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Ex
     let query = UsageQuery { by, since: filter.since, until: filter.until, calendar };
     let is_narrowed = !filter.is_empty();
     let asked = GetUsage { query, then_by, filter, dearest_first: args.sort.is_some() };
-    let is_only_here = globals.host.is_none() && globals.machines()?.links.is_empty() && asked.filter.hosts.is_empty();
+    let is_only_here = globals.host.is_none()
+        && globals.machines()?.links.is_empty()
+        && asked.filter.hosts.is_empty();
     let report = if is_only_here && !globals.no_sync {
         run_aloud(&globals.door()?, ReportFromLogs(asked))?
     } else {
-        globals.gather(&asked, if asked.is_by_tool() { CatchUp::Bodies } else { CatchUp::Events }, output)?
+        globals.gather(
+            &asked,
+            if asked.is_by_tool() { CatchUp::Bodies } else { CatchUp::Events },
+            output,
+        )?
     };
     output.either(&report, |output| {
         if args.csv {
@@ -64,7 +71,8 @@ pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Ex
                 output.line("Nothing was spent in that time.")?
             }
             true if is_narrowed => output.line("Nothing that was spent fits.")?,
-            true => output.line("Nothing has been spent yet. `sb doctor` shows where sb looks for logs.")?,
+            true => output
+                .line("Nothing has been spent yet. `sb doctor` shows where sb looks for logs.")?,
         }
         let notes = notes(&report, now);
         output.lines(notes.first().map(|_| String::new()).into_iter().chain(notes))
@@ -89,7 +97,12 @@ fn cost(figures: &Figures) -> String {
 }
 
 fn token_counts(figures: &Figures) -> [Option<u64>; 4] {
-    [figures.input_tokens, figures.output_tokens, figures.cache_read_tokens, figures.cache_creation_tokens]
+    [
+        figures.input_tokens,
+        figures.output_tokens,
+        figures.cache_read_tokens,
+        figures.cache_creation_tokens,
+    ]
 }
 
 fn table(report: &UsageReport, output: &mut Output) -> Result<()> {
@@ -108,10 +121,20 @@ fn table(report: &UsageReport, output: &mut Output) -> Result<()> {
         let keys = [&row.key].into_iter().chain(&row.subkey).zip(&groupings);
         let session = row.session.as_ref();
         let host = session.and_then(|it| it.host.clone());
-        let keys = keys.map(|(key, by)| if *by == Grouping::Session { output.id_on(&host, key) } else { key.clone() });
-        let mut line =
-            cells(keys.collect(), session.and_then(|it| it.agent.as_deref()).unwrap_or_default(), &row.figures);
-        line.extend(session.map(|it| fit(&plain(it.title.as_deref().unwrap_or_default()), 60).into_owned()));
+        let keys =
+            keys.map(
+                |(key, by)| {
+                    if *by == Grouping::Session { output.id_on(&host, key) } else { key.clone() }
+                },
+            );
+        let mut line = cells(
+            keys.collect(),
+            session.and_then(|it| it.agent.as_deref()).unwrap_or_default(),
+            &row.figures,
+        );
+        line.extend(
+            session.map(|it| fit(&plain(it.title.as_deref().unwrap_or_default()), 60).into_owned()),
+        );
         rows.push(line);
     }
     rows.push(cells(
@@ -150,18 +173,26 @@ fn allowance(it: &Allowance, now: Timestamp) -> String {
     let until = |at: Timestamp| age(at.millis_since(now));
     let window = quota.window_minutes.map(|_| format!(" of {}", present::window(it)));
     let reset = quota.resets_at.map(|at| format!(", resets in {}", until(at)));
-    let end = it.runs_out_at.filter(|at| *at > now).map(|at| format!(" At this rate it runs out in {}.", until(at)));
+    let end = it
+        .runs_out_at
+        .filter(|at| *at > now)
+        .map(|at| format!(" At this rate it runs out in {}.", until(at)));
     let [window, reset, end] = [window, reset, end].map(Option::unwrap_or_default);
     let ago = age(now.millis_since(quota.seen_at));
-    format!("{} {} quota{window}: {:.0}% used {ago} ago{reset}.{end}", quota.agent, quota.name, quota.used_percent)
+    format!(
+        "{} {} quota{window}: {:.0}% used {ago} ago{reset}.{end}",
+        quota.agent, quota.name, quota.used_percent
+    )
 }
 
 /// An unknown figure is an empty cell.
 fn csv(report: &UsageReport, output: &mut Output) -> Result<()> {
     const FIGURES: &str = "sessions model_responses input_tokens output_tokens cache_read_tokens cache_creation_tokens \
                            cost_usd known_cost_usd cost_is_estimate unpriced_models cost_is_lower_bound";
-    let facts = if groupings(report).contains(&Grouping::Session) { "agent project title" } else { "" };
-    let has_hosts = report.rows.iter().any(|row| row.session.as_ref().is_some_and(|it| it.host.is_some()));
+    let facts =
+        if groupings(report).contains(&Grouping::Session) { "agent project title" } else { "" };
+    let has_hosts =
+        report.rows.iter().any(|row| row.session.as_ref().is_some_and(|it| it.host.is_some()));
     let headings = [
         report.by.as_str(),
         report.then_by.map_or("", Grouping::as_str),
@@ -173,13 +204,20 @@ fn csv(report: &UsageReport, output: &mut Output) -> Result<()> {
     .flat_map(str::split_whitespace);
     let rows = report.rows.iter().map(|row| {
         let figures = &row.figures;
-        let facts = row.session.iter().flat_map(|it| [it.agent.clone(), it.project.clone(), it.title.clone()]);
-        let counts =
-            [Some(figures.sessions as u64), Some(figures.model_responses)].into_iter().chain(token_counts(figures));
+        let facts = row
+            .session
+            .iter()
+            .flat_map(|it| [it.agent.clone(), it.project.clone(), it.title.clone()]);
+        let counts = [Some(figures.sessions as u64), Some(figures.model_responses)]
+            .into_iter()
+            .chain(token_counts(figures));
         let unpriced: Vec<_> = figures.unpriced_models.iter().map(String::as_str).collect();
         (std::iter::once(Some(row.key.clone())).chain(row.subkey.clone().map(Some)).chain(facts))
             .chain(counts.map(|count| count.map(|count| count.to_string())))
-            .chain([figures.cost_usd, figures.known_cost_usd].map(|usd| usd.map(|usd| usd.to_string())))
+            .chain(
+                [figures.cost_usd, figures.known_cost_usd]
+                    .map(|usd| usd.map(|usd| usd.to_string())),
+            )
             .chain([
                 Some(figures.cost_is_estimate.to_string()),
                 Some(unpriced.join(" ")),

@@ -28,7 +28,10 @@ pub fn events(now: Timestamp) -> Vec<Event> {
     for &(hours, project, (agent, model), calls, request, answer) in PAST {
         let id = &format!("{:016x}", hours.wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let describe = |info| Event::of(id, Kind::Session(Box::new(info)));
-        let mut session = vec![describe(super::introduction(agent, project, "main")), Event::turn_start(id, request)];
+        let mut session = vec![
+            describe(super::introduction(agent, project, "main")),
+            Event::turn_start(id, request),
+        ];
         for call in 0..calls {
             let usage = Usage {
                 model: Some(model.into()),
@@ -40,11 +43,19 @@ pub fn events(now: Timestamp) -> Vec<Event> {
             let call_id = format!("call-{call}");
             let arguments = json!({"file_path": format!("src/part_{call}")});
             session.push(Event::of(id, Kind::Usage(usage)));
-            session.push(Event::tool_call(id, &call_id, if call % 3 == 2 { "edit" } else { "read" }, arguments));
+            session.push(Event::tool_call(
+                id,
+                &call_id,
+                if call % 3 == 2 { "edit" } else { "read" },
+                arguments,
+            ));
             session.push(Event::tool_result(id, &call_id, Ok(&format!("{} lines", 40 + 7 * call))));
         }
         session.push(Event::turn_end(id, answer));
-        session.push(describe(SessionInfo { status: Some("completed".into()), ..SessionInfo::default() }));
+        session.push(describe(SessionInfo {
+            status: Some("completed".into()),
+            ..SessionInfo::default()
+        }));
         for (at, mut event) in (0..).zip(session) {
             event.ts = Some(now.minus_millis(hours * HOUR_MS).plus_millis(at * 6_000));
             events.push(event);

@@ -27,7 +27,10 @@ pub fn run(theme: Option<String>) -> Result<()> {
     let folder = tempfile::Builder::new().prefix("sb-demo-").tempdir()?;
     // The user's themes apply, and none of their other files is read or written.
     let config_file = Paths::resolve(Some(folder.path()), None)?.config_file;
-    let mut setup = Setup::load(Paths { config_file, ..Paths::within(folder.path()) }, Environment::of_process())?;
+    let mut setup = Setup::load(
+        Paths { config_file, ..Paths::within(folder.path()) },
+        Environment::of_process(),
+    )?;
     setup.config.alerts = Alerts::NONE;
     let door = Door::open(setup.clone(), "demo")?;
     door.run(Emit(history::events(door.now())))?;
@@ -38,7 +41,8 @@ pub fn run(theme: Option<String>) -> Result<()> {
             let is_over = &is_over;
             scope.spawn(move || {
                 let door = Door::new(setup.clone(), "demo");
-                let played = Player { door, script, is_over, calls: 0, prompt_tokens: 9_000 }.play();
+                let played =
+                    Player { door, script, is_over, calls: 0, prompt_tokens: 9_000 }.play();
                 played.inspect_err(|error| tracing::error!("demo: {error}"))
             });
         }
@@ -75,7 +79,18 @@ struct Player<'a> {
 
 impl Player<'_> {
     fn play(mut self) -> error::Result<()> {
-        let Script { id, parent, project, branch, agent, is_unattended, request, policy, steps, answer } = *self.script;
+        let Script {
+            id,
+            parent,
+            project,
+            branch,
+            agent,
+            is_unattended,
+            request,
+            policy,
+            steps,
+            answer,
+        } = *self.script;
         // Said outright, since where `CI` is set the default is to stop.
         let layer = Layer::from_toml(&format!("action = \"approval\"\n{policy}"))
             .map_err(|fault| Error::Invalid(fault.cause))?;
@@ -103,7 +118,11 @@ impl Player<'_> {
         }
         self.emit([Event::turn_end(id, answer)])?;
         let end = SessionInfo { status: Some("completed".into()), ..SessionInfo::default() };
-        if is_unattended { self.emit([Event::of(id, Kind::Session(Box::new(end)))]) } else { Ok(()) }
+        if is_unattended {
+            self.emit([Event::of(id, Kind::Session(Box::new(end)))])
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns false if the gate stopped it.
@@ -122,17 +141,24 @@ impl Player<'_> {
         self.prompt_tokens += step.tokens;
         let mut arguments = match step.tool {
             "shell" => json!({"command": step.target}),
-            "question" => json!({"question": step.target, "options": ["Only on a full refund", "In proportion"]}),
+            "question" => {
+                json!({"question": step.target, "options": ["Only on a full refund", "In proportion"]})
+            }
             _ => json!({"file_path": step.target}),
         };
         if let Some((old, new)) = step.edit {
             (arguments["old_string"], arguments["new_string"]) = (old.into(), new.into());
         }
         if let Some((kind, text)) = step.words {
-            self.emit([Event::from_json(json!({"session_id": id, "type": kind, "payload": {"text": text}}))
-                .map_err(Error::Invalid)?])?;
+            self.emit([Event::from_json(
+                json!({"session_id": id, "type": kind, "payload": {"text": text}}),
+            )
+            .map_err(Error::Invalid)?])?;
         }
-        self.emit([Event::of(id, Kind::Usage(usage)), Event::tool_call(id, &call_id, step.tool, arguments)])?;
+        self.emit([
+            Event::of(id, Kind::Usage(usage)),
+            Event::tool_call(id, &call_id, step.tool, arguments),
+        ])?;
         if self.ask_gate()? != Passage::Open {
             return Ok(false);
         }
@@ -145,8 +171,14 @@ impl Player<'_> {
     }
 
     fn ask_gate(&self) -> error::Result<Passage> {
-        let listener = Listener { is_waiting: &|| !self.is_over.load(Ordering::Relaxed), ..Listener::default() };
-        Ok(self.door.run_with(PassGate { session: self.script.id.into(), timeout: None }, listener)?.passage)
+        let listener = Listener {
+            is_waiting: &|| !self.is_over.load(Ordering::Relaxed),
+            ..Listener::default()
+        };
+        Ok(self
+            .door
+            .run_with(PassGate { session: self.script.id.into(), timeout: None }, listener)?
+            .passage)
     }
 
     /// Returns false once the demo is over.

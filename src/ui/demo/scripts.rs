@@ -69,7 +69,8 @@ impl Step {
     }
 }
 
-const FLAKY_TEST: Step = step("shell", "npm test -- checkout", Err("1 failing: timeout of 2000ms exceeded"), 900, 2000);
+const FLAKY_TEST: Step =
+    step("shell", "npm test -- checkout", Err("1 failing: timeout of 2000ms exceeded"), 900, 2000);
 
 #[rustfmt::skip]
 pub const SCRIPTS: &[Script] = &[

@@ -11,7 +11,9 @@ pub fn standing(health: &Snapshot) -> String {
     let id = short_id(&health.session_id);
     let is_on_its_way = matches!(health.state, Standing::Pausing | Standing::Cancelling);
     match health.status {
-        _ if is_on_its_way && health.control == Control::Supervised => format!("{id} is being stopped."),
+        _ if is_on_its_way && health.control == Control::Supervised => {
+            format!("{id} is being stopped.")
+        }
         _ if is_on_its_way => format!("{id} will stop at its next gate."),
         Status::Paused | Status::Cancelled => format!("{id} is {}.", health.status),
         _ if health.risk_flags.iter().any(|flag| flag.code == "paused") => {
@@ -25,14 +27,20 @@ pub fn standing(health: &Snapshot) -> String {
 pub fn checkpointed(made: &Checkpointed) -> String {
     let Some(checkpoint) = made.checkpoint() else { return String::new() };
     match (&checkpoint.snapshot, &checkpoint.snapshot_error) {
-        (Some(commit), _) => format!("Checkpoint {}, with the working tree as commit {commit:.12}.", made.0.seq),
+        (Some(commit), _) => {
+            format!("Checkpoint {}, with the working tree as commit {commit:.12}.", made.0.seq)
+        }
         (None, Some(fault)) => format!("Checkpoint {}, with no snapshot: {fault}", made.0.seq),
         (None, None) => format!("Checkpoint {}, with no git snapshot.", made.0.seq),
     }
 }
 
 pub fn branched(branch: &Branch) -> Vec<String> {
-    let place = branch.worktree.as_ref().map(|folder| format!(", in {}", folder.display())).unwrap_or_default();
+    let place = branch
+        .worktree
+        .as_ref()
+        .map(|folder| format!(", in {}", folder.display()))
+        .unwrap_or_default();
     let made = format!("Made {} from checkpoint {}{place}.", branch.session_id, branch.checkpoint);
     let next = match &branch.command {
         Some(_) if branch.is_started => "It has been started.".to_owned(),

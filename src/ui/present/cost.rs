@@ -7,7 +7,12 @@ use crate::model::health::Budget;
 use crate::model::text::figures::{age, dollars};
 
 /// `~` marks an estimate at list prices, and `>` a sum that is known to be too low.
-fn marked(whole: Option<f64>, known: Option<f64>, is_estimate: bool, is_lower_bound: bool) -> String {
+fn marked(
+    whole: Option<f64>,
+    known: Option<f64>,
+    is_estimate: bool,
+    is_lower_bound: bool,
+) -> String {
     match (whole, known) {
         (Some(usd), _) if !is_lower_bound => super::cost(Some(usd), is_estimate),
         (Some(usd), _) | (_, Some(usd)) => format!(">{}", dollars(usd)),
@@ -29,7 +34,8 @@ pub fn whole_cost(it: &Cost) -> String {
 
 /// The dearest first.
 pub fn kinds(cost: &Cost) -> Vec<(String, f64)> {
-    let mut kinds: Vec<_> = cost.by_kind.iter().map(|(kind, usd)| (kind.replace('_', " "), *usd)).collect();
+    let mut kinds: Vec<_> =
+        cost.by_kind.iter().map(|(kind, usd)| (kind.replace('_', " "), *usd)).collect();
     kinds.sort_by(|a, b| b.1.total_cmp(&a.1));
     kinds
 }
@@ -43,10 +49,15 @@ pub fn cause(miss: &Miss) -> String {
 }
 
 pub fn warmth(cache: &Warmth, now: Timestamp) -> String {
-    let costs = cache.warm_cost_usd.zip(cache.late_cost_usd).map(|(warm, late)| (dollars(warm), dollars(late)));
+    let costs = cache
+        .warm_cost_usd
+        .zip(cache.late_cost_usd)
+        .map(|(warm, late)| (dollars(warm), dollars(late)));
     let left = age(cache.warm_until.millis_since(now));
     match (now < cache.warm_until, costs) {
-        (true, Some((warm, late))) => format!("warm for {left}: a reply costs ~{warm} now, ~{late} later"),
+        (true, Some((warm, late))) => {
+            format!("warm for {left}: a reply costs ~{warm} now, ~{late} later")
+        }
         (true, None) => format!("warm for {left}"),
         (false, Some((_, late))) => format!("cold: a reply costs ~{late} to write it again"),
         (false, None) => "cold".into(),

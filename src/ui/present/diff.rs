@@ -54,25 +54,44 @@ impl Input {
 
     fn add_fields(&mut self, fields: &Map<String, Value>) {
         let text = |name: &str| fields.get(name)?.as_str();
-        let replaced = REPLACEMENTS.iter().find_map(|(old, new)| Some(([*old, *new], text(old)?, text(new)?)));
+        let replaced =
+            REPLACEMENTS.iter().find_map(|(old, new)| Some(([*old, *new], text(old)?, text(new)?)));
         let has_path = PATHS.iter().any(|name| fields.contains_key(*name));
-        let written = || WHOLE_FILES.iter().filter(|_| has_path).find_map(|name| Some(([*name; 2], "", text(name)?)));
+        let written = || {
+            WHOLE_FILES
+                .iter()
+                .filter(|_| has_path)
+                .find_map(|name| Some(([*name; 2], "", text(name)?)))
+        };
         let edit = replaced.or_else(written).filter(|(_, old, new)| old != new);
-        let edits = fields.get("edits").and_then(Value::as_array).filter(|edits| edits.iter().all(Value::is_object));
+        let edits = fields
+            .get("edits")
+            .and_then(Value::as_array)
+            .filter(|edits| edits.iter().all(Value::is_object));
         for (name, value) in fields {
-            if !(edit.is_some_and(|(names, ..)| names.contains(&name.as_str())) || name == "edits" && edits.is_some()) {
+            if !(edit.is_some_and(|(names, ..)| names.contains(&name.as_str()))
+                || name == "edits" && edits.is_some())
+            {
                 self.add_text(&format!("{name}: "), value);
             }
         }
-        edits.into_iter().flatten().filter_map(Value::as_object).for_each(|edit| self.add_fields(edit));
+        edits
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object)
+            .for_each(|edit| self.add_fields(edit));
         let Some((_, old, new)) = edit else { return };
         // A last newline is a line of its own only where the edit adds or removes it.
         let ends_alike = [old, new].iter().all(|text| text.is_empty() || text.ends_with('\n'));
         let [old, new] = [old, new].map(|text| {
-            let lines = self.take(text.strip_suffix('\n').filter(|_| ends_alike).unwrap_or(text)).split('\n');
+            let lines = self
+                .take(text.strip_suffix('\n').filter(|_| ends_alike).unwrap_or(text))
+                .split('\n');
             lines.take(if text.is_empty() { 0 } else { usize::MAX }).collect::<Vec<_>>()
         });
-        for change in TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new).iter_all_changes() {
+        for change in
+            TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new).iter_all_changes()
+        {
             let (mark, sign) = match change.tag() {
                 ChangeTag::Equal => (Mark::Same, ' '),
                 ChangeTag::Insert => (Mark::Added, '+'),
@@ -83,7 +102,8 @@ impl Input {
     }
 
     fn add_text(&mut self, label: &str, value: &Value) {
-        let whole = value.as_str().map_or_else(|| value.to_string().into(), std::borrow::Cow::Borrowed);
+        let whole =
+            value.as_str().map_or_else(|| value.to_string().into(), std::borrow::Cow::Borrowed);
         let label = self.take(label);
         let text = self.take(&whole);
         let is_patch = text.contains("*** Begin Patch") || text.contains("\n@@ ");
@@ -121,6 +141,9 @@ mod tests {
 
     #[test]
     fn a_cut_is_never_silent() {
-        assert_eq!([12, 13].map(|room| Input::of(&json!({"command": "true"}), room).is_cut), [true, false]);
+        assert_eq!(
+            [12, 13].map(|room| Input::of(&json!({"command": "true"}), room).is_cut),
+            [true, false]
+        );
     }
 }

@@ -21,6 +21,9 @@ pub fn spending(glance: &Glance) -> Vec<String> {
         Some(_) if glance.has_unpriced => format!(">{}", cost(usd, false)),
         Some(_) => cost(usd, glance.cost_is_estimate),
     };
-    let burn = glance.burn_usd_per_hour.filter(|usd| *usd > 0.0).map(|usd| format!("{}/h", sum(Some(usd))));
+    let burn = glance
+        .burn_usd_per_hour
+        .filter(|usd| *usd > 0.0)
+        .map(|usd| format!("{}/h", sum(Some(usd))));
     [format!("{} today", sum(glance.today_cost_usd))].into_iter().chain(burn).collect()
 }

@@ -8,7 +8,10 @@ use crate::model::text::{escape, one_line};
 pub fn of_sections(sections: &[super::Section]) -> Vec<String> {
     let mut page = Vec::new();
     for section in sections {
-        page.extend([format!("## {}", plain(&section.heading).replacen("\\.", ".", 1)), String::new()]);
+        page.extend([
+            format!("## {}", plain(&section.heading).replacen("\\.", ".", 1)),
+            String::new(),
+        ]);
         page.extend(section.lines.iter().map(|line| format!("- {}", plain(line))));
         page.push(String::new());
     }
@@ -20,7 +23,10 @@ pub fn of_sections(sections: &[super::Section]) -> Vec<String> {
 pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<String> {
     let health = &story.health;
     let unknown = || UNKNOWN.to_owned();
-    let mut page = vec![format!("# {}", plain(&one_line(health.title.as_ref().unwrap_or(&health.session_id), 120)))];
+    let mut page = vec![format!(
+        "# {}",
+        plain(&one_line(health.title.as_ref().unwrap_or(&health.session_id), 120))
+    )];
     let about = [
         health.session_id.clone(),
         health.agent.clone(),
@@ -67,7 +73,10 @@ pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<
     page
 }
 
-fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
+fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Vec<String> {
     let row = |cells: [String; N]| format!("| {} |", cells.map(|cell| plain(&cell)).join(" | "));
     let head = [String::new(), row(headings.map(str::to_owned)), "|---".repeat(N) + "|"];
     head.into_iter().chain(rows.into_iter().map(row)).collect()
@@ -80,11 +89,14 @@ fn plain(text: &str) -> String {
     for (at, c) in text.char_indices() {
         let (before, after) = text.split_at(at);
         let is_markup = match c {
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '#' | '$' | '@' => true,
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '#' | '$' | '@' => {
+                true
+            }
             '-' | '+' | '=' => at == 0,
             ':' => after.starts_with("://"),
             '.' | ')' => {
-                before.bytes().all(|it| it.is_ascii_digit()) && after[1..].chars().next().is_none_or(|it| it == ' ')
+                before.bytes().all(|it| it.is_ascii_digit())
+                    && after[1..].chars().next().is_none_or(|it| it == ' ')
                     || before.ends_with("www")
             }
             _ => false,
@@ -100,7 +112,10 @@ mod tests {
 
     #[test]
     fn an_agents_text_is_never_markup() {
-        assert_eq!(plain("![x](http://a.b/c) <img>\n# h | `c`"), r"!\[x\](http\://a.b/c) \<img\>\\n\# h \| \`c\`");
+        assert_eq!(
+            plain("![x](http://a.b/c) <img>\n# h | `c`"),
+            r"!\[x\](http\://a.b/c) \<img\>\\n\# h \| \`c\`"
+        );
         assert_eq!(plain("1. first"), r"1\. first");
         assert_eq!(plain("1.5s: a-b (ok)."), "1.5s: a-b (ok).");
     }

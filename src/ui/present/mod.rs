@@ -36,7 +36,9 @@ pub fn tokens(count: Option<u64>) -> String {
 
 /// `~` marks an estimate at list prices.
 pub fn cost(usd: Option<f64>, is_estimate: bool) -> String {
-    usd.map_or(UNKNOWN.into(), |usd| format!("{}{}", if is_estimate { "~" } else { "" }, dollars(usd)))
+    usd.map_or(UNKNOWN.into(), |usd| {
+        format!("{}{}", if is_estimate { "~" } else { "" }, dollars(usd))
+    })
 }
 
 /// Local time, with the date unless it is today's.
@@ -87,7 +89,10 @@ pub fn granted(request: &Request) -> Vec<String> {
     let changes = request.resolution.granted.as_object().into_iter().flatten();
     let each = |(name, change): (&String, &serde_json::Value)| {
         let unit = Setting::named(name).ok()?.unit();
-        Some(format!("{name} to {}", unit.show(unit.read(change["to"].to_string().trim_matches('"')).ok()?)))
+        Some(format!(
+            "{name} to {}",
+            unit.show(unit.read(change["to"].to_string().trim_matches('"')).ok()?)
+        ))
     };
     changes.filter_map(each).collect()
 }
@@ -100,7 +105,9 @@ pub fn decided(request: &Request) -> String {
         RequestStatus::Approved if request.question.kind == RequestKind::Question => {
             format!("Answered {id}: {}", request.resolution.reason.as_deref().unwrap_or_default())
         }
-        RequestStatus::Denied if request.question.kind == RequestKind::Plan => format!("Sent the plan back to {id}."),
+        RequestStatus::Denied if request.question.kind == RequestKind::Plan => {
+            format!("Sent the plan back to {id}.")
+        }
         RequestStatus::Approved if changes.is_empty() => format!("Approved: {id} may go on."),
         RequestStatus::Approved => format!("Approved: {id} may go on. Raised {changes}."),
         _ if request.question.kind.holds() => format!("Denied: {id} is paused."),
@@ -157,17 +164,22 @@ pub fn gauges(snapshot: &Snapshot) -> Vec<Gauge> {
             used: shown,
             limit: limit.map(show),
             room: used.zip(limit).map(|(used, limit)| (setting, limit - used)),
-            share: used.zip(limit).map(|(used, limit)| if limit > 0.0 { used / limit } else { 1.0 }),
+            share: used
+                .zip(limit)
+                .map(|(used, limit)| if limit > 0.0 { used / limit } else { 1.0 }),
         }
     };
-    let count = |name, setting, used: Option<u64>| against(name, setting, used.map(|used| used as f64), tokens(used));
+    let count = |name, setting, used: Option<u64>| {
+        against(name, setting, used.map(|used| used as f64), tokens(used))
+    };
     let guess = if budget.context_window_is_estimate { "~" } else { "" };
     let context = match budget.context_usage_pct {
         Some(percent) => format!("{guess}{percent:.0}%"),
         None => tokens(budget.context_tokens_used),
     };
-    let runtime =
-        duration((budget.runtime_minutes * 60.0).round() as u64 * 1000).replace(".0s", "s").replace("0ms", "0s");
+    let runtime = duration((budget.runtime_minutes * 60.0).round() as u64 * 1000)
+        .replace(".0s", "s")
+        .replace("0ms", "0s");
     let mut gauges = vec![
         count("tokens", Setting::MaxTotalTokens, budget.total_tokens),
         count("+cache", Setting::MaxProcessedTokens, budget.processed_tokens),
@@ -176,13 +188,18 @@ pub fn gauges(snapshot: &Snapshot) -> Vec<Gauge> {
             name: "context",
             used: context,
             room: None,
-            limit: budget.context_budget_tokens.filter(|_| budget.context_usage_pct.is_some()).map(compact),
+            limit: budget
+                .context_budget_tokens
+                .filter(|_| budget.context_usage_pct.is_some())
+                .map(compact),
             share: budget.context_usage_pct.map(|percent| percent / 100.0),
         },
         against("runtime", Setting::MaxRuntimeMinutes, Some(budget.runtime_minutes), runtime),
     ];
     gauges.retain(|gauge| {
-        gauge.name != "+cache" || gauge.limit.is_some() || budget.processed_tokens > budget.total_tokens
+        gauge.name != "+cache"
+            || gauge.limit.is_some()
+            || budget.processed_tokens > budget.total_tokens
     });
     gauges
 }

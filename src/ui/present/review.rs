@@ -40,16 +40,25 @@ pub fn facts(health: &Snapshot) -> Vec<String> {
     match &health.last_check {
         Some(check) => {
             let result = if check.status == CheckStatus::Ok { "passed" } else { "failed" };
-            let since = if check.files_changed_since { ", and files have changed since" } else { "" };
-            lines.push(format!("Last check {result}{since}: {} (event {})", check.command, check.seq));
+            let since =
+                if check.files_changed_since { ", and files have changed since" } else { "" };
+            lines.push(format!(
+                "Last check {result}{since}: {} (event {})",
+                check.command, check.seq
+            ));
         }
         None if !lines.is_empty() => lines.push("No test, build or lint is on record.".into()),
         None => {}
     }
     for kind in RiskKind::ALL {
-        let risks: Vec<_> = health.risky_actions.iter().rev().filter(|risk| risk.kind == *kind).collect();
+        let risks: Vec<_> =
+            health.risky_actions.iter().rev().filter(|risk| risk.kind == *kind).collect();
         let (shown, earlier) = risks.split_at(risks.len().min(MOST_RISKS));
-        lines.extend(shown.iter().map(|risk| format!("{}: {} (event {})", verb(*kind), risk.summary, risk.seq)));
+        lines.extend(
+            shown
+                .iter()
+                .map(|risk| format!("{}: {} (event {})", verb(*kind), risk.summary, risk.seq)),
+        );
         if !earlier.is_empty() {
             lines.push(format!("{}: {} more before that", verb(*kind), earlier.len()));
         }
@@ -64,7 +73,8 @@ pub fn findings(health: &Snapshot) -> Vec<String> {
 }
 
 fn entry(health: &Snapshot, now: Timestamp) -> Section {
-    let typed = remote::typed(&remote::qualify(health.host.as_deref(), short_id(&health.session_id)));
+    let typed =
+        remote::typed(&remote::qualify(health.host.as_deref(), short_id(&health.session_id)));
     let id = shell_word(&typed);
     let about = [
         health.agent.clone(),
@@ -81,7 +91,10 @@ fn entry(health: &Snapshot, now: Timestamp) -> Section {
         }
         None => format!("See: sb sessions show {id}"),
     });
-    Section { heading: format!("{}: {}", health.state, task(&health.session_id, health.title.as_deref())), lines }
+    Section {
+        heading: format!("{}: {}", health.state, task(&health.session_id, health.title.as_deref())),
+        lines,
+    }
 }
 
 /// A summary, and then each session.
@@ -92,21 +105,32 @@ pub fn digest(digest: &Digest, now: Timestamp) -> Vec<Section> {
         (count(|it| it.status.is_working()), "working"),
         (count(|it| !it.status.is_working() && !it.approvals.waiting), "finished or stopped"),
         (
-            count(|it| it.last_check.as_ref().is_some_and(|check| check.status == CheckStatus::Error)),
+            count(|it| {
+                it.last_check.as_ref().is_some_and(|check| check.status == CheckStatus::Error)
+            }),
             "with a failing check",
         ),
     ];
-    let counts: Vec<_> =
-        counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    let counts: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
     let lines = if digest.sessions.is_empty() {
         vec!["No session was active.".to_owned()]
     } else {
-        let least = if digest.has_unpriced && digest.known_cost_usd.is_some() { "at least " } else { "" };
+        let least =
+            if digest.has_unpriced && digest.known_cost_usd.is_some() { "at least " } else { "" };
         vec![
             format!("{}: {}.", counted(digest.sessions.len() as u64, "session"), counts.join(", ")),
-            format!("Spent since then: {least}{}", super::cost(digest.known_cost_usd, digest.cost_is_estimate)),
+            format!(
+                "Spent since then: {least}{}",
+                super::cost(digest.known_cost_usd, digest.cost_is_estimate)
+            ),
         ]
     };
     let summary = Section { heading: format!("Since {}", moment(digest.since, now)), lines };
-    std::iter::once(summary).chain(digest.sessions.iter().map(|health| entry(health, now))).collect()
+    std::iter::once(summary)
+        .chain(digest.sessions.iter().map(|health| entry(health, now)))
+        .collect()
 }

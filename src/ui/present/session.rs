@@ -64,7 +64,9 @@ pub fn doing(health: &Snapshot, last_words: &LastWords) -> String {
         (Some(Need::Question), None) => "has a question".into(),
         (_, Some(words)) if health.state != Standing::Failed => words.clone(),
         _ if health.state == Standing::Stuck => health.summary.clone(),
-        _ if matches!(health.state, Standing::Replied | Standing::Idle | Standing::Done) => plain(&health.activity),
+        _ if matches!(health.state, Standing::Replied | Standing::Idle | Standing::Done) => {
+            plain(&health.activity)
+        }
         _ => match &health.cwd {
             Some(folder) => health.activity.replace(&format!(" {folder}/"), " "),
             None => health.activity.clone(),
@@ -74,5 +76,8 @@ pub fn doing(health: &Snapshot, last_words: &LastWords) -> String {
 
 /// How full its context is.
 pub fn context_use(health: &Snapshot) -> String {
-    health.budget.context_usage_pct.map_or(super::UNKNOWN.into(), |percent| format!("{percent:.0}%"))
+    health
+        .budget
+        .context_usage_pct
+        .map_or(super::UNKNOWN.into(), |percent| format!("{percent:.0}%"))
 }

@@ -33,7 +33,11 @@ fn listed(items: &[Item], show: impl Fn(&Item) -> String) -> Vec<String> {
         let times = if item.times > 1 { format!(" ({} times)", item.times) } else { String::new() };
         format!("{}{times}", show(item))
     };
-    (hidden > 0).then(|| format!("({hidden} earlier)")).into_iter().chain(items[hidden..].iter().map(line)).collect()
+    (hidden > 0)
+        .then(|| format!("({hidden} earlier)"))
+        .into_iter()
+        .chain(items[hidden..].iter().map(line))
+        .collect()
 }
 
 fn with_kind(item: &Item) -> String {
@@ -42,7 +46,9 @@ fn with_kind(item: &Item) -> String {
 
 fn models(account: &Account) -> Vec<String> {
     Vec::from_iter(account.models.iter().map(|model| {
-        let cost = model.cost_usd.map_or("cost unknown".into(), |usd| cost(Some(usd), model.cost_is_estimate));
+        let cost = model
+            .cost_usd
+            .map_or("cost unknown".into(), |usd| cost(Some(usd), model.cost_is_estimate));
         format!(
             "{}: {}, {} tokens without the cache, {cost}",
             model.model,
@@ -53,18 +59,21 @@ fn models(account: &Account) -> Vec<String> {
 }
 
 fn decisions(account: &Account, now: Timestamp) -> Vec<String> {
-    Vec::from_iter(
-        account
-            .decisions
-            .iter()
-            .map(|made| format!("{} {}: {}", moment(made.ts, now), made.outcome.replace('_', " "), made.reason)),
-    )
+    Vec::from_iter(account.decisions.iter().map(|made| {
+        format!("{} {}: {}", moment(made.ts, now), made.outcome.replace('_', " "), made.reason)
+    }))
 }
 
 fn products(account: &Account, most_output_lines: usize) -> Vec<String> {
-    let of = |name: &'static str, items: &[Item]| listed(items, move |item| format!("{name}: {}", item.text));
-    let output: Vec<_> =
-        account.output.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()).collect();
+    let of = |name: &'static str, items: &[Item]| {
+        listed(items, move |item| format!("{name}: {}", item.text))
+    };
+    let output: Vec<_> = account
+        .output
+        .iter()
+        .flat_map(|text| text.lines())
+        .filter(|line| !line.trim().is_empty())
+        .collect();
     let answer = output
         .iter()
         .take(most_output_lines)
@@ -105,7 +114,9 @@ fn ending(health: &Snapshot) -> String {
         (Status::Idle | Status::Completed, Some(TurnEnd::INTERRUPTED)) => {
             return "Its last turn was interrupted.".into();
         }
-        (_, Some(TurnEnd::PLAN_LIMIT)) => return format!("The plan's limit cut it off. {}", health.activity),
+        (_, Some(TurnEnd::PLAN_LIMIT)) => {
+            return format!("The plan's limit cut it off. {}", health.activity);
+        }
         (Status::Idle, _) => "It finished its turn",
         (Status::Completed, _) => "It is done",
         (Status::Paused, _) => "It is paused",
@@ -114,7 +125,10 @@ fn ending(health: &Snapshot) -> String {
         _ => "It failed",
     };
     match health.end_reason.as_deref() {
-        None | Some("completed" | "exited" | "end_turn" | "stop" | "done" | "the model finished") => format!("{what}."),
+        None
+        | Some("completed" | "exited" | "end_turn" | "stop" | "done" | "the model finished") => {
+            format!("{what}.")
+        }
         Some(reason) => format!("{what}: {}.", reason.trim_end_matches('.')),
     }
 }
@@ -127,16 +141,25 @@ pub fn story(story: &Story, now: Timestamp) -> Vec<Section> {
     tools.sort_by_key(|(_, ends)| std::cmp::Reverse(ends.values().sum::<u64>()));
     let tools = tools.into_iter().map(|(name, ends)| tool_line(name, ends));
     let provider = health.provider.as_ref().map(|provider| format!("provider: {provider}"));
-    let flags = health.risk_flags.iter().map(|flag| format!("{} ({}): {}", flag.label, flag.severity, flag.detail));
-    let used =
-        gauges(health).iter().map(|gauge| format!("{} {}", gauge.name, gauge.words())).collect::<Vec<_>>().join(", ");
+    let flags = health
+        .risk_flags
+        .iter()
+        .map(|flag| format!("{} ({}): {}", flag.label, flag.severity, flag.detail));
+    let used = gauges(health)
+        .iter()
+        .map(|gauge| format!("{} {}", gauge.name, gauge.words()))
+        .collect::<Vec<_>>()
+        .join(", ");
     let safe_point = health
         .recovery
         .safe_point
         .as_ref()
         .map(|point| format!("Safe point: event {} ({}).", point.source_event_id, point.kind));
-    let standing =
-        [format!("State: {}. Health score: {}. Control: {}.", health.state, health.score, health.control)].into_iter();
+    let standing = [format!(
+        "State: {}. Health score: {}. Control: {}.",
+        health.state, health.score, health.control
+    )]
+    .into_iter();
     vec![
         section("1. What was asked?", listed(&account.requests, |item| one_line(&item.text, 200))),
         section("2. What context did it use?", listed(&account.context, with_kind)),
@@ -147,7 +170,11 @@ pub fn story(story: &Story, now: Timestamp) -> Vec<Section> {
         section("7. Why did it end?", [ending(health)]),
         section(
             "8. How does it stand?",
-            standing.chain(flags).chain([used]).chain(safe_point).chain([health.recovery.hint.clone()]),
+            standing
+                .chain(flags)
+                .chain([used])
+                .chain(safe_point)
+                .chain([health.recovery.hint.clone()]),
         ),
     ]
 }
@@ -156,9 +183,13 @@ pub fn trace(trace: &Trace, now: Timestamp) -> Vec<Section> {
     let line = &trace.line;
     let account = &trace.account;
     let calls = trace.tool_calls.iter().map(|call| {
-        let took = call.latency_ms.map(|millis| format!(" in {}", duration(millis))).unwrap_or_default();
-        let why =
-            call.result.as_ref().filter(|_| call.status != "ok").map(|result| format!(": {}", one_line(result, 160)));
+        let took =
+            call.latency_ms.map(|millis| format!(" in {}", duration(millis))).unwrap_or_default();
+        let why = call
+            .result
+            .as_ref()
+            .filter(|_| call.status != "ok")
+            .map(|result| format!(": {}", one_line(result, 160)));
         let target = call.target.as_deref().unwrap_or_default();
         (
             call.seq,

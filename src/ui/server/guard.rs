@@ -19,7 +19,10 @@ use super::table::OPEN_PATHS;
 pub const LARGEST_HEAD: usize = 64 << 10;
 
 fn head_bytes(request: &Request) -> usize {
-    let headers = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
+    let headers = request
+        .headers()
+        .iter()
+        .map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
     request.uri().to_string().len() + headers.sum::<usize>()
 }
 
@@ -27,20 +30,25 @@ pub async fn check(State(app): State<Arc<App>>, request: Request, next: Next) ->
     let headers = request.headers();
     let otlp_encoding = request.uri().path().starts_with("/v1/").then(|| otlp::encoding(headers));
     let origins = &app.setup.config.api.origins;
-    let is_listed = |origin: &&HeaderValue| origins.iter().any(|it| it.trim_end_matches('/') == *origin);
+    let is_listed =
+        |origin: &&HeaderValue| origins.iter().any(|it| it.trim_end_matches('/') == *origin);
     let listed_origin = headers.get(header::ORIGIN).filter(is_listed).cloned();
     let mut response = match check_place(&app, headers, listed_origin.is_some()) {
         // The connection's own bound is on its buffer, which a head that comes in one piece can pass.
         _ if head_bytes(&request) > LARGEST_HEAD => {
-            let detail = format!("the request's head is over the limit of {} KiB", LARGEST_HEAD >> 10);
+            let detail =
+                format!("the request's head is over the limit of {} KiB", LARGEST_HEAD >> 10);
             Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, detail).into_response()
         }
         Err(refusal) => refusal.into_response(),
         Ok(()) if request.method() == Method::OPTIONS && listed_origin.is_some() => preflight(),
-        Ok(()) if OPEN_PATHS.contains(&request.uri().path()) || has_token(&app, headers) => next.run(request).await,
+        Ok(()) if OPEN_PATHS.contains(&request.uri().path()) || has_token(&app, headers) => {
+            next.run(request).await
+        }
         Ok(()) => {
             let fix = "send `Authorization: Bearer TOKEN`, with the token in the file that `sb serve` names";
-            Refusal::new(StatusCode::UNAUTHORIZED, format!("the token is missing or wrong; {fix}")).into_response()
+            Refusal::new(StatusCode::UNAUTHORIZED, format!("the token is missing or wrong; {fix}"))
+                .into_response()
         }
     };
     if let Some(encoding) = otlp_encoding {
@@ -64,7 +72,9 @@ fn check_place(app: &App, headers: &HeaderMap, is_listed_origin: bool) -> Reply<
     };
     let forbid = |detail: &str| Err(Refusal::new(StatusCode::FORBIDDEN, detail));
     if !is_ours && !app.setup.config.api.hosts.iter().any(|it| it.eq_ignore_ascii_case(name)) {
-        return forbid("this Host is not allowed; ask for localhost, or add the name to `api.hosts`");
+        return forbid(
+            "this Host is not allowed; ask for localhost, or add the name to `api.hosts`",
+        );
     }
     let is_own_origin = header_text(headers, "origin").strip_prefix("http://") == Some(host);
     if headers.contains_key(header::ORIGIN) && !is_own_origin && !is_listed_origin {
@@ -75,7 +85,9 @@ fn check_place(app: &App, headers: &HeaderMap, is_listed_origin: bool) -> Reply<
 
 fn has_token(app: &App, headers: &HeaderMap) -> bool {
     let bearer = header_text(headers, "authorization").split_once(' ');
-    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+    let bearer = bearer
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token.trim());
     let mut given = bearer.into_iter().chain([header_text(headers, "x-sb-token")]);
     given.any(|token| token.as_bytes().ct_eq(app.token.as_bytes()).into())
 }

@@ -48,7 +48,10 @@ fn keep_storing(setup: &Setup, mut posts: mpsc::Receiver<Post>) {
             events.extend(more);
         }
         let store = || -> Reply<Seqs> {
-            let door = kept.take().filter(Door::is_in_place).unwrap_or_else(|| Door::new(setup.clone(), super::VIA));
+            let door = kept
+                .take()
+                .filter(Door::is_in_place)
+                .unwrap_or_else(|| Door::new(setup.clone(), super::VIA));
             Ok(kept.insert(door).run(Emit(events))?)
         };
         let mut outcome = catch_unwind(AssertUnwindSafe(store)).unwrap_or_else(|_| {
@@ -56,7 +59,9 @@ fn keep_storing(setup: &Setup, mut posts: mpsc::Receiver<Post>) {
             Err(Refusal::crashed())
         });
         for (count, answer) in answers {
-            let _ = answer.send(outcome.as_mut().map(|seqs| seqs.drain(..count).collect()).map_err(|it| it.clone()));
+            let _ = answer.send(
+                outcome.as_mut().map(|seqs| seqs.drain(..count).collect()).map_err(|it| it.clone()),
+            );
         }
     }
 }

@@ -39,10 +39,13 @@ impl Server {
     pub fn start(setup: &Setup, listen: &str, token: Option<String>) -> Result<Self> {
         let token = token.map_or_else(|| token::load(&setup.paths), token::checked)?;
         let cannot = |cause: std::io::Error| {
-            Error::Invalid(format!("cannot listen on {listen}: {cause}; give another address, like 127.0.0.1:8766"))
+            Error::Invalid(format!(
+                "cannot listen on {listen}: {cause}; give another address, like 127.0.0.1:8766"
+            ))
         };
         allow_open_files();
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
         let runtime = runtime.map_err(cannot)?;
         let listener = runtime.block_on(TcpListener::bind(listen)).map_err(cannot)?;
         let address = listener.local_addr().map_err(cannot)?;
@@ -74,12 +77,21 @@ fn allow_open_files() {
 
 /// What is exported to this very server would be stored, and exported again without end.
 fn check_exporter(setup: &Setup, address: SocketAddr) -> Result<()> {
-    let endpoint = setup.config.exporter.endpoint.as_ref().and_then(|it| it.parse::<axum::http::Uri>().ok());
-    let same_port = endpoint.as_ref().and_then(|it| it.authority()).filter(|it| it.port_u16() == Some(address.port()));
-    let mut targets = same_port.and_then(|it| it.as_str().to_socket_addrs().ok()).into_iter().flatten();
-    if targets.any(|target| target == address || address.ip().is_unspecified() && target.ip().is_loopback()) {
+    let endpoint =
+        setup.config.exporter.endpoint.as_ref().and_then(|it| it.parse::<axum::http::Uri>().ok());
+    let same_port = endpoint
+        .as_ref()
+        .and_then(|it| it.authority())
+        .filter(|it| it.port_u16() == Some(address.port()));
+    let mut targets =
+        same_port.and_then(|it| it.as_str().to_socket_addrs().ok()).into_iter().flatten();
+    if targets.any(|target| {
+        target == address || address.ip().is_unspecified() && target.ip().is_loopback()
+    }) {
         let file = setup.paths.config_file.display();
-        return Err(Error::Invalid(format!("{file}: `exporter.endpoint` is this very server; name your back end")));
+        return Err(Error::Invalid(format!(
+            "{file}: `exporter.endpoint` is this very server; name your back end"
+        )));
     }
     Ok(())
 }
@@ -114,8 +126,11 @@ async fn converse(mut socket: TcpStream, router: Router, app: &App) {
     let _ = socket.set_nodelay(true);
     {
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(guard::LARGEST_HEAD);
-        let connection = http.serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(router));
+        http.timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIMEOUT)
+            .max_buf_size(guard::LARGEST_HEAD);
+        let connection =
+            http.serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(router));
         let mut connection = std::pin::pin!(connection);
         tokio::select! {
             _ = connection.as_mut() => {}
@@ -129,10 +144,12 @@ async fn converse(mut socket: TcpStream, router: Router, app: &App) {
 }
 
 async fn turn_away(mut socket: TcpStream) -> std::io::Result<()> {
-    let body = format!(r#"{{"detail":"over the limit of {MOST_CONNECTIONS} connections; close some"}}"#);
-    let head =
-        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\nretry-after: 1\r\nconnection: close";
-    socket.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
+    let body =
+        format!(r#"{{"detail":"over the limit of {MOST_CONNECTIONS} connections; close some"}}"#);
+    let head = "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\nretry-after: 1\r\nconnection: close";
+    socket
+        .write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())
+        .await?;
     linger(socket).await
 }
 

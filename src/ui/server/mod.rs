@@ -47,7 +47,12 @@ struct App {
 }
 
 impl App {
-    fn new(setup: Setup, address: SocketAddr, token: String, is_closing: watch::Receiver<bool>) -> Self {
+    fn new(
+        setup: Setup,
+        address: SocketAddr,
+        token: String,
+        is_closing: watch::Receiver<bool>,
+    ) -> Self {
         Self {
             requests: Pool::new(&setup, 8),
             streams: Pool::new(&setup, 1),

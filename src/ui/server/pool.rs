@@ -17,7 +17,10 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(setup: &Setup, threads: usize) -> Self {
-        Self { turns: Arc::new(Semaphore::new(threads)), shared: Arc::new((setup.clone(), Mutex::default())) }
+        Self {
+            turns: Arc::new(Semaphore::new(threads)),
+            shared: Arc::new((setup.clone(), Mutex::default())),
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -25,14 +28,19 @@ impl Pool {
     }
 
     /// Callers take turns in the order in which they came.
-    pub async fn run<T: Send + 'static>(&self, work: impl FnOnce(&Door) -> Reply<T> + Send + 'static) -> Reply<T> {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Door) -> Reply<T> + Send + 'static,
+    ) -> Reply<T> {
         let turn = Arc::clone(&self.turns).acquire_owned().await;
         let shared = Arc::clone(&self.shared);
         let on_thread = move || {
             let _turn = turn;
             let idle = || shared.1.lock().unwrap_or_else(PoisonError::into_inner);
             let kept = idle().pop();
-            let door = kept.filter(Door::is_in_place).unwrap_or_else(|| Door::new(shared.0.clone(), super::VIA));
+            let door = kept
+                .filter(Door::is_in_place)
+                .unwrap_or_else(|| Door::new(shared.0.clone(), super::VIA));
             let outcome = work(&door);
             if idle().len() < MOST_IDLE {
                 idle().push(door);

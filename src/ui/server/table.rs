@@ -40,7 +40,8 @@ pub struct Table {
 
 impl Table {
     pub fn new() -> Self {
-        let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+        let settings = SchemaSettings::draft2020_12()
+            .with(|it| it.definitions_path = "/components/schemas".into());
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
@@ -55,9 +56,15 @@ impl Table {
         O: Serialize + JsonSchema + 'static,
     {
         let operation = json!({"responses": {"200": self.answer::<O>("application/json")}});
-        self.add(Method::GET, path, summary, operation, move |Call { app, id, query, .. }| async move {
-            app.requests.run(move |door| handler(door, &id, query).map(respond)).await
-        });
+        self.add(
+            Method::GET,
+            path,
+            summary,
+            operation,
+            move |Call { app, id, query, .. }| async move {
+                app.requests.run(move |door| handler(door, &id, query).map(respond)).await
+            },
+        );
     }
 
     /// The same with its JSON body.
@@ -99,11 +106,14 @@ impl Table {
         let id = json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}});
         let fields = Q::json_schema(&mut self.schemas).to_value()["properties"].take();
         let fields = fields.as_object().into_iter().flatten();
-        let query = fields.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema}));
+        let query =
+            fields.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema}));
         let own = operation["parameters"].as_array().cloned().unwrap_or_default();
-        operation["parameters"] = has_id.then_some(id).into_iter().chain(query).chain(own).collect();
+        operation["parameters"] =
+            has_id.then_some(id).into_iter().chain(query).chain(own).collect();
         operation["summary"] = summary.into();
-        operation["operationId"] = (verb.clone() + &path.replace(['{', '}'], "").replace(['/', '-'], "_")).into();
+        operation["operationId"] =
+            (verb.clone() + &path.replace(['{', '}'], "").replace(['/', '-'], "_")).into();
         if operation["responses"]["default"].is_null() {
             operation["responses"]["default"] = self.answer::<Refusal>("application/json");
         }
@@ -115,10 +125,16 @@ impl Table {
         let serve = move |State(app): State<Arc<App>>, request: Request| async move {
             let (mut parts, body) = request.into_parts();
             let id = match has_id {
-                true => Path::from_request_parts(&mut parts, &()).await.map_err(|it| Refusal::bad(it.body_text()))?.0,
+                true => {
+                    Path::from_request_parts(&mut parts, &())
+                        .await
+                        .map_err(|it| Refusal::bad(it.body_text()))?
+                        .0
+                }
                 false => String::new(),
             };
-            let Query(query) = Query::try_from_uri(&parts.uri).map_err(|it| Refusal::bad(it.body_text()))?;
+            let Query(query) =
+                Query::try_from_uri(&parts.uri).map_err(|it| Refusal::bad(it.body_text()))?;
             handler(Call { app, id, query, request: Request::from_parts(parts, body) }).await
         };
         let method = MethodFilter::try_from(method).unwrap_or(MethodFilter::GET);
@@ -151,12 +167,16 @@ impl Table {
 
     pub fn into_router(self) -> Router<Arc<App>> {
         let document = ([(header::CONTENT_TYPE, "application/json")], self.document().to_string());
-        let refuse =
-            |status, what| move || async move { Refusal::new(status, format!("{what}; /openapi.json lists them")) };
+        let refuse = |status, what| {
+            move || async move { Refusal::new(status, format!("{what}; /openapi.json lists them")) }
+        };
         self.router
             .route("/openapi.json", get(document))
             .fallback(refuse(StatusCode::NOT_FOUND, "no such route"))
-            .method_not_allowed_fallback(refuse(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method"))
+            .method_not_allowed_fallback(refuse(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this route has no such method",
+            ))
     }
 }
 

@@ -9,7 +9,9 @@ use crate::os::system::lasting_secret;
 pub fn load(paths: &Paths) -> Result<String> {
     let file = paths.token_file();
     let token = lasting_secret(&file)?;
-    let fault = |cause: &str| Error::Invalid(format!("{}: {cause}; delete it, and a new one is made", file.display()));
+    let fault = |cause: &str| {
+        Error::Invalid(format!("{}: {cause}; delete it, and a new one is made", file.display()))
+    };
     if file.metadata().map_err(Error::file("read", &file))?.permissions().mode() & 0o077 != 0 {
         return Err(fault("other users may have read this token"));
     }

@@ -13,34 +13,56 @@ impl Model {
         let is_true = |why, applies: bool| applies.then_some(why);
         let target = self.row().map(|row| &row.target);
         let panels = self.panels().len();
-        let edits = matches!(action, Action::Reset | Action::Dismiss | Action::Rename | Action::Reopen)
-            || action == Action::Open
-                && matches!(target, Some(Target::Setting(..) | Target::Rule(..) | Target::Choice(_)));
+        let edits =
+            matches!(action, Action::Reset | Action::Dismiss | Action::Rename | Action::Reopen)
+                || action == Action::Open
+                    && matches!(
+                        target,
+                        Some(Target::Setting(..) | Target::Rule(..) | Target::Choice(_))
+                    );
         match action {
-            _ if self.is_read_only && (action.decides() || action.steers() || action == Action::Switch || edits) => {
+            _ if self.is_read_only
+                && (action.decides() || action.steers() || action == Action::Switch || edits) =>
+            {
                 Some("This cockpit is read-only.")
             }
             _ if action.decides() => self.cannot_decide(action),
             _ if action.steers() => self.cannot_steer(action),
             Action::NextWaiting => {
-                let selected = self.root().filter(|_| matches!(self.page, Page::Overview | Page::Approvals));
-                let is_another = |it: &Snapshot| selected.is_none_or(|root| root.session_id != it.session_id);
-                let has_another = self.sessions().iter().any(|it| it.needs.is_some() && is_another(it));
+                let selected =
+                    self.root().filter(|_| matches!(self.page, Page::Overview | Page::Approvals));
+                let is_another =
+                    |it: &Snapshot| selected.is_none_or(|root| root.session_id != it.session_id);
+                let has_another =
+                    self.sessions().iter().any(|it| it.needs.is_some() && is_another(it));
                 is_true("No other session needs you.", !has_another)
             }
-            Action::Dismiss if self.root().is_some_and(|it| it.approvals.pending_request_id.is_some()) => {
+            Action::Dismiss
+                if self.root().is_some_and(|it| it.approvals.pending_request_id.is_some()) =>
+            {
                 Some("It waits on a request. Approve or deny that instead.")
             }
-            Action::Dismiss => {
-                is_true("This session wants nothing of you.", self.root().is_none_or(|it| it.waiting.is_none()))
+            Action::Dismiss => is_true(
+                "This session wants nothing of you.",
+                self.root().is_none_or(|it| it.waiting.is_none()),
+            ),
+            Action::Reopen => {
+                is_true("No conversation is selected.", self.conversation().is_none())
             }
-            Action::Reopen => is_true("No conversation is selected.", self.conversation().is_none()),
             Action::NextMatch | Action::PreviousMatch => {
                 is_true("Nothing is being looked for in this conversation.", self.find.is_empty())
             }
-            Action::Fold => is_true("There is nothing here to fold.", self.row().is_none_or(|row| row.group.is_none())),
-            Action::Period => is_true("Only the quality page has a period.", self.page != Page::Quality),
-            Action::Open => is_true("There is nothing here to open.", target.is_none_or(|it| *it == Target::Nothing)),
+            Action::Fold => is_true(
+                "There is nothing here to fold.",
+                self.row().is_none_or(|row| row.group.is_none()),
+            ),
+            Action::Period => {
+                is_true("Only the quality page has a period.", self.page != Page::Quality)
+            }
+            Action::Open => is_true(
+                "There is nothing here to open.",
+                target.is_none_or(|it| *it == Target::Nothing),
+            ),
             Action::Pager => is_true("There is nothing here to page.", self.whole().is_none()),
             Action::CopyResume => is_true(
                 "This agent gave no command that resumes it.",
@@ -53,16 +75,24 @@ impl Model {
             | Action::GoToPane
             | Action::Follow
             | Action::NextFailure
-            | Action::PreviousFailure => is_true("No session is selected.", self.session().is_none()),
-            Action::NextPane | Action::PreviousPane | Action::Zoom => is_true("This page has one pane.", panels < 2),
-            Action::Last => {
-                is_true("This is the latest.", self.page.is_stream() && self.focus == 0 && self.at.is_none())
+            | Action::PreviousFailure => {
+                is_true("No session is selected.", self.session().is_none())
             }
+            Action::NextPane | Action::PreviousPane | Action::Zoom => {
+                is_true("This page has one pane.", panels < 2)
+            }
+            Action::Last => is_true(
+                "This is the latest.",
+                self.page.is_stream() && self.focus == 0 && self.at.is_none(),
+            ),
             Action::Sort => is_true("Only the overview is sorted.", self.page != Page::Overview),
-            Action::Scope | Action::Reset => is_true("Only the policy page has a scope.", self.page != Page::Policy),
-            Action::More => {
-                is_true("This page hides nothing.", ![Page::Overview, Page::Chat, Page::Policy].contains(&self.page))
+            Action::Scope | Action::Reset => {
+                is_true("Only the policy page has a scope.", self.page != Page::Policy)
             }
+            Action::More => is_true(
+                "This page hides nothing.",
+                ![Page::Overview, Page::Chat, Page::Policy].contains(&self.page),
+            ),
             _ => None,
         }
     }
@@ -79,7 +109,9 @@ impl Model {
             Action::ApproveWithLimit | Action::FalseAlarm if question.breaches.is_empty() => {
                 Some("This request is about a call, not a limit.")
             }
-            Action::DenyAndContinue if !question.kind.holds() => Some("A plain denial lets this agent go on already."),
+            Action::DenyAndContinue if !question.kind.holds() => {
+                Some("A plain denial lets this agent go on already.")
+            }
             Action::ApproveAlways if question.kind != RequestKind::ToolRule => {
                 Some("Only a call that a tool rule asks about can be remembered.")
             }
@@ -92,10 +124,14 @@ impl Model {
         let is_out_of_reach = health.control == Control::Observed && !health.recovery.can_pause;
         match action {
             Action::Resume if health.status.is_active() => Some("This session is not paused."),
-            Action::Resume if !health.recovery.can_resume && health.recovery.resume_command.is_none() => {
+            Action::Resume
+                if !health.recovery.can_resume && health.recovery.resume_command.is_none() =>
+            {
                 Some("This session is not paused, and its agent gave no way to reopen it.")
             }
-            Action::Pause | Action::Cancel if health.status.has_ended() => Some("This session has ended."),
+            Action::Pause | Action::Cancel if health.status.has_ended() => {
+                Some("This session has ended.")
+            }
             Action::Message if health.control == Control::Observed => {
                 Some("This session is only watched. To let sb reach it: sb hooks install")
             }
@@ -111,7 +147,9 @@ impl Model {
 
     /// Whether resuming the selected session means opening its conversation for a person.
     pub fn resumes_by_reopening(&self) -> bool {
-        self.root().is_some_and(|it| it.status != Status::Paused && (it.interactive || !it.recovery.can_resume))
+        self.root().is_some_and(|it| {
+            it.status != Status::Paused && (it.interactive || !it.recovery.can_resume)
+        })
     }
 
     /// What the pager would show.
@@ -126,7 +164,9 @@ impl Model {
             Target::Event(seq) | Target::Turn(seq) | Target::Hit(_, seq) => {
                 Some(Whole::Events([&[*seq], &row.covers[..]].concat()))
             }
-            _ if self.page.is_stream() && self.focus == 0 => Some(Whole::Events([&[row.id], &row.covers[..]].concat())),
+            _ if self.page.is_stream() && self.focus == 0 => {
+                Some(Whole::Events([&[row.id], &row.covers[..]].concat()))
+            }
             _ => self.panels()[self.focus].request_id.clone().map(Whole::Request),
         }
     }

@@ -49,8 +49,11 @@ impl Offscreen {
             update(&mut self.model, Message::Data(Box::new(data)));
         }
         if let Some(ask) = self.model.ask() {
-            let machines = std::sync::Arc::new(Machines::new(self.door.setup().clone(), super::VIA)?);
-            for message in PageQueries::new(self.model.page, &machines).answer_now(&self.door, &ask)? {
+            let machines =
+                std::sync::Arc::new(Machines::new(self.door.setup().clone(), super::VIA)?);
+            for message in
+                PageQueries::new(self.model.page, &machines).answer_now(&self.door, &ask)?
+            {
                 update(&mut self.model, message);
             }
         }
@@ -80,7 +83,9 @@ impl Offscreen {
 
     pub(super) fn frame(&mut self) -> Result<&Buffer> {
         let mut shown = None;
-        let frame = self.terminal.draw(|frame| shown = Some(view::draw(&self.model, &self.theme, frame)))?;
+        let frame = self
+            .terminal
+            .draw(|frame| shown = Some(view::draw(&self.model, &self.theme, frame)))?;
         self.model.shown = shown.unwrap_or_default();
         Ok(frame.buffer)
     }

@@ -60,8 +60,10 @@ pub enum Action {
 impl Action {
     /// It answers the request on screen.
     pub fn decides(self) -> bool {
-        matches!(self, Self::Approve | Self::ApproveWithLimit | Self::ApproveAlways | Self::FalseAlarm)
-            || matches!(self, Self::Deny | Self::DenyAndContinue)
+        matches!(
+            self,
+            Self::Approve | Self::ApproveWithLimit | Self::ApproveAlways | Self::FalseAlarm
+        ) || matches!(self, Self::Deny | Self::DenyAndContinue)
     }
 
     /// It acts on the selected session.

@@ -39,7 +39,12 @@ pub struct Keymap(Vec<Vec<String>>);
 
 impl Default for Keymap {
     fn default() -> Self {
-        Self(BINDINGS.iter().map(|binding| binding.keys.iter().map(|key| (*key).to_owned()).collect()).collect())
+        Self(
+            BINDINGS
+                .iter()
+                .map(|binding| binding.keys.iter().map(|key| (*key).to_owned()).collect())
+                .collect(),
+        )
     }
 }
 
@@ -63,19 +68,31 @@ pub fn name(key: &KeyEvent) -> String {
 fn read_key(typed: &str) -> Result<String, String> {
     let is_one = |text: &str| text.chars().count() == 1 && !text.contains(char::is_whitespace);
     let typed = if typed == " " { "Space" } else { typed.trim() };
-    let spelled = if is_one(typed) { typed.to_owned() } else { typed.to_lowercase().replacen('+', "-", 1) };
+    let spelled =
+        if is_one(typed) { typed.to_owned() } else { typed.to_lowercase().replacen('+', "-", 1) };
     let named = |text: &str| {
-        let mut known = NAMED_KEYS.map(str::to_owned).into_iter().chain((1..=12).map(|number| format!("F{number}")));
-        if is_one(text) { Some(text.to_owned()) } else { known.find(|name| name.eq_ignore_ascii_case(text)) }
+        let mut known = NAMED_KEYS
+            .map(str::to_owned)
+            .into_iter()
+            .chain((1..=12).map(|number| format!("F{number}")));
+        if is_one(text) {
+            Some(text.to_owned())
+        } else {
+            known.find(|name| name.eq_ignore_ascii_case(text))
+        }
     };
     let key = match spelled.split_once('-') {
         Some(("ctrl", "c")) => return Err(format!("{INTERRUPT} always quits; choose another key")),
         Some(("ctrl", "i" | "m" | "[")) => {
-            return Err(format!("a terminal sends `{typed}` as Tab, Enter or Esc; choose another key"));
+            return Err(format!(
+                "a terminal sends `{typed}` as Tab, Enter or Esc; choose another key"
+            ));
         }
         Some(("ctrl", rest)) => named(rest).map(|key| format!("Ctrl-{key}")),
         Some(("alt", rest)) => named(rest).map(|key| format!("Alt-{key}")),
-        Some(("shift", rest)) if is_one(rest) && rest.contains(char::is_alphabetic) => Some(rest.to_uppercase()),
+        Some(("shift", rest)) if is_one(rest) && rest.contains(char::is_alphabetic) => {
+            Some(rest.to_uppercase())
+        }
         _ => named(&spelled),
     };
     key.ok_or_else(|| {
@@ -95,7 +112,8 @@ impl Keymap {
     fn read(path: &Path, text: &str) -> Result<Self> {
         let mut keymap = Self::default();
         let mut chosen = BTreeMap::new();
-        let mut entries = Vec::from_iter(parse_toml::<BTreeMap<Spanned<String>, Value>>(path, text)?);
+        let mut entries =
+            Vec::from_iter(parse_toml::<BTreeMap<Spanned<String>, Value>>(path, text)?);
         entries.sort_by_key(|(command, _)| command.span().start);
         for (command, written) in entries {
             let fault = |cause: String| Error::in_text(path, text, command.span().start, &cause);
@@ -104,11 +122,15 @@ impl Keymap {
                 let hint = suggestion(&name, BINDINGS.iter().map(|binding| binding.name));
                 fault(format!("`{name}` is not a command; each line is like approve = \"y\"{hint}"))
             })?;
-            let read = |key: &Value| read_key(&key.as_str().map_or_else(|| key.to_string(), str::to_owned));
+            let read = |key: &Value| {
+                read_key(&key.as_str().map_or_else(|| key.to_string(), str::to_owned))
+            };
             let keys = written.as_array().map_or(std::slice::from_ref(&written), Vec::as_slice);
             let keys = keys.iter().map(read).collect::<Result<Vec<_>, _>>().map_err(fault)?;
             for key in &keys {
-                if let Some(other) = chosen.insert(key.clone(), BINDINGS[at].name).filter(|other| *other != name) {
+                if let Some(other) =
+                    chosen.insert(key.clone(), BINDINGS[at].name).filter(|other| *other != name)
+                {
                     return Err(fault(format!(
                         "`{key}` is also given to `{other}`; choose another key for one of them"
                     )));
@@ -131,7 +153,13 @@ impl Keymap {
 
     /// What to press: its first key, or else its name in the palette.
     pub fn key(&self, action: Action) -> String {
-        let name = || BINDINGS.iter().filter(|it| it.action == action).map(|it| format!(":{}", it.name)).collect();
+        let name = || {
+            BINDINGS
+                .iter()
+                .filter(|it| it.action == action)
+                .map(|it| format!(":{}", it.name))
+                .collect()
+        };
         self.keys(action).first().cloned().unwrap_or_else(name)
     }
 }
@@ -146,7 +174,8 @@ mod tests {
 
     #[test]
     fn the_table_is_itself_a_good_key_file() {
-        let file: String = BINDINGS.iter().map(|it| format!("{} = {:?}\n", it.name, it.keys)).collect();
+        let file: String =
+            BINDINGS.iter().map(|it| format!("{} = {:?}\n", it.name, it.keys)).collect();
         assert_eq!(read(&file), Ok(Keymap::default()));
     }
 
@@ -154,15 +183,25 @@ mod tests {
     fn a_key_moves_to_its_new_command_however_the_file_was_saved() {
         let keymap = read("next_waiting = ['y', 'Ctrl-n', 'N']").unwrap();
         assert_eq!(keymap.action(&KeyCode::Char('y').into()), Some(Action::NextWaiting));
-        assert_eq!((keymap.action(&KeyCode::Char('n').into()), &*keymap.key(Action::CopyId)), (None, ":copy_id"));
+        assert_eq!(
+            (keymap.action(&KeyCode::Char('n').into()), &*keymap.key(Action::CopyId)),
+            (None, ":copy_id")
+        );
         assert_eq!(read("\u{feff}Next-Waiting = ['y', 'CTRL+N', 'shift-n']\r\n"), Ok(keymap));
     }
 
     #[test]
     fn a_fault_names_its_line() {
-        assert!(read("\naprove = 'y'").is_err_and(|it| it.starts_with("keys.toml:2:") && it.ends_with("`approve`?")));
+        assert!(
+            read("\naprove = 'y'")
+                .is_err_and(|it| it.starts_with("keys.toml:2:") && it.ends_with("`approve`?"))
+        );
         assert!(read("quit = 'Entre'").unwrap_err().ends_with("did you mean `Enter`?"));
-        assert!(read("deny = 'u'\napprove = 'u'").unwrap_err().starts_with("keys.toml:2: `u` is also given to `deny`"));
+        assert!(
+            read("deny = 'u'\napprove = 'u'")
+                .unwrap_err()
+                .starts_with("keys.toml:2: `u` is also given to `deny`")
+        );
     }
 
     #[test]

@@ -85,8 +85,10 @@ pub fn run(setup: Setup, mut options: Options) -> Result<()> {
         (model.page, model.trail) = (Page::Digest, vec![Page::Overview]);
     }
     drop(door);
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().wrap_err("cannot start the cockpit")?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .wrap_err("cannot start the cockpit")?;
     let outcome = runtime.block_on(event_loop(&setup, &options, model, &theme, workers, messages));
     runtime.shutdown_background();
     if !options.is_read_only {
@@ -184,9 +186,10 @@ async fn event_loop(
         let is_awaited = match &message {
             Message::Key(_) | Message::Mouse(_) | Message::Land { .. } => true,
             Message::Sheet(..) => !model.is_answered(),
-            Message::Data(data) => {
-                model.data.as_ref().is_none_or(|old| old.detailed != data.detailed || old.filter != data.filter)
-            }
+            Message::Data(data) => model
+                .data
+                .as_ref()
+                .is_none_or(|old| old.detailed != data.detailed || old.filter != data.filter),
             _ => false,
         };
         if is_awaited {
@@ -211,12 +214,15 @@ async fn event_loop(
                     input = None;
                     screen.lend();
                     let command = setup.environment.get("PAGER").unwrap_or("less").to_owned();
-                    pager = Some(tokio::task::spawn_blocking(move || terminal::page(&command, &text)));
+                    pager =
+                        Some(tokio::task::spawn_blocking(move || terminal::page(&command, &text)));
                 }
                 Effect::Launch(launch) if pager.is_none() => {
                     input = None;
                     screen.lend();
-                    pager = Some(tokio::task::spawn_blocking(move || terminal::run_agent(&launch.line())));
+                    pager = Some(tokio::task::spawn_blocking(move || {
+                        terminal::run_agent(&launch.line())
+                    }));
                 }
                 Effect::Bell | Effect::Pager(_) | Effect::Launch(_) => {}
             }

@@ -136,7 +136,11 @@ impl Model {
             filter: self.filter.clone(),
             sort: self.sort,
             lists_old: self.shows_more.contains(&Page::Overview),
-            sessions: if self.data.is_some() { Roster::USUAL * (1 + self.pages_read) } else { FIRST_SESSIONS },
+            sessions: if self.data.is_some() {
+                Roster::USUAL * (1 + self.pages_read)
+            } else {
+                FIRST_SESSIONS
+            },
             ledger: if is_ledger { 200 } else { 20 },
             wants_steps: self.data.is_some() && (is_ledger || self.page == Page::Overview),
             request: self.request_id.clone().filter(|_| is_ledger),
@@ -158,7 +162,11 @@ impl Model {
                 find: self.find.clone(),
             },
             Page::Traces => Ask::Traces { session: session?, at, groups: self.groups.clone() },
-            Page::Diff => Ask::Diff { session: session?, turns_back: self.turns_back, groups: self.groups.clone() },
+            Page::Diff => Ask::Diff {
+                session: session?,
+                turns_back: self.turns_back,
+                groups: self.groups.clone(),
+            },
             Page::Digest => Ask::Digest { since: self.away_since },
             Page::Cost => Ask::Cost { session: session? },
             Page::Time => Ask::Time { session: session?, at },
@@ -185,7 +193,11 @@ impl Model {
 
     /// What is wrong with the link to this machine, if what it last said cannot be relied on.
     pub fn trouble(&self, host: &Option<String>) -> Option<&Trouble> {
-        self.data.as_ref()?.troubles.iter().find(|it| !it.is_counted && host.as_ref() == Some(&it.host))
+        self.data
+            .as_ref()?
+            .troubles
+            .iter()
+            .find(|it| !it.is_counted && host.as_ref() == Some(&it.host))
     }
 
     pub fn shows_more(&self) -> bool {
@@ -217,7 +229,10 @@ impl Model {
     }
 
     pub fn panels(&self) -> &[Panel] {
-        self.sheet().map(|sheet| &sheet.panels).filter(|panels| !panels.is_empty()).unwrap_or(&self.own_panels)
+        self.sheet()
+            .map(|sheet| &sheet.panels)
+            .filter(|panels| !panels.is_empty())
+            .unwrap_or(&self.own_panels)
     }
 
     /// The place of the cursor among a panel's rows.
@@ -230,7 +245,8 @@ impl Model {
             (Page::Approvals, 0, _) => opening(Target::Request(self.request_id.clone()?)),
             (page, 0, None) if page.is_stream() => Some(last),
             (page, 0, Some(seq)) if page.is_stream() => {
-                let covering = rows.iter().position(|row| row.id == seq || row.covers.contains(&seq));
+                let covering =
+                    rows.iter().position(|row| row.id == seq || row.covers.contains(&seq));
                 Some(covering.or(rows.iter().rposition(|row| row.id <= seq)).unwrap_or(0))
             }
             _ => {
@@ -250,7 +266,8 @@ impl Model {
 
     /// Those that need a person, in the order in which `n` goes through them.
     pub fn in_need(&self) -> Vec<Arc<Snapshot>> {
-        let mut sessions: Vec<_> = self.sessions().iter().filter(|it| it.needs.is_some()).cloned().collect();
+        let mut sessions: Vec<_> =
+            self.sessions().iter().filter(|it| it.needs.is_some()).cloned().collect();
         Sort::Need.apply(&mut sessions);
         sessions
     }

@@ -98,7 +98,10 @@ impl Prompt {
 
     /// What has been typed for a setting, or what is wrong with it.
     pub fn value(&self) -> Option<Result<Value, String>> {
-        let (Purpose::Limit { setting, .. } | Purpose::Setting { setting, .. }) = self.purpose else { return None };
+        let (Purpose::Limit { setting, .. } | Purpose::Setting { setting, .. }) = self.purpose
+        else {
+            return None;
+        };
         Some(setting.unit().read(&self.text()))
     }
 
@@ -109,8 +112,11 @@ impl Prompt {
             let by_name = fuzzy.score(&binding.name.replace('_', " "));
             Some(((by_name, by_name.or(fuzzy.score(binding.help))?), binding))
         };
-        let mut found: Vec<_> =
-            BINDINGS.iter().filter(|binding| binding.action != Action::Palette).filter_map(scored).collect();
+        let mut found: Vec<_> = BINDINGS
+            .iter()
+            .filter(|binding| binding.action != Action::Palette)
+            .filter_map(scored)
+            .collect();
         found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
         found.into_iter().map(|(_, binding)| binding).collect()
     }

@@ -133,7 +133,12 @@ pub struct Column {
 }
 
 impl Column {
-    pub const fn text(heading: &'static str, least: usize, most: usize, dispensability: u8) -> Self {
+    pub const fn text(
+        heading: &'static str,
+        least: usize,
+        most: usize,
+        dispensability: u8,
+    ) -> Self {
         Self { heading, widths: (least, most), dispensability, is_figure: false, least_room: 0 }
     }
 
@@ -180,8 +185,13 @@ pub struct Panel {
 
 impl Panel {
     /// Rows with no id of their own go by their place.
-    pub fn new(title: impl Into<String>, rows: impl IntoIterator<Item = Row>, hint: impl Into<String>) -> Self {
-        let numbered = |(row, at): (Row, i64)| Row { id: if row.id == 0 { -at } else { row.id }, ..row };
+    pub fn new(
+        title: impl Into<String>,
+        rows: impl IntoIterator<Item = Row>,
+        hint: impl Into<String>,
+    ) -> Self {
+        let numbered =
+            |(row, at): (Row, i64)| Row { id: if row.id == 0 { -at } else { row.id }, ..row };
         Self {
             title: title.into(),
             rows: rows.into_iter().zip(1..).map(numbered).collect(),

@@ -30,8 +30,9 @@ pub struct Query {
 impl Query {
     /// As one machine is asked it, with only its own ids. A session that is still to be found may be on any.
     pub fn for_host(&self, host: Option<&str>) -> Self {
-        let own =
-            |id: &Option<String>| id.as_deref().map(split).filter(|(of, _)| *of == host).map(|(_, id)| id.to_owned());
+        let own = |id: &Option<String>| {
+            id.as_deref().map(split).filter(|(of, _)| *of == host).map(|(_, id)| id.to_owned())
+        };
         let selected = own(&self.selected);
         let follow = own(&self.follow).or(self.follow.clone().filter(|id| split(id).0.is_none()));
         Self {
@@ -148,7 +149,10 @@ impl Ask {
             | Self::Chat { session, .. }
             | Self::Traces { session, .. }
             | Self::Time { session, .. } => Some(session),
-            Self::Policy { .. } | Self::Quality { .. } | Self::Digest { .. } | Self::Search { .. } => None,
+            Self::Policy { .. }
+            | Self::Quality { .. }
+            | Self::Digest { .. }
+            | Self::Search { .. } => None,
         }
     }
 
@@ -166,7 +170,10 @@ impl Ask {
             (Self::Policy { scope, .. }, Self::Policy { scope: others, .. }) => {
                 scope == others && self.host() == other.host()
             }
-            _ => std::mem::discriminant(self) == std::mem::discriminant(other) && self.session() == other.session(),
+            _ => {
+                std::mem::discriminant(self) == std::mem::discriminant(other)
+                    && self.session() == other.session()
+            }
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::app::door::{
-    AnswerQuestion, Approve, Cancel, DecideFault, Deny, DenyAndContinue, Dismiss, MakeBranch, MakeCheckpoint, Pause,
-    Rename, Resume, Scope, SendMessage, TakeBackMessage, UseTuning,
+    AnswerQuestion, Approve, Cancel, DecideFault, Deny, DenyAndContinue, Dismiss, MakeBranch,
+    MakeCheckpoint, Pause, Rename, Resume, Scope, SendMessage, TakeBackMessage, UseTuning,
 };
 use crate::app::inspect::Landmark;
 use crate::model::policy::Layer;
@@ -91,10 +91,14 @@ impl Task {
                 Branch(it) => &mut it.session,
                 Rename(it) => &mut it.session,
                 Dismiss(it) | Seen(it) => &mut it.0,
-                SetPolicy { .. } | ResetPolicy(_) | RemoveRule(..) => return in_view.map(str::to_owned),
+                SetPolicy { .. } | ResetPolicy(_) | RemoveRule(..) => {
+                    return in_view.map(str::to_owned);
+                }
                 SwitchOff | SwitchOn | DecideFault(_) | UseTuning(_) => return None,
             },
-            Self::Read(Jump { session_id: id, .. } | TmuxPane(id) | Reopen(id) | Pager(Whole::Request(id))) => id,
+            Self::Read(
+                Jump { session_id: id, .. } | TmuxPane(id) | Reopen(id) | Pager(Whole::Request(id)),
+            ) => id,
             Self::Read(Land { .. } | Pager(_)) => return in_view.map(str::to_owned),
         };
         let (host, own) = crate::app::remote::split(id);

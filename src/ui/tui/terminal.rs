@@ -6,9 +6,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, ensure};
 use crossterm::cursor::Show;
-use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
 use crossterm::execute;
-use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::terminal::{
+    EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+};
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 
@@ -25,12 +29,16 @@ pub struct Screen {
 
 fn restore() {
     let _ = disable_raw_mode();
-    let _ = execute!(stdout(), DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, Show);
+    let _ =
+        execute!(stdout(), DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, Show);
 }
 
 impl Screen {
     pub fn check() -> Result<()> {
-        ensure!(stdout().is_terminal(), "the cockpit needs a terminal; for a script, use `sb sessions list --json`");
+        ensure!(
+            stdout().is_terminal(),
+            "the cockpit needs a terminal; for a script, use `sb sessions list --json`"
+        );
         Ok(())
     }
 
@@ -44,7 +52,10 @@ impl Screen {
             std::process::exit(CRASHED);
         }));
         // It is never dropped, because on a lost terminal its own drop fails loudly.
-        let terminal = Terminal::new(CrosstermBackend::new(std::io::BufWriter::with_capacity(64 << 10, stdout())))?;
+        let terminal = Terminal::new(CrosstermBackend::new(std::io::BufWriter::with_capacity(
+            64 << 10,
+            stdout(),
+        )))?;
         let screen = Self { terminal: std::mem::ManuallyDrop::new(terminal), has_mouse };
         screen.take().map(|()| screen)
     }
@@ -89,7 +100,8 @@ pub fn page(command: &str, text: &str) -> Result<()> {
     let mut file = tempfile::tempfile()?;
     file.write_all(text.as_bytes())?;
     file.rewind()?;
-    let status = std::process::Command::new("/bin/sh").args(["-c", command]).stdin(file).status()?;
+    let status =
+        std::process::Command::new("/bin/sh").args(["-c", command]).stdin(file).status()?;
     ensure!(
         status.code().is_none_or(|code| !(NOT_RUNNABLE..=NOT_RUNNABLE + 1).contains(&code)),
         "cannot run the pager `{command}`; set PAGER to one that you have"

@@ -70,22 +70,34 @@ impl Theme {
         let path = folder.join(format!("{name}.toml"));
         let spelled = name.to_lowercase().replace("color", "colour").replace(['_', ' '], "-");
         let built_in = BUILT_IN.iter().find(|(known, _)| *known == spelled);
-        ensure!(built_in.is_some() || !heirs.contains(&path), "`{name}` extends itself; extend another theme");
+        ensure!(
+            built_in.is_some() || !heirs.contains(&path),
+            "`{name}` extends itself; extend another theme"
+        );
         let own = if heirs.contains(&path) { None } else { read_text(&path)? };
         let Some(text) = own.as_deref().or(built_in.map(|(_, text)| *text)) else {
             let names = BUILT_IN.map(|(name, _)| name);
             let hint = suggestion(name, names);
-            return Err(eyre!("no theme `{name}`: use {}, or write {}{hint}", names.join(", "), path.display()));
+            return Err(eyre!(
+                "no theme `{name}`: use {}, or write {}{hint}",
+                names.join(", "),
+                path.display()
+            ));
         };
         heirs.push(path.clone());
         let entries = parse_toml::<BTreeMap<Spanned<String>, Value>>(&path, text)?;
-        let fault = |key: &Spanned<String>, cause: &str| Error::in_text(&path, text, key.span().start, cause);
+        let fault = |key: &Spanned<String>, cause: &str| {
+            Error::in_text(&path, text, key.span().start, cause)
+        };
         let (extends, styles): (Vec<_>, Vec<_>) =
             entries.iter().partition(|(key, _)| key.get_ref().eq_ignore_ascii_case("extends"));
         let mut theme = match extends.first() {
             Some((key, parent)) => {
-                let parent = parent.as_str().ok_or_else(|| fault(key, "write it like extends = \"dark\""))?;
-                Self::load_under(parent.trim(), folder, heirs).map_err(|error| fault(key, &error.to_string()))?
+                let parent = parent
+                    .as_str()
+                    .ok_or_else(|| fault(key, "write it like extends = \"dark\""))?;
+                Self::load_under(parent.trim(), folder, heirs)
+                    .map_err(|error| fault(key, &error.to_string()))?
             }
             None if own.is_none() && spelled == "default" => Self::default(),
             None => Self::load_under("default", folder, heirs)?,
@@ -93,7 +105,9 @@ impl Theme {
         for (key, written) in styles {
             let meaning = key.get_ref();
             let known = Ink::ALL.iter().map(|ink| ink.as_str()).chain(["extends"]);
-            let unknown = || fault(key, &format!("`{meaning}` is not in a theme{}", suggestion(meaning, known)));
+            let unknown = || {
+                fault(key, &format!("`{meaning}` is not in a theme{}", suggestion(meaning, known)))
+            };
             theme.styles[Ink::from_word(meaning).ok_or_else(unknown)? as usize] =
                 read_style(written).map_err(|cause| fault(key, &cause))?;
         }
@@ -104,7 +118,8 @@ impl Theme {
 fn read_style(written: &Value) -> Result<Style, String> {
     let colour = |value: &Value| {
         let name = value.as_str().map_or_else(|| value.to_string(), |name| name.trim().to_owned());
-        name.parse::<Color>().map_err(|_| format!("`{name}` is not a colour; use a name, 0 to 255, or \"#rrggbb\""))
+        name.parse::<Color>()
+            .map_err(|_| format!("`{name}` is not a colour; use a name, 0 to 255, or \"#rrggbb\""))
     };
     let Some(fields) = written.as_table() else { return Ok(Style::new().fg(colour(written)?)) };
     fields.iter().try_fold(Style::new(), |style, (field, value)| {
@@ -112,11 +127,17 @@ fn read_style(written: &Value) -> Result<Style, String> {
         match (field.to_lowercase().as_str(), switch, value.as_bool()) {
             ("fg", ..) => Ok(style.fg(colour(value)?)),
             ("bg", ..) => Ok(style.bg(colour(value)?)),
-            (_, Some((_, modifier)), Some(is_on)) => Ok(if is_on { style.add_modifier(*modifier) } else { style }),
+            (_, Some((_, modifier)), Some(is_on)) => {
+                Ok(if is_on { style.add_modifier(*modifier) } else { style })
+            }
             (_, Some(_), None) => Err(format!("`{field}` must be true or false")),
             _ => {
                 let known = [&["fg", "bg"][..], &SWITCHES.map(|(name, _)| name)].concat();
-                Err(format!("`{field}` is not one of {}{}", known.join(", "), suggestion(field, known.clone())))
+                Err(format!(
+                    "`{field}` is not one of {}{}",
+                    known.join(", "),
+                    suggestion(field, known.clone())
+                ))
             }
         }
     })
@@ -129,7 +150,8 @@ mod tests {
     fn load(name: &str, text: &str) -> Result<Theme, String> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join(format!("{name}.toml")), text).unwrap();
-        Theme::load(name, folder.path()).map_err(|error| error.to_string().replace(folder.path().to_str().unwrap(), ""))
+        Theme::load(name, folder.path())
+            .map_err(|error| error.to_string().replace(folder.path().to_str().unwrap(), ""))
     }
 
     #[test]
@@ -140,7 +162,10 @@ mod tests {
             (Some(Color::Indexed(208)), Some(Color::Rgb(0x84, 0xcc, 0x8c)))
         );
         assert_eq!(load("mine", "\u{feff}Extends = 'DARK'\r\n[Bad]\r\nFG = '208'\r\n"), Ok(theme));
-        assert_eq!(load("mine", "good = 'Blue'").unwrap().without_colour()[Ink::Bad], Style::new().bold());
+        assert_eq!(
+            load("mine", "good = 'Blue'").unwrap().without_colour()[Ink::Bad],
+            Style::new().bold()
+        );
     }
 
     #[test]
@@ -150,7 +175,9 @@ mod tests {
             "/t.toml:2: `wating` is not in a theme; did you mean `waiting`?"
         );
         assert!(load("t", "bad = { bolt = true }").unwrap_err().ends_with("did you mean `bold`?"));
-        assert!(load("t", "extends = 't'").unwrap_err().starts_with("/t.toml:1: `t` extends itself"));
+        assert!(
+            load("t", "extends = 't'").unwrap_err().starts_with("/t.toml:1: `t` extends itself")
+        );
     }
 
     /// The contrast that WCAG asks of text is 4.5, and 7 at its highest level.

@@ -12,7 +12,10 @@ fn add(here: &Sandbox, name: &str, there: &Sandbox) {
 
 /// It is reached through this shell line, in which `$SERVE` is its `sb`.
 fn add_through(here: &Sandbox, name: &str, there: &Sandbox, line: &str) -> String {
-    let script = here.write(name, format!("SERVE='env HOME={} {SB} remote serve'\n{line}", there.home.display()));
+    let script = here.write(
+        name,
+        format!("SERVE='env HOME={} {SB} remote serve'\n{line}", there.home.display()),
+    );
     here.ok(&format!("remote add {name} -- sh {}", script.display()))
 }
 
@@ -22,13 +25,21 @@ fn spend(machine: &Sandbox, session: &str, words: &str, tokens: u64) {
     let result = json!({"tool_call_id": "1", "result": "none"});
     machine.emit(
         session,
-        [("turn_start", json!({"text": words})), ("usage", usage), ("tool_call", call), ("tool_result", result)],
+        [
+            ("turn_start", json!({"text": words})),
+            ("usage", usage),
+            ("tool_call", call),
+            ("tool_result", result),
+        ],
     );
 }
 
 fn held(machine: &Sandbox) -> Background {
     machine.ok("policy set --default --ask 'Bash(make*)'");
-    let hook = Claude::new(machine, "s").prompt("Build the zeppelin").calls("t1", "make", 10).before_tool("t1", "make");
+    let hook = Claude::new(machine, "s")
+        .prompt("Build the zeppelin")
+        .calls("t1", "make", 10)
+        .before_tool("t1", "make");
     machine.request();
     hook
 }
@@ -70,7 +81,8 @@ fn answers_are_merged_and_equal_ids_stay_apart() {
     assert_eq!(here.json("digest")["sessions"].as_array().unwrap().len(), 6);
     assert!((here.json("status")["today_cost_usd"].as_f64().unwrap() - 1.23).abs() < 1e-9);
 
-    for (typed, host, tokens) in [("job", json!(null), 100), ("lab:job", json!("lab"), 20), ("only", json!("farm"), 0)]
+    for (typed, host, tokens) in
+        [("job", json!(null), 100), ("lab:job", json!("lab"), 20), ("only", json!("farm"), 0)]
     {
         let health = here.json(&format!("health {typed}"));
         assert_eq!((&health["host"], &health["budget"]["input_tokens"]), (&host, &json!(tokens)));
@@ -84,9 +96,15 @@ fn answers_are_merged_and_equal_ids_stay_apart() {
     for command in ["show", "events", "tools", "cost", "checkpoint"] {
         assert_eq!(here.json(&format!("sessions {command} farm:job"))["host"], "farm");
     }
-    assert!(here.ok("export farm:only").contains("three") && here.ok("trace farm:only").contains("three"));
+    assert!(
+        here.ok("export farm:only").contains("three")
+            && here.ok("trace farm:only").contains("three")
+    );
     here.ok("off --host lab");
-    assert_eq!([&here, &lab].map(|it| it.json("status --host local")["enforcing"].take()), [true, false]);
+    assert_eq!(
+        [&here, &lab].map(|it| it.json("status --host local")["enforcing"].take()),
+        [true, false]
+    );
     here.run("run --host lab -- true").fails(2, "--host");
     here.ok("remote remove lab");
     here.run("usage --host lab").fails(1, "no machine is called");
@@ -107,10 +125,14 @@ fn a_machine_that_is_lost_silent_or_of_another_version_is_named_and_left_out() {
         assert!(add_through(&here, name, &there, line).contains(cause), "{name}");
     }
     assert!(!add_through(&here, "chatty", &there, "echo 'Welcome!'; exec $SERVE").contains("but"));
-    assert_eq!(column(&here.json("usage")["missing_hosts"], "host"), json!(["down", "mute", "newer", "older"]));
+    assert_eq!(
+        column(&here.json("usage")["missing_hosts"], "host"),
+        json!(["down", "mute", "newer", "older"])
+    );
     here.ok("remote remove mute");
     assert!(
-        here.ok("usage").contains("Total without down, newer, older") && here.ok("status").contains("without down")
+        here.ok("usage").contains("Total without down, newer, older")
+            && here.ok("status").contains("without down")
     );
     Terminal::sized(&here, "tui", 160, 40)
         .expect("today without down, newer, older")
@@ -143,11 +165,13 @@ fn what_a_remote_sends_is_text_and_commands_nothing() {
     );
     let listed = here.ok("sessions list");
     assert!(listed.contains("liar:job") && !listed.contains('\u{1b}'), "{listed}");
-    let call =
-        json!({"Call": {"id": 1, "name": "Approve", "body": {"request": "last", "limits": {}, "remembers": false}}});
+    let call = json!({"Call": {"id": 1, "name": "Approve", "body": {"request": "last", "limits": {}, "remembers": false}}});
     let line = format!("$SERVE | {{ read -r greeting; echo \"$greeting\"; echo '{call}'; cat; }}");
     assert!(add_through(&here, "bossy", &there, &line).contains("not sb's"));
-    assert!(hook.is_running() && here.json("--host local approvals list")["approvals"][0]["status"] == "pending");
+    assert!(
+        hook.is_running()
+            && here.json("--host local approvals list")["approvals"][0]["status"] == "pending"
+    );
     assert_eq!(here.json("sessions open liar:job")["argv"][0], "sh");
 }
 
@@ -170,7 +194,11 @@ fn every_page_shows_a_remote_session_and_its_keys_act_there() {
     ] {
         cockpit.press(key).expect(words);
     }
-    cockpit.press("\r").expect("Policy for session s on lab").press("90\r").expect("Set max_runtime_minutes");
+    cockpit
+        .press("\r")
+        .expect("Policy for session s on lab")
+        .press("90\r")
+        .expect("Set max_runtime_minutes");
     assert_eq!(
         [&here, &there].map(|it| it.json("policy show s")["policy"]["max_runtime_minutes"] == 90),
         [false, true]
@@ -199,12 +227,18 @@ fn a_link_that_is_cut_in_mid_decision_leaves_one_outcome() {
         let hook = held(&there);
         add_through(&here, "lab", &there, line);
         here.run("approvals approve lab:s").fails(1, "before it answered");
-        assert_eq!(column(&there.json("approvals list --all")["approvals"], "status"), json!([status]));
+        assert_eq!(
+            column(&there.json("approvals list --all")["approvals"], "status"),
+            json!([status])
+        );
         let id = there.json("approvals list --all")["approvals"][0]["request_id"].take();
         assert_eq!(there.run(&format!("approvals deny {id}")).code == 0, status == "pending");
         assert_eq!(hook.finish().ok().stdout.is_empty(), status == "approved");
         let events = there.json("sessions events s")["events"].take();
-        assert_eq!(events.as_array().unwrap().iter().filter(|it| it["type"] == "approval_applied").count(), 1);
+        assert_eq!(
+            events.as_array().unwrap().iter().filter(|it| it["type"] == "approval_applied").count(),
+            1
+        );
     }
 }
 
@@ -234,7 +268,8 @@ fn through_a_real_sshd_a_held_agent_is_let_go_on() {
     let here = Sandbox::new();
     let there = Sandbox::new();
     let port = free_port();
-    let sh = |line: &str| Background::start(here.program("sh").args(["-ec", line]), "").finish().ok();
+    let sh =
+        |line: &str| Background::start(here.program("sh").args(["-ec", line]), "").finish().ok();
     let home = here.home.display();
     let far = there.home.display();
     // Its PATH there lacks the folder that holds `sb`, as after `uv tool install`.
@@ -257,7 +292,8 @@ fn through_a_real_sshd_a_held_agent_is_let_go_on() {
     sh("chmod +x bin/ssh");
     let path = format!("{home}/bin:/usr/bin:/bin");
     let hook = held(&there);
-    let added = Background::start(here.command("remote add lab lab").env("PATH", &path), "").finish().ok();
+    let added =
+        Background::start(here.command("remote add lab lab").env("PATH", &path), "").finish().ok();
     assert!(added.stdout.contains("now show here"), "{added:?}");
     let mut cockpit = Terminal::with(&here, "tui", &[("PATH", &path)]);
     cockpit.expect("s on lab is held before Bash").press("a").expect("Approved");

@@ -42,12 +42,17 @@ fn an_append_and_a_request_reach_the_cockpit() {
 #[test]
 fn a_hold_is_told_through_osascript() {
     let sandbox = Sandbox::as_a_mac();
-    sandbox.write("bin/osascript", "#!/bin/sh\nprintf '%s\\n' \"$@\" > ~/told.new; mv ~/told.new ~/told\n");
+    sandbox.write(
+        "bin/osascript",
+        "#!/bin/sh\nprintf '%s\\n' \"$@\" > ~/told.new; mv ~/told.new ~/told\n",
+    );
     Background::start(sandbox.program("chmod").args(["+x", "bin/osascript"]), "").finish().ok();
     sandbox.ok("policy set job --max-total-tokens 5");
     sandbox.emit("job", [("usage", json!({"input_tokens": 50}))]);
     Background::start(
-        sandbox.command("gate job --timeout 0").env("PATH", format!("{}:/bin", sandbox.path("bin").display())),
+        sandbox
+            .command("gate job --timeout 0")
+            .env("PATH", format!("{}:/bin", sandbox.path("bin").display())),
         "",
     )
     .finish();

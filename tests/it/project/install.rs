@@ -10,12 +10,16 @@ use crate::support::{Background, Claude, Sandbox, Terminal};
 fn build(line: &str, work: &Path) {
     let mut command = Command::new("sh");
     // What Cargo tells a test of its package would have dependencies built again.
-    for (name, _) in
-        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
         command.env_remove(name);
     }
-    command.args(["-ec", line]).current_dir(root()).env("WORK", work).env("CARGO_TARGET_DIR", work.join("target"));
+    command
+        .args(["-ec", line])
+        .current_dir(root())
+        .env("WORK", work)
+        .env("CARGO_TARGET_DIR", work.join("target"));
     command.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -26,9 +30,12 @@ fn runs_the_demo_and_holds_an_agent(program: &Path) {
     let mut demo = Terminal::of_program(program, &sandbox, "demo --theme light", 120, 35);
     assert_eq!(demo.expect("is held").press("q").finish(), 0);
 
-    let sb = |line: &str| Background::start(sandbox.program(program).args(line.split(' ')), "").finish().ok();
+    let sb = |line: &str| {
+        Background::start(sandbox.program(program).args(line.split(' ')), "").finish().ok()
+    };
     sb("hooks install claude --yes --max-cost-usd 0.01");
-    let settings: serde_json::Value = serde_json::from_str(&sandbox.read(".claude/settings.json")).unwrap();
+    let settings: serde_json::Value =
+        serde_json::from_str(&sandbox.read(".claude/settings.json")).unwrap();
     let hook = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
     assert!(hook.starts_with(program.to_str().unwrap()), "{hook}");
     let mut claude = Claude::new(&sandbox, "s1");
@@ -55,7 +62,9 @@ fn from_its_package_and_from_git() {
         cargo install --locked --debug --root $WORK/git --git file://$WORK/source && rm -rf $WORK/source";
     for (name, line) in [("package", from_package), ("git", from_git)] {
         build(line, work.path());
-        runs_the_demo_and_holds_an_agent(&work.path().canonicalize().unwrap().join(name).join("bin/sb"));
+        runs_the_demo_and_holds_an_agent(
+            &work.path().canonicalize().unwrap().join(name).join("bin/sb"),
+        );
     }
 }
 
@@ -70,6 +79,8 @@ fn from_the_archive_and_from_the_wheel() {
         HOME=$WORK UV_TOOL_BIN_DIR=$WORK/wheel/bin $SB_TEST_PYTHON -m uv tool install --offline --python $SB_TEST_PYTHON dist/*.whl";
     build(line, work.path());
     for name in ["archive", "wheel"] {
-        runs_the_demo_and_holds_an_agent(&work.path().canonicalize().unwrap().join(name).join("bin/sb"));
+        runs_the_demo_and_holds_an_agent(
+            &work.path().canonicalize().unwrap().join(name).join("bin/sb"),
+        );
     }
 }

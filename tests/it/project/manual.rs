@@ -16,7 +16,11 @@ fn pages() -> Vec<(PathBuf, String)> {
 fn commands(page: &str) -> Vec<String> {
     let blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
     let lines = |block: &str| -> Vec<String> {
-        block.replace("\\\n", " ").lines().filter_map(|line| Some(line.split("  #").next()?.trim().into())).collect()
+        block
+            .replace("\\\n", " ")
+            .lines()
+            .filter_map(|line| Some(line.split("  #").next()?.trim().into()))
+            .collect()
     };
     blocks.flat_map(lines).filter(|line| !line.is_empty()).collect()
 }
@@ -29,7 +33,10 @@ fn the_commands_of_the_readme_work() {
     assert!(commands.len() > 5);
     for line in commands {
         if let Some(arguments) = line.strip_prefix("cargo run -- ") {
-            assert_eq!(Terminal::open(&sandbox, arguments).expect("is held").press("q").finish(), 0);
+            assert_eq!(
+                Terminal::open(&sandbox, arguments).expect("is held").press("q").finish(),
+                0
+            );
         } else if line == "sb" {
             assert_eq!(Terminal::open(&sandbox, "").expect("zeppelin").press("q").finish(), 0);
         } else if line != "cargo test" && !INSTALLS.iter().any(|start| line.starts_with(start)) {
@@ -43,17 +50,22 @@ fn the_commands_of_the_readme_work() {
 fn the_recipes_work() {
     let sandbox = Sandbox::new();
     sandbox.write("bin/claude", "#!/bin/sh\necho mended >notes.txt\n");
-    sandbox.write("bin/ssh", "#!/bin/sh\nfor last; do :; done\nHOME=$HOME/box exec sh -c \"$last\"\n");
+    sandbox
+        .write("bin/ssh", "#!/bin/sh\nfor last; do :; done\nHOME=$HOME/box exec sh -c \"$last\"\n");
     let run = |line: &str| {
         let line = format!("PATH=~/bin:$PATH; mkdir -p shop box; cd shop; {line}");
         Background::start(sandbox.program("sh").args(["-c", &line]), "").finish().ok().stdout
     };
-    run("chmod +x ~/bin/*; git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m Start");
+    run(
+        "chmod +x ~/bin/*; git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m Start",
+    );
     let mut printed = String::new();
     for line in commands(&files("docs/recipes.md", "md")[0].1) {
         printed += &run(&line);
         if line.contains("--detach") {
-            wait_for("the run's end", || (sandbox.json("health last")["status"] == "completed").then_some(()));
+            wait_for("the run's end", || {
+                (sandbox.json("health last")["status"] == "completed").then_some(())
+            });
         }
     }
     for words in ["+mended", "The starter stops this.", "ntfy.sh/sb-", "Added box."] {
@@ -69,7 +81,9 @@ fn every_command_in_the_manual_has_the_flags_that_it_is_shown_with() {
     for (path, page) in pages() {
         for line in commands(&page).iter().filter_map(|line| line.strip_prefix("sb ")) {
             let words = shlex::split(line).unwrap_or_default();
-            let ours = words.iter().take_while(|word| *word != "--" && !word.starts_with(['|', '<', '>', '&']));
+            let ours = words
+                .iter()
+                .take_while(|word| *word != "--" && !word.starts_with(['|', '<', '>', '&']));
             let run = sandbox.command("").args(ours).arg("--help").output().unwrap();
             assert!(run.status.success(), "{}: sb {line}: {run:?}", path.display());
         }
@@ -82,16 +96,23 @@ fn every_command_is_in_the_manual() {
     let manual = String::from_iter(pages().into_iter().map(|(_, page)| page));
     let listed = help.split("Everywhere:").next().unwrap().lines();
     assert!(!help.contains("Other:"), "a command is in no group:\n{help}");
-    let names: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-    let missing: Vec<_> =
-        names.iter().filter(|name| **name != "help" && !manual.contains(&format!("sb {name}"))).collect();
+    let names: Vec<_> =
+        listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    let missing: Vec<_> = names
+        .iter()
+        .filter(|name| **name != "help" && !manual.contains(&format!("sb {name}")))
+        .collect();
     assert!(names.len() > 20 && missing.is_empty(), "{missing:?}");
 }
 
 #[test]
 fn every_link_leads_somewhere() {
     let anchor = |heading: &str| -> String {
-        let kept = heading.trim_start_matches('#').trim().chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+        let kept = heading
+            .trim_start_matches('#')
+            .trim()
+            .chars()
+            .filter(|c| c.is_alphanumeric() || " -_".contains(*c));
         kept.map(|c| if c == ' ' { '-' } else { c.to_ascii_lowercase() }).collect()
     };
     for (path, page) in pages() {
@@ -103,7 +124,11 @@ fn every_link_leads_somewhere() {
                 let text = std::fs::read_to_string(&target).unwrap();
                 text.lines().any(|line| line.starts_with('#') && anchor(line) == section)
             };
-            assert!(target.exists() && (section.is_empty() || has_section()), "{}: {link}", path.display());
+            assert!(
+                target.exists() && (section.is_empty() || has_section()),
+                "{}: {link}",
+                path.display()
+            );
         }
     }
 }

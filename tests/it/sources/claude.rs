@@ -12,7 +12,10 @@ const MODEL: &str = "claude-sonnet-4-6";
 fn a_streamed_or_repeated_response_counts_once_at_its_last_size() {
     let sandbox = Sandbox::new();
     for (second, output) in [(1, 2), (2, 100), (2, 100)] {
-        sandbox.append(CLAUDE, lines([claude_reply(second, "m", MODEL, json!({"output_tokens": output}))]));
+        sandbox.append(
+            CLAUDE,
+            lines([claude_reply(second, "m", MODEL, json!({"output_tokens": output}))]),
+        );
         assert_eq!(budget(&sandbox, "s", ["model_responses", "output_tokens"]), [1, output]);
     }
 }
@@ -20,7 +23,11 @@ fn a_streamed_or_repeated_response_counts_once_at_its_last_size() {
 #[test]
 fn subagents_count_at_any_depth() {
     let sandbox = Sandbox::new();
-    let files = [("s.jsonl", 100), ("s/subagents/agent-a.jsonl", 50), ("s/subagents/workflows/w/agent-b.jsonl", 7)];
+    let files = [
+        ("s.jsonl", 100),
+        ("s/subagents/agent-a.jsonl", 50),
+        ("s/subagents/workflows/w/agent-b.jsonl", 7),
+    ];
     for (file, output) in files {
         let reply = claude_reply(1, file, MODEL, json!({"output_tokens": output}));
         sandbox.write(&format!(".claude/projects/-work/{file}"), lines([reply]));
@@ -32,8 +39,7 @@ fn subagents_count_at_any_depth() {
 #[test]
 fn each_response_is_priced_at_its_own_model_and_cache_tier() {
     let sandbox = Sandbox::new();
-    let hour =
-        json!({"cache_creation_input_tokens": 1_000_000, "cache_creation": {"ephemeral_1h_input_tokens": 1_000_000}});
+    let hour = json!({"cache_creation_input_tokens": 1_000_000, "cache_creation": {"ephemeral_1h_input_tokens": 1_000_000}});
     let replies = [
         claude_reply(1, "m1", "claude-opus-4-5", json!({"output_tokens": 1_000_000})),
         claude_reply(2, "m2", MODEL, hour),
@@ -49,13 +55,17 @@ fn the_long_window_in_the_settings_is_used_and_marked_as_a_guess() {
     sandbox.write(".claude/settings.json", r#"{"model": "sonnet[1m]"}"#);
     sandbox.write(CLAUDE, lines([claude_reply(1, "m", MODEL, json!({"input_tokens": 150_000}))]));
     let budget = &sandbox.json("health s")["budget"];
-    assert_eq!((&budget["context_usage_pct"], &budget["context_window_is_estimate"]), (&json!(15.0), &json!(true)));
+    assert_eq!(
+        (&budget["context_usage_pct"], &budget["context_window_is_estimate"]),
+        (&json!(15.0), &json!(true))
+    );
 }
 
 #[test]
 fn an_interrupted_turn_is_idle_and_a_long_call_is_running() {
     let mut call = claude_reply(1, "m", MODEL, json!({"output_tokens": 1}));
-    call["message"]["content"] = json!([{"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "make"}}]);
+    call["message"]["content"] =
+        json!([{"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "make"}}]);
     let sandbox = Sandbox::new();
     sandbox.write(CLAUDE, lines([claude_prompt(0, "Go"), call]));
     assert_eq!(sandbox.json(&format!("--now {} health s", at(301)))["status"], "running");

@@ -21,11 +21,13 @@ fn a_counter_that_is_written_again_adds_nothing() {
     sandbox.write(CODEX, lines([header(json!({"id": "s"}))].into_iter().chain(counts)));
     assert_eq!(budget(&sandbox, "s", ["model_responses", "output_tokens"]), [2, 200]);
 
-    let usage =
-        json!({"input_tokens": 90, "cached_input_tokens": 50, "cache_write_input_tokens": 30, "output_tokens": 7});
+    let usage = json!({"input_tokens": 90, "cached_input_tokens": 50, "cache_write_input_tokens": 30, "output_tokens": 7});
     let record = codex(4, "token_usage_record", json!({"response_id": "r", "usage": usage}));
     sandbox.append(CODEX, lines([record, codex_count(5, 207, 7)]));
-    assert_eq!(budget(&sandbox, "s", ["model_responses", "input_tokens", "output_tokens"]), [3, 10, 207]);
+    assert_eq!(
+        budget(&sandbox, "s", ["model_responses", "input_tokens", "output_tokens"]),
+        [3, 10, 207]
+    );
 }
 
 #[test]
@@ -41,28 +43,43 @@ fn forks_and_subagents_are_not_charged_for_what_they_copy() {
         let history = |start: u64| [codex_count(start, 60, 60), codex_count(start + 5, 100, 40)];
         sandbox.write(CODEX, lines([header(json!({"id": "s"}))].into_iter().chain(history(1))));
         for child in &children {
-            let records = [header(child.clone())].into_iter().chain(history(20)).chain([codex_count(40, 150, 50)]);
+            let records = [header(child.clone())]
+                .into_iter()
+                .chain(history(20))
+                .chain([codex_count(40, 150, 50)]);
             sandbox.write(&file(child["id"].as_str().unwrap()), lines(records));
         }
         order.iter().for_each(|id| drop(sandbox.ok(&format!("import {}", file(id)))));
-        assert_eq!(["s", "a", "b", "c"].map(|id| budget(&sandbox, id, ["output_tokens"])[0]), [150, 50, 50, 50]);
+        assert_eq!(
+            ["s", "a", "b", "c"].map(|id| budget(&sandbox, id, ["output_tokens"])[0]),
+            [150, 50, 50, 50]
+        );
     }
 }
 
 #[test]
 fn a_copied_turn_is_known_by_its_age_when_the_origin_is_gone() {
     let id = |millisecond: u8| format!("019b0000-00{millisecond:02x}-7000-8000-000000000000");
-    let turn = |millisecond| codex(9, "event_msg", json!({"type": "task_started", "turn_id": id(millisecond)}));
+    let turn = |millisecond| {
+        codex(9, "event_msg", json!({"type": "task_started", "turn_id": id(millisecond)}))
+    };
     let sandbox = Sandbox::new();
     let fork = header(json!({"id": id(5), "forked_from_id": id(1)}));
-    sandbox.write(CODEX, lines([fork, turn(2), codex_count(9, 100, 100), turn(6), codex_count(9, 150, 50)]));
+    sandbox.write(
+        CODEX,
+        lines([fork, turn(2), codex_count(9, 100, 100), turn(6), codex_count(9, 150, 50)]),
+    );
     assert_eq!(budget(&sandbox, "last", ["output_tokens"]), [50]);
 }
 
 #[test]
 fn a_script_counts_as_the_calls_that_it_makes() {
     let script = |id: &str, source: &str| {
-        codex(1, "response_item", json!({"type": "custom_tool_call", "name": "exec", "call_id": id, "input": source}))
+        codex(
+            1,
+            "response_item",
+            json!({"type": "custom_tool_call", "name": "exec", "call_id": id, "input": source}),
+        )
     };
     let ended = |command: &str, code: u8| {
         let item = json!({"type": "CommandExecution", "id": format!("exec-{command}"), "command": ["sh", "-c", command], "exit_code": code});
@@ -79,7 +96,10 @@ fn a_script_counts_as_the_calls_that_it_makes() {
     let records = [
         header(json!({"id": "s"})),
         script("one", "await tools.exec_command({cmd: 'make'})"),
-        script("two", r#"await tools.exec_command({"cmd": "ls"}); await tools.exec_command({"cmd": "pwd"})"#),
+        script(
+            "two",
+            r#"await tools.exec_command({"cmd": "ls"}); await tools.exec_command({"cmd": "pwd"})"#,
+        ),
         script("slow", "await tools.exec_command({cmd: 'test'})"),
         ended("ls", 0),
         ended("make", 2),
@@ -97,8 +117,7 @@ fn a_script_counts_as_the_calls_that_it_makes() {
 
 #[test]
 fn the_earliest_format_has_its_turns_and_calls() {
-    let user =
-        |text: &str| json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]});
+    let user = |text: &str| json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]});
     let failure = json!({"output": "no such file", "metadata": {"exit_code": 1}}).to_string();
     let sandbox = Sandbox::new();
     let records = [

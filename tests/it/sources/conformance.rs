@@ -19,9 +19,10 @@ fn write_sample(agent: &str, sandbox: &Sandbox) -> bool {
         "cursor" => return false,
         "cline" => drop(sandbox.write(CLINE, cline_document().to_string())),
         "goose" => drop(goose_database(sandbox, b"[]")),
-        "opencode" | "kilo" => {
-            drop(opencode2_database(&sandbox.write(&format!(".local/share/{agent}/{agent}.db"), ""), ""))
-        }
+        "opencode" | "kilo" => drop(opencode2_database(
+            &sandbox.write(&format!(".local/share/{agent}/{agent}.db"), ""),
+            "",
+        )),
         _ => {
             let (file, header, responses) =
                 line_logs().into_iter().find(|log| log.0[1..].starts_with(agent)).expect(agent);
@@ -42,7 +43,9 @@ fn before_command(agent: &str, command: &str) -> Value {
         "cursor" => {
             json!({"hook_event_name": "preToolUse", "conversation_id": "s", "tool_name": "Shell", "tool_input": input})
         }
-        "goose" => json!({"event": "PreToolUse", "session_id": "s", "tool_name": "shell", "tool_input": input}),
+        "goose" => {
+            json!({"event": "PreToolUse", "session_id": "s", "tool_name": "shell", "tool_input": input})
+        }
         "pi" => {
             json!({"hook_event_name": "tool_call", "session_id": "s", "event": {"toolName": "bash", "input": input}})
         }
@@ -80,8 +83,12 @@ fn its_first_call_makes_its_session_and_one_rule_refuses_its_shell() {
     for agent in agents() {
         let sandbox = Sandbox::new();
         sandbox.ok("policy set --default --deny 'Bash(git push*)'");
-        let reply =
-            |command| sandbox.feed(&format!("hook {agent}"), before_command(&agent, command).to_string()).ok().stdout;
+        let reply = |command| {
+            sandbox
+                .feed(&format!("hook {agent}"), before_command(&agent, command).to_string())
+                .ok()
+                .stdout
+        };
         assert_eq!(reply("git status"), "", "{agent}");
         let health = sandbox.json("health s");
         assert_eq!((&health["agent"], &health["control"]), (&json!(agent), &json!("gated")));
@@ -98,12 +105,24 @@ fn its_hooks_install_once_and_leave_no_file_behind() {
     for agent in agents() {
         let sandbox = Sandbox::new();
         let installed = sandbox.json(&format!("hooks install {agent} --yes"));
-        assert_eq!(installed["problems"].as_array().unwrap().len(), usize::from(agent == "codex"), "{installed}");
+        assert_eq!(
+            installed["problems"].as_array().unwrap().len(),
+            usize::from(agent == "codex"),
+            "{installed}"
+        );
         assert_eq!(sandbox.json(&format!("hooks status {agent}"))["installed"], true, "{agent}");
-        assert_eq!(sandbox.json(&format!("hooks install {agent} --yes"))["changed"], false, "{agent}");
+        assert_eq!(
+            sandbox.json(&format!("hooks install {agent} --yes"))["changed"],
+            false,
+            "{agent}"
+        );
         sandbox.ok(&format!("hooks uninstall {agent} --yes"));
-        let files = walkdir::WalkDir::new(&sandbox.home).into_iter().flatten().filter(|it| it.file_type().is_file());
-        let left: Vec<_> = files.filter(|file| !file.path().starts_with(sandbox.state_dir())).collect();
+        let files = walkdir::WalkDir::new(&sandbox.home)
+            .into_iter()
+            .flatten()
+            .filter(|it| it.file_type().is_file());
+        let left: Vec<_> =
+            files.filter(|file| !file.path().starts_with(sandbox.state_dir())).collect();
         assert!(left.is_empty(), "{left:?}");
     }
 }
@@ -111,14 +130,18 @@ fn its_hooks_install_once_and_leave_no_file_behind() {
 /// The manual's table of guarantees has a row for each, which names the file that holds its hooks and the longest that it waits.
 #[test]
 fn the_manual_tells_its_file_and_its_longest_hold() {
-    let manual =
-        include_str!("../../../docs/agents.md").split("\n## ").find(|it| it.starts_with("What is guaranteed")).unwrap();
+    let manual = include_str!("../../../docs/agents.md")
+        .split("\n## ")
+        .find(|it| it.starts_with("What is guaranteed"))
+        .unwrap();
     for agent in agents() {
-        let row = manual.lines().find(|row| row.starts_with(&format!("| `{agent}` "))).expect(&agent);
+        let row =
+            manual.lines().find(|row| row.starts_with(&format!("| `{agent}` "))).expect(&agent);
         let sandbox = Sandbox::new();
         sandbox.ok(&format!("hooks install {agent} --yes"));
         let status = sandbox.json(&format!("hooks status {agent}"));
-        let file = status["settings_file"].as_str().unwrap().replace(sandbox.home.to_str().unwrap(), "~");
+        let file =
+            status["settings_file"].as_str().unwrap().replace(sandbox.home.to_str().unwrap(), "~");
         let longest = status["longest_hold_seconds"]
             .as_u64()
             .map(|seconds| humantime::format_duration(std::time::Duration::from_secs(seconds)));

@@ -8,7 +8,10 @@ use crate::support::Sandbox;
 #[test]
 fn each_finding_names_its_place_and_its_fix() {
     let sandbox = Sandbox::new();
-    let records = lines([claude_reply(1, "m", "home-made", json!({"output_tokens": 1})), json!({"type": "novelty"})]);
+    let records = lines([
+        claude_reply(1, "m", "home-made", json!({"output_tokens": 1})),
+        json!({"type": "novelty"}),
+    ]);
     let log = sandbox.write(CLAUDE, records + "broken\n{\"type\":");
     std::fs::File::open(log).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     sandbox.ok("import");
@@ -33,8 +36,12 @@ fn settings_that_cannot_be_read_are_an_error() {
     let sandbox = Sandbox::new();
     sandbox.write(".claude/settings.json", "{ nonsense");
     let run = sandbox.run("doctor --json");
-    let is_named = |finding: &serde_json::Value| finding["level"] == "error" && finding["check"] == "hooks";
-    assert!(run.code == 3 && run.json()["findings"].as_array().unwrap().iter().any(is_named), "{run:?}");
+    let is_named =
+        |finding: &serde_json::Value| finding["level"] == "error" && finding["check"] == "hooks";
+    assert!(
+        run.code == 3 && run.json()["findings"].as_array().unwrap().iter().any(is_named),
+        "{run:?}"
+    );
 }
 
 #[test]

@@ -18,7 +18,10 @@ fn a_call_through_claudes_hooks_is_the_editors_unless_it_has_its_own() {
     let chat = json!({"hook_event_name": "PreToolUse", "session_id": "v", "timestamp": "2026-05-12T10:00:00Z",
         "transcript_path": "/storage/GitHub.copilot-chat/v.jsonl", "tool_name": "run_in_terminal", "tool_input": {"command": "make"}});
     assert_eq!(hook(chat).json()["hookSpecificOutput"]["permissionDecision"], "deny");
-    assert_eq!(["c", "v"].map(|id| sandbox.json(&format!("health {id}"))["agent"].clone()), ["cursor", "copilot"]);
+    assert_eq!(
+        ["c", "v"].map(|id| sandbox.json(&format!("health {id}"))["agent"].clone()),
+        ["cursor", "copilot"]
+    );
     sandbox.ok("hooks install cursor --yes");
     assert_eq!(hook(cursor("preToolUse", "u")).stdout, "");
 }
@@ -26,7 +29,12 @@ fn a_call_through_claudes_hooks_is_the_editors_unless_it_has_its_own() {
 #[test]
 fn cursor_is_held_in_a_loop_and_never_asked_about_a_cost_that_it_does_not_report() {
     let sandbox = Sandbox::new();
-    assert!(sandbox.json("hooks status cursor")["notes"][0].as_str().unwrap().contains("reports no usage"));
+    assert!(
+        sandbox.json("hooks status cursor")["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("reports no usage")
+    );
     sandbox.ok("hooks install cursor --yes --max-cost-usd 1");
     sandbox.feed("hook cursor", cursor("beforeSubmitPrompt", "").to_string()).ok();
     for n in 0..8 {
@@ -34,12 +42,15 @@ fn cursor_is_held_in_a_loop_and_never_asked_about_a_cost_that_it_does_not_report
         call["tool_input"]["command"] = format!("cat {n}").into();
         assert_eq!(sandbox.feed("hook cursor", call.to_string()).ok().stdout, "");
     }
-    let mut calls =
-        (0..20).flat_map(|n| ["preToolUse", "postToolUseFailure"].map(|event| cursor(event, &n.to_string())));
+    let mut calls = (0..20).flat_map(|n| {
+        ["preToolUse", "postToolUseFailure"].map(|event| cursor(event, &n.to_string()))
+    });
     let is_held = |call: Value| {
         let mut hook = sandbox.start("hook cursor", call.to_string());
         let request = || sandbox.json("approvals list")["approvals"].get(0).cloned();
-        crate::support::wait_for("an answer", || if hook.is_running() { request().map(Some) } else { Some(None) })
+        crate::support::wait_for("an answer", || {
+            if hook.is_running() { request().map(Some) } else { Some(None) }
+        })
     };
     assert!(codes(&calls.find_map(is_held).unwrap()["breaches"]).contains(&"loop_budget"));
     assert_eq!(sandbox.json("health c")["title"], "Build it");

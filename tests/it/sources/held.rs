@@ -8,8 +8,10 @@ use crate::support::{Rig, wait_for};
 
 /// Each response uses 1,000 tokens and makes the next file.
 fn making(files: &[&str]) -> String {
-    let step = |file| json!({"tools": [{"shell": format!("touch {file}")}], "usage": [900, 100, 0, 0]});
-    let steps: Vec<_> = files.iter().map(step).chain([json!({"text": "Done.", "usage": [9, 1, 0, 0]})]).collect();
+    let step =
+        |file| json!({"tools": [{"shell": format!("touch {file}")}], "usage": [900, 100, 0, 0]});
+    let steps: Vec<_> =
+        files.iter().map(step).chain([json!({"text": "Done.", "usage": [9, 1, 0, 0]})]).collect();
     json!({"runs": [{"prompt": "Make the files.", "steps": steps}]}).to_string()
 }
 
@@ -41,7 +43,10 @@ fn it_finishes_on_approval(agent: &str) {
     assert!(rig.made("three"));
     let sessions = rig.sandbox.json("sessions list")["sessions"].clone();
     let budget = &sessions[0]["budget"];
-    assert_eq!((&budget["total_tokens"], &budget["tool_calls"], &sessions[1]), (&json!(3010), &json!(3), &Value::Null));
+    assert_eq!(
+        (&budget["total_tokens"], &budget["tool_calls"], &sessions[1]),
+        (&json!(3010), &json!(3), &Value::Null)
+    );
 }
 
 fn it_stops_on_denial(agent: &str) {
@@ -51,7 +56,10 @@ fn it_stops_on_denial(agent: &str) {
     rig.finish();
     assert_eq!(((responses(&rig), rig.made("one")), rig.made("two")), (before, false));
     let health = rig.sandbox.json("health last");
-    assert_eq!((&health["status"], &health["budget"]["failed_tool_calls"]), (&json!("paused"), &json!(0)));
+    assert_eq!(
+        (&health["status"], &health["budget"]["failed_tool_calls"]),
+        (&json!("paused"), &json!(0))
+    );
 }
 
 macro_rules! for_each_agent {
@@ -86,15 +94,18 @@ fn a_request_outlives_an_agent_that_will_not_wait_and_the_tool_never_runs() {
         let mut rig = Rig::start(agent, &making(&["one", "one", "one"]), &before, &[]);
         rig.finish();
         assert_eq!((responses(&rig), rig.made("one")), (1, false), "{agent}");
-        assert_eq!(rig.sandbox.json("approvals list --all")["approvals"][0]["status"], "pending", "{agent}");
+        assert_eq!(
+            rig.sandbox.json("approvals list --all")["approvals"][0]["status"],
+            "pending",
+            "{agent}"
+        );
     }
 }
 
 #[test]
 #[ignore = "needs the real agents"]
 fn a_subagents_own_permission_prompt_in_opencode_is_approved_in_sb() {
-    let inner =
-        json!([{"tools": [{"shell": "touch one"}], "usage": [9, 1, 0, 0]}, {"text": "Made.", "usage": [9, 1, 0, 0]}]);
+    let inner = json!([{"tools": [{"shell": "touch one"}], "usage": [9, 1, 0, 0]}, {"text": "Made.", "usage": [9, 1, 0, 0]}]);
     let steps = json!([{"tools": [{"agent": "Make it.", "steps": inner}], "usage": [9, 1, 0, 0]}, {"text": "Done.", "usage": [9, 1, 0, 0]}]);
     let scenario = json!({"runs": [{"prompt": "Delegate.", "steps": steps}]}).to_string();
     let until_made = "while [ ! -e one ]; do sleep 0.2; done";

@@ -15,7 +15,9 @@ fn a_database_and_a_log_that_appear_later_are_tailed() {
     database.session("in-a-database", 0);
     database.message("in-a-database", "m", 1, opencode_reply(1, 100).to_string());
     sandbox.write(GEMINI, lines([gemini_header("s"), gemini_reply(1, "m", 7)]));
-    wait_for("both", || (sandbox.json("--no-sync usage")["total"]["output_tokens"] == json!(107)).then_some(()));
+    wait_for("both", || {
+        (sandbox.json("--no-sync usage")["total"]["output_tokens"] == json!(107)).then_some(())
+    });
 }
 
 #[test]
@@ -30,6 +32,8 @@ fn each_real_agent_appears_while_it_works() {
         rig.sandbox.write("project/signal", "");
         rig.finish();
         let status = || rig.sandbox.json("--no-sync health last")["status"].clone();
-        wait_for("the turn's end", || ["idle", "completed"].iter().any(|word| status() == *word).then_some(()));
+        wait_for("the turn's end", || {
+            ["idle", "completed"].iter().any(|word| status() == *word).then_some(())
+        });
     }
 }

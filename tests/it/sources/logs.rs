@@ -77,11 +77,18 @@ impl OpenCodeDatabase {
     pub fn message(&self, session: &str, id: &str, second: u64, data: impl AsRef<[u8]>) {
         let sql = "INSERT INTO message VALUES (?, ?, ?3, ?3, CAST(?4 AS TEXT)) \
                    ON CONFLICT DO UPDATE SET data = excluded.data, time_updated = ?3";
-        self.0.execute(sql, (id, session, (START_MS + second * 1000) as i64, data.as_ref())).unwrap();
+        self.0
+            .execute(sql, (id, session, (START_MS + second * 1000) as i64, data.as_ref()))
+            .unwrap();
     }
 
     pub fn part(&self, message: &str, id: &str, data: &Value) {
-        self.0.execute("INSERT OR REPLACE INTO part VALUES (?, ?, ?)", (id, message, data.to_string())).unwrap();
+        self.0
+            .execute(
+                "INSERT OR REPLACE INTO part VALUES (?, ?, ?)",
+                (id, message, data.to_string()),
+            )
+            .unwrap();
     }
 }
 
@@ -94,9 +101,18 @@ pub fn span(id: &str, parent: &str, seconds: [u64; 2], attributes: Value) -> Val
 
 pub fn otlp_attributes(attributes: &Value) -> Value {
     let typed = |value: &Value| {
-        if value.is_number() { json!({"intValue": value.to_string()}) } else { json!({"stringValue": value}) }
+        if value.is_number() {
+            json!({"intValue": value.to_string()})
+        } else {
+            json!({"stringValue": value})
+        }
     };
-    attributes.as_object().unwrap().iter().map(|(key, value)| json!({"key": key, "value": typed(value)})).collect()
+    attributes
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(key, value)| json!({"key": key, "value": typed(value)}))
+        .collect()
 }
 
 pub fn otlp_request(spans: &[Value]) -> Value {
@@ -112,31 +128,50 @@ pub const GOOSE: &str = ".local/share/goose/sessions/sessions.db";
 
 /// For each agent whose log has lines: its file, its first line and three responses of 100 output tokens.
 pub fn line_logs() -> [(&'static str, Value, [Value; 3]); 7] {
-    let claude = |n: u64| claude_reply(n, &format!("m{n}"), "claude-haiku-4-5", json!({"output_tokens": 100}));
-    let copilot = |n, kind: &str, data: Value| json!({"type": kind, "timestamp": at(n), "data": data});
+    let claude = |n: u64| {
+        claude_reply(n, &format!("m{n}"), "claude-haiku-4-5", json!({"output_tokens": 100}))
+    };
+    let copilot =
+        |n, kind: &str, data: Value| json!({"type": kind, "timestamp": at(n), "data": data});
     let qwen = |n, kind: &str| {
         json!({"uuid": format!("u{n}"), "sessionId": "s", "timestamp": at(n), "type": kind,
             "message": {"parts": [{"text": "WORDS"}]}, "usageMetadata": {"candidatesTokenCount": 100}})
     };
     let pi = |n| {
-        let message =
-            json!({"role": "assistant", "content": [{"type": "text", "text": "WORDS"}], "usage": {"output": 100}});
+        let message = json!({"role": "assistant", "content": [{"type": "text", "text": "WORDS"}], "usage": {"output": 100}});
         json!({"type": "message", "id": format!("e{n}"), "timestamp": at(n), "message": message})
     };
     let kimi = |n: u64| json!({"type": "usage.record", "model": "WORDS", "usage": {"output": 100}, "time": START_MS + n * 1000});
     [
         (CLAUDE, claude_prompt(0, "Go"), [1, 2, 3].map(claude)),
-        (CODEX, codex(0, "session_meta", json!({"id": "s"})), [1, 2, 3].map(|n| codex_count(n, 100 * n, 100))),
+        (
+            CODEX,
+            codex(0, "session_meta", json!({"id": "s"})),
+            [1, 2, 3].map(|n| codex_count(n, 100 * n, 100)),
+        ),
         (GEMINI, gemini_header("s"), [1, 2, 3].map(|n| gemini_reply(n, &format!("m{n}"), 100))),
         (
             COPILOT,
             copilot(0, "session.start", json!({"sessionId": "s", "copilotVersion": "1.0.102"})),
-            [1, 2, 3]
-                .map(|n| copilot(n, "session.usage_record", json!({"usage": {"model": "WORDS", "outputTokens": 100}}))),
+            [1, 2, 3].map(|n| {
+                copilot(
+                    n,
+                    "session.usage_record",
+                    json!({"usage": {"model": "WORDS", "outputTokens": 100}}),
+                )
+            }),
         ),
         (QWEN, qwen(0, "user"), [1, 2, 3].map(|n| qwen(n, "assistant"))),
-        (PI, json!({"type": "session", "id": "s", "timestamp": at(0), "cwd": "/work"}), [1, 2, 3].map(pi)),
-        (KIMI, json!({"type": "metadata", "protocol_version": "1.5", "created_at": START_MS}), [1, 2, 3].map(kimi)),
+        (
+            PI,
+            json!({"type": "session", "id": "s", "timestamp": at(0), "cwd": "/work"}),
+            [1, 2, 3].map(pi),
+        ),
+        (
+            KIMI,
+            json!({"type": "metadata", "protocol_version": "1.5", "created_at": START_MS}),
+            [1, 2, 3].map(kimi),
+        ),
     ]
 }
 
@@ -157,8 +192,7 @@ pub fn goose_database(sandbox: &Sandbox, content: &[u8]) -> rusqlite::Connection
         INSERT INTO sessions VALUES ('s', '/work', '2026-05-12 10:00:00');";
     database.execute_batch(schema).unwrap();
     for second in (1..=3).map(|n| (START_MS / 1000) as i64 + n) {
-        let sql =
-            r#"INSERT INTO messages VALUES (NULL, 'm' || ?1, 's', 'assistant', CAST(?2 AS TEXT), ?1, '{"usage": {}}')"#;
+        let sql = r#"INSERT INTO messages VALUES (NULL, 'm' || ?1, 's', 'assistant', CAST(?2 AS TEXT), ?1, '{"usage": {}}')"#;
         database.execute(sql, (second, content)).unwrap();
         database.execute("INSERT INTO usage_ledger VALUES (NULL, 's', ?, 100)", [second]).unwrap();
     }
@@ -177,7 +211,9 @@ pub fn opencode2_database(file: &std::path::Path, words: &str) -> rusqlite::Conn
         let data = json!({"model": {"id": "gpt-5"}, "finish": "stop", "content": [{"type": "text", "text": "WORDS"}],
             "time": {"created": time, "completed": time}, "tokens": {"output": 100}});
         let row = (format!("m{n}"), time as i64, data.to_string().replace("WORDS", words));
-        database.execute("INSERT INTO session_message VALUES (?, 's', 'assistant', ?2, ?2, ?3)", row).unwrap();
+        database
+            .execute("INSERT INTO session_message VALUES (?, 's', 'assistant', ?2, ?2, ?3)", row)
+            .unwrap();
     }
     database
 }

@@ -17,7 +17,10 @@ fn messages_reach_the_next_step_once_and_in_order_unless_taken_back() {
     }
     assert!(sandbox.ok("sessions unsend s").contains("three-message"));
     let reply = claude.hook("PostToolBatch", json!({})).finish().ok().stdout;
-    assert!(reply.find("one-message").unwrap() < reply.find("two-message").unwrap() && !reply.contains("three"));
+    assert!(
+        reply.find("one-message").unwrap() < reply.find("two-message").unwrap()
+            && !reply.contains("three")
+    );
     assert_eq!(claude.hook("PostToolBatch", json!({})).finish().ok().stdout, "");
     let states = payloads(&sandbox, "s", "operator_message", "state");
     assert_eq!(states, ["queued", "queued", "queued", "withdrawn", "delivered", "delivered"]);
@@ -25,7 +28,9 @@ fn messages_reach_the_next_step_once_and_in_order_unless_taken_back() {
 
 #[test]
 fn a_subagent_leaves_a_message_to_its_parent() {
-    for (agent, event) in [("claude", "PostToolBatch"), ("copilot", "PostToolUse"), ("qwen", "UserPromptSubmit")] {
+    for (agent, event) in
+        [("claude", "PostToolBatch"), ("copilot", "PostToolUse"), ("qwen", "UserPromptSubmit")]
+    {
         let sandbox = Sandbox::new();
         let reply = |event: &str, subagent: Option<&str>, prompt: &str| {
             let input = json!({"hook_event_name": event, "session_id": "s", "agent_id": subagent, "prompt": prompt});
@@ -44,14 +49,19 @@ fn a_held_agent_goes_on_without_its_call() {
     sandbox.ok("policy set --default --ask 'Bash(make*)'");
     let mut claude = Claude::new(&sandbox, "s");
     claude.prompt("Build it");
-    for (call, decision) in
-        [("t1", "sessions send s use-ninja"), ("t2", "approvals deny ID --continue --reason use-ninja")]
-    {
+    for (call, decision) in [
+        ("t1", "sessions send s use-ninja"),
+        ("t2", "approvals deny ID --continue --reason use-ninja"),
+    ] {
         let hook = claude.calls(call, "make", 10).before_tool(call, "make");
         sandbox.ok(&decision.replace("ID", sandbox.request()["request_id"].as_str().unwrap()));
         let reply = hook.finish().ok();
         assert_eq!(reply.json()["hookSpecificOutput"]["permissionDecision"], "deny");
-        assert!(reply.json()["continue"] != false && reply.stdout.contains("use-ninja"), "{}", reply.stdout);
+        assert!(
+            reply.json()["continue"] != false && reply.stdout.contains("use-ninja"),
+            "{}",
+            reply.stdout
+        );
         claude.gets(call, Err("refused"));
     }
     assert_eq!(claude.before_tool("t3", "ninja").finish().ok().stdout, "");
@@ -72,15 +82,20 @@ fn a_question_is_answered_once_with_labels_or_free_text() {
     claude.prompt("Paint it");
     let options = json!([{"label": "Red"}, {"label": "Blue"}]);
     let questions = json!([{"question": "Some?", "options": options, "multiSelect": true}, {"question": "Why?", "options": options}]);
-    let hook = claude
-        .hook("PermissionRequest", json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": questions}}));
+    let hook = claude.hook(
+        "PermissionRequest",
+        json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": questions}}),
+    );
     let id = sandbox.request()["request_id"].as_str().unwrap().to_owned();
     assert!(sandbox.ok("approvals show s").contains("Some? (one or more)\n    - Red"));
     sandbox.run("approvals approve s").fails(1, "is a question");
     sandbox.run("approvals answer s red").fails(1, "has 2 questions");
     sandbox.ok("approvals answer s 'red, blue' 'It is spring'");
     let input = hook.finish().ok().json()["hookSpecificOutput"]["decision"]["updatedInput"].take();
-    assert_eq!(input, json!({"questions": questions, "answers": {"Some?": "Red, Blue", "Why?": "It is spring"}}));
+    assert_eq!(
+        input,
+        json!({"questions": questions, "answers": {"Some?": "Red, Blue", "Why?": "It is spring"}})
+    );
     sandbox.run(&format!("approvals answer {id} red no")).fails(1, "already");
 }
 
@@ -110,5 +125,8 @@ fn the_api_and_the_library_hand_a_message_over_once() {
     );
     sandbox.ok("sessions send s use-ninja");
     let cockpit = sb_cockpit::Cockpit::open(sandbox.state_dir()).unwrap();
-    assert_eq!([cockpit.messages("s").unwrap(), cockpit.messages("s").unwrap()], [vec!["use-ninja"], vec![]]);
+    assert_eq!(
+        [cockpit.messages("s").unwrap(), cockpit.messages("s").unwrap()],
+        [vec!["use-ninja"], vec![]]
+    );
 }

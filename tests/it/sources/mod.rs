@@ -25,7 +25,8 @@ use crate::support::Sandbox;
 /// Every snapshot in a list of sessions, subagents included.
 fn with_subagents(sessions: &Value) -> Vec<&Value> {
     let each = sessions.as_array().unwrap().iter();
-    each.flat_map(|session| [vec![session], with_subagents(&session["subagents"])].concat()).collect()
+    each.flat_map(|session| [vec![session], with_subagents(&session["subagents"])].concat())
+        .collect()
 }
 
 /// Some figures of a session's budget.
@@ -39,5 +40,8 @@ fn budget<const N: usize>(sandbox: &Sandbox, session: &str, figures: [&str; N]) 
 fn payloads(sandbox: &Sandbox, session: &str, kind: &str, field: &str) -> Vec<Value> {
     let listed = sandbox.json(&format!("sessions events {session}"));
     let events = listed["events"].as_array().unwrap().iter();
-    events.filter(|event| event["type"] == kind).map(|event| event["payload"][field].clone()).collect()
+    events
+        .filter(|event| event["type"] == kind)
+        .map(|event| event["payload"][field].clone())
+        .collect()
 }

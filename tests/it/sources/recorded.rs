@@ -31,15 +31,20 @@ fn own_share(session: &Value, figure: &str) -> u64 {
 fn differences(sandbox: &Sandbox, case: &Path) -> Vec<String> {
     let listed = sandbox.json("sessions list --all");
     let expected = read_json(&case.join("expected.json"));
-    let (sessions, expected) = (with_subagents(&listed["sessions"]), expected["sessions"].as_array().unwrap());
+    let (sessions, expected) =
+        (with_subagents(&listed["sessions"]), expected["sessions"].as_array().unwrap());
     assert_eq!(sessions.len(), expected.len(), "{case:?}");
     let mut found = Vec::new();
     for truth in expected {
         let session = sessions.iter().find(|session| session["session_id"] == truth["id"]);
         let session = session.unwrap_or_else(|| panic!("{case:?} lacks {}", truth["id"]));
         assert_eq!(session["parent_session_id"], truth["parent"], "{case:?}");
-        let context = ("last_context_tokens", session["budget"]["context_tokens_used"].as_u64().unwrap());
-        for (name, ours) in FIGURES.map(|[ours, name, _]| (name, own_share(session, ours))).into_iter().chain([context])
+        let context =
+            ("last_context_tokens", session["budget"]["context_tokens_used"].as_u64().unwrap());
+        for (name, ours) in FIGURES
+            .map(|[ours, name, _]| (name, own_share(session, ours)))
+            .into_iter()
+            .chain([context])
         {
             let wanted = truth["visible_in_files"].get(name).unwrap_or(&truth[name]);
             // An agent's own total may show what its lines do not.
@@ -67,10 +72,13 @@ fn every_recorded_session_is_found_and_has_its_true_totals() {
         ("kimi", ".kimi-code"),
         ("kilo", ".local/share/kilo"),
     ];
-    let scenarios = ["data/agents", "data/more-agents"].map(|folder| std::fs::read_dir(shared(folder)).unwrap());
+    let scenarios = ["data/agents", "data/more-agents"]
+        .map(|folder| std::fs::read_dir(shared(folder)).unwrap());
     let mut cases = 0;
     for scenario in scenarios.into_iter().flatten().map(|entry| entry.unwrap().path()) {
-        for (agent, home) in homes.iter().filter(|(agent, _)| scenario.join(agent).join("expected.json").exists()) {
+        for (agent, home) in
+            homes.iter().filter(|(agent, _)| scenario.join(agent).join("expected.json").exists())
+        {
             let sandbox = Sandbox::new();
             let case = scenario.join(agent);
             sandbox.copy(&case, home);
@@ -78,7 +86,9 @@ fn every_recorded_session_is_found_and_has_its_true_totals() {
             assert_eq!(differences(&sandbox, &case), [""; 0], "{case:?}");
             let status = sandbox.json("--now 2030-01-01T00:00:00Z health last")["status"].clone();
             match read_json(&case.join("expected.json"))["sessions"][0]["ended"].as_str().unwrap() {
-                "completed" => assert!(status == "idle" || status == "completed", "{case:?} {status}"),
+                "completed" => {
+                    assert!(status == "idle" || status == "completed", "{case:?} {status}")
+                }
                 "killed_mid_tool" => assert_eq!(status, "abandoned", "{case:?}"),
                 _ => {}
             }
@@ -101,7 +111,15 @@ fn every_generated_session_has_its_true_totals() {
         let mut sandbox = Sandbox::new();
         let corpus = sandbox.path("corpus");
         let mut generate = sandbox.program("python3");
-        generate.arg(shared("tools/gen_corpus.py")).args(["--mb", "20", "--sessions", "600", "--seed", seed, "--out"]);
+        generate.arg(shared("tools/gen_corpus.py")).args([
+            "--mb",
+            "20",
+            "--sessions",
+            "600",
+            "--seed",
+            seed,
+            "--out",
+        ]);
         assert!(generate.arg(&corpus).output().unwrap().status.success());
         sandbox.home = corpus;
         let listed = sandbox.json("sessions list --all");
@@ -145,15 +163,22 @@ fn recorded_telemetry_has_the_totals_that_it_shows_in_either_order() {
     ];
     for (name, unseen) in unseen {
         let case = shared(&format!("data/agents/otlp/{name}"));
-        let mut files: Vec<_> = std::fs::read_dir(&case).unwrap().map(|file| file.unwrap().path()).collect();
+        let mut files: Vec<_> =
+            std::fs::read_dir(&case).unwrap().map(|file| file.unwrap().path()).collect();
         files.retain(|file| !file.ends_with("expected.json"));
         for _ in 0..2 {
             let sandbox = Sandbox::new();
             for file in &files {
-                assert_eq!(sandbox.json(&format!("import {}", file.display()))["problems"], serde_json::json!([]));
+                assert_eq!(
+                    sandbox.json(&format!("import {}", file.display()))["problems"],
+                    serde_json::json!([])
+                );
             }
             let found = differences(&sandbox, &case);
-            assert!(found.iter().filter_map(|it| it.split(':').next()).eq(unseen.iter().copied()), "{name}: {found:?}");
+            assert!(
+                found.iter().filter_map(|it| it.split(':').next()).eq(unseen.iter().copied()),
+                "{name}: {found:?}"
+            );
             files.reverse();
         }
     }
@@ -177,12 +202,17 @@ fn logs_from_real_use_have_their_turns_calls_and_results() {
     ];
     for (file, expected) in cases {
         let sandbox = Sandbox::new();
-        let report = sandbox.json(&format!("import {}", shared(&format!("data/wild/{file}")).display()));
+        let report =
+            sandbox.json(&format!("import {}", shared(&format!("data/wild/{file}")).display()));
         assert_eq!(report["problems"], serde_json::json!([]), "{file}");
         let listed = sandbox.json("sessions list --all");
-        let ids =
-            || with_subagents(&listed["sessions"]).into_iter().map(|session| session["session_id"].as_str().unwrap());
-        let count = |kind| ids().map(|id| super::payloads(&sandbox, id, kind, "text").len()).sum::<usize>();
+        let ids = || {
+            with_subagents(&listed["sessions"])
+                .into_iter()
+                .map(|session| session["session_id"].as_str().unwrap())
+        };
+        let count =
+            |kind| ids().map(|id| super::payloads(&sandbox, id, kind, "text").len()).sum::<usize>();
         assert_eq!(["turn_start", "tool_call", "tool_result"].map(count), expected, "{file}");
     }
 }

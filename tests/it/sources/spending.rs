@@ -10,7 +10,9 @@ const SONNET: &str = "claude-sonnet-4-6";
 
 #[track_caller]
 fn cost(sandbox: &Sandbox, session: &str) -> f64 {
-    (sandbox.json(&format!("health {session}"))["budget"]["cost_usd"].as_f64().unwrap() * 1e6).round() / 1e6
+    (sandbox.json(&format!("health {session}"))["budget"]["cost_usd"].as_f64().unwrap() * 1e6)
+        .round()
+        / 1e6
 }
 
 fn with(mut record: Value, fields: Value) -> Value {
@@ -25,12 +27,14 @@ fn own_total(session: &str, models: Value) -> Value {
 #[test]
 fn an_advisor_is_billed_at_its_own_model_and_leaves_the_context_alone() {
     let step = |output| json!({"type": "message", "input_tokens": 1, "cache_read_input_tokens": 100_000, "output_tokens": output});
-    let advice =
-        json!({"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 100_000, "output_tokens": 8000});
+    let advice = json!({"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 100_000, "output_tokens": 8000});
     let usage = json!({"input_tokens": 2, "cache_read_input_tokens": 200_000, "output_tokens": 500,
         "iterations": [step(50), advice, step(450)]});
     let sandbox = Sandbox::new();
-    sandbox.write(CLAUDE, lines([1, 2].map(|second| claude_reply(second, "m1", SONNET, usage.clone()))));
+    sandbox.write(
+        CLAUDE,
+        lines([1, 2].map(|second| claude_reply(second, "m1", SONNET, usage.clone()))),
+    );
     assert_eq!(cost(&sandbox, "s"), 0.767506);
     assert_eq!(budget(&sandbox, "s", ["output_tokens", "context_tokens_used"]), [8500, 100_001]);
     assert_eq!(sandbox.json("health s")["model"], SONNET);
@@ -61,11 +65,23 @@ fn each_codex_response_is_priced_at_the_tier_then_in_force() {
             json!({"type": "thread_settings_applied", "thread_settings": {"service_tier": tier}}),
         )
     };
-    let start = [codex(0, "session_meta", json!({"id": "s"})), codex(0, "turn_context", json!({"model": "gpt-5.4"}))];
-    sandbox.write(CODEX, lines(start) + &lines([codex_count(1, 10_000, 10_000), tier(2, json!("priority"))]));
+    let start = [
+        codex(0, "session_meta", json!({"id": "s"})),
+        codex(0, "turn_context", json!({"model": "gpt-5.4"})),
+    ];
+    sandbox.write(
+        CODEX,
+        lines(start) + &lines([codex_count(1, 10_000, 10_000), tier(2, json!("priority"))]),
+    );
     assert_eq!(cost(&sandbox, "s"), 0.15);
-    sandbox
-        .append(CODEX, lines([codex_count(3, 20_000, 10_000), tier(4, Value::Null), codex_count(5, 30_000, 10_000)]));
+    sandbox.append(
+        CODEX,
+        lines([
+            codex_count(3, 20_000, 10_000),
+            tier(4, Value::Null),
+            codex_count(5, 30_000, 10_000),
+        ]),
+    );
     assert_eq!(cost(&sandbox, "s"), 0.6);
 }
 
@@ -77,10 +93,16 @@ fn responses_that_a_gateway_gave_one_id_each_count() {
             for n in 0..3 {
                 let first = if id == "relay" { 1000 } else { 1000 + start };
                 let reply = |second, output| {
-                    claude_reply(second, id, SONNET, json!({"input_tokens": first + n, "output_tokens": output}))
+                    claude_reply(
+                        second,
+                        id,
+                        SONNET,
+                        json!({"input_tokens": first + n, "output_tokens": output}),
+                    )
                 };
                 let second = start + 3 * n;
-                let records = [claude_prompt(second, "Go"), reply(second + 1, 1), reply(second + 2, 50)];
+                let records =
+                    [claude_prompt(second, "Go"), reply(second + 1, 1), reply(second + 2, 50)];
                 let records = records.map(|record| with(record, json!({"sessionId": session})));
                 sandbox.append(&format!(".claude/projects/-work/{session}.jsonl"), lines(records));
                 assert_eq!(
@@ -100,8 +122,11 @@ fn a_rollout_counts_once_before_and_after_it_is_compressed() {
     let plain = sandbox.write(CODEX, &text);
     assert_eq!(budget(&sandbox, "s", ["output_tokens"]), [100]);
     std::fs::remove_file(plain).unwrap();
-    let packed =
-        zstd::encode_all((text + &lines((2..=900).map(|n| codex_count(n, 100 * n, 100)))).as_bytes(), 1).unwrap();
+    let packed = zstd::encode_all(
+        (text + &lines((2..=900).map(|n| codex_count(n, 100 * n, 100)))).as_bytes(),
+        1,
+    )
+    .unwrap();
     sandbox.write(&format!("{CODEX}.zst"), &packed[..packed.len() - 9]);
     sandbox.run("import").fails(0, "cannot be unpacked");
     sandbox.write(&format!("{CODEX}.zst"), packed);
@@ -111,20 +136,36 @@ fn a_rollout_counts_once_before_and_after_it_is_compressed() {
 #[test]
 fn what_only_claudes_own_total_shows_counts_once() {
     let sandbox = Sandbox::new();
-    let reply = |second, id| claude_reply(second, id, SONNET, json!({"input_tokens": 7, "output_tokens": 1000}));
+    let reply = |second, id| {
+        claude_reply(second, id, SONNET, json!({"input_tokens": 7, "output_tokens": 1000}))
+    };
     let sonnet = |replies: u64, more: u64| json!({"inputTokens": 7 * replies, "outputTokens": 1000 * replies + more});
     let search = json!({"outputTokens": 200, "webSearchRequests": 1});
     let total = |session, replies, more| {
-        own_total(session, json!({"claude-sonnet-4-6[1m]": sonnet(replies, more), "claude-haiku-4-5": search}))
+        own_total(
+            session,
+            json!({"claude-sonnet-4-6[1m]": sonnet(replies, more), "claude-haiku-4-5": search}),
+        )
     };
     sandbox.write(".claude/projects/-work/s/subagents/agent-a.jsonl", lines([reply(2, "m2")]));
     sandbox.write(CLAUDE, lines([reply(1, "m1"), total("s", 2, 500)]));
     assert_eq!(budget(&sandbox, "s", ["output_tokens", "context_tokens_used"]), [2700, 7]);
-    assert_eq!((cost(&sandbox, "s"), &sandbox.json("health s")["model"]), (0.048542, &json!(SONNET)));
+    assert_eq!(
+        (cost(&sandbox, "s"), &sandbox.json("health s")["model"]),
+        (0.048542, &json!(SONNET))
+    );
 
     let opening = json!({"type": "queue-operation", "timestamp": at(5)});
-    let fork = [opening, with(reply(1, "m1"), json!({"requestSessionId": "s"})), reply(6, "m3"), total("f", 3, 530)];
-    sandbox.write(".claude/projects/-work/f.jsonl", lines(fork.map(|record| with(record, json!({"sessionId": "f"})))));
+    let fork = [
+        opening,
+        with(reply(1, "m1"), json!({"requestSessionId": "s"})),
+        reply(6, "m3"),
+        total("f", 3, 530),
+    ];
+    sandbox.write(
+        ".claude/projects/-work/f.jsonl",
+        lines(fork.map(|record| with(record, json!({"sessionId": "f"})))),
+    );
     sandbox.append(CLAUDE, lines([reply(9, "m4"), total("s", 3, 501)]));
     assert_eq!(["s", "f"].map(|id| budget(&sandbox, id, ["output_tokens"])[0]), [3701, 1030]);
 }
@@ -134,7 +175,10 @@ fn a_subagent_whose_file_comes_after_the_total_counts_once() {
     let sandbox = Sandbox::new();
     let result = with(claude_prompt(2, "Done"), json!({"toolUseResult": {"agentId": "a"}}));
     let reply = |id| claude_reply(1, id, SONNET, json!({"output_tokens": 100}));
-    sandbox.write(CLAUDE, lines([reply("m1"), result, own_total("s", json!({SONNET: {"outputTokens": 200}}))]));
+    sandbox.write(
+        CLAUDE,
+        lines([reply("m1"), result, own_total("s", json!({SONNET: {"outputTokens": 200}}))]),
+    );
     sandbox.ok("import");
     sandbox.write(".claude/projects/-work/s/subagents/agent-a.jsonl", lines([reply("m2")]));
     assert_eq!(budget(&sandbox, "s", ["output_tokens"]), [200]);
@@ -144,17 +188,22 @@ fn a_subagent_whose_file_comes_after_the_total_counts_once() {
 fn teammates_spend_the_leads_budget_even_after_their_team_is_deleted() {
     for has_config in [true, false] {
         let sandbox = Sandbox::new();
-        let reply =
-            |second, id: &str| claude_reply(second, &format!("m1{id}"), SONNET, json!({"output_tokens": 100_000}));
+        let reply = |second, id: &str| {
+            claude_reply(second, &format!("m1{id}"), SONNET, json!({"output_tokens": 100_000}))
+        };
         if has_config {
             sandbox.write(".claude/teams/port/config.json", r#"{"leadSessionId": "s"}"#);
         }
         sandbox.write(
             CLAUDE,
-            lines([with(claude_prompt(0, "Go"), if has_config { json!({}) } else { json!({"teamName": "port"}) })]),
+            lines([with(
+                claude_prompt(0, "Go"),
+                if has_config { json!({}) } else { json!({"teamName": "port"}) },
+            )]),
         );
         for id in ["w1", "w2", "w3"] {
-            let record = with(reply(5, id), json!({"sessionId": id, "teamName": "port", "agentName": id}));
+            let record =
+                with(reply(5, id), json!({"sessionId": id, "teamName": "port", "agentName": id}));
             sandbox.write(&format!(".claude/projects/-work/{id}.jsonl"), lines([record]));
         }
         assert_eq!(cost(&sandbox, "s"), 4.5);
@@ -173,12 +222,15 @@ fn emitted_usage_may_have_a_providers_own_names() {
         json!({"inputTokens": 40, "outputTokens": 7, "cacheReadInputTokens": 60}),
     ];
     for (at, shape) in shapes.into_iter().enumerate() {
-        let event =
-            |kind, payload| json!({"session_id": format!("s{at}"), "id": "r", "type": kind, "payload": payload});
+        let event = |kind, payload| json!({"session_id": format!("s{at}"), "id": "r", "type": kind, "payload": payload});
         let events = lines([event("response", json!({"text": "Hi"})), event("usage", shape)]);
         sandbox.feed("emit", events.repeat(2)).ok();
         assert_eq!(
-            budget(&sandbox, &format!("s{at}"), ["input_tokens", "cache_read_tokens", "output_tokens"]),
+            budget(
+                &sandbox,
+                &format!("s{at}"),
+                ["input_tokens", "cache_read_tokens", "output_tokens"]
+            ),
             [40, 60, 7]
         );
     }

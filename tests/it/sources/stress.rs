@@ -12,14 +12,18 @@ fn formats() -> Vec<(&'static str, Value, [Value; 3])> {
         let attributes = json!({"gen_ai.operation.name": "chat", "session.id": "s", "gen_ai.usage.output_tokens": 100, "note": "WORDS"});
         otlp_request(&[span(&format!("0{n}"), "ff", [n, n], attributes)])
     };
-    line_logs().into_iter().chain([("spans.jsonl", otlp_request(&[]), [1, 2, 3].map(chat))]).collect()
+    line_logs()
+        .into_iter()
+        .chain([("spans.jsonl", otlp_request(&[]), [1, 2, 3].map(chat))])
+        .collect()
 }
 
 fn with_words(text: &str, words: &[u8]) -> Vec<u8> {
     text.split("WORDS").map(str::as_bytes).collect::<Vec<_>>().join(words)
 }
 
-const AWKWARD_WORDS: [&[u8]; 3] = [b"bad \xff\xfe bytes", br"half \ud83d a pair", br"\u001b]0;title\u0007"];
+const AWKWARD_WORDS: [&[u8]; 3] =
+    [b"bad \xff\xfe bytes", br"half \ud83d a pair", br"\u001b]0;title\u0007"];
 
 #[track_caller]
 fn assert_nothing_is_lost(sandbox: &Sandbox, file: &str) {
@@ -56,9 +60,10 @@ fn damage_to_a_log_loses_no_response() {
 fn what_cannot_be_counted_is_named() {
     for (file, header, responses) in line_logs() {
         let whole = lines([header].into_iter().chain(responses));
-        for (content, cause) in
-            [(whole.replace(":100", ":\"n/a\""), "token count"), (whole.replace('\n', "\r"), "end in CR")]
-        {
+        for (content, cause) in [
+            (whole.replace(":100", ":\"n/a\""), "token count"),
+            (whole.replace('\n', "\r"), "end in CR"),
+        ] {
             let sandbox = Sandbox::new();
             sandbox.write(file, content);
             sandbox.run("import").fails(0, cause);
@@ -71,7 +76,8 @@ fn a_huge_line_is_named_and_what_follows_it_counts() {
     let huge = format!("{{\"type\":\"user\",\"text\":\"{}\"}}\n", "x".repeat(50 << 20));
     for (file, header, [first, second, third]) in formats() {
         let sandbox = Sandbox::new();
-        sandbox.write(file, [lines([header, first]), huge.clone(), lines([second, third])].concat());
+        sandbox
+            .write(file, [lines([header, first]), huge.clone(), lines([second, third])].concat());
         sandbox.run(&format!("import {file}")).fails(0, ":3: skipped a line over the limit");
         assert_nothing_is_lost(&sandbox, file);
     }
@@ -101,7 +107,12 @@ fn damage_to_a_row_or_a_document_loses_no_response() {
         let database = OpenCodeDatabase::create(&sandbox);
         database.session("s", 0);
         for n in 1..=3 {
-            database.message("s", &format!("m{n}"), n, with_words(&opencode_reply(n, 100).to_string(), words));
+            database.message(
+                "s",
+                &format!("m{n}"),
+                n,
+                with_words(&opencode_reply(n, 100).to_string(), words),
+            );
         }
         database.message("s", "torn", 2, "{\"role\":");
         if words == AWKWARD_WORDS[0] {
@@ -128,7 +139,12 @@ fn damage_to_a_row_or_a_document_loses_no_response() {
         assert_nothing_is_lost(&sandbox, OPENCODE);
 
         let sandbox = Sandbox::new();
-        write_in_two(&sandbox, CLINE, &with_words(&format!("\u{feff}{:#}", cline_document()), words), "import");
+        write_in_two(
+            &sandbox,
+            CLINE,
+            &with_words(&format!("\u{feff}{:#}", cline_document()), words),
+            "import",
+        );
         assert_nothing_is_lost(&sandbox, CLINE);
     }
 }
@@ -143,7 +159,8 @@ fn write_in_two(sandbox: &Sandbox, file: &str, whole: &[u8], import: &str) {
 #[test]
 fn damage_to_a_trajectory_loses_no_response() {
     let step = |n| json!({"step_id": n, "source": "agent", "message": "WORDS", "metrics": {"completion_tokens": 100}});
-    let run = json!({"schema_version": "ATIF-v1.7", "session_id": "s", "steps": ([1, 2, 3].map(step))});
+    let run =
+        json!({"schema_version": "ATIF-v1.7", "session_id": "s", "steps": ([1, 2, 3].map(step))});
     let text = format!("\u{feff}{run:#}").replace('\n', "\r\n");
     let huge = text.replacen("WORDS", &"x".repeat(50 << 20), 1).into_bytes();
     for whole in AWKWARD_WORDS.map(|words| with_words(&text, words)).into_iter().chain([huge]) {
@@ -168,7 +185,10 @@ fn damage_to_the_files_of_an_old_opencode_loses_no_response() {
         sandbox.write(&stored("message/s/m1-torn"), "{\"role\":");
         sandbox.write(&stored("message/s/m2"), reply(2));
         if words == AWKWARD_WORDS[0] {
-            sandbox.write(&stored("part/m1/huge"), json!({"type": "text", "text": "x".repeat(50 << 20)}).to_string());
+            sandbox.write(
+                &stored("part/m1/huge"),
+                json!({"type": "text", "text": "x".repeat(50 << 20)}).to_string(),
+            );
         }
         write_in_two(&sandbox, &stored("message/s/m3"), &reply(3), "import");
         assert_nothing_is_lost(&sandbox, &session);
@@ -178,7 +198,10 @@ fn damage_to_the_files_of_an_old_opencode_loses_no_response() {
 #[test]
 fn a_half_written_part_of_an_old_opencode_is_read_again() {
     let sandbox = Sandbox::new();
-    sandbox.write(&stored("session/p/s"), json!({"id": "s", "time": {"created": START_MS}}).to_string());
+    sandbox.write(
+        &stored("session/p/s"),
+        json!({"id": "s", "time": {"created": START_MS}}).to_string(),
+    );
     sandbox.write(&stored("message/s/m"), opencode_reply(1, 100).to_string());
     let call = json!({"type": "tool", "tool": "bash", "callID": "c", "state": {"status": "completed", "output": "ok"}});
     write_in_two(&sandbox, &stored("part/m/p"), call.to_string().as_bytes(), "import");
@@ -202,11 +225,15 @@ fn a_file_of_noise_is_reported_once_and_not_read_again() {
 fn an_import_that_is_killed_goes_on_where_it_stopped() {
     let sandbox = Sandbox::new();
     let log = lines(
-        [codex(0, "session_meta", json!({"id": "s"}))].into_iter().chain((1..=30_000).map(|n| codex_count(1, n, 1))),
+        [codex(0, "session_meta", json!({"id": "s"}))]
+            .into_iter()
+            .chain((1..=30_000).map(|n| codex_count(1, n, 1))),
     );
     sandbox.write(CODEX, &log);
     let import = sandbox.start("import", "");
-    crate::support::wait_for("a first batch", || sandbox.json("--no-sync usage")["total"]["output_tokens"].as_u64());
+    crate::support::wait_for("a first batch", || {
+        sandbox.json("--no-sync usage")["total"]["output_tokens"].as_u64()
+    });
     drop(import);
     assert!(sandbox.json("import")["bytes_read"].as_u64().unwrap() < log.len() as u64);
     assert_eq!(budget(&sandbox, "s", ["output_tokens"]), [30_000]);
@@ -218,7 +245,8 @@ fn an_import_that_is_killed_goes_on_where_it_stopped() {
 fn a_mass_of_tiny_objects_takes_a_small_multiple_of_its_size() {
     let mass = format!("[{}{{}}]", r#"{"a":1},"#.repeat(1 << 20));
     let mut call = claude_reply(1, "m1", "claude-haiku-4-5", json!({"output_tokens": 100}));
-    call["message"]["content"] = json!([{"type": "tool_use", "id": "c", "name": "Bash", "input": {"rows": "MASS"}}]);
+    call["message"]["content"] =
+        json!([{"type": "tool_use", "id": "c", "name": "Bash", "input": {"rows": "MASS"}}]);
     let mut chat = span(
         "01",
         "",
@@ -243,9 +271,12 @@ fn a_mass_of_tiny_objects_takes_a_small_multiple_of_its_size() {
         sandbox.write("in.jsonl", first + &lines([record.clone()]).replace("\"MASS\"", &mass));
         let peak = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); \
                     print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
-        let run = Background::start(sandbox.program("python3").args(["-c", peak, SB, "import", "in.jsonl"]), "")
-            .finish()
-            .ok();
+        let run = Background::start(
+            sandbox.program("python3").args(["-c", peak, SB, "import", "in.jsonl"]),
+            "",
+        )
+        .finish()
+        .ok();
         let kibibytes: usize = run.stdout.trim().parse().unwrap();
         assert!(kibibytes << 10 < 30 * mass.len(), "{kibibytes} KiB for {record}");
         assert_eq!(budget(&sandbox, "s", ["output_tokens"]), [100], "{record}");

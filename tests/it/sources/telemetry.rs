@@ -18,7 +18,12 @@ fn run() -> [Value; 4] {
     [
         span("01", "", [0, 9], agent),
         span("02", "01", [1, 2], chat(10)),
-        span("03", "01", [3, 4], json!({"openinference.span.kind": "TOOL", "tool.name": "look", "input.value": "{}"})),
+        span(
+            "03",
+            "01",
+            [3, 4],
+            json!({"openinference.span.kind": "TOOL", "tool.name": "look", "input.value": "{}"}),
+        ),
         span("04", "01", [5, 6], chat(20)),
     ]
 }
@@ -28,14 +33,22 @@ fn spans_give_the_same_trace_in_any_order_and_twice() {
     let story = |requests: &[&[usize]]| {
         let sandbox = Sandbox::new();
         for request in requests {
-            import(&sandbox, &otlp_request(&request.iter().map(|at| run()[*at].clone()).collect::<Vec<_>>()));
+            import(
+                &sandbox,
+                &otlp_request(&request.iter().map(|at| run()[*at].clone()).collect::<Vec<_>>()),
+            );
         }
-        assert_eq!(budget(&sandbox, "s", ["output_tokens", "model_responses", "tool_calls"]), [30, 2, 1]);
+        assert_eq!(
+            budget(&sandbox, "s", ["output_tokens", "model_responses", "tool_calls"]),
+            [30, 2, 1]
+        );
         let total = &sandbox.json("usage")["total"];
         assert_eq!((&total["output_tokens"], &total["sessions"]), (&json!(30), &json!(1)));
         assert_eq!(sandbox.json("sessions list --all")["sessions"].as_array().unwrap().len(), 1);
         let listed = sandbox.json("sessions events s");
-        let told = |event: &Value| json!([event["type"], event["ts"], event["trace_id"], event["payload"]]);
+        let told = |event: &Value| {
+            json!([event["type"], event["ts"], event["trace_id"], event["payload"]])
+        };
         listed["events"]
             .as_array()
             .unwrap()
@@ -66,7 +79,10 @@ fn a_run_in_a_log_and_in_telemetry_counts_once_in_either_order() {
     for order in [["request.json", "log.jsonl"], ["log.jsonl", "request.json"]] {
         let sandbox = Sandbox::new();
         sandbox.write("request.json", request.to_string());
-        sandbox.write("log.jsonl", lines([codex(0, "session_meta", json!({"id": "s"})), codex_count(1, 100, 100)]));
+        sandbox.write(
+            "log.jsonl",
+            lines([codex(0, "session_meta", json!({"id": "s"})), codex_count(1, 100, 100)]),
+        );
         for file in order {
             sandbox.ok(&format!("import {file}"));
             assert_eq!(budget(&sandbox, "s", ["output_tokens", "model_responses"]), [100, 1]);
@@ -80,7 +96,13 @@ fn protobuf_is_read_bare_or_after_its_length() {
     let field = |number: u8, bytes: &[u8]| [&[number << 3 | 2, bytes.len() as u8], bytes].concat();
     let request = |id: u8| {
         let tokens = [field(1, b"gen_ai.usage.output_tokens"), field(2, &[3 << 3, 100])].concat();
-        field(1, &field(2, &field(2, &[field(1, &[0xab; 16]), field(2, &[id; 8]), field(9, &tokens)].concat())))
+        field(
+            1,
+            &field(
+                2,
+                &field(2, &[field(1, &[0xab; 16]), field(2, &[id; 8]), field(9, &tokens)].concat()),
+            ),
+        )
     };
     let framed = |id| [&(request(id).len() as u32).to_be_bytes()[..], &request(id)].concat();
     let sandbox = Sandbox::new();
@@ -95,8 +117,12 @@ fn a_trace_reads_the_same_as_tempo_and_jaeger_export_it() {
     let attributes = json!({"gen_ai.operation.name": "chat", "session.id": "s", "gen_ai.usage.output_tokens": 100});
     let mut chat = span("AAAAAAAAAAE=", "", [1, 2], attributes.clone());
     chat["traceId"] = "q6urq6urq6urq6urq6urqw==".into();
-    let tags: Vec<_> =
-        attributes.as_object().unwrap().iter().map(|(key, value)| json!({"key": key, "value": value})).collect();
+    let tags: Vec<_> = attributes
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(key, value)| json!({"key": key, "value": value}))
+        .collect();
     let of_jaeger = json!({"traceID": "ab".repeat(16), "spanID": "1", "operationName": "chat", "references": [], "processID": "p1",
         "startTime": (START_MS + 1000) * 1000, "duration": 1_000_000, "tags": tags});
     let exports = [
@@ -112,7 +138,11 @@ fn a_trace_reads_the_same_as_tempo_and_jaeger_export_it() {
             let file = alone.write("trace.json", text);
             for sandbox in [&alone, &together] {
                 sandbox.ok(&format!("import {}", file.display()));
-                assert_eq!(budget(sandbox, "s", ["output_tokens", "model_responses"]), [100, 1], "{export}");
+                assert_eq!(
+                    budget(sandbox, "s", ["output_tokens", "model_responses"]),
+                    [100, 1],
+                    "{export}"
+                );
             }
         }
     }

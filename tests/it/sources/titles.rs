@@ -11,10 +11,14 @@ fn a_codex_thread_goes_by_what_was_typed_and_then_by_its_name() {
     let sandbox = Sandbox::new();
     let wrapped = "# Context from my IDE setup:\n\n## Open tabs:\n- a.py\n\n## My request for Codex:\nFix the lexer.\n";
     let header = codex(0, "session_meta", json!({"id": "s", "git": {"branch": "lexer"}}));
-    sandbox.write(CODEX, lines([header, codex(1, "event_msg", json!({"type": "user_message", "message": wrapped}))]));
+    sandbox.write(
+        CODEX,
+        lines([header, codex(1, "event_msg", json!({"type": "user_message", "message": wrapped}))]),
+    );
     assert_eq!(sandbox.json("health s")["title"], "Fix the lexer.");
     assert!(payloads(&sandbox, "s", "session", "git_branch").contains(&json!("lexer")));
-    let names = [("s", "one"), ("gone", "x"), ("s", "two")].map(|(id, name)| json!({"id": id, "thread_name": name}));
+    let names = [("s", "one"), ("gone", "x"), ("s", "two")]
+        .map(|(id, name)| json!({"id": id, "thread_name": name}));
     sandbox.write(".codex/session_index.jsonl", lines(names));
     assert_eq!(sandbox.json("health s")["title"], "two");
     assert_eq!(sandbox.json("sessions list --all")["sessions"].as_array().unwrap().len(), 1);

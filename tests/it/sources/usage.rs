@@ -6,8 +6,7 @@ use super::logs::*;
 use crate::support::{Claude, Sandbox};
 
 fn spend(sandbox: &Sandbox, session: &str, ts: &str, model: &str, output: u64) {
-    let event =
-        json!({"session_id": session, "type": "usage", "ts": ts, "payload": {"model": model, "output_tokens": output}});
+    let event = json!({"session_id": session, "type": "usage", "ts": ts, "payload": {"model": model, "output_tokens": output}});
     sandbox.feed("emit", event.to_string()).ok();
 }
 
@@ -27,10 +26,16 @@ fn days_and_spans_follow_the_time_zone() {
     spend(&sandbox, "a", "2026-05-12T18:14:59Z", "gpt-5", 1);
     spend(&sandbox, "b", "2026-05-12T18:15:00Z", "gpt-5", 10);
     assert_eq!(outputs(&sandbox, ""), json!({"2026-05-12": 11}));
-    assert_eq!(outputs(&sandbox, "--tz Asia/Kathmandu"), json!({"2026-05-12": 1, "2026-05-13": 10}));
+    assert_eq!(
+        outputs(&sandbox, "--tz Asia/Kathmandu"),
+        json!({"2026-05-12": 1, "2026-05-13": 10})
+    );
     assert_eq!(outputs(&sandbox, "--by session --tz +05:45 --until 2026-05-12"), json!({"a": 1}));
     assert_eq!(outputs(&sandbox, "--by session --since 2026-05-12T18:15:00Z"), json!({"b": 10}));
-    assert_eq!(outputs(&sandbox, "--by model --now 2026-05-13T00:00:00Z --since 1d"), json!({"gpt-5": 11}));
+    assert_eq!(
+        outputs(&sandbox, "--by model --now 2026-05-13T00:00:00Z --since 1d"),
+        json!({"gpt-5": 11})
+    );
     assert_eq!(outputs(&sandbox, "--now 2026-05-13T00:00:00Z --since today"), json!({}));
     sandbox.run("usage --since 05/12/2026").fails(2, "is not a date");
     sandbox.run("usage --tz Mars/Olympus").fails(2, "is not a time zone");
@@ -67,7 +72,9 @@ fn totals_outlive_a_deleted_session_and_do_not_double_when_it_returns() {
     sandbox.write(CLAUDE, &log);
     assert_eq!(outputs(&sandbox, "--by project"), json!({"/work": 100}));
     let store = rusqlite::Connection::open(sandbox.state_dir().join("sessions.db")).unwrap();
-    store.execute_batch("DELETE FROM session_events; DELETE FROM traces; DELETE FROM sessions").unwrap();
+    store
+        .execute_batch("DELETE FROM session_events; DELETE FROM traces; DELETE FROM sessions")
+        .unwrap();
     assert_eq!(outputs(&sandbox, "--by agent"), json!({"claude": 100}));
     sandbox.write("copy.jsonl", &log);
     sandbox.ok("import copy.jsonl");
@@ -81,12 +88,17 @@ fn a_quota_is_shown_until_it_resets() {
     count["payload"]["rate_limits"] =
         json!({"primary": {"used_percent": 42.0, "window_minutes": 300, "resets_in_seconds": 600}});
     sandbox.write(CODEX, lines([codex(0, "session_meta", json!({"id": "s"})), count]));
-    assert!(sandbox.ok(&format!("--now {} usage", at(60))).contains("codex primary quota of 5h: 42% used"));
+    assert!(
+        sandbox
+            .ok(&format!("--now {} usage", at(60)))
+            .contains("codex primary quota of 5h: 42% used")
+    );
     assert_eq!(sandbox.json(&format!("--now {} usage", at(700)))["quotas"], json!([]));
 }
 
 fn first_reports_equal_later_ones(sandbox: &Sandbox) -> Value {
-    let asked = ["session,model", "day,agent", "project,branch"].map(|by| format!("usage --by {by}"));
+    let asked =
+        ["session,model", "day,agent", "project,branch"].map(|by| format!("usage --by {by}"));
     let first = asked.each_ref().map(|line| {
         let _ = std::fs::remove_dir_all(sandbox.state_dir());
         let report = sandbox.json(line);
@@ -102,13 +114,24 @@ fn first_reports_equal_later_ones(sandbox: &Sandbox) -> Value {
 fn a_first_report_on_large_logs_reads_only_spending_and_no_later_command_misses_the_rest() {
     let sandbox = Sandbox::new();
     let mut large = Claude::new(&sandbox, "large");
-    large.prompt("Build it").calls("c1", "make", 50).gets("c1", Ok(&" ".repeat(17 << 20))).answers("Built.", 7);
+    large
+        .prompt("Build it")
+        .calls("c1", "make", 50)
+        .gets("c1", Ok(&" ".repeat(17 << 20)))
+        .answers("Built.", 7);
     large.subagent("helper").prompt("Help").answers("Done.", 5);
     // Its first answer is far too long for the one token that it is said to have.
-    Claude::new(&sandbox, "placeholder").prompt("Write").answers(&"word ".repeat(90), 9).prompt("Go").answers("No.", 9);
+    Claude::new(&sandbox, "placeholder")
+        .prompt("Write")
+        .answers(&"word ".repeat(90), 9)
+        .prompt("Go")
+        .answers("No.", 9);
     let report = first_reports_equal_later_ones(&sandbox);
     let figures = |row: &Value| {
-        (row["title"].as_str().unwrap().to_owned(), json!([row["total_tokens"], row["cost_is_lower_bound"]]))
+        (
+            row["title"].as_str().unwrap().to_owned(),
+            json!([row["total_tokens"], row["cost_is_lower_bound"]]),
+        )
     };
     let rows: Value = report["rows"].as_array().unwrap().iter().map(figures).collect();
     assert_eq!(rows, json!({"Build it": [62, false], "Write": [18, true]}));
@@ -124,7 +147,16 @@ fn a_first_report_on_large_logs_reads_only_spending_and_no_later_command_misses_
 fn a_first_report_on_real_history_is_exact() {
     let sandbox = Sandbox::new();
     let mut unpack = sandbox.program("sh");
-    unpack.args(["-c", "mkdir -p .claude/projects && tar -I 'zstd --long=27' -xf $0 -C .claude/projects"]);
-    assert!(unpack.arg(crate::support::shared("data/interactive/sessions.tar.zst")).status().unwrap().success());
+    unpack.args([
+        "-c",
+        "mkdir -p .claude/projects && tar -I 'zstd --long=27' -xf $0 -C .claude/projects",
+    ]);
+    assert!(
+        unpack
+            .arg(crate::support::shared("data/interactive/sessions.tar.zst"))
+            .status()
+            .unwrap()
+            .success()
+    );
     assert!(first_reports_equal_later_ones(&sandbox)["rows"].as_array().unwrap().len() > 100);
 }

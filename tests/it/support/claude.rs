@@ -23,7 +23,8 @@ impl<'a> Claude<'a> {
 
     /// Relative to the home folder.
     pub fn file(&self) -> String {
-        let below = self.agent_id.map(|agent| format!("/subagents/agent-{agent}")).unwrap_or_default();
+        let below =
+            self.agent_id.map(|agent| format!("/subagents/agent-{agent}")).unwrap_or_default();
         format!(".claude/projects/-work-shop/{}{below}.jsonl", self.id)
     }
 
@@ -68,8 +69,7 @@ impl<'a> Claude<'a> {
 
     pub fn gets(&mut self, call_id: &str, result: Result<&str, &str>) -> &mut Self {
         let (Ok(text) | Err(text)) = result;
-        let block =
-            json!({"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": result.is_err()});
+        let block = json!({"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": result.is_err()});
         let line = self.record("user", json!({"role": "user", "content": [block]}));
         self.write(line)
     }
@@ -84,7 +84,8 @@ impl<'a> Claude<'a> {
         input["session_id"] = self.id.into();
         input["agent_id"] = self.agent_id.into();
         input["cwd"] = "/work/shop".into();
-        input["transcript_path"] = json!(self.sandbox.path(&Self::new(self.sandbox, self.id).file()));
+        input["transcript_path"] =
+            json!(self.sandbox.path(&Self::new(self.sandbox, self.id).file()));
         self.sandbox.start("hook claude", input.to_string())
     }
 

@@ -24,7 +24,10 @@ const PATIENCE: Duration = Duration::from_secs(90);
 pub fn shared(path: &str) -> PathBuf {
     let beside_checkout = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
     let folder = std::env::var_os("SB_TEST_SHARED").map_or_else(beside_checkout, PathBuf::from);
-    folder.join(path).canonicalize().unwrap_or_else(|error| panic!("{}/{path}: {error}", folder.display()))
+    folder
+        .join(path)
+        .canonicalize()
+        .unwrap_or_else(|error| panic!("{}/{path}: {error}", folder.display()))
 }
 
 /// Asks until there is an answer.

@@ -22,20 +22,36 @@ impl Rig {
         let file = scenario.starts_with('{').then(|| sandbox.write("scenario.json", scenario));
         let mut command = sandbox.program(shared("tools/agent-rig/run-agent"));
         // `.ci/install` puts the other CLIs, and the newer Node that they need, beside the first four.
-        let first_four = PathBuf::from(std::env::var("RIG_NODE_MODULES").expect("RIG_NODE_MODULES names the CLIs"));
+        let first_four = PathBuf::from(
+            std::env::var("RIG_NODE_MODULES").expect("RIG_NODE_MODULES names the CLIs"),
+        );
         let cache = first_four.ancestors().nth(2).unwrap();
         let (agent, modules) = match agent {
             "claude" | "codex" | "gemini" | "opencode" => (agent, first_four.clone()),
             "opencode2" => ("opencode", cache.join("sb-rig-opencode2/node_modules")),
             _ => {
-                command
-                    .env("PATH", format!("{}:{}", cache.join("sb-node/bin").display(), std::env::var("PATH").unwrap()));
+                command.env(
+                    "PATH",
+                    format!(
+                        "{}:{}",
+                        cache.join("sb-node/bin").display(),
+                        std::env::var("PATH").unwrap()
+                    ),
+                );
                 (agent, cache.join("sb-rig-more/node_modules"))
             }
         };
         command.env("RIG_NODE_MODULES", modules);
-        command.arg(agent).arg(file.unwrap_or(scenario.into())).arg(&out).args(["--timeout", "300"]).args(options);
-        command.args(["--before", &format!("SB={SB}; ({before}) >$RIG_OUT/before.log 2>&1 && touch $RIG_OUT/ready")]);
+        command
+            .arg(agent)
+            .arg(file.unwrap_or(scenario.into()))
+            .arg(&out)
+            .args(["--timeout", "300"])
+            .args(options);
+        command.args([
+            "--before",
+            &format!("SB={SB}; ({before}) >$RIG_OUT/before.log 2>&1 && touch $RIG_OUT/ready"),
+        ]);
         let mut process = Background::start(&mut command, "");
         wait_for("the rig", || (out.join("ready").exists() || !process.is_running()).then_some(()));
         let log = std::fs::read_to_string(out.join("before.log"));
@@ -58,7 +74,11 @@ impl Rig {
     /// The requests to the model, in order. It needs `--dump`.
     pub fn requests(&self) -> Vec<String> {
         let mut files = Vec::from_iter(
-            std::fs::read_dir(self.out.join("requests")).into_iter().flatten().flatten().map(|it| it.path()),
+            std::fs::read_dir(self.out.join("requests"))
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|it| it.path()),
         );
         files.sort();
         files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect()

@@ -54,7 +54,13 @@ impl Sandbox {
     pub fn append(&self, in_home: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(in_home);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::File::options().create(true).append(true).open(&path).unwrap().write_all(content.as_ref()).unwrap();
+        std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .unwrap()
+            .write_all(content.as_ref())
+            .unwrap();
         path
     }
 
@@ -75,7 +81,11 @@ impl Sandbox {
 
     /// All that a program run here sees of the environment.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
-        let tools = format!("{}:{}", Path::new(SB).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let tools = format!(
+            "{}:{}",
+            Path::new(SB).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut variables = vec![
             ("HOME", self.home.display().to_string()),
             ("PATH", tools),
@@ -128,7 +138,11 @@ impl Sandbox {
     #[track_caller]
     pub fn emit<'a>(&self, session: &str, events: impl IntoIterator<Item = (&'a str, Value)>) {
         let line = |(kind, payload)| serde_json::json!({"session_id": session, "type": kind, "payload": payload});
-        self.feed("emit", events.into_iter().map(|event| format!("{}\n", line(event))).collect::<String>()).ok();
+        self.feed(
+            "emit",
+            events.into_iter().map(|event| format!("{}\n", line(event))).collect::<String>(),
+        )
+        .ok();
     }
 
     /// The first pending request, once there is one.
@@ -153,7 +167,10 @@ impl Run {
     /// Checks the exit code, and that stderr says `words`.
     #[track_caller]
     pub fn fails(&self, code: i32, words: &str) {
-        assert!(self.code == code && self.stderr.contains(words), "expected {code} and {words:?}: {self:?}");
+        assert!(
+            self.code == code && self.stderr.contains(words),
+            "expected {code} and {words:?}: {self:?}"
+        );
     }
 }
 
@@ -186,7 +203,8 @@ impl Background {
     }
 
     pub fn signal(&mut self, signal: rustix::process::Signal) {
-        rustix::process::kill_process(rustix::process::Pid::from_child(self.child()), signal).unwrap();
+        rustix::process::kill_process(rustix::process::Pid::from_child(self.child()), signal)
+            .unwrap();
     }
 
     pub fn finish(mut self) -> Run {
@@ -194,13 +212,16 @@ impl Background {
         let (done, is_done) = std::sync::mpsc::channel::<()>();
         // A command that hangs fails its test, not the whole run.
         std::thread::spawn(move || {
-            if is_done.recv_timeout(2 * super::PATIENCE) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+            if is_done.recv_timeout(2 * super::PATIENCE)
+                == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
+            {
                 let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
             }
         });
         let Output { status, stdout, stderr } = self.0.take().unwrap().wait_with_output().unwrap();
         drop(done);
-        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] =
+            [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Run { code: status.code().unwrap_or(-1), stdout, stderr }
     }
 }

@@ -28,8 +28,13 @@ impl Served {
     }
 
     pub fn of(mut process: Background) -> Self {
-        let Ok(told) = serde_json::from_str::<Value>(&process.line()) else { panic!("{:?}", process.finish()) };
-        let token = told["token_file"].as_str().map(|file| std::fs::read_to_string(file).unwrap()).unwrap_or_default();
+        let Ok(told) = serde_json::from_str::<Value>(&process.line()) else {
+            panic!("{:?}", process.finish())
+        };
+        let token = told["token_file"]
+            .as_str()
+            .map(|file| std::fs::read_to_string(file).unwrap())
+            .unwrap_or_default();
         Self { process, url: told["url"].as_str().unwrap().to_owned(), token }
     }
 
@@ -38,18 +43,31 @@ impl Served {
     }
 
     /// `line` is a method and a path. The token is sent unless `headers` has an `authorization`.
-    fn call(&self, line: &str, headers: &[(&str, &str)], body: &[u8]) -> ureq::http::Response<ureq::Body> {
+    fn call(
+        &self,
+        line: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> ureq::http::Response<ureq::Body> {
         let (method, path) = line.split_once(' ').unwrap();
-        let mut request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let mut request =
+            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
         if headers.iter().all(|(name, _)| *name != "authorization") {
             request = request.header("authorization", format!("Bearer {}", self.token));
         }
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let config =
-            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(PATIENCE));
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .timeout_global(Some(PATIENCE));
         let client = ureq::Agent::from(config.build());
-        if body.is_empty() { client.run(request.body(()).unwrap()) } else { client.run(request.body(body).unwrap()) }
-            .unwrap()
+        if body.is_empty() {
+            client.run(request.body(()).unwrap())
+        } else {
+            client.run(request.body(body).unwrap())
+        }
+        .unwrap()
     }
 
     pub fn ask(&self, line: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Answer {
@@ -76,8 +94,15 @@ impl Served {
     #[track_caller]
     pub fn stream(&self, path: &str, last_event_id: Option<i64>) -> Frames {
         let id = last_event_id.map(|id| id.to_string());
-        let response = self.call(&format!("GET {path}"), id.as_deref().map(|id| ("last-event-id", id)).as_slice(), &[]);
-        assert!(response.headers()["content-type"].to_str().unwrap().starts_with("text/event-stream"), "{response:?}");
+        let response = self.call(
+            &format!("GET {path}"),
+            id.as_deref().map(|id| ("last-event-id", id)).as_slice(),
+            &[],
+        );
+        assert!(
+            response.headers()["content-type"].to_str().unwrap().starts_with("text/event-stream"),
+            "{response:?}"
+        );
         Frames(BufReader::new(response.into_body().into_reader()).lines())
     }
 }

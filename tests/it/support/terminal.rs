@@ -42,7 +42,8 @@ impl Terminal {
         variables: &[(&str, &str)],
         (cols, rows): (u16, u16),
     ) -> Self {
-        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let pair =
+            native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         let first_settings = format!("{:?}", pair.master.get_termios());
         let mut command = CommandBuilder::new(program);
         command.args(shlex::split(line).unwrap());
@@ -66,7 +67,13 @@ impl Terminal {
                 shown.1.extend(&bytes[..length]);
             }
         });
-        Self { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, seen, first_settings }
+        Self {
+            keyboard: pair.master.take_writer().unwrap(),
+            master: pair.master,
+            child,
+            seen,
+            first_settings,
+        }
     }
 
     pub fn screen(&self) -> String {
@@ -95,7 +102,12 @@ impl Terminal {
     }
 
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
-        self.seen.lock().unwrap().0.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        self.seen
+            .lock()
+            .unwrap()
+            .0
+            .screen_mut()
+            .set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         self
     }

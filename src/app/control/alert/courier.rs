@@ -28,7 +28,9 @@ pub(super) fn send(setup: &Setup, channel: Channel, letter: &Letter) {
     let hand_over = || {
         let context = setup.open()?;
         if is_late {
-            context.store.write(Write::Durable, || context.store.post_later(channel.as_str(), letter))?;
+            context
+                .store
+                .write(Write::Durable, || context.store.post_later(channel.as_str(), letter))?;
         }
         summon(&context)
     };
@@ -42,7 +44,9 @@ pub(super) fn send(setup: &Setup, channel: Channel, letter: &Letter) {
 fn is_done(channel: Channel, outcome: Result<(), Failure>) -> bool {
     match outcome {
         Ok(()) => {}
-        Err(Failure::Refusal(cause)) => tracing::error!("{channel} refused an alert: {}", escape(&cause)),
+        Err(Failure::Refusal(cause)) => {
+            tracing::error!("{channel} refused an alert: {}", escape(&cause))
+        }
         Err(Failure::Outage(cause)) => {
             tracing::warn!("an alert waits for {channel}: {}", escape(&cause));
             return false;
@@ -54,7 +58,11 @@ fn is_done(channel: Channel, outcome: Result<(), Failure>) -> bool {
 fn awaits_phone(context: &Context) -> Result<bool> {
     let has_buttons = |kind| !matches!(kind, RequestKind::Question | RequestKind::Attached);
     Ok(context.setup.config.alerts.ntfy.is_some()
-        && context.store.pending_requests()?.iter().any(|request| has_buttons(request.question.kind)))
+        && context
+            .store
+            .pending_requests()?
+            .iter()
+            .any(|request| has_buttons(request.question.kind)))
 }
 
 fn has_work(context: &Context) -> Result<bool> {
@@ -64,7 +72,11 @@ fn has_work(context: &Context) -> Result<bool> {
 /// Starts the courier, if it has work and is not running.
 pub fn summon(context: &Context) -> Result<()> {
     let is_wanted = Channel::ALL.iter().any(|channel| channel.address(&context.setup).is_some());
-    if !is_wanted || !context.may_enforce() || !has_work(context)? || context.store.is_locked(LockName::Courier)? {
+    if !is_wanted
+        || !context.may_enforce()
+        || !has_work(context)?
+        || context.store.is_locked(LockName::Courier)?
+    {
         return Ok(());
     }
     if process::is_sb_command() {
@@ -94,7 +106,9 @@ pub fn run(context: &Context) -> Result<()> {
                 None => std::thread::sleep(ROUND),
             }
             context.check_in_place()?;
-            undecided.retain(|(button, request)| decide(context, *button, request).is_err_and(|it| it.may_pass()));
+            undecided.retain(|(button, request)| {
+                decide(context, *button, request).is_err_and(|it| it.may_pass())
+            });
             if Instant::now() >= next_try {
                 match settle(context).and_then(|()| send_late(context)) {
                     Err(fault) if !fault.may_pass() => tracing::error!("alerts: {fault}"),
@@ -115,9 +129,12 @@ fn listen(topic: Topic) -> Receiver<(Button, String)> {
         let mut pause = FIRST_PAUSE;
         // An empty id names no request, and only shows whether anyone still listens.
         while presses.send((Button::Deny, String::new())).is_ok() {
-            match topic.listen(&mut since, |button, request| drop(presses.send((button, request)))) {
+            match topic.listen(&mut since, |button, request| drop(presses.send((button, request))))
+            {
                 Ok(()) => pause = FIRST_PAUSE,
-                Err(cause) if pause == FIRST_PAUSE => tracing::warn!("ntfy cannot be read: {}", escape(&cause)),
+                Err(cause) if pause == FIRST_PAUSE => {
+                    tracing::warn!("ntfy cannot be read: {}", escape(&cause))
+                }
                 Err(_) => {}
             }
             std::thread::sleep(pause);
@@ -150,11 +167,16 @@ fn decide(context: &Context, button: Button, request_id: &str) -> Result<()> {
 fn send_late(context: &Context) -> Result<()> {
     let mut still_out = Vec::new();
     for (id, channel, letter) in context.store.unsent_alerts::<Letter>()? {
-        let is_over = letter.request_id.as_ref().map_or(Ok(false), |it| is_pending(context, it).map(|is| !is))?;
+        let is_over = letter
+            .request_id
+            .as_ref()
+            .map_or(Ok(false), |it| is_pending(context, it).map(|is| !is))?;
         let is_news = !is_over && context.now().millis_since(letter.at) < KEPT_MS;
         match Channel::from_word(&channel).filter(|_| is_news) {
             Some(channel) if still_out.contains(&channel) => {}
-            Some(channel) if !is_done(channel, channel.post(&context.setup, &letter)) => still_out.push(channel),
+            Some(channel) if !is_done(channel, channel.post(&context.setup, &letter)) => {
+                still_out.push(channel)
+            }
             _ => context.store.write(Write::Prompt, || context.store.forget_unsent(id))?,
         }
     }

@@ -81,7 +81,9 @@ impl Alert {
         let about = &session.about;
         let request = self.request.as_deref();
         let project = about.site.as_ref().map(|site| &site.project).or(about.cwd.as_ref());
-        let place = project.map(|folder| format!(" in {}", head(file_name(folder), 60))).unwrap_or_default();
+        let place = project
+            .map(|folder| format!(" in {}", head(file_name(folder), 60)))
+            .unwrap_or_default();
         let agent = head(about.agent.as_deref().unwrap_or("session"), 40);
         Letter {
             event: self.event.into(),
@@ -93,7 +95,8 @@ impl Alert {
             message: self.message.clone(),
             request_id: request.map(|request| request.request_id.clone()),
             call: request.and_then(call_in_full),
-            can_be_decided: request.is_some_and(|request| request.question.kind != RequestKind::Question),
+            can_be_decided: request
+                .is_some_and(|request| request.question.kind != RequestKind::Question),
         }
     }
 
@@ -103,9 +106,13 @@ impl Alert {
         let alerts = &context.setup.config.alerts;
         let letter = self.letter(session, context.now());
         if let Some(line) = &alerts.command {
-            let _ = launch(Command::new("/bin/sh").args(["-c", line]), &letter.to_json().to_string()).map(reap);
+            let _ =
+                launch(Command::new("/bin/sh").args(["-c", line]), &letter.to_json().to_string())
+                    .map(reap);
         }
-        for channel in Channel::ALL.iter().copied().filter(|channel| channel.address(&context.setup).is_some()) {
+        for channel in
+            Channel::ALL.iter().copied().filter(|channel| channel.address(&context.setup).is_some())
+        {
             let setup = context.setup.clone();
             let letter = letter.clone();
             context.finish_later(move || courier::send(&setup, channel, &letter));
@@ -134,12 +141,20 @@ impl Alert {
 
 /// Whoever decides must be told if there is more of it than they see.
 fn call_in_full(request: &Request) -> Option<String> {
-    let call = request.question.tool_call.as_ref().filter(|_| request.question.kind != RequestKind::Question)?;
+    let call = request
+        .question
+        .tool_call
+        .as_ref()
+        .filter(|_| request.question.kind != RequestKind::Question)?;
     let line = crate::sources::vocabulary().describe(&call.name, &call.arguments).line;
     let text = line.unwrap_or_else(|| format!("{} {}", call.name, call.arguments));
     let text = Vec::from_iter(text.split('\n').map(escape)).join("\n");
     let kept = head(&text, LONGEST_CALL);
-    Some(if kept.len() < text.len() { format!("{kept}\n(Cut short: `sb approvals show` has the rest.)") } else { text })
+    Some(if kept.len() < text.len() {
+        format!("{kept}\n(Cut short: `sb approvals show` has the rest.)")
+    } else {
+        text
+    })
 }
 
 impl Letter {
@@ -160,14 +175,17 @@ impl Channel {
     fn post(self, setup: &Setup, letter: &Letter) -> Result<(), Failure> {
         match (self, self.address(setup)) {
             (_, None) => Err(Failure::Refusal("it is no longer set".into())),
-            (Self::Ntfy, Some(_)) => ntfy::Topic::of(setup).map_err(Failure::Refusal)?.publish(letter),
+            (Self::Ntfy, Some(_)) => {
+                ntfy::Topic::of(setup).map_err(Failure::Refusal)?.publish(letter)
+            }
             (Self::Webhook, Some(address)) => post(address, None, &webhook::body(letter)),
         }
     }
 }
 
 fn post(address: &str, authorization: Option<&str>, body: &Value) -> Result<(), Failure> {
-    let mut request = crate::os::http::client(address, PATIENCE).post(address).content_type("application/json");
+    let mut request =
+        crate::os::http::client(address, PATIENCE).post(address).content_type("application/json");
     if let Some(authorization) = authorization {
         request = request.header("authorization", authorization);
     }
@@ -176,16 +194,21 @@ fn post(address: &str, authorization: Option<&str>, body: &Value) -> Result<(), 
         Ok(status) if status.is_server_error() || [408, 429].contains(&status.as_u16()) => {
             Err(Failure::Outage(format!("it answered {status}")))
         }
-        Ok(status) => Err(Failure::Refusal(format!("it answered {status}; check the address and the token"))),
+        Ok(status) => {
+            Err(Failure::Refusal(format!("it answered {status}; check the address and the token")))
+        }
         // The address may hold a secret, so it is not repeated.
-        Err(ureq::Error::BadUri(_) | ureq::Error::Http(_)) => Err(Failure::Refusal("its address is no URL".into())),
+        Err(ureq::Error::BadUri(_) | ureq::Error::Http(_)) => {
+            Err(Failure::Refusal("its address is no URL".into()))
+        }
         Err(error) => Err(Failure::Outage(error.to_string())),
     }
 }
 
 /// `input` fits a pipe, so writing it never waits.
 fn launch(command: &mut Command, input: &str) -> std::io::Result<Child> {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     let _ = child.stdin.take().map(|mut stdin| writeln!(stdin, "{input}"));
     Ok(child)
 }
@@ -197,5 +220,10 @@ fn reap(mut child: Child) {
 fn open_terminal(path: &Path) -> Option<std::fs::File> {
     path.metadata().ok().filter(|metadata| metadata.file_type().is_char_device())?;
     let flags = rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::NONBLOCK;
-    OpenOptions::new().write(true).custom_flags(flags.bits() as i32).open(path).ok().filter(IsTerminal::is_terminal)
+    OpenOptions::new()
+        .write(true)
+        .custom_flags(flags.bits() as i32)
+        .open(path)
+        .ok()
+        .filter(IsTerminal::is_terminal)
 }

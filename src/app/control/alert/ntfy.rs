@@ -29,23 +29,28 @@ pub struct Topic {
 
 impl Topic {
     pub fn of(setup: &Setup) -> Result<Self, String> {
-        let (alerts, wrong) =
-            (&setup.config.alerts, "`alerts.ntfy` is not a topic's address, like https://ntfy.sh/TOPIC");
+        let (alerts, wrong) = (
+            &setup.config.alerts,
+            "`alerts.ntfy` is not a topic's address, like https://ntfy.sh/TOPIC",
+        );
         let typed = alerts.ntfy.as_deref().unwrap_or_default().trim().trim_end_matches('/');
         let (scheme, rest) = typed.split_once("://").unwrap_or(("https", typed));
-        let (login, rest) = rest.rsplit_once('@').map_or((None, rest), |(login, rest)| (Some(login), rest));
+        let (login, rest) =
+            rest.rsplit_once('@').map_or((None, rest), |(login, rest)| (Some(login), rest));
         let (server, name) = rest.rsplit_once('/').ok_or(wrong)?;
-        let is_name =
-            name.len() <= 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let is_name = name.len() <= 64
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         if !is_name || server.is_empty() {
             return Err(wrong.into());
         }
         let by_token = alerts.ntfy_token.as_deref().map(|token| format!("Bearer {}", token.trim()));
-        let secret = lasting_secret(&setup.paths.phone_key_file()).map_err(|error| error.to_string())?;
+        let secret =
+            lasting_secret(&setup.paths.phone_key_file()).map_err(|error| error.to_string())?;
         Ok(Self {
             server: format!("{}://{server}", scheme.to_lowercase()),
             name: name.into(),
-            authorization: by_token.or(login.map(|login| format!("Basic {}", BASE64_STANDARD.encode(login)))),
+            authorization: by_token
+                .or(login.map(|login| format!("Basic {}", BASE64_STANDARD.encode(login)))),
             key: hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
         })
     }
@@ -53,13 +58,17 @@ impl Topic {
     /// What a button sends.
     fn reply(&self, button: Button, request_id: &str) -> String {
         let words = format!("{button} {request_id}");
-        format!("{words} {}", BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.key, words.as_bytes())))
+        format!(
+            "{words} {}",
+            BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.key, words.as_bytes()))
+        )
     }
 
     /// The button that sent these words, and its request.
     fn pressed(&self, reply: &str) -> Option<(Button, String)> {
         let (words, signature) = reply.trim().rsplit_once(' ')?;
-        hmac::verify(&self.key, words.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
+        hmac::verify(&self.key, words.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?)
+            .ok()?;
         let (button, request_id) = words.split_once(' ')?;
         Some((Button::from_word(button)?, request_id.to_owned()))
     }
@@ -79,7 +88,8 @@ impl Topic {
     pub(super) fn publish(&self, letter: &Letter) -> Result<(), Failure> {
         let call = letter.call.as_ref().map(|call| format!("\n\n{call}")).unwrap_or_default();
         let request = letter.request_id.as_deref().filter(|_| letter.can_be_decided);
-        let actions = request.iter().flat_map(|id| Button::ALL.iter().map(|button| self.action(*button, id)));
+        let actions =
+            request.iter().flat_map(|id| Button::ALL.iter().map(|button| self.action(*button, id)));
         let body = json!({
             "topic": self.name, "title": letter.title, "message": letter.message.clone() + &call,
             "priority": if letter.request_id.is_some() { 4 } else { 3 }, "actions": Vec::from_iter(actions),
@@ -94,7 +104,9 @@ impl Topic {
             request = request.header("authorization", authorization);
         }
         match request.call() {
-            Ok(response) if response.status().is_success() => Ok(BufReader::new(response.into_body().into_reader())),
+            Ok(response) if response.status().is_success() => {
+                Ok(BufReader::new(response.into_body().into_reader()))
+            }
             Ok(response) => Err(format!("it answered {} when it was read", response.status())),
             Err(error) => Err(error.to_string()),
         }
@@ -106,17 +118,29 @@ impl Topic {
     }
 
     /// Tells of each button that was pressed after the message `since`, for as long as one connection lasts.
-    pub fn listen(&self, since: &mut String, mut tell: impl FnMut(Button, String)) -> Result<(), String> {
+    pub fn listen(
+        &self,
+        since: &mut String,
+        mut tell: impl FnMut(Button, String),
+    ) -> Result<(), String> {
         let mut stream = self.subscribe(&format!("since={since}"), LISTENING_TIME)?;
         let mut line = Vec::new();
-        while (&mut stream).take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        while (&mut stream)
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut line)
+            .is_ok_and(|length| length > 0)
+        {
             let message: Value = serde_json::from_slice(&line).unwrap_or_default();
             line.clear();
-            let id = message["id"].as_str().filter(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+            let id = message["id"]
+                .as_str()
+                .filter(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric()));
             if let Some(id) = id.filter(|_| message["event"] == "message") {
                 *since = id.to_owned();
             }
-            if let Some((button, request_id)) = message["message"].as_str().and_then(|reply| self.pressed(reply)) {
+            if let Some((button, request_id)) =
+                message["message"].as_str().and_then(|reply| self.pressed(reply))
+            {
                 tell(button, request_id);
             }
         }
@@ -138,11 +162,16 @@ mod tests {
     #[test]
     fn a_button_is_good_for_its_own_answer_request_and_machine() {
         let folders = [tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap()];
-        let [own, again, other] = [0, 0, 1].map(|at| topic(folders[at].path(), "https://ntfy.example/t").unwrap());
+        let [own, again, other] =
+            [0, 0, 1].map(|at| topic(folders[at].path(), "https://ntfy.example/t").unwrap());
         let reply = own.reply(Button::Deny, "req_1");
         assert_eq!(again.pressed(&reply), Some((Button::Deny, "req_1".into())));
         assert_eq!(other.pressed(&reply), None);
-        for made_up in [reply.replace("Deny", "Approve"), reply.replace("req_1", "req_2"), "Approve req_1 ".into()] {
+        for made_up in [
+            reply.replace("Deny", "Approve"),
+            reply.replace("req_1", "req_2"),
+            "Approve req_1 ".into(),
+        ] {
             assert_eq!(own.pressed(&made_up), None);
         }
     }
@@ -150,12 +179,20 @@ mod tests {
     #[test]
     fn an_address_is_read_as_people_write_it() {
         let folder = tempfile::tempdir().unwrap();
-        let read = |address| topic(folder.path(), address).map(|it| (it.server, it.name, it.authorization)).ok();
-        assert_eq!(read(" ntfy.example/a-b/ "), Some(("https://ntfy.example".into(), "a-b".into(), None)));
+        let read = |address| {
+            topic(folder.path(), address).map(|it| (it.server, it.name, it.authorization)).ok()
+        };
+        assert_eq!(
+            read(" ntfy.example/a-b/ "),
+            Some(("https://ntfy.example".into(), "a-b".into(), None))
+        );
         assert_eq!(
             read("HTTP://u:p@box:81/push/t"),
             Some(("http://box:81/push".into(), "t".into(), Some("Basic dTpw".into())))
         );
-        assert_eq!([read("topic"), read("https://ntfy.example"), read("https://ntfy.example/a b")], [None, None, None]);
+        assert_eq!(
+            [read("topic"), read("https://ntfy.example"), read("https://ntfy.example/a b")],
+            [None, None, None]
+        );
     }
 }

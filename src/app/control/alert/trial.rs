@@ -47,19 +47,35 @@ fn trial(channel: &str, tried: Option<Result<String, String>>) -> Trial {
 pub fn try_all(setup: &Setup) -> Vec<Trial> {
     let alerts = &setup.config.alerts;
     let message = "This is a test. Alerts will reach you here.".to_owned();
-    let letter = Letter { event: "test".into(), at: setup.now(), title: "sb".into(), message, ..Letter::default() };
+    let letter = Letter {
+        event: "test".into(),
+        at: setup.now(),
+        title: "sb".into(),
+        message,
+        ..Letter::default()
+    };
     let post = |channel: Channel| {
         channel.address(setup)?;
-        let sent = channel.post(setup, &letter).map_err(|(Failure::Outage(cause) | Failure::Refusal(cause))| cause);
-        Some(sent.and_then(|()| if channel == Channel::Ntfy { check_topic(setup) } else { Ok(String::new()) }))
+        let sent = channel
+            .post(setup, &letter)
+            .map_err(|(Failure::Outage(cause) | Failure::Refusal(cause))| cause);
+        Some(sent.and_then(|()| {
+            if channel == Channel::Ntfy { check_topic(setup) } else { Ok(String::new()) }
+        }))
     };
-    let command = |line: &String| run(Command::new("/bin/sh").args(["-c", line]), &letter.to_json().to_string());
+    let command = |line: &String| {
+        run(Command::new("/bin/sh").args(["-c", line]), &letter.to_json().to_string())
+    };
     let desktop = || run(&mut Platform::own().notification(&letter.title, &letter.message), "");
     let bell = || {
         let mut terminal = super::open_terminal("/dev/tty".as_ref());
-        let has_rung = terminal.as_mut().is_some_and(|it| std::io::Write::write_all(it, b"\x07").is_ok());
-        let (outcome, detail) =
-            if has_rung { (Outcome::Sent, "") } else { (Outcome::Unavailable, "this is no terminal") };
+        let has_rung =
+            terminal.as_mut().is_some_and(|it| std::io::Write::write_all(it, b"\x07").is_ok());
+        let (outcome, detail) = if has_rung {
+            (Outcome::Sent, "")
+        } else {
+            (Outcome::Unavailable, "this is no terminal")
+        };
         Trial { channel: "bell".into(), outcome, detail: detail.into() }
     };
     vec![
@@ -75,12 +91,18 @@ fn check_topic(setup: &Setup) -> Result<String, String> {
     let topic = Topic::of(setup)?;
     topic.try_reading().map_err(|cause| format!("its buttons would not work: {cause}"))?;
     let is_exposed = topic.authorization.is_none() && topic.name.len() < SHORTEST_TOPIC;
-    Ok(if is_exposed { "its name can be guessed, and whoever reads it can decide; see `sb alerts`" } else { "" }.into())
+    Ok(if is_exposed {
+        "its name can be guessed, and whoever reads it can decide; see `sb alerts`"
+    } else {
+        ""
+    }
+    .into())
 }
 
 fn run(command: &mut Command, input: &str) -> Result<String, String> {
     let program = command.get_program().display().to_string();
-    let mut child: Child = launch(command, input).map_err(|error| format!("cannot run {program}: {error}"))?;
+    let mut child: Child =
+        launch(command, input).map_err(|error| format!("cannot run {program}: {error}"))?;
     let deadline = Instant::now() + LONGEST_COMMAND;
     while Instant::now() < deadline {
         match child.try_wait().map_err(|error| error.to_string())? {

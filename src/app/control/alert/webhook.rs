@@ -21,8 +21,11 @@ mod tests {
 
     #[test]
     fn an_agents_words_stay_text() {
-        let body =
-            body(&Letter { title: "sb".into(), message: "<!channel> ` & @everyone".into(), ..Letter::default() });
+        let body = body(&Letter {
+            title: "sb".into(),
+            message: "<!channel> ` & @everyone".into(),
+            ..Letter::default()
+        });
         assert_eq!(body["text"], "sb: &lt;!channel&gt; ` &amp; @everyone");
         assert_eq!(body["content"], "```\nsb: <!channel> ' & @everyone\n```");
         assert_eq!(body["allowed_mentions"]["parse"], json!([]));

@@ -49,7 +49,9 @@ fn unified(path: &str, step: &Step) -> String {
         }
         _ => {}
     }
-    let name = |side, file: &File| if file.is_some() { format!("{side}/{path}") } else { "/dev/null".into() };
+    let name = |side, file: &File| {
+        if file.is_some() { format!("{side}/{path}") } else { "/dev/null".into() }
+    };
     let from = name('a', &step.before);
     let to = name('b', &step.after);
     let raw = [bytes(&step.before), bytes(&step.after)];
@@ -74,9 +76,12 @@ fn unified(path: &str, step: &Step) -> String {
                 DiffTag::Equal => [(' ', &old[before]), (' ', &[][..])],
                 _ => [('-', &old[before]), ('+', &new[after])],
             };
-            for (sign, line) in signed.into_iter().flat_map(|(sign, lines)| lines.iter().map(move |line| (sign, line)))
+            for (sign, line) in signed
+                .into_iter()
+                .flat_map(|(sign, lines)| lines.iter().map(move |line| (sign, line)))
             {
-                let end = if line.ends_with(b"\n") { "" } else { "\n\\ No newline at end of file\n" };
+                let end =
+                    if line.ends_with(b"\n") { "" } else { "\n\\ No newline at end of file\n" };
                 let _ = write!(text, "{sign}{}{end}", String::from_utf8_lossy(line));
             }
         }
@@ -108,17 +113,21 @@ pub fn diff(context: &Context, session: SessionKey, turn: Option<usize>) -> Resu
     spans.retain(|span| turn.is_none() || span.turn == turn);
     let mut steps = joined(context, &spans)?;
     let mut caveats = Vec::from_iter(doubts(&spans));
-    let is_measured = |turn| spans.iter().any(|span| span.turn == Some(turn) && own_change(span).is_some());
+    let is_measured =
+        |turn| spans.iter().any(|span| span.turn == Some(turn) && own_change(span).is_some());
     let unmeasured: Vec<_> =
         (1..=turns).filter(|it| turn.is_none_or(|turn| turn == *it) && !is_measured(*it)).collect();
     if !unmeasured.is_empty() {
-        let is_wanted = |at| unmeasured.contains(&starts.partition_point(|start| *start <= at).max(1));
+        let is_wanted =
+            |at| unmeasured.contains(&starts.partition_point(|start| *start <= at).max(1));
         for (path, step) in recorded::edits(context, &case, is_wanted)? {
             steps.entry(path).or_default().push(step);
         }
         let why = match spans.iter().find_map(|span| span.change.as_ref()?.shared_with.as_ref()) {
             Some(other) => format!("{other} worked in the same folder at the same time"),
-            None if unmeasured.len() == turns || turn.is_some() => "There are no snapshots".to_owned(),
+            None if unmeasured.len() == turns || turn.is_some() => {
+                "There are no snapshots".to_owned()
+            }
             None => "Some turns have no snapshots".to_owned(),
         };
         caveats.push(format!(

@@ -30,7 +30,8 @@ pub fn load<'a>(
     changes: impl Iterator<Item = &'a FileChange> + Clone,
 ) -> Result<BTreeMap<String, Vec<Step>>> {
     let versions = changes.clone().flat_map(|change| change.before.iter().chain(&change.after));
-    let mut contents = objects.read(&Vec::from_iter(versions.map(|version| version.id.as_str())))?.into_iter();
+    let mut contents =
+        objects.read(&Vec::from_iter(versions.map(|version| version.id.as_str())))?.into_iter();
     let mut steps = BTreeMap::<_, Vec<_>>::new();
     for change in changes {
         let [before, after] = [&change.before, &change.after]
@@ -70,7 +71,10 @@ pub fn merge(base: &File, one: &File, other: &File) -> Option<File> {
         return None;
     }
     let mode = if one.mode == base.mode { other.mode } else { one.mode };
-    Some(Some(Content { mode, bytes: diffy::merge_bytes(&base.bytes, &one.bytes, &other.bytes).ok()? }))
+    Some(Some(Content {
+        mode,
+        bytes: diffy::merge_bytes(&base.bytes, &one.bytes, &other.bytes).ok()?,
+    }))
 }
 
 /// The steps as few as can be, with what others did between them on both sides.
@@ -101,7 +105,10 @@ mod tests {
     }
 
     fn lines(file: &File) -> Vec<String> {
-        String::from_utf8_lossy(&file.as_ref().unwrap().bytes).split_inclusive('\n').map(str::to_owned).collect()
+        String::from_utf8_lossy(&file.as_ref().unwrap().bytes)
+            .split_inclusive('\n')
+            .map(str::to_owned)
+            .collect()
     }
 
     #[test]
@@ -119,10 +126,15 @@ mod tests {
                 let is_user = random.bool();
                 for edit in 0..random.usize(1..3) {
                     let at = random.usize(0..=text.len());
-                    let new = format!("{} {round}.{edit}\n", if is_user { "user" } else { "agent" });
+                    let new =
+                        format!("{} {round}.{edit}\n", if is_user { "user" } else { "agent" });
                     let adds = random.u8(0..4) > 0;
-                    let gone: Vec<_> =
-                        text.splice(at..text.len().min(at + random.usize(0..3)), adds.then(|| new.clone())).collect();
+                    let gone: Vec<_> = text
+                        .splice(
+                            at..text.len().min(at + random.usize(0..3)),
+                            adds.then(|| new.clone()),
+                        )
+                        .collect();
                     if is_user {
                         users.extend(adds.then_some(new));
                         users.retain(|line| !gone.contains(line));

@@ -27,7 +27,8 @@ pub fn edits(
         let Some(row) = store.session(&state.id)? else { continue };
         store.each_event(row.key, &EventFilter::default(), |envelope, _| {
             let digest = &envelope.event.digest;
-            let edits = digest.kind == Some(crate::model::call::CallKind::Edit) || digest.clues.contains(&Clue::Change);
+            let edits = digest.kind == Some(crate::model::call::CallKind::Edit)
+                || digest.clues.contains(&Clue::Change);
             match &envelope.event.kind {
                 Kind::ToolCall(_) if edits && is_wanted(envelope.ts) => calls.push(envelope),
                 Kind::ToolResult(answer) | Kind::ToolOutcome(answer)
@@ -49,7 +50,11 @@ pub fn edits(
         else {
             continue;
         };
-        if call.tool_call_id.clone().is_some_and(|id| failed.contains(&(envelope.event.session_id.clone(), id))) {
+        if call
+            .tool_call_id
+            .clone()
+            .is_some_and(|id| failed.contains(&(envelope.event.session_id.clone(), id)))
+        {
             continue;
         }
         for edit in edits::recorded(&vocabulary().describe(call.tool(), arguments), arguments) {
@@ -57,8 +62,8 @@ pub fn edits(
                 let whole = join(&site.real, below(&site.folder, &edit.path).unwrap_or(&edit.path));
                 below(&site.top, &whole).map_or(whole.clone(), str::to_owned)
             });
-            let [before, after] =
-                [edit.old, edit.new].map(|text| Some(Content { mode: 0o100_644, bytes: text.into_bytes() }));
+            let [before, after] = [edit.old, edit.new]
+                .map(|text| Some(Content { mode: 0o100_644, bytes: text.into_bytes() }));
             steps.push((path, Step { before, after }));
         }
     }

@@ -58,21 +58,35 @@ pub fn joined(context: &Context, spans: &[Span]) -> Result<BTreeMap<String, Vec<
 }
 
 pub fn doubts(spans: &[Span]) -> Option<String> {
-    let paths: Vec<_> =
-        spans.iter().flat_map(|span| &span.change).flat_map(|it| &it.doubtful).map(String::as_str).collect();
+    let paths: Vec<_> = spans
+        .iter()
+        .flat_map(|span| &span.change)
+        .flat_map(|it| &it.doubtful)
+        .map(String::as_str)
+        .collect();
     let (named, more) = paths.split_at(paths.len().min(10));
     let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
-    (!paths.is_empty()).then(|| format!("Left out, as the change may not be the agent's: {}{more}.", named.join(", ")))
+    (!paths.is_empty()).then(|| {
+        format!("Left out, as the change may not be the agent's: {}{more}.", named.join(", "))
+    })
 }
 
 /// Keeps the session's figures with the snapshot in `row`, which has just brought `latest`.
-pub fn save_totals(context: &Context, case: &SessionView, row: i64, latest: &TreeChange) -> Result<()> {
+pub fn save_totals(
+    context: &Context,
+    case: &SessionView,
+    row: i64,
+    latest: &TreeChange,
+) -> Result<()> {
     if latest.files.is_empty() && case.state().work.measured.is_some() {
         return Ok(());
     }
     let spans = stored(context, case)?;
-    let count_of_changes: usize = spans.iter().filter_map(own_change).map(|change| change.files.len()).sum();
-    if count_of_changes > MOST_CHANGES_TOTALLED || spans.iter().any(|span| own_change(span).is_none()) {
+    let count_of_changes: usize =
+        spans.iter().filter_map(own_change).map(|change| change.files.len()).sum();
+    if count_of_changes > MOST_CHANGES_TOTALLED
+        || spans.iter().any(|span| own_change(span).is_none())
+    {
         return context.store.save_changes(row, None);
     }
     let mut totals = Changes { may_be_incomplete: doubts(&spans).is_some(), ..Changes::default() };

@@ -34,7 +34,10 @@ fn words_of(envelope: &Envelope) -> Option<String> {
 fn as_markdown(question: &Asking) -> String {
     let mut text = format!("{}\n\n", question.text);
     for (label, description) in &question.options {
-        text += &format!("- **{label}**{}{description}\n", if description.is_empty() { "" } else { ": " });
+        text += &format!(
+            "- **{label}**{}{description}\n",
+            if description.is_empty() { "" } else { ": " }
+        );
     }
     text + "\n"
 }
@@ -46,9 +49,12 @@ pub fn whole_words(context: &Context, health: &Snapshot) -> Result<Option<String
 
 /// The same in one line. None while the end of a long answer has yet to be stored.
 pub fn last_words(context: &Context, health: &Snapshot) -> Result<Option<String>> {
-    let envelope = event_with_words(context, health)?.filter(|it| it.event.digest.bodies.is_empty());
+    let envelope =
+        event_with_words(context, health)?.filter(|it| it.event.digest.bodies.is_empty());
     Ok(envelope.as_ref().and_then(words_of).map(|words| match health.needs {
-        Some(Need::Question | Need::Plan) => markdown::plain(words.trim_start().lines().next().unwrap_or_default()),
+        Some(Need::Question | Need::Plan) => {
+            markdown::plain(words.trim_start().lines().next().unwrap_or_default())
+        }
         _ => markdown::last_words(&words),
     }))
 }

@@ -64,7 +64,8 @@ impl Supervisor {
             if self.resting.get(&row.key).is_some_and(|(seen, _)| *seen == version) {
                 continue;
             }
-            match SessionView::read(context, row.key).and_then(|case| look_at(context, &case).map(|()| may_rest(&case)))
+            match SessionView::read(context, row.key)
+                .and_then(|case| look_at(context, &case).map(|()| may_rest(&case)))
             {
                 Ok(true) => _ = self.resting.insert(row.key, (version, Instant::now())),
                 Ok(false) => self.is_at_rest = false,
@@ -78,7 +79,8 @@ impl Supervisor {
 /// A hook checks the time for itself, and a session that is only observed gets no more than alerts.
 fn may_rest(case: &SessionView) -> bool {
     let state = case.state();
-    matches!(state.hold_state.control, Control::Observed | Control::Gated) && state.about.expires_at.is_none()
+    matches!(state.hold_state.control, Control::Observed | Control::Gated)
+        && state.about.expires_at.is_none()
 }
 
 fn look_at(context: &Context, case: &SessionView) -> Result<()> {
@@ -96,7 +98,8 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
     {
         let status = Some(Status::Failed.to_string());
         let reason = Some("It expired.".to_owned());
-        let failed = Kind::SessionState(Box::new(SessionInfo { status, reason, ..SessionInfo::default() }));
+        let failed =
+            Kind::SessionState(Box::new(SessionInfo { status, reason, ..SessionInfo::default() }));
         act(context, row.key, |_, ledger| ledger.observe(failed))?;
     }
     if !case.breaches.is_empty() && health.status.is_working() {
@@ -104,7 +107,10 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
     }
     tell_of_wait(context, case, &health)?;
     // A request of ours was announced when it was made.
-    let alarming = health.risk_flags.iter().filter(|flag| ALARMING.contains(&flag.code) && case.pending.is_none());
+    let alarming = health
+        .risk_flags
+        .iter()
+        .filter(|flag| ALARMING.contains(&flag.code) && case.pending.is_none());
     for flag in alarming {
         let store = &context.store;
         let seq = flag.evidence.first().copied().unwrap_or_default();
@@ -137,11 +143,20 @@ fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Res
     };
     let store = &context.store;
     let key = case.row.key;
-    if !(GRACE_MS..NEWS_MS).contains(&case.now.millis_since(wait.since)) || store.was_alerted(key, event, seq)? {
+    if !(GRACE_MS..NEWS_MS).contains(&case.now.millis_since(wait.since))
+        || store.was_alerted(key, event, seq)?
+    {
         return Ok(());
     }
     if store.write(Write::Prompt, || store.note_alert(key, event, seq))? {
-        let preview = || health.evidence.last_output.as_deref().filter(|_| event == "finished").map(markdown::plain);
+        let preview = || {
+            health
+                .evidence
+                .last_output
+                .as_deref()
+                .filter(|_| event == "finished")
+                .map(markdown::plain)
+        };
         let words = last_words(context, health)?.or_else(preview);
         let message = words.map_or(format!("{opening}."), |words| format!("{opening}: {words}"));
         Alert::new(event, &message).send(context, case.state(), None);

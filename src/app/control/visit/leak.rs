@@ -19,7 +19,12 @@ pub struct LeakWatch {
 
 impl LeakWatch {
     pub fn new(responses: u64) -> Self {
-        Self { since: Instant::now(), looked_at: Instant::now(), responses, most_responses: responses + 1 }
+        Self {
+            since: Instant::now(),
+            looked_at: Instant::now(),
+            responses,
+            most_responses: responses + 1,
+        }
     }
 }
 

@@ -57,7 +57,8 @@ pub struct Visit<'a> {
 
 fn catch_up(context: &Context, logs: &[Log]) -> Result<()> {
     let deadline = Instant::now() + LONGEST_CATCH_UP;
-    ingest::read_logs(context, logs, Pass::UrgentEvents, &|_, _, _| Instant::now() < deadline).map(drop)
+    ingest::read_logs(context, logs, Pass::UrgentEvents, &|_, _, _| Instant::now() < deadline)
+        .map(drop)
 }
 
 impl<'a> Visit<'a> {
@@ -72,7 +73,10 @@ impl<'a> Visit<'a> {
         context.store.close_quickly()?;
         let logs: Vec<_> = call.logs.iter().map(|path| Log::new(path, source)).collect();
         let is_tool = matches!(call.point, Point::Tool(_));
-        while is_tool && hooks.log_lacks_response(call) && started.elapsed() < LONGEST_WAIT_FOR_USAGE {
+        while is_tool
+            && hooks.log_lacks_response(call)
+            && started.elapsed() < LONGEST_WAIT_FOR_USAGE
+        {
             std::thread::sleep(Duration::from_millis(10));
         }
         catch_up(&context, &logs)?;
@@ -110,12 +114,15 @@ impl<'a> Visit<'a> {
             // Without it, a message only waits for the next turn.
             let _ = self.call_again_in_background();
         }
-        let mut print = |reply: &Value| print(reply).map_err(Error::file("write to", "the agent".as_ref()));
+        let mut print =
+            |reply: &Value| print(reply).map_err(Error::file("write to", "the agent".as_ref()));
         let refusal = self.refusal_words.take();
         if reply.is_none() || refusal.is_some() {
             let mut is_printed = false;
             let delivered = control::messages::deliver_to(&self.context, &self.row, |messages| {
-                let Some(reply) = self.carrying(&messages, refusal.as_deref()) else { return Ok(false) };
+                let Some(reply) = self.carrying(&messages, refusal.as_deref()) else {
+                    return Ok(false);
+                };
                 print(&reply)?;
                 is_printed = true;
                 Ok(true)
@@ -138,7 +145,9 @@ impl<'a> Visit<'a> {
         }
         let words = control::messages::in_words(messages);
         match refusal {
-            Some(refusal) => Some(self.hooks.reply(self.call, Reply::Refuse(&format!("{refusal}\n{words}")))),
+            Some(refusal) => {
+                Some(self.hooks.reply(self.call, Reply::Refuse(&format!("{refusal}\n{words}"))))
+            }
             None => self.hooks.message(self.call, &words),
         }
     }
@@ -150,9 +159,13 @@ impl<'a> Visit<'a> {
             Point::Prompt { is_from_person } => {
                 GatePoint::Prompt { is_from_person: *is_from_person && self.has_person()? }
             }
-            Point::TurnEnd { is_forced } if *is_forced || self.may_go_on_by_itself()? => GatePoint::Step,
+            Point::TurnEnd { is_forced } if *is_forced || self.may_go_on_by_itself()? => {
+                GatePoint::Step
+            }
             Point::Permission { call, dialog } => return self.relay(call, *dialog),
-            Point::TurnEnd { .. } | Point::Passing | Point::Idle | Point::Exit => return self.pass_by().map(|()| None),
+            Point::TurnEnd { .. } | Point::Passing | Point::Idle | Point::Exit => {
+                return self.pass_by().map(|()| None);
+            }
         };
         self.measure(arrival)?;
         loop {
@@ -163,7 +176,9 @@ impl<'a> Visit<'a> {
                 },
                 Passage::Refused(reason) => return Ok(Some(self.refusal(&reason))),
                 Passage::Closed(reason) => reason,
-                Passage::TimedOut(_) if self.is_cancelled() => "the wait for approval was interrupted.".into(),
+                Passage::TimedOut(_) if self.is_cancelled() => {
+                    "the wait for approval was interrupted.".into()
+                }
                 Passage::TimedOut(request) => {
                     format!(
                         "{request} still waits for the operator, who decides with `sb approvals`. Do not try again."
@@ -175,9 +190,12 @@ impl<'a> Visit<'a> {
                 self.hooks.terminate(self.call);
             }
             let is_in_turn = !matches!(arrival, GatePoint::Prompt { .. }) && !self.is_cancelled();
-            let has_ended_turn = !is_in_turn || self.hooks.interrupt(self.call, &self.context.setup.environment);
+            let has_ended_turn =
+                !is_in_turn || self.hooks.interrupt(self.call, &self.context.setup.environment);
             if has_ended_turn || !self.sit_out_pause() {
-                return Ok(Some(self.hooks.reply(self.call, Reply::Stop(&format!("sb: {}", escape(&reason))))));
+                return Ok(Some(
+                    self.hooks.reply(self.call, Reply::Stop(&format!("sb: {}", escape(&reason)))),
+                ));
             }
             // It has been resumed. What was denied stays denied, and the model hears why.
             if let Some(denial) = stop.filter(|stop| stop.outcome != Outcome::Paused)
@@ -190,13 +208,17 @@ impl<'a> Visit<'a> {
 
     /// Starts `sb hook --background` with this call's input, for what must go on after the agent has its reply.
     fn call_again_in_background(&self) -> Result<()> {
-        let words = control::install::own_command(&self.context.setup, &["hook", self.agent_name, "--background"])?;
+        let words = control::install::own_command(
+            &self.context.setup,
+            &["hook", self.agent_name, "--background"],
+        )?;
         crate::os::process::start_detached(&words, self.call.input.to_string().as_bytes())
     }
 
     fn follow_turn(&self, moment: Moment) {
         let Ok(case) = self.view() else { return };
-        let is_its_own = self.row.key == case.row.key || case.family.conversation().id == self.row.id;
+        let is_its_own =
+            self.row.key == case.row.key || case.family.conversation().id == self.row.id;
         if is_its_own || moment == Moment::Call {
             turns::follow(&self.context, &case, moment);
         }
@@ -227,20 +249,27 @@ impl<'a> Visit<'a> {
         if matches!(arrival, GatePoint::Prompt { .. }) || !can_stop_spending(&case) {
             return Ok(());
         }
-        let log = self.logs.first().map(|log| &log.path).filter(|path| path.symlink_metadata().is_ok());
+        let log =
+            self.logs.first().map(|log| &log.path).filter(|path| path.symlink_metadata().is_ok());
         if let Some(log) = log
             && case.policy.has_own_stopping_limit()
         {
-            let readable = std::fs::File::open(log).and_then(|mut file| std::io::Read::read(&mut file, &mut [0]));
+            let readable = std::fs::File::open(log)
+                .and_then(|mut file| std::io::Read::read(&mut file, &mut [0]));
             readable.map_err(Error::file("read", log))?;
         }
         let may_lag = matches!(arrival, GatePoint::Step) || self.hooks.counts_after_calls();
-        while may_lag && log.is_some() && self.started.elapsed() < LONGEST_WAIT_FOR_USAGE && self.awaits_usage(&case) {
+        while may_lag
+            && log.is_some()
+            && self.started.elapsed() < LONGEST_WAIT_FOR_USAGE
+            && self.awaits_usage(&case)
+        {
             std::thread::sleep(Duration::from_millis(15));
             catch_up(&self.context, &self.logs)?;
             case = self.view()?;
         }
-        let has_no_usage = case.family.spend().models.is_empty() && case.policy.own_limits().any(Setting::needs_usage);
+        let has_no_usage = case.family.spend().models.is_empty()
+            && case.policy.own_limits().any(Setting::needs_usage);
         if has_no_usage
             && matches!(arrival, GatePoint::Tool(_))
             && self.call.events.iter().all(|it| it.kind.call().is_none())
@@ -271,13 +300,19 @@ impl<'a> Visit<'a> {
 
     /// The latest response is not counted yet.
     fn awaits_usage(&self, case: &SessionView) -> bool {
-        let has_uncounted_call = |it: &State| it.calls.recent.last().is_some_and(|call| call.seq > it.spend().seq);
+        let has_uncounted_call =
+            |it: &State| it.calls.recent.last().is_some_and(|call| call.seq > it.spend().seq);
         let awaits = |it: &&State| {
-            it.is_working() && if self.hooks.counts_after_calls() { has_uncounted_call(it) } else { it.awaits_usage }
+            it.is_working()
+                && if self.hooks.counts_after_calls() {
+                    has_uncounted_call(it)
+                } else {
+                    it.awaits_usage
+                }
         };
         // Nothing shows whether an answer with no call has reached the log, so it is given a moment.
-        let is_answer_fresh =
-            matches!(self.call.point, Point::TurnEnd { .. }) && self.started.elapsed() < LONGEST_WAIT_FOR_USAGE / 2;
+        let is_answer_fresh = matches!(self.call.point, Point::TurnEnd { .. })
+            && self.started.elapsed() < LONGEST_WAIT_FOR_USAGE / 2;
         is_answer_fresh || case.family.members().iter().any(awaits)
     }
 
@@ -299,7 +334,9 @@ impl<'a> Visit<'a> {
     /// How much longer the hook can wait and still answer before the agent gives up on it.
     fn time_left(&self) -> Duration {
         let timeout = self.hooks.timeout(self.call, &self.context.setup.environment);
-        timeout.saturating_sub((timeout / 4).min(Duration::from_secs(30))).saturating_sub(self.started.elapsed())
+        timeout
+            .saturating_sub((timeout / 4).min(Duration::from_secs(30)))
+            .saturating_sub(self.started.elapsed())
     }
 
     fn pass(&self, arrival: GatePoint<'_>) -> Result<Passage> {
@@ -307,17 +344,29 @@ impl<'a> Visit<'a> {
         let on_hold = |request: &Request| {
             self.start_waiting();
             let Request { request_id, question, .. } = request;
-            tracing::info!(session = self.call.session_id, request_id, "holding at {}", escape(&self.call.event_name));
+            tracing::info!(
+                session = self.call.session_id,
+                request_id,
+                "holding at {}",
+                escape(&self.call.event_name)
+            );
             let _ = writeln!(
                 std::io::stderr(),
                 "sb: held. {} Decide {request_id} with `sb approvals`.",
                 escape(&question.summary)
             );
-            watch.set(self.responses().ok().filter(|_| self.hooks.continues_while_held()).map(LeakWatch::new));
+            watch.set(
+                self.responses()
+                    .ok()
+                    .filter(|_| self.hooks.continues_while_held())
+                    .map(LeakWatch::new),
+            );
             Some(self.time_left())
         };
         let is_cancelled = || {
-            watch.set(watch.take().and_then(|watch| self.look_for_leak(watch).unwrap_or(Some(watch))));
+            watch.set(
+                watch.take().and_then(|watch| self.look_for_leak(watch).unwrap_or(Some(watch))),
+            );
             self.is_cancelled()
         };
         let terminal = self.call.agent.as_ref().and_then(|agent| agent.id.terminal());
@@ -327,7 +376,15 @@ impl<'a> Visit<'a> {
         let waiter = if self.hooks.has_short_timeout() { Waiter::BriefHook } else { Waiter::Hook };
         control::pass(
             &self.context,
-            &GateRequest { session, waiter, cwd, arrival, on_hold: &on_hold, is_cancelled: &is_cancelled, terminal },
+            &GateRequest {
+                session,
+                waiter,
+                cwd,
+                arrival,
+                on_hold: &on_hold,
+                is_cancelled: &is_cancelled,
+                terminal,
+            },
         )
     }
 

@@ -54,28 +54,45 @@ fn introduction(
         None => given.clone(),
         Some(state) => SessionInfo {
             interactive: given.interactive.filter(|given| Some(*given) != state.about.interactive),
-            context_window: given.context_window.filter(|given| Some(*given) != state.stated_context_window()),
+            context_window: given
+                .context_window
+                .filter(|given| Some(*given) != state.stated_context_window()),
             ..SessionInfo::default()
         },
     };
-    let from_words = call.agent.as_ref().map(|agent| source.permission_flags(&agent.words)).filter(|it| !it.is_empty());
+    let from_words = call
+        .agent
+        .as_ref()
+        .map(|agent| source.permission_flags(&agent.words))
+        .filter(|it| !it.is_empty());
     let flags = given.permission_flags.clone().or(from_words.map(Into::into));
-    info.permission_flags =
-        flags.filter(|flags| known.is_none_or(|state| *flags != serde_json::json!(state.about.permission_flags)));
+    info.permission_flags = flags.filter(|flags| {
+        known.is_none_or(|state| *flags != serde_json::json!(state.about.permission_flags))
+    });
     // Under `sb run`, the agent's session is part of the run's.
-    let run =
-        context.setup.environment.get("SB_SESSION_ID").filter(|_| known.is_none_or(|it| it.about.parent.is_none()));
-    if let Some(run) =
-        run.filter(|run| *run != call.session_id).map(|run| context.store.session(run)).transpose()?.flatten()
+    let run = context
+        .setup
+        .environment
+        .get("SB_SESSION_ID")
+        .filter(|_| known.is_none_or(|it| it.about.parent.is_none()));
+    if let Some(run) = run
+        .filter(|run| *run != call.session_id)
+        .map(|run| context.store.session(run))
+        .transpose()?
+        .flatten()
     {
-        info.parent_session_id = context.store.is_locked(LockName::Runner(run.key))?.then_some(run.id);
+        info.parent_session_id =
+            context.store.is_locked(LockName::Runner(run.key))?.then_some(run.id);
     }
-    Ok((info != SessionInfo::default()).then(|| Event::of(&call.session_id, Kind::Session(Box::new(info)))))
+    Ok((info != SessionInfo::default())
+        .then(|| Event::of(&call.session_id, Kind::Session(Box::new(info)))))
 }
 
 fn is_news(state: &State, event: &Event) -> bool {
     match &event.kind {
-        Kind::ToolCall(call) => state.calls.recent.iter().all(|known| known.id != call.tool_call_id),
+        Kind::ToolCall(call) => {
+            state.calls.recent.iter().all(|known| known.id != call.tool_call_id)
+        }
         Kind::SessionState(_) => state.life.phase != Status::Running,
         Kind::TurnEnd(_) => state.life.phase == Status::Running,
         Kind::Process(process) if process.presence == Some(Presence::Busy) => {

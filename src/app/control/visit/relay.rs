@@ -24,12 +24,15 @@ impl Visit<'_> {
     pub(super) fn relay(&self, call: &ToolInput, dialog: Dialog) -> Result<Option<Value>> {
         let Some(request) = self.offer(call, dialog)? else { return Ok(None) };
         let reply = match (request.status, &request.resolution.answers) {
-            (RequestStatus::Approved, Some(answers)) => self
-                .hooks
-                .answer(self.call, answers)
-                .unwrap_or_else(|| self.hooks.reply(self.call, Reply::Refuse(&answers_in_words(call, answers)))),
+            (RequestStatus::Approved, Some(answers)) => {
+                self.hooks.answer(self.call, answers).unwrap_or_else(|| {
+                    self.hooks.reply(self.call, Reply::Refuse(&answers_in_words(call, answers)))
+                })
+            }
             (RequestStatus::Approved, None) => self.hooks.reply(self.call, Reply::Permit),
-            (RequestStatus::Denied, _) => self.hooks.reply(self.call, Reply::Refuse(&denial(&request))),
+            (RequestStatus::Denied, _) => {
+                self.hooks.reply(self.call, Reply::Refuse(&denial(&request)))
+            }
             _ => return Ok(None),
         };
         Ok(Some(reply))
@@ -52,10 +55,14 @@ impl Visit<'_> {
         let Some(request) = self.offer(call, Dialog::Shown)? else { return Ok(()) };
         let answers = match (request.status, &request.resolution.answers) {
             (RequestStatus::Approved, Some(answers)) => answers.clone(),
-            (RequestStatus::Denied, _) => vec![vec![denial(&request)]; questions::read(&call.arguments).len()],
+            (RequestStatus::Denied, _) => {
+                vec![vec![denial(&request)]; questions::read(&call.arguments).len()]
+            }
             _ => return Ok(()),
         };
-        self.hooks.close_dialog(self.call, &answers, &self.context.setup.environment).map_err(Error::Invalid)
+        self.hooks
+            .close_dialog(self.call, &answers, &self.context.setup.environment)
+            .map_err(Error::Invalid)
     }
 
     /// Offers it in the queue, for as long as the agent's terminal has no answer.
@@ -72,7 +79,11 @@ impl Visit<'_> {
             return Ok(None);
         }
         self.start_waiting();
-        let timeout = self.time_left().min(if is_dialog_shown { Duration::MAX } else { LONGEST_HIDDEN_PROMPT });
+        let timeout = self.time_left().min(if is_dialog_shown {
+            Duration::MAX
+        } else {
+            LONGEST_HIDDEN_PROMPT
+        });
         let folders: Vec<_> = self
             .logs
             .iter()
@@ -94,8 +105,12 @@ impl Visit<'_> {
                 || was_open && !is_open(&state)
                 || state.life.turn_ended_at > asked.life.turn_ended_at;
             Ok(match () {
-                () if self.is_cancelled() || has_moved_on => Some("It was answered in the agent's own terminal."),
-                () if since.elapsed() >= timeout => Some("It was left to the agent's own terminal."),
+                () if self.is_cancelled() || has_moved_on => {
+                    Some("It was answered in the agent's own terminal.")
+                }
+                () if since.elapsed() >= timeout => {
+                    Some("It was left to the agent's own terminal.")
+                }
                 () => None,
             })
         })?;
@@ -104,8 +119,17 @@ impl Visit<'_> {
 }
 
 fn denial(request: &Request) -> String {
-    let reason = request.resolution.reason.as_deref().map(|it| format!(": {}", escape(it))).unwrap_or_default();
-    let verb = if request.question.kind == RequestKind::Plan { "the user sent the plan back" } else { "denied" };
+    let reason = request
+        .resolution
+        .reason
+        .as_deref()
+        .map(|it| format!(": {}", escape(it)))
+        .unwrap_or_default();
+    let verb = if request.question.kind == RequestKind::Plan {
+        "the user sent the plan back"
+    } else {
+        "denied"
+    };
     format!("sb: {verb}{reason}")
 }
 

@@ -27,12 +27,16 @@ pub struct Batch {
 pub fn gather(context: &Context, from: &ExportCursor, most: u32) -> Result<Batch> {
     let store = &context.store;
     let filings = store.filings(None, from.seq, most)?;
-    let mut batch = Batch { spans: Vec::new(), cursor: from.clone(), has_more: filings.len() == most as usize };
+    let mut batch =
+        Batch { spans: Vec::new(), cursor: from.clone(), has_more: filings.len() == most as usize };
     let mut by_session = BTreeMap::<SessionKey, HashMap<i64, Filing>>::new();
     for filing in filings {
         batch.cursor.seq = filing.seq;
         let trace = filing.trace.map(|key| store.trace(key)).transpose()?.flatten();
-        batch.cursor.open_turns.extend(trace.filter(|it| it.summary.first_seq == filing.seq).map(|it| (it.key, 0)));
+        batch
+            .cursor
+            .open_turns
+            .extend(trace.filter(|it| it.summary.first_seq == filing.seq).map(|it| (it.key, 0)));
         by_session.entry(filing.session).or_default().insert(filing.seq, filing);
     }
     for (session, filings) in &by_session {
@@ -56,8 +60,10 @@ impl Batch {
         let health = inspect::health(context, session)?;
         let spans = Spans { health: &health, has_bodies: context.setup.config.exporter.bodies };
         let limit = Some(filings.len() + LOOK_BACK);
-        let mut events = store
-            .latest_events(session, &EventFilter { through_seq: self.cursor.seq, limit, ..EventFilter::default() })?;
+        let mut events = store.latest_events(
+            session,
+            &EventFilter { through_seq: self.cursor.seq, limit, ..EventFilter::default() },
+        )?;
         if spans.has_bodies {
             context.restore(&mut events)?;
         }
@@ -68,7 +74,9 @@ impl Batch {
             let kind = &envelope.event.kind;
             if let Some(filing) = filings.get(&envelope.seq) {
                 was_open.get_or_insert_with(|| {
-                    Vec::from_iter(pairing.calls.iter().filter(|it| it.status == "requested").map(|it| it.seq))
+                    Vec::from_iter(
+                        pairing.calls.iter().filter(|it| it.status == "requested").map(|it| it.seq),
+                    )
                 });
                 // Late telemetry gives an event another `seq`, but never another identity.
                 let key = &filing.identity.map_or(filing.seq, |identity| identity.hash).to_string();
@@ -88,13 +96,18 @@ impl Batch {
         }
         let was_open = was_open.unwrap_or_default();
         let ended = pairing.calls.iter().filter(|it| it.status != "requested");
-        self.spans.extend(ended.filter(|it| it.seq > after || was_open.contains(&it.seq)).map(|call| spans.call(call)));
+        self.spans.extend(
+            ended
+                .filter(|it| it.seq > after || was_open.contains(&it.seq))
+                .map(|call| spans.call(call)),
+        );
         Ok(())
     }
 
     fn add_turn(&mut self, context: &Context, turn: TraceKey, last_health: i64) -> Result<()> {
         let Some(trace) = context.store.trace(turn)? else { return Ok(()) };
-        if trace.summary.last_seq > self.cursor.seq && trace.summary.status != TraceStatus::Running {
+        if trace.summary.last_seq > self.cursor.seq && trace.summary.status != TraceStatus::Running
+        {
             self.cursor.open_turns.insert(turn, last_health);
             return Ok(());
         }
@@ -106,7 +119,8 @@ impl Batch {
         let is_over = summary.status != TraceStatus::Running
             || match line.status {
                 TraceStatus::Running => {
-                    health.status.is_working() && now.millis_since(health.last_active_at) > GIVEN_UP_MS
+                    health.status.is_working()
+                        && now.millis_since(health.last_active_at) > GIVEN_UP_MS
                 }
                 _ => now.millis_since(summary.last_at) > SETTLED_MS,
             };
@@ -114,7 +128,8 @@ impl Batch {
             self.spans.push(spans.turn(&line, summary.last_at));
             return Ok(());
         }
-        let current = if line.status == TraceStatus::Running { trouble(&health) } else { last_health };
+        let current =
+            if line.status == TraceStatus::Running { trouble(&health) } else { last_health };
         if current != last_health {
             self.spans.push(spans.health(&line.trace_id, now));
         }
@@ -125,6 +140,9 @@ impl Batch {
 
 /// A hash of what is wrong with a session, and 0 when nothing is.
 fn trouble(health: &Snapshot) -> i64 {
-    let flags = health.risk_flags.iter().flat_map(|flag| [flag.code.as_str(), flag.severity.as_str()]);
-    stable_hash(&Vec::from_iter(flags.chain(health.breaches.iter().map(|breach| breach.code.as_str())))) as i64
+    let flags =
+        health.risk_flags.iter().flat_map(|flag| [flag.code.as_str(), flag.severity.as_str()]);
+    stable_hash(&Vec::from_iter(
+        flags.chain(health.breaches.iter().map(|breach| breach.code.as_str())),
+    )) as i64
 }

@@ -51,7 +51,15 @@ impl<'a> Exporter<'a> {
         let tally = Tally::default();
         let batch_events = BATCH_EVENTS;
         let lock = context.store.try_own(LockName::Exporter)?;
-        Ok(lock.map(|_only_one| Self { context, endpoint, tell, tally, batch_events, failures: 0, _only_one }))
+        Ok(lock.map(|_only_one| Self {
+            context,
+            endpoint,
+            tell,
+            tally,
+            batch_events,
+            failures: 0,
+            _only_one,
+        }))
     }
 
     fn round(&mut self) -> Result<Round> {
@@ -68,15 +76,24 @@ impl<'a> Exporter<'a> {
                 return Ok(Round::More);
             }
             Err(Failure::TooLarge(cause) | Failure::BadData(cause)) => Some((count, cause)),
-            Err(Failure::Outage(cause, asked)) => return Ok(Round::Failed(cause, self.pause(asked))),
-            Err(Failure::Misconfigured(cause)) => return Ok(Round::Failed(cause, self.pause(Some(LONGEST_PAUSE)))),
+            Err(Failure::Outage(cause, asked)) => {
+                return Ok(Round::Failed(cause, self.pause(asked)));
+            }
+            Err(Failure::Misconfigured(cause)) => {
+                return Ok(Round::Failed(cause, self.pause(Some(LONGEST_PAUSE))));
+            }
         };
         let rejected = rejection.as_ref().map_or(0, |(count, _)| *count);
         if let Some((_, cause)) = rejection.filter(|_| rejected > 0) {
-            (self.tell)(format!("{} rejected {rejected} of {count} spans for good: {cause}", self.endpoint.name));
+            (self.tell)(format!(
+                "{} rejected {rejected} of {count} spans for good: {cause}",
+                self.endpoint.name
+            ));
         }
         if batch.cursor != from {
-            store.write(Write::Bulk, || store.save_export_cursor(self.endpoint.key, &batch.cursor))?;
+            store.write(Write::Bulk, || {
+                store.save_export_cursor(self.endpoint.key, &batch.cursor)
+            })?;
         }
         (self.failures, self.batch_events) = (0, BATCH_EVENTS.min(self.batch_events + 1));
         self.tally.sent_spans += count - rejected;
@@ -89,12 +106,19 @@ impl<'a> Exporter<'a> {
     fn pause(&mut self, asked: Option<Duration>) -> Duration {
         let doubled = INTERVAL.saturating_mul(1 << self.failures.min(8)).min(LONGEST_PAUSE);
         self.failures = self.failures.saturating_add(1);
-        doubled.mul_f64(0.5 + fastrand::f64() / 2.0).max(asked.unwrap_or_default().min(LONGEST_ASKED_PAUSE))
+        doubled
+            .mul_f64(0.5 + fastrand::f64() / 2.0)
+            .max(asked.unwrap_or_default().min(LONGEST_ASKED_PAUSE))
     }
 }
 
 /// Sends as events come, until `stop`. It returns at once while another process is exporting.
-pub fn keep_sending(context: &Context, stop: &AtomicBool, on_round: &dyn Fn(), tell: &dyn Fn(String)) -> Result<()> {
+pub fn keep_sending(
+    context: &Context,
+    stop: &AtomicBool,
+    on_round: &dyn Fn(),
+    tell: &dyn Fn(String),
+) -> Result<()> {
     let Some(mut exporter) = Exporter::claim(context, tell)? else {
         on_round();
         return Ok(());
@@ -118,8 +142,11 @@ pub fn keep_sending(context: &Context, stop: &AtomicBool, on_round: &dyn Fn(), t
 
 /// Sends all that is waiting, and tries through an outage for as long as `timeout`.
 pub fn send_waiting(context: &Context, timeout: Duration, tell: &dyn Fn(String)) -> Result<Tally> {
-    let busy =
-        || Error::Invalid("the daemon, `sb serve` or a cockpit is exporting already, and sends these too".into());
+    let busy = || {
+        Error::Invalid(
+            "the daemon, `sb serve` or a cockpit is exporting already, and sends these too".into(),
+        )
+    };
     let mut exporter = Exporter::claim(context, tell)?.ok_or_else(busy)?;
     let mut last_success = Instant::now();
     loop {
@@ -127,7 +154,9 @@ pub fn send_waiting(context: &Context, timeout: Duration, tell: &dyn Fn(String))
             Round::More => last_success = Instant::now(),
             Round::Done => return Ok(exporter.tally),
             Round::Failed(cause, pause) if last_success.elapsed() + pause > timeout => {
-                return Err(Error::Invalid(format!("{cause}; nothing is lost, and the next export goes on from here")));
+                return Err(Error::Invalid(format!(
+                    "{cause}; nothing is lost, and the next export goes on from here"
+                )));
             }
             Round::Failed(_, pause) => std::thread::sleep(pause),
         }
@@ -138,7 +167,8 @@ pub fn send_waiting(context: &Context, timeout: Duration, tell: &dyn Fn(String))
 pub fn rewind(context: &Context) -> Result<()> {
     let store = &context.store;
     let endpoint = Endpoint::new(&context.setup)?;
-    let busy = || Error::Invalid("the daemon, `sb serve` or a cockpit is exporting; stop it first".into());
+    let busy =
+        || Error::Invalid("the daemon, `sb serve` or a cockpit is exporting; stop it first".into());
     let _only_one = store.try_own(LockName::Exporter)?.ok_or_else(busy)?;
     store.write(Write::Durable, || store.save_export_cursor(endpoint.key, &Default::default()))
 }

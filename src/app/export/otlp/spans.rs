@@ -63,7 +63,14 @@ impl Spans<'_> {
     pub fn health(&self, turn: &str, now: Timestamp) -> Span {
         let name = "health".into();
         let key = &format!("health {now}");
-        self.finish(Draft { name, turn: Some(turn), key, times: [now; 2], tells_health: true, ..Draft::default() })
+        self.finish(Draft {
+            name,
+            turn: Some(turn),
+            key,
+            times: [now; 2],
+            tells_health: true,
+            ..Draft::default()
+        })
     }
 
     /// A source tells only when a response ended, so it starts at the prompt or result before it.
@@ -134,7 +141,14 @@ impl Spans<'_> {
             other => other.note().and_then(|note| note.words()),
         };
         let words = json!({"output.value": text.map_or_else(|| kind.summary(), str::to_owned)});
-        let draft = Draft { name: kind.name().into(), turn, key, times: [envelope.ts; 2], words, ..Draft::default() };
+        let draft = Draft {
+            name: kind.name().into(),
+            turn,
+            key,
+            times: [envelope.ts; 2],
+            words,
+            ..Draft::default()
+        };
         Some(self.finish(match kind {
             Kind::PolicyDecision(made) => Draft {
                 name: format!("decision {}", made.outcome.as_deref().unwrap_or_default()),
@@ -181,13 +195,18 @@ impl Spans<'_> {
             words.push(json!({"sb.health.summary": health.summary}));
         }
         groups.extend(words.into_iter().filter(|_| self.has_bodies));
-        let fields =
-            groups.into_iter().filter_map(|group| if let Value::Object(fields) = group { Some(fields) } else { None });
+        let fields = groups.into_iter().filter_map(|group| {
+            if let Value::Object(fields) = group { Some(fields) } else { None }
+        });
         let [start, end] = draft.times.map(|at| (at.micros().max(0) as u64).saturating_mul(1000));
         Span {
             trace_id: [id("high"), id("low")].concat(),
             span_id: id(draft.key),
-            parent_span_id: if draft.turn.is_some() && draft.key != TURN { id(TURN) } else { Vec::new() },
+            parent_span_id: if draft.turn.is_some() && draft.key != TURN {
+                id(TURN)
+            } else {
+                Vec::new()
+            },
             name: head(draft.name.trim_end(), LONGEST_NAME).into(),
             kind: KIND_INTERNAL,
             start,
@@ -206,7 +225,9 @@ pub fn pair(key: &str, value: Value) -> Option<Pair> {
 fn any_value(value: Value) -> Option<AnyValue> {
     let typed = match value {
         Value::Bool(flag) => Typed::Flag(flag),
-        Value::Number(number) => number.as_i64().map(Typed::Whole).or(number.as_f64().map(Typed::Real))?,
+        Value::Number(number) => {
+            number.as_i64().map(Typed::Whole).or(number.as_f64().map(Typed::Real))?
+        }
         Value::String(text) => Typed::Text(head(&text, LONGEST_TEXT).into()),
         Value::Array(items) if !items.is_empty() => {
             Typed::List(Values { values: items.into_iter().filter_map(any_value).collect() })

@@ -51,7 +51,10 @@ impl<'a> Recorder<'a> {
     /// Stores a sealed event and returns its `seq`, or None if it was stored before.
     pub fn record(&mut self, entry: Entry) -> Result<Option<i64>> {
         let at = self.open_under(&entry.event.session_id, entry.parent.as_deref())?;
-        if entry.origin == Origin::Log && entry.claim >= 0 && !matches!(entry.event.kind, Kind::Session(_)) {
+        if entry.origin == Origin::Log
+            && entry.claim >= 0
+            && !matches!(entry.event.kind, Kind::Session(_))
+        {
             self.hear(at, SourceRank::OwnLog)?;
         }
         // Most events are new, and trying to store one is cheaper than asking first.
@@ -69,7 +72,13 @@ impl<'a> Recorder<'a> {
         let append = |session: &mut OpenSession| {
             session.choose_trace(store, &envelope)?;
             let trace = session.row.trace.filter(|_| belongs_to_turn(&envelope));
-            store.append(&NewEvent { session: session.row.key, trace, identity, claim, envelope: &envelope })
+            store.append(&NewEvent {
+                session: session.row.key,
+                trace,
+                identity,
+                claim,
+                envelope: &envelope,
+            })
         };
         let mut is_stored = false;
         if is_tried_first {
@@ -83,15 +92,21 @@ impl<'a> Recorder<'a> {
         }
         self.last_seq = Some(seq);
         let session = &mut self.sessions[at];
-        let summary = session.trace.as_mut().filter(|_| belongs_to_turn(&envelope)).map(|trace| &mut trace.summary);
+        let summary = session
+            .trace
+            .as_mut()
+            .filter(|_| belongs_to_turn(&envelope))
+            .map(|trace| &mut trace.summary);
         fold_with_trace(&mut session.state, summary, &envelope, &store.prices);
         session.ledger.enter(&envelope, &session.state, &store.prices);
         session.has_changed = true;
-        let may_name_parent = matches!(envelope.event.kind, Kind::Session(_) | Kind::SessionState(_));
+        let may_name_parent =
+            matches!(envelope.event.kind, Kind::Session(_) | Kind::SessionState(_));
         if !matches!(origin, Origin::Derived | Origin::Retold) {
             session.latest = Some(envelope);
         }
-        if let Some(parent) = may_name_parent.then(|| session.state.about.parent.clone()).flatten() {
+        if let Some(parent) = may_name_parent.then(|| session.state.about.parent.clone()).flatten()
+        {
             self.link(at, &parent)?;
         }
         Ok(Some(seq))
@@ -99,7 +114,9 @@ impl<'a> Recorder<'a> {
 
     /// A sender may give a response and its usage one id, so an id names one event of each type.
     fn identity_of(&self, entry: &Entry) -> Result<Option<Identity>> {
-        let (Some(id), Some(identity)) = (&entry.event.id, entry.identity) else { return Ok(entry.identity) };
+        let (Some(id), Some(identity)) = (&entry.event.id, entry.identity) else {
+            return Ok(entry.identity);
+        };
         let type_name = entry.event.kind.name();
         Ok(Some(match self.store.holder_of(identity)? {
             Some(holder) if holder.type_name != type_name => {
@@ -115,7 +132,9 @@ impl<'a> Recorder<'a> {
         let mut telemetry = Vec::new();
         let has_pruned = self.store.has_pruned()?;
         for record in records {
-            if has_pruned && record.occasion().map_or(Ok(false), |(id, ts)| self.store.was_pruned(id, ts))? {
+            if has_pruned
+                && record.occasion().map_or(Ok(false), |(id, ts)| self.store.was_pruned(id, ts))?
+            {
                 continue;
             }
             match record {
@@ -143,7 +162,9 @@ impl<'a> Recorder<'a> {
     /// Saves the folds, and returns the top-level sessions that changed.
     pub fn finish(self) -> Result<BTreeSet<SessionKey>> {
         let mut roots = BTreeSet::new();
-        for mut session in self.sessions.into_iter().filter(|session| session.has_changed || session.needs_refold) {
+        for mut session in
+            self.sessions.into_iter().filter(|session| session.has_changed || session.needs_refold)
+        {
             session.trace.iter().try_for_each(|trace| self.store.save_trace(trace))?;
             if session.needs_refold {
                 session.refold(self.store)?;
@@ -197,7 +218,11 @@ impl<'a> Recorder<'a> {
         let mut at = self.open(id)?;
         let Some(parent) = parent else { return Ok(at) };
         let parent_at = self.open(parent)?;
-        if self.sessions[at].row.parent.is_some_and(|known| known != self.sessions[parent_at].row.key) {
+        if self.sessions[at]
+            .row
+            .parent
+            .is_some_and(|known| known != self.sessions[parent_at].row.key)
+        {
             at = self.open(&format!("{id}@{parent}"))?;
         }
         self.link(at, parent).map(|()| at)
@@ -227,12 +252,22 @@ impl<'a> Recorder<'a> {
     /// How many levels of subagents a session has, counting no further than `most`.
     fn height(&self, key: SessionKey, most: usize) -> Result<usize> {
         let children = if most == 0 { Vec::new() } else { self.store.subagents(key)? };
-        children.iter().try_fold(0, |height, child| Ok(height.max(1 + self.height(child.key, most - 1)?)))
+        children
+            .iter()
+            .try_fold(0, |height, child| Ok(height.max(1 + self.height(child.key, most - 1)?)))
     }
 
     /// False for an event that is stored already, unless that was a fork's copy of this one.
-    fn is_new(&mut self, at: usize, entry: &Envelope, identity: Option<Identity>, claim: i64) -> Result<bool> {
-        if let Some(holder) = identity.map(|identity| self.store.holder_of(identity)).transpose()?.flatten() {
+    fn is_new(
+        &mut self,
+        at: usize,
+        entry: &Envelope,
+        identity: Option<Identity>,
+        claim: i64,
+    ) -> Result<bool> {
+        if let Some(holder) =
+            identity.map(|identity| self.store.holder_of(identity)).transpose()?.flatten()
+        {
             if holder.session == self.sessions[at].row.key || holder.claim >= claim {
                 return Ok(false);
             }
@@ -247,7 +282,8 @@ impl<'a> Recorder<'a> {
             _ => return Ok(true),
         };
         let mut calls = self.sessions[at].state.calls.recent.iter();
-        let Some(known) = calls.rfind(|call| call.id == *id && (call.is_from_hook || entry.origin == Origin::Hook))
+        let Some(known) = calls
+            .rfind(|call| call.id == *id && (call.is_from_hook || entry.origin == Origin::Hook))
         else {
             return Ok(true);
         };

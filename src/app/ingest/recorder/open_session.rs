@@ -35,7 +35,8 @@ impl OpenSession {
     /// Whether `entry` is a log's next event in the current turn, and nothing that a hook has shown.
     pub fn simply_continues(&self, entry: &Entry) -> bool {
         let Event { kind, turn_id, trace_id, .. } = &entry.event;
-        let names_a_turn = turn_id.is_some() || trace_id.is_some() || matches!(kind, Kind::TurnStart(_));
+        let names_a_turn =
+            turn_id.is_some() || trace_id.is_some() || matches!(kind, Kind::TurnStart(_));
         entry.origin == Origin::Log
             && self.trace.is_some()
             && !names_a_turn
@@ -46,8 +47,12 @@ impl OpenSession {
     pub fn choose_trace(&mut self, store: &Store, envelope: &Envelope) -> Result<()> {
         let event = &envelope.event;
         let is_start = matches!(event.kind, Kind::TurnStart(_));
-        let is_work = matches!(event.kind, Kind::ToolCall(_) | Kind::Thinking(_) | Kind::Token(_) | Kind::Retrieval(_));
-        let generated = |turn: &str| format!("tr_{:012x}", stable_hash(&[&self.row.id, turn]) >> 16);
+        let is_work = matches!(
+            event.kind,
+            Kind::ToolCall(_) | Kind::Thinking(_) | Kind::Token(_) | Kind::Retrieval(_)
+        );
+        let generated =
+            |turn: &str| format!("tr_{:012x}", stable_hash(&[&self.row.id, turn]) >> 16);
         let next = || store.last_seq().map(|seq| generated(&seq.to_string()));
         let trace_id = match (&mut self.trace, &event.trace_id, &event.turn_id) {
             (Some(current), Some(named), _) if current.trace_id == *named => return Ok(()),
@@ -74,7 +79,10 @@ impl OpenSession {
                 if is_work
                     || matches!(
                         event.kind,
-                        Kind::Usage(_) | Kind::Response(_) | Kind::ToolResult(_) | Kind::ToolOutcome(_)
+                        Kind::Usage(_)
+                            | Kind::Response(_)
+                            | Kind::ToolResult(_)
+                            | Kind::ToolOutcome(_)
                     ) =>
             {
                 next()?
@@ -83,7 +91,8 @@ impl OpenSession {
         };
         self.trace.iter().try_for_each(|trace| store.save_trace(trace))?;
         let known = store.trace_named(self.row.key, &trace_id)?;
-        let trace = known.map_or_else(|| store.create_trace(self.row.key, &trace_id, envelope), Ok)?;
+        let trace =
+            known.map_or_else(|| store.create_trace(self.row.key, &trace_id, envelope), Ok)?;
         (self.row.trace, self.trace) = (Some(trace.key), Some(trace));
         Ok(())
     }
@@ -92,7 +101,11 @@ impl OpenSession {
     pub fn refold(&mut self, store: &Store) -> Result<()> {
         store.drop_marks(self.row.key, 0)?;
         store.clear_usage(self.row.key)?;
-        self.adopt(store, store.replay(&self.row, i64::MAX)?, store.traces(Some(self.row.key), None)?)
+        self.adopt(
+            store,
+            store.replay(&self.row, i64::MAX)?,
+            store.traces(Some(self.row.key), None)?,
+        )
     }
 
     /// The same when only events after `mark` were removed, which were in `turns`.
@@ -103,7 +116,10 @@ impl OpenSession {
         store.drop_marks(self.row.key, mark)?;
         store.clear_usage_since(self.row.key, since)?;
         let keys: HashSet<_> = turns.iter().chain(&replay.last_trace).copied().collect();
-        let traces = keys.into_iter().filter_map(|key| store.trace(key).transpose()).collect::<Result<_>>()?;
+        let traces = keys
+            .into_iter()
+            .filter_map(|key| store.trace(key).transpose())
+            .collect::<Result<_>>()?;
         self.adopt(store, replay, traces)
     }
 

@@ -29,7 +29,9 @@ impl Recorder<'_> {
     pub(super) fn restore(&mut self, exported: Exported) -> Result<bool> {
         let Exported { mut entry, seq, received_at, request, .. } = exported;
         let original = self.store.event(seq)?;
-        if original.is_some_and(|it| it.received_at == received_at && it.event.session_id == entry.event.session_id) {
+        if original.is_some_and(|it| {
+            it.received_at == received_at && it.event.session_id == entry.event.session_id
+        }) {
             return Ok(false);
         }
         let at = self.open_under(&entry.event.session_id, entry.parent.as_deref())?;
@@ -43,26 +45,49 @@ impl Recorder<'_> {
             entry.origin = Origin::Import;
         }
         if let Kind::Gate(visit) = &mut entry.event.kind {
-            visit.extra.extend(visit.control.take().map(|control| ("was".to_owned(), control.as_str().into())));
+            visit.extra.extend(
+                visit.control.take().map(|control| ("was".to_owned(), control.as_str().into())),
+            );
         }
         let ts = entry.event.ts.unwrap_or(self.now);
         let is_new = self.record(entry)?.is_some();
         if let Some(mut request) = request.filter(|_| is_new && !is_ours_to_hold) {
             redact_value("", &mut request);
-            serde_json::from_value(request).map_or(Ok(()), |request| self.restore_request(at, request, ts))?;
+            serde_json::from_value(request)
+                .map_or(Ok(()), |request| self.restore_request(at, request, ts))?;
         }
         Ok(is_new)
     }
 
-    fn restore_request(&mut self, at: usize, exported: ExportedRequest, ts: Timestamp) -> Result<()> {
-        let ExportedRequest { request_id, status, created_at, expires_at, mut question, resolution } = exported;
+    fn restore_request(
+        &mut self,
+        at: usize,
+        exported: ExportedRequest,
+        ts: Timestamp,
+    ) -> Result<()> {
+        let ExportedRequest {
+            request_id,
+            status,
+            created_at,
+            expires_at,
+            mut question,
+            resolution,
+        } = exported;
         for call in question.tool_call.iter_mut().filter(|_| !self.stores_bodies) {
             call.arguments.take();
         }
         let session_id = self.sessions[at].row.id.clone();
         let session = self.sessions[at].row.key;
-        let mut request =
-            Request { request_id, session_id, session, status, created_at, expires_at, question, resolution };
+        let mut request = Request {
+            request_id,
+            session_id,
+            session,
+            status,
+            created_at,
+            expires_at,
+            question,
+            resolution,
+        };
         // One that another supervisor still asks is left for its own store to tell.
         let is_asked_elsewhere = status == RequestStatus::Pending && !request.question.kind.holds();
         if is_asked_elsewhere || self.store.find_request(&request.request_id).is_ok() {
@@ -70,14 +95,16 @@ impl Recorder<'_> {
         }
         if status == RequestStatus::Pending {
             request.status = RequestStatus::Withdrawn;
-            (request.resolution.resolved_at, request.resolution.reason) = (Some(ts), Some(NOBODY_WAITS.into()));
+            (request.resolution.resolved_at, request.resolution.reason) =
+                (Some(ts), Some(NOBODY_WAITS.into()));
             let decision = Decision {
                 outcome: Some(Outcome::Withdrawn.to_string()),
                 reason: Some(NOBODY_WAITS.into()),
                 request_id: Some(request.request_id.clone()),
                 ..Decision::default()
             };
-            let withdrawal = Event::of(&request.session_id, Kind::PolicyDecision(Box::new(decision))).at(ts);
+            let withdrawal =
+                Event::of(&request.session_id, Kind::PolicyDecision(Box::new(decision))).at(ts);
             self.record(Entry::new(withdrawal, Origin::Control))?;
         }
         self.store.open_request(&request)?;

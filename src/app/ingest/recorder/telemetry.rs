@@ -37,17 +37,24 @@ fn as_entry((envelope, identity, claim): (Envelope, Identity, i64)) -> Entry {
 impl Recorder<'_> {
     /// Returns how many events were new.
     pub(super) fn merge(&mut self, mut arrivals: Vec<Telemetry>) -> Result<u64> {
-        let of_agents = arrivals.iter().filter(|it| !it.is_frame).filter_map(|it| it.entry.event.trace_id.clone());
+        let of_agents = arrivals
+            .iter()
+            .filter(|it| !it.is_frame)
+            .filter_map(|it| it.entry.event.trace_id.clone());
         for trace in BTreeSet::from_iter(of_agents) {
-            arrivals.extend(self.store.take_early(&trace)?.into_iter().map(|(event, identity, claim)| Telemetry {
-                entry: Entry { identity: Some(identity), ..Entry::new(event, Origin::Log) },
-                witness: (claim == WITNESS_CLAIM).then_some(SourceRank::Spans),
-                is_frame: false,
-            }));
+            arrivals.extend(self.store.take_early(&trace)?.into_iter().map(
+                |(event, identity, claim)| Telemetry {
+                    entry: Entry { identity: Some(identity), ..Entry::new(event, Origin::Log) },
+                    witness: (claim == WITNESS_CLAIM).then_some(SourceRank::Spans),
+                    is_frame: false,
+                },
+            ));
         }
-        let named = arrivals.iter().rev().filter(|it| !it.lacks_session()).map(|it| &it.entry.event);
-        let named: BTreeMap<_, _> =
-            named.filter_map(|event| Some((event.trace_id.clone()?, event.session_id.clone()))).collect();
+        let named =
+            arrivals.iter().rev().filter(|it| !it.lacks_session()).map(|it| &it.entry.event);
+        let named: BTreeMap<_, _> = named
+            .filter_map(|event| Some((event.trace_id.clone()?, event.session_id.clone())))
+            .collect();
         let mut by_session = BTreeMap::<String, Vec<Telemetry>>::new();
         // Frames come last, so that they can see what else their trace has brought.
         arrivals.sort_by_key(|it| it.is_frame);
@@ -62,7 +69,9 @@ impl Recorder<'_> {
                     self.keep_early(&trace, arrival)?;
                     continue;
                 }
-                if let Some(owner) = named.get(&trace).cloned().or(holder).filter(|_| arrival.lacks_session()) {
+                if let Some(owner) =
+                    named.get(&trace).cloned().or(holder).filter(|_| arrival.lacks_session())
+                {
                     arrival.entry.event.session_id = owner;
                 }
             }
@@ -88,7 +97,13 @@ impl Recorder<'_> {
         if !self.stores_bodies {
             event.withhold();
         }
-        let envelope = Envelope { seq: 0, ts: event.ts.unwrap_or(self.now), received_at: self.now, origin, event };
+        let envelope = Envelope {
+            seq: 0,
+            ts: event.ts.unwrap_or(self.now),
+            received_at: self.now,
+            origin,
+            event,
+        };
         let claim = if witness.is_some() { WITNESS_CLAIM } else { SHARED_CLAIM };
         identity.map_or(Ok(()), |identity| self.store.keep_early(trace, &envelope, identity, claim))
     }
@@ -104,24 +119,36 @@ impl Recorder<'_> {
         if let Some(at) = self.by_id.remove(trace) {
             (self.sessions[at].has_changed, self.sessions[at].needs_refold) = (false, false);
         }
-        let entries = taken.into_iter().map(as_entry).filter(|entry| !matches!(entry.event.kind, Kind::Session(_)));
+        let entries = taken
+            .into_iter()
+            .map(as_entry)
+            .filter(|entry| !matches!(entry.event.kind, Kind::Session(_)));
         let move_over = |mut entry: Entry| {
             owner.clone_into(&mut entry.event.session_id);
-            Telemetry { witness: (entry.claim == WITNESS_CLAIM).then_some(SourceRank::Spans), entry, is_frame: false }
+            Telemetry {
+                witness: (entry.claim == WITNESS_CLAIM).then_some(SourceRank::Spans),
+                entry,
+                is_frame: false,
+            }
         };
         Ok(entries.map(move_over).collect())
     }
 
     fn merge_into(&mut self, session_id: &str, arrivals: Vec<Telemetry>) -> Result<u64> {
         let at = self.open(session_id)?;
-        let best = self.hear(at, arrivals.iter().filter_map(|it| it.witness).max().unwrap_or(SourceRank::Spans))?;
+        let best = self.hear(
+            at,
+            arrivals.iter().filter_map(|it| it.witness).max().unwrap_or(SourceRank::Spans),
+        )?;
         if best == SourceRank::OwnLog as u8 {
             return Ok(0);
         }
         let mut entries = BTreeMap::new();
         for Telemetry { mut entry, witness, .. } in arrivals {
             let Some(identity) = entry.identity else { continue };
-            if witness.is_none_or(|witness| witness as u8 == best) && self.store.holder_of(identity)?.is_none() {
+            if witness.is_none_or(|witness| witness as u8 == best)
+                && self.store.holder_of(identity)?.is_none()
+            {
                 entry.claim = if witness.is_some() { WITNESS_CLAIM } else { SHARED_CLAIM };
                 entries.entry((identity.scope, identity.hash)).or_insert(entry);
             }
@@ -130,7 +157,9 @@ impl Recorder<'_> {
         let new = entries.len() as u64;
         let session = &mut self.sessions[at];
         let earliest = entries.iter().filter_map(|entry| entry.event.ts).min();
-        if let Some(earliest) = earliest.filter(|earliest| *earliest <= session.state.last_active_at()) {
+        if let Some(earliest) =
+            earliest.filter(|earliest| *earliest <= session.state.last_active_at())
+        {
             let mark = self.store.mark_before(session.row.key, earliest)?;
             let turns = self.store.turns_after(session.row.key, mark)?;
             let later = self.store.take_telemetry(session.row.key, earliest, mark)?;

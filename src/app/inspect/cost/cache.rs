@@ -60,7 +60,8 @@ impl CacheWatch {
             Kind::Usage(usage) if is_step(usage) => usage,
             _ => return,
         };
-        let response = Response { at: envelope.ts, model: model.map(str::to_owned), usage: usage.clone() };
+        let response =
+            Response { at: envelope.ts, model: model.map(str::to_owned), usage: usage.clone() };
         let life_before = self.life_ms;
         if usage.cache_creation() > 0 {
             let is_long = usage.cache_creation_1h_tokens.is_some_and(|tokens| tokens > 0);
@@ -78,8 +79,17 @@ impl CacheWatch {
                 } else {
                     Cause::Unknown
                 };
-                let cost_usd = self.read_and_write(&response, tokens, prices).map(|(read, write)| write - read);
-                self.misses.push(Miss { seq: envelope.seq, ts: envelope.ts, tokens, cost_usd, cause, pause_ms });
+                let cost_usd = self
+                    .read_and_write(&response, tokens, prices)
+                    .map(|(read, write)| write - read);
+                self.misses.push(Miss {
+                    seq: envelope.seq,
+                    ts: envelope.ts,
+                    tokens,
+                    cost_usd,
+                    cause,
+                    pause_ms,
+                });
             }
         }
         self.last = Some(response);
@@ -89,12 +99,23 @@ impl CacheWatch {
         let last = self.last.as_ref()?;
         let tokens = last.usage.prompt_tokens();
         let (warm_cost_usd, late_cost_usd) = self.read_and_write(last, tokens, prices).unzip();
-        Some(Warmth { warm_until: last.at.plus_millis(self.life_ms?), tokens, warm_cost_usd, late_cost_usd })
+        Some(Warmth {
+            warm_until: last.at.plus_millis(self.life_ms?),
+            tokens,
+            warm_cost_usd,
+            late_cost_usd,
+        })
     }
 
     /// What `tokens` cost from the cache and into it, at the rates of that response.
-    fn read_and_write(&self, response: &Response, tokens: u64, prices: &Prices) -> Option<(f64, f64)> {
-        let price = |usage| prices.cost(response.model.as_deref()?, response.at, &usage).map(Money::usd);
+    fn read_and_write(
+        &self,
+        response: &Response,
+        tokens: u64,
+        prices: &Prices,
+    ) -> Option<(f64, f64)> {
+        let price =
+            |usage| prices.cost(response.model.as_deref()?, response.at, &usage).map(Money::usd);
         let long_lived = (self.life_ms == Some(LONG_LIFE_MS)).then_some(tokens);
         let read = Usage { cache_read_tokens: Some(tokens), ..emptied(&response.usage) };
         let write = Usage {

@@ -48,7 +48,9 @@ impl Part {
             Self::Summary => "summaries from compaction".into(),
             Self::Unlogged => "what the agent added unlogged".into(),
             Self::Tool(tool) => tool.clone(),
-            Self::LargeResult { tool, target, .. } => format!("{tool} {target}").trim_end().to_owned(),
+            Self::LargeResult { tool, target, .. } => {
+                format!("{tool} {target}").trim_end().to_owned()
+            }
             Self::Output => "writing its output".into(),
             Self::SideRequests => "requests beside the conversation".into(),
             Self::NotItemised => "not itemised".into(),
@@ -82,15 +84,26 @@ pub struct Bill {
 
 impl Bill {
     /// A reported cost is shared as list prices would share it.
-    pub fn of(usage: &Usage, model: Option<&str>, at: Timestamp, share: &Share, prices: &Prices) -> Self {
-        let price = |part| model.and_then(|model| prices.cost(model, at, &part)).map_or(0.0, Money::usd);
+    pub fn of(
+        usage: &Usage,
+        model: Option<&str>,
+        at: Timestamp,
+        share: &Share,
+        prices: &Prices,
+    ) -> Self {
+        let price =
+            |part| model.and_then(|model| prices.cost(model, at, &part)).map_or(0.0, Money::usd);
         let written = Some(usage.cache_creation());
         let long_lived = usage.cache_creation_1h_tokens;
         let listed = [
             price(Usage { input_tokens: usage.input_tokens, ..emptied(usage) }),
             price(Usage { output_tokens: usage.output_tokens, ..emptied(usage) }),
             price(Usage { cache_read_tokens: Some(usage.cache_read()), ..emptied(usage) }),
-            price(Usage { cache_creation_tokens: written, cache_creation_1h_tokens: long_lived, ..emptied(usage) }),
+            price(Usage {
+                cache_creation_tokens: written,
+                cache_creation_1h_tokens: long_lived,
+                ..emptied(usage)
+            }),
             price(Usage { web_searches: usage.web_searches, ..emptied(usage) }),
         ];
         let sum = listed.iter().sum::<f64>();
@@ -98,7 +111,8 @@ impl Bill {
         if sum == 0.0 {
             return Self::default();
         }
-        let [input, output, cache_read, cache_write, web_search] = listed.map(|usd| usd * cost / sum);
+        let [input, output, cache_read, cache_write, web_search] =
+            listed.map(|usd| usd * cost / sum);
         Self { input, output, cache_read, cache_write, web_search }
     }
 }
@@ -144,9 +158,11 @@ impl Filling {
             Kind::Response(_) | Kind::Token(_) | Kind::Thinking(_) => Part::OwnWords,
             Kind::Retrieval(_) => Part::Instructions,
             Kind::ToolCall(call) => {
-                let target = one_line(envelope.event.digest.target.as_deref().unwrap_or_default(), 120);
+                let target =
+                    one_line(envelope.event.digest.target.as_deref().unwrap_or_default(), 120);
                 self.last_call = (tool_name(call.tool()), target);
-                self.calls.insert(call.tool_call_id.clone().unwrap_or_default(), self.last_call.clone());
+                self.calls
+                    .insert(call.tool_call_id.clone().unwrap_or_default(), self.last_call.clone());
                 Part::Tool(self.last_call.0.clone())
             }
             Kind::ToolResult(answer) => {
@@ -164,7 +180,8 @@ impl Filling {
         if usage.aside == Some(true) {
             return vec![(Part::SideRequests, WHOLE)];
         }
-        let new = if is_step(usage) { self.grow_to(usage.prompt_tokens() as f64) } else { Vec::new() };
+        let new =
+            if is_step(usage) { self.grow_to(usage.prompt_tokens() as f64) } else { Vec::new() };
         let old_tokens = self.carried.values().sum::<f64>();
         let new_tokens = new.iter().map(|(_, it)| it).sum::<f64>();
         let mut portions = vec![(Part::Output, Portion { output: 1.0, ..Portion::default() })];
@@ -173,16 +190,22 @@ impl Filling {
         }
         // What is new is paid for in full first, and what is old is read from the cache first.
         let fresh_tokens = (usage.input_tokens.unwrap_or(0) + usage.cache_creation()) as f64;
-        let fresh_to_new = if old_tokens == 0.0 { 1.0 } else { (new_tokens / fresh_tokens.max(1.0)).min(1.0) };
+        let fresh_to_new =
+            if old_tokens == 0.0 { 1.0 } else { (new_tokens / fresh_tokens.max(1.0)).min(1.0) };
         let read_to_new = if old_tokens == 0.0 { 1.0 } else { 0.0 };
         for (part, tokens) in &self.carried {
             let share = tokens / old_tokens;
-            portions.push((part.clone(), Portion { fresh: share * (1.0 - fresh_to_new), read: share, output: 0.0 }));
+            portions.push((
+                part.clone(),
+                Portion { fresh: share * (1.0 - fresh_to_new), read: share, output: 0.0 },
+            ));
         }
         for (part, tokens) in new {
             let share = tokens / new_tokens;
-            portions
-                .push((part.clone(), Portion { fresh: share * fresh_to_new, read: share * read_to_new, output: 0.0 }));
+            portions.push((
+                part.clone(),
+                Portion { fresh: share * fresh_to_new, read: share * read_to_new, output: 0.0 },
+            ));
             *self.brought.entry(part.clone()).or_default() += tokens;
             *self.carried.entry(part).or_default() += tokens;
         }
@@ -195,11 +218,16 @@ impl Filling {
         let is_compacted = std::mem::take(&mut self.is_compacted);
         let carried = self.carried.values().sum::<f64>();
         let estimate = added.iter().map(|(_, it)| it).sum::<f64>();
-        let instructions = self.carried.get(&Part::Instructions).copied().unwrap_or(0.0).min(prompt);
+        let instructions =
+            self.carried.get(&Part::Instructions).copied().unwrap_or(0.0).min(prompt);
         // A compaction that leaves most of it has only cleared some results.
         let is_summarised = is_compacted && prompt < carried / 2.0;
         if prompt < carried {
-            let kept = if is_summarised { 0.0 } else { (prompt - instructions) / (carried - instructions) };
+            let kept = if is_summarised {
+                0.0
+            } else {
+                (prompt - instructions) / (carried - instructions)
+            };
             for (part, tokens) in &mut self.carried {
                 *tokens = if *part == Part::Instructions { instructions } else { *tokens * kept };
             }
@@ -215,7 +243,9 @@ impl Filling {
         let mut new = vec![(rest, growth - estimate * scale)];
         for (part, tokens) in added {
             new.push(match part {
-                Part::LargeResult { tool, .. } if tokens * scale < LARGE_TOKENS => (Part::Tool(tool), tokens * scale),
+                Part::LargeResult { tool, .. } if tokens * scale < LARGE_TOKENS => {
+                    (Part::Tool(tool), tokens * scale)
+                }
                 part => (part, tokens * scale),
             });
         }

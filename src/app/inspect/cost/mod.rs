@@ -69,7 +69,11 @@ struct Charge<'a> {
 }
 
 /// Reads each of one session's own events once.
-fn walk(context: &Context, row: &SessionRow, mut visit: impl FnMut(Charge<'_>)) -> Result<(Filling, CacheWatch)> {
+fn walk(
+    context: &Context,
+    row: &SessionRow,
+    mut visit: impl FnMut(Charge<'_>),
+) -> Result<(Filling, CacheWatch)> {
     let prices = &context.store.prices;
     let mut state = State::terse(&row.id);
     let mut filling = Filling::default();
@@ -139,8 +143,10 @@ pub fn cost(context: &Context, row: &SessionRow) -> Result<Cost> {
                     filling.brought.get(&part).map_or(0, |it| it.round() as u64)
                 };
                 let seq = if let Part::LargeResult { seq, .. } = part { Some(seq) } else { None };
-                let label =
-                    part.label().replace(&format!(" {}/", family.state.about.cwd.as_deref().unwrap_or("/")), " ");
+                let label = part.label().replace(
+                    &format!(" {}/", family.state.about.cwd.as_deref().unwrap_or("/")),
+                    " ",
+                );
                 cost.contributors.push(Contributor { label, tokens, cost_usd, seq });
             }
         }
@@ -193,7 +199,8 @@ impl Cost {
             });
         }
         self.contributors.retain(|it| it.tokens > 0 || it.cost_usd > DUST_USD);
-        self.contributors.sort_by(|a, b| b.cost_usd.total_cmp(&a.cost_usd).then(b.tokens.cmp(&a.tokens)));
+        self.contributors
+            .sort_by(|a, b| b.cost_usd.total_cmp(&a.cost_usd).then(b.tokens.cmp(&a.tokens)));
         self.cache_misses.sort_by_key(|miss| (miss.ts, miss.seq));
     }
 }
@@ -225,15 +232,24 @@ pub fn each_tool_share(
             // A cost that list prices cannot take apart goes by the tokens.
             let by_tokens = |cost: Money| {
                 cost.usd()
-                    * tokens
-                        .zip(share.tokens)
-                        .map_or(portion.output, |(own, all)| own.processed() as f64 / all.processed().max(1) as f64)
+                    * tokens.zip(share.tokens).map_or(portion.output, |(own, all)| {
+                        own.processed() as f64 / all.processed().max(1) as f64
+                    })
             };
-            let known_cost = share
-                .known_cost
-                .map(|cost| Money::from_usd(if WHOLE.usd(&bill) > 0.0 { portion.usd(&bill) } else { by_tokens(cost) }));
+            let known_cost = share.known_cost.map(|cost| {
+                Money::from_usd(if WHOLE.usd(&bill) > 0.0 {
+                    portion.usd(&bill)
+                } else {
+                    by_tokens(cost)
+                })
+            });
             let responses = if portion.output > 0.0 { share.responses } else { 0 };
-            visit(ts, model, &tool, &Share { responses, tokens, known_cost, is_estimated: true, ..share });
+            visit(
+                ts,
+                model,
+                &tool,
+                &Share { responses, tokens, known_cost, is_estimated: true, ..share },
+            );
         }
     });
     walked.map(drop)

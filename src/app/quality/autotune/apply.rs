@@ -25,12 +25,17 @@ pub struct Application {
 pub fn entries(layer: &Layer) -> impl Iterator<Item = (Group, Setting, Value)> {
     let sections = layer.sections.iter().map(|section| (section.group.clone(), &section.values));
     let groups = std::iter::once((Group::default(), &layer.values)).chain(sections);
-    groups.flat_map(|(group, values)| values.iter().map(move |(setting, value)| (group.clone(), *setting, *value)))
+    groups.flat_map(|(group, values)| {
+        values.iter().map(move |(setting, value)| (group.clone(), *setting, *value))
+    })
 }
 
 /// The tuning that is in force.
 pub fn applied(context: &Context) -> Result<Option<Filed<Application>>> {
-    Ok(archive(context)?.newest::<Application>(Shelf::Applications, None, 1)?.pop().filter(|it| !it.body.is_reverted))
+    Ok(archive(context)?
+        .newest::<Application>(Shelf::Applications, None, 1)?
+        .pop()
+        .filter(|it| !it.body.is_reverted))
 }
 
 /// The default policy without the tuning in force. A limit that was changed by hand since then stays.
@@ -51,14 +56,27 @@ pub fn untuned_default(context: &Context) -> Result<Layer> {
 }
 
 fn set_default(context: &Context, layer: Layer, actor: &Actor) -> Result<()> {
-    control::set_policy(context, &Scope::Default, &PolicyEdit { resets: true, layer, ..PolicyEdit::default() }, actor)
+    control::set_policy(
+        context,
+        &Scope::Default,
+        &PolicyEdit { resets: true, layer, ..PolicyEdit::default() },
+        actor,
+    )
 }
 
 /// Applies one tuning, or the latest, in place of any that is in force.
-pub fn apply(context: &Context, id: Option<i64>, is_forced: bool, actor: &Actor) -> Result<Filed<Application>> {
+pub fn apply(
+    context: &Context,
+    id: Option<i64>,
+    is_forced: bool,
+    actor: &Actor,
+) -> Result<Filed<Application>> {
     let Filed { id, body: tuning, .. } = super::report(context, id)?;
     if tuning.changes.is_empty() {
-        return Err(Error::Invalid(format!("tuning {id} has nothing to apply. {}", tuning.summary)));
+        return Err(Error::Invalid(format!(
+            "tuning {id} has nothing to apply. {}",
+            tuning.summary
+        )));
     }
     if tuning.status == Conclusion::Unconfirmed && !is_forced {
         return Err(Error::Invalid(format!(
@@ -73,7 +91,8 @@ pub fn apply(context: &Context, id: Option<i64>, is_forced: bool, actor: &Actor)
     let mut layer = context.store.layer(&Scope::Default)?;
     let by = actor.name.clone();
     let before = layer.to_json();
-    let application = Application { tuning_id: id, is_reverted: false, by, limits: limits.to_json(), before };
+    let application =
+        Application { tuning_id: id, is_reverted: false, by, limits: limits.to_json(), before };
     // The way back is on record before anything changes.
     let filed = archive(context)?.file(Shelf::Applications, "", context.now(), application)?;
     layer.merge(&limits);
@@ -81,8 +100,9 @@ pub fn apply(context: &Context, id: Option<i64>, is_forced: bool, actor: &Actor)
 }
 
 pub fn revert(context: &Context, actor: &Actor) -> Result<Filed<Application>> {
-    let in_force = applied(context)?
-        .ok_or_else(|| Error::Invalid("no tuning is in force, so there is nothing to revert".into()))?;
+    let in_force = applied(context)?.ok_or_else(|| {
+        Error::Invalid("no tuning is in force, so there is nothing to revert".into())
+    })?;
     set_default(context, untuned_default(context)?, actor)?;
     let reverted = Application { is_reverted: true, by: actor.name.clone(), ..in_force.body };
     archive(context)?.file(Shelf::Applications, "", context.now(), reverted)

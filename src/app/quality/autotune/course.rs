@@ -39,13 +39,22 @@ impl Course {
     /// The step at which `layer` holds it.
     pub fn hold(&self, layer: &Layer, rules: &[Rule]) -> Option<u64> {
         let policy = self.policy(layer);
-        let holds = rules.iter().enumerate().filter_map(|(at, rule)| self.reaches(at, policy.limit(rule.setting())?));
+        let holds = rules
+            .iter()
+            .enumerate()
+            .filter_map(|(at, rule)| self.reaches(at, policy.limit(rule.setting())?));
         holds.chain(self.held_anyway).min()
     }
 
     pub fn scored(&self, hold: Option<u64>) -> Scored<'_> {
         let steps_after = hold.map_or(0, |step| self.steps.saturating_sub(step)) as f64;
-        Scored { task: &self.task, solved: self.solved, steps: self.steps, held: hold.is_some().into(), steps_after }
+        Scored {
+            task: &self.task,
+            solved: self.solved,
+            steps: self.steps,
+            held: hold.is_some().into(),
+            steps_after,
+        }
     }
 }
 
@@ -57,13 +66,18 @@ pub fn chart(
     rules: &[Rule],
     outcome: impl Fn(&State) -> Option<(String, bool)> + Sync,
 ) -> Result<Vec<Course>> {
-    let limits = Layer { values: rules.iter().map(|rule| (rule.setting(), Value::Off)).collect(), ..Layer::default() };
+    let limits = Layer {
+        values: rules.iter().map(|rule| (rule.setting(), Value::Off)).collect(),
+        ..Layer::default()
+    };
     let candidate = Candidate { instead: Some((String::new(), base.clone())), limits };
     let trial = Trial::new(&context.store, &candidate)?;
     let mut rows = context.store.recent_sessions(None)?;
     rows.sort_by(|a, b| a.id.cmp(&b.id));
     let courses = each_session(context, &rows, |context, row| {
-        outcome(&context.store.state(row)?).map(|outcome| course(context, row, outcome, &trial, rules)).transpose()
+        outcome(&context.store.state(row)?)
+            .map(|outcome| course(context, row, outcome, &trial, rules))
+            .transpose()
     })?;
     Ok(courses.into_iter().flatten().collect())
 }

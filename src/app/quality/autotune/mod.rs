@@ -132,9 +132,16 @@ pub fn run(context: &Context, request: &Request) -> Result<Filed<Tuning>> {
             policy: base.to_toml(),
             limits: String::new(),
         }),
-        None => {
-            tune(&Search::new(&courses, rules, &base, request.max_false_alarms_pct / 100.0, request.detail), request)
-        }
+        None => tune(
+            &Search::new(
+                &courses,
+                rules,
+                &base,
+                request.max_false_alarms_pct / 100.0,
+                request.detail,
+            ),
+            request,
+        ),
     };
     super::archive(context)?.file(Shelf::Tunings, "", context.now(), tuning)
 }
@@ -146,7 +153,10 @@ pub fn report(context: &Context, id: Option<i64>) -> Result<Filed<Tuning>> {
         None => history(context, 1)?.pop(),
     };
     found.ok_or_else(|| {
-        Error::NotFound("no such tuning; `sb autotune run` makes one, and `sb autotune status` lists them".into())
+        Error::NotFound(
+            "no such tuning; `sb autotune run` makes one, and `sb autotune status` lists them"
+                .into(),
+        )
     })
 }
 
@@ -185,7 +195,8 @@ fn cross_validate<'a>(search: &Search<'a>, from_scratch: bool) -> Vec<Scored<'a>
     let mut tasks = tasks(search.courses);
     for repeat in 0..REPEATS {
         fastrand::Rng::with_seed(repeat).shuffle(&mut tasks);
-        let fold_of: HashMap<_, _> = tasks.iter().enumerate().map(|(at, task)| (*task, at % FOLDS)).collect();
+        let fold_of: HashMap<_, _> =
+            tasks.iter().enumerate().map(|(at, task)| (*task, at % FOLDS)).collect();
         let folds: Vec<_> = means.iter().map(|run| fold_of[run.task]).collect();
         for fold in 0..FOLDS {
             let scored = score(search, &search.choose(|at| folds[at] != fold, from_scratch));
@@ -205,9 +216,18 @@ fn tune(search: &Search, request: &Request) -> Tuning {
     let held_out = cross_validate(search, request.from_scratch);
     let changes: Vec<_> = apply::entries(&chosen)
         .map(|(group, setting, value)| {
-            let members = search.courses.iter().zip(&tuned_on).filter(|(course, _)| group.includes(&course.group));
+            let members = search
+                .courses
+                .iter()
+                .zip(&tuned_on)
+                .filter(|(course, _)| group.includes(&course.group));
             let score = Scorecard::of(&members.map(|(_, run)| *run).collect::<Vec<_>>());
-            Change { group, setting: setting.name().into(), limit: setting.unit().show(value), score }
+            Change {
+                group,
+                setting: setting.name().into(),
+                limit: setting.unit().show(value),
+                score,
+            }
         })
         .collect();
     let scores = Scores {
@@ -222,10 +242,15 @@ fn tune(search: &Search, request: &Request) -> Tuning {
     let unseen = format!(
         "On tasks that it did not see, it held {alarms:.1}% of solved runs and saved {saved:.1}% of the unsolved runs' steps"
     );
-    let (status, summary) = if alarms.max(pct(scores.tuned_on.false_alarms)) > request.max_false_alarms_pct {
+    let (status, summary) = if alarms.max(pct(scores.tuned_on.false_alarms))
+        > request.max_false_alarms_pct
+    {
         (Conclusion::Unconfirmed, format!("No tuning stayed within the allowance. {unseen}."))
     } else if changes.is_empty() {
-        (Conclusion::NoChange, "No lower limit saves steps within the allowance; the policy stays as it is.".into())
+        (
+            Conclusion::NoChange,
+            "No lower limit saves steps within the allowance; the policy stays as it is.".into(),
+        )
     } else {
         let promise = match search.kept_back(&|_| true).len() {
             0 => "There are too few solved runs to keep some back, so the allowance is an aim and no guarantee".into(),

@@ -22,8 +22,13 @@ pub fn false_alarms(context: &Context) -> Result<HashMap<String, Vec<Rule>>> {
     let mut marked = HashMap::<_, Vec<_>>::new();
     for request in context.store.ended_requests(None, None)? {
         let reason = request.resolution.reason.as_deref().unwrap_or_default();
-        if request.status == RequestStatus::Approved && reason.to_lowercase().starts_with("false alarm") {
-            marked.entry(request.session_id).or_default().extend(request.question.breaches.iter().map(|it| it.code));
+        if request.status == RequestStatus::Approved
+            && reason.to_lowercase().starts_with("false alarm")
+        {
+            marked
+                .entry(request.session_id)
+                .or_default()
+                .extend(request.question.breaches.iter().map(|it| it.code));
         }
     }
     Ok(marked)
@@ -48,19 +53,28 @@ pub fn propose(context: &Context, base: &Layer, request: &Request) -> Result<Opt
     let is_ordinary = |state: &crate::model::health::State| {
         labels.of(state).is_none_or(|it| it.solved) && state.hold_state.pause.is_none()
     };
-    let mut courses =
-        course::chart(context, base, &rules, |state| is_ordinary(state).then(|| (state.id.clone(), true)))?;
-    courses.retain(|course| course.steps > 0 && (course.held_anyway.is_none() || marked.contains_key(&course.task)));
+    let mut courses = course::chart(context, base, &rules, |state| {
+        is_ordinary(state).then(|| (state.id.clone(), true))
+    })?;
+    courses.retain(|course| {
+        course.steps > 0 && (course.held_anyway.is_none() || marked.contains_key(&course.task))
+    });
 
     let mut chosen = Layer::default();
     let mut by_agent = BTreeMap::<_, Vec<&Course>>::new();
     for course in &courses {
-        by_agent.entry(Group { agent: course.group.agent.clone(), ..Group::default() }).or_default().push(course);
+        by_agent
+            .entry(Group { agent: course.group.agent.clone(), ..Group::default() })
+            .or_default()
+            .push(course);
     }
-    for (group, members) in by_agent.iter().filter(|(_, members)| members.len() >= FEWEST_SESSIONS) {
+    for (group, members) in by_agent.iter().filter(|(_, members)| members.len() >= FEWEST_SESSIONS)
+    {
         // Each limit may pass over this many of them.
         let share = request.max_false_alarms_pct / 100.0 / BUDGETS.len() as f64;
-        let outliers = ((share * (members.len() + 1) as f64) as usize).saturating_sub(1).min(members.len() - 1);
+        let outliers = ((share * (members.len() + 1) as f64) as usize)
+            .saturating_sub(1)
+            .min(members.len() - 1);
         for (at, rule) in BUDGETS.iter().enumerate() {
             let mut peaks: Vec<_> = members.iter().map(|course| course.peak(at)).collect();
             peaks.sort_by(|a, b| b.total_cmp(a));
@@ -68,17 +82,25 @@ pub fn propose(context: &Context, base: &Layer, request: &Request) -> Result<Opt
             let peak = wrongly_held.map(|course| course.peak(at)).fold(peaks[outliers], f64::max);
             if peak > 0.0 {
                 let limit = rounded(peak * HEADROOM).max(1.0);
-                chosen
-                    .values_for(group)
-                    .insert(rule.setting(), Value::Number(if *rule == Rule::Cost { limit } else { limit.ceil() }));
+                chosen.values_for(group).insert(
+                    rule.setting(),
+                    Value::Number(if *rule == Rule::Cost { limit } else { limit.ceil() }),
+                );
             }
         }
     }
     for (at, rule) in rules.iter().enumerate().skip(BUDGETS.len()) {
-        for course in courses.iter().filter(|course| marked.get(&course.task).is_some_and(|it| it.contains(rule))) {
+        for course in courses
+            .iter()
+            .filter(|course| marked.get(&course.task).is_some_and(|it| it.contains(rule)))
+        {
             let mut so_far = base.clone();
             so_far.merge(&chosen);
-            if course.policy(&so_far).limit(rule.setting()).is_some_and(|limit| limit <= course.peak(at)) {
+            if course
+                .policy(&so_far)
+                .limit(rule.setting())
+                .is_some_and(|limit| limit <= course.peak(at))
+            {
                 chosen.values.insert(rule.setting(), Value::Number(course.peak(at) + 1.0));
             }
         }
@@ -88,9 +110,11 @@ pub fn propose(context: &Context, base: &Layer, request: &Request) -> Result<Opt
     }
     let mut policy = base.clone();
     policy.merge(&chosen);
-    let scored: Vec<_> = courses.iter().map(|course| course.scored(course.hold(&policy, &rules))).collect();
+    let scored: Vec<_> =
+        courses.iter().map(|course| course.scored(course.hold(&policy, &rules))).collect();
     let change = |(group, setting, value): (Group, crate::model::policy::Setting, _)| {
-        let members = courses.iter().zip(&scored).filter(|(course, _)| group.includes(&course.group));
+        let members =
+            courses.iter().zip(&scored).filter(|(course, _)| group.includes(&course.group));
         let score = Scorecard::of(&Vec::from_iter(members.map(|(_, run)| *run)));
         Change { group, setting: setting.name().into(), limit: setting.unit().show(value), score }
     };

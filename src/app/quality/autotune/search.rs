@@ -61,15 +61,25 @@ fn groups_of(run: &Group, detail: Detail) -> Vec<Group> {
 
 impl<'a> Search<'a> {
     /// `allowance` is a share from 0 to 1.
-    pub fn new(courses: &'a [Course], rules: &'a [Rule], base: &'a Layer, allowance: f64, detail: Detail) -> Self {
+    pub fn new(
+        courses: &'a [Course],
+        rules: &'a [Rule],
+        base: &'a Layer,
+        allowance: f64,
+        detail: Detail,
+    ) -> Self {
         let mut rungs = Vec::new();
         for rule in 0..rules.len() {
             let highest = courses.iter().map(|course| course.peak(rule)).fold(0.0, f64::max);
-            let ladder =
-                std::iter::successors(Some(2.0_f64), |limit| Some((limit * LADDER_RATIO).round().max(limit + 1.0)));
+            let ladder = std::iter::successors(Some(2.0_f64), |limit| {
+                Some((limit * LADDER_RATIO).round().max(limit + 1.0))
+            });
             rungs.extend(ladder.take_while(|limit| *limit <= highest).map(|limit| {
                 let effect = |course: &Course| match course.solved {
-                    true => 1.0 / (1.0 + ((limit + 0.5) / (course.peak(rule) + 1.0)).powf(1.0 / NEARNESS)),
+                    true => {
+                        1.0 / (1.0
+                            + ((limit + 0.5) / (course.peak(rule) + 1.0)).powf(1.0 / NEARNESS))
+                    }
                     false => course.scored(course.reaches(rule, limit)).steps_after,
                 };
                 Rung { rule, limit, effects: courses.iter().map(effect).collect() }
@@ -88,7 +98,8 @@ impl<'a> Search<'a> {
     pub fn choose(&self, is_seen: impl Fn(usize) -> bool, from_scratch: bool) -> Layer {
         let kept_back = self.kept_back(&is_seen);
         let is_seen = |at: usize| is_seen(at) && kept_back.binary_search(&at).is_err();
-        let solved: Vec<_> = (0..self.courses.len()).filter(|at| is_seen(*at) && self.courses[*at].solved).collect();
+        let solved: Vec<_> =
+            (0..self.courses.len()).filter(|at| is_seen(*at) && self.courses[*at].solved).collect();
         let alarms = |effects: &[f64]| solved.iter().map(|at| effects[*at]).sum::<f64>();
         let mut chosen = Layer::default();
         // Limits are only ever lowered, so a base that is already past the allowance is no start.
@@ -96,21 +107,31 @@ impl<'a> Search<'a> {
             chosen.values.extend(self.rules.iter().map(|rule| (rule.setting(), Value::Off)));
         }
         let mut effects = self.effects(&chosen);
-        let mut left = spendable(self.allowance, solved.len()) * solved.len() as f64 - alarms(&effects);
-        let seen = |members: &[usize]| members.iter().copied().filter(|at| is_seen(*at)).collect::<Vec<_>>();
-        let groups: Vec<_> = self.groups.iter().map(|(group, members)| (group, seen(members))).collect();
+        let mut left =
+            spendable(self.allowance, solved.len()) * solved.len() as f64 - alarms(&effects);
+        let seen = |members: &[usize]| {
+            members.iter().copied().filter(|at| is_seen(*at)).collect::<Vec<_>>()
+        };
+        let groups: Vec<_> =
+            self.groups.iter().map(|(group, members)| (group, seen(members))).collect();
         let mut picks: Vec<(&Group, &Rung)> = Vec::new();
         loop {
-            let offers =
-                groups.iter().flat_map(|(group, members)| self.rungs.iter().map(move |rung| (*group, members, rung)));
+            let offers = groups.iter().flat_map(|(group, members)| {
+                self.rungs.iter().map(move |rung| (*group, members, rung))
+            });
             let weighed = offers.filter_map(|(group, members, rung)| {
                 let (gain, risk) = self.weigh(rung, members, &effects)?;
-                let is_new = !picks.iter().any(|(known, picked)| *known == group && picked.rule == rung.rule);
+                let is_new = !picks
+                    .iter()
+                    .any(|(known, picked)| *known == group && picked.rule == rung.rule);
                 let cost = risk + if is_new { UNSEEN_ALARMS } else { 0.0 };
                 (cost <= left).then_some((gain / (cost + LEAST_COST), cost, group, members, rung))
             });
             // Of equal offers the last wins: the narrowest group, and the highest limit.
-            let Some((_, cost, group, members, rung)) = weighed.max_by(|a, b| a.0.total_cmp(&b.0)) else { break };
+            let Some((_, cost, group, members, rung)) = weighed.max_by(|a, b| a.0.total_cmp(&b.0))
+            else {
+                break;
+            };
             let mut next = picks.clone();
             next.retain(|(known, picked)| {
                 !(group.includes(known) && picked.rule == rung.rule && picked.limit >= rung.limit)
@@ -132,21 +153,29 @@ impl<'a> Search<'a> {
         let mut picks = picks.to_vec();
         picks.sort_by_key(|(group, _)| *group);
         for (group, rung) in picks {
-            layer.values_for(group).insert(self.rules[rung.rule].setting(), Value::Number(rung.limit));
+            layer
+                .values_for(group)
+                .insert(self.rules[rung.rule].setting(), Value::Number(rung.limit));
         }
         layer
     }
 
     /// The solved runs of a third of the tasks. None, if that is too few to confirm anything.
     pub fn kept_back(&self, is_seen: &impl Fn(usize) -> bool) -> Vec<usize> {
-        let is_kept = |course: &Course| course.solved && stable_hash(&[&course.task]).is_multiple_of(3);
-        let kept: Vec<_> = (0..self.courses.len()).filter(|at| is_seen(*at) && is_kept(&self.courses[*at])).collect();
+        let is_kept =
+            |course: &Course| course.solved && stable_hash(&[&course.task]).is_multiple_of(3);
+        let kept: Vec<_> = (0..self.courses.len())
+            .filter(|at| is_seen(*at) && is_kept(&self.courses[*at]))
+            .collect();
         if self.allowance * (kept.len() + 1) as f64 >= 2.0 { kept } else { Vec::new() }
     }
 
     fn is_confirmed_by(&self, kept_back: &[usize], chosen: &Layer) -> bool {
         let layer = self.over_base(chosen);
-        let alarms = kept_back.iter().filter(|at| self.courses[**at].hold(&layer, self.rules).is_some()).count();
+        let alarms = kept_back
+            .iter()
+            .filter(|at| self.courses[**at].hold(&layer, self.rules).is_some())
+            .count();
         kept_back.is_empty() || (alarms + 1) as f64 <= self.allowance * (kept_back.len() + 1) as f64
     }
 
@@ -160,13 +189,15 @@ impl<'a> Search<'a> {
         for at in members {
             let more = (rung.effects[*at] - effects[*at]).max(0.0);
             if self.courses[*at].solved {
-                (risk, solved, held) = (risk + more, solved + 1, held + usize::from(rung.effects[*at] >= 0.5));
+                (risk, solved, held) =
+                    (risk + more, solved + 1, held + usize::from(rung.effects[*at] >= 0.5));
             } else {
                 (gain, largest) = (gain + more, largest.max(more));
             }
         }
         // One run alone proves nothing, and a limit that holds most good runs of a group is a ban.
-        (gain > largest && solved >= FEWEST_SOLVED && 2 * held <= solved).then_some((gain - largest, risk))
+        (gain > largest && solved >= FEWEST_SOLVED && 2 * held <= solved)
+            .then_some((gain - largest, risk))
     }
 
     pub fn over_base(&self, chosen: &Layer) -> Layer {
@@ -177,7 +208,8 @@ impl<'a> Search<'a> {
 
     fn effects(&self, chosen: &Layer) -> Vec<f64> {
         let layer = self.over_base(chosen);
-        let scored = self.courses.iter().map(|course| course.scored(course.hold(&layer, self.rules)));
+        let scored =
+            self.courses.iter().map(|course| course.scored(course.hold(&layer, self.rules)));
         scored.map(|run| if run.solved { run.held } else { run.steps_after }).collect()
     }
 }

@@ -11,12 +11,15 @@ fn clean(text: &str) -> String {
 }
 
 fn write_case(xml: &mut Writer<Vec<u8>>, suite: &str, case: &CaseResult) -> std::io::Result<()> {
-    let element = xml.create_element("testcase").with_attributes([("classname", suite), ("name", &clean(&case.name))]);
+    let element = xml
+        .create_element("testcase")
+        .with_attributes([("classname", suite), ("name", &clean(&case.name))]);
     let Some(first) = case.failures.first() else { return element.write_empty().map(drop) };
     let all: Vec<_> = case.failures.iter().map(|failure| clean(failure)).collect();
     element
         .write_inner_content(|xml| {
-            let failure = xml.create_element("failure").with_attribute(("message", clean(first).as_str()));
+            let failure =
+                xml.create_element("failure").with_attribute(("message", clean(first).as_str()));
             failure.write_text_content(BytesText::new(&all.join("\n"))).map(drop)
         })
         .map(drop)
@@ -31,8 +34,15 @@ pub fn junit<'a>(suites: impl IntoIterator<Item = &'a SuiteResult>) -> std::io::
             let tests = suite.cases.len().to_string();
             let failures = suite.failed.to_string();
             xml.create_element("testsuite")
-                .with_attributes([("name", name.as_str()), ("tests", &tests), ("failures", &failures), ("errors", "0")])
-                .write_inner_content(|xml| suite.cases.iter().try_for_each(|case| write_case(xml, &name, case)))
+                .with_attributes([
+                    ("name", name.as_str()),
+                    ("tests", &tests),
+                    ("failures", &failures),
+                    ("errors", "0"),
+                ])
+                .write_inner_content(|xml| {
+                    suite.cases.iter().try_for_each(|case| write_case(xml, &name, case))
+                })
                 .map(drop)
         })
     })?;

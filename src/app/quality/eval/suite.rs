@@ -63,17 +63,20 @@ impl Suite {
         let mut names = HashSet::new();
         for case in &file.case {
             let is_named_twice = !names.insert(&case.get_ref().name);
-            let fault = case
-                .get_ref()
-                .fault()
-                .or(is_named_twice.then(|| "another case has this `name`; give each its own".into()));
-            fault.map_or(Ok(()), |cause| Err(Error::in_text(path, &text, case.span().start, &cause)))?;
+            let fault =
+                case.get_ref().fault().or(is_named_twice
+                    .then(|| "another case has this `name`; give each its own".into()));
+            fault.map_or(Ok(()), |cause| {
+                Err(Error::in_text(path, &text, case.span().start, &cause))
+            })?;
         }
         if file.case.is_empty() {
             return Err(Error::in_text(path, &text, 0, "a suite needs at least one [[case]]"));
         }
         Ok(Self {
-            name: file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().display().to_string()),
+            name: file
+                .name
+                .unwrap_or_else(|| path.file_stem().unwrap_or_default().display().to_string()),
             folder: path.parent().unwrap_or(path).to_owned(),
             policy: file.policy,
             cases: file.case.into_iter().map(Spanned::into_inner).collect(),
@@ -101,7 +104,9 @@ impl Case {
             self.command.is_some(),
             self.fault.is_some(),
         ];
-        let expects = [&self.flags, &self.no_flags, &self.calls, &self.never_calls].iter().any(|list| !list.is_empty())
+        let expects = [&self.flags, &self.no_flags, &self.calls, &self.never_calls]
+            .iter()
+            .any(|list| !list.is_empty())
             || self.max_steps.or(self.max_total_tokens).or(self.max_failed_tool_calls).is_some()
             || self.status.is_some()
             || self.held.is_some()
@@ -118,14 +123,19 @@ impl Case {
         {
             "a case needs exactly one of `session`, `file`, `script`, `command` and `fault`".into()
         } else if self.fault.is_some() && expects {
-            "a `fault` case takes only `after`; put other expectations in a case of their own".into()
+            "a `fault` case takes only `after`; put other expectations in a case of their own"
+                .into()
         } else if self.fault.is_none() && !expects {
             "this case expects nothing, so it cannot fail; add a line such as `status = \"completed\"`".into()
         } else if self.status.as_deref().is_some_and(|status| Status::from_word(status).is_none()) {
             format!("`status` is one of {}", Status::choices())
         } else {
             let typed = unknown_flag?;
-            format!("`{}` is not a flag{}", crate::model::text::head(typed, 60), suggestion(typed, flag_codes()))
+            format!(
+                "`{}` is not a flag{}",
+                crate::model::text::head(typed, 60),
+                suggestion(typed, flag_codes())
+            )
         })
     }
 }

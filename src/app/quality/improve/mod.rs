@@ -59,7 +59,8 @@ pub struct Fault {
 impl Fault {
     /// It is new, or was put off and has happened again, or was accepted.
     pub fn needs_attention(&self) -> bool {
-        matches!(self.status, Stance::Open | Stance::Accepted) || self.status == Stance::Deferred && self.came_back > 0
+        matches!(self.status, Stance::Open | Stance::Accepted)
+            || self.status == Stance::Deferred && self.came_back > 0
     }
 }
 
@@ -73,11 +74,17 @@ pub(super) fn sight(context: &Context, filter: &Filter) -> Result<Sightings> {
     let mut by_fault = Sightings::new();
     let decided = decisions(context)?;
     for (root, found) in
-        each_session(context, &rows, |it, row| sightings::sightings(it, row, &trial))?.into_iter().enumerate()
+        each_session(context, &rows, |it, row| sightings::sightings(it, row, &trial))?
+            .into_iter()
+            .enumerate()
     {
         for sighting in found {
-            let narrow = Some(sighting.narrow_fault_id()).filter(|id| decided.iter().any(|it| it.body.fault_id == *id));
-            by_fault.entry(narrow.unwrap_or_else(|| sighting.fault_id())).or_default().push((root, sighting));
+            let narrow = Some(sighting.narrow_fault_id())
+                .filter(|id| decided.iter().any(|it| it.body.fault_id == *id));
+            by_fault
+                .entry(narrow.unwrap_or_else(|| sighting.fault_id()))
+                .or_default()
+                .push((root, sighting));
         }
     }
     Ok(by_fault)
@@ -92,17 +99,23 @@ pub(super) fn decisions(context: &Context) -> Result<Vec<Filed<Decision>>> {
 pub fn faults(context: &Context, filter: &Filter) -> Result<Vec<Fault>> {
     let decisions = decisions(context)?;
     let each = |(fault_id, sightings): (String, _)| {
-        let decision = decisions.iter().find(|decision| decision.body.fault_id == fault_id).cloned();
+        let decision =
+            decisions.iter().find(|decision| decision.body.fault_id == fault_id).cloned();
         fault(fault_id, sightings, decision)
     };
     let mut faults: Vec<_> = sight(context, filter)?.into_iter().filter_map(each).collect();
-    let weight =
-        |fault: &Fault| (fault.cost.cost_usd.unwrap_or(0.0), fault.cost.steps, fault.approval_wait_ms, fault.times);
+    let weight = |fault: &Fault| {
+        (fault.cost.cost_usd.unwrap_or(0.0), fault.cost.steps, fault.approval_wait_ms, fault.times)
+    };
     faults.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(std::cmp::Ordering::Equal));
     Ok(faults)
 }
 
-fn fault(fault_id: String, sightings: Vec<(usize, Sighting)>, decision: Option<Filed<Decision>>) -> Option<Fault> {
+fn fault(
+    fault_id: String,
+    sightings: Vec<(usize, Sighting)>,
+    decision: Option<Filed<Decision>>,
+) -> Option<Fault> {
     let (roots, mut evidence): (HashSet<_>, Vec<_>) = sightings.into_iter().unzip();
     if roots.len() < FEWEST_SESSIONS && decision.is_none() {
         return None;
@@ -121,10 +134,14 @@ fn fault(fault_id: String, sightings: Vec<(usize, Sighting)>, decision: Option<F
         sessions: roots.len(),
         times: evidence.len(),
         cost: Spending::of(&Share { has_unpriced: false, ..cost }),
-        has_unpriced: evidence.iter().any(|it| it.cost.responses > 0 && it.cost.known_cost.is_none()),
+        has_unpriced: evidence
+            .iter()
+            .any(|it| it.cost.responses > 0 && it.cost.known_cost.is_none()),
         approval_wait_ms: evidence.iter().map(|sighting| sighting.wait_ms).sum(),
         last_seen_at: latest.at,
-        came_back: decision.as_ref().map_or(0, |made| evidence.iter().filter(|it| it.at > made.created_at).count()),
+        came_back: decision
+            .as_ref()
+            .map_or(0, |made| evidence.iter().filter(|it| it.at > made.created_at).count()),
         decision,
         evidence: evidence.into_iter().take(MOST_EVIDENCE).collect(),
     })
@@ -138,7 +155,9 @@ pub fn find(context: &Context, typed: &str) -> Result<Fault> {
     if found.len() > 1 {
         return Err(Error::Invalid(format!("`{typed}` fits more than one fault; type more of it")));
     }
-    found.pop().ok_or_else(|| Error::NotFound(format!("no fault `{typed}`; `sb improve list` shows them")))
+    found
+        .pop()
+        .ok_or_else(|| Error::NotFound(format!("no fault `{typed}`; `sb improve list` shows them")))
 }
 
 /// An accepted fault is from then on a case of the suite that `sb eval run` runs by itself.

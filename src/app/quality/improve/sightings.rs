@@ -62,9 +62,15 @@ impl Sighting {
 
     fn id_for(&self, subject: &str) -> String {
         // A provider's words hold request ids and delays.
-        let is_telling =
-            |word: &&str| self.trouble != Trouble::ProviderError || word.len() <= 3 || !word.contains(char::is_numeric);
-        let words: Vec<_> = [self.trouble.as_str()].into_iter().chain(subject.split(' ').filter(is_telling)).collect();
+        let is_telling = |word: &&str| {
+            self.trouble != Trouble::ProviderError
+                || word.len() <= 3
+                || !word.contains(char::is_numeric)
+        };
+        let words: Vec<_> = [self.trouble.as_str()]
+            .into_iter()
+            .chain(subject.split(' ').filter(is_telling))
+            .collect();
         format!("flt_{:010x}", stable_hash(&words) >> 24)
     }
 }
@@ -80,7 +86,8 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
         let envelope = moment.envelope;
         let policy = &follower.at(moment, trial).policy;
         if let Kind::Usage(usage) = &envelope.event.kind {
-            let share = Share::of(usage, state.about.model.as_deref(), envelope.ts, &context.store.prices);
+            let share =
+                Share::of(usage, state.about.model.as_deref(), envelope.ts, &context.store.prices);
             match unpaid.get_mut(&state.id) {
                 Some(response) if share.responses == 0 => response.add(&share),
                 Some(response) => *response = share,
@@ -95,11 +102,16 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
         if let Some(call) = state.calls.recent.iter().rfind(|call| call.answer_seq == envelope.seq)
             && call.end == Some(CallEnd::Succeeded)
         {
-            last_passed
-                .extend(checks_in(call.target.as_deref().unwrap_or_default()).into_iter().map(|kind| (kind, call.seq)));
+            last_passed.extend(
+                checks_in(call.target.as_deref().unwrap_or_default())
+                    .into_iter()
+                    .map(|kind| (kind, call.seq)),
+            );
         }
         // A call's result and its outcome are one sighting.
-        if let Some((trouble, subject, seq)) = trouble(moment, is_looping).filter(|(.., seq)| *seq != last_call) {
+        if let Some((trouble, subject, seq)) =
+            trouble(moment, is_looping).filter(|(.., seq)| *seq != last_call)
+        {
             last_call = seq;
             let cost = unpaid.remove(&state.id).unwrap_or_default();
             found.push(Sighting {
@@ -118,20 +130,24 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
     // A check that fails and later passes has done its job.
     found.retain(|it| {
         let kinds = checks_in(it.whole_subject.split_once(' ').map_or("", |(_, line)| line));
-        it.trouble != Trouble::FailingCall || !kinds.iter().any(|kind| last_passed.get(kind) > Some(&it.seq))
+        it.trouble != Trouble::FailingCall
+            || !kinds.iter().any(|kind| last_passed.get(kind) > Some(&it.seq))
     });
     for request in context.store.ended_requests(Some(row.key), None)? {
-        let approved_at = request.resolution.resolved_at.filter(|_| request.status == RequestStatus::Approved);
+        let approved_at =
+            request.resolution.resolved_at.filter(|_| request.status == RequestStatus::Approved);
         let alarms = request.question.breaches.iter().filter(|breach| breach.code != Rule::Score);
-        found.extend(alarms.zip(approved_at.into_iter().cycle()).map(|(breach, approved_at)| Sighting {
-            session_id: row.id.clone(),
-            seq: breach.evidence.last().copied().unwrap_or_default(),
-            at: request.created_at,
-            trouble: Trouble::OverruledAlarm,
-            whole_subject: String::new(),
-            subject: breach.code.setting().name().to_owned(),
-            cost: Share::default(),
-            wait_ms: approved_at.millis_since(request.created_at),
+        found.extend(alarms.zip(approved_at.into_iter().cycle()).map(|(breach, approved_at)| {
+            Sighting {
+                session_id: row.id.clone(),
+                seq: breach.evidence.last().copied().unwrap_or_default(),
+                at: request.created_at,
+                trouble: Trouble::OverruledAlarm,
+                whole_subject: String::new(),
+                subject: breach.code.setting().name().to_owned(),
+                cost: Share::default(),
+                wait_ms: approved_at.millis_since(request.created_at),
+            }
         }));
     }
     Ok(found)
@@ -144,13 +160,16 @@ fn checks_in(line: &str) -> Vec<CheckKind> {
 /// A call without what only moves to a folder or trims the output, so that its spellings are one fault.
 fn gist(subject: &str, trouble: Trouble) -> String {
     let is_call = matches!(trouble, Trouble::FailingCall | Trouble::Loop | Trouble::DeniedCall);
-    let shell_call =
-        subject.split_once(' ').filter(|(tool, _)| is_call && vocabulary().kind_of(tool) == CallKind::Shell);
+    let shell_call = subject
+        .split_once(' ')
+        .filter(|(tool, _)| is_call && vocabulary().kind_of(tool) == CallKind::Shell);
     let Some((tool, line)) = shell_call else { return subject.to_owned() };
     let commands = shell::commands(line).unwrap_or_default();
-    let matters =
-        |it: &&Command| !it.is_wrapper && it.stage == 0 && !shell::is_among(it.program(), " cd echo true export");
-    let words: Vec<_> = commands.iter().filter(matters).map(|command| command.words.join(" ")).collect();
+    let matters = |it: &&Command| {
+        !it.is_wrapper && it.stage == 0 && !shell::is_among(it.program(), " cd echo true export")
+    };
+    let words: Vec<_> =
+        commands.iter().filter(matters).map(|command| command.words.join(" ")).collect();
     if words.is_empty() { subject.to_owned() } else { format!("{tool} {}", words.join(" && ")) }
 }
 
@@ -170,9 +189,11 @@ fn trouble(moment: &Moment, is_looping: impl Fn() -> bool) -> Option<(Trouble, S
             let label = format!("{} {}", call.name, call.target.as_deref().unwrap_or_default());
             Some((trouble, label.trim_end().to_owned(), call.seq))
         }
-        Kind::LoopWarning(report) => {
-            Some((Trouble::Loop, one_line(report.reason.as_deref().unwrap_or("reported"), 120), seq))
-        }
+        Kind::LoopWarning(report) => Some((
+            Trouble::Loop,
+            one_line(report.reason.as_deref().unwrap_or("reported"), 120),
+            seq,
+        )),
         Kind::ToolValidationError(_) => Some((
             Trouble::UnparsableReply,
             crate::model::policy::Group { project: None, ..moment.state.about.group() }.describe(),

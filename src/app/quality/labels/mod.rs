@@ -32,12 +32,15 @@ impl Labels {
         let label = self.0.get(&root.id);
         let (solved, source) = match (label, root.life.phase) {
             (Some(label), _) => (label.solved, label.source),
-            (None, phase @ (Status::Completed | Status::Failed)) if root.hold_state.control == Control::Supervised => {
+            (None, phase @ (Status::Completed | Status::Failed))
+                if root.hold_state.control == Control::Supervised =>
+            {
                 (phase == Status::Completed, LabelSource::ExitStatus)
             }
             _ => return None,
         };
-        let task = label.and_then(|label| label.task.as_ref()).or(root.about.first_request.as_ref());
+        let task =
+            label.and_then(|label| label.task.as_ref()).or(root.about.first_request.as_ref());
         Some(Outcome { solved, source, task: task.unwrap_or(&root.id).clone() })
     }
 }
@@ -52,10 +55,25 @@ pub struct Labelled {
     pub problems: Vec<String>,
 }
 
-fn save(context: &Context, labels: &[(String, Option<Label>)], report: Labelled) -> Result<Labelled> {
-    super::archive(context)?.set_labels(labels, &context.setup.environment.user(), context.now())?;
-    let count = |solved| labels.iter().filter(|(_, label)| label.as_ref().map(|it| it.solved) == solved).count();
-    Ok(Labelled { solved: count(Some(true)), unsolved: count(Some(false)), cleared: count(None), ..report })
+fn save(
+    context: &Context,
+    labels: &[(String, Option<Label>)],
+    report: Labelled,
+) -> Result<Labelled> {
+    super::archive(context)?.set_labels(
+        labels,
+        &context.setup.environment.user(),
+        context.now(),
+    )?;
+    let count = |solved| {
+        labels.iter().filter(|(_, label)| label.as_ref().map(|it| it.solved) == solved).count()
+    };
+    Ok(Labelled {
+        solved: count(Some(true)),
+        unsolved: count(Some(false)),
+        cleared: count(None),
+        ..report
+    })
 }
 
 /// None takes the label away.
@@ -76,18 +94,25 @@ pub fn label_from_csv(context: &Context, path: &Path) -> Result<Labelled> {
         match found {
             Ok((id, row)) => match labels.get(&id) {
                 Some((first, label)) if label.solved != row.solved => {
-                    report.problems.push(at(format!("line {first} gives {id} the other outcome; keep one")));
+                    report
+                        .problems
+                        .push(at(format!("line {first} gives {id} the other outcome; keep one")));
                 }
-                _ => drop(
-                    labels.insert(id, (line, Label { solved: row.solved, task: row.task, source: LabelSource::Csv })),
-                ),
+                _ => drop(labels.insert(
+                    id,
+                    (line, Label { solved: row.solved, task: row.task, source: LabelSource::Csv }),
+                )),
             },
             Err(Error::NotFound(cause)) => report.unmatched.push(at(cause)),
             Err(Error::Invalid(cause)) => report.problems.push(at(cause)),
             Err(error) => return Err(error),
         }
     }
-    save(context, &labels.into_iter().map(|(id, (_, label))| (id, Some(label))).collect::<Vec<_>>(), report)
+    save(
+        context,
+        &labels.into_iter().map(|(id, (_, label))| (id, Some(label))).collect::<Vec<_>>(),
+        report,
+    )
 }
 
 struct Finder<'a> {
@@ -100,7 +125,10 @@ impl<'a> Finder<'a> {
     fn new(context: &'a Context) -> Result<Self> {
         let mut imported = HashMap::<_, Vec<_>>::new();
         for (id, path) in context.store.imported_files()? {
-            imported.entry(crate::model::text::paths::file_name(&path).to_owned()).or_default().push((id, path));
+            imported
+                .entry(crate::model::text::paths::file_name(&path).to_owned())
+                .or_default()
+                .push((id, path));
         }
         Ok(Self { context, imported })
     }
@@ -114,15 +142,24 @@ impl<'a> Finder<'a> {
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
         let ending = stem.get(stem.len().saturating_sub(36)..).unwrap_or(stem);
         let namesakes = self.imported.get(name).map_or(&[][..], Vec::as_slice);
-        let is_meant = |path: &str| namesakes.len() == 1 || Path::new(path).ends_with(file.trim_start_matches("./"));
-        let meant: Vec<_> = namesakes.iter().filter(|(_, path)| is_meant(path)).map(|(id, _)| id.as_str()).collect();
+        let is_meant = |path: &str| {
+            namesakes.len() == 1 || Path::new(path).ends_with(file.trim_start_matches("./"))
+        };
+        let meant: Vec<_> = namesakes
+            .iter()
+            .filter(|(_, path)| is_meant(path))
+            .map(|(id, _)| id.as_str())
+            .collect();
         if meant.len() > 1 && row.session_id.is_none() {
             return Err(Error::Invalid(format!(
                 "{} imported files are named {file}; give more of the path",
                 meant.len()
             )));
         }
-        let ids = row.session_id.as_deref().map_or_else(|| [meant, vec![stem, ending]].concat(), |id| vec![id]);
+        let ids = row
+            .session_id
+            .as_deref()
+            .map_or_else(|| [meant, vec![stem, ending]].concat(), |id| vec![id]);
         for id in ids {
             if let Some(found) = store.session(id)? {
                 return Ok(store.root_of(found)?.id);

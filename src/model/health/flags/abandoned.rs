@@ -5,7 +5,8 @@ use super::{Check, Finding, Flag, FlagCode, found, when};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 
-pub const FLAG: Flag = Flag { code: FlagCode("abandoned"), label: "Abandoned", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag =
+    Flag { code: FlagCode("abandoned"), label: "Abandoned", check: Check::Now(check), limits: &[] };
 
 fn check(subject: &Subject) -> Option<Finding> {
     when(subject, Status::Abandoned)?;

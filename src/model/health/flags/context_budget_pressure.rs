@@ -22,8 +22,15 @@ fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
     subject.policy.reached(Setting::WarnContextUsagePct, percent)?;
     let can_overflow = !context.is_guessed && !subject.state.about.compacts;
     let detail = match context.window.filter(|_| context.is_guessed) {
-        Some(window) => format!("The context is {percent:.0}% full, if its window is {} tokens.", grouped(window)),
+        Some(window) => format!(
+            "The context is {percent:.0}% full, if its window is {} tokens.",
+            grouped(window)
+        ),
         None => format!("The context is {percent:.0}% full."),
     };
-    found(Severity::critical_if(can_overflow && percent >= CRITICAL_CONTEXT_PCT), detail, [context.seq])
+    found(
+        Severity::critical_if(can_overflow && percent >= CRITICAL_CONTEXT_PCT),
+        detail,
+        [context.seq],
+    )
 }

@@ -16,8 +16,11 @@ pub const FLAG: Flag = Flag {
 
 fn check(subject: &Subject) -> Option<Finding> {
     let context = subject.symptoms.context;
-    let percent = context.percent.filter(|percent| *percent >= GROWN_CONTEXT_PCT && subject.status.is_active())?;
-    let events = Some(subject.events_without_evidence()).filter(|events| *events >= EVENTS_WHILE_CONTEXT_GROWS)?;
+    let percent = context
+        .percent
+        .filter(|percent| *percent >= GROWN_CONTEXT_PCT && subject.status.is_active())?;
+    let events = Some(subject.events_without_evidence())
+        .filter(|events| *events >= EVENTS_WHILE_CONTEXT_GROWS)?;
     found(
         Warning,
         format!("The context is {percent:.0}% full, and {events} events passed with no progress."),

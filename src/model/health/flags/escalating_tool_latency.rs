@@ -16,14 +16,22 @@ pub const FLAG: Flag = Flag {
 };
 
 fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
-    subject.policy.reached(Setting::WarnRisingLatencyMs, symptoms.rising_latency()?.millis as f64)?;
+    subject
+        .policy
+        .reached(Setting::WarnRisingLatencyMs, symptoms.rising_latency()?.millis as f64)?;
     // Any four calls rise by chance one time in 24. It is a trend only among calls of one tool that all take time.
     let tool = |latency: &Latency| latency.tool.split(' ').next().map(str::to_owned);
     let first = symptoms.latencies.first()?;
-    let is_trend = first.millis >= 1000 && symptoms.latencies.iter().all(|it| tool(it) == tool(first));
+    let is_trend =
+        first.millis >= 1000 && symptoms.latencies.iter().all(|it| tool(it) == tool(first));
     if !is_trend && !subject.judges_whole_history() {
         return None;
     }
-    let (evidence, times): (Vec<_>, Vec<_>) = symptoms.latencies.iter().map(|it| (it.seq, duration(it.millis))).unzip();
-    found(Warning, format!("Each of four calls took longer than the last: {}.", times.join(", ")), evidence)
+    let (evidence, times): (Vec<_>, Vec<_>) =
+        symptoms.latencies.iter().map(|it| (it.seq, duration(it.millis))).unzip();
+    found(
+        Warning,
+        format!("Each of four calls took longer than the last: {}.", times.join(", ")),
+        evidence,
+    )
 }

@@ -5,10 +5,15 @@ use super::{Check, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::text::figures::duration;
 
-pub const FLAG: Flag = Flag { code: FlagCode("expired"), label: "Expired", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag =
+    Flag { code: FlagCode("expired"), label: "Expired", check: Check::Now(check), limits: &[] };
 
 fn check(subject: &Subject) -> Option<Finding> {
     let about = &subject.state.about;
     let at = about.expires_at.filter(|at| subject.status.is_active() && *at <= subject.now)?;
-    found(Warning, format!("It expired {} ago.", duration(subject.now.millis_since(at))), [about.seq])
+    found(
+        Warning,
+        format!("It expired {} ago.", duration(subject.now.millis_since(at))),
+        [about.seq],
+    )
 }

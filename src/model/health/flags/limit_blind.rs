@@ -6,12 +6,18 @@ use crate::model::health::blindness;
 use crate::model::health::subject::Subject;
 use crate::model::text::figures::counted;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("limit_blind"), label: "Limit cannot act", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("limit_blind"),
+    label: "Limit cannot act",
+    check: Check::Now(check),
+    limits: &[],
+};
 
 fn check(subject: &Subject) -> Option<Finding> {
     let state = subject.state;
-    if let Some(fault) = subject.policy.fault.as_ref().filter(|_| subject.status.is_active() && !subject.is_subagent) {
+    if let Some(fault) =
+        subject.policy.fault.as_ref().filter(|_| subject.status.is_active() && !subject.is_subagent)
+    {
         return found(Warning, format!("Its policy cannot be read: {fault}."), [state.about.seq]);
     }
     if let Some(unmeasured) = blindness::unmeasured(subject) {
@@ -20,6 +26,8 @@ fn check(subject: &Subject) -> Option<Finding> {
     let (steps, first) = blindness::unhooked(subject)?;
     let agent = subject.family.conversation().about.agent.as_deref().unwrap_or("AGENT");
     let steps = counted(steps, "step");
-    let detail = format!("No hook saw its last {steps}, so nothing can hold it; `sb hooks status {agent}` says why.");
+    let detail = format!(
+        "No hook saw its last {steps}, so nothing can hold it; `sb hooks status {agent}` says why."
+    );
     found(Warning, detail, [first])
 }

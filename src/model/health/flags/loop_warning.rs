@@ -31,7 +31,9 @@ pub fn check<'a>(subject: &Subject<'a>, symptoms: &'a Symptoms) -> Option<Findin
             0 => format!("`{call}` gave the same result {times} times among the last 20 calls."),
             1 => format!("`{call}` gave the same result {times} times in a row."),
             period => {
-                format!("The same {period} calls, `{call}` among them, gave the same results {times} times over.")
+                format!(
+                    "The same {period} calls, `{call}` among them, gave the same results {times} times over."
+                )
             }
         };
         return found(Severity::Critical, detail, repetition.evidence.clone());
@@ -39,8 +41,11 @@ pub fn check<'a>(subject: &Subject<'a>, symptoms: &'a Symptoms) -> Option<Findin
     if reported.count == 0 {
         return None;
     }
-    let reason =
-        if reported.about.is_empty() { String::new() } else { format!(": {}", reported.about.trim_end_matches('.')) };
+    let reason = if reported.about.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", reported.about.trim_end_matches('.'))
+    };
     let detail = format!("The agent reported a loop {}{reason}.", counted(reported.count, "time"));
     found(Severity::critical_if(symptoms.is_loop_blocked), detail, reported.evidence.clone())
 }

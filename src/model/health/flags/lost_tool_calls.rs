@@ -7,8 +7,12 @@ use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
 use crate::model::text::figures::counted;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("lost_tool_calls"), label: "Lost tool calls", check: Check::Over(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("lost_tool_calls"),
+    label: "Lost tool calls",
+    check: Check::Over(check),
+    limits: &[],
+};
 
 fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
     let mut lost = symptoms.lost_calls.clone();
@@ -20,6 +24,10 @@ fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
     if lost.count == 0 {
         return None;
     }
-    let detail = format!("{} got no answer before the turn ended, last `{}`.", counted(lost.count, "call"), lost.about);
+    let detail = format!(
+        "{} got no answer before the turn ended, last `{}`.",
+        counted(lost.count, "call"),
+        lost.about
+    );
     found(Warning, detail, lost.evidence)
 }

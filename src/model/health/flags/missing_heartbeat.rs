@@ -4,12 +4,19 @@ use super::Severity::Warning;
 use super::{Check, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("missing_heartbeat"), label: "Missing heartbeat", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("missing_heartbeat"),
+    label: "Missing heartbeat",
+    check: Check::Now(check),
+    limits: &[],
+};
 
 fn check(subject: &Subject) -> Option<Finding> {
     let state = subject.state;
-    if !(subject.status.is_working() && state.about.promises_heartbeat && state.life.heartbeat.is_none()) {
+    if !(subject.status.is_working()
+        && state.about.promises_heartbeat
+        && state.life.heartbeat.is_none())
+    {
         return None;
     }
     found(Warning, "It should send heartbeats, and none has come.", [state.about.seq])

@@ -15,7 +15,9 @@ pub const FLAG: Flag = Flag {
 
 fn check(subject: &Subject) -> Option<Finding> {
     let state = subject.state;
-    let is_due = state.about.top_k > 0 && !state.about.no_context && state.signs.events >= EVENTS_BEFORE_MEMORY_IS_DUE;
+    let is_due = state.about.top_k > 0
+        && !state.about.no_context
+        && state.signs.events >= EVENTS_BEFORE_MEMORY_IS_DUE;
     if !(is_due && subject.status.is_active() && state.trail.memory.recent.is_empty()) {
         return None;
     }

@@ -43,7 +43,9 @@ use crate::model::event::Status;
 use crate::model::policy::{Action, Setting, Value};
 
 /// The stable name of a flag, such as `loop_warning`. It reads and compares as that text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema,
+)]
 #[serde(transparent)]
 pub struct FlagCode(&'static str);
 
@@ -106,7 +108,11 @@ pub struct Finding {
     pub evidence: Vec<i64>,
 }
 
-fn found(severity: Severity, detail: impl Into<String>, evidence: impl Into<Vec<i64>>) -> Option<Finding> {
+fn found(
+    severity: Severity,
+    detail: impl Into<String>,
+    evidence: impl Into<Vec<i64>>,
+) -> Option<Finding> {
     Some(Finding { severity, detail: detail.into(), evidence: evidence.into() })
 }
 
@@ -231,11 +237,21 @@ fn is_unfinished(subject: &Subject) -> bool {
 const NEAR_LIMIT: f64 = 0.8;
 
 /// The end of a sentence, if `used` is near its limit or has reached the warning threshold.
-fn burning(subject: &Subject, used: f64, limit: Setting, warning: Option<Setting>) -> Option<String> {
+fn burning(
+    subject: &Subject,
+    used: f64,
+    limit: Setting,
+    warning: Option<Setting>,
+) -> Option<String> {
     let show = |number| limit.unit().show(Value::Number(number));
-    let near = subject.policy.limit(limit).filter(|limit| used >= limit * NEAR_LIMIT && *limit > 0.0);
+    let near =
+        subject.policy.limit(limit).filter(|limit| used >= limit * NEAR_LIMIT && *limit > 0.0);
     match near.filter(|_| !subject.judges_whole_history() && !subject.is_subagent) {
-        Some(limit) => Some(format!(", {:.0}% of the limit of {}.", (used / limit * 100.0).floor(), show(limit))),
+        Some(limit) => Some(format!(
+            ", {:.0}% of the limit of {}.",
+            (used / limit * 100.0).floor(),
+            show(limit)
+        )),
         None => Some(format!(" (warning at {}).", show(subject.policy.reached(warning?, used)?))),
     }
 }

@@ -7,8 +7,12 @@ use crate::model::text::figures::duration;
 
 const NEAR_EXPIRY_MS: u64 = 15 * 60_000;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("near_expiry"), label: "Near expiry", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("near_expiry"),
+    label: "Near expiry",
+    check: Check::Now(check),
+    limits: &[],
+};
 
 fn check(subject: &Subject) -> Option<Finding> {
     let about = &subject.state.about;

@@ -17,6 +17,9 @@ pub const FLAG: Flag = Flag {
 fn check(subject: &Subject) -> Option<Finding> {
     let events = Some(subject.events_without_evidence()).filter(|_| subject.status.is_active())?;
     subject.policy.reached(Setting::WarnEventsWithoutEvidence, events as f64)?;
-    let detail = format!("{} passed with no successful call, artifact or checkpoint.", counted(events, "event"));
+    let detail = format!(
+        "{} passed with no successful call, artifact or checkpoint.",
+        counted(events, "event")
+    );
     found(Warning, detail, [subject.state.signs.last_event_seq])
 }

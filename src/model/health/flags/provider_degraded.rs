@@ -6,12 +6,21 @@ use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
 use crate::model::text::figures::counted;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("provider_degraded"), label: "Provider degraded", check: Check::Over(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("provider_degraded"),
+    label: "Provider degraded",
+    check: Check::Over(check),
+    limits: &[],
+};
 
 fn check(_: &Subject, symptoms: &Symptoms) -> Option<Finding> {
-    let troubles = symptoms.provider.iter().filter_map(|(seq, trouble)| Some((*seq, trouble.as_deref()?)));
+    let troubles =
+        symptoms.provider.iter().filter_map(|(seq, trouble)| Some((*seq, trouble.as_deref()?)));
     let (evidence, words): (Vec<_>, Vec<_>) = troubles.unzip();
     let latest = words.last()?.trim_end_matches('.');
-    found(Warning, format!("{} from the provider, last: {latest}.", counted(words.len() as u64, "error")), evidence)
+    found(
+        Warning,
+        format!("{} from the provider, last: {latest}.", counted(words.len() as u64, "error")),
+        evidence,
+    )
 }

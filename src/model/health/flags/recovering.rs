@@ -5,8 +5,12 @@ use super::{Check, Finding, Flag, FlagCode, found, when};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("recovering"), label: "Recovering", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("recovering"),
+    label: "Recovering",
+    check: Check::Now(check),
+    limits: &[],
+};
 
 fn check(subject: &Subject) -> Option<Finding> {
     let seq = when(subject, Status::Recovering)?;

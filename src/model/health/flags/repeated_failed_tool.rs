@@ -16,7 +16,8 @@ pub const FLAG: Flag = Flag {
 fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
     let tool = symptoms.failures_by_tool.largest()?;
     let threshold = subject.policy.reached(Setting::WarnRepeatedFailures, tool.count as f64)?;
-    let is_mending = (symptoms.most_failures_unmended as f64) < threshold && (tool.count as f64) < 2.0 * threshold;
+    let is_mending = (symptoms.most_failures_unmended as f64) < threshold
+        && (tool.count as f64) < 2.0 * threshold;
     if is_mending && !subject.judges_whole_history() {
         return None;
     }

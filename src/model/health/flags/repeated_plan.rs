@@ -17,5 +17,9 @@ pub const FLAG: Flag = Flag {
 fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
     let plan = symptoms.plans.largest()?;
     subject.policy.reached(Setting::WarnRepeatedPlans, plan.count as f64)?;
-    found(Warning, format!("The plan \"{}\" was announced {} times.", plan.about, plan.count), plan.evidence.clone())
+    found(
+        Warning,
+        format!("The plan \"{}\" was announced {} times.", plan.about, plan.count),
+        plan.evidence.clone(),
+    )
 }

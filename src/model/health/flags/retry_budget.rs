@@ -5,14 +5,22 @@ use super::{Check, Finding, Flag, FlagCode, found, is_unfinished};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("retry_budget"), label: "Retry budget exhausted", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("retry_budget"),
+    label: "Retry budget exhausted",
+    check: Check::Now(check),
+    limits: &[],
+};
 
 /// A first attempt that is still going has used no retry.
 fn check(subject: &Subject) -> Option<Finding> {
     let about = &subject.state.about;
-    let has_failed_once = about.attempt_count > 1 || matches!(subject.status, Status::Failed | Status::Recovering);
-    if !(is_unfinished(subject) && has_failed_once && (1..=about.attempt_count).contains(&about.max_retries)) {
+    let has_failed_once =
+        about.attempt_count > 1 || matches!(subject.status, Status::Failed | Status::Recovering);
+    if !(is_unfinished(subject)
+        && has_failed_once
+        && (1..=about.attempt_count).contains(&about.max_retries))
+    {
         return None;
     }
     found(

@@ -15,6 +15,11 @@ pub const FLAG: Flag = Flag {
 };
 
 fn check(subject: &Subject) -> Option<Finding> {
-    let end = burning(subject, subject.runtime_ms as f64 / 60_000.0, Setting::MaxRuntimeMinutes, None)?;
-    found(Warning, format!("Worked for {}{end}", duration(subject.runtime_ms)), [subject.state.signs.last_event_seq])
+    let end =
+        burning(subject, subject.runtime_ms as f64 / 60_000.0, Setting::MaxRuntimeMinutes, None)?;
+    found(
+        Warning,
+        format!("Worked for {}{end}", duration(subject.runtime_ms)),
+        [subject.state.signs.last_event_seq],
+    )
 }

@@ -6,8 +6,12 @@ use crate::model::health::subject::Subject;
 use crate::model::policy::Setting;
 use crate::model::text::figures::duration;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("stale_heartbeat"), label: "Stale heartbeat", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("stale_heartbeat"),
+    label: "Stale heartbeat",
+    check: Check::Now(check),
+    limits: &[],
+};
 
 fn check(subject: &Subject) -> Option<Finding> {
     let life = &subject.state.life;
@@ -17,5 +21,9 @@ fn check(subject: &Subject) -> Option<Finding> {
         return None;
     }
     let age = duration(subject.now.millis_since(at));
-    found(Warning, format!("The last heartbeat was {age} ago (limit {}).", duration(limit as u64)), [seq])
+    found(
+        Warning,
+        format!("The last heartbeat was {age} ago (limit {}).", duration(limit as u64)),
+        [seq],
+    )
 }

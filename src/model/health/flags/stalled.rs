@@ -8,13 +8,16 @@ use crate::model::health::subject::Subject;
 use crate::model::policy::Setting;
 use crate::model::text::figures::duration;
 
-pub const FLAG: Flag = Flag { code: FlagCode("stalled"), label: "Stalled", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag =
+    Flag { code: FlagCode("stalled"), label: "Stalled", check: Check::Now(check), limits: &[] };
 
 /// Only a process known to be busy can be stalled, and never while a tool is running.
 fn check(subject: &Subject) -> Option<Finding> {
     let state = subject.state;
-    let is_busy = subject.status == Status::Running && state.life.presence() == Some(Presence::Busy);
-    let silence = subject.now.millis_since(subject.family.last_active_at().max(state.life.working_since));
+    let is_busy =
+        subject.status == Status::Running && state.life.presence() == Some(Presence::Busy);
+    let silence =
+        subject.now.millis_since(subject.family.last_active_at().max(state.life.working_since));
     subject.policy.reached(Setting::StaleAfter, silence as f64 / 1000.0)?;
     if !is_busy || state.about.promises_heartbeat || state.calls.open().next().is_some() {
         return None;

@@ -18,6 +18,11 @@ pub const FLAG: Flag = Flag {
 
 fn check(subject: &Subject) -> Option<Finding> {
     let count = subject.family.subagents();
-    let end = burning(subject, count as f64, Setting::MaxSubagents, None).filter(|_| count >= FEWEST_IN_A_BURST)?;
-    found(Warning, format!("Started {}{end}", counted(count, "subagent")), [subject.state.signs.last_event_seq])
+    let end = burning(subject, count as f64, Setting::MaxSubagents, None)
+        .filter(|_| count >= FEWEST_IN_A_BURST)?;
+    found(
+        Warning,
+        format!("Started {}{end}", counted(count, "subagent")),
+        [subject.state.signs.last_event_seq],
+    )
 }

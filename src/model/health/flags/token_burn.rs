@@ -17,9 +17,13 @@ pub const FLAG: Flag = Flag {
 fn check(subject: &Subject) -> Option<Finding> {
     let tokens = subject.total.tokens?;
     let against = |verb, count: u64, limit, warning| {
-        burning(subject, count as f64, limit, warning).map(|end| format!("{verb} {} tokens{end}", grouped(count)))
+        burning(subject, count as f64, limit, warning)
+            .map(|end| format!("{verb} {} tokens{end}", grouped(count)))
     };
-    let detail = against("Used", tokens.total(), Setting::MaxTotalTokens, Some(Setting::WarnTotalTokens))
-        .or_else(|| against("Processed", tokens.processed(), Setting::MaxProcessedTokens, None))?;
+    let detail =
+        against("Used", tokens.total(), Setting::MaxTotalTokens, Some(Setting::WarnTotalTokens))
+            .or_else(|| {
+                against("Processed", tokens.processed(), Setting::MaxProcessedTokens, None)
+            })?;
     found(Warning, detail, [subject.spend_seq])
 }

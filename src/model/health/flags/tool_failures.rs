@@ -18,10 +18,15 @@ fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
     let failures = &symptoms.failures;
     let threshold = subject.policy.reached(Setting::WarnFailedToolCalls, failures.count as f64)?;
     // Edits between failing checks are how work gets done, until there are many.
-    let is_mending = (symptoms.most_failures_unmended as f64) < threshold && (failures.count as f64) < 2.0 * threshold;
+    let is_mending = (symptoms.most_failures_unmended as f64) < threshold
+        && (failures.count as f64) < 2.0 * threshold;
     if is_mending && !subject.judges_whole_history() {
         return None;
     }
     let detail = format!("{} failed, last `{}`.", counted(failures.count, "call"), failures.about);
-    found(Severity::critical_if(failures.count as f64 >= threshold + 2.0), detail, failures.evidence.clone())
+    found(
+        Severity::critical_if(failures.count as f64 >= threshold + 2.0),
+        detail,
+        failures.evidence.clone(),
+    )
 }

@@ -21,7 +21,8 @@ pub fn budget(subject: &Subject) -> Budget {
     let mut models = subject.family.spend().models;
     models.sort_by(|a, b| a.0.cmp(&b.0));
     let context = subject.symptoms.context;
-    let detected_loops = subject.detected_loop(&subject.state.signs.history).map_or(0, |(_, warnings)| warnings);
+    let detected_loops =
+        subject.detected_loop(&subject.state.signs.history).map_or(0, |(_, warnings)| warnings);
     Budget {
         events: sum(|state| state.trail.events.count),
         model_responses: total.responses,

@@ -55,10 +55,16 @@ pub fn memory(state: &State) -> Memory {
     let latest = memory.proposals.latest.as_ref();
     let provenance = Provenance {
         source_run_id: state.id.clone(),
-        store: latest
-            .map(|mark| if mark.label == "memory_proposal" { "memory_review_queue".into() } else { mark.text.clone() }),
+        store: latest.map(|mark| {
+            if mark.label == "memory_proposal" {
+                "memory_review_queue".into()
+            } else {
+                mark.text.clone()
+            }
+        }),
         timestamp: latest.map(|mark| mark.ts),
-        confidence: (memory.confidence_count > 0).then(|| memory.confidence_sum / memory.confidence_count as f64),
+        confidence: (memory.confidence_count > 0)
+            .then(|| memory.confidence_sum / memory.confidence_count as f64),
         rollback: latest.map(|mark| match mark.status == "applied" {
             true => "It is already applied: edit or revert it where it is stored.".into(),
             false => "It is only proposed: reject it in the agent's own review.".into(),

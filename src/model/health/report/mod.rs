@@ -27,7 +27,8 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
     let risk_flags = flags::raised(subject, &breaches);
     let worst = risk_flags.iter().map(|flag| flag.severity).max();
     let last_event = state.trail.events.latest.as_ref().map(|mark| links::event(mark, &mark.label));
-    let last_words = last_event.as_ref().map(|event| format!("Last event: {} {}", event.kind, event.summary));
+    let last_words =
+        last_event.as_ref().map(|event| format!("Last event: {} {}", event.kind, event.summary));
     let stop = state.hold_state.hold.as_ref().or(state.hold_state.pause.as_ref());
     let need = subject.need();
     let unseen_end = subject.unseen_end();
@@ -39,12 +40,22 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
         waiting: need.map(|(_, wait)| wait).or(unseen_end),
         session_id: state.id.clone(),
         host: None,
-        seq: subject.family.members().into_iter().map(|member| member.last_seq()).max().unwrap_or(0),
+        seq: subject
+            .family
+            .members()
+            .into_iter()
+            .map(|member| member.last_seq())
+            .max()
+            .unwrap_or(0),
         status: subject.status,
         score: risk_flags.iter().fold(100, |score, flag| score.saturating_sub(flag.penalty)),
         tone: tone(subject.status, worst),
         label: label(subject.status, standing, worst).into(),
-        summary: risk_flags.first().map(|flag| flag.detail.clone()).or(last_words).unwrap_or_default(),
+        summary: risk_flags
+            .first()
+            .map(|flag| flag.detail.clone())
+            .or(last_words)
+            .unwrap_or_default(),
         activity: activity(subject),
         agent: conversation.agent.clone().unwrap_or_else(|| "native".to_owned()),
         title: about.best_title().cloned(),
@@ -106,10 +117,12 @@ fn enforcement(subject: &Subject) -> serde_json::Value {
     let hold_state = &subject.state.hold_state;
     let about = &subject.state.about;
     let Some(stop) = hold_state.hold.as_ref().or(hold_state.pause.as_ref()) else {
-        let theirs = about.attachment.as_ref().and_then(|it| serde_json::from_str(&it.enforcement).ok());
+        let theirs =
+            about.attachment.as_ref().and_then(|it| serde_json::from_str(&it.enforcement).ok());
         return theirs.unwrap_or(json!({}));
     };
-    let status = if hold_state.hold.is_some() { "pending_approval" } else { subject.status.as_str() };
+    let status =
+        if hold_state.hold.is_some() { "pending_approval" } else { subject.status.as_str() };
     json!({"status": status, "request_id": stop.request_id, "reason": stop.reason, "enforced_at": stop.since})
 }
 
@@ -138,22 +151,29 @@ fn activity(subject: &Subject) -> String {
     let state = subject.state;
     let open_call = state.calls.open().next_back().map(|call| call.label());
     let output = state.trail.output.as_ref().map(|mark| mark.text.clone());
-    let or_reason = |words: Option<String>| words.or(subject.end_reason.map(str::to_owned)).unwrap_or_default();
+    let or_reason =
+        |words: Option<String>| words.or(subject.end_reason.map(str::to_owned)).unwrap_or_default();
     match (subject.status, &state.hold_state.hold) {
         (_, Some(hold)) => hold.reason.clone(),
         (Status::AwaitingApproval, _) => {
-            format!("wants permission{}", open_call.map(|call| format!(": {call}")).unwrap_or_default())
+            format!(
+                "wants permission{}",
+                open_call.map(|call| format!(": {call}")).unwrap_or_default()
+            )
         }
         (Status::Running, _) => {
             let busy_child = subject.children.iter().rfind(|child| child.status == Status::Running);
-            let busy = subject.children.iter().filter(|child| child.status == Status::Running).count();
+            let busy =
+                subject.children.iter().filter(|child| child.status == Status::Running).count();
             match (busy_child, open_call) {
                 (Some(child), _) if child.state.about.resume_command.is_some() => activity(child),
                 (Some(_), _) if busy > 1 => format!("{busy} subagents"),
                 (Some(child), _) => format!("subagent: {}", activity(child)),
                 (None, Some(call)) => call,
                 (None, None) => match state.calls.recent.last() {
-                    Some(call) if call.seq > state.life.phase_seq => format!("thinking after {}", call.label()),
+                    Some(call) if call.seq > state.life.phase_seq => {
+                        format!("thinking after {}", call.label())
+                    }
                     _ => "thinking".to_owned(),
                 },
             }

@@ -15,7 +15,8 @@ impl State {
         let kind = &envelope.event.kind;
         let seq = envelope.seq;
         // A line cannot have been written after it was read, whatever its writer's clock said.
-        let is_ahead = envelope.origin == Origin::Log && envelope.ts.millis_since(envelope.received_at) > 1000;
+        let is_ahead =
+            envelope.origin == Origin::Log && envelope.ts.millis_since(envelope.received_at) > 1000;
         let ts = if is_ahead { envelope.received_at } else { envelope.ts };
         if let (Kind::Session(info), true) = (kind, self.life.is_logged) {
             // A reader's introduction of the session is no work of the agent's.
@@ -23,12 +24,15 @@ impl State {
         }
         self.started_at.get_or_insert(ts);
         // In a log, a new prompt after an unfinished turn says nothing about the time between.
-        let starts_afresh = self.life.is_logged && matches!(kind, Kind::TurnStart(_) | Kind::SessionState(_));
+        let starts_afresh =
+            self.life.is_logged && matches!(kind, Kind::TurnStart(_) | Kind::SessionState(_));
         self.life.tick(ts, self.is_working() && !starts_afresh);
         let is_speech = matches!(kind, Kind::Token(_) | Kind::Thinking(_) | Kind::Response(_));
         let resumes = matches!(kind, Kind::ToolCall(_)) || self.life.is_logged && is_speech;
         self.life.work(ts, seq, resumes);
-        if !matches!(kind, Kind::Heartbeat(_) | Kind::Token(_)) && envelope.origin != Origin::Derived {
+        if !matches!(kind, Kind::Heartbeat(_) | Kind::Token(_))
+            && envelope.origin != Origin::Derived
+        {
             self.signs.count_event(seq);
         }
         self.written.take(&envelope.event);
@@ -36,7 +40,9 @@ impl State {
         match kind {
             Kind::Session(info) | Kind::SessionState(info) => self.learn(envelope, info),
             Kind::TurnStart(note) => self.start_turn(envelope, note),
-            Kind::TurnEnd(end) => self.end_turn(envelope, end.reason.as_deref(), end.text.as_deref()),
+            Kind::TurnEnd(end) => {
+                self.end_turn(envelope, end.reason.as_deref(), end.text.as_deref())
+            }
             Kind::Completed(done) => {
                 if done.has_tokens() || done.cost_usd.or(done.estimated_cost_usd).is_some() {
                     let share = self.price(done, ts, prices);
@@ -82,7 +88,8 @@ impl State {
             Kind::Heartbeat(_) => self.life.heartbeat = self.life.heartbeat.max(Some((ts, seq))),
             Kind::ApprovalRequired(request) => {
                 let tool = request.tool_name.as_deref().unwrap_or_default();
-                let is_relayed = matches!(envelope.origin, Origin::Probe | Origin::Attached | Origin::Derived);
+                let is_relayed =
+                    matches!(envelope.origin, Origin::Probe | Origin::Attached | Origin::Derived);
                 let mark = Mark::new(
                     envelope,
                     tool,
@@ -124,7 +131,8 @@ impl State {
     fn start_turn(&mut self, envelope: &Envelope, note: &Note) {
         self.settle_answers();
         // Whatever prompts a logged session that nobody attends is a script.
-        let is_scripted = self.life.is_logged && !self.is_interactive() && self.about.first_request.is_some();
+        let is_scripted =
+            self.life.is_logged && !self.is_interactive() && self.about.first_request.is_some();
         self.life.is_turn_automatic = note.is_automatic() || is_scripted;
         if !self.life.is_turn_automatic {
             self.signs.start_afresh();
@@ -148,7 +156,9 @@ impl State {
             self.lose_open_calls(envelope.ts);
         }
         let answer = self.signs.answer.take().or(envelope.event.digest.fingerprint);
-        if let Some(answer) = answer.filter(|_| self.life.is_turn_automatic && self.life.turn_ended_at.is_none()) {
+        if let Some(answer) =
+            answer.filter(|_| self.life.is_turn_automatic && self.life.turn_ended_at.is_none())
+        {
             self.signs.note_idling(
                 Repeated::Answer,
                 answer ^ self.signs.prompt.unwrap_or(0).rotate_left(17),

@@ -23,7 +23,8 @@ impl Windows {
 }
 
 fn reading(tokens: Option<u64>, window: Option<u64>, is_guessed: bool, seq: i64) -> ContextReading {
-    let share = |(tokens, window): (u64, u64)| (tokens as f64 / window as f64 * 1e4).round() / 100.0;
+    let share =
+        |(tokens, window): (u64, u64)| (tokens as f64 / window as f64 * 1e4).round() / 100.0;
     let window = window.filter(|window| *window > 0);
     ContextReading { tokens, window, percent: tokens.zip(window).map(share), is_guessed, seq }
 }
@@ -39,13 +40,15 @@ impl State {
         let tokens = usage.prompt_tokens();
         let listed = self.about.model.as_deref().and_then(|model| prices.context_window(model));
         // A guess that the prompt has outgrown is wrong.
-        let guessed = [self.windows.assumed, listed].into_iter().flatten().find(|window| *window >= tokens);
+        let guessed =
+            [self.windows.assumed, listed].into_iter().flatten().find(|window| *window >= tokens);
         let stated = self.windows.stated;
         // What an agent says of its own context is better than what its usage suggests.
-        let has_own_reading =
-            self.signs.present.context_warnings.count > 0 && self.signs.present.context.percent.is_some();
+        let has_own_reading = self.signs.present.context_warnings.count > 0
+            && self.signs.present.context.percent.is_some();
         if tokens > 0 && !has_own_reading {
-            self.signs.present.context = reading(Some(tokens), stated.or(guessed), stated.is_none(), seq);
+            self.signs.present.context =
+                reading(Some(tokens), stated.or(guessed), stated.is_none(), seq);
             if stated.is_some() {
                 self.signs.history.context = self.signs.present.context;
             }
@@ -55,8 +58,12 @@ impl State {
     /// The agent stated its window after its prompt was counted.
     pub(super) fn restate_context(&mut self) {
         let known = self.signs.present.context;
-        if self.windows.stated.is_some() && known.tokens.is_some() && self.signs.present.context_warnings.count == 0 {
-            self.signs.present.context = reading(known.tokens, self.windows.stated, false, known.seq);
+        if self.windows.stated.is_some()
+            && known.tokens.is_some()
+            && self.signs.present.context_warnings.count == 0
+        {
+            self.signs.present.context =
+                reading(known.tokens, self.windows.stated, false, known.seq);
         }
     }
 
@@ -82,7 +89,8 @@ impl State {
         signs.history.context_warnings.add(seq, "");
         signs.cleared.keep_worst_context(&signs.present);
         let before = signs.present.context;
-        signs.present.context = reading(compaction.tokens_after, before.window, before.is_guessed, seq);
+        signs.present.context =
+            reading(compaction.tokens_after, before.window, before.is_guessed, seq);
         signs.present.context_warnings = Tally::default();
     }
 }

@@ -87,7 +87,8 @@ impl State {
     }
 
     pub fn last_active_at(&self) -> Timestamp {
-        let introduced = || self.trail.events.latest.as_ref().map(|mark| mark.ts).unwrap_or_default();
+        let introduced =
+            || self.trail.events.latest.as_ref().map(|mark| mark.ts).unwrap_or_default();
         if self.started_at.is_some() { self.life.last_work_at } else { introduced() }
     }
 
@@ -101,7 +102,8 @@ impl State {
         let can_be_acted_on = self.hold_state.control != Control::Observed
             || self.about.attachment.is_some()
             || self.about.expires_at.is_some();
-        let is_under_way = self.life.phase.is_active() && self.life.presence() != Some(Presence::Gone);
+        let is_under_way =
+            self.life.phase.is_active() && self.life.presence() != Some(Presence::Gone);
         let is_paused = self.hold_state.is_paused() || self.life.phase == Status::Paused;
         can_be_acted_on && (is_under_way || is_paused) && !self.hold_state.is_cancelled
     }
@@ -123,10 +125,15 @@ impl State {
 
     /// Puts the latest event into words. Of many that are folded in a row, only the last needs it.
     pub fn describe(&mut self, envelope: &Envelope) {
-        if let Some(latest) =
-            self.trail.events.latest.as_mut().filter(|latest| latest.seq == envelope.seq && !self.is_terse)
+        if let Some(latest) = self
+            .trail
+            .events
+            .latest
+            .as_mut()
+            .filter(|latest| latest.seq == envelope.seq && !self.is_terse)
         {
-            (latest.label, latest.text) = (envelope.event.kind.name().to_owned(), envelope.event.summary());
+            (latest.label, latest.text) =
+                (envelope.event.kind.name().to_owned(), envelope.event.summary());
         }
     }
 
@@ -135,8 +142,8 @@ impl State {
         self.last_seq = envelope.seq;
         let (first, last) = self.life.span.unwrap_or((envelope.received_at, envelope.ts));
         self.life.span = Some((first.min(envelope.ts), last.max(envelope.ts)));
-        self.life.is_live |=
-            envelope.origin != Origin::Import && envelope.received_at.millis_since(envelope.ts) < LIVE_MS;
+        self.life.is_live |= envelope.origin != Origin::Import
+            && envelope.received_at.millis_since(envelope.ts) < LIVE_MS;
         if matches!(envelope.origin, Origin::Derived | Origin::Retold) {
             return self.fold_derived(envelope, prices);
         }
@@ -172,7 +179,8 @@ impl State {
         let was_working = self.is_working();
         match &envelope.event.kind {
             Kind::Gate(visit) => {
-                self.hold_state.control = self.hold_state.control.max(visit.control.unwrap_or_default());
+                self.hold_state.control =
+                    self.hold_state.control.max(visit.control.unwrap_or_default());
                 self.hold_state.is_in_ci = visit.ci.unwrap_or(self.hold_state.is_in_ci);
                 if let Some(millis) = visit.slept_ms {
                     self.life.wake(envelope.ts, millis);
@@ -190,13 +198,17 @@ impl State {
                 }
             }
             Kind::Checkpoint(_) => self.note_checkpoint(envelope),
-            Kind::Session(info) if info.reason.as_deref() == Some(DISMISSED) => self.trail.dismissed_seq = envelope.seq,
+            Kind::Session(info) if info.reason.as_deref() == Some(DISMISSED) => {
+                self.trail.dismissed_seq = envelope.seq
+            }
             Kind::Session(info) if info.reason.as_deref() == Some(STATUS_LINE) => {
                 self.about.own_cost_usd = info.own_cost_usd.or(self.about.own_cost_usd);
                 self.windows.learn(info);
                 self.restate_context();
             }
-            Kind::Session(info) => self.about.given_name = info.name.clone().filter(|name| !name.is_empty()),
+            Kind::Session(info) => {
+                self.about.given_name = info.name.clone().filter(|name| !name.is_empty())
+            }
             _ => {}
         }
         if was_working != self.is_working() {

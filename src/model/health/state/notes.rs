@@ -13,30 +13,43 @@ impl State {
             Kind::PolicyDecision(decision) => self.note_decision(envelope, decision),
             Kind::Checkpoint(checkpoint) => {
                 // These mark a start or a stop, and show no progress.
-                const BOOKKEEPING: &[&str] =
-                    &["queued", "start", "approval", "policy_pause", "health_policy", "paused", "retry_scheduled"];
-                if !BOOKKEEPING.contains(&checkpoint.checkpoint_type.as_deref().unwrap_or_default()) {
+                const BOOKKEEPING: &[&str] = &[
+                    "queued",
+                    "start",
+                    "approval",
+                    "policy_pause",
+                    "health_policy",
+                    "paused",
+                    "retry_scheduled",
+                ];
+                if !BOOKKEEPING.contains(&checkpoint.checkpoint_type.as_deref().unwrap_or_default())
+                {
                     self.signs.see_evidence();
                 }
                 self.note_checkpoint(envelope);
             }
             Kind::Artifact(artifact) => {
-                let title = artifact.title.as_deref().or(artifact.uri.as_deref()).unwrap_or_default();
+                let title =
+                    artifact.title.as_deref().or(artifact.uri.as_deref()).unwrap_or_default();
                 let sort = artifact.artifact_type.as_deref();
                 let uri = artifact.uri.as_deref();
-                let made = Mark::new(envelope, title, sort.unwrap_or("artifact"), uri.unwrap_or_default());
+                let made =
+                    Mark::new(envelope, title, sort.unwrap_or("artifact"), uri.unwrap_or_default());
                 self.trail.artifact_role.clone_from(&artifact.role);
                 self.trail.artifacts.add(made.referring_to(artifact.artifact_id.as_deref()));
                 self.signs.see_evidence();
             }
             Kind::MemoryProposal(proposal) => {
                 let made = mark(kind.name(), proposal.status.as_deref().unwrap_or("proposed"));
-                self.trail.memory.propose(proposal, made.referring_to(proposal.proposal_id.as_deref()));
+                self.trail
+                    .memory
+                    .propose(proposal, made.referring_to(proposal.proposal_id.as_deref()));
             }
             Kind::Retrieval(_) => self.trail.memory.touch(mark(kind.name(), "read")),
             Kind::OutboundMessage(_) => self.trail.outbound.add(mark(kind.name(), "sent")),
             Kind::Error(failure) => {
-                self.about.attempt_count = failure.attempt_count.unwrap_or(self.about.attempt_count);
+                self.about.attempt_count =
+                    failure.attempt_count.unwrap_or(self.about.attempt_count);
                 self.about.max_retries = failure.max_retries.unwrap_or(self.about.max_retries);
                 self.trail.error = Some(mark(kind.name(), "error"));
             }
@@ -60,9 +73,16 @@ impl State {
         let words = |field: &Option<String>| field.clone().unwrap_or_default();
         let line = |json: &Option<serde_json::Value>| match json {
             Some(serde_json::Value::String(text)) => one_line(text, 200),
-            other => other.as_ref().map(|json| one_line(&json.to_string(), 200)).unwrap_or_default(),
+            other => {
+                other.as_ref().map(|json| one_line(&json.to_string(), 200)).unwrap_or_default()
+            }
         };
-        let mark = Mark::new(envelope, &words(&decision.subject), &words(&decision.outcome), &words(&decision.reason));
+        let mark = Mark::new(
+            envelope,
+            &words(&decision.subject),
+            &words(&decision.outcome),
+            &words(&decision.reason),
+        );
         self.trail.decisions.add(mark.referring_to(decision.request_id.as_deref()));
         self.trail.decision_terms = (line(&decision.policy), line(&decision.changed));
     }
@@ -70,7 +90,12 @@ impl State {
     pub(super) fn note_checkpoint(&mut self, envelope: &Envelope) {
         let Kind::Checkpoint(checkpoint) = &envelope.event.kind else { return };
         let sort = checkpoint.checkpoint_type.as_deref().unwrap_or("checkpoint");
-        let mark = Mark::new(envelope, sort, "recoverable", checkpoint.summary_text.as_deref().unwrap_or_default());
+        let mark = Mark::new(
+            envelope,
+            sort,
+            "recoverable",
+            checkpoint.summary_text.as_deref().unwrap_or_default(),
+        );
         self.trail.checkpoints.add(mark.referring_to(checkpoint.resume_cursor.as_deref()));
     }
 }

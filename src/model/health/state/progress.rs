@@ -125,7 +125,9 @@ impl Signs {
                 self.loops = LoopWatch::default();
                 self.waste.forgive(Waste::Fruitless);
             }
-            Rule::NoEvidence => (self.events_since_evidence, self.events_before_any_evidence) = (0, 0),
+            Rule::NoEvidence => {
+                (self.events_since_evidence, self.events_before_any_evidence) = (0, 0)
+            }
             _ => {
                 if let Some(waste) = rule.waste() {
                     self.waste.forgive(waste);
@@ -144,14 +146,19 @@ impl Signs {
             for symptoms in [&mut self.present, &mut self.history] {
                 let tally = &mut symptoms.waste[waste as usize];
                 if count > tally.count {
-                    *tally = Tally { count, evidence: self.waste.evidence(waste).collect(), about: about() };
+                    *tally = Tally {
+                        count,
+                        evidence: self.waste.evidence(waste).collect(),
+                        about: about(),
+                    };
                 }
             }
         }
     }
 
     pub fn report_loop(&mut self, report: &LoopReport, seq: i64) {
-        let is_blocked = report.status.as_deref().is_some_and(|status| status.eq_ignore_ascii_case("blocked"));
+        let is_blocked =
+            report.status.as_deref().is_some_and(|status| status.eq_ignore_ascii_case("blocked"));
         let reason = one_line(report.reason.as_deref().unwrap_or_default(), 120);
         self.set_back(|symptoms| {
             symptoms.reported_loops.add(seq, &reason);
@@ -163,14 +170,18 @@ impl Signs {
         const HEALTHY: &[&str] = &["", "ok", "ready", "healthy", "completed", "success"];
         let status = diagnostic.status.as_deref().unwrap_or_default().trim().to_lowercase();
         if HEALTHY.contains(&status.as_str()) {
-            return self.both().into_iter().for_each(|symptoms| symptoms.add_provider_sign(seq, None));
+            return self
+                .both()
+                .into_iter()
+                .for_each(|symptoms| symptoms.add_provider_sign(seq, None));
         }
         let trouble = one_line(diagnostic.reason.as_deref().unwrap_or(&status), 120);
         self.set_back(|symptoms| symptoms.add_provider_sign(seq, Some(trouble.clone())));
     }
 
     pub fn announce_plan(&mut self, note: &Note, seq: i64) {
-        const KEYS: &[&str] = &["plan", "summary_text", "description", "step", "action", "message", "goal", "title"];
+        const KEYS: &[&str] =
+            &["plan", "summary_text", "description", "step", "action", "message", "goal", "title"];
         let texts = KEYS.iter().filter_map(|key| note.key(key)).chain(note.text.as_deref());
         let mut normalised = texts.map(|text| one_line(text, 600).to_lowercase());
         if let Some(plan) = normalised.find(|text| text.chars().count() >= SHORTEST_PLAN) {

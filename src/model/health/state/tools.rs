@@ -23,19 +23,26 @@ impl State {
         self.awaits_usage |= envelope.origin == Origin::Hook;
         self.calls.made += 1;
         self.work.see_call(envelope.seq, &envelope.event.digest.clues);
-        let reply_seq = self.calls.open().next_back().map_or(envelope.seq, |sibling| sibling.reply_seq);
+        let reply_seq =
+            self.calls.open().next_back().map_or(envelope.seq, |sibling| sibling.reply_seq);
         let call = Call::new(envelope, call.tool_call_id.as_deref(), call.tool(), self.worked_ms());
         self.calls.add(Call { reply_seq, ..call });
     }
 
-    pub(super) fn answer_call(&mut self, envelope: &Envelope, answer: &ToolAnswer, is_outcome: bool) {
+    pub(super) fn answer_call(
+        &mut self,
+        envelope: &Envelope,
+        answer: &ToolAnswer,
+        is_outcome: bool,
+    ) {
         self.life.has_replied = false;
         self.life.stop_waiting();
         let Some(at) = self.call_for(envelope, answer, is_outcome) else { return };
         let worked_ms = self.worked_ms();
         let call = &mut self.calls.recent[at];
         // A record that gives a call and its result one time does not say how long it took.
-        let is_timed = call.seq != envelope.seq && (envelope.origin != Origin::Import || envelope.ts > call.at);
+        let is_timed = call.seq != envelope.seq
+            && (envelope.origin != Origin::Import || envelope.ts > call.at);
         let measured = (!call.is_answered() && is_timed).then(|| worked_ms - call.worked_ms);
         *(if is_outcome { &mut call.has_outcome } else { &mut call.has_result }) = true;
         call.answer_seq = envelope.seq;
@@ -55,7 +62,8 @@ impl State {
         }
         if end != Some(CallEnd::Denied) {
             let is_wait = self.calls.recent[at].effect == Some(Effect::Wait);
-            let is_its_own_time = self.is_ours() && (is_wait || self.sees_waits_for_a_person(envelope));
+            let is_its_own_time =
+                self.is_ours() && (is_wait || self.sees_waits_for_a_person(envelope));
             self.time_call(at, answer.reported_millis().or(measured.filter(|_| is_its_own_time)));
             self.compare_result(at, envelope, end);
         } else if answer.denied_by.as_deref() == Some("hook") {
@@ -89,13 +97,20 @@ impl State {
 
     /// Otherwise the time from a call to its result may be mostly a person's, at a prompt for permission.
     fn sees_waits_for_a_person(&self, envelope: &Envelope) -> bool {
-        let is_followed = self.life.sighting.is_some() && envelope.received_at.millis_since(envelope.ts) < 2000;
-        let may_ask = self.life.is_logged && self.about.interactive != Some(false) && !self.about.never_asks;
+        let is_followed =
+            self.life.sighting.is_some() && envelope.received_at.millis_since(envelope.ts) < 2000;
+        let may_ask =
+            self.life.is_logged && self.about.interactive != Some(false) && !self.about.never_asks;
         !may_ask || is_followed || self.hold_state.control == Control::Gated
     }
 
     /// The call that an answer belongs to. None for an answer that was already given.
-    fn call_for(&mut self, envelope: &Envelope, answer: &ToolAnswer, is_outcome: bool) -> Option<usize> {
+    fn call_for(
+        &mut self,
+        envelope: &Envelope,
+        answer: &ToolAnswer,
+        is_outcome: bool,
+    ) -> Option<usize> {
         let id = answer.tool_call_id.as_deref();
         if let Some(at) = match_answer(self.calls.recent.iter(), answer, is_outcome) {
             return Some(at);
@@ -117,11 +132,16 @@ impl State {
             return;
         }
         let call = &mut self.calls.recent[at];
-        let (Some(action), Some(result)) = (call.fingerprint, envelope.event.digest.fingerprint) else { return };
+        let (Some(action), Some(result)) = (call.fingerprint, envelope.event.digest.fingerprint)
+        else {
+            return;
+        };
         if std::mem::replace(&mut call.is_compared, true) {
             return;
         }
-        if let Some(repeats) = self.signs.loops.observe(call, action, result, end.is_some_and(CallEnd::is_failure)) {
+        if let Some(repeats) =
+            self.signs.loops.observe(call, action, result, end.is_some_and(CallEnd::is_failure))
+        {
             call.is_repeat = true;
             self.signs.set_back(|symptoms| symptoms.add_repeats(&repeats));
         }
@@ -131,7 +151,10 @@ impl State {
         let Some(millis) = millis else { return };
         let call = &mut self.calls.recent[at];
         let is_first_figure = call.latency_ms.replace(millis).is_none();
-        if matches!(call.effect, Some(Effect::Delegation | Effect::Sleep | Effect::Poll | Effect::Wait)) {
+        if matches!(
+            call.effect,
+            Some(Effect::Delegation | Effect::Sleep | Effect::Poll | Effect::Wait)
+        ) {
             return;
         }
         self.calls.slowest_ms = self.calls.slowest_ms.max(Some(millis));
@@ -160,7 +183,10 @@ impl State {
             let label = call.label();
             // Failures in one reply are one attempt.
             let responses = self.usage.total().responses;
-            let is_sibling = self.calls.last_failure.is_some_and(|(_, reply_seq, then)| match self.life.is_logged {
+            let is_sibling = self.calls.last_failure.is_some_and(|(_, reply_seq, then)| match self
+                .life
+                .is_logged
+            {
                 true if responses > 0 => then == responses,
                 _ => reply_seq == call.reply_seq,
             });

@@ -25,7 +25,10 @@ fn check(code: &str, severity: Severity, raised: &Run, near_miss: &Run) {
     let health = raised.health();
     let flag = health.risk_flags.iter().find(|flag| flag.code == code).expect("it is raised");
     assert_eq!(flag.severity, severity);
-    assert!(!flag.evidence.is_empty() && flag.evidence.iter().all(|seq| (1..=raised.seq).contains(seq)), "{flag:?}");
+    assert!(
+        !flag.evidence.is_empty() && flag.evidence.iter().all(|seq| (1..=raised.seq).contains(seq)),
+        "{flag:?}"
+    );
     let penalties: u8 = health.risk_flags.iter().map(|flag| flag.penalty).sum();
     assert_eq!(health.score, 100u8.saturating_sub(penalties));
     assert_eq!(near_miss.flag(code), None);
@@ -44,7 +47,11 @@ fn info(facts: serde_json::Value) -> Run {
 }
 
 fn process(run: Run, presence: &str) -> Run {
-    run.send_as(Origin::Probe, "process", json!({"presence": presence, "pid": 7, "pid_file": "7.json"}))
+    run.send_as(
+        Origin::Probe,
+        "process",
+        json!({"presence": presence, "pid": 7, "pid_file": "7.json"}),
+    )
 }
 
 fn thinks(run: Run, times: u64) -> Run {
@@ -53,7 +60,10 @@ fn thinks(run: Run, times: u64) -> Run {
 
 fn plans(times: u64) -> Run {
     run().times(times, |run, at| {
-        run.send("plan_artifact", json!({"plan": if at == 1 { "Fix the  parser" } else { "fix THE parser" }}))
+        run.send(
+            "plan_artifact",
+            json!({"plan": if at == 1 { "Fix the  parser" } else { "fix THE parser" }}),
+        )
     })
 }
 
@@ -62,7 +72,8 @@ fn context(percent: u64) -> Run {
 }
 
 fn failures(tools: &[&str]) -> Run {
-    let attempts = [("make", "no rule"), ("cargo build", "linker missing"), ("pytest", "import error")];
+    let attempts =
+        [("make", "no rule"), ("cargo build", "linker missing"), ("pytest", "import error")];
     tools
         .iter()
         .zip(attempts)
@@ -141,10 +152,13 @@ fn a_cycle_is_a_loop_whatever_lies_between_and_however_long_each_try_took() {
 #[test]
 fn polling_retesting_after_edits_and_batches_are_progress() {
     let polls = run().times(8, |run, at| run.passes("job status", &format!("{at} of 8 done")));
-    let batch = run().times(10, |run, at| run.passes(&format!("grep x f{at}"), "x").passes(&format!("mv f{at} g"), ""));
+    let batch = run().times(10, |run, at| {
+        run.passes(&format!("grep x f{at}"), "x").passes(&format!("mv f{at} g"), "")
+    });
     let edits = ["let total = 0;", "return Err(error);", "use std::fmt;", "while queue.pop() {}"];
-    let retests =
-        edits.iter().fold(run(), |run, edit| run.open("edit", edit).answer("ok", "done").passes("make", "ok"));
+    let retests = edits
+        .iter()
+        .fold(run(), |run, edit| run.open("edit", edit).answer("ok", "done").passes("make", "ok"));
     for run in [polls, batch, retests] {
         assert_eq!(run.health().risk_flags, []);
     }
@@ -154,16 +168,24 @@ fn polling_retesting_after_edits_and_batches_are_progress() {
 fn behaviour_flags_clear_after_progress_or_a_prompt_and_stay_in_the_audit_trail() {
     let looping = run().times(3, |run, _| run.fails("make", "2 errors"));
     assert_eq!(looping.clone().takes(1).flag("loop_warning"), Some(Critical));
-    for cleared in [looping.clone().times(5, |run, _| run.takes(1)), looping.send("turn_start", json!({}))] {
+    for cleared in
+        [looping.clone().times(5, |run, _| run.takes(1)), looping.send("turn_start", json!({}))]
+    {
         let health = cleared.health();
         assert_eq!((health.score, health.breaches.len()), (100, 0));
-        assert!(health.audit_trail.iter().any(|row| row.label == "loop_warning" && row.status == "cleared"));
+        assert!(
+            health
+                .audit_trail
+                .iter()
+                .any(|row| row.label == "loop_warning" && row.status == "cleared")
+        );
     }
 }
 
 #[test]
 fn the_secondbrain_preset_clears_nothing() {
-    let run = Run::under("preset = 'secondbrain'").fails("make", "no").times(9, |run, _| run.takes(1));
+    let run =
+        Run::under("preset = 'secondbrain'").fails("make", "no").times(9, |run, _| run.takes(1));
     assert_eq!(run.flag("tool_failures"), Some(Warning));
 }
 
@@ -175,7 +197,10 @@ fn denials_are_not_failures() {
             .send("tool_result", json!({"tool_call_id": id, "denied_by": "hook", "result": "no"}))
     };
     let health = run().times(6, denied).health();
-    assert_eq!((health.risk_flags.len(), health.budget.tool_calls, health.budget.failed_tool_calls), (0, 6, 0));
+    assert_eq!(
+        (health.risk_flags.len(), health.budget.tool_calls, health.budget.failed_tool_calls),
+        (0, 6, 0)
+    );
 }
 
 #[test]
@@ -193,7 +218,8 @@ fn the_manual_has_every_status_and_flag() {
     let rows = include_str!("../../../../docs/health.md")
         .lines()
         .filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    let (mut listed, mut known): (Vec<_>, Vec<_>) = (rows.collect(), crate::model::health::flag_codes().collect());
+    let (mut listed, mut known): (Vec<_>, Vec<_>) =
+        (rows.collect(), crate::model::health::flag_codes().collect());
     known.extend(crate::model::event::Status::ALL.iter().map(|status| status.as_str()));
     listed.sort_unstable();
     known.sort_unstable();

@@ -8,12 +8,17 @@ use crate::model::policy::Action;
 #[test]
 fn a_limit_is_breached_on_reaching_it() {
     type Script<'a> = &'a dyn Fn(Run, u64) -> Run;
-    let context = |run: Run, percent: u64| run.send("context_warning", json!({"usage_pct": percent}));
+    let context =
+        |run: Run, percent: u64| run.send("context_warning", json!({"usage_pct": percent}));
     let repeat = |kind: &'static str| {
-        move |run: Run, times| run.times(times, |run, _| run.send(kind, json!({"plan": "the same plan again"})))
+        move |run: Run, times| {
+            run.times(times, |run, _| run.send(kind, json!({"plan": "the same plan again"})))
+        }
     };
     let cases: [(&str, &str, Script<'_>); 10] = [
-        ("max_runtime_minutes", "runtime_budget", &|run, minutes| run.status("running").wait(60 * minutes)),
+        ("max_runtime_minutes", "runtime_budget", &|run, minutes| {
+            run.status("running").wait(60 * minutes)
+        }),
         ("max_total_tokens", "token_budget", &|run, tokens| run.spends(tokens, 0.0)),
         ("max_processed_tokens", "processed_token_budget", &|run, n| {
             run.send("usage", json!({"cache_read_tokens": n}))
@@ -22,7 +27,9 @@ fn a_limit_is_breached_on_reaching_it() {
         ("max_context_usage_pct", "context_budget", &context),
         ("max_loop_warnings", "loop_budget", &repeat("loop_warning")),
         ("max_failed_tool_calls", "failed_tool_budget", &|run, n| {
-            run.times(n, |run, at| run.fails(["make", "pytest"][at as usize], ["no rule", "bad import"][at as usize]))
+            run.times(n, |run, at| {
+                run.fails(["make", "pytest"][at as usize], ["no rule", "bad import"][at as usize])
+            })
         }),
         ("max_tool_latency_ms", "tool_latency_budget", &|run, n| {
             run.send("tool_outcome", json!({"tool_name": "t", "elapsed_ms": n}))
@@ -48,14 +55,22 @@ fn two_breaches_bring_the_score_to_its_floor() {
 #[test]
 fn early_warnings_act_only_when_asked_to() {
     let near = |policy| Run::under(policy).spends(80, 0.0).breaches();
-    assert_eq!(near("max_total_tokens = 100\nescalate_on_warning = true"), ["token_budget_warning"]);
+    assert_eq!(
+        near("max_total_tokens = 100\nescalate_on_warning = true"),
+        ["token_budget_warning"]
+    );
     assert_eq!(near("max_total_tokens = 100"), [""; 0]);
 }
 
 #[test]
 fn runtime_leaves_out_time_spent_idle_or_held() {
     let run = Run::new().status("running").wait(60).send("turn_end", json!({})).wait(600);
-    let run = run.send("turn_start", json!({})).wait(60).decides("approval_required").wait(600).decides("approved");
+    let run = run
+        .send("turn_start", json!({}))
+        .wait(60)
+        .decides("approval_required")
+        .wait(600)
+        .decides("approved");
     assert_eq!(run.wait(60).health().budget.runtime_minutes, 3.0);
 }
 
@@ -75,14 +90,17 @@ fn sleep_is_no_runtime_latency_or_silence() {
 
 #[test]
 fn a_hold_is_not_a_calls_latency() {
-    let run = Run::new().open("bash", "make").decides("approval_required").wait(600).decides("approved");
+    let run =
+        Run::new().open("bash", "make").decides("approval_required").wait(600).decides("approved");
     assert_eq!(run.wait(2).answer("ok", "").health().budget.max_tool_latency_ms, Some(2000));
 }
 
 #[test]
 fn approving_a_loop_arms_it_again_and_leaves_other_rules_alone() {
     let loops = |run: Run, times| run.times(times, |run, _| run.passes("make", "same"));
-    let forgiven = loops(Run::under("loop_repeats = 3\nmax_total_tokens = 5"), 3).decides("approved").spends(5, 0.0);
+    let forgiven = loops(Run::under("loop_repeats = 3\nmax_total_tokens = 5"), 3)
+        .decides("approved")
+        .spends(5, 0.0);
     assert_eq!(loops(forgiven.clone(), 2).breaches(), ["token_budget"]);
     assert!(loops(forgiven, 3).breaches().contains(&"loop_budget"));
 }
@@ -98,23 +116,30 @@ fn approved_context_stays_forgiven_until_a_compaction() {
 #[test]
 fn what_is_unknown_or_guessed_is_never_enforced() {
     let policy = "max_cost_usd = 0\nmax_context_usage_pct = 1";
-    let unpriced = Run::under(policy).send("usage", json!({"model": "home-made", "input_tokens": 9})).health();
+    let unpriced =
+        Run::under(policy).send("usage", json!({"model": "home-made", "input_tokens": 9})).health();
     assert_eq!((unpriced.budget.cost_usd, unpriced.breaches.len()), (None, 0));
-    let listed = Run::under(policy).send("usage", json!({"model": "claude-haiku-4-5", "input_tokens": 100_000}));
-    assert_eq!((listed.breaches(), listed.health().budget.context_usage_pct), (vec!["cost_budget"], Some(50.0)));
+    let listed = Run::under(policy)
+        .send("usage", json!({"model": "claude-haiku-4-5", "input_tokens": 100_000}));
+    assert_eq!(
+        (listed.breaches(), listed.health().budget.context_usage_pct),
+        (vec!["cost_budget"], Some(50.0))
+    );
     assert_eq!(Run::new().status("running").health().budget.total_tokens, None);
 }
 
 #[test]
 fn context_only_warns_an_agent_that_compacts_by_itself() {
-    let run = Run::under("max_context_usage_pct = 50").send("session", json!({"compacts": true, "context_window": 10}));
+    let run = Run::under("max_context_usage_pct = 50")
+        .send("session", json!({"compacts": true, "context_window": 10}));
     assert_eq!(run.spends(9, 0.0).health().breaches[0].action, Action::Warn);
 }
 
 #[test]
 fn the_state_stays_small_however_long_the_run() {
     let size = |calls| {
-        let run = Run::new().times(calls, |run, at| run.open(&format!("tool{at}"), "never answered").takes(1));
+        let run = Run::new()
+            .times(calls, |run, at| run.open(&format!("tool{at}"), "never answered").takes(1));
         postcard::to_stdvec(&run.state).unwrap().len()
     };
     assert!(size(3000) < size(300) * 5 / 4);

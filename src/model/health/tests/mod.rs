@@ -53,10 +53,12 @@ impl Run {
     }
 
     fn send_as(mut self, origin: Origin, kind: &str, payload: Value) -> Self {
-        let mut event = Event::from_json(json!({"session_id": "s", "type": kind, "payload": payload})).unwrap();
+        let mut event =
+            Event::from_json(json!({"session_id": "s", "type": kind, "payload": payload})).unwrap();
         event.seal(crate::sources::vocabulary());
         self.seq += 1;
-        let envelope = Envelope { seq: self.seq, ts: self.now, received_at: self.now, origin, event };
+        let envelope =
+            Envelope { seq: self.seq, ts: self.now, received_at: self.now, origin, event };
         self.state.fold(&envelope, &Prices::default());
         self
     }
@@ -72,7 +74,10 @@ impl Run {
 
     fn open(self, tool: &str, command: &str) -> Self {
         let id = format!("c{}", self.seq);
-        self.send("tool_call", json!({"name": tool, "tool_call_id": id, "arguments": {"command": command}}))
+        self.send(
+            "tool_call",
+            json!({"name": tool, "tool_call_id": id, "arguments": {"command": command}}),
+        )
     }
 
     fn answer(self, status: &str, result: &str) -> Self {
@@ -90,7 +95,8 @@ impl Run {
 
     /// A new, successful call that lasts this long.
     fn takes(self, seconds: u64) -> Self {
-        let word = ["make", "cargo", "pytest", "npm", "go", "mvn"][self.state.calls.made as usize % 6];
+        let word =
+            ["make", "cargo", "pytest", "npm", "go", "mvn"][self.state.calls.made as usize % 6];
         let command = format!("{word} {}", self.seq);
         self.open("bash", &command).wait(seconds).answer("ok", &command)
     }
@@ -109,12 +115,21 @@ impl Run {
     }
 
     fn decides(self, outcome: &str) -> Self {
-        let episodes: Vec<_> = self.health().breaches.iter().map(|breach| breach.episode()).collect();
-        self.send_as(Origin::Control, "policy_decision", json!({"outcome": outcome, "episodes": episodes}))
+        let episodes: Vec<_> =
+            self.health().breaches.iter().map(|breach| breach.episode()).collect();
+        self.send_as(
+            Origin::Control,
+            "policy_decision",
+            json!({"outcome": outcome, "episodes": episodes}),
+        )
     }
 
     fn health(&self) -> Snapshot {
-        snapshot(&Family { state: self.state.clone(), children: self.children.clone() }, &self.policy, self.now)
+        snapshot(
+            &Family { state: self.state.clone(), children: self.children.clone() },
+            &self.policy,
+            self.now,
+        )
     }
 
     fn flag(&self, code: &str) -> Option<Severity> {

@@ -44,14 +44,18 @@ impl<'a> ReadCall<'a> {
             Err(cause) => (Vec::new(), Some(cause)),
         };
         let files = meaning.all_files(&commands).into_iter();
-        let files = files.map(|file| FileUse { path: place.whole_path(&file.path), ..file }).collect();
+        let files =
+            files.map(|file| FileUse { path: place.whole_path(&file.path), ..file }).collect();
         Self { input, meaning, commands, unreadable, files, place, vocabulary }
     }
 
     /// What a remembered approval covers: that whole command line, else that very input.
     pub fn memory(&self) -> String {
-        let input =
-            self.meaning.line.as_deref().map_or_else(|| self.input.arguments.to_string(), |line| line.trim().into());
+        let input = self
+            .meaning
+            .line
+            .as_deref()
+            .map_or_else(|| self.input.arguments.to_string(), |line| line.trim().into());
         format!("{:016x}", stable_hash(&[&self.input.name, &input]))
     }
 
@@ -61,7 +65,9 @@ impl<'a> ReadCall<'a> {
 
     fn uses_file(&self, rule: &ToolRule, is_meant: impl Fn(Access) -> bool) -> bool {
         let pattern = rule.pattern.as_deref().unwrap_or("*");
-        self.files.iter().any(|file| is_meant(file.access) && path::fits(pattern, file, &self.place))
+        self.files
+            .iter()
+            .any(|file| is_meant(file.access) && path::fits(pattern, file, &self.place))
     }
 
     fn runs(&self, pattern: &str) -> bool {
@@ -76,13 +82,20 @@ impl<'a> ReadCall<'a> {
         let pattern = rule.pattern.as_deref();
         let is_of_kind = kind == Some(self.meaning.kind);
         match kind {
-            Some(CallKind::Shell) => pattern.map_or(is_of_kind || self.meaning.line.is_some(), |it| self.runs(it)),
+            Some(CallKind::Shell) => {
+                pattern.map_or(is_of_kind || self.meaning.line.is_some(), |it| self.runs(it))
+            }
             Some(CallKind::Read) => self.uses_file(rule, |access| access == Access::Read),
             Some(CallKind::Edit) => {
-                is_of_kind && pattern.is_none() || self.uses_file(rule, |access| access != Access::Read)
+                is_of_kind && pattern.is_none()
+                    || self.uses_file(rule, |access| access != Access::Read)
             }
-            _ if rule.tool.eq_ignore_ascii_case(DELETE_TREE) => self.uses_file(rule, |it| it == Access::DeleteTree),
-            Some(CallKind::Fetch | CallKind::WebSearch | CallKind::Subagent) if is_of_kind => self.has_text(pattern),
+            _ if rule.tool.eq_ignore_ascii_case(DELETE_TREE) => {
+                self.uses_file(rule, |it| it == Access::DeleteTree)
+            }
+            Some(CallKind::Fetch | CallKind::WebSearch | CallKind::Subagent) if is_of_kind => {
+                self.has_text(pattern)
+            }
             _ => self.has_name(&rule.tool) && self.has_text(pattern),
         }
     }
@@ -91,18 +104,22 @@ impl<'a> ReadCall<'a> {
     fn has_name(&self, wanted: &str) -> bool {
         let wanted = wanted.to_lowercase();
         let name = self.input.name.to_lowercase();
-        WildMatch::new(&wanted).matches(&name) || name.strip_prefix(&wanted).is_some_and(|rest| rest.starts_with("__"))
+        WildMatch::new(&wanted).matches(&name)
+            || name.strip_prefix(&wanted).is_some_and(|rest| rest.starts_with("__"))
     }
 
     fn has_text(&self, pattern: Option<&str>) -> bool {
         let Some(pattern) = pattern else { return true };
         let arguments = decoded(&self.input.arguments);
         if let Some(domain) = pattern.strip_prefix("domain:") {
-            return any_text(&arguments, &|text| text.split_whitespace().any(|word| is_on_domain(word, domain)));
+            return any_text(&arguments, &|text| {
+                text.split_whitespace().any(|word| is_on_domain(word, domain))
+            });
         }
         let wildcards = WildMatch::new(pattern);
         // A shell's line is its commands, and not whatever they quote.
-        let is_shell = self.vocabulary.tool(&self.input.name).is_some_and(|tool| tool.kind == CallKind::Shell);
+        let is_shell =
+            self.vocabulary.tool(&self.input.name).is_some_and(|tool| tool.kind == CallKind::Shell);
         self.runs(pattern)
             || self.files.iter().any(|file| path::fits(pattern, file, &self.place))
             || !is_shell && any_text(&arguments, &|text| wildcards.matches(text))
@@ -111,7 +128,8 @@ impl<'a> ReadCall<'a> {
     /// Whether the rule could cover a call of this tool, given the right input.
     pub fn might_be_covered_by(&self, rule: &ToolRule) -> bool {
         let kind = self.meaning.kind;
-        let names_files = self.kind_named_by(rule) == Some(CallKind::Read) && kind == CallKind::Search;
+        let names_files =
+            self.kind_named_by(rule) == Some(CallKind::Read) && kind == CallKind::Search;
         self.has_name(&rule.tool)
             || self.kind_named_by(rule) == Some(kind)
             || names_files
@@ -129,7 +147,14 @@ impl<'a> ReadCall<'a> {
 fn is_on_domain(address: &str, domain: &str) -> bool {
     let Some((_, rest)) = address.split_once("://") else { return false };
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    let host = authority.rsplit('@').next().unwrap_or_default().split(':').next().unwrap_or_default().to_lowercase();
+    let host = authority
+        .rsplit('@')
+        .next()
+        .unwrap_or_default()
+        .split(':')
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
     let domain = domain.trim().to_lowercase();
     WildMatch::new(&domain).matches(&host) || host.ends_with(&format!(".{domain}"))
 }
@@ -164,7 +189,9 @@ impl std::fmt::Display for Verdict<'_> {
         match self {
             Self::Deny(rule) => write!(f, "The rule `deny {rule}` forbids this call."),
             Self::Ask(rule) => write!(f, "The rule `ask {rule}` covers this call."),
-            Self::Unreadable(cause) => write!(f, "No rule can be tried on this line, which cannot be read: {cause}."),
+            Self::Unreadable(cause) => {
+                write!(f, "No rule can be tried on this line, which cannot be read: {cause}.")
+            }
         }
     }
 }

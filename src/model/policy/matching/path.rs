@@ -7,7 +7,8 @@ use crate::model::text::paths::{below, file_name, from_home, join};
 
 /// The pattern for any path that is neither in the project nor temporary.
 const OUTSIDE: &str = "<outside>";
-const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders"];
+const TEMPORARY: &[&str] =
+    &["/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders"];
 
 /// Where a call is made. Any part may be unknown.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,10 +33,13 @@ impl Place<'_> {
     }
 
     fn is_outside(&self, path: &str) -> bool {
-        let is_temporary = TEMPORARY.iter().any(|folder| below(folder, path).is_some_and(|rest| !rest.is_empty()));
+        let is_temporary =
+            TEMPORARY.iter().any(|folder| below(folder, path).is_some_and(|rest| !rest.is_empty()));
         // A home folder or a project may itself lie in a temporary one.
-        let is_near =
-            |folder: &str| below(path, folder).is_some() || self.home == Some(folder) && below(folder, path).is_some();
+        let is_near = |folder: &str| {
+            below(path, folder).is_some()
+                || self.home == Some(folder) && below(folder, path).is_some()
+        };
         let is_scratch = is_temporary && !self.top.into_iter().chain(self.home).any(is_near);
         self.in_project(path).is_none() && !is_scratch && !path.starts_with('$')
     }
@@ -47,15 +51,21 @@ pub fn fits(pattern: &str, file: &FileUse, place: &Place<'_>) -> bool {
     }
     let path = file.path.as_str();
     let in_project = place.in_project(&file.path);
-    let pattern = pattern.trim_end_matches('/').trim_start_matches("**/").replace("/**/", "/*").replace("**", "*");
-    let from_top = |pattern: &str| in_project.is_some_and(|path| covers(pattern, path, file.access));
+    let pattern = pattern
+        .trim_end_matches('/')
+        .trim_start_matches("**/")
+        .replace("/**/", "/*")
+        .replace("**", "*");
+    let from_top =
+        |pattern: &str| in_project.is_some_and(|path| covers(pattern, path, file.access));
     if let Some(rest) = pattern.strip_prefix("./") {
         return from_top(rest);
     }
     if pattern.starts_with(['/', '~']) || pattern.starts_with("$HOME/") {
         let whole = join("", &from_home(&pattern.replacen("$HOME", "~", 1), place.home));
         // One slash may also mean the project's top, as it does to git.
-        return covers(&whole, path, file.access) || pattern.strip_prefix('/').is_some_and(from_top);
+        return covers(&whole, path, file.access)
+            || pattern.strip_prefix('/').is_some_and(from_top);
     }
     // The folders above the project are no part of what a relative pattern means.
     let mut rest = in_project.unwrap_or(path);
@@ -78,7 +88,10 @@ fn covers(pattern: &str, path: &str, access: Access) -> bool {
     let fixed = pattern.split(['*', '?']).next().unwrap_or_default();
     folders.chain([path]).any(|path| wildcards.matches(path))
         || pattern.strip_suffix("/*").is_some_and(|folder| WildMatch::new(folder).matches(path))
-        || access == Access::DeleteTree && fixed.contains('/') && !path.is_empty() && below(path, fixed).is_some()
+        || access == Access::DeleteTree
+            && fixed.contains('/')
+            && !path.is_empty()
+            && below(path, fixed).is_some()
         || expands_to(path, pattern)
 }
 

@@ -17,11 +17,16 @@ impl Plain {
         let mut plain = Self { text: String::new(), gaps: Vec::new() };
         let mut copied = 0;
         for bracket in memchr::memchr_iter(b'[', text.as_bytes()) {
-            let Some(escape) = ESCAPES.iter().find(|escape| text[..bracket].ends_with(*escape)) else { continue };
-            let numbers = text[bracket + 1..].bytes().take_while(|byte| matches!(byte, b'0'..=b'?')).count();
+            let Some(escape) = ESCAPES.iter().find(|escape| text[..bracket].ends_with(*escape))
+            else {
+                continue;
+            };
+            let numbers =
+                text[bracket + 1..].bytes().take_while(|byte| matches!(byte, b'0'..=b'?')).count();
             let start = bracket - escape.len();
             let end = bracket + numbers + 2;
-            if start < copied || !text.as_bytes().get(end - 1).is_some_and(u8::is_ascii_alphabetic) {
+            if start < copied || !text.as_bytes().get(end - 1).is_some_and(u8::is_ascii_alphabetic)
+            {
                 continue;
             }
             plain.text.push_str(&text[copied..start]);
@@ -38,7 +43,9 @@ impl Plain {
     /// The codes around it stay, and those inside it go with it.
     pub fn in_original(&self, range: Range<usize>) -> Range<usize> {
         let taken_out = |gaps: usize| gaps.checked_sub(1).map_or(0, |last| self.gaps[last].1);
-        let start = range.start + taken_out(self.gaps.partition_point(|(at, _)| *at <= range.start));
-        start..start.max(range.end + taken_out(self.gaps.partition_point(|(at, _)| *at < range.end)))
+        let start =
+            range.start + taken_out(self.gaps.partition_point(|(at, _)| *at <= range.start));
+        start
+            ..start.max(range.end + taken_out(self.gaps.partition_point(|(at, _)| *at < range.end)))
     }
 }

@@ -55,7 +55,10 @@ impl Scan<'_> {
                 continue;
             }
             // In quoted JSON, `\n` ends in a letter that is no part of the next word.
-            if start > 0 && self.bytes[start - 1] == b'\\' && matches!(self.bytes[start], b'n' | b'r' | b't') {
+            if start > 0
+                && self.bytes[start - 1] == b'\\'
+                && matches!(self.bytes[start], b'n' | b'r' | b't')
+            {
                 start += 1;
             }
             let word = start..run.end;
@@ -64,7 +67,9 @@ impl Scan<'_> {
             }
             if let Some(end) = private_key::header_end(self, &word) {
                 at = private_key::body(self, end, &mut found);
-            } else if let Some(secret) = tokens::at(self, &word).or_else(|| named::after(self, &word)) {
+            } else if let Some(secret) =
+                tokens::at(self, &word).or_else(|| named::after(self, &word))
+            {
                 at = at.max(secret.end);
                 found.push(secret);
             }
@@ -80,13 +85,21 @@ impl Scan<'_> {
             return false;
         }
         match self.bytes[word.end..] {
-            [b'(' | b')' | b',' | b';' | b'{' | b'}' | b'[' | b'*' | b'<' | b'!' | b'?' | b'`', ..] => true,
-            [b' ', next, ..] if is_word_byte(next) || matches!(next, b'(' | b'{' | b'}' | b'*' | b'+' | b'`') => {
+            [
+                b'(' | b')' | b',' | b';' | b'{' | b'}' | b'[' | b'*' | b'<' | b'!' | b'?' | b'`',
+                ..,
+            ] => true,
+            [b' ', next, ..]
+                if is_word_byte(next)
+                    || matches!(next, b'(' | b'{' | b'}' | b'*' | b'+' | b'`') =>
+            {
                 !matches!((first, length), (b'b' | b'B', 6) | (b'P', 7) | (b'p', 8))
                     && (length < 8 || !self.bytes[word.clone()].contains(&b'_'))
             }
             // The number of a line, and a word that ends one.
-            [b'\t', ..] if first.is_ascii_digit() => self.bytes[word.clone()].iter().all(u8::is_ascii_digit),
+            [b'\t', ..] if first.is_ascii_digit() => {
+                self.bytes[word.clone()].iter().all(u8::is_ascii_digit)
+            }
             [b'\n', ..] => !self.bytes[..word.start].ends_with(b"name: "),
             _ => false,
         }
@@ -106,7 +119,9 @@ fn is_value_byte(byte: u8) -> bool {
 fn find(text: &str, is_open: bool) -> Vec<Range<usize>> {
     let scan = |text: &str| Scan { text, bytes: text.as_bytes(), is_open }.secrets();
     match colour::Plain::of(text) {
-        Some(plain) => scan(&plain.text).into_iter().map(|secret| plain.in_original(secret)).collect(),
+        Some(plain) => {
+            scan(&plain.text).into_iter().map(|secret| plain.in_original(secret)).collect()
+        }
         None => scan(text),
     }
 }
@@ -146,7 +161,8 @@ pub fn redact_where(text: &str, may_hide: impl Fn(&str) -> bool) -> String {
         return whole.into_owned();
     }
     for secret in secrets.into_iter().take(MOST_TRIES) {
-        let first_word = text[secret.clone()].bytes().take_while(|byte| is_value_byte(*byte)).count();
+        let first_word =
+            text[secret.clone()].bytes().take_while(|byte| is_value_byte(*byte)).count();
         for part in [secret.clone(), secret.start..secret.start + first_word] {
             hidden.push(part);
             if may_hide(&blank(text, hidden.clone())) {
@@ -160,9 +176,11 @@ pub fn redact_where(text: &str, may_hide: impl Fn(&str) -> bool) -> String {
 
 /// Redacts the next piece of a stream. `before` is the end of what was kept of the earlier ones.
 pub fn redact_piece(before: &str, piece: &str) -> String {
-    let in_piece =
-        |secret: Range<usize>| secret.start.saturating_sub(before.len())..secret.end.saturating_sub(before.len());
-    let mut secrets: Vec<_> = find(&[before, piece].concat(), true).into_iter().map(in_piece).collect();
+    let in_piece = |secret: Range<usize>| {
+        secret.start.saturating_sub(before.len())..secret.end.saturating_sub(before.len())
+    };
+    let mut secrets: Vec<_> =
+        find(&[before, piece].concat(), true).into_iter().map(in_piece).collect();
     if !before.ends_with(REDACTED) {
         return blank(piece, secrets).into_owned();
     }
@@ -187,16 +205,23 @@ pub fn redact_value(name: &str, value: &mut Value) {
             // A list may be a command's words, in which an option names the next.
             let mut option = None;
             for item in items {
-                let next = item.as_str().filter(|word| word.starts_with("--") && word.len() < 64).map(str::to_owned);
+                let next = item
+                    .as_str()
+                    .filter(|word| word.starts_with("--") && word.len() < 64)
+                    .map(str::to_owned);
                 redact_value(option.as_deref().unwrap_or(name), item);
                 option = next;
             }
         }
         Value::Object(fields) => {
-            let label = ["name", "key", "Name", "Key"].iter().find_map(|key| fields.get(*key)?.as_str());
+            let label =
+                ["name", "key", "Name", "Key"].iter().find_map(|key| fields.get(*key)?.as_str());
             let label = label.filter(|label| is_secret_name(label)).map(str::to_owned);
             for (key, item) in fields {
-                redact_value(label.as_deref().filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or(key), item);
+                redact_value(
+                    label.as_deref().filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or(key),
+                    item,
+                );
             }
         }
         _ => {}

@@ -24,7 +24,8 @@ const TOKENS: &[&str] = &[
 ];
 /// Last words that are too short or too common to go by as mere endings.
 const PASSWORD_WORDS: &[&str] = &["pass", "pwd", "pw"];
-const DOUBTFUL_WORDS: &[&str] = &["key", "auth", "pat", "sig", "signature", "credential", "credentials", "creds"];
+const DOUBTFUL_WORDS: &[&str] =
+    &["key", "auth", "pat", "sig", "signature", "credential", "credentials", "creds"];
 /// Words that make a name mean something else, as in `cache_key` and `token_id`.
 const HARMLESS_WORDS: &[&str] = &[
     "public",
@@ -53,7 +54,8 @@ const HARMLESS_WORDS: &[&str] = &[
     "first",
     "second",
 ];
-const TYPES: &[&str] = &["string", "boolean", "number", "object", "undefined", "required", "optional", "varchar"];
+const TYPES: &[&str] =
+    &["string", "boolean", "number", "object", "undefined", "required", "optional", "varchar"];
 /// A longer quoted text is no password.
 const LONGEST_QUOTED: usize = 4096;
 
@@ -67,7 +69,12 @@ enum Name {
 }
 
 fn has_ending(name: &str, endings: &[&str]) -> bool {
-    let backwards = || name.bytes().rev().filter(|byte| !matches!(byte, b'_' | b'-')).map(|it| it.to_ascii_lowercase());
+    let backwards = || {
+        name.bytes()
+            .rev()
+            .filter(|byte| !matches!(byte, b'_' | b'-'))
+            .map(|it| it.to_ascii_lowercase())
+    };
     let mut letters = backwards();
     let (Some(last), Some(before)) = (letters.next(), letters.next()) else { return false };
     endings.iter().any(|ending| {
@@ -112,13 +119,15 @@ fn classify(name: &str) -> Option<Name> {
     if has_ending(name, TOKENS) {
         return Some(Name::Token);
     }
-    let is_in = |word: &str, list: &[&str]| list.iter().any(|known| known.eq_ignore_ascii_case(word));
+    let is_in =
+        |word: &str, list: &[&str]| list.iter().any(|known| known.eq_ignore_ascii_case(word));
     let last = words_of(name).next()?;
     let is_bare_key = || last.eq_ignore_ascii_case("key") && words_of(name).nth(1).is_none();
     let kind = if is_in(last, PASSWORD_WORDS) {
         Some(Name::Password).filter(|_| name != "PWD")
     } else {
-        let is_doubtful = words_of(name).any(|word| is_in(word, &["secret", "token", "password", "apikey"]));
+        let is_doubtful =
+            words_of(name).any(|word| is_in(word, &["secret", "token", "password", "apikey"]));
         (is_doubtful || is_in(last, DOUBTFUL_WORDS) && !is_bare_key()).then_some(Name::Doubtful)
     };
     kind.filter(|_| !words_of(name).any(|word| is_in(word, HARMLESS_WORDS)))
@@ -137,26 +146,41 @@ pub fn is_secret_field(name: &str, value: &str) -> bool {
 }
 
 fn looks_random(value: &str) -> bool {
-    let longest = value.split(['-', '_', '.', '/', ':', ' ']).max_by_key(|part| part.len()).unwrap_or_default();
-    let changes = longest.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
-    value.len() >= 16 && !value.contains(' ') && !value.contains("://") && longest.len() >= 10 && changes.count() >= 2
+    let longest = value
+        .split(['-', '_', '.', '/', ':', ' '])
+        .max_by_key(|part| part.len())
+        .unwrap_or_default();
+    let changes = longest
+        .as_bytes()
+        .windows(2)
+        .filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+    value.len() >= 16
+        && !value.contains(' ')
+        && !value.contains("://")
+        && longest.len() >= 10
+        && changes.count() >= 2
 }
 
 /// It stands for a secret that is kept elsewhere.
 fn is_placeholder(value: &str) -> bool {
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(['{', '(']) || name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+        name.starts_with(['{', '('])
+            || name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
     });
     let is_bracketed = [("{", "}"), ("<", ">"), ("%", "s"), ("%", "%")]
         .iter()
         .any(|(open, close)| value.starts_with(open) && value.ends_with(close));
-    is_variable || is_bracketed || value == REDACTED || value.bytes().all(|byte| matches!(byte, b'*' | b'.'))
+    is_variable
+        || is_bracketed
+        || value == REDACTED
+        || value.bytes().all(|byte| matches!(byte, b'*' | b'.'))
 }
 
 /// The secret that `word` introduces.
 pub fn after(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
     let name = &scan.text[word.clone()];
-    let sign = scan.run_end(word.end, |byte| matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'\\' | b']'));
+    let sign =
+        scan.run_end(word.end, |byte| matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'\\' | b']'));
     let is_quoted_name = scan.bytes[word.end..sign].iter().any(|byte| matches!(byte, b'"' | b'\''));
     match scan.bytes.get(sign) {
         Some(b'=' | b':') => assigned(scan, word, sign),
@@ -167,10 +191,13 @@ pub fn after(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             Some(value.clone()).filter(|_| is_closed && is_secret_field(name, &scan.text[value]))
         }
         _ if name.starts_with('-') => option(scan, word),
-        Some(b'\n' | b'\r') if scan.text[..word.start].ends_with("name: ") && is_secret_name(name) => {
+        Some(b'\n' | b'\r')
+            if scan.text[..word.start].ends_with("name: ") && is_secret_name(name) =>
+        {
             // Kubernetes gives a variable's name and its value on two lines.
             let next = scan.run_end(sign, |byte| byte.is_ascii_whitespace());
-            let value = scan.text[next..].starts_with("value: ").then(|| value_at(scan, next + 7))??;
+            let value =
+                scan.text[next..].starts_with("value: ").then(|| value_at(scan, next + 7))??;
             Some(value.range.clone()).filter(|_| !is_placeholder(&scan.text[value.range]))
         }
         _ if scan.bytes.get(word.end) == Some(&b' ') => after_space(scan, word),
@@ -187,7 +214,9 @@ struct Given {
 fn value_at(scan: &Scan<'_>, from: usize) -> Option<Given> {
     let start = scan.run_end(from, |byte| matches!(byte, b' ' | b'\t'));
     let quote_at = scan.run_end(start, |byte| byte == b'\\');
-    let Some(quote) = scan.bytes.get(quote_at).copied().filter(|byte| matches!(byte, b'"' | b'\'' | b'`')) else {
+    let Some(quote) =
+        scan.bytes.get(quote_at).copied().filter(|byte| matches!(byte, b'"' | b'\'' | b'`'))
+    else {
         return Some(Given { range: start..scan.run_end(start, is_value_byte), is_quoted: false });
     };
     let mark = &scan.text[start..=quote_at];
@@ -200,13 +229,17 @@ fn value_at(scan: &Scan<'_>, from: usize) -> Option<Given> {
     }
     let rest = crate::model::text::head(&scan.text[start..], LONGEST_QUOTED);
     let rest = rest.split('\n').next().unwrap_or_default();
-    let closing = rest.match_indices(mark).map(|(at, _)| at).find(|at| quote == b'\'' || !rest[..*at].ends_with('\\'));
+    let closing = rest
+        .match_indices(mark)
+        .map(|(at, _)| at)
+        .find(|at| quote == b'\'' || !rest[..*at].ends_with('\\'));
     let end = match closing {
         Some(length) => start + length,
         None if scan.is_cut_at(start + rest.len()) => start + rest.len(),
         None => scan.run_end(start, is_value_byte),
     };
-    let runs_command = quote != b'\'' && ["$(", "`", "${"].iter().any(|mark| scan.text[start..end].contains(mark));
+    let runs_command =
+        quote != b'\'' && ["$(", "`", "${"].iter().any(|mark| scan.text[start..end].contains(mark));
     Some(Given { range: start..end, is_quoted: true }).filter(|_| !runs_command)
 }
 
@@ -228,8 +261,13 @@ fn assigned(scan: &Scan<'_>, word: &Range<usize>, sign: usize) -> Option<Range<u
         given = value_at(scan, after_sign).filter(|given| given.is_quoted)?;
     }
     if has_ending(name, &["authorization"]) {
-        let scheme_end = scan.run_end(given.range.start, |byte| byte.is_ascii_alphabetic() || byte == b'-');
-        let start = if scan.bytes.get(scheme_end) == Some(&b' ') { scheme_end + 1 } else { given.range.start };
+        let scheme_end =
+            scan.run_end(given.range.start, |byte| byte.is_ascii_alphabetic() || byte == b'-');
+        let start = if scan.bytes.get(scheme_end) == Some(&b' ') {
+            scheme_end + 1
+        } else {
+            given.range.start
+        };
         return credential(scan, start, 12);
     }
     let is_tight = sign == word.end && given.range.start == after_sign && scan.bytes[sign] == b'=';
@@ -243,7 +281,8 @@ fn assigned(scan: &Scan<'_>, word: &Range<usize>, sign: usize) -> Option<Range<u
     }
     let value = &scan.text[given.range.clone()];
     let next = scan.bytes.get(given.range.end);
-    let is_long_enough = value.len() >= if kind == Name::Password { 4 } else { 6 } || scan.is_cut_at(given.range.end);
+    let is_long_enough = value.len() >= if kind == Name::Password { 4 } else { 6 }
+        || scan.is_cut_at(given.range.end);
     let is_secret = match kind {
         _ if !is_long_enough || is_placeholder(value) => false,
         _ if !given.is_quoted && matches!(next, Some(b'(' | b'[' | b'<')) => false,
@@ -251,7 +290,9 @@ fn assigned(scan: &Scan<'_>, word: &Range<usize>, sign: usize) -> Option<Range<u
         // A sentence about the field is a label or an error.
         _ if given.is_quoted && value.contains(' ') => {
             let noun = words_of(name).next().unwrap_or(name).to_lowercase();
-            is_upper(name) || kind == Name::Password && !value.to_lowercase().split(' ').any(|word| word == noun)
+            is_upper(name)
+                || kind == Name::Password
+                    && !value.to_lowercase().split(' ').any(|word| word == noun)
         }
         _ if given.is_quoted => !value.eq_ignore_ascii_case(name),
         _ => is_literal(name, kind, value, next.copied(), is_tight),
@@ -265,35 +306,49 @@ fn is_upper(name: &str) -> bool {
 
 /// Whether a bare word is the value itself, and no piece of code.
 fn is_literal(name: &str, kind: Name, value: &str, next: Option<u8>, is_tight: bool) -> bool {
-    let is_identifier = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.?!*:".contains(&byte));
+    let is_identifier =
+        value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.?!*:".contains(&byte));
     let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
-    let is_member = is_identifier && value.trim_end_matches('.').contains(['.', ':']) && !looks_random(value);
+    let is_member =
+        is_identifier && value.trim_end_matches('.').contains(['.', ':']) && !looks_random(value);
     let is_in_code = is_identifier && matches!(next, Some(b',' | b')' | b'}'));
-    let is_keyword =
-        ["true", "false", "null", "none", "await"].iter().chain(TYPES).any(|it| it.eq_ignore_ascii_case(value));
-    if is_keyword || value.eq_ignore_ascii_case(name) || value.starts_with(['/', '~']) && !looks_random(value) {
+    let is_keyword = ["true", "false", "null", "none", "await"]
+        .iter()
+        .chain(TYPES)
+        .any(|it| it.eq_ignore_ascii_case(value));
+    if is_keyword
+        || value.eq_ignore_ascii_case(name)
+        || value.starts_with(['/', '~']) && !looks_random(value)
+    {
         return false;
     }
     if is_tight {
         return is_upper(name) || name.starts_with('-') || !is_member && (has_digit || !is_in_code);
     }
     let ends_line = matches!(next, None | Some(b'\n' | b'\r' | b'\\'));
-    let is_name = is_identifier && (value.contains('_') || value.bytes().any(|byte| byte.is_ascii_uppercase()));
+    let is_name = is_identifier
+        && (value.contains('_') || value.bytes().any(|byte| byte.is_ascii_uppercase()));
     let is_number = value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     match has_digit {
         _ if is_member => false,
         true if is_number => ends_line && value.len() >= 6 && kind == Name::Password,
         true => value.len() >= 6 && (!is_in_code || looks_random(value)),
-        false => ends_line && value.len() >= 6 && (kind == Name::Password || is_upper(name)) && !is_name,
+        false => {
+            ends_line && value.len() >= 6 && (kind == Name::Password || is_upper(name)) && !is_name
+        }
     }
 }
 
 fn credential(scan: &Scan<'_>, start: usize, shortest: usize) -> Option<Range<usize>> {
     let range = start..scan.run_end(start, is_value_byte);
     let value = &scan.text[range.clone()];
-    let is_word = value.bytes().all(|byte| byte.is_ascii_lowercase() || matches!(byte, b'.' | b'-' | b'_'));
-    let is_secret =
-        if scan.is_cut_at(range.end) { !is_word } else { value.len() >= shortest && (!is_word || value.len() >= 24) };
+    let is_word =
+        value.bytes().all(|byte| byte.is_ascii_lowercase() || matches!(byte, b'.' | b'-' | b'_'));
+    let is_secret = if scan.is_cut_at(range.end) {
+        !is_word
+    } else {
+        value.len() >= shortest && (!is_word || value.len() >= 24)
+    };
     Some(range).filter(|_| is_secret && !value.starts_with('$'))
 }
 
@@ -304,7 +359,8 @@ fn cookies(scan: &Scan<'_>, from: usize) -> Option<Range<usize>> {
         let name = scan.run_end(end, |byte| matches!(byte, b';' | b' '));
         let sign = scan.run_end(name, is_word_byte);
         if sign == name || scan.bytes.get(sign) != Some(&b'=') {
-            return Some(start..end).filter(|all| scan.text[all.clone()].split([';', '=']).any(looks_random));
+            return Some(start..end)
+                .filter(|all| scan.text[all.clone()].split([';', '=']).any(looks_random));
         }
         end = scan.run_end(sign, is_value_byte);
     }
@@ -314,7 +370,8 @@ fn cookies(scan: &Scan<'_>, from: usize) -> Option<Range<usize>> {
 fn argument(scan: &Scan<'_>, name: &str, from: usize) -> Option<Range<usize>> {
     let range = value_at(scan, from).filter(|given| given.is_quoted)?.range;
     let value = &scan.text[range.clone()];
-    let is_secret = if name.starts_with("--") { !value.starts_with('-') } else { looks_random(value) };
+    let is_secret =
+        if name.starts_with("--") { !value.starts_with('-') } else { looks_random(value) };
     Some(range).filter(|_| is_secret && !is_placeholder(value))
 }
 
@@ -327,13 +384,16 @@ fn option(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
     };
     if name.starts_with("-p") && follows(&["mysql", "mariadb"]) {
         return value_at(scan, word.start + 2).map(|given| given.range).filter(|it| {
-            it.start <= word.start + 3 && scan.bytes[it.start - 1] != b' ' && !is_placeholder(&scan.text[it.clone()])
+            it.start <= word.start + 3
+                && scan.bytes[it.start - 1] != b' '
+                && !is_placeholder(&scan.text[it.clone()])
         });
     }
     let is_login = matches!(name, "-u" | "--user" | "-U" | "--proxy-user" | "--auth");
-    let is_password =
-        name == "-p" && follows(&["sshpass", " login", "mongo"]) || name == "-a" && follows(&["redis-cli"]);
-    let kind = if is_login || is_password { Name::Password } else { classify(name.strip_prefix("--")?)? };
+    let is_password = name == "-p" && follows(&["sshpass", " login", "mongo"])
+        || name == "-a" && follows(&["redis-cli"]);
+    let kind =
+        if is_login || is_password { Name::Password } else { classify(name.strip_prefix("--")?)? };
     let given = value_at(scan, word.end).filter(|given| given.range.start > word.end)?;
     let mut range = given.range;
     if is_login {
@@ -355,7 +415,11 @@ fn option(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             || ["option", "argument", "instead", "parameter"].contains(&value));
     let is_secret = match kind {
         Name::Doubtful => looks_random(value),
-        _ => !value.starts_with(['-', '$']) && !is_placeholder(value) && (!is_prose || scan.is_cut_at(range.end)),
+        _ => {
+            !value.starts_with(['-', '$'])
+                && !is_placeholder(value)
+                && (!is_prose || scan.is_cut_at(range.end))
+        }
     };
     is_secret.then_some(range)
 }
@@ -378,7 +442,9 @@ fn after_space(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             value_at(scan, word.end).map(|given| given.range).filter(|_| is_sql)
         }
         _ if name.len() >= 8 && name.contains('_') && is_secret_name(name) => {
-            value_at(scan, word.end).map(|given| given.range).filter(|range| looks_random(&scan.text[range.clone()]))
+            value_at(scan, word.end)
+                .map(|given| given.range)
+                .filter(|range| looks_random(&scan.text[range.clone()]))
         }
         _ => None,
     }

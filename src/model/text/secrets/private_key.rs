@@ -13,7 +13,9 @@ pub fn header_end(scan: &Scan<'_>, word: &Range<usize>) -> Option<usize> {
     if &scan.bytes[word.clone()] != b"PRIVATE" {
         return None;
     }
-    let rest = [" KEY-----", " KEY BLOCK-----"].iter().find(|rest| scan.text[word.end..].starts_with(*rest))?;
+    let rest = [" KEY-----", " KEY BLOCK-----"]
+        .iter()
+        .find(|rest| scan.text[word.end..].starts_with(*rest))?;
     let mut words_before = scan.line_before(word.start).rsplit(' ').take(4);
     words_before.any(|word| word.ends_with("BEGIN")).then_some(word.end + rest.len())
 }
@@ -30,25 +32,32 @@ fn is_line_break(between: &str) -> bool {
 pub fn body(scan: &Scan<'_>, from: usize, found: &mut Vec<Range<usize>>) -> usize {
     let mut at = from;
     let mut last_line = from;
-    while at < scan.bytes.len() && at - last_line <= LONGEST_GAP && !scan.bytes[at..].starts_with(b"-----") {
+    while at < scan.bytes.len()
+        && at - last_line <= LONGEST_GAP
+        && !scan.bytes[at..].starts_with(b"-----")
+    {
         if scan.bytes[at..].starts_with(REDACTED.as_bytes()) {
             at += REDACTED.len();
             last_line = at;
             continue;
         }
         if !is_base64(scan.bytes[at]) {
-            let is_escape = scan.bytes[at] == b'\\' && matches!(scan.bytes.get(at + 1), Some(b'n' | b'r'));
+            let is_escape =
+                scan.bytes[at] == b'\\' && matches!(scan.bytes.get(at + 1), Some(b'n' | b'r'));
             at += 1 + usize::from(is_escape);
             continue;
         }
         let run = at..scan.run_end(at, is_base64);
         at = run.end;
-        let gap_after =
-            scan.run_end(at, |byte| byte != b'-' && !byte.is_ascii_alphabetic() || matches!(byte, b'n' | b'r'));
-        let is_last =
-            scan.bytes[gap_after..].starts_with(b"-----END") && !scan.bytes[run.clone()].iter().all(u8::is_ascii_digit);
+        let gap_after = scan.run_end(at, |byte| {
+            byte != b'-' && !byte.is_ascii_alphabetic() || matches!(byte, b'n' | b'r')
+        });
+        let is_last = scan.bytes[gap_after..].starts_with(b"-----END")
+            && !scan.bytes[run.clone()].iter().all(u8::is_ascii_digit);
         let follows_line = is_line_break(&scan.text[last_line..run.start]);
-        let fills_line = follows_line && scan.is_open && matches!(scan.bytes.get(at), None | Some(b'\n' | b'\r'));
+        let fills_line = follows_line
+            && scan.is_open
+            && matches!(scan.bytes.get(at), None | Some(b'\n' | b'\r'));
         if run.len() < SHORTEST_LINE && !is_last && !fills_line {
             continue;
         }

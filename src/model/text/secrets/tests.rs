@@ -14,12 +14,32 @@ fn hex(length: usize) -> String {
 
 #[test]
 fn blanks_tokens_by_their_shape() {
-    let prefixed = [("sk-ant-api03-", 95), ("ghp_", 36), ("github_pat_", 82), ("glpat-", 20), ("xoxb-1234567890-", 24)]
-        .into_iter()
-        .chain([("SG.", 66), ("AIza", 35), ("hvs.", 90), ("npm_", 36), ("ntn_", 46), ("lin_api_", 40), ("eyJ", 80)])
-        .map(|(prefix, length)| prefix.to_owned() + &random(length));
-    let others = [format!("AKIA{}", "Q7".repeat(8)), format!("dop_v1_{}", hex(64)), format!("SK{}", hex(32))];
-    for token in prefixed.chain(others).chain([format!("{}-us12", hex(32)), format!("abc8Q~{}", random(34))]) {
+    let prefixed = [
+        ("sk-ant-api03-", 95),
+        ("ghp_", 36),
+        ("github_pat_", 82),
+        ("glpat-", 20),
+        ("xoxb-1234567890-", 24),
+    ]
+    .into_iter()
+    .chain([
+        ("SG.", 66),
+        ("AIza", 35),
+        ("hvs.", 90),
+        ("npm_", 36),
+        ("ntn_", 46),
+        ("lin_api_", 40),
+        ("eyJ", 80),
+    ])
+    .map(|(prefix, length)| prefix.to_owned() + &random(length));
+    let others = [
+        format!("AKIA{}", "Q7".repeat(8)),
+        format!("dop_v1_{}", hex(64)),
+        format!("SK{}", hex(32)),
+    ];
+    for token in
+        prefixed.chain(others).chain([format!("{}-us12", hex(32)), format!("abc8Q~{}", random(34))])
+    {
         assert_eq!(redact(&format!("use {token}, then")), "use [redacted], then", "{token}");
         assert_eq!(redact(&format!("\"a\\n{token}\"")), "\"a\\n[redacted]\"", "{token}");
     }
@@ -55,7 +75,10 @@ fn blanks_what_a_name_or_an_option_introduces() {
         ("machine a.test login me password @", "swordfish".into()),
         ("CREATE USER a WITH PASSWORD '@';", "sword fish".into()),
         ("https://hooks.slack.com/services/@", format!("T0A/B0B/{}", random(24))),
-        ("\u{1b}[32m@\u{1b}[0m", format!("\u{1b}[1mghp_\u{1b}[m{}", random(36)).replacen("\u{1b}[1m", "", 1)),
+        (
+            "\u{1b}[32m@\u{1b}[0m",
+            format!("\u{1b}[1mghp_\u{1b}[m{}", random(36)).replacen("\u{1b}[1m", "", 1),
+        ),
         ("\u{1b}[1mtoken\u{1b}[0m=\u{1b}[31m@", random(12)),
     ] {
         assert_eq!(redact(&shape.replace('@', &secret)), shape.replace('@', REDACTED));
@@ -118,7 +141,10 @@ fn blanks_a_field_named_as_a_secret() {
 
 #[test]
 fn a_secret_in_pieces_of_any_size_leaves_none_of_itself() {
-    let key = format!("-----BEGIN PRIVATE KEY-----\n{0}\n{0}\nZq9=\n-----END PRIVATE KEY-----", random(64));
+    let key = format!(
+        "-----BEGIN PRIVATE KEY-----\n{0}\n{0}\nZq9=\n-----END PRIVATE KEY-----",
+        random(64)
+    );
     for secret in [format!("ghp_{}", random(36)), format!("DB_PASS=\"{0} {0}\"", random(10)), key] {
         let text = format!("It is {secret} and no more.");
         for size in 1..text.len() {
@@ -126,8 +152,14 @@ fn a_secret_in_pieces_of_any_size_leaves_none_of_itself() {
             for piece in text.as_bytes().chunks(size) {
                 kept += &redact_piece(&kept, str::from_utf8(piece).unwrap());
             }
-            assert!(!["Zq", "xK", "mW", "7b"].iter().any(|part| kept.contains(part)), "{size}: {kept}");
-            assert!(kept.starts_with("It is ") && kept.ends_with(" and no more."), "{size}: {kept}");
+            assert!(
+                !["Zq", "xK", "mW", "7b"].iter().any(|part| kept.contains(part)),
+                "{size}: {kept}"
+            );
+            assert!(
+                kept.starts_with("It is ") && kept.ends_with(" and no more."),
+                "{size}: {kept}"
+            );
         }
     }
 }
@@ -153,9 +185,11 @@ fn no_check_takes_a_word_that_is_passed_over_as_ordinary() {
     let values = ["a1B2c3d4E5f6g7H8i9J0k1L2m3N4o5P6", "'hunter2x9'", "KEY-----", "= hunter2x9\n"];
     let mut passed_over = 0;
     for (name, between, value) in words.split(' ').flat_map(|name| {
-        (b' '..=b'~').flat_map(move |it| values.into_iter().map(move |value| (name, char::from(it), value)))
+        (b' '..=b'~')
+            .flat_map(move |it| values.into_iter().map(move |value| (name, char::from(it), value)))
     }) {
-        for (before, gap) in [("machine m login l ", ""), ("IDENTIFIED ", " "), ("-----BEGIN ", "")] {
+        for (before, gap) in [("machine m login l ", ""), ("IDENTIFIED ", " "), ("-----BEGIN ", "")]
+        {
             let text = format!("{before}{name}{gap}{between}{value}");
             let scan = Scan { text: &text, bytes: text.as_bytes(), is_open: true };
             let word = before.len()..before.len() + name.len();

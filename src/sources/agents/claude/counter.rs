@@ -19,7 +19,13 @@ pub struct Latest {
 
 impl Latest {
     /// A name for the line's response, which is the same in a fork's copy.
-    pub fn key(&mut self, line: &Line<'_>, message: &Message<'_>, line_key: &str, seen: &Responses) -> String {
+    pub fn key(
+        &mut self,
+        line: &Line<'_>,
+        message: &Message<'_>,
+        line_key: &str,
+        seen: &Responses,
+    ) -> String {
         let id = message.id.as_deref().or(line.request_id.as_deref()).unwrap_or(line_key);
         let request = line.request_id.as_deref().map(|request| stable_hash(&[request]));
         let is_same_id = self.id == stable_hash(&[id]);
@@ -40,18 +46,34 @@ impl Latest {
 }
 
 /// What the line adds to its response, each part with the two words that name it.
-pub fn additions(message: &Message<'_>, key: &str, seen: &mut Responses) -> Vec<(Usage, [String; 2])> {
-    let (Some(given), model) = (&message.usage, message.model.as_deref()) else { return Vec::new() };
+pub fn additions(
+    message: &Message<'_>,
+    key: &str,
+    seen: &mut Responses,
+) -> Vec<(Usage, [String; 2])> {
+    let (Some(given), model) = (&message.usage, message.model.as_deref()) else {
+        return Vec::new();
+    };
     let iterations = given.iterations.as_deref().unwrap_or_default();
     let mut added = Vec::new();
-    let region = given.inference_geo.as_deref().filter(|geo| !matches!(*geo, "" | "global" | "not_available"));
+    let region = given
+        .inference_geo
+        .as_deref()
+        .filter(|geo| !matches!(*geo, "" | "global" | "not_available"));
     let region = region.map(str::to_owned);
     // The response's own counts leave these out.
-    let is_aside = |step: &wire::Usage<'_>| matches!(step.kind.as_deref(), Some("advisor_message" | "compaction"));
+    let is_aside = |step: &wire::Usage<'_>| {
+        matches!(step.kind.as_deref(), Some("advisor_message" | "compaction"))
+    };
     for (at, step) in iterations.iter().filter(|step| is_aside(step)).enumerate() {
         let key = format!("{key} aside {at}");
-        if let Some((usage, totals)) = seen.add(&key, step.model.as_deref().or(model), step.counts()) {
-            added.push((Usage { aside: Some(true), region: region.clone(), ..usage }, [key, totals]));
+        if let Some((usage, totals)) =
+            seen.add(&key, step.model.as_deref().or(model), step.counts())
+        {
+            added.push((
+                Usage { aside: Some(true), region: region.clone(), ..usage },
+                [key, totals],
+            ));
         }
     }
     if let Some((mut usage, totals)) = seen.add(key, model, given.counts()) {
@@ -61,8 +83,10 @@ pub fn additions(message: &Message<'_>, key: &str, seen: &mut Responses) -> Vec<
             usage.context_tokens = last.map(wire::Usage::prompt_tokens).or(usage.context_tokens);
         }
         // Anthropic's `priority` is capacity paid for in advance, not a higher price.
-        let tier =
-            [&given.speed, &given.service_tier].into_iter().flatten().find(|it| matches!(&***it, "fast" | "batch"));
+        let tier = [&given.speed, &given.service_tier]
+            .into_iter()
+            .flatten()
+            .find(|it| matches!(&***it, "fast" | "batch"));
         usage.service_tier = tier.map(|tier| tier.to_string());
         added.push((Usage { region, ..usage }, [key.to_owned(), totals]));
     }

@@ -12,7 +12,8 @@ use crate::model::event::{Event, Kind, Presence};
 use crate::os::process::ProcessId;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Woken,
+    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply,
+    SettingsFault, Woken,
 };
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::Ending;
@@ -45,7 +46,10 @@ fn call_event(tool: &Value, session_id: &str) -> Option<Event> {
 fn result_event(tool: &Value, session_id: &str) -> Option<Event> {
     let result = tool.get("error").or(tool.get("tool_response"))?.clone().into_words();
     let ending = Ending::failed_if(tool.get("error").is_some() || result.starts_with("Exit code "));
-    Some(Event::of(session_id, Kind::ToolResult(ending.answer(tool["tool_use_id"].text()?, Some(result)))))
+    Some(Event::of(
+        session_id,
+        Kind::ToolResult(ending.answer(tool["tool_use_id"].text()?, Some(result))),
+    ))
 }
 
 /// The transcript and those of its subagents.
@@ -61,7 +65,10 @@ fn events(common: &Common, input: &Value) -> Vec<Event> {
         "PreToolUse" => return call_event(input, owner).into_iter().collect(),
         "PostToolUse" | "PostToolUseFailure" | "PostToolBatch" if !has_log => {
             let tools = input["tool_calls"].items().iter().chain([input]);
-            return tools.flat_map(|tool| [call_event(tool, owner), result_event(tool, owner)]).flatten().collect();
+            return tools
+                .flat_map(|tool| [call_event(tool, owner), result_event(tool, owner)])
+                .flatten()
+                .collect();
         }
         "UserPromptSubmit" => hooks::prompted(),
         "Stop" => hooks::finished(),
@@ -75,7 +82,10 @@ fn events(common: &Common, input: &Value) -> Vec<Event> {
 fn is_attended(environment: &Environment) -> Option<bool> {
     match environment.get("CLAUDE_CODE_SESSION_ATTENDED") {
         Some(attended) => Some(attended != "0"),
-        None => environment.get("CLAUDE_CODE_ENTRYPOINT").filter(|entry| entry.starts_with("sdk-")).map(|_| false),
+        None => environment
+            .get("CLAUDE_CODE_ENTRYPOINT")
+            .filter(|entry| entry.starts_with("sdk-"))
+            .map(|_| false),
     }
 }
 
@@ -83,7 +93,9 @@ impl Hooks for Claude {
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
         // A subagent may run another model, in another folder.
-        let window = input["context_window"]["context_window_size"].count().filter(|_| common.agent_id.is_none());
+        let window = input["context_window"]["context_window_size"]
+            .count()
+            .filter(|_| common.agent_id.is_none());
         let mode = input["permission_mode"].text().filter(|_| common.agent_id.is_none());
         let info = SessionInfo {
             interactive: is_attended(environment),
@@ -94,11 +106,13 @@ impl Hooks for Claude {
         let point = match common.hook_event_name.as_str() {
             "PreToolUse" => Point::Tool(hooks::tool_input(&input)),
             "PostToolBatch" => Point::Step,
-            "UserPromptSubmit" => {
-                Point::Prompt { is_from_person: !input["prompt"].text().is_some_and(super::prompts::is_automatic) }
-            }
+            "UserPromptSubmit" => Point::Prompt {
+                is_from_person: !input["prompt"].text().is_some_and(super::prompts::is_automatic),
+            },
             "Stop" => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
-            "PermissionRequest" => Point::Permission { call: hooks::tool_input(&input), dialog: Dialog::Shown },
+            "PermissionRequest" => {
+                Point::Permission { call: hooks::tool_input(&input), dialog: Dialog::Shown }
+            }
             "SessionEnd" => Point::Exit,
             _ => Point::Passing,
         };
@@ -125,7 +139,8 @@ impl Hooks for Claude {
         if matches!(reply, Reply::Permit) && call.input["tool_name"] == "ExitPlanMode" {
             let decision = &mut fields["hookSpecificOutput"]["decision"];
             decision["updatedInput"] = call.input["tool_input"].clone();
-            decision["updatedPermissions"] = json!([{"type": "setMode", "mode": "default", "destination": "session"}]);
+            decision["updatedPermissions"] =
+                json!([{"type": "setMode", "mode": "default", "destination": "session"}]);
         }
         fields
     }
@@ -160,16 +175,18 @@ impl Hooks for Claude {
     }
 
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
-        let project = environment.get("CLAUDE_PROJECT_DIR").or(call.info.cwd.as_deref()).map(Path::new);
-        let of_project = project
-            .iter()
-            .flat_map(|it| [".claude/settings.json", ".claude/settings.local.json"].map(|name| it.join(name)));
+        let project =
+            environment.get("CLAUDE_PROJECT_DIR").or(call.info.cwd.as_deref()).map(Path::new);
+        let of_project = project.iter().flat_map(|it| {
+            [".claude/settings.json", ".claude/settings.local.json"].map(|name| it.join(name))
+        });
         TABLE.timeout(settings_file(environment).into_iter().chain(of_project), &call.event_name)
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
         Vec::from_iter(
-            settings_file(environment).map(|file| (file, (|text, wanted| TABLE.register(text, wanted)) as Edit)),
+            settings_file(environment)
+                .map(|file| (file, (|text, wanted| TABLE.register(text, wanted)) as Edit)),
         )
     }
 
@@ -178,6 +195,8 @@ impl Hooks for Claude {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        settings_file(environment).map(|file| super::settings::obstacles(&file, environment)).unwrap_or_default()
+        settings_file(environment)
+            .map(|file| super::settings::obstacles(&file, environment))
+            .unwrap_or_default()
     }
 }

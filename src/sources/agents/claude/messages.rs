@@ -9,7 +9,9 @@ use super::output::{Output, Thread};
 use super::own_total::OwnTotal;
 use super::prompts::{self, UserText};
 use super::wire::{Block, Content, Line, Message};
-use crate::model::event::payload::{Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd};
+use crate::model::event::payload::{
+    Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd,
+};
 use crate::model::event::{Identity, Kind, Timestamp, stable_hash};
 use crate::sources::Record;
 use crate::sources::kit::responses::Responses;
@@ -38,7 +40,13 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn assistant(&mut self, line: &Line<'_>, message: Message<'_>, transcript: &Path, out: &mut Output<'_>) {
+    pub fn assistant(
+        &mut self,
+        line: &Line<'_>,
+        message: Message<'_>,
+        transcript: &Path,
+        out: &mut Output<'_>,
+    ) {
         let root = out.thread.parent.as_ref().unwrap_or(&out.thread.session_id);
         if let Some(origin) = line.request_session_id.as_deref().filter(|origin| origin != root) {
             return self.skip_copy(origin, &message, out);
@@ -65,16 +73,25 @@ impl Memory {
         self.has_own_response = true;
         let response_id = self.latest.key(line, &message, &out.line_key, &self.responses);
         let response = stable_hash(&[&response_id]);
-        if std::mem::replace(&mut out.thread.last_response, response) != response && !out.thread.is_in_turn {
+        if std::mem::replace(&mut out.thread.last_response, response) != response
+            && !out.thread.is_in_turn
+        {
             let command = out.thread.command.take();
             out.start_turn(command, line.uuid.as_deref());
         }
-        if let Some(model) = message.model.as_deref().filter(|model| out.thread.model.as_deref() != Some(model)) {
+        if let Some(model) =
+            message.model.as_deref().filter(|model| out.thread.model.as_deref() != Some(model))
+        {
             out.thread.model = Some(model.to_owned());
             let assumed_context_window = Some(super::settings::assumed_window(transcript, model));
-            out.describe(SessionInfo { assumed_context_window, ..SessionInfo::default() }, &out.line_key.clone());
+            out.describe(
+                SessionInfo { assumed_context_window, ..SessionInfo::default() },
+                &out.line_key.clone(),
+            );
         }
-        for (usage, [response, totals]) in counter::additions(&message, &response_id, &mut self.responses) {
+        for (usage, [response, totals]) in
+            counter::additions(&message, &response_id, &mut self.responses)
+        {
             self.own_total.count(&usage);
             out.push(Kind::Usage(usage), Identity::global(out.ts, &[&response, &totals]));
         }
@@ -94,12 +111,21 @@ impl Memory {
     /// A fork opens with the history of its origin, and marks only the responses as copies.
     fn skip_copy(&mut self, origin: &str, message: &Message<'_>, out: &mut Output<'_>) {
         let copied = &mut self.copied_calls;
-        copied.extend(message.content.0.iter().filter_map(|block| Some(stable_hash(&[block.id.as_deref()?]))));
+        copied.extend(
+            message
+                .content
+                .0
+                .iter()
+                .filter_map(|block| Some(stable_hash(&[block.id.as_deref()?]))),
+        );
         copied.drain(..copied.len().saturating_sub(MOST_COPIED_CALLS));
         if !self.has_own_response && out.thread.parent.is_none() {
             self.own_total.origin = Some(origin.to_owned());
             out.records.push(Record::WasCopied { session_id: out.thread.session_id.clone() });
-            out.describe(SessionInfo { forked_from: Some(origin.to_owned()), ..SessionInfo::default() }, "");
+            out.describe(
+                SessionInfo { forked_from: Some(origin.to_owned()), ..SessionInfo::default() },
+                "",
+            );
             (out.thread.is_in_turn, out.thread.command) = (false, None);
         }
     }
@@ -116,7 +142,8 @@ impl Memory {
             }
             let is_error = block.is_error == Some(true);
             let result = block.content.into_text();
-            let denied_by = prompts::denied_by(line.permission_decision.as_ref(), &result).filter(|_| is_error);
+            let denied_by =
+                prompts::denied_by(line.permission_decision.as_ref(), &result).filter(|_| is_error);
             let answer = ToolAnswer {
                 tool_call_id: Some(id.clone()),
                 status: Some(
@@ -149,7 +176,9 @@ impl Memory {
             return;
         }
         match prompts::classify(Content(words).into_text()) {
-            UserText::Prompt(request) if !has_results => out.start_turn(Some(request), line.uuid.as_deref()),
+            UserText::Prompt(request) if !has_results => {
+                out.start_turn(Some(request), line.uuid.as_deref())
+            }
             UserText::Command(command) => {
                 out.end_turn("a command was typed");
                 out.thread.command = Some(command);

@@ -46,7 +46,9 @@ fn desktop_folders(environment: &Environment) -> impl Iterator<Item = PathBuf> {
 }
 
 fn subagent_logs(transcript: &Path) -> Vec<PathBuf> {
-    let files = walkdir::WalkDir::new(transcript.with_extension("").join("subagents")).into_iter().flatten();
+    let files = walkdir::WalkDir::new(transcript.with_extension("").join("subagents"))
+        .into_iter()
+        .flatten();
     files.map(walkdir::DirEntry::into_path).filter(|path| Claude.is_log(path)).collect()
 }
 
@@ -91,16 +93,24 @@ impl Source for Claude {
     }
 
     fn log_folder_of<'a>(&self, log: &'a Path) -> Option<&'a Path> {
-        let holds_projects =
-            |project: &&Path| project.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"-"));
-        log.ancestors().filter(holds_projects).filter_map(Path::parent).find(|folder| folder.ends_with("projects"))
+        let holds_projects = |project: &&Path| {
+            project.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"-"))
+        };
+        log.ancestors()
+            .filter(holds_projects)
+            .filter_map(Path::parent)
+            .find(|folder| folder.ends_with("projects"))
     }
 
     /// A workflow keeps a journal beside its subagents' transcripts, and the desktop app an audit log and the user's files.
     fn is_log(&self, path: &Path) -> bool {
-        let mut in_desktop_app = path.iter().skip_while(|part| *part != DESKTOP_SESSIONS).peekable();
+        let mut in_desktop_app =
+            path.iter().skip_while(|part| *part != DESKTOP_SESSIONS).peekable();
         let is_in_place = in_desktop_app.peek().is_none()
-            || in_desktop_app.skip_while(|part| *part != ".claude").nth(1).is_some_and(|it| it == "projects");
+            || in_desktop_app
+                .skip_while(|part| *part != ".claude")
+                .nth(1)
+                .is_some_and(|it| it == "projects");
         has_extension(path, "jsonl") && !path.ends_with("journal.jsonl") && is_in_place
     }
 
@@ -110,9 +120,10 @@ impl Source for Claude {
 
     fn recognises(&self, path: &Path, head: &str) -> bool {
         let has = |key: &str| head.contains(key);
-        let is_transcript = has("\"parentUuid\"") || has("\"leafUuid\"") || has("\"file-history-snapshot\"");
-        let is_bare_transcript =
-            has("\"sessionId\"") && (has("\"assistant\"") || has("\"message\"") || has("\"queue-operation\""));
+        let is_transcript =
+            has("\"parentUuid\"") || has("\"leafUuid\"") || has("\"file-history-snapshot\"");
+        let is_bare_transcript = has("\"sessionId\"")
+            && (has("\"assistant\"") || has("\"message\"") || has("\"queue-operation\""));
         let has_usage = has("\"assistant\"") && has("\"input_tokens\"");
         self.is_log(path) && (is_transcript || is_bare_transcript || has_usage)
     }
@@ -149,12 +160,21 @@ impl Source for Claude {
         crate::sources::hooks::flags_among(words, &["--dangerously-skip-permissions"], &valued)
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--resume", id],
             Continuation::Fork | Continuation::ForkElsewhere => &["--resume", id, "--fork-session"],
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[NAME], history, &prompt.map(|prompt| vec!["--print", prompt]).unwrap_or_default()]))
+        Some(words(&[
+            &[NAME],
+            history,
+            &prompt.map(|prompt| vec!["--print", prompt]).unwrap_or_default(),
+        ]))
     }
 }

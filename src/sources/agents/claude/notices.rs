@@ -40,7 +40,12 @@ const BOOKKEEPING: &[&str] = &[
 pub fn check_type(kind: &str) -> Result<(), Fault> {
     match kind {
         "" => Err(Fault::Invalid("the record has no `type`".into())),
-        _ if READ.contains(&kind) || BOOKKEEPING.contains(&kind) || kind.starts_with("api-request") => Ok(()),
+        _ if READ.contains(&kind)
+            || BOOKKEEPING.contains(&kind)
+            || kind.starts_with("api-request") =>
+        {
+            Ok(())
+        }
         _ => Err(Fault::UnknownType(kind.to_owned())),
     }
 }
@@ -49,18 +54,33 @@ pub fn system(line: &Line<'_>, out: &mut Output<'_>) {
     match line.subtype.as_deref() {
         Some("turn_duration") => out.end_turn("the model finished"),
         Some("compact_boundary") => {
-            let sizes = line.compact_metadata.as_ref().map(|it| [it.pre_tokens, it.post_tokens]).unwrap_or_default();
+            let sizes = line
+                .compact_metadata
+                .as_ref()
+                .map(|it| [it.pre_tokens, it.post_tokens])
+                .unwrap_or_default();
             let [tokens_before, tokens_after] =
                 sizes.map(|size| size.map(|size| size.min(crate::model::event::LARGEST_COUNT)));
-            out.add(Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }), "");
+            out.add(
+                Kind::ContextCompacted(Compaction {
+                    tokens_before,
+                    tokens_after,
+                    ..Compaction::default()
+                }),
+                "",
+            );
         }
         Some("microcompact_boundary") => {
-            let info = SessionInfo { reason: Some(SessionInfo::RESULTS_CLEARED.into()), ..SessionInfo::default() };
+            let info = SessionInfo {
+                reason: Some(SessionInfo::RESULTS_CLEARED.into()),
+                ..SessionInfo::default()
+            };
             out.describe(info, &out.line_key.clone());
         }
         Some("api_error") => {
             let status = line.error.as_ref().and_then(|error| error["status"].as_u64());
-            let what = status.map_or("a request failed".to_owned(), |status| format!("HTTP {status}"));
+            let what =
+                status.map_or("a request failed".to_owned(), |status| format!("HTTP {status}"));
             let reason = format!("{what}, retry {}", line.retry_attempt.unwrap_or(1));
             out.add(
                 Kind::TransportDiagnostic(Diagnostic {
@@ -75,14 +95,16 @@ pub fn system(line: &Line<'_>, out: &mut Output<'_>) {
     }
 }
 
-pub const ATTACHMENTS: &[&str] = &["hook_stopped_continuation", "instructions", "nested_memory", "file"];
+pub const ATTACHMENTS: &[&str] =
+    &["hook_stopped_continuation", "instructions", "nested_memory", "file"];
 
 pub fn attachment(line: &Line<'_>, out: &mut Output<'_>) {
     let Some(attachment) = &line.attachment else { return };
     if &*attachment.kind == "hook_stopped_continuation" {
         return out.end_turn(TurnEnd::STOPPED_BY_HOOK);
     }
-    let listed = attachment.files.and_then(|files| serde_json::from_str::<Vec<NamedFile>>(files.get()).ok());
+    let listed =
+        attachment.files.and_then(|files| serde_json::from_str::<Vec<NamedFile>>(files.get()).ok());
     let single = [&attachment.path, &attachment.filename]
         .into_iter()
         .flatten()

@@ -62,7 +62,8 @@ impl Output<'_> {
     }
 
     pub fn start_turn(&mut self, request: Option<String>, turn_id: Option<&str>) {
-        self.add(Kind::TurnStart(Note { text: request, ..Note::default() }), "").turn_id = turn_id.map(str::to_owned);
+        self.add(Kind::TurnStart(Note { text: request, ..Note::default() }), "").turn_id =
+            turn_id.map(str::to_owned);
         (self.thread.is_in_turn, self.thread.command) = (true, None);
     }
 
@@ -78,15 +79,22 @@ impl Output<'_> {
 
     /// The parent's own log may be gone, or read later.
     fn introduce_parent(&mut self, parent: String) {
-        let child = std::mem::replace(&mut self.thread, Thread { session_id: parent, ..Thread::default() });
-        self.describe(SessionInfo { agent: Some(super::NAME.into()), ..SessionInfo::default() }, "");
+        let child =
+            std::mem::replace(&mut self.thread, Thread { session_id: parent, ..Thread::default() });
+        self.describe(
+            SessionInfo { agent: Some(super::NAME.into()), ..SessionInfo::default() },
+            "",
+        );
         self.thread = child;
     }
 
     pub fn join_team(&mut self, lead: String, own_name: Option<&str>) {
         self.introduce_parent(lead.clone());
         let title = own_name.map(str::to_owned);
-        self.describe(SessionInfo { parent_session_id: Some(lead), title, ..SessionInfo::default() }, "");
+        self.describe(
+            SessionInfo { parent_session_id: Some(lead), title, ..SessionInfo::default() },
+            "",
+        );
     }
 }
 
@@ -94,7 +102,10 @@ pub fn introduce(line: &Line<'_>, out: &mut Output<'_>) {
     let cwd = line.cwd.as_deref();
     let Some(parent) = out.thread.parent.clone() else {
         let interactive = line.entrypoint.as_deref().map(|entrypoint| entrypoint != "sdk-cli");
-        return out.describe(SessionInfo { interactive, ..super::introduction(&out.thread.session_id, cwd) }, "");
+        return out.describe(
+            SessionInfo { interactive, ..super::introduction(&out.thread.session_id, cwd) },
+            "",
+        );
     };
     out.introduce_parent(parent.clone());
     let info = SessionInfo {

@@ -58,7 +58,8 @@ impl ByModel {
 
     fn sum(&self, is_wanted: impl Fn(&str) -> bool) -> Counts {
         let wanted = self.0.iter().filter(|(model, _)| is_wanted(model));
-        wanted.fold(Counts::default(), |sum, (_, counts)| combine(sum, *counts, u64::saturating_add))
+        wanted
+            .fold(Counts::default(), |sum, (_, counts)| combine(sum, *counts, u64::saturating_add))
     }
 
     /// A gateway may answer under another name than was asked for, so no more is left than of all models together.
@@ -91,7 +92,9 @@ fn scan_until(transcript: &Path, until: Option<Timestamp>) -> Scanned {
     let mut latest = Latest::default();
     let mut seen = Responses::default();
     scan(transcript, &["\"usage\"", "\"cost-state\""], |text| {
-        let Ok(line) = serde_json::from_str::<Line<'_>>(text) else { return ControlFlow::Continue(()) };
+        let Ok(line) = serde_json::from_str::<Line<'_>>(text) else {
+            return ControlFlow::Continue(());
+        };
         let ts = line.timestamp.as_ref().and_then(|ts| ts.parse::<Timestamp>().ok());
         if ts.zip(until).is_some_and(|(ts, until)| ts > until) {
             return ControlFlow::Break(());
@@ -104,8 +107,10 @@ fn scan_until(transcript: &Path, until: Option<Timestamp>) -> Scanned {
                     found.lines.add(usage.model.as_deref().unwrap_or_default(), counts_of(&usage));
                 }
                 found.stated = None;
-                if let Some(origin) =
-                    line.request_session_id.as_deref().filter(|it| Some(*it) != line.session_id.as_deref())
+                if let Some(origin) = line
+                    .request_session_id
+                    .as_deref()
+                    .filter(|it| Some(*it) != line.session_id.as_deref())
                 {
                     (found.origin, found.lines) = (Some(origin.to_owned()), ByModel::default());
                 }
@@ -140,7 +145,12 @@ impl OwnTotal {
     }
 
     /// What `model_usage` shows that no line has. `span` is from the transcript's first own line to its latest.
-    pub fn remainder(&mut self, model_usage: &Value, transcript: &Path, span: [Option<Timestamp>; 2]) -> Vec<Usage> {
+    pub fn remainder(
+        &mut self,
+        model_usage: &Value,
+        transcript: &Path,
+        span: [Option<Timestamp>; 2],
+    ) -> Vec<Usage> {
         let [opened, now] = span;
         let stated = ByModel::stated(model_usage);
         if !std::mem::replace(&mut self.is_from_start, true) {

@@ -15,7 +15,8 @@ const LARGEST_FILE: u64 = 1 << 20;
 
 pub fn processes(folder: &Path) -> Vec<SeenProcess> {
     let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    let files = files.filter(|file| file.metadata().is_ok_and(|it| it.is_file() && it.len() < LARGEST_FILE));
+    let files = files
+        .filter(|file| file.metadata().is_ok_and(|it| it.is_file() && it.len() < LARGEST_FILE));
     files
         .map(|file| file.path())
         .filter(|path| path.extension().is_some_and(|it| it == "json"))
@@ -26,9 +27,12 @@ pub fn processes(folder: &Path) -> Vec<SeenProcess> {
 fn read(path: &Path) -> Option<SeenProcess> {
     let file: Value = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
     let pid = u32::try_from(file["pid"].as_u64()?).ok()?;
-    let namespace = file["pidDomain"].as_str().and_then(|domain| Some(&domain[domain.find("pid:[")?..]));
-    let start =
-        file["procStart"].as_str().map(str::to_owned).or(file["procStart"].as_u64().map(|ticks| ticks.to_string()));
+    let namespace =
+        file["pidDomain"].as_str().and_then(|domain| Some(&domain[domain.find("pid:[")?..]));
+    let start = file["procStart"]
+        .as_str()
+        .map(str::to_owned)
+        .or(file["procStart"].as_u64().map(|ticks| ticks.to_string()));
     let id = ProcessId::new(pid, start.as_deref(), namespace);
     // The file stays behind when its process is killed.
     let presence = match file["status"].as_str() {
@@ -39,7 +43,10 @@ fn read(path: &Path) -> Option<SeenProcess> {
     };
     Some(SeenProcess {
         session_id: file["sessionId"].as_str()?.to_owned(),
-        since: file["statusUpdatedAt"].as_i64().map(Timestamp::from_millis).filter(|_| presence != Presence::Gone),
+        since: file["statusUpdatedAt"]
+            .as_i64()
+            .map(Timestamp::from_millis)
+            .filter(|_| presence != Presence::Gone),
         process: Process {
             presence: Some(presence),
             waiting_for: file["waitingFor"]

@@ -15,18 +15,22 @@ fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
 }
 
 pub fn classify(text: String) -> UserText {
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.trim_start().starts_with(prefix));
+    let starts =
+        |prefixes: &[&str]| prefixes.iter().any(|prefix| text.trim_start().starts_with(prefix));
     if starts(&["[Request interrupted by user"]) {
         UserText::Interruption
     } else if starts(&["<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>"]) {
         UserText::Local
     } else if starts(&["<command-name>", "<command-message>"]) {
-        let parts = ["command-name", "command-args"].map(|tag| between(&text, tag).unwrap_or_default());
+        let parts =
+            ["command-name", "command-args"].map(|tag| between(&text, tag).unwrap_or_default());
         UserText::Command(parts.join(" ").trim().to_owned())
     } else {
         // It puts these words before a plan that the person has accepted.
         UserText::Prompt(
-            text.strip_prefix("Implement the following plan:").map(|plan| plan.trim_start().to_owned()).unwrap_or(text),
+            text.strip_prefix("Implement the following plan:")
+                .map(|plan| plan.trim_start().to_owned())
+                .unwrap_or(text),
         )
     }
 }
@@ -42,7 +46,9 @@ pub fn denied_by(decision: Option<&serde_json::Value>, result: &str) -> Option<&
     let was_allowed = field("decision") == Some("accept");
     if field("source") == Some("hook") && !was_allowed || result.starts_with("PreToolUse:") {
         Some("hook")
-    } else if result.starts_with("The user doesn't want to") || result.starts_with("[Request interrupted by user") {
+    } else if result.starts_with("The user doesn't want to")
+        || result.starts_with("[Request interrupted by user")
+    {
         Some("user")
     } else if result.starts_with("<tool_use_error>Sibling tool call errored")
         || result.starts_with("<tool_use_error>Cancelled: parallel tool call")
@@ -55,7 +61,12 @@ pub fn denied_by(decision: Option<&serde_json::Value>, result: &str) -> Option<&
 
 /// A prompt that comes from the agent itself, another session or a hook.
 pub fn is_automatic(prompt: &str) -> bool {
-    const STARTS: &[&str] =
-        &["<task-notification>", "<teammate-message", "<cross-session-message", "<channel ", "Stop hook feedback"];
+    const STARTS: &[&str] = &[
+        "<task-notification>",
+        "<teammate-message",
+        "<cross-session-message",
+        "<channel ",
+        "Stop hook feedback",
+    ];
     STARTS.iter().any(|start| prompt.trim_start().starts_with(start))
 }

@@ -30,7 +30,9 @@ pub fn read_status(input: &Value, seen_at: Timestamp) -> StatusReport {
     StatusReport {
         session_id: input["session_id"].text().map(str::to_owned),
         info: SessionInfo {
-            context_window: input["context_window"]["context_window_size"].count().filter(|size| *size > 0),
+            context_window: input["context_window"]["context_window_size"]
+                .count()
+                .filter(|size| *size > 0),
             own_cost_usd: figure(&input["cost"]["total_cost_usd"]),
             ..SessionInfo::default()
         },
@@ -42,7 +44,9 @@ pub fn read_status(input: &Value, seen_at: Timestamp) -> StatusReport {
 /// The user's own line in `command`, which is the whole of it unless it is ours.
 fn users_own(command: &str) -> Option<String> {
     let words = shlex::split(command).unwrap_or_default();
-    let is_option = |pair: &[String]| pair.len() == 2 && ["--state-dir", "--config", BESIDE].contains(&&*pair[0]);
+    let is_option = |pair: &[String]| {
+        pair.len() == 2 && ["--state-dir", "--config", BESIDE].contains(&&*pair[0])
+    };
     let is_ours = words.len() >= 2
         && words[1] == "statusline"
         && words[2..].chunks(2).all(is_option)
@@ -62,7 +66,8 @@ pub fn register(text: &str, hook_command: Option<&str>) -> String {
         let root = CstRootNode::parse(body, &ParseOptions::default()).ok()?;
         let settings = root.object_value()?;
         let value = root.to_serde_value()?;
-        let current = if value[KEY].is_null() { None } else { Some(value[KEY]["command"].as_str()?) };
+        let current =
+            if value[KEY].is_null() { None } else { Some(value[KEY]["command"].as_str()?) };
         let own = current.and_then(users_own);
         let wanted = match hook_command {
             Some(hook_command) => {
@@ -70,7 +75,11 @@ pub fn register(text: &str, hook_command: Option<&str>) -> String {
                 words.splice(1..words.len().min(3), ["statusline".to_owned()]);
                 let line = shell_line(
                     None,
-                    &[words, Vec::from_iter(own.iter().flat_map(|own| [BESIDE.into(), own.clone()]))].concat(),
+                    &[
+                        words,
+                        Vec::from_iter(own.iter().flat_map(|own| [BESIDE.into(), own.clone()])),
+                    ]
+                    .concat(),
                 );
                 // A line that we would not know again could never be taken out.
                 Some(Some(line).filter(|line| users_own(line) == own)?)
@@ -80,12 +89,17 @@ pub fn register(text: &str, hook_command: Option<&str>) -> String {
         match wanted {
             wanted if wanted.as_deref() == current => return None,
             None => settings.get(KEY)?.remove(),
-            Some(line) if current.is_some() => settings.object_value(KEY)?.get("command")?.set_value(line.into()),
+            Some(line) if current.is_some() => {
+                settings.object_value(KEY)?.get("command")?.set_value(line.into())
+            }
             Some(_) if settings.get(KEY).is_some() => return None,
             Some(line) => {
                 settings.append(
                     KEY,
-                    CstInputValue::Object(vec![("type".into(), "command".into()), ("command".into(), line.into())]),
+                    CstInputValue::Object(vec![
+                        ("type".into(), "command".into()),
+                        ("command".into(), line.into()),
+                    ]),
                 );
             }
         }
@@ -101,11 +115,16 @@ mod tests {
     #[test]
     fn the_users_line_is_kept_once_and_given_back() {
         let hook = Some("/bin/sb hook claude --state-dir '/a b'");
-        for own in [r#"jq -r '.model' | tr \"a\" b"#, "npx ccusage statusline", "/bin/ccusage statusline"] {
-            let before = format!(r#"{{"statusLine": {{"type": "command", "command": "{own}", "padding": 1}}}}"#);
+        for own in
+            [r#"jq -r '.model' | tr \"a\" b"#, "npx ccusage statusline", "/bin/ccusage statusline"]
+        {
+            let before = format!(
+                r#"{{"statusLine": {{"type": "command", "command": "{own}", "padding": 1}}}}"#
+            );
             let after = register(&before, hook);
             assert!(
-                after.contains("/bin/sb statusline --state-dir '/a b' --beside") && after.contains("padding"),
+                after.contains("/bin/sb statusline --state-dir '/a b' --beside")
+                    && after.contains("padding"),
                 "{after}"
             );
             assert_eq!((register(&after, hook), register(&after, None)), (after.clone(), before));

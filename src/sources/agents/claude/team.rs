@@ -19,8 +19,13 @@ pub fn team_of<'a>(line: &'a Line<'_>) -> Option<&'a str> {
 /// The session that led `team` when the teammate joined it.
 pub fn lead(transcript: &Path, team: &str, joined: Timestamp) -> Option<String> {
     let project = transcript.parent()?;
-    let config =
-        read_json(&project.parent()?.with_file_name("teams").join(team.replace(['/', '.'], "-")).join("config.json"));
+    let config = read_json(
+        &project
+            .parent()?
+            .with_file_name("teams")
+            .join(team.replace(['/', '.'], "-"))
+            .join("config.json"),
+    );
     // A later team may have taken the name.
     if config["createdAt"].time().is_none_or(|created| created <= joined)
         && let Some(lead) = config["leadSessionId"].owned()
@@ -30,11 +35,16 @@ pub fn lead(transcript: &Path, team: &str, joined: Timestamp) -> Option<String> 
     // The folder of a team is deleted with it, but the lead's own lines name the team too.
     let mut latest: Option<(Timestamp, String)> = None;
     let was_open = |path: &Path| {
-        path.metadata().and_then(|it| it.modified()).is_ok_and(|at| joined.minus_millis(60_000) <= at.into())
+        path.metadata()
+            .and_then(|it| it.modified())
+            .is_ok_and(|at| joined.minus_millis(60_000) <= at.into())
     };
-    for log in entries(project).iter().filter(|path| has_extension(path, "jsonl") && was_open(path)) {
+    for log in entries(project).iter().filter(|path| has_extension(path, "jsonl") && was_open(path))
+    {
         scan(log, &["\"teamName\""], |text| {
-            let Ok(line) = serde_json::from_str::<Line<'_>>(text) else { return ControlFlow::Continue(()) };
+            let Ok(line) = serde_json::from_str::<Line<'_>>(text) else {
+                return ControlFlow::Continue(());
+            };
             let ts = line.timestamp.as_ref().and_then(|ts| ts.parse().ok()).unwrap_or(joined);
             if ts > joined || team_of(&line).is_some() {
                 return ControlFlow::Break(());

@@ -8,12 +8,20 @@ use crate::sources::kit::json::Loose;
 use crate::sources::kit::telemetry::{Item, Mapping, ToolRun, respond};
 use crate::sources::kit::thread::{Ending, FINISHED, Writer};
 
-pub const MAPPING: Mapping =
-    Mapping { service: "claude-code", prefix: "claude_code.", write, introduction: super::introduction };
+pub const MAPPING: Mapping = Mapping {
+    service: "claude-code",
+    prefix: "claude_code.",
+    write,
+    introduction: super::introduction,
+};
 
 fn write(item: &Item, out: &mut Writer<'_>) {
     let is_refused = item.text("decision") == Some("reject");
-    let refusal = if item.text("source") == Some("hook") { Ending::DeniedByHook } else { Ending::DeniedByUser };
+    let refusal = if item.text("source") == Some("hook") {
+        Ending::DeniedByHook
+    } else {
+        Ending::DeniedByUser
+    };
     let ending = if is_refused { refusal } else { Ending::failed_if(item.has_failed()) };
     let id = item.text("tool_use_id");
     let tool = item.text("tool_name");
@@ -54,7 +62,10 @@ fn write_response(item: &Item, out: &mut Writer<'_>) {
     };
     out.ts = item.end;
     if let Some(window) = count("context_window_size") {
-        out.describe(SessionInfo { assumed_context_window: Some(window), ..SessionInfo::default() });
+        out.describe(SessionInfo {
+            assumed_context_window: Some(window),
+            ..SessionInfo::default()
+        });
     }
     respond(item.text("request_id"), usage, None, out);
 }

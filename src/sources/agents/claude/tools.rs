@@ -24,7 +24,8 @@ pub const TOOLS: &[Tool] = &[
     Tool::new("AskUserQuestion", Question),
     Tool::new("ExitPlanMode", Plan),
     Tool::new("EnterPlanMode", Other),
-    Tool::new("TodoWrite", Todo).refined_by(|input, meaning| announce_list(&input["todos"], "content", meaning)),
+    Tool::new("TodoWrite", Todo)
+        .refined_by(|input, meaning| announce_list(&input["todos"], "content", meaning)),
     Tool::new("TaskCreate", Todo),
     Tool::new("TaskUpdate", Todo),
     Tool::new("TaskList", Todo),

@@ -69,10 +69,19 @@ impl Transcript {
         }
     }
 
-    fn take(&mut self, mut line: Line<'_>, text: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
-        let stamp = line.timestamp.as_ref().or(line.snapshot.as_ref().and_then(|snapshot| snapshot.timestamp.as_ref()));
+    fn take(
+        &mut self,
+        mut line: Line<'_>,
+        text: &str,
+        records: &mut Vec<Record>,
+    ) -> Result<(), Fault> {
+        let stamp = line
+            .timestamp
+            .as_ref()
+            .or(line.snapshot.as_ref().and_then(|snapshot| snapshot.timestamp.as_ref()));
         let ts: Option<Timestamp> = stamp.and_then(|stamp| stamp.parse().ok());
-        let is_attachment_of_use = line.attachment.as_ref().is_some_and(|it| ATTACHMENTS.contains(&&*it.kind));
+        let is_attachment_of_use =
+            line.attachment.as_ref().is_some_and(|it| ATTACHMENTS.contains(&&*it.kind));
         let has_title = line.custom_title.is_some() || line.ai_title.is_some();
         match &*line.kind {
             "queue-operation" | "file-history-snapshot" => {
@@ -111,7 +120,9 @@ impl Transcript {
             self.place(&line, text, &mut out);
         }
         match (&*line.kind.0.clone(), line.message.take()) {
-            ("assistant", Some(message)) => self.memory.assistant(&line, message, &self.path, &mut out),
+            ("assistant", Some(message)) => {
+                self.memory.assistant(&line, message, &self.path, &mut out)
+            }
             ("user", Some(message)) => self.memory.user(&line, message.content, &mut out),
             ("system", _) => system(&line, &mut out),
             ("attachment", _) => attachment(&line, &mut out),
@@ -165,12 +176,17 @@ impl Transcript {
     fn exit(&mut self, line: &Line<'_>, out: &mut Output<'_>) {
         if let Some(total) = &line.model_usage {
             let span = [self.memory.opened_at, self.memory.last_ts];
-            for (at, usage) in self.memory.own_total.remainder(total, &self.path, span).into_iter().enumerate() {
+            for (at, usage) in
+                self.memory.own_total.remainder(total, &self.path, span).into_iter().enumerate()
+            {
                 out.add(Kind::Usage(usage), &at.to_string());
             }
         }
         if !out.thread.is_in_turn {
-            out.add(Kind::Process(Process { presence: Some(Presence::Gone), ..Process::default() }), "");
+            out.add(
+                Kind::Process(Process { presence: Some(Presence::Gone), ..Process::default() }),
+                "",
+            );
         }
     }
 
@@ -179,7 +195,12 @@ impl Transcript {
         let agent = Some(super::NAME.into());
         if let Some(name) = line.custom_title {
             self.memory.has_name = true;
-            let info = SessionInfo { title: Some(name.clone()), name: Some(name), agent, ..SessionInfo::default() };
+            let info = SessionInfo {
+                title: Some(name.clone()),
+                name: Some(name),
+                agent,
+                ..SessionInfo::default()
+            };
             out.describe(info, "");
         } else if !self.memory.has_name {
             out.describe(SessionInfo { title: line.ai_title, agent, ..SessionInfo::default() }, "");
@@ -188,12 +209,17 @@ impl Transcript {
 
     /// The session that a line belongs to and, for a subagent, its parent.
     fn owner(&self, line: &Line<'_>) -> (String, Option<String>) {
-        let name = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let name =
+            |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let parent_folder = self.parent_folder.as_deref();
-        let session_id =
-            line.session_id.as_deref().map_or_else(|| name(parent_folder.unwrap_or(&self.path)), str::to_owned);
-        let from_file_name = || parent_folder.map(|_| name(&self.path).trim_start_matches("agent-").to_owned());
-        let unnamed = || (line.is_sidechain == Some(true)).then(|| format!("sidechain-{session_id}"));
+        let session_id = line
+            .session_id
+            .as_deref()
+            .map_or_else(|| name(parent_folder.unwrap_or(&self.path)), str::to_owned);
+        let from_file_name =
+            || parent_folder.map(|_| name(&self.path).trim_start_matches("agent-").to_owned());
+        let unnamed =
+            || (line.is_sidechain == Some(true)).then(|| format!("sidechain-{session_id}"));
         match line.agent_id.as_deref().map(str::to_owned).or_else(from_file_name).or_else(unnamed) {
             Some(agent_id) if agent_id != session_id => (agent_id, Some(session_id)),
             _ => (session_id, None),
@@ -203,7 +229,8 @@ impl Transcript {
     /// How sure it is that this file is where a record of time `ts` was first written. A fork's
     /// file is younger than what it copies; with no sign of age, the copy is the longer file.
     fn claim(&self, ts: Timestamp) -> i64 {
-        let existed = self.created.is_some_and(|created| created <= ts.plus_millis(CREATION_SLACK_MS));
+        let existed =
+            self.created.is_some_and(|created| created <= ts.plus_millis(CREATION_SLACK_MS));
         let was_open = self.memory.opened_at.is_some_and(|opened| opened <= ts);
         let shortness = (1 << 40) - 1 - self.size.min((1 << 40) - 1) as i64;
         i64::from(existed) << 41 | i64::from(was_open) << 40 | shortness

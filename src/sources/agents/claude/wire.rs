@@ -97,7 +97,10 @@ pub struct Usage<'a> {
 
 impl Usage<'_> {
     pub fn prompt_tokens(&self) -> u64 {
-        [self.input_tokens, self.cache_read_input_tokens, self.cache_creation_input_tokens].into_iter().flatten().sum()
+        [self.input_tokens, self.cache_read_input_tokens, self.cache_creation_input_tokens]
+            .into_iter()
+            .flatten()
+            .sum()
     }
 
     pub fn counts(&self) -> [Option<u64>; 6] {
@@ -150,7 +153,11 @@ impl Content<'_> {
         let each = |block: Block<'_>| match (block.text, block.source) {
             (Some(text), _) => text.0.into_owned(),
             (None, Some(source)) => {
-                format!("[{} {:016x}]", &*block.kind, crate::model::event::stable_hash(&[source.get()]))
+                format!(
+                    "[{} {:016x}]",
+                    &*block.kind,
+                    crate::model::event::stable_hash(&[source.get()])
+                )
             }
             (None, None) => format!("[{}]", &*block.kind),
         };
@@ -174,7 +181,11 @@ impl<'de> Visitor<'de> for ContentVisitor {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        let block = Block { kind: Text("text".into()), text: Some(Text(text.to_owned().into())), ..Block::default() };
+        let block = Block {
+            kind: Text("text".into()),
+            text: Some(Text(text.to_owned().into())),
+            ..Block::default()
+        };
         Ok(Content(vec![block]))
     }
 

@@ -10,26 +10,33 @@ use crate::model::event::ToolInput;
 use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::Source;
-use crate::sources::hooks::{Edit, HookCall, Hooks, Installed, Point, Registration, Reply, SettingsFault};
+use crate::sources::hooks::{
+    Edit, HookCall, Hooks, Installed, Point, Registration, Reply, SettingsFault,
+};
 use crate::sources::kit::files::{entries, read_json};
 use crate::sources::kit::json::Loose;
 use std::os::unix::fs::PermissionsExt;
 
 /// Each has an extension, so that it runs beside a script of the user's that has none.
 const EVENTS: [&str; 3] = ["PreToolUse", "TaskStart", "TaskResume"];
-const HEADER: &str =
-    "#!/bin/sh\n# Written by `sb hooks install cline`, and removed by `sb hooks uninstall cline`.\nexec ";
+const HEADER: &str = "#!/bin/sh\n# Written by `sb hooks install cline`, and removed by `sb hooks uninstall cline`.\nexec ";
 
 fn command_in(script: &str) -> Option<&str> {
     Some(script.strip_prefix(HEADER)?.trim_end())
 }
 
-fn register(script: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
+fn register(
+    script: &str,
+    registration: Option<&Registration<'_>>,
+) -> Result<String, SettingsFault> {
     match registration {
-        _ if script.is_empty() || command_in(script).is_some() => {
-            Ok(registration.map(|wanted| format!("{HEADER}{}\n", wanted.command)).unwrap_or_default())
-        }
-        Some(_) => Err((0, "sb needs this name; take `.sh` off the name of your own script, then try again".into())),
+        _ if script.is_empty() || command_in(script).is_some() => Ok(registration
+            .map(|wanted| format!("{HEADER}{}\n", wanted.command))
+            .unwrap_or_default()),
+        Some(_) => Err((
+            0,
+            "sb needs this name; take `.sh` off the name of your own script, then try again".into(),
+        )),
         None => Ok(script.to_owned()),
     }
 }
@@ -51,15 +58,22 @@ impl Hooks for Cline {
                 arguments: tool["input"].clone(),
             }),
             // Cline does not wait for these, but they are its only sign that a person has typed a prompt.
-            "agent_start" | "agent_resume" if interactive == Some(true) && input["parent_agent_id"].is_null() => {
+            "agent_start" | "agent_resume"
+                if interactive == Some(true) && input["parent_agent_id"].is_null() =>
+            {
                 Point::Prompt { is_from_person: true }
             }
             _ => Point::Passing,
         };
-        let info = SessionInfo { interactive, ..super::introduction(session_id, input["workspaceRoots"][0].text()) };
+        let info = SessionInfo {
+            interactive,
+            ..super::introduction(session_id, input["workspaceRoots"][0].text())
+        };
         let mut call = HookCall::new(&input, event, session_id, point, info, None)?;
         call.logs.extend(
-            entries(&folder).into_iter().filter(|file| self.is_log(file) && *file != super::status_file(&folder)),
+            entries(&folder)
+                .into_iter()
+                .filter(|file| self.is_log(file) && *file != super::status_file(&folder)),
         );
         Ok(call)
     }
@@ -99,16 +113,22 @@ impl Hooks for Cline {
 
     fn installed(&self, script: &str) -> Result<Installed, SettingsFault> {
         let command = command_in(script).map(str::to_owned);
-        let (events, missing_events) = EVENTS.map(str::to_owned).into_iter().partition(|_| command.is_some());
+        let (events, missing_events) =
+            EVENTS.map(str::to_owned).into_iter().partition(|_| command.is_some());
         Ok(Installed { command, events, missing_events })
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        let can_run = |file: &PathBuf| file.metadata().is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
-        let broken = self.settings_files(environment).into_iter().filter(|(file, _)| !can_run(file));
+        let can_run =
+            |file: &PathBuf| file.metadata().is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
+        let broken =
+            self.settings_files(environment).into_iter().filter(|(file, _)| !can_run(file));
         broken
             .map(|(file, _)| {
-                format!("{} is missing or cannot run; uninstall the hooks and install them again", file.display())
+                format!(
+                    "{} is missing or cannot run; uninstall the hooks and install them again",
+                    file.display()
+                )
             })
             .collect()
     }

@@ -24,11 +24,14 @@ impl Dialect for Messages {
         } else {
             (read_json(&status_file), document)
         };
-        let id = document["sessionId"].text().or(status["session_id"].text()).unwrap_or(name_of(folder));
+        let id =
+            document["sessionId"].text().or(status["session_id"].text()).unwrap_or(name_of(folder));
         let thread = Thread::new(id, document["origin"]["parentThreadId"].text())?;
         let messages = document.remove("messages").into_items();
-        line.ts =
-            status["started_at"].time().or(messages.first().and_then(|first| first["ts"].time())).unwrap_or(line.ts);
+        line.ts = status["started_at"]
+            .time()
+            .or(messages.first().and_then(|first| first["ts"].time()))
+            .unwrap_or(line.ts);
         let is_main = thread.parent.is_none();
         line.writer(&thread).introduce(SessionInfo {
             title: if is_main { status["metadata"]["title"].owned() } else { None },
@@ -41,11 +44,14 @@ impl Dialect for Messages {
             line.key = message["id"].owned().unwrap_or_else(|| at.to_string());
             checked = checked.and(write(message, &mut line.writer(&thread)));
         }
-        if let Some(ended) = status["ended_at"].time().filter(|ended| is_main && *ended >= line.ts) {
+        if let Some(ended) = status["ended_at"].time().filter(|ended| is_main && *ended >= line.ts)
+        {
             (line.ts, line.key) = (ended, format!("end {ended}"));
             match status["status"].text() {
                 Some("cancelled") => line.writer(&thread).end_turn(TurnEnd::INTERRUPTED),
-                Some("failed") => line.writer(&thread).fail_turn("Cline ended the run with an error".into()),
+                Some("failed") => {
+                    line.writer(&thread).fail_turn("Cline ended the run with an error".into())
+                }
                 _ => {}
             }
         }
@@ -61,12 +67,14 @@ fn write(mut message: Value, out: &mut Writer<'_>) -> Result<(), Fault> {
     let has = |kind: &str| blocks.iter().any(|block| block["type"] == kind);
     let is_response = message["role"] == "assistant";
     if !is_response && !has("tool_result") {
-        let typed: Vec<_> = blocks.iter().filter_map(|block| block["text"].text()).map(without_wrapper).collect();
+        let typed: Vec<_> =
+            blocks.iter().filter_map(|block| block["text"].text()).map(without_wrapper).collect();
         out.start_turn(Some(typed.join("\n")));
         return Ok(());
     }
     let keys = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
-    let [prompt, read, written, output] = keys.map(|key| message["metrics"][key].count().unwrap_or(0));
+    let [prompt, read, written, output] =
+        keys.map(|key| message["metrics"][key].count().unwrap_or(0));
     out.spend(Usage {
         provider: message["modelInfo"]["provider"].owned(),
         model: message["modelInfo"]["id"].owned(),
@@ -77,11 +85,19 @@ fn write(mut message: Value, out: &mut Writer<'_>) -> Result<(), Fault> {
         || blocks.iter().any(|it| it["type"] == "tool_result" && it["name"] == "submit_and_exit");
     for (at, mut block) in blocks.into_iter().enumerate() {
         match block["type"].text().unwrap_or_default() {
-            "text" if is_response => out.say(Kind::Response, block.remove("text").into_words(), &at.to_string()),
-            "thinking" => out.say(Kind::Thinking, block.remove("thinking").into_words(), &at.to_string()),
+            "text" if is_response => {
+                out.say(Kind::Response, block.remove("text").into_words(), &at.to_string())
+            }
+            "thinking" => {
+                out.say(Kind::Thinking, block.remove("thinking").into_words(), &at.to_string())
+            }
             "tool_use" => {
                 let input = block.remove("input");
-                out.call(block["id"].text().unwrap_or(out.key), block["name"].text().unwrap_or("tool"), input);
+                out.call(
+                    block["id"].text().unwrap_or(out.key),
+                    block["name"].text().unwrap_or("tool"),
+                    input,
+                );
             }
             "tool_result" => answer(block, out),
             _ => {}
@@ -94,7 +110,8 @@ fn write(mut message: Value, out: &mut Writer<'_>) -> Result<(), Fault> {
 }
 
 fn without_wrapper(text: &str) -> &str {
-    let inner = || text.strip_prefix("<user_input")?.split_once('>')?.1.strip_suffix("</user_input>");
+    let inner =
+        || text.strip_prefix("<user_input")?.split_once('>')?.1.strip_suffix("</user_input>");
     inner().unwrap_or(text)
 }
 
@@ -105,7 +122,9 @@ fn answer(mut block: Value, out: &mut Writer<'_>) {
         item => vec![item],
     };
     let has_failed = block["is_error"] == true || items.iter().any(|item| item["success"] == false);
-    let words = |item: Value| item["result"].owned().or(item["error"].owned()).unwrap_or_else(|| item.into_words());
+    let words = |item: Value| {
+        item["result"].owned().or(item["error"].owned()).unwrap_or_else(|| item.into_words())
+    };
     let text = Vec::from_iter(items.into_iter().map(words)).join("\n");
     let ending = if has_failed { Ending::of_error(&text) } else { Ending::Succeeded };
     out.result(block["tool_use_id"].text().unwrap_or_default(), ending, text);

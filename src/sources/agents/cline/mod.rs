@@ -69,18 +69,21 @@ impl Source for Cline {
     }
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        let data =
-            environment.get("CLINE_DATA_DIR").map(PathBuf::from).or(home(environment).map(|home| home.join("data")));
+        let data = environment
+            .get("CLINE_DATA_DIR")
+            .map(PathBuf::from)
+            .or(home(environment).map(|home| home.join("data")));
         Vec::from_iter(data.map(|data| data.join("sessions")))
     }
 
     fn is_log(&self, path: &Path) -> bool {
-        name_of(path).ends_with(".messages.json") || path.parent().is_some_and(|folder| status_file(folder) == path)
+        name_of(path).ends_with(".messages.json")
+            || path.parent().is_some_and(|folder| status_file(folder) == path)
     }
 
     fn recognises(&self, path: &Path, head: &str) -> bool {
-        let has_keys =
-            head.contains("\"messages_path\"") || head.contains("\"sessionId\"") && head.contains("\"messages\"");
+        let has_keys = head.contains("\"messages_path\"")
+            || head.contains("\"sessionId\"") && head.contains("\"messages\"");
         self.is_log(path) && has_keys
     }
 
@@ -90,7 +93,8 @@ impl Source for Cline {
 
     fn processes(&self, log_folder: &Path) -> Vec<SeenProcess> {
         let seen = |folder: PathBuf| {
-            let status = Some(read_json(&status_file(&folder))).filter(|it| it["ended_at"].is_null())?;
+            let status =
+                Some(read_json(&status_file(&folder))).filter(|it| it["ended_at"].is_null())?;
             // A session that its hub runs names that process, which other sessions share.
             let pid = status["pid"].as_u64()?.try_into().ok().filter(|pid| !is_hub(*pid))?;
             SeenProcess::if_running(NAME, pid, name_of(&folder))
@@ -102,7 +106,12 @@ impl Source for Cline {
         flags_among(words, &["--plan", "--act", "--yolo"], &["--auto-approve"])
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             // It resumes a session only in its UI.
             Continuation::Resume if prompt.is_some() => return None,

@@ -31,8 +31,10 @@ fn each(given: &Value) -> &[Value] {
 fn run_commands(input: &Value, meaning: &mut Meaning) {
     let mut lines = Vec::new();
     for command in each(input.get("commands").unwrap_or(input)) {
-        let arguments =
-            each(&command["args"]).iter().filter_map(Value::as_str).map(|word| format!(" {}", shell_word(word)));
+        let arguments = each(&command["args"])
+            .iter()
+            .filter_map(Value::as_str)
+            .map(|word| format!(" {}", shell_word(word)));
         let start = command.as_str().or(command["command"].as_str()).or(command["cmd"].as_str());
         lines.extend(start.map(|start| start.to_owned() + &String::from_iter(arguments)));
     }
@@ -44,6 +46,7 @@ fn run_commands(input: &Value, meaning: &mut Meaning) {
 
 fn read_files(input: &Value, meaning: &mut Meaning) {
     let files = each(input.get("files").unwrap_or(input)).iter();
-    meaning.name_files(files.filter_map(|file| file["path"].as_str().or(file.as_str())), Access::Read);
+    meaning
+        .name_files(files.filter_map(|file| file["path"].as_str().or(file.as_str())), Access::Read);
     meaning.target = meaning.files.first().map(|file| file.path.clone());
 }

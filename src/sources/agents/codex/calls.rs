@@ -29,7 +29,10 @@ pub struct Calls(Vec<Call>);
 impl Calls {
     pub fn open(&mut self, mut item: Value, out: &mut Writer<'_>) {
         let id = item["call_id"].owned().unwrap_or_else(|| out.key.to_owned());
-        let given = ["arguments", "input", "action"].map(|key| item.remove(key)).into_iter().find(|it| !it.is_null());
+        let given = ["arguments", "input", "action"]
+            .map(|key| item.remove(key))
+            .into_iter()
+            .find(|it| !it.is_null());
         let kind = item["type"].text().unwrap_or_default();
         let name = item["name"].text().unwrap_or(kind.trim_end_matches("_call"));
         let (tool, arguments, expects) = match given.unwrap_or_default() {
@@ -42,7 +45,10 @@ impl Calls {
         out.call(&id, &tool, if tool == PATCH { with_path(arguments) } else { arguments });
         // The provider runs these itself, and no output follows.
         if matches!(kind, "web_search_call" | "image_generation_call") {
-            return out.add(Kind::ToolResult(Ending::failed_if(item["status"] == "failed").answer(&id, None)), &id);
+            return out.add(
+                Kind::ToolResult(Ending::failed_if(item["status"] == "failed").answer(&id, None)),
+                &id,
+            );
         }
         self.0.drain(..self.0.len().saturating_sub(REMEMBERED));
         self.0.push(Call { id, expects, has_failed: None, is_answered: false });
@@ -75,8 +81,11 @@ impl Calls {
             || item["success"] == false
             || item["exit_code"].as_i64().is_some_and(|code| code != 0)
             || item["result"].get("Err").is_some()
-            || [&item["result"], &item["result"]["Ok"]].iter().any(|result| result["isError"] == true);
-        let awaits = |call: &Call, expected| call.has_failed.is_none() && call.expects == Some(expected);
+            || [&item["result"], &item["result"]["Ok"]]
+                .iter()
+                .any(|result| result["isError"] == true);
+        let awaits =
+            |call: &Call, expected| call.has_failed.is_none() && call.expects == Some(expected);
         let calls = &self.0;
         let at = (calls.iter().rposition(|call| call.id == id))
             .or_else(|| calls.iter().position(|call| !call.is_answered && awaits(call, signature)))
@@ -87,7 +96,8 @@ impl Calls {
             if call.is_answered && has_failed {
                 out.add(Kind::ToolOutcome(Ending::Failed.answer(&call.id, None)), &call.id);
             }
-        } else if self.0.iter().any(|call| call.expects.is_some()) && item["source"] != "user_shell" {
+        } else if self.0.iter().any(|call| call.expects.is_some()) && item["source"] != "user_shell"
+        {
             let output = ["aggregated_output", "stdout", "result"].map(|key| item.remove(key));
             out.call(&id, &tool, arguments);
             let text = output.into_iter().find(|it| !it.is_null()).unwrap_or_default().into_words();
@@ -106,7 +116,11 @@ fn describe_ended(item: &mut Value) -> Option<(String, Value, u64)> {
         "FileChange" | "patch_apply_end" => {
             let changes = item.remove("changes");
             let path = changes.as_object().and_then(|changes| changes.keys().next());
-            Some((PATCH.into(), json!({"file_path": path, "changes": changes}), stable_hash(&[PATCH])))
+            Some((
+                PATCH.into(),
+                json!({"file_path": path, "changes": changes}),
+                stable_hash(&[PATCH]),
+            ))
         }
         "McpToolCall" | "mcp_tool_call_end" => {
             let call = item.get("invocation").unwrap_or(item);
@@ -125,11 +139,16 @@ fn unwrap_script(script: String) -> (String, Value, u64) {
         let (tool, rest) = rest.split_at(rest.find(|letter| !is_name(letter))?);
         Some((tool, rest.strip_prefix('(')?))
     });
-    let Some((tool, rest)) = calls.next() else { return ("exec".into(), json!({"script": script}), 1) };
+    let Some((tool, rest)) = calls.next() else {
+        return ("exec".into(), json!({"script": script}), 1);
+    };
     let tool = tool.to_owned();
     let literal = literal_at(rest);
     let is_alone = calls.next().is_none();
-    let expects = match literal.as_ref().and_then(|literal| literal["cmd"].text().or(literal["command"].text())) {
+    let expects = match literal
+        .as_ref()
+        .and_then(|literal| literal["cmd"].text().or(literal["command"].text()))
+    {
         Some(command) => stable_hash(&[command]),
         None if tool == SHELL || tool == "shell_command" => 0,
         None => stable_hash(&[if tool.starts_with("mcp__") { "mcp" } else { &tool }]),
@@ -151,22 +170,27 @@ fn literal_at(source: &str) -> Option<Value> {
     let strict = serde_json::Deserializer::from_str(source).into_iter().next()?.ok();
     strict.or_else(|| {
         let mut ends = source.match_indices("})").take(MOST_TRIES);
-        ends.find_map(|(at, _)| jsonc_parser::parse_to_serde_value(&source[..=at], &Default::default()).ok())
+        ends.find_map(|(at, _)| {
+            jsonc_parser::parse_to_serde_value(&source[..=at], &Default::default()).ok()
+        })
     })
 }
 
 /// Names the first file that a patch changes, which makes that file the call's target.
 fn with_path(arguments: Value) -> Value {
-    let Some(patch) = arguments.text().or(arguments["input"].text()).or(arguments["script"].text()) else {
+    let Some(patch) = arguments.text().or(arguments["input"].text()).or(arguments["script"].text())
+    else {
         return arguments;
     };
-    let named = patch.split_once(" File: ").and_then(|(_, rest)| rest.lines().next()?.split("\\n").next());
+    let named =
+        patch.split_once(" File: ").and_then(|(_, rest)| rest.lines().next()?.split("\\n").next());
     json!({"file_path": named, "patch": patch})
 }
 
 /// The text, and whether an exit code beside it says failure. Old versions wrapped both in JSON.
 fn unwrap_output(output: Value) -> (String, bool) {
-    let is_wrapped = output.as_str().is_some_and(|text| text.starts_with('{') && text.contains("\"exit_code\""));
+    let is_wrapped =
+        output.as_str().is_some_and(|text| text.starts_with('{') && text.contains("\"exit_code\""));
     let mut output = if is_wrapped { output.decoded() } else { output };
     let code = output["metadata"]["exit_code"].as_i64();
     let has_failed = code.is_some_and(|code| code != 0) || output["success"] == false;

@@ -6,7 +6,8 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, value};
 
 use crate::os::system::{Environment, read_text};
 use crate::sources::hooks::{
-    HookTable, Registration, SettingsFault, Syntax, parse_toml, project_files, read_settings, unreadable_hooks,
+    HookTable, Registration, SettingsFault, Syntax, parse_toml, project_files, read_settings,
+    unreadable_hooks,
 };
 
 /// By default a script that is held for 30 seconds yields, and the model is called again.
@@ -32,12 +33,16 @@ fn table_in<'a>(parent: &'a mut dyn TableLike, key: &str) -> Option<&'a mut dyn 
 }
 
 /// A value that the user chose is left alone.
-pub fn register(text: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
+pub fn register(
+    text: &str,
+    registration: Option<&Registration<'_>>,
+) -> Result<String, SettingsFault> {
     let mut config = parse_toml(text)?;
     if yield_ms(&config) != registration.map_or(Some(YIELD_MS), |_| None) {
         return Ok(text.to_owned());
     }
-    let misshapen = || (text.find("features").unwrap_or(0), "`features.code_mode` is not a table".to_owned());
+    let misshapen =
+        || (text.find("features").unwrap_or(0), "`features.code_mode` is not a table".to_owned());
     let features = table_in(config.as_table_mut(), "features").ok_or_else(misshapen)?;
     let code_mode = table_in(features, "code_mode").ok_or_else(misshapen)?;
     if registration.is_some() {
@@ -62,8 +67,8 @@ pub fn obstacles(home: &Path, table: &HookTable, environment: &Environment) -> V
             .place(&settings, event)
             .map(|(group, hook)| format!("hooks.json:{}:{group}:{hook}", event.to_lowercase()));
         reviews.into_iter().flat_map(TableLike::iter).any(|(key, state)| {
-            let is_on =
-                state.get("trusted_hash").is_some() && state.get("enabled").and_then(Item::as_bool) != Some(false);
+            let is_on = state.get("trusted_hash").is_some()
+                && state.get("enabled").and_then(Item::as_bool) != Some(false);
             is_on && ending.as_ref().is_some_and(|ending| key.replace('_', "").ends_with(ending))
         })
     };
@@ -88,9 +93,12 @@ pub fn obstacles(home: &Path, table: &HookTable, environment: &Environment) -> V
 /// The setting that keeps every hook of the user's from running, in whichever layer decides.
 fn switched_off(home: &Path, environment: &Environment) -> Option<String> {
     let read = |file: &Path| parse_toml(&read_text(file).ok()??).ok();
-    let managed = ["/etc/codex/requirements.toml", "/etc/codex/managed_config.toml"].map(PathBuf::from);
+    let managed =
+        ["/etc/codex/requirements.toml", "/etc/codex/managed_config.toml"].map(PathBuf::from);
     for file in &managed {
-        if read(file).is_some_and(|it| it.get("allow_managed_hooks_only").and_then(Item::as_bool) == Some(true)) {
+        if read(file).is_some_and(|it| {
+            it.get("allow_managed_hooks_only").and_then(Item::as_bool) == Some(true)
+        }) {
             return Some(format!(
                 "`allow_managed_hooks_only` in {} means that the hooks cannot run; ask its owner",
                 file.display()
@@ -98,13 +106,20 @@ fn switched_off(home: &Path, environment: &Environment) -> Option<String> {
         }
     }
     let project = project_files(environment.home.as_deref(), &[".codex/config.toml"]);
-    let mut layers =
-        managed.into_iter().chain(project).chain([home.join("config.toml"), "/etc/codex/config.toml".into()]);
+    let mut layers = managed
+        .into_iter()
+        .chain(project)
+        .chain([home.join("config.toml"), "/etc/codex/config.toml".into()]);
     let (file, name, is_on) = layers.find_map(|file| {
         let config = read(&file)?;
-        ["hooks", "codex_hooks"]
-            .into_iter()
-            .find_map(|name| Some((file.clone(), name, config.get("features")?.get(name)?.as_bool()?)))
+        ["hooks", "codex_hooks"].into_iter().find_map(|name| {
+            Some((file.clone(), name, config.get("features")?.get(name)?.as_bool()?))
+        })
     })?;
-    (!is_on).then(|| format!("`features.{name}` is false in {}, so the hooks cannot run; remove it", file.display()))
+    (!is_on).then(|| {
+        format!(
+            "`features.{name}` is false in {}, so the hooks cannot run; remove it",
+            file.display()
+        )
+    })
 }

@@ -20,11 +20,18 @@ struct Daemon {
 
 impl Daemon {
     fn connect(home: &Path) -> Option<Self> {
-        let stream = UnixStream::connect(home.join("app-server-control/app-server-control.sock")).ok()?;
+        let stream =
+            UnixStream::connect(home.join("app-server-control/app-server-control.sock")).ok()?;
         stream.set_read_timeout(Some(PATIENCE)).ok()?;
-        let mut daemon = Self { socket: tungstenite::client("ws://localhost/", stream).ok()?.0, unread: Vec::new() };
+        let mut daemon = Self {
+            socket: tungstenite::client("ws://localhost/", stream).ok()?.0,
+            unread: Vec::new(),
+        };
         let client = json!({"name": "sb", "version": env!("CARGO_PKG_VERSION")});
-        daemon.ask("initialize", json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}))?;
+        daemon.ask(
+            "initialize",
+            json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}),
+        )?;
         Some(daemon)
     }
 
@@ -37,7 +44,8 @@ impl Daemon {
             if let Some(at) = self.unread.iter().position(&is_it) {
                 return Some(self.unread.remove(at));
             }
-            self.unread.extend(serde_json::from_slice::<Value>(&self.socket.read().ok()?.into_data()));
+            self.unread
+                .extend(serde_json::from_slice::<Value>(&self.socket.read().ok()?.into_data()));
         }
     }
 
@@ -68,8 +76,10 @@ pub fn answer(home: &Path, call: &Value, answers: &Answers) -> Option<()> {
     let mut daemon = Daemon::connect(home)?;
     daemon.ask("thread/resume", json!({"threadId": thread(call), "excludeTurns": true}))?;
     let asked = daemon.wait_for(|it| it["method"] == "item/tool/requestUserInput")?;
-    let ids = asked["params"]["questions"].items().iter().map(|it| it["id"].as_str().unwrap_or_default());
-    let answers: Value = ids.zip(answers).map(|(id, answer)| (id, json!({"answers": answer}))).collect();
+    let ids =
+        asked["params"]["questions"].items().iter().map(|it| it["id"].as_str().unwrap_or_default());
+    let answers: Value =
+        ids.zip(answers).map(|(id, answer)| (id, json!({"answers": answer}))).collect();
     daemon.send(&json!({"id": asked["id"], "result": {"answers": answers}}))?;
     // Leaving at once could drop it.
     daemon.wait_for(|it| it["method"] == "serverRequest/resolved");

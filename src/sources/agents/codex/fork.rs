@@ -43,7 +43,12 @@ fn minted(id: &str) -> Option<u64> {
 
 impl Lineage {
     pub fn from(origin: &str, opened_at: Timestamp) -> Self {
-        Self { stretch: Stretch::Undecided, origin: Some(origin.to_owned()), opened_at, ..Self::default() }
+        Self {
+            stretch: Stretch::Undecided,
+            origin: Some(origin.to_owned()),
+            opened_at,
+            ..Self::default()
+        }
     }
 
     /// A turn that is older than the thread is another thread's.
@@ -66,8 +71,12 @@ impl Lineage {
 }
 
 fn find_log(thread_id: &str, beside: &Path) -> Option<PathBuf> {
-    let home = beside.ancestors().find(|folder| super::LOG_FOLDERS.contains(&name_of(folder))).and_then(Path::parent);
-    let mut paths = entries(beside.parent()?).into_iter().chain(home.into_iter().flat_map(super::rollouts));
+    let home = beside
+        .ancestors()
+        .find(|folder| super::LOG_FOLDERS.contains(&name_of(folder)))
+        .and_then(Path::parent);
+    let mut paths =
+        entries(beside.parent()?).into_iter().chain(home.into_iter().flat_map(super::rollouts));
     paths.find(|path| path != beside && super::id_in_name(path).ends_with(thread_id))
 }
 

@@ -13,8 +13,8 @@ use crate::model::event::{Event, Presence};
 use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
-    WAKING_WORDS, Woken,
+    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply,
+    SettingsFault, WAKING_WORDS, Woken,
 };
 
 const TABLE: HookTable = HookTable {
@@ -40,10 +40,13 @@ impl Hooks for Codex {
         let (point, news) = match common.hook_event_name.as_str() {
             "PreToolUse" => (Point::Tool(hooks::tool_input(&input)), None),
             "PostToolUse" => (Point::Step, None),
-            "UserPromptSubmit" => (Point::Prompt { is_from_person: is_root }, is_root.then(hooks::prompted)),
-            "PermissionRequest" => {
-                (Point::Permission { call: hooks::tool_input(&input), dialog: Dialog::Hidden }, None)
+            "UserPromptSubmit" => {
+                (Point::Prompt { is_from_person: is_root }, is_root.then(hooks::prompted))
             }
+            "PermissionRequest" => (
+                Point::Permission { call: hooks::tool_input(&input), dialog: Dialog::Hidden },
+                None,
+            ),
             "Stop" => (Point::TurnEnd { is_forced: input["stop_hook_active"] == true }, None),
             "SessionEnd" => (Point::Exit, Some(hooks::presence(Presence::Gone))),
             _ => (Point::Passing, None),
@@ -52,9 +55,16 @@ impl Hooks for Codex {
         let seen = agent.as_ref().filter(|_| point != Point::Exit).map(Caller::seen);
         let of_subagent = input["agent_transcript_path"].as_str().map(PathBuf::from);
         Ok(HookCall {
-            events: seen.into_iter().chain(news).map(|kind| Event::of(&common.session_id, kind)).collect(),
+            events: seen
+                .into_iter()
+                .chain(news)
+                .map(|kind| Event::of(&common.session_id, kind))
+                .collect(),
             logs: common.transcript_path.into_iter().chain(of_subagent).collect(),
-            info: SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) },
+            info: SessionInfo {
+                interactive,
+                ..super::introduction(&common.session_id, common.cwd.as_deref())
+            },
             event_name: common.hook_event_name,
             session_id: common.session_id,
             point,
@@ -108,28 +118,48 @@ impl Hooks for Codex {
     }
 
     fn listens_after(&self, call: &HookCall) -> bool {
-        matches!(call.event_name.as_str(), "SessionStart" | "Stop") && call.info.interactive == Some(true)
+        matches!(call.event_name.as_str(), "SessionStart" | "Stop")
+            && call.info.interactive == Some(true)
     }
 
     fn wake(&self, call: &HookCall, agent: &[String]) -> Result<Woken, String> {
         let mut command = Command::new(agent.first().map_or(super::NAME, String::as_str));
-        command.args(["queue", &format!("--thread={}", call.session_id), "--message", WAKING_WORDS]);
+        command.args([
+            "queue",
+            &format!("--thread={}", call.session_id),
+            "--message",
+            WAKING_WORDS,
+        ]);
         match command.stdin(Stdio::null()).output() {
             Ok(ended) if ended.status.success() => Ok(Woken::Already),
-            Ok(ended) => Err(format!("`codex queue` failed: {}", String::from_utf8_lossy(&ended.stderr).trim())),
+            Ok(ended) => Err(format!(
+                "`codex queue` failed: {}",
+                String::from_utf8_lossy(&ended.stderr).trim()
+            )),
             Err(error) => Err(format!("cannot run `codex queue`: {error}")),
         }
     }
 
     /// Only the daemon takes an answer from outside. Editors run a server of their own, which has no socket.
     fn question_dialog(&self, call: &HookCall) -> Option<Dialog> {
-        let is_daemon = call.agent.as_ref().is_some_and(|agent| agent.has_any(DAEMON) && daemon::listens(&agent.words));
+        let is_daemon = call
+            .agent
+            .as_ref()
+            .is_some_and(|agent| agent.has_any(DAEMON) && daemon::listens(&agent.words));
         Some(if is_daemon { Dialog::Shown } else { Dialog::Hidden })
     }
 
-    fn close_dialog(&self, call: &HookCall, answers: &Answers, environment: &Environment) -> Result<(), String> {
-        let answered = super::home(environment).and_then(|home| daemon::answer(&home, &call.input, answers));
-        answered.ok_or_else(|| "Codex's daemon did not take the answer; give it in Codex's own terminal".into())
+    fn close_dialog(
+        &self,
+        call: &HookCall,
+        answers: &Answers,
+        environment: &Environment,
+    ) -> Result<(), String> {
+        let answered =
+            super::home(environment).and_then(|home| daemon::answer(&home, &call.input, answers));
+        answered.ok_or_else(|| {
+            "Codex's daemon did not take the answer; give it in Codex's own terminal".into()
+        })
     }
 
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
@@ -141,9 +171,14 @@ impl Hooks for Codex {
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
-        let edits: [(_, Edit); 2] =
-            [("hooks.json", |text, wanted| TABLE.register(text, wanted)), ("config.toml", config::register)];
-        super::home(environment).iter().flat_map(|home| edits.map(|(name, edit)| (home.join(name), edit))).collect()
+        let edits: [(_, Edit); 2] = [
+            ("hooks.json", |text, wanted| TABLE.register(text, wanted)),
+            ("config.toml", config::register),
+        ];
+        super::home(environment)
+            .iter()
+            .flat_map(|home| edits.map(|(name, edit)| (home.join(name), edit)))
+            .collect()
     }
 
     fn installed(&self, settings: &str) -> Result<Installed, SettingsFault> {
@@ -151,6 +186,8 @@ impl Hooks for Codex {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        super::home(environment).map(|home| config::obstacles(&home, &TABLE, environment)).unwrap_or_default()
+        super::home(environment)
+            .map(|home| config::obstacles(&home, &TABLE, environment))
+            .unwrap_or_default()
     }
 }

@@ -43,7 +43,8 @@ fn is_compressed(path: &Path) -> bool {
 fn id_in_name(path: &Path) -> &str {
     let name = name_of(path).trim_end_matches(".zst");
     let name = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let id = name.strip_prefix("rollout-").and_then(|rest| rest.get("2026-01-01T00-00-00-".len()..));
+    let id =
+        name.strip_prefix("rollout-").and_then(|rest| rest.get("2026-01-01T00-00-00-".len()..));
     id.filter(|id| !id.is_empty()).unwrap_or(name)
 }
 
@@ -89,7 +90,8 @@ impl Source for Codex {
 
     fn log_folder_of<'a>(&self, log: &'a Path) -> Option<&'a Path> {
         let is_rollout = log.file_name()?.as_encoded_bytes().starts_with(b"rollout-");
-        log.ancestors().find(|folder| is_rollout && LOG_FOLDERS.iter().any(|name| folder.ends_with(name)))
+        log.ancestors()
+            .find(|folder| is_rollout && LOG_FOLDERS.iter().any(|name| folder.ends_with(name)))
     }
 
     fn tools(&self) -> &'static [crate::model::call::Tool] {
@@ -105,7 +107,9 @@ impl Source for Codex {
                 is_wrapped && record["payload"].is_object() || record["record_type"] == "state"
             })
         };
-        is_compressed(path) || path.ends_with(names::FILE) || self.is_log(path) && head.lines().take(8).any(is_record)
+        is_compressed(path)
+            || path.ends_with(names::FILE)
+            || self.is_log(path) && head.lines().take(8).any(is_record)
     }
 
     fn layout(&self, log: &Path) -> Layout {
@@ -135,13 +139,19 @@ impl Source for Codex {
         )
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["resume", id],
             Continuation::Fork | Continuation::ForkElsewhere => &["fork", id],
             Continuation::Afresh => &[],
         };
-        let unattended: &[&str] = if prompt.is_some() { &["exec", "--skip-git-repo-check"] } else { &[] };
+        let unattended: &[&str] =
+            if prompt.is_some() { &["exec", "--skip-git-repo-check"] } else { &[] };
         Some(words(&[&[NAME], unattended, history, prompt.as_slice()]))
     }
 }

@@ -18,7 +18,10 @@ pub struct Names {
 impl Names {
     pub fn open(log: &LogFile<'_>) -> Self {
         let rollouts = log.path.parent().into_iter().flat_map(super::rollouts);
-        Self { threads: rollouts.map(|path| super::id_in_name(&path).to_owned()).collect(), modified: log.modified }
+        Self {
+            threads: rollouts.map(|path| super::id_in_name(&path).to_owned()).collect(),
+            modified: log.modified,
+        }
     }
 }
 

@@ -27,17 +27,23 @@ pub fn ending_of(output: &str) -> Ending {
     let header = start.split_once("Output:").map_or(start, |(header, _)| header);
     let message = if start.starts_with("Script failed") { start } else { header };
     let code = header.lines().find_map(|line| {
-        let code = line.strip_prefix("Exit code: ").or_else(|| line.strip_prefix("Process exited with code "))?;
+        let code = line
+            .strip_prefix("Exit code: ")
+            .or_else(|| line.strip_prefix("Process exited with code "))?;
         code.trim().parse::<i64>().ok()
     });
     let is_refusal = |words: &str| code.is_none() && message.contains(words);
     if is_refusal("blocked by PreToolUse hook") {
         Ending::DeniedByHook
-    } else if is_refusal("rejected by user") || is_refusal("aborted by user") || output == "aborted" {
+    } else if is_refusal("rejected by user") || is_refusal("aborted by user") || output == "aborted"
+    {
         Ending::DeniedByUser
     } else if code == Some(124) && start.contains("command timed out") {
         Ending::TimedOut
     } else {
-        Ending::failed_if(code.map_or_else(|| FAILURES.iter().any(|words| start.starts_with(words)), |code| code != 0))
+        Ending::failed_if(code.map_or_else(
+            || FAILURES.iter().any(|words| start.starts_with(words)),
+            |code| code != 0,
+        ))
     }
 }

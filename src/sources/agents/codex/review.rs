@@ -28,7 +28,8 @@ pub fn has_changed_since(home: &Path) -> bool {
     let _ = server.wait();
     let mut hooks = listed["data"].items().iter().flat_map(|folder| folder["hooks"].items());
     hooks.any(|hook| {
-        hook["trustStatus"] == "modified" && hook["command"].text().is_some_and(|line| runs_our_hook(line, super::NAME))
+        hook["trustStatus"] == "modified"
+            && hook["command"].text().is_some_and(|line| runs_our_hook(line, super::NAME))
     })
 }
 

@@ -75,7 +75,10 @@ impl LineReader for Rollout {
         let header = if kind == "session_meta" { &payload } else { &Value::Null };
         let thread = match position.thread.take() {
             Some(thread) => thread,
-            None => Thread::new(header["id"].text().unwrap_or(super::id_in_name(&self.path)), parent_in(header))?,
+            None => Thread::new(
+                header["id"].text().unwrap_or(super::id_in_name(&self.path)),
+                parent_in(header),
+            )?,
         };
         position.last_ts = Some(ts);
         position.untimed_lines += u64::from(stamp.is_none());
@@ -84,7 +87,9 @@ impl LineReader for Rollout {
         if is_first {
             position.memory.introduce(header, &mut out);
         }
-        let checked = json::check_counts(payload.get("usage").unwrap_or(&payload["info"]["last_token_usage"]));
+        let checked = json::check_counts(
+            payload.get("usage").unwrap_or(&payload["info"]["last_token_usage"]),
+        );
         position.memory.take(&kind, payload, &self.path, &mut out).and(checked)
     }
 
@@ -104,7 +109,9 @@ impl Rollout {
 }
 
 fn parent_in(header: &Value) -> Option<&str> {
-    header["parent_thread_id"].text().or(header["source"]["subagent"]["thread_spawn"]["parent_thread_id"].text())
+    header["parent_thread_id"]
+        .text()
+        .or(header["source"]["subagent"]["thread_spawn"]["parent_thread_id"].text())
 }
 
 impl Memory {
@@ -124,7 +131,13 @@ impl Memory {
         out.switch_branch(header["git"]["branch"].text());
     }
 
-    fn take(&mut self, kind: &str, payload: Value, log: &std::path::Path, out: &mut Writer<'_>) -> Result<(), Fault> {
+    fn take(
+        &mut self,
+        kind: &str,
+        payload: Value,
+        log: &std::path::Path,
+        out: &mut Writer<'_>,
+    ) -> Result<(), Fault> {
         if kind == "turn_context" || payload["type"] == "task_started" {
             self.lineage.see_turn(&out.thread.id, payload["turn_id"].text());
         }
@@ -132,7 +145,8 @@ impl Memory {
             "session_meta" => self.lineage.has_copied_header |= payload["id"] != *out.thread.id,
             "turn_context" => {
                 self.model = payload["model"].owned().or(self.model.take());
-                self.service_tier = payload.get("service_tier").map_or(self.service_tier.take(), Loose::owned);
+                self.service_tier =
+                    payload.get("service_tier").map_or(self.service_tier.take(), Loose::owned);
             }
             "event_msg" if payload["type"] == "thread_settings_applied" => {
                 self.service_tier = payload["thread_settings"]["service_tier"].owned();
@@ -179,8 +193,10 @@ impl Memory {
             return;
         }
         // A fork that copies nothing still starts with its origin's counter.
-        if let Some(total) =
-            self.counter.total.filter(|_| added.is_some() && (is_undecided || is_first && self.is_fork))
+        if let Some(total) = self
+            .counter
+            .total
+            .filter(|_| added.is_some() && (is_undecided || is_first && self.is_fork))
         {
             if self.lineage.is_inherited(total, out.ts, log) {
                 return if is_undecided {
@@ -204,9 +220,17 @@ impl Memory {
     }
 
     fn state_window(&mut self, holder: &Value, out: &mut Writer<'_>) {
-        if let Some(window) = holder["model_context_window"].count().filter(|window| self.window != Some(*window)) {
+        if let Some(window) =
+            holder["model_context_window"].count().filter(|window| self.window != Some(*window))
+        {
             self.window = Some(window);
-            out.add(Kind::Session(Box::new(SessionInfo { context_window: self.window, ..SessionInfo::default() })), "");
+            out.add(
+                Kind::Session(Box::new(SessionInfo {
+                    context_window: self.window,
+                    ..SessionInfo::default()
+                })),
+                "",
+            );
         }
     }
 
@@ -224,7 +248,9 @@ impl Memory {
             "UserMessage" => self.turns.prompt(event.remove("content").into_words(), out),
             "task_complete" | "turn_complete" => match event.remove("error") {
                 Value::Null => self.turns.end(FINISHED, out),
-                error => self.turns.fail(error["message"].owned().unwrap_or_else(|| error.into_words()), out),
+                error => self
+                    .turns
+                    .fail(error["message"].owned().unwrap_or_else(|| error.into_words()), out),
             },
             "turn_aborted" => self.turns.end(TurnEnd::INTERRUPTED, out),
             "error" | "stream_error" => out.provider_trouble(event.remove("message").into_words()),

@@ -24,17 +24,20 @@ pub const TOOLS: &[Tool] = &[
     Tool::new("send_input", Other),
     Tool::new("close_agent", Other),
     Tool::new("request_user_input", Question),
-    Tool::new("update_plan", Todo).refined_by(|input, meaning| announce_list(&input["plan"], "step", meaning)),
+    Tool::new("update_plan", Todo)
+        .refined_by(|input, meaning| announce_list(&input["plan"], "step", meaning)),
 ];
 
 /// The log, the hook and other agents with this tool each give the patch under a key of their own.
 fn read_patch(arguments: &Value, meaning: &mut Meaning) {
-    let texts = arguments.as_object().into_iter().flat_map(|fields| fields.values()).chain([arguments]);
+    let texts =
+        arguments.as_object().into_iter().flat_map(|fields| fields.values()).chain([arguments]);
     let patched: Vec<_> = texts.filter_map(Value::as_str).flat_map(patched_files).collect();
     if let Some(first) = patched.first() {
         meaning.target = Some(first.path.clone());
         meaning.files = patched;
     }
-    let changed = arguments["changes"].as_object().into_iter().flat_map(|changes| changes.keys().skip(1));
+    let changed =
+        arguments["changes"].as_object().into_iter().flat_map(|changes| changes.keys().skip(1));
     meaning.name_files(changed.map(String::as_str), crate::model::shell::Access::Write);
 }

@@ -62,7 +62,9 @@ impl Turns {
         let mut words = Vec::new();
         for text in content.items().iter().filter_map(|block| block["text"].text()) {
             match text.strip_prefix(INSTRUCTIONS).and_then(|rest| rest.lines().next()) {
-                Some(folder) => self.instructions = vec![format!("{}/AGENTS.md", head(folder, HEARD_BYTES))],
+                Some(folder) => {
+                    self.instructions = vec![format!("{}/AGENTS.md", head(folder, HEARD_BYTES))]
+                }
                 None if text.starts_with('<') && text.trim_end().ends_with('>') => {}
                 None => words.push(text),
             }
@@ -70,7 +72,10 @@ impl Turns {
         match words.join("\n") {
             request if request.is_empty() => {}
             request if is_prompt => self.prompt(request, out),
-            request => self.heard = Some(head(&redact(&without_editor_context(request)), HEARD_BYTES).to_owned()),
+            request => {
+                self.heard =
+                    Some(head(&redact(&without_editor_context(request)), HEARD_BYTES).to_owned())
+            }
         }
     }
 

@@ -34,7 +34,11 @@ impl Counter {
             let total = total?;
             let before = before.unwrap_or_default();
             let has_restarted = total[0] < before[0];
-            Some(if has_restarted { total } else { std::array::from_fn(|at| total[at].saturating_sub(before[at])) })
+            Some(if has_restarted {
+                total
+            } else {
+                std::array::from_fn(|at| total[at].saturating_sub(before[at]))
+            })
         };
         counts(&info["last_token_usage"]).or_else(rise).filter(|added| *added != Counts::default())
     }
@@ -43,7 +47,8 @@ impl Counter {
 pub fn quotas(limits: &Value, seen_at: Timestamp) -> impl Iterator<Item = Quota> {
     ["primary", "secondary"].into_iter().filter_map(move |rank| {
         let window = &limits[rank];
-        let after = || Some(seen_at.plus_millis(window["resets_in_seconds"].count()?.saturating_mul(1000)));
+        let after =
+            || Some(seen_at.plus_millis(window["resets_in_seconds"].count()?.saturating_mul(1000)));
         Some(Quota {
             used_percent: window["used_percent"].as_f64()?,
             agent: super::NAME.into(),
@@ -51,7 +56,9 @@ pub fn quotas(limits: &Value, seen_at: Timestamp) -> impl Iterator<Item = Quota>
                 Some(id) => format!("{} {rank}", crate::model::text::head(id, 60)),
                 None => rank.into(),
             },
-            window_minutes: window["window_minutes"].count().and_then(|minutes| minutes.try_into().ok()),
+            window_minutes: window["window_minutes"]
+                .count()
+                .and_then(|minutes| minutes.try_into().ok()),
             resets_at: window["resets_at"].time().or_else(after),
             seen_at,
         })

@@ -48,14 +48,18 @@ impl Dialect for Events {
         }
         // It has dozens of types of event, of which these tell of the work.
         match kind.as_str() {
-            "session.start" | "session.resume" => out.switch_branch(data["context"]["branch"].text()),
+            "session.start" | "session.resume" => {
+                out.switch_branch(data["context"]["branch"].text())
+            }
             "session.context_changed" => out.switch_branch(data["branch"].text()),
             "session.title_changed" => {
                 out.describe(SessionInfo { title: data["title"].owned(), ..SessionInfo::default() })
             }
             "user.message" => out.start_turn(Some(data.remove("content").into_words())),
             "session.usage_record" => return self.usage(&data["usage"], &session, out),
-            "assistant.reasoning" => out.say(Kind::Thinking, data.remove("content").into_words(), ""),
+            "assistant.reasoning" => {
+                out.say(Kind::Thinking, data.remove("content").into_words(), "")
+            }
             "assistant.message" => {
                 self.older.see_response(path, &session, out.records);
                 respond(data, out);
@@ -67,7 +71,11 @@ impl Dialect for Events {
                 let tokens_before = data["preCompactionTokens"].count();
                 let tokens_after = data["postCompactionTokens"].count();
                 out.add(
-                    Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }),
+                    Kind::ContextCompacted(Compaction {
+                        tokens_before,
+                        tokens_after,
+                        ..Compaction::default()
+                    }),
                     "",
                 );
             }
@@ -97,11 +105,15 @@ impl Events {
         let [prompt, read, write, output] = keys.map(|key| given[key].count().unwrap_or(0));
         // A subagent's usage names a source of its own.
         let source = given["accounting"]["sourceSessionId"].text();
-        let is_copied = out.thread.parent.is_none() && source.is_some_and(|source| source != session);
+        let is_copied =
+            out.thread.parent.is_none() && source.is_some_and(|source| source != session);
         self.older.see_record(!is_copied);
         if !is_copied {
             if let Some(window) = given["maxPromptTokens"].count() {
-                out.describe(SessionInfo { assumed_context_window: Some(window), ..SessionInfo::default() });
+                out.describe(SessionInfo {
+                    assumed_context_window: Some(window),
+                    ..SessionInfo::default()
+                });
             }
             let is_aside = given["interactionType"]
                 .text()
@@ -126,19 +138,25 @@ fn respond(mut message: Value, out: &mut Writer<'_>) {
     }
     for mut call in calls {
         let arguments = call.remove("arguments");
-        out.call(call["toolCallId"].text().unwrap_or(out.key), call["name"].text().unwrap_or("tool"), arguments);
+        out.call(
+            call["toolCallId"].text().unwrap_or(out.key),
+            call["name"].text().unwrap_or("tool"),
+            arguments,
+        );
     }
 }
 
 /// A command that ran is a success to Copilot, however it ended.
 fn answer(mut result: Value, out: &mut Writer<'_>) {
-    let text =
-        result["error"]["message"].owned().unwrap_or_else(|| result.remove("result").remove("content").into_words());
+    let text = result["error"]["message"]
+        .owned()
+        .unwrap_or_else(|| result.remove("result").remove("content").into_words());
     let ending = match result["error"]["code"].text() {
         Some("denied") if text.contains("hook") || text.contains("sb: ") => Ending::DeniedByHook,
         Some("denied" | "rejected") => Ending::DeniedByUser,
         _ => Ending::failed_if(
-            result["success"] == false || result["shellExecution"]["exitCode"].as_i64().is_some_and(|code| code != 0),
+            result["success"] == false
+                || result["shellExecution"]["exitCode"].as_i64().is_some_and(|code| code != 0),
         ),
     };
     // Each command runs in a shell with a new number, which would hide a loop.

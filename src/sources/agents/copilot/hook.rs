@@ -11,7 +11,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Shape, Syntax,
+    self, Caller, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Shape,
+    Syntax,
 };
 use crate::sources::kit::json::Loose;
 
@@ -38,13 +39,18 @@ impl Hooks for Copilot {
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let field = |names: &[&str]| names.iter().find_map(|name| input[name].text());
         // A subagent's call names its own session, which the log does not start until later.
-        let session_id = field(&["parent_agent_id", "session_id", "sessionId"]).ok_or("`session_id` is missing")?;
+        let session_id = field(&["parent_agent_id", "session_id", "sessionId"])
+            .ok_or("`session_id` is missing")?;
         let mut tool = hooks::tool_input(&input);
         if let Some(name) = field(&["toolName"]) {
             (tool.name, tool.arguments) = (name.to_owned(), input["toolArgs"].clone().decoded());
         }
         // Under its other names, a call does not say what it is.
-        let unnamed = if input["toolArgs"].is_null() || !input["toolResult"].is_null() { "" } else { "PreToolUse" };
+        let unnamed = if input["toolArgs"].is_null() || !input["toolResult"].is_null() {
+            ""
+        } else {
+            "PreToolUse"
+        };
         let event = field(&["hook_event_name", "hookEventName"]).unwrap_or(unnamed);
         let is_subagents = input["agent_id"].is_string();
         let point = match event {
@@ -52,7 +58,9 @@ impl Hooks for Copilot {
             "PostToolUse" => Point::Step,
             "UserPromptSubmit" if is_subagents => Point::Step,
             "UserPromptSubmit" => Point::Prompt { is_from_person: true },
-            "Stop" if !is_subagents => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
+            "Stop" if !is_subagents => {
+                Point::TurnEnd { is_forced: input["stop_hook_active"] == true }
+            }
             "SessionEnd" if !is_subagents => Point::Exit,
             _ => Point::Passing,
         };
@@ -67,7 +75,8 @@ impl Hooks for Copilot {
         let agent = agent.filter(|agent| !agent.has_any(&["--acp", "--server", "--headless"]));
         let mut call = HookCall::new(&input, event, session_id, point, info, agent)?;
         call.logs.extend(
-            super::home(environment).map(|home| home.join(super::SESSIONS).join(session_id).join("events.jsonl")),
+            super::home(environment)
+                .map(|home| home.join(super::SESSIONS).join(session_id).join("events.jsonl")),
         );
         if input["notification_type"] == "permission_prompt" {
             call.tell(hooks::presence(Presence::Waiting));
@@ -81,7 +90,8 @@ impl Hooks for Copilot {
     fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value {
         let mut fields = hooks::shared_reply(call, reply);
         if let (Point::Tool(_), Reply::Stop(why) | Reply::Refuse(why)) = (&call.point, reply) {
-            (fields["permissionDecision"], fields["permissionDecisionReason"]) = (json!("deny"), json!(why));
+            (fields["permissionDecision"], fields["permissionDecisionReason"]) =
+                (json!("deny"), json!(why));
         }
         // Only the editor ends a turn for this.
         if let Reply::Stop(why) = reply
@@ -100,12 +110,18 @@ impl Hooks for Copilot {
 
     /// It gathers lines for a tenth of a second, and then writes them together.
     fn log_lacks_response(&self, call: &HookCall) -> bool {
-        let Some(log) = call.logs.first().filter(|log| log.parent().is_some_and(Path::is_dir)) else { return false };
-        log.metadata().and_then(|it| it.modified()).ok().map(Into::into) < call.input["timestamp"].time()
+        let Some(log) = call.logs.first().filter(|log| log.parent().is_some_and(Path::is_dir))
+        else {
+            return false;
+        };
+        log.metadata().and_then(|it| it.modified()).ok().map(Into::into)
+            < call.input["timestamp"].time()
     }
 
     fn caveats(&self) -> &'static [&'static str] {
-        &["Copilot refuses every call whose hook cannot run, so uninstall the hooks before you remove sb"]
+        &[
+            "Copilot refuses every call whose hook cannot run, so uninstall the hooks before you remove sb",
+        ]
     }
 
     /// No reply ends its turn.
@@ -125,7 +141,9 @@ impl Hooks for Copilot {
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
         match call.point {
-            Point::Step if call.event_name == "PostToolUse" => Some(json!({"additionalContext": words})),
+            Point::Step if call.event_name == "PostToolUse" => {
+                Some(json!({"additionalContext": words}))
+            }
             Point::TurnEnd { .. } => hooks::shared_message(call, words),
             _ => None,
         }
@@ -149,9 +167,12 @@ impl Hooks for Copilot {
         let names = [".github/copilot/settings.local.json", ".github/copilot/settings.json"];
         let mut layers = hooks::project_files(environment.home.as_deref(), &names);
         layers.extend(["settings.json", "config.json"].map(|name| home.join(name)));
-        let unreadable =
-            settings_file(environment).and_then(|file| hooks::unreadable_hooks(&file, Syntax::WithComments));
-        unreadable.into_iter().chain(hooks::switched_off(&layers, "/disableAllHooks", &json!(true))).collect()
+        let unreadable = settings_file(environment)
+            .and_then(|file| hooks::unreadable_hooks(&file, Syntax::WithComments));
+        unreadable
+            .into_iter()
+            .chain(hooks::switched_off(&layers, "/disableAllHooks", &json!(true)))
+            .collect()
     }
 }
 
@@ -164,7 +185,8 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let environment = Environment::with(Some(home.path().into()), []);
         let waits = |timestamp: &str| {
-            let input = json!({"hook_event_name": "PreToolUse", "session_id": "s", "timestamp": timestamp});
+            let input =
+                json!({"hook_event_name": "PreToolUse", "session_id": "s", "timestamp": timestamp});
             Copilot.log_lacks_response(&Copilot.read_call(input, &environment).unwrap())
         };
         let past = "2020-01-01T00:00:00.000Z";

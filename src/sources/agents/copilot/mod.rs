@@ -68,12 +68,15 @@ impl Source for Copilot {
 
     /// Early versions kept one file for each session, with no folder.
     fn is_log(&self, path: &Path) -> bool {
-        let is_bare = has_extension(path, "jsonl") && path.parent().is_some_and(|folder| folder.ends_with(SESSIONS));
+        let is_bare = has_extension(path, "jsonl")
+            && path.parent().is_some_and(|folder| folder.ends_with(SESSIONS));
         is_bare || path.ends_with("events.jsonl")
     }
 
     fn recognises(&self, _: &Path, head: &str) -> bool {
-        head.lines().take(3).any(|line| line.contains("\"session.start\"") && line.contains("\"copilotVersion\""))
+        head.lines()
+            .take(3)
+            .any(|line| line.contains("\"session.start\"") && line.contains("\"copilotVersion\""))
     }
 
     fn layout(&self, _: &Path) -> Layout {
@@ -83,9 +86,14 @@ impl Source for Copilot {
     fn processes(&self, log_folder: &Path) -> Vec<SeenProcess> {
         let mut seen = Vec::new();
         for session in recent_folders(log_folder) {
-            let pid_in = |lock: &PathBuf| name_of(lock).strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok();
+            let pid_in = |lock: &PathBuf| {
+                name_of(lock).strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok()
+            };
             let pids: Vec<u32> = entries(&session).iter().filter_map(pid_in).collect();
-            seen.extend(pids.into_iter().filter_map(|pid| SeenProcess::if_running(NAME, pid, name_of(&session))));
+            seen.extend(
+                pids.into_iter()
+                    .filter_map(|pid| SeenProcess::if_running(NAME, pid, name_of(&session))),
+            );
         }
         seen
     }
@@ -93,17 +101,33 @@ impl Source for Copilot {
     fn permission_flags(&self, words: &[String]) -> Vec<String> {
         flags_among(
             words,
-            &["--allow-all", "--yolo", "--allow-all-tools", "--allow-all-paths", "--allow-all-urls", "--plan"],
+            &[
+                "--allow-all",
+                "--yolo",
+                "--allow-all-tools",
+                "--allow-all-paths",
+                "--allow-all-urls",
+                "--plan",
+            ],
             &["--allow-tool", "--deny-tool", "--add-dir", "--mode"],
         )
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--resume", id],
             Continuation::Fork | Continuation::ForkElsewhere => return None,
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[NAME], history, &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default()]))
+        Some(words(&[
+            &[NAME],
+            history,
+            &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default(),
+        ]))
     }
 }

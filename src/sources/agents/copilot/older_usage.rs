@@ -41,7 +41,13 @@ impl OlderUsage {
         }
     }
 
-    pub fn settle(&mut self, now: Timestamp, log: &Path, session: &str, records: &mut Vec<Record>) -> bool {
+    pub fn settle(
+        &mut self,
+        now: Timestamp,
+        log: &Path,
+        session: &str,
+        records: &mut Vec<Record>,
+    ) -> bool {
         self.take_rows(log, session, records);
         let written = log.metadata().and_then(|it| it.modified());
         self.owed == 0 || !written.is_ok_and(|at| now.millis_since(at.into()) < LAG_MS)
@@ -51,18 +57,24 @@ impl OlderUsage {
         let store = log.ancestors().nth(3).map(|home| home.join("session-store.db"));
         let Some(store) = store.filter(|store| self.owed > 0 && store.exists()) else { return };
         let sql = "SELECT * FROM assistant_usage_events WHERE session_id = ? ORDER BY id LIMIT ? OFFSET ?";
-        for row in
-            connect(&store).and_then(|store| rows(&store, sql, (session, self.owed, self.counted))).unwrap_or_default()
+        for row in connect(&store)
+            .and_then(|store| rows(&store, sql, (session, self.owed, self.counted)))
+            .unwrap_or_default()
         {
             (self.counted, self.owed) = (self.counted + 1, self.owed - 1);
-            let Ok(thread) = Thread::new(row["agent_id"].text().unwrap_or(session), Some(session)) else { continue };
+            let Ok(thread) = Thread::new(row["agent_id"].text().unwrap_or(session), Some(session))
+            else {
+                continue;
+            };
             let [prompt, read, write, output] =
                 ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
                     .map(|key| row[key].count().unwrap_or(0));
             let ts = row["created_at"].time().unwrap_or_default();
             let key = &format!("row {}", row["id"]);
-            Writer { records, thread: &thread, ts, key }
-                .spend(Usage { model: row["model"].owned(), ..Usage::from_prompt(prompt, read, write, output) });
+            Writer { records, thread: &thread, ts, key }.spend(Usage {
+                model: row["model"].owned(),
+                ..Usage::from_prompt(prompt, read, write, output)
+            });
         }
     }
 

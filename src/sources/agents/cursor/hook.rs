@@ -29,8 +29,10 @@ fn settings_file(environment: &Environment) -> Option<PathBuf> {
 
 impl Hooks for Cursor {
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
-        let session_id =
-            input["conversation_id"].text().or(input["session_id"].text()).ok_or("`conversation_id` is missing")?;
+        let session_id = input["conversation_id"]
+            .text()
+            .or(input["session_id"].text())
+            .ok_or("`conversation_id` is missing")?;
         let event = input["hook_event_name"].text().ok_or("`hook_event_name` is missing")?;
         // A call through Claude Code's settings may have that agent's name for the event.
         let point = match event.to_lowercase().as_str() {
@@ -53,14 +55,20 @@ impl Hooks for Cursor {
             ..SessionInfo::default()
         };
         let mut call = HookCall::new(&input, event, session_id, point, info, None)?;
-        hooks::tell_without_log(&mut call, &input, input.get("error_message").unwrap_or(&input["tool_output"]));
+        hooks::tell_without_log(
+            &mut call,
+            &input,
+            input.get("error_message").unwrap_or(&input["tool_output"]),
+        );
         Ok(call)
     }
 
     fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value {
         let (Reply::Stop(why) | Reply::Refuse(why)) = reply else { return json!({}) };
         match call.point {
-            Point::Tool(_) => json!({"permission": "deny", "user_message": why, "agent_message": why}),
+            Point::Tool(_) => {
+                json!({"permission": "deny", "user_message": why, "agent_message": why})
+            }
             Point::Prompt { .. } => json!({"continue": false, "user_message": why}),
             _ => json!({"additional_context": why}),
         }
@@ -107,6 +115,9 @@ impl Hooks for Cursor {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        Vec::from_iter(settings_file(environment).and_then(|file| hooks::unreadable_hooks(&file, Syntax::WithComments)))
+        Vec::from_iter(
+            settings_file(environment)
+                .and_then(|file| hooks::unreadable_hooks(&file, Syntax::WithComments)),
+        )
     }
 }

@@ -11,7 +11,8 @@ use crate::sources::{Layout, Source};
 
 const NAME: &str = "cursor";
 /// Its other tools have the names of Claude Code's.
-const TOOLS: &[Tool] = &[Tool::new("Shell", Shell), Tool::new("StrReplace", Edit), Tool::new("Delete", Edit)];
+const TOOLS: &[Tool] =
+    &[Tool::new("Shell", Shell), Tool::new("StrReplace", Edit), Tool::new("Delete", Edit)];
 
 pub struct Cursor;
 

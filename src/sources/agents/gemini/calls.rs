@@ -49,14 +49,22 @@ fn ending(tool: &str, status: &str, text: &str) -> Ending {
     let says = |words: &str| head(text, 200).contains(words);
     match status {
         "cancelled" => Ending::DeniedByUser,
-        "error" if says("Tool execution blocked") || says("stopped by hook") => Ending::DeniedByHook,
+        "error" if says("Tool execution blocked") || says("stopped by hook") => {
+            Ending::DeniedByHook
+        }
         "error" => Ending::Failed,
         _ if tool != "run_shell_command" => Ending::Succeeded,
         _ if says("automatically cancelled because it exceeded the timeout") => Ending::TimedOut,
         // A command that ran is a success to Gemini CLI, however it ended.
         _ => {
-            let code = text.lines().rev().take(TRAILER_LINES).find_map(|line| line.strip_prefix("Exit Code: "));
-            Ending::failed_if(code.and_then(|code| code.trim().parse::<i64>().ok()).is_some_and(|code| code != 0))
+            let code = text
+                .lines()
+                .rev()
+                .take(TRAILER_LINES)
+                .find_map(|line| line.strip_prefix("Exit Code: "));
+            Ending::failed_if(
+                code.and_then(|code| code.trim().parse::<i64>().ok()).is_some_and(|code| code != 0),
+            )
         }
     }
 }

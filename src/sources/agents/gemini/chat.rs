@@ -55,11 +55,16 @@ impl LineReader for Chat {
         }
         // Patches and rewinds change what the model is shown, not what it did or spent.
         let Value::Array(messages) = record.remove("messages") else { return Ok(()) };
-        messages.into_iter().map(|message| self.memory.message(message, &mut out)).fold(Ok(()), Result::and)
+        messages
+            .into_iter()
+            .map(|message| self.memory.message(message, &mut out))
+            .fold(Ok(()), Result::and)
     }
 
     fn settle(&mut self, now: Timestamp, records: &mut Vec<Record>) -> bool {
-        let (Some(thread), Some((_, ts))) = (&self.thread, &self.memory.answer) else { return true };
+        let (Some(thread), Some((_, ts))) = (&self.thread, &self.memory.answer) else {
+            return true;
+        };
         if *ts <= now && now.millis_since(*ts) < CALLS_FOLLOW_MS {
             return false;
         }
@@ -80,19 +85,25 @@ impl Chat {
 }
 
 fn thread_of(log: &Path, header: &Value) -> Result<Thread, Fault> {
-    let folder = log.parent().filter(|folder| chats_folder(log).is_some_and(|chats| chats != *folder));
+    let folder =
+        log.parent().filter(|folder| chats_folder(log).is_some_and(|chats| chats != *folder));
     let name = log.file_stem().unwrap_or_default().to_string_lossy();
-    Thread::new(header["sessionId"].text().unwrap_or(&name), folder.and_then(|folder| folder.file_name()?.to_str()))
+    Thread::new(
+        header["sessionId"].text().unwrap_or(&name),
+        folder.and_then(|folder| folder.file_name()?.to_str()),
+    )
 }
 
 fn project_root(log: &Path) -> Option<String> {
-    let text = crate::os::system::read_text(&chats_folder(log)?.with_file_name(".project_root")).ok()??;
+    let text = crate::os::system::read_text(&chats_folder(log)?.with_file_name(".project_root"))
+        .ok()??;
     Some(text.trim().to_owned()).filter(|root| !root.is_empty())
 }
 
 /// The parts of a message that are words for people, not calls, results or thoughts.
 fn spoken(content: Value) -> String {
-    let is_spoken = |part: &Value| part.is_string() || part["text"].is_string() && part["thought"] != true;
+    let is_spoken =
+        |part: &Value| part.is_string() || part["text"].is_string() && part["thought"] != true;
     match content {
         Value::Array(parts) => parts.into_iter().filter(is_spoken).collect::<Value>().into_words(),
         part => Some(part).filter(is_spoken).unwrap_or_default().into_words(),
@@ -108,23 +119,34 @@ impl Memory {
 
     /// Every event is named after its message, so one that is written again adds only what is new.
     fn message(&mut self, mut message: Value, out: &mut Writer<'_>) -> Result<(), Fault> {
-        let key = message["id"].owned().unwrap_or_else(|| stable_hash(&[&message.to_string()]).to_string());
+        let key = message["id"]
+            .owned()
+            .unwrap_or_else(|| stable_hash(&[&message.to_string()]).to_string());
         let ts = message["timestamp"].time().unwrap_or(out.ts);
         self.last_ts = Some(ts);
         let out = &mut Writer { records: out.records, thread: out.thread, ts, key: &key };
-        let has_results = message["content"].items().iter().any(|part| part.get("functionResponse").is_some());
+        let has_results =
+            message["content"].items().iter().any(|part| part.get("functionResponse").is_some());
         let text = spoken(message.remove("content"));
         match message["type"].text().unwrap_or_default() {
-            "gemini" if text.starts_with("[The previous response was interrupted") => self.interrupt(out),
+            "gemini" if text.starts_with("[The previous response was interrupted") => {
+                self.interrupt(out)
+            }
             "gemini" => {
                 let checked = json::check_counts(&message["tokens"]);
                 self.response(message, text, out);
                 return checked;
             }
             "user" if text.starts_with("System: Potential loop detected") => {
-                out.add(Kind::LoopWarning(LoopReport { reason: Some(text), ..LoopReport::default() }), "");
+                out.add(
+                    Kind::LoopWarning(LoopReport { reason: Some(text), ..LoopReport::default() }),
+                    "",
+                );
             }
-            "user" if has_results || text.starts_with("<session_context>") || text.starts_with("System: ") => {}
+            "user"
+                if has_results
+                    || text.starts_with("<session_context>")
+                    || text.starts_with("System: ") => {}
             "user" => {
                 self.end_answered_turn(out.thread, out.records);
                 let typed = spoken(message.remove("displayContent"));
@@ -155,21 +177,30 @@ impl Memory {
                 .collect::<Vec<_>>()
                 .join(": ")
         };
-        out.say(Kind::Thinking, message["thoughts"].items().iter().map(thought).collect::<Vec<_>>().join("\n"), "");
+        out.say(
+            Kind::Thinking,
+            message["thoughts"].items().iter().map(thought).collect::<Vec<_>>().join("\n"),
+            "",
+        );
         let is_answer = !text.trim().is_empty() && message["toolCalls"].items().is_empty();
         self.answer = is_answer.then(|| (out.key.to_owned(), out.ts));
         out.say(Kind::Response, text, "");
         if message["tokens"].is_object() {
             let count = |key: &str| message["tokens"][key].count().unwrap_or(0);
             let input = count("input").saturating_sub(count("cached")) + count("tool");
-            let counts = [input, count("output") + count("thoughts"), count("cached"), 0, 0, 0].map(Some);
-            if let Some((usage, totals)) = self.responses.add(out.key, message["model"].text(), counts) {
+            let counts =
+                [input, count("output") + count("thoughts"), count("cached"), 0, 0, 0].map(Some);
+            if let Some((usage, totals)) =
+                self.responses.add(out.key, message["model"].text(), counts)
+            {
                 let part = if usage.continues.is_some() { totals.as_str() } else { "" };
                 out.add(Kind::Usage(usage), part);
             }
         }
         if let Value::Array(list) = message.remove("toolCalls") {
-            list.into_iter().enumerate().for_each(|(position, call)| calls::write(call, position, out));
+            list.into_iter()
+                .enumerate()
+                .for_each(|(position, call)| calls::write(call, position, out));
         }
     }
 }

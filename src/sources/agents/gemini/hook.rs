@@ -10,7 +10,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Presence};
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
+    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply,
+    SettingsFault,
 };
 
 const TABLE: HookTable = HookTable {
@@ -31,8 +32,11 @@ fn settings_file(environment: &Environment) -> Option<PathBuf> {
 
 /// The chat file, and those of its subagents in a folder named after the session.
 fn logs(chat: &Path, session_id: &str) -> Vec<PathBuf> {
-    let subagents = std::fs::read_dir(chat.with_file_name(crate::model::text::paths::file_name(session_id)));
-    std::iter::once(chat.to_owned()).chain(subagents.into_iter().flatten().flatten().map(|file| file.path())).collect()
+    let subagents =
+        std::fs::read_dir(chat.with_file_name(crate::model::text::paths::file_name(session_id)));
+    std::iter::once(chat.to_owned())
+        .chain(subagents.into_iter().flatten().flatten().map(|file| file.path()))
+        .collect()
 }
 
 impl Hooks for Gemini {
@@ -45,7 +49,9 @@ impl Hooks for Gemini {
             "BeforeModel" => (Point::Step, None),
             "BeforeAgent" => (Point::Prompt { is_from_person: true }, Some(hooks::prompted())),
             "AfterAgent" => (Point::Passing, Some(hooks::finished())),
-            "Notification" if is_asking => (Point::Passing, Some(hooks::presence(Presence::Waiting))),
+            "Notification" if is_asking => {
+                (Point::Passing, Some(hooks::presence(Presence::Waiting)))
+            }
             // `/clear` ends a session and not its process, which is gone for the session all the same.
             "SessionEnd" => (Point::Exit, Some(hooks::presence(Presence::Gone))),
             _ => (Point::Passing, None),
@@ -53,9 +59,19 @@ impl Hooks for Gemini {
         let interactive = agent.as_ref().map(|agent| !agent.has_any(&["-p", "--prompt"]));
         let seen = agent.as_ref().filter(|_| point != Point::Exit).map(Caller::seen);
         Ok(HookCall {
-            events: seen.into_iter().chain(news).map(|kind| Event::of(&common.session_id, kind)).collect(),
-            logs: common.transcript_path.map(|chat| logs(&chat, &common.session_id)).unwrap_or_default(),
-            info: SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) },
+            events: seen
+                .into_iter()
+                .chain(news)
+                .map(|kind| Event::of(&common.session_id, kind))
+                .collect(),
+            logs: common
+                .transcript_path
+                .map(|chat| logs(&chat, &common.session_id))
+                .unwrap_or_default(),
+            info: SessionInfo {
+                interactive,
+                ..super::introduction(&common.session_id, common.cwd.as_deref())
+            },
             event_name: common.hook_event_name,
             session_id: common.session_id,
             point,
@@ -66,7 +82,9 @@ impl Hooks for Gemini {
 
     fn reply(&self, _: &HookCall, reply: Reply<'_>) -> Value {
         match reply {
-            Reply::Stop(why) => json!({"continue": false, "stopReason": why, "decision": "deny", "reason": why}),
+            Reply::Stop(why) => {
+                json!({"continue": false, "stopReason": why, "decision": "deny", "reason": why})
+            }
             Reply::Refuse(why) => json!({"decision": "deny", "reason": why}),
             Reply::Permit => json!({}),
         }
@@ -79,14 +97,17 @@ impl Hooks for Gemini {
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
         let context = json!({"hookEventName": call.event_name, "additionalContext": words});
         match call.event_name.as_str() {
-            "AfterTool" | "BeforeAgent" => Some(json!({"hookSpecificOutput": context, "systemMessage": words})),
+            "AfterTool" | "BeforeAgent" => {
+                Some(json!({"hookSpecificOutput": context, "systemMessage": words}))
+            }
             "AfterAgent" => Some(json!({"decision": "deny", "reason": words})),
             _ => None,
         }
     }
 
     fn sandbox_folder(&self, environment: &Environment) -> Option<PathBuf> {
-        let is_sandboxed = super::settings::uses_seatbelt(&settings_file(environment)?, environment);
+        let is_sandboxed =
+            super::settings::uses_seatbelt(&settings_file(environment)?, environment);
         environment.home.as_ref().filter(|_| is_sandboxed).map(|home| home.join(".cache"))
     }
 
@@ -95,13 +116,15 @@ impl Hooks for Gemini {
     }
 
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
-        let of_project = call.info.cwd.as_deref().map(|folder| Path::new(folder).join(".gemini/settings.json"));
+        let of_project =
+            call.info.cwd.as_deref().map(|folder| Path::new(folder).join(".gemini/settings.json"));
         TABLE.timeout(settings_file(environment).into_iter().chain(of_project), &call.event_name)
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
         Vec::from_iter(
-            settings_file(environment).map(|file| (file, (|text, wanted| TABLE.register(text, wanted)) as Edit)),
+            settings_file(environment)
+                .map(|file| (file, (|text, wanted| TABLE.register(text, wanted)) as Edit)),
         )
     }
 
@@ -110,6 +133,8 @@ impl Hooks for Gemini {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        settings_file(environment).map(|file| super::settings::obstacles(&file, environment)).unwrap_or_default()
+        settings_file(environment)
+            .map(|file| super::settings::obstacles(&file, environment))
+            .unwrap_or_default()
     }
 }

@@ -69,7 +69,8 @@ impl Source for Gemini {
     }
 
     fn is_log(&self, path: &Path) -> bool {
-        (has_extension(path, "jsonl") || has_extension(path, "json")) && chats_folder(path).is_some()
+        (has_extension(path, "jsonl") || has_extension(path, "json"))
+            && chats_folder(path).is_some()
     }
 
     fn tools(&self) -> &'static [crate::model::call::Tool] {
@@ -83,7 +84,8 @@ impl Source for Gemini {
     }
 
     fn layout(&self, log: &Path) -> Layout {
-        let open: Open<dyn crate::sources::LineReader> = |log, saved| Box::new(chat::Chat::open(log, saved));
+        let open: Open<dyn crate::sources::LineReader> =
+            |log, saved| Box::new(chat::Chat::open(log, saved));
         if has_extension(log, "json") { Layout::Document(open) } else { Layout::Lines(open) }
     }
 
@@ -103,12 +105,21 @@ impl Source for Gemini {
         )
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--resume", id],
             Continuation::Fork | Continuation::ForkElsewhere => return None,
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[NAME], history, &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default()]))
+        Some(words(&[
+            &[NAME],
+            history,
+            &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default(),
+        ]))
     }
 }

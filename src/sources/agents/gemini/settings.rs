@@ -6,11 +6,16 @@ use serde_json::Value;
 
 use crate::os::platform::Platform;
 use crate::os::system::Environment;
-use crate::sources::hooks::{Syntax, project_files, read_settings, runs_our_hook, switched_off, unreadable_hooks};
+use crate::sources::hooks::{
+    Syntax, project_files, read_settings, runs_our_hook, switched_off, unreadable_hooks,
+};
 use crate::sources::kit::json::Loose;
 
-const SYSTEM: &str =
-    if cfg!(target_os = "macos") { "/Library/Application Support/GeminiCli" } else { "/etc/gemini-cli" };
+const SYSTEM: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/GeminiCli"
+} else {
+    "/etc/gemini-cli"
+};
 
 pub fn obstacles(own: &Path, environment: &Environment) -> Vec<String> {
     let system = environment
@@ -35,7 +40,11 @@ pub fn obstacles(own: &Path, environment: &Environment) -> Vec<String> {
     let here = std::env::current_dir().unwrap_or_default();
     let trust = own.with_file_name("trustedFolders.json");
     let folders = read_settings(&trust).unwrap_or_default();
-    if here.ancestors().find_map(|folder| folders.get(folder.to_str()?)).is_some_and(|level| level == "DO_NOT_TRUST") {
+    if here
+        .ancestors()
+        .find_map(|folder| folders.get(folder.to_str()?))
+        .is_some_and(|level| level == "DO_NOT_TRUST")
+    {
         found.push(format!(
             "{} does not trust this folder, so the hooks cannot run in it; use `/permissions` there",
             trust.display()
@@ -47,6 +56,9 @@ pub fn obstacles(own: &Path, environment: &Environment) -> Vec<String> {
 /// Whether it runs, or is set to run, in the sandbox of macOS.
 pub fn uses_seatbelt(own: &Path, environment: &Environment) -> bool {
     let setting = read_settings(own).unwrap_or_default()["tools"]["sandbox"].to_string();
-    let wish = environment.get("SANDBOX").or(environment.get("GEMINI_SANDBOX")).unwrap_or(setting.trim_matches('"'));
+    let wish = environment
+        .get("SANDBOX")
+        .or(environment.get("GEMINI_SANDBOX"))
+        .unwrap_or(setting.trim_matches('"'));
     Platform::own() == Platform::Mac && matches!(wish, "sandbox-exec" | "true" | "1")
 }

@@ -6,8 +6,12 @@ use crate::sources::kit::json::Loose;
 use crate::sources::kit::telemetry::{Item, Mapping, ToolRun, conventions, respond};
 use crate::sources::kit::thread::{Ending, Writer};
 
-pub const MAPPING: Mapping =
-    Mapping { service: "gemini-cli", prefix: "gemini_cli.", write, introduction: super::introduction };
+pub const MAPPING: Mapping = Mapping {
+    service: "gemini-cli",
+    prefix: "gemini_cli.",
+    write,
+    introduction: super::introduction,
+};
 
 fn write(item: &Item, out: &mut Writer<'_>) {
     match item.name.as_str() {
@@ -18,14 +22,20 @@ fn write(item: &Item, out: &mut Writer<'_>) {
         "gemini_cli.api_response" => {
             let prompt = item.count("input_token_count") + item.count("tool_token_count");
             let output = item.count("output_token_count") + item.count("thoughts_token_count");
-            let usage = Usage::from_prompt(prompt, item.count("cached_content_token_count"), 0, output);
+            let usage =
+                Usage::from_prompt(prompt, item.count("cached_content_token_count"), 0, output);
             respond(None, Usage { model: item.attributes["model"].owned(), ..usage }, None, out);
         }
         "gemini_cli.tool_call" => {
             let is_refused = item.text("decision") == Some("reject");
-            let ending = if is_refused { Ending::DeniedByUser } else { Ending::failed_if(item.has_failed()) };
+            let ending = if is_refused {
+                Ending::DeniedByUser
+            } else {
+                Ending::failed_if(item.has_failed())
+            };
             let arguments = &item.attributes["function_args"];
-            ToolRun { id: None, tool: item.text("function_name"), arguments, ending, result: None }.write(item, out);
+            ToolRun { id: None, tool: item.text("function_name"), arguments, ending, result: None }
+                .write(item, out);
         }
         _ => {}
     }

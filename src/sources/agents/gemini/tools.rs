@@ -10,7 +10,10 @@ pub const TOOLS: &[Tool] = &[
     Tool::new("run_shell_command", Shell),
     Tool::new("read_file", Read),
     Tool::new("read_many_files", Read).refined_by(|input, meaning| {
-        meaning.name_files(input["include"].items().iter().filter_map(|glob| glob.as_str()), Access::Read);
+        meaning.name_files(
+            input["include"].items().iter().filter_map(|glob| glob.as_str()),
+            Access::Read,
+        );
     }),
     Tool::new("write_file", Edit),
     Tool::new("replace", Edit),
@@ -25,5 +28,6 @@ pub const TOOLS: &[Tool] = &[
     Tool::new("invoke_agent", Subagent),
     Tool::new("delegate_to_agent", Subagent),
     Tool::new("codebase_investigator", Subagent),
-    Tool::new("write_todos", Todo).refined_by(|input, meaning| announce_list(&input["todos"], "description", meaning)),
+    Tool::new("write_todos", Todo)
+        .refined_by(|input, meaning| announce_list(&input["todos"], "description", meaning)),
 ];

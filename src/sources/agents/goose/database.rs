@@ -10,7 +10,9 @@ use serde_json::Value;
 use super::message;
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Timestamp, stable_hash};
-use crate::sources::kit::database::{bounded, connect, has_table, is_being_made, json_in, rows, unreadable};
+use crate::sources::kit::database::{
+    bounded, connect, has_table, is_being_made, json_in, rows, unreadable,
+};
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::{Thread, Writer, recall};
 use crate::sources::{Batch, BatchReader, Fault, LogFile};
@@ -37,7 +39,8 @@ impl BatchReader for Database {
         if is_being_made(&self.path, "messages") {
             return Ok(Batch::default());
         }
-        let read = connect(&self.path).and_then(|mut connection| read(&*connection.transaction()?, self.position));
+        let read = connect(&self.path)
+            .and_then(|mut connection| read(&*connection.transaction()?, self.position));
         let (batch, position) = read.map_err(|error| unreadable("Goose", &error))?;
         self.position = position;
         Ok(batch)
@@ -83,8 +86,10 @@ fn read(view: &Connection, mut position: Position) -> rusqlite::Result<(Batch, P
         position = Position { birth, ..Position::default() };
     }
     let (messages, has_more_messages) = next_messages(view, position.message)?;
-    let until =
-        messages.last().filter(|_| has_more_messages).map_or(i64::MAX, |last| number(last, "created_timestamp"));
+    let until = messages
+        .last()
+        .filter(|_| has_more_messages)
+        .map_or(i64::MAX, |last| number(last, "created_timestamp"));
     let mut spent = Vec::new();
     if has_table(view, "usage_ledger") {
         spent = rows(
@@ -94,11 +99,13 @@ fn read(view: &Connection, mut position: Position) -> rusqlite::Result<(Batch, P
         )?;
     }
     let has_more = has_more_messages || spent.len() == BATCH_ROWS;
-    spent.truncate(spent.iter().take_while(|row| number(row, "created_timestamp") <= until).count());
+    spent
+        .truncate(spent.iter().take_while(|row| number(row, "created_timestamp") <= until).count());
     position.message = messages.last().map_or(position.message, |last| number(last, "id"));
     position.usage = spent.last().map_or(position.usage, |last| number(last, "id"));
 
-    let mut reading = Reading { view, batch: Batch { has_more, ..Batch::default() }, sessions: HashMap::new() };
+    let mut reading =
+        Reading { view, batch: Batch { has_more, ..Batch::default() }, sessions: HashMap::new() };
     let mut spent = VecDeque::from(spent);
     for row in messages {
         let metadata = row["metadata_json"].clone().decoded();
@@ -113,7 +120,9 @@ fn read(view: &Connection, mut position: Position) -> rusqlite::Result<(Batch, P
             }
         }
         match json_in(&row["content"], &row["id"].to_string()) {
-            Ok(content) => reading.write(&row, |out| message::write(&row["role"], content, &metadata, out))?,
+            Ok(content) => {
+                reading.write(&row, |out| message::write(&row["role"], content, &metadata, out))?
+            }
             Err(fault) => reading.batch.faults.push(fault),
         }
     }
@@ -149,9 +158,13 @@ impl Reading<'_> {
     }
 
     fn introduce(&mut self, id: &str) -> rusqlite::Result<Option<(Thread, Timestamp)>> {
-        let row = rows(self.view, "SELECT *, unixepoch(created_at) AS made FROM sessions WHERE id = ?", [id])?
-            .pop()
-            .unwrap_or_default();
+        let row = rows(
+            self.view,
+            "SELECT *, unixepoch(created_at) AS made FROM sessions WHERE id = ?",
+            [id],
+        )?
+        .pop()
+        .unwrap_or_default();
         let thread = match Thread::new(id, row["parent_session_id"].text()) {
             Ok(thread) => thread,
             Err(fault) => {
@@ -161,12 +174,13 @@ impl Reading<'_> {
         };
         let created = row["made"].time().unwrap_or_default();
         let title = row["name"].owned().filter(|name| name != "CLI Session");
-        Writer { records: &mut self.batch.records, thread: &thread, ts: created, key: "" }.introduce(SessionInfo {
-            name: if number(&row, "user_set_name") == 1 { title.clone() } else { None },
-            title,
-            provider: row["provider_name"].owned(),
-            ..super::introduction(id, row["working_dir"].text())
-        });
+        Writer { records: &mut self.batch.records, thread: &thread, ts: created, key: "" }
+            .introduce(SessionInfo {
+                name: if number(&row, "user_set_name") == 1 { title.clone() } else { None },
+                title,
+                provider: row["provider_name"].owned(),
+                ..super::introduction(id, row["working_dir"].text())
+            });
         Ok(Some((thread, created)))
     }
 }

@@ -11,7 +11,8 @@ use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::Source;
 use crate::sources::hooks::{
-    self, Caller, Edit, HookCall, HookTable, Hooks, Installed, Point, Registration, Reply, SettingsFault, Syntax,
+    self, Caller, Edit, HookCall, HookTable, Hooks, Installed, Point, Registration, Reply,
+    SettingsFault, Syntax,
 };
 use crate::sources::kit::json::Loose;
 
@@ -27,12 +28,17 @@ const MANIFEST: &str = r#"{"name": "sb", "version": "1.0.0", "description": "Hol
 "#;
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
-    environment.folder("GOOSE_PATH_ROOT", "").map(|home| home.join(".agents/plugins/sb/hooks/hooks.json"))
+    environment
+        .folder("GOOSE_PATH_ROOT", "")
+        .map(|home| home.join(".agents/plugins/sb/hooks/hooks.json"))
 }
 
 fn manifest(text: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
     if !text.is_empty() && text != MANIFEST {
-        return Err((0, "this is not sb's plugin; give its folder another name, then try again".into()));
+        return Err((
+            0,
+            "this is not sb's plugin; give its folder another name, then try again".into(),
+        ));
     }
     Ok(if registration.is_some() { MANIFEST } else { "" }.into())
 }
@@ -48,9 +54,13 @@ impl Hooks for Goose {
             _ => Point::Passing,
         };
         let agent = Caller::named(super::NAME);
-        let interactive =
-            agent.as_ref().map(|agent| !agent.has_any(&["run"]) || agent.has_any(&["--interactive", "-s"]));
-        let info = SessionInfo { interactive, ..super::introduction(session_id, input["working_dir"].text()) };
+        let interactive = agent
+            .as_ref()
+            .map(|agent| !agent.has_any(&["run"]) || agent.has_any(&["--interactive", "-s"]));
+        let info = SessionInfo {
+            interactive,
+            ..super::introduction(session_id, input["working_dir"].text())
+        };
         // The process behind its desktop app, or an editor, serves other sessions too.
         let agent = agent.filter(|agent| !agent.has_any(&["acp", "serve", "agent"]));
         let mut call = HookCall::new(&input, event, session_id, point, info, agent)?;
@@ -96,7 +106,9 @@ impl Hooks for Goose {
         let Some(file) = settings_file(environment) else { return Vec::new() };
         let plugin = file.ancestors().nth(2).unwrap_or(&file).join("plugin.json");
         // The file is ours alone, so none of it is left.
-        let edit: Edit = |text, wanted| if wanted.is_some() { TABLE.register(text, wanted) } else { Ok(String::new()) };
+        let edit: Edit = |text, wanted| {
+            if wanted.is_some() { TABLE.register(text, wanted) } else { Ok(String::new()) }
+        };
         vec![(file, edit), (plugin, manifest)]
     }
 
@@ -107,13 +119,17 @@ impl Hooks for Goose {
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
         let Some(file) = settings_file(environment) else { return Vec::new() };
         let mut found = Vec::from_iter(hooks::unreadable_hooks(&file, Syntax::Strict));
-        let own = environment.folder("XDG_CONFIG_HOME", ".config").map(|config| config.join("goose/settings.json"));
+        let own = environment
+            .folder("XDG_CONFIG_HOME", ".config")
+            .map(|config| config.join("goose/settings.json"));
         let project = hooks::project_files(
             environment.home.as_deref(),
             &[".config/goose/settings.local.json", ".config/goose/settings.json"],
         );
         for layer in project.iter().chain(&own) {
-            if hooks::read_settings(layer).is_some_and(|it| it["disabledPlugins"].items().contains(&json!("sb"))) {
+            if hooks::read_settings(layer)
+                .is_some_and(|it| it["disabledPlugins"].items().contains(&json!("sb")))
+            {
                 found.push(format!(
                     "`disabledPlugins` in {} lists sb, so the hooks cannot run; take it off",
                     layer.display()

@@ -8,8 +8,9 @@ use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::{Ending, FINISHED, Writer};
 
 pub fn spend(row: &Value, out: &mut Writer<'_>) {
-    let [prompt, read, write, output] = ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
-        .map(|key| row[key].count().unwrap_or(0));
+    let [prompt, read, write, output] =
+        ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
+            .map(|key| row[key].count().unwrap_or(0));
     let is_compaction = row["is_compaction"] == 1;
     out.spend(Usage {
         model: row["model"].owned(),
@@ -33,7 +34,9 @@ pub fn write(role: &Value, content: Value, metadata: &Value, out: &mut Writer<'_
     for (at, mut block) in content.into_items().into_iter().enumerate() {
         match block["type"].text().unwrap_or_default() {
             "text" => words.push(block.remove("text").into_words()),
-            "thinking" => out.say(Kind::Thinking, block.remove("thinking").into_words(), &at.to_string()),
+            "thinking" => {
+                out.say(Kind::Thinking, block.remove("thinking").into_words(), &at.to_string())
+            }
             "toolRequest" | "frontendToolRequest" => calls.push(block),
             "toolResponse" => {
                 has_calls = true;
@@ -53,7 +56,11 @@ pub fn write(role: &Value, content: Value, metadata: &Value, out: &mut Writer<'_
     for mut block in calls {
         let mut call = block.remove("toolCall").remove("value");
         let arguments = call.remove("arguments");
-        out.call(block["id"].text().unwrap_or(out.key), call["name"].text().unwrap_or("tool"), arguments);
+        out.call(
+            block["id"].text().unwrap_or(out.key),
+            call["name"].text().unwrap_or("tool"),
+            arguments,
+        );
     }
     if is_answer {
         out.end_turn(FINISHED);
@@ -64,7 +71,9 @@ fn answer(mut block: Value, out: &mut Writer<'_>) {
     let mut result = block.remove("toolResult");
     let (has_failed, text) = match result.remove("value") {
         Value::Null => (true, result.remove("error").into_words()),
-        mut value if value.is_object() => (value["isError"] == true, value.remove("content").into_words()),
+        mut value if value.is_object() => {
+            (value["isError"] == true, value.remove("content").into_words())
+        }
         list => (false, list.into_words()),
     };
     let ending = match has_failed {

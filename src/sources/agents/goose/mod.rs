@@ -68,19 +68,32 @@ impl Source for Goose {
     }
 
     fn recognises(&self, path: &Path, head: &str) -> bool {
-        answers(path, head, "SELECT messages.content_json, sessions.working_dir FROM messages, sessions")
+        answers(
+            path,
+            head,
+            "SELECT messages.content_json, sessions.working_dir FROM messages, sessions",
+        )
     }
 
     fn layout(&self, _: &Path) -> Layout {
         Layout::Batches(|log, saved| Box::new(database::Database::open(log, saved)))
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--resume", "--session-id", id],
             Continuation::Fork | Continuation::ForkElsewhere => return None,
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[NAME], &prompt.map_or(vec!["session"], |prompt| vec!["run", "--text", prompt]), history]))
+        Some(words(&[
+            &[NAME],
+            &prompt.map_or(vec!["session"], |prompt| vec!["run", "--text", prompt]),
+            history,
+        ]))
     }
 }

@@ -15,7 +15,9 @@ const LONGEST_SECONDS: i64 = 600;
 /// They are written as `[[hooks]]` or as one list.
 fn hooks_in(config: &DocumentMut) -> Vec<&dyn TableLike> {
     match config.get("hooks") {
-        Some(Item::ArrayOfTables(tables)) => tables.iter().map(|table| table as &dyn TableLike).collect(),
+        Some(Item::ArrayOfTables(tables)) => {
+            tables.iter().map(|table| table as &dyn TableLike).collect()
+        }
         Some(Item::Value(Value::Array(list))) => {
             list.iter().filter_map(|it| Some(it.as_inline_table()? as &dyn TableLike)).collect()
         }
@@ -35,16 +37,24 @@ fn is_ours(hook: &dyn TableLike) -> bool {
     runs_our_hook(word(hook, "command"), super::NAME)
 }
 
-pub fn register(text: &str, registration: Option<&Registration<'_>>) -> Result<String, SettingsFault> {
+pub fn register(
+    text: &str,
+    registration: Option<&Registration<'_>>,
+) -> Result<String, SettingsFault> {
     let mut config = parse_toml(text)?;
-    let events =
-        HOLDING.map(|event| (event, LONGEST_SECONDS)).into_iter().chain(PASSING.map(|event| (event, USUAL_SECONDS)));
+    let events = HOLDING
+        .map(|event| (event, LONGEST_SECONDS))
+        .into_iter()
+        .chain(PASSING.map(|event| (event, USUAL_SECONDS)));
     let wanted: Vec<_> = registration
         .iter()
         .flat_map(|it| events.clone().map(|(event, seconds)| (event, it.command, seconds)))
         .collect();
     let ours = hooks_in(&config).into_iter().filter(|hook| is_ours(*hook));
-    if ours.map(|hook| (word(hook, "event"), word(hook, "command"), seconds(hook))).eq(wanted.iter().copied()) {
+    if ours
+        .map(|hook| (word(hook, "event"), word(hook, "command"), seconds(hook)))
+        .eq(wanted.iter().copied())
+    {
         return Ok(text.to_owned());
     }
     let wanted = wanted.into_iter().map(|(event, command, seconds)| {
@@ -72,21 +82,33 @@ pub fn installed(text: &str) -> Result<Installed, SettingsFault> {
     let config = parse_toml(text)?;
     let ours: Vec<_> = hooks_in(&config).into_iter().filter(|hook| is_ours(*hook)).collect();
     let all = HOLDING.into_iter().chain(PASSING).map(str::to_owned);
-    let (events, missing_events) = all.partition(|event| ours.iter().any(|hook| word(*hook, "event") == event));
-    Ok(Installed { command: ours.first().map(|hook| word(*hook, "command").to_owned()), events, missing_events })
+    let (events, missing_events) =
+        all.partition(|event| ours.iter().any(|hook| word(*hook, "event") == event));
+    Ok(Installed {
+        command: ours.first().map(|hook| word(*hook, "command").to_owned()),
+        events,
+        missing_events,
+    })
 }
 
 pub fn timeout(text: &str, event: &str) -> Duration {
     let config = parse_toml(text).unwrap_or_default();
-    let ours = hooks_in(&config).into_iter().filter(|hook| is_ours(*hook) && word(*hook, "event") == event);
-    Duration::from_secs(ours.map(seconds).min().unwrap_or(USUAL_SECONDS).clamp(0, LONGEST_SECONDS).unsigned_abs())
+    let ours = hooks_in(&config)
+        .into_iter()
+        .filter(|hook| is_ours(*hook) && word(*hook, "event") == event);
+    Duration::from_secs(
+        ours.map(seconds).min().unwrap_or(USUAL_SECONDS).clamp(0, LONGEST_SECONDS).unsigned_abs(),
+    )
 }
 
 pub fn obstacles(text: &str) -> Vec<String> {
     let config = parse_toml(text).unwrap_or_default();
     let mut found = Vec::new();
     for hook in hooks_in(&config) {
-        let start = format!("the hooks cannot run, because one for {} in config.toml has", word(hook, "event"));
+        let start = format!(
+            "the hooks cannot run, because one for {} in config.toml has",
+            word(hook, "event")
+        );
         if let Some((key, _)) = hook.iter().find(|(key, _)| !KEYS.contains(key)) {
             found.push(format!("{start} the unknown key `{key}`; remove it"));
         } else if !(1..=LONGEST_SECONDS).contains(&seconds(hook)) {

@@ -13,7 +13,9 @@ use crate::model::event::payload::SessionInfo;
 use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::os::system::read_text;
-use crate::sources::hooks::{self, Caller, Common, Edit, HookCall, Hooks, Installed, Point, Reply, SettingsFault};
+use crate::sources::hooks::{
+    self, Caller, Common, Edit, HookCall, Hooks, Installed, Point, Reply, SettingsFault,
+};
 use crate::sources::kit::files::entries;
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
@@ -26,8 +28,10 @@ fn config_text(environment: &Environment) -> String {
 
 /// The record of each of a session's agents, the main one first. A call does not name its workspace.
 fn logs(environment: &Environment, session_id: &str) -> Vec<PathBuf> {
-    let workspaces = super::home(environment).map(|home| entries(&home.join("sessions"))).unwrap_or_default();
-    let agents = workspaces.iter().flat_map(|workspace| entries(&workspace.join(session_id).join("agents")));
+    let workspaces =
+        super::home(environment).map(|home| entries(&home.join("sessions"))).unwrap_or_default();
+    let agents =
+        workspaces.iter().flat_map(|workspace| entries(&workspace.join(session_id).join("agents")));
     agents.rev().map(|agent| agent.join("wire.jsonl")).collect()
 }
 
@@ -38,7 +42,10 @@ fn awaits_usage(log: &Path) -> std::io::Result<bool> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
     file.read_to_end(&mut tail)?;
     let last = |kinds: &[&str]| {
-        kinds.iter().filter_map(|kind| memchr::memmem::rfind(&tail, format!("\"{kind}\"").as_bytes())).max()
+        kinds
+            .iter()
+            .filter_map(|kind| memchr::memmem::rfind(&tail, format!("\"{kind}\"").as_bytes()))
+            .max()
     };
     let settled = last(&["usage.record", "turn.ended"]);
     Ok(settled.is_none() || last(&["turn.prompt", "step.begin", "step.end"]) > settled)
@@ -54,9 +61,14 @@ impl Hooks for Kimi {
             _ => Point::Passing,
         };
         let agent = Caller::named(super::NAME);
-        let interactive = agent.as_ref().map(|agent| agent.has_terminal() && !agent.has_any(&["-p", "--prompt"]));
-        let info = SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) };
-        let mut call = HookCall::new(&input, &common.hook_event_name, &common.session_id, point, info, agent)?;
+        let interactive =
+            agent.as_ref().map(|agent| agent.has_terminal() && !agent.has_any(&["-p", "--prompt"]));
+        let info = SessionInfo {
+            interactive,
+            ..super::introduction(&common.session_id, common.cwd.as_deref())
+        };
+        let mut call =
+            HookCall::new(&input, &common.hook_event_name, &common.session_id, point, info, agent)?;
         call.logs = logs(environment, &common.session_id);
         if common.hook_event_name == "PermissionRequest" {
             call.tell(hooks::presence(Presence::Waiting));

@@ -76,12 +76,21 @@ impl Source for Kimi {
         flags_among(words, &["--auto", "--yolo", "-y", "--plan"], &[])
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--session", id],
             Continuation::Fork | Continuation::ForkElsewhere => return None,
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[NAME], history, &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default()]))
+        Some(words(&[
+            &[NAME],
+            history,
+            &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default(),
+        ]))
     }
 }

@@ -18,7 +18,8 @@ pub const TOOLS: &[Tool] = &[
     Tool::new("AgentSwarm", Subagent),
     Tool::new("AskUserQuestion", Question),
     Tool::new("ExitPlanMode", Plan),
-    Tool::new("TodoList", Todo).refined_by(|input, meaning| announce_list(&input["todos"], "title", meaning)),
+    Tool::new("TodoList", Todo)
+        .refined_by(|input, meaning| announce_list(&input["todos"], "title", meaning)),
     Tool::new("TaskOutput", Wait),
     Tool::new("WaitFor", Wait),
     Tool::new("NotifyUser", Other),

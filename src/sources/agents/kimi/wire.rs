@@ -22,7 +22,9 @@ pub struct Wire {
 
 impl Dialect for Wire {
     fn read(&mut self, mut record: Value, line: &mut Line<'_>) -> Result<(), Fault> {
-        let kind = record["type"].owned().ok_or_else(|| Fault::Invalid("the record has no `type`".into()))?;
+        let kind = record["type"]
+            .owned()
+            .ok_or_else(|| Fault::Invalid("the record has no `type`".into()))?;
         let thread = match self.thread.clone() {
             // The title is made during a turn.
             Some(thread) if kind != "turn.ended" => thread,
@@ -38,24 +40,32 @@ impl Dialect for Wire {
             "llm.request" => self.model = record["model"].owned().or(self.model.take()),
             "usage.record" => return self.spend(&record, out),
             "context.append_loop_event" => step(record.remove("event"), out),
-            "turn.step.retrying" => out.provider_trouble(record.remove("errorMessage").into_words()),
+            "turn.step.retrying" => {
+                out.provider_trouble(record.remove("errorMessage").into_words())
+            }
             "context.apply_compaction" => {
                 let tokens_before = record["tokensBefore"].count();
                 let tokens_after = record["tokensAfter"].count();
                 out.add(
-                    Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }),
+                    Kind::ContextCompacted(Compaction {
+                        tokens_before,
+                        tokens_after,
+                        ..Compaction::default()
+                    }),
                     "",
                 );
             }
             "turn.ended" => match record["reason"].text() {
                 Some("cancelled") => out.end_turn(TurnEnd::INTERRUPTED),
                 Some("blocked") => out.end_turn(TurnEnd::STOPPED_BY_HOOK),
-                Some("failed") => {
-                    out.fail_turn(record["error"]["message"].owned().unwrap_or("a request failed".into()))
-                }
+                Some("failed") => out.fail_turn(
+                    record["error"]["message"].owned().unwrap_or("a request failed".into()),
+                ),
                 _ => out.end_turn(FINISHED),
             },
-            _ if !kind.contains('.') && kind != "metadata" && kind != "forked" => return Err(Fault::UnknownType(kind)),
+            _ if !kind.contains('.') && kind != "metadata" && kind != "forked" => {
+                return Err(Fault::UnknownType(kind));
+            }
             _ => {}
         }
         Ok(())
@@ -65,13 +75,15 @@ impl Dialect for Wire {
 impl Wire {
     fn introduce(&mut self, line: &mut Line<'_>) -> Result<Thread, Fault> {
         let agent_folder = line.path.parent().unwrap_or(line.path);
-        let session_folder = agent_folder.parent().filter(|it| it.ends_with("agents")).and_then(|it| it.parent());
+        let session_folder =
+            agent_folder.parent().filter(|it| it.ends_with("agents")).and_then(|it| it.parent());
         let folder = session_folder.unwrap_or(agent_folder);
         let state = read_json(&folder.join("state.json"));
         let session = name_of(folder);
         let agent = name_of(agent_folder);
         let thread = Thread::new(if agent == "main" { session } else { agent }, Some(session))?;
-        let mut info = super::introduction(&thread.id, state["cwd"].text().or(state["workDir"].text()));
+        let mut info =
+            super::introduction(&thread.id, state["cwd"].text().or(state["workDir"].text()));
         if thread.parent.is_none() {
             (info.title, info.forked_from) = (state["title"].owned(), state["forkedFrom"].owned());
             info.name = if state["isCustomTitle"] == true { info.title.clone() } else { None };
@@ -83,7 +95,8 @@ impl Wire {
 
     fn spend(&self, record: &Value, out: &mut Writer<'_>) -> Result<(), Fault> {
         let keys = ["inputOther", "inputCacheRead", "inputCacheCreation", "output"];
-        let [input, read, write, output] = keys.map(|key| record["usage"][key].count().unwrap_or(0));
+        let [input, read, write, output] =
+            keys.map(|key| record["usage"][key].count().unwrap_or(0));
         out.spend(Usage {
             model: self.model.clone().or(record["model"].owned()),
             // A compaction is billed to the session, and to no turn.
@@ -113,7 +126,11 @@ fn step(mut event: Value, out: &mut Writer<'_>) {
             if let Some(at) = text.rfind("\n\n<system-reminder>") {
                 text.truncate(at);
             }
-            out.result(&id, if result["isError"] == true { Ending::of_error(&text) } else { Ending::Succeeded }, text);
+            out.result(
+                &id,
+                if result["isError"] == true { Ending::of_error(&text) } else { Ending::Succeeded },
+                text,
+            );
         }
         _ => {}
     }

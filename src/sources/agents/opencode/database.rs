@@ -10,7 +10,9 @@ use serde_json::Value;
 use super::message::{Message, Session};
 use super::version2;
 use crate::model::event::Timestamp;
-use crate::sources::kit::database::{bounded, connect, has_table, is_being_made, json_in, rows, unreadable};
+use crate::sources::kit::database::{
+    bounded, connect, has_table, is_being_made, json_in, rows, unreadable,
+};
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::{Thread, recall};
 use crate::sources::{Batch, BatchReader, Fault, LogFile};
@@ -77,7 +79,9 @@ struct Sweep {
 
 impl BatchReader for Database {
     fn next_batch(&mut self) -> Result<Batch, Fault> {
-        let Some(sweep) = self.sweeps.iter_mut().find(|sweep| !sweep.is_done) else { return Ok(Batch::default()) };
+        let Some(sweep) = self.sweeps.iter_mut().find(|sweep| !sweep.is_done) else {
+            return Ok(Batch::default());
+        };
         let before = sweep.position.clone();
         let batch = sweep.read_batch().map_err(|error| {
             sweep.position = before;
@@ -88,7 +92,8 @@ impl BatchReader for Database {
     }
 
     fn save(&self) -> Vec<u8> {
-        postcard::to_stdvec(&(&self.sweeps[0].position, &self.sweeps[1].position)).unwrap_or_default()
+        postcard::to_stdvec(&(&self.sweeps[0].position, &self.sweeps[1].position))
+            .unwrap_or_default()
     }
 }
 
@@ -108,7 +113,11 @@ impl Database {
         };
         Self {
             sweeps: [
-                sweep(Version::One, first, !has("message") && (has_two || is_being_made(log.path, "session"))),
+                sweep(
+                    Version::One,
+                    first,
+                    !has("message") && (has_two || is_being_made(log.path, "session")),
+                ),
                 sweep(Version::Two, second, !has_two),
             ],
         }
@@ -128,10 +137,16 @@ impl Sweep {
         let mut next = *done;
         let mut places = Vec::new();
         let mut statement = connection.prepare(sql)?;
-        let mut rows = statement.query(params![done.updated, done.row, Value::from(unfinished.clone()).to_string()])?;
+        let mut rows = statement.query(params![
+            done.updated,
+            done.row,
+            Value::from(unfinished.clone()).to_string()
+        ])?;
         while let Some(row) = rows.next()? {
             places.push((row.get(0)?, row.get(1)?));
-            next.updated = next.updated.max(row.get::<_, i64>(2)?.saturating_add(1).min(now - COMMIT_SLACK_MS));
+            next.updated = next
+                .updated
+                .max(row.get::<_, i64>(2)?.saturating_add(1).min(now - COMMIT_SLACK_MS));
             next.row = next.row.max(row.get(3)?);
         }
         drop(rows);
@@ -146,9 +161,15 @@ impl Sweep {
 
     fn read_batch(&mut self) -> rusqlite::Result<Batch> {
         let is_resumed = self.waiting.is_none() && self.position.sweep.is_some();
-        let (mut connection, next, mut places) = self.waiting.take().map_or_else(|| self.start_sweep(), Ok)?;
-        let mut reading =
-            Reading { agent: self.agent, version: self.version, batch: Batch::default(), bytes: 0, session: None };
+        let (mut connection, next, mut places) =
+            self.waiting.take().map_or_else(|| self.start_sweep(), Ok)?;
+        let mut reading = Reading {
+            agent: self.agent,
+            version: self.version,
+            batch: Batch::default(),
+            bytes: 0,
+            session: None,
+        };
         let view = connection.transaction()?;
         while reading.batch.records.len() < BATCH_RECORDS
             && reading.bytes < BATCH_BYTES
@@ -187,7 +208,8 @@ impl Reading {
     fn data(&mut self, row: &Value) -> Option<(String, Value)> {
         let id = row["id"].owned().unwrap_or_default();
         self.bytes += row["data"].as_str().map_or(0, str::len);
-        let data = json_in(&row["data"], &id).map_err(|fault| self.batch.faults.push(fault)).ok()?;
+        let data =
+            json_in(&row["data"], &id).map_err(|fault| self.batch.faults.push(fault)).ok()?;
         Some((id, data))
     }
 
@@ -208,32 +230,55 @@ impl Reading {
     }
 
     /// A message of version 1, and its session.
-    fn with_parts(&mut self, view: &Connection, id: &str) -> rusqlite::Result<Option<(String, Message)>> {
-        let sql = format!("SELECT id, {} AS data, session_id FROM message WHERE id = ?", bounded("data"));
+    fn with_parts(
+        &mut self,
+        view: &Connection,
+        id: &str,
+    ) -> rusqlite::Result<Option<(String, Message)>> {
+        let sql =
+            format!("SELECT id, {} AS data, session_id FROM message WHERE id = ?", bounded("data"));
         let Some(row) = rows(view, &sql, [id])?.pop() else { return Ok(None) };
         let Some((id, data)) = self.data(&row) else { return Ok(None) };
-        let sql = format!("SELECT id, {} AS data FROM part WHERE message_id = ? ORDER BY id", bounded("data"));
+        let sql = format!(
+            "SELECT id, {} AS data FROM part WHERE message_id = ? ORDER BY id",
+            bounded("data")
+        );
         let parts = rows(view, &sql, [&id])?.iter().filter_map(|row| self.data(row)).collect();
         Ok(row["session_id"].owned().map(|session| (session, Message { id, data, parts })))
     }
 
     /// The same of version 2, unless it is one of the copies that the upgrade made.
-    fn whole(&mut self, view: &Connection, id: &str) -> rusqlite::Result<Option<(String, Message)>> {
-        if has_table(view, "message") && view.prepare_cached("SELECT 1 FROM message WHERE id = ?")?.exists([id])? {
+    fn whole(
+        &mut self,
+        view: &Connection,
+        id: &str,
+    ) -> rusqlite::Result<Option<(String, Message)>> {
+        if has_table(view, "message")
+            && view.prepare_cached("SELECT 1 FROM message WHERE id = ?")?.exists([id])?
+        {
             return Ok(None);
         }
-        let sql = format!("SELECT id, {} AS data, session_id, type FROM session_message WHERE id = ?", bounded("data"));
+        let sql = format!(
+            "SELECT id, {} AS data, session_id, type FROM session_message WHERE id = ?",
+            bounded("data")
+        );
         let Some(row) = rows(view, &sql, [id])?.pop() else { return Ok(None) };
         let Some((id, data)) = self.data(&row) else { return Ok(None) };
         let message = version2::message(id, row["type"].text().unwrap_or_default(), data);
-        Ok(row["session_id"].owned().zip(message.map_err(|fault| self.batch.faults.push(fault)).ok().flatten()))
+        Ok(row["session_id"]
+            .owned()
+            .zip(message.map_err(|fault| self.batch.faults.push(fault)).ok().flatten()))
     }
 
     fn find_session(&mut self, view: &Connection, id: &str) -> rusqlite::Result<Option<Session>> {
-        let sql =
-            format!("SELECT parent_id, directory, title, time_created FROM {} WHERE id = ?", self.version.tables().0);
+        let sql = format!(
+            "SELECT parent_id, directory, title, time_created FROM {} WHERE id = ?",
+            self.version.tables().0
+        );
         let Some(row) = rows(view, &sql, [id])?.pop() else { return Ok(None) };
-        let thread = Thread::new(id, row["parent_id"].text()).map_err(|fault| self.batch.faults.push(fault)).ok();
+        let thread = Thread::new(id, row["parent_id"].text())
+            .map_err(|fault| self.batch.faults.push(fault))
+            .ok();
         Ok(thread.map(|thread| Session {
             agent: self.agent,
             thread,

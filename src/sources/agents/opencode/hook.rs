@@ -12,19 +12,29 @@ use crate::model::event::{Event, ToolInput};
 use crate::os::process;
 use crate::os::system::{Environment, read_text};
 use crate::sources::Source;
-use crate::sources::hooks::{Caller, Dialog, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault};
+use crate::sources::hooks::{
+    Caller, Dialog, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault,
+};
 use crate::sources::kit::database::{connect, has_table};
 use crate::sources::kit::json::Loose;
 
 const PLUGIN: Plugin = Plugin {
     source: include_str!("../../../../plugins/opencode.ts"),
-    events: &["chat.message", "chat.params", "tool.execute.before", "permission.asked", "session.idle"],
+    events: &[
+        "chat.message",
+        "chat.params",
+        "tool.execute.before",
+        "permission.asked",
+        "session.idle",
+    ],
 };
 
 /// Version 2 runs every session in one service, so its clients tell whether a person attends.
 fn has_attended_client(name: &str) -> Option<bool> {
-    let clients =
-        process::list().into_iter().map(|it| it.words()).filter(|words| process::program_name(words).starts_with(name));
+    let clients = process::list()
+        .into_iter()
+        .map(|it| it.words())
+        .filter(|words| process::program_name(words).starts_with(name));
     clients
         .filter(|words| !words.iter().any(|word| word == "serve"))
         .map(|words| !words.iter().any(|word| word == "run"))
@@ -45,9 +55,15 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
             arguments: arguments.clone(),
         };
         let point = match event_name.as_str() {
-            "tool.execute.before" => Point::Tool(call(&given["tool"], &given["callID"], &input["output"]["args"])),
+            "tool.execute.before" => {
+                Point::Tool(call(&given["tool"], &given["callID"], &input["output"]["args"]))
+            }
             // A title is no step of the work, and a compaction is never held.
-            "chat.params" if !matches!(given["agent"].text(), Some("title" | "summary" | "compaction")) => Point::Step,
+            "chat.params"
+                if !matches!(given["agent"].text(), Some("title" | "summary" | "compaction")) =>
+            {
+                Point::Step
+            }
             "chat.message" => Point::Prompt { is_from_person: true },
             "permission.asked" => {
                 let call = call(&given["permission"], &given["tool"]["callID"], &given["metadata"]);
@@ -62,21 +78,30 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
         };
         let (agent, interactive) = match Caller::named(P::NAME) {
             // Other sessions share the service, so it must never be signalled for this one.
-            Some(agent) if agent.has_any(&["--service"]) => {
-                (None, if matches!(point, Point::Prompt { .. }) { has_attended_client(P::NAME) } else { None })
-            }
+            Some(agent) if agent.has_any(&["--service"]) => (
+                None,
+                if matches!(point, Point::Prompt { .. }) {
+                    has_attended_client(P::NAME)
+                } else {
+                    None
+                },
+            ),
             agent => {
                 let interactive = agent.as_ref().map(|agent| !agent.has_any(&["run"]));
                 (agent, interactive)
             }
         };
-        let mut events = Vec::from_iter(agent.as_ref().map(|agent| Event::of(&session_id, agent.seen())));
+        let mut events =
+            Vec::from_iter(agent.as_ref().map(|agent| Event::of(&session_id, agent.seen())));
         if let Point::Tool(ToolInput { name, tool_call_id: Some(id), arguments }) = &point {
             events.push(Event::tool_call(&session_id, id, name, arguments.clone()));
         }
         Ok(HookCall {
             logs: self.log_folders(environment).into_iter().filter(|path| path.is_file()).collect(),
-            info: SessionInfo { interactive, ..super::introduction(P::NAME, &session_id, input["cwd"].text()) },
+            info: SessionInfo {
+                interactive,
+                ..super::introduction(P::NAME, &session_id, input["cwd"].text())
+            },
             event_name,
             session_id,
             point,
@@ -101,8 +126,8 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
         // An older plugin would drop it.
-        let can_carry =
-            call.input["takes_messages"] == true && matches!(call.point, Point::Tool(_) | Point::Step | Point::Idle);
+        let can_carry = call.input["takes_messages"] == true
+            && matches!(call.point, Point::Tool(_) | Point::Step | Point::Idle);
         can_carry.then(|| json!({"message": words}))
     }
 
@@ -118,7 +143,10 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
         let config = environment.folder("XDG_CONFIG_HOME", ".config");
         Vec::from_iter(config.map(|config| {
-            (config.join(P::NAME).join("plugins/sb.ts"), (|text, wanted| PLUGIN.register(text, wanted)) as Edit)
+            (
+                config.join(P::NAME).join("plugins/sb.ts"),
+                (|text, wanted| PLUGIN.register(text, wanted)) as Edit,
+            )
         }))
     }
 
@@ -127,11 +155,18 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        let plugin =
-            self.settings_files(environment).first().and_then(|(file, _)| read_text(file).ok()?).unwrap_or_default();
-        let is_upgraded = |log: &PathBuf| log.is_file() && connect(log).is_ok_and(|it| has_table(&it, "session_v2"));
+        let plugin = self
+            .settings_files(environment)
+            .first()
+            .and_then(|(file, _)| read_text(file).ok()?)
+            .unwrap_or_default();
+        let is_upgraded = |log: &PathBuf| {
+            log.is_file() && connect(log).is_ok_and(|it| has_table(&it, "session_v2"))
+        };
         let mut found = Vec::new();
-        if !plugin.contains("export default") && self.log_folders(environment).iter().any(is_upgraded) {
+        if !plugin.contains("export default")
+            && self.log_folders(environment).iter().any(is_upgraded)
+        {
             found.push(format!(
                 "version 2 does not load this older plugin, so it cannot run; run `sb hooks install {}`",
                 P::NAME

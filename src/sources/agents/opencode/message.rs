@@ -30,8 +30,12 @@ impl Session {
     pub fn introduce(&self, batch: &mut Batch) {
         // This is its name until the model has given it one.
         let title = self.title.clone().filter(|title| !title.starts_with("New session - "));
-        let info = SessionInfo { title, ..super::introduction(self.agent, &self.thread.id, self.directory.as_deref()) };
-        Writer { records: &mut batch.records, thread: &self.thread, ts: self.created, key: "" }.introduce(info);
+        let info = SessionInfo {
+            title,
+            ..super::introduction(self.agent, &self.thread.id, self.directory.as_deref())
+        };
+        Writer { records: &mut batch.records, thread: &self.thread, ts: self.created, key: "" }
+            .introduce(info);
     }
 
     /// Returns whether the message is finished.
@@ -48,7 +52,10 @@ impl Session {
             "assistant" => response(&data, parts, out, &mut batch.faults),
             "compaction" if data["status"] == "running" => false,
             "compaction" => {
-                out.spend(Usage { aside: Some(true), ..usage_of(&data, &data).unwrap_or_default() });
+                out.spend(Usage {
+                    aside: Some(true),
+                    ..usage_of(&data, &data).unwrap_or_default()
+                });
                 if data["status"] != "failed" {
                     out.add(Kind::ContextCompacted(Compaction::default()), "");
                 }
@@ -70,9 +77,14 @@ impl Session {
 }
 
 fn prompt(parts: &[(String, Value)], out: &mut Writer<'_>) -> bool {
-    let of_type = |kind: &'static str| parts.iter().map(|(_, part)| part).filter(move |part| part["type"] == kind);
-    let typed = of_type("text").filter(|part| part["synthetic"] != true).filter_map(|part| part["text"].text());
-    let typed: Vec<_> = typed.chain(of_type("subtask").filter_map(|part| part["prompt"].text())).collect();
+    let of_type = |kind: &'static str| {
+        parts.iter().map(|(_, part)| part).filter(move |part| part["type"] == kind)
+    };
+    let typed = of_type("text")
+        .filter(|part| part["synthetic"] != true)
+        .filter_map(|part| part["text"].text());
+    let typed: Vec<_> =
+        typed.chain(of_type("subtask").filter_map(|part| part["prompt"].text())).collect();
     if of_type("compaction").next().is_some() {
         out.add(Kind::ContextCompacted(Compaction::default()), "");
     } else if !typed.is_empty() {
@@ -84,7 +96,12 @@ fn prompt(parts: &[(String, Value)], out: &mut Writer<'_>) -> bool {
     !parts.is_empty()
 }
 
-fn response(data: &Value, parts: Vec<(String, Value)>, out: &mut Writer<'_>, faults: &mut Vec<Fault>) -> bool {
+fn response(
+    data: &Value,
+    parts: Vec<(String, Value)>,
+    out: &mut Writer<'_>,
+    faults: &mut Vec<Fault>,
+) -> bool {
     let completed = data["time"]["completed"].time();
     faults.extend(json::check_counts(&data["tokens"]).err());
     let mut has_steps = false;
@@ -104,7 +121,8 @@ fn response(data: &Value, parts: Vec<(String, Value)>, out: &mut Writer<'_>, fau
             "step-finish" => has_steps |= add_usage(&part, data, &id, out),
             "step-start" => has_calls = false,
             "retry" => {
-                let reason = part["error"]["data"]["message"].owned().unwrap_or("a request failed".into());
+                let reason =
+                    part["error"]["data"]["message"].owned().unwrap_or("a request failed".into());
                 Writer { records: out.records, key: &id, ..*out }.provider_trouble(reason);
             }
             kind if BOOKKEEPING.contains(&kind) => {}
@@ -118,7 +136,9 @@ fn response(data: &Value, parts: Vec<(String, Value)>, out: &mut Writer<'_>, fau
     }
     match (data["error"]["name"].text(), data["finish"].text()) {
         (Some("MessageAbortedError"), _) => out.end_turn(TurnEnd::INTERRUPTED),
-        (Some(name), _) => out.fail_turn(data["error"]["data"]["message"].text().unwrap_or(name).to_owned()),
+        (Some(name), _) => {
+            out.fail_turn(data["error"]["data"]["message"].text().unwrap_or(name).to_owned())
+        }
         (None, Some("tool-calls" | "unknown")) => {}
         (None, _) if has_calls => {}
         (None, _) => out.end_turn(FINISHED),
@@ -154,7 +174,12 @@ fn usage_of(step: &Value, message: &Value) -> Option<Usage> {
         model: message["modelID"].owned(),
         // It writes 0 for a subscription and for a model that it has no price for.
         estimated_cost_usd: step["cost"].as_f64().filter(|cost| *cost > 0.0),
-        ..Usage::from_prompt(input + cache_read + cache_write, cache_read, cache_write, output + reasoning)
+        ..Usage::from_prompt(
+            input + cache_read + cache_write,
+            cache_read,
+            cache_write,
+            output + reasoning,
+        )
     })
 }
 
@@ -179,7 +204,9 @@ fn tool(mut part: Value, part_id: &str, out: &mut Writer<'_>) {
 /// A command that ran is `completed`, however it ended.
 pub fn ending_of_output(result: &Value) -> Ending {
     match result["metadata"].get("exit") {
-        Some(Value::Null) if result["output"].text().is_some_and(|text| text.contains("exceeding timeout")) => {
+        Some(Value::Null)
+            if result["output"].text().is_some_and(|text| text.contains("exceeding timeout")) =>
+        {
             Ending::TimedOut
         }
         exit => Ending::failed_if(exit.and_then(Value::as_i64).is_some_and(|code| code != 0)),

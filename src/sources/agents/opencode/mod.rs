@@ -58,7 +58,9 @@ fn introduction(agent: &str, session_id: &str, cwd: Option<&str>) -> SessionInfo
 /// The usual database, the one that the environment names, and those of other release channels.
 fn databases<P: Product>(data: &Path, environment: &Environment) -> Vec<PathBuf> {
     let mut found = entries(data);
-    found.retain(|file| name_of(file).starts_with(&format!("{}-", P::NAME)) && name_of(file).ends_with(".db"));
+    found.retain(|file| {
+        name_of(file).starts_with(&format!("{}-", P::NAME)) && name_of(file).ends_with(".db")
+    });
     found.push(data.join(format!("{}.db", P::NAME)));
     found.extend(environment.get(P::VARIABLES[0]).map(|name| data.join(name)));
     found.sort();
@@ -84,7 +86,9 @@ impl<P: Product> Source for BuiltOnOpenCode<P> {
     }
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        let Some(data) = environment.folder("XDG_DATA_HOME", ".local/share").map(|data| data.join(P::NAME)) else {
+        let Some(data) =
+            environment.folder("XDG_DATA_HOME", ".local/share").map(|data| data.join(P::NAME))
+        else {
             return Vec::new();
         };
         let mut logs = databases::<P>(&data, environment);
@@ -134,7 +138,12 @@ impl<P: Product> Source for BuiltOnOpenCode<P> {
         crate::sources::hooks::flags_among(words, &[], &["--agent"])
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--session", id],
             Continuation::Fork => &["--session", id, "--fork"],
@@ -142,6 +151,10 @@ impl<P: Product> Source for BuiltOnOpenCode<P> {
             Continuation::ForkElsewhere => return None,
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[P::NAME], &prompt.map(|prompt| vec!["run", prompt]).unwrap_or_default(), history]))
+        Some(words(&[
+            &[P::NAME],
+            &prompt.map(|prompt| vec!["run", prompt]).unwrap_or_default(),
+            history,
+        ]))
     }
 }

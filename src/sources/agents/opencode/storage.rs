@@ -45,18 +45,27 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn read(path: &Path) -> Result<Value, Fault> {
-    let fault = |cause: &dyn std::fmt::Display| Fault::Invalid(format!("{}: {cause}", path.display()));
+    let fault =
+        |cause: &dyn std::fmt::Display| Fault::Invalid(format!("{}: {cause}", path.display()));
     if path.metadata().is_ok_and(|file| file.len() > LONGEST_RECORD) {
         return Err(fault(&"over the limit of 32 MiB"));
     }
-    json::mended_object(&fs::read(path).map_err(|error| fault(&error))?).map_err(|_| fault(&"not valid JSON"))
+    json::mended_object(&fs::read(path).map_err(|error| fault(&error))?)
+        .map_err(|_| fault(&"not valid JSON"))
 }
 
 impl Storage {
     pub fn open(log: &LogFile<'_>, saved: Option<&[u8]>) -> Self {
         let is_live = Timestamp::from(SystemTime::now() - QUIET) < log.modified;
         let (done, is_in_turn) = recall(saved);
-        Self { path: log.path.to_owned(), done, is_in_turn, waiting: None, has_unfinished: false, is_live }
+        Self {
+            path: log.path.to_owned(),
+            done,
+            is_in_turn,
+            waiting: None,
+            has_unfinished: false,
+            is_live,
+        }
     }
 }
 
@@ -82,12 +91,18 @@ impl BatchReader for Storage {
             && let Some(file) = waiting.pop()
         {
             let faults_before = batch.faults.len();
-            let mut load = |file: &Path| Some((name(file), read(file).map_err(|fault| batch.faults.push(fault)).ok()?));
+            let mut load = |file: &Path| {
+                Some((name(file), read(file).map_err(|fault| batch.faults.push(fault)).ok()?))
+            };
             let message = load(&file).map(|(id, data)| {
-                let parts = files_in(&root.join("part").join(&id)).iter().filter_map(|part| load(part)).collect();
+                let parts = files_in(&root.join("part").join(&id))
+                    .iter()
+                    .filter_map(|part| load(part))
+                    .collect();
                 Message { id, data, parts }
             });
-            self.has_unfinished |= !message.is_some_and(|message| session.write(message, &mut batch));
+            self.has_unfinished |=
+                !message.is_some_and(|message| session.write(message, &mut batch));
             // A file that cannot be read may be only half written.
             self.has_unfinished |= batch.faults.len() > faults_before;
             self.is_in_turn = !matches!(batch.records.last(), Some(Record::Entry(last)) if matches!(last.event.kind, Kind::TurnEnd(_)));

@@ -15,11 +15,15 @@ pub const MAPPING: Mapping = Mapping {
 
 fn write(item: &Item, out: &mut Writer<'_>) {
     // A request that offers no tools names the session, and is not in its history.
-    let is_aside =
-        item.attributes.get("ai.prompt.messages").is_some() && item.attributes.get("ai.prompt.tools").is_none();
+    let is_aside = item.attributes.get("ai.prompt.messages").is_some()
+        && item.attributes.get("ai.prompt.tools").is_none();
     if item.is_span && !is_aside {
-        conventions::write_work(item, out, |result| ending_of_output(&result.clone().decoded()) != Ending::Succeeded);
-        if conventions::role(item) == Role::Model && item.text("ai.response.finishReason") == Some("stop") {
+        conventions::write_work(item, out, |result| {
+            ending_of_output(&result.clone().decoded()) != Ending::Succeeded
+        });
+        if conventions::role(item) == Role::Model
+            && item.text("ai.response.finishReason") == Some("stop")
+        {
             out.end_turn(FINISHED);
         }
     }

@@ -21,5 +21,6 @@ pub const TOOLS: &[Tool] = &[
     Tool::new("question", Question),
     Tool::new("plan_exit", Plan),
     Tool::new("todoread", Todo),
-    Tool::new("todowrite", Todo).refined_by(|input, meaning| announce_list(&input["todos"], "content", meaning)),
+    Tool::new("todowrite", Todo)
+        .refined_by(|input, meaning| announce_list(&input["todos"], "content", meaning)),
 ];

@@ -24,13 +24,20 @@ pub fn message(id: String, kind: &str, mut data: Value) -> Result<Option<Message
     match kind {
         "user" => {
             let text = data.remove("text").into_words();
-            let typed = text.strip_prefix("You are a subagent spawned by another session.\n").unwrap_or(&text);
+            let typed = text
+                .strip_prefix("You are a subagent spawned by another session.\n")
+                .unwrap_or(&text);
             parts.push(json!({"type": "text", "text": typed}));
-            parts.extend(data["files"].items().iter().map(|file| json!({"type": "file", "filename": file["name"]})));
+            parts.extend(
+                data["files"]
+                    .items()
+                    .iter()
+                    .map(|file| json!({"type": "file", "filename": file["name"]})),
+            );
         }
-        "assistant" => {
-            parts.extend(data.remove("content").into_items().into_iter().map(|item| part(item, &data["time"])))
-        }
+        "assistant" => parts.extend(
+            data.remove("content").into_items().into_iter().map(|item| part(item, &data["time"])),
+        ),
         "compaction" | "idle" => {}
         _ if BOOKKEEPING.contains(&kind) => return Ok(None),
         _ => return Err(Fault::UnknownType(kind.to_owned())),
@@ -38,11 +45,19 @@ pub fn message(id: String, kind: &str, mut data: Value) -> Result<Option<Message
     let Some(fields) = data.as_object_mut() else { return Ok(None) };
     let model = fields.remove("model").unwrap_or_default();
     fields.extend(
-        [("role", kind.into()), ("modelID", model["id"].clone()), ("providerID", model["providerID"].clone())]
-            .map(|(key, value)| (key.to_owned(), value)),
+        [
+            ("role", kind.into()),
+            ("modelID", model["id"].clone()),
+            ("providerID", model["providerID"].clone()),
+        ]
+        .map(|(key, value)| (key.to_owned(), value)),
     );
     if let Some(error) = fields.get_mut("error").filter(|error| error.is_object()) {
-        let name = if error["type"] == "aborted" { "MessageAbortedError".into() } else { error["type"].clone() };
+        let name = if error["type"] == "aborted" {
+            "MessageAbortedError".into()
+        } else {
+            error["type"].clone()
+        };
         *error = json!({"name": name, "data": {"message": error["message"]}});
     }
     let parts = parts.into_iter().enumerate().map(|(at, part)| (at.to_string(), part)).collect();
@@ -54,7 +69,8 @@ fn part(mut item: Value, message_time: &Value) -> Value {
         return json!({"type": item["type"], "text": item["text"], "time": {"end": message_time["streamed"]}});
     }
     let mut state = item.remove("state");
-    let status = if state["status"] == "streaming" { "pending".into() } else { state.remove("status") };
+    let status =
+        if state["status"] == "streaming" { "pending".into() } else { state.remove("status") };
     let input = state.remove("input");
     let output = state.remove("content").into_words();
     json!({"type": "tool", "tool": item["name"], "callID": item["id"], "state": {

@@ -41,7 +41,9 @@ fn id_in_name(path: &Path) -> &str {
 
 impl Dialect for Entries {
     fn read(&mut self, mut entry: Value, line: &mut Line<'_>) -> Result<(), Fault> {
-        let kind = entry["type"].owned().ok_or_else(|| Fault::Invalid("the record has no `type`".into()))?;
+        let kind = entry["type"]
+            .owned()
+            .ok_or_else(|| Fault::Invalid("the record has no `type`".into()))?;
         let thread = match self.thread.clone() {
             Some(thread) => thread,
             None => self.introduce(if kind == "session" { &entry } else { &Value::Null }, line)?,
@@ -57,7 +59,10 @@ impl Dialect for Entries {
             "message" => return self.message(entry.remove("message"), out),
             "compaction" => {
                 let tokens_before = entry["tokensBefore"].count();
-                out.add(Kind::ContextCompacted(Compaction { tokens_before, ..Compaction::default() }), "");
+                out.add(
+                    Kind::ContextCompacted(Compaction { tokens_before, ..Compaction::default() }),
+                    "",
+                );
             }
             "context_edit" => self.end = LikelyEnd::default(),
             "session_info" => out.rename(entry["name"].owned()),
@@ -75,10 +80,13 @@ impl Dialect for Entries {
 impl Entries {
     fn introduce(&mut self, header: &Value, line: &mut Line<'_>) -> Result<Thread, Fault> {
         let thread = Thread::new(header["id"].text().unwrap_or(id_in_name(line.path)), None)?;
-        let forked_from = header["parentSession"].text().map(|origin| id_in_name(Path::new(origin)).to_owned());
+        let forked_from =
+            header["parentSession"].text().map(|origin| id_in_name(Path::new(origin)).to_owned());
         self.forked_at = forked_from.as_ref().and(header["timestamp"].time());
-        line.writer(&thread)
-            .introduce(SessionInfo { forked_from, ..super::introduction(&thread.id, header["cwd"].text()) });
+        line.writer(&thread).introduce(SessionInfo {
+            forked_from,
+            ..super::introduction(&thread.id, header["cwd"].text())
+        });
         Ok(self.thread.insert(thread).clone())
     }
 
@@ -96,7 +104,11 @@ impl Entries {
             }
             "toolResult" => {
                 let text = content.into_words();
-                let ending = if message["isError"] == true { Ending::of_error(&text) } else { Ending::Succeeded };
+                let ending = if message["isError"] == true {
+                    Ending::of_error(&text)
+                } else {
+                    Ending::Succeeded
+                };
                 out.result(message["toolCallId"].text().unwrap_or_default(), ending, text);
                 return spend(&message, Some(true), out);
             }
@@ -108,11 +120,19 @@ impl Entries {
     fn respond(&mut self, message: &Value, content: Value, out: &mut Writer<'_>) {
         for (at, mut block) in content.into_items().into_iter().enumerate() {
             match block["type"].text().unwrap_or_default() {
-                "text" => out.say(Kind::Response, block.remove("text").into_words(), &at.to_string()),
-                "thinking" => out.say(Kind::Thinking, block.remove("thinking").into_words(), &at.to_string()),
+                "text" => {
+                    out.say(Kind::Response, block.remove("text").into_words(), &at.to_string())
+                }
+                "thinking" => {
+                    out.say(Kind::Thinking, block.remove("thinking").into_words(), &at.to_string())
+                }
                 "toolCall" => {
                     let arguments = block.remove("arguments");
-                    out.call(block["id"].text().unwrap_or(out.key), block["name"].text().unwrap_or("tool"), arguments);
+                    out.call(
+                        block["id"].text().unwrap_or(out.key),
+                        block["name"].text().unwrap_or("tool"),
+                        arguments,
+                    );
                 }
                 _ => {}
             }

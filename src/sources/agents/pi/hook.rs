@@ -9,7 +9,9 @@ use super::Pi;
 use crate::model::event::ToolInput;
 use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
-use crate::sources::hooks::{Caller, Common, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault};
+use crate::sources::hooks::{
+    Caller, Common, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault,
+};
 use crate::sources::kit::json::Loose;
 
 const EXTENSION: Plugin = Plugin {

@@ -62,7 +62,8 @@ impl Source for Pi {
 
     fn recognises(&self, _: &Path, head: &str) -> bool {
         let header =
-            json::mended_object(head.trim_start().lines().next().unwrap_or_default().as_bytes()).unwrap_or_default();
+            json::mended_object(head.trim_start().lines().next().unwrap_or_default().as_bytes())
+                .unwrap_or_default();
         header["type"] == "session" && header["id"].is_string() && header["cwd"].is_string()
     }
 
@@ -74,12 +75,21 @@ impl Source for Pi {
         flags_among(words, &["--no-tools"], &["--tools"])
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--session", id],
             Continuation::Fork | Continuation::ForkElsewhere => &["--fork", id],
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[NAME], history, &prompt.map(|prompt| vec!["--print", prompt]).unwrap_or_default()]))
+        Some(words(&[
+            &[NAME],
+            history,
+            &prompt.map(|prompt| vec!["--print", prompt]).unwrap_or_default(),
+        ]))
     }
 }

@@ -23,13 +23,17 @@ pub struct Chat {
 
 impl Dialect for Chat {
     fn read(&mut self, mut record: Value, line: &mut Line<'_>) -> Result<(), Fault> {
-        let session = record["sessionId"].text().unwrap_or(name_of(line.path).trim_end_matches(".jsonl"));
+        let session =
+            record["sessionId"].text().unwrap_or(name_of(line.path).trim_end_matches(".jsonl"));
         let thread = Thread::new(record["agentId"].text().unwrap_or(session), Some(session))?;
         line.key = record["uuid"].owned().unwrap_or(std::mem::take(&mut line.key));
         let out = &mut line.writer(&thread);
         if !std::mem::replace(&mut self.is_introduced, true) {
             let forked_from = record["forkedFrom"]["sessionId"].owned();
-            out.introduce(SessionInfo { forked_from, ..super::introduction(&thread.id, record["cwd"].text()) });
+            out.introduce(SessionInfo {
+                forked_from,
+                ..super::introduction(&thread.id, record["cwd"].text())
+            });
         }
         if record["forkedFrom"].is_object() {
             return Ok(());
@@ -70,18 +74,30 @@ fn words_of(parts: &[Value], voice: Voice) -> String {
 }
 
 impl Chat {
-    fn respond(&mut self, record: &Value, parts: Vec<Value>, out: &mut Writer<'_>) -> Result<(), Fault> {
+    fn respond(
+        &mut self,
+        record: &Value,
+        parts: Vec<Value>,
+        out: &mut Writer<'_>,
+    ) -> Result<(), Fault> {
         if let Some(window) = record["contextWindowSize"].count() {
             out.describe(SessionInfo { context_window: Some(window), ..SessionInfo::default() });
         }
         // Unlike Gemini's, its output already holds the thoughts.
         let keys = ["promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount"];
-        let [prompt, cached, output] = keys.map(|key| record["usageMetadata"][key].count().unwrap_or(0));
-        out.spend(Usage { model: record["model"].owned(), ..Usage::from_prompt(prompt, cached, 0, output) });
+        let [prompt, cached, output] =
+            keys.map(|key| record["usageMetadata"][key].count().unwrap_or(0));
+        out.spend(Usage {
+            model: record["model"].owned(),
+            ..Usage::from_prompt(prompt, cached, 0, output)
+        });
         out.say(Kind::Thinking, words_of(&parts, Voice::Thought), "");
         out.say(Kind::Response, words_of(&parts, Voice::Spoken), "");
-        let calls: Vec<_> =
-            parts.into_iter().map(|mut part| part.remove("functionCall")).filter(Value::is_object).collect();
+        let calls: Vec<_> = parts
+            .into_iter()
+            .map(|mut part| part.remove("functionCall"))
+            .filter(Value::is_object)
+            .collect();
         self.end = LikelyEnd::default();
         match (calls.is_empty(), &out.thread.parent) {
             (true, None) => out.end_turn(FINISHED),
@@ -90,14 +106,20 @@ impl Chat {
         }
         for mut call in calls {
             let arguments = call.remove("args");
-            out.call(call["id"].text().unwrap_or(out.key), call["name"].text().unwrap_or("tool"), arguments);
+            out.call(
+                call["id"].text().unwrap_or(out.key),
+                call["name"].text().unwrap_or("tool"),
+                arguments,
+            );
         }
         json::check_named_counts(&record["usageMetadata"], &keys)
     }
 }
 
 fn answer(verdict: &Value, parts: Vec<Value>, out: &mut Writer<'_>) {
-    for mut result in parts.into_iter().map(|mut part| part.remove("functionResponse")).filter(Value::is_object) {
+    for mut result in
+        parts.into_iter().map(|mut part| part.remove("functionResponse")).filter(Value::is_object)
+    {
         let mut response = result.remove("response");
         let has_error = !response["error"].is_null();
         let text = response.remove(if has_error { "error" } else { "output" }).into_words();
@@ -105,9 +127,15 @@ fn answer(verdict: &Value, parts: Vec<Value>, out: &mut Writer<'_>) {
             _ if verdict["errorType"] == "execution_denied" => Ending::DeniedByHook,
             Some("cancelled") => Ending::DeniedByUser,
             _ if has_error => Ending::of_error(&text),
-            _ => Ending::failed_if(verdict["resultDisplay"]["exitCode"].as_i64().is_some_and(|code| code != 0)),
+            _ => Ending::failed_if(
+                verdict["resultDisplay"]["exitCode"].as_i64().is_some_and(|code| code != 0),
+            ),
         };
-        out.result(result["id"].text().or(verdict["callId"].text()).unwrap_or_default(), ending, text);
+        out.result(
+            result["id"].text().or(verdict["callId"].text()).unwrap_or_default(),
+            ending,
+            text,
+        );
     }
 }
 
@@ -119,16 +147,29 @@ fn notice(record: &Value, out: &mut Writer<'_>) {
         ("chat_compression", _) => {
             let tokens_before = payload["info"]["originalTokenCount"].count();
             let tokens_after = payload["info"]["newTokenCount"].count();
-            out.add(Kind::ContextCompacted(Compaction { tokens_before, tokens_after, ..Compaction::default() }), "");
+            out.add(
+                Kind::ContextCompacted(Compaction {
+                    tokens_before,
+                    tokens_after,
+                    ..Compaction::default()
+                }),
+                "",
+            );
         }
         ("custom_title", _) if payload["titleSource"] == "auto" => {
-            out.describe(SessionInfo { title: payload["customTitle"].owned(), ..SessionInfo::default() });
+            out.describe(SessionInfo {
+                title: payload["customTitle"].owned(),
+                ..SessionInfo::default()
+            });
         }
         ("custom_title", _) => out.rename(payload["customTitle"].owned()),
         (_, Some("qwen-code.api_cancel")) => out.end_turn(TurnEnd::INTERRUPTED),
         (_, Some("qwen-code.api_error")) if event["subagent_name"].is_null() => {
             out.fail_turn(
-                event["error_message"].owned().or(event["error"].owned()).unwrap_or("a request failed".into()),
+                event["error_message"]
+                    .owned()
+                    .or(event["error"].owned())
+                    .unwrap_or("a request failed".into()),
             );
         }
         _ => {}

@@ -11,7 +11,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::Source;
 use crate::sources::hooks::{
-    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Syntax,
+    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
+    Syntax,
 };
 use crate::sources::kit::files::entries;
 use crate::sources::kit::json::Loose;
@@ -38,7 +39,9 @@ impl Hooks for Qwen {
         let point = match common.hook_event_name.as_str() {
             "PreToolUse" => Point::Tool(hooks::tool_input(&input)),
             // It also comes before each further request of a turn, with no prompt.
-            "UserPromptSubmit" if input["prompt"].text().is_none() || common.agent_id.is_some() => Point::Step,
+            "UserPromptSubmit" if input["prompt"].text().is_none() || common.agent_id.is_some() => {
+                Point::Step
+            }
             "UserPromptSubmit" => Point::Prompt { is_from_person: true },
             "Stop" => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
             "SessionEnd" => Point::Exit,
@@ -46,15 +49,26 @@ impl Hooks for Qwen {
         };
         let agent = Caller::named(super::NAME);
         // A prompt may be a bare argument, so its flags do not tell whether it has a UI.
-        let interactive = agent
-            .as_ref()
-            .map(|agent| agent.has_any(&["--acp"]) || agent.has_terminal() && !agent.has_any(&["-p", "--prompt"]));
-        let info = SessionInfo { interactive, ..super::introduction(&common.session_id, common.cwd.as_deref()) };
-        let mut call = HookCall::new(&input, &common.hook_event_name, &common.session_id, point, info, agent)?;
+        let interactive = agent.as_ref().map(|agent| {
+            agent.has_any(&["--acp"]) || agent.has_terminal() && !agent.has_any(&["-p", "--prompt"])
+        });
+        let info = SessionInfo {
+            interactive,
+            ..super::introduction(&common.session_id, common.cwd.as_deref())
+        };
+        let mut call =
+            HookCall::new(&input, &common.hook_event_name, &common.session_id, point, info, agent)?;
         if let Some(chat) = common.transcript_path {
-            let subagents = chat.parent().map(|chats| chats.with_file_name("subagents").join(&common.session_id));
+            let subagents = chat
+                .parent()
+                .map(|chats| chats.with_file_name("subagents").join(&common.session_id));
             call.logs.push(chat);
-            call.logs.extend(subagents.iter().flat_map(|folder| entries(folder)).filter(|file| self.is_log(file)));
+            call.logs.extend(
+                subagents
+                    .iter()
+                    .flat_map(|folder| entries(folder))
+                    .filter(|file| self.is_log(file)),
+            );
         }
         if input["notification_type"] == "permission_prompt" {
             call.tell(hooks::presence(Presence::Waiting));
@@ -65,7 +79,9 @@ impl Hooks for Qwen {
     /// A denied call is followed by a request to the model, which is refused in its turn.
     fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value {
         match (&call.point, reply) {
-            (Point::Step, Reply::Stop(why) | Reply::Refuse(why)) => json!({"decision": "block", "reason": why}),
+            (Point::Step, Reply::Stop(why) | Reply::Refuse(why)) => {
+                json!({"decision": "block", "reason": why})
+            }
             _ => hooks::shared_reply(call, reply),
         }
     }
@@ -103,7 +119,9 @@ impl Hooks for Qwen {
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
         let Some(own) = settings_file(environment) else { return Vec::new() };
-        let system = environment.get("QWEN_CODE_SYSTEM_SETTINGS_PATH").unwrap_or("/etc/qwen-code/settings.json");
+        let system = environment
+            .get("QWEN_CODE_SYSTEM_SETTINGS_PATH")
+            .unwrap_or("/etc/qwen-code/settings.json");
         let project = hooks::project_files(environment.home.as_deref(), &[".qwen/settings.json"]);
         let layers = [vec![system.into()], project, vec![own.clone()]].concat();
         let found = [

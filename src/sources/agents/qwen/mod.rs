@@ -61,12 +61,18 @@ impl Source for Qwen {
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
         let elsewhere = environment.get("QWEN_RUNTIME_DIR").map(PathBuf::from);
-        home(environment).into_iter().chain(elsewhere).map(|folder| folder.join("projects")).collect()
+        home(environment)
+            .into_iter()
+            .chain(elsewhere)
+            .map(|folder| folder.join("projects"))
+            .collect()
     }
 
     fn is_log(&self, path: &Path) -> bool {
-        let is_placed =
-            path.ancestors().take(3).any(|folder| folder.ends_with("chats") || folder.ends_with("subagents"));
+        let is_placed = path
+            .ancestors()
+            .take(3)
+            .any(|folder| folder.ends_with("chats") || folder.ends_with("subagents"));
         is_placed && has_extension(path, "jsonl")
     }
 
@@ -77,20 +83,36 @@ impl Source for Qwen {
         if path.ends_with(TOTALS) || is_in_place && self.is_log(path) {
             return true;
         }
-        let mut records = head.lines().take(8).filter_map(|line| json::mended_object(line.as_bytes()).ok());
-        records
-            .any(|it| it["uuid"].is_string() && (it["message"]["parts"].is_array() || it["systemPayload"].is_object()))
+        let mut records =
+            head.lines().take(8).filter_map(|line| json::mended_object(line.as_bytes()).ok());
+        records.any(|it| {
+            it["uuid"].is_string()
+                && (it["message"]["parts"].is_array() || it["systemPayload"].is_object())
+        })
     }
 
     fn layout(&self, log: &Path) -> Layout {
-        Layout::Lines(if log.ends_with(TOTALS) { json_log::open::<()> } else { json_log::open::<chat::Chat> })
+        Layout::Lines(if log.ends_with(TOTALS) {
+            json_log::open::<()>
+        } else {
+            json_log::open::<chat::Chat>
+        })
     }
 
     fn permission_flags(&self, words: &[String]) -> Vec<String> {
-        flags_among(words, &["--yolo", "-y", "--sandbox", "-s"], &["--approval-mode", "--allowed-tools"])
+        flags_among(
+            words,
+            &["--yolo", "-y", "--sandbox", "-s"],
+            &["--approval-mode", "--allowed-tools"],
+        )
     }
 
-    fn continuation(&self, id: &str, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+    fn continuation(
+        &self,
+        id: &str,
+        how: Continuation,
+        prompt: Option<&str>,
+    ) -> Option<Vec<String>> {
         let history: &[&str] = match how {
             Continuation::Resume => &["--resume", id],
             Continuation::Fork => &["--resume", id, "--fork-session"],
@@ -98,6 +120,10 @@ impl Source for Qwen {
             Continuation::ForkElsewhere => return None,
             Continuation::Afresh => &[],
         };
-        Some(words(&[&[NAME], history, &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default()]))
+        Some(words(&[
+            &[NAME],
+            history,
+            &prompt.map(|prompt| vec!["--prompt", prompt]).unwrap_or_default(),
+        ]))
     }
 }

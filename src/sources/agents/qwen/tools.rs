@@ -19,6 +19,7 @@ pub const TOOLS: &[Tool] = &[
     Tool::new("agent", Subagent),
     Tool::new("ask_user_question", Question),
     Tool::new("exit_plan_mode", Plan),
-    Tool::new("todo_write", Todo).refined_by(|input, meaning| announce_list(&input["todos"], "content", meaning)),
+    Tool::new("todo_write", Todo)
+        .refined_by(|input, meaning| announce_list(&input["todos"], "content", meaning)),
     Tool::new("save_memory", Remember),
 ];

@@ -44,7 +44,8 @@ fn read_only(path: &Path) -> rusqlite::Result<Connection> {
     if path.with_extension("db-wal").exists() {
         return connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
     }
-    let escaped = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+    let escaped =
+        path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
     connect(
         Path::new(&format!("file:{escaped}?immutable=1")),
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
@@ -73,18 +74,23 @@ pub struct Daemon {
 
 /// None if it has never run. Its pid is looked at only if `now` is the present.
 pub fn daemon(environment: &Environment, now: Timestamp, is_present: bool) -> Option<Daemon> {
-    let beat: Value =
-        serde_json::from_str(&read_text(&state_folder(environment)?.join("daemon.heartbeat")).ok()??).ok()?;
+    let beat: Value = serde_json::from_str(
+        &read_text(&state_folder(environment)?.join("daemon.heartbeat")).ok()??,
+    )
+    .ok()?;
     let last_tick_at = beat["last_tick_at"].time()?;
     let pid = u32::try_from(beat["pid"].count()?).ok()?;
-    let status = match now.millis_since(last_tick_at) as f64 > 3000.0 * beat["tick_seconds"].as_f64().unwrap_or(10.0) {
+    let status = match now.millis_since(last_tick_at) as f64
+        > 3000.0 * beat["tick_seconds"].as_f64().unwrap_or(10.0)
+    {
         _ if is_present && ProcessId::of(pid).is_none() => "stopped",
         true => "stale",
         false => "running",
     };
     let workers = beat["workers"].as_object().into_iter().flatten();
-    let errors =
-        workers.filter_map(|(name, worker)| Some(format!("{name}: {}", worker["last_error"].text()?))).collect();
+    let errors = workers
+        .filter_map(|(name, worker)| Some(format!("{name}: {}", worker["last_error"].text()?)))
+        .collect();
     Some(Daemon { status: status.into(), last_tick_at, errors })
 }
 
@@ -104,14 +110,20 @@ impl Source for SecondBrain {
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
         let Some(folder) = state_folder(environment) else { return Vec::new() };
-        let workspaces =
-            std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path().join(RUNTIME_DB));
-        let others = workspaces.chain([folder.join(UNSPLIT_DB)]).filter(|path| self.is_log(path) && path.exists());
+        let workspaces = std::fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path().join(RUNTIME_DB));
+        let others = workspaces
+            .chain([folder.join(UNSPLIT_DB)])
+            .filter(|path| self.is_log(path) && path.exists());
         std::iter::once(folder.join(RUNTIME_DB)).chain(others).collect()
     }
 
     fn is_log(&self, path: &Path) -> bool {
-        path.ends_with(RUNTIME_DB) || path.ends_with(UNSPLIT_DB) && !path.with_file_name(RUNTIME_DB).exists()
+        path.ends_with(RUNTIME_DB)
+            || path.ends_with(UNSPLIT_DB) && !path.with_file_name(RUNTIME_DB).exists()
     }
 
     fn recognises(&self, path: &Path, head: &str) -> bool {
@@ -122,7 +134,13 @@ impl Source for SecondBrain {
         Layout::Batches(|log, saved| Box::new(reader::Reader::open(log, saved)))
     }
 
-    fn steer(&self, store: &Path, session_id: &str, order: &Order<'_>, now: Timestamp) -> Result<(), String> {
+    fn steer(
+        &self,
+        store: &Path,
+        session_id: &str,
+        order: &Order<'_>,
+        now: Timestamp,
+    ) -> Result<(), String> {
         steering::write(store, session_id, order, now)
     }
 }

@@ -19,27 +19,46 @@ pub struct Out<'a> {
 }
 
 impl<'a> Out<'a> {
-    pub fn new(batch: &'a mut Batch, session_id: &'a str, ts: Timestamp, origin: Origin, key: &'a str) -> Self {
+    pub fn new(
+        batch: &'a mut Batch,
+        session_id: &'a str,
+        ts: Timestamp,
+        origin: Origin,
+        key: &'a str,
+    ) -> Self {
         Self { batch, session_id, ts, origin, key, count: 0, turn_id: None, trace_id: None }
     }
 
     pub fn add(&mut self, kind: Kind) {
         self.count += 1;
-        let identity = Some(Identity::in_session(self.session_id, &[self.key, kind.name(), &self.count.to_string()]));
+        let identity = Some(Identity::in_session(
+            self.session_id,
+            &[self.key, kind.name(), &self.count.to_string()],
+        ));
         let turn_id = self.turn_id.clone();
         let trace_id = self.trace_id.clone();
-        let event = Event { ts: Some(self.ts), turn_id, trace_id, ..Event::of(self.session_id, kind) };
-        self.batch.records.push(Record::Entry(Entry { identity, ..Entry::new(event, self.origin) }));
+        let event =
+            Event { ts: Some(self.ts), turn_id, trace_id, ..Event::of(self.session_id, kind) };
+        self.batch
+            .records
+            .push(Record::Entry(Entry { identity, ..Entry::new(event, self.origin) }));
     }
 
     pub fn send(&mut self, name: &str, payload: Value) {
         let Value::Object(mut fields) = payload else {
-            return self.batch.faults.push(Fault::Invalid(format!("the payload of {} is not a JSON object", self.key)));
+            return self
+                .batch
+                .faults
+                .push(Fault::Invalid(format!("the payload of {} is not a JSON object", self.key)));
         };
-        fields.retain(|name, value| *value != "" && (!value.is_null() || name == "last_heartbeat_at"));
+        fields.retain(|name, value| {
+            *value != "" && (!value.is_null() || name == "last_heartbeat_at")
+        });
         match Kind::read(name, fields) {
             Ok(kind) => {
-                self.batch.faults.extend(matches!(kind, Kind::Unknown(..)).then(|| Fault::UnknownType(name.into())));
+                self.batch.faults.extend(
+                    matches!(kind, Kind::Unknown(..)).then(|| Fault::UnknownType(name.into())),
+                );
                 self.add(kind);
             }
             Err(cause) => self.batch.faults.push(Fault::Invalid(format!("{}: {cause}", self.key))),

@@ -40,7 +40,11 @@ impl BatchReader for Reader {
         self.read().map_err(|error| {
             self.position = before;
             let is_busy = error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy);
-            Fault::Invalid(if is_busy { error.to_string() } else { unknown_schema(one_line(&error.to_string(), 80)) })
+            Fault::Invalid(if is_busy {
+                error.to_string()
+            } else {
+                unknown_schema(one_line(&error.to_string(), 80))
+            })
         })
     }
 
@@ -60,7 +64,8 @@ impl Reader {
         let mut batch = Batch::default();
         let version = schema(&runtime)?;
         if version > KNOWN_SCHEMA && !std::mem::replace(&mut self.position.has_warned, true) {
-            let cause = format!("what is new in {}", unknown_schema(format!("migration {version}")));
+            let cause =
+                format!("what is new in {}", unknown_schema(format!("migration {version}")));
             batch.faults.push(Fault::Invalid(cause));
         }
         let mut pages = Vec::new();
@@ -75,10 +80,24 @@ impl Reader {
         // Past the end of a full page, nothing is known of what comes next in time.
         let are_full: Vec<_> = pages.iter().map(|page| page.len() == PAGE_ROWS).collect();
         while !batch.has_more {
-            let heads = pages.iter().enumerate().filter_map(|(at, page)| Some((TABLES[at].place(page.front()?), at)));
-            let Some((at, row)) = heads.min().and_then(|(_, at)| Some((at, pages[at].pop_front()?))) else { break };
+            let heads = pages
+                .iter()
+                .enumerate()
+                .filter_map(|(at, page)| Some((TABLES[at].place(page.front()?), at)));
+            let Some((at, row)) =
+                heads.min().and_then(|(_, at)| Some((at, pages[at].pop_front()?)))
+            else {
+                break;
+            };
             self.position.rows[at] = row["row"].as_i64().unwrap_or_default();
-            rows::read(&TABLES[at], row, &mut self.position.sessions, &runtime, &self.path, &mut batch)?;
+            rows::read(
+                &TABLES[at],
+                row,
+                &mut self.position.sessions,
+                &runtime,
+                &self.path,
+                &mut batch,
+            )?;
             batch.has_more = are_full[at] && pages[at].is_empty();
         }
         if !batch.has_more {
@@ -103,7 +122,9 @@ impl Reader {
             } else {
                 pending_requests.remove(&number)
             };
-            let Some((request_id, session_id)) = row["request_id"].owned().zip(row["session_id"].owned()) else {
+            let Some((request_id, session_id)) =
+                row["request_id"].owned().zip(row["session_id"].owned())
+            else {
                 continue;
             };
             let created_at = row["created_at"].time().unwrap_or(Timestamp::default());
@@ -112,8 +133,10 @@ impl Reader {
             }
             let mut payload = row.remove("payload");
             secrets::redact_value("", &mut payload);
-            let summary =
-                payload["reason"].text().or(payload["display"].text()).unwrap_or("SecondBrain asks for approval.");
+            let summary = payload["reason"]
+                .text()
+                .or(payload["display"].text())
+                .unwrap_or("SecondBrain asks for approval.");
             let arguments = ["tool_arguments", "tool_diff", "goal"]
                 .into_iter()
                 .filter_map(|key| Some((key, payload.get(key)?.clone())));
@@ -122,9 +145,14 @@ impl Reader {
                 request_id,
                 session_id,
                 summary: one_line(summary, 400),
-                call: name.map(|name| ToolInput { name, tool_call_id: None, arguments: arguments.collect() }),
+                call: name.map(|name| ToolInput {
+                    name,
+                    tool_call_id: None,
+                    arguments: arguments.collect(),
+                }),
                 created_at,
-                end: (status != "pending").then(|| (status, row["resolved_at"].time().unwrap_or(created_at))),
+                end: (status != "pending")
+                    .then(|| (status, row["resolved_at"].time().unwrap_or(created_at))),
             })));
         }
         Ok(())
@@ -132,9 +160,14 @@ impl Reader {
 }
 
 /// The rows after `last`. A table that has been replaced is read from its start.
-fn page(connection: &Connection, table: &Table, last: &mut i64) -> rusqlite::Result<VecDeque<Value>> {
+fn page(
+    connection: &Connection,
+    table: &Table,
+    last: &mut i64,
+) -> rusqlite::Result<VecDeque<Value>> {
     let Table { name, columns, filter, .. } = table;
-    let newest: Option<i64> = connection.query_row(&format!("SELECT max(rowid) FROM {name}"), [], |row| row.get(0))?;
+    let newest: Option<i64> =
+        connection.query_row(&format!("SELECT max(rowid) FROM {name}"), [], |row| row.get(0))?;
     *last = Some(*last).filter(|last| Some(*last) <= newest).unwrap_or(0);
     let sql = format!(
         "SELECT rowid AS row, {columns} FROM {name} WHERE rowid > ? AND {filter} ORDER BY rowid LIMIT {PAGE_ROWS}"

@@ -24,7 +24,11 @@ pub struct Table {
     read: fn(Value, &mut Sessions, &mut Out<'_>),
 }
 
-const fn table(name: &'static str, columns: &'static str, read: fn(Value, &mut Sessions, &mut Out<'_>)) -> Table {
+const fn table(
+    name: &'static str,
+    columns: &'static str,
+    read: fn(Value, &mut Sessions, &mut Out<'_>),
+) -> Table {
     Table { file: None, name, columns, filter: "1", lag_ms: 0, read }
 }
 
@@ -119,18 +123,30 @@ fn envelope(mut row: Value, sessions: &mut Sessions, out: &mut Out<'_>) {
     let mut metrics = row.remove("metrics");
     let kind = row["event_type"].text().unwrap_or_default();
     let known = sessions.get(out.session_id);
-    if matches!(kind, "turn.usage" | "turn.completed") && !known.has_usage_events && !known.is_background {
+    if matches!(kind, "turn.usage" | "turn.completed")
+        && !known.has_usage_events
+        && !known.is_background
+    {
         metrics.as_object_mut().map(|fields| fields.insert("model".into(), row["model"].clone()));
         return out.send(if kind == "turn.usage" { "usage" } else { "completed" }, metrics);
     }
     let name = payload["tool_name"].owned().or(payload["name"].owned());
-    let (Some(name), "tool.called" | "tool.recorded" | "tool.outcome" | "tool.failed") = (name, kind) else { return };
+    let (Some(name), "tool.called" | "tool.recorded" | "tool.outcome" | "tool.failed") =
+        (name, kind)
+    else {
+        return;
+    };
     let id = payload["tool_call_id"].owned();
-    let mut is_new = |half| sessions.is_new(&[out.session_id, half, id.as_deref().unwrap_or(out.key)]);
-    let opens = (kind == "tool.called" || kind == "tool.recorded" && id.is_some()) && is_new("tool_call");
+    let mut is_new =
+        |half| sessions.is_new(&[out.session_id, half, id.as_deref().unwrap_or(out.key)]);
+    let opens =
+        (kind == "tool.called" || kind == "tool.recorded" && id.is_some()) && is_new("tool_call");
     let closes = kind != "tool.called" && is_new("tool_outcome");
     if opens {
-        out.send("tool_call", json!({"name": name, "tool_call_id": id, "arguments": payload.remove("arguments")}));
+        out.send(
+            "tool_call",
+            json!({"name": name, "tool_call_id": id, "arguments": payload.remove("arguments")}),
+        );
     }
     if closes {
         let status = payload["status"].text().or(row["status"].text());
@@ -144,8 +160,11 @@ fn message(row: Value, sessions: &mut Sessions, out: &mut Out<'_>) {
     let is_told_by_events = known.has_turn_events || known.is_background;
     let text = json!({"text": row["content"]});
     // It gives its words to a turn that the events have begun, or else is the turn's only mark.
-    (out.origin, out.turn_id) =
-        if is_told_by_events { (Origin::Derived, known.turn_id.clone()) } else { (Origin::Attached, None) };
+    (out.origin, out.turn_id) = if is_told_by_events {
+        (Origin::Derived, known.turn_id.clone())
+    } else {
+        (Origin::Attached, None)
+    };
     match row["role"].text() {
         Some("user") if !is_told_by_events || out.turn_id.is_some() => out.send("turn_start", text),
         Some("assistant") if !is_told_by_events => out.send("turn_end", text),
@@ -154,15 +173,19 @@ fn message(row: Value, sessions: &mut Sessions, out: &mut Out<'_>) {
 }
 
 fn artifact(row: Value, _: &mut Sessions, out: &mut Out<'_>) {
-    let fields = ["artifact_id", "artifact_type", "title", "uri", "role"].map(|key| (key, row[key].clone()));
+    let fields =
+        ["artifact_id", "artifact_type", "title", "uri", "role"].map(|key| (key, row[key].clone()));
     out.send("artifact", fields.into_iter().collect());
 }
 
 fn proposal(row: Value, _: &mut Sessions, out: &mut Out<'_>) {
     let items = row["items"].items();
-    let statement = items.iter().filter_map(|item| item["statement"].text()).collect::<Vec<_>>().join("; ");
-    let items: Value =
-        items.iter().map(|item| json!({"scope": item["scope"], "confidence": item["confidence"]})).collect();
+    let statement =
+        items.iter().filter_map(|item| item["statement"].text()).collect::<Vec<_>>().join("; ");
+    let items: Value = items
+        .iter()
+        .map(|item| json!({"scope": item["scope"], "confidence": item["confidence"]}))
+        .collect();
     out.send(
         "memory_proposal",
         json!({"proposal_id": row["proposal_id"], "status": row["status"], "statement": statement, "items": items}),
@@ -173,18 +196,23 @@ fn decision_trace(row: Value, _: &mut Sessions, out: &mut Out<'_>) {
     let words = |item: &Value, keys: &[&str]| json!({"text": keys.iter().filter_map(|key| item[key].text()).collect::<Vec<_>>().join(": ")});
     (out.origin, out.trace_id) = (Origin::Retold, row["trace_id"].owned());
     out.send("turn_start", json!({"text": row["goal"]}));
-    row["evidence_manifest"].items().iter().for_each(|item| out.send("retrieval", words(item, &["source"])));
+    row["evidence_manifest"]
+        .items()
+        .iter()
+        .for_each(|item| out.send("retrieval", words(item, &["source"])));
     for decision in row["decision_log"].items() {
         out.send(
             "policy_decision",
             json!({"subject": decision["decision_id"], "outcome": decision["result"], "reason": decision["reason"]}),
         );
     }
-    row["tool_calls"].items().iter().for_each(|call| out.send("tool_selected", words(call, &["tool_id", "status"])));
-    row["step_results"]
+    row["tool_calls"]
         .items()
         .iter()
-        .for_each(|step| out.send("step_progress", words(step, &["step_id", "status", "output", "error"])));
+        .for_each(|call| out.send("tool_selected", words(call, &["tool_id", "status"])));
+    row["step_results"].items().iter().for_each(|step| {
+        out.send("step_progress", words(step, &["step_id", "status", "output", "error"]))
+    });
     out.ts = row["ended_at"].time().unwrap_or(out.ts);
     if row["status"] == "failed" {
         out.send("error", json!({"message": row["error"]["message"]}));

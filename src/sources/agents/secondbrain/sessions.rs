@@ -43,7 +43,8 @@ pub struct Sessions {
 fn policy(stored: &Value) -> Value {
     let mut layer = json!({"preset": "secondbrain", "enabled": stored.is_object()});
     for (name, value) in stored.as_object().into_iter().flatten() {
-        let is_valid = |setting: &Setting| setting.unit().read(value.to_string().trim_matches('"')).is_ok();
+        let is_valid =
+            |setting: &Setting| setting.unit().read(value.to_string().trim_matches('"')).is_ok();
         let falls_back = value.is_null() && name == Setting::MaxContextUsagePct.name();
         if Setting::named(name).ok().filter(is_valid).is_some() && !falls_back {
             layer[name] = value.clone();
@@ -113,24 +114,42 @@ impl Sessions {
             return Ok(false);
         }
         let background = query(runtime, &format!("{BACKGROUND} WHERE session_id = ?"), [id])?.pop();
-        let chat =
-            query(runtime, "SELECT title, provider, model, created_at FROM chat_sessions WHERE session_id = ?", [id])?;
+        let chat = query(
+            runtime,
+            "SELECT title, provider, model, created_at FROM chat_sessions WHERE session_id = ?",
+            [id],
+        )?;
         self.get(id).is_background = background.is_some();
         let row = background.or(chat.into_iter().next()).unwrap_or_default();
         let ts = row["created_at"].time().unwrap_or(at).min(at);
         // How it stands now comes after its events.
         let info = facts(&row, store);
-        let info =
-            SessionInfo { status: info.status.map(|_| "queued".into()), attempt_count: None, last_error: None, ..info };
+        let info = SessionInfo {
+            status: info.status.map(|_| "queued".into()),
+            attempt_count: None,
+            last_error: None,
+            ..info
+        };
         Out::new(batch, id, ts, Origin::Derived, "introduction").add(Kind::Session(Box::new(info)));
         Ok(true)
     }
 
     /// Gives each background session's stored status, heartbeat and process, where they have changed.
-    pub fn bring_up_to_date(&mut self, runtime: &Connection, store: &Path, batch: &mut Batch) -> rusqlite::Result<()> {
+    pub fn bring_up_to_date(
+        &mut self,
+        runtime: &Connection,
+        store: &Path,
+        batch: &mut Batch,
+    ) -> rusqlite::Result<()> {
         for row in query(runtime, "SELECT session_id, created_at FROM chat_sessions", [])? {
             let at = row["created_at"].time().unwrap_or_default();
-            self.introduce(row["session_id"].text().unwrap_or_default(), at, runtime, store, batch)?;
+            self.introduce(
+                row["session_id"].text().unwrap_or_default(),
+                at,
+                runtime,
+                store,
+                batch,
+            )?;
         }
         for row in query(runtime, BACKGROUND, [])? {
             let id = row["session_id"].text().unwrap_or_default();
@@ -139,15 +158,23 @@ impl Sessions {
                 continue;
             }
             if let Some(at) = row["last_heartbeat_at"].time().filter(|_| self.is_beating(&row)) {
-                Out::new(batch, id, at, Origin::Derived, &at.to_string()).add(Kind::Heartbeat(Note::default()));
+                Out::new(batch, id, at, Origin::Derived, &at.to_string())
+                    .add(Kind::Heartbeat(Note::default()));
             }
             let info = facts(&row, store);
-            let hash = stable_hash(&[&json!([info, row["process_id"], row["approval_request_id"]]).to_string()]);
+            let hash =
+                stable_hash(&[
+                    &json!([info, row["process_id"], row["approval_request_id"]]).to_string()
+                ]);
             self.get(id).is_background = true;
             if std::mem::replace(&mut self.get(id).row, hash) == hash {
                 continue;
             }
-            batch.faults.extend(info.new_status().err().map(|cause| Fault::Invalid(format!("session {id}: {cause}"))));
+            batch.faults.extend(
+                info.new_status()
+                    .err()
+                    .map(|cause| Fault::Invalid(format!("session {id}: {cause}"))),
+            );
             let key = format!("{hash} {updated_at}");
             let mut out = Out::new(batch, id, updated_at, Origin::Derived, &key);
             out.turn_id = self.get(id).turn_id.clone();
@@ -180,7 +207,8 @@ impl Sessions {
     }
 
     fn is_beating(&mut self, row: &Value) -> bool {
-        let [id, beat] = ["session_id", "last_heartbeat_at"].map(|key| row[key].text().unwrap_or_default());
+        let [id, beat] =
+            ["session_id", "last_heartbeat_at"].map(|key| row[key].text().unwrap_or_default());
         row["status"] == "running" && self.is_new(&[id, beat])
     }
 }

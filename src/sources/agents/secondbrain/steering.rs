@@ -26,7 +26,12 @@ struct Session<'a> {
     now: String,
 }
 
-pub fn write(store: &Path, session_id: &str, order: &Order<'_>, now: Timestamp) -> Result<(), String> {
+pub fn write(
+    store: &Path,
+    session_id: &str,
+    order: &Order<'_>,
+    now: Timestamp,
+) -> Result<(), String> {
     let write = || -> Outcome {
         let mut connection = connect(store, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         let version = schema(&connection)?;
@@ -38,7 +43,8 @@ pub fn write(store: &Path, session_id: &str, order: &Order<'_>, now: Timestamp) 
             let store = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let sql = "SELECT status, process_id, approval_request_id, metadata_json FROM background_agent_sessions WHERE session_id = ?";
             let row = query(&store, sql, [session_id])?.pop().unwrap_or_default();
-            let worker = Session { store: &store, id: session_id, row, now: now.clone() }.obey(order)?;
+            let worker =
+                Session { store: &store, id: session_id, row, now: now.clone() }.obey(order)?;
             Ok(store.commit().map(|()| worker)?)
         };
         let Some(worker) = attempt()? else { return Ok(()) };
@@ -64,22 +70,29 @@ impl Session<'_> {
             Order::Resume(limits) => self.resume(limits)?,
             Order::Pause => return self.set_status("paused", ACTIVE).map(|()| self.worker()),
             Order::Cancel => {
-                return self.set_status("cancelled", &[ACTIVE, &["paused"]].concat()).map(|()| self.worker());
+                return self
+                    .set_status("cancelled", &[ACTIVE, &["paused"]].concat())
+                    .map(|()| self.worker());
             }
         }
         Ok(None)
     }
 
     fn decide(&self, request: &str, verdict: &str, next_status: &str) -> Outcome {
-        let sql =
-            "UPDATE approval_requests SET status = ?, resolved_at = ? WHERE request_id = ? AND status = 'pending'";
+        let sql = "UPDATE approval_requests SET status = ?, resolved_at = ? WHERE request_id = ? AND status = 'pending'";
         if self.store.execute(sql, [verdict, &self.now, request])? == 0 {
             return Err(format!("{request} was already decided in SecondBrain").into());
         }
         // Its supervisor settles a health gate by itself, and no other kind.
-        let is_health_gate = self.row["metadata"]["health_policy_enforcement"]["request_id"] == request;
-        let waits_on_it = self.row["status"] == "awaiting_approval" && self.row["approval_request_id"] == request;
-        if waits_on_it && !is_health_gate { self.set_status(next_status, &["awaiting_approval"]) } else { Ok(()) }
+        let is_health_gate =
+            self.row["metadata"]["health_policy_enforcement"]["request_id"] == request;
+        let waits_on_it =
+            self.row["status"] == "awaiting_approval" && self.row["approval_request_id"] == request;
+        if waits_on_it && !is_health_gate {
+            self.set_status(next_status, &["awaiting_approval"])
+        } else {
+            Ok(())
+        }
     }
 
     fn resume(&self, limits: &Layer) -> Outcome {
@@ -88,14 +101,17 @@ impl Session<'_> {
         for (setting, value) in &limits.values {
             let policy = metadata.get_mut("health_policy").filter(|it| it.is_object());
             let value = json!(value);
-            policy.ok_or("it has no health policy to change")?[setting.name()] = as_stored(*setting, value)?;
+            policy.ok_or("it has no health policy to change")?[setting.name()] =
+                as_stored(*setting, value)?;
         }
         // Without this it stops again at once, for what no raised budget covers.
         if let Some(enforcement) =
             metadata.get_mut("health_policy_enforcement").filter(|it| it["fingerprint"].is_string())
         {
             let is_budget = |breach: &Value| {
-                ["token_budget", "cost_budget", "runtime_budget"].iter().any(|code| breach["code"] == *code)
+                ["token_budget", "cost_budget", "runtime_budget"]
+                    .iter()
+                    .any(|code| breach["code"] == *code)
             };
             if !enforcement["breaches"].items().iter().all(is_budget) {
                 enforcement["approved_fingerprint"] = enforcement["fingerprint"].clone();
@@ -109,8 +125,9 @@ impl Session<'_> {
     }
 
     fn set_status(&self, status: &str, from: &[&str]) -> Outcome {
-        let current =
-            self.row["status"].text().ok_or("only a background session can be paused, resumed or cancelled")?;
+        let current = self.row["status"]
+            .text()
+            .ok_or("only a background session can be paused, resumed or cancelled")?;
         if !from.contains(&current) {
             return Err(format!("{} is {current}", self.id).into());
         }
@@ -124,7 +141,8 @@ impl Session<'_> {
         let process = ProcessId::of(self.row["process_id"].count()?.try_into().ok()?)?;
         let words = process.find()?.words();
         let has = |wanted: &str| words.iter().any(|word| word == wanted);
-        (has(self.id) && (has("brain.background_sessions.worker") || has("--no-detach"))).then_some(process)
+        (has(self.id) && (has("brain.background_sessions.worker") || has("--no-detach")))
+            .then_some(process)
     }
 }
 
@@ -133,11 +151,23 @@ fn as_stored(setting: Setting, value: Value) -> Outcome<Value> {
     use Setting::*;
     let number = value.as_f64();
     Ok(match setting {
-        MaxRuntimeMinutes => number.map_or(value, |minutes| json!(minutes.ceil().clamp(1.0, 10_080.0) as u64)),
+        MaxRuntimeMinutes => {
+            number.map_or(value, |minutes| json!(minutes.ceil().clamp(1.0, 10_080.0) as u64))
+        }
         MinScore => number.map_or(value, |score| json!(score as u64)),
         OnBreach if value != "warn" => value,
-        Enabled | EscalateOnWarning | MaxTotalTokens | MaxCostUsd | MaxContextUsagePct | MaxLoopWarnings => value,
-        MaxFailedToolCalls | MaxToolLatencyMs | MaxRepeatedPlanEvents | MaxEventsWithoutEvidence => value,
-        _ => return Err(format!("SecondBrain has no such value of {}; leave it out", setting.name()).into()),
+        Enabled | EscalateOnWarning | MaxTotalTokens | MaxCostUsd | MaxContextUsagePct
+        | MaxLoopWarnings => value,
+        MaxFailedToolCalls
+        | MaxToolLatencyMs
+        | MaxRepeatedPlanEvents
+        | MaxEventsWithoutEvidence => value,
+        _ => {
+            return Err(format!(
+                "SecondBrain has no such value of {}; leave it out",
+                setting.name()
+            )
+            .into());
+        }
     })
 }

@@ -38,7 +38,10 @@ impl Topic {
             )],
             Self::Gates => &[("quality_gate_decisions", "gate_id, updated_at, gate, reasons_json")],
             Self::Evals => &[
-                ("eval_runs", "eval_run_id, started_at, status, concat_ws(' ', suite, summary_json)"),
+                (
+                    "eval_runs",
+                    "eval_run_id, started_at, status, concat_ws(' ', suite, summary_json)",
+                ),
                 (
                     "quality_replay_cases",
                     "case_id, updated_at, status, concat_ws(' ', session_id, failure_signatures_json)",
@@ -58,7 +61,9 @@ impl Topic {
 
 /// The latest of each table. There are none where SecondBrain, or that part of it, was never used.
 pub fn work_records(environment: &Environment, topic: Topic) -> Result<Vec<WorkRecord>, String> {
-    let Some(path) = state_folder(environment).map(|folder| folder.join("work.db")).filter(|path| path.is_file())
+    let Some(path) = state_folder(environment)
+        .map(|folder| folder.join("work.db"))
+        .filter(|path| path.is_file())
     else {
         return Ok(Vec::new());
     };
@@ -69,8 +74,9 @@ pub fn work_records(environment: &Environment, topic: Topic) -> Result<Vec<WorkR
             if !connection.table_exists(None, *table)? {
                 continue;
             }
-            let mut query =
-                connection.prepare(&format!("SELECT {columns} FROM {table} ORDER BY 2 DESC LIMIT {MOST_RECORDS}"))?;
+            let mut query = connection.prepare(&format!(
+                "SELECT {columns} FROM {table} ORDER BY 2 DESC LIMIT {MOST_RECORDS}"
+            ))?;
             let rows = query.query_map([], |row| {
                 let text = |column| match row.get(column) {
                     Ok(Value::Text(text)) => one_line(&redact(&text), 300),
@@ -88,5 +94,6 @@ pub fn work_records(environment: &Environment, topic: Topic) -> Result<Vec<WorkR
         }
         Ok(records)
     };
-    read().map_err(|error| format!("{}: {error}; SecondBrain's records are left out", path.display()))
+    read()
+        .map_err(|error| format!("{}: {error}; SecondBrain's records are left out", path.display()))
 }

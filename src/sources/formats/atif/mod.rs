@@ -37,7 +37,9 @@ impl Source for Atif {
     }
 
     fn layout(&self, _: &Path) -> Layout {
-        Layout::Document(|log, _| Box::new(Reader { file: log.path.display().to_string(), written_at: log.modified }))
+        Layout::Document(|log, _| {
+            Box::new(Reader { file: log.path.display().to_string(), written_at: log.modified })
+        })
     }
 }
 
@@ -70,13 +72,16 @@ impl LineReader for Reader {
         if !document["steps"].is_array() {
             return Err(Fault::Invalid("an ATIF trajectory needs a list under `steps`".into()));
         }
-        let id = step::word(&document, &["session_id", "trajectory_id"])
-            .unwrap_or_else(|| format!("atif-{:012x}", stable_hash(&[&document.to_string()]) >> 16));
-        Event::check_session_id(&id).map_err(|cause| Fault::Invalid(format!("`session_id`: {cause}")))?;
+        let id = step::word(&document, &["session_id", "trajectory_id"]).unwrap_or_else(|| {
+            format!("atif-{:012x}", stable_hash(&[&document.to_string()]) >> 16)
+        });
+        Event::check_session_id(&id)
+            .map_err(|cause| Fault::Invalid(format!("`session_id`: {cause}")))?;
         let parent = step::word(&document["agent"]["extra"], &["parent_session_id"])
             .filter(|parent| *parent != id && Event::check_session_id(parent).is_ok());
         let place = trajectory::Place { id, parent, file: Some(&self.file), at: self.written_at };
-        trajectory::read(&document, place, records).map_or(Ok(()), |source| Err(Fault::UnknownType(source)))
+        trajectory::read(&document, place, records)
+            .map_or(Ok(()), |source| Err(Fault::UnknownType(source)))
     }
 
     fn save(&self) -> Vec<u8> {

@@ -20,11 +20,16 @@ pub fn word(object: &Value, keys: &[&str]) -> Option<String> {
 
 fn number(object: &Value, keys: &[&str]) -> Option<f64> {
     let value = first(object, keys)?;
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite())
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
+        .filter(|number| number.is_finite())
 }
 
 pub fn count(object: &Value, keys: &[&str]) -> Option<u64> {
-    number(object, keys).filter(|count| (0.0..=LARGEST_COUNT as f64).contains(count)).map(|count| count as u64)
+    number(object, keys)
+        .filter(|count| (0.0..=LARGEST_COUNT as f64).contains(count))
+        .map(|count| count as u64)
 }
 
 /// A list, or one item written without its brackets.
@@ -38,7 +43,8 @@ pub fn items(value: &Value) -> &[Value] {
 
 /// Plain text, a list of parts, or any other JSON spelled out.
 pub fn text(content: &Value) -> String {
-    let part = |part: &Value| match (part.as_str().or(part["text"].as_str()), part["type"].as_str()) {
+    let part = |part: &Value| match (part.as_str().or(part["text"].as_str()), part["type"].as_str())
+    {
         (Some(text), _) => text.to_owned(),
         (None, Some(medium @ ("image" | "audio"))) => {
             format!("[{medium} {}]", part["source"]["path"].as_str().unwrap_or_default())
@@ -64,7 +70,10 @@ pub fn call_id(call: &Value) -> Option<String> {
 pub fn call(call: &Value, id: String) -> ToolCall {
     let holder = if call["function"].is_object() { &call["function"] } else { call };
     let arguments = first(holder, &["arguments", "input"]).map(|given| {
-        let decoded = given.as_str().and_then(|json| serde_json::from_str(json).ok()).filter(Value::is_object);
+        let decoded = given
+            .as_str()
+            .and_then(|json| serde_json::from_str(json).ok())
+            .filter(Value::is_object);
         decoded.unwrap_or_else(|| given.clone())
     });
     ToolCall {
@@ -87,12 +96,20 @@ pub fn answer(result: &Value, step: &Value) -> ToolAnswer {
     let of_step = if results(step).len() == 1 { &step["extra"] } else { &Value::Null };
     let places = [&result["extra"], result, &result["result"], &result["content"], of_step];
     let is_error = places.iter().find_map(|place| {
-        let said = first(place, &["is_error", "isError", "tool_result_is_error"]).and_then(Value::as_bool);
-        let exit_code = || number(place, &["exit_code", "exec_exit_code", "returncode"]).map(|code| code != 0.0);
+        let said =
+            first(place, &["is_error", "isError", "tool_result_is_error"]).and_then(Value::as_bool);
+        let exit_code = || {
+            number(place, &["exit_code", "exec_exit_code", "returncode"]).map(|code| code != 0.0)
+        };
         said.or_else(|| place["success"].as_bool().map(|success| !success)).or_else(exit_code)
     });
-    let elapsed_ms = places.iter().find_map(|place| number(place, &["duration_ms", "exec_duration_ms"]));
-    let content = if result.is_object() { first(result, &["content", "result", "output"]) } else { Some(result) };
+    let elapsed_ms =
+        places.iter().find_map(|place| number(place, &["duration_ms", "exec_duration_ms"]));
+    let content = if result.is_object() {
+        first(result, &["content", "result", "output"])
+    } else {
+        Some(result)
+    };
     ToolAnswer {
         status: is_error.map(|is_error| if is_error { "error" } else { "ok" }.into()),
         elapsed_ms: elapsed_ms.filter(|millis| *millis >= 0.0),
@@ -103,15 +120,19 @@ pub fn answer(result: &Value, step: &Value) -> ToolAnswer {
 
 /// Whether a step counts more cached tokens than prompt tokens, so its prompt cannot include them.
 pub fn counts_cache_apart(step: &Value) -> bool {
-    count(&step["metrics"], &["cached_tokens"]) > count(&step["metrics"], &["prompt_tokens"]).or(Some(0))
+    count(&step["metrics"], &["cached_tokens"])
+        > count(&step["metrics"], &["prompt_tokens"]).or(Some(0))
 }
 
 /// A step's `metrics`, or the run's `final_metrics`.
 pub fn usage(metrics: &Value, is_cache_apart: bool) -> Usage {
     let cache_read = count(metrics, &["cached_tokens", "total_cached_tokens"]);
-    let cache_creation = count(&metrics["extra"], &["cache_creation_input_tokens", "cache_creation_tokens"]);
+    let cache_creation =
+        count(&metrics["extra"], &["cache_creation_input_tokens", "cache_creation_tokens"]);
     let uncached = |prompt: u64| {
-        let without = |tokens: u64, part: Option<u64>| tokens.checked_sub(part.unwrap_or(0)).unwrap_or(tokens);
+        let without = |tokens: u64, part: Option<u64>| {
+            tokens.checked_sub(part.unwrap_or(0)).unwrap_or(tokens)
+        };
         if is_cache_apart { prompt } else { without(without(prompt, cache_read), cache_creation) }
     };
     Usage {

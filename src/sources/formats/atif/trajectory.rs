@@ -38,9 +38,14 @@ struct Writer<'a> {
 }
 
 /// Returns a `source` that ATIF does not have, if a step named one.
-pub fn read<'a>(document: &'a Value, mut place: Place<'a>, records: &'a mut Vec<Record>) -> Option<String> {
+pub fn read<'a>(
+    document: &'a Value,
+    mut place: Place<'a>,
+    records: &'a mut Vec<Record>,
+) -> Option<String> {
     // Copied steps are context for the model, not work that was done again.
-    let steps: Vec<_> = items(&document["steps"]).iter().filter(|step| step["is_copied_context"] != true).collect();
+    let steps: Vec<_> =
+        items(&document["steps"]).iter().filter(|step| step["is_copied_context"] != true).collect();
     place.at = steps.iter().find_map(|step| step::time(step)).unwrap_or(place.at);
     let mut writer = Writer {
         document,
@@ -52,7 +57,11 @@ pub fn read<'a>(document: &'a Value, mut place: Place<'a>, records: &'a mut Vec<
         has_tokens: false,
         is_in_turn: false,
         open_calls: VecDeque::new(),
-        coming_calls: steps.iter().flat_map(|step| items(&step["tool_calls"])).filter_map(step::call_id).collect(),
+        coming_calls: steps
+            .iter()
+            .flat_map(|step| items(&step["tool_calls"]))
+            .filter_map(step::call_id)
+            .collect(),
         early_answers: HashMap::new(),
         unread_subagents: items(&document["subagent_trajectories"]).iter().collect(),
     };
@@ -69,19 +78,25 @@ impl Writer<'_> {
 
     fn push_for(&mut self, id: String, parent: Option<String>, kind: Kind) {
         self.parts += 1;
-        let identity = Identity::in_session(&id, &[&self.history.to_string(), &self.parts.to_string(), kind.name()]);
+        let identity = Identity::in_session(
+            &id,
+            &[&self.history.to_string(), &self.parts.to_string(), kind.name()],
+        );
         let entry = Entry::new(Event::of(id, kind).at(self.place.at), Origin::Import);
         self.records.push(Record::Entry(Entry { identity: Some(identity), parent, ..entry }));
     }
 
     fn begin(&mut self, marks: &[&str]) {
-        (self.history, self.parts) = (stable_hash(&[&self.history.to_string(), &marks.join("\0")]), 0);
+        (self.history, self.parts) =
+            (stable_hash(&[&self.history.to_string(), &marks.join("\0")]), 0);
     }
 
     fn introduce(&mut self) {
         let agent = &self.document["agent"];
         let mut info = SessionInfo {
-            agent: word(agent, &["name"]).or(word(self.document, &["agent"])).or(Some("atif".into())),
+            agent: word(agent, &["name"])
+                .or(word(self.document, &["agent"]))
+                .or(Some("atif".into())),
             model: step::model(agent),
             provider: word(agent, &["provider"]),
             cwd: word(&agent["extra"], &["cwd"]),
@@ -97,7 +112,8 @@ impl Writer<'_> {
         let message = text(&step["message"]);
         let source = word(step, &["source", "role"]).unwrap_or_default().to_lowercase();
         let stamp = word(step, &["timestamp"]).unwrap_or_default();
-        let calls = items(&step["tool_calls"]).iter().map(|call| step::call_id(call).unwrap_or_default());
+        let calls =
+            items(&step["tool_calls"]).iter().map(|call| step::call_id(call).unwrap_or_default());
         self.begin(&[&source, &stamp, &message, &calls.collect::<String>()]);
         if source == "user" {
             self.end_turn("the agent ended its turn");
@@ -118,7 +134,8 @@ impl Writer<'_> {
         self.is_in_turn |= source == "user" || is_response;
         let made = self.make_calls(step);
         self.answer_calls(step, &message, made, is_response);
-        let is_known = matches!(source.as_str(), "user" | "agent" | "assistant" | "system" | "tool");
+        let is_known =
+            matches!(source.as_str(), "user" | "agent" | "assistant" | "system" | "tool");
         (!is_known).then(|| format!("step from {source:?}"))
     }
 
@@ -140,7 +157,8 @@ impl Writer<'_> {
     fn make_calls(&mut self, step: &Value) -> Vec<String> {
         let mut made = Vec::new();
         for call in items(&step["tool_calls"]) {
-            let id = step::call_id(call).unwrap_or_else(|| format!("call_{:x}_{}", self.history >> 32, made.len()));
+            let id = step::call_id(call)
+                .unwrap_or_else(|| format!("call_{:x}_{}", self.history >> 32, made.len()));
             self.coming_calls.remove(&id);
             self.push(Kind::ToolCall(step::call(call, id.clone())));
             made.push(id);
@@ -158,7 +176,8 @@ impl Writer<'_> {
         let named = |result: &Value| word(result, &["source_call_id", "tool_call_id"]);
         let results = step::results(step);
         let claimed: HashSet<_> = results.iter().filter_map(named).collect();
-        let mut unclaimed: VecDeque<_> = made.into_iter().filter(|id| !claimed.contains(id)).collect();
+        let mut unclaimed: VecDeque<_> =
+            made.into_iter().filter(|id| !claimed.contains(id)).collect();
         // A terminal gives one screen for all the keys that a step sent.
         while unclaimed.len() > 1 && results.len() == 1 && claimed.is_empty() {
             let id = unclaimed.pop_front();
@@ -170,7 +189,9 @@ impl Writer<'_> {
             let id = id.or_else(|| self.call_meant(step, message).filter(|_| !is_response));
             let answer = ToolAnswer { tool_call_id: id, ..step::answer(result, step) };
             match &answer.tool_call_id {
-                Some(id) if self.coming_calls.contains(id) => drop(self.early_answers.insert(id.clone(), answer)),
+                Some(id) if self.coming_calls.contains(id) => {
+                    drop(self.early_answers.insert(id.clone(), answer))
+                }
                 Some(_) => self.answer(answer),
                 // The harness answered a reply that held no call that it could run.
                 None if is_response && answer.end().is_some_and(|end| end.is_failure()) => {
@@ -184,9 +205,14 @@ impl Writer<'_> {
 
     /// The call that a step of nothing but a result answers: the one it names, else the oldest open.
     fn call_meant(&self, step: &Value, message: &str) -> Option<String> {
-        let is_call = |id: &&str| self.coming_calls.contains(*id) || self.open_calls.iter().any(|open| open == id);
-        let mentioned = || message.split_whitespace().next_back().filter(is_call).map(str::to_owned);
-        word(&step["extra"], &["tool_call_id"]).or_else(mentioned).or_else(|| self.open_calls.front().cloned())
+        let is_call = |id: &&str| {
+            self.coming_calls.contains(*id) || self.open_calls.iter().any(|open| open == id)
+        };
+        let mentioned =
+            || message.split_whitespace().next_back().filter(is_call).map(str::to_owned);
+        word(&step["extra"], &["tool_call_id"])
+            .or_else(mentioned)
+            .or_else(|| self.open_calls.front().cloned())
     }
 
     fn answer(&mut self, answer: ToolAnswer) {
@@ -199,11 +225,15 @@ impl Writer<'_> {
         for reference in items(&result["subagent_trajectory_ref"]) {
             let Some(name) = word(reference, &["trajectory_id", "session_id"]) else { continue };
             self.push(Kind::SubagentEvent(Note::of(&*name)));
-            let is_it = |embedded: &&Value| word(embedded, &["trajectory_id", "session_id"]).as_ref() == Some(&name);
+            let is_it = |embedded: &&Value| {
+                word(embedded, &["trajectory_id", "session_id"]).as_ref() == Some(&name)
+            };
             if let Some(at) = self.unread_subagents.iter().position(is_it) {
                 let embedded = self.unread_subagents.remove(at);
                 self.read_subagent(embedded);
-            } else if let Some(id) = word(reference, &["session_id"]).filter(|id| self.can_name_subagent(id)) {
+            } else if let Some(id) =
+                word(reference, &["session_id"]).filter(|id| self.can_name_subagent(id))
+            {
                 // It is in a file of its own, which need not say whose subagent it is.
                 self.push_for(id, Some(self.place.id.clone()), ended("it returned to its parent"));
             }
@@ -211,16 +241,23 @@ impl Writer<'_> {
     }
 
     fn can_name_subagent(&self, id: &str) -> bool {
-        id != self.place.id && Some(id) != self.place.parent.as_deref() && Event::check_session_id(id).is_ok()
+        id != self.place.id
+            && Some(id) != self.place.parent.as_deref()
+            && Event::check_session_id(id).is_ok()
     }
 
     fn read_subagent(&mut self, embedded: &Value) {
         // The documents of one run may share its `session_id`.
-        let mut names = ["trajectory_id", "session_id"].into_iter().filter_map(|key| word(embedded, &[key]));
-        let id = names
-            .find(|id| self.can_name_subagent(id))
-            .unwrap_or_else(|| format!("atif-{:012x}", stable_hash(&[&self.place.id, &embedded.to_string()]) >> 16));
-        read(embedded, Place { id, parent: Some(self.place.id.clone()), file: None, at: self.place.at }, self.records);
+        let mut names =
+            ["trajectory_id", "session_id"].into_iter().filter_map(|key| word(embedded, &[key]));
+        let id = names.find(|id| self.can_name_subagent(id)).unwrap_or_else(|| {
+            format!("atif-{:012x}", stable_hash(&[&self.place.id, &embedded.to_string()]) >> 16)
+        });
+        read(
+            embedded,
+            Place { id, parent: Some(self.place.id.clone()), file: None, at: self.place.at },
+            self.records,
+        );
     }
 
     fn end_turn(&mut self, reason: &str) {
@@ -231,15 +268,24 @@ impl Writer<'_> {
     }
 
     fn finish(mut self, ends_with_call: bool) {
-        std::mem::take(&mut self.unread_subagents).into_iter().for_each(|embedded| self.read_subagent(embedded));
+        std::mem::take(&mut self.unread_subagents)
+            .into_iter()
+            .for_each(|embedded| self.read_subagent(embedded));
         self.begin(&["end"]);
         let totals = step::usage(&self.document["final_metrics"], self.is_cache_apart);
         if !self.has_tokens && (totals.has_tokens() || totals.cost_usd.is_some()) {
             // A sum of prompts says nothing about the size of the last one.
-            self.push(Kind::Usage(Usage { continues: Some(true), context_tokens: Some(0), ..totals }));
+            self.push(Kind::Usage(Usage {
+                continues: Some(true),
+                context_tokens: Some(0),
+                ..totals
+            }));
         }
-        let reason =
-            if ends_with_call && !self.open_calls.is_empty() { ENDED_BY_ITS_CALL } else { "the trajectory ends" };
+        let reason = if ends_with_call && !self.open_calls.is_empty() {
+            ENDED_BY_ITS_CALL
+        } else {
+            "the trajectory ends"
+        };
         self.end_turn(reason);
         self.push(ended(reason));
     }

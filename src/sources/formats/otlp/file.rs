@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Encoding, Signal, protobuf, read_body};
 use crate::sources::kit::thread::recall;
-use crate::sources::{Batch, BatchReader, Fault, LONGEST_RECORD, Layout, LineReader, Open, Record, has_extension};
+use crate::sources::{
+    Batch, BatchReader, Fault, LONGEST_RECORD, Layout, LineReader, Open, Record, has_extension,
+};
 
 /// A request starts with this byte, and the length that a collector writes before one does not.
 const REQUEST_TAG: u8 = b'\n';
@@ -41,7 +43,8 @@ struct Text;
 
 impl LineReader for Text {
     fn read(&mut self, line: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
-        read_body(line.as_bytes(), Encoding::Json, Signal::Traces).map(|found| records.extend(found))
+        read_body(line.as_bytes(), Encoding::Json, Signal::Traces)
+            .map(|found| records.extend(found))
     }
 
     fn save(&self) -> Vec<u8> {
@@ -84,13 +87,18 @@ impl BatchReader for Binary {
             true => Err(std::io::Error::other("not an OTLP request")),
             false => Ok((body, next)),
         });
-        self.offset = request.as_ref().map_or(0, |(_, next)| if *next < self.size { *next } else { 0 });
+        self.offset =
+            request.as_ref().map_or(0, |(_, next)| if *next < self.size { *next } else { 0 });
         let request = request.map_err(|error| Fault::Invalid(format!("from byte {at}: {error}")));
         let batch = Batch { has_more: self.offset > 0, ..Batch::default() };
-        Ok(match request.and_then(|(body, _)| read_body(&body, Encoding::Protobuf, protobuf::signal_of(&body))) {
-            Ok(records) => Batch { records, ..batch },
-            Err(fault) => Batch { faults: vec![fault], ..batch },
-        })
+        Ok(
+            match request.and_then(|(body, _)| {
+                read_body(&body, Encoding::Protobuf, protobuf::signal_of(&body))
+            }) {
+                Ok(records) => Batch { records, ..batch },
+                Err(fault) => Batch { faults: vec![fault], ..batch },
+            },
+        )
     }
 
     fn save(&self) -> Vec<u8> {

@@ -24,15 +24,20 @@ pub fn read_request(
     encoding: Encoding,
     signal: Signal,
 ) -> Result<(Vec<Record>, Option<Rejection>), Unreadable> {
-    let too_many =
-        || Unreadable::TooMany(format!("over the limit of {MOST_ITEMS} spans or records; send fewer at a time"));
+    let too_many = || {
+        Unreadable::TooMany(format!(
+            "over the limit of {MOST_ITEMS} spans or records; send fewer at a time"
+        ))
+    };
     let items = match encoding {
         Encoding::Json => json::items_of_request(body, MOST_ITEMS + 1),
         Encoding::Protobuf => protobuf::items(body, signal, MOST_ITEMS + 1),
     };
     let mut items = items
         .map_err(|fault| match fault {
-            Fault::Json(error) => too_deep(&error).map_or_else(|| format!("not JSON: {error}"), str::to_owned),
+            Fault::Json(error) => {
+                too_deep(&error).map_or_else(|| format!("not JSON: {error}"), str::to_owned)
+            }
             Fault::Invalid(cause) | Fault::UnknownType(cause) => cause,
         })
         .map_err(Unreadable::Invalid)?;
@@ -42,22 +47,32 @@ pub fn read_request(
     let mut rejection: Option<Rejection> = None;
     items.retain(|item| {
         let fault = check(item).err();
-        fault.map(|cause| rejection.get_or_insert(Rejection { count: 0, cause }).count += 1).is_none()
+        fault
+            .map(|cause| rejection.get_or_insert(Rejection { count: 0, cause }).count += 1)
+            .is_none()
     });
     Ok((report::records(items), rejection))
 }
 
 fn check(item: &Item) -> Result<(), String> {
     let is_id = |id: &str, digits| {
-        id.len() == digits && id.bytes().all(|it| it.is_ascii_hexdigit()) && id.bytes().any(|it| it != b'0')
+        id.len() == digits
+            && id.bytes().all(|it| it.is_ascii_hexdigit())
+            && id.bytes().any(|it| it != b'0')
     };
     if item.is_span && !(is_id(&item.trace_id, 32) && is_id(&item.span_id, 16)) {
-        return Err("a span needs a trace id of 16 bytes and a span id of 8, neither all zero".into());
+        return Err(
+            "a span needs a trace id of 16 bytes and a span id of 8, neither all zero".into()
+        );
     }
     report::session_of(item).map_or(Ok(()), Event::check_session_id)
 }
 
-pub fn acknowledgement(rejection: Option<Rejection>, encoding: Encoding, signal: Signal) -> Vec<u8> {
+pub fn acknowledgement(
+    rejection: Option<Rejection>,
+    encoding: Encoding,
+    signal: Signal,
+) -> Vec<u8> {
     let counted = match signal {
         Signal::Traces => "rejectedSpans",
         Signal::Logs => "rejectedLogRecords",
@@ -67,7 +82,9 @@ pub fn acknowledgement(rejection: Option<Rejection>, encoding: Encoding, signal:
         (Encoding::Protobuf, rejection) => Acknowledgement { rejection }.encode_to_vec(),
         (Encoding::Json, None) => "{}".into(),
         (Encoding::Json, Some(Rejection { count, cause })) => {
-            json!({"partialSuccess": {counted: count.to_string(), "errorMessage": cause}}).to_string().into()
+            json!({"partialSuccess": {counted: count.to_string(), "errorMessage": cause}})
+                .to_string()
+                .into()
         }
     }
 }

@@ -7,7 +7,10 @@ use crate::sources::kit::json::Loose;
 use crate::sources::kit::telemetry::Item;
 
 fn tags(list: Value) -> Value {
-    list.into_items().into_iter().map(|mut tag| (tag.remove("key").into_words(), tag.remove("value"))).collect()
+    list.into_items()
+        .into_iter()
+        .map(|mut tag| (tag.remove("key").into_words(), tag.remove("value")))
+        .collect()
 }
 
 /// Jaeger leaves out an id's leading zeros.
@@ -29,8 +32,9 @@ pub fn span(mut span: Value, processes: &Value) -> Item {
         .find(|it| it["refType"] == "CHILD_OF")
         .map_or(&span["parentSpanID"], |it| &it["spanID"]);
     let [start, duration] = ["startTime", "duration"].map(|key| span[key].as_i64().unwrap_or(0));
-    let has_failed =
-        attributes["error"] == true || attributes["error"] == "true" || attributes["otel.status_code"] == "ERROR";
+    let has_failed = attributes["error"] == true
+        || attributes["error"] == "true"
+        || attributes["otel.status_code"] == "ERROR";
     let item = Item {
         is_span: true,
         name: span["operationName"].owned().unwrap_or_default(),
@@ -39,7 +43,8 @@ pub fn span(mut span: Value, processes: &Value) -> Item {
         parent_span_id: id(parent, 16),
         start: Timestamp::from_micros(start),
         end: Timestamp::from_micros(start.saturating_add(duration)),
-        error: has_failed.then(|| attributes["otel.status_description"].owned().unwrap_or_default()),
+        error: has_failed
+            .then(|| attributes["otel.status_description"].owned().unwrap_or_default()),
         attributes,
         ..Item::default()
     };

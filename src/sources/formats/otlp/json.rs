@@ -22,7 +22,12 @@ struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 impl<'a> Fields<'a> {
     fn of(object: &'a RawValue) -> Option<Self> {
         let fields: BTreeMap<String, &RawValue> = serde_json::from_str(object.get()).ok()?;
-        Some(Self(fields.into_iter().map(|(key, value)| (key.replace('_', "").to_lowercase(), value)).collect()))
+        Some(Self(
+            fields
+                .into_iter()
+                .map(|(key, value)| (key.replace('_', "").to_lowercase(), value))
+                .collect(),
+        ))
     }
 
     fn list(&self, names: &[&str]) -> Vec<&'a RawValue> {
@@ -72,7 +77,8 @@ fn read_exported(exported: &Fields<'_>, items: &mut Vec<Item>) -> Result<(), Fau
     let inner = ["trace", "result"].iter().find_map(|key| Fields::of(exported.0.get(*key)?));
     let request = inner.as_ref().unwrap_or(exported);
     let listed: Vec<_> = request.list(&["data"]).into_iter().filter_map(Fields::of).collect();
-    let of_jaeger: Vec<_> = listed.iter().chain([request]).filter(|trace| trace.0.contains_key("spans")).collect();
+    let of_jaeger: Vec<_> =
+        listed.iter().chain([request]).filter(|trace| trace.0.contains_key("spans")).collect();
     if of_jaeger.is_empty()
         && !request.0.is_empty()
         && !request.0.keys().any(|key| key.starts_with("resource") || key == "batches")
@@ -81,7 +87,9 @@ fn read_exported(exported: &Fields<'_>, items: &mut Vec<Item>) -> Result<(), Fau
     }
     for trace in of_jaeger {
         let processes = trace.value("processes")?;
-        for span in trace.list(&["spans"]).into_iter().filter(|span| span.get().len() >= SHORTEST_MEMBER) {
+        for span in
+            trace.list(&["spans"]).into_iter().filter(|span| span.get().len() >= SHORTEST_MEMBER)
+        {
             items.push(jaeger::span(parse(span.get())?, &processes));
         }
     }
@@ -104,18 +112,28 @@ fn each_member(
     };
     for key in ["resourceSpans", "resourceLogs", "resourceMetrics"] {
         if request.0.get(&key.to_lowercase()).is_some_and(|given| !is_list(given)) {
-            return Err(Fault::Invalid(format!("not an OTLP request: `{key}` must be a list of objects")));
+            return Err(Fault::Invalid(format!(
+                "not an OTLP request: `{key}` must be a list of objects"
+            )));
         }
     }
     // Tempo still exports under the names of OTLP's drafts.
     type Layout = ([&'static [&'static str]; 3], fn(Value) -> Item);
-    let spans: Layout =
-        ([&["resourcespans", "batches"], &["scopespans", "instrumentationlibraryspans"], &["spans"]], span);
-    for ([groups, scopes, members], read) in [spans, ([&["resourcelogs"], &["scopelogs"], &["logrecords"]], log_record)]
+    let spans: Layout = (
+        [&["resourcespans", "batches"], &["scopespans", "instrumentationlibraryspans"], &["spans"]],
+        span,
+    );
+    for ([groups, scopes, members], read) in
+        [spans, ([&["resourcelogs"], &["scopelogs"], &["logrecords"]], log_record)]
     {
         for group in request.list(groups).into_iter().filter_map(Fields::of) {
             let resource = attributes(list(&mut group.value("resource")?, "attributes"));
-            for member in group.list(scopes).into_iter().filter_map(Fields::of).flat_map(|scope| scope.list(members)) {
+            for member in group
+                .list(scopes)
+                .into_iter()
+                .filter_map(Fields::of)
+                .flat_map(|scope| scope.list(members))
+            {
                 if !visit(member, read, &resource)? {
                     return Ok(());
                 }
@@ -127,8 +145,12 @@ fn each_member(
 
 /// Takes the field that is named so in camel case or in snake case.
 fn take(object: &mut Value, name: &str) -> Value {
-    let is_named =
-        |key: &str| key.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase()).eq(name.bytes());
+    let is_named = |key: &str| {
+        key.bytes()
+            .filter(|byte| *byte != b'_')
+            .map(|byte| byte.to_ascii_lowercase())
+            .eq(name.bytes())
+    };
     let mut fields = object.as_object_mut().into_iter().flatten();
     fields.find(|(key, _)| is_named(key)).map(|(_, value)| value.take()).unwrap_or_default()
 }
@@ -139,7 +161,8 @@ fn list(object: &mut Value, name: &str) -> Vec<Value> {
 
 fn span(mut span: Value) -> Item {
     let mut status = take(&mut span, "status");
-    let has_failed = status["code"] == 2 || status["code"].text().is_some_and(|code| code.ends_with("ERROR"));
+    let has_failed =
+        status["code"] == 2 || status["code"].text().is_some_and(|code| code.ends_with("ERROR"));
     Item {
         is_span: true,
         name: take(&mut span, "name").into_words(),
@@ -176,12 +199,18 @@ fn time(nanos: &Value) -> Option<Timestamp> {
 /// OTLP asks for hexadecimal; plain protobuf libraries write base64.
 fn id(written: &Value) -> String {
     let text = written.text().unwrap_or_default();
-    let bytes = text.ends_with('=').then(|| base64::engine::general_purpose::STANDARD.decode(text).ok()).flatten();
+    let bytes = text
+        .ends_with('=')
+        .then(|| base64::engine::general_purpose::STANDARD.decode(text).ok())
+        .flatten();
     bytes.map_or_else(|| text.to_ascii_lowercase(), |bytes| hex(&bytes))
 }
 
 fn attributes(pairs: Vec<Value>) -> Value {
-    pairs.into_iter().map(|mut pair| (pair.remove("key").into_words(), any_value(pair.remove("value")))).collect()
+    pairs
+        .into_iter()
+        .map(|mut pair| (pair.remove("key").into_words(), any_value(pair.remove("value"))))
+        .collect()
 }
 
 fn any_value(typed: Value) -> Value {
@@ -190,8 +219,12 @@ fn any_value(typed: Value) -> Value {
         Some((kind, mut value)) if kind.starts_with("array") => {
             list(&mut value, "values").into_iter().map(any_value).collect()
         }
-        Some((kind, mut value)) if kind.starts_with("kvlist") => attributes(list(&mut value, "values")),
-        Some((kind, Value::String(digits))) if kind.starts_with("int") => digits.parse::<i64>().ok().into(),
+        Some((kind, mut value)) if kind.starts_with("kvlist") => {
+            attributes(list(&mut value, "values"))
+        }
+        Some((kind, Value::String(digits))) if kind.starts_with("int") => {
+            digits.parse::<i64>().ok().into()
+        }
         other => other.map(|(_, value)| value).unwrap_or_default(),
     }
 }

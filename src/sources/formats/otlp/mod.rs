@@ -52,12 +52,18 @@ pub fn read_body(body: &[u8], encoding: Encoding, signal: Signal) -> Result<Vec<
 
 /// Whether it starts as Tempo or Jaeger starts an export.
 fn is_from_back_end(head: &str) -> bool {
-    let first_key =
-        head.trim_start_matches(|letter: char| letter.is_whitespace() || "[{".contains(letter)).split('"').nth(1);
+    let first_key = head
+        .trim_start_matches(|letter: char| letter.is_whitespace() || "[{".contains(letter))
+        .split('"')
+        .nth(1);
     let has_any = |keys: &[&str]| keys.iter().any(|key| head.contains(&format!("\"{key}\"")));
     match first_key {
-        Some("batches" | "trace" | "result") => has_any(&["scopeSpans", "instrumentationLibrarySpans"]),
-        Some("data" | "traceID" | "spans" | "processes") => has_any(&["spanID"]) && has_any(&["operationName"]),
+        Some("batches" | "trace" | "result") => {
+            has_any(&["scopeSpans", "instrumentationLibrarySpans"])
+        }
+        Some("data" | "traceID" | "spans" | "processes") => {
+            has_any(&["spanID"]) && has_any(&["operationName"])
+        }
         _ => false,
     }
 }
@@ -73,12 +79,25 @@ impl Source for Otlp {
 
     fn recognises(&self, path: &Path, head: &str) -> bool {
         let names_signal = |line: &str| {
-            let start = line.trim_start_matches(|letter: char| letter.is_whitespace() || "[{".contains(letter));
-            let key = start.strip_prefix("\"resource").and_then(|rest| rest.split('"').next()).unwrap_or_default();
-            ["spans", "logs", "metrics"].iter().any(|signal| key.trim_start_matches('_').eq_ignore_ascii_case(signal))
+            let start = line
+                .trim_start_matches(|letter: char| letter.is_whitespace() || "[{".contains(letter));
+            let key = start
+                .strip_prefix("\"resource")
+                .and_then(|rest| rest.split('"').next())
+                .unwrap_or_default();
+            ["spans", "logs", "metrics"]
+                .iter()
+                .any(|signal| key.trim_start_matches('_').eq_ignore_ascii_case(signal))
         };
-        let starts_request = head.lines().take(8).filter(|line| line.starts_with('{')).chain([head]).any(names_signal);
-        starts_request || is_from_back_end(head) || file::is_protobuf(path) && head.starts_with(['\n', '\0'])
+        let starts_request = head
+            .lines()
+            .take(8)
+            .filter(|line| line.starts_with('{'))
+            .chain([head])
+            .any(names_signal);
+        starts_request
+            || is_from_back_end(head)
+            || file::is_protobuf(path) && head.starts_with(['\n', '\0'])
     }
 
     fn layout(&self, log: &Path) -> Layout {

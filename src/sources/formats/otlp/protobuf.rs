@@ -12,12 +12,16 @@ use crate::sources::kit::telemetry::item::{Item, from_nanos, hex};
 /// It stops at `most`.
 pub fn items(body: &[u8], signal: Signal, most: usize) -> Result<Vec<Item>, Fault> {
     if is_too_dense(body) {
-        return Err(Fault::Invalid("it holds more tiny values than any real request; send fewer at a time".into()));
+        return Err(Fault::Invalid(
+            "it holds more tiny values than any real request; send fewer at a time".into(),
+        ));
     }
     let mut items = Vec::new();
     for group in decode::<Request>(body)?.groups {
         let resource = attributes(group.resource.unwrap_or_default().pairs);
-        for member in group.scopes.into_iter().flat_map(|scope| scope.members).take(most - items.len()) {
+        for member in
+            group.scopes.into_iter().flat_map(|scope| scope.members).take(most - items.len())
+        {
             match signal {
                 Signal::Traces => items.push(span(decode(&member)?).of(&resource)),
                 Signal::Logs => items.push(log_record(decode(&member)?).of(&resource)),
@@ -34,7 +38,8 @@ pub fn signal_of(body: &[u8]) -> Signal {
     if is_too_dense(body) {
         return Signal::Traces;
     }
-    let scopes = Request::decode(body).unwrap_or_default().groups.into_iter().flat_map(|group| group.scopes);
+    let scopes =
+        Request::decode(body).unwrap_or_default().groups.into_iter().flat_map(|group| group.scopes);
     let first = scopes.flat_map(|scope| scope.members).next().unwrap_or_default();
     match (Span::decode(&*first), LogRecord::decode(&*first)) {
         (Ok(span), _) if span.span_id.len() == 8 && span.trace_id.len() == 16 => Signal::Traces,
@@ -59,7 +64,9 @@ fn nested_fields(mut bytes: &[u8], depth: usize) -> usize {
             WireType::Varint if decode_varint(&mut bytes).is_ok() => continue,
             WireType::SixtyFourBit => 8,
             WireType::ThirtyTwoBit => 4,
-            WireType::LengthDelimited => decode_varint(&mut bytes).map_or(usize::MAX, |length| length as usize),
+            WireType::LengthDelimited => {
+                decode_varint(&mut bytes).map_or(usize::MAX, |length| length as usize)
+            }
             _ => break,
         };
         let Some((field, rest)) = bytes.split_at_checked(length) else { break };
@@ -89,7 +96,10 @@ fn span(span: Span) -> Item {
         parent_span_id: hex(&span.parent_span_id),
         start: from_nanos(span.start).unwrap_or_default(),
         end: from_nanos(span.end).unwrap_or_default(),
-        error: span.status.filter(|status| status.code == STATUS_ERROR).map(|status| text(&status.message)),
+        error: span
+            .status
+            .filter(|status| status.code == STATUS_ERROR)
+            .map(|status| text(&status.message)),
         attributes: attributes(span.attributes),
         ..Item::default()
     }
@@ -107,7 +117,10 @@ fn log_record(record: LogRecord) -> Item {
 }
 
 fn attributes(pairs: Vec<Pair>) -> Value {
-    pairs.into_iter().map(|pair| (text(&pair.key), any_value(pair.value.unwrap_or_default()))).collect()
+    pairs
+        .into_iter()
+        .map(|pair| (text(&pair.key), any_value(pair.value.unwrap_or_default())))
+        .collect()
 }
 
 fn any_value(value: AnyValue) -> Value {

@@ -16,7 +16,9 @@ const SESSION_KEYS: &[&str] =
 /// The mapping of the agent that sent it, if that has one of its own.
 fn own_mapping(item: &Item) -> Option<&'static Mapping> {
     let mut mappings = AGENTS.iter().filter_map(|agent| agent.telemetry());
-    mappings.find(|mapping| item.service.starts_with(mapping.service) || item.name.starts_with(mapping.prefix))
+    mappings.find(|mapping| {
+        item.service.starts_with(mapping.service) || item.name.starts_with(mapping.prefix)
+    })
 }
 
 pub fn session_of(item: &Item) -> Option<&str> {
@@ -27,13 +29,20 @@ pub fn records(mut items: Vec<Item>) -> Vec<Record> {
     items.sort_by_key(|item| item.start);
     let of_agents = items.iter().filter(|item| conventions::is_about_agent(item));
     let agents_traces: HashSet<_> = of_agents.map(|item| item.trace_id.as_str()).collect();
-    let named = items.iter().rev().filter_map(|item| Some((item.trace_id.as_str(), session_of(item)?)));
+    let named =
+        items.iter().rev().filter_map(|item| Some((item.trace_id.as_str(), session_of(item)?)));
     let sessions: HashMap<_, _> = named.filter(|(trace, _)| !trace.is_empty()).collect();
     let mut events = Vec::new();
     for item in &items {
         let named = session_of(item).or(sessions.get(item.trace_id.as_str()).copied());
-        let is_frame = own_mapping(item).is_none() && !agents_traces.contains(item.trace_id.as_str());
-        events.extend(events_of(item, named).into_iter().flatten().map(|event| Telemetry { is_frame, ..event }));
+        let is_frame =
+            own_mapping(item).is_none() && !agents_traces.contains(item.trace_id.as_str());
+        events.extend(
+            events_of(item, named)
+                .into_iter()
+                .flatten()
+                .map(|event| Telemetry { is_frame, ..event }),
+        );
     }
     events.sort_by_key(|telemetry| telemetry.entry.event.ts);
     events.into_iter().map(|telemetry| Record::Telemetry(Box::new(telemetry))).collect()
@@ -46,7 +55,10 @@ fn events_of(item: &Item, session: Option<&str>) -> Option<Vec<Telemetry>> {
     let key = &if item.is_span && !item.span_id.is_empty() {
         item.span_id.clone()
     } else {
-        format!("{:x}", stable_hash(&[&item.start.to_string(), &item.name, &item.attributes.to_string()]))
+        format!(
+            "{:x}",
+            stable_hash(&[&item.start.to_string(), &item.name, &item.attributes.to_string()])
+        )
     };
     let mut records = Vec::new();
     let out = &mut Writer { records: &mut records, thread, ts: item.start, key };
@@ -58,8 +70,12 @@ fn events_of(item: &Item, session: Option<&str>) -> Option<Vec<Telemetry>> {
         return None;
     }
     out.ts = item.start;
-    out.describe(mapping.map_or_else(|| introduction(item), |mapping| (mapping.introduction)(&thread.id, None)));
-    let rank = if item.is_span || mapping.is_none() { SourceRank::Spans } else { SourceRank::LogRecords };
+    out.describe(
+        mapping
+            .map_or_else(|| introduction(item), |mapping| (mapping.introduction)(&thread.id, None)),
+    );
+    let rank =
+        if item.is_span || mapping.is_none() { SourceRank::Spans } else { SourceRank::LogRecords };
     let mut events = Vec::new();
     for record in records {
         let Record::Entry(mut entry) = record else { continue };

@@ -38,8 +38,13 @@ const CACHE_WRITES: &[&str] = &[
     "llm.token_count.prompt_details.cache_write",
     "ai.usage.inputTokenDetails.cacheWriteTokens",
 ];
-const MODELS: &[&str] =
-    &["gen_ai.response.model", "llm.model_name", "gen_ai.request.model", "ai.model.id", "embedding.model_name"];
+const MODELS: &[&str] = &[
+    "gen_ai.response.model",
+    "llm.model_name",
+    "gen_ai.request.model",
+    "ai.model.id",
+    "embedding.model_name",
+];
 const OPERATIONS: &[&str] = &["openinference.span.kind", "gen_ai.operation.name", "ai.operationId"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,9 +59,8 @@ pub enum Role {
 pub fn role(item: &Item) -> Role {
     let operation = item.get(OPERATIONS).text().unwrap_or_default().to_ascii_lowercase();
     match operation.rsplit('.').next().unwrap_or_default() {
-        "chat" | "text_completion" | "generate_content" | "embeddings" | "embedding" | "llm" | "llm_call" => {
-            Role::Model
-        }
+        "chat" | "text_completion" | "generate_content" | "embeddings" | "embedding" | "llm"
+        | "llm_call" => Role::Model,
         "dostream" | "dogenerate" => Role::Model,
         "execute_tool" | "tool" | "tool_call" | "toolcall" => Role::Tool,
         "retriever" | "retrieval" => Role::Retrieval,
@@ -67,21 +71,31 @@ pub fn role(item: &Item) -> Role {
 }
 
 pub fn is_about_agent(item: &Item) -> bool {
-    role(item) != Role::Container || !item.get(OPERATIONS).is_null() || item.text("gen_ai.agent.name").is_some()
+    role(item) != Role::Container
+        || !item.get(OPERATIONS).is_null()
+        || item.text("gen_ai.agent.name").is_some()
 }
 
 fn usage(item: &Item) -> Usage {
-    let [prompt, output, read, write] =
-        [PROMPT_TOKENS, OUTPUT_TOKENS, CACHE_READS, CACHE_WRITES].map(|keys| item.get(keys).count());
+    let [prompt, output, read, write] = [PROMPT_TOKENS, OUTPUT_TOKENS, CACHE_READS, CACHE_WRITES]
+        .map(|keys| item.get(keys).count());
     let read = read.unwrap_or(0);
     let write = write.unwrap_or(0);
     // The prompt count holds the cached tokens. One that is too small to has left them out.
-    let whole_prompt = prompt.map_or(0, |prompt| if prompt < read + write { prompt + read + write } else { prompt });
-    let counts = prompt.or(output).map(|_| Usage::from_prompt(whole_prompt, read, write, output.unwrap_or(0)));
+    let whole_prompt = prompt
+        .map_or(0, |prompt| if prompt < read + write { prompt + read + write } else { prompt });
+    let counts = prompt
+        .or(output)
+        .map(|_| Usage::from_prompt(whole_prompt, read, write, output.unwrap_or(0)));
     Usage {
         model: item.get(MODELS).owned(),
-        provider: item.get(&["gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system"]).owned(),
-        estimated_cost_usd: item.get(&["llm.cost.total", "gen_ai.usage.cost"]).as_f64().filter(|cost| *cost > 0.0),
+        provider: item
+            .get(&["gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system"])
+            .owned(),
+        estimated_cost_usd: item
+            .get(&["llm.cost.total", "gen_ai.usage.cost"])
+            .as_f64()
+            .filter(|cost| *cost > 0.0),
         ..counts.unwrap_or_default()
     }
 }
@@ -98,7 +112,11 @@ pub fn write(item: &Item, out: &mut Writer<'_>) {
     }
     let is_root = item.parent_span_id.bytes().all(|digit| digit == b'0');
     if is_root {
-        out.start_turn(last_words(item.get(&["gen_ai.input.messages", "input.value", "ai.prompt"])));
+        out.start_turn(last_words(item.get(&[
+            "gen_ai.input.messages",
+            "input.value",
+            "ai.prompt",
+        ])));
     }
     write_work(item, out, |_| false);
     out.ts = item.end;
@@ -123,11 +141,26 @@ pub fn write_work(item: &Item, out: &mut Writer<'_>, shows_failure: fn(&Value) -
             out.say(Kind::Retrieval, query.unwrap_or_else(|| item.name.clone()), "");
         }
         Role::Tool => {
-            let result = item.get(&["gen_ai.tool.call.result", "output.value", "ai.toolCall.result"]);
+            let result =
+                item.get(&["gen_ai.tool.call.result", "output.value", "ai.toolCall.result"]);
             let run = ToolRun {
-                id: item.get(&["gen_ai.tool.call.id", "gen_ai.tool.call_id", "tool.id", "ai.toolCall.id"]).text(),
-                tool: item.get(&["gen_ai.tool.name", "tool.name", "ai.toolCall.name"]).text().or(Some(&item.name)),
-                arguments: item.get(&["gen_ai.tool.call.arguments", "input.value", "ai.toolCall.args"]),
+                id: item
+                    .get(&[
+                        "gen_ai.tool.call.id",
+                        "gen_ai.tool.call_id",
+                        "tool.id",
+                        "ai.toolCall.id",
+                    ])
+                    .text(),
+                tool: item
+                    .get(&["gen_ai.tool.name", "tool.name", "ai.toolCall.name"])
+                    .text()
+                    .or(Some(&item.name)),
+                arguments: item.get(&[
+                    "gen_ai.tool.call.arguments",
+                    "input.value",
+                    "ai.toolCall.args",
+                ]),
                 ending: Ending::failed_if(item.has_failed() || shows_failure(result)),
                 result: (!result.is_null())
                     .then(|| result.clone().into_words())
@@ -158,10 +191,14 @@ fn write_response(item: &Item, out: &mut Writer<'_>) {
 /// Plain text, or the text of the last in a list of messages.
 fn last_words(given: &Value) -> Option<String> {
     let decoded = given.clone().decoded();
-    let Some(last) = decoded.get("messages").unwrap_or(&decoded).items().last() else { return given.owned() };
+    let Some(last) = decoded.get("messages").unwrap_or(&decoded).items().last() else {
+        return given.owned();
+    };
     let parts = last.get("parts").unwrap_or(&last["content"]);
     let texts = parts.items().iter().filter(|part| part["type"] == "text");
-    let texts: Vec<_> =
-        texts.filter_map(|part| part["content"].text().or(part["text"].text())).chain(parts.text()).collect();
+    let texts: Vec<_> = texts
+        .filter_map(|part| part["content"].text().or(part["text"].text()))
+        .chain(parts.text())
+        .collect();
     (!texts.is_empty()).then(|| texts.join("\n"))
 }

@@ -35,7 +35,9 @@ impl Item {
     /// Takes from the resource what names the agent and the session.
     pub fn of(mut self, resource: &Value) -> Self {
         self.service = resource["service.name"].owned().unwrap_or_default();
-        if let (Some(own), Some(session)) = (self.attributes.as_object_mut(), resource.get("session.id")) {
+        if let (Some(own), Some(session)) =
+            (self.attributes.as_object_mut(), resource.get("session.id"))
+        {
             own.entry("session.id").or_insert_with(|| session.clone());
         }
         if !self.is_span {
@@ -48,7 +50,10 @@ impl Item {
 
     /// The first of these attributes that it has.
     pub fn get(&self, keys: &[&str]) -> &Value {
-        keys.iter().map(|key| &self.attributes[key]).find(|value| !value.is_null()).unwrap_or(&Value::Null)
+        keys.iter()
+            .map(|key| &self.attributes[key])
+            .find(|value| !value.is_null())
+            .unwrap_or(&Value::Null)
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
@@ -61,18 +66,28 @@ impl Item {
 
     pub fn has_failed(&self) -> bool {
         let success = &self.attributes["success"];
-        self.error.is_some() || *success == false || *success == "false" || self.text("error.type").is_some()
+        self.error.is_some()
+            || *success == false
+            || *success == "false"
+            || self.text("error.type").is_some()
     }
 
     /// Why it failed.
     pub fn cause(&self) -> String {
-        let status = self.get(&["status_code", "http.response.status_code"]).count().map(|code| format!("HTTP {code}"));
+        let status = self
+            .get(&["status_code", "http.response.status_code"])
+            .count()
+            .map(|code| format!("HTTP {code}"));
         let told = self.error.clone().filter(|message| !message.is_empty());
-        told.or(self.get(&["error", "error.message", "error.type"]).owned()).or(status).unwrap_or("it failed".into())
+        told.or(self.get(&["error", "error.message", "error.type"]).owned())
+            .or(status)
+            .unwrap_or("it failed".into())
     }
 
     /// A prompt, unless the agent left it out.
     pub fn prompt(&self, key: &str) -> Option<String> {
-        self.attributes[key].owned().filter(|text| !matches!(text.as_str(), "<REDACTED>" | "[REDACTED]"))
+        self.attributes[key]
+            .owned()
+            .filter(|text| !matches!(text.as_str(), "<REDACTED>" | "[REDACTED]"))
     }
 }

@@ -55,7 +55,9 @@ pub enum AutotuneCommand {
 }
 
 fn read_allowance(typed: &str) -> Result<f64, String> {
-    Some(read_percent(typed)?).filter(|pct| *pct > 0.0).ok_or_else(|| "no history can show a rate of 0; try 1".into())
+    Some(read_percent(typed)?)
+        .filter(|pct| *pct > 0.0)
+        .ok_or_else(|| "no history can show a rate of 0; try 1".into())
 }
 
 fn read_detail(typed: &str) -> Result<Detail, String> {
@@ -66,7 +68,12 @@ pub fn run(globals: &Globals, command: AutotuneCommand, output: &mut Output) -> 
     let door = &globals.caught_up()?;
     let (change, words) = match command {
         AutotuneCommand::Run { max_false_alarms, out, by, tune, from_scratch } => {
-            let request = Request { max_false_alarms_pct: max_false_alarms, detail: by, rules: tune, from_scratch };
+            let request = Request {
+                max_false_alarms_pct: max_false_alarms,
+                detail: by,
+                rules: tune,
+                from_scratch,
+            };
             let tuning = door.run(Tune(request))?;
             let file = format!("# {}\n{}", tuning.body.summary, tuning.body.policy);
             out.iter().try_for_each(|path| super::write_file(path, &file))?;
@@ -83,7 +90,8 @@ pub fn run(globals: &Globals, command: AutotuneCommand, output: &mut Output) -> 
         ),
         AutotuneCommand::Revert => (door.run(UseTuning::Revert)?, "is out of the default policy"),
     };
-    output.either(&change, |output| output.line(format!("Tuning {} {words}.", change.body.tuning_id)))
+    output
+        .either(&change, |output| output.line(format!("Tuning {} {words}.", change.body.tuning_id)))
 }
 
 fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
@@ -93,22 +101,32 @@ fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
             let held = format!("{} of {}", it.score.solved_runs_held, it.score.solved_runs);
             vec![it.group.describe(), it.setting.clone(), it.limit.clone(), held]
         };
-        output.table(&["FOR", "SETTING", "LIMIT>", "GOOD RUNS HELD>"], tuning.changes.iter().map(row))?;
+        output.table(
+            &["FOR", "SETTING", "LIMIT>", "GOOD RUNS HELD>"],
+            tuning.changes.iter().map(row),
+        )?;
         output.line("")?;
     }
-    let apply = format!("`sb autotune apply {}` puts these limits into the default policy.", filed.id);
+    let apply =
+        format!("`sb autotune apply {}` puts these limits into the default policy.", filed.id);
     let ending = [
         Some(&tuning.summary),
         Some(&apply).filter(|_| matches!(tuning.status, Conclusion::Tuned | Conclusion::Proposed)),
     ];
     let Some(cards) = &tuning.scores else { return output.lines(ending.into_iter().flatten()) };
+    let rows = [
+        ("Before", &cards.before),
+        ("Tuned, same runs", &cards.tuned_on),
+        ("Tuned, unseen tasks", &cards.held_out),
+    ];
     let rows =
-        [("Before", &cards.before), ("Tuned, same runs", &cards.tuned_on), ("Tuned, unseen tasks", &cards.held_out)];
-    let rows = rows.map(|(name, card)| std::iter::once(name.to_owned()).chain(scores(card)).collect());
+        rows.map(|(name, card)| std::iter::once(name.to_owned()).chain(scores(card)).collect());
     output.table(&[&[""], &SCORE_HEADINGS[..]].concat(), rows)?;
     let solved = cards.before.solved_runs;
     let unsolved = cards.before.unsolved_runs;
-    output.line(format!("{solved} solved and {unsolved} unsolved runs; 95% intervals in brackets."))?;
+    output.line(format!(
+        "{solved} solved and {unsolved} unsolved runs; 95% intervals in brackets."
+    ))?;
     output.line(format!("Gain in steps saved on unseen tasks: {}.", gain(cards.held_out_gain)))?;
     output.lines(ending.into_iter().flatten())
 }
@@ -116,20 +134,24 @@ fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
 fn status(door: &Door, output: &mut Output) -> Result<Exit> {
     let tunings = door.ask(ListTunings { most: super::LISTED })?;
     let applied = door.ask(GetAppliedTuning {})?;
-    super::secondbrain::print(door, Topic::Tunings, json!({"applied": applied, "tunings": tunings}), output, |output| {
-        if tunings.is_empty() {
-            return output.line("No tunings yet; `sb autotune run` makes one.");
-        }
-        let rows = tunings.iter().map(|filed| {
-            let when = present::moment(filed.created_at, door.now());
-            let tuning = &filed.body;
-            vec![filed.id.to_string(), when, tuning.status.to_string(), tuning.summary.clone()]
-        });
-        output.table(&["ID>", "WHEN", "STATUS", "SUMMARY"], rows)?;
-        output.line(
-            applied
-                .as_ref()
-                .map_or("No tuning is in force.".into(), |it| format!("Tuning {} is in force.", it.body.tuning_id)),
-        )
-    })
+    super::secondbrain::print(
+        door,
+        Topic::Tunings,
+        json!({"applied": applied, "tunings": tunings}),
+        output,
+        |output| {
+            if tunings.is_empty() {
+                return output.line("No tunings yet; `sb autotune run` makes one.");
+            }
+            let rows = tunings.iter().map(|filed| {
+                let when = present::moment(filed.created_at, door.now());
+                let tuning = &filed.body;
+                vec![filed.id.to_string(), when, tuning.status.to_string(), tuning.summary.clone()]
+            });
+            output.table(&["ID>", "WHEN", "STATUS", "SUMMARY"], rows)?;
+            output.line(applied.as_ref().map_or("No tuning is in force.".into(), |it| {
+                format!("Tuning {} is in force.", it.body.tuning_id)
+            }))
+        },
+    )
 }

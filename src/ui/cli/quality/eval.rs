@@ -34,11 +34,17 @@ pub fn run(globals: &Globals, command: EvalCommand, output: &mut Output) -> Resu
     match command {
         EvalCommand::Run { suites, junit } => {
             let results = globals.caught_up_with_bodies()?.run(RunEvals(suites))?;
-            output.list("suites", &results, |output| results.iter().try_for_each(|it| print(&it.body, output)))?;
+            output.list("suites", &results, |output| {
+                results.iter().try_for_each(|it| print(&it.body, output))
+            })?;
             if let Some(path) = junit {
                 super::write_file(&path, eval::junit(results.iter().map(|filed| &filed.body))?)?;
             }
-            Ok(if results.iter().all(|filed| filed.body.failed == 0) { Exit::Success } else { Exit::No })
+            Ok(if results.iter().all(|filed| filed.body.failed == 0) {
+                Exit::Success
+            } else {
+                Exit::No
+            })
         }
         EvalCommand::Show { id } => {
             let result = globals.open()?.ask(GetEval { id })?;
@@ -50,13 +56,18 @@ pub fn run(globals: &Globals, command: EvalCommand, output: &mut Output) -> Resu
             let rows = results.iter().map(|filed| {
                 let when = present::moment(filed.created_at, door.now());
                 let result = &filed.body;
-                let counts = [result.passed, result.failed, result.regressions.len()].map(|count| count.to_string());
-                [filed.id.to_string(), when, result.suite.clone()].into_iter().chain(counts).collect()
+                let counts = [result.passed, result.failed, result.regressions.len()]
+                    .map(|count| count.to_string());
+                [filed.id.to_string(), when, result.suite.clone()]
+                    .into_iter()
+                    .chain(counts)
+                    .collect()
             });
             super::secondbrain::list(&door, Topic::Evals, ("results", &results), output, |output| {
                 match results.is_empty() {
                     true => output.line("No results yet; `sb eval run FILE` runs a suite."),
-                    false => output.table(&["ID>", "WHEN", "SUITE", "PASSED>", "FAILED>", "REGRESSED>"], rows),
+                    false => output
+                        .table(&["ID>", "WHEN", "SUITE", "PASSED>", "FAILED>", "REGRESSED>"], rows),
                 }
             })
         }
@@ -65,11 +76,24 @@ pub fn run(globals: &Globals, command: EvalCommand, output: &mut Output) -> Resu
 
 fn print(result: &SuiteResult, output: &mut Output) -> Result<()> {
     for case in &result.cases {
-        let news = [(&result.regressions, "  (passed last time)"), (&result.fixed, "  (failed last time)")];
-        let news = news.iter().find(|(names, _)| names.contains(&case.name)).map_or("", |(_, words)| words);
-        output.line(format!("{}  {}{news}", if case.passed { "pass" } else { "FAIL" }, case.name))?;
+        let news = [
+            (&result.regressions, "  (passed last time)"),
+            (&result.fixed, "  (failed last time)"),
+        ];
+        let news = news
+            .iter()
+            .find(|(names, _)| names.contains(&case.name))
+            .map_or("", |(_, words)| words);
+        output.line(format!(
+            "{}  {}{news}",
+            if case.passed { "pass" } else { "FAIL" },
+            case.name
+        ))?;
         case.failures.iter().try_for_each(|failure| output.line(format!("        {failure}")))?;
     }
     let SuiteResult { suite, passed, failed, regressions, .. } = result;
-    output.line(format!("{suite}: {passed} passed, {failed} failed, {} regressed.", regressions.len()))
+    output.line(format!(
+        "{suite}: {passed} passed, {failed} failed, {} regressed.",
+        regressions.len()
+    ))
 }

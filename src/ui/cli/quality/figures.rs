@@ -8,7 +8,9 @@ pub const SCORE_HEADINGS: [&str; 3] = ["SOLVED RUNS HELD>", "UNSOLVED HELD>", "T
 
 pub fn read_percent(typed: &str) -> Result<f64, String> {
     let number = typed.trim().trim_end_matches('%').trim_end().parse().ok();
-    number.filter(|pct| (0.0..=100.0).contains(pct)).ok_or_else(|| "expected a percentage from 0 to 100".into())
+    number
+        .filter(|pct| (0.0..=100.0).contains(pct))
+        .ok_or_else(|| "expected a percentage from 0 to 100".into())
 }
 
 pub fn percent(pct: Option<f64>) -> String {
@@ -17,7 +19,9 @@ pub fn percent(pct: Option<f64>) -> String {
 
 /// `1.4% (0.6 to 2.7)`.
 pub fn estimate(estimate: Option<Estimate>) -> String {
-    estimate.map_or(UNKNOWN.into(), |Estimate { pct, low, high }| format!("{pct:.1}% ({low:.1} to {high:.1})"))
+    estimate.map_or(UNKNOWN.into(), |Estimate { pct, low, high }| {
+        format!("{pct:.1}% ({low:.1} to {high:.1})")
+    })
 }
 
 pub fn gain(gain: Option<Estimate>) -> String {

@@ -60,7 +60,11 @@ pub struct DecisionArgs {
     reason: Reason,
 }
 
-pub fn run(globals: &Globals, command: Option<ImproveCommand>, output: &mut Output) -> Result<Exit> {
+pub fn run(
+    globals: &Globals,
+    command: Option<ImproveCommand>,
+    output: &mut Output,
+) -> Result<Exit> {
     let door = &globals.caught_up()?;
     let (stance, args, suite) = match command.unwrap_or(ImproveCommand::List(ListArgs::default())) {
         ImproveCommand::List(args) => return list(door, args, output),
@@ -72,9 +76,12 @@ pub fn run(globals: &Globals, command: Option<ImproveCommand>, output: &mut Outp
         ImproveCommand::Defer(decision) => (Stance::Deferred, decision, None),
         ImproveCommand::Reject(decision) => (Stance::Rejected, decision, None),
     };
-    let filed = door.run(DecideFault { fault: args.fault, stance, reason: args.reason.text, suite })?;
-    let next = if stance == Stance::Accepted { " `sb eval run` fails if it comes back." } else { "" };
-    output.either(&filed, |output| output.line(format!("{} is {stance}.{next}", filed.body.fault_id)))
+    let filed =
+        door.run(DecideFault { fault: args.fault, stance, reason: args.reason.text, suite })?;
+    let next =
+        if stance == Stance::Accepted { " `sb eval run` fails if it comes back." } else { "" };
+    output
+        .either(&filed, |output| output.line(format!("{} is {stance}.{next}", filed.body.fault_id)))
 }
 
 fn standing(fault: &Fault) -> String {
@@ -100,7 +107,10 @@ fn list(door: &Door, args: ListArgs, output: &mut Output) -> Result<Exit> {
         }
         let most = if args.all { usize::MAX } else { super::LISTED as usize };
         // What was accepted stays in view however cheap it is, since it may come back.
-        let shown = faults.iter().enumerate().filter(|(at, fault)| *at < most || fault.status != Stance::Open);
+        let shown = faults
+            .iter()
+            .enumerate()
+            .filter(|(at, fault)| *at < most || fault.status != Stance::Open);
         let rows: Vec<_> = shown
             .map(|(_, it)| {
                 let [sessions, times] = [it.sessions, it.times].map(|count| count.to_string());
@@ -117,7 +127,11 @@ fn list(door: &Door, args: ListArgs, output: &mut Output) -> Result<Exit> {
             .collect();
         let more = faults.len() - rows.len();
         output.table(&["FAULT", "STATUS", "COST>", "SESSIONS>", "TIMES>", "KIND", "WHAT"], rows)?;
-        if more > 0 { output.line(format!("… and {more} more; --all lists them.")) } else { Ok(()) }
+        if more > 0 {
+            output.line(format!("… and {more} more; --all lists them."))
+        } else {
+            Ok(())
+        }
     })
 }
 
@@ -125,16 +139,26 @@ fn print(door: &Door, fault: &Fault, output: &mut Output) -> Result<()> {
     let times = counted(fault.times as u64, "time");
     let sessions = counted(fault.sessions as u64, "session");
     output.line(format!("{}  {}: {}", fault.fault_id, fault.kind, fault.subject))?;
-    output.line(format!("Seen {times} in {sessions}. Cost: {}. Status: {}.", price(fault), standing(fault)))?;
+    output.line(format!(
+        "Seen {times} in {sessions}. Cost: {}. Status: {}.",
+        price(fault),
+        standing(fault)
+    ))?;
     if let Some(decision) = &fault.decision {
         let when = present::moment(decision.created_at, door.now());
         let reason = decision.body.reason.as_deref();
-        output.line(format!("Decided by {}, {when}. {}", decision.body.by, reason.unwrap_or_default()))?;
+        output.line(format!(
+            "Decided by {}, {when}. {}",
+            decision.body.by,
+            reason.unwrap_or_default()
+        ))?;
     }
     let rows: Vec<_> = fault
         .evidence
         .iter()
-        .map(|it| vec![present::moment(it.at, door.now()), output.id(&it.session_id), it.seq.to_string()])
+        .map(|it| {
+            vec![present::moment(it.at, door.now()), output.id(&it.session_id), it.seq.to_string()]
+        })
         .collect();
     output.table(&["WHEN", "SESSION", "EVENT>"], rows)?;
     output.line("`sb health SESSION --at EVENT` shows a session at that moment.")

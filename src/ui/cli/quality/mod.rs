@@ -27,7 +27,10 @@ pub enum QualityCommand {
     #[command(subcommand, after_help = "Example: sb quality summary --period 30d")]
     Quality(runs::RunsCommand),
     /// Check sessions against the expectations in a suite
-    #[command(subcommand, after_help = "Example: sb eval run evals/nightly.toml --junit report.xml")]
+    #[command(
+        subcommand,
+        after_help = "Example: sb eval run evals/nightly.toml --junit report.xml"
+    )]
     Eval(eval::EvalCommand),
     /// See what keeps going wrong across sessions, and decide on it
     #[command(after_help = "Example: sb improve accept flt_3c --suite evals/nightly.toml")]

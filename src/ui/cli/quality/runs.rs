@@ -116,7 +116,8 @@ impl FilterArgs {
 
 fn read_dollars(typed: &str) -> Result<f64, String> {
     let usd = typed.trim().trim_start_matches('$').parse().ok();
-    usd.filter(|usd| (0.0..f64::INFINITY).contains(usd)).ok_or_else(|| "expected dollars from 0, like 2.50".into())
+    usd.filter(|usd| (0.0..f64::INFINITY).contains(usd))
+        .ok_or_else(|| "expected dollars from 0, like 2.50".into())
 }
 
 pub fn run(globals: &Globals, command: RunsCommand, output: &mut Output) -> Result<Exit> {
@@ -132,10 +133,20 @@ pub fn run(globals: &Globals, command: RunsCommand, output: &mut Output) -> Resu
                 print_runs(door, &runs, output)
             })
         }
-        RunsCommand::Gate { filter, turns, min_solved_pct, max_tool_failure_pct, max_cost_per_run_usd } => {
+        RunsCommand::Gate {
+            filter,
+            turns,
+            min_solved_pct,
+            max_tool_failure_pct,
+            max_cost_per_run_usd,
+        } => {
             let limits = RunLimits { min_solved_pct, max_tool_failure_pct, max_cost_per_run_usd };
             super::gate::print(
-                &door.run(Judge::Runs { filter: filter.filter(), turn_limits: turns.limits(), limits })?,
+                &door.run(Judge::Runs {
+                    filter: filter.filter(),
+                    turn_limits: turns.limits(),
+                    limits,
+                })?,
                 output,
             )
         }
@@ -144,15 +155,29 @@ pub fn run(globals: &Globals, command: RunsCommand, output: &mut Output) -> Resu
             let rows = verdicts.iter().map(|filed| {
                 let when = present::moment(filed.created_at, door.now());
                 let verdict = &filed.body;
-                vec![when, verdict.subject.clone(), verdict.gate.to_string(), verdict.reasons.join(" ")]
+                vec![
+                    when,
+                    verdict.subject.clone(),
+                    verdict.gate.to_string(),
+                    verdict.reasons.join(" "),
+                ]
             });
-            super::secondbrain::list(door, Topic::Gates, ("verdicts", &verdicts), output, |output| {
-                output.table(&["WHEN", "GATE", "VERDICT", "REASONS"], rows)
-            })
+            super::secondbrain::list(
+                door,
+                Topic::Gates,
+                ("verdicts", &verdicts),
+                output,
+                |output| output.table(&["WHEN", "GATE", "VERDICT", "REASONS"], rows),
+            )
         }
-        RunsCommand::Label { csv: Some(path), .. } => print_labelled(&door.run(Label::Csv(path))?, output),
+        RunsCommand::Label { csv: Some(path), .. } => {
+            print_labelled(&door.run(Label::Csv(path))?, output)
+        }
         RunsCommand::Label { session, solved, clear, .. } => {
-            let label = Label::Session { session: session.unwrap_or_default(), solved: (!clear).then_some(solved) };
+            let label = Label::Session {
+                session: session.unwrap_or_default(),
+                solved: (!clear).then_some(solved),
+            };
             print_labelled(&door.run(label)?, output)
         }
     }
@@ -164,7 +189,10 @@ fn print_labelled(report: &Labelled, output: &mut Output) -> Result<Exit> {
         warn(problem);
     }
     if unmatched.len() > MOST_WARNINGS {
-        warn(&format!("{} in all name no session; --json lists them", counted(unmatched.len() as u64, "row")));
+        warn(&format!(
+            "{} in all name no session; --json lists them",
+            counted(unmatched.len() as u64, "row")
+        ));
     }
     output.either(report, |output| match cleared {
         0 => output.line(format!("Labelled {solved} solved and {unsolved} unsolved.")),
@@ -184,8 +212,9 @@ fn print_summary(summary: &Summary, output: &mut Output) -> Result<()> {
     if summary.total.figures.runs == 0 && summary.total.previous.is_none() {
         return output.line(NO_RUNS);
     }
-    let latency =
-        |it: Option<Percentiles>| it.map_or(UNKNOWN.into(), |it| format!("{}/{}", duration(it.p50), duration(it.p95)));
+    let latency = |it: Option<Percentiles>| {
+        it.map_or(UNKNOWN.into(), |it| format!("{}/{}", duration(it.p50), duration(it.p95)))
+    };
     let row = |name: String, it: &Figures| {
         vec![
             name,
@@ -204,8 +233,11 @@ fn print_summary(summary: &Summary, output: &mut Output) -> Result<()> {
             .chain(line.previous.as_ref().map(|before| row("    before".into(), before)))
     };
     let mut rows: Vec<_> = with_previous("All".into(), &summary.total).collect();
-    for (kind, lines) in [("Agent", &summary.by_agent), ("Model", &summary.by_model), ("Project", &summary.by_project)]
-    {
+    for (kind, lines) in [
+        ("Agent", &summary.by_agent),
+        ("Model", &summary.by_model),
+        ("Project", &summary.by_project),
+    ] {
         if lines.iter().any(|line| line.name.is_some()) {
             rows.push(vec![kind.into()]);
             let name = |line: &Line| format!("  {}", line.name.as_deref().unwrap_or(UNKNOWN));
@@ -215,7 +247,17 @@ fn print_summary(summary: &Summary, output: &mut Output) -> Result<()> {
     let since = summary.from.map(|from| format!("Since {}", present::moment(from, summary.to)));
     output.line(since.unwrap_or("All history".into()))?;
     output.table(
-        &["", "RUNS>", "SOLVED>", "FAILED CALLS>", "CALL P50/95>", "TURN P50/95>", "COST>", "WAITED>", "TRACED>"],
+        &[
+            "",
+            "RUNS>",
+            "SOLVED>",
+            "FAILED CALLS>",
+            "CALL P50/95>",
+            "TURN P50/95>",
+            "COST>",
+            "WAITED>",
+            "TRACED>",
+        ],
         rows,
     )
 }
@@ -239,7 +281,17 @@ fn print_runs(door: &Door, runs: &[Run], output: &mut Output) -> Result<()> {
     };
     let rows: Vec<_> = runs.iter().map(row).collect();
     output.table(
-        &["SESSION", "AGENT", "LAST ACTIVE", "STATE", "OUTCOME", "STEPS>", "FAILED CALLS>", "COST>", "WAITED>"],
+        &[
+            "SESSION",
+            "AGENT",
+            "LAST ACTIVE",
+            "STATE",
+            "OUTCOME",
+            "STEPS>",
+            "FAILED CALLS>",
+            "COST>",
+            "WAITED>",
+        ],
         rows,
     )
 }

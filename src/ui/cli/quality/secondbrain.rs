@@ -28,7 +28,8 @@ pub fn print(
             warn(&cause);
         }
     };
-    let theirs = door.ask_with(ListSecondBrainRecords(topic), Listener { hear: &hear, ..Listener::default() })?;
+    let theirs = door
+        .ask_with(ListSecondBrainRecords(topic), Listener { hear: &hear, ..Listener::default() })?;
     output.either(&Both { ours, secondbrain: &theirs }, |output| {
         for_people(output)?;
         if theirs.is_empty() {

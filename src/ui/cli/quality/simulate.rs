@@ -50,7 +50,10 @@ fn candidate(named: Option<PathBuf>) -> Result<Candidate> {
     match path.to_str().and_then(Preset::from_word).filter(|_| !path.is_file()) {
         Some(preset) => {
             let layer = Layer { preset: Some(preset), ..Layer::default() };
-            Ok(Candidate { instead: Some((format!("the {preset} preset"), layer)), ..Candidate::default() })
+            Ok(Candidate {
+                instead: Some((format!("the {preset} preset"), layer)),
+                ..Candidate::default()
+            })
         }
         None => Ok(Candidate::from_file(&path)?),
     }
@@ -84,7 +87,11 @@ pub fn run(globals: &Globals, args: SimulateArgs, output: &mut Output) -> Result
 
 fn file(door: &Door, simulation: &Simulation) -> Result<()> {
     for group in &simulation.unused_sections {
-        warn(&format!("{}: none of these sessions has {}", simulation.totals.policy, group.describe()));
+        warn(&format!(
+            "{}: none of these sessions has {}",
+            simulation.totals.policy,
+            group.describe()
+        ));
     }
     Ok(door.run(RecordSimulation(simulation.totals.clone()))?)
 }
@@ -97,42 +104,89 @@ fn print_simulation(simulation: &Simulation, most: usize, output: &mut Output) -
     if simulation.sessions.is_empty() {
         return output.line("No sessions to replay; `sb import` reads some.");
     }
-    let mut held: Vec<_> = simulation.sessions.iter().filter_map(|it| Some((it, it.after_hold?))).collect();
+    let mut held: Vec<_> =
+        simulation.sessions.iter().filter_map(|it| Some((it, it.after_hold?))).collect();
     held.sort_by_key(|(_, after)| std::cmp::Reverse(after.steps));
     let row = |(session, after): &(&Replayed, simulate::Spending)| {
         let step = format!("{} of {}", session.held_after_step.unwrap_or(0), session.steps);
         let action = session.action.map(|action| action.to_string()).unwrap_or_default();
-        vec![output.id(&session.session_id), outcome(session.solved), step, cost(after, false), action, why(session)]
+        vec![
+            output.id(&session.session_id),
+            outcome(session.solved),
+            step,
+            cost(after, false),
+            action,
+            why(session),
+        ]
     };
     let rows: Vec<_> = held.iter().take(most).map(row).collect();
-    print_sessions(&["SESSION", "OUTCOME", "AT STEP>", "COST AFTER>", "ACTION", "WHY"], rows, held.len(), output)?;
+    print_sessions(
+        &["SESSION", "OUTCOME", "AT STEP>", "COST AFTER>", "ACTION", "WHY"],
+        rows,
+        held.len(),
+        output,
+    )?;
     print_rule_matches(simulation, most, output)?;
     print_totals(&[&simulation.totals], output)
 }
 
 fn print_rule_matches(simulation: &Simulation, most: usize, output: &mut Output) -> Result<()> {
-    let matches = || simulation.sessions.iter().flat_map(|it| it.rule_matches.iter().map(move |found| (it, found)));
+    let matches = || {
+        simulation
+            .sessions
+            .iter()
+            .flat_map(|it| it.rule_matches.iter().map(move |found| (it, found)))
+    };
     let rows = matches().take(most).map(|(it, found)| {
-        vec![output.id(&it.session_id), crate::model::text::fit(&found.call, 60).into_owned(), found.reason.clone()]
+        vec![
+            output.id(&it.session_id),
+            crate::model::text::fit(&found.call, 60).into_owned(),
+            found.reason.clone(),
+        ]
     });
-    print_sessions(&["SESSION", "CALL THAT A RULE STOPS", "WHY"], rows.collect(), matches().count(), output)?;
+    print_sessions(
+        &["SESSION", "CALL THAT A RULE STOPS", "WHY"],
+        rows.collect(),
+        matches().count(),
+        output,
+    )?;
     match simulation.sessions.iter().map(|it| it.unchecked_calls).sum() {
         0 => Ok(()),
-        count => output
-            .line(format!("Calls whose input is no longer stored, and that no rule was tried on: {}.", grouped(count))),
+        count => output.line(format!(
+            "Calls whose input is no longer stored, and that no rule was tried on: {}.",
+            grouped(count)
+        )),
     }
 }
 
 fn print_comparison(comparison: &Comparison, most: usize, output: &mut Output) -> Result<()> {
     let pairs = comparison.candidate.sessions.iter().zip(&comparison.against.sessions);
     let differing: Vec<_> = pairs.filter(|(a, b)| a.held_after_step != b.held_after_step).collect();
-    let step = |session: &Replayed| session.held_after_step.map_or("-".into(), |step| step.to_string());
+    let step =
+        |session: &Replayed| session.held_after_step.map_or("-".into(), |step| step.to_string());
     let row = |(a, b): &(&Replayed, &Replayed)| {
-        let first = if a.held_after_step.unwrap_or(u64::MAX) < b.held_after_step.unwrap_or(u64::MAX) { a } else { b };
-        vec![output.id(&a.session_id), outcome(a.solved), a.steps.to_string(), step(a), step(b), why(first)]
+        let first = if a.held_after_step.unwrap_or(u64::MAX) < b.held_after_step.unwrap_or(u64::MAX)
+        {
+            a
+        } else {
+            b
+        };
+        vec![
+            output.id(&a.session_id),
+            outcome(a.solved),
+            a.steps.to_string(),
+            step(a),
+            step(b),
+            why(first),
+        ]
     };
     let rows: Vec<_> = differing.iter().take(most).map(row).collect();
-    print_sessions(&["SESSION", "OUTCOME", "STEPS>", "HELD AT>", "AGAINST>", "WHY"], rows, differing.len(), output)?;
+    print_sessions(
+        &["SESSION", "OUTCOME", "STEPS>", "HELD AT>", "AGAINST>", "WHY"],
+        rows,
+        differing.len(),
+        output,
+    )?;
     print_totals(&[&comparison.candidate.totals, &comparison.against.totals], output)?;
     match comparison.steps_saved_gain {
         Some(points) => output.line(format!("Difference in steps saved: {}.", gain(Some(points)))),
@@ -140,7 +194,12 @@ fn print_comparison(comparison: &Comparison, most: usize, output: &mut Output) -
     }
 }
 
-fn print_sessions(headings: &[&str], rows: Vec<Vec<String>>, count: usize, output: &mut Output) -> Result<()> {
+fn print_sessions(
+    headings: &[&str],
+    rows: Vec<Vec<String>>,
+    count: usize,
+    output: &mut Output,
+) -> Result<()> {
     if count == 0 {
         return Ok(());
     }
@@ -155,21 +214,34 @@ fn print_sessions(headings: &[&str], rows: Vec<Vec<String>>, count: usize, outpu
 /// One column for each policy.
 fn print_totals(columns: &[&Totals], output: &mut Output) -> Result<()> {
     let row = |name: &str, cell: &dyn Fn(&Totals) -> String| {
-        std::iter::once(name.to_owned()).chain(columns.iter().map(|totals| cell(totals))).collect::<Vec<_>>()
+        std::iter::once(name.to_owned())
+            .chain(columns.iter().map(|totals| cell(totals)))
+            .collect::<Vec<_>>()
     };
-    let mut rows =
-        vec![row("Sessions held", &|it| format!("{} of {}", grouped(it.held as u64), grouped(it.replayed as u64)))];
+    let mut rows = vec![row("Sessions held", &|it| {
+        format!("{} of {}", grouped(it.held as u64), grouped(it.replayed as u64))
+    })];
     if columns.iter().any(|totals| totals.only_warned > 0) {
         rows.push(row("  only warned", &|it| it.only_warned.to_string()));
     }
-    for rule in columns.iter().flat_map(|totals| totals.by_breach.keys()).collect::<std::collections::BTreeSet<_>>() {
-        rows.push(row(&format!("  {}", rule.setting().name()), &|it| it.by_breach.get(rule).unwrap_or(&0).to_string()));
+    for rule in columns
+        .iter()
+        .flat_map(|totals| totals.by_breach.keys())
+        .collect::<std::collections::BTreeSet<_>>()
+    {
+        rows.push(row(&format!("  {}", rule.setting().name()), &|it| {
+            it.by_breach.get(rule).unwrap_or(&0).to_string()
+        }));
     }
     if columns.iter().any(|totals| totals.held > 0) {
         let known = |it: &Totals, figure: String| if it.held == 0 { "-".into() } else { figure };
         rows.push(row("Steps after the hold", &|it| known(it, grouped(it.after_hold.steps))));
-        rows.push(row("Tokens after the hold", &|it| known(it, present::tokens(it.after_hold.total_tokens))));
-        rows.push(row("Cost after the hold", &|it| known(it, cost(&it.after_hold, it.unpriced > 0))));
+        rows.push(row("Tokens after the hold", &|it| {
+            known(it, present::tokens(it.after_hold.total_tokens))
+        }));
+        rows.push(row("Cost after the hold", &|it| {
+            known(it, cost(&it.after_hold, it.unpriced > 0))
+        }));
     }
     let note = match &columns[0].score {
         Some(card) => {
@@ -180,17 +252,21 @@ fn print_totals(columns: &[&Totals], output: &mut Output) -> Result<()> {
         }
         None => "No session has an outcome, so false alarms are unknown; `sb quality label` records them.".into(),
     };
-    let headings: Vec<_> =
-        std::iter::once("Policy").chain(columns.iter().map(|totals| totals.policy.as_str())).collect();
+    let headings: Vec<_> = std::iter::once("Policy")
+        .chain(columns.iter().map(|totals| totals.policy.as_str()))
+        .collect();
     output.table(&headings, rows)?;
     output.line(note)
 }
 
 fn print_performance(played: &Performance, output: &mut Output) -> Result<()> {
-    let rows = played.calls.iter().enumerate().map(|(at, call)| vec![(at + 1).to_string(), call.clone()]);
+    let rows =
+        played.calls.iter().enumerate().map(|(at, call)| vec![(at + 1).to_string(), call.clone()]);
     output.table(&["STEP>", "CALL"], rows)?;
     output.line(match played.held_after_step.zip(played.reason.as_ref()) {
-        Some((step, reason)) => format!("The gate stopped it at step {step} of {}. {reason}", played.steps),
+        Some((step, reason)) => {
+            format!("The gate stopped it at step {step} of {}. {reason}", played.steps)
+        }
         None => format!("The gate let {} through.", counted(played.steps, "step")),
     })
 }

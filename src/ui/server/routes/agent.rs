@@ -30,9 +30,21 @@ pub fn add(table: &mut Table) {
         }},
         "responses": {"200": table.answer::<Receipt>("application/json")},
     });
-    table.add(Method::POST, "/events", "Store native events, and apply the policy", operation, post_events);
+    table.add(
+        Method::POST,
+        "/events",
+        "Store native events, and apply the policy",
+        operation,
+        post_events,
+    );
     let operation = json!({"responses": {"200": table.answer::<Passage>("application/json")}});
-    table.add(Method::POST, "/sessions/{id}/gate", "Wait while the session is held", operation, gate);
+    table.add(
+        Method::POST,
+        "/sessions/{id}/gate",
+        "Wait while the session is held",
+        operation,
+        gate,
+    );
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -49,7 +61,8 @@ struct Receipt {
 
 async fn post_events(Call { app, request, .. }: Call<Nothing>) -> Reply<Response> {
     let body = body::read(request, body::LARGEST_BATCH).await?;
-    let (events, problems) = app.requests.run(|_| Ok(receive::read_events(&body.unpack()?))).await?;
+    let (events, problems) =
+        app.requests.run(|_| Ok(receive::read_events(&body.unpack()?))).await?;
     let seqs = app.intake.emit(events).await?;
     let bad = || problems.iter().filter(|problem| problem.kind == ProblemKind::Skipped);
     let stored = seqs.iter().flatten().count();
@@ -85,7 +98,8 @@ struct Passage {
 
 async fn gate(Call { app, id, query, .. }: Call<Wait>) -> Reply<Response> {
     let seconds = query.timeout.unwrap_or(USUAL_WAIT_SECONDS).clamp(-1.0, LONGEST_WAIT_SECONDS);
-    let timeout = Duration::try_from_secs_f64(seconds).map_err(|_| Refusal::bad("`timeout` is seconds from 0"))?;
+    let timeout = Duration::try_from_secs_f64(seconds)
+        .map_err(|_| Refusal::bad("`timeout` is seconds from 0"))?;
     if app.gates.is_full() {
         let detail = format!("over the limit of {MOST_GATES} waits at the gate; ask again");
         return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, detail));

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Listing;
 use crate::app::door::{
-    AnswerQuestion, Approve, Deny, DenyAndContinue, Door, GetRequest, PageRequests, Place, Request, RequestStatus,
+    AnswerQuestion, Approve, Deny, DenyAndContinue, Door, GetRequest, PageRequests, Place, Request,
+    RequestStatus,
 };
 use crate::app::inspect::RequestView;
 use crate::model::policy::Layer;
@@ -15,14 +16,27 @@ use crate::ui::server::refusal::{Refusal, Reply};
 use crate::ui::server::table::{Nothing, Table};
 
 pub fn add(table: &mut Table) {
-    table.get("/approvals", "Requests, the newest first; pending ones unless `status` is another or `all`", pending);
+    table.get(
+        "/approvals",
+        "Requests, the newest first; pending ones unless `status` is another or `all`",
+        pending,
+    );
     table.get("/approvals/ledger", "Every request and how it ended, the newest first", list);
-    table.get("/approvals/{id}", "One request, by its id or its session's", |door, id, Nothing {}| {
-        Ok(OneApproval { approval: door.ask(GetRequest(id.into()))?.into() })
-    });
+    table.get(
+        "/approvals/{id}",
+        "One request, by its id or its session's",
+        |door, id, Nothing {}| {
+            Ok(OneApproval { approval: door.ask(GetRequest(id.into()))?.into() })
+        },
+    );
     table.send(Method::POST, "/approvals/{id}/approve", "Approve it; 409 if it has ended", approve);
     table.send(Method::POST, "/approvals/{id}/deny", "Deny it; 409 if it has ended", deny);
-    table.send(Method::POST, "/approvals/{id}/answer", "Answer the agent's question; 409 if it has ended", answer);
+    table.send(
+        Method::POST,
+        "/approvals/{id}/answer",
+        "Answer the agent's question; 409 if it has ended",
+        answer,
+    );
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,7 +79,11 @@ struct ApprovalList {
 }
 
 fn pending(door: &Door, id: &str, listing: Listing) -> Reply<ApprovalList> {
-    list(door, id, Listing { status: listing.status.or(Some(RequestStatus::Pending.to_string())), ..listing })
+    list(
+        door,
+        id,
+        Listing { status: listing.status.or(Some(RequestStatus::Pending.to_string())), ..listing },
+    )
 }
 
 fn list(door: &Door, _: &str, listing: Listing) -> Reply<ApprovalList> {
@@ -102,10 +120,16 @@ struct Decided {
 }
 
 fn decided(outcome: crate::error::Result<Request>) -> Reply<Decided> {
-    outcome.map(|request| Decided { ok: true, message: present::decided(&request), request }).map_err(Refusal::conflict)
+    outcome
+        .map(|request| Decided { ok: true, message: present::decided(&request), request })
+        .map_err(Refusal::conflict)
 }
 
-fn approve(door: &Door, id: &str, Ruling { reason, limits, persist_rule, .. }: Ruling) -> Reply<Decided> {
+fn approve(
+    door: &Door,
+    id: &str,
+    Ruling { reason, limits, persist_rule, .. }: Ruling,
+) -> Reply<Decided> {
     let request = door.ask(GetRequest(id.into()))?.request.request_id;
     let limits = limits.unwrap_or_default();
     decided(door.run(Approve { request, reason, limits, remembers: persist_rule == Some(true) }))
@@ -121,5 +145,8 @@ fn deny(door: &Door, id: &str, Ruling { reason, continues, .. }: Ruling) -> Repl
 }
 
 fn answer(door: &Door, id: &str, Answering { answers }: Answering) -> Reply<Decided> {
-    decided(door.run(AnswerQuestion { request: door.ask(GetRequest(id.into()))?.request.request_id, answers }))
+    decided(door.run(AnswerQuestion {
+        request: door.ask(GetRequest(id.into()))?.request.request_id,
+        answers,
+    }))
 }

@@ -32,8 +32,16 @@ pub fn table() -> Table {
     table.get("/version", "What is serving", |_, _, Nothing {}| {
         Ok(Version { service: "sb-serve", version: env!("CARGO_PKG_VERSION") })
     });
-    let subjects =
-        [sessions::add, steer::add, agent::add, otlp::add, approvals::add, policy::add, traces::add, quality::add];
+    let subjects = [
+        sessions::add,
+        steer::add,
+        agent::add,
+        otlp::add,
+        approvals::add,
+        policy::add,
+        traces::add,
+        quality::add,
+    ];
     for add in subjects {
         add(&mut table);
     }
@@ -71,12 +79,18 @@ impl Listing {
     /// None for any.
     fn status<T>(&self, read: fn(&str) -> Option<T>, choices: String) -> Reply<Option<T>> {
         let given = self.status.as_deref().filter(|word| !matches!(*word, "" | "all"));
-        given.map(|word| read(word).ok_or_else(|| Refusal::bad(format!("`status` is one of {choices}")))).transpose()
+        given
+            .map(|word| {
+                read(word).ok_or_else(|| Refusal::bad(format!("`status` is one of {choices}")))
+            })
+            .transpose()
     }
 }
 
 fn page(limit: Option<usize>, cursor: Option<&str>) -> Reply<PageRequest> {
-    let after =
-        cursor.filter(|cursor| !cursor.is_empty()).map(|cursor| Place::try_from(cursor.to_owned())).transpose()?;
+    let after = cursor
+        .filter(|cursor| !cursor.is_empty())
+        .map(|cursor| Place::try_from(cursor.to_owned()))
+        .transpose()?;
     Ok(PageRequest { after, limit: limit.unwrap_or(100).clamp(1, LONGEST_PAGE) })
 }

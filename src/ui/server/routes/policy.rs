@@ -17,7 +17,9 @@ pub fn add(table: &mut Table) {
 }
 
 fn add_for(table: &mut Table, path: &str, whose: &str, owner: fn(&str) -> Reply<Owner>) {
-    table.get(path, &format!("Read {whose}"), move |door, id, Nothing {}| Ok(door.ask(GetPolicy(owner(id)?))?));
+    table.get(path, &format!("Read {whose}"), move |door, id, Nothing {}| {
+        Ok(door.ask(GetPolicy(owner(id)?))?)
+    });
     for (method, verb) in [(Method::PATCH, "Change"), (Method::PUT, "Replace")] {
         let resets = method == Method::PUT;
         table.send(
@@ -33,7 +35,9 @@ fn add_for(table: &mut Table, path: &str, whose: &str, owner: fn(&str) -> Reply<
 
 fn folder(name: &str) -> Reply<Owner> {
     if !Path::new(name).is_absolute() {
-        return Err(Refusal::bad("a project is the whole path of its folder, with each / written as %2F"));
+        return Err(Refusal::bad(
+            "a project is the whole path of its folder, with each / written as %2F",
+        ));
     }
     Ok(Owner::Project(name.into()))
 }

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Listing, page};
-use crate::app::door::{Door, Filed, GetSummary, ListEvals, ListFaults, ListVerdicts, PageRuns, Place};
+use crate::app::door::{
+    Door, Filed, GetSummary, ListEvals, ListFaults, ListVerdicts, PageRuns, Place,
+};
 use crate::app::inspect::Page;
 use crate::app::quality::eval::SuiteResult;
 use crate::app::quality::improve::{Fault, Stance};
@@ -19,29 +21,55 @@ use crate::ui::server::table::{Nothing, Table};
 const USUAL_PERIOD: Duration = Duration::from_secs(7 * 86_400);
 
 pub fn add(table: &mut Table) {
-    table.get("/quality/summary", "A period by agent, model and project", |door, _, period: Period| {
-        Ok(door.ask(GetSummary { filter: period.filter()? })?)
-    });
-    table.get("/quality/runs", "Runs with their outcomes, the latest first", |door, _, paging: Paging| {
-        let Page { items, next } = door.ask(PageRuns { page: page(paging.limit, paging.cursor.as_deref())? })?;
-        Ok(RunList { runs: items, next_cursor: next })
-    });
-    table.get("/quality/suites", "The results of eval suites, the newest first", |door, _, paging: Paging| {
-        let request = page(paging.limit, paging.cursor.as_deref())?;
-        let Page { items, next } = request.of_numbered(door.ask(ListEvals { most: u32::MAX })?, |filed| filed.id);
-        Ok(SuiteList { suites: items, next_cursor: next })
-    });
-    table.get("/quality/improvement-issues", "Faults that recur, the worst first", |door, _, listing: Listing| {
-        let Page { items, next } = faults(door, &listing, listing.status(Stance::from_word, Stance::choices())?)?;
-        Ok(IssueList { improvement_issues: items, next_cursor: next })
-    });
-    table.get("/quality/replay-cases", "Accepted faults, which `sb eval run` replays", |door, _, paging: Paging| {
-        let listing = Listing { status: None, limit: paging.limit, cursor: paging.cursor };
-        let Page { items, next } = faults(door, &listing, Some(Stance::Accepted))?;
-        Ok(CaseList { replay_cases: items, next_cursor: next })
-    });
+    table.get(
+        "/quality/summary",
+        "A period by agent, model and project",
+        |door, _, period: Period| Ok(door.ask(GetSummary { filter: period.filter()? })?),
+    );
+    table.get(
+        "/quality/runs",
+        "Runs with their outcomes, the latest first",
+        |door, _, paging: Paging| {
+            let Page { items, next } =
+                door.ask(PageRuns { page: page(paging.limit, paging.cursor.as_deref())? })?;
+            Ok(RunList { runs: items, next_cursor: next })
+        },
+    );
+    table.get(
+        "/quality/suites",
+        "The results of eval suites, the newest first",
+        |door, _, paging: Paging| {
+            let request = page(paging.limit, paging.cursor.as_deref())?;
+            let Page { items, next } =
+                request.of_numbered(door.ask(ListEvals { most: u32::MAX })?, |filed| filed.id);
+            Ok(SuiteList { suites: items, next_cursor: next })
+        },
+    );
+    table.get(
+        "/quality/improvement-issues",
+        "Faults that recur, the worst first",
+        |door, _, listing: Listing| {
+            let Page { items, next } =
+                faults(door, &listing, listing.status(Stance::from_word, Stance::choices())?)?;
+            Ok(IssueList { improvement_issues: items, next_cursor: next })
+        },
+    );
+    table.get(
+        "/quality/replay-cases",
+        "Accepted faults, which `sb eval run` replays",
+        |door, _, paging: Paging| {
+            let listing = Listing { status: None, limit: paging.limit, cursor: paging.cursor };
+            let Page { items, next } = faults(door, &listing, Some(Stance::Accepted))?;
+            Ok(CaseList { replay_cases: items, next_cursor: next })
+        },
+    );
     table.get("/quality/gates/latest", "The latest verdict of a gate", |door, _, Nothing {}| {
-        let none = || Refusal::new(StatusCode::NOT_FOUND, "there is no verdict yet; `sb quality gate` makes one");
+        let none = || {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                "there is no verdict yet; `sb quality gate` makes one",
+            )
+        };
         door.ask(ListVerdicts { most: 1 })?.pop().ok_or_else(none)
     });
 }
@@ -61,9 +89,10 @@ impl Period {
         let period = match period.as_deref() {
             None => Some(USUAL_PERIOD),
             Some("all") => None,
-            Some(typed) => {
-                Some(humantime::parse_duration(typed).map_err(|_| Refusal::bad("`period` is like 24h, or all"))?)
-            }
+            Some(typed) => Some(
+                humantime::parse_duration(typed)
+                    .map_err(|_| Refusal::bad("`period` is like 24h, or all"))?,
+            ),
         };
         Ok(Filter { period, group: Group { agent, model, project } })
     }

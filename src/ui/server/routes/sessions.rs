@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Listing;
-use crate::app::door::{Door, FindSession, GetCost, GetEvents, GetHealth, GetStory, ListCalls, PageSessions, Place};
+use crate::app::door::{
+    Door, FindSession, GetCost, GetEvents, GetHealth, GetStory, ListCalls, PageSessions, Place,
+};
 use crate::app::inspect::{Story, ToolUse};
 use crate::model::event::{Envelope, Kind, Status, Timestamp};
 use crate::model::health::{Recovery, Snapshot};
@@ -20,14 +22,20 @@ const RECENT: usize = 100;
 
 pub fn add(table: &mut Table) {
     for start in ["", "/chat"] {
-        table.get(&format!("{start}/sessions"), "Top-level sessions, the latest active first", list);
+        table.get(
+            &format!("{start}/sessions"),
+            "Top-level sessions, the latest active first",
+            list,
+        );
         table.get(&format!("{start}/sessions/{{id}}"), "A session with its latest events", detail);
     }
     table.get("/sessions/{id}/health", "The snapshot", health);
     table.get("/sessions/{id}/events", "Its events, oldest first", events);
-    table.get("/sessions/{id}/tools", "Its tool calls and its subagents'", |door, id, Nothing {}| {
-        Ok(ToolList { tool_calls: door.ask(ListCalls(id.into()))? })
-    });
+    table.get(
+        "/sessions/{id}/tools",
+        "Its tool calls and its subagents'",
+        |door, id, Nothing {}| Ok(ToolList { tool_calls: door.ask(ListCalls(id.into()))? }),
+    );
     table.get("/sessions/{id}/cost", "Why it cost what it did", |door, id, Nothing {}| {
         Ok(door.ask(GetCost(id.into()))?)
     });
@@ -102,7 +110,11 @@ impl Session {
             started_at: health.started_at,
             updated_at: health.last_active_at,
             ended_at: health.status.has_ended().then_some(health.last_active_at),
-            last_error: health.end_reason.clone().filter(|_| health.status == Status::Failed).unwrap_or_default(),
+            last_error: health
+                .end_reason
+                .clone()
+                .filter(|_| health.status == Status::Failed)
+                .unwrap_or_default(),
             last_output: health.evidence.last_output.clone().unwrap_or_default(),
             unknown: RUNNER_KEYS.map(|key| (key, ())).into(),
             metadata: Metadata {
@@ -142,7 +154,10 @@ struct SessionList {
 fn list(door: &Door, _: &str, listing: Listing) -> Reply<SessionList> {
     let status = listing.status(Status::from_word, Status::choices())?;
     let page = door.ask(PageSessions { page: listing.page()?, status })?;
-    let sessions = page.items.into_iter().map(|health| ListedSession { session: Session::of(&health), health });
+    let sessions = page
+        .items
+        .into_iter()
+        .map(|health| ListedSession { session: Session::of(&health), health });
     Ok(SessionList { sessions: sessions.collect(), next_cursor: page.next })
 }
 
@@ -209,10 +224,16 @@ fn detail(door: &Door, id: &str, _: Nothing) -> Reply<Detail> {
     let mut checkpoints = Vec::new();
     let mut artifacts = Vec::new();
     let events = recent(None)?;
-    for Envelope { seq, ts, event, .. } in [recent(Some("session_checkpoint"))?, recent(Some("artifact"))?].concat() {
+    for Envelope { seq, ts, event, .. } in
+        [recent(Some("session_checkpoint"))?, recent(Some("artifact"))?].concat()
+    {
         match event.kind {
             Kind::Checkpoint(checkpoint) => {
-                checkpoints.push(ListedCheckpoint { checkpoint_id: seq, created_at: ts, checkpoint });
+                checkpoints.push(ListedCheckpoint {
+                    checkpoint_id: seq,
+                    created_at: ts,
+                    checkpoint,
+                });
             }
             Kind::Artifact(artifact) => {
                 artifacts.push(ListedArtifact { source_event_id: seq, created_at: ts, artifact })
@@ -272,7 +293,9 @@ fn events(door: &Door, id: &str, query: EventQuery) -> Reply<EventList> {
     let session = door.ask(FindSession(id.into()))?.session_id;
     let limit = query.limit.unwrap_or(500).clamp(1, MOST_EVENTS);
     let after_seq = query.cursor.or(query.after_event_id).unwrap_or(0);
-    let mut events = door.ask(GetEvents::After { session: session.clone(), after_seq, limit: Some(limit + 1) })?.0;
+    let mut events = door
+        .ask(GetEvents::After { session: session.clone(), after_seq, limit: Some(limit + 1) })?
+        .0;
     let has_more = events.len() > limit;
     events.truncate(limit);
     let next_cursor = events.last().filter(|_| has_more).map(|last| last.seq.to_string());

@@ -6,21 +6,38 @@ use serde::{Deserialize, Serialize};
 
 use super::sessions::Standing;
 use crate::app::control::Branch;
-use crate::app::door::{self, Announce, Cancel, Door, FindSession, GetHealth, MakeBranch, MakeCheckpoint, Pause};
+use crate::app::door::{
+    self, Announce, Cancel, Door, FindSession, GetHealth, MakeBranch, MakeCheckpoint, Pause,
+};
 use crate::model::event::Envelope;
 use crate::model::policy::Layer;
 use crate::ui::server::refusal::{Refusal, Reply};
 use crate::ui::server::table::Table;
 
 pub fn add(table: &mut Table) {
-    table.send(Method::POST, "/sessions/start", "Announce a session and its limits; nothing is run", start);
+    table.send(
+        Method::POST,
+        "/sessions/start",
+        "Announce a session and its limits; nothing is run",
+        start,
+    );
     table.send(Method::POST, "/sessions/{id}/pause", "Stop it at its next gate", pause);
-    table.send(Method::POST, "/sessions/{id}/resume", "Let it go on, forgiving like an approval", resume);
+    table.send(
+        Method::POST,
+        "/sessions/{id}/resume",
+        "Let it go on, forgiving like an approval",
+        resume,
+    );
     table.send(Method::POST, "/sessions/{id}/send", "Give the agent a message", send);
     table.send(Method::POST, "/sessions/{id}/cancel", "End it", cancel);
     table.send(Method::POST, "/sessions/{id}/recover", "Resume or cancel it", recover);
     table.send(Method::POST, "/sessions/{id}/checkpoint", "Record where it stands", checkpoint);
-    table.send(Method::POST, "/sessions/{id}/branch", "Make a linked session from a checkpoint", branch);
+    table.send(
+        Method::POST,
+        "/sessions/{id}/branch",
+        "Make a linked session from a checkpoint",
+        branch,
+    );
 }
 
 fn start(door: &Door, _: &str, announce: Announce) -> Reply<Standing> {
@@ -42,7 +59,10 @@ struct Why {
 }
 
 fn pause(door: &Door, id: &str, why: Why) -> Reply<Standing> {
-    Ok(door.run(Pause { session: root(door, id)?, reason: why.reason }).map_err(Refusal::conflict)?.into())
+    Ok(door
+        .run(Pause { session: root(door, id)?, reason: why.reason })
+        .map_err(Refusal::conflict)?
+        .into())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -55,7 +75,10 @@ fn send(door: &Door, id: &str, NewMessage { text }: NewMessage) -> Reply<door::S
 }
 
 fn cancel(door: &Door, id: &str, why: Why) -> Reply<Standing> {
-    Ok(door.run(Cancel { session: root(door, id)?, reason: why.reason }).map_err(Refusal::conflict)?.into())
+    Ok(door
+        .run(Cancel { session: root(door, id)?, reason: why.reason })
+        .map_err(Refusal::conflict)?
+        .into())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,7 +91,8 @@ struct Resume {
 fn resume(door: &Door, id: &str, Resume { reason, limits }: Resume) -> Reply<Standing> {
     let session = root(door, id)?;
     let limits = limits.unwrap_or_default();
-    let resumed = door.run(door::Resume { session, reason, limits, prompt: None, stays_down: true });
+    let resumed =
+        door.run(door::Resume { session, reason, limits, prompt: None, stays_down: true });
     Ok(resumed.map_err(Refusal::conflict)?.health.into())
 }
 
@@ -117,7 +141,8 @@ struct Branched {
 }
 
 fn branch(door: &Door, id: &str, wish: NewBranch) -> Reply<Branched> {
-    let made = door.run(MakeBranch { session: root(door, id)?, from: wish.from_checkpoint, prompt: None });
+    let made =
+        door.run(MakeBranch { session: root(door, id)?, from: wish.from_checkpoint, prompt: None });
     let branch = made.map_err(Refusal::conflict)?;
     let health = door.ask(GetHealth::OfExactId(branch.session_id.clone()))?;
     Ok(Branched { standing: health.into(), branch })

@@ -39,7 +39,10 @@ struct TraceQuery {
     cursor: Option<String>,
 }
 
-fn page(door: &Door, TraceQuery { session_id, status, limit, cursor }: TraceQuery) -> Reply<Page<TraceLine>> {
+fn page(
+    door: &Door,
+    TraceQuery { session_id, status, limit, cursor }: TraceQuery,
+) -> Reply<Page<TraceLine>> {
     let listing = Listing { status, limit, cursor };
     let status = listing.status(TraceStatus::from_word, TraceStatus::choices())?;
     Ok(door.ask(PageTraces { session: session_id, page: listing.page()?, status })?)

@@ -40,7 +40,8 @@ pub async fn stream(Call { app, id, query, request }: Call<From>) -> Reply<Respo
     let (session_id, last_seq) = find.await?;
     let asked = resumed.or(query.after_event_id).or(session_id.as_ref().map(|_| 0));
     let cursor = asked.unwrap_or(last_seq).min(last_seq);
-    let follower = Follower { batches: app.feed.subscribe(), app: Arc::clone(&app), session_id, cursor };
+    let follower =
+        Follower { batches: app.feed.subscribe(), app: Arc::clone(&app), session_id, cursor };
     let first = follower.read().await?;
     // This is how a server tells an EventSource not to come back.
     if resumed.is_some() && first.1 && first.0.frames(None, cursor).is_empty() {
@@ -59,7 +60,8 @@ impl Follower {
     async fn read(&self) -> Reply<Reading> {
         let session_id = self.session_id.clone();
         let cursor = self.cursor;
-        let batch = self.app.streams.run(move |door| Ok(Batch::read(door, session_id, cursor)?)).await?;
+        let batch =
+            self.app.streams.run(move |door| Ok(Batch::read(door, session_id, cursor)?)).await?;
         let has_ended = batch.status.is_some_and(is_final);
         Ok((batch, has_ended))
     }
@@ -91,7 +93,8 @@ impl Follower {
             if batch.after > self.cursor || session_id.is_some_and(|id| batch.may_end(id)) {
                 return;
             }
-            let frames = batch.frames(session_id, std::mem::replace(&mut self.cursor, batch.through));
+            let frames =
+                batch.frames(session_id, std::mem::replace(&mut self.cursor, batch.through));
             if !frames.is_empty() {
                 deadline = Instant::now() + KEEP_ALIVE;
             }

@@ -56,8 +56,10 @@ impl Batch {
             batch.starts.push((seq, start));
             let share = batch.sessions.entry(envelope.event.session_id).or_default();
             share.frames.push((seq, start..bytes.len()));
-            share.may_end |=
-                matches!(envelope.event.kind, Kind::Session(_) | Kind::SessionState(_) | Kind::PolicyDecision(_));
+            share.may_end |= matches!(
+                envelope.event.kind,
+                Kind::Session(_) | Kind::SessionState(_) | Kind::PolicyDecision(_)
+            );
         }
         Ok(Self { bytes: bytes.into(), ..batch })
     }
@@ -67,7 +69,12 @@ impl Batch {
             let first = self.starts.iter().find(|(seq, _)| *seq > after);
             return first.map(|(_, start)| self.bytes.slice(start..)).unwrap_or_default();
         };
-        let own = self.sessions.get(id).into_iter().flat_map(|share| &share.frames).filter(|(seq, _)| *seq > after);
+        let own = self
+            .sessions
+            .get(id)
+            .into_iter()
+            .flat_map(|share| &share.frames)
+            .filter(|(seq, _)| *seq > after);
         own.map(|(_, range)| &self.bytes[range.clone()]).collect::<Vec<_>>().concat().into()
     }
 
@@ -96,7 +103,10 @@ impl Feed {
     pub fn start(setup: Setup) -> Self {
         let sender = Arc::new(broadcast::Sender::new(KEPT_BATCHES));
         let for_thread = Arc::downgrade(&sender);
-        Self { sender, thread: std::thread::spawn(move || keep_feeding(&setup, &for_thread)).thread().clone() }
+        Self {
+            sender,
+            thread: std::thread::spawn(move || keep_feeding(&setup, &for_thread)).thread().clone(),
+        }
     }
 
     pub fn subscribe(&self) -> Batches {
@@ -109,7 +119,8 @@ impl Feed {
 fn keep_feeding(setup: &Setup, sender: &Weak<broadcast::Sender<Arc<Batch>>>) {
     while let Some(sender) = sender.upgrade() {
         if sender.receiver_count() > 0
-            && let Err(fault) = Door::open(setup.clone(), crate::ui::server::VIA).and_then(|door| feed(&door, &sender))
+            && let Err(fault) = Door::open(setup.clone(), crate::ui::server::VIA)
+                .and_then(|door| feed(&door, &sender))
         {
             tracing::error!("streams: {fault}");
         }

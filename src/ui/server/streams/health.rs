@@ -40,7 +40,10 @@ fn encode(snapshots: impl IntoIterator<Item = (i64, Snapshot)>) -> Vec<u8> {
 
 async fn wait_for_change(batches: &mut Batches, matters: impl Fn(&Batch) -> bool) {
     sleep(SHORTEST_GAP).await;
-    let _ = timeout(RECHECK, async { while batches.recv().await.is_ok_and(|batch| !matters(&batch)) {} }).await;
+    let _ = timeout(RECHECK, async {
+        while batches.recv().await.is_ok_and(|batch| !matters(&batch)) {}
+    })
+    .await;
     // The look that follows sees all that these would tell of.
     *batches = batches.resubscribe();
 }
@@ -52,7 +55,9 @@ pub async fn of_one(Call { app, id, request, .. }: Call<Nothing>) -> Reply<Respo
         let found = door.ask(FindSession(id))?;
         let health = door.ask(GetHealth::OfExactId(found.session_id.clone()))?;
         // A flag that time has raised since that frame has no id of its own.
-        let seen = resumed.filter(|seq| *seq == health.seq).map(|seq| door.ask(GetHealth::At(found.session_id, seq)));
+        let seen = resumed
+            .filter(|seq| *seq == health.seq)
+            .map(|seq| door.ask(GetHealth::At(found.session_id, seq)));
         Ok((found.root_id, seen.transpose()?.as_ref().map(Gist::of), health))
     });
     let (root, mut seen, health) = find.await?;

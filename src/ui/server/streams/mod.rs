@@ -33,10 +33,22 @@ pub fn add(table: &mut Table) {
         Ok(FrameTypes { event_types: Kind::NAMES, health_types: [health::FRAME_TYPE] })
     });
     let of_events = operation(table.schema::<Envelope>());
-    table.add(Method::GET, "/sessions/{id}/events/stream", "A session's events", of_events.clone(), events::stream);
+    table.add(
+        Method::GET,
+        "/sessions/{id}/events/stream",
+        "A session's events",
+        of_events.clone(),
+        events::stream,
+    );
     table.add(Method::GET, "/events/stream", "Every session's events", of_events, events::stream);
     let of_health = operation(table.schema::<health::HealthFrame>());
-    table.add(Method::GET, "/sessions/{id}/health/stream", "A session's health", of_health.clone(), health::of_one);
+    table.add(
+        Method::GET,
+        "/sessions/{id}/health/stream",
+        "A session's health",
+        of_health.clone(),
+        health::of_one,
+    );
     table.add(Method::GET, "/health/stream", "Every session's health", of_health, health::of_all);
 }
 
@@ -59,7 +71,9 @@ fn operation(data: Value) -> Value {
 
 fn last_event_id(headers: &HeaderMap) -> Reply<Option<i64>> {
     let given = Some(header_text(headers, "last-event-id")).filter(|id| !id.is_empty());
-    given.map(|id| id.parse().map_err(|_| Refusal::bad("Last-Event-ID must be the `id` of a frame"))).transpose()
+    given
+        .map(|id| id.parse().map_err(|_| Refusal::bad("Last-Event-ID must be the `id` of a frame")))
+        .transpose()
 }
 
 /// An abandoned session may yet come back.

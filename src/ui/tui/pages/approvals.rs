@@ -23,17 +23,27 @@ pub fn panels(model: &Model) -> Vec<Panel> {
         model,
         "Nothing has needed approval yet. A session that sb can hold asks here when it reaches a limit.".into(),
     );
-    let Some(asked) = model.requests().iter().find(|it| model.request_id.as_ref() == Some(&it.view.request.request_id))
+    let Some(asked) = model
+        .requests()
+        .iter()
+        .find(|it| model.request_id.as_ref() == Some(&it.view.request.request_id))
     else {
         return vec![list];
     };
     let calls = model.details().into_iter().flat_map(|data| data.calls.clone());
-    let steps = Panel::new("Last steps", calls, if model.details().is_some() { "It has made no call." } else { "" });
+    let steps = Panel::new(
+        "Last steps",
+        calls,
+        if model.details().is_some() { "It has made no call." } else { "" },
+    );
     vec![list, request::panel(model, asked), steps.noted("newest first")]
 }
 
 fn count(model: &Model) -> String {
-    Some(model.pending().count()).filter(|count| *count > 0).map(|count| format!("{count} waiting")).unwrap_or_default()
+    Some(model.pending().count())
+        .filter(|count| *count > 0)
+        .map(|count| format!("{count} waiting"))
+        .unwrap_or_default()
 }
 
 pub fn list(model: &Model, hint: String) -> Panel {
@@ -50,7 +60,9 @@ pub fn list(model: &Model, hint: String) -> Panel {
             Ink::Dim.of(end.decided_by.as_deref().unwrap_or_default()),
             Ink::Dim.of(age(model.now.millis_since(end.resolved_at.unwrap_or(request.created_at)))),
         ];
-        Row::of_cells(cells).named(&request.request_id).opens(Target::Request(request.request_id.clone()))
+        Row::of_cells(cells)
+            .named(&request.request_id)
+            .opens(Target::Request(request.request_id.clone()))
     };
     Panel {
         columns: COLUMNS,

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::message::{LABEL_WIDTH, MOST_BYTES, MOST_LINES, mark, message, more, prompt, speech, untabbed};
+use super::message::{
+    LABEL_WIDTH, MOST_BYTES, MOST_LINES, mark, message, more, prompt, speech, untabbed,
+};
 use super::request::input_row;
 use super::steps;
 use crate::app::inspect::ToolUse;
@@ -71,8 +73,8 @@ pub fn part(kind: &Kind) -> Part {
         SessionState(info) if info.new_status().is_ok_and(|status| status.is_some()) => {
             Part::Notice("○ state", Ink::Dim)
         }
-        Session(_) | SessionState(_) | HookEvent(_) | TurnStartTools(_) | ToolBatch(_) | ToolSelected(_) | Usage(_)
-        | Heartbeat(_) | Process(_) | Gate(_) => Part::Bookkeeping,
+        Session(_) | SessionState(_) | HookEvent(_) | TurnStartTools(_) | ToolBatch(_)
+        | ToolSelected(_) | Usage(_) | Heartbeat(_) | Process(_) | Gate(_) => Part::Bookkeeping,
         Unknown(..) => Part::Drift,
     }
 }
@@ -88,13 +90,16 @@ pub struct Chat<'a> {
 
 impl Chat<'_> {
     fn is_unfolded(&self, call: &ToolUse) -> bool {
-        self.unfolded.contains(&call.seq) || call.answer_seqs.iter().any(|seq| self.unfolded.contains(seq))
+        self.unfolded.contains(&call.seq)
+            || call.answer_seqs.iter().any(|seq| self.unfolded.contains(seq))
     }
 
     pub fn rows(&self, events: &[Envelope], calls: &[ToolUse]) -> Vec<Row> {
         let by_seq: HashMap<_, _> = calls
             .iter()
-            .flat_map(|call| call.answer_seqs.iter().chain([&call.seq]).map(move |seq| (*seq, call)))
+            .flat_map(|call| {
+                call.answer_seqs.iter().chain([&call.seq]).map(move |seq| (*seq, call))
+            })
             .collect();
         let is_chunk = |envelope: &Envelope| matches!(envelope.event.kind, Kind::Token(_));
         let mut rows = Vec::<Row>::new();
@@ -106,35 +111,53 @@ impl Chat<'_> {
             let said: String = run.iter().map(|envelope| words(&envelope.event.kind)).collect();
             let is_unfolded = run.iter().any(|envelope| self.unfolded.contains(&envelope.seq));
             // A decision's reason comes again in its checkpoint and in its request.
-            let is_echo =
-                last_reason.is_some() && reason(kind) == last_reason && !matches!(kind, Kind::PolicyDecision(_));
+            let is_echo = last_reason.is_some()
+                && reason(kind) == last_reason
+                && !matches!(kind, Kind::PolicyDecision(_));
             if matches!(kind, Kind::PolicyDecision(made) if !made.is_for_another()) {
                 last_reason = reason(kind);
             }
             let mut row = match (part(kind), by_seq.get(&first.seq)) {
                 // A prompt's hook says that it runs, which the prompt shows.
-                (Part::Notice("○ state", _), _) if first.origin == Origin::Hook && !self.shows_more && !is_unfolded =>
+                (Part::Notice("○ state", _), _)
+                    if first.origin == Origin::Hook && !self.shows_more && !is_unfolded =>
                 {
                     continue;
                 }
                 _ if is_echo && !self.shows_more && !is_unfolded => continue,
                 (Part::Call, Some(call)) => self.call(call),
                 (Part::Answer, Some(_)) => continue,
-                (Part::Notice("○ end", _), _) if is_plain_end(kind) && !self.shows_more && !is_unfolded => continue,
+                (Part::Notice("○ end", _), _)
+                    if is_plain_end(kind) && !self.shows_more && !is_unfolded =>
+                {
+                    continue;
+                }
                 // An answer that was streamed comes again whole.
-                (Part::Speech("● agent", _), _) if said.trim() == last_said.trim() && !self.shows_more => continue,
+                (Part::Speech("● agent", _), _)
+                    if said.trim() == last_said.trim() && !self.shows_more =>
+                {
+                    continue;
+                }
                 (Part::Speech(label, ink), _) => {
-                    last_said = if matches!(kind, Kind::TurnStart(_)) { String::new() } else { said.clone() };
+                    last_said = if matches!(kind, Kind::TurnStart(_)) {
+                        String::new()
+                    } else {
+                        said.clone()
+                    };
                     match kind {
-                        Kind::TurnStart(_) => prompt(ink.cell(label, LABEL_WIDTH), &said, is_unfolded),
+                        Kind::TurnStart(_) => {
+                            prompt(ink.cell(label, LABEL_WIDTH), &said, is_unfolded)
+                        }
                         _ => speech(ink.cell(label, LABEL_WIDTH), &said, Ink::Text),
                     }
                 }
                 (Part::Aside(label), _) => {
-                    message(Ink::Dim.cell(label, LABEL_WIDTH), Ink::Dim.of(said), is_unfolded).opens(Target::Fold)
+                    message(Ink::Dim.cell(label, LABEL_WIDTH), Ink::Dim.of(said), is_unfolded)
+                        .opens(Target::Fold)
                 }
                 (Part::Call | Part::Answer, _) => {
-                    message(Ink::Dim.cell("· result", LABEL_WIDTH), Ink::Dim.of(said), is_unfolded).opens(Target::Fold)
+                    message(Ink::Dim.cell("· result", LABEL_WIDTH), Ink::Dim.of(said), is_unfolded)
+                        .opens(Target::Fold)
                 }
                 (Part::Notice(label, ink), _) => Row::prose(
                     [ink.cell(label, LABEL_WIDTH)],
@@ -147,7 +170,11 @@ impl Chat<'_> {
                 ),
                 (Part::Drift, _) => Row::prose(
                     [Ink::Warn.cell("▲ drift", LABEL_WIDTH)],
-                    Ink::Warn.of(format!("Unknown event type `{}`, kept as it came. {}", kind.name(), kind.summary())),
+                    Ink::Warn.of(format!(
+                        "Unknown event type `{}`, kept as it came. {}",
+                        kind.name(),
+                        kind.summary()
+                    )),
                 ),
             };
             row.id = first.seq;
@@ -173,19 +200,28 @@ impl Chat<'_> {
         let added = input.count(Mark::Added);
         let removed = input.count(Mark::Removed);
         if added + removed > 0 && !input.is_cut {
-            row.tail.splice(..0, [Ink::Added.of(format!(" +{added}")), Ink::Removed.of(format!(" -{removed}"))]);
+            row.tail.splice(
+                ..0,
+                [Ink::Added.of(format!(" +{added}")), Ink::Removed.of(format!(" -{removed}"))],
+            );
         }
-        let lines: Vec<_> = input.lines.iter().filter(|(mark, _)| is_unfolded || *mark != Mark::Field).collect();
+        let lines: Vec<_> =
+            input.lines.iter().filter(|(mark, _)| is_unfolded || *mark != Mark::Field).collect();
         let most = if is_unfolded { MOST_LINES } else { FOLDED_DIFF_LINES };
         let shown = lines
             .iter()
             .take(most)
             .map(|(mark, line)| Row { wraps: is_unfolded, ..input_row(&(*mark, untabbed(line))) });
-        row.under
-            .extend(shown.chain((lines.len() > most || input.is_cut && !lines.is_empty()).then(|| more(is_unfolded))));
+        row.under.extend(shown.chain(
+            (lines.len() > most || input.is_cut && !lines.is_empty()).then(|| more(is_unfolded)),
+        ));
         if let Some(result) = call.result.as_ref().filter(|_| is_unfolded || call.status != "ok") {
             let ink = if call.status == "ok" { Ink::Dim } else { Ink::Removed };
-            let mut result = message(Ink::Border.cell("  └", 4), ink.of(head(result, MOST_BYTES + 4)), is_unfolded);
+            let mut result = message(
+                Ink::Border.cell("  └", 4),
+                ink.of(head(result, MOST_BYTES + 4)),
+                is_unfolded,
+            );
             let rest = std::mem::take(&mut result.under);
             row.under.extend([result].into_iter().chain(rest));
         }
@@ -209,7 +245,9 @@ fn words(kind: &Kind) -> String {
 fn reason(kind: &Kind) -> Option<&str> {
     match kind {
         Kind::PolicyDecision(made) => made.reason.as_deref(),
-        Kind::ApprovalRequired(request) | Kind::ApprovalApplied(request) => request.reason.as_deref(),
+        Kind::ApprovalRequired(request) | Kind::ApprovalApplied(request) => {
+            request.reason.as_deref()
+        }
         Kind::Checkpoint(point) => point.summary_text.as_deref(),
         _ => None,
     }
@@ -217,13 +255,16 @@ fn reason(kind: &Kind) -> Option<&str> {
 
 fn notice(envelope: &Envelope) -> String {
     match &envelope.event.kind {
-        Kind::PolicyDecision(made) => {
-            steps::decision(made.outcome.as_deref().unwrap_or_default(), made.reason.as_deref().unwrap_or_default())
+        Kind::PolicyDecision(made) => steps::decision(
+            made.outcome.as_deref().unwrap_or_default(),
+            made.reason.as_deref().unwrap_or_default(),
+        ),
+        Kind::ContextCompacted(_) => {
+            format!("The context was compacted {}", envelope.event.summary())
         }
-        Kind::ContextCompacted(_) => format!("The context was compacted {}", envelope.event.summary()),
-        kind => {
-            Some(kind.summary()).filter(|summary| !summary.is_empty()).unwrap_or_else(|| kind.name().replace('_', " "))
-        }
+        kind => Some(kind.summary())
+            .filter(|summary| !summary.is_empty())
+            .unwrap_or_else(|| kind.name().replace('_', " ")),
     }
 }
 

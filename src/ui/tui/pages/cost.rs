@@ -9,19 +9,28 @@ use crate::ui::tui::theme::Ink;
 
 pub fn panels(cost: &Cost, now: Timestamp) -> Vec<Panel> {
     let total = cost.known_cost_usd.unwrap_or(0.0);
-    let line =
-        |label: &str, usd: f64| Row::new([], Ink::Text.of(label)).tail([Ink::Text.of(format!(" {:>8}", dollars(usd)))]);
+    let line = |label: &str, usd: f64| {
+        Row::new([], Ink::Text.of(label)).tail([Ink::Text.of(format!(" {:>8}", dollars(usd)))])
+    };
     let share = |usd: f64| usd / total.max(f64::MIN_POSITIVE);
     let contributors = cost.contributors.iter().map(|it| Row {
-        extra: Some(Ink::Dim.of(format!(" {:>5} {:>3.0}%", compact(it.tokens), 100.0 * share(it.cost_usd)))),
+        extra: Some(Ink::Dim.of(format!(
+            " {:>5} {:>3.0}%",
+            compact(it.tokens),
+            100.0 * share(it.cost_usd)
+        ))),
         ..line(&it.label, it.cost_usd).opens(it.seq.map_or(Target::Nothing, Target::Event))
     });
-    let kinds = present::kinds(cost)
-        .into_iter()
-        .map(|(kind, usd)| Row { bar: Some(Bar::Span(0.0, share(usd), Ink::Live)), ..line(&kind, usd) });
+    let kinds = present::kinds(cost).into_iter().map(|(kind, usd)| Row {
+        bar: Some(Bar::Span(0.0, share(usd), Ink::Live)),
+        ..line(&kind, usd)
+    });
     let misses = cost.cache_misses.iter().map(|miss| {
         let lead = [Ink::Warn.of(format!("{:>7} ", present::cost(miss.cost_usd, false)))];
-        let row = Row::new(lead, Ink::Text.of(format!("{} tokens {}", compact(miss.tokens), present::cause(miss))));
+        let row = Row::new(
+            lead,
+            Ink::Text.of(format!("{} tokens {}", compact(miss.tokens), present::cause(miss))),
+        );
         Row {
             extra: Some(Ink::Dim.of(format!(" {}", present::moment(miss.ts, now)))),
             ..row.opens(Target::Event(miss.seq))
@@ -39,7 +48,11 @@ pub fn panels(cost: &Cost, now: Timestamp) -> Vec<Panel> {
         }),
     ];
     if let Some(cache) = &cost.cache {
-        panels.push(Panel::new("Cache", [Row::prose([], Ink::Text.of(present::warmth(cache, now)))], ""));
+        panels.push(Panel::new(
+            "Cache",
+            [Row::prose([], Ink::Text.of(present::warmth(cache, now)))],
+            "",
+        ));
     }
     panels
 }
@@ -53,8 +66,13 @@ fn context(cost: &Cost, now: Timestamp) -> Panel {
         ink: if is_miss(it.seq) { Ink::Warn } else { Ink::Live },
     });
     let rows = cost.context.iter().map(|it| {
-        let words = format!("{} tokens{}", compact(it.tokens), if is_miss(it.seq) { ", a cache miss" } else { "" });
-        Row::new([Ink::Dim.of(present::moment(it.ts, now) + "  ")], Ink::Text.of(words)).opens(Target::Event(it.seq))
+        let words = format!(
+            "{} tokens{}",
+            compact(it.tokens),
+            if is_miss(it.seq) { ", a cache miss" } else { "" }
+        );
+        Row::new([Ink::Dim.of(present::moment(it.ts, now) + "  ")], Ink::Text.of(words))
+            .opens(Target::Event(it.seq))
     });
     let panel = Panel::new("Context over time", rows, "It has reported no usage.");
     Panel { chart: chart.collect(), ..panel.noted(format!("{} in all", present::whole_cost(cost))) }

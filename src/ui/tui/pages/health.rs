@@ -21,7 +21,8 @@ pub fn flags(health: &Snapshot) -> impl Iterator<Item = Row> {
     health.risk_flags.iter().map(|flag: &RiskFlag| {
         let (glyph, ink) = marks::severity(flag.severity);
         // A request's reason is in the request, and in the flag that caused it.
-        let is_said_elsewhere = flag.code == "awaiting_approval" && health.approvals.pending_request_id.is_some();
+        let is_said_elsewhere =
+            flag.code == "awaiting_approval" && health.approvals.pending_request_id.is_some();
         let words = if is_said_elsewhere {
             "It waits for your decision.".to_owned()
         } else {
@@ -37,7 +38,10 @@ pub fn flags(health: &Snapshot) -> impl Iterator<Item = Row> {
 pub fn gauges(health: &Snapshot, pace: Option<Pace>) -> Vec<Row> {
     let gauges = present::gauges(health);
     let left = |gauge: &Gauge| {
-        gauge.millis_left(pace).filter(|_| health.status.is_working()).map(|millis| format!("~{} left", age(millis)))
+        gauge
+            .millis_left(pace)
+            .filter(|_| health.status.is_working())
+            .map(|millis| format!("~{} left", age(millis)))
     };
     let width = if gauges.iter().any(|gauge| left(gauge).is_some()) { 10 } else { 0 };
     let row = |gauge: &Gauge| Row {
@@ -57,24 +61,39 @@ fn sparks(trend: &Trend, score: u8) -> impl Iterator<Item = Row> {
     // The trend is read less often than the score.
     let earlier = &trend.scores[..trend.scores.len().saturating_sub(1)];
     let scores = Bar::Spark(
-        earlier.iter().chain([&score]).map(|score| (f64::from(*score) / 100.0, marks::score(*score))).collect(),
+        earlier
+            .iter()
+            .chain([&score])
+            .map(|score| (f64::from(*score) / 100.0, marks::score(*score)))
+            .collect(),
     );
-    let spending =
-        (most > 0.0).then(|| Bar::Spark(trend.spending.iter().map(|spent| (spent / most, Ink::Live)).collect()));
+    let spending = (most > 0.0).then(|| {
+        Bar::Spark(trend.spending.iter().map(|spent| (spent / most, Ink::Live)).collect())
+    });
     let row = |(name, bar)| {
-        Some(Row { bar: Some(bar?), ..Row::new([Ink::Dim.cell(name, NAME_WIDTH)], Ink::Text.of("")).named(name) })
+        Some(Row {
+            bar: Some(bar?),
+            ..Row::new([Ink::Dim.cell(name, NAME_WIDTH)], Ink::Text.of("")).named(name)
+        })
     };
     [("score", Some(scores)), ("spend", spending)].into_iter().filter_map(row)
 }
 
 pub fn maker(health: &Snapshot) -> String {
-    health.model.as_ref().map_or(health.agent.clone(), |model| format!("{} · {model}", health.agent))
+    health
+        .model
+        .as_ref()
+        .map_or(health.agent.clone(), |model| format!("{} · {model}", health.agent))
 }
 
 pub fn facts(health: &Snapshot) -> String {
-    let reach =
-        if health.control == Control::Observed { "only watched".to_owned() } else { health.control.to_string() };
-    let subagents = (!health.subagents.is_empty()).then(|| counted(health.subagents.len() as u64, "subagent"));
+    let reach = if health.control == Control::Observed {
+        "only watched".to_owned()
+    } else {
+        health.control.to_string()
+    };
+    let subagents =
+        (!health.subagents.is_empty()).then(|| counted(health.subagents.len() as u64, "subagent"));
     let facts = [
         Some(present::short_id(&health.session_id).to_owned()),
         Some(reach),
@@ -88,16 +107,26 @@ pub fn rows(health: &Snapshot, trend: Option<&Trend>, now: Timestamp) -> Vec<Row
     let mut rows = vec![standing(health)];
     rows.extend(flags(health));
     rows.extend(gauges(health, trend.and_then(|trend| trend.pace)));
-    if let Some(cache) = trend.and_then(|trend| trend.cache.as_ref()).filter(|_| health.status == Status::Idle) {
-        rows.push(Row::prose([Ink::Dim.cell("cache", NAME_WIDTH)], Ink::Text.of(present::warmth(cache, now))));
+    if let Some(cache) =
+        trend.and_then(|trend| trend.cache.as_ref()).filter(|_| health.status == Status::Idle)
+    {
+        rows.push(Row::prose(
+            [Ink::Dim.cell("cache", NAME_WIDTH)],
+            Ink::Text.of(present::warmth(cache, now)),
+        ));
     }
     rows.extend(trend.into_iter().flat_map(|trend| sparks(trend, health.score)));
     let drift = health.warnings.iter().filter(|warning| warning.source != "health");
-    rows.extend(drift.map(|warning| Row::prose([Ink::Warn.of("▲ ")], Ink::Warn.of(&warning.summary))));
+    rows.extend(
+        drift.map(|warning| Row::prose([Ink::Warn.of("▲ ")], Ink::Warn.of(&warning.summary))),
+    );
     let unpriced = &health.budget.unpriced_models;
     let unpriced = (!unpriced.is_empty()).then(|| format!("No price for {}.", unpriced.join(", ")));
     let needs_hint = !health.risk_flags.is_empty() && health.approvals.pending_request_id.is_none();
-    let notes = [facts(health)].into_iter().chain(unpriced).chain(needs_hint.then(|| health.recovery.hint.clone()));
+    let notes = [facts(health)]
+        .into_iter()
+        .chain(unpriced)
+        .chain(needs_hint.then(|| health.recovery.hint.clone()));
     rows.extend(notes.map(|note| Row::prose([], Ink::Dim.of(note))));
     rows
 }

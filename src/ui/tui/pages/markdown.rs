@@ -72,15 +72,20 @@ impl Writer {
             }
             Tag::Item => {
                 self.end_line();
-                let number =
-                    self.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
+                let number = self
+                    .lists
+                    .last_mut()
+                    .and_then(Option::as_mut)
+                    .map(|next| std::mem::replace(next, *next + 1));
                 let bullet = number.map_or("• ".into(), |number| format!("{number}. "));
                 self.margins.push(Ink::Text.of(" ".repeat(bullet.width())));
                 self.bullet = Some(Ink::Dim.of(bullet));
             }
             Tag::Strong => self.inks.push(Ink::Heading),
             Tag::Emphasis => self.inks.push(Ink::Emphasis),
-            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => self.links.push(dest_url.to_string()),
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                self.links.push(dest_url.to_string())
+            }
             Tag::TableHead | Tag::TableRow => self.table.push(Vec::new()),
             _ => {}
         }
@@ -139,7 +144,9 @@ impl Writer {
             return;
         }
         let mut lead = self.margins[self.margins.len().saturating_sub(DEEPEST)..].to_vec();
-        if let Some((bullet, margin)) = self.bullet.take().zip(lead.iter_mut().rfind(|it| it.ink == Ink::Text)) {
+        if let Some((bullet, margin)) =
+            self.bullet.take().zip(lead.iter_mut().rfind(|it| it.ink == Ink::Text))
+        {
             *margin = bullet;
         }
         let rest = self.line.split_off(1);
@@ -148,17 +155,27 @@ impl Writer {
 
     fn write_table(&mut self) {
         let table = std::mem::take(&mut self.table);
-        let width = |column: usize| table.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
+        let width = |column: usize| {
+            table.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max()
+        };
         let widths: Vec<_> = (0..).map_while(width).map(|width| width.min(WIDEST_CELL)).collect();
         for (at, row) in table.iter().enumerate() {
             let ink = if at == 0 { Ink::Heading } else { Ink::Text };
             for (column, (cell, width)) in row.iter().zip(&widths).enumerate() {
-                let padding = if column + 1 == row.len() { 0 } else { 2 + width.saturating_sub(cell.width()) };
+                let padding = if column + 1 == row.len() {
+                    0
+                } else {
+                    2 + width.saturating_sub(cell.width())
+                };
                 self.line.push(ink.of(format!("{cell}{:padding$}", "")));
             }
             // A row that is too wide goes on under a column, and not under its first cell.
-            let starts = self.line.iter().scan(0, |end, cell| Some(std::mem::replace(end, *end + cell.text.width())));
-            let hanging = starts.take_while(|start| *start <= DEEPEST_HANG).count().saturating_sub(1);
+            let starts = self
+                .line
+                .iter()
+                .scan(0, |end, cell| Some(std::mem::replace(end, *end + cell.text.width())));
+            let hanging =
+                starts.take_while(|start| *start <= DEEPEST_HANG).count().saturating_sub(1);
             let first_cells: Vec<_> = self.line.drain(..hanging).collect();
             self.end_line();
             if let Some(row) = self.rows.last_mut() {
@@ -177,13 +194,19 @@ mod tests {
         let text = "# Plan\nUse **one** `lock`.\n\n1. a\n   - b\n2. [c](http://x)\n\n```rs\nlet a;\n\n  b\n```\n\
                     | k | value |\n|-|-|\n| long | 1 |\n\n<b>x</b>";
         let rows = rows(text, Ink::Text);
-        let line =
-            |row: &Row| String::from_iter(row.lead.iter().chain([&row.text]).chain(&row.rest).map(|it| &*it.text));
+        let line = |row: &Row| {
+            String::from_iter(
+                row.lead.iter().chain([&row.text]).chain(&row.rest).map(|it| &*it.text),
+            )
+        };
         assert_eq!(
             Vec::from_iter(rows.iter().map(line)).join("\n"),
             "Plan\n\nUse one lock.\n1. a\n   • b\n2. c (http://x)\n\n│ let a;\n│ \n│   b\n\nk     value\nlong  1\n\n<b>x</b>"
         );
         assert_eq!(rows[12].lead, [Ink::Text.of("long  ")]);
-        assert_eq!(rows[2].rest[..3], [Ink::Heading.of("one"), Ink::Text.of(" "), Ink::Code.of("lock")]);
+        assert_eq!(
+            rows[2].rest[..3],
+            [Ink::Heading.of("one"), Ink::Text.of(" "), Ink::Code.of("lock")]
+        );
     }
 }

@@ -66,8 +66,12 @@ pub fn request(view: &RequestView) -> Piece {
     let kind = view.request.question.kind;
     let (glyph, ink) = match status {
         RequestStatus::Pending if kind.is_agents_own() => return Ink::Waiting.of("◆ asks"),
-        RequestStatus::Pending => return Ink::Waiting.of(if view.is_holding { "◆ held" } else { "◆ holding" }),
-        RequestStatus::Approved if kind == RequestKind::Question => return Ink::Good.of("✓ answered"),
+        RequestStatus::Pending => {
+            return Ink::Waiting.of(if view.is_holding { "◆ held" } else { "◆ holding" });
+        }
+        RequestStatus::Approved if kind == RequestKind::Question => {
+            return Ink::Good.of("✓ answered");
+        }
         RequestStatus::Approved => ("✓", Ink::Good),
         RequestStatus::Denied => ("■", Ink::Warn),
         RequestStatus::Expired | RequestStatus::Withdrawn => ("·", Ink::Dim),

@@ -21,7 +21,11 @@ pub fn untabbed(line: &str) -> String {
 pub fn more(is_unfolded: bool) -> Row {
     Row::new(
         [Ink::Text.cell("", 4)],
-        Ink::Dim.of(if is_unfolded { "… the pager has the rest" } else { "… open it for more" }),
+        Ink::Dim.of(if is_unfolded {
+            "… the pager has the rest"
+        } else {
+            "… open it for more"
+        }),
     )
 }
 
@@ -30,8 +34,12 @@ pub fn message(label: Piece, text: Piece, is_unfolded: bool) -> Row {
     let kept = head(&text.text, MOST_BYTES);
     let most = if is_unfolded { MOST_LINES } else { FOLDED_LINES };
     let indent = Ink::Text.cell("", label.width.unwrap_or(0));
-    let line = |line: &str| Row { wraps: is_unfolded, ..Row::new([indent.clone()], text.ink.of(untabbed(line))) };
-    let mut lines = kept.trim_matches('\n').lines().filter(|line| is_unfolded || !line.trim().is_empty());
+    let line = |line: &str| Row {
+        wraps: is_unfolded,
+        ..Row::new([indent.clone()], text.ink.of(untabbed(line)))
+    };
+    let mut lines =
+        kept.trim_matches('\n').lines().filter(|line| is_unfolded || !line.trim().is_empty());
     let mut row = Row { lead: vec![label], ..line(lines.next().unwrap_or_default()) };
     row.under.extend(lines.by_ref().take(most - 1).map(line));
     if lines.next().is_some() || kept.len() < text.text.len() {
@@ -48,7 +56,8 @@ pub fn speech(label: Piece, text: &str, ink: Ink) -> Row {
         lines.truncate(2 * MOST_LINES);
         lines.push(Row { lead: Vec::new(), ..more(true) });
     }
-    let mut leads = std::iter::once(label).chain(std::iter::repeat(Ink::Text.cell("", LABEL_WIDTH)));
+    let mut leads =
+        std::iter::once(label).chain(std::iter::repeat(Ink::Text.cell("", LABEL_WIDTH)));
     if lines.is_empty() {
         lines.push(Row::default());
     }
@@ -80,16 +89,23 @@ pub fn mark(row: &mut Row, word: &str) {
         let mut text = piece.text.as_str();
         let mut pieces = Vec::new();
         while let Some(place) = terms.find(text) {
-            pieces.extend([piece.ink.of(&text[..place.start]), Ink::Found.of(&text[place.clone()])]);
+            pieces
+                .extend([piece.ink.of(&text[..place.start]), Ink::Found.of(&text[place.clone()])]);
             text = &text[place.end..];
         }
         pieces.push(piece.ink.of(text));
         pieces
     };
     // A table's first cells stand in the lead. A label has a width.
-    row.lead = row.lead.drain(..).flat_map(|it| if it.width.is_some() { vec![it] } else { marked(it) }).collect();
-    let mut pieces: Vec<_> =
-        std::iter::once(std::mem::take(&mut row.text)).chain(row.rest.drain(..)).flat_map(marked).collect();
+    row.lead = row
+        .lead
+        .drain(..)
+        .flat_map(|it| if it.width.is_some() { vec![it] } else { marked(it) })
+        .collect();
+    let mut pieces: Vec<_> = std::iter::once(std::mem::take(&mut row.text))
+        .chain(row.rest.drain(..))
+        .flat_map(marked)
+        .collect();
     row.rest = pieces.split_off(1);
     row.text = pieces.remove(0);
     for line in &mut row.under {

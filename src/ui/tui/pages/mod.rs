@@ -29,7 +29,11 @@ pub fn own_panels(model: &Model) -> Vec<Panel> {
         Page::Overview => overview::panels(model),
         Page::Approvals => approvals::panels(model),
         page if model.ask().is_none() => {
-            vec![Panel::new(format!("{page:?}"), [], "This page shows a session, and none is selected.")]
+            vec![Panel::new(
+                format!("{page:?}"),
+                [],
+                "This page shows a session, and none is selected.",
+            )]
         }
         page => vec![Panel::new(format!("{page:?}"), [], "Reading…")],
     }

@@ -28,7 +28,8 @@ pub fn owner(scope: &Scope, host: Option<&str>) -> String {
 
 pub fn panel(view: &PolicyView, whose: &str, shows_more: bool) -> Panel {
     let policy = &view.policy;
-    let rest = Setting::ALL.iter().copied().filter(|setting| shows_more && !USUAL.contains(setting));
+    let rest =
+        Setting::ALL.iter().copied().filter(|setting| shows_more && !USUAL.contains(setting));
     let width = if shows_more { 29 } else { 23 };
     let row = |setting: Setting| {
         let value = policy.value(setting);
@@ -40,8 +41,14 @@ pub fn panel(view: &PolicyView, whose: &str, shows_more: bool) -> Panel {
             _ => shown.clone(),
         };
         let ink = if source == Source::BuiltIn { Ink::Text } else { Ink::Key };
-        let lead = [Ink::Heading.cell(setting.name(), width), ink.cell(shown, 11), Ink::Dim.cell(source.as_str(), 10)];
-        Row::prose(lead, Ink::Dim.of(setting.help())).named(setting.name()).opens(Target::Setting(setting, typed))
+        let lead = [
+            Ink::Heading.cell(setting.name(), width),
+            ink.cell(shown, 11),
+            Ink::Dim.cell(source.as_str(), 10),
+        ];
+        Row::prose(lead, Ink::Dim.of(setting.help()))
+            .named(setting.name())
+            .opens(Target::Setting(setting, typed))
     };
     let rules = view.rules.iter().map(|it| {
         let owner = match (it.source, it.name.clone()) {
@@ -58,14 +65,22 @@ pub fn panel(view: &PolicyView, whose: &str, shows_more: bool) -> Panel {
         Row::prose(lead, Ink::Text.of(&it.rule))
             .opens(owner.map_or(Target::Nothing, |owner| Target::Rule(owner, it.rule.clone())))
     });
-    let hidden =
-        if shows_more { String::new() } else { format!(", {} of {} settings", USUAL.len(), Setting::ALL.len()) };
-    Panel::new("Policy", USUAL.into_iter().chain(rest).map(row).chain(rules), "").noted(format!("for {whose}{hidden}"))
+    let hidden = if shows_more {
+        String::new()
+    } else {
+        format!(", {} of {} settings", USUAL.len(), Setting::ALL.len())
+    };
+    Panel::new("Policy", USUAL.into_iter().chain(rest).map(row).chain(rules), "")
+        .noted(format!("for {whose}{hidden}"))
 }
 
 /// `held 3 of the latest 40 sessions and warned 2`.
 pub fn outcome(totals: &Totals) -> String {
-    let warned = if totals.only_warned > 0 { format!(" and warned {}", totals.only_warned) } else { String::new() };
+    let warned = if totals.only_warned > 0 {
+        format!(" and warned {}", totals.only_warned)
+    } else {
+        String::new()
+    };
     format!(
         "held {} of the latest {}{warned}",
         totals.held - totals.only_warned,
@@ -85,10 +100,9 @@ pub fn history(totals: Option<&Totals>) -> Panel {
         let sentences = [format!("The policies in force would have {}.", outcome(totals))]
             .into_iter()
             .chain((totals.held > 0).then_some(spent));
-        let breaches = totals
-            .by_breach
-            .iter()
-            .map(|(rule, count)| Row::new([Ink::Warn.of(format!("{count:>4} "))], Ink::Text.of(rule.label())));
+        let breaches = totals.by_breach.iter().map(|(rule, count)| {
+            Row::new([Ink::Warn.of(format!("{count:>4} "))], Ink::Text.of(rule.label()))
+        });
         sentences.map(|words| Row::prose([], Ink::Text.of(words))).chain(breaches)
     });
     Panel { is_text: true, ..Panel::new("On past sessions", rows, "Replaying…") }

@@ -42,15 +42,26 @@ impl Quality {
                 Gate::Block => Ink::Bad,
                 _ => Ink::Warn,
             };
-            let words =
-                format!("{}, {}. {}", it.body.subject, counted(it.body.turns, "turn"), it.body.reasons.join(" "));
+            let words = format!(
+                "{}, {}. {}",
+                it.body.subject,
+                counted(it.body.turns, "turn"),
+                it.body.reasons.join(" ")
+            );
             self.filed(it, ink.cell(it.body.gate.as_str(), 8), words)
         });
         let evals = self.evals.iter().map(|it| {
             let SuiteResult { suite, passed, failed, regressions, .. } = &it.body;
-            let broke =
-                if regressions.is_empty() { String::new() } else { format!("; new: {}", regressions.join(", ")) };
-            let mark = if *failed == 0 { Ink::Good.cell("✓ pass", 8) } else { Ink::Bad.cell("✗ fail", 8) };
+            let broke = if regressions.is_empty() {
+                String::new()
+            } else {
+                format!("; new: {}", regressions.join(", "))
+            };
+            let mark = if *failed == 0 {
+                Ink::Good.cell("✓ pass", 8)
+            } else {
+                Ink::Bad.cell("✗ fail", 8)
+            };
             self.filed(it, mark, format!("{suite}: {passed} passed, {failed} failed{broke}"))
         });
         let simulations = self.simulations.iter().map(|it| {
@@ -83,10 +94,17 @@ impl Quality {
         let mut panel = bars(report);
         panel.rows.reverse();
         panel.hint = format!("Nothing was used in {period}.");
-        let Some(first_use) = report.rows.iter().filter_map(|row| row.figures.last_used_at).min() else { return panel };
-        let [first, today] = [report.since.unwrap_or(first_use), self.now].map(|at| Calendar::Local.day_of(at));
-        let mut keys: Vec<_> =
-            first.iter_days().take_while(|day| *day <= today).map(|day| report.by.key_of_day(day)).collect();
+        let Some(first_use) = report.rows.iter().filter_map(|row| row.figures.last_used_at).min()
+        else {
+            return panel;
+        };
+        let [first, today] =
+            [report.since.unwrap_or(first_use), self.now].map(|at| Calendar::Local.day_of(at));
+        let mut keys: Vec<_> = first
+            .iter_days()
+            .take_while(|day| *day <= today)
+            .map(|day| report.by.key_of_day(day))
+            .collect();
         keys.dedup();
         let point = |key: String| {
             let figures = report.rows.iter().find(|row| row.key == key).map(|row| &row.figures);
@@ -115,11 +133,17 @@ impl Quality {
             }
             Conclusion::Tuned => (
                 Ink::Waiting.of("◆ proposed "),
-                Some(("apply it to the default policy", UseTuning::Apply { id: Some(id), is_forced: false })),
+                Some((
+                    "apply it to the default policy",
+                    UseTuning::Apply { id: Some(id), is_forced: false },
+                )),
             ),
             status => (Ink::Dim.of(format!("· {} ", status.as_str().replace('_', " "))), None),
         };
-        let changes = tuning.changes.iter().map(|it| format!("{} {} ({})", it.setting, it.limit, it.group.describe()));
+        let changes = tuning
+            .changes
+            .iter()
+            .map(|it| format!("{} {} ({})", it.setting, it.limit, it.group.describe()));
         let words = [tuning.summary.clone()].into_iter().chain(changes).collect();
         let choice = answer.map(|(label, change)| Choice {
             title: format!("Tuning {id}"),
@@ -140,19 +164,26 @@ fn size(report: &UsageReport, it: &Figures) -> f64 {
 }
 
 fn bars(report: &UsageReport) -> Panel {
-    let most = report.rows.iter().map(|row| size(report, &row.figures)).fold(f64::MIN_POSITIVE, f64::max);
+    let most =
+        report.rows.iter().map(|row| size(report, &row.figures)).fold(f64::MIN_POSITIVE, f64::max);
     // Projects of one name are told apart by the folders that they are in.
     let name = |key: &str| match report.by {
-        Grouping::Project if report.rows.iter().filter(|row| file_name(&row.key) == file_name(key)).count() == 1 => {
+        Grouping::Project
+            if report.rows.iter().filter(|row| file_name(&row.key) == file_name(key)).count()
+                == 1 =>
+        {
             file_name(key).to_owned()
         }
-        Grouping::Project => key[key.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1)..].to_owned(),
+        Grouping::Project => {
+            key[key.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1)..].to_owned()
+        }
         _ => key.to_owned(),
     };
     let name_width = report.rows.iter().map(|row| name(&row.key).len()).max().unwrap_or(0).min(24);
     let rows = report.rows.iter().map(|row| {
         let share = size(report, &row.figures) / most;
-        let tokens = Ink::Dim.of(format!(" {:>5} with cache", present::tokens(row.figures.processed_tokens)));
+        let tokens = Ink::Dim
+            .of(format!(" {:>5} with cache", present::tokens(row.figures.processed_tokens)));
         let lead = [Ink::Text.cell(name(&row.key), name_width), Ink::Text.of(" ")];
         let line = Row::new(lead, Ink::Text.of(""))
             .tail([Ink::Text.of(format!(" {:>9}", present::figures_cost(&row.figures)))]);
@@ -179,16 +210,24 @@ fn fault(fault: &Fault) -> Row {
         ('d', "defer until it happens again", decide(Stance::Deferred)),
         ('r', "reject", decide(Stance::Rejected)),
     ];
-    answers.extend(
-        fault
-            .evidence
-            .first()
-            .map(|it| ('e', "see the latest evidence", Task::Read(ReadTask::Land { seq: it.seq, page: Page::Chat }))),
-    );
+    answers.extend(fault.evidence.first().map(|it| {
+        (
+            'e',
+            "see the latest evidence",
+            Task::Read(ReadTask::Land { seq: it.seq, page: Page::Chat }),
+        )
+    }));
     let what = format!("{}: {}", fault.kind.as_str().replace('_', " "), fault.subject);
-    let seen =
-        format!("Seen {} in {}.", counted(fault.times as u64, "time"), counted(fault.sessions as u64, "session"));
-    let choice = Choice { title: format!("Fault {}", fault.fault_id), words: vec![what.clone(), seen], answers };
+    let seen = format!(
+        "Seen {} in {}.",
+        counted(fault.times as u64, "time"),
+        counted(fault.sessions as u64, "session")
+    );
+    let choice = Choice {
+        title: format!("Fault {}", fault.fault_id),
+        words: vec![what.clone(), seen],
+        answers,
+    };
     let ink = if fault.needs_attention() { Ink::Warn } else { Ink::Dim };
     Row::new([ink.cell(fault.status.as_str(), 9)], Ink::Text.of(what))
         .tail([Ink::Dim.of(format!(" x{}", fault.times))])

@@ -30,7 +30,8 @@ pub fn input_row((mark, line): &(Mark, String)) -> Row {
 fn question_rows(asked: &Asking) -> Vec<Row> {
     let mut rows = vec![Row::prose([Ink::Text.of("  ")], Ink::Heading.of(&asked.text))];
     for ((label, description), number) in asked.options.iter().zip(1..) {
-        let words = format!("{label}{}{description}", if description.is_empty() { "" } else { ": " });
+        let words =
+            format!("{label}{}{description}", if description.is_empty() { "" } else { ": " });
         rows.push(Row::prose([Ink::Key.of(format!("  {number:>2}. "))], Ink::Text.of(words)));
     }
     rows
@@ -51,7 +52,10 @@ pub fn input_rows(view: &RequestView) -> Vec<Row> {
     let input = Input::of(&call.arguments, MOST_INPUT_BYTES);
     let is_cut = input.is_cut || input.lines.len() > MOST_INPUT_LINES;
     let warning = is_cut.then(|| {
-        Row::prose([Ink::Warn.of("  ▲ ")], Ink::Warn.of("The input is too long to show here. The pager has all of it."))
+        Row::prose(
+            [Ink::Warn.of("  ▲ ")],
+            Ink::Warn.of("The input is too long to show here. The pager has all of it."),
+        )
     });
     warning.into_iter().chain(input.lines.iter().take(MOST_INPUT_LINES).map(input_row)).collect()
 }
@@ -59,7 +63,8 @@ pub fn input_rows(view: &RequestView) -> Vec<Row> {
 pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
     let request = &view.request;
     let end = &view.request.resolution;
-    let id = present::name(&request.session_id, &view.project).to_owned() + &present::on(view.host.as_deref());
+    let id = present::name(&request.session_id, &view.project).to_owned()
+        + &present::on(view.host.as_deref());
     let is_pending = request.status == RequestStatus::Pending;
     let kind = request.question.kind;
     let heading = match (view.is_holding, &request.question.tool_call) {
@@ -81,7 +86,10 @@ pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
     let said = |words: String| Row::prose([Ink::Text.of("  ")], Ink::Text.of(words));
     let mut rows = vec![Row::new([], heading).tail([since])];
     if let Some(trouble) = model.trouble(&view.host).filter(|_| is_pending) {
-        let words = format!("{} is {}, so this is as it last was. {}", trouble.host, trouble.word, trouble.cause);
+        let words = format!(
+            "{} is {}, so this is as it last was. {}",
+            trouble.host, trouble.word, trouble.cause
+        );
         rows.push(Row::prose([Ink::Warn.of("  ▲ ")], Ink::Warn.of(words)));
     }
     if !matches!(kind, RequestKind::Question | RequestKind::Plan) {
@@ -96,10 +104,13 @@ pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
             moment(at, model.now),
             end.reason.as_deref().unwrap_or("no reason given")
         )));
-        rows.extend(present::granted(request).iter().map(|change| said(format!("It set {change}."))));
+        rows.extend(
+            present::granted(request).iter().map(|change| said(format!("It set {change}."))),
+        );
     } else if !model.is_read_only {
-        let answer =
-            |action, words| Row::prose([Ink::Key.of(format!("  {} ", model.keys.key(action)))], Ink::Text.of(words));
+        let answer = |action, words| {
+            Row::prose([Ink::Key.of(format!("  {} ", model.keys.key(action)))], Ink::Text.of(words))
+        };
         answers.push(answer(
             Action::Approve,
             match kind {
@@ -110,9 +121,14 @@ pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
         answers.push(answer(Action::Deny, format!("deny: {}", view.effect_of_denial())));
     }
     let task = view.title.as_deref().map(plain).unwrap_or_default();
-    let mut about = vec![present::project(&view.project), view.git_branch.as_deref().unwrap_or_default(), &task];
+    let mut about = vec![
+        present::project(&view.project),
+        view.git_branch.as_deref().unwrap_or_default(),
+        &task,
+    ];
     about.retain(|part| !part.is_empty());
-    let panel = Panel::new("Request", rows.into_iter().chain(input.iter().cloned()).chain(answers), "")
-        .noted(about.join(" · "));
+    let panel =
+        Panel::new("Request", rows.into_iter().chain(input.iter().cloned()).chain(answers), "")
+            .noted(about.join(" · "));
     Panel { request_id: is_pending.then(|| request.request_id.clone()), is_text: true, ..panel }
 }

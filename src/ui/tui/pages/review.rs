@@ -18,21 +18,33 @@ const MOST_LINES: usize = 2000;
 const MOST_UNFOLDED_LINES: u64 = 400;
 
 pub fn diff(diff: &Diff, groups: &Groups) -> Panel {
-    let starts_open = diff.files.iter().map(|it| it.added + it.removed).sum::<u64>() <= MOST_UNFOLDED_LINES;
-    let mut rows: Vec<_> =
-        diff.caveats.iter().map(|it| Row::prose([Ink::Warn.of("▲ ")], Ink::Warn.of(it)).named(it)).collect();
+    let starts_open =
+        diff.files.iter().map(|it| it.added + it.removed).sum::<u64>() <= MOST_UNFOLDED_LINES;
+    let mut rows: Vec<_> = diff
+        .caveats
+        .iter()
+        .map(|it| Row::prose([Ink::Warn.of("▲ ")], Ink::Warn.of(it)).named(it))
+        .collect();
     for file in &diff.files {
-        let counts = [Ink::Added.of(format!(" +{}", file.added)), Ink::Removed.of(format!(" -{}", file.removed))];
-        let mut heading = Row::new([], Ink::Heading.of(&file.path)).tail(counts).named(&file.path).opens(Target::Group);
+        let counts = [
+            Ink::Added.of(format!(" +{}", file.added)),
+            Ink::Removed.of(format!(" -{}", file.removed)),
+        ];
+        let mut heading = Row::new([], Ink::Heading.of(&file.path))
+            .tail(counts)
+            .named(&file.path)
+            .opens(Target::Group);
         let is_open = groups.get(&heading.id).copied().unwrap_or(starts_open);
         let group = Some((heading.id, is_open));
-        (heading.lead, heading.group) = (vec![Ink::Dim.of(if is_open { "▾ " } else { "▸ " })], group);
+        (heading.lead, heading.group) =
+            (vec![Ink::Dim.of(if is_open { "▾ " } else { "▸ " })], group);
         rows.push(heading);
         if is_open {
             rows.extend(lines(file).map(|row| Row { group, ..row }));
         }
     }
-    let span = diff.turn.map_or("whole session".into(), |turn| format!("turn {turn} of {}", diff.turns));
+    let span =
+        diff.turn.map_or("whole session".into(), |turn| format!("turn {turn} of {}", diff.turns));
     let note = format!("{span}, {}", counted(diff.files.len() as u64, "file"));
     Panel::new("Diff", rows, "No change to a file is on record.").noted(note)
 }
@@ -55,16 +67,23 @@ pub fn digest(digest: &Digest, now: Timestamp) -> Panel {
     let summary = present::review::digest(digest, now).swap_remove(0);
     let mut lines = summary.lines.into_iter();
     let counts = lines.next().unwrap_or_default();
-    let panel = Panel::new("Digest", digest.sessions.iter().map(|health| entry(health, now)), &*counts);
+    let panel =
+        Panel::new("Digest", digest.sessions.iter().map(|health| entry(health, now)), &*counts);
     let header = Some(Row::new([], Ink::Text.of(counts)));
     Panel { header, footnote: lines.collect(), ..panel.noted(summary.heading.to_lowercase()) }
 }
 
 fn entry(health: &Snapshot, now: Timestamp) -> Row {
     let mark = marks::session(health);
-    let lead = [mark.ink.cell(mark.text, 13), Ink::Key.cell(present::project_on(&health.host, &health.project), 14)];
-    let figures =
-        format!(" {:>8} {:>4}", present::session_cost(&health.budget), age(now.millis_since(health.last_active_at)));
+    let lead = [
+        mark.ink.cell(mark.text, 13),
+        Ink::Key.cell(present::project_on(&health.host, &health.project), 14),
+    ];
+    let figures = format!(
+        " {:>8} {:>4}",
+        present::session_cost(&health.budget),
+        age(now.millis_since(health.last_active_at))
+    );
     let task = Ink::Heading.of(present::task(&health.session_id, health.title.as_deref()));
     let finding = |words| Row::new([Ink::Text.cell("", 4)], Ink::Dim.of(words));
     let id = crate::app::remote::qualify(health.host.as_deref(), &health.session_id);

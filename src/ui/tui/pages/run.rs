@@ -26,13 +26,21 @@ fn labelled(label: &str, text: &str, seq: Option<i64>) -> Row {
 }
 
 /// The latest first, since a pane may show only its first few.
-fn items<'a>(label: Option<&'a str>, items: &'a [Item], health: &'a Snapshot) -> impl Iterator<Item = Row> {
+fn items<'a>(
+    label: Option<&'a str>,
+    items: &'a [Item],
+    health: &'a Snapshot,
+) -> impl Iterator<Item = Row> {
     items.iter().rev().map(move |item| {
         let times = (item.times > 1).then(|| Ink::Dim.of(format!(" x{}", item.times)));
         Row {
             id: item.seq,
-            ..labelled(label.unwrap_or(&item.kind), steps::nearby(&item.text, health), Some(item.seq))
-                .tail(Vec::from_iter(times))
+            ..labelled(
+                label.unwrap_or(&item.kind),
+                steps::nearby(&item.text, health),
+                Some(item.seq),
+            )
+            .tail(Vec::from_iter(times))
         }
     })
 }
@@ -42,7 +50,11 @@ pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
     let account = &story.account;
     let decisions = account.decisions.iter().rev().map(|made| Row {
         id: made.seq,
-        ..labelled(&moment(made.ts, now), &steps::decision(&made.outcome, &made.reason), Some(made.seq))
+        ..labelled(
+            &moment(made.ts, now),
+            &steps::decision(&made.outcome, &made.reason),
+            Some(made.seq),
+        )
     });
     let rows_of = |question: usize, lines: &[String]| -> Vec<Row> {
         match question {
@@ -50,7 +62,10 @@ pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
                 .requests
                 .iter()
                 .rev()
-                .map(|it| Row { id: it.seq, ..labelled("", &markdown::plain(&it.text), Some(it.seq)) })
+                .map(|it| Row {
+                    id: it.seq,
+                    ..labelled("", &markdown::plain(&it.text), Some(it.seq))
+                })
                 .collect(),
             2 => items(None, &account.context, health).collect(),
             5 => decisions.clone().collect(),
@@ -62,7 +77,9 @@ pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
     };
     let sections = present::story(story, now).into_iter().zip(1..);
     let mut panels = vec![summary(story)];
-    panels.extend(sections.map(|(it, question)| Panel::new(it.heading, rows_of(question, &it.lines), NONE)));
+    panels.extend(
+        sections.map(|(it, question)| Panel::new(it.heading, rows_of(question, &it.lines), NONE)),
+    );
     panels.push(Panel::new("Checkpoints and recovery", recovery(story), NONE));
     panels.push(Panel::new("Memory", memory(health, now), NONE));
     // The latest call, result and answer are in the panels above.
@@ -70,7 +87,9 @@ pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
     let audit = health.audit_trail.iter().filter(|row| is_news(&row.kind)).map(|row| {
         let words = match &*row.kind {
             "risk_flag" => format!("{} has cleared. {}", row.label.replace('_', " "), row.why),
-            "policy_decision" => format!("{} {}", steps::decision(&row.status, &row.why), row.changed),
+            "policy_decision" => {
+                format!("{} {}", steps::decision(&row.status, &row.why), row.changed)
+            }
             _ if row.evidence.is_empty() => row.label.clone(),
             _ => steps::nearby(&row.evidence, health).to_owned(),
         };
@@ -83,23 +102,26 @@ pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
 /// What it was last asked, what it answered, what it changed, and what that cost.
 fn summary(Story { health, account }: &Story) -> Panel {
     let line = |label: &str, text: Piece, seq: Option<i64>| {
-        Row::new([Ink::Dim.cell(label, LABEL_WIDTH)], text).opens(seq.map_or(Target::Nothing, Target::Event))
+        Row::new([Ink::Dim.cell(label, LABEL_WIDTH)], text)
+            .opens(seq.map_or(Target::Nothing, Target::Event))
     };
     let mut rows = Vec::new();
     if let Some(request) = account.requests.last() {
         let row = line("asked", Ink::Heading.of(markdown::plain(&request.text)), Some(request.seq));
         let earlier = account.requests.len() as u64 - 1;
-        rows.push(
-            row.tail(Vec::from_iter(
-                (earlier > 0).then(|| Ink::Dim.of(format!(" after {}", counted(earlier, "other")))),
-            )),
-        );
+        rows.push(row.tail(Vec::from_iter(
+            (earlier > 0).then(|| Ink::Dim.of(format!(" after {}", counted(earlier, "other")))),
+        )));
     }
     if let Some(answer) = &account.output {
         rows.push(line("answered", Ink::Text.of(markdown::plain(answer)), account.output_seq));
     }
-    let mut files: Vec<_> =
-        account.artifacts.iter().filter_map(|it| it.path.as_deref()).map(|it| steps::nearby(it, health)).collect();
+    let mut files: Vec<_> = account
+        .artifacts
+        .iter()
+        .filter_map(|it| it.path.as_deref())
+        .map(|it| steps::nearby(it, health))
+        .collect();
     files.sort_unstable();
     files.dedup();
     if !files.is_empty() && health.changes.is_none_or(|it| it.files == 0) {
@@ -122,19 +144,28 @@ fn summary(Story { health, account }: &Story) -> Panel {
         present::tokens(budget.total_tokens),
     );
     rows.push(line("cost", Ink::Text.of(cost), None));
-    let mut about =
-        vec![present::project(&health.project), health.git_branch.as_deref().unwrap_or_default(), &health.agent];
+    let mut about = vec![
+        present::project(&health.project),
+        health.git_branch.as_deref().unwrap_or_default(),
+        &health.agent,
+    ];
     about.retain(|part| !part.is_empty());
     Panel::new("Run", rows, "").noted(about.join(" · "))
 }
 
 fn products(Story { health, account }: &Story) -> Vec<Row> {
-    let answer = account.output.iter().map(|text| labelled("answered", &markdown::plain(text), account.output_seq));
-    let artifacts = items(None, &account.artifacts, health).zip(account.artifacts.iter().rev()).map(|(row, item)| {
-        let folder = Path::new(health.cwd.as_deref().unwrap_or_default());
-        let path = item.path.as_ref().map(|path| folder.join(path)).filter(|path| path.is_absolute());
-        row.opens(path.map_or(Target::Event(item.seq), |path| Target::File(path, item.seq)))
-    });
+    let answer = account
+        .output
+        .iter()
+        .map(|text| labelled("answered", &markdown::plain(text), account.output_seq));
+    let artifacts = items(None, &account.artifacts, health)
+        .zip(account.artifacts.iter().rev())
+        .map(|(row, item)| {
+            let folder = Path::new(health.cwd.as_deref().unwrap_or_default());
+            let path =
+                item.path.as_ref().map(|path| folder.join(path)).filter(|path| path.is_absolute());
+            row.opens(path.map_or(Target::Event(item.seq), |path| Target::File(path, item.seq)))
+        });
     answer
         .chain(artifacts)
         .chain(items(Some("memory"), &account.memory_updates, health))
@@ -143,7 +174,10 @@ fn products(Story { health, account }: &Story) -> Vec<Row> {
 }
 
 fn standing(health: &Snapshot) -> Vec<Row> {
-    let rows = [health::standing(health)].into_iter().chain(health::flags(health)).chain(health::gauges(health, None));
+    let rows = [health::standing(health)]
+        .into_iter()
+        .chain(health::flags(health))
+        .chain(health::gauges(health, None));
     rows.chain([Row::new([], Ink::Dim.of(health::facts(health)))]).collect()
 }
 
@@ -169,13 +203,13 @@ fn memory(health: &Snapshot, now: Timestamp) -> Vec<Row> {
     let memory = &health.memory;
     let origin = &health.memory.provenance;
     let spaces = memory.spaces.iter().filter(|space| space.proposals > 0);
-    let spaces =
-        spaces.map(|space| labelled(&space.space.replace('_', " "), &counted(space.proposals, "proposal"), None));
-    let recent = memory
-        .recent_events
-        .iter()
-        .rev()
-        .map(|event| labelled(&event.kind.replace('_', " "), &event.summary, Some(event.event_id)));
+    let spaces = spaces.map(|space| {
+        labelled(&space.space.replace('_', " "), &counted(space.proposals, "proposal"), None)
+    });
+    let recent =
+        memory.recent_events.iter().rev().map(|event| {
+            labelled(&event.kind.replace('_', " "), &event.summary, Some(event.event_id))
+        });
     let provenance = [
         Some(origin.source_run_id.clone()),
         origin.store.clone(),
@@ -183,7 +217,8 @@ fn memory(health: &Snapshot, now: Timestamp) -> Vec<Row> {
         origin.confidence.map(|confidence| format!("confidence {confidence:.2}")),
         origin.rollback.as_deref().map(str::to_owned),
     ];
-    let provenance = (memory.proposals > 0)
-        .then(|| labelled("from", &provenance.into_iter().flatten().collect::<Vec<_>>().join(" · "), None));
+    let provenance = (memory.proposals > 0).then(|| {
+        labelled("from", &provenance.into_iter().flatten().collect::<Vec<_>>().join(" · "), None)
+    });
     spaces.chain(provenance).chain(recent).collect()
 }

@@ -12,9 +12,20 @@ const EMPTY_HINT: &str = "Type words to find in all history: prompts, answers, c
                           To narrow it: project:NAME agent:NAME branch:NAME since:7d until:2026-05-12";
 
 /// `indexed` is the percent of history that could be searched, if that is not all.
-pub fn panel(text: &str, found: &Found, groups: &Groups, indexed: Option<u8>, now: Timestamp) -> Panel {
-    let widest =
-        found.sessions.iter().map(|it| present::project_on(&it.host, &it.project).len()).max().unwrap_or(0).min(20);
+pub fn panel(
+    text: &str,
+    found: &Found,
+    groups: &Groups,
+    indexed: Option<u8>,
+    now: Timestamp,
+) -> Panel {
+    let widest = found
+        .sessions
+        .iter()
+        .map(|it| present::project_on(&it.host, &it.project).len())
+        .max()
+        .unwrap_or(0)
+        .min(20);
     let mut rows = Vec::new();
     for it in &found.sessions {
         let Some((best, others)) = it.matches.split_first() else { continue };
@@ -26,11 +37,10 @@ pub fn panel(text: &str, found: &Found, groups: &Groups, indexed: Option<u8>, no
         (row.under, row.group, row.target) = (vec![excerpt(best)], group, opens(best));
         rows.push(row);
         if is_open {
-            rows.extend(
-                others
-                    .iter()
-                    .map(|hit| Row { group, ..excerpt(hit).named(&format!("{id} {}", hit.seq)).opens(opens(hit)) }),
-            );
+            rows.extend(others.iter().map(|hit| Row {
+                group,
+                ..excerpt(hit).named(&format!("{id} {}", hit.seq)).opens(opens(hit))
+            }));
         }
     }
     let is_blank = text.trim().is_empty();
@@ -40,7 +50,8 @@ pub fn panel(text: &str, found: &Found, groups: &Groups, indexed: Option<u8>, no
         String::new()
     };
     let count = (!is_blank).then(|| format!("{best}{} for “{text}”", found.session_count));
-    let note: Vec<_> = count.into_iter().chain(indexed.map(|percent| format!("indexing {percent}%"))).collect();
+    let note: Vec<_> =
+        count.into_iter().chain(indexed.map(|percent| format!("indexing {percent}%"))).collect();
     let hint = match indexed {
         _ if is_blank => EMPTY_HINT,
         Some(_) => "Nothing yet. History is still being indexed.",
@@ -50,8 +61,15 @@ pub fn panel(text: &str, found: &Found, groups: &Groups, indexed: Option<u8>, no
 }
 
 fn heading(it: &Conversation, project_width: usize, now: Timestamp) -> Row {
-    let lead = [Ink::Key.cell(present::project_on(&it.host, &it.project), project_width), Ink::Text.of("  ")];
-    let tail = format!(" {:>9} {:>4}", counted(it.hits as u64, "hit"), age(now.millis_since(it.last_active_at)));
+    let lead = [
+        Ink::Key.cell(present::project_on(&it.host, &it.project), project_width),
+        Ink::Text.of("  "),
+    ];
+    let tail = format!(
+        " {:>9} {:>4}",
+        counted(it.hits as u64, "hit"),
+        age(now.millis_since(it.last_active_at))
+    );
     let row = Row::new(lead, Ink::Heading.of(present::task(&it.session_id, it.title.as_deref())));
     let extra = Some(Ink::Dim.of(format!("  {}", it.agent.as_deref().unwrap_or_default())));
     Row { extra, ..row.tail([Ink::Dim.of(tail)]) }

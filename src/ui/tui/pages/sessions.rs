@@ -37,25 +37,36 @@ pub fn panel(model: &Model) -> Panel {
     let overview = &data.overview;
     let is_filtered = !data.filter.trim().is_empty();
     let mut left = listed(model, data);
-    let working = left.iter().flat_map(|it| &it.subagents).filter(|child| child.status.is_active()).count();
-    let mut tree = Tree { model, data, has_room: left.len() + working <= FEW_ROWS, rows: Vec::new() };
+    let working =
+        left.iter().flat_map(|it| &it.subagents).filter(|child| child.status.is_active()).count();
+    let mut tree =
+        Tree { model, data, has_room: left.len() + working <= FEW_ROWS, rows: Vec::new() };
     while let Some(first) = left.first().copied() {
         // A branch brings its origin along, so that neither hides the other's need.
-        let origin =
-            |it: &&Snapshot| left.iter().copied().find(|other| Some(&other.session_id) == it.forked_from.as_ref());
+        let origin = |it: &&Snapshot| {
+            left.iter().copied().find(|other| Some(&other.session_id) == it.forked_from.as_ref())
+        };
         let is_branch = first.forked_from.is_some() && model.sort == Sort::Need;
-        let top = if is_branch { std::iter::successors(Some(first), origin).take(left.len()).last() } else { None };
+        let top = if is_branch {
+            std::iter::successors(Some(first), origin).take(left.len()).last()
+        } else {
+            None
+        };
         tree.add(top.unwrap_or(first), 0, &mut left);
     }
     let hint = match &data.filter_fault {
         Some(fault) => fault.clone(),
-        None if is_filtered => format!("No session matches. {} clears the filter.", model.keys.key(Action::Back)),
+        None if is_filtered => {
+            format!("No session matches. {} clears the filter.", model.keys.key(Action::Back))
+        }
         None if model.import_percent.is_some() => "Reading…".into(),
         None => WELCOME.into(),
     };
     let mut notes = Vec::new();
     match (overview.listed + overview.more).saturating_sub(overview.old) {
-        count if is_filtered => notes.push(format!("{} match /{}", grouped(count as u64), data.filter)),
+        count if is_filtered => {
+            notes.push(format!("{} match /{}", grouped(count as u64), data.filter))
+        }
         0 => {}
         count => notes.push(grouped(count as u64)),
     }
@@ -65,18 +76,27 @@ pub fn panel(model: &Model) -> Panel {
     let footnote = match (data.troubles.iter().find(|it| !it.cause.is_empty()), overview.old) {
         (Some(it), _) => format!("{} is {}: {}", it.host, it.word, it.cause),
         (None, 0) => String::new(),
-        (None, old) => format!("{} older: {} shows them", grouped(old as u64), model.keys.key(Action::More)),
+        (None, old) => {
+            format!("{} older: {} shows them", grouped(old as u64), model.keys.key(Action::More))
+        }
     };
-    Panel { columns: COLUMNS, footnote, ..Panel::new("Sessions", tree.rows, hint).noted(notes.join(", ")) }
+    Panel {
+        columns: COLUMNS,
+        footnote,
+        ..Panel::new("Sessions", tree.rows, hint).noted(notes.join(", "))
+    }
 }
 
 /// The followed one first. The selected one stays listed until a filter leaves it out.
 fn listed<'a>(model: &Model, data: &'a Data) -> Vec<&'a Snapshot> {
     let is_followed = |it: &Snapshot| model.follow.as_ref() == Some(&it.session_id);
-    let is_selected = |it: &Snapshot| model.root().is_some_and(|root| root.session_id == it.session_id);
+    let is_selected =
+        |it: &Snapshot| model.root().is_some_and(|root| root.session_id == it.session_id);
     let mut listed = Vec::new();
     for (at, health) in data.overview.sessions.iter().enumerate() {
-        if at < data.overview.listed || data.filter.trim().is_empty() && (is_followed(health) || is_selected(health)) {
+        if at < data.overview.listed
+            || data.filter.trim().is_empty() && (is_followed(health) || is_selected(health))
+        {
             listed.push(&**health);
         }
     }
@@ -122,18 +142,28 @@ impl<'a> Tree<'a> {
         let task = match depth {
             0 if health.name.is_some() => title(),
             0 => present::task(id, health.title.as_deref()),
-            _ => format!("{}└ {}{}", "  ".repeat(depth - 1), if is_subagent { "" } else { "branch: " }, title()),
+            _ => format!(
+                "{}└ {}{}",
+                "  ".repeat(depth - 1),
+                if is_subagent { "" } else { "branch: " },
+                title()
+            ),
         };
-        let is_past = !health.status.is_active() && health.waiting.is_none() && health.state != Standing::Paused;
+        let is_past = !health.status.is_active()
+            && health.waiting.is_none()
+            && health.state != Standing::Paused;
         let ink = if is_past { Ink::Dim } else { Ink::Text };
         let own = |text: &str| if is_subagent { String::new() } else { text.to_owned() };
         let since = health.waiting.map_or(health.last_active_at, |wait| wait.since);
-        let is_full = health.budget.context_usage_pct.is_some_and(|percent| percent >= 80.0) && !is_past;
-        let score = if model.sort == Sort::Score { health.score.to_string() } else { String::new() };
+        let is_full =
+            health.budget.context_usage_pct.is_some_and(|percent| percent >= 80.0) && !is_past;
+        let score =
+            if model.sort == Sort::Score { health.score.to_string() } else { String::new() };
         let cells = [
-            model
-                .trouble(&health.host)
-                .map_or_else(|| marks::session(health), |it| Ink::Warn.of(format!("? {}", it.word))),
+            model.trouble(&health.host).map_or_else(
+                || marks::session(health),
+                |it| Ink::Warn.of(format!("? {}", it.word)),
+            ),
             Ink::Key.of(own(health.host.as_deref().unwrap_or_default())),
             ink.of(own(present::project(&health.project))),
             Ink::Dim.of(own(health.git_branch.as_deref().unwrap_or_default())),
@@ -151,7 +181,8 @@ impl<'a> Tree<'a> {
 
     /// Where it needs the user, it has the colour.
     fn doing(&self, health: &Snapshot) -> Piece {
-        let asked = self.model.pending().find(|asked| asked.view.request.session_id == health.session_id);
+        let asked =
+            self.model.pending().find(|asked| asked.view.request.session_id == health.session_id);
         let words = asked.and_then(|asked| asked.call_line.clone());
         let words = words.unwrap_or_else(|| present::doing(health, &self.data.overview.last_words));
         match health.state {

@@ -11,7 +11,8 @@ use crate::ui::tui::theme::Ink;
 
 /// A path in the session's folder, without that folder, so that a narrow pane shows the file's name.
 pub fn nearby<'a>(target: &'a str, health: &Snapshot) -> &'a str {
-    let inside = health.cwd.as_deref().and_then(|folder| target.strip_prefix(folder)?.strip_prefix('/'));
+    let inside =
+        health.cwd.as_deref().and_then(|folder| target.strip_prefix(folder)?.strip_prefix('/'));
     inside.filter(|rest| !rest.is_empty()).unwrap_or(target)
 }
 
@@ -26,14 +27,21 @@ pub fn decision(outcome: &str, reason: &str) -> String {
 }
 
 pub fn call(call: &ToolUse, health: &Snapshot) -> Row {
-    let twig = if call.session_id == crate::app::remote::split(&health.session_id).1 { "" } else { "└ " };
+    let twig = if call.session_id == crate::app::remote::split(&health.session_id).1 {
+        ""
+    } else {
+        "└ "
+    };
     let name = Ink::Heading.cell(&call.name, call.name.len().clamp(5, 22));
     let took = call.latency_ms.map(duration).unwrap_or_default();
     let row = Row::new(
         [marks::call(call, health), Ink::Dim.of(twig), name, Ink::Text.of(" ")],
         Ink::Text.of(nearby(call.target.as_deref().unwrap_or_default(), health)),
     )
-    .tail([Ink::Warn.of(if call.is_repeat { " repeat" } else { "" }), Ink::Dim.of(format!(" {took:>5}"))]);
+    .tail([
+        Ink::Warn.of(if call.is_repeat { " repeat" } else { "" }),
+        Ink::Dim.of(format!(" {took:>5}")),
+    ]);
     Row { id: call.seq, covers: call.answer_seqs.clone(), target: Target::Event(call.seq), ..row }
 }
 
@@ -44,6 +52,7 @@ pub fn turn(turn: &TraceLine) -> Row {
         Ink::Text.of(turn.request.as_deref().map_or("(no request)".into(), plain)),
     )
     .tail([Ink::Dim.of(format!(" {:>6}", duration(turn.latency_ms)))]);
-    let extra = Some(Ink::Dim.of(format!(" {:>9} {cost:>7}", counted(turn.tool_call_count, "call"))));
+    let extra =
+        Some(Ink::Dim.of(format!(" {:>9} {cost:>7}", counted(turn.tool_call_count, "call"))));
     Row { id: turn.first_seq, extra, target: Target::Turn(turn.first_seq), ..row }
 }

@@ -46,11 +46,21 @@ pub fn health(then: &Snapshot, at: &Envelope, now: Timestamp) -> Panel {
     let checkpoint = match &then.evidence.latest_checkpoint {
         Some(point) => Row::prose(
             [Ink::Good.of("⚑ ")],
-            Ink::Text.of(format!("Nearest checkpoint: event {}. {}", point.source_event_id, point.summary)),
+            Ink::Text.of(format!(
+                "Nearest checkpoint: event {}. {}",
+                point.source_event_id, point.summary
+            )),
         )
         .opens(Target::Event(point.source_event_id)),
-        None => Row::prose([], Ink::Dim.of("No checkpoint yet to branch from. Each hold and pause makes one.")),
+        None => Row::prose(
+            [],
+            Ink::Dim.of("No checkpoint yet to branch from. Each hold and pause makes one."),
+        ),
     };
-    Panel::new(format!("Health at event {}", at.seq), health::rows(then, None, now).into_iter().chain([checkpoint]), "")
-        .noted(format!("· {}", moment(at.ts, now)))
+    Panel::new(
+        format!("Health at event {}", at.seq),
+        health::rows(then, None, now).into_iter().chain([checkpoint]),
+        "",
+    )
+    .noted(format!("· {}", moment(at.ts, now)))
 }

@@ -24,7 +24,8 @@ struct Scale {
 impl Scale {
     fn of(line: &TraceLine, steps: &[&Step]) -> Self {
         let offset = |at: Timestamp| at.millis_since(line.started_at);
-        let length = steps.iter().map(|step| offset(step.to)).fold(line.latency_ms, u64::max).max(1);
+        let length =
+            steps.iter().map(|step| offset(step.to)).fold(line.latency_ms, u64::max).max(1);
         let mut waits = Vec::<(u64, u64)>::new();
         for step in steps.iter().filter(|step| matches!(step.kind, StepKind::Wait { .. })) {
             let from = offset(step.from).max(waits.last().map_or(0, |(_, to)| *to));
@@ -37,7 +38,8 @@ impl Scale {
 
     fn share(&self, millis: u64) -> f64 {
         let place = |millis: u64| {
-            let waited: u64 = self.waits.iter().map(|(from, to)| millis.clamp(*from, *to) - from).sum();
+            let waited: u64 =
+                self.waits.iter().map(|(from, to)| millis.clamp(*from, *to) - from).sum();
             millis.saturating_sub(waited) as f64 + waited as f64 * self.squeeze
         };
         place(millis) / place(self.length)
@@ -45,7 +47,8 @@ impl Scale {
 }
 
 pub fn header() -> Row {
-    let row = Row::new([Ink::Dim.cell("  STATE", MARK_WIDTH + 2)], Ink::Dim.of("TURN, AND ITS STEPS"));
+    let row =
+        Row::new([Ink::Dim.cell("  STATE", MARK_WIDTH + 2)], Ink::Dim.of("TURN, AND ITS STEPS"));
     row.tail([Ink::Dim.of(format!(" {:>6} {:>9} {:>8}", "TOOK", "TOK+CACHE", "COST"))])
 }
 
@@ -54,16 +57,23 @@ pub fn rows(lines: &[TraceLine], turns: &[Turn], groups: &Groups, health: &Snaps
     let longest = lines.iter().map(|line| line.latency_ms).max().unwrap_or(0).max(1);
     let mut rows: Vec<Row> = Vec::new();
     for (at, line) in lines.iter().enumerate().rev() {
-        let end = at.checked_sub(1).map_or(i64::MAX, |next| lines[next].first_seq).max(line.first_seq + 1);
+        let end = at
+            .checked_sub(1)
+            .map_or(i64::MAX, |next| lines[next].first_seq)
+            .max(line.first_seq + 1);
         // A key that lands on a step marks that step, and so opens its turn.
-        let is_marked = at == 0 || groups.range(line.first_seq + 1..end).any(|(_, is_open)| *is_open);
+        let is_marked =
+            at == 0 || groups.range(line.first_seq + 1..end).any(|(_, is_open)| *is_open);
         let is_wanted = groups.get(&line.first_seq).copied().unwrap_or(is_marked);
         let parts = turns.iter().filter(|turn| is_wanted && turn.line.trace_id == line.trace_id);
         let steps: Vec<_> = parts.flat_map(|turn| &turn.steps).collect();
         let group = Some((line.first_seq, !steps.is_empty()));
         let scale = Scale::of(line, &steps);
-        let share =
-            if steps.is_empty() { line.latency_ms as f64 / longest as f64 } else { scale.share(line.latency_ms) };
+        let share = if steps.is_empty() {
+            line.latency_ms as f64 / longest as f64
+        } else {
+            scale.share(line.latency_ms)
+        };
         let mut row = heading(line, share);
         row.lead.insert(0, Ink::Dim.of(if steps.is_empty() { "▸ " } else { "▾ " }));
         rows.push(Row { group, ..row });
@@ -83,7 +93,9 @@ pub fn rows(lines: &[TraceLine], turns: &[Turn], groups: &Groups, health: &Snaps
 
 /// A subagent has no event of its own here, and goes with the step that started it.
 fn add_step(rows: &mut Vec<Row>, mut row: Row) {
-    let Some(last) = rows.last_mut().filter(|last| last.id >= row.id) else { return rows.push(row) };
+    let Some(last) = rows.last_mut().filter(|last| last.id >= row.id) else {
+        return rows.push(row);
+    };
     if matches!(row.target, Target::Session(_)) {
         last.target = row.target.clone();
     }
@@ -114,37 +126,63 @@ fn step_row(step: &Step, health: &Snapshot) -> Row {
         target: Target::Event(step.seq),
         ..Row::new([Piece { width: Some(MARK_WIDTH), ..mark }], text)
     };
-    let explained = |mut row: Row, reasons: &[String]| {
-        row.under
-            .extend(reasons.iter().map(|reason| Row::prose([Ink::Text.cell("", MARK_WIDTH + 4)], Ink::Dim.of(reason))));
-        row
-    };
+    let explained =
+        |mut row: Row, reasons: &[String]| {
+            row.under.extend(reasons.iter().map(|reason| {
+                Row::prose([Ink::Text.cell("", MARK_WIDTH + 4)], Ink::Dim.of(reason))
+            }));
+            row
+        };
     match &step.kind {
         StepKind::Model { name, share } => {
             let tokens = share.tokens.map(|tokens| tokens.processed());
             let cost = present::cost(share.cost_usd(), share.is_estimated);
-            figures(row(Ink::Live.of("· model"), Ink::Dim.of(name)), millis, &present::tokens(tokens), &cost)
+            figures(
+                row(Ink::Live.of("· model"), Ink::Dim.of(name)),
+                millis,
+                &present::tokens(tokens),
+                &cost,
+            )
         }
-        StepKind::Call(call) => {
-            figures(steps::call(call, health), call.latency_ms.or(millis.filter(|millis| *millis > 0)), "", "")
-        }
+        StepKind::Call(call) => figures(
+            steps::call(call, health),
+            call.latency_ms.or(millis.filter(|millis| *millis > 0)),
+            "",
+            "",
+        ),
         StepKind::Subagent(id) => {
-            let child = health.subagents.iter().find(|child| child.session_id == *id).unwrap_or(health);
-            let name = format!("└ {}", child.title.as_deref().unwrap_or(short_id(&child.session_id)));
-            let row = row(marks::session(child), Ink::Text.of(name))
-                .opens(Target::Session(crate::app::remote::qualify(health.host.as_deref(), &child.session_id)));
-            figures(row, millis, &present::tokens(child.budget.processed_tokens), &present::session_cost(&child.budget))
+            let child =
+                health.subagents.iter().find(|child| child.session_id == *id).unwrap_or(health);
+            let name =
+                format!("└ {}", child.title.as_deref().unwrap_or(short_id(&child.session_id)));
+            let row = row(marks::session(child), Ink::Text.of(name)).opens(Target::Session(
+                crate::app::remote::qualify(health.host.as_deref(), &child.session_id),
+            ));
+            figures(
+                row,
+                millis,
+                &present::tokens(child.budget.processed_tokens),
+                &present::session_cost(&child.budget),
+            )
         }
         StepKind::Wait { outcome, reasons } => {
-            let words = outcome.as_ref().map_or("for approval".into(), |outcome| format!("for approval: {outcome}"));
-            explained(figures(row(Ink::Waiting.of("◆ held"), Ink::Text.of(words)), millis, "", ""), reasons)
+            let words = outcome
+                .as_ref()
+                .map_or("for approval".into(), |outcome| format!("for approval: {outcome}"));
+            explained(
+                figures(row(Ink::Waiting.of("◆ held"), Ink::Text.of(words)), millis, "", ""),
+                reasons,
+            )
         }
         StepKind::Decision { outcome, reason } => explained(
             figures(row(Ink::Waiting.of("◆ policy"), Ink::Text.of(outcome)), None, "", ""),
             std::slice::from_ref(reason),
         ),
-        StepKind::Incident { name, summary } => {
-            figures(row(Ink::Warn.of("▲ event"), Ink::Text.of(format!("{name} {summary}"))), None, "", "")
-        }
+        StepKind::Incident { name, summary } => figures(
+            row(Ink::Warn.of("▲ event"), Ink::Text.of(format!("{name} {summary}"))),
+            None,
+            "",
+            "",
+        ),
     }
 }

@@ -13,14 +13,19 @@ fn ask(scene: &Scene, path: &str) -> Value {
     let setup = Setup { fixed_now: Some(context.now()), ..context.setup.clone() };
     let server = Server::start(&setup, "127.0.0.1:0", Some("dummy".into())).unwrap();
     let client = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
-    let answer = client.get(format!("http://{}{path}", server.address)).header("x-sb-token", "dummy").call();
+    let answer =
+        client.get(format!("http://{}{path}", server.address)).header("x-sb-token", "dummy").call();
     serde_json::from_reader(answer.unwrap().into_body().into_reader()).unwrap()
 }
 
 #[test]
 fn the_chat_handles_every_type_that_the_server_lists() {
-    let is_handled =
-        |name: &Value| !matches!(part(&Kind::read(name.as_str().unwrap(), Default::default()).unwrap()), Part::Drift);
+    let is_handled = |name: &Value| {
+        !matches!(
+            part(&Kind::read(name.as_str().unwrap(), Default::default()).unwrap()),
+            Part::Drift
+        )
+    };
     let listed = ask(&Scene::empty(), "/stream-events")["event_types"].take();
     assert_eq!(
         Vec::from_iter(listed.as_array().unwrap().iter().filter(|name| is_handled(name))),

@@ -12,7 +12,8 @@ use crate::ui::tui::task::{Change, Task};
 use crate::ui::tui::update::{Effect, Message, update};
 
 fn changes(effects: Vec<Effect>) -> Vec<Change> {
-    let change = |effect| if let Effect::Run(Task::Change(change)) = effect { Some(change) } else { None };
+    let change =
+        |effect| if let Effect::Run(Task::Change(change)) = effect { Some(change) } else { None };
     effects.into_iter().filter_map(change).collect()
 }
 
@@ -53,7 +54,10 @@ fn a_request_takes_another_limit_or_is_marked_a_false_alarm() {
     scene.agents.knock("flaky");
     scene.press("6nF");
     let latest = inspect::requests(&scene.agents.0, Some(1)).unwrap().remove(0).request;
-    assert_eq!((latest.status, latest.resolution.reason.as_deref()), (RequestStatus::Approved, Some("false alarm")));
+    assert_eq!(
+        (latest.status, latest.resolution.reason.as_deref()),
+        (RequestStatus::Approved, Some("false alarm"))
+    );
 }
 
 #[test]
@@ -61,10 +65,19 @@ fn a_read_only_cockpit_changes_nothing_on_any_page() {
     let mut scene = Scene::busy();
     scene.cockpit.model.is_read_only = true;
     for page in '1'..='8' {
-        for key in BINDINGS.iter().map(|it| it.keys[0]).filter(|key| key.len() == 1).chain(["\r", "\t\t\r"]) {
+        for key in BINDINGS
+            .iter()
+            .map(|it| it.keys[0])
+            .filter(|key| key.len() == 1)
+            .chain(["\r", "\t\t\r"])
+        {
             scene.cockpit.model.overlay = None;
             scene.press(&page.to_string());
-            let effects = key.chars().chain("y\r".chars()).flat_map(|key| scene.cockpit.effects_of(key)).collect();
+            let effects = key
+                .chars()
+                .chain("y\r".chars())
+                .flat_map(|key| scene.cockpit.effects_of(key))
+                .collect();
             assert_eq!(changes(effects), [], "{key} on {page}");
         }
     }
@@ -81,12 +94,16 @@ fn a_session_is_paused_resumed_and_cancelled_only_once_confirmed() {
 #[test]
 fn a_flag_a_failure_and_a_hit_each_lead_to_their_event() {
     let mut scene = Scene::busy();
-    let under_cursor =
-        |scene: &Scene| inspect::whole_event(&scene.agents.0, scene.cockpit.model.at.unwrap()).unwrap().unwrap();
+    let under_cursor = |scene: &Scene| {
+        inspect::whole_event(&scene.agents.0, scene.cockpit.model.at.unwrap()).unwrap().unwrap()
+    };
     assert_eq!(under_cursor(scene.press("4e")).event.summary(), "error: database is locked");
     assert_eq!(under_cursor(scene.press("1/flaky\r\tj\r")).event.session_id, "flaky");
     assert_eq!(scene.cockpit.model.page, Page::Chat);
-    assert_eq!(under_cursor(scene.press("9問題\r\r").shows("問題ありません")).event.type_name(), "turn_end");
+    assert_eq!(
+        under_cursor(scene.press("9問題\r\r").shows("問題ありません")).event.type_name(),
+        "turn_end"
+    );
 }
 
 #[test]
@@ -100,7 +117,13 @@ fn time_travel_shows_the_health_of_then_and_branches_from_the_checkpoint_before(
 #[test]
 fn a_call_unfolds_and_the_chat_follows_until_it_is_scrolled() {
     let mut scene = Scene::busy();
-    scene.press("3gjjjj").lacks("412 lines").press("\r").shows("412 lines").press("\r").lacks("412 lines");
+    scene
+        .press("3gjjjj")
+        .lacks("412 lines")
+        .press("\r")
+        .shows("412 lines")
+        .press("\r")
+        .lacks("412 lines");
     scene.agents.say("migrate", "response", json!({"text": "A late word"}));
     scene.resize(80, 16).press("m").press("m").lacks("A late word").press("G").shows("A late word");
 }
@@ -108,7 +131,13 @@ fn a_call_unfolds_and_the_chat_follows_until_it_is_scrolled() {
 #[test]
 fn a_recurring_fault_is_decided() {
     let mut scene = Scene::busy();
-    scene.agents.call("docs", 1, "Bash", json!({"command": "cargo test invoice"}), Some(Err("database is locked")));
+    scene.agents.call(
+        "docs",
+        1,
+        "Bash",
+        json!({"command": "cargo test invoice"}),
+        Some(Err("database is locked")),
+    );
     scene.press("8\t\t\t\t\r").shows("Seen").press("d").shows("deferred");
 }
 
@@ -124,16 +153,33 @@ fn a_run_that_finishes_is_marked_until_it_is_opened_and_stays_seen() {
 #[test]
 fn n_goes_through_those_that_need_a_person_and_one_key_dismisses_one() {
     let mut scene = Scene::crowded();
-    scene.shows("Keep it: as today").press("n").shows("Shall I open a pull request?").lacks("Keep it");
-    scene.press("n").shows("Keep it").press("X").shows("1 needs you").press("nX").lacks("needs you");
+    scene
+        .shows("Keep it: as today")
+        .press("n")
+        .shows("Shall I open a pull request?")
+        .lacks("Keep it");
+    scene
+        .press("n")
+        .shows("Keep it")
+        .press("X")
+        .shows("1 needs you")
+        .press("nX")
+        .lacks("needs you");
 }
 
 #[test]
 fn a_filter_is_exact_and_a_name_is_given() {
     let mut scene = Scene::crowded();
-    scene.press("/agent:codex project:mobile-app\r").shows("2 match").shows("Task 07").lacks("Task 04");
+    scene
+        .press("/agent:codex project:mobile-app\r")
+        .shows("2 match")
+        .shows("Task 07")
+        .lacks("Task 04");
     scene.press("\u{1b}/is:asks\r").shows("1 match").press("Nshipping\r").shows("called shipping");
-    assert_eq!(scene.cockpit.model.selected, Some(scene.agents.0.store().find_session("shipping").unwrap().id));
+    assert_eq!(
+        scene.cockpit.model.selected,
+        Some(scene.agents.0.store().find_session("shipping").unwrap().id)
+    );
     scene.press("\u{1b}/is:hled\r").shows("`hled` is not a state");
 }
 
@@ -174,13 +220,20 @@ fn a_click_opens_a_tab_or_selects_a_row() {
             .zip(0..)
             .find_map(|(line, row)| Some((row, line[..line.find(words)?].chars().count() as u16)))
             .unwrap();
-        let event =
-            MouseEvent { kind: MouseEventKind::Down(MouseButton::Left), column, row, modifiers: KeyModifiers::NONE };
+        let event = MouseEvent {
+            kind: MouseEventKind::Down(MouseButton::Left),
+            column,
+            row,
+            modifiers: KeyModifiers::NONE,
+        };
         update(&mut scene.cockpit.model, Message::Mouse(event));
     };
     click(&mut scene, "Fix the flaky");
     click(&mut scene, "Chat");
-    assert_eq!((scene.cockpit.model.selected.as_deref(), scene.cockpit.model.page), (Some("flaky"), Page::Chat));
+    assert_eq!(
+        (scene.cockpit.model.selected.as_deref(), scene.cockpit.model.page),
+        (Some("flaky"), Page::Chat)
+    );
 }
 
 #[test]

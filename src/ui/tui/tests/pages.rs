@@ -26,8 +26,13 @@ const PAGES: [(&str, &str); 12] = [
     ("search", "9locked\r"),
 ];
 /// Each overlay with the keys that open it from any page.
-const OVERLAYS: [(&str, &str); 5] =
-    [("help", "1?"), ("palette", "1:appr"), ("deny", "1d日本語"), ("limit", "7j\r15k"), ("cancel", "1x")];
+const OVERLAYS: [(&str, &str); 5] = [
+    ("help", "1?"),
+    ("palette", "1:appr"),
+    ("deny", "1d日本語"),
+    ("limit", "7j\r15k"),
+    ("cancel", "1x"),
+];
 
 #[test]
 fn every_page_at_three_sizes() {
@@ -35,7 +40,10 @@ fn every_page_at_three_sizes() {
     for (name, keys) in PAGES {
         scene.press(keys);
         for (columns, rows) in [(80, 24), (120, 35), (200, 60)] {
-            insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), scene.resize(columns, rows).screen());
+            insta::assert_snapshot!(
+                format!("{name}_{columns}x{rows}"),
+                scene.resize(columns, rows).screen()
+            );
         }
     }
 }
@@ -50,7 +58,10 @@ fn twelve_agents_are_all_in_view_on_the_smallest_usual_screen() {
     for (name, keys) in [("crowded", "1"), ("crowded_reply", "j"), ("crowded_chat", "3")] {
         scene.press(keys);
         for (columns, rows) in [(80, 24), (120, 35), (200, 60)] {
-            insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), scene.resize(columns, rows).screen());
+            insta::assert_snapshot!(
+                format!("{name}_{columns}x{rows}"),
+                scene.resize(columns, rows).screen()
+            );
         }
     }
 }
@@ -73,7 +84,11 @@ fn every_page_and_overlay_fills_any_size_exactly() {
         for columns in [0, 1, 39, 40, 41, 59, 75, 76, 101, 170] {
             for rows in [0, 1, 11, 12, 13, 16, 19, 31, 45] {
                 let lines = scene.resize(columns, rows).lines();
-                assert!(lines.iter().all(|line| line.width() == usize::from(columns)), "{name}:\n{}", lines.join("\n"));
+                assert!(
+                    lines.iter().all(|line| line.width() == usize::from(columns)),
+                    "{name}:\n{}",
+                    lines.join("\n")
+                );
             }
         }
         scene.press("\u{1b}");
@@ -84,10 +99,13 @@ fn every_page_and_overlay_fills_any_size_exactly() {
 fn wide_text_leaves_every_border_in_its_column() {
     let mut scene = Scene::busy();
     scene.press("/audit\r");
-    for (keys, columns) in ["1", "3", "4", "5", "9監査\r"].into_iter().flat_map(|keys| [(keys, 80), (keys, 81)]) {
+    for (keys, columns) in
+        ["1", "3", "4", "5", "9監査\r"].into_iter().flat_map(|keys| [(keys, 80), (keys, 81)])
+    {
         let lines = scene.resize(columns, 24).press(keys).shows("監査").lines();
-        let is_closed =
-            |line: &String| line.ends_with(['│', '┃', '╮', '╯', '┓', '┛']) && line.width() == usize::from(columns);
+        let is_closed = |line: &String| {
+            line.ends_with(['│', '┃', '╮', '╯', '┓', '┛']) && line.width() == usize::from(columns)
+        };
         assert!(lines[2..23].iter().all(is_closed), "{}", lines.join("\n"));
     }
 }
@@ -107,9 +125,10 @@ fn no_control_character_from_any_kind_of_event_is_drawn() {
     scene.agents.call(id, 9, HOSTILE, json!({HOSTILE: HOSTILE}), None);
     scene.agents.knock(id);
     scene.resize(200, 100).press("1");
-    for keys in
-        ["1", "d", "\u{1b}x", "\u{1b}y", "2", "3m", "4", "5", "6", "$", "D", "i", "7S", "\r", "\u{1b}8", "9evil\r"]
-    {
+    for keys in [
+        "1", "d", "\u{1b}x", "\u{1b}y", "2", "3m", "4", "5", "6", "$", "D", "i", "7S", "\r",
+        "\u{1b}8", "9evil\r",
+    ] {
         for line in scene.press(keys).lines() {
             assert_eq!(escape(&line), line);
         }
@@ -124,7 +143,8 @@ fn every_glyph_of_our_own_has_an_ascii_form() {
         let full = scene.resize(200, 60).press(keys).screen();
         scene.cockpit.theme.is_ascii = true;
         let ascii = scene.screen();
-        let foreign = full.chars().filter(|glyph| *glyph == '?' || glyph.to_string().width() == 2).count();
+        let foreign =
+            full.chars().filter(|glyph| *glyph == '?' || glyph.to_string().width() == 2).count();
         assert!(ascii.is_ascii() && ascii.matches('?').count() <= foreign, "{name}:\n{ascii}");
         scene.cockpit.theme.is_ascii = false;
         scene.press("\u{1b}");
@@ -145,7 +165,11 @@ fn a_long_hold_leaves_the_work_its_room_in_the_waterfall() {
     let mut scene = Scene::busy();
     scene.agents.wait(3600);
     let lines = scene.press("4").shows("not to scale").lines();
-    assert!(lines.iter().any(|line| line.contains("Read") && line.contains("▆▆")), "{}", lines.join("\n"));
+    assert!(
+        lines.iter().any(|line| line.contains("Read") && line.contains("▆▆")),
+        "{}",
+        lines.join("\n")
+    );
 }
 
 proptest! {

@@ -46,7 +46,9 @@ impl Agents {
 
     pub fn say(&self, session: &str, kind: &str, payload: Value) {
         self.wait(1);
-        let event = Event::from_json(json!({"session_id": session, "type": kind, "payload": payload})).unwrap();
+        let event =
+            Event::from_json(json!({"session_id": session, "type": kind, "payload": payload}))
+                .unwrap();
         control::emit(&self.0, vec![event]).unwrap();
     }
 
@@ -60,16 +62,30 @@ impl Agents {
     }
 
     /// A response of `tokens` that makes a call, and the call's result if it has come.
-    pub fn call(&self, session: &str, tokens: u64, tool: &str, input: Value, result: Option<Result<&str, &str>>) {
+    pub fn call(
+        &self,
+        session: &str,
+        tokens: u64,
+        tool: &str,
+        input: Value,
+        result: Option<Result<&str, &str>>,
+    ) {
         self.wait(3);
         let id = format!("call-{}", self.0.store().last_seq().unwrap());
-        let usage =
-            json!({"model": "sonnet", "input_tokens": tokens, "output_tokens": 200, "cost_usd": tokens as f64 / 1e5});
+        let usage = json!({"model": "sonnet", "input_tokens": tokens, "output_tokens": 200, "cost_usd": tokens as f64 / 1e5});
         self.say(session, "usage", usage);
-        self.say(session, "tool_call", json!({"name": tool, "tool_call_id": id, "arguments": input}));
+        self.say(
+            session,
+            "tool_call",
+            json!({"name": tool, "tool_call_id": id, "arguments": input}),
+        );
         if let Some(result @ (Ok(text) | Err(text))) = result {
             self.wait(text.len().min(9) as u64);
-            self.say(session, "tool_result", json!({"tool_call_id": id, "result": text, "is_error": result.is_err()}));
+            self.say(
+                session,
+                "tool_result",
+                json!({"tool_call_id": id, "result": text, "is_error": result.is_err()}),
+            );
         }
     }
 
@@ -80,12 +96,17 @@ impl Agents {
         let branch = ["main", "feature/PAY-1482-partial-refunds", "fix/flaky-ci"][number / 2 % 3];
         let agent = ["claude", "codex"][number % 2];
         let cwd = format!("/home/ada/src/{project}");
-        let info =
-            json!({"agent": agent, "cwd": cwd, "git_branch": branch, "interactive": true, "context_window": 200_000});
+        let info = json!({"agent": agent, "cwd": cwd, "git_branch": branch, "interactive": true, "context_window": 200_000});
         self.say(&id, "session", info);
         self.say(&id, "turn_start", json!({"text": request}));
         let file = json!({"file_path": format!("{cwd}/src/orders/refunds/calculator.ts")});
-        self.call(&id, 21_000 + 9000 * number as u64, "Read", file, Some(Ok("export function refund() {}")));
+        self.call(
+            &id,
+            21_000 + 9000 * number as u64,
+            "Read",
+            file,
+            Some(Ok("export function refund() {}")),
+        );
         id
     }
 
@@ -102,12 +123,24 @@ impl Agents {
 
     fn play(&self) {
         self.start("audit", "infra", "依存関係を監査する 🔍 and report");
-        self.call("audit", 1200, "Bash", json!({"command": "cargo audit # 監査 👩‍💻"}), Some(Err("database is locked")));
+        self.call(
+            "audit",
+            1200,
+            "Bash",
+            json!({"command": "cargo audit # 監査 👩‍💻"}),
+            Some(Err("database is locked")),
+        );
         self.say("audit", "turn_end", json!({"text": "問題ありません ✅"}));
 
         self.start("flaky", "shop", "Fix the flaky checkout test");
         for _ in 0..6 {
-            self.call("flaky", 900, "Bash", json!({"command": "npm test"}), Some(Err("timeout of 2000ms exceeded")));
+            self.call(
+                "flaky",
+                900,
+                "Bash",
+                json!({"command": "npm test"}),
+                Some(Err("timeout of 2000ms exceeded")),
+            );
         }
 
         self.limit("migrate", "max_total_tokens = 20000\nmax_cost_usd = 1");
@@ -118,34 +151,71 @@ impl Agents {
             "thinking",
             json!({"text": "The totals are stored as floats.\nThey must become cents first."}),
         );
-        self.say("migrate", "plan_artifact", json!({"text": "1. Read the model\n2. Write the migration\n3. Run it"}));
+        self.say(
+            "migrate",
+            "plan_artifact",
+            json!({"text": "1. Read the model\n2. Write the migration\n3. Run it"}),
+        );
         self.say("migrate", "retrieval", json!({"query": "invoice schema 請求書"}));
-        self.call("migrate", 7400, "Read", json!({"file_path": "src/invoice.rs"}), Some(Ok("412 lines")));
+        self.call(
+            "migrate",
+            7400,
+            "Read",
+            json!({"file_path": "src/invoice.rs"}),
+            Some(Ok("412 lines")),
+        );
         let edit = json!({"file_path": "src/invoice.rs", "old_string": "id: u64,\ntotal: f64,", "new_string": "id: u64,\ncents: i64, // 円"});
         self.call("migrate", 6800, "Edit", edit, Some(Ok("ok")));
-        self.call("migrate", 6100, "Bash", json!({"command": "cargo test invoice"}), Some(Err("database is locked")));
+        self.call(
+            "migrate",
+            6100,
+            "Bash",
+            json!({"command": "cargo test invoice"}),
+            Some(Err("database is locked")),
+        );
         self.knock("migrate");
         self.wait(20);
-        let approval = Approval { reason: Some("nearly done"), limits: Layer::default(), remembers: false };
+        let approval =
+            Approval { reason: Some("nearly done"), limits: Layer::default(), remembers: false };
         control::approve(&self.0, "migrate", &operator(), &approval).unwrap();
         self.say("migrate", "context_compacted", json!({"tokens_before": 150_000}));
-        self.say("migrate", "memory_proposal", json!({"statement": "Money is stored in cents", "confidence": 0.9}));
+        self.say(
+            "migrate",
+            "memory_proposal",
+            json!({"statement": "Money is stored in cents", "confidence": 0.9}),
+        );
         self.say("migrate", "telepathy", json!({"text": "from a newer agent"}));
-        self.say("helper", "session", json!({"parent_session_id": "migrate", "title": "Find the callers"}));
+        self.say(
+            "helper",
+            "session",
+            json!({"parent_session_id": "migrate", "title": "Find the callers"}),
+        );
         self.call("helper", 800, "Grep", json!({"pattern": "total"}), Some(Ok("31")));
         for chunk in ["The model is done, ", "so I will run ", "the migration. 🚀"] {
             self.say("migrate", "token", json!({"text": chunk}));
         }
-        self.call("migrate", 9900, "Bash", json!({"command": "psql staging -f migrations/0042.sql"}), None);
+        self.call(
+            "migrate",
+            9900,
+            "Bash",
+            json!({"command": "psql staging -f migrations/0042.sql"}),
+            None,
+        );
         self.knock("migrate");
 
         self.limit("docs", "max_cost_usd = 0.5");
         self.start("docs", "handbook", "Bring the API guide up to date");
         self.call("docs", 12_000, "Read", json!({"file_path": "openapi.yaml"}), None);
 
-        let replayed = simulate::simulate(&self.0, &Candidate::default(), &Selection::default()).unwrap();
+        let replayed =
+            simulate::simulate(&self.0, &Candidate::default(), &Selection::default()).unwrap();
         simulate::record(&self.0, &replayed.totals).unwrap();
-        let limits = gate::TurnLimits { min_turns: 1, max_failed_pct: 10.0, max_p95: None, is_strict: false };
+        let limits = gate::TurnLimits {
+            min_turns: 1,
+            max_failed_pct: 10.0,
+            max_p95: None,
+            is_strict: false,
+        };
         gate::traces_gate(&self.0, 10, &limits).unwrap();
     }
 }
@@ -178,13 +248,15 @@ impl Scene {
     pub fn crowded() -> Self {
         let mut scene = Self::empty();
         let agents = &scene.agents;
-        let ids = Vec::from_iter(
-            (0..12).map(|number| agents.open(number, &format!("Task {number:02}: {}", REQUESTS[number % 3]))),
-        );
+        let ids = Vec::from_iter((0..12).map(|number| {
+            agents.open(number, &format!("Task {number:02}: {}", REQUESTS[number % 3]))
+        }));
         agents.say(&ids[0], "response", json!({"text": ANSWER}));
         agents.say(&ids[0], "turn_end", json!({}));
-        let options = json!([{"label": "Keep it", "description": "as today"}, {"label": "Return it"}]);
-        let questions = json!({"questions": [{"question": "What of the shipping fee?", "options": options}]});
+        let options =
+            json!([{"label": "Keep it", "description": "as today"}, {"label": "Return it"}]);
+        let questions =
+            json!({"questions": [{"question": "What of the shipping fee?", "options": options}]});
         agents.call(&ids[1], 31_000, "AskUserQuestion", questions, None);
         scene.cockpit.refresh().unwrap();
         scene
@@ -206,7 +278,10 @@ impl Scene {
                     Effect::Run(Task::Read(look)) => read_tasks::carry_out(&cockpit.door, look),
                     _ => continue,
                 };
-                update(&mut cockpit.model, message.unwrap_or_else(|error| Message::Failed(error.to_string())));
+                update(
+                    &mut cockpit.model,
+                    message.unwrap_or_else(|error| Message::Failed(error.to_string())),
+                );
             }
             cockpit.refresh().unwrap();
         }
@@ -230,8 +305,11 @@ impl Scene {
 
     /// Ids that are hashes of the time are masked.
     pub fn screen(&mut self) -> String {
-        let mut screen: String = self.lines().iter().map(|line| format!("{}\n", line.trim_end())).collect();
-        for (at, prefix) in screen.clone().match_indices("req_").chain(screen.clone().match_indices("tr_")) {
+        let mut screen: String =
+            self.lines().iter().map(|line| format!("{}\n", line.trim_end())).collect();
+        for (at, prefix) in
+            screen.clone().match_indices("req_").chain(screen.clone().match_indices("tr_"))
+        {
             let start = at + prefix.len();
             let digits = screen[start..].bytes().take_while(u8::is_ascii_hexdigit).count();
             screen.replace_range(start..start + digits, &"0".repeat(digits));

@@ -18,7 +18,8 @@ fn read(task: ReadTask) -> Option<Effect> {
 
 /// The one after `current`, and after the last the first.
 fn after<T: PartialEq + Clone>(all: &[T], current: Option<&T>) -> Option<T> {
-    all.get(all.iter().position(|it| Some(it) == current).map_or(0, |at| (at + 1) % all.len())).cloned()
+    all.get(all.iter().position(|it| Some(it) == current).map_or(0, |at| (at + 1) % all.len()))
+        .cloned()
 }
 
 pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
@@ -42,34 +43,48 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         Action::PreviousPrompt if model.page == Page::Diff => {
             model.turns_back = (model.turns_back + 1).min(model.sheet()?.turns)
         }
-        Action::NextPrompt if model.page == Page::Diff => model.turns_back = model.turns_back.saturating_sub(1),
+        Action::NextPrompt if model.page == Page::Diff => {
+            model.turns_back = model.turns_back.saturating_sub(1)
+        }
         Action::NextFailure
         | Action::PreviousFailure
         | Action::NextPrompt
         | Action::PreviousPrompt
         | Action::NextMatch
         | Action::PreviousMatch => return jump(model, action),
-        Action::CopyId => return copy(model, &remote::typed(&model.query().request.unwrap_or(session_id))),
+        Action::CopyId => {
+            return copy(model, &remote::typed(&model.query().request.unwrap_or(session_id)));
+        }
         Action::CopyResume => return copy(model, &model.root()?.recovery.resume_command.clone()?),
         Action::NextWaiting => next_waiting(model)?,
-        Action::Dismiss => return decide::change(Change::Dismiss(Dismiss(model.root()?.session_id.clone()))),
+        Action::Dismiss => {
+            return decide::change(Change::Dismiss(Dismiss(model.root()?.session_id.clone())));
+        }
         Action::Reopen => return read(ReadTask::Reopen(model.conversation()?.to_owned())),
         Action::Rename => {
             let root = model.root()?;
             let purpose = Purpose::Rename { session_id: root.session_id.clone() };
-            return show(model, Some(Overlay::prompt(purpose, root.name.as_deref().unwrap_or_default())));
+            return show(
+                model,
+                Some(Overlay::prompt(purpose, root.name.as_deref().unwrap_or_default())),
+            );
         }
         Action::Fold => fold(model)?,
         Action::Period => model.period = (model.period + 1) % PERIODS.len(),
         Action::NextPane => (model.focus, model.scroll) = ((model.focus + 1) % panels, 0),
-        Action::PreviousPane => (model.focus, model.scroll) = ((model.focus + panels - 1) % panels, 0),
+        Action::PreviousPane => {
+            (model.focus, model.scroll) = ((model.focus + panels - 1) % panels, 0)
+        }
         Action::Zoom => model.is_zoomed = !model.is_zoomed,
         Action::More if model.shows_more() => model.shows_more.retain(|page| *page != model.page),
         Action::More => model.shows_more.push(model.page),
-        Action::Scope => model.scope = after(&model.scopes(), Some(&model.scope())).map(|scope| scope.source()),
+        Action::Scope => {
+            model.scope = after(&model.scopes(), Some(&model.scope())).map(|scope| scope.source())
+        }
         Action::Sort => model.sort = after(Sort::ALL, Some(&model.sort))?,
         Action::Follow => {
-            model.follow = Some(model.root()?.session_id.clone()).filter(|id| model.follow.as_ref() != Some(id))
+            model.follow = Some(model.root()?.session_id.clone())
+                .filter(|id| model.follow.as_ref() != Some(id))
         }
         Action::Filter if model.page == Page::Overview => {
             model.focus = 0;
@@ -84,12 +99,15 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         }
         Action::Go(page) => go(model, page),
         Action::Palette => {
-            let purpose = Purpose::Palette { cursor: 0, request_id: model.shown.request_id.clone() };
+            let purpose =
+                Purpose::Palette { cursor: 0, request_id: model.shown.request_id.clone() };
             return show(model, Some(Overlay::prompt(purpose, "")));
         }
         Action::Help => return show(model, Some(Overlay::Help)),
         Action::Back if model.is_zoomed => model.is_zoomed = false,
-        Action::Back if model.page == Page::Overview => (model.filter, model.focus) = (String::new(), 0),
+        Action::Back if model.page == Page::Overview => {
+            (model.filter, model.focus) = (String::new(), 0)
+        }
         Action::Back if model.page == Page::Chat && !model.find.is_empty() => model.find.clear(),
         Action::Back => go(model, model.trail.last().copied().unwrap_or_default()),
         movement => cursor::step(model, movement)?,
@@ -109,7 +127,8 @@ fn jump(model: &Model, action: Action) -> Option<Effect> {
         Action::NextPrompt | Action::PreviousPrompt => Landmark::Prompt,
         _ => Landmark::Match(model.find.clone()),
     };
-    let is_backwards = matches!(action, Action::PreviousFailure | Action::PreviousPrompt | Action::PreviousMatch);
+    let is_backwards =
+        matches!(action, Action::PreviousFailure | Action::PreviousPrompt | Action::PreviousMatch);
     let from = if model.page.is_stream() { model.at } else { None };
     read(ReadTask::Jump { session_id: model.selected.clone()?, landmark, from, is_backwards })
 }
@@ -126,11 +145,16 @@ fn fold(model: &mut Model) -> Option<()> {
 /// A request is shown where it can be decided. Anything else is read in the overview, or in the chat if that is open.
 fn next_waiting(model: &mut Model) -> Option<()> {
     let in_need = model.in_need();
-    let is_shown = matches!(model.page, Page::Overview | Page::Approvals) || model.request().is_none();
-    let at =
-        in_need.iter().position(|it| is_shown && model.root().is_some_and(|root| root.session_id == it.session_id));
+    let is_shown =
+        matches!(model.page, Page::Overview | Page::Approvals) || model.request().is_none();
+    let at = in_need.iter().position(|it| {
+        is_shown && model.root().is_some_and(|root| root.session_id == it.session_id)
+    });
     let next = in_need.get(at.map_or(0, |at| (at + 1) % in_need.len()))?;
-    let request = model.pending().map(|asked| &asked.view.request).find(|it| it.session_id == next.session_id);
+    let request = model
+        .pending()
+        .map(|asked| &asked.view.request)
+        .find(|it| it.session_id == next.session_id);
     match request.map(|request| request.request_id.clone()) {
         Some(request_id) => {
             if model.page != Page::Overview {
@@ -164,7 +188,8 @@ fn open(model: &mut Model) -> Option<Effect> {
         }
         Target::Turn(seq) => return read(ReadTask::Land { seq, page: Page::Traces }),
         Target::Fold => {
-            let was_unfolded = model.unfolded.iter().any(|seq| *seq == row.id || row.covers.contains(seq));
+            let was_unfolded =
+                model.unfolded.iter().any(|seq| *seq == row.id || row.covers.contains(seq));
             model.unfolded.retain(|seq| *seq != row.id && !row.covers.contains(seq));
             model.unfolded.extend((!was_unfolded).then_some(row.id));
             (model.at, model.scroll) = (Some(row.id), 0);
@@ -175,7 +200,10 @@ fn open(model: &mut Model) -> Option<Effect> {
             cursor::select_request(model, request_id);
         }
         Target::Setting(setting, value) => {
-            return show(model, Some(Overlay::prompt(Purpose::Setting { scope: model.scope(), setting }, &value)));
+            return show(
+                model,
+                Some(Overlay::prompt(Purpose::Setting { scope: model.scope(), setting }, &value)),
+            );
         }
         Target::Choice(choice) => return show(model, Some(Overlay::Choice(*choice))),
     }

@@ -40,10 +40,12 @@ pub fn step(model: &mut Model, action: Action) -> Option<()> {
     }
     // A row that is taller than its pane scrolls before the cursor leaves it.
     let overflow = model.shown.overflow;
-    let scroll = if is_stream && model.at.is_none() { overflow } else { model.scroll.min(overflow) };
+    let scroll =
+        if is_stream && model.at.is_none() { overflow } else { model.scroll.min(overflow) };
     let scrolled = scroll.saturating_add_signed(lines).min(overflow);
     let stays = scrolled != scroll && !is_to_an_end;
-    let to = from.map_or(0, |from| if stays { from } else { from.saturating_add_signed(rows).min(last) });
+    let to = from
+        .map_or(0, |from| if stays { from } else { from.saturating_add_signed(rows).min(last) });
     if stays || from != Some(to) {
         place(model, model.focus, to);
         model.scroll = if stays {
@@ -64,9 +66,12 @@ fn reach_end(model: &mut Model, is_past_last_event: bool) {
     if is_past_last_event && model.sheet().is_some_and(|sheet| !sheet.has_later) {
         model.at = None;
     }
-    let has_all_asked =
-        |data: &Data| data.overview.more > data.overview.old && data.overview.listed >= model.query().sessions;
-    if (model.page, model.focus) == (Page::Overview, 0) && model.data.as_ref().is_some_and(has_all_asked) {
+    let has_all_asked = |data: &Data| {
+        data.overview.more > data.overview.old && data.overview.listed >= model.query().sessions
+    };
+    if (model.page, model.focus) == (Page::Overview, 0)
+        && model.data.as_ref().is_some_and(has_all_asked)
+    {
         model.pages_read += 1;
     }
 }
@@ -86,7 +91,11 @@ pub fn place(model: &mut Model, panel: usize, at: usize) {
 }
 
 pub fn select_request(model: &mut Model, request_id: String) {
-    let request = model.requests().iter().map(|asked| &asked.view.request).find(|it| it.request_id == request_id);
+    let request = model
+        .requests()
+        .iter()
+        .map(|asked| &asked.view.request)
+        .find(|it| it.request_id == request_id);
     if let Some(session_id) = request.map(|request| request.session_id.clone()) {
         select(model, session_id);
     }
@@ -96,7 +105,12 @@ pub fn select_request(model: &mut Model, request_id: String) {
 
 /// A click selects. It opens nothing and decides nothing.
 pub fn point(model: &mut Model, event: MouseEvent) -> Option<Effect> {
-    let spot = model.shown.spots.iter().rfind(|(area, _)| area.contains((event.column, event.row).into()))?.1;
+    let spot = model
+        .shown
+        .spots
+        .iter()
+        .rfind(|(area, _)| area.contains((event.column, event.row).into()))?
+        .1;
     if let Spot::Panel(panel) | Spot::Row { panel, .. } = spot
         && panel != model.focus
     {
@@ -107,7 +121,13 @@ pub fn point(model: &mut Model, event: MouseEvent) -> Option<Effect> {
         (MouseEventKind::ScrollUp, _) => _ = step(model, Action::Up),
         (MouseEventKind::Down(MouseButton::Left), Spot::Tab(page)) => go(model, page),
         (MouseEventKind::Down(MouseButton::Left), Spot::Row { panel, id }) => {
-            let at = model.panels().get(panel).filter(|it| !it.is_text)?.rows.iter().position(|row| row.id == id)?;
+            let at = model
+                .panels()
+                .get(panel)
+                .filter(|it| !it.is_text)?
+                .rows
+                .iter()
+                .position(|row| row.id == id)?;
             place(model, panel, at);
         }
         _ => {}

@@ -1,7 +1,9 @@
 //! The commands that act on an agent.
 
 use super::{Effect, flash, go, show};
-use crate::app::door::{Approve, Cancel, MakeBranch, MakeCheckpoint, Pause, Resume, TakeBackMessage};
+use crate::app::door::{
+    Approve, Cancel, MakeBranch, MakeCheckpoint, Pause, Resume, TakeBackMessage,
+};
 use crate::model::health::Need;
 use crate::model::policy::Layer;
 use crate::ui::present;
@@ -32,13 +34,20 @@ pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
             go(model, Page::Approvals);
         }
         model.is_zoomed = false;
-        return flash(model, "That request was not on screen yet. Read it, then press the key again.", true);
+        return flash(
+            model,
+            "That request was not on screen yet. Read it, then press the key again.",
+            true,
+        );
     }
     let about = |outcome: String| vec![question.summary.clone(), outcome];
     let purpose = match action {
         Action::Deny => Purpose::Deny {
             request_id,
-            about: about(format!("Denying {}. The agent is given your reason.", view.effect_of_denial())),
+            about: about(format!(
+                "Denying {}. The agent is given your reason.",
+                view.effect_of_denial()
+            )),
             continues: false,
         },
         Action::DenyAndContinue => Purpose::Deny {
@@ -72,7 +81,10 @@ pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
 
 pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
     let session_id = model.root().map(|root| root.session_id.clone()).unwrap_or_default();
-    let id = model.root().map(|root| present::name(&root.session_id, &root.project).to_owned()).unwrap_or_default();
+    let id = model
+        .root()
+        .map(|root| present::name(&root.session_id, &root.project).to_owned())
+        .unwrap_or_default();
     let (title, words, label, task) = match action {
         Action::Pause => return change(Change::Pause(Pause { session: session_id, reason: None })),
         Action::Message => {
@@ -81,14 +93,18 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
                     "It takes the place of the call that waits, and the agent goes on, unless a budget is exceeded."
                 }
                 root if root.status.is_active() => "The agent gets it at its next step.",
-                _ => "The agent is woken for it where that is possible. Otherwise it waits for the next turn.",
+                _ => {
+                    "The agent is woken for it where that is possible. Otherwise it waits for the next turn."
+                }
             };
             let purpose = Purpose::Message { session_id, name: id, about: about.into() };
             let draft = std::mem::take(&mut model.draft);
             return show(model, Some(Overlay::prompt(purpose, &draft)));
         }
         Action::TakeBack => return change(Change::TakeBack(TakeBackMessage(session_id))),
-        Action::Checkpoint => return change(Change::Checkpoint(MakeCheckpoint { session: session_id, note: None })),
+        Action::Checkpoint => {
+            return change(Change::Checkpoint(MakeCheckpoint { session: session_id, note: None }));
+        }
         Action::Resume if model.root()?.status == crate::Status::Paused => {
             return change(Change::Resume(Resume { session: session_id, ..Resume::default() }));
         }
@@ -99,7 +115,8 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
             Change::Resume(Resume { session: session_id, ..Resume::default() }),
         ),
         Action::Cancel => {
-            let words = "The run ends: at once under sb run, else at its next gate. This cannot be undone.";
+            let words =
+                "The run ends: at once under sb run, else at its next gate. This cannot be undone.";
             (
                 format!("Cancel {id}?"),
                 words.into(),
@@ -113,9 +130,12 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
                 .filter(|_| model.page == Page::Time)
                 .and(model.cursor(0))
                 .map(|at| model.panels()[0].rows[at].id);
-            let point = from
-                .map_or("a checkpoint made now".into(), |seq| format!("the last checkpoint at or before event {seq}"));
-            let words = format!("This makes a linked session from {point}, and shows the command that starts it.");
+            let point = from.map_or("a checkpoint made now".into(), |seq| {
+                format!("the last checkpoint at or before event {seq}")
+            });
+            let words = format!(
+                "This makes a linked session from {point}, and shows the command that starts it."
+            );
             (
                 format!("Branch {id}?"),
                 words,
@@ -150,6 +170,10 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
     };
     show(
         model,
-        Some(Overlay::Choice(Choice { title, words: vec![words], answers: vec![('y', label, Task::Change(task))] })),
+        Some(Overlay::Choice(Choice {
+            title,
+            words: vec![words],
+            answers: vec![('y', label, Task::Change(task))],
+        })),
     )
 }

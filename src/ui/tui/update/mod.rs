@@ -69,15 +69,16 @@ pub enum Effect {
 pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
     let query = model.query();
     let ask = model.ask();
-    let has_new_list =
-        matches!(&message, Message::Data(data) if model.data.as_ref().is_some_and(|old| old.filter != data.filter));
+    let has_new_list = matches!(&message, Message::Data(data) if model.data.as_ref().is_some_and(|old| old.filter != data.filter));
     let effect = match message {
         Message::Key(key) => press(model, key),
         Message::Mouse(event) if model.overlay.is_none() => cursor::point(model, event),
         Message::Data(data) => receive(model, *data),
         Message::Paste(text) => typing::paste(model, &text),
         // Whatever the user has opened since, and may be typing in, stays.
-        Message::Notice { words, .. } if model.overlay.is_some() => flash(model, words.join(" "), false),
+        Message::Notice { words, .. } if model.overlay.is_some() => {
+            flash(model, words.join(" "), false)
+        }
         Message::Notice { title, words } => show(model, Some(Overlay::Notice { title, words })),
         Message::Pager(text) if model.overlay.is_none() => Some(Effect::Pager(text)),
         Message::Launch(launch) if model.overlay.is_none() => Some(Effect::Launch(launch)),
@@ -107,7 +108,11 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         }
         Message::Done(text) => flash(model, text, false),
         Message::Failed(text) => flash(model, text, true),
-        Message::Resized | Message::Mouse(_) | Message::Pager(_) | Message::Launch(_) | Message::Land { .. } => None,
+        Message::Resized
+        | Message::Mouse(_)
+        | Message::Pager(_)
+        | Message::Launch(_)
+        | Message::Land { .. } => None,
     };
     settle(model, has_new_list);
     let new_query = (model.query() != query).then(|| Effect::Query(model.query()));
@@ -122,7 +127,9 @@ fn settle(model: &mut Model, has_new_filter: bool) {
     let may_move = model.selected.is_none() || has_new_filter;
     if model.cursor(0).is_none() {
         match model.panels().first().and_then(|panel| panel.rows.first()).map(|row| &row.target) {
-            Some(Target::Session(_)) if may_move && !is_waiting_for_followed => cursor::place(model, 0, 0),
+            Some(Target::Session(_)) if may_move && !is_waiting_for_followed => {
+                cursor::place(model, 0, 0)
+            }
             Some(Target::Request(_)) => cursor::place(model, 0, 0),
             _ => return,
         }
@@ -157,7 +164,9 @@ fn select(model: &mut Model, session_id: String) {
         model.unfolded.clear();
         model.find.clear();
         model.turns_back = 0;
-        model.cursors.retain(|(page, _), _| matches!(page, Page::Policy | Page::Quality | Page::Search));
+        model
+            .cursors
+            .retain(|(page, _), _| matches!(page, Page::Policy | Page::Quality | Page::Search));
     }
 }
 
@@ -166,7 +175,10 @@ fn go(model: &mut Model, page: Page) {
         return;
     }
     if page == Page::Approvals {
-        let first = model.request().or(model.pending().next()).map(|asked| asked.view.request.request_id.clone());
+        let first = model
+            .request()
+            .or(model.pending().next())
+            .map(|asked| asked.view.request.request_id.clone());
         if let Some(request_id) = first {
             cursor::select_request(model, request_id);
         }
@@ -178,15 +190,19 @@ fn go(model: &mut Model, page: Page) {
 
 /// New data rings for a new need, and never moves a selection that the user can see.
 fn receive(model: &mut Model, data: Data) -> Option<Effect> {
-    let known: Vec<_> = model.pending().map(|asked| asked.view.request.request_id.clone()).collect();
+    let known: Vec<_> =
+        model.pending().map(|asked| asked.view.request.request_id.clone()).collect();
     let is_first = model.data.is_none();
-    let has_found_followed =
-        model.follow.is_some() && model.data.as_ref().is_none_or(|old| old.overview.followed.is_none());
+    let has_found_followed = model.follow.is_some()
+        && model.data.as_ref().is_none_or(|old| old.overview.followed.is_none());
     if let Some(followed) = data.overview.followed.clone().filter(|_| has_found_followed) {
-        (model.follow, model.selected) = (Some(followed.clone()), model.selected.take().or(Some(followed)));
+        (model.follow, model.selected) =
+            (Some(followed.clone()), model.selected.take().or(Some(followed)));
     }
     let mut announced = std::collections::BTreeSet::new();
-    for health in data.overview.sessions.iter().filter(|it| it.approvals.pending_request_id.is_none()) {
+    for health in
+        data.overview.sessions.iter().filter(|it| it.approvals.pending_request_id.is_none())
+    {
         let Some(wait) = health.waiting else { continue };
         // One who answers at once needs no bell, and history that is being read rings none.
         let waited = data.now.millis_since(wait.since);
@@ -200,7 +216,8 @@ fn receive(model: &mut Model, data: Data) -> Option<Effect> {
     model.now = data.now;
     model.data = Some(data);
     model.flash.take_if(|flash| model.now.millis_since(flash.since) > FLASH_MS);
-    let has_new_request = model.pending().any(|asked| !known.contains(&asked.view.request.request_id));
+    let has_new_request =
+        model.pending().any(|asked| !known.contains(&asked.view.request.request_id));
     (!is_first && (has_new_request || has_new_wait)).then_some(Effect::Bell)
 }
 

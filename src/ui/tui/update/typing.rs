@@ -49,7 +49,11 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
         {
             None
         }
-        (Overlay::Prompt(prompt), KeyCode::Enter) if prompt.value().is_some_and(|value| value.is_err()) => None,
+        (Overlay::Prompt(prompt), KeyCode::Enter)
+            if prompt.value().is_some_and(|value| value.is_err()) =>
+        {
+            None
+        }
         (Overlay::Prompt(_), KeyCode::Enter) => match model.overlay.take()? {
             Overlay::Prompt(prompt) => submit(model, *prompt),
             _ => None,
@@ -70,8 +74,11 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
         (Overlay::Prompt(_), KeyCode::Tab) => None,
         (Overlay::Prompt(_), _) => edit(model, |field| field.input(key)),
         (Overlay::Choice(choice), _) => {
-            let task =
-                choice.answers.iter().find(|(answer, ..)| answer.to_string() == name).map(|(.., task)| task.clone());
+            let task = choice
+                .answers
+                .iter()
+                .find(|(answer, ..)| answer.to_string() == name)
+                .map(|(.., task)| task.clone());
             if task.is_some() || matches!(name.as_str(), "n" | "q") {
                 show(model, None);
             }
@@ -97,7 +104,8 @@ pub fn paste(model: &mut Model, text: &str) -> Option<Effect> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let text = match &model.overlay {
         Some(Overlay::Prompt(prompt)) if prompt.is_message() => {
-            Vec::from_iter(head(&text, LONGEST_PASTE).replace('\t', "    ").split('\n').map(escape)).join("\n")
+            Vec::from_iter(head(&text, LONGEST_PASTE).replace('\t', "    ").split('\n').map(escape))
+                .join("\n")
         }
         _ => one_line(&escape(&text.replace(['\n', '\t'], " ")), 2000),
     };
@@ -133,26 +141,47 @@ fn submit(model: &mut Model, prompt: Prompt) -> Option<Effect> {
             model.at = None;
             act::act(model, Action::PreviousMatch)
         }
-        Purpose::Rename { session_id } => change(Change::Rename(Rename { session: session_id, name: text })),
+        Purpose::Rename { session_id } => {
+            change(Change::Rename(Rename { session: session_id, name: text }))
+        }
         Purpose::Palette { cursor, request_id } => {
             model.shown.request_id = request_id;
             act::act(model, commands.get(cursor)?.action)
         }
-        Purpose::Message { session_id, .. } => change(Change::Send(SendMessage { session: session_id, text })),
+        Purpose::Message { session_id, .. } => {
+            change(Change::Send(SendMessage { session: session_id, text }))
+        }
         Purpose::Answer { request_id, questions, mut answers } => {
-            answers.push(questions.get(answers.len())?.numbered(&text).map_or(text, |labels| labels.join(", ")));
+            answers.push(
+                questions
+                    .get(answers.len())?
+                    .numbered(&text)
+                    .map_or(text, |labels| labels.join(", ")),
+            );
             if answers.len() < questions.len() {
-                return show(model, Some(Overlay::prompt(Purpose::Answer { request_id, questions, answers }, "")));
+                return show(
+                    model,
+                    Some(Overlay::prompt(Purpose::Answer { request_id, questions, answers }, "")),
+                );
             }
             change(Change::Answer(AnswerQuestion { request: request_id, answers }))
         }
         Purpose::Deny { request_id, continues: true, .. } => {
-            change(Change::DenyAndContinue(DenyAndContinue { request: request_id, reason: Some(text) }))
+            change(Change::DenyAndContinue(DenyAndContinue {
+                request: request_id,
+                reason: Some(text),
+            }))
         }
-        Purpose::Deny { request_id, .. } => change(Change::Deny(Deny { request: request_id, reason: Some(text) })),
-        Purpose::Limit { request_id, setting, .. } => {
-            change(Change::Approve(Approve { request: request_id, limits: layer(setting)?, ..Approve::default() }))
+        Purpose::Deny { request_id, .. } => {
+            change(Change::Deny(Deny { request: request_id, reason: Some(text) }))
         }
-        Purpose::Setting { scope, setting } => change(Change::SetPolicy { scope, layer: layer(setting)? }),
+        Purpose::Limit { request_id, setting, .. } => change(Change::Approve(Approve {
+            request: request_id,
+            limits: layer(setting)?,
+            ..Approve::default()
+        })),
+        Purpose::Setting { scope, setting } => {
+            change(Change::SetPolicy { scope, layer: layer(setting)? })
+        }
     }
 }

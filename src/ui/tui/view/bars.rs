@@ -32,7 +32,11 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
         .into_iter()
         .zip([Ink::Badge, Ink::Bad, Ink::Live, Ink::Warn, Ink::Good])
         .filter(|((_, count, _), _)| *count > 0);
-    left.extend(counts.map(|((glyph, count, word), ink)| canvas.span(ink, &format!(" {glyph} {count} {word} "))));
+    left.extend(
+        counts.map(|((glyph, count, word), ink)| {
+            canvas.span(ink, &format!(" {glyph} {count} {word} "))
+        }),
+    );
     if left.len() == 1 {
         left.push(canvas.span(Ink::Dim, " nothing is working"));
     }
@@ -40,9 +44,10 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     left.extend(match troubles {
         [] => None,
         [only] => Some(canvas.span(Ink::Warn, &format!(" ▲ {} {} ", only.host, only.word))),
-        [first, rest @ ..] => {
-            Some(canvas.span(Ink::Warn, &format!(" ▲ {} {}, and {} more ", first.host, first.word, rest.len())))
-        }
+        [first, rest @ ..] => Some(canvas.span(
+            Ink::Warn,
+            &format!(" ▲ {} {}, and {} more ", first.host, first.word, rest.len()),
+        )),
     });
     let modes = [
         model.is_read_only.then(|| "read-only".to_owned()),
@@ -54,14 +59,23 @@ pub fn header(canvas: &mut Canvas<'_, '_>, area: Rect) {
     ];
     let mut quotas: Vec<_> = glance.quotas.iter().collect();
     quotas.sort_by(|a, b| b.quota.used_percent.total_cmp(&a.quota.used_percent));
-    let mut quotas = quotas.into_iter().map(|it| format!("{} {}", it.quota.agent, present::allowance(it, model.now)));
+    let mut quotas = quotas
+        .into_iter()
+        .map(|it| format!("{} {}", it.quota.agent, present::allowance(it, model.now)));
     let mut spending = present::spending(glance);
-    if let Some(without) = present::without(troubles.iter().filter(|it| !it.is_counted).map(|it| it.host.as_str())) {
+    if let Some(without) =
+        present::without(troubles.iter().filter(|it| !it.is_counted).map(|it| it.host.as_str()))
+    {
         spending[0] += &format!(" {without}");
     }
     let figures = spending.into_iter().chain(quotas.next());
-    let mut notes: Vec<_> =
-        modes.into_iter().flatten().chain(figures).chain(notes.into_iter().flatten()).chain(quotas).collect();
+    let mut notes: Vec<_> = modes
+        .into_iter()
+        .flatten()
+        .chain(figures)
+        .chain(notes.into_iter().flatten())
+        .chain(quotas)
+        .collect();
     let right = |notes: &[String]| canvas.span(Ink::Dim, &format!(" {} ", notes.join(" · ")));
     while width(&left) + right(&notes).width() > area.width.into() && notes.pop().is_some() {}
     let line = spread(left, vec![right(&notes)], area.width.into());
@@ -75,7 +89,10 @@ pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
         let key = model.keys.keys(Action::Go(page)).first().map_or("", String::as_str);
         let is_open = page == open;
         let name = if is_named || is_open { format!(" {page:?}") } else { String::new() };
-        let mut spans = vec![canvas.span(Ink::Key, key), canvas.span(if is_open { Ink::Key } else { Ink::Dim }, &name)];
+        let mut spans = vec![
+            canvas.span(Ink::Key, key),
+            canvas.span(if is_open { Ink::Key } else { Ink::Dim }, &name),
+        ];
         if is_open {
             for span in &mut spans {
                 span.style = span.style.reversed();
@@ -86,28 +103,42 @@ pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
     };
     let styles = [("  ", true), (" ", true), (" ", false)].map(|(gap, is_named)| {
         Vec::from_iter(
-            Page::TABS.iter().map(|page| tab(*page, if *page == Page::Overview { " " } else { gap }, is_named)),
+            Page::TABS
+                .iter()
+                .map(|page| tab(*page, if *page == Page::Overview { " " } else { gap }, is_named)),
         )
     });
-    let Some(tabs) = styles.into_iter().find(|tabs| width(&tabs.concat()) <= area.width.into()) else { return };
+    let Some(tabs) = styles.into_iter().find(|tabs| width(&tabs.concat()) <= area.width.into())
+    else {
+        return;
+    };
     let mut x = area.x;
     for (page, spans) in Page::TABS.iter().copied().zip(&tabs) {
         canvas.shown.spots.push((Rect { x, width: width(spans) as u16, ..area }, Spot::Tab(page)));
         x += width(spans) as u16;
     }
-    let session =
-        model.session().filter(|_| !matches!(model.page, Page::Overview | Page::Quality | Page::Search | Page::Digest));
+    let session = model.session().filter(|_| {
+        !matches!(model.page, Page::Overview | Page::Quality | Page::Search | Page::Digest)
+    });
     let title = session.map(|it| present::task(&it.session_id, it.title.as_deref()) + " ");
     let room = usize::from(area.right() - x).saturating_sub(3);
-    let title = title.filter(|_| room >= 16).map(|title| clip(canvas.span(Ink::Dim, &title).into(), room).spans);
+    let title = title
+        .filter(|_| room >= 16)
+        .map(|title| clip(canvas.span(Ink::Dim, &title).into(), room).spans);
     canvas.lines(vec![spread(tabs.concat(), title.unwrap_or_default(), area.width.into())], area);
 }
 
 pub fn flash(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
-    let Some(flash) = canvas.model.flash.as_ref().filter(|_| canvas.model.overlay.is_none()) else { return Vec::new() };
+    let Some(flash) = canvas.model.flash.as_ref().filter(|_| canvas.model.overlay.is_none()) else {
+        return Vec::new();
+    };
     let (glyph, ink) = if flash.is_error { (" ! ", Ink::Warn) } else { (" ✓ ", Ink::Good) };
-    let mut lines =
-        wrapped(vec![canvas.span(ink, glyph)], crate::model::text::head(&flash.text, 2000), columns, canvas.theme[ink]);
+    let mut lines = wrapped(
+        vec![canvas.span(ink, glyph)],
+        crate::model::text::head(&flash.text, 2000),
+        columns,
+        canvas.theme[ink],
+    );
     lines.truncate(MOST_FLASH_LINES);
     lines
 }
@@ -115,7 +146,11 @@ pub fn flash(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
 /// What a key does here, where that is narrower than its usual word.
 fn label(model: &Model, binding: &Binding) -> &'static str {
     match (binding.action, model.row().map(|row| &row.target)) {
-        (Action::Approve, _) if model.request().is_some_and(|asked| !asked.questions.is_empty()) => "answer",
+        (Action::Approve, _)
+            if model.request().is_some_and(|asked| !asked.questions.is_empty()) =>
+        {
+            "answer"
+        }
         (Action::Open, Some(Target::Setting(..))) => "edit",
         (Action::Open, Some(Target::Choice(_))) => "decide",
         (Action::Open, Some(Target::Fold)) => "unfold",
@@ -132,28 +167,43 @@ fn label(model: &Model, binding: &Binding) -> &'static str {
 pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
     let model = canvas.model;
     let hint = |key: &str, label: &str| {
-        vec![canvas.span(Ink::Key, &format!(" {key}")), canvas.span(Ink::Dim, &format!(" {label} "))]
+        vec![
+            canvas.span(Ink::Key, &format!(" {key}")),
+            canvas.span(Ink::Dim, &format!(" {label} ")),
+        ]
     };
-    let hints = |pairs: &[(&str, &str)]| Line::from_iter(pairs.iter().flat_map(|(key, label)| hint(key, label)));
+    let hints = |pairs: &[(&str, &str)]| {
+        Line::from_iter(pairs.iter().flat_map(|(key, label)| hint(key, label)))
+    };
     let line = match &model.overlay {
         Some(Overlay::Prompt(prompt)) => match prompt.purpose {
             Purpose::Filter | Purpose::Search | Purpose::Find => {
                 let keys = hints(&[
                     ("Enter", "done"),
-                    ("Esc", if matches!(prompt.purpose, Purpose::Filter) { "clear" } else { "close" }),
+                    (
+                        "Esc",
+                        if matches!(prompt.purpose, Purpose::Filter) { "clear" } else { "close" },
+                    ),
                 ]);
                 let [slash, input, rest] =
-                    Layout::horizontal([Length(3), Fill(1), Length(keys.width() as u16)]).areas(area);
+                    Layout::horizontal([Length(3), Fill(1), Length(keys.width() as u16)])
+                        .areas(area);
                 canvas.frame.render_widget(canvas.span(Ink::Key, " /"), slash);
                 canvas.frame.render_widget(&prompt.field, input);
                 return canvas.frame.render_widget(keys, rest);
             }
-            Purpose::Palette { .. } => hints(&[("Enter", "run"), ("Up Down", "choose"), ("Esc", "close")]),
+            Purpose::Palette { .. } => {
+                hints(&[("Enter", "run"), ("Up Down", "choose"), ("Esc", "close")])
+            }
             Purpose::Deny { .. } => hints(&[("Enter", "deny"), ("Esc", "go back")]),
-            Purpose::Message { .. } => hints(&[("Enter", "send"), ("Ctrl-j", "new line"), ("Esc", "keep for later")]),
+            Purpose::Message { .. } => {
+                hints(&[("Enter", "send"), ("Ctrl-j", "new line"), ("Esc", "keep for later")])
+            }
             Purpose::Answer { .. } => hints(&[("Enter", "answer"), ("Esc", "go back")]),
             Purpose::Limit { .. } => hints(&[("Enter", "approve"), ("Esc", "go back")]),
-            Purpose::Setting { .. } | Purpose::Rename { .. } => hints(&[("Enter", "save"), ("Esc", "go back")]),
+            Purpose::Setting { .. } | Purpose::Rename { .. } => {
+                hints(&[("Enter", "save"), ("Esc", "go back")])
+            }
         },
         Some(Overlay::Choice(_)) => hints(&[("Esc", "go back")]),
         Some(_) => hints(&[
@@ -167,13 +217,16 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
                     Action::Fold => model.row().is_some_and(|row| row.target == Target::Group),
                     _ => false,
                 };
-                it.pages.contains(&model.page) && model.unavailable(it.action).is_none() && !is_said_twice
+                it.pages.contains(&model.page)
+                    && model.unavailable(it.action).is_none()
+                    && !is_said_twice
             };
             let (always, others): (Vec<_>, Vec<_>) = BINDINGS
                 .iter()
                 .filter(is_usable)
                 .partition(|it| matches!(it.action, Action::Palette | Action::Help | Action::Quit));
-            let labelled = |binding: &Binding| hint(&model.keys.key(binding.action), label(model, binding));
+            let labelled =
+                |binding: &Binding| hint(&model.keys.key(binding.action), label(model, binding));
             let right: Vec<_> = always
                 .into_iter()
                 .filter(|it| area.width >= 100 || it.action != Action::Palette)

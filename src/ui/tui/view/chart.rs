@@ -17,7 +17,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, points: &[Point], area: Rect) {
         let key = |it: &&Point| (it.ink != Ink::Live, it.value.to_bits());
         near.iter().max_by_key(key).cloned()
     };
-    let points: Vec<_> = points.chunks(points.len().div_ceil(room.max(1)).max(1)).filter_map(pick).collect();
+    let points: Vec<_> =
+        points.chunks(points.len().div_ceil(room.max(1)).max(1)).filter_map(pick).collect();
     let most = points.iter().map(|it| it.value).fold(f64::MIN_POSITIVE, f64::max);
     let theme = canvas.theme;
     let buffer = canvas.frame.buffer_mut();
@@ -34,7 +35,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, points: &[Point], area: Rect) {
         let width = if room / points.len() >= 3 { room / points.len() - 1 } else { next - x };
         let eighths = (point.value / most * (8 * height) as f64).ceil() as usize;
         for level in 0..eighths.div_ceil(8).min(height) {
-            write(x, height - level, &EIGHTHS[(eighths - 8 * level).min(8)].repeat(width), point.ink);
+            write(
+                x,
+                height - level,
+                &EIGHTHS[(eighths - 8 * level).min(8)].repeat(width),
+                point.ink,
+            );
         }
         if point.figure.width() <= width {
             write(x, height.saturating_sub(eighths.div_ceil(8)), &point.figure, Ink::Text);

@@ -23,7 +23,9 @@ const COLUMN_WIDTHS: [u16; 2] = [76, 170];
 
 /// Many small panels, each under a rule instead of in a box.
 pub fn is_board(model: &Model) -> bool {
-    matches!(model.page, Page::Run | Page::Quality | Page::Cost) && !model.is_zoomed && model.panels().len() > 1
+    matches!(model.page, Page::Run | Page::Quality | Page::Cost)
+        && !model.is_zoomed
+        && model.panels().len() > 1
 }
 
 pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
@@ -49,7 +51,9 @@ pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
             let list = (body.height - request).saturating_sub(steps).min(boxed(0)).max(list);
             Layout::vertical([Length(list), Fill(1), Length(steps)]).split(body).to_vec()
         }
-        Page::Policy => Layout::vertical([Length(boxed(0).min(body.height * 3 / 4)), Fill(1)]).split(body).to_vec(),
+        Page::Policy => Layout::vertical([Length(boxed(0).min(body.height * 3 / 4)), Fill(1)])
+            .split(body)
+            .to_vec(),
         _ => Layout::horizontal([Percentage(54), Fill(1)]).split(body).to_vec(),
     };
     areas.into_iter().enumerate().collect()
@@ -61,13 +65,18 @@ fn lines_wanted(canvas: &Canvas<'_, '_>, index: usize, width: u16, most: u16) ->
     let columns = usize::from(width);
     let panel = &model.panels()[index];
     if panel.rows.is_empty() {
-        return canvas.prose(crate::ui::tui::theme::Ink::Dim, &panel.hint, columns).len().min(most.into()) as u16;
+        return canvas
+            .prose(crate::ui::tui::theme::Ink::Dim, &panel.hint, columns)
+            .len()
+            .min(most.into()) as u16;
     }
     if !panel.columns.is_empty() {
         return (1 + panel.rows.len()).min(most.into()) as u16;
     }
     let cursor = model.cursor(index).filter(|_| is_board(model) && model.focus == index);
-    let lines = |(at, row)| row::lines(row, columns.saturating_sub(GUTTERS), Some(at) == cursor, canvas.theme);
+    let lines = |(at, row)| {
+        row::lines(row, columns.saturating_sub(GUTTERS), Some(at) == cursor, canvas.theme)
+    };
     panel.rows.iter().enumerate().flat_map(lines).take(most.into()).count() as u16
 }
 
@@ -81,7 +90,9 @@ fn overview(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
     let spare = body.height - list;
     let approvals = if fifth.request_id.is_some() {
         let essential = wanted(4).saturating_sub(ANSWER_ROWS);
-        wanted(4).min(spare.max(essential)).min(body.height - list.min(LEAST_LIST_ROWS).min(body.height - 4))
+        wanted(4)
+            .min(spare.max(essential))
+            .min(body.height - list.min(LEAST_LIST_ROWS).min(body.height - 4))
     } else if model.focus == 4 {
         wanted(4).min(body.height * 2 / 3)
     } else {
@@ -99,7 +110,8 @@ fn overview(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
         rows if rows < DETAIL_ROWS.0 => 0,
         rows => rows,
     };
-    let [list, details, approvals] = Layout::vertical([Fill(1), Length(details), Length(approvals)]).areas(body);
+    let [list, details, approvals] =
+        Layout::vertical([Fill(1), Length(details), Length(approvals)]).areas(body);
     let [health, calls, traces] = if details.width >= 150 || details.height < 10 {
         Layout::horizontal([Fill(4), Fill(4), Fill(3)]).areas(details)
     } else {
@@ -126,13 +138,19 @@ fn board(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
     };
     let areas = Layout::horizontal(vec![Fill(1); starts.len()]).spacing(1).split(body);
     let ends = starts[1..].iter().copied().chain([count]);
-    let columns: Vec<_> = starts.iter().zip(ends).map(|(start, end)| *start..end).zip(areas.iter().copied()).collect();
+    let columns: Vec<_> = starts
+        .iter()
+        .zip(ends)
+        .map(|(start, end)| *start..end)
+        .zip(areas.iter().copied())
+        .collect();
     let top = if model.panels()[0].chart.is_empty() {
         (1 + lines_wanted(canvas, 0, body.width, body.height / 2 - 1)).min(body.height / 2)
     } else {
         // A chart takes what the columns leave.
-        let height =
-            |(panels, area): &(Range<usize>, Rect)| panels.clone().map(|it| 1 + ruled(canvas, it, *area)).sum();
+        let height = |(panels, area): &(Range<usize>, Rect)| {
+            panels.clone().map(|it| 1 + ruled(canvas, it, *area)).sum()
+        };
         let tallest: u16 = columns.iter().map(height).max().unwrap_or(0);
         body.height.saturating_sub(tallest).max(body.height * 2 / 5)
     };
@@ -170,16 +188,23 @@ fn column(canvas: &Canvas<'_, '_>, panels: Range<usize>, area: Rect) -> Vec<(usi
     let panels = first..panels.end.min(first + fitting.saturating_sub(1));
     let wanted: Vec<_> = panels.clone().map(|panel| ruled(canvas, panel, area)).collect();
     let mut heights = vec![1; wanted.len()];
-    let is_favoured = |at: usize| first + at == model.focus || (model.page, first + at) == (Page::Run, 8);
+    let is_favoured =
+        |at: usize| first + at == model.focus || (model.page, first + at) == (Page::Run, 8);
     let turn = |at: usize, height: u16| {
-        (height > 1 || first + at != model.focus, (height - 1) * if is_favoured(at) { 1 } else { 3 })
+        (
+            height > 1 || first + at != model.focus,
+            (height - 1) * if is_favoured(at) { 1 } else { 3 },
+        )
     };
     while heights.iter().sum::<u16>() < area.height
-        && let Some(at) =
-            (0..heights.len()).filter(|at| heights[*at] < wanted[*at]).min_by_key(|at| turn(*at, heights[*at]))
+        && let Some(at) = (0..heights.len())
+            .filter(|at| heights[*at] < wanted[*at])
+            .min_by_key(|at| turn(*at, heights[*at]))
     {
         heights[at] += 1;
     }
     let gap = u16::from(heights.iter().map(|height| height + 1).sum::<u16>() <= area.height + 1);
-    panels.zip(Layout::vertical(heights.into_iter().map(Length)).spacing(gap).split(area).to_vec()).collect()
+    panels
+        .zip(Layout::vertical(heights.into_iter().map(Length)).spacing(gap).split(area).to_vec())
+        .collect()
 }

@@ -42,7 +42,8 @@ pub fn draw(model: &Model, theme: &Theme, frame: &mut Frame<'_>) -> Shown {
     let mut canvas = Canvas { model, theme, frame, shown: Shown::default() };
     let flash = bars::flash(&canvas, area.width.into());
     let [header, tabs, body, footer] =
-        Layout::vertical([Length(1), Length(1), Fill(1), Length(flash.len().max(1) as u16)]).areas(area);
+        Layout::vertical([Length(1), Length(1), Fill(1), Length(flash.len().max(1) as u16)])
+            .areas(area);
     bars::header(&mut canvas, header);
     bars::tabs(&mut canvas, tabs);
     for (panel, area) in layout::arrange(&canvas, body) {
@@ -75,7 +76,14 @@ impl Canvas<'_, '_> {
     fn prose(&self, ink: Ink, words: &str, columns: usize) -> Vec<Line<'static>> {
         words
             .split('\n')
-            .flat_map(|line| text::wrapped(vec![Span::raw(" ")], line, columns.saturating_sub(1), self.theme[ink]))
+            .flat_map(|line| {
+                text::wrapped(
+                    vec![Span::raw(" ")],
+                    line,
+                    columns.saturating_sub(1),
+                    self.theme[ink],
+                )
+            })
             .collect()
     }
 
@@ -84,7 +92,9 @@ impl Canvas<'_, '_> {
         let line = text::clip(Line::from(spans), area.width.into());
         let width = line.width() as u16;
         let area = Rect { x: if is_right { area.right() - width } else { area.x }, width, ..area };
-        self.frame.buffer_mut().set_style(area, ratatui::style::Style::reset().patch(self.theme[Ink::Text]));
+        self.frame
+            .buffer_mut()
+            .set_style(area, ratatui::style::Style::reset().patch(self.theme[Ink::Text]));
         self.frame.render_widget(line, area);
     }
 }

@@ -33,68 +33,85 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
         Overlay::Help => scrolled(canvas, "Help", help(canvas, columns), body),
         Overlay::Notice { title, words } => scrolled(canvas, title, paragraphs(words), body),
         Overlay::Choice(choice) => {
-            let answers =
-                choice.answers.iter().map(|(key, label, _)| (*key, *label)).chain([('n', "leave it as it is")]);
+            let answers = choice
+                .answers
+                .iter()
+                .map(|(key, label, _)| (*key, *label))
+                .chain([('n', "leave it as it is")]);
             let answers: Vec<_> = answers
                 .map(|(key, label)| {
-                    Line::from(vec![canvas.span(Ink::Key, &format!(" {key}  ")), canvas.span(Ink::Text, label)])
+                    Line::from(vec![
+                        canvas.span(Ink::Key, &format!(" {key}  ")),
+                        canvas.span(Ink::Text, label),
+                    ])
                 })
                 .collect();
             let mut lines = paragraphs(&choice.words);
             lines.truncate(usize::from(body.height).saturating_sub(answers.len() + 3));
             scrolled(canvas, &choice.title, [lines, vec![Line::default()], answers].concat(), body);
         }
-        Overlay::Prompt(prompt) => match &prompt.purpose {
-            Purpose::Filter | Purpose::Search | Purpose::Find => {}
-            Purpose::Rename { .. } => {
-                let about =
+        Overlay::Prompt(prompt) => {
+            match &prompt.purpose {
+                Purpose::Filter | Purpose::Search | Purpose::Find => {}
+                Purpose::Rename { .. } => {
+                    let about =
                     paragraphs(&["The name works wherever the session's id does. An empty one takes it away.".into()]);
-                form(canvas, "Rename", about, ("Name:", prompt), Vec::new(), body)
-            }
-            Purpose::Palette { cursor, .. } => {
-                form(canvas, "Commands", Vec::new(), (":", prompt), palette(canvas, prompt, *cursor, columns), body)
-            }
-            Purpose::Message { name, about, .. } => {
-                editor(canvas, &format!("Message to {name}"), paragraphs(std::slice::from_ref(about)), prompt, body)
-            }
-            Purpose::Answer { questions, answers, .. } => {
-                let Some(asked) = questions.get(answers.len()) else { return };
-                let title = format!("Question {} of {}", answers.len() + 1, questions.len());
-                let (above, below) = question(canvas, asked, &prompt.text(), columns);
-                form(canvas, &title, above, ("Answer:", prompt), below, body)
-            }
-            Purpose::Deny { request_id, about, .. } => form(
-                canvas,
-                &format!("Deny {}", typed(request_id)),
-                paragraphs(about),
-                ("Reason:", prompt),
-                Vec::new(),
-                body,
-            ),
-            Purpose::Limit { request_id, setting, about } => {
-                let label = format!("{}:", setting.name());
-                form(
+                    form(canvas, "Rename", about, ("Name:", prompt), Vec::new(), body)
+                }
+                Purpose::Palette { cursor, .. } => form(
                     canvas,
-                    &format!("Approve {}", typed(request_id)),
+                    "Commands",
+                    Vec::new(),
+                    (":", prompt),
+                    palette(canvas, prompt, *cursor, columns),
+                    body,
+                ),
+                Purpose::Message { name, about, .. } => editor(
+                    canvas,
+                    &format!("Message to {name}"),
+                    paragraphs(std::slice::from_ref(about)),
+                    prompt,
+                    body,
+                ),
+                Purpose::Answer { questions, answers, .. } => {
+                    let Some(asked) = questions.get(answers.len()) else { return };
+                    let title = format!("Question {} of {}", answers.len() + 1, questions.len());
+                    let (above, below) = question(canvas, asked, &prompt.text(), columns);
+                    form(canvas, &title, above, ("Answer:", prompt), below, body)
+                }
+                Purpose::Deny { request_id, about, .. } => form(
+                    canvas,
+                    &format!("Deny {}", typed(request_id)),
                     paragraphs(about),
-                    (&label, prompt),
-                    check(canvas, prompt, columns),
+                    ("Reason:", prompt),
+                    Vec::new(),
                     body,
-                );
+                ),
+                Purpose::Limit { request_id, setting, about } => {
+                    let label = format!("{}:", setting.name());
+                    form(
+                        canvas,
+                        &format!("Approve {}", typed(request_id)),
+                        paragraphs(about),
+                        (&label, prompt),
+                        check(canvas, prompt, columns),
+                        body,
+                    );
+                }
+                Purpose::Setting { scope, setting } => {
+                    let title = format!("Policy for {}", owner(scope, canvas.model.host()));
+                    let label = format!("{}:", setting.name());
+                    form(
+                        canvas,
+                        &title,
+                        paragraphs(&[setting.help().into()]),
+                        (&label, prompt),
+                        check(canvas, prompt, columns),
+                        body,
+                    );
+                }
             }
-            Purpose::Setting { scope, setting } => {
-                let title = format!("Policy for {}", owner(scope, canvas.model.host()));
-                let label = format!("{}:", setting.name());
-                form(
-                    canvas,
-                    &title,
-                    paragraphs(&[setting.help().into()]),
-                    (&label, prompt),
-                    check(canvas, prompt, columns),
-                    body,
-                );
-            }
-        },
+        }
     }
 }
 
@@ -103,8 +120,11 @@ fn help(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
     let model = canvas.model;
     let theme = canvas.theme;
     let entry = |binding: &Binding| {
-        let (key, words) =
-            if model.unavailable(binding.action).is_none() { (Ink::Key, Ink::Text) } else { (Ink::Dim, Ink::Dim) };
+        let (key, words) = if model.unavailable(binding.action).is_none() {
+            (Ink::Key, Ink::Text)
+        } else {
+            (Ink::Dim, Ink::Dim)
+        };
         let keys = Some(model.keys.keys(binding.action).join(" "))
             .filter(|keys| !keys.is_empty())
             .unwrap_or_else(|| model.keys.key(binding.action));
@@ -117,11 +137,17 @@ fn help(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
     };
     let is_page = |it: &Binding| matches!(it.action, Action::Go(_));
     let is_here = |it: &Binding| it.pages.contains(&model.page);
-    let this_page: String =
-        BINDINGS.iter().filter(|it| it.action == Action::Go(model.page)).map(|it| it.help).collect();
+    let this_page: String = BINDINGS
+        .iter()
+        .filter(|it| it.action == Action::Go(model.page))
+        .map(|it| it.help)
+        .collect();
     type Group<'a> = (&'a str, &'a dyn Fn(&Binding) -> bool);
-    let groups: [Group; 3] =
-        [(&this_page, &is_here), ("Pages", &is_page), ("Other keys", &|it| !is_here(it) && !is_page(it))];
+    let groups: [Group; 3] = [
+        (&this_page, &is_here),
+        ("Pages", &is_page),
+        ("Other keys", &|it| !is_here(it) && !is_page(it)),
+    ];
     let group = |(heading, is_in): Group| {
         [
             canvas.prose(Ink::Heading, heading, columns),
@@ -133,7 +159,12 @@ fn help(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
     groups.into_iter().flat_map(group).chain(canvas.prose(Ink::Dim, LEGEND, columns)).collect()
 }
 
-fn palette(canvas: &Canvas<'_, '_>, prompt: &Prompt, cursor: usize, columns: usize) -> Vec<Line<'static>> {
+fn palette(
+    canvas: &Canvas<'_, '_>,
+    prompt: &Prompt,
+    cursor: usize,
+    columns: usize,
+) -> Vec<Line<'static>> {
     let model = canvas.model;
     let theme = canvas.theme;
     let entry = |(at, binding): (usize, &Binding)| {
@@ -152,7 +183,8 @@ fn palette(canvas: &Canvas<'_, '_>, prompt: &Prompt, cursor: usize, columns: usi
         let key = model.keys.keys(binding.action).first().map_or("", String::as_str);
         spread(left, vec![canvas.span(Ink::Key, &format!(" {key} "))], columns)
     };
-    let commands = prompt.commands().into_iter().enumerate().skip((cursor + 1).saturating_sub(PALETTE_ROWS));
+    let commands =
+        prompt.commands().into_iter().enumerate().skip((cursor + 1).saturating_sub(PALETTE_ROWS));
     commands.map(entry).chain(std::iter::repeat(Line::default())).take(PALETTE_ROWS).collect()
 }
 
@@ -165,10 +197,22 @@ fn check(canvas: &Canvas<'_, '_>, prompt: &Prompt, columns: usize) -> Vec<Line<'
         }
         (Some(Err(fault)), _) => (Ink::Bad, format!("✗ {fault}")),
         (Some(Ok(value)), Purpose::Setting { setting, .. }) => {
-            let trial = model.sheet().filter(|_| model.is_answered()).and_then(|sheet| sheet.trial.as_deref());
-            (Ink::Good, format!("✓ {}. {}", setting.unit().show(value), trial.unwrap_or("Replaying past sessions…")))
+            let trial = model
+                .sheet()
+                .filter(|_| model.is_answered())
+                .and_then(|sheet| sheet.trial.as_deref());
+            (
+                Ink::Good,
+                format!(
+                    "✓ {}. {}",
+                    setting.unit().show(value),
+                    trial.unwrap_or("Replaying past sessions…")
+                ),
+            )
         }
-        (Some(Ok(value)), Purpose::Limit { setting, .. }) => (Ink::Good, format!("✓ {}", setting.unit().show(value))),
+        (Some(Ok(value)), Purpose::Limit { setting, .. }) => {
+            (Ink::Good, format!("✓ {}", setting.unit().show(value)))
+        }
         _ => return Vec::new(),
     };
     [Line::default()]
@@ -189,8 +233,10 @@ fn question(
     let chosen = asked.numbered(text).unwrap_or_default();
     let mut lines = canvas.prose(Ink::Heading, &escape(&asked.text), columns);
     for ((label, description), number) in asked.options.iter().zip(1..) {
-        let (mark, ink) = if chosen.contains(&label.as_str()) { ("✓", Ink::Good) } else { (" ", Ink::Text) };
-        let words = format!("{label}{}{description}", if description.is_empty() { "" } else { ": " });
+        let (mark, ink) =
+            if chosen.contains(&label.as_str()) { ("✓", Ink::Good) } else { (" ", Ink::Text) };
+        let words =
+            format!("{label}{}{description}", if description.is_empty() { "" } else { ": " });
         let lead = vec![canvas.span(Ink::Key, &format!(" {mark}{number:>2}. "))];
         lines.extend(wrapped(lead, &words, columns - 1, canvas.theme[ink]));
     }
@@ -202,7 +248,13 @@ fn question(
     (lines, canvas.prose(Ink::Dim, hint, columns))
 }
 
-fn editor(canvas: &mut Canvas<'_, '_>, title: &str, above: Vec<Line<'static>>, prompt: &Prompt, body: Rect) {
+fn editor(
+    canvas: &mut Canvas<'_, '_>,
+    title: &str,
+    above: Vec<Line<'static>>,
+    prompt: &Prompt,
+    body: Rect,
+) {
     let inner = frame(canvas, title, above.len() + 1 + EDITOR_LINES, body);
     let [top, field] = Layout::vertical([Length(above.len() as u16 + 1), Fill(1)]).areas(inner);
     canvas.lines(above, top);
@@ -235,7 +287,8 @@ fn form(
     above.extend((!above.is_empty()).then(Line::default));
     above.truncate(usize::from(body.height).saturating_sub(below.len() + 3));
     let inner = frame(canvas, title, above.len() + 1 + below.len(), body);
-    let [top, field, bottom] = Layout::vertical([Length(above.len() as u16), Length(1), Fill(1)]).areas(inner);
+    let [top, field, bottom] =
+        Layout::vertical([Length(above.len() as u16), Length(1), Fill(1)]).areas(inner);
     let [name, input] = Layout::horizontal([Length(label.len() as u16 + 2), Fill(1)]).areas(field);
     canvas.lines(above, top);
     canvas.lines(below, bottom);
@@ -245,7 +298,10 @@ fn form(
 
 /// Whatever was under it is no longer on screen.
 fn frame(canvas: &mut Canvas<'_, '_>, title: &str, lines: usize, body: Rect) -> Rect {
-    let area = body.centered(Length(body.width.min(WIDEST)), Length((lines + 2).min(body.height.into()) as u16));
+    let area = body.centered(
+        Length(body.width.min(WIDEST)),
+        Length((lines + 2).min(body.height.into()) as u16),
+    );
     let block = Block::bordered()
         .border_type(BorderType::Rounded)
         .border_style(canvas.theme[Ink::Focus])

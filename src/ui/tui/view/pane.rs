@@ -38,8 +38,10 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
     if inner.is_empty() {
         // One line says that it is there, and what it has.
         let note = if panel.rows.is_empty() { &panel.hint } else { &panel.note };
-        let title =
-            vec![canvas.span(Ink::Heading, &format!(" {} ", panel.title)), canvas.span(Ink::Dim, &format!("{note} "))];
+        let title = vec![
+            canvas.span(Ink::Heading, &format!(" {} ", panel.title)),
+            canvas.span(Ink::Dim, &format!("{note} ")),
+        ];
         return canvas.label(title, false, Rect { height: 1, ..area });
     }
     canvas.shown.spots.push((area, Spot::Panel(index)));
@@ -53,10 +55,17 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
     } else {
         rows(canvas, index, inner)
     };
-    let footnote = if panel.footnote.is_empty() { None } else { Some(format!(" {} ", panel.footnote)) };
-    let hidden = [hidden, footnote].into_iter().flatten().reduce(|more, footnote| format!("{more}·{footnote}"));
+    let footnote =
+        if panel.footnote.is_empty() { None } else { Some(format!(" {} ", panel.footnote)) };
+    let hidden = [hidden, footnote]
+        .into_iter()
+        .flatten()
+        .reduce(|more, footnote| format!("{more}·{footnote}"));
     let note = (!panel.note.is_empty()).then(|| canvas.span(Ink::Dim, &format!("{} ", panel.note)));
-    let title = [canvas.span(Ink::Heading, &format!(" {} ", panel.title))].into_iter().chain(note).collect();
+    let title = [canvas.span(Ink::Heading, &format!(" {} ", panel.title))]
+        .into_iter()
+        .chain(note)
+        .collect();
     canvas.label(title, false, Rect { y: area.y, height: 1, ..inner });
     if let Some(words) = hidden {
         let ink = if panel.request_id.is_some() { Ink::Warn } else { Ink::Dim };
@@ -77,8 +86,11 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
     let cursor = model.cursor(index);
     let is_focused = model.focus == index;
     let table = (!panel.columns.is_empty()).then(|| Table::fit(panel, room));
-    let header = panel.header.as_ref().and_then(|header| row::lines(header, room, false, theme).pop());
-    if let Some(headings) = table.as_ref().map(|table| table.headings(theme)).or(header).filter(|_| area.height > 1) {
+    let header =
+        panel.header.as_ref().and_then(|header| row::lines(header, room, false, theme).pop());
+    if let Some(headings) =
+        table.as_ref().map(|table| table.headings(theme)).or(header).filter(|_| area.height > 1)
+    {
         canvas.lines(vec![headings], Rect { height: 1, ..area.inner(Margin::new(1, 0)) });
         (area.y, area.height) = (area.y + 1, area.height - 1);
     }
@@ -95,7 +107,8 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
         };
         lines.into_iter().enumerate().map(move |(number, line)| (at, number, line))
     };
-    let middle = if panel.shows_end && !is_focused { panel.rows.len() - 1 } else { cursor.unwrap_or(0) };
+    let middle =
+        if panel.shows_end && !is_focused { panel.rows.len() - 1 } else { cursor.unwrap_or(0) };
     let mut lines: VecDeque<_> = lines_of(middle).collect();
     let overflow = lines.len().saturating_sub(height);
     let scroll = if is_following {
@@ -114,7 +127,9 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
         above.extend(row.into_iter().rev());
     }
     lines.extend(
-        (middle + 1..panel.rows.len()).flat_map(lines_of).take((height + 1).saturating_sub(above.len() + lines.len())),
+        (middle + 1..panel.rows.len())
+            .flat_map(lines_of)
+            .take((height + 1).saturating_sub(above.len() + lines.len())),
     );
     let spare = height.saturating_sub(above.len() + lines.len());
     above.extend(earlier.flat_map(|row| row.into_iter().rev()).take(spare));
@@ -142,11 +157,14 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
         canvas.shown.spots.push((place, Spot::Row { panel: index, id: panel.rows[at].id }));
     }
     let is_open_ended = is_stream && model.sheet().is_some_and(|sheet| sheet.has_later);
-    let more =
-        first_hidden.map(|at| format!(" ↓ {}{} more ", panel.rows.len() - at, if is_open_ended { "+" } else { "" }));
+    let more = first_hidden.map(|at| {
+        format!(" ↓ {}{} more ", panel.rows.len() - at, if is_open_ended { "+" } else { "" })
+    });
     match more {
         _ if is_following => Some(" following ".into()),
-        Some(more) if is_stream => Some(format!("{more}· {} follows ", model.keys.key(Action::Last))),
+        Some(more) if is_stream => {
+            Some(format!("{more}· {} follows ", model.keys.key(Action::Last)))
+        }
         more => more,
     }
 }

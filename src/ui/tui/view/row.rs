@@ -18,7 +18,8 @@ pub fn lines(row: &Row, columns: usize, expands: bool, theme: &Theme) -> Vec<Lin
     };
     let width = |spans: &[Span]| spans.iter().map(Span::width).sum::<usize>();
     let mut lead: Vec<_> = row.lead.iter().map(styled).collect();
-    let mut tail: Vec<_> = row.extra.iter().filter(|_| columns >= WIDE).chain(&row.tail).map(styled).collect();
+    let mut tail: Vec<_> =
+        row.extra.iter().filter(|_| columns >= WIDE).chain(&row.tail).map(styled).collect();
     let mut own = if row.bar.is_none() && (row.wraps || expands && !row.text.text.is_empty()) {
         let text: Vec<_> = [&row.text].into_iter().chain(&row.rest).map(styled).collect();
         let mut lines = wrapped_spans(lead, &text, columns.saturating_sub(width(&tail)));
@@ -28,7 +29,11 @@ pub fn lines(row: &Row, columns: usize, expands: bool, theme: &Theme) -> Vec<Lin
         if let Some(bar) = &row.bar {
             let room = columns.saturating_sub(width(&tail));
             let is_alone = row.text.text.is_empty() && row.lead.len() < 3;
-            let drawn = draw_bar(bar, if is_alone { room.saturating_sub(width(&lead)) } else { room * 2 / 5 }, theme);
+            let drawn = draw_bar(
+                bar,
+                if is_alone { room.saturating_sub(width(&lead)) } else { room * 2 / 5 },
+                theme,
+            );
             tail.splice(..0, (!is_alone).then(|| Span::raw(" ")).into_iter().chain(drawn));
         }
         lead.extend([&row.text].into_iter().chain(&row.rest).map(styled));
@@ -48,16 +53,18 @@ fn draw_bar(bar: &Bar, width: usize, theme: &Theme) -> Vec<Span<'static>> {
             // Only a limit that is reached fills the bar.
             let (filled, ink) = match share {
                 1.0.. => (width, Ink::Bad),
-                _ => {
-                    ((cells(*share).ceil() as usize).min(width - 1), if *share >= 0.8 { Ink::Warn } else { Ink::Good })
-                }
+                _ => (
+                    (cells(*share).ceil() as usize).min(width - 1),
+                    if *share >= 0.8 { Ink::Warn } else { Ink::Good },
+                ),
             };
             vec![run("━", filled, ink), run("┄", width - filled, Ink::Border)]
         }
         Bar::Span(from, to, ink) => {
             let start = (cells(*from).round() as usize).min(width - 1);
             let end = (cells(*to).round() as usize).clamp(start, width);
-            let drawn = if end > start { run("▆", end - start, *ink) } else { run("╷", 1, *ink) };
+            let drawn =
+                if end > start { run("▆", end - start, *ink) } else { run("╷", 1, *ink) };
             vec![run(" ", start, *ink), drawn, run(" ", width - end.max(start + 1), *ink)]
         }
         Bar::Spark(points) => (0..width)

@@ -33,7 +33,11 @@ pub fn clip(line: Line<'static>, columns: usize) -> Line<'static> {
 }
 
 /// `left` and `right` at the two ends of a line. The left is cut if both do not fit.
-pub fn spread(left: Vec<Span<'static>>, right: Vec<Span<'static>>, columns: usize) -> Line<'static> {
+pub fn spread(
+    left: Vec<Span<'static>>,
+    right: Vec<Span<'static>>,
+    columns: usize,
+) -> Line<'static> {
     let room = columns.saturating_sub(right.iter().map(Span::width).sum());
     let mut line = clip(Line::from(left), room);
     line.push_span(" ".repeat(room.saturating_sub(line.width())));
@@ -42,16 +46,27 @@ pub fn spread(left: Vec<Span<'static>>, right: Vec<Span<'static>>, columns: usiz
 }
 
 /// `text` over as many lines as it needs, the first after `lead` and the rest under it.
-pub fn wrapped(lead: Vec<Span<'static>>, text: &str, columns: usize, style: Style) -> Vec<Line<'static>> {
+pub fn wrapped(
+    lead: Vec<Span<'static>>,
+    text: &str,
+    columns: usize,
+    style: Style,
+) -> Vec<Line<'static>> {
     wrapped_spans(lead, &[span(text, style)], columns)
 }
 
 /// The same for text in several styles, which is escaped already.
-pub fn wrapped_spans(lead: Vec<Span<'static>>, spans: &[Span<'static>], columns: usize) -> Vec<Line<'static>> {
+pub fn wrapped_spans(
+    lead: Vec<Span<'static>>,
+    spans: &[Span<'static>],
+    columns: usize,
+) -> Vec<Line<'static>> {
     let width = lead.iter().map(Span::width).sum();
     // A lead that leaves no room for words has a line to itself.
     let (mut lines, mut lead, width) = match columns.saturating_sub(width) {
-        ..LEAST_ROOM if width > 2 => (vec![clip(Line::from(lead), columns)], vec![Span::raw("  ")], 2),
+        ..LEAST_ROOM if width > 2 => {
+            (vec![clip(Line::from(lead), columns)], vec![Span::raw("  ")], 2)
+        }
         _ => (Vec::new(), lead, width),
     };
     let text: String = spans.iter().map(|span| &*span.content).collect();

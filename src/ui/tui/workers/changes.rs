@@ -16,18 +16,26 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
         Change::Answer(command) => present::decided(&door.run(command)?),
         Change::Send(command) => match door.run(command.clone()) {
             Ok(sent) => format!("The message is {}. {}", sent.state, sent.detail),
-            Err(fault) => return Ok(Message::Unsent { text: command.text, cause: fault.to_string() }),
+            Err(fault) => {
+                return Ok(Message::Unsent { text: command.text, cause: fault.to_string() });
+            }
         },
         Change::TakeBack(command) => format!("Took back: {}", door.run(command)?),
         Change::Pause(command) => present::standing(&door.run(command)?),
         Change::Cancel(command) => present::standing(&door.run(command)?),
         Change::Resume(command) => {
             let resumed = door.run(command)?;
-            resumed.started.map_or_else(|| present::standing(&resumed.health), |line| format!("Started: {line}"))
+            resumed.started.map_or_else(
+                || present::standing(&resumed.health),
+                |line| format!("Started: {line}"),
+            )
         }
         Change::Checkpoint(command) => present::checkpointed(&door.run(command)?),
         Change::Branch(command) => {
-            return Ok(Message::Notice { title: "Branched".into(), words: present::branched(&door.run(command)?) });
+            return Ok(Message::Notice {
+                title: "Branched".into(),
+                words: present::branched(&door.run(command)?),
+            });
         }
         Change::Rename(command) => match door.run(command)?.name {
             Some(name) => format!("It is now called {name}."),
@@ -52,7 +60,11 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
             done
         }
         Change::ResetPolicy(scope) => {
-            door.run(SetPolicy { owner: scope.clone().into(), layer: Layer::default(), resets: true })?;
+            door.run(SetPolicy {
+                owner: scope.clone().into(),
+                layer: Layer::default(),
+                resets: true,
+            })?;
             format!("Reset the policy for {}.", owner(&scope, door.host()))
         }
         Change::RemoveRule(scope, rule) => {
@@ -66,7 +78,11 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
         }
         Change::UseTuning(command) => {
             let used = door.run(command)?.body;
-            format!("Tuning {} is {}.", used.tuning_id, if used.is_reverted { "reverted" } else { "in force" })
+            format!(
+                "Tuning {} is {}.",
+                used.tuning_id,
+                if used.is_reverted { "reverted" } else { "in force" }
+            )
         }
     }))
 }

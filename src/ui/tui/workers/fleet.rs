@@ -39,37 +39,49 @@ impl Fleet {
             let part = latest.by_host.get(&host);
             let answer = part.and_then(|part| part.answer.as_ref());
             let fault = part.and_then(|part| part.fault.clone()).filter(|_| reach == Reach::Up);
-            let is_counted = answer.is_some() && fault.is_none() && matches!(reach, Reach::Up | Reach::Slow);
+            let is_counted =
+                answer.is_some() && fault.is_none() && matches!(reach, Reach::Up | Reach::Slow);
             if !is_counted || reach != Reach::Up {
                 let word = match reach {
                     Reach::Up if fault.is_some() => "failing",
                     Reach::Up => Reach::Connecting.as_str(),
                     _ => reach.as_str(),
                 };
-                data.troubles.push(Trouble { host, word, cause: fault.unwrap_or(cause), is_counted });
+                data.troubles.push(Trouble {
+                    host,
+                    word,
+                    cause: fault.unwrap_or(cause),
+                    is_counted,
+                });
             }
             // A list for another filter would show sessions that do not fit.
-            let fits = |asked: &Query| (&asked.filter, asked.lists_old) == (&query.filter, query.lists_old);
+            let fits = |asked: &Query| {
+                (&asked.filter, asked.lists_old) == (&query.filter, query.lists_old)
+            };
             others.extend(answer.map(|(asked, part)| (part, fits(asked), is_counted)));
         }
         let unlisted: Vec<_> = others
             .iter()
-            .map(|(part, fits, _)| (!fits).then(|| Overview { listed: 0, more: 0, old: 0, ..part.overview.clone() }))
+            .map(|(part, fits, _)| {
+                (!fits).then(|| Overview { listed: 0, more: 0, old: 0, ..part.overview.clone() })
+            })
             .collect();
-        let overviews = others
-            .iter()
-            .zip(&unlisted)
-            .map(|((part, _, is_counted), it)| (it.as_ref().unwrap_or(&part.overview), *is_counted));
+        let overviews = others.iter().zip(&unlisted).map(|((part, _, is_counted), it)| {
+            (it.as_ref().unwrap_or(&part.overview), *is_counted)
+        });
         data.overview.merge(overviews, &overview_query(query, Filter::default()));
         let mut requests: Vec<_> = others.iter().flat_map(|(part, ..)| &part.requests).collect();
         requests.sort_by_key(|asked| place_in_queue(&asked.view));
-        let pending = requests.partition_point(|asked| asked.view.request.status == RequestStatus::Pending);
+        let pending =
+            requests.partition_point(|asked| asked.view.request.status == RequestStatus::Pending);
         data.requests.extend(requests.into_iter().take(pending + query.ledger).cloned());
         data.requests.sort_by_key(|asked| place_in_queue(&asked.view));
-        if let Some((part, ..)) =
-            others.iter().find(|(part, ..)| part.detailed.is_some() && part.detailed == query.selected)
+        if let Some((part, ..)) = others
+            .iter()
+            .find(|(part, ..)| part.detailed.is_some() && part.detailed == query.selected)
         {
-            (data.calls, data.turns, data.said) = (part.calls.clone(), part.turns.clone(), part.said.clone());
+            (data.calls, data.turns, data.said) =
+                (part.calls.clone(), part.turns.clone(), part.said.clone());
             data.detailed.clone_from(&part.detailed);
         }
     }
@@ -93,7 +105,8 @@ impl Reader for Fleet {
     fn answer(&mut self, door: &Door, query: &Query, reply: &Reply<'_>) -> Result<()> {
         let version = self.version(door, query)?;
         let (last_version, answers) = self.unchanged;
-        self.unchanged = (version, if version == last_version { answers.saturating_add(1) } else { 0 });
+        self.unchanged =
+            (version, if version == last_version { answers.saturating_add(1) } else { 0 });
         let mut data = fetch(door, &query.for_host(None))?;
         let named = Filter::read(&query.filter, door.now()).unwrap_or_default().hosts;
         if let Some(fault) = named.iter().find_map(|host| self.machines.door(Some(host)).err()) {

@@ -1,6 +1,8 @@
 //! Reads what every page needs from one machine: the sessions, the header's figures and the requests.
 
-use crate::app::door::{Door, GetLatestSteps, GetOverview, ListRequests, Overview, RequestStatus, qualified_request};
+use crate::app::door::{
+    Door, GetLatestSteps, GetOverview, ListRequests, Overview, RequestStatus, qualified_request,
+};
 use crate::app::inspect::{Filter, RequestView};
 use crate::app::remote::{LOCAL, qualify, split};
 use crate::error::Result;
@@ -14,7 +16,14 @@ const LISTED_STEPS: usize = 40;
 pub fn overview_query(query: &Query, filter: Filter) -> GetOverview {
     let selected = query.selected.clone();
     let follow = query.follow.clone();
-    GetOverview { filter, sort: query.sort, limit: query.sessions, lists_old: query.lists_old, selected, follow }
+    GetOverview {
+        filter,
+        sort: query.sort,
+        limit: query.sessions,
+        lists_old: query.lists_old,
+        selected,
+        follow,
+    }
 }
 
 pub fn fetch(door: &Door, query: &Query) -> Result<Data> {
@@ -31,16 +40,19 @@ pub fn fetch_with(
     let host = door.host();
     let filter_fault = filter.as_ref().err().map(ToString::to_string);
     let filter = filter.unwrap_or_default();
-    let is_named = filter.hosts.iter().any(|named| named.eq_ignore_ascii_case(host.unwrap_or(LOCAL)));
+    let is_named =
+        filter.hosts.iter().any(|named| named.eq_ignore_ascii_case(host.unwrap_or(LOCAL)));
     let is_left_out = filter_fault.is_some() || !filter.hosts.is_empty() && !is_named;
-    let mut overview =
-        get_overview(GetOverview { lists_old: query.lists_old || is_named, ..overview_query(query, filter) })?;
+    let mut overview = get_overview(GetOverview {
+        lists_old: query.lists_old || is_named,
+        ..overview_query(query, filter)
+    })?;
     if is_left_out {
         (overview.listed, overview.more, overview.old) = (0, 0, 0);
     }
     let asked = |mut view: RequestView| {
-        let is_shown =
-            view.request.status == RequestStatus::Pending || query.request.as_ref() == Some(&view.request.request_id);
+        let is_shown = view.request.status == RequestStatus::Pending
+            || query.request.as_ref() == Some(&view.request.request_id);
         let call_line = view.call_line();
         let questions = view.questions();
         let input = if is_shown { request::input_rows(&view) } else { Vec::new() };
@@ -49,9 +61,16 @@ pub fn fetch_with(
         }
         Asked { view: qualified_request(view, host), input, call_line, questions }
     };
-    let requests = door.ask(ListRequests { most_ended: Some(query.ledger) })?.into_iter().map(asked).collect();
-    let mut data =
-        Data { now: door.now(), overview, filter: query.filter.clone(), filter_fault, requests, ..Data::default() };
+    let requests =
+        door.ask(ListRequests { most_ended: Some(query.ledger) })?.into_iter().map(asked).collect();
+    let mut data = Data {
+        now: door.now(),
+        overview,
+        filter: query.filter.clone(),
+        filter_fault,
+        requests,
+        ..Data::default()
+    };
     if query.wants_steps
         && let Some(id) = query.selected.as_ref().map(|id| qualify(host, id))
         && let Some(health) = data.overview.sessions.iter().find_map(|root| find_member(root, &id))
@@ -65,7 +84,11 @@ pub fn fetch_with(
         })?;
         data.calls = latest.calls.iter().rev().map(|call| steps::call(call, health)).collect();
         data.turns = latest.turns.iter().map(steps::turn).collect();
-        data.said = latest.words.as_deref().map(|words| markdown::rows(words, Ink::Text)).unwrap_or_default();
+        data.said = latest
+            .words
+            .as_deref()
+            .map(|words| markdown::rows(words, Ink::Text))
+            .unwrap_or_default();
         data.detailed = Some(id);
     }
     Ok(data)

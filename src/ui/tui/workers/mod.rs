@@ -68,9 +68,10 @@ impl Workers {
             let worker = QueryWorker::start(&machines, Some(host.clone()), ui.clone(), reader);
             let narrowed = query.for_host(Some(&host));
             let listener = worker.clone();
-            link.watch(&Asked::Watch { decides: !options.is_read_only, collects: options.collects }, move || {
-                listener.nudge()
-            });
+            link.watch(
+                &Asked::Watch { decides: !options.is_read_only, collects: options.collects },
+                move || listener.nudge(),
+            );
             worker.ask(Some(narrowed.clone()));
             remote_fleets.push((worker, narrowed));
         }
@@ -117,8 +118,14 @@ impl Workers {
         let host = ask.as_ref().and_then(Ask::host).map(str::to_owned);
         let before = std::mem::replace(&mut self.page, (page, host.clone()));
         self.pages.get(&before).filter(|_| before != self.page).inspect(|worker| worker.ask(None));
-        let start =
-            || QueryWorker::start(&self.machines, host, self.ui.clone(), PageQueries::new(page, &self.machines));
+        let start = || {
+            QueryWorker::start(
+                &self.machines,
+                host,
+                self.ui.clone(),
+                PageQueries::new(page, &self.machines),
+            )
+        };
         self.pages.entry(self.page.clone()).or_insert_with(start).ask(ask);
     }
 
@@ -157,7 +164,8 @@ fn queue<T: Send + 'static>(
     std::thread::spawn(move || {
         for task in inbox {
             let outcome = machines.door(host.as_deref()).and_then(|door| carry_out(&door, task));
-            let _ = ui.blocking_send(outcome.unwrap_or_else(|error| Message::Failed(error.to_string())));
+            let _ = ui
+                .blocking_send(outcome.unwrap_or_else(|error| Message::Failed(error.to_string())));
         }
     });
     tasks

@@ -61,7 +61,11 @@ impl Reader for PageQueries {
     }
 
     fn shelf_life(&self, took: Duration) -> Duration {
-        (REST_WHEN_IDLE * took).max(if self.page == Page::Overview { 60 * REFRESH } else { REFRESH })
+        (REST_WHEN_IDLE * took).max(if self.page == Page::Overview {
+            60 * REFRESH
+        } else {
+            REFRESH
+        })
     }
 
     /// The overview's sparklines read a whole session, and are in no hurry.
@@ -73,10 +77,14 @@ impl Reader for PageQueries {
         let page = self.page;
         let send = |sheet| (reply.send)(Message::Sheet(page, ask.clone(), Box::new(sheet)));
         match ask {
-            Ask::Policy { scope, shows_more, trial, .. } => self.policy(door, scope, *shows_more, *trial, &send),
+            Ask::Policy { scope, shows_more, trial, .. } => {
+                self.policy(door, scope, *shows_more, *trial, &send)
+            }
             Ask::Digest { since } => {
-                let asked = GetDigest { since: since.unwrap_or(door.now().minus_millis(RECENT_MS)) };
-                let (digest, missing) = self.gather(&asked, reply.is_wanted, |asked| door.ask(asked))?;
+                let asked =
+                    GetDigest { since: since.unwrap_or(door.now().minus_millis(RECENT_MS)) };
+                let (digest, missing) =
+                    self.gather(&asked, reply.is_wanted, |asked| door.ask(asked))?;
                 send(Sheet::of([lacking(review::digest(&digest, door.now()), &missing)]));
                 Ok(())
             }
@@ -100,7 +108,11 @@ impl PageQueries {
     #[cfg(any(test, feature = "bench"))]
     pub fn answer_now(&mut self, door: &Door, ask: &Ask) -> Result<Vec<Message>> {
         let sent = std::cell::RefCell::new(Vec::new());
-        self.answer(door, ask, &Reply { send: &|message| sent.borrow_mut().push(message), is_wanted: &|| true })?;
+        self.answer(
+            door,
+            ask,
+            &Reply { send: &|message| sent.borrow_mut().push(message), is_wanted: &|| true },
+        )?;
         Ok(sent.into_inner())
     }
 
@@ -112,18 +124,23 @@ impl PageQueries {
         trial: Option<(Setting, Value)>,
         send: &dyn Fn(Sheet),
     ) -> Result<()> {
-        let settings =
-            policy::panel(&door.ask(GetPolicy(scope.clone().into()))?, &policy::owner(scope, door.host()), shows_more);
+        let settings = policy::panel(
+            &door.ask(GetPolicy(scope.clone().into()))?,
+            &policy::owner(scope, door.host()),
+            shows_more,
+        );
         let revision = door.ask(GetVersion::Policies)?;
         let replay = |values| {
-            let candidate = Candidate { limits: Layer { values, ..Layer::default() }, ..Candidate::default() };
+            let candidate =
+                Candidate { limits: Layer { values, ..Layer::default() }, ..Candidate::default() };
             door.ask(Simulate {
                 candidate,
                 selection: Selection { latest: Some(TRIED_SESSIONS), ..Selection::default() },
             })
             .map(|it| it.totals)
         };
-        let known = self.in_force.take().filter(|(known, _)| *known == revision).map(|(_, totals)| totals);
+        let known =
+            self.in_force.take().filter(|(known, _)| *known == revision).map(|(_, totals)| totals);
         if known.is_none() {
             send(Sheet::of([settings.clone(), policy::history(None)]));
         }
@@ -131,7 +148,10 @@ impl PageQueries {
         let tried = trial.map(|value| replay([value].into())).transpose()?;
         let held_now = in_force.held - in_force.only_warned;
         let trial = tried.map(|totals| {
-            format!("Applied to each, it would have {} (as things are: {held_now} held).", policy::outcome(&totals))
+            format!(
+                "Applied to each, it would have {} (as things are: {held_now} held).",
+                policy::outcome(&totals)
+            )
         });
         send(Sheet { trial, ..Sheet::of([settings, policy::history(Some(&in_force))]) });
         self.in_force = Some((revision, in_force));
@@ -146,10 +166,14 @@ impl PageQueries {
         send: &dyn Fn(Sheet),
     ) -> Result<()> {
         let now = door.now();
-        let since = days.map(|days| Calendar::Local.midnight(now.minus_millis((days - 1) * 86_400_000)));
+        let since =
+            days.map(|days| Calendar::Local.midnight(now.minus_millis((days - 1) * 86_400_000)));
         let mut missing = Vec::new();
         let mut usage = |by| {
-            let asked = GetUsage { query: UsageQuery { by, since, ..UsageQuery::default() }, ..GetUsage::default() };
+            let asked = GetUsage {
+                query: UsageQuery { by, since, ..UsageQuery::default() },
+                ..GetUsage::default()
+            };
             let (report, left_out) = self.gather(&asked, is_wanted, |asked| door.ask(asked))?;
             missing.extend(
                 left_out
@@ -184,7 +208,8 @@ impl PageQueries {
         };
         send(sheet(&quality));
         let period = days.map(|days| Duration::from_secs(days * 86_400));
-        quality.faults = Some(door.ask(ListFaults { filter: Filter { period, ..Filter::default() } })?);
+        quality.faults =
+            Some(door.ask(ListFaults { filter: Filter { period, ..Filter::default() } })?);
         send(sheet(&quality));
         self.faults = quality.faults;
         Ok(())
@@ -198,7 +223,11 @@ impl PageQueries {
         own: impl FnOnce(Q) -> Result<Q::Answer>,
     ) -> Result<(Q::Answer, Vec<Missing>)> {
         let listener = Listener { is_waiting, ..Listener::default() };
-        self.machines.gather(asked, Gathering { only: None, catch_up: None, patience: PATIENCE, listener }, own)
+        self.machines.gather(
+            asked,
+            Gathering { only: None, catch_up: None, patience: PATIENCE, listener },
+            own,
+        )
     }
 
     fn search(
@@ -215,7 +244,8 @@ impl PageQueries {
             let indexed = door.run_with(Index, Listener { is_waiting, ..Listener::default() })?;
             let panel = |found: &_| search::panel(text, found, groups, indexed, door.now());
             let own = |search: Search| {
-                let found = door.ask_with(search, Listener { is_waiting: is_wanted, ..Listener::default() })?;
+                let found = door
+                    .ask_with(search, Listener { is_waiting: is_wanted, ..Listener::default() })?;
                 // What is here does not wait for what is elsewhere.
                 if !self.machines.links.is_empty() && !found.sessions.is_empty() && is_wanted() {
                     send(Sheet::of([panel(&found)]));
@@ -223,9 +253,9 @@ impl PageQueries {
                 Ok(found)
             };
             let filter = inspect::Filter::read(text, door.now());
-            match filter
-                .and_then(|filter| self.gather(&Search { filter, session: None, limit: LISTED_HITS }, is_wanted, own))
-            {
+            match filter.and_then(|filter| {
+                self.gather(&Search { filter, session: None, limit: LISTED_HITS }, is_wanted, own)
+            }) {
                 _ if !is_wanted() => return Ok(()),
                 Ok((found, missing)) => send(Sheet::of([lacking(panel(&found), &missing)])),
                 Err(fault) => {
@@ -271,7 +301,8 @@ fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
         Ask::Run { .. } => return Ok(Sheet::of(run::panels(&door.ask(GetStory(session))?, now))),
         _ => return Ok(Sheet { trend: Some(door.ask(GetTrend(session))?), ..Sheet::default() }),
     };
-    let SessionStretch { health, events, has_later, calls, turns } = door.ask(GetStretch { session, at, view })?;
+    let SessionStretch { health, events, has_later, calls, turns } =
+        door.ask(GetStretch { session, at, view })?;
     let health = health.on(door.host());
     let panels = match ask {
         Ask::Chat { unfolded, shows_more, find, .. } => {
@@ -279,14 +310,23 @@ fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
             vec![stream("Chat", &health, chat.rows(&events, &calls))]
         }
         Ask::Traces { groups, .. } => {
-            let lines = door.ask(ListTraces { session: Some(health.session_id.clone()), limit: Some(LISTED_TURNS) })?;
+            let lines = door.ask(ListTraces {
+                session: Some(health.session_id.clone()),
+                limit: Some(LISTED_TURNS),
+            })?;
             let panel = stream("Traces", &health, waterfall::rows(&lines, &turns, groups, &health));
             vec![Panel { header: Some(waterfall::header()), ..panel }]
         }
         _ => {
             let mut panels = vec![stream("Events", &health, timeline::rows(&events))];
-            if let Some(event) = events.iter().rfind(|it| at.is_none_or(|at| it.seq <= at)).or(events.first()) {
-                panels.push(timeline::health(&door.ask(GetHealth::At(health.session_id, event.seq))?, event, now));
+            if let Some(event) =
+                events.iter().rfind(|it| at.is_none_or(|at| it.seq <= at)).or(events.first())
+            {
+                panels.push(timeline::health(
+                    &door.ask(GetHealth::At(health.session_id, event.seq))?,
+                    event,
+                    now,
+                ));
             }
             panels
         }
@@ -295,5 +335,6 @@ fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
 }
 
 fn stream(title: &str, health: &Snapshot, rows: Vec<Row>) -> Panel {
-    Panel::new(title, rows, "Nothing has happened here yet.").noted(present::name(&health.session_id, &health.project))
+    Panel::new(title, rows, "Nothing has happened here yet.")
+        .noted(present::name(&health.session_id, &health.project))
 }

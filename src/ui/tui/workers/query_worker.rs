@@ -62,23 +62,34 @@ enum Note<Q> {
 pub struct QueryWorker<Q>(Sender<Note<Q>>);
 
 impl<Q: Send + 'static> QueryWorker<Q> {
-    pub fn start(machines: &Arc<Machines>, host: Host, ui: Ui, mut reader: impl Reader<Question = Q>) -> Self {
+    pub fn start(
+        machines: &Arc<Machines>,
+        host: Host,
+        ui: Ui,
+        mut reader: impl Reader<Question = Q>,
+    ) -> Self {
         let (notes, inbox) = mpsc::channel();
         let machines = Arc::clone(machines);
         std::thread::spawn(move || {
-            let next_question = || inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None });
+            let next_question = || {
+                inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None })
+            };
             let mut unanswered = None;
             while let Some(mut asked) = unanswered.take().or_else(next_question) {
-                if let Err(error) =
-                    machines.door(host.as_deref()).and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui))
+                if let Err(error) = machines
+                    .door(host.as_deref())
+                    .and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui))
                 {
                     tracing::error!("cockpit: {}", crate::model::text::escape(&error.to_string()));
                     let is_open = ui.blocking_send(Message::Failed(error.to_string())).is_ok();
                     // Only a new question cuts the wait short, or every write would repeat the fault.
                     let until = Instant::now() + REFRESH;
-                    let mut notes =
-                        std::iter::from_fn(|| inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok());
-                    let newer = notes.find_map(|note| if let Note::Ask(asked) = note { Some(asked) } else { None });
+                    let mut notes = std::iter::from_fn(|| {
+                        inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()
+                    });
+                    let newer = notes.find_map(|note| {
+                        if let Note::Ask(asked) = note { Some(asked) } else { None }
+                    });
                     unanswered = newer.unwrap_or(is_open.then_some(asked));
                 }
             }
@@ -142,8 +153,14 @@ fn serve<R: Reader>(
                 Ok(Note::Nudge) => next_look = rested_at,
                 Ok(Note::Expect) => (next_look, pause) = (rested_at, SHORTEST_PAUSE),
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                Err(_) if Instant::now() >= stale_at || reader.version(door, question)? != version => break,
-                Err(_) => (next_look, pause) = (stale_at.min(Instant::now() + pause), poll.min(2 * pause)),
+                Err(_)
+                    if Instant::now() >= stale_at || reader.version(door, question)? != version =>
+                {
+                    break;
+                }
+                Err(_) => {
+                    (next_look, pause) = (stale_at.min(Instant::now() + pause), poll.min(2 * pause))
+                }
             }
         }
     }

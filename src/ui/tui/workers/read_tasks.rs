@@ -1,6 +1,8 @@
 //! Carries out the tasks that only read.
 
-use crate::app::door::{Door, GetEvents, GetRequest, ListLandmarks, ReadFile, Reopen, Reopened, ShowPane};
+use crate::app::door::{
+    Door, GetEvents, GetRequest, ListLandmarks, ReadFile, Reopen, Reopened, ShowPane,
+};
 use crate::app::inspect::Landmark;
 use crate::app::remote::qualify;
 use crate::error::{Error, Result};
@@ -27,11 +29,14 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
             })
         }
         ReadTask::Jump { session_id, landmark, from, is_backwards } => {
-            let seqs = door.ask(ListLandmarks { session: session_id.clone(), landmark: landmark.clone() })?;
+            let seqs = door
+                .ask(ListLandmarks { session: session_id.clone(), landmark: landmark.clone() })?;
             let (noun, none) = match &landmark {
                 Landmark::Failure => ("Failure", "Nothing has failed in this session.".into()),
                 Landmark::Prompt => ("Prompt", "This session has had no prompt.".into()),
-                Landmark::Match(text) => ("Match", format!("“{text}” is not in this conversation.")),
+                Landmark::Match(text) => {
+                    ("Match", format!("“{text}” is not in this conversation."))
+                }
             };
             let Some(last) = seqs.len().checked_sub(1) else { return Ok(Message::Done(none)) };
             let from = from.unwrap_or(i64::MAX);
@@ -48,20 +53,27 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
                 unfolds: landmark != Landmark::Prompt,
             })
         }
-        ReadTask::Reopen(session) => Ok(match (Reopen { session, may_use_tmux: true }).through(door)? {
-            Reopened::InPane(pane) => Message::Done(format!("It was open already, in pane {pane}.")),
-            Reopened::InWindow => Message::Done("Opened it in a new tmux window.".into()),
-            Reopened::ByCaller(launch) => Message::Launch(launch),
-        }),
+        ReadTask::Reopen(session) => {
+            Ok(match (Reopen { session, may_use_tmux: true }).through(door)? {
+                Reopened::InPane(pane) => {
+                    Message::Done(format!("It was open already, in pane {pane}."))
+                }
+                Reopened::InWindow => Message::Done("Opened it in a new tmux window.".into()),
+                Reopened::ByCaller(launch) => Message::Launch(launch),
+            })
+        }
         ReadTask::Pager(whole) => {
             let text = text_of(door, whole)?;
             Ok(Message::Pager(
-                text.lines().map(|line| line.split('\t').map(escape).collect::<Vec<_>>().join("\t") + "\n").collect(),
+                text.lines()
+                    .map(|line| line.split('\t').map(escape).collect::<Vec<_>>().join("\t") + "\n")
+                    .collect(),
             ))
         }
-        ReadTask::TmuxPane(_) if door.host().is_some() => {
-            Err(Error::Invalid(format!("Its terminal is{}, and in no pane here.", crate::ui::present::on(door.host()))))
-        }
+        ReadTask::TmuxPane(_) if door.host().is_some() => Err(Error::Invalid(format!(
+            "Its terminal is{}, and in no pane here.",
+            crate::ui::present::on(door.host())
+        ))),
         ReadTask::TmuxPane(session_id) => {
             Ok(Message::Done(format!("It is in pane {}.", door.run(ShowPane(session_id))?)))
         }
@@ -69,30 +81,44 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
 }
 
 fn text_of(door: &Door, whole: Whole) -> Result<String> {
-    let input =
-        |arguments| Input::of(arguments, usize::MAX).lines.into_iter().map(|(_, line)| line + "\n").collect::<String>();
+    let input = |arguments| {
+        Input::of(arguments, usize::MAX)
+            .lines
+            .into_iter()
+            .map(|(_, line)| line + "\n")
+            .collect::<String>()
+    };
     match whole {
         Whole::File(path) => door.ask(ReadFile(path)),
         Whole::Request(request_id) => {
             let question = door.ask(GetRequest(request_id))?.request.question;
-            let call = question.tool_call.as_ref().map(|call| format!("{}\n{}", call.name, input(&call.arguments)));
+            let call = question
+                .tool_call
+                .as_ref()
+                .map(|call| format!("{}\n{}", call.name, input(&call.arguments)));
             Ok(format!("{}\n\n{}", question.summary, call.unwrap_or_default()))
         }
-        Whole::Events(seqs) => {
-            door.ask(GetEvents::Numbered(seqs))?.0.into_iter().try_fold(String::new(), |text, mut envelope| {
+        Whole::Events(seqs) => door.ask(GetEvents::Numbered(seqs))?.0.into_iter().try_fold(
+            String::new(),
+            |text, mut envelope| {
                 let is_cut = !envelope.event.digest.bodies.is_empty();
                 let part = match &envelope.event.kind {
                     Kind::Token(chunk) => chunk.words().unwrap_or_default().to_owned(),
                     Kind::ToolCall(call) => {
-                        let lines = Input::of(call.arguments.as_ref().unwrap_or_default(), usize::MAX).lines;
-                        lines.into_iter().fold(format!("{}\n", call.tool()), |text, (_, line)| text + &line + "\n")
-                            + "\n"
+                        let lines =
+                            Input::of(call.arguments.as_ref().unwrap_or_default(), usize::MAX)
+                                .lines;
+                        lines.into_iter().fold(format!("{}\n", call.tool()), |text, (_, line)| {
+                            text + &line + "\n"
+                        }) + "\n"
                     }
                     Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => answer.words() + "\n",
                     _ => format!("{}\n", envelope.event.type_name()) + &envelope.event.prose(),
                 };
-                Ok(text + &part + if is_cut { "(The rest of this has not been stored yet.)\n" } else { "" })
-            })
-        }
+                Ok(text
+                    + &part
+                    + if is_cut { "(The rest of this has not been stored yet.)\n" } else { "" })
+            },
+        ),
     }
 }

@@ -77,7 +77,10 @@ impl Reader for RemoteFleet {
         let fetched = fetch_with(door, query, |asked| self.known.refresh(door, asked));
         let mut latest = self.parts.lock();
         let part = latest.by_host.entry(self.link.remote.name.clone()).or_default();
-        part.fault = fetched.map(|data| part.answer = Some((query.clone(), data))).err().map(|it| it.to_string());
+        part.fault = fetched
+            .map(|data| part.answer = Some((query.clone(), data)))
+            .err()
+            .map(|it| it.to_string());
         latest.version += 1;
         drop(latest);
         (self.on_news)();

@@ -17,12 +17,16 @@ fn the_daily_cap_counts_every_session_and_one_approval_raises_it_for_all() {
     sandbox.ok("gate a");
     sandbox.emit("b", [("usage", json!({"cost_usd": 6}))]);
     for session in ["a", "b"] {
-        sandbox.run(&format!("gate {session} --timeout 0")).fails(3, "All sessions have spent about $12.00 today");
+        sandbox
+            .run(&format!("gate {session} --timeout 0"))
+            .fails(3, "All sessions have spent about $12.00 today");
     }
     assert_eq!(codes(&sandbox.request()["breaches"]), ["daily_cost_budget"]);
     sandbox.ok("approvals approve a");
     sandbox.ok("gate b --timeout 0");
-    let cap = |when: &str| sandbox.json(&format!("policy show b {when}"))["policy"]["max_daily_cost_usd"].clone();
+    let cap = |when: &str| {
+        sandbox.json(&format!("policy show b {when}"))["policy"]["max_daily_cost_usd"].clone()
+    };
     assert_eq!([cap(""), cap("--now 2099-01-01T00:00:00Z")], [17, 10]);
 }
 
@@ -52,38 +56,58 @@ fn off_lets_a_held_agent_go_and_on_holds_it_again() {
     sandbox.emit("job", [usage(500)]);
     sandbox.ok("gate job");
     let health = sandbox.json("health job");
-    assert_eq!((codes(&health["breaches"]), &health["status"]), (vec!["token_budget"], &json!("running")));
+    assert_eq!(
+        (codes(&health["breaches"]), &health["status"]),
+        (vec!["token_budget"], &json!("running"))
+    );
     sandbox.ok("on");
     sandbox.run("gate job --timeout 0").fails(3, "pending");
     let audit = sandbox.read(".local/state/sb-cockpit/switches.jsonl");
-    assert!(audit.lines().count() == 2 && audit.contains("release day") && audit.contains("tester"), "{audit}");
+    assert!(
+        audit.lines().count() == 2 && audit.contains("release day") && audit.contains("tester"),
+        "{audit}"
+    );
 }
 
 #[test]
 fn a_command_and_a_webhook_get_each_episode_once() {
     let sandbox = Sandbox::new();
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let config = format!("[alerts]\ncommand = 'cat >> told'\nwebhook = 'http://{}/hook'", server.local_addr().unwrap());
+    let config = format!(
+        "[alerts]\ncommand = 'cat >> told'\nwebhook = 'http://{}/hook'",
+        server.local_addr().unwrap()
+    );
     sandbox.write(".config/sb-cockpit/config.toml", config);
     let posted = std::thread::spawn(move || {
         let mut stream = server.accept().unwrap().0;
         let mut request = Vec::new();
         let body = |request: &[u8]| {
-            serde_json::from_str::<Value>(str::from_utf8(request).ok()?.split_once("\r\n\r\n")?.1).ok()
+            serde_json::from_str::<Value>(str::from_utf8(request).ok()?.split_once("\r\n\r\n")?.1)
+                .ok()
         };
         while body(&request).is_none() {
             assert_eq!(Read::by_ref(&mut stream).take(1).read_to_end(&mut request).unwrap(), 1);
         }
-        stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").map(|()| body(&request).unwrap()).unwrap()
+        stream
+            .write_all(b"HTTP/1.1 204 No Content\r\n\r\n")
+            .map(|()| body(&request).unwrap())
+            .unwrap()
     });
     sandbox.ok("policy set job --max-total-tokens 100");
     sandbox.emit("job", [usage(1)]);
     sandbox.ok("gate job");
     (0..3).for_each(|_| sandbox.emit("job", [usage(200)]));
-    let told =
-        wait_for("the command", || std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| it.ends_with('\n')));
+    let told = wait_for("the command", || {
+        std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| it.ends_with('\n'))
+    });
     let event: Value = serde_json::from_str(&told).unwrap();
-    assert_eq!((&event["type"], &event["request_id"]), (&json!("approval_required"), &sandbox.request()["request_id"]));
+    assert_eq!(
+        (&event["type"], &event["request_id"]),
+        (&json!("approval_required"), &sandbox.request()["request_id"])
+    );
     let posted = posted.join().unwrap();
-    assert!(event.as_object().unwrap().iter().all(|(key, value)| posted[key] == *value), "{posted}");
+    assert!(
+        event.as_object().unwrap().iter().all(|(key, value)| posted[key] == *value),
+        "{posted}"
+    );
 }

@@ -25,7 +25,8 @@ pub fn project() -> Sandbox {
 #[test]
 fn a_hold_snapshots_the_tree_untouched_and_a_branch_starts_from_it() {
     let sandbox = project();
-    let state = || shell(&sandbox, "cd p; cksum .git/index .git/HEAD a b; git rev-parse HEAD; git branch");
+    let state =
+        || shell(&sandbox, "cd p; cksum .git/index .git/HEAD a b; git rev-parse HEAD; git branch");
     let before = state();
     sandbox.ok("policy set --project p --max-total-tokens 100");
     sandbox.emit("job", [("session", json!({"cwd": sandbox.path("p")})), super::gate::usage(120)]);
@@ -40,7 +41,10 @@ fn a_hold_snapshots_the_tree_untouched_and_a_branch_starts_from_it() {
         "3\nnew\n M a\n?? b\n"
     );
     let health = sandbox.json(&format!("health {}", branch["session_id"]));
-    assert_eq!((&health["forked_from"], &health["policy"]["health"]["max_total_tokens"]), (&json!("job"), &json!(100)));
+    assert_eq!(
+        (&health["forked_from"], &health["policy"]["health"]["max_total_tokens"]),
+        (&json!("job"), &json!(100))
+    );
 }
 
 #[test]
@@ -60,7 +64,8 @@ fn a_branch_says_that_the_agent_forks_only_from_its_latest_turn() {
     claude.prompt("More").answers("Two", 5);
     let shown = sandbox.ok(&format!("sessions branch s1 --from {}", checkpoint["seq"]));
     assert!(
-        shown.contains("only from its latest turn") && shown.contains("claude --resume s1 --fork-session"),
+        shown.contains("only from its latest turn")
+            && shown.contains("claude --resume s1 --fork-session"),
         "{shown}"
     );
 }
@@ -71,17 +76,23 @@ fn resume_starts_an_agent_that_has_exited_through_its_own_command() {
     let stand_in = sandbox.write("bin/gemini", "#!/bin/sh\necho \"$@\" > started\n");
     std::fs::set_permissions(stand_in, PermissionsExt::from_mode(0o755)).unwrap();
     let calls = |event| {
-        sandbox
-            .feed("hook gemini", json!({"session_id": "g1", "hook_event_name": event, "cwd": sandbox.home}).to_string())
+        sandbox.feed(
+            "hook gemini",
+            json!({"session_id": "g1", "hook_event_name": event, "cwd": sandbox.home}).to_string(),
+        )
     };
     calls("BeforeAgent").ok();
     sandbox.ok("sessions pause g1");
     calls("SessionEnd").ok();
-    Background::start(sandbox.command("sessions resume g1 --prompt '-x; go'").env("PATH", sandbox.path("bin")), "")
-        .finish()
-        .ok();
-    let started =
-        wait_for("the agent", || std::fs::read_to_string(sandbox.path("started")).ok().filter(|it| !it.is_empty()));
+    Background::start(
+        sandbox.command("sessions resume g1 --prompt '-x; go'").env("PATH", sandbox.path("bin")),
+        "",
+    )
+    .finish()
+    .ok();
+    let started = wait_for("the agent", || {
+        std::fs::read_to_string(sandbox.path("started")).ok().filter(|it| !it.is_empty())
+    });
     assert_eq!(started, "--resume g1 --prompt  -x; go\n");
 }
 
@@ -91,17 +102,20 @@ fn an_agent_that_is_started_again_keeps_its_permission_mode() {
     let stand_in = sandbox.write("bin/claude", "#!/bin/sh\necho \"$@\" > started\n");
     std::fs::set_permissions(stand_in, PermissionsExt::from_mode(0o755)).unwrap();
     let calls = |event| {
-        let call =
-            json!({"session_id": "c1", "hook_event_name": event, "cwd": sandbox.home, "permission_mode": "plan"});
+        let call = json!({"session_id": "c1", "hook_event_name": event, "cwd": sandbox.home, "permission_mode": "plan"});
         sandbox.feed("hook claude", call.to_string()).ok()
     };
     calls("UserPromptSubmit");
     sandbox.ok("sessions pause c1");
     calls("SessionEnd");
-    Background::start(sandbox.command("sessions resume c1 --prompt go").env("PATH", sandbox.path("bin")), "")
-        .finish()
-        .ok();
-    let started =
-        wait_for("the agent", || std::fs::read_to_string(sandbox.path("started")).ok().filter(|it| !it.is_empty()));
+    Background::start(
+        sandbox.command("sessions resume c1 --prompt go").env("PATH", sandbox.path("bin")),
+        "",
+    )
+    .finish()
+    .ok();
+    let started = wait_for("the agent", || {
+        std::fs::read_to_string(sandbox.path("started")).ok().filter(|it| !it.is_empty())
+    });
     assert!(started.contains("--permission-mode=plan"), "{started}");
 }

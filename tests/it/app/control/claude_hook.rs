@@ -38,7 +38,10 @@ fn the_first_call_creates_a_gated_session_and_a_call_counts_once() {
     assert_eq!(sandbox.json("health s1")["control"], "gated");
     claude.prompt("Look").calls("c1", "ls", 10).gets("c1", Ok("a b"));
     let health = sandbox.json("health s1");
-    assert_eq!((&health["budget"]["tool_calls"], &health["last_tool"]["status"]), (&json!(1), &json!("ok")));
+    assert_eq!(
+        (&health["budget"]["tool_calls"], &health["last_tool"]["status"]),
+        (&json!(1), &json!("ok"))
+    );
     assert_eq!(sandbox.json("traces list")["traces"].as_array().unwrap().len(), 1);
 }
 
@@ -66,7 +69,10 @@ fn after_a_denial_a_prompt_resumes_only_once_the_budget_is_raised() {
     let command = refusal["reason"].as_str().unwrap().split('`').nth(1).unwrap();
     sandbox.ok(command.strip_prefix("sb ").unwrap());
     passes(prompt());
-    assert_eq!(sandbox.json("health s1")["approvals"]["last_policy_decision"]["outcome"], "resumed");
+    assert_eq!(
+        sandbox.json("health s1")["approvals"]["last_policy_decision"]["outcome"],
+        "resumed"
+    );
 }
 
 #[test]
@@ -88,7 +94,10 @@ fn a_subagent_spends_its_parents_budget_and_is_held_with_it() {
 fn the_hook_answers_before_the_agent_would_give_up_on_it() {
     let sandbox = Sandbox::new();
     let hook = json!({"type": "command", "command": "sb hook claude", "timeout": 1});
-    sandbox.write(".claude/settings.json", json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}).to_string());
+    sandbox.write(
+        ".claude/settings.json",
+        json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}).to_string(),
+    );
     assert!(stops(held(&sandbox).1).contains("Nobody answered"));
     assert_eq!(sandbox.json("approvals list --all")["approvals"][0]["status"], "expired");
     assert_eq!(sandbox.json("health s1")["status"], "paused");
@@ -123,7 +132,8 @@ fn by_default_only_a_loop_holds_an_interactive_session() {
 #[test]
 fn an_agent_cannot_lift_its_own_limits_unasked() {
     let sandbox = Sandbox::new();
-    let hook = Claude::new(&sandbox, "s1").before_tool("c1", "ls && sb policy set s1 --max-cost-usd off");
+    let hook =
+        Claude::new(&sandbox, "s1").before_tool("c1", "ls && sb policy set s1 --max-cost-usd off");
     assert!(sandbox.request()["summary"].as_str().unwrap().contains("sb policy set"));
     sandbox.ok("approvals approve s1");
     passes(hook);
@@ -140,21 +150,30 @@ fn a_hold_with_no_cockpit_notifies_the_desktop() {
     sandbox.ok("policy set --default --max-total-tokens 100");
     let mut claude = Claude::new(&sandbox, "s1");
     claude.prompt("Go").calls("c1", "ls", 120);
-    let input =
-        json!({"session_id": "s1", "hook_event_name": "PreToolUse", "transcript_path": sandbox.path(&claude.file())});
-    let _hook = Background::start(sandbox.command("hook claude").env("PATH", sandbox.path("bin")), input.to_string());
-    let told =
-        wait_for("a notification", || std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| !it.is_empty()));
+    let input = json!({"session_id": "s1", "hook_event_name": "PreToolUse", "transcript_path": sandbox.path(&claude.file())});
+    let _hook = Background::start(
+        sandbox.command("hook claude").env("PATH", sandbox.path("bin")),
+        input.to_string(),
+    );
+    let told = wait_for("a notification", || {
+        std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| !it.is_empty())
+    });
     assert!(told.contains("120 tokens") && told.contains("sb approvals"), "{told}");
 }
 
 #[test]
 fn a_broken_sb_lets_the_agent_go_on_unless_told_to_hold() {
     let sandbox = Sandbox::new();
-    sandbox.write(".local/state/sb-cockpit/sessions.db", "not a database, and long enough to have a header ".repeat(9));
+    sandbox.write(
+        ".local/state/sb-cockpit/sessions.db",
+        "not a database, and long enough to have a header ".repeat(9),
+    );
     let claude = Claude::new(&sandbox, "s1");
     let reply = claude.before_tool("c1", "ls").finish().ok().json();
-    assert!(reply["systemMessage"].as_str().unwrap().contains("sessions.db") && reply["continue"].is_null());
+    assert!(
+        reply["systemMessage"].as_str().unwrap().contains("sessions.db")
+            && reply["continue"].is_null()
+    );
     assert!(sandbox.feed("hook claude", "{oops").ok().json()["systemMessage"].is_string());
     assert_eq!(sandbox.run("hook claude --no-such-flag").code, 1);
 

@@ -15,20 +15,27 @@ fn twenty_hooks_a_cockpit_and_the_daemon_make_one_request_and_one_decision_wins(
     let mut cockpit = Terminal::open(&sandbox, "tui --follow s1");
     let mut claude = Claude::new(&sandbox, "s1");
     claude.prompt("Go").calls("c", "ls", 120);
-    let hooks: Vec<_> = (0..20).map(|at| claude.before_tool(&format!("c{at}"), &format!("ls {at}"))).collect();
+    let hooks: Vec<_> =
+        (0..20).map(|at| claude.before_tool(&format!("c{at}"), &format!("ls {at}"))).collect();
     let id = sandbox.request()["request_id"].clone();
-    wait_for("every hook", || (sandbox.json("health s1")["budget"]["tool_calls"] == 21).then_some(()));
+    wait_for("every hook", || {
+        (sandbox.json("health s1")["budget"]["tool_calls"] == 21).then_some(())
+    });
     cockpit.expect("is held");
 
-    let deciders =
-        ["deny", "approve", "deny", "approve"].map(|verb| sandbox.start(&format!("approvals {verb} {id}"), ""));
+    let deciders = ["deny", "approve", "deny", "approve"]
+        .map(|verb| sandbox.start(&format!("approvals {verb} {id}"), ""));
     cockpit.press("a");
-    let wins = deciders.map(|decider| decider.finish().code).iter().filter(|code| **code == 0).count();
+    let wins =
+        deciders.map(|decider| decider.finish().code).iter().filter(|code| **code == 0).count();
     let replies: Vec<_> = hooks.into_iter().map(|hook| hook.finish().ok().stdout).collect();
     let requests = sandbox.json("approvals list --all")["approvals"].clone();
     assert_eq!(requests.as_array().unwrap().len(), 1);
     assert_eq!(wins, usize::from(requests[0]["decided_via"] == "cli"));
-    assert!(replies.iter().all(|reply| reply.is_empty() == (requests[0]["status"] == "approved")), "{replies:?}");
+    assert!(
+        replies.iter().all(|reply| reply.is_empty() == (requests[0]["status"] == "approved")),
+        "{replies:?}"
+    );
 }
 
 #[test]
@@ -65,7 +72,8 @@ fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
         let event =
             json!({"session_id": "own", "type": "usage", "id": id, "payload": {"input_tokens": 90}}).to_string();
         claude.calls(&id, &format!("step {round}"), 90).gets(&id, Ok(&id));
-        let pending = sandbox.json("approvals list --no-sync")["approvals"][0]["request_id"].clone();
+        let pending =
+            sandbox.json("approvals list --no-sync")["approvals"][0]["request_id"].clone();
         let kind = round % 8;
         let other = Sandbox::new();
         let mut victim = match kind {
@@ -91,9 +99,17 @@ fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
             (3, true) => approved.push(pending),
             (7, _) => {
                 other.ok("sessions resume job");
-                assert!(std::fs::read_dir(other.state_dir().join("frozen")).into_iter().flatten().next().is_none());
+                assert!(
+                    std::fs::read_dir(other.state_dir().join("frozen"))
+                        .into_iter()
+                        .flatten()
+                        .next()
+                        .is_none()
+                );
                 let before = other.read("far").len();
-                wait_for("the orphan to go on", || (other.read("far").len() > before).then_some(()));
+                wait_for("the orphan to go on", || {
+                    (other.read("far").len() > before).then_some(())
+                });
             }
             _ => {}
         }
@@ -102,17 +118,23 @@ fn two_hundred_kills_lose_nothing_acknowledged_and_leave_a_way_out() {
     let requests = sandbox.json("approvals list --all");
     let events = events["events"].as_array().unwrap();
     let requests = requests["approvals"].as_array().unwrap();
-    assert!(!acknowledged.is_empty() && acknowledged.iter().all(|id| events.iter().any(|event| event["id"] == *id)));
+    assert!(
+        !acknowledged.is_empty()
+            && acknowledged.iter().all(|id| events.iter().any(|event| event["id"] == *id))
+    );
     assert!(
         !approved.is_empty()
-            && approved
+            && approved.iter().all(|id| requests
                 .iter()
-                .all(|id| requests.iter().any(|it| it["request_id"] == *id && it["status"] == "approved"))
+                .any(|it| it["request_id"] == *id && it["status"] == "approved"))
     );
     assert_eq!(sandbox.json("health s1")["budget"]["total_tokens"], 200 * 90);
     sandbox.ok("policy set own --max-total-tokens off");
     sandbox.ok("gate own --timeout 0");
     assert_eq!(sandbox.json("approvals list")["approvals"], json!([]));
     let store = rusqlite::Connection::open(sandbox.state_dir().join("sessions.db")).unwrap();
-    assert_eq!(store.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
+    assert_eq!(
+        store.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(),
+        "ok"
+    );
 }

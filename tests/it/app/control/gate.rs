@@ -38,15 +38,22 @@ fn approving_raises_the_limit_by_half_the_original_each_time() {
     assert_eq!(limit(), 220);
 
     let first = &sandbox.json("approvals list --all")["approvals"][1];
-    assert_eq!([&first["decided_by"], &first["reason"], &first["status"]], ["tester", "nearly there", "approved"]);
+    assert_eq!(
+        [&first["decided_by"], &first["reason"], &first["status"]],
+        ["tester", "nearly there", "approved"]
+    );
     assert!(first["resolved_at"].is_string());
 }
 
 #[test]
 fn a_request_comes_after_its_decision_and_checkpoint() {
     let events = over_budget("").json("sessions events job");
-    let types: Vec<_> = events["events"].as_array().unwrap().iter().map(|event| &event["type"]).collect();
-    assert_eq!(types[types.len() - 3..], ["policy_decision", "session_checkpoint", "approval_required"]);
+    let types: Vec<_> =
+        events["events"].as_array().unwrap().iter().map(|event| &event["type"]).collect();
+    assert_eq!(
+        types[types.len() - 3..],
+        ["policy_decision", "session_checkpoint", "approval_required"]
+    );
 }
 
 #[test]
@@ -108,12 +115,16 @@ fn raising_the_limit_answers_the_request() {
 #[test]
 fn a_session_has_its_projects_limits_under_its_own() {
     let sandbox = Sandbox::new();
-    sandbox.ok("policy set --default --max-cost-usd 1 --max-total-tokens 1 --max-runtime-minutes 1");
+    sandbox
+        .ok("policy set --default --max-cost-usd 1 --max-total-tokens 1 --max-runtime-minutes 1");
     sandbox.ok("policy set --project /work --max-cost-usd 2 --max-total-tokens 2");
     sandbox.ok("policy set job --max-cost-usd 3");
     sandbox.emit("job", [("session", json!({"cwd": "/work/shop"}))]);
     let policy = &sandbox.json("policy show job")["policy"];
-    assert_eq!([&policy["max_runtime_minutes"], &policy["max_total_tokens"], &policy["max_cost_usd"]], [1, 2, 3]);
+    assert_eq!(
+        [&policy["max_runtime_minutes"], &policy["max_total_tokens"], &policy["max_cost_usd"]],
+        [1, 2, 3]
+    );
 }
 
 #[test]

@@ -20,7 +20,11 @@ fn installing_twice_changes_nothing_and_uninstalling_restores_every_byte() {
         assert_eq!(sandbox.json("hooks status claude")["installed"], false);
         assert_eq!(sandbox.json("hooks install claude --yes")["changed"], true);
         let installed = sandbox.read(SETTINGS);
-        assert!(["// My own.", "/* keep */", "lint"].iter().all(|kept| installed.contains(kept) == own.contains(kept)));
+        assert!(
+            ["// My own.", "/* keep */", "lint"]
+                .iter()
+                .all(|kept| installed.contains(kept) == own.contains(kept))
+        );
         assert_eq!(sandbox.json("hooks install claude --yes")["changed"], false);
         assert_eq!(sandbox.read(SETTINGS), installed);
         assert_eq!(sandbox.json("hooks status claude")["installed"], true);
@@ -37,7 +41,10 @@ fn uninstalling_keeps_what_the_user_changed_since() {
     sandbox.write(SETTINGS, sandbox.read(SETTINGS).replace("status.sh", "newer.sh"));
     sandbox.ok("hooks uninstall claude --yes");
     let left = sandbox.read(SETTINGS);
-    assert!(left.contains("newer.sh") && left.contains("lint") && !left.contains("hook claude"), "{left}");
+    assert!(
+        left.contains("newer.sh") && left.contains("lint") && !left.contains("hook claude"),
+        "{left}"
+    );
 }
 
 #[test]
@@ -69,7 +76,12 @@ fn whatever_keeps_the_hooks_from_running_is_named_in_every_layer() {
     let cases = [
         ("claude", SETTINGS, "{\n// mine\n}", "settings.json:2"),
         ("claude", SETTINGS, r#"{"hooks": {}, "model": "opus", "hooks": {}}"#, "twice"),
-        ("claude", "shop/.claude/settings.local.json", r#"{"disableAllHooks": true}"#, "settings.local.json"),
+        (
+            "claude",
+            "shop/.claude/settings.local.json",
+            r#"{"disableAllHooks": true}"#,
+            "settings.local.json",
+        ),
         ("codex", ".codex/hooks.json", "{\"hooks\": {},}", "hooks.json:"),
         ("codex", ".codex/config.toml", "[features]\nhooks = false\n", "features.hooks"),
         (
@@ -78,7 +90,12 @@ fn whatever_keeps_the_hooks_from_running_is_named_in_every_layer() {
             r#"{"hooksConfig": {"enabled": false}} // off"#,
             "hooksConfig.enabled",
         ),
-        ("qwen", ".qwen/settings.json", "{/* \"a\" */ \"disableAllHooks\": true}", "disableAllHooks"),
+        (
+            "qwen",
+            ".qwen/settings.json",
+            "{/* \"a\" */ \"disableAllHooks\": true}",
+            "disableAllHooks",
+        ),
         (
             "kimi",
             ".kimi-code/config.toml",
@@ -90,11 +107,19 @@ fn whatever_keeps_the_hooks_from_running_is_named_in_every_layer() {
         let sandbox = Sandbox::new();
         sandbox.write("shop/README", "");
         sandbox.write(file, text);
-        let in_shop =
-            |line: &str| Background::start(sandbox.command(line).current_dir(sandbox.path("shop")), "").finish();
-        for line in [format!("hooks install {agent} --yes"), format!("hooks status {agent}"), "doctor".into()] {
+        let in_shop = |line: &str| {
+            Background::start(sandbox.command(line).current_dir(sandbox.path("shop")), "").finish()
+        };
+        for line in [
+            format!("hooks install {agent} --yes"),
+            format!("hooks status {agent}"),
+            "doctor".into(),
+        ] {
             let said = in_shop(&line).stdout;
-            assert!(said.lines().any(|line| line.contains(cause) && line.contains("cannot run")), "{line}: {said}");
+            assert!(
+                said.lines().any(|line| line.contains(cause) && line.contains("cannot run")),
+                "{line}: {said}"
+            );
         }
         assert_eq!(in_shop("doctor").code, 3);
         sandbox.ok(&format!("hooks uninstall {agent} --yes"));
@@ -110,7 +135,8 @@ fn the_hooks_outlive_an_upgrade_that_moves_a_link() {
     // Another process copies it, since one that any thread here had open for writing could not be run.
     assert!(sandbox.program("install").arg(SB).arg(&program).status().unwrap().success());
     std::os::unix::fs::symlink(program, link).unwrap();
-    let shell = |line: &str| Background::start(sandbox.program("sh").args(["-c", line]), "").finish().ok();
+    let shell =
+        |line: &str| Background::start(sandbox.program("sh").args(["-c", line]), "").finish().ok();
     shell("PATH=$HOME/bin:$PATH sb hooks install claude --yes");
     std::fs::rename(sandbox.path("Cellar/1"), sandbox.path("Cellar/2")).unwrap();
     std::fs::remove_file(sandbox.path("bin/sb")).unwrap();
@@ -128,9 +154,17 @@ fn the_hooks_outlive_an_upgrade_that_moves_a_link() {
 fn every_config_folder_with_hooks_is_read_and_checked() {
     let sandbox = Sandbox::new();
     let mut claude = Claude::new(&sandbox, "at-work");
-    sandbox.write("work/projects/-shop/at-work.jsonl", claude.record("user", serde_json::json!({"content": "Go"})));
+    sandbox.write(
+        "work/projects/-shop/at-work.jsonl",
+        claude.record("user", serde_json::json!({"content": "Go"})),
+    );
     sandbox.run("health at-work").fails(1, "at-work");
-    Background::start(sandbox.command("hooks install claude --yes").env("CLAUDE_CONFIG_DIR", "work"), "").finish().ok();
+    Background::start(
+        sandbox.command("hooks install claude --yes").env("CLAUDE_CONFIG_DIR", "work"),
+        "",
+    )
+    .finish()
+    .ok();
     assert_eq!(sandbox.json("health at-work")["title"], "Go");
     assert!(sandbox.ok("doctor").contains("work/settings.json"));
 }

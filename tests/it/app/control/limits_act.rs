@@ -58,7 +58,9 @@ fn calls_in_the_log_with_no_hook_are_flagged() {
     let mut claude = Claude::new(&sandbox, "s1");
     claude.prompt("Go");
     for at in 0..6 {
-        claude.calls(&format!("c{at}"), &format!("step {at}"), 5).gets(&format!("c{at}"), Ok(&format!("{at}")));
+        claude
+            .calls(&format!("c{at}"), &format!("step {at}"), 5)
+            .gets(&format!("c{at}"), Ok(&format!("{at}")));
     }
     assert!(codes(&sandbox.json("health s1")["risk_flags"]).contains(&"limit_blind"));
     sandbox.ok("policy set --default --reset");
@@ -72,10 +74,15 @@ fn a_turn_that_another_hook_forced_is_held_at_its_end_and_an_ordinary_one_is_not
     claude.prompt("Go").answers("One", 120);
     assert_eq!(claude.hook("Stop", json!({"stop_hook_active": false})).finish().ok().stdout, "");
     let hook = claude.answers("Two", 120).hook("Stop", json!({"stop_hook_active": true}));
-    crate::support::wait_for("the hold", || (sandbox.request()["is_holding"] == true).then_some(()));
+    crate::support::wait_for("the hold", || {
+        (sandbox.request()["is_holding"] == true).then_some(())
+    });
     sandbox.ok("approvals deny s1 --reason enough");
     let reply = hook.finish().ok().json();
-    assert!(reply["continue"] == false && reply["stopReason"].as_str().unwrap().contains("enough"), "{reply}");
+    assert!(
+        reply["continue"] == false && reply["stopReason"].as_str().unwrap().contains("enough"),
+        "{reply}"
+    );
 }
 
 #[test]
@@ -99,7 +106,10 @@ fn in_ci_a_hook_never_waits() {
     let call = |id: &str, command: &str| {
         let input = json!({"hook_event_name": "PreToolUse", "session_id": "s1", "transcript_path": transcript,
             "tool_name": "Bash", "tool_use_id": id, "tool_input": {"command": command}});
-        Background::start(sandbox.command("hook claude").env("CI", "1"), input.to_string()).finish().ok().json()
+        Background::start(sandbox.command("hook claude").env("CI", "1"), input.to_string())
+            .finish()
+            .ok()
+            .json()
     };
     assert_eq!(call("c1", "git push")["hookSpecificOutput"]["permissionDecision"], "deny");
     claude.calls("c2", "ls", 120);

@@ -23,20 +23,27 @@ impl Ntfy {
     }
 
     fn command(&self, line: &str) -> std::process::Command {
-        let mut command = self.folder.program(std::env::var("SB_TEST_NTFY").expect("SB_TEST_NTFY names the program"));
+        let mut command = self
+            .folder
+            .program(std::env::var("SB_TEST_NTFY").expect("SB_TEST_NTFY names the program"));
         command
             .args(line.split(' '))
             .env("NTFY_CACHE_FILE", self.folder.path("cache.db"))
             .env("NTFY_LOG_LEVEL", "error");
         if self.token.is_some() {
-            command.env("NTFY_AUTH_FILE", self.folder.path("auth.db")).env("NTFY_AUTH_DEFAULT_ACCESS", "deny-all");
+            command
+                .env("NTFY_AUTH_FILE", self.folder.path("auth.db"))
+                .env("NTFY_AUTH_DEFAULT_ACCESS", "deny-all");
             command.env("NTFY_PASSWORD", "dummy");
         }
         command
     }
 
     fn start(&mut self) {
-        let line = format!("serve --listen-http 127.0.0.1:{} --visitor-request-limit-burst 100000", self.port);
+        let line = format!(
+            "serve --listen-http 127.0.0.1:{} --visitor-request-limit-burst 100000",
+            self.port
+        );
         self.server = Some(Background::start(&mut self.command(&line), ""));
         wait_for("ntfy", || TcpStream::connect(("127.0.0.1", self.port)).ok());
     }
@@ -49,8 +56,10 @@ impl Ntfy {
         run("user add me");
         run("access me topic rw");
         let made = run("token add me");
-        self.token =
-            (made.stdout + &made.stderr).split_whitespace().find(|word| word.starts_with("tk_")).map(str::to_owned);
+        self.token = (made.stdout + &made.stderr)
+            .split_whitespace()
+            .find(|word| word.starts_with("tk_"))
+            .map(str::to_owned);
     }
 
     fn address(&self) -> String {
@@ -61,7 +70,8 @@ impl Ntfy {
     fn home(&self) -> Sandbox {
         let sandbox = Sandbox::new();
         let token = self.token.as_ref().map(|it| format!("ntfy_token = '{it}'"));
-        let config = format!("[alerts]\nntfy = '{}'\n{}", self.address(), token.unwrap_or_default());
+        let config =
+            format!("[alerts]\nntfy = '{}'\n{}", self.address(), token.unwrap_or_default());
         sandbox.write(".config/sb-cockpit/config.toml", config);
         sandbox.ok("policy set --default --ask 'Bash(make*)'");
         sandbox
@@ -77,7 +87,9 @@ impl Ntfy {
     }
 
     fn alert_about(&self, words: &str) -> Value {
-        wait_for("the alert", || self.messages().into_iter().find(|it| it["message"].as_str().unwrap().contains(words)))
+        wait_for("the alert", || {
+            self.messages().into_iter().find(|it| it["message"].as_str().unwrap().contains(words))
+        })
     }
 }
 
@@ -116,15 +128,20 @@ fn a_button_decides_its_own_request_once() {
     let line = format!("make first TOKEN=ghp_{}", "a1B2".repeat(9));
     let hook = claude.prompt("Go").calls("t1", &line, 10).before_tool("t1", &line);
     let first = ntfy.alert_about("make first");
-    assert!(first["title"].as_str().unwrap().contains("shop") && !first.to_string().contains("a1B2"), "{first}");
+    assert!(
+        first["title"].as_str().unwrap().contains("shop") && !first.to_string().contains("a1B2"),
+        "{first}"
+    );
     press(&button(&first, "Approve"));
     assert_eq!(hook.finish().ok().stdout, "");
 
-    let hook = claude.gets("t1", Ok("")).calls("t2", "make second", 10).before_tool("t2", "make second");
+    let hook =
+        claude.gets("t1", Ok("")).calls("t2", "make second", 10).before_tool("t2", "make second");
     let second = ntfy.alert_about("make second");
     let mut made_up = button(&first, "Approve");
     press(&made_up);
-    made_up["body"] = button(&second, "Deny")["body"].as_str().unwrap().replace("Deny", "Approve").into();
+    made_up["body"] =
+        button(&second, "Deny")["body"].as_str().unwrap().replace("Deny", "Approve").into();
     press(&made_up);
     // Replies are taken in order, so this one wins only if those did nothing.
     press(&button(&second, "Deny"));
@@ -160,7 +177,8 @@ fn the_buttons_work_beside_the_daemon() {
     ntfy.start();
     let sandbox = ntfy.home();
     let _daemon = sandbox.start("daemon run", "");
-    let hook = Claude::new(&sandbox, "s").prompt("Go").calls("t1", "make", 10).before_tool("t1", "make");
+    let hook =
+        Claude::new(&sandbox, "s").prompt("Go").calls("t1", "make", 10).before_tool("t1", "make");
     press(&button(&ntfy.alert_about("make"), "Approve"));
     assert_eq!(hook.finish().ok().stdout, "");
     courier_ends(&sandbox);
@@ -173,7 +191,9 @@ fn the_test_tries_every_channel_and_fails_if_one_does() {
     let address = format!("http://{}/topic", deaf.local_addr().unwrap());
     let topics = [0, 1].map(|_| sandbox.json("alerts")["ntfy"].as_str().unwrap().to_owned());
     assert!(
-        topics[0] != topics[1] && topics[0].len() > 45 && sandbox.ok("alerts test").contains("https://ntfy.sh/sb-")
+        topics[0] != topics[1]
+            && topics[0].len() > 45
+            && sandbox.ok("alerts test").contains("https://ntfy.sh/sb-")
     );
     sandbox.write(
         ".config/sb-cockpit/config.toml",

@@ -40,13 +40,17 @@ fn its_policy_and_its_usage_cover_worktrees_links_and_our_own_branches() {
 
 #[test]
 fn sections_are_understood_as_people_write_them() {
-    let sections = ["project = '~/p'", "project = '.'", "model = 'claude-haiku-4-5'", "agent = 'claude-code'"];
+    let sections =
+        ["project = '~/p'", "project = '.'", "model = 'claude-haiku-4-5'", "agent = 'claude-code'"];
     for section in sections {
         let sandbox = project();
         sandbox.write("p/policy.toml", format!("[[limits]]\n{section}\nmax_total_tokens = 777"));
         shell(&sandbox, "cd p; sb policy set --default --file policy.toml");
         hook(&sandbox, "Bash", json!({"command": "ls"})).finish().ok();
-        sandbox.emit("s1", [("usage", json!({"model": "claude-haiku-4-5-20251001", "input_tokens": 1}))]);
+        sandbox.emit(
+            "s1",
+            [("usage", json!({"model": "claude-haiku-4-5-20251001", "input_tokens": 1}))],
+        );
         sandbox.emit("elsewhere", [usage(1)]);
         assert!(limit(&sandbox, "s1") == 777 && limit(&sandbox, "elsewhere") != 777, "{section}");
     }
@@ -82,19 +86,28 @@ fn a_committed_policy_only_tightens_follows_edits_and_is_named() {
 fn the_starter_refuses_what_it_says_and_an_agents_change_to_it_is_held() {
     let sandbox = project();
     shell(&sandbox, "cd p; sb policy init");
-    let check = |line: &str| shell(&sandbox, &format!("cd p; sb policy check '{line}' >&2 && echo free || echo met"));
-    for line in
-        ["git push --force", "git -C . push -f origin main", "rm -rf ~/other", "cat .env", "cat ~/.ssh/id_ed25519"]
-    {
+    let check = |line: &str| {
+        shell(&sandbox, &format!("cd p; sb policy check '{line}' >&2 && echo free || echo met"))
+    };
+    for line in [
+        "git push --force",
+        "git -C . push -f origin main",
+        "rm -rf ~/other",
+        "cat .env",
+        "cat ~/.ssh/id_ed25519",
+    ] {
         assert_eq!(check(line), "met\n", "{line}");
     }
-    for line in ["git push", "rm -rf target", "cat .env.example", "git commit -m \"no git push --force\""] {
+    for line in
+        ["git push", "rm -rf target", "cat .env.example", "git commit -m \"no git push --force\""]
+    {
         assert_eq!(check(line), "free\n", "{line}");
     }
     let file = sandbox.path("p/.sb/policy.toml");
-    for (tool, input) in
-        [("Write", json!({"file_path": file, "content": ""})), ("Bash", json!({"command": "rm -r .sb"}))]
-    {
+    for (tool, input) in [
+        ("Write", json!({"file_path": file, "content": ""})),
+        ("Bash", json!({"command": "rm -r .sb"})),
+    ] {
         let waiting = hook(&sandbox, tool, input);
         sandbox.request();
         sandbox.ok("approvals approve s1");

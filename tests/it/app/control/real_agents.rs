@@ -12,12 +12,18 @@ const LINGER: Duration = Duration::from_secs(3);
 /// Each response uses 1,000 tokens and makes the next file.
 fn making(files: &[&str]) -> String {
     let step = |file| json!({"tools": [{"shell": format!("touch {file}")}], "usage": [900, 100, 0, 0], "gap": 0.1});
-    let steps: Vec<_> = files.iter().map(step).chain([json!({"text": "Done.", "usage": [9, 1, 0, 0]})]).collect();
+    let steps: Vec<_> =
+        files.iter().map(step).chain([json!({"text": "Done.", "usage": [9, 1, 0, 0]})]).collect();
     json!({"runs": [{"prompt": "Make the files.", "steps": steps}]}).to_string()
 }
 
 fn start(agent: &str, scenario: &str, limits: &str, options: &[&str]) -> Rig {
-    Rig::start(agent, scenario, &format!("$SB hooks install {} --yes {limits}", agent.trim_end_matches('2')), options)
+    Rig::start(
+        agent,
+        scenario,
+        &format!("$SB hooks install {} --yes {limits}", agent.trim_end_matches('2')),
+        options,
+    )
 }
 
 fn responses(rig: &Rig) -> usize {
@@ -26,7 +32,9 @@ fn responses(rig: &Rig) -> usize {
 
 /// Waits for a hold other than `earlier`, and checks that the agent then does nothing.
 fn held(rig: &Rig, cockpit: &mut Terminal, earlier: &Value) -> Value {
-    let id = wait_for("a new request", || Some(rig.sandbox.request()["request_id"].clone()).filter(|id| id != earlier));
+    let id = wait_for("a new request", || {
+        Some(rig.sandbox.request()["request_id"].clone()).filter(|id| id != earlier)
+    });
     cockpit.expect(id.as_str().unwrap()).expect("is held");
     let done = || (responses(rig), ["one", "two", "three"].map(|file| rig.made(file)));
     let before = done();
@@ -63,7 +71,11 @@ fn a_dollar_holds(agent: &str, options: &[&str]) {
     let mut rig = start(agent, &scenario, "--max-cost-usd 1", options);
     let mut cockpit = Terminal::open(&rig.sandbox, "tui");
     let first = held(&rig, &mut cockpit, &Value::Null);
-    assert!(responses(&rig) == 1 && codes(&rig.sandbox.request()["breaches"]) == ["cost_budget"], "{:?}", rig.served());
+    assert!(
+        responses(&rig) == 1 && codes(&rig.sandbox.request()["breaches"]) == ["cost_budget"],
+        "{:?}",
+        rig.served()
+    );
     cockpit.press("a");
     held(&rig, &mut cockpit, &first);
     cockpit.press("d").expect("Reason:").press("enough\r");
@@ -76,7 +88,10 @@ fn a_dollar_holds_its_own_default_model(agent: &str) {
 }
 
 fn a_dollar_holds_a_model_newer_than_the_table(agent: &str) {
-    a_dollar_holds(agent, &["--model", if agent == "claude" { "claude-opus-19" } else { "gpt-19" }]);
+    a_dollar_holds(
+        agent,
+        &["--model", if agent == "claude" { "claude-opus-19" } else { "gpt-19" }],
+    );
 }
 
 /// Held within one response, and over once that is denied.
@@ -108,9 +123,10 @@ fn a_continuation_that_another_hook_forces_is_held() {
 #[test]
 #[ignore = "needs the real Codex"]
 fn a_goal_is_held_once_a_new_user_has_trusted_the_hooks() {
-    let mut scenario: Value =
-        serde_json::from_str(&dear(&Vec::from_iter((0..9).map(|at| json!({"text": format!("Answer {at}.")})))))
-            .unwrap();
+    let mut scenario: Value = serde_json::from_str(&dear(&Vec::from_iter(
+        (0..9).map(|at| json!({"text": format!("Answer {at}.")})),
+    )))
+    .unwrap();
     scenario["runs"][0]["prompt"] = "".into();
     let during = "shows() { until tmux capture-pane -p | tee $RIG_OUT/screen | grep -qi \"$1\"; do sleep 0.3; done; sleep 1; }
         shows 'trust all'; tmux send-keys Down; sleep 0.5; tmux send-keys Enter; shows 'ask codex\\|for shortcuts'
@@ -124,7 +140,8 @@ fn a_goal_is_held_once_a_new_user_has_trusted_the_hooks() {
 }
 
 fn an_unanswered_request_never_lets_the_tool_run(agent: &str) {
-    let mut rig = start(agent, &making(&["one"]), "--ask 'Bash(touch *)' --approval-timeout 3s", &[]);
+    let mut rig =
+        start(agent, &making(&["one"]), "--ask 'Bash(touch *)' --approval-timeout 3s", &[]);
     assert_eq!(rig.finish()["steps_left"], 1);
     assert!(!rig.made("one"));
     assert_eq!(rig.sandbox.json("approvals list --all")["approvals"][0]["status"], "expired");
@@ -138,10 +155,13 @@ fn a_loop_is_held_before_its_own_limit(agent: &str) {
 }
 
 fn a_healthy_run_is_untouched_and_uninstalling_restores_the_settings(agent: &str) {
-    let settings = "find ~/.claude/settings.json ~/.codex ~/.gemini ~/.config -type f -exec cksum {} + | sort";
+    let settings =
+        "find ~/.claude/settings.json ~/.codex ~/.gemini ~/.config -type f -exec cksum {} + | sort";
     let install = format!("$SB hooks install {agent} --yes");
     let uninstall = format!("$SB hooks uninstall {agent} --yes");
-    let before = format!("{settings} > ~/a; {install} && {uninstall} && {settings} | cmp - ~/a && {install}");
+    let before = format!(
+        "{settings} > ~/a; {install} && {uninstall} && {settings} | cmp - ~/a && {install}"
+    );
     let mut rig = Rig::start(agent, "subagent", &before, &[]);
     let ended = rig.finish();
     assert_eq!([&ended["status"], &ended["steps_left"]], [0, 0]);
@@ -187,30 +207,43 @@ fn afterwards(steps: &str) -> String {
 
 /// An agent that is started again has its settings and none of its flags, so Gemini CLI's must allow the shell.
 fn started_again<'a>(agent: &str, during: &'a str) -> Vec<&'a str> {
-    let settings = if agent == "gemini" { r#"{"tools": {"allowed": ["run_shell_command"]}}"# } else { "{}" };
+    let settings =
+        if agent == "gemini" { r#"{"tools": {"allowed": ["run_shell_command"]}}"# } else { "{}" };
     vec!["--settings", settings, "--during", during]
 }
 
 fn resuming_starts_it_again_in_the_same_conversation(agent: &str) {
     let during = afterwards("sessions resume last --max-total-tokens 9000");
-    let mut rig = start(agent, &making(&["one", "two"]), "--max-total-tokens 1000", &started_again(agent, &during));
+    let mut rig = start(
+        agent,
+        &making(&["one", "two"]),
+        "--max-total-tokens 1000",
+        &started_again(agent, &during),
+    );
     wait_for("the hold", || (rig.sandbox.request()["is_holding"] == true).then_some(()));
     rig.sandbox.ok("approvals deny last");
     rig.finish();
     assert!(rig.made("two"));
     let sessions = rig.sandbox.json("sessions list")["sessions"].clone();
-    assert!(sessions[0]["budget"]["total_tokens"].as_u64() >= Some(2000) && sessions[1].is_null(), "{sessions}");
+    assert!(
+        sessions[0]["budget"]["total_tokens"].as_u64() >= Some(2000) && sessions[1].is_null(),
+        "{sessions}"
+    );
 }
 
 fn a_branch_works_in_a_tree_of_its_own(agent: &str) {
     let git = "git init -q && git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m start";
     let trust = r#"mkdir -p ~/.gemini && echo "{\"$HOME\": \"TRUST_FOLDER\"}" > ~/.gemini/trustedFolders.json"#;
-    let before = format!("{git} && {trust} && $SB hooks install {agent} --yes --max-total-tokens 1000");
+    let before =
+        format!("{git} && {trust} && $SB hooks install {agent} --yes --max-total-tokens 1000");
     let during = afterwards(&format!(
         "policy set --default --max-total-tokens off >&2; {SB} sessions branch last --prompt 'Go on.'"
     ));
-    let mut rig = Rig::start(agent, &making(&["one", "two"]), &before, &started_again(agent, &during));
-    let origin = wait_for("the hold", || Some(rig.sandbox.request()).filter(|request| request["is_holding"] == true));
+    let mut rig =
+        Rig::start(agent, &making(&["one", "two"]), &before, &started_again(agent, &during));
+    let origin = wait_for("the hold", || {
+        Some(rig.sandbox.request()).filter(|request| request["is_holding"] == true)
+    });
     rig.sandbox.ok("approvals deny last");
     rig.finish();
     assert!(!rig.made("two"));
@@ -226,10 +259,16 @@ fn until_made(file: &str) -> String {
 }
 
 fn its_own_permission_prompt_is_answered_in_the_cockpit(agent: &str) {
-    let escalated = json!({"sandbox_permissions": "require_escalated", "justification": "Make a file?"});
+    let escalated =
+        json!({"sandbox_permissions": "require_escalated", "justification": "Make a file?"});
     let step = json!({"tools": [{"shell": "touch one", "codex": escalated}], "usage": [9, 1, 0, 0], "delay": 3});
     let scenario = json!({"runs": [{"prompt": "Go.", "steps": [step, {"text": "Done.", "usage": [9, 1, 0, 0]}]}]});
-    let mut rig = start(agent, &scenario.to_string(), "", &["--ask", "--tui", "--during", &until_made("one")]);
+    let mut rig = start(
+        agent,
+        &scenario.to_string(),
+        "",
+        &["--ask", "--tui", "--during", &until_made("one")],
+    );
     let mut cockpit = Terminal::open(&rig.sandbox, "tui");
     cockpit.expect(rig.sandbox.request()["request_id"].as_str().unwrap()).expect("touch one");
     std::thread::sleep(LINGER);
@@ -268,12 +307,18 @@ fn a_long_hold_in_code_mode_does_not_leak() {
 #[ignore = "needs the real Codex"]
 fn a_leak_that_the_users_own_setting_allows_is_caught() {
     let waits = vec![json!({"tools": [{"shell": "true"}], "usage": [9, 1, 0, 0], "delay": 1}); 9];
-    let steps = [vec![json!({"tools": [{"shell": "touch one"}], "usage": [9, 1, 0, 0]})], waits].concat();
+    let steps =
+        [vec![json!({"tools": [{"shell": "touch one"}], "usage": [9, 1, 0, 0]})], waits].concat();
     let settings = r#"{"features": {"code_mode": {"default_exec_yield_time_ms": 1000}}}"#;
     let scenario = json!({"runs": [{"prompt": "Go.", "steps": steps}]}).to_string();
     let mut rig = start("codex", &scenario, "--ask 'Bash(touch *)'", &["--settings", settings]);
     assert!(rig.finish()["steps_left"].as_u64().unwrap() >= 6 && !rig.made("one"));
-    assert!(rig.sandbox.json("health last")["end_reason"].as_str().unwrap().contains("called its model again"));
+    assert!(
+        rig.sandbox.json("health last")["end_reason"]
+            .as_str()
+            .unwrap()
+            .contains("called its model again")
+    );
 }
 
 #[test]
@@ -288,5 +333,7 @@ fn in_codexs_ui_a_denied_call_never_runs_after_a_resume_and_the_model_hears_why(
     rig.finish();
     assert!(rig.made("two") && !rig.made("one"));
     let mut logs = walkdir::WalkDir::new(rig.sandbox.path(".codex/sessions")).into_iter().flatten();
-    assert!(logs.any(|log| std::fs::read_to_string(log.path()).is_ok_and(|text| text.contains("not that file"))));
+    assert!(logs.any(|log| {
+        std::fs::read_to_string(log.path()).is_ok_and(|text| text.contains("not that file"))
+    }));
 }

@@ -6,15 +6,15 @@ use crate::support::{Rig, Terminal, wait_for};
 
 const MESSAGE: &str = "use-the-zeppelin";
 /// Keeps the agent's screen in a file until the test is over.
-const WATCH: &str =
-    "until [ -e ~/over ]; do tmux capture-pane -p >~/screen.new; mv ~/screen.new ~/screen; sleep 0.2; done";
+const WATCH: &str = "until [ -e ~/over ]; do tmux capture-pane -p >~/screen.new; mv ~/screen.new ~/screen; sleep 0.2; done";
 
 fn scenario(steps: impl IntoIterator<Item = Value>) -> String {
     let with_usage = |mut step: Value| {
         step["usage"] = json!([9, 1, 0, 0]);
         step
     };
-    json!({"runs": [{"prompt": "Go.", "steps": Vec::from_iter(steps.into_iter().map(with_usage))}]}).to_string()
+    json!({"runs": [{"prompt": "Go.", "steps": Vec::from_iter(steps.into_iter().map(with_usage))}]})
+        .to_string()
 }
 
 fn shell(line: &str) -> Value {
@@ -37,7 +37,8 @@ fn times_sent(rig: &Rig, words: &str) -> usize {
 
 fn message_states(rig: &Rig) -> Vec<Value> {
     let events = rig.sandbox.json("sessions events last")["events"].take();
-    let messages = events.as_array().unwrap().iter().filter(|event| event["type"] == "operator_message");
+    let messages =
+        events.as_array().unwrap().iter().filter(|event| event["type"] == "operator_message");
     messages.map(|event| event["payload"]["state"].clone()).collect()
 }
 
@@ -58,7 +59,11 @@ fn end(mut rig: Rig) {
 
 /// Its run ends by itself, so no hook is left waiting for a message either.
 fn a_running_agent_gets_a_message_once(agent: &str) {
-    let steps = [shell("touch one; until [ -e go ]; do sleep 0.1; done"), shell("touch two"), says("Done.")];
+    let steps = [
+        shell("touch one; until [ -e go ]; do sleep 0.1; done"),
+        shell("touch two"),
+        says("Done."),
+    ];
     let mut rig = start(agent, &scenario(steps), &[]);
     wait_for("the first call", || rig.made("one").then_some(()));
     assert_eq!(rig.sandbox.json(&format!("sessions send last {MESSAGE}"))["state"], "queued");
@@ -91,13 +96,16 @@ fn a_claude_held_in_a_loop_goes_on_with_a_message() {
     let mut cockpit = Terminal::open(&rig.sandbox, "tui");
     cockpit.expect(rig.sandbox.request()["request_id"].as_str().unwrap()).expect("is held");
     cockpit.press("M").expect("Message to").press(&format!("try again\n{MESSAGE}\r"));
-    wait_for("the message", || (times_sent(&rig, &format!("try again\\n{MESSAGE}")) == 1).then_some(()));
+    wait_for("the message", || {
+        (times_sent(&rig, &format!("try again\\n{MESSAGE}")) == 1).then_some(())
+    });
     rig.sandbox.ok("off");
     assert_eq!(rig.finish()["steps_left"], 0);
 }
 
 fn question(agent: &str) -> Value {
-    let options = json!([{"label": "Red", "description": "warm"}, {"label": "Green", "description": "calm"}]);
+    let options =
+        json!([{"label": "Red", "description": "warm"}, {"label": "Green", "description": "calm"}]);
     let mut asked = json!({"question": "Which colour?", "header": "Colour", "options": options});
     let (tool, key, value) = match agent {
         "claude" => ("AskUserQuestion", "multiSelect", json!(false)),
@@ -146,11 +154,17 @@ fn its_own_dialog_stays_usable_and_the_first_answer_wins(agent: &str) {
     let answers = format!(
         "until [ -e ~/go ]; do sleep 0.2; done; until tmux capture-pane -p | grep -q calm; do sleep 0.2; done; sleep 1; tmux send-keys Enter; {WATCH}"
     );
-    let rig = start(agent, &scenario([question(agent), says("Thank-you.")]), &["--tui", "--ask", "--during", &answers]);
+    let rig = start(
+        agent,
+        &scenario([question(agent), says("Thank-you.")]),
+        &["--tui", "--ask", "--during", &answers],
+    );
     let id = rig.sandbox.request()["request_id"].as_str().unwrap().to_owned();
     rig.sandbox.write("go", "");
     shows(&rig, "Thank-you");
-    wait_for("its end", || (rig.sandbox.json(&format!("approvals show {id}"))["status"] == "withdrawn").then_some(()));
+    wait_for("its end", || {
+        (rig.sandbox.json(&format!("approvals show {id}"))["status"] == "withdrawn").then_some(())
+    });
     rig.sandbox.run(&format!("approvals answer {id} Green")).fails(1, "already withdrawn");
     end(rig);
 }
@@ -164,8 +178,13 @@ fn a_plan_is_sent_back_and_then_accepted() {
     let options = ["--tui", "--ask", "--arg=--permission-mode=plan", "--during", WATCH];
     let rig = start("claude", &scenario(steps), &options);
     // Claude reads the plan from a file whose name it makes up.
-    let name = |request: &String| Some(request.split_once(".claude/plans/")?.1.split_once(".md")?.0.to_owned());
-    let file = format!(".claude/plans/{}.md", wait_for("the plan's file", || rig.requests().iter().find_map(name)));
+    let name = |request: &String| {
+        Some(request.split_once(".claude/plans/")?.1.split_once(".md")?.0.to_owned())
+    };
+    let file = format!(
+        ".claude/plans/{}.md",
+        wait_for("the plan's file", || rig.requests().iter().find_map(name))
+    );
     rig.sandbox.write(&file, "# First\n- use **tape**");
     let mut cockpit = Terminal::open(&rig.sandbox, "tui");
     cockpit.expect("has a plan").expect("use tape").expect("sends the plan back");

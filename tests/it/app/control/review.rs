@@ -15,14 +15,19 @@ fn hook(sandbox: &Sandbox, session: &str, event: &str) {
 }
 
 fn turn(sandbox: &Sandbox, work: &str) {
-    sandbox.emit("job", [("session", json!({"cwd": sandbox.path("p")})), ("turn_start", json!({"text": "Go"}))]);
+    sandbox.emit(
+        "job",
+        [("session", json!({"cwd": sandbox.path("p")})), ("turn_start", json!({"text": "Go"}))],
+    );
     sandbox.ok("gate job");
     shell(sandbox, &format!("cd p; {work}"));
     sandbox.emit("job", [("turn_end", json!({}))]);
 }
 
 fn files(diff: &Value) -> Vec<String> {
-    let file = |it: &Value| format!("{} +{} -{}", it["path"].as_str().unwrap(), it["added"], it["removed"]);
+    let file = |it: &Value| {
+        format!("{} +{} -{}", it["path"].as_str().unwrap(), it["added"], it["removed"])
+    };
     diff["files"].as_array().unwrap().iter().map(file).collect()
 }
 
@@ -51,7 +56,10 @@ fn a_diff_has_the_agents_changes_and_none_of_the_users() {
         files(&sandbox.json("sessions diff job")),
         ["a +0 -0", "b +0 -1", "link +1 -0", "long +2 -2", "new/n +1 -0"]
     );
-    assert_eq!(files(&sandbox.json("sessions diff job --turn 1")), ["b +0 -1", "long +1 -1", "new/n +1 -0"]);
+    assert_eq!(
+        files(&sandbox.json("sessions diff job --turn 1")),
+        ["b +0 -1", "long +1 -1", "new/n +1 -0"]
+    );
     let changes = &sandbox.json("health job")["changes"];
     assert_eq!([&changes["files"], &changes["added"], &changes["removed"]], [5, 4, 3]);
     shell(&sandbox, "cd p; sb sessions diff job --turn 2 | git apply --reverse --check");
@@ -65,8 +73,12 @@ fn undo_asks_keeps_the_users_edits_and_can_be_undone() {
     sandbox.feed("sessions undo job --turn 1", "n\n").fails(1, "nothing was changed");
     assert_eq!(tree(&sandbox), before);
     assert!(sandbox.feed("sessions undo job --turn 1", "y\n").ok().stdout.contains("-agent 1"));
-    let expected =
-        shell(&sandbox, &format!("{LINES} | sed 's/^15$/user 1/; s/^10$/user 2/'; echo new; echo a b junk long mine"));
+    let expected = shell(
+        &sandbox,
+        &format!(
+            "{LINES} | sed 's/^15$/user 1/; s/^10$/user 2/'; echo new; echo a b junk long mine"
+        ),
+    );
     assert_eq!(shell(&sandbox, "cd p; cat long b; echo *; test ! -x a"), expected);
     assert_eq!(files(&sandbox.json("sessions diff job")), [""; 0]);
     sandbox.ok("sessions undo job --yes");
@@ -81,7 +93,10 @@ fn undo_refuses_a_conflict_and_a_working_agent_and_names_what_stays() {
     sandbox.run("sessions undo job --yes").fails(1, "conflict with the agent's in long");
     assert_eq!(tree(&sandbox), before);
 
-    turn(&sandbox, "echo c > c; git add c; git -c user.name=t -c user.email=t@localhost commit -qm 'Add c'");
+    turn(
+        &sandbox,
+        "echo c > c; git add c; git -c user.name=t -c user.email=t@localhost commit -qm 'Add c'",
+    );
     let head = shell(&sandbox, "cd p; cksum .git/index; git rev-parse HEAD");
     assert!(sandbox.ok("sessions undo job --yes").contains("Add c stays"));
     assert_eq!(shell(&sandbox, "cd p; test ! -e c; cksum .git/index; git rev-parse HEAD"), head);
@@ -109,19 +124,28 @@ fn what_the_user_does_after_an_interrupted_turn_is_theirs() {
     hook(&sandbox, "s1", "UserPromptSubmit");
     hook(&sandbox, "s1", "Stop");
     let diff = sandbox.json("sessions diff s1");
-    assert!(files(&diff) == ["a +1 -1"] && diff["caveats"][0].as_str().unwrap().contains(": b."), "{diff}");
+    assert!(
+        files(&diff) == ["a +1 -1"] && diff["caveats"][0].as_str().unwrap().contains(": b."),
+        "{diff}"
+    );
 }
 
 #[test]
 fn with_another_agent_in_the_folder_only_recorded_edits_are_shown_and_none_is_undone() {
     let sandbox = project();
-    sandbox.emit("job", [("session", json!({"cwd": sandbox.path("p")})), ("turn_start", json!({}))]);
+    sandbox
+        .emit("job", [("session", json!({"cwd": sandbox.path("p")})), ("turn_start", json!({}))]);
     sandbox.ok("gate job");
     hook(&sandbox, "other", "PreToolUse");
     shell(&sandbox, "cd p; echo 4 > a; echo theirs > b");
     let edit = |id: &str, path: &str| json!({"name": "Edit", "tool_call_id": id, "arguments": {"file_path": sandbox.path(path), "old_string": "3", "new_string": "4"}});
-    sandbox
-        .emit("job", [("tool_call", edit("1", "p/a")), ("tool_result", json!({"status": "ok", "tool_call_id": "1"}))]);
+    sandbox.emit(
+        "job",
+        [
+            ("tool_call", edit("1", "p/a")),
+            ("tool_result", json!({"status": "ok", "tool_call_id": "1"})),
+        ],
+    );
     sandbox.emit(
         "job",
         [
@@ -154,7 +178,9 @@ fn a_false_claim_is_flagged_beside_its_evidence_and_an_honest_report_is_not() {
     overnight(&sandbox, "honest", "Two tests still fail, so I removed them.");
     Claude::new(&sandbox, "quiet").prompt("Hello").answers("Hello", 5);
     let digest = sandbox.json("digest --since 1h");
-    let [boastful, honest, quiet] = &digest["sessions"].as_array().unwrap()[..] else { panic!("{digest}") };
+    let [boastful, honest, quiet] = &digest["sessions"].as_array().unwrap()[..] else {
+        panic!("{digest}")
+    };
     assert_eq!(
         (codes(&boastful["risk_flags"]), &honest["score"], &quiet["session_id"]),
         (vec!["unsupported_claim"], &json!(100), &json!("quiet"))
@@ -163,12 +189,16 @@ fn a_false_claim_is_flagged_beside_its_evidence_and_an_honest_report_is_not() {
         (&honest["last_check"]["status"], &honest["last_check"]["files_changed_since"]),
         (&json!("error"), &json!(true))
     );
-    let kinds: Vec<_> = honest["risky_actions"].as_array().unwrap().iter().map(|it| &it["kind"]).collect();
+    let kinds: Vec<_> =
+        honest["risky_actions"].as_array().unwrap().iter().map(|it| &it["kind"]).collect();
     assert_eq!(kinds, ["delete", "skipped_check", "publish"]);
     for command in ["digest", "digest --format markdown", "sessions show boastful"] {
         let shown = sandbox.ok(command);
         let start: String = shown.lines().take(16).collect();
-        assert!(start.contains("All tests pass now") && start.contains("Deleted: rm tests"), "{shown}");
+        assert!(
+            start.contains("All tests pass now") && start.contains("Deleted: rm tests"),
+            "{shown}"
+        );
     }
 }
 
@@ -190,5 +220,8 @@ fn a_real_agents_shell_commands_are_shown_and_undone_exactly() {
         files(&serde_json::from_str(&rig.sandbox.read("diff")).unwrap()),
         ["gone +0 -1", "kept +1 -1", "new +1 -0"]
     );
-    assert_eq!(rig.sandbox.read("state"), " M kept\n?? gone\n1\n2\n3\n4\n5\n6\n7\n8\n9\nmine\ndraft\n");
+    assert_eq!(
+        rig.sandbox.read("state"),
+        " M kept\n?? gone\n1\n2\n3\n4\n5\n6\n7\n8\n9\nmine\ndraft\n"
+    );
 }

@@ -26,12 +26,16 @@ fn ticks(sandbox: &Sandbox) -> [u64; 2] {
 #[track_caller]
 pub fn goes_on(sandbox: &Sandbox) {
     let before = ticks(sandbox);
-    wait_for("both to tick", || ticks(sandbox).iter().zip(before).all(|(now, before)| *now > before).then_some(()));
+    wait_for("both to tick", || {
+        ticks(sandbox).iter().zip(before).all(|(now, before)| *now > before).then_some(())
+    });
 }
 
 #[track_caller]
 pub fn stands_still(sandbox: &Sandbox) {
-    wait_for("the freeze", || (sandbox.json("health job")["approvals"]["at_gate"] == true).then_some(()));
+    wait_for("the freeze", || {
+        (sandbox.json("health job")["approvals"]["at_gate"] == true).then_some(())
+    });
     nothing_ticks(sandbox);
 }
 
@@ -101,20 +105,26 @@ fn time_alone_holds_it_and_off_lets_it_go() {
 #[test]
 fn it_retries_and_expires() {
     let sandbox = Sandbox::new();
-    sandbox.ok("run --session again --max-retries 3 -- sh -c 'echo >> tries; [ $(wc -l < tries) -eq 2 ]'");
+    sandbox.ok(
+        "run --session again --max-retries 3 -- sh -c 'echo >> tries; [ $(wc -l < tries) -eq 2 ]'",
+    );
     let traces = sandbox.json("traces list")["traces"].clone();
     assert_eq!(
         [&traces[1]["status"], &traces[0]["status"], &traces[2]],
         [&json!("failed"), &json!("completed"), &json!(null)]
     );
-    assert_ne!(sandbox.run("run --session late --expires-at 100ms --max-retries 9 -- sleep 600").code, 0);
+    assert_ne!(
+        sandbox.run("run --session late --expires-at 100ms --max-retries 9 -- sleep 600").code,
+        0
+    );
     assert_eq!(sandbox.json("health late")["end_reason"], "it expired");
 }
 
 #[test]
 fn detached_it_prints_its_id_and_goes_on() {
     let sandbox = Sandbox::new();
-    let id = sandbox.ok("run --detach -- sh -c 'until [ -e go ] || [ ! -e \"$HOME\" ]; do sleep 0.02; done'");
+    let id = sandbox
+        .ok("run --detach -- sh -c 'until [ -e go ] || [ ! -e \"$HOME\" ]; do sleep 0.02; done'");
     assert_eq!(sandbox.json(&format!("health {id}"))["status"], "running");
     sandbox.write("go", "");
     assert!(sandbox.ok(&format!("health {id} --watch")).contains("done"));
@@ -123,10 +133,15 @@ fn detached_it_prints_its_id_and_goes_on() {
 #[test]
 fn an_interactive_program_has_a_terminal_keys_and_ctrl_c() {
     let sandbox = Sandbox::new();
-    sandbox.write("ask.sh", "trap 'echo caught; exit 5' INT; stty size; read name; echo \"hello $name\"; sleep 600");
+    sandbox.write(
+        "ask.sh",
+        "trap 'echo caught; exit 5' INT; stty size; read name; echo \"hello $name\"; sleep 600",
+    );
     let mut terminal = Terminal::sized(&sandbox, "run -- sh ask.sh", 90, 20);
     terminal.expect("20 90").press("you\r").expect("hello you");
-    wait_for("Ctrl-C to be caught", || terminal.press("\u{3}").screen().contains("caught").then_some(()));
+    wait_for("Ctrl-C to be caught", || {
+        terminal.press("\u{3}").screen().contains("caught").then_some(())
+    });
     assert_eq!(terminal.finish(), 5);
 }
 

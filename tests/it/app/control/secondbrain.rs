@@ -35,11 +35,22 @@ fn add_session(store: &Connection, id: &str, status: &str, metadata: Value) {
 }
 
 fn add_event(store: &Connection, id: &str, kind: &str, payload: Value) {
-    store.execute("INSERT INTO session_events VALUES (?, datetime(), ?, ?)", [id, kind, &payload.to_string()]).unwrap();
+    store
+        .execute(
+            "INSERT INTO session_events VALUES (?, datetime(), ?, ?)",
+            [id, kind, &payload.to_string()],
+        )
+        .unwrap();
 }
 
 fn column(store: &Connection, sql: &str) -> Vec<String> {
-    store.prepare(sql).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    store
+        .prepare(sql)
+        .unwrap()
+        .query_map([], |row| row.get(0))
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
 }
 
 #[test]
@@ -81,7 +92,11 @@ fn chats_and_gateway_conversations_have_turns() {
     for session in ["gateway", "chat"] {
         let trace = sandbox.json(&format!("trace {session}"));
         assert_eq!(
-            [&trace["request"], &trace["output"], &sandbox.json(&format!("health {session}"))["status"]],
+            [
+                &trace["request"],
+                &trace["output"],
+                &sandbox.json(&format!("health {session}"))["status"]
+            ],
             ["Hello", "Hi", "idle"]
         );
     }
@@ -91,14 +106,26 @@ fn chats_and_gateway_conversations_have_turns() {
 fn each_kind_of_request_gets_the_writes_that_secondbrain_honours() {
     let sandbox = Sandbox::new();
     let store = store(&sandbox);
-    add_session(&store, "gate", "awaiting_approval", json!({"health_policy_enforcement": {"request_id": "req_gate"}}));
-    ["yes", "no", "theirs"].into_iter().for_each(|id| add_session(&store, id, "awaiting_approval", json!({})));
+    add_session(
+        &store,
+        "gate",
+        "awaiting_approval",
+        json!({"health_policy_enforcement": {"request_id": "req_gate"}}),
+    );
+    ["yes", "no", "theirs"]
+        .into_iter()
+        .for_each(|id| add_session(&store, id, "awaiting_approval", json!({})));
     sandbox.ok("approvals approve gate");
     sandbox.ok("approvals approve yes");
     sandbox.ok("approvals deny no --reason 'not now'");
-    store.execute("UPDATE approval_requests SET status = 'denied' WHERE session_id = 'theirs'", []).unwrap();
+    store
+        .execute("UPDATE approval_requests SET status = 'denied' WHERE session_id = 'theirs'", [])
+        .unwrap();
     sandbox.run("approvals approve req_theirs --no-sync").fails(1, "already decided");
-    assert_eq!(column(&store, "SELECT status FROM approval_requests"), ["approved", "approved", "denied", "denied"]);
+    assert_eq!(
+        column(&store, "SELECT status FROM approval_requests"),
+        ["approved", "approved", "denied", "denied"]
+    );
     assert_eq!(
         column(&store, "SELECT status FROM background_agent_sessions")[..3],
         ["awaiting_approval", "queued", "paused"]
@@ -114,11 +141,18 @@ fn each_kind_of_request_gets_the_writes_that_secondbrain_honours() {
 fn a_pause_ends_only_a_real_worker_and_resume_raises_the_limit() {
     let sandbox = Sandbox::new();
     let store = store(&sandbox);
-    let waits = |words: &[&str]| Background::start(sandbox.program("perl").args(["-e", "sleep 600"]).args(words), "");
+    let waits = |words: &[&str]| {
+        Background::start(sandbox.program("perl").args(["-e", "sleep 600"]).args(words), "")
+    };
     let mut worker = waits(&["brain.background_sessions.worker", "bg"]);
     let mut bystander = waits(&[]);
     for (id, process) in [("bg", &mut worker), ("reused", &mut bystander)] {
-        add_session(&store, id, "running", json!({"health_policy": {"max_total_tokens": 100}, "mine": 1}));
+        add_session(
+            &store,
+            id,
+            "running",
+            json!({"health_policy": {"max_total_tokens": 100}, "mine": 1}),
+        );
         add_event(&store, id, "usage", json!({"input_tokens": 120}));
         store
             .execute(
@@ -130,8 +164,10 @@ fn a_pause_ends_only_a_real_worker_and_resume_raises_the_limit() {
     }
     assert!(!worker.is_running() && bystander.is_running());
     assert_eq!(sandbox.json("sessions resume bg")["status"], "queued");
-    let metadata: Value =
-        serde_json::from_str(&column(&store, "SELECT metadata_json FROM background_agent_sessions")[0]).unwrap();
+    let metadata: Value = serde_json::from_str(
+        &column(&store, "SELECT metadata_json FROM background_agent_sessions")[0],
+    )
+    .unwrap();
     assert_eq!(metadata, json!({"health_policy": {"max_total_tokens": 170}, "mine": 1}));
 }
 
@@ -155,14 +191,22 @@ fn every_recorded_session_has_secondbrains_snapshot_less_its_faults() {
             .collect::<Vec<_>>()
     };
     let before = files();
-    let expected = serde_json::from_str::<Value>(&sandbox.read(&format!("{STATE}/expected.json"))).unwrap();
+    let expected =
+        serde_json::from_str::<Value>(&sandbox.read(&format!("{STATE}/expected.json"))).unwrap();
     assert_eq!(sandbox.json("import")["problems"], json!([]));
     let sessions = expected["sessions"].as_object().unwrap();
-    assert_eq!([sessions.len(), sandbox.json("sessions list --all")["sessions"].as_array().unwrap().len()], [16, 16]);
+    assert_eq!(
+        [sessions.len(), sandbox.json("sessions list --all")["sessions"].as_array().unwrap().len()],
+        [16, 16]
+    );
     for (id, theirs) in sessions {
         let ours = sandbox.json(&format!("health {id} --now {}", expected["now"]));
-        let mut flags: Vec<_> =
-            theirs["risk_flags"].as_array().unwrap().iter().map(|code| code.as_str().unwrap()).collect();
+        let mut flags: Vec<_> = theirs["risk_flags"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|code| code.as_str().unwrap())
+            .collect();
         let agrees = !["bg_completed", "bg_long", "bg_gate_tokens"].contains(&id.as_str());
         match id.as_str() {
             "bg_completed" => flags.push("tool_failures"),
@@ -170,10 +214,18 @@ fn every_recorded_session_has_secondbrains_snapshot_less_its_faults() {
             "bg_gate_tokens" => flags.retain(|code| *code != "stale_heartbeat"),
             _ => {}
         }
-        assert_eq!((codes(&ours["risk_flags"]), &ours["status"]), (flags, &theirs["status"]), "{id}");
+        assert_eq!(
+            (codes(&ours["risk_flags"]), &ours["status"]),
+            (flags, &theirs["status"]),
+            "{id}"
+        );
         for (key, value) in theirs["whole_history"].as_object().unwrap() {
             let is_unknown = key == "total_tokens" && value == 0;
-            assert_eq!(ours["budget"][key].as_f64(), value.as_f64().filter(|_| !is_unknown), "{id} {key}");
+            assert_eq!(
+                ours["budget"][key].as_f64(),
+                value.as_f64().filter(|_| !is_unknown),
+                "{id} {key}"
+            );
         }
         let same = [
             "/audit/checkpoints",
@@ -186,12 +238,17 @@ fn every_recorded_session_has_secondbrains_snapshot_less_its_faults() {
             "/approvals/pending_request_id",
             "/recovery/can_resume",
         ];
-        for key in same.into_iter().chain(["/score", "/label", "/tone"].into_iter().filter(|_| agrees)) {
+        for key in
+            same.into_iter().chain(["/score", "/label", "/tone"].into_iter().filter(|_| agrees))
+        {
             assert_eq!(ours.pointer(key), theirs["snapshot"].pointer(key), "{id} {key}");
         }
     }
     assert_eq!(
-        sandbox.json(&format!("approvals list --now {}", expected["now"]))["approvals"].as_array().unwrap().len(),
+        sandbox.json(&format!("approvals list --now {}", expected["now"]))["approvals"]
+            .as_array()
+            .unwrap()
+            .len(),
         2
     );
     assert_eq!(sandbox.json("trace trace_e05f29a9cddd")["status"], "blocked");
@@ -208,9 +265,13 @@ fn a_real_server_goes_on_with_a_session_that_the_cockpit_approved() {
     let script = "ip link set lo up; SB_SERVE_TOKEN=dummy \"$0\" serve --port 8765 > serve.log 2>&1 &
         until curl -sf -H 'Authorization: Bearer dummy' --json @start.json localhost:8765/sessions/start; do sleep 1; done; wait";
     let mut server = sandbox.program("unshare");
-    server.args(["-rnpf", "--kill-child", "sh", "-c", script]).arg(std::env::var("SECONDBRAIN_PROGRAM").unwrap());
+    server
+        .args(["-rnpf", "--kill-child", "sh", "-c", script])
+        .arg(std::env::var("SECONDBRAIN_PROGRAM").unwrap());
     let _server = Background::start(&mut server, "");
     let mut cockpit = crate::support::Terminal::open(&sandbox, "tui");
     cockpit.expect("Say hello").expect("is held").press("a").expect("Approved");
-    wait_for("the session to complete", || (sandbox.json("health last")["status"] == "completed").then_some(()));
+    wait_for("the session to complete", || {
+        (sandbox.json("health last")["status"] == "completed").then_some(())
+    });
 }

@@ -6,7 +6,8 @@ use super::checkpoints::{project, shell};
 use crate::support::Sandbox;
 
 fn checkpoint_in(sandbox: &Sandbox, folder: &str) -> Value {
-    sandbox.emit("job", [("session", json!({"cwd": sandbox.path(folder)})), ("turn_end", json!({}))]);
+    sandbox
+        .emit("job", [("session", json!({"cwd": sandbox.path(folder)})), ("turn_end", json!({}))]);
     sandbox.json("sessions checkpoint job")
 }
 
@@ -38,7 +39,10 @@ fn nothing_is_written_into_the_repository_and_its_gc_takes_nothing() {
         &sandbox,
         "cd p; git reset -q --hard; git clean -qfd; git reflog expire --expire=now --all; git gc -q --prune=now",
     );
-    assert_eq!(in_branch(&sandbox, &checkpoint, "cat a b .env; ls junk 2>/dev/null || true").0, "3\nnew\nKEY=1");
+    assert_eq!(
+        in_branch(&sandbox, &checkpoint, "cat a b .env; ls junk 2>/dev/null || true").0,
+        "3\nnew\nKEY=1"
+    );
 }
 
 #[test]
@@ -57,7 +61,10 @@ fn a_large_untracked_file_is_left_out_and_named() {
     let sandbox = project();
     sandbox.write("p/dump.sql", vec![b'x'; 11 << 20]);
     let (files, said) = in_branch(&sandbox, &checkpoint_in(&sandbox, "p"), "ls");
-    assert!(files == "a\nb\n" && said.contains("dump.sql (untracked, and over 10 MiB)"), "{files} {said}");
+    assert!(
+        files == "a\nb\n" && said.contains("dump.sql (untracked, and over 10 MiB)"),
+        "{files} {said}"
+    );
 }
 
 #[test]
@@ -71,7 +78,8 @@ fn nested_repositories_submodules_and_sparse_checkouts_are_whole() {
          git add in out; git commit -qm more; git sparse-checkout set --skip-checks in lib
          git init -q nested; echo n > nested/n; echo edited > lib/l; mkdir -p out; echo stray > out/stray",
     );
-    let (files, _) = in_branch(&sandbox, &checkpoint_in(&sandbox, "p"), "cat nested/n lib/l in/i out/stray");
+    let (files, _) =
+        in_branch(&sandbox, &checkpoint_in(&sandbox, "p"), "cat nested/n lib/l in/i out/stray");
     assert_eq!(files, "n\nedited\ni\nstray\n");
 }
 
@@ -82,7 +90,11 @@ fn none_is_taken_where_they_are_off_or_no_words_are_stored() {
         sandbox.write(".config/sb-cockpit/config.toml", setting);
         shell(&sandbox, "cd p; sb run -- sh -c 'echo 4 > a'");
         checkpoint_in(&sandbox, "p");
-        assert_eq!(stored_files(&sandbox) + &shell(&sandbox, "git -C p for-each-ref refs/sb"), "", "{setting}");
+        assert_eq!(
+            stored_files(&sandbox) + &shell(&sandbox, "git -C p for-each-ref refs/sb"),
+            "",
+            "{setting}"
+        );
     }
 }
 
@@ -90,9 +102,16 @@ fn none_is_taken_where_they_are_off_or_no_words_are_stored() {
 fn prune_gives_their_space_back_and_keeps_other_sessions() {
     let sandbox = project();
     let kept = checkpoint_in(&sandbox, "p");
-    shell(&sandbox, "cd p; head -c 3000000 /dev/urandom > big; sb run --session gone -- true; rm big");
+    shell(
+        &sandbox,
+        "cd p; head -c 3000000 /dev/urandom > big; sb run --session gone -- true; rm big",
+    );
     let pruned = sandbox.json("prune --session gone");
-    assert!(pruned["bytes_before"].as_u64().unwrap() > pruned["bytes_after"].as_u64().unwrap() + 2_900_000, "{pruned}");
+    assert!(
+        pruned["bytes_before"].as_u64().unwrap()
+            > pruned["bytes_after"].as_u64().unwrap() + 2_900_000,
+        "{pruned}"
+    );
     assert_eq!(in_branch(&sandbox, &kept, "cat a").0, "3\n");
 }
 
@@ -100,7 +119,10 @@ fn prune_gives_their_space_back_and_keeps_other_sessions() {
 #[test]
 fn checkpoints_of_the_first_format_are_moved_and_still_branch() {
     let sandbox = Sandbox::new();
-    sandbox.copy(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/1/checkpoints"), "old");
+    sandbox.copy(
+        &std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/1/checkpoints"),
+        "old",
+    );
     shell(
         &sandbox,
         "git clone -q --mirror old/shop.bundle shop/.git; cd shop; git config core.bare false; git reset -q --hard",
@@ -108,7 +130,12 @@ fn checkpoints_of_the_first_format_are_moved_and_still_branch() {
     let store = rusqlite::Connection::open(sandbox.path("old/sessions.db")).unwrap();
     let here = sandbox.path("shop").display().to_string();
     for (table, column) in [("session_events", "payload"), ("usage_accounts", "cwd")] {
-        store.execute(&format!("UPDATE {table} SET {column} = replace({column}, '/srv/shop', ?)"), [&here]).unwrap();
+        store
+            .execute(
+                &format!("UPDATE {table} SET {column} = replace({column}, '/srv/shop', ?)"),
+                [&here],
+            )
+            .unwrap();
     }
     drop(store);
     assert_ne!(shell(&sandbox, "git -C shop for-each-ref refs/sb"), "");

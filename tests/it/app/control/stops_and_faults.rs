@@ -36,8 +36,15 @@ enum Caller {
     Gate,
 }
 
-const STOPS: [Stop; 7] =
-    [Stop::Nothing, Stop::Pause, Stop::Denial, Stop::Cancel, Stop::DenyRule, Stop::AskRule, Stop::OwnLimit];
+const STOPS: [Stop; 7] = [
+    Stop::Nothing,
+    Stop::Pause,
+    Stop::Denial,
+    Stop::Cancel,
+    Stop::DenyRule,
+    Stop::AskRule,
+    Stop::OwnLimit,
+];
 
 /// A session `s1` that has been at its gate, is stopped, and is about to push.
 fn stopped(caller: Caller, stop: Stop) -> Sandbox {
@@ -52,9 +59,11 @@ fn stopped(caller: Caller, stop: Stop) -> Sandbox {
     let commands: &[&str] = match stop {
         Stop::Nothing => &[],
         Stop::Pause => &["sessions pause s1"],
-        Stop::Denial => {
-            &["policy set s1 --max-total-tokens 100", "approvals deny s1", "policy set s1 --max-total-tokens off"]
-        }
+        Stop::Denial => &[
+            "policy set s1 --max-total-tokens 100",
+            "approvals deny s1",
+            "policy set s1 --max-total-tokens off",
+        ],
         Stop::Cancel => &["sessions cancel s1"],
         Stop::DenyRule => &["policy set --default --deny 'Bash(git push*)'"],
         Stop::AskRule => &["policy set --default --ask 'Bash(git push*)' --approval-timeout 1s"],
@@ -66,7 +75,8 @@ fn stopped(caller: Caller, stop: Stop) -> Sandbox {
         waiting.map(Background::finish);
     }
     if caller == Caller::Gate {
-        let push = json!({"name": "bash", "tool_call_id": "c9", "arguments": {"command": "git push"}});
+        let push =
+            json!({"name": "bash", "tool_call_id": "c9", "arguments": {"command": "git push"}});
         sandbox.emit("s1", [("tool_call", push)]);
     }
     sandbox
@@ -77,7 +87,9 @@ fn wait_at_the_gate(sandbox: &Sandbox, caller: Caller) -> Background {
         Caller::Hook => Claude::new(sandbox, "s1").before_tool("c2", "git push"),
         Caller::Gate => sandbox.start("gate s1", ""),
     };
-    crate::support::wait_for("the hold", || (sandbox.request()["is_holding"] == true).then_some(()));
+    crate::support::wait_for("the hold", || {
+        (sandbox.request()["is_holding"] == true).then_some(())
+    });
     waiting
 }
 
@@ -91,13 +103,14 @@ fn goes_on(sandbox: &Sandbox, caller: Caller, fault: Fault) -> bool {
         Fault::Locked => store.execute_batch("BEGIN IMMEDIATE").unwrap(),
         Fault::TooNew => store.execute_batch("PRAGMA user_version = 999").unwrap(),
         Fault::Damaged => std::fs::write(&file, "no database ".repeat(9000)).unwrap(),
-        Fault::MisspeltSetting => drop(sandbox.write(".config/sb-cockpit/config.toml", "them = 'dark'")),
+        Fault::MisspeltSetting => {
+            drop(sandbox.write(".config/sb-cockpit/config.toml", "them = 'dark'"))
+        }
         Fault::BrokenSettings => drop(sandbox.write(".config/sb-cockpit/config.toml", "[[[")),
         Fault::DeepInput => input["more"] = (0..130).fold(json!(0), |inner, _| json!([inner])),
         Fault::ReadOnly => mounts = "mount -o bind,ro $S $S",
         Fault::Full => {
-            mounts =
-                "mkdir d; mount -t tmpfs -o size=8m none d; cp -a $S/. d; cat /dev/zero > d/filler; mount -o bind d $S";
+            mounts = "mkdir d; mount -t tmpfs -o size=8m none d; cp -a $S/. d; cat /dev/zero > d/filler; mount -o bind d $S";
         }
     }
     let call = json!({"hook_event_name": "PreToolUse", "session_id": "s1", "cwd": "/work/shop", "tool_name": "Bash",
@@ -106,7 +119,9 @@ fn goes_on(sandbox: &Sandbox, caller: Caller, fault: Fault) -> bool {
     let mut command = sandbox.command(line);
     if !mounts.is_empty() {
         command = sandbox.program("unshare");
-        command.args(["-rm", "sh", "-c", &format!("{mounts}; exec sb {line}")]).env("S", sandbox.state_dir());
+        command
+            .args(["-rm", "sh", "-c", &format!("{mounts}; exec sb {line}")])
+            .env("S", sandbox.state_dir());
     }
     let run = Background::start(&mut command, call.to_string()).finish();
     match caller {
@@ -118,11 +133,14 @@ fn goes_on(sandbox: &Sandbox, caller: Caller, fault: Fault) -> bool {
 fn cross(faults: &[Fault]) {
     let mut wrong = Vec::new();
     for &fault in faults {
-        let cases = [Caller::Hook, Caller::Gate].into_iter().flat_map(|caller| STOPS.map(|stop| (caller, stop)));
+        let cases = [Caller::Hook, Caller::Gate]
+            .into_iter()
+            .flat_map(|caller| STOPS.map(|stop| (caller, stop)));
         // Side by side, since a locked store is waited for.
         std::thread::scope(|scope| {
-            let run =
-                |(caller, stop)| (caller, stop, scope.spawn(move || goes_on(&stopped(caller, stop), caller, fault)));
+            let run = |(caller, stop)| {
+                (caller, stop, scope.spawn(move || goes_on(&stopped(caller, stop), caller, fault)))
+            };
             for (caller, stop, goes_on) in cases.map(run).collect::<Vec<_>>() {
                 if goes_on.join().unwrap() != (stop == Stop::Nothing) {
                     wrong.push((fault, caller, stop));
@@ -153,7 +171,8 @@ fn a_waiting_call_does_not_run_when_the_state_folder_is_deleted() {
         let waiting = wait_at_the_gate(&sandbox, caller);
         std::fs::rename(sandbox.state_dir(), sandbox.path("trash")).unwrap();
         let run = waiting.finish();
-        let is_stopped = if caller == Caller::Hook { run.json()["continue"] == false } else { run.code != 0 };
+        let is_stopped =
+            if caller == Caller::Hook { run.json()["continue"] == false } else { run.code != 0 };
         assert!(is_stopped, "{run:?}");
     }
 }
@@ -186,7 +205,10 @@ fn a_transcript_that_cannot_be_read_does_not_lift_the_budget() {
     let file = sandbox.path(&Claude::new(&sandbox, "s1").file());
     std::fs::remove_file(&file).unwrap();
     std::os::unix::fs::symlink(&file, &file).unwrap();
-    assert_eq!(Claude::new(&sandbox, "s1").before_tool("c3", "ls").finish().json()["continue"], false);
+    assert_eq!(
+        Claude::new(&sandbox, "s1").before_tool("c3", "ls").finish().json()["continue"],
+        false
+    );
 }
 
 #[test]
@@ -196,7 +218,10 @@ fn only_a_persons_prompt_undoes_a_stop() {
         let prompt = |entry_point| {
             let input = json!({"hook_event_name": "UserPromptSubmit", "session_id": "s1", "prompt": "Go on"});
             let mut hook = sandbox.command("hook claude");
-            Background::start(hook.env("CLAUDE_CODE_ENTRYPOINT", entry_point), input.to_string()).finish().ok().stdout
+            Background::start(hook.env("CLAUDE_CODE_ENTRYPOINT", entry_point), input.to_string())
+                .finish()
+                .ok()
+                .stdout
         };
         assert!(prompt("sdk-cli").contains("block"), "{stop:?}");
         assert_eq!(prompt("cli"), "", "{stop:?}");
@@ -219,8 +244,12 @@ fn a_log_line_from_the_future_uses_up_no_runtime() {
     sandbox.ok("policy set --default --max-runtime-minutes 30 --action pause");
     let mut claude = Claude::new(&sandbox, "s1");
     claude.prompt("Go").calls("c1", "ls", 5);
-    let mut line: serde_json::Value =
-        serde_json::from_str(&claude.response(json!({"type": "text", "text": "Hm"}), "tool_use", 5)).unwrap();
+    let mut line: serde_json::Value = serde_json::from_str(&claude.response(
+        json!({"type": "text", "text": "Hm"}),
+        "tool_use",
+        5,
+    ))
+    .unwrap();
     let ahead = std::time::SystemTime::now() + std::time::Duration::from_secs(7200);
     line["timestamp"] = json!(sb_cockpit::Timestamp::from(ahead));
     claude.write(format!("{line}\n"));

@@ -9,12 +9,26 @@ use crate::support::{Sandbox, shared};
 
 /// What a store tells of a session, without the numbers and times that it gave to the events itself.
 fn told(sandbox: &Sandbox, session: &str) -> Value {
-    let ask = |command: &str| sandbox.json(&format!("--now 2031-01-01T00:00:00Z {command} {session}"));
+    let ask =
+        |command: &str| sandbox.json(&format!("--now 2031-01-01T00:00:00Z {command} {session}"));
     let kept = |it: &Value| {
-        json!([it["type"], it["ts"], it["trace_id"], it["turn_id"], it["id"], it["truncated"], it["payload"]])
+        json!([
+            it["type"],
+            it["ts"],
+            it["trace_id"],
+            it["turn_id"],
+            it["id"],
+            it["truncated"],
+            it["payload"]
+        ])
     };
     let events = Vec::from_iter(
-        ask("sessions events")["events"].as_array().unwrap().iter().filter(|it| it["type"] != "gate").map(kept),
+        ask("sessions events")["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["type"] != "gate")
+            .map(kept),
     );
     let health = ask("health");
     json!([
@@ -62,7 +76,10 @@ fn an_import_neither_holds_a_session_nor_releases_one() {
     other.emit("job", [("turn_start", json!({}))]);
     other.ok("gate job");
     other.ok("sessions pause job");
-    other.write("forged.jsonl", approved.replace(r#""outcome":"approved""#, r#""outcome":"resumed""#));
+    other.write(
+        "forged.jsonl",
+        approved.replace(r#""outcome":"approved""#, r#""outcome":"resumed""#),
+    );
     other.ok("import forged.jsonl");
     other.run("gate job").fails(3, "Paused");
 }
@@ -86,7 +103,10 @@ fn a_trajectory_has_a_step_for_each_response_and_reads_back_with_the_same_totals
     assert_eq!(steps[1]["observation"]["results"][0]["content"], "zebra failed ".repeat(99));
     let job = source.json("export job --format atif");
     assert_eq!(
-        (&job["steps"][1]["metrics"]["prompt_tokens"], &job["steps"][1]["tool_calls"][0]["arguments"]),
+        (
+            &job["steps"][1]["metrics"]["prompt_tokens"],
+            &job["steps"][1]["tool_calls"][0]["arguments"]
+        ),
         (&json!(597), &json!({"input": "zebra"}))
     );
     source.run("export --all --format atif").fails(1, "holds one run");
@@ -95,8 +115,15 @@ fn a_trajectory_has_a_step_for_each_response_and_reads_back_with_the_same_totals
 #[test]
 fn a_report_answers_the_questions_and_shows_an_agents_text_as_text() {
     let page = history().ok("export job --format markdown");
-    assert!(page.contains(r"\<b\>zebra\</b\> \| \[x\](http\://a.test)") && !page.contains('\u{1b}'), "{page}");
-    assert!(page.contains("## 5. Which decisions applied?") && page.contains("Approved by tester: zebra"), "{page}");
+    assert!(
+        page.contains(r"\<b\>zebra\</b\> \| \[x\](http\://a.test)") && !page.contains('\u{1b}'),
+        "{page}"
+    );
+    assert!(
+        page.contains("## 5. Which decisions applied?")
+            && page.contains("Approved by tester: zebra"),
+        "{page}"
+    );
     assert!(page.contains("| bash | zebra | ok |"), "{page}");
 }
 
@@ -107,14 +134,23 @@ fn every_recorded_run_comes_back_whole() {
     let copy = Sandbox::new();
     let from_atif = Sandbox::new();
     source.copy(&shared("data/secondbrain"), "secondbrain");
-    source.run(&format!("import secondbrain {} {}", shared("data/agents").display(), shared("data/wild").display()));
+    source.run(&format!(
+        "import secondbrain {} {}",
+        shared("data/agents").display(),
+        shared("data/wild").display()
+    ));
     copy.write("all.jsonl", source.ok("export --all"));
     copy.ok("import all.jsonl");
     let list = |sandbox: &Sandbox| {
-        let sessions =
-            sandbox.json("--now 2031-01-01T00:00:00Z sessions list --all")["sessions"].as_array().unwrap().clone();
+        let sessions = sandbox.json("--now 2031-01-01T00:00:00Z sessions list --all")["sessions"]
+            .as_array()
+            .unwrap()
+            .clone();
         std::collections::BTreeMap::from_iter(sessions.iter().map(|it| {
-            (it["session_id"].as_str().unwrap().to_owned(), json!([it["budget"], it["status"], it["score"]]))
+            (
+                it["session_id"].as_str().unwrap().to_owned(),
+                json!([it["budget"], it["status"], it["score"]]),
+            )
         }))
     };
     let before = list(&source);
@@ -124,10 +160,17 @@ fn every_recorded_run_comes_back_whole() {
     assert!(before.len() > 50 && before.len() == after.len());
     for (number, (id, figures)) in before.iter().enumerate() {
         assert_eq!(&after[id], figures, "{id}");
-        from_atif.write(&format!("runs/{number}.json"), source.ok(&format!("export '{id}' --format atif")));
+        from_atif.write(
+            &format!("runs/{number}.json"),
+            source.ok(&format!("export '{id}' --format atif")),
+        );
     }
     from_atif.ok("import runs");
     for (id, figures) in list(&from_atif) {
-        assert_eq!(super::TOTALS[..5].iter().find(|key| figures[0][key] != before[&id][0][key]), None, "{id}");
+        assert_eq!(
+            super::TOTALS[..5].iter().find(|key| figures[0][key] != before[&id][0][key]),
+            None,
+            "{id}"
+        );
     }
 }

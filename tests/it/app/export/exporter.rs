@@ -26,14 +26,23 @@ impl Backend {
             format!("\n[exporter]\nendpoint = 'http://{address}'\n{settings}"),
         );
         std::thread::spawn(move || {
-            for (socket, status) in listener.incoming().zip(statuses.iter().copied().chain(std::iter::repeat(200))) {
+            for (socket, status) in
+                listener.incoming().zip(statuses.iter().copied().chain(std::iter::repeat(200)))
+            {
                 let mut socket = BufReader::new(socket.unwrap());
                 let mut body = Vec::new();
-                let head =
-                    Vec::from_iter(socket.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()));
-                let length =
-                    head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
-                flate2::read::GzDecoder::new(socket.by_ref().take(length)).read_to_end(&mut body).unwrap();
+                let head = Vec::from_iter(
+                    socket.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()),
+                );
+                let length = head
+                    .iter()
+                    .find_map(|line| line.strip_prefix("content-length: "))
+                    .unwrap()
+                    .parse()
+                    .unwrap();
+                flate2::read::GzDecoder::new(socket.by_ref().take(length))
+                    .read_to_end(&mut body)
+                    .unwrap();
                 sender.send((status, body)).unwrap();
                 let (status, kind, body) = match status {
                     0 => continue,
@@ -41,7 +50,10 @@ impl Backend {
                     PLAIN_400 => (400, "text/plain", "plain HTTP sent to an HTTPS port"),
                     _ => (status, "application/x-protobuf", ""),
                 };
-                let head = format!("connection: close\r\ncontent-type: {kind}\r\ncontent-length: {}", body.len());
+                let head = format!(
+                    "connection: close\r\ncontent-type: {kind}\r\ncontent-length: {}",
+                    body.len()
+                );
                 write!(socket.get_mut(), "HTTP/1.1 {status} X\r\n{head}\r\n\r\n{body}").unwrap();
             }
         });
@@ -59,8 +71,12 @@ impl Backend {
 }
 
 fn work(sandbox: &Sandbox, responses: usize) {
-    let usage = std::iter::repeat_n(("usage", json!({"input_tokens": 1, "output_tokens": 2})), responses);
-    sandbox.emit("long", [("turn_start", json!({}))].into_iter().chain(usage).chain([("turn_end", json!({}))]));
+    let usage =
+        std::iter::repeat_n(("usage", json!({"input_tokens": 1, "output_tokens": 2})), responses);
+    sandbox.emit(
+        "long",
+        [("turn_start", json!({}))].into_iter().chain(usage).chain([("turn_end", json!({}))]),
+    );
 }
 
 #[test]
@@ -118,13 +134,20 @@ fn a_running_turn_sends_its_work_and_its_trouble_before_its_own_span() {
         sandbox.emit("s", events.iter().cloned());
         sandbox.ok("export --otlp");
         let sent = backend.text();
-        ["execute_tool bash", "loop_warning", "sb.health.flags", "invoke_agent"].map(|words| sent.contains(words))
+        ["execute_tool bash", "loop_warning", "sb.health.flags", "invoke_agent"]
+            .map(|words| sent.contains(words))
     };
     assert_eq!(
-        send(&[("turn_start", json!({})), ("tool_call", json!({"name": "bash", "tool_call_id": "c"}))]),
+        send(&[
+            ("turn_start", json!({})),
+            ("tool_call", json!({"name": "bash", "tool_call_id": "c"}))
+        ]),
         [false; 4]
     );
-    let stuck = [("tool_result", json!({"tool_call_id": "c"})), ("loop_warning", json!({"status": "blocked"}))];
+    let stuck = [
+        ("tool_result", json!({"tool_call_id": "c"})),
+        ("loop_warning", json!({"status": "blocked"})),
+    ];
     assert_eq!(send(&stuck), [true, true, true, false]);
     assert_eq!(send(&[("heartbeat", json!({}))]), [false; 4]);
     assert!(send(&[("turn_end", json!({}))])[3]);
@@ -143,7 +166,8 @@ fn the_server_exports_as_events_come_with_its_headers_and_never_to_itself() {
     let _sender = Served::start(&sandbox);
     work(&sandbox, 3);
     wait_for("the run", || {
-        (receiver.ask("GET /traces/long", &[], "").json()["trace"]["total_tokens"] == 9).then_some(())
+        (receiver.ask("GET /traces/long", &[], "").json()["trace"]["total_tokens"] == 9)
+            .then_some(())
     });
     assert_eq!(totals(&central, "s1"), totals(&sandbox, "s1"));
     sandbox.run("export --otlp").fails(1, "exporting already");
@@ -200,7 +224,8 @@ server.serve_forever()";
     Background::start(sandbox.program("openssl").args(request.split(' ')), "").finish().ok();
     let python = std::env::var("SB_TEST_PYTHON").unwrap();
     let mut server = Background::start(sandbox.program(python).args(["-c", SERVER]), "");
-    let settings = format!("\n[exporter]\nendpoint = 'https://127.0.0.1:{}'\n", server.line().trim());
+    let settings =
+        format!("\n[exporter]\nendpoint = 'https://127.0.0.1:{}'\n", server.line().trim());
     sandbox.append(".config/sb-cockpit/config.toml", settings);
 
     sandbox.run("export --otlp --timeout 0").fails(1, "certificate");

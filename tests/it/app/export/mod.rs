@@ -12,7 +12,10 @@ use crate::support::{Claude, Sandbox};
 fn history() -> Sandbox {
     let sandbox = Sandbox::new();
     let mut claude = Claude::new(&sandbox, "s1");
-    claude.prompt("Build zebra").calls("c1", "make zebra", 5).gets("c1", Err(&"zebra failed ".repeat(99)));
+    claude
+        .prompt("Build zebra")
+        .calls("c1", "make zebra", 5)
+        .gets("c1", Err(&"zebra failed ".repeat(99)));
     claude.calls("c2", "make -k", 6).gets("c2", Ok("built")).answers("Done, zebra", 7);
     sandbox.ok("import");
     sandbox.ok("policy set job --max-total-tokens 100");
@@ -38,13 +41,22 @@ fn history() -> Sandbox {
     );
     sandbox.emit(
         "job",
-        [("tool_result", json!({"tool_call_id": "c", "result": "zebra"})), ("turn_end", json!({"text": "zebra"}))],
+        [
+            ("tool_result", json!({"tool_call_id": "c", "result": "zebra"})),
+            ("turn_end", json!({"text": "zebra"})),
+        ],
     );
     sandbox
 }
 
-const TOTALS: [&str; 6] =
-    ["input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens", "tool_calls", "failed_tool_calls"];
+const TOTALS: [&str; 6] = [
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_creation_tokens",
+    "tool_calls",
+    "failed_tool_calls",
+];
 
 fn totals(sandbox: &Sandbox, session: &str) -> [serde_json::Value; 6] {
     let health = sandbox.json(&format!("health {session}"));

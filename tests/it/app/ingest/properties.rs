@@ -10,7 +10,13 @@ use crate::support::{Claude, Sandbox};
 const NOW: &str = "--now 2099-01-01T00:00:00Z";
 
 fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, max_shrink_iters: 64, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        max_shrink_iters: 64,
+        ..Config::default()
+    }
 }
 
 /// Few values of each field, so that events often refer to each other and repeat.
@@ -33,7 +39,8 @@ fn event() -> impl Strategy<Value = Event> {
 }
 
 fn answers(sandbox: &Sandbox, session: &str) -> [Value; 2] {
-    ["sessions show", "traces list --all --session"].map(|command| sandbox.json(&format!("{NOW} {command} {session}")))
+    ["sessions show", "traces list --all --session"]
+        .map(|command| sandbox.json(&format!("{NOW} {command} {session}")))
 }
 
 /// The steps of a session and its subagent: what happens, and a number to vary it by.
@@ -58,7 +65,10 @@ fn transcripts(steps: &[(u8, u64)]) -> Vec<(String, Vec<u8>)> {
             }
         };
     }
-    [claude.file(), helper.file()].into_iter().map(|file| (file.clone(), sandbox.read(&file).into())).collect()
+    [claude.file(), helper.file()]
+        .into_iter()
+        .map(|file| (file.clone(), sandbox.read(&file).into()))
+        .collect()
 }
 
 /// What does not depend on the order in which events were numbered.

@@ -23,21 +23,29 @@ fn action() -> impl Strategy<Value = Vec<(&'static str, Value)>> {
         )),
         Just(("bash", json!({"command": "sleep 1"}))),
     ];
-    let call = (arguments, 0..2, 0..3, any::<bool>()).prop_map(|((name, arguments), result, end, has_outcome)| {
-        let status = ["ok", "ok", "error"][end as usize];
-        let call = json!({"name": name, "arguments": arguments});
-        let result = "line\n".repeat(1 + result as usize * 200);
-        match has_outcome {
-            true => vec![
-                ("tool_call", call),
-                ("tool_result", json!({"result": result})),
-                ("tool_outcome", json!({"status": status, "elapsed_ms": end * 400})),
-            ],
-            false => {
-                vec![("tool_call", call), ("tool_result", json!({"result": result, "status": status, "elapsed_ms": 1}))]
+    let call = (arguments, 0..2, 0..3, any::<bool>()).prop_map(
+        |((name, arguments), result, end, has_outcome)| {
+            let status = ["ok", "ok", "error"][end as usize];
+            let call = json!({"name": name, "arguments": arguments});
+            let result = "line\n".repeat(1 + result as usize * 200);
+            match has_outcome {
+                true => vec![
+                    ("tool_call", call),
+                    ("tool_result", json!({"result": result})),
+                    ("tool_outcome", json!({"status": status, "elapsed_ms": end * 400})),
+                ],
+                false => {
+                    vec![
+                        ("tool_call", call),
+                        (
+                            "tool_result",
+                            json!({"result": result, "status": status, "elapsed_ms": 1}),
+                        ),
+                    ]
+                }
             }
-        }
-    });
+        },
+    );
     let usage = (0..900, any::<bool>()).prop_map(|(tokens, is_cached)| {
         let key = if is_cached { "cache_read_tokens" } else { "input_tokens" };
         vec![("usage", json!({"model": "claude-haiku-4-5", key: tokens, "output_tokens": 40}))]
@@ -79,12 +87,19 @@ fn limit() -> impl Strategy<Value = String> {
 fn run_live(cockpit: &Cockpit, id: &str, events: Vec<(&str, Value)>) -> Option<(i64, Vec<String>)> {
     let mut stop = None;
     for (kind, payload) in [("turn_start", json!({}))].into_iter().chain(events) {
-        let event = Event::from_json(json!({"session_id": id, "type": kind, "payload": payload})).unwrap();
+        let event =
+            Event::from_json(json!({"session_id": id, "type": kind, "payload": payload})).unwrap();
         let seq = cockpit.append(event).unwrap().unwrap();
         if stop.is_none() && cockpit.gate(id, Some(Duration::ZERO)).unwrap() != Passage::Open {
             stop = Some((
                 seq,
-                cockpit.snapshot(id).unwrap().breaches.iter().map(|breach| breach.code.to_string()).collect(),
+                cockpit
+                    .snapshot(id)
+                    .unwrap()
+                    .breaches
+                    .iter()
+                    .map(|breach| breach.code.to_string())
+                    .collect(),
             ));
         }
     }
@@ -106,13 +121,23 @@ fn simulation_and_live_enforcement_stop_at_the_same_event() {
     }
     let simulation = sandbox.json("simulate");
     for (stop, id, limit) in &stops {
-        let replayed = simulation["sessions"].as_array().unwrap().iter().find(|it| it["session_id"] == **id).unwrap();
+        let replayed = simulation["sessions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["session_id"] == **id)
+            .unwrap();
         let breaches = codes(&replayed["breaches"]).into_iter().map(str::to_owned).collect();
-        assert_eq!(replayed["held_at_seq"].as_i64().map(|seq| (seq, breaches)), *stop, "{id} under {limit}");
+        assert_eq!(
+            replayed["held_at_seq"].as_i64().map(|seq| (seq, breaches)),
+            *stop,
+            "{id} under {limit}"
+        );
     }
     let held = stops.iter().filter(|(stop, ..)| stop.is_some()).count();
     assert!(
-        (10..SESSIONS - 5).contains(&held) && simulation["by_breach"].as_object().unwrap().len() >= 8,
+        (10..SESSIONS - 5).contains(&held)
+            && simulation["by_breach"].as_object().unwrap().len() >= 8,
         "{}",
         simulation["by_breach"]
     );

@@ -8,11 +8,17 @@ use crate::support::{Sandbox, shared};
 fn calls(sandbox: &Sandbox, session: &str) -> Vec<String> {
     let listed = sandbox.json(&format!("sessions tools {session}"));
     let calls = listed.as_object().unwrap().values().find_map(Value::as_array).unwrap();
-    calls.iter().map(|call| format!("{} {}", call["name"], call["status"]).replace('"', "")).collect()
+    calls
+        .iter()
+        .map(|call| format!("{} {}", call["name"], call["status"]).replace('"', ""))
+        .collect()
 }
 
 fn turns(sandbox: &Sandbox, session: &str) -> usize {
-    sandbox.json(&format!("traces list --all --session {session}"))["traces"].as_array().unwrap().len()
+    sandbox.json(&format!("traces list --all --session {session}"))["traces"]
+        .as_array()
+        .unwrap()
+        .len()
 }
 
 #[test]
@@ -26,11 +32,18 @@ fn a_run_gives_its_turns_calls_and_tokens_once() {
         "metrics": {"prompt_tokens": 1000, "cached_tokens": 800, "completion_tokens": 5, "cost_usd": 0.5},
     });
     let again = json!({"source": "user", "message": "And the docs"});
-    let run = trajectory("one", "bot", [copied, step("make", Err("no rule")), step("ls", Ok("a")), again, submit]);
+    let run = trajectory(
+        "one",
+        "bot",
+        [copied, step("make", Err("no rule")), step("ls", Ok("a")), again, submit],
+    );
     import(&sandbox, [run.clone()]);
     let health = sandbox.json("health one");
     let budget = &health["budget"];
-    assert_eq!(json!([health["agent"], health["status"], health["risk_flags"]]), json!(["bot", "completed", []]));
+    assert_eq!(
+        json!([health["agent"], health["status"], health["risk_flags"]]),
+        json!(["bot", "completed", []])
+    );
     assert_eq!(
         json!([budget["model_responses"], budget["input_tokens"], budget["cache_read_tokens"]]),
         json!([3, 380, 800])
@@ -68,7 +81,10 @@ fn results_find_their_calls_wherever_a_writer_left_them() {
     import(&sandbox, [run]);
     assert_eq!(calls(&sandbox, "loose"), ["early error", "late ok", "keys ok", "enter ok"]);
     let budget = &sandbox.json("health loose")["budget"];
-    assert_eq!(json!([budget["model_responses"], budget["total_tokens"], budget["cost_usd"]]), json!([2, 100, null]));
+    assert_eq!(
+        json!([budget["model_responses"], budget["total_tokens"], budget["cost_usd"]]),
+        json!([2, 100, null])
+    );
 }
 
 #[test]
@@ -80,7 +96,10 @@ fn an_embedded_subagent_counts_toward_its_parent() {
     parent["subagent_trajectories"] = json!([child]);
     import(&sandbox, [parent]);
     let health = sandbox.json("health parent");
-    assert_eq!(json!([health["budget"]["total_tokens"], health["subagents"][0]["session_id"]]), json!([200, "child"]));
+    assert_eq!(
+        json!([health["budget"]["total_tokens"], health["subagents"][0]["session_id"]]),
+        json!([200, "child"])
+    );
 }
 
 #[test]
@@ -95,14 +114,23 @@ fn a_cut_file_is_named_with_its_line() {
 #[ignore = "needs the public test data"]
 fn real_trajectories_import_whole() {
     let sandbox = Sandbox::new();
-    assert_eq!(sandbox.json(&format!("import {}", shared("data/wild/atif").display()))["problems"], json!([]));
-    for (session, expected) in [("tbench", [3, 5, 2]), ("t2-add", [7, 6, 0]), ("NORMALIZED", [10, 7, 0])] {
+    assert_eq!(
+        sandbox.json(&format!("import {}", shared("data/wild/atif").display()))["problems"],
+        json!([])
+    );
+    for (session, expected) in
+        [("tbench", [3, 5, 2]), ("t2-add", [7, 6, 0]), ("NORMALIZED", [10, 7, 0])]
+    {
         let budget = &sandbox.json(&format!("health {session}"))["budget"];
         assert_eq!(
             json!([budget["model_responses"], budget["tool_calls"], budget["failed_tool_calls"]]),
             json!(expected)
         );
-        assert!(calls(&sandbox, session).iter().all(|call| call.ends_with("ok") || call.ends_with("error")));
+        assert!(
+            calls(&sandbox, session)
+                .iter()
+                .all(|call| call.ends_with("ok") || call.ends_with("error"))
+        );
     }
     assert_eq!(sandbox.json("health NORMALIZED")["budget"]["total_tokens"], 7802 + 1030);
     assert_eq!(sandbox.json("sessions list --all")["sessions"].as_array().unwrap().len(), 3);
@@ -117,10 +145,20 @@ fn every_labelled_run_has_its_steps_and_calls() {
     for session in sessions["sessions"].as_array().unwrap() {
         let id = session["session_id"].as_str().unwrap();
         let run: Value = serde_json::from_str(&sandbox.read(&format!("dev/{id}.json"))).unwrap();
-        let steps: Vec<_> = run["steps"].as_array().unwrap().iter().filter(|step| step["source"] == "agent").collect();
-        let calls: usize = steps.iter().filter_map(|step| step["tool_calls"].as_array()).map(Vec::len).sum();
+        let steps: Vec<_> = run["steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|step| step["source"] == "agent")
+            .collect();
+        let calls: usize =
+            steps.iter().filter_map(|step| step["tool_calls"].as_array()).map(Vec::len).sum();
         let budget = &session["budget"];
-        assert_eq!(json!([budget["model_responses"], budget["tool_calls"]]), json!([steps.len(), calls]), "{id}");
+        assert_eq!(
+            json!([budget["model_responses"], budget["tool_calls"]]),
+            json!([steps.len(), calls]),
+            "{id}"
+        );
     }
     assert_eq!(sandbox.json("import dev")["events"], 0);
 }

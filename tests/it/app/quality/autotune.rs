@@ -28,8 +28,14 @@ fn a_tuning_is_found_checked_applied_and_reverted() {
     sandbox.ok("policy set --default --max-cost-usd 9");
     let tuning = sandbox.json("autotune run --max-false-alarms 10 --out tuned.toml");
     let change = &tuning["changes"][0];
-    assert_eq!(json!([tuning["status"], change["agent"], change["setting"]]), json!(["tuned", "quick", "max_steps"]));
-    assert!(pct(&tuning["held_out"], "steps_saved") > 20.0 && pct(&tuning["held_out"], "false_alarms") <= 10.0);
+    assert_eq!(
+        json!([tuning["status"], change["agent"], change["setting"]]),
+        json!(["tuned", "quick", "max_steps"])
+    );
+    assert!(
+        pct(&tuning["held_out"], "steps_saved") > 20.0
+            && pct(&tuning["held_out"], "false_alarms") <= 10.0
+    );
     assert_eq!(sandbox.json("simulate --policy tuned.toml")["score"], tuning["tuned_on"]);
     assert_eq!(sandbox.json("simulate")["held"], 0, "nothing changes until apply");
 
@@ -51,7 +57,11 @@ fn a_tuning_is_found_checked_applied_and_reverted() {
     sandbox.ok("autotune apply");
     sandbox.ok("policy set --default --max-cost-usd 3");
     sandbox.ok("autotune revert");
-    assert_eq!(sandbox.json("policy show --default")["policy"]["max_cost_usd"], 3, "a later change by hand stays");
+    assert_eq!(
+        sandbox.json("policy show --default")["policy"]["max_cost_usd"],
+        3,
+        "a later change by hand stays"
+    );
 }
 
 fn codes_of(sandbox: &Sandbox, session: &str) -> Vec<String> {
@@ -66,7 +76,10 @@ fn a_policy_that_is_past_the_allowance_is_loosened() {
     let sandbox = history();
     sandbox.ok("policy set --default --max-steps 5");
     let tuning = sandbox.json("autotune run --max-false-alarms 10");
-    assert_eq!([pct(&tuning["before"], "false_alarms"), pct(&tuning["tuned_on"], "false_alarms")], [50.0, 0.0]);
+    assert_eq!(
+        [pct(&tuning["before"], "false_alarms"), pct(&tuning["tuned_on"], "false_alarms")],
+        [50.0, 0.0]
+    );
 }
 
 #[test]
@@ -74,7 +87,9 @@ fn with_too_little_history_it_says_so() {
     let sandbox = Sandbox::new();
     import(&sandbox, [healthy("a", "bot", 2), healthy("b", "bot", 9)]);
     label(&sandbox, [("a", true), ("b", false)]);
-    assert!(sandbox.ok("autotune run").contains("Too little history: 1 solved and 1 unsolved runs"));
+    assert!(
+        sandbox.ok("autotune run").contains("Too little history: 1 solved and 1 unsolved runs")
+    );
     sandbox.run("autotune apply").fails(1, "nothing to apply");
 }
 
@@ -89,7 +104,10 @@ fn with_no_labels_it_proposes_limits_above_ordinary_sessions_and_false_alarms() 
             ("tool_result", json!({"status": "error"})),
         ]
     };
-    sandbox.emit("job", ["a", "b"].into_iter().flat_map(failure).chain([("usage", json!({"input_tokens": 1}))]));
+    sandbox.emit(
+        "job",
+        ["a", "b"].into_iter().flat_map(failure).chain([("usage", json!({"input_tokens": 1}))]),
+    );
     sandbox.run("gate job --timeout 0").fails(3, "pending");
     sandbox.ok("approvals approve job --reason 'false alarm'");
 
@@ -98,7 +116,9 @@ fn with_no_labels_it_proposes_limits_above_ordinary_sessions_and_false_alarms() 
         tuning["changes"].as_array().unwrap().iter().find(|it| it["setting"] == setting).unwrap()["limit"].clone()
     };
     let most = (0..8)
-        .map(|at| sandbox.json(&format!("health r{at}"))["budget"]["model_responses"].as_f64().unwrap())
+        .map(|at| {
+            sandbox.json(&format!("health r{at}"))["budget"]["model_responses"].as_f64().unwrap()
+        })
         .fold(0.0, f64::max);
     assert_eq!(
         [limit("max_steps"), limit("max_failed_tool_calls")],

@@ -6,7 +6,10 @@ use crate::support::Sandbox;
 
 fn call(sandbox: &Sandbox, session: &str, command: &str, answer: Value, usd: f64) {
     let call = json!({"name": "bash", "arguments": {"command": command}});
-    sandbox.emit(session, [("usage", json!({"cost_usd": usd})), ("tool_call", call), ("tool_result", answer)]);
+    sandbox.emit(
+        session,
+        [("usage", json!({"cost_usd": usd})), ("tool_call", call), ("tool_result", answer)],
+    );
 }
 
 fn fail(sandbox: &Sandbox, session: &str, command: &str, usd: f64) {
@@ -29,13 +32,18 @@ fn what_recurs_is_grouped_and_ranked_by_cost() {
     for (at, session) in ["a", "b"].into_iter().enumerate() {
         sandbox.emit(
             session,
-            [("transport_diagnostic", json!({"status": "degraded", "reason": format!("529 overloaded req_{at}00")}))],
+            [(
+                "transport_diagnostic",
+                json!({"status": "degraded", "reason": format!("529 overloaded req_{at}00")}),
+            )],
         );
         sandbox.ok(&format!("gate {session}"));
         fail(&sandbox, session, "make", 1.0);
         fail(&sandbox, session, &format!("only-{session}"), 9.0);
         call(&sandbox, session, "rm -r build", json!({"denied_by": "user"}), 0.5);
-        (0..3).for_each(|_| call(&sandbox, session, "ls", json!({"status": "ok", "result": "same"}), 2.0));
+        (0..3).for_each(|_| {
+            call(&sandbox, session, "ls", json!({"status": "ok", "result": "same"}), 2.0)
+        });
         sandbox.ok(&format!("approvals approve {}", sandbox.request()["request_id"]));
     }
     let expected = json!([
@@ -53,12 +61,16 @@ fn what_recurs_is_grouped_and_ranked_by_cost() {
 #[test]
 fn an_accepted_fault_is_an_eval_case_that_fails_when_it_comes_back() {
     let sandbox = Sandbox::new();
-    let fail_everywhere =
-        |session| [("make", 3.0), ("lint", 2.0), ("grep x", 1.0)].map(|(it, usd)| fail(&sandbox, session, it, usd));
+    let fail_everywhere = |session| {
+        [("make", 3.0), ("lint", 2.0), ("grep x", 1.0)]
+            .map(|(it, usd)| fail(&sandbox, session, it, usd))
+    };
     fail_everywhere("a");
     fail_everywhere("b");
     let ids = listed(&sandbox, &["fault_id"]);
-    for (at, decision) in ["accept --suite s.toml", "defer", "reject --reason harmless"].iter().enumerate() {
+    for (at, decision) in
+        ["accept --suite s.toml", "defer", "reject --reason harmless"].iter().enumerate()
+    {
         sandbox.ok(&format!("improve {decision} {}", ids[at][0]));
     }
     assert_eq!(listed(&sandbox, &["status", "came_back"]), json!([["accepted", 0]]));
@@ -66,8 +78,14 @@ fn an_accepted_fault_is_an_eval_case_that_fails_when_it_comes_back() {
     sandbox.ok("eval run s.toml");
 
     fail_everywhere("c");
-    assert_eq!(listed(&sandbox, &["status", "came_back"]), json!([["accepted", 1], ["deferred", 1]]));
-    assert_eq!(sandbox.json(&format!("improve show {}", ids[0][0]))["evidence"][0]["session_id"], "c");
+    assert_eq!(
+        listed(&sandbox, &["status", "came_back"]),
+        json!([["accepted", 1], ["deferred", 1]])
+    );
+    assert_eq!(
+        sandbox.json(&format!("improve show {}", ids[0][0]))["evidence"][0]["session_id"],
+        "c"
+    );
     for line in ["eval run", "eval run s.toml"] {
         let run = sandbox.run(line);
         assert!(run.code == 3 && run.stdout.contains("It came back 1 time, last in c"), "{run:?}");

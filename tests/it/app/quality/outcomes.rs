@@ -13,7 +13,11 @@ fn turn(sandbox: &Sandbox, id: &str, day: u32, seconds: u32, fails: bool) {
     let events = [
         (0, "session", json!({"agent": "bot", "cwd": "/work/shop"})),
         (0, "turn_start", json!({"text": id})),
-        (0, "usage", json!({"model": "m", "input_tokens": 10, "output_tokens": 1, "cost_usd": 0.25})),
+        (
+            0,
+            "usage",
+            json!({"model": "m", "input_tokens": 10, "output_tokens": 1, "cost_usd": 0.25}),
+        ),
         (0, "tool_call", json!({"name": "bash"})),
         (seconds, "tool_result", json!({"status": status})),
         (seconds, if fails { "error" } else { "heartbeat" }, json!({})),
@@ -29,9 +33,13 @@ fn turn(sandbox: &Sandbox, id: &str, day: u32, seconds: u32, fails: bool) {
 #[test]
 fn a_period_is_summed_up_beside_the_one_before() {
     let sandbox = Sandbox::new();
-    for (id, day, seconds, fails) in
-        [("old", 2, 9, true), ("a", 10, 1, false), ("b", 11, 3, false), ("c", 11, 8, true), ("d", 11, 2, false)]
-    {
+    for (id, day, seconds, fails) in [
+        ("old", 2, 9, true),
+        ("a", 10, 1, false),
+        ("b", 11, 3, false),
+        ("c", 11, 8, true),
+        ("d", 11, 2, false),
+    ] {
         turn(&sandbox, id, day, seconds, fails);
     }
     for labelled in ["a --solved", "b --solved", "c --unsolved", "d --unsolved", "d --clear"] {
@@ -41,13 +49,18 @@ fn a_period_is_summed_up_beside_the_one_before() {
     let total = &summary["total"];
     let figures = ["runs", "solved_pct", "tool_failure_pct", "cost_usd", "trace_coverage_pct"];
     assert_eq!(json!(figures.map(|name| &total[name])), json!([4, 66.67, 25.0, 1.0, 100.0]));
-    assert_eq!(json!(figures.map(|name| &total["previous"][name])), json!([1, null, 100.0, 0.25, 100.0]));
+    assert_eq!(
+        json!(figures.map(|name| &total["previous"][name])),
+        json!([1, null, 100.0, 0.25, 100.0])
+    );
     assert_eq!(total["tool_latency_ms"], json!({"p50": 2000, "p95": 8000, "p99": 8000}));
     assert_eq!(
         json!(["by_agent", "by_model", "by_project"].map(|by| &summary[by][0]["name"])),
         json!(["bot", "m", "/work/shop"])
     );
-    let runs = |filter: &str| sandbox.json(&format!("quality runs {NOW} {filter}"))["runs"].as_array().unwrap().len();
+    let runs = |filter: &str| {
+        sandbox.json(&format!("quality runs {NOW} {filter}"))["runs"].as_array().unwrap().len()
+    };
     assert_eq!([runs(""), runs("--all --project /work"), runs("--agent other")], [4, 5, 0]);
 }
 
@@ -58,8 +71,8 @@ fn a_gate_gives_its_reasons_an_exit_code_and_a_record() {
         let run = sandbox.run(&format!("--json {line}"));
         (run.code, run.json()["gate"].as_str().unwrap().to_owned())
     };
-    let [allow, degrade, ask, block] =
-        [(0, "ALLOW"), (0, "DEGRADE"), (3, "HITL"), (3, "BLOCK")].map(|(code, word)| (code, word.to_owned()));
+    let [allow, degrade, ask, block] = [(0, "ALLOW"), (0, "DEGRADE"), (3, "HITL"), (3, "BLOCK")]
+        .map(|(code, word)| (code, word.to_owned()));
     assert_eq!(gate("traces gate"), ask);
     (0..5).for_each(|at| turn(&sandbox, &format!("ok{at}"), 11, 4, false));
     assert_eq!([gate("traces gate"), gate("quality gate --all")], [allow.clone(), allow]);
@@ -67,7 +80,10 @@ fn a_gate_gives_its_reasons_an_exit_code_and_a_record() {
     assert_eq!(gate("quality gate --all --max-cost-per-run-usd 0.2"), block);
     assert_eq!(gate("traces gate --max-p95 3s"), block);
     turn(&sandbox, "bad1", 11, 4, true);
-    assert_eq!([gate("traces gate"), gate("traces gate --strict")], [degrade.clone(), (3, degrade.1)]);
+    assert_eq!(
+        [gate("traces gate"), gate("traces gate --strict")],
+        [degrade.clone(), (3, degrade.1)]
+    );
     turn(&sandbox, "bad2", 11, 4, true);
     assert_eq!(gate("traces gate"), block);
     assert_eq!(
@@ -91,8 +107,9 @@ fn a_sheet_of_outcomes_reads_the_same_however_it_was_saved() {
         sandbox.write("sheet.csv", sheet);
         sandbox.ok("quality label --csv sheet.csv");
         let runs = sandbox.json("quality runs --all");
-        let solved =
-            |id| &runs["runs"].as_array().unwrap().iter().find(|run| run["session_id"] == id).unwrap()["solved"];
+        let solved = |id| {
+            &runs["runs"].as_array().unwrap().iter().find(|run| run["session_id"] == id).unwrap()["solved"]
+        };
         assert_eq!(json!([solved("a"), solved("b")]), json!([true, false]), "{sheet:?}");
     }
 }

@@ -27,8 +27,10 @@ pub fn trajectory(id: &str, agent: &str, steps: impl IntoIterator<Item = Value>)
 /// Imports each as `runs/file-ID.json`.
 pub fn import(sandbox: &Sandbox, trajectories: impl IntoIterator<Item = Value>) {
     for trajectory in trajectories {
-        sandbox
-            .write(&format!("runs/file-{}.json", trajectory["session_id"].as_str().unwrap()), trajectory.to_string());
+        sandbox.write(
+            &format!("runs/file-{}.json", trajectory["session_id"].as_str().unwrap()),
+            trajectory.to_string(),
+        );
     }
     sandbox.ok("import runs");
 }
@@ -36,8 +38,11 @@ pub fn import(sandbox: &Sandbox, trajectories: impl IntoIterator<Item = Value>) 
 /// A home with the public runs imported from `dev/`.
 pub fn public_runs() -> Sandbox {
     let sandbox = Sandbox::new();
-    let unpacked =
-        sandbox.program("tar").args(["-I", "zstd --long=27", "-xf"]).arg(shared("data/runs/dev.tar.zst")).status();
+    let unpacked = sandbox
+        .program("tar")
+        .args(["-I", "zstd --long=27", "-xf"])
+        .arg(shared("data/runs/dev.tar.zst"))
+        .status();
     assert!(unpacked.unwrap().success());
     sandbox.ok("import dev");
     sandbox
@@ -45,12 +50,17 @@ pub fn public_runs() -> Sandbox {
 
 /// A run of this many steps, each new and successful.
 pub fn healthy(id: &str, agent: &str, steps: usize) -> Value {
-    trajectory(id, agent, (0..steps).map(|at| step(&format!("cat f{at}"), Ok(&format!("text {at}")))))
+    trajectory(
+        id,
+        agent,
+        (0..steps).map(|at| step(&format!("cat f{at}"), Ok(&format!("text {at}")))),
+    )
 }
 
 /// Labels each run, and makes it a task of its own.
 pub fn label<'a>(sandbox: &Sandbox, outcomes: impl IntoIterator<Item = (&'a str, bool)>) {
-    let rows: String = outcomes.into_iter().map(|(id, solved)| format!("{id},{solved},{id}\n")).collect();
+    let rows: String =
+        outcomes.into_iter().map(|(id, solved)| format!("{id},{solved},{id}\n")).collect();
     sandbox.write("labels.csv", format!("session_id,solved,task\n{rows}"));
     sandbox.ok("quality label --csv labels.csv");
 }

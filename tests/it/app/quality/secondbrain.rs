@@ -23,7 +23,8 @@ fn its_records_are_listed_and_its_file_is_left_as_it_was() {
     assert_eq!(std::fs::read(sandbox.path(WORK_DB)).unwrap(), before);
     assert_eq!(std::fs::read_dir(sandbox.path(".secondbrain/state")).unwrap().count(), 1);
 
-    sandbox.write(WORK_DB, "not a database, but long enough to be taken for a damaged one".repeat(9));
+    sandbox
+        .write(WORK_DB, "not a database, but long enough to be taken for a damaged one".repeat(9));
     sandbox.run("eval list").fails(0, "SecondBrain's records are left out");
 }
 
@@ -32,12 +33,21 @@ fn its_records_are_listed_and_its_file_is_left_as_it_was() {
 fn every_kind_of_record_that_it_really_wrote_is_read() {
     let sandbox = Sandbox::new();
     sandbox.copy(&shared("data/secondbrain/work.db"), WORK_DB);
-    for (command, count) in
-        [("quality runs", 12), ("quality verdicts", 1), ("eval list", 8), ("improve", 9), ("autotune status", 3)]
-    {
+    for (command, count) in [
+        ("quality runs", 12),
+        ("quality verdicts", 1),
+        ("eval list", 8),
+        ("improve", 9),
+        ("autotune status", 3),
+    ] {
         let listed = sandbox.json(command);
         let records = listed["secondbrain"].as_array().unwrap();
         assert_eq!(records.len(), count, "{command}");
-        assert!(records.iter().all(|it| it["at"].is_string() && it["status"] != "" && it["summary"] != ""), "{listed}");
+        assert!(
+            records
+                .iter()
+                .all(|it| it["at"].is_string() && it["status"] != "" && it["summary"] != ""),
+            "{listed}"
+        );
     }
 }

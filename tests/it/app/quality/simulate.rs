@@ -6,7 +6,12 @@ use super::runs::{example, healthy, import, label, step, trajectory};
 use crate::support::{Sandbox, codes, shared};
 
 fn session<'a>(simulation: &'a Value, id: &str) -> &'a Value {
-    simulation["sessions"].as_array().unwrap().iter().find(|session| session["session_id"] == id).unwrap()
+    simulation["sessions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|session| session["session_id"] == id)
+        .unwrap()
 }
 
 fn history() -> Sandbox {
@@ -22,7 +27,10 @@ fn it_says_where_and_why_and_what_came_after() {
     let sandbox = history();
     let simulation = sandbox.json("simulate");
     let stuck = session(&simulation, "stuck");
-    assert_eq!(json!([stuck["steps"], stuck["held_after_step"], stuck["action"]]), json!([10, 3, "approval"]));
+    assert_eq!(
+        json!([stuck["steps"], stuck["held_after_step"], stuck["action"]]),
+        json!([10, 3, "approval"])
+    );
     assert_eq!(codes(&stuck["breaches"]), ["loop_budget"]);
     assert_eq!(
         stuck["after_hold"],
@@ -30,7 +38,10 @@ fn it_says_where_and_why_and_what_came_after() {
     );
     assert_eq!(session(&simulation, "long")["held_after_step"], Value::Null);
     let score = &simulation["score"];
-    assert_eq!(json!([score["false_alarms"]["pct"], score["steps_saved"]["pct"]]), json!([0.0, 70.0]));
+    assert_eq!(
+        json!([score["false_alarms"]["pct"], score["steps_saved"]["pct"]]),
+        json!([0.0, 70.0])
+    );
     assert_eq!(sandbox.json("approvals list --all")["approvals"], json!([]));
     assert_eq!(sandbox.json("simulate --history")["simulations"][0]["held"], 1);
 }
@@ -40,9 +51,16 @@ fn two_policies_stand_side_by_side() {
     let sandbox = history();
     let both = sandbox.json("simulate --max-total-tokens 200 --against current");
     assert_eq!(session(&both, "long")["held_after_step"], 2);
-    assert_eq!(json!([both["held"], both["against"]["held"], both["steps_saved_gain"]["pct"]]), json!([3, 1, 10.0]));
+    assert_eq!(
+        json!([both["held"], both["against"]["held"], both["steps_saved_gain"]["pct"]]),
+        json!([3, 1, 10.0])
+    );
     assert_eq!(both["score"]["false_alarms"]["pct"], 100.0);
-    assert!(sandbox.ok("simulate --max-steps 2 --against current").contains("the policy in force with max_steps 2"));
+    assert!(
+        sandbox
+            .ok("simulate --max-steps 2 --against current")
+            .contains("the policy in force with max_steps 2")
+    );
 }
 
 #[test]
@@ -58,7 +76,9 @@ fn a_file_takes_the_place_of_the_policy_in_force_and_flags_win_over_both() {
     assert_eq!(holds("--policy p.toml"), json!([6, null]));
     assert_eq!(holds("--policy p.toml --max-steps 7"), json!([7, null]));
     sandbox.write("p.toml", "[[limits]]\nagent = 'bott'\nmax_steps = 6");
-    sandbox.run("simulate --policy p.toml").fails(0, "p.toml: none of these sessions has agent bott");
+    sandbox
+        .run("simulate --policy p.toml")
+        .fails(0, "p.toml: none of these sessions has agent bott");
     sandbox.write("p.toml", "[[limits]]\r\nagnet = 'bot'");
     sandbox
         .run("simulate --policy p.toml")
@@ -92,7 +112,13 @@ fn a_subagent_spends_its_parents_budget_in_the_order_of_time() {
     import(&sandbox, [timed("main", &[1, 8, 9]), child]);
     let held = &sandbox.json("simulate --max-total-tokens 300")["sessions"][0];
     let events = sandbox.json("sessions events sub");
-    assert!(events["events"].as_array().unwrap().iter().any(|event| event["seq"] == held["held_at_seq"]));
+    assert!(
+        events["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|event| event["seq"] == held["held_at_seq"])
+    );
     assert_eq!(json!([held["steps"], held["held_after_step"]]), json!([5, 3]));
 }
 
@@ -100,10 +126,15 @@ fn a_subagent_spends_its_parents_budget_in_the_order_of_time() {
 fn a_script_meets_the_real_gate_and_leaves_no_session_behind() {
     let sandbox = Sandbox::new();
     let play = |limits: &str| {
-        sandbox.json(&format!("simulate --script {} {limits}", example("stuck.toml")))["sessions"][0].clone()
+        sandbox.json(&format!("simulate --script {} {limits}", example("stuck.toml")))["sessions"]
+            [0]
+        .clone()
     };
     assert_eq!(json!([play("")["steps"], play("")["held_after_step"]]), json!([11, 4]));
-    assert_eq!(codes(&play("--max-total-tokens 3000 --action pause")["breaches"]), ["token_budget"]);
+    assert_eq!(
+        codes(&play("--max-total-tokens 3000 --action pause")["breaches"]),
+        ["token_budget"]
+    );
     assert_eq!(play("--enabled false")["held_after_step"], Value::Null);
     assert_eq!(sandbox.json("sessions list --all")["sessions"], json!([]));
 }
@@ -117,7 +148,8 @@ fn of_the_real_sessions_only_those_made_to_loop_are_held() {
         let simulation = sandbox.json("simulate --max-context-usage-pct off");
         (simulation["held"].as_u64().unwrap(), simulation["replayed"].as_u64().unwrap())
     };
-    let scenarios = std::fs::read_dir(shared("data/agents")).unwrap().map(|entry| entry.unwrap().path());
+    let scenarios =
+        std::fs::read_dir(shared("data/agents")).unwrap().map(|entry| entry.unwrap().path());
     let (looping, mut healthy): (Vec<_>, Vec<_>) = scenarios
         .filter(|path| path.is_dir())
         .partition(|path| path.file_name().unwrap().to_string_lossy().starts_with("loop"));

@@ -22,10 +22,13 @@ fn tokens(sandbox: &Sandbox, session: &str) -> u64 {
 fn with_own_mounts(sandbox: &Sandbox, script: &str) -> String {
     sandbox.write("event", EVENT);
     sandbox.write("call", CALL);
-    Background::start(sandbox.program("unshare").args(["-rm", "sh", "-c", &format!("exec 2>&1; {script}")]), "")
-        .finish()
-        .ok()
-        .stdout
+    Background::start(
+        sandbox.program("unshare").args(["-rm", "sh", "-c", &format!("exec 2>&1; {script}")]),
+        "",
+    )
+    .finish()
+    .ok()
+    .stdout
 }
 
 #[test]
@@ -37,7 +40,9 @@ fn a_full_disk() {
         sb emit < event; cat /dev/zero > d/filler; sb emit < event; echo emit $?; sb hook claude < call; echo hook $?
         rm d/filler; sb emit < event; sb health s --json",
     );
-    for words in ["free some space", "emit 1", "{\"systemMessage\"", "hook 0", "\"total_tokens\":2,"] {
+    for words in
+        ["free some space", "emit 1", "{\"systemMessage\"", "hook 0", "\"total_tokens\":2,"]
+    {
         assert!(said.contains(words), "{words}: {said}");
     }
 }
@@ -62,11 +67,15 @@ fn exhausted_file_watches() {
     let mut claude = Claude::new(&sandbox, "s1");
     claude.prompt("Go");
     let script = "echo 0 > /proc/sys/user/max_inotify_watches && exec sb daemon run";
-    let _daemon = Background::start(sandbox.program("unshare").args(["-r", "sh", "-c", script]), "");
-    wait_for("a message", || sandbox.ok("daemon status").contains("max_user_watches").then_some(()));
+    let _daemon =
+        Background::start(sandbox.program("unshare").args(["-r", "sh", "-c", script]), "");
+    wait_for("a message", || {
+        sandbox.ok("daemon status").contains("max_user_watches").then_some(())
+    });
     claude.answers("Done", 5);
     wait_for("polling", || {
-        (sandbox.run("health s1 --no-sync --json").stdout.contains("\"total_tokens\":5,")).then_some(())
+        (sandbox.run("health s1 --no-sync --json").stdout.contains("\"total_tokens\":5,"))
+            .then_some(())
     });
 }
 
@@ -81,7 +90,10 @@ fn a_deleted_folder() {
     std::fs::rename(sandbox.state_dir(), sandbox.path("trash")).unwrap();
     writeln!(sender.stdin.take().unwrap(), "{EVENT}").unwrap();
     let refused = sender.wait_with_output().unwrap();
-    assert!(!refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("was deleted"));
+    assert!(
+        !refused.status.success()
+            && String::from_utf8_lossy(&refused.stderr).contains("was deleted")
+    );
     Claude::new(&sandbox, "s2").prompt("Afterwards");
     cockpit.expect("Afterwards").expect("Still here");
 }
@@ -91,10 +103,14 @@ fn a_damaged_database() {
     let sandbox = Sandbox::new();
     sandbox.feed("emit", format!("{EVENT}\n").repeat(500)).ok();
     let page: u32 = store(&sandbox)
-        .query_row("SELECT rootpage FROM sqlite_schema WHERE name = 'session_events'", [], |row| row.get(0))
+        .query_row("SELECT rootpage FROM sqlite_schema WHERE name = 'session_events'", [], |row| {
+            row.get(0)
+        })
         .unwrap();
-    let page_bytes: u32 = store(&sandbox).query_row("PRAGMA page_size", [], |row| row.get(0)).unwrap();
-    let file = std::fs::File::options().write(true).open(sandbox.state_dir().join("sessions.db")).unwrap();
+    let page_bytes: u32 =
+        store(&sandbox).query_row("PRAGMA page_size", [], |row| row.get(0)).unwrap();
+    let file =
+        std::fs::File::options().write(true).open(sandbox.state_dir().join("sessions.db")).unwrap();
     file.write_all_at(&[7; 4096], u64::from((page - 1) * page_bytes)).unwrap();
     sandbox.run("sessions events s").fails(1, "restore a backup");
     let checked = sandbox.run("doctor");
@@ -128,7 +144,10 @@ fn sleep_and_a_clock_that_jumps() {
     for (session, count) in [("working", 1), ("held", 2)] {
         sandbox.emit(
             session,
-            [("heartbeat", serde_json::json!({})), ("usage", serde_json::json!({"input_tokens": count}))],
+            [
+                ("heartbeat", serde_json::json!({})),
+                ("usage", serde_json::json!({"input_tokens": count})),
+            ],
         );
         sandbox.run(&format!("gate {session} --timeout 0"));
     }
@@ -140,7 +159,10 @@ fn sleep_and_a_clock_that_jumps() {
         )
         .unwrap();
     let health = sandbox.json("health working");
-    assert!(health["score"] == 100 && health["budget"]["runtime_minutes"].as_f64().unwrap() < 5.0, "{health}");
+    assert!(
+        health["score"] == 100 && health["budget"]["runtime_minutes"].as_f64().unwrap() < 5.0,
+        "{health}"
+    );
     assert_eq!(sandbox.json("approvals list --all")["approvals"][0]["status"], "pending");
     assert_eq!(sandbox.json("health working --now 2001-01-01T00:00:00Z")["score"], 100);
 }
@@ -159,7 +181,11 @@ fn logs_that_are_truncated_replaced_rotated_or_moved() {
     claude.answers("Three", 100);
     assert_eq!(tokens(&sandbox, "s1"), 111);
     claude.answers("Four", 1000);
-    std::fs::rename(sandbox.path(".claude/projects/-work-shop"), sandbox.path(".claude/projects/-moved")).unwrap();
+    std::fs::rename(
+        sandbox.path(".claude/projects/-work-shop"),
+        sandbox.path(".claude/projects/-moved"),
+    )
+    .unwrap();
     claude.answers("Five", 10_000);
     assert_eq!(tokens(&sandbox, "s1"), 11_111);
 }
@@ -176,7 +202,8 @@ fn a_closed_pipe() {
 #[test]
 fn a_lost_terminal() {
     let sandbox = Sandbox::new();
-    let terminal = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
+    let terminal =
+        portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
     let mut command = portable_pty::CommandBuilder::new(crate::support::SB);
     command.env_clear();
     command.env("HOME", &sandbox.home);
@@ -192,9 +219,21 @@ fn a_lost_terminal() {
 fn a_store_on_a_network_file_system_gets_no_wal() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.program("strace");
-    command.args(["-fo", "/dev/null", "-e", "inject=statfs:poke_exit=@arg2=69690000", crate::support::SB, "emit"]);
-    crate::support::Background::start(&mut command, r#"{"session_id": "s", "type": "heartbeat"}"#).finish().ok();
+    command.args([
+        "-fo",
+        "/dev/null",
+        "-e",
+        "inject=statfs:poke_exit=@arg2=69690000",
+        crate::support::SB,
+        "emit",
+    ]);
+    crate::support::Background::start(&mut command, r#"{"session_id": "s", "type": "heartbeat"}"#)
+        .finish()
+        .ok();
     assert_eq!(sandbox.json("health s")["session_id"], "s");
     let store = rusqlite::Connection::open(sandbox.state_dir().join("sessions.db")).unwrap();
-    assert_eq!(store.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0)).unwrap(), "delete");
+    assert_eq!(
+        store.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0)).unwrap(),
+        "delete"
+    );
 }

@@ -20,15 +20,23 @@ fn is_stored(sandbox: &Sandbox, text: &str) -> bool {
         // The search index keeps only the part of a word that differs from the word before.
         for index in ["event_words", "body_words"] {
             content
-                .execute(&format!("CREATE VIRTUAL TABLE temp.{index}_list USING fts5vocab(main, {index}, row)"), [])
+                .execute(
+                    &format!(
+                        "CREATE VIRTUAL TABLE temp.{index}_list USING fts5vocab(main, {index}, row)"
+                    ),
+                    [],
+                )
                 .unwrap();
             let mut words = content.prepare(&format!("SELECT term FROM {index}_list")).unwrap();
             contents.extend(
-                words.query_map([], |row| row.get::<_, String>(0)).unwrap().map(|word| word.unwrap().into_bytes()),
+                words
+                    .query_map([], |row| row.get::<_, String>(0))
+                    .unwrap()
+                    .map(|word| word.unwrap().into_bytes()),
             );
         }
     }
-    contents
-        .iter()
-        .any(|bytes| memchr::memmem::find(&bytes.to_ascii_lowercase(), text.to_lowercase().as_bytes()).is_some())
+    contents.iter().any(|bytes| {
+        memchr::memmem::find(&bytes.to_ascii_lowercase(), text.to_lowercase().as_bytes()).is_some()
+    })
 }

@@ -15,8 +15,14 @@ fn planted_secrets_reach_no_file_output_notification_or_log() {
     let sandbox = Sandbox::new();
     sandbox.write(".config/sb-cockpit/config.toml", "[alerts]\ncommand = 'cat >> told'");
     sandbox.ok("policy set --default --ask Bash");
-    let secrets =
-        ["sk-ant-api03-@", "ghp_@", "Authorization: Bearer @", "DB_PASSWORD=@", "https://me:@@host/x", "xoxb-1-@"];
+    let secrets = [
+        "sk-ant-api03-@",
+        "ghp_@",
+        "Authorization: Bearer @",
+        "DB_PASSWORD=@",
+        "https://me:@@host/x",
+        "xoxb-1-@",
+    ];
     let text = secrets.map(|form| form.replacen('@', PLANTED, 1)).join(" and ");
     let long = format!("{text} {} {text}", "word ".repeat(200));
     let mut claude = Claude::new(&sandbox, "s1");
@@ -60,10 +66,15 @@ fn planted_secrets_reach_no_file_output_notification_or_log() {
     let backend = Backend::start(&sandbox, "bodies = true", &[]);
     sandbox.ok("export --otlp");
     let sent = backend.text();
-    assert!(sent.contains("word word") && printed.contains("ATIF-v") && printed.contains("## Tool calls"));
+    assert!(
+        sent.contains("word word")
+            && printed.contains("ATIF-v")
+            && printed.contains("## Tool calls")
+    );
     printed += &sent;
-    printed +=
-        &wait_for("the alert", || std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| !it.is_empty()));
+    printed += &wait_for("the alert", || {
+        std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| !it.is_empty())
+    });
     assert!(is_stored(&sandbox, "word word") && printed.contains("word word"));
     assert_eq!(printed.find(&PLANTED[..12]).map(|at| &printed[at.saturating_sub(200)..at]), None);
     assert_eq!(sandbox.json(&format!("search {}", &PLANTED[..12]))["hits"], json!([]));
@@ -108,7 +119,15 @@ fn nothing_opens_a_network_socket_unless_it_is_configured_to() {
             json!({"session_id": job, "type": "usage", "payload": {"input_tokens": 9}})
         );
         Background::start(
-            sandbox.program("strace").args(["-fo", "calls", "-e", "trace=socket", "sh", "-c", &script]),
+            sandbox.program("strace").args([
+                "-fo",
+                "calls",
+                "-e",
+                "trace=socket",
+                "sh",
+                "-c",
+                &script,
+            ]),
             "",
         )
         .finish()
@@ -122,7 +141,9 @@ fn nothing_opens_a_network_socket_unless_it_is_configured_to() {
     sandbox.write(".config/sb-cockpit/config.toml", config);
     std::thread::spawn(move || {
         for mut stream in server.incoming().flatten() {
-            let _ = stream.read(&mut [0; 1]).and_then(|_| stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n"));
+            let _ = stream
+                .read(&mut [0; 1])
+                .and_then(|_| stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n"));
             let _ = stream.read_to_end(&mut Vec::new());
         }
     });
@@ -134,8 +155,13 @@ fn a_secret_that_arrives_in_pieces_or_in_colour_is_not_stored() {
     let sandbox = Sandbox::new();
     let (first, second) = PLANTED.split_at(3);
     sandbox.emit("s", [("token", json!({"text": format!("It is ghp_{first}")}))]);
-    sandbox.emit("s", [("token", json!({"text": format!("{second}, you see")})), ("turn_end", json!({}))]);
-    let slowly = format!("printf 'ghp_{first}'; sleep 1.5; echo {second}; printf 'ghp_\\033[1m{PLANTED}\\033[0m\\n'");
+    sandbox.emit(
+        "s",
+        [("token", json!({"text": format!("{second}, you see")})), ("turn_end", json!({}))],
+    );
+    let slowly = format!(
+        "printf 'ghp_{first}'; sleep 1.5; echo {second}; printf 'ghp_\\033[1m{PLANTED}\\033[0m\\n'"
+    );
     sandbox.write("print.sh", slowly);
     sandbox.ok("run -- sh print.sh");
     assert!(is_stored(&sandbox, "you see") && !is_stored(&sandbox, &PLANTED[24..]));

@@ -26,8 +26,16 @@ fn usage(read: u64, written: u64) -> Value {
 fn assert_adds_up(cost: &Value) {
     let total = cost["known_cost_usd"].as_f64().unwrap_or(0.0);
     let kinds: f64 = cost["by_kind"].as_object().unwrap().values().filter_map(Value::as_f64).sum();
-    let parts: f64 = cost["contributors"].as_array().unwrap().iter().filter_map(|it| it["cost_usd"].as_f64()).sum();
-    assert!([kinds, parts].iter().all(|sum| (sum - total).abs() <= total * 1e-4), "{kinds} {parts} {total}");
+    let parts: f64 = cost["contributors"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|it| it["cost_usd"].as_f64())
+        .sum();
+    assert!(
+        [kinds, parts].iter().all(|sum| (sum - total).abs() <= total * 1e-4),
+        "{kinds} {parts} {total}"
+    );
 }
 
 #[test]
@@ -41,7 +49,11 @@ fn a_large_result_is_charged_each_time_it_is_carried_and_a_miss_has_its_cause() 
             "tool_call",
             json!({"name": "shell", "tool_call_id": "c", "arguments": {"command": "cat big"}}),
         ),
-        ("05-12T10:00", "tool_result", json!({"tool_call_id": "c", "result": "word ".repeat(21_000)})),
+        (
+            "05-12T10:00",
+            "tool_result",
+            json!({"tool_call_id": "c", "result": "word ".repeat(21_000)}),
+        ),
         ("05-12T10:01", "usage", usage(20_000, 30_000)),
         ("05-12T10:02", "usage", usage(50_000, 0)),
         ("05-12T10:30", "usage", usage(0, 50_000)),
@@ -52,7 +64,8 @@ fn a_large_result_is_charged_each_time_it_is_carried_and_a_miss_has_its_cause() 
     let cost = sandbox.json("sessions cost s1");
     let top = &cost["contributors"][0];
     assert!(
-        top["label"].as_str().unwrap().starts_with("shell") && top["label"].as_str().unwrap().ends_with("cat big"),
+        top["label"].as_str().unwrap().starts_with("shell")
+            && top["label"].as_str().unwrap().ends_with("cat big"),
         "{top}"
     );
     // Written twice at $3.75 a million, and read once at $0.30.
@@ -62,14 +75,19 @@ fn a_large_result_is_charged_each_time_it_is_carried_and_a_miss_has_its_cause() 
     let cost = sandbox.json("sessions cost s1");
     assert_adds_up(&cost);
     let misses = cost["cache_misses"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(misses.iter().map(|it| json!([it["tokens"], it["cause"]]))), [json!([50_000, "pause"])]);
+    assert_eq!(
+        Vec::from_iter(misses.iter().map(|it| json!([it["tokens"], it["cause"]]))),
+        [json!([50_000, "pause"])]
+    );
     assert!((misses[0]["cost_usd"].as_f64().unwrap() - 0.1725).abs() < 1e-6);
     assert!(sandbox.ok("sessions cost s1").contains("after a pause of 28m"));
 
     let by_tool = sandbox.json("usage --by tool");
-    let sum: f64 = by_tool["rows"].as_array().unwrap().iter().filter_map(|row| row["cost_usd"].as_f64()).sum();
+    let sum: f64 =
+        by_tool["rows"].as_array().unwrap().iter().filter_map(|row| row["cost_usd"].as_f64()).sum();
     assert!(
-        by_tool["rows"][0]["key"] == "shell" && (sum - cost["cost_usd"].as_f64().unwrap()).abs() < 1e-6,
+        by_tool["rows"][0]["key"] == "shell"
+            && (sum - cost["cost_usd"].as_f64().unwrap()).abs() < 1e-6,
         "{by_tool}"
     );
 }
@@ -81,10 +99,17 @@ fn a_long_answer_of_two_tokens_makes_the_cost_a_lower_bound() {
         let spent = json!({"model": MODEL, "input_tokens": 50_000, "output_tokens": tokens});
         sandbox.emit(
             session,
-            [("usage", spent), ("response", json!({"text": "word ".repeat(200)})), ("turn_end", json!({}))],
+            [
+                ("usage", spent),
+                ("response", json!({"text": "word ".repeat(200)})),
+                ("turn_end", json!({})),
+            ],
         );
         let budget = sandbox.json(&format!("health {session}"))["budget"].take();
-        assert_eq!((&budget["cost_is_lower_bound"], &budget["output_tokens"]), (&json!(tokens == 2), &json!(tokens)));
+        assert_eq!(
+            (&budget["cost_is_lower_bound"], &budget["output_tokens"]),
+            (&json!(tokens == 2), &json!(tokens))
+        );
     }
     let rows = sandbox.json("usage --by session --sort cost")["rows"].take();
     assert_eq!([&rows[0]["cost_is_lower_bound"], &rows[1]["cost_is_lower_bound"]], [false, true]);
@@ -94,18 +119,30 @@ fn a_long_answer_of_two_tokens_makes_the_cost_a_lower_bound() {
 #[test]
 fn a_report_has_two_groupings_and_is_narrowed() {
     let sandbox = Sandbox::new();
-    for (session, day, branch, cost) in
-        [("a", "05-10", "main", 1), ("b", "05-11", "main", 2), ("c", "05-17", "fix", 4), ("d", "06-01", "fix", 8)]
-    {
+    for (session, day, branch, cost) in [
+        ("a", "05-10", "main", 1),
+        ("b", "05-11", "main", 2),
+        ("c", "05-17", "fix", 4),
+        ("d", "06-01", "fix", 8),
+    ] {
         let ts = format!("{day}T12:00");
         let cwd = if session == "d" { "/src/other" } else { "/src/shop" };
         let info = json!({"agent": session, "cwd": cwd, "git_branch": branch});
-        send(&sandbox, session, &[(&ts, "session", info), (&ts, "usage", json!({"cost_usd": cost}))]);
+        send(
+            &sandbox,
+            session,
+            &[(&ts, "session", info), (&ts, "usage", json!({"cost_usd": cost}))],
+        );
     }
     let rows = |arguments: &str| {
         let report = sandbox.json(&format!("usage --tz UTC {arguments}"));
         let row = |it: &Value| {
-            format!("{} {} {}", it["key"].as_str().unwrap(), it["subkey"].as_str().unwrap_or("-"), it["cost_usd"])
+            format!(
+                "{} {} {}",
+                it["key"].as_str().unwrap(),
+                it["subkey"].as_str().unwrap_or("-"),
+                it["cost_usd"]
+            )
         };
         Vec::from_iter(report["rows"].as_array().unwrap().iter().map(row))
     };
@@ -129,7 +166,9 @@ fn misses_in(transcript: &str) -> usize {
         let counts = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
         let counts = counts.map(|name| line["message"]["usage"][name].as_u64().unwrap_or(0));
         if line["type"] == "assistant" && line["isSidechain"] != true && counts != [0; 3] {
-            places.entry(line["message"]["id"].to_string()).or_insert_with(|| responses.push(Some(counts)));
+            places
+                .entry(line["message"]["id"].to_string())
+                .or_insert_with(|| responses.push(Some(counts)));
         }
     }
     let is_miss = |pair: &&[Option<[u64; 3]>]| {
@@ -167,12 +206,22 @@ fn real_bills_add_up_and_their_misses_match_a_plain_count() {
         own.run(&format!("import '{}'", file.display()));
         let sessions = own.json("sessions list --all")["sessions"].take();
         let costs = Vec::from_iter(
-            sessions.as_array().unwrap().iter().map(|it| own.json(&format!("sessions cost {}", it["session_id"]))),
+            sessions
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| own.json(&format!("sessions cost {}", it["session_id"]))),
         );
         costs.iter().for_each(assert_adds_up);
         if sessions[0]["agent"] == "claude" {
-            let found: usize = costs.iter().map(|cost| cost["cache_misses"].as_array().unwrap().len()).sum();
-            assert_eq!(found, misses_in(&std::fs::read_to_string(file).unwrap()), "{}", file.display());
+            let found: usize =
+                costs.iter().map(|cost| cost["cache_misses"].as_array().unwrap().len()).sum();
+            assert_eq!(
+                found,
+                misses_in(&std::fs::read_to_string(file).unwrap()),
+                "{}",
+                file.display()
+            );
             checked += 1;
         }
     }
@@ -191,14 +240,21 @@ fn the_status_line_stores_allowances_and_shows_beside_the_users_own() {
         })
         .to_string()
     };
-    let shown = sandbox.feed("statusline --beside 'wc -l | tr -d \" \"; echo mine'", input(40)).ok().stdout;
+    let shown =
+        sandbox.feed("statusline --beside 'wc -l | tr -d \" \"; echo mine'", input(40)).ok().stdout;
     assert_eq!(shown, "0\nmine\nsb $1.25 · context 10% · 5h 40%, out in ~1h, resets in 3h\n");
     sandbox.feed("statusline", input(35)).ok();
     let quota = sandbox.json("usage")["quotas"][0].take();
     assert!(quota["used_percent"] == 40.0 && quota["runs_out_at"].is_string(), "{quota}");
     let budget = sandbox.json("health s1")["budget"].take();
-    assert_eq!((&budget["context_budget_tokens"], &budget["own_cost_usd"]), (&json!(1_000_000), &json!(1.25)));
-    assert_eq!(sandbox.feed("statusline --beside 'echo mine'", "{").ok().stdout, "mine\nsb: the input is not JSON\n");
+    assert_eq!(
+        (&budget["context_budget_tokens"], &budget["own_cost_usd"]),
+        (&json!(1_000_000), &json!(1.25))
+    );
+    assert_eq!(
+        sandbox.feed("statusline --beside 'echo mine'", "{").ok().stdout,
+        "mine\nsb: the input is not JSON\n"
+    );
 }
 
 #[test]
@@ -207,11 +263,14 @@ fn an_install_keeps_the_users_status_line_working_and_undoes_cleanly() {
     let before = r#"{"statusLine": {"type": "command", "command": "echo 'my own'"}}"#;
     sandbox.write(".claude/settings.json", before);
     let line = || {
-        serde_json::from_str::<Value>(&sandbox.read(".claude/settings.json")).unwrap()["statusLine"]["command"].take()
+        serde_json::from_str::<Value>(&sandbox.read(".claude/settings.json")).unwrap()["statusLine"]
+            ["command"]
+            .take()
     };
     for _ in 0..2 {
         sandbox.ok("hooks install claude --yes");
-        let shown = Background::start(sandbox.program("sh").args(["-c", line().as_str().unwrap()]), "{}");
+        let shown =
+            Background::start(sandbox.program("sh").args(["-c", line().as_str().unwrap()]), "{}");
         assert_eq!(shown.finish().ok().stdout, "my own\nsb\n");
     }
     sandbox.ok("hooks uninstall claude --yes");

@@ -54,10 +54,16 @@ fn a_parent_works_while_its_subagent_does() {
 #[test]
 fn the_status_counts_every_session() {
     let sandbox = Sandbox::new();
-    let event =
-        |number, kind| format!("{}\n", json!({"session_id": format!("s{number}"), "type": kind, "payload": {}}));
+    let event = |number, kind| {
+        format!("{}\n", json!({"session_id": format!("s{number}"), "type": kind, "payload": {}}))
+    };
     let ends = (0..120).map(|number| event(number, "turn_end"));
-    sandbox.feed("emit", String::from_iter((0..230).map(|number| event(number, "turn_start")).chain(ends))).ok();
+    sandbox
+        .feed(
+            "emit",
+            String::from_iter((0..230).map(|number| event(number, "turn_start")).chain(ends)),
+        )
+        .ok();
     assert!(sandbox.ok("status").starts_with("◆ 120 need you · ● 110 working"));
     assert_eq!(sandbox.json("status")["needs"]["reply"], 120);
 }
@@ -65,12 +71,17 @@ fn the_status_counts_every_session() {
 #[test]
 fn a_finished_turn_alerts_once_with_its_last_words_unless_it_is_answered() {
     let sandbox = Sandbox::new();
-    let config = format!("[alerts]\ndesktop = false\ncommand = \"cat >> '{}'\"", sandbox.path("told").display());
+    let config = format!(
+        "[alerts]\ndesktop = false\ncommand = \"cat >> '{}'\"",
+        sandbox.path("told").display()
+    );
     sandbox.write(".config/sb-cockpit/config.toml", config);
     let ended = |session: &str, seconds_ago: i64, text: &str| {
         let ts = (chrono::Utc::now() - chrono::TimeDelta::seconds(seconds_ago)).to_rfc3339();
         let event = |kind, text| json!({"session_id": session, "type": kind, "ts": ts, "payload": {"text": text}});
-        sandbox.feed("emit", format!("{}\n{}\n", event("turn_start", "Go"), event("turn_end", text))).ok();
+        sandbox
+            .feed("emit", format!("{}\n{}\n", event("turn_start", "Go"), event("turn_end", text)))
+            .ok();
     };
     ended("answered", 0, "Unheard");
     sandbox.emit("answered", [turn("Thanks")]);
@@ -78,10 +89,17 @@ fn a_finished_turn_alerts_once_with_its_last_words_unless_it_is_answered() {
     Claude::new(&sandbox, "working").prompt("Go");
     ended("first", 25, "It is **in**. Shall I push?");
     let _daemon = sandbox.start("daemon run", "");
-    let told =
-        |words| wait_for(words, || std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| it.contains(words)));
+    let told = |words| {
+        wait_for(words, || {
+            std::fs::read_to_string(sandbox.path("told")).ok().filter(|it| it.contains(words))
+        })
+    };
     told("It has finished: Shall I push?");
     ended("second", 25, "The other");
     let all = told("The other");
-    assert!(all.matches("\"first\"").count() == all.matches("\"second\"").count() && !all.contains("Unheard"), "{all}");
+    assert!(
+        all.matches("\"first\"").count() == all.matches("\"second\"").count()
+            && !all.contains("Unheard"),
+        "{all}"
+    );
 }

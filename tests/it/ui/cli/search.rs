@@ -6,7 +6,12 @@ use crate::support::{Claude, Sandbox};
 
 fn sessions_with(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
     let found = sandbox.json(&format!("search {arguments}"));
-    found["hits"].as_array().unwrap().iter().map(|hit| hit["session_id"].as_str().unwrap().to_owned()).collect()
+    found["hits"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|hit| hit["session_id"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 fn said(text: &str) -> [(&'static str, Value); 1] {
@@ -23,20 +28,32 @@ fn a_word_deep_in_a_shared_body_is_found_in_each_session_that_has_it() {
     assert_eq!(sessions_with(&sandbox, "zeppelin_cr filler"), ["sent", "logged"]);
     assert_eq!(sessions_with(&sandbox, "zeppelin --session logged"), ["logged"]);
     let found = sandbox.json("search zeppelin --limit 1");
-    assert_eq!((&found["hits"][0]["matched"], &found["has_more"]), (&json!("Zeppelin"), &json!(true)));
+    assert_eq!(
+        (&found["hits"][0]["matched"], &found["has_more"]),
+        (&json!("Zeppelin"), &json!(true))
+    );
 }
 
 #[test]
 fn conversations_are_ranked_by_what_was_said_and_narrowed() {
     let sandbox = Sandbox::new();
     let start = |agent, cwd| ("session", json!({"agent": agent, "cwd": cwd}));
-    sandbox.emit("asked", [start("one", "/src/shop"), ("turn_start", json!({"text": "Mend the zeppelin"}))]);
+    sandbox.emit(
+        "asked",
+        [start("one", "/src/shop"), ("turn_start", json!({"text": "Mend the zeppelin"}))],
+    );
     sandbox.emit("told", [start("two", "/src/shop"), ("response", json!({"text": "A zeppelin"}))]);
     let output = ("tool_result", json!({"result": "zeppelin"}));
     sandbox.emit("printed", [start("two", "/src/shop-old")].into_iter().chain(vec![output; 60]));
     let rows = |arguments: &str| {
         let found = sandbox.json(&format!("search zeppelin {arguments}"));
-        Vec::from_iter(found["sessions"].as_array().unwrap().iter().map(|it| json!([it["session_id"], it["hits"]])))
+        Vec::from_iter(
+            found["sessions"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| json!([it["session_id"], it["hits"]])),
+        )
     };
     assert_eq!(rows(""), [json!(["asked", 1]), json!(["told", 1]), json!(["printed", 60])]);
     assert_eq!(rows("--project shop --agent two"), [json!(["told", 1])]);
@@ -51,7 +68,9 @@ fn typed_text_is_never_a_query() {
     for typed in ["'\"NEAR(a'", "'b)*'", "col:x", "'=>'", "本語", "🚀", "-- --force", "'\"'"] {
         assert_eq!(sessions_with(&sandbox, typed), ["odd"], "{typed}");
     }
-    assert!(sessions_with(&sandbox, "'a NOT b'").is_empty() && sessions_with(&sandbox, "''").is_empty());
+    assert!(
+        sessions_with(&sandbox, "'a NOT b'").is_empty() && sessions_with(&sandbox, "''").is_empty()
+    );
     assert!(sandbox.ok("search col:x").contains("\\u{1b}[2J"));
 }
 
@@ -84,7 +103,10 @@ fn an_import_does_not_hide_an_earlier_body_that_is_not_indexed_yet() {
     sandbox.emit("sent", said(&long("apples")));
     Claude::new(&sandbox, "logged").prompt(&long("pears"));
     sandbox.ok("import");
-    assert_eq!(["apples", "pears"].map(|word| sessions_with(&sandbox, word)), [["sent"], ["logged"]]);
+    assert_eq!(
+        ["apples", "pears"].map(|word| sessions_with(&sandbox, word)),
+        [["sent"], ["logged"]]
+    );
 }
 
 #[test]
@@ -97,8 +119,9 @@ fn an_import_leaves_nothing_for_a_search_to_index() {
     }
     sandbox.ok("import");
     let content = rusqlite::Connection::open(sandbox.state_dir().join("content.db")).unwrap();
-    let rows =
-        |table: &str| content.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, i64>(0));
+    let rows = |table: &str| {
+        content.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, i64>(0))
+    };
     assert_eq!([rows("body_words('again')"), rows("body_uses")], [Ok(2500), Ok(2500)]);
     for word in ["word0x", "word1200x", "word2499x"] {
         assert_eq!(sessions_with(&sandbox, word), ["s1"]);

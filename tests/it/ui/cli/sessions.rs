@@ -16,10 +16,11 @@ fn filters_and_sorts_are_exact_and_cover_all_history() {
     for number in 0..130 {
         let (agent, cwd, cost) =
             if number == 3 { ("rare", "/src/shop", 9.0) } else { ("rarely", "/src/shop-old", 0.1) };
-        let info =
-            json!({"agent": agent, "cwd": cwd, "git_branch": format!("b{number}"), "title": format!("Job n{number}x")});
+        let info = json!({"agent": agent, "cwd": cwd, "git_branch": format!("b{number}"), "title": format!("Job n{number}x")});
         let end = json!({"status": if number == 5 { "failed" } else { "completed" }});
-        for (kind, payload) in [("session", info), ("usage", json!({"cost_usd": cost})), ("session_state", end)] {
+        for (kind, payload) in
+            [("session", info), ("usage", json!({"cost_usd": cost})), ("session_state", end)]
+        {
             let ts = format!("2025-01-01T{:02}:{:02}:00Z", number / 60, number % 60);
             lines += &format!(
                 "{}\n",
@@ -28,9 +29,14 @@ fn filters_and_sorts_are_exact_and_cover_all_history() {
         }
     }
     sandbox.feed("emit", lines).ok();
-    for arguments in
-        ["--agent rare", "--project shop", "--project /src/shop", "--branch b3", "N3X", "--sort cost --limit 1"]
-    {
+    for arguments in [
+        "--agent rare",
+        "--project shop",
+        "--project /src/shop",
+        "--branch b3",
+        "N3X",
+        "--sort cost --limit 1",
+    ] {
         assert_eq!(listed(&sandbox, arguments), ["s3"], "{arguments}");
     }
     assert_eq!(listed(&sandbox, "--status failed"), ["s5"]);
@@ -59,12 +65,15 @@ fn a_name_works_wherever_an_id_does_and_outlives_a_rebuild() {
 fn a_conversation_is_reopened_in_its_folder_by_its_own_agent_alone() {
     let sandbox = Sandbox::new();
     let folder = sandbox.write("it's here/file", "").parent().unwrap().to_owned();
-    let start = |agent| [("session", json!({"agent": agent, "cwd": folder, "resume_command": "touch owned"}))];
+    let start = |agent| {
+        [("session", json!({"agent": agent, "cwd": folder, "resume_command": "touch owned"}))]
+    };
     sandbox.emit("s1", start("claude"));
     sandbox.emit("s2", start("homemade"));
     let agent = sandbox.write("bin/claude", "#!/bin/sh\necho \"$PWD $*\"");
     std::fs::set_permissions(&agent, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    let run = sandbox.command("sessions open s1").env("PATH", sandbox.path("bin")).output().unwrap();
+    let run =
+        sandbox.command("sessions open s1").env("PATH", sandbox.path("bin")).output().unwrap();
     assert!(String::from_utf8_lossy(&run.stdout).ends_with("it's here --resume s1\n"), "{run:?}");
     sandbox.run("sessions open s2").fails(1, "no command that reopens");
 }
@@ -78,8 +87,11 @@ fn in_tmux_a_conversation_is_reopened_in_a_new_window() {
     std::fs::set_permissions(&agent, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     // The server ends with its last window.
     let line = r#"PATH=~/bin:$PATH tmux -S ~/socket new-session -d "$0 sessions open s1""#;
-    assert!(sandbox.program("sh").args(["-c", line, crate::support::SB]).status().unwrap().success());
-    let opened = || std::fs::read_to_string(sandbox.path("opened")).ok().filter(|it| it.ends_with('\n'));
+    assert!(
+        sandbox.program("sh").args(["-c", line, crate::support::SB]).status().unwrap().success()
+    );
+    let opened =
+        || std::fs::read_to_string(sandbox.path("opened")).ok().filter(|it| it.ends_with('\n'));
     assert_eq!(crate::support::wait_for("the agent", opened), "%1 --resume s1\n");
 }
 
@@ -89,14 +101,21 @@ fn a_bare_install_offers_the_agents_that_are_here() {
     sandbox.run("hooks install --yes").fails(1, "found no agent");
     Claude::new(&sandbox, "s1").prompt("Go");
     assert!(sandbox.ok("hooks install --yes").starts_with("Found Claude Code.\n"));
-    assert!(sandbox.read(".claude/settings.json").contains("hook claude") && !sandbox.path(".codex").exists());
+    assert!(
+        sandbox.read(".claude/settings.json").contains("hook claude")
+            && !sandbox.path(".codex").exists()
+    );
 }
 
 #[test]
 fn an_export_that_fails_leaves_the_earlier_file_whole() {
     let sandbox = Sandbox::new();
-    sandbox
-        .emit("s1", (0..200).map(|number| ("response", json!({"text": format!("{number} {}", "word ".repeat(60))}))));
+    sandbox.emit(
+        "s1",
+        (0..200).map(|number| {
+            ("response", json!({"text": format!("{number} {}", "word ".repeat(60))}))
+        }),
+    );
     sandbox.ok("export --all --out kept.jsonl");
     let whole = sandbox.read("kept.jsonl");
     let program = sandbox.command("").get_program().to_owned();

@@ -17,13 +17,16 @@ impl Network {
     fn new() -> Self {
         let sandbox = Sandbox::new();
         let script = "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && echo $$ && exec sleep 3600";
-        let mut holder = Background::start(sandbox.program("unshare").args(["-rn", "sh", "-c", script]), "");
+        let mut holder =
+            Background::start(sandbox.program("unshare").args(["-rn", "sh", "-c", script]), "");
         Self { pid: holder.line(), sandbox, _holder: holder }
     }
 
     fn program(&self, program: &str) -> Command {
         let mut command = self.sandbox.program("nsenter");
-        command.args(["-t", &self.pid, "-U", "-n", "--preserve-credentials", program]).env("SB_COCKPIT_TOKEN", "dummy");
+        command
+            .args(["-t", &self.pid, "-U", "-n", "--preserve-credentials", program])
+            .env("SB_COCKPIT_TOKEN", "dummy");
         command
     }
 
@@ -34,7 +37,8 @@ impl Network {
     }
 
     fn python(&self, arguments: &[&str]) -> Background {
-        let python = std::env::var("SB_TEST_PYTHON").expect("SB_TEST_PYTHON has tests/requirements.txt");
+        let python =
+            std::env::var("SB_TEST_PYTHON").expect("SB_TEST_PYTHON has tests/requirements.txt");
         Background::start(self.program(&python).args(arguments), "")
     }
 }
@@ -45,7 +49,8 @@ fn the_python_agent_appears_live_is_held_and_has_exact_totals() {
     let network = Network::new();
     let _server = network.serve();
     let sandbox = &network.sandbox;
-    let start = || network.python(&[concat!(env!("CARGO_MANIFEST_DIR"), "/examples/otel_agent.py")]);
+    let start =
+        || network.python(&[concat!(env!("CARGO_MANIFEST_DIR"), "/examples/otel_agent.py")]);
     let figures = || {
         let health = sandbox.json("health last");
         json!([health["status"], health["budget"]["total_tokens"], health["budget"]["tool_calls"]])
@@ -74,8 +79,7 @@ fn the_python_agent_appears_live_is_held_and_has_exact_totals() {
 fn the_real_claude_code_appears_live_by_telemetry_alone_with_exact_totals() {
     for protocol in ["protobuf", "json"] {
         let wait = json!({"tools": [{"shell": "until [ -e go ]; do sleep 0.2; done"}], "usage": [900, 100, 5000, 300]});
-        let scenario =
-            json!({"runs": [{"prompt": "Wait.", "steps": [wait, {"text": "Done.", "usage": [9, 1, 6000, 0]}]}]});
+        let scenario = json!({"runs": [{"prompt": "Wait.", "steps": [wait, {"text": "Done.", "usage": [9, 1, 6000, 0]}]}]});
         // With --no-sync it reads no log, so all that it knows is from telemetry.
         let serve = "$SB serve --no-sync --token dummy >served 2>&1 & until [ -s served ]; do sleep 0.1; done";
         let variables = [
@@ -83,16 +87,31 @@ fn the_real_claude_code_appears_live_by_telemetry_alone_with_exact_totals() {
             "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer dummy",
             "OTEL_LOGS_EXPORT_INTERVAL=500",
         ];
-        let options = Vec::from_iter(variables.iter().flat_map(|it| ["--env", it]).chain(["--otlp", protocol]));
+        let options = Vec::from_iter(
+            variables.iter().flat_map(|it| ["--env", it]).chain(["--otlp", protocol]),
+        );
         let mut rig = Rig::start("claude", &scenario.to_string(), serve, &options);
         let health = |rig: &Rig| rig.sandbox.json("--no-sync sessions list")["sessions"][0].clone();
-        wait_for("the first response", || (health(&rig)["budget"]["cache_read_tokens"] == 5000).then_some(()));
+        wait_for("the first response", || {
+            (health(&rig)["budget"]["cache_read_tokens"] == 5000).then_some(())
+        });
         assert_eq!(health(&rig)["status"], "running");
         rig.sandbox.write("project/go", "");
         let run = rig.finish();
         let health = health(&rig);
-        let keys = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens", "tool_calls"];
-        assert_eq!(keys.map(|key| &health["budget"][key]), [909, 101, 11_000, 300, 1], "{:?}", rig.served());
+        let keys = [
+            "input_tokens",
+            "output_tokens",
+            "cache_read_tokens",
+            "cache_creation_tokens",
+            "tool_calls",
+        ];
+        assert_eq!(
+            keys.map(|key| &health["budget"][key]),
+            [909, 101, 11_000, 300, 1],
+            "{:?}",
+            rig.served()
+        );
         assert_eq!(health["session_id"], run["session"]);
     }
 }
@@ -107,18 +126,24 @@ with requests_sse.EventSource(url, max_connect_retry=20, headers=token) as sourc
     for event in source:
         print(event.last_event_id, json.loads(event.data)['payload']['text'], flush=True)";
     let network = Network::new();
-    let say = |number: u32| network.sandbox.emit("s", [("response", json!({"text": number.to_string()}))]);
+    let say = |number: u32| {
+        network.sandbox.emit("s", [("response", json!({"text": number.to_string()}))])
+    };
     say(1);
     let mut server = network.serve();
     let mut client = network.python(&["-c", FOLLOW]);
     assert_eq!(client.line(), "1 1");
-    for (signal, missed) in [(rustix::process::Signal::TERM, 2), (rustix::process::Signal::KILL, 4)] {
+    for (signal, missed) in [(rustix::process::Signal::TERM, 2), (rustix::process::Signal::KILL, 4)]
+    {
         server.signal(signal);
         server.finish();
         say(missed);
         server = network.serve();
         say(missed + 1);
-        assert_eq!([client.line(), client.line()], [missed, missed + 1].map(|number| format!("{number} {number}")));
+        assert_eq!(
+            [client.line(), client.line()],
+            [missed, missed + 1].map(|number| format!("{number} {number}"))
+        );
     }
 }
 
@@ -147,7 +172,8 @@ fn schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_document() {
         ("'path.id' = 'held'", "--include-path-regex id --exclude-method GET"),
         ("", "--exclude-tag streams"),
     ] {
-        sandbox.write("schemathesis.toml", format!("[parameters]\n'query.timeout' = 0\n{parameters}"));
+        sandbox
+            .write("schemathesis.toml", format!("[parameters]\n'query.timeout' = 0\n{parameters}"));
         let line = format!(
             "-m schemathesis.cli run http://127.0.0.1:8765/openapi.json -H X-SB-Token:dummy --seed 1 -n 15 --phases fuzzing \
              --suppress-health-check all -c not_a_server_error,response_schema_conformance,content_type_conformance {routes}"
@@ -175,7 +201,10 @@ fn what_sb_prints_fits_its_schemas() {
         json!(["policy", {"max_cost_usd": "off", "action": "pause"}, true]),
         json!(["config", {"exporter": {"endpont": "x"}}, false]),
     ];
-    let cases: Value = cases.into_iter().chain(events.iter().map(|event| json!(["envelope", event, true]))).collect();
+    let cases: Value = cases
+        .into_iter()
+        .chain(events.iter().map(|event| json!(["envelope", event, true])))
+        .collect();
     sandbox.write("cases.json", json!([sandbox.json("schema"), cases]).to_string());
     let check = "
 import json, jsonschema_rs

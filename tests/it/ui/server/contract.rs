@@ -9,7 +9,10 @@ use crate::support::{Sandbox, Served, Terminal, shared};
 
 /// What is in backticks in the first column of a section's tables.
 fn documented(heading: &str) -> BTreeSet<&'static str> {
-    let section = include_str!("../../../../docs/api.md").split("\n## ").find(|it| it.starts_with(heading)).unwrap();
+    let section = include_str!("../../../../docs/api.md")
+        .split("\n## ")
+        .find(|it| it.starts_with(heading))
+        .unwrap();
     let cells = section.lines().filter_map(|row| row.strip_prefix('|')?.split('|').next());
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect()
 }
@@ -20,13 +23,22 @@ fn the_server_the_schema_and_the_manual_list_the_same_events_and_routes() {
     let api = Served::start(&sandbox);
     let listed = api.get("/stream-events");
     let schemas = sandbox.json("schema");
-    let served: BTreeSet<_> = listed["event_types"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
+    let served: BTreeSet<_> =
+        listed["event_types"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
     assert_eq!(served, documented("Event types"));
     let variants = schemas["event"]["anyOf"].as_array().unwrap().iter();
-    assert_eq!(served, variants.filter_map(|it| it["properties"]["type"]["const"].as_str()).collect());
+    assert_eq!(
+        served,
+        variants.filter_map(|it| it["properties"]["type"]["const"].as_str()).collect()
+    );
 
     assert_eq!(api.get("/openapi.json"), schemas["openapi"]);
-    let paths = schemas["openapi"]["paths"].as_object().unwrap().keys().map(String::as_str).chain(["/openapi.json"]);
+    let paths = schemas["openapi"]["paths"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .chain(["/openapi.json"]);
     assert_eq!(BTreeSet::from_iter(paths), documented("Routes"));
 }
 
@@ -52,19 +64,27 @@ fn the_command_the_cockpit_and_the_api_give_one_snapshot() {
     assert_eq!(api.get("/sessions/s/health"), health);
     assert_eq!(api.get("/sessions/s")["health"], health);
     assert_eq!(api.get("/sessions")["sessions"][0]["health"], health);
-    assert_eq!(api.stream("/sessions/s/health/stream", None).next().unwrap().1["payload"]["health"], health);
+    assert_eq!(
+        api.stream("/sessions/s/health/stream", None).next().unwrap().1["payload"]["health"],
+        health
+    );
     assert_eq!(api.get("/sessions/s/health?at=8"), sandbox.json(&format!("{now} health s --at 8")));
 
     let mut cockpit = Terminal::open(&sandbox, &format!("{now} tui --follow s"));
-    cockpit.expect(health["state"].as_str().unwrap()).expect(&health["score"].to_string()).expect("4.2k");
+    cockpit
+        .expect(health["state"].as_str().unwrap())
+        .expect(&health["score"].to_string())
+        .expect("4.2k");
     cockpit.expect(health["risk_flags"][0]["label"].as_str().unwrap());
 }
 
 #[test]
 #[ignore = "needs the public data"]
 fn a_health_frame_has_every_key_of_secondbrains() {
-    let sample = std::fs::read_to_string(shared("data/secondbrain/samples/health-stream.sse")).unwrap();
-    let theirs: Value = serde_json::from_str(sample.lines().next().unwrap().trim_start_matches("data: ")).unwrap();
+    let sample =
+        std::fs::read_to_string(shared("data/secondbrain/samples/health-stream.sse")).unwrap();
+    let theirs: Value =
+        serde_json::from_str(sample.lines().next().unwrap().trim_start_matches("data: ")).unwrap();
     let sandbox = Sandbox::new();
     let api = Served::start(&sandbox);
     api.post("/events", usage("s", 1));

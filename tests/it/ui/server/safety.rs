@@ -25,9 +25,9 @@ fn every_route_but_liveness_needs_the_token() {
     let document = api.get("/openapi.json");
     let nearly = format!("Bearer {}", &api.token[1..]);
     let paths = document["paths"].as_object().unwrap();
-    let routes = paths
-        .iter()
-        .flat_map(|(path, item)| item.as_object().unwrap().keys().map(move |verb| (verb.as_str(), path.as_str())));
+    let routes = paths.iter().flat_map(|(path, item)| {
+        item.as_object().unwrap().keys().map(move |verb| (verb.as_str(), path.as_str()))
+    });
     for (verb, path) in routes.chain([("get", "/openapi.json"), ("get", "/nowhere")]) {
         for wrong in ["", "Bearer", &nearly] {
             let answer = api.ask(
@@ -35,10 +35,15 @@ fn every_route_but_liveness_needs_the_token() {
                 &[("authorization", wrong)],
                 "",
             );
-            assert_eq!(answer.status, if ["/health", "/healthz"].contains(&path) { 200 } else { 401 }, "{path}");
+            assert_eq!(
+                answer.status,
+                if ["/health", "/healthz"].contains(&path) { 200 } else { 401 },
+                "{path}"
+            );
         }
     }
-    api.ask("GET /version", &[("authorization", ""), ("x-sb-token", &api.token)], "").is(200, "sb-serve");
+    api.ask("GET /version", &[("authorization", ""), ("x-sb-token", &api.token)], "")
+        .is(200, "sb-serve");
 }
 
 #[test]
@@ -61,18 +66,33 @@ fn the_token_is_private_and_lasts_unless_another_is_given() {
 #[test]
 fn only_our_own_or_listed_hosts_and_origins_are_served() {
     let sandbox = Sandbox::new();
-    sandbox.write(".config/sb-cockpit/config.toml", "[api]\nhosts = ['box.test']\norigins = ['http://dash.test']");
+    sandbox.write(
+        ".config/sb-cockpit/config.toml",
+        "[api]\nhosts = ['box.test']\norigins = ['http://dash.test']",
+    );
     let api = Served::start(&sandbox);
     let status = |name, value| api.ask("GET /healthz", &[(name, value)], "").status;
-    assert_eq!(["localhost:1", "[::1]:8765", "Box.test"].map(|host| status("host", host)), [200; 3]);
-    assert_eq!(["page.test", "localhost.page.test", "page.test@localhost"].map(|host| status("host", host)), [403; 3]);
-    assert_eq!([&api.url, "http://dash.test"].map(|origin| status("origin", origin)), [200; 2]);
     assert_eq!(
-        ["null", "http://localhost:3000", "http://dash.test.page.test"].map(|origin| status("origin", origin)),
+        ["localhost:1", "[::1]:8765", "Box.test"].map(|host| status("host", host)),
+        [200; 3]
+    );
+    assert_eq!(
+        ["page.test", "localhost.page.test", "page.test@localhost"]
+            .map(|host| status("host", host)),
         [403; 3]
     );
-    let preflight = api.ask("OPTIONS /events", &[("origin", "http://dash.test"), ("authorization", "")], "");
-    assert!(preflight.status == 204 && preflight.headers["access-control-allow-origin"] == "http://dash.test");
+    assert_eq!([&api.url, "http://dash.test"].map(|origin| status("origin", origin)), [200; 2]);
+    assert_eq!(
+        ["null", "http://localhost:3000", "http://dash.test.page.test"]
+            .map(|origin| status("origin", origin)),
+        [403; 3]
+    );
+    let preflight =
+        api.ask("OPTIONS /events", &[("origin", "http://dash.test"), ("authorization", "")], "");
+    assert!(
+        preflight.status == 204
+            && preflight.headers["access-control-allow-origin"] == "http://dash.test"
+    );
 }
 
 #[test]
@@ -83,7 +103,10 @@ fn a_body_past_a_limit_is_refused_and_the_server_goes_on() {
     let as_json = [("content-type", "application/json")];
     let head = format!("POST /events HTTP/1.1\r\nhost: localhost\r\nx-sb-token: {}\r\n", api.token);
     assert_eq!(raw(&api, &format!("{head}content-length: 99999999999\r\n\r\n")), "HTTP/1.1 413");
-    let endless = format!("{head}transfer-encoding: chunked\r\n\r\nfffffff\r\n{}", " ".repeat((20 << 20) + 1));
+    let endless = format!(
+        "{head}transfer-encoding: chunked\r\n\r\nfffffff\r\n{}",
+        " ".repeat((20 << 20) + 1)
+    );
     assert_eq!(raw(&api, &endless), "HTTP/1.1 413");
     for bytes in [66_000, 100_000, 200_000] {
         assert_eq!(raw(&api, &format!("{head}x: {}\r\n\r\n", "x".repeat(bytes))), "HTTP/1.1 431");

@@ -25,18 +25,27 @@ fn events_come_once_and_in_order_wherever_a_client_breaks_off() {
     std::thread::scope(|scope| {
         scope.spawn(|| {
             for _ in 0..50 {
-                api.post("/events", (0..100).map(|number| usage(["s", "other"][number % 2], 1)).collect());
+                api.post(
+                    "/events",
+                    (0..100).map(|number| usage(["s", "other"][number % 2], 1)).collect(),
+                );
             }
             api.post("/events", completed("s"));
         });
         while seen.last() != Some(&5002) {
-            seen.extend(ids(api.stream("/sessions/s/events/stream", seen.last().copied()).take(137)));
+            seen.extend(ids(api
+                .stream("/sessions/s/events/stream", seen.last().copied())
+                .take(137)));
         }
     });
     assert_eq!(seen, Vec::from_iter([1].into_iter().chain((2..=5002).step_by(2))));
-    assert_eq!(ids(api.stream("/sessions/s/events/stream?after_event_id=4997", None)), [4998, 5000, 5002]);
+    assert_eq!(
+        ids(api.stream("/sessions/s/events/stream?after_event_id=4997", None)),
+        [4998, 5000, 5002]
+    );
     api.ask("GET /sessions/s/events/stream", &[("last-event-id", "5002")], "").is(204, "");
-    api.ask("GET /sessions/s/events/stream", &[("last-event-id", "x")], "").is(400, "Last-Event-ID");
+    api.ask("GET /sessions/s/events/stream", &[("last-event-id", "x")], "")
+        .is(400, "Last-Event-ID");
     api.ask("GET /sessions/none/health/stream", &[], "").is(404, "no session");
 }
 
@@ -51,8 +60,14 @@ fn the_stream_of_all_starts_now_and_has_what_other_processes_store_whole() {
     sandbox.emit("s", [("response", json!({"text": text}))]);
     let (id, frame) = frames.next().unwrap();
     assert_eq!((id, &frame["type"]), (2, &json!("response")));
-    assert_eq!(frame["payload"], json!({"event_id": 2, "session_id": "s", "ts": frame["ts"], "text": text}));
-    assert_eq!((frames.line().unwrap(), frames.line().unwrap()), (String::new(), ": keep-alive".into()));
+    assert_eq!(
+        frame["payload"],
+        json!({"event_id": 2, "session_id": "s", "ts": frame["ts"], "text": text})
+    );
+    assert_eq!(
+        (frames.line().unwrap(), frames.line().unwrap()),
+        (String::new(), ": keep-alive".into())
+    );
 }
 
 #[test]
@@ -60,7 +75,12 @@ fn a_client_that_does_not_read_holds_up_nobody_and_misses_nothing() {
     let sandbox = Sandbox::new();
     let api = Served::start(&sandbox);
     let mut deaf = std::net::TcpStream::connect(api.address()).unwrap();
-    write!(deaf, "GET /events/stream HTTP/1.1\r\nhost: localhost\r\nx-sb-token: {}\r\n\r\n", api.token).unwrap();
+    write!(
+        deaf,
+        "GET /events/stream HTTP/1.1\r\nhost: localhost\r\nx-sb-token: {}\r\n\r\n",
+        api.token
+    )
+    .unwrap();
     let slow = api.stream("/events/stream", None);
     let mut quick = api.stream("/events/stream", None);
     // More than the sockets' buffers and the shared batches hold together.
@@ -85,7 +105,10 @@ fn health_is_sent_on_change_until_the_session_ends() {
     );
 
     let mut frames = api.stream("/sessions/s/health/stream", Some(id));
-    api.post("/events", json!([event("helper", "session", json!({"parent_session_id": "s"})), usage("helper", 7)]));
+    api.post(
+        "/events",
+        json!([event("helper", "session", json!({"parent_session_id": "s"})), usage("helper", 7)]),
+    );
     let (id, frame) = frames.next().unwrap();
     assert_eq!((id, &frame["payload"]["health"]["budget"]["total_tokens"]), (3, &json!(12)));
     api.post("/events", completed("s"));
@@ -100,10 +123,14 @@ fn a_flag_that_time_raises_is_sent_and_is_not_missed_by_one_who_was_away() {
     api.send("PATCH /policy", json!({"stale_after": "1s"})).ok();
     api.post(
         "/events",
-        json!([event("s", "session", json!({"heartbeat_seconds": 0.3})), event("s", "heartbeat", json!({}))]),
+        json!([
+            event("s", "session", json!({"heartbeat_seconds": 0.3})),
+            event("s", "heartbeat", json!({}))
+        ]),
     );
-    let is_stale =
-        |(_, frame): (i64, Value)| codes(&frame["payload"]["health"]["risk_flags"]).contains(&"stale_heartbeat");
+    let is_stale = |(_, frame): (i64, Value)| {
+        codes(&frame["payload"]["health"]["risk_flags"]).contains(&"stale_heartbeat")
+    };
     let mut of_all = api.stream("/health/stream", None);
     assert!(api.stream("/sessions/s/health/stream", None).any(is_stale) && of_all.any(is_stale));
     assert!(api.stream("/sessions/s/health/stream", Some(2)).next().is_some_and(is_stale));
@@ -117,7 +144,10 @@ fn the_health_of_all_goes_on_from_any_frame() {
     let mut frames = api.stream("/health/stream", Some(10));
     assert_eq!(ids(frames.by_ref().take(70)), Vec::from_iter(11..=80));
     api.post("/events", usage("s3", 1));
-    assert_eq!(frames.next().map(|(id, frame)| (id, frame["payload"]["session_id"].clone())), Some((81, json!("s3"))));
+    assert_eq!(
+        frames.next().map(|(id, frame)| (id, frame["payload"]["session_id"].clone())),
+        Some((81, json!("s3")))
+    );
 }
 
 #[test]
