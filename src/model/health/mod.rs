@@ -52,7 +52,7 @@ pub use work::{Changes, CheckStatus};
 pub use written::Written;
 
 /// Tags stored folds. Raise it whenever `State` or `TraceSummary`, or how either is folded, changes.
-pub const FOLD_VERSION: u64 = 9;
+pub const FOLD_VERSION: u64 = 10;
 
 /// Appends to a list that keeps only its newest `limit` items.
 fn push_bounded<T>(list: &mut Vec<T>, item: T, limit: usize) {
