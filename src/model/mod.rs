@@ -8,4 +8,5 @@ pub mod policy;
 pub mod pricing;
 pub mod shell;
 pub mod text;
+pub mod verify;
 mod words;

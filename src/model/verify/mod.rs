@@ -1,0 +1,4 @@
+//! Whether a "done" can be believed: what a test runner reported, and what changed in the tests.
+
+pub mod report;
+pub mod weakening;
