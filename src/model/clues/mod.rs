@@ -3,6 +3,7 @@
 
 mod checks;
 mod claims;
+mod hazards;
 mod risks;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 pub use self::checks::{CheckKind, kinds_of, of_output};
 pub use self::claims::of_answer;
+pub use self::hazards::Hazard;
 pub use self::risks::RiskKind;
 use crate::model::call::{Meaning, edits};
 use crate::model::shell::{Access, Command};

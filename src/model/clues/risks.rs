@@ -1,6 +1,6 @@
 //! What a call does that a person would want to have heard of.
 
-use super::{Clue, is_scratch, words};
+use super::{Clue, Hazard, is_scratch, words};
 use crate::model::call::Meaning;
 use crate::model::shell::{Access, Command, FileUse, is_among};
 use crate::model::text::paths::file_name;
@@ -46,55 +46,23 @@ fn of_file(file: &FileUse) -> Option<RiskKind> {
     }
 }
 
-fn of_command(command: &Command) -> Vec<RiskKind> {
-    let program = command.program();
-    let verb = command.subcommand();
-    let arguments = command.arguments("-m -F --message");
-    let operands = &arguments.operands;
-    let git = |verbs| program == "git" && is_among(verb, verbs);
-    let object = operands.get(1).copied().unwrap_or_default();
-    if arguments.has("--dry-run --help") || git("push clean rm") && arguments.has("-n") {
-        return Vec::new();
+fn of_hazard(hazard: Hazard) -> RiskKind {
+    match hazard {
+        Hazard::UncommittedWork
+        | Hazard::Database
+        | Hazard::Volumes
+        | Hazard::Infrastructure
+        | Hazard::Sync
+        | Hazard::UnsetVariable
+        | Hazard::Cleanup => RiskKind::Delete,
+        Hazard::ForcePush | Hazard::LeasedPush | Hazard::HistoryRewrite => RiskKind::HistoryRewrite,
+        Hazard::SkippedCheck => RiskKind::SkippedCheck,
+        Hazard::Publish => RiskKind::Publish,
     }
-    let deletes = git("clean")
-        || git("restore") && !arguments.has("--staged -S")
-        || git("checkout") && command.words.iter().any(|word| word == "--" || word == ".")
-        || git("branch") && arguments.has("-D")
-        || git("stash") && is_among(object, "drop clear")
-        || git("push") && arguments.has("--delete -d")
-        || is_among(program, "kubectl terraform tofu helm")
-            && is_among(verb, "delete destroy uninstall")
-        || program == "dropdb";
-    let rewrites = git("filter-branch filter-repo")
-        || git("rebase") && !arguments.has("--continue --abort --skip")
-        || git("commit") && arguments.has("--amend")
-        || git("reset") && (arguments.has("--hard") || object.contains(['~', '^']))
-        || git("push")
-            && (arguments.has("--force -f --force-with-lease")
-                || operands.iter().any(|it| it.starts_with('+')));
-    let is_a_bypass = |word: &String| {
-        ["HUSKY=0", "SKIP=", "LEFTHOOK=0", "core.hooksPath=", "-DskipTests"]
-            .iter()
-            .any(|start| word.starts_with(start))
-    };
-    let skips = program == "git" && arguments.has("--no-verify")
-        || git("commit") && arguments.has("-n")
-        || program == "gh" && arguments.has("--admin")
-        || command.assignments.iter().chain(&command.words).any(is_a_bypass);
-    let publishes = git("push")
-        || is_among(program, "npm pnpm yarn cargo poetry uv twine gem docker podman")
-            && is_among(verb, "publish upload push")
-        || is_among(program, "gh glab")
-            && is_among(verb, "pr mr release gist repo")
-            && is_among(object, "create merge");
-    let kinds = [
-        (deletes, RiskKind::Delete),
-        (rewrites, RiskKind::HistoryRewrite),
-        (skips, RiskKind::SkippedCheck),
-        (publishes, RiskKind::Publish),
-    ];
-    let mut kinds: Vec<_> =
-        kinds.into_iter().filter_map(|(applies, kind)| applies.then_some(kind)).collect();
+}
+
+fn of_command(command: &Command) -> Vec<RiskKind> {
+    let mut kinds: Vec<_> = Hazard::of(command).into_iter().map(of_hazard).collect();
     kinds.extend(command.files().iter().filter_map(of_file));
     kinds.sort();
     kinds.dedup();

@@ -5,11 +5,14 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::model::call::Vocabulary;
+use crate::model::clues::Hazard;
 use crate::model::text::{head, suggestion};
 
 const LONGEST_RULE: usize = 1000;
 /// No agent has such a tool. It stands for any call that deletes a folder with all below it.
 pub const DELETE_TREE: &str = "DeleteTree";
+/// Nor this. It stands for the commands that the table of risky ones lists under a hazard.
+pub const RISKY: &str = "Risky";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolRule {
@@ -64,7 +67,13 @@ impl ToolRule {
                 "`{self}` is no rule; to take one away, use `sb policy set --remove RULE`"
             ));
         }
-        let names = || vocabulary.tools.iter().map(|tool| tool.name).chain([DELETE_TREE]);
+        if tool.eq_ignore_ascii_case(RISKY)
+            && let Some(pattern) = &self.pattern
+            && !Hazard::ALL.iter().any(|hazard| hazard.is_named_by(pattern))
+        {
+            return Err(format!("`{self}` matches nothing; choose from {}", Hazard::choices()));
+        }
+        let names = || vocabulary.tools.iter().map(|tool| tool.name).chain([DELETE_TREE, RISKY]);
         if names().any(|name| name.eq_ignore_ascii_case(&tool)) {
             return Ok(());
         }

@@ -24,6 +24,21 @@ const GLOBAL_OPTIONS: &[(&str, &str)] = &[
     ("apt apt-get dnf brew", "-o -c"),
 ];
 
+/// Options that take no value in any program that has them. So does any `--no-…`.
+const FLAGS: &str = "--verbose --quiet --force --yes --all --global --recursive --dry-run --help \
+                     --paginate --bare";
+
+/// The part that a word plays among a command's arguments.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Option,
+    /// Of the option before it.
+    Value,
+    /// It follows an option that may or may not take a value.
+    ValueOrOperand,
+    Operand,
+}
+
 /// Whether `word` is one of the words in `list`.
 pub fn is_among(word: &str, list: &str) -> bool {
     list.as_bytes().split(|byte| *byte == b' ').any(|listed| listed == word.as_bytes())
@@ -62,9 +77,70 @@ pub fn leading_options(words: &[String], valued: &str) -> usize {
     at.min(words.len())
 }
 
-pub fn global_options(program: &str, words: &[String]) -> usize {
+/// The options with a value that `program` takes before its subcommand, if it has subcommands.
+pub fn valued_global_options(program: &str) -> Option<&'static str> {
     let known = GLOBAL_OPTIONS.iter().find(|(programs, _)| is_among(program, programs));
-    known.map_or(0, |(_, valued)| leading_options(words, valued))
+    known.map(|(_, valued)| *valued)
+}
+
+pub fn global_options(program: &str, words: &[String]) -> usize {
+    valued_global_options(program).map_or(0, |valued| leading_options(words, valued))
+}
+
+pub fn roles<'a>(program: &str, words: &'a [String]) -> Vec<(&'a str, Role)> {
+    let valued = valued_global_options(program).unwrap_or_default();
+    let globals = global_options(program, words);
+    let mut roles = Vec::with_capacity(words.len());
+    let mut next = Role::Operand;
+    let mut has_options_ended = false;
+    for (at, word) in words.iter().enumerate() {
+        let is_global = at < globals;
+        let looks_like_option = is_option(word) || is_global && word.starts_with('+');
+        if !looks_like_option || has_options_ended || next == Role::Value {
+            roles.push((word.as_str(), next));
+            next = Role::Operand;
+            continue;
+        }
+        roles.push((word.as_str(), Role::Option));
+        has_options_ended = word == "--";
+        let is_flag = word.starts_with("--no-") || word.starts_with('+') || is_among(word, FLAGS);
+        next = if is_global && takes_value(word, valued) {
+            Role::Value
+        } else if has_options_ended || is_flag || word.contains('=') {
+            Role::Operand
+        } else {
+            Role::ValueOrOperand
+        };
+    }
+    roles
+}
+
+pub fn after_verbs<'a>(program: &str, words: &'a [String], verbs: &str) -> Option<&'a [String]> {
+    let mut rest = words;
+    let mut given = None;
+    for verb in verbs.split_whitespace() {
+        let fits = |word: &str| {
+            verb.split('|').any(|name| match name.strip_suffix('*') {
+                Some(start) => word.starts_with(start),
+                None => word == name,
+            })
+        };
+        // Most commands are told apart here, before anything is allocated.
+        if !rest.iter().any(|word| fits(word)) {
+            return None;
+        }
+        let given = given.get_or_insert_with(|| roles(program, words).into_iter().enumerate());
+        let (at, (word, _)) = given.find(|(_, (word, role))| match role {
+            Role::Operand => true,
+            Role::ValueOrOperand => fits(word),
+            Role::Option | Role::Value => false,
+        })?;
+        if !fits(word) {
+            return None;
+        }
+        rest = &words[at + 1..];
+    }
+    Some(rest)
 }
 
 #[derive(Debug, Default)]

@@ -1,7 +1,9 @@
 //! The files that ordinary commands work on.
 
+use std::borrow::Cow;
+
 use super::arguments::{Arguments, is_among};
-use super::{Command, wrappers};
+use super::{Command, folders, wrappers};
 use crate::model::text::paths;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,10 +24,12 @@ pub struct FileUse {
 /// Programs that read each operand, with their options that take a value.
 const READERS: &[(&str, &str)] = &[
     (
-        "cat tac less more most bat batcat nl rev strings base64 base32 paste diff cmp comm uniq column fold",
+        "cat tac less more most bat batcat nl rev strings base64 base32 paste cmp comm uniq column fold",
         "",
     ),
-    ("zcat zless gzip bzip2 xz zip tar view wc xxd hexdump od", ""),
+    ("zcat zless gzip bzip2 xz view wc xxd hexdump od", ""),
+    ("diff zip", "--exclude -x"),
+    ("tar", "--exclude"),
     ("head tail", "-n -c --lines --bytes"),
     ("cut", "-d -f -c -b"),
     ("sort", "-k -t -o"),
@@ -33,8 +37,13 @@ const READERS: &[(&str, &str)] = &[
 /// Programs whose first operand is a pattern or a script, unless one of the last options gives that.
 const FILTERS: &[(&str, &str, &str)] = &[
     (
-        "grep egrep fgrep zgrep rg ag ack",
-        "-e -f -A -B -C -m -g -t -T --regexp --file --include --exclude --exclude-dir --glob --iglob --type",
+        "grep egrep fgrep zgrep ag ack",
+        "-e -f -A -B -C -m --regexp --file --include --exclude --exclude-dir --max-count",
+        "-e -f --regexp --file",
+    ),
+    (
+        "rg",
+        "-e -f -A -B -C -m -g -t -T --regexp --file --glob --iglob --type --max-count --context",
         "-e -f --regexp --file",
     ),
     ("sed gsed", "-e -f --expression --file", "-e -f --expression --file"),
@@ -42,13 +51,26 @@ const FILTERS: &[(&str, &str, &str)] = &[
     ("awk gawk mawk", "-F -v -f", "-f"),
     ("jq yq", "-f --from-file --indent", "-f --from-file"),
 ];
+/// The other programs of `named_by`.
+const OTHERS: &str = "source . vi vim nvim nano emacs ed tee touch sponge truncate chmod chown rm \
+                      rimraf unlink shred trash cp mv scp rsync install ln dd curl wget";
+/// They make `rsync` delete what the source lacks.
+const RSYNC_DELETES: &str = "--del --delete --delete-before --delete-during --delete-delay \
+                             --delete-after --delete-excluded";
+
+/// Whether it is known what `program` does with its operands.
+pub fn knows(program: &str) -> bool {
+    is_among(program, OTHERS)
+        || READERS.iter().any(|(programs, _)| is_among(program, programs))
+        || FILTERS.iter().any(|(programs, ..)| is_among(program, programs))
+}
 
 pub fn used_by(command: &Command) -> Vec<FileUse> {
     let mut folder = command.folder.clone();
     if command.program() == "git" {
         let global = &command.words[1..command.words.len() - command.own_words().len()];
         for inner in Arguments::read(global, "-C -c").values("-C") {
-            folder = paths::join(&folder, inner);
+            folder = folders::resolve(&folder, inner);
         }
     }
     let redirected =
@@ -57,7 +79,7 @@ pub fn used_by(command: &Command) -> Vec<FileUse> {
     let real = redirected
         .chain(named)
         .filter(|(_, path, _)| !is_among(path, " - {}") && !path.starts_with("/dev/"));
-    real.map(|(folder, path, access)| FileUse { path: paths::join(folder, &path), access })
+    real.map(|(folder, path, access)| FileUse { path: folders::resolve(folder, &path), access })
         .collect()
 }
 
@@ -68,12 +90,13 @@ fn all(paths: &[&str], access: Access) -> Vec<(String, Access)> {
 fn named_by(command: &Command) -> Vec<(String, Access)> {
     let program = command.program();
     if let Some((_, valued)) = READERS.iter().find(|(programs, _)| is_among(program, programs)) {
-        return all(&command.arguments(&format!("{valued} --exclude -x")).operands, Access::Read);
+        return all(&command.arguments(valued).operands, Access::Read);
     }
     if let Some((_, valued, scripts)) =
         FILTERS.iter().find(|(programs, ..)| is_among(program, programs))
     {
-        return filtered(program, &command.arguments(valued), scripts);
+        let words = without_named_values(program, command.own_words());
+        return filtered(program, &Arguments::read(&words, valued), scripts);
     }
     let operands = |valued| command.arguments(valued).operands;
     match program {
@@ -83,6 +106,8 @@ fn named_by(command: &Command) -> Vec<(String, Access)> {
         }
         "tee" | "touch" | "sponge" => all(&operands("-d -t -r"), Access::Write),
         "truncate" => all(&operands("-s -r"), Access::Write),
+        // In `chmod -x FILE`, the mode looks like an option.
+        "chmod" if command.arguments("").has("-r -w -x") => all(&operands(""), Access::Write),
         "chmod" | "chown" => all(operands("").get(1..).unwrap_or_default(), Access::Write),
         "rm" | "rimraf"
             if program == "rimraf" || command.arguments("").has("-r -R --recursive") =>
@@ -114,6 +139,23 @@ fn named_by(command: &Command) -> Vec<(String, Access)> {
         }
         _ => Vec::new(),
     }
+}
+
+/// Leaves out `yq`'s subcommand and `jq`'s `--arg NAME VALUE`, which are neither script nor file.
+fn without_named_values<'a>(program: &str, words: &'a [String]) -> Cow<'a, [String]> {
+    if !is_among(program, "jq yq") {
+        return Cow::Borrowed(words);
+    }
+    let mut kept = Vec::new();
+    let mut words = words.iter();
+    while let Some(word) = words.next() {
+        if is_among(word, "--arg --argjson") {
+            words.nth(1);
+        } else if program != "yq" || !is_among(word, "e eval ea eval-all") {
+            kept.push(word.clone());
+        }
+    }
+    Cow::Owned(kept)
 }
 
 fn filtered(
@@ -152,8 +194,11 @@ fn copied(command: &Command) -> Vec<(String, Access)> {
         uses.extend(
             sources
                 .iter()
-                .map(|source| (paths::join(target, paths::file_name(source)), Access::Write)),
+                .map(|source| (format!("{target}/{}", paths::file_name(source)), Access::Write)),
         );
+    }
+    if command.program() == "rsync" && !arguments.has("-n --dry-run") {
+        uses.extend(deleted_by_rsync(&arguments, &sources, target));
     }
     match command.program() {
         "ln" => {}
@@ -161,6 +206,26 @@ fn copied(command: &Command) -> Vec<(String, Access)> {
         _ => uses.extend(all(&sources, Access::Read)),
     }
     uses
+}
+
+fn deleted_by_rsync(
+    arguments: &Arguments<'_>,
+    sources: &[&str],
+    target: &str,
+) -> Vec<(String, Access)> {
+    let is_local = |path: &str| !path.split('/').next().unwrap_or_default().contains(':');
+    let mut deleted = Vec::new();
+    for source in sources {
+        if arguments.has(RSYNC_DELETES) && is_local(target) {
+            // With a slash at its end, a source stands for its contents.
+            let name = if source.ends_with('/') { "." } else { paths::file_name(source) };
+            deleted.push((format!("{target}/{name}"), Access::DeleteTree));
+        }
+        if arguments.has("--remove-source-files") && is_local(source) {
+            deleted.push(((*source).to_owned(), Access::DeleteTree));
+        }
+    }
+    deleted
 }
 
 fn transferred(command: &Command) -> Vec<(String, Access)> {
@@ -176,7 +241,8 @@ fn transferred(command: &Command) -> Vec<(String, Access)> {
 }
 
 fn by_git(command: &Command) -> Vec<(String, Access)> {
-    let arguments = command.arguments("-e -s -S -G -L --source");
+    let is_restore = command.subcommand() == "restore";
+    let arguments = command.arguments(if is_restore { "-s --source" } else { "-S -G -L" });
     let operands = arguments.operands.get(1..).unwrap_or_default();
     let after_dashes = command.words.iter().skip_while(|word| *word != "--").skip(1);
     match command.subcommand() {
@@ -189,7 +255,7 @@ fn by_git(command: &Command) -> Vec<(String, Access)> {
         "rm" => {
             all(operands, if arguments.has("-r") { Access::DeleteTree } else { Access::Delete })
         }
-        "restore" if arguments.has("--staged") && !arguments.has("--worktree -W") => Vec::new(),
+        "restore" if arguments.has("--staged -S") && !arguments.has("--worktree -W") => Vec::new(),
         "mv" | "restore" => all(operands, Access::Write),
         "checkout" => after_dashes.map(|path| (path.clone(), Access::Write)).collect(),
         _ => Vec::new(),

@@ -1,13 +1,19 @@
 //! Reads a shell line as the shell would, to tell which commands it runs. Nothing is run or looked up.
 
 mod arguments;
+mod braces;
 mod files;
+mod folders;
+mod limits;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod unknown;
+mod variables;
 mod wrappers;
 
-pub use arguments::{Arguments, is_among};
+pub use arguments::{Arguments, Role, is_among, is_option};
+pub use braces::expand_braces;
 pub use files::{Access, FileUse, patched_files};
 
 use crate::model::text::paths::file_name;
@@ -31,12 +37,21 @@ pub struct Command {
     pub is_status_hidden: bool,
     /// It runs the commands that come next.
     pub is_wrapper: bool,
+    /// One of its words, such as `$ROOT/*`, names far more if a variable that the line does not set
+    /// is empty.
+    pub widens_if_unset: bool,
 }
 
 /// Every command that `line` may run, in order. A wrapper such as `sudo` is followed by what it
 /// runs. Fails with the cause if the shell would not take the line either, or if it is past a limit.
 pub fn commands(line: &str) -> Result<Vec<Command>, String> {
-    syntax::read(line)
+    syntax::read(line, false)
+}
+
+/// The same, and also what a program that is not known here may run: `jail git push` may push.
+/// For rules, which err toward catching.
+pub fn possible_commands(line: &str) -> Result<Vec<Command>, String> {
+    syntax::read(line, true)
 }
 
 /// Whether people who write this name mean a command, and no agent's tool.
@@ -67,6 +82,22 @@ impl Command {
     /// Those words as options and operands. `valued` are the options that take the next word.
     pub fn arguments(&self, valued: &str) -> Arguments<'_> {
         Arguments::read(self.own_words(), valued)
+    }
+
+    /// The words after its program, each with the part that it plays.
+    pub fn roles(&self) -> Vec<(&str, Role)> {
+        arguments::roles(self.program(), self.words.get(1..).unwrap_or_default())
+    }
+
+    /// The words after `verbs`, if those are its first operands, whatever options stand among them.
+    /// Each verb may have alternatives, and end in `*`: `volume rm|prune`.
+    pub fn after_verbs(&self, verbs: &str) -> Option<&[String]> {
+        arguments::after_verbs(self.program(), self.words.get(1..)?, verbs)
+    }
+
+    /// Whether its program is unknown, so that its arguments may be a command.
+    pub fn may_run_its_arguments(&self) -> bool {
+        !self.is_wrapper && !unknown::is_known(self.program())
     }
 
     /// The files that it is known to read, change or delete, from the folder in which the line starts.

@@ -1,37 +1,35 @@
 //! Walks the syntax of a line, and collects its commands.
 
-use std::collections::HashMap;
-
+use brush_parser::ParserOptions;
 use brush_parser::ast::{
     self, AssignmentValue, CommandPrefixOrSuffixItem as Item, CompoundCommand as Compound,
     CompoundList, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, SeparatorOperator,
 };
 use brush_parser::word::{self, Parameter, ParameterExpr, WordPiece, WordPieceWithSource};
-use brush_parser::{ParserOptions, Token};
 
+use super::folders::{self, Folders};
+use super::limits::{self, TOO_DEEP};
+use super::variables::Variables;
 use super::wrappers::{self, Inner};
-use super::{Access, Command, FileUse};
-use crate::model::text::paths;
+use super::{Access, Command, FileUse, expand_braces, is_among, unknown};
 
 const LONGEST_LINE: usize = 1 << 20;
-/// The parser's time doubles with each level of some brackets, and it recurses for each of others.
-const DEEPEST_BRACKETS: usize = 12;
-const MOST_EXPANSIONS: usize = 2000;
 /// Lines inside lines, and wrappers around wrappers.
 const DEEPEST_NESTING: usize = 16;
 const MOST_COMMANDS: usize = 20_000;
-/// A longer value is a document, and copies of it would only multiply.
-const LONGEST_VARIABLE: usize = 4096;
-const TOO_DEEP: &str = "it is nested over the limit of 12 levels";
+const TOO_MANY_WORDS: &str = "its braces expand to over the limit of 1,024 words or 256 KiB";
 
 type Outcome<T = ()> = Result<T, String>;
 
 #[derive(Default)]
 struct Walker {
     commands: Vec<Command>,
-    /// A loop's variable has several values.
-    variables: HashMap<String, Vec<String>>,
-    folder: String,
+    variables: Variables,
+    folders: Folders,
+    /// The bytes that brace lists have added.
+    expanded: usize,
+    /// Whether an unknown program is taken for a wrapper.
+    guesses: bool,
     pipelines: usize,
     /// The pipeline and the stage that is being read.
     place: (usize, usize),
@@ -40,12 +38,12 @@ struct Walker {
     exits_on_error: bool,
 }
 
-pub fn read(line: &str) -> Outcome<Vec<Command>> {
+pub fn read(line: &str, guesses: bool) -> Outcome<Vec<Command>> {
     if line.len() > LONGEST_LINE {
         return Err("it is over the limit of 1 MiB".into());
     }
     let walk = || {
-        let mut walker = Walker::default();
+        let mut walker = Walker { guesses, ..Walker::default() };
         walker.line(line).map(|()| walker.commands)
     };
     std::panic::catch_unwind(walk).unwrap_or_else(|_| Err("the parser gave up on it".into()))
@@ -53,49 +51,6 @@ pub fn read(line: &str) -> Outcome<Vec<Command>> {
 
 fn is_plain(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -_./:,@+%=*~".contains(&byte))
-}
-
-fn check_expansions(line: &str) -> Outcome {
-    let mut depth = 0usize;
-    let mut count = 0;
-    let mut previous = 0;
-    for byte in line.bytes() {
-        if matches!(byte, b'(' | b'{') && previous == b'$' {
-            (depth, count) = (depth + 1, count + 1);
-        } else if matches!(byte, b')' | b'}') {
-            depth = depth.saturating_sub(1);
-        }
-        if depth > DEEPEST_BRACKETS {
-            return Err(TOO_DEEP.into());
-        }
-        previous = byte;
-    }
-    if count > MOST_EXPANSIONS {
-        Err("it has over the limit of 2,000 expansions".into())
-    } else {
-        Ok(())
-    }
-}
-
-fn check_brackets(tokens: &[Token]) -> Outcome {
-    let mut depth = 0usize;
-    let mut previous = ";";
-    for token in tokens.iter().map(Token::to_str) {
-        let starts_command =
-            matches!(previous, ";" | "\n" | "&&" | "||" | "|" | "&" | "(" | ")" | "{" | "!")
-                || matches!(previous, "do" | "then" | "else" | "if" | "while" | "until");
-        match token {
-            "(" | "{" => depth += 1,
-            "if" | "while" | "until" | "for" | "case" if starts_command => depth += 1,
-            ")" | "}" | "fi" | "done" | "esac" => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > DEEPEST_BRACKETS {
-            return Err(TOO_DEEP.into());
-        }
-        previous = token;
-    }
-    Ok(())
 }
 
 impl Walker {
@@ -111,22 +66,23 @@ impl Walker {
 
     /// What happens in a subshell leaves the folder as it was.
     fn subshell(&mut self, walk: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        let folder = self.folder.clone();
+        let folders = self.folders.clone();
         let place = self.place;
         self.nested(walk)?;
-        (self.folder, self.place) = (folder, place);
+        self.folders = folders;
+        self.place = place;
         Ok(())
     }
 
     fn line(&mut self, line: &str) -> Outcome {
-        check_expansions(line)?;
+        limits::check_expansions(line)?;
         let options = ParserOptions::default();
         let tokens = brush_parser::uncached_tokenize_str(
             &line.replace("\r\n", "\n"),
             &options.tokenizer_options(),
         );
         let tokens = tokens.map_err(|error| error.to_string())?;
-        check_brackets(&tokens)?;
+        limits::check_brackets(&tokens)?;
         let program =
             brush_parser::parse_tokens(&tokens, &options).map_err(|error| error.to_string())?;
         self.list(&CompoundList(
@@ -210,9 +166,9 @@ impl Walker {
             Compound::ForClause(clause) => {
                 let mut values = Vec::new();
                 for value in clause.values.iter().flatten() {
-                    values.extend(self.word(&value.value)?);
+                    values.extend(self.words(&value.value)?);
                 }
-                self.assign(&clause.variable_name, values);
+                self.variables.set(&clause.variable_name, values);
                 self.list(&clause.body.list)
             }
             Compound::CaseClause(clause) => {
@@ -233,25 +189,19 @@ impl Walker {
         }
     }
 
-    fn assign(&mut self, name: &str, values: Vec<String>) {
-        if values.is_empty() || values.iter().map(String::len).sum::<usize>() > LONGEST_VARIABLE {
-            self.variables.remove(name);
-        } else {
-            self.variables.insert(name.to_owned(), values);
-        }
-    }
-
     fn simple(&mut self, simple: &ast::SimpleCommand) -> Outcome {
         let mut command = Command::default();
+        let has_program = simple.word_or_name.is_some();
         for item in simple.prefix.iter().flat_map(|prefix| &prefix.0) {
-            self.item(item, &mut command)?;
+            self.item(item, &mut command, !has_program)?;
         }
         command.assignments = std::mem::take(&mut command.words);
         if let Some(program) = &simple.word_or_name {
-            command.words = self.word(&program.value)?;
+            command.words = self.words(&program.value)?;
         }
+        let declares = is_among(command.program(), "export local declare readonly typeset");
         for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
-            self.item(item, &mut command)?;
+            self.item(item, &mut command, declares)?;
         }
         if command.words.is_empty() && command.redirections.is_empty() {
             Ok(())
@@ -260,22 +210,23 @@ impl Walker {
         }
     }
 
-    fn item(&mut self, item: &Item, command: &mut Command) -> Outcome {
+    /// `assigns` is whether an assignment here lasts. One before a program is for that program
+    /// alone, and comes too late for its words: `HOME=/tmp/a rm -r $HOME` deletes the real one.
+    fn item(&mut self, item: &Item, command: &mut Command, assigns: bool) -> Outcome {
         match item {
             Item::IoRedirect(redirect) => self.redirect(redirect, command)?,
             Item::ProcessSubstitution(_, inner) => {
                 self.subshell(|walker| walker.list(&inner.list))?
             }
-            Item::Word(word) => command.words.extend(self.word(&word.value)?),
+            Item::Word(word) => command.words.extend(self.words(&word.value)?),
             Item::AssignmentWord(assignment, word) => {
                 let whole = self.word(&word.value)?.join(" ");
-                let declares =
-                    matches!(command.program(), "export" | "local" | "declare" | "readonly");
-                if let (AssignmentValue::Scalar(_), Some((name, value))) =
-                    (&assignment.value, whole.split_once('='))
-                    && (declares || command.words.iter().all(|word| word.contains('=')))
-                {
-                    self.assign(name, vec![value.to_owned()]);
+                if assigns && let Some((name, value)) = whole.split_once('=') {
+                    let values = match assignment.value {
+                        AssignmentValue::Scalar(_) => vec![value.to_owned()],
+                        AssignmentValue::Array(_) => Vec::new(),
+                    };
+                    self.variables.set(name, values);
                 }
                 command.words.push(whole);
             }
@@ -317,6 +268,23 @@ impl Walker {
         Ok(())
     }
 
+    /// The same as `word`, where the shell also expands braces.
+    fn words(&mut self, typed: &str) -> Outcome<Vec<String>> {
+        if !typed.contains('{') {
+            return self.word(typed);
+        }
+        let expanded = expand_braces(typed).ok_or(TOO_MANY_WORDS)?;
+        self.expanded += expanded.iter().skip(1).map(String::len).sum::<usize>();
+        if self.expanded > LONGEST_LINE {
+            return Err(TOO_MANY_WORDS.into());
+        }
+        let mut words = Vec::new();
+        for word in expanded.iter().filter(|word| !word.is_empty()) {
+            words.extend(self.word(word)?);
+        }
+        Ok(words)
+    }
+
     /// What a word expands to. The commands that are substituted in it are collected on the way.
     fn word(&mut self, typed: &str) -> Outcome<Vec<String>> {
         if is_plain(typed) {
@@ -326,7 +294,7 @@ impl Walker {
             typed.trim_matches('"').strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
         if let Some(values) = name.and_then(|name| self.variables.get(name)) {
             if typed.starts_with('"') {
-                return Ok(values.clone());
+                return Ok(values.to_vec());
             }
             return Ok(values
                 .iter()
@@ -383,7 +351,12 @@ impl Walker {
                 ) {
                     (Some(value), _) => text.push_str(value),
                     (None, "HOME") if text.is_empty() => text.push('~'),
-                    (None, "PWD") if text.is_empty() => text.push('.'),
+                    (None, "HOME") if text.ends_with('=') => text.push('~'),
+                    (None, "PWD") => text.push_str(&folders::anchored(&self.folders.current)),
+                    (None, "OLDPWD") => match &self.folders.previous {
+                        Some(folder) => text.push_str(&folders::anchored(folder)),
+                        None => text.push_str(as_typed),
+                    },
                     _ => text.push_str(as_typed),
                 },
                 // `${name:-$(command)}`, `$((1 + $(command)))`.
@@ -411,7 +384,9 @@ impl Walker {
             return Err("it has over the limit of 20,000 commands".into());
         }
         (command.pipeline, command.stage) = self.place;
-        command.folder.clone_from(&self.folder);
+        command.folder.clone_from(&self.folders.current);
+        command.widens_if_unset =
+            command.words.iter().any(|word| self.variables.widens_if_unset(word));
         let feeds_it = |earlier: &&Command| {
             earlier.pipeline == command.pipeline && earlier.stage + 1 == command.stage
         };
@@ -419,34 +394,59 @@ impl Walker {
             command.input = self.commands.iter().rfind(feeds_it).and_then(wrappers::printed_by);
         }
         self.follow_builtin(&command);
-        let inner = wrappers::run_by(&command);
-        let input = command.input.clone();
+        let mut inner = wrappers::run_by(&command);
         command.is_wrapper = !inner.is_empty();
-        self.commands.push(command);
+        if self.guesses {
+            inner.extend(unknown::guessed(&command));
+        }
+        if inner.is_empty() {
+            self.commands.push(command);
+            return Ok(());
+        }
+        self.commands.push(command.clone());
+        let assignments = command.assignments.iter().filter_map(|word| word.split_once('='));
+        let hidden: Vec<_> = assignments
+            .map(|(name, value)| (name, self.variables.set(name, vec![value.to_owned()])))
+            .collect();
+        let is_same_shell = is_among(command.program(), "builtin command eval");
         for inner in inner {
-            self.subshell(|walker| match inner {
-                Inner::Words(words) => {
-                    walker.run(Command { words, input: input.clone(), ..Command::default() })
-                }
-                Inner::Line(line) => walker.line(&line),
-            })?;
+            let walk = |walker: &mut Self| walker.run_inner(inner, command.input.as_ref());
+            if is_same_shell { self.nested(walk)? } else { self.subshell(walk)? }
+        }
+        for (name, values) in hidden.into_iter().rev() {
+            self.variables.restore(name, values);
         }
         Ok(())
     }
 
+    /// `input` is the wrapper's, which passes it on.
+    fn run_inner(&mut self, inner: Inner, input: Option<&String>) -> Outcome {
+        match inner {
+            Inner::Words(words) => {
+                self.run(Command { words, input: input.cloned(), ..Command::default() })
+            }
+            Inner::Line(line) => {
+                let first = self.commands.len();
+                self.line(&line)?;
+                if input != Some(&line) {
+                    let reader = self.commands[first..].iter_mut().find(|it| !it.is_wrapper);
+                    if let Some(reader) = reader
+                        && reader.input.is_none()
+                    {
+                        reader.input = input.cloned();
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
     fn follow_builtin(&mut self, command: &Command) {
-        match command.program() {
-            "cd" | "pushd" => {
-                self.folder = paths::join(
-                    &self.folder,
-                    command.arguments("").operands.first().unwrap_or(&"~"),
-                );
-            }
-            "set" => {
-                self.has_pipefail |= command.words.iter().any(|word| word == "pipefail");
-                self.exits_on_error |= command.arguments("").has("-e");
-            }
-            _ => {}
+        self.folders.follow(command);
+        self.variables.follow(command);
+        if command.program() == "set" {
+            self.has_pipefail |= command.words.iter().any(|word| word == "pipefail");
+            self.exits_on_error |= command.arguments("").has("-e");
         }
     }
 }

@@ -15,6 +15,12 @@ fn a_wrapper_is_followed_by_what_it_runs() {
 }
 
 #[test]
+fn braces_are_expanded_unless_they_are_quoted_or_substituted() {
+    assert_eq!(programs("ls a{,.{b,c}} {d,e}{1,2}"), ["ls a a.b a.c d1 d2 e1 e2"]);
+    assert_eq!(programs("ls '{a,b}' {} {1..3} ${c:-d,e}"), ["ls {a,b} {} {1..3} ${c:-d,e}"]);
+}
+
+#[test]
 fn paths_follow_cd_but_not_out_of_a_subshell() {
     let files = commands("cd a && (cd ../b; cat x) > y; git -C c rm z").unwrap();
     let paths: Vec<_> =
@@ -62,6 +68,7 @@ fn what_is_past_a_limit_is_refused() {
         let line = format!("{}x{}", open.repeat(5000), close.repeat(5000));
         assert!(commands(&line).unwrap_err().contains("limit"), "{open}");
     }
+    assert!(commands(&"{a,b}".repeat(40)).unwrap_err().contains("limit"));
     assert!(commands(&"x".repeat(2 << 20)).unwrap_err().contains("1 MiB"));
 }
 

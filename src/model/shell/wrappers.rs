@@ -1,10 +1,10 @@
 //! Programs that run other programs.
 
-use super::Command;
 use super::arguments::{is_among, leading_options};
+use super::{Command, folders};
 use crate::model::text::paths;
 
-const SHELLS: &str = "sh bash zsh dash ksh ash fish";
+pub const SHELLS: &str = "sh bash zsh dash ksh ash fish";
 
 pub enum Inner {
     Words(Vec<String>),
@@ -23,9 +23,10 @@ enum Rest {
 /// the wrapper's own; and what the rest is.
 #[rustfmt::skip]
 const WRAPPERS: &[(&str, &str, &str, usize, Rest)] = &[
-    ("sudo doas", "", "-u -g -h -p -C -D -R -T -U --user --group --chdir", 0, Rest::Words),
+    ("sudo doas", "", "-u -g -h -p -C -D -R -T -U --user --group --chdir --prompt --host", 0, Rest::Words),
     ("env", "", "-u -C --unset --chdir", 0, Rest::Words),
     ("command builtin nohup setsid chronic unbuffer busybox caffeinate rtk", "", "", 0, Rest::Words),
+    ("cross-env pkexec", "", "--user", 0, Rest::Words),
     ("exec", "", "-a", 0, Rest::Words),
     ("time", "", "-f -o --format --output", 0, Rest::Words),
     ("nice ionice", "", "-n -c --adjustment --class", 0, Rest::Words),
@@ -50,6 +51,7 @@ const WRAPPERS: &[(&str, &str, &str, usize, Rest)] = &[
     ("docker podman", "run", CONTAINER_OPTIONS, 1, Rest::Words),
     ("docker podman", "compose exec", CONTAINER_OPTIONS, 1, Rest::Words),
     ("docker podman", "compose run", CONTAINER_OPTIONS, 1, Rest::Words),
+    ("docker-compose podman-compose", "exec|run", CONTAINER_OPTIONS, 1, Rest::Words),
     ("git", "bisect run", "", 0, Rest::Words),
     ("git", "submodule foreach", "", 0, Rest::Line),
 ];
@@ -87,7 +89,7 @@ pub fn run_by(command: &Command) -> Vec<Inner> {
         "dotenv" if command.subcommand() != "run" => after(words, "--"),
         "nix" => after(words, "-c --command"),
         _ if program.starts_with("python") => after(&words[..python_options(words)], "-m"),
-        _ => wrapped(program, words).into_iter().collect(),
+        _ => wrapped(command).into_iter().collect(),
     }
 }
 
@@ -106,23 +108,19 @@ fn after(words: &[String], markers: &str) -> Vec<Inner> {
     marker.map(|at| Inner::Words(words[at + 1..].to_vec())).into_iter().collect()
 }
 
-fn wrapped(program: &str, words: &[String]) -> Option<Inner> {
-    let follows = |wanted: &str| {
-        wanted
-            .split_whitespace()
-            .enumerate()
-            .all(|(at, it)| words.get(at).is_some_and(|word| word == it))
-    };
-    let (_, subcommand, valued, own_operands, kind) = WRAPPERS
-        .iter()
-        .find(|(programs, subcommand, ..)| is_among(program, programs) && follows(subcommand))?;
-    let mut rest = &words[subcommand.split_whitespace().count()..];
+fn wrapped(command: &Command) -> Option<Inner> {
+    let program = command.program();
+    let mut own = WRAPPERS.iter().filter(|(programs, ..)| is_among(program, programs));
+    let (mut rest, (_, _, valued, own_operands, kind)) =
+        own.find_map(|wrapper| Some((command.after_verbs(wrapper.1)?, wrapper)))?;
     rest = rest.get(leading_options(rest, valued) + own_operands..)?;
     while rest.first().is_some_and(|word| word == "--" || word.contains('=') && !word.contains(' '))
     {
         rest = &rest[1..];
     }
     match kind {
+        // With no command, `ssh` runs what it reads.
+        _ if rest.is_empty() && program == "ssh" => command.input.as_deref().map(line),
         _ if rest.is_empty() => None,
         Rest::Words => Some(Inner::Words(rest.to_vec())),
         Rest::Line => Some(Inner::Line(rest.join(" "))),
@@ -224,6 +222,22 @@ pub fn printed_by(command: &Command) -> Option<String> {
         "printf" => Some(operands().join(" ").replace("%s", "").replace("\\n", "\n")),
         "cat" if operands().is_empty() => command.input.clone(),
         "find" => Some(found_by(command).join("\n")),
+        "pwd" => Some(folders::anchored(&command.folder)),
+        "realpath" | "readlink" => {
+            Some(folders::anchored(&folders::resolve(&command.folder, known_path(operands())?)))
+        }
+        "dirname" => Some(format!("{}/..", known_path(operands())?)),
+        "mktemp" if words.iter().all(|word| is_among(word, "-d -q --directory")) => {
+            Some("/tmp/tmp.XXXXXX".to_owned())
+        }
+        _ => None,
+    }
+}
+
+/// The only operand, unless it starts with a variable whose value is not known.
+fn known_path(operands: &[String]) -> Option<&str> {
+    match operands {
+        [path] if !folders::resolve("", path).starts_with('$') => Some(path),
         _ => None,
     }
 }

@@ -1,18 +1,26 @@
 //! Whether a tool rule covers a call. Hooks, the gate, evals and replays all ask here.
 
 mod command;
+mod glob;
+mod options;
 mod path;
 #[cfg(test)]
 mod tests;
+mod text;
+mod wildcards;
+
+use std::cell::OnceCell;
 
 use serde_json::Value;
 use wildmatch::WildMatch;
 
+use self::path::PathPattern;
 pub use self::path::Place;
-use super::tool_rule::{DELETE_TREE, ToolRule, ToolRules};
+use super::tool_rule::{DELETE_TREE, RISKY, ToolRule, ToolRules};
 use crate::model::call::{CallKind, Meaning, Vocabulary, decoded};
+use crate::model::clues::Hazard;
 use crate::model::event::{ToolInput, stable_hash};
-use crate::model::shell::{Access, Command, FileUse};
+use crate::model::shell::{self, Access, Command, FileUse};
 
 /// A call, read once for any number of rules.
 pub struct ReadCall<'a> {
@@ -25,6 +33,9 @@ pub struct ReadCall<'a> {
     pub files: Vec<FileUse>,
     pub place: Place<'a>,
     vocabulary: &'a Vocabulary,
+    /// These two are worked out when a rule first needs them.
+    hazards: OnceCell<Vec<Hazard>>,
+    text: OnceCell<text::LineText>,
 }
 
 /// What the rules say of a call that may not simply run.
@@ -39,14 +50,25 @@ pub enum Verdict<'a> {
 impl<'a> ReadCall<'a> {
     pub fn new(input: &'a ToolInput, place: Place<'a>, vocabulary: &'a Vocabulary) -> Self {
         let meaning = vocabulary.describe(&input.name, &input.arguments);
-        let (commands, unreadable) = match meaning.commands() {
+        let commands = meaning.line.as_deref().map_or(Ok(Vec::new()), shell::possible_commands);
+        let (commands, unreadable) = match commands {
             Ok(commands) => (commands, None),
             Err(cause) => (Vec::new(), Some(cause)),
         };
         let files = meaning.all_files(&commands).into_iter();
         let files =
             files.map(|file| FileUse { path: place.whole_path(&file.path), ..file }).collect();
-        Self { input, meaning, commands, unreadable, files, place, vocabulary }
+        Self {
+            input,
+            meaning,
+            commands,
+            unreadable,
+            files,
+            place,
+            vocabulary,
+            hazards: OnceCell::new(),
+            text: OnceCell::new(),
+        }
     }
 
     /// What a remembered approval covers: that whole command line, else that very input.
@@ -64,16 +86,37 @@ impl<'a> ReadCall<'a> {
     }
 
     fn uses_file(&self, rule: &ToolRule, is_meant: impl Fn(Access) -> bool) -> bool {
-        let pattern = rule.pattern.as_deref().unwrap_or("*");
-        self.files
-            .iter()
-            .any(|file| is_meant(file.access) && path::fits(pattern, file, &self.place))
+        self.has_file(rule.pattern.as_deref().unwrap_or("*"), is_meant)
+    }
+
+    fn has_file(&self, pattern: &str, is_meant: impl Fn(Access) -> bool) -> bool {
+        let mut files = self.files.iter().filter(|file| is_meant(file.access)).peekable();
+        if files.peek().is_none() {
+            return false;
+        }
+        let pattern = PathPattern::new(pattern, self.place);
+        files.any(|file| pattern.covers(file))
+    }
+
+    fn has_hazard(&self, pattern: Option<&str>) -> bool {
+        let hazards =
+            self.hazards.get_or_init(|| self.commands.iter().flat_map(Hazard::of).collect());
+        hazards.iter().any(|hazard| hazard.is_named_by(pattern.unwrap_or("*")))
     }
 
     fn runs(&self, pattern: &str) -> bool {
-        match (&self.unreadable, &self.meaning.line) {
-            (Some(_), Some(line)) => command::fits_unread(pattern, line),
-            _ => command::fits(pattern, &self.commands),
+        let Some(line) = &self.meaning.line else { return false };
+        // `git push:*` is how Claude Code spells a prefix.
+        let prefix = pattern.strip_suffix(":*").map(|start| format!("{start}*"));
+        let pattern = prefix.as_deref().unwrap_or(pattern);
+        if pattern.starts_with('*')
+            && self.text.get_or_init(|| text::LineText::new(line)).fits(pattern)
+        {
+            return true;
+        }
+        match self.unreadable {
+            Some(_) => command::fits_unread(pattern, line),
+            None => command::fits(pattern, &self.commands),
         }
     }
 
@@ -90,6 +133,7 @@ impl<'a> ReadCall<'a> {
                 is_of_kind && pattern.is_none()
                     || self.uses_file(rule, |access| access != Access::Read)
             }
+            _ if rule.tool.eq_ignore_ascii_case(RISKY) => self.has_hazard(pattern),
             _ if rule.tool.eq_ignore_ascii_case(DELETE_TREE) => {
                 self.uses_file(rule, |it| it == Access::DeleteTree)
             }
@@ -121,7 +165,7 @@ impl<'a> ReadCall<'a> {
         let is_shell =
             self.vocabulary.tool(&self.input.name).is_some_and(|tool| tool.kind == CallKind::Shell);
         self.runs(pattern)
-            || self.files.iter().any(|file| path::fits(pattern, file, &self.place))
+            || self.has_file(pattern, |_| true)
             || !is_shell && any_text(&arguments, &|text| wildcards.matches(text))
     }
 
@@ -139,7 +183,7 @@ impl<'a> ReadCall<'a> {
     /// Whether the rule depends on what a shell line does.
     fn needs_line(&self, rule: &ToolRule) -> bool {
         matches!(self.kind_named_by(rule), Some(CallKind::Shell | CallKind::Read | CallKind::Edit))
-            || rule.tool.eq_ignore_ascii_case(DELETE_TREE)
+            || [DELETE_TREE, RISKY].iter().any(|name| rule.tool.eq_ignore_ascii_case(name))
             || self.has_name(&rule.tool)
     }
 }

@@ -1,14 +1,18 @@
 //! Patterns for paths, such as `*.env`, `secrets/**` and `~/.ssh`.
 
-use wildmatch::WildMatch;
-
-use crate::model::shell::{Access, FileUse};
-use crate::model::text::paths::{below, file_name, from_home, join};
+use super::glob::{Glob, WILDCARDS};
+use crate::model::shell::{Access, FileUse, expand_braces, is_among};
+use crate::model::text::head;
+use crate::model::text::paths::{below, from_home, join};
 
 /// The pattern for any path that is neither in the project nor temporary.
 const OUTSIDE: &str = "<outside>";
 const TEMPORARY: &[&str] =
     &["/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders"];
+/// What a Python virtual environment holds. Some are named `.env`, like the file of secrets.
+const IN_VIRTUAL_ENVIRONMENT: &str = "bin lib lib64 include share Scripts Lib pyvenv.cfg";
+/// No system takes a longer path, and each of a path's folders is tried.
+const LONGEST_PATH: usize = 4096;
 
 /// Where a call is made. Any part may be unknown.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,59 +49,127 @@ impl Place<'_> {
     }
 }
 
-pub fn fits(pattern: &str, file: &FileUse, place: &Place<'_>) -> bool {
-    if pattern.eq_ignore_ascii_case(OUTSIDE) {
-        return place.is_outside(&file.path);
+/// A rule's pattern, read as git reads a line of `.gitignore`, except that one with a slash in its
+/// middle also fits at any depth.
+pub struct PathPattern<'a> {
+    place: Place<'a>,
+    is_outside: bool,
+    globs: Vec<(Start, Glob)>,
+}
+
+/// Where a glob begins.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Root,
+    Project,
+    AnyFolder,
+}
+
+impl<'a> PathPattern<'a> {
+    pub fn new(pattern: &str, place: Place<'a>) -> Self {
+        let mut globs = Vec::new();
+        for pattern in alternatives(pattern) {
+            let pattern = pattern.trim_end_matches('/').trim_start_matches("**/");
+            let mut add = |start, text: &str| globs.push((start, Glob::new(text.to_owned())));
+            if let Some(rest) = pattern.strip_prefix("./") {
+                add(Start::Project, rest);
+            } else if pattern.starts_with(['/', '~']) || pattern.starts_with("$HOME/") {
+                let whole = from_home(&pattern.replacen("$HOME", "~", 1), place.home);
+                add(Start::Root, &join("", &whole));
+                // One slash may also mean the project's top, as it does to git.
+                if let Some(rest) = pattern.strip_prefix('/') {
+                    add(Start::Project, rest);
+                }
+            } else {
+                add(Start::AnyFolder, pattern);
+            }
+        }
+        // `secrets/**` covers that folder too.
+        let folder = |(start, glob): &(Start, Glob)| {
+            let folder = glob.text.strip_suffix("/**").or(glob.text.strip_suffix("/*"))?;
+            Some((*start, Glob::new(folder.to_owned())))
+        };
+        globs.extend(globs.iter().filter_map(folder).collect::<Vec<_>>());
+        Self { place, is_outside: pattern.eq_ignore_ascii_case(OUTSIDE), globs }
     }
-    let path = file.path.as_str();
-    let in_project = place.in_project(&file.path);
-    let pattern = pattern
-        .trim_end_matches('/')
-        .trim_start_matches("**/")
-        .replace("/**/", "/*")
-        .replace("**", "*");
-    let from_top =
-        |pattern: &str| in_project.is_some_and(|path| covers(pattern, path, file.access));
-    if let Some(rest) = pattern.strip_prefix("./") {
-        return from_top(rest);
+
+    pub fn covers(&self, file: &FileUse) -> bool {
+        if self.is_outside {
+            return self.place.is_outside(&file.path);
+        }
+        let path = head(&file.path, LONGEST_PATH);
+        // A search tool's own glob may have braces, which no shell has expanded.
+        if path.contains('{') {
+            return alternatives(path).iter().any(|path| self.covers_path(path, file.access));
+        }
+        self.covers_path(path, file.access)
     }
-    if pattern.starts_with(['/', '~']) || pattern.starts_with("$HOME/") {
-        let whole = join("", &from_home(&pattern.replacen("$HOME", "~", 1), place.home));
-        // One slash may also mean the project's top, as it does to git.
-        return covers(&whole, path, file.access)
-            || pattern.strip_prefix('/').is_some_and(from_top);
+
+    fn covers_path(&self, path: &str, access: Access) -> bool {
+        let in_project = self.place.in_project(path);
+        self.globs.iter().any(|(start, glob)| match (start, in_project) {
+            (Start::Root, _) => covers(glob, path, access) || holds(path, glob, access),
+            (Start::Project, None) => false,
+            (Start::Project, Some(path)) => covers(glob, path, access) || holds(path, glob, access),
+            // The folders above the project are no part of what a relative pattern means.
+            (Start::AnyFolder, _) => {
+                let own = in_project.unwrap_or(path);
+                let deeper = own.match_indices('/').map(|(at, _)| &own[at + 1..]);
+                [own].into_iter().chain(deeper).any(|rest| covers(glob, rest, access))
+                    || in_project.is_some_and(|path| holds(path, glob, access))
+            }
+        })
     }
-    // The folders above the project are no part of what a relative pattern means.
-    let mut rest = in_project.unwrap_or(path);
-    if from_top(&pattern) {
+}
+
+fn alternatives(pattern: &str) -> Vec<String> {
+    expand_braces(pattern).unwrap_or_else(|| vec![pattern.to_owned()])
+}
+
+/// Whether `path` fits `glob`, or lies in a folder that does.
+fn covers(glob: &Glob, path: &str, access: Access) -> bool {
+    let fits = |path: &str| glob.matches(path) || expands_to(path, glob);
+    let in_folder = |(at, _): (usize, &str)| {
+        let inner = path[at + 1..].split('/').next().unwrap_or_default();
+        let is_virtual_environment = access == Access::Read
+            && path[..at].ends_with(".env")
+            && is_among(inner, IN_VIRTUAL_ENVIRONMENT);
+        !is_virtual_environment && fits(&path[..at])
+    };
+    let deepest = if glob.text.contains("**") { usize::MAX } else { glob.text.split('/').count() };
+    fits(path) || path.match_indices('/').take(deepest).any(in_folder)
+}
+
+/// Whether `folder`, which is searched or deleted whole, holds what `glob` names.
+fn holds(folder: &str, glob: &Glob, access: Access) -> bool {
+    // A search of the whole project is not refused for one file in it.
+    let is_whole = access == Access::DeleteTree || access == Access::Read && !folder.is_empty();
+    let fixed = glob.text.split(WILDCARDS).next().unwrap_or_default();
+    if !is_whole || !fixed.contains('/') {
+        return false;
+    }
+    if folder.is_empty() || below(folder, fixed).is_some() {
         return true;
     }
-    while let Some((_, deeper)) = rest.split_once('/') {
-        rest = deeper;
-        if covers(&pattern, rest, Access::Read) {
-            return true;
-        }
+    let mut folders = fixed.match_indices('/').map(|(at, _)| &fixed[..at]);
+    folder.contains(WILDCARDS) && folders.any(|above| shell_expands(folder, above))
+}
+
+/// Whether a glob in a command, such as `.env*`, takes in the plainest file that fits `glob`.
+fn expands_to(typed: &str, glob: &Glob) -> bool {
+    if !typed.contains(WILDCARDS) {
+        return false;
     }
-    in_project.is_none() && covers(&pattern, path, Access::Read)
+    // `cat *` does not name every file that a rule is about, but `cat ~/.ssh/*` says where.
+    let is_particular = !typed.starts_with(['*', '?']) || glob.text.contains('/');
+    is_particular && shell_expands(typed, &glob.example())
 }
 
-/// Whether `path` fits `pattern`, lies in a folder that does, or takes such a path with it.
-fn covers(pattern: &str, path: &str, access: Access) -> bool {
-    let wildcards = WildMatch::new(pattern);
-    let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
-    let fixed = pattern.split(['*', '?']).next().unwrap_or_default();
-    folders.chain([path]).any(|path| wildcards.matches(path))
-        || pattern.strip_suffix("/*").is_some_and(|folder| WildMatch::new(folder).matches(path))
-        || access == Access::DeleteTree
-            && fixed.contains('/')
-            && !path.is_empty()
-            && below(path, fixed).is_some()
-        || expands_to(path, pattern)
-}
-
-/// Whether a glob in a command, such as `.env*`, takes in the plainest file that fits `pattern`.
-fn expands_to(glob: &str, pattern: &str) -> bool {
-    let is_glob = glob.contains(['*', '?']);
-    let is_particular = !file_name(glob).starts_with(['*', '?']) || pattern.contains('/');
-    is_glob && is_particular && WildMatch::new(glob).matches(&pattern.replace('*', ""))
+/// In a shell, a wildcard at the start of a name does not fit a dot.
+fn shell_expands(typed: &str, path: &str) -> bool {
+    let mut names = typed.split('/').zip(path.split('/'));
+    let is_as_deep = typed.contains("**") || typed.split('/').count() == path.split('/').count();
+    is_as_deep
+        && !names.any(|(typed, name)| typed.starts_with(WILDCARDS) && name.starts_with('.'))
+        && Glob::new(typed.to_owned()).matches(path)
 }

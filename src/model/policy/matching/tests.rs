@@ -1,3 +1,5 @@
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use serde_json::json;
 
 use super::*;
@@ -119,12 +121,79 @@ const LINES: &[(&str, &[&str], &[&str])] = &[
     ),
     (
         "Bash(*DROP TABLE*)",
-        &["psql -c 'DROP TABLE a'"],
         &[
+            "psql -c 'DROP TABLE a'",
+            "echo 'DROP TABLE a' | psql",
+            "psql <<EOF\nBEGIN;\nDROP   TABLE a;\nEOF",
+            "Q='DROP TABLE a' make sql",
             "git commit -m 'No DROP TABLE here'",
-            "grep 'DROP TABLE' a.sql",
-            "sh -c 'echo DROP TABLE'",
         ],
+        &["psql -c 'DROP INDEX a'"],
+    ),
+    (
+        "Bash(*prod*)",
+        &["ssh prod reboot", "ENV=prod ./deploy", "make > prod.log", "E=prod", "ssh pr'o'd"],
+        &["ssh staging reboot"],
+    ),
+    ("Bash(* prod)", &["make prod && ls", "./deploy prod -v"], &["./deploy prod2"]),
+    (
+        "Bash(git push origin main*)",
+        &[
+            "git push -u origin main",
+            "git push -o ci.skip origin --no-verify main",
+            "git push origin {main,next}",
+            "firejail --net=none git push origin main",
+            "sudo --unknown value git push origin main",
+        ],
+        &[
+            "git push origin next",
+            "git push -u upstream next",
+            "git --no-pager log push origin main",
+        ],
+    ),
+    (
+        "Bash(docker compose down -v*)",
+        &[
+            "docker compose -f a.yml down -v",
+            "docker --context a compose -p b down --remove-orphans --volumes",
+        ],
+        &["docker compose -f a.yml down", "docker compose up -v", "docker compose logs down -v"],
+    ),
+    (
+        "Bash(kubectl delete -n prod*)",
+        &["kubectl -n prod delete pod a", "kubectl delete pod a --namespace=prod"],
+        &["kubectl delete -n test pod prod"],
+    ),
+    ("Bash(git push)", &["git push", "git push -f"], &["git push origin"]),
+    ("Bash(git checkout -- *)", &["git checkout -q -- a"], &["git checkout main"]),
+    ("Bash(release all*)", &["jail release -q all"], &["echo release all", "ls release all"]),
+    (
+        "Bash(ENV=prod ./deploy*)",
+        &["A=1 ENV=prod B=2 ./deploy", "env ENV=prod ./deploy", "ENV=prod nice ./deploy -v"],
+        &["./deploy", "ENV=test ./deploy"],
+    ),
+    (
+        "Bash(echo * > /etc/*)",
+        &["echo a > /etc/hosts", "sudo echo -n a >>/etc/hosts"],
+        &["echo a > hosts", "echo a; ls > /etc/a"],
+    ),
+    (
+        "Read(*.{pem,key})",
+        &["cat a.pem", "cat keys/b.key", "cat a.{txt,pem}", "cat *.pem", "od -x a.key"],
+        &["cat a.pub", "cat a.pem.txt", "cat *.txt", "cat '{a,b}'.txt"],
+    ),
+    ("Read(key[0-9].txt)", &["cat key1.txt"], &["cat keys.txt"]),
+    ("Edit(app/[id]/**)", &["touch 'app/[id]/page.tsx'"], &["touch app/page.tsx"]),
+    (
+        "Edit(src/**/test.rs)",
+        &["rm src/test.rs", "rm src/a/b/test.rs", "rm -r src", "rm -rf *"],
+        &["rm src/latest.rs", "rm src/a/latest.rs"],
+    ),
+    ("Edit(./src/*.rs)", &["rm src/a.rs"], &["rm src/a/b.rs", "rm lib/src/a.rs"]),
+    (
+        "Read(config/keys/**)",
+        &["grep -r a config", "tar czf a.tgz config/keys", "cat con*/k*/a"],
+        &["grep -r a .", "grep -r a config/locales", "wc -l */*.rs"],
     ),
     (
         "Bash(pip install *)",
@@ -252,6 +321,8 @@ fn a_rule_covers_every_agents_tool_of_its_kind() {
         ("Read(*.env)", "read", json!({"filePath": "/srv/a.env"}), true),
         ("Read(*.env)", "Grep", json!({"pattern": "KEY", "glob": "*.env"}), true),
         ("Read(*.env)", "Grep", json!({"pattern": "process.env"}), false),
+        ("Read(*.pem)", "Grep", json!({"pattern": "KEY", "glob": "*.{pem,crt}"}), true),
+        ("Read(~/.aws/credentials)", "Grep", json!({"pattern": "a", "path": "~/.aws"}), true),
         ("Read(*.env)", "Glob", json!({"pattern": "*.env"}), false),
         ("Read(*.env)", "mcp__files__read", json!({"paths": ["a.rs", "prod.env"]}), true),
         ("Edit(*.env)", "Edit", json!({"file_path": "a.js", "new_string": "process.env"}), false),
@@ -323,6 +394,7 @@ fn a_rule_that_can_match_nothing_is_refused_with_a_suggestion() {
     for (typed, hint) in [
         ("Raed(x)", "`Read(x)`"),
         ("off", "--remove"),
+        ("Risky(databases)", "database, "),
         ("git(push*)", "`Bash(git push*)`"),
         ("git push", "like"),
     ] {
@@ -330,5 +402,154 @@ fn a_rule_that_can_match_nothing_is_refused_with_a_suggestion() {
     }
     for typed in ["WebFetch", "mcp__db__*", "send_invoice(*)", "DeleteTree(~)"] {
         assert_eq!(check(typed), Ok(()));
+    }
+}
+
+fn starter() -> ToolRules {
+    let file: toml::Table = include_str!("../../../../data/starter-policy.toml").parse().unwrap();
+    let mut rules = ToolRules::default();
+    for key in ["ask", "deny"] {
+        for rule in file[key].as_array().unwrap() {
+            rules.add(key, rule.as_str().unwrap()).unwrap();
+        }
+    }
+    rules
+}
+
+fn outcome(rules: &ToolRules, line: &str) -> &'static str {
+    match rules.verdict(&ReadCall::new(&shell(line), PLACE, vocabulary())) {
+        Some(Verdict::Deny(_)) => "deny",
+        Some(Verdict::Ask(_)) => "ask",
+        Some(Verdict::Unreadable(_)) => "unreadable",
+        None => "free",
+    }
+}
+
+#[test]
+fn the_starter_stops_what_loses_work_or_secrets_and_nothing_near_it() {
+    let denied: &[&str] = &[
+        "cat ~/.ssh/*",
+        "cd ~/.ssh && head id_*",
+        "grep -r secret ~/.aws",
+        "tar czf a.tgz ~/.ssh",
+        "cp -r ~/.a* /tmp/a",
+        "cat {.env,.env.example}",
+        "cat .env{.example,}",
+        "cat .e[n]v",
+        "cat .env/production",
+        "rm -rf \"$(pwd)/../other\"",
+        "rm -rf `pwd`/../other",
+        "rm -rf \"$(dirname \"$PWD\")/other\"",
+        "rm -rf $(cd .. && pwd)/other",
+        "rm -rf $(realpath ../other)",
+        "rm -rf {build,../other}",
+        "HOME=/tmp/a rm -rf $HOME",
+        "D=$HOME/a; rm -rf $D",
+        "pushd /srv && rm -rf build",
+        "builtin cd .. && rm -rf other",
+        "rsync -a --delete empty/ ~/Documents/",
+        "git push --force",
+    ];
+    let asked: &[&str] = &[
+        "git reset --hard",
+        "git checkout -- .",
+        "git clean -fd",
+        "rm -rf $DATA_ROOT/*",
+        "rsync -a --delete a/ b/",
+        "git push --force-with-lease",
+        "npx prisma migrate reset",
+        "docker compose down -v",
+        "terraform destroy",
+    ];
+    let free: &[&str] = &[
+        "source .env/bin/activate",
+        "cat .env/lib/python3.12/site-packages/a.py",
+        "pushd /srv && ls && popd && rm -rf build",
+        "cd /srv && ls && cd - && rm -rf build",
+        "OLD=$PWD; cd /srv; cd \"$OLD\"; rm -rf build",
+        "ROOT=$(pwd); cd /srv; rm -rf $ROOT/build",
+        "yq eval '.env' ci.yml",
+        "yq -o=json e .env ci.yml",
+        "jq --arg a b .env settings.json",
+        "cat ~/.ssh/id_rsa.pub ~/.ssh/*.pub ~/.ssh/config ~/.aws/config",
+        "cat * ~/*",
+        "grep -r secret .",
+        "D=$(mktemp -d); rm -rf $D/*",
+        "rsync -a a/ ~/Documents/",
+    ];
+    let rules = starter();
+    let mut wrong = Vec::new();
+    for (lines, expected) in [(denied, "deny"), (asked, "ask"), (free, "free")] {
+        let outcomes = lines.iter().map(|line| (line, outcome(&rules, line)));
+        wrong.extend(outcomes.filter(|(_, outcome)| *outcome != expected));
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+/// Rules, each with a line that it catches.
+const CAUGHT: &[(&str, &str)] = &[
+    ("Bash(git push origin main*)", "git push origin main"),
+    ("Bash(git push origin main)", "git push origin main"),
+    ("Bash(git push --force*)", "git push origin --force"),
+    ("Bash(git push * +*)", "git push origin +main"),
+    ("Bash(docker compose down -v*)", "docker compose down -v"),
+    ("Bash(rm -rf /)", "rm -rf /"),
+    ("Bash(rm -rf *)", "rm -r -f build"),
+    ("Bash(npm publish)", "npm publish"),
+    ("Bash(terraform apply -auto-approve*)", "terraform apply -auto-approve"),
+    ("Bash(./deploy.sh prod*)", "./deploy.sh prod"),
+    ("Bash(ENV=prod make deploy)", "ENV=prod make deploy"),
+    ("Bash(*prod*)", "ssh prod reboot"),
+    ("Bash(*kubectl delete*)", "kubectl delete a"),
+    ("Read(*.env)", "cat .env"),
+    ("Read(~/.aws/credentials)", "grep -r key /home/me/.aws"),
+    ("Edit(src/**)", "rm src/a.rs"),
+    ("DeleteTree(<outside>)", "rm -r ../other"),
+    ("Risky(uncommitted_work)", "git reset --hard"),
+    ("Risky(volumes)", "docker compose down -v"),
+    ("Risky(infrastructure)", "kubectl delete namespace a"),
+];
+const OPTIONS: &[&str] = &["-q", "-vv", "--quiet", "--level=3", "--label a", "-j 4", "--no-color"];
+const ASSIGNMENTS: &[&str] = &["A=1", "LANG='a b'", "PATH=$PATH:/opt"];
+/// `%` is the line as it is, and `@` the line as one quoted word.
+const WRAPPERS: &[&str] = &[
+    "env %",
+    "env -i B=2 %",
+    "sudo -E -u ci %",
+    "sudo --unheard-of value env %",
+    "nice -n 5 env %",
+    "timeout --foreground 5 env %",
+    "unheard-of --level 3 env %",
+    "docker compose -f a.yml exec -T box env %",
+    "sh -c @",
+    "bash -euo pipefail -c @",
+    "ssh -p 22 box @",
+    "eval @",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_added_option_assignment_or_wrapper_lets_a_caught_line_through(
+        (rule, line) in select(CAUGHT),
+        options in prop::collection::vec((select(OPTIONS), any::<Index>()), 0..4),
+        assignments in prop::collection::vec(select(ASSIGNMENTS), 0..3),
+        wrappers in prop::collection::vec(select(WRAPPERS), 0..3),
+    ) {
+        prop_assert!(covers(rule, &shell(line)));
+        let mut words: Vec<_> = line.split(' ').collect();
+        let first = 1 + words.iter().take_while(|word| word.contains('=')).count();
+        for (option, at) in options {
+            words.insert(first + at.index(words.len() + 1 - first), option);
+        }
+        let mut line = [assignments, words].concat().join(" ");
+        for wrapper in wrappers {
+            line = match wrapper.strip_suffix('@') {
+                Some(start) => format!("{start}{}", crate::model::text::shell_word(&line)),
+                None => wrapper.replace('%', &line),
+            };
+        }
+        prop_assert!(covers(rule, &shell(&line)), "{rule} misses {line}");
     }
 }

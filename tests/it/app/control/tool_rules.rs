@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Claude, Sandbox};
+use crate::support::{Claude, Sandbox, shared};
 
 fn with_rules() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -159,4 +159,27 @@ fn a_simulation_replays_them() {
         replayed.contains("git -C shop push") && !replayed.contains("echo git push"),
         "{replayed}"
     );
+}
+
+#[test]
+#[ignore = "needs the public test data"]
+fn the_starter_meets_under_one_in_200_real_shell_calls() {
+    let sandbox = Sandbox::new();
+    let unpacked = std::process::Command::new("tar")
+        .args(["-I", "zstd --long=27", "-xf"])
+        .arg(shared("data/interactive/sessions.tar.zst"))
+        .arg("-C")
+        .arg(&sandbox.home)
+        .status();
+    assert!(unpacked.unwrap().success());
+    sandbox.run(&format!("import '{}'", sandbox.path("sessions").display()));
+    let count = |policy: &str| {
+        let replayed = sandbox.json(&format!("simulate {policy}"));
+        let sessions = replayed["sessions"].as_array().unwrap().iter();
+        sessions.map(|it| it["rule_matches"].as_array().map_or(0, Vec::len)).sum::<usize>()
+    };
+    let starter = concat!(env!("CARGO_MANIFEST_DIR"), "/data/starter-policy.toml");
+    let met = count(&format!("--policy '{starter}'"));
+    let shell_calls = count("--ask Bash");
+    assert!(met > 0 && met * 200 < shell_calls, "{met} of {shell_calls}");
 }
