@@ -94,6 +94,14 @@ pub fn own_program() -> Result<PathBuf> {
     std::env::current_exe().map_err(Error::file("find", Path::new("the sb program")))
 }
 
+/// Whether a program of this name is `sb`: it is a name that we ship, or the one that this copy has.
+pub fn is_own_name(name: &str) -> bool {
+    let is_named = |program: PathBuf| program.file_name().is_some_and(|own| own == name);
+    matches!(name, "sb" | "sb-cockpit")
+        || std::env::args_os().next().map(PathBuf::from).is_some_and(is_named)
+        || std::env::current_exe().is_ok_and(is_named)
+}
+
 /// A path to this program that outlives an upgrade. Package managers keep each version in a folder of
 /// its own, and move a link.
 pub fn lasting_program(environment: &Environment) -> Result<PathBuf> {

@@ -18,6 +18,11 @@ pub trait Source: Sync {
     /// Its name for people.
     fn title(&self) -> &'static str;
 
+    /// Whether a program of this name is the agent.
+    fn is_program(&self, name: &str) -> bool {
+        name == self.name()
+    }
+
     /// The environment variables that move its files.
     fn variables(&self) -> &'static [&'static str] {
         &[]

@@ -30,8 +30,10 @@ impl Adoption {
 
     pub fn notice(&mut self, processes: &[Running]) {
         for process in processes {
-            let source = sources::named(process::program_name(&process.words()))
-                .filter(|source| source.hooks().is_some());
+            let words = process.words();
+            let name = process::program_name(&words);
+            let source =
+                sources::AGENTS.iter().find(|it| it.hooks().is_some() && it.is_program(name));
             let Some(pids) = source.map(|source| self.agents.entry(source.name()).or_default())
             else {
                 continue;
@@ -89,7 +91,7 @@ impl Adoption {
 
     /// Reads the agent's last lines.
     pub fn finish(&self, context: &Context, run: &SessionRow) -> Result<()> {
-        if self.has_agent() {
+        if self.has_agent() || context.store.family(run)?.agents().next().is_some() {
             ingest::catch_up(context, &ingest::Survey::take(&context.setup), &|_, _, _| true)?;
         }
         self.adopt(context, run)

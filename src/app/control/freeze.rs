@@ -8,6 +8,7 @@ use crate::app::context::{Context, Setup};
 use crate::error::{Error, Result};
 use crate::os::platform::Platform;
 use crate::os::process::{self, ProcessId, Running, Signal};
+use crate::os::system::is_own_name;
 use crate::store::{LockName, SessionKey, SessionRow};
 
 /// A process that waits on a disk takes a signal only afterwards.
@@ -73,8 +74,8 @@ pub fn freeze(tree: &Tree, mut note: impl FnMut(&ProcessId)) {
 /// A hook, `sb emit`, `sb gate` or the courier of alerts, which may hold one of the store's other locks.
 fn is_sb(process: &Running) -> bool {
     let words = process.words();
-    process::program_name(&words) == "sb"
-        && words.iter().any(|word| ["hook", "emit", "gate", "alerts"].contains(&word.as_str()))
+    words.iter().any(|word| ["hook", "emit", "gate", "alerts"].contains(&word.as_str()))
+        && (is_own_name(process::program_name(&words)) || process.runs_own_program())
 }
 
 /// Children go first, so that no parent wakes to find one stopped.

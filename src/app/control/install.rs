@@ -113,7 +113,7 @@ pub fn own_command(setup: &Setup, arguments: &[&str]) -> Result<Vec<String>> {
     Ok(words)
 }
 
-fn hook_command(setup: &Setup, source: &dyn Source) -> Result<String> {
+pub(super) fn hook_command(setup: &Setup, source: &dyn Source) -> Result<String> {
     own_command(setup, &["hook", source.name()]).map(|words| shell_line(None, &words))
 }
 
@@ -266,6 +266,23 @@ pub fn sandbox_obstacle(
 }
 
 pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
+    status_with(setup, source, |hooks| hooks.obstacles(&setup.environment))
+}
+
+/// The same for an agent that is about to be started with these words.
+pub fn status_at_launch(
+    setup: &Setup,
+    source: &dyn Source,
+    words: &[String],
+) -> Result<HookStatus> {
+    status_with(setup, source, |hooks| hooks.obstacles_to(words, &setup.environment))
+}
+
+fn status_with(
+    setup: &Setup,
+    source: &dyn Source,
+    obstacles: impl Fn(&dyn Hooks) -> Vec<String>,
+) -> Result<HookStatus> {
     let (hooks, mut files, found) = read(setup, source)?;
     let reinstall = format!("run `sb hooks install {}`", source.name());
     let mut problems = Vec::new();
@@ -285,7 +302,7 @@ pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
     }
     // Hooks under a key that a second one hides are not found, and the cause is worth saying.
     if found.command.is_some() || files[0].text().contains(&format!(" hook {}", source.name())) {
-        problems.extend(hooks.obstacles(&setup.environment));
+        problems.extend(obstacles(hooks));
         problems.extend(sandbox_obstacle(hooks, &setup.paths, &setup.environment));
     }
     let event_name = found

@@ -12,6 +12,7 @@ mod freeze;
 mod gate;
 mod grants;
 pub mod install;
+pub mod launch;
 pub mod messages;
 mod pause;
 mod policies;

@@ -120,7 +120,7 @@ pub fn cancel(
     match (state.hold_state.control, process) {
         (Control::Supervised, _) => super::freeze::end_run(context, &case.row)?,
         (Control::Gated, Some(process)) if !state.is_interactive() => {
-            drop(process.signal(Signal::TERM))
+            process.signal(Signal::TERM);
         }
         _ => {}
     }

@@ -12,12 +12,14 @@ use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, let_go, set_policy, 
 use crate::app::context::{Context, Setup};
 use crate::config::OnError;
 use crate::error::{Error, Result};
-use crate::model::event::payload::GateVisit;
-use crate::model::event::{Control, Event, Kind, Outcome};
-use crate::model::policy::Layer;
+use crate::model::event::payload::{GateVisit, SessionInfo};
+use crate::model::event::{Control, Event, Kind, Outcome, Timestamp};
+use crate::model::health::blindness::{Cause, unchecked_agent};
+use crate::model::health::{Breach, Rule};
+use crate::model::policy::{Action, Layer};
 use crate::model::text::shell_word;
 use crate::os::process::{ProcessId, Running};
-use crate::store::{Lock, LockName, Scope, SessionRow, Write};
+use crate::store::{Lock, LockName, Request, Scope, SessionRow, Write};
 
 pub struct Run {
     context: Context,
@@ -30,11 +32,13 @@ pub struct Run {
     /// Some while it stands still, even between two attempts.
     frozen: Option<Vec<ProcessId>>,
     noted_processes: Vec<String>,
-    began_at: crate::model::event::Timestamp,
+    began_at: Timestamp,
     seen_version: Option<(i64, u64)>,
     /// A limit or rule of the user's applied when it was last checked.
     is_guarded: bool,
     unchecked_since: Option<Instant>,
+    /// As it was when the session was last read.
+    deadline: Option<Timestamp>,
 }
 
 /// What the runner is to do or say.
@@ -47,14 +51,30 @@ pub enum Order {
     Stop(String),
 }
 
+/// Why a run is no success, whatever its command's exit status. Each holds a sentence.
+pub enum Shortfall {
+    /// An agent made calls that the rules never saw.
+    Unchecked(String),
+    AllRefused(String),
+}
+
 /// Rises with each attempt that a run begins.
 pub fn attempts_begun(setup: &Setup, id: &str) -> Result<i64> {
     let store = &setup.open()?.store;
     store.session(id)?.map_or(Ok(0), |row| store.state(&row).map(|state| state.about.seq))
 }
 
+fn is_call_held_briefly(request: &Request) -> bool {
+    request.question.outlives_call && request.question.call_key.is_some()
+}
+
 impl Run {
-    pub fn begin(setup: &Setup, id: &str, limits: &Layer) -> Result<Self> {
+    pub fn begin(
+        setup: &Setup,
+        id: &str,
+        limits: &Layer,
+        deadline: Option<Timestamp>,
+    ) -> Result<Self> {
         let context = setup.open()?;
         let store = &context.store;
         let row = store.write(Write::Prompt, || {
@@ -90,6 +110,7 @@ impl Run {
             seen_version: None,
             is_guarded: false,
             unchecked_since: None,
+            deadline,
         })
     }
 
@@ -99,6 +120,11 @@ impl Run {
 
     pub fn is_frozen(&self) -> bool {
         self.frozen.is_some()
+    }
+
+    pub fn has_expired(&self) -> bool {
+        let is_past = self.deadline.is_some_and(|at| at <= self.context.now());
+        is_past && !self.is_frozen() && !self.is_switched_off()
     }
 
     pub fn is_switched_off(&self) -> bool {
@@ -157,15 +183,44 @@ impl Run {
             self.context.store.note_processes(self.row.key, &alive)?;
             self.noted_processes = alive;
         }
-        self.adoption.adopt(&self.context, &self.row)
+        self.adoption.adopt(&self.context, &self.row)?;
+        self.take_agents_title()
     }
 
-    /// Reads the agent's last lines, and reports the end.
+    /// Lists and searches then show the run by the agent's task, and not by its command line.
+    fn take_agents_title(&mut self) -> Result<()> {
+        let family = self.context.store.family(&self.row)?;
+        let Some(agent) = family.agents().next() else { return Ok(()) };
+        let title = agent.about.best_title().cloned();
+        if title.is_none() || title == family.state.about.title || !self.unsaved.is_empty() {
+            return Ok(());
+        }
+        self.report([Kind::Session(Box::new(SessionInfo { title, ..SessionInfo::default() }))])
+    }
+
+    /// Reads the agent's last lines, and judges by them.
+    pub fn shortfall(&mut self) -> Result<Option<Shortfall>> {
+        self.adoption.finish(&self.context, &self.row)?;
+        self.take_agents_title()?;
+        let case = SessionView::read(&self.context, self.row.key)?;
+        let is_unchecked = |breach: &Breach| {
+            breach.code == Rule::Unmeasured
+                && breach.episode().serial == Cause::NoHook as u64
+                && breach.action > Action::Warn
+        };
+        if case.breaches.iter().any(is_unchecked) && !self.is_switched_off() {
+            return Ok(unchecked_agent(&case.family, &case.policy).map(Shortfall::Unchecked));
+        }
+        let has_agent = case.family.agents().next().is_some();
+        let refusals = case.family.refusals().filter(|it| has_agent && it.is_every_call());
+        Ok(refusals.map(|refusals| Shortfall::AllRefused(refusals.sentence())))
+    }
+
+    /// Reports the end.
     pub fn finish(&mut self, kinds: Vec<Kind>) -> Result<()> {
-        let adopted = self.adoption.finish(&self.context, &self.row);
         self.report(kinds)?;
         self.context.store.note_processes(self.row.key, &[])?;
-        adopted.and_then(|()| settle(&self.context))
+        settle(&self.context)
     }
 
     /// Why its policy has ended it, which a hook may have seen to before the runner could.
@@ -191,6 +246,11 @@ impl Run {
         let case = SessionView::read(&self.context, self.row.key)?;
         let hold_state = &case.state().hold_state;
         self.is_guarded = case.policy.has_own_stopping_limit() || case.policy.fault.is_some();
+        if self.deadline.is_some() && self.unsaved.is_empty() {
+            // While the run waits for a person, no time is too late.
+            self.deadline =
+                Some(case.state().deadline().unwrap_or(Timestamp::from_micros(i64::MAX)));
+        }
         match hold_state.stop() {
             Some(stop) if stop.outcome == Outcome::Stopped && !self.is_switched_off() => {
                 Ok(Order::Stop(stop.reason.clone()))
@@ -200,6 +260,10 @@ impl Run {
             }
             Some(_) if self.is_switched_off() => {
                 let_go(&self.context, &case).map(|()| Order::Nothing)
+            }
+            // Frozen past its hook's short time-out, the agent would run the call once it is thawed.
+            Some(_) if case.pending.as_ref().is_some_and(is_call_held_briefly) => {
+                Ok(Order::Nothing)
             }
             Some(stop) if !self.is_frozen() || !stop.is_reached => {
                 let was_frozen = self.is_frozen();

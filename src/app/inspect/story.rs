@@ -195,15 +195,24 @@ pub fn story(context: &Context, session: SessionKey) -> Result<Story> {
         let row = store.session_by_key(session)?;
         let mut account = Account::default();
         let mut calls = Vec::new();
+        let family = store.family(&row)?;
+        let agents: Vec<_> = family.agents().map(|agent| &agent.id).collect();
         for member in store.family_rows(row.clone())? {
+            let is_own = member.key == session;
+            let is_subagent = !is_own && !agents.contains(&&member.id);
             let mut pairing = Pairing::new(&store.prices);
             store.each_event(member.key, &EventFilter::default(), |envelope, _| {
-                account.take(&envelope, member.key != session);
+                // Where `sb run` has an agent, the task is not its command line nor the answer what it printed.
+                let is_of_command =
+                    matches!(envelope.event.kind, Kind::TurnStart(_) | Kind::Token(_));
+                if !(is_own && is_of_command && !agents.is_empty()) {
+                    account.take(&envelope, is_subagent);
+                }
                 pairing.take(&envelope);
             })?;
             calls.extend(pairing.calls);
         }
-        account.finish(context, &calls, &store.family(&row)?.spend())?;
+        account.finish(context, &calls, &family.spend())?;
         Ok(Story { health: super::health(context, session)?, account })
     })
 }

@@ -142,7 +142,7 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
     let waits = requests
         .iter()
         .map(|it| it.resolution.resolved_at.unwrap_or(context.now()).millis_since(it.created_at));
-    let outcome = labels.of(&played.family.state);
+    let outcome = labels.of(&played.family);
     Ok(Run {
         session_id: row.id.clone(),
         group: Group { agent: Some(health.agent), ..played.family.state.about.group() },

@@ -195,7 +195,7 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
         (at_hold, events) = (held_at_seq.map(|_| played.family.spend().total()), played.events);
     }
     let total = whole.spend().total();
-    let outcome = labels.of(&whole.state);
+    let outcome = labels.of(&whole);
     Ok(Replayed {
         session_id: row.id.clone(),
         group: whole.state.about.group(),

@@ -338,6 +338,9 @@ impl CallEnd {
 }
 
 impl ToolAnswer {
+    /// In `denied_by`: the agent's own permission settings, with nobody asked.
+    pub const BY_PERMISSIONS: &str = "permissions";
+
     pub fn tool(&self) -> Option<&str> {
         self.name.as_deref().or(self.tool_name.as_deref())
     }

@@ -36,6 +36,8 @@ pub struct About {
     pub attempt_count: u64,
     pub max_retries: u64,
     pub expires_at: Option<Timestamp>,
+    /// How far off that deadline was when it was given.
+    pub time_allowed_ms: u64,
     pub promises_heartbeat: bool,
     pub top_k: u64,
     pub no_context: bool,
@@ -97,6 +99,17 @@ impl About {
         self.promises_heartbeat |=
             info.heartbeat_seconds.is_some() || info.extra.contains_key("last_heartbeat_at");
         self.seq = seq;
+    }
+
+    /// Moves the deadline past a wait for a person. If it fell within the wait, the run gets at least
+    /// half of its time again, as an approved budget does.
+    pub fn allow_for_wait(&mut self, since: Timestamp, until: Timestamp) {
+        let Some(deadline) = self.expires_at else { return };
+        let mut moved = deadline.plus_millis(until.millis_since(since));
+        if deadline <= until {
+            moved = moved.max(until.plus_millis(self.time_allowed_ms / 2));
+        }
+        self.expires_at = Some(moved);
     }
 
     /// The limits that another supervisor has for it, which take the place of ours.

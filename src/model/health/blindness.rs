@@ -1,10 +1,12 @@
 //! Whether `sb` sees enough of a session for the user's limits and rules to act. It is judged from
 //! evidence: calls in the log but no hook, hooks but no usage, or usage but no price.
 
+use super::family::Family;
 use super::sight::{CALLS_BEFORE_USAGE, Sight};
+use super::state::State;
 use super::subject::Subject;
 use crate::model::event::Control;
-use crate::model::policy::Setting;
+use crate::model::policy::{Policy, Setting};
 use crate::model::text::figures::counted;
 
 /// No response makes this many calls, so usage that once came has stopped coming.
@@ -14,25 +16,52 @@ const STEPS_BETWEEN_HOOKS: u64 = 5;
 /// A session that has been silent for longer is past holding.
 const RECENT_MS: u64 = 60 * 60_000;
 
-/// A limit that the user set, and why it cannot be measured.
+/// Each is asked about once. Stored approvals name them by number.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    NoPrice = 0,
+    NoUsage = 1,
+    NoHook = 2,
+}
+
+/// A limit or the rules that the user set, and why they cannot act.
 pub struct Unmeasured {
-    pub limit: Setting,
-    /// Tells the causes apart, since each is asked about once.
-    pub cause: u64,
+    /// None for the tool rules.
+    pub limit: Option<Setting>,
+    pub cause: Cause,
     pub sentence: String,
 }
 
 /// False only if [`unmeasured`] has found nothing at any event so far.
 pub fn may_have_been_unmeasured(subject: &Subject) -> bool {
+    let may_lack_usage =
+        subject.total.is_unmeasured || subject.family.conversation().sight.has_gone_without_usage;
+    let may_lack_hooks = subject.policy.has_rules() && subject.agent().is_some();
     subject.state.hold_state.control != Control::Observed
-        && (subject.total.is_unmeasured
-            || subject.family.conversation().sight.has_gone_without_usage)
-        && subject.policy.own_limits().any(Setting::needs_usage)
+        && (may_lack_hooks
+            || may_lack_usage && subject.policy.own_limits().any(Setting::needs_usage))
+}
+
+/// Says so if an agent has made a call in this attempt of an `sb run`, under a rule, with no hook to check it.
+pub fn unchecked_agent(family: &Family, policy: &Policy) -> Option<String> {
+    if !policy.has_rules() {
+        return None;
+    }
+    let began = Some(family.state.life.turn_started_at?);
+    let is_unchecked =
+        |agent: &&State| agent.sight.logged_call_at >= began && agent.sight.hooked_at < began;
+    let name = family.agents().find(is_unchecked)?.about.agent.as_deref().unwrap_or("AGENT");
+    Some(format!(
+        "{name} made a call that no hook saw, so no rule can act on it; `sb hooks install {name}` mends that."
+    ))
 }
 
 pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
     if subject.is_subagent || subject.state.hold_state.control == Control::Observed {
         return None;
+    }
+    if let Some(sentence) = unchecked_agent(subject.family, subject.policy) {
+        return Some(Unmeasured { limit: None, cause: Cause::NoHook, sentence });
     }
     let is_cost = |limit: &Setting| matches!(limit, Setting::MaxCostUsd | Setting::MaxDailyCostUsd);
     if subject.total.is_unmeasured
@@ -45,7 +74,7 @@ pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
             "{model} has no price and no known family, so {} cannot count it; {fix}.",
             limit.name()
         );
-        return Some(Unmeasured { limit, cause: 0, sentence });
+        return Some(Unmeasured { limit: Some(limit), cause: Cause::NoPrice, sentence });
     }
     let agent = subject.family.conversation();
     let calls = agent.sight.calls.max(agent.sight.visits);
@@ -61,7 +90,7 @@ pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
         counted(calls, "call"),
         limit.name()
     );
-    Some(Unmeasured { limit, cause: 1, sentence })
+    Some(Unmeasured { limit: Some(limit), cause: Cause::NoUsage, sentence })
 }
 
 /// If its log shows calls that no hook saw, and that matters: how many rounds, and the first.

@@ -73,6 +73,14 @@ impl Call {
         !self.is_answered() && !self.is_lost && self.end.is_none()
     }
 
+    pub fn may_change_things(&self) -> bool {
+        let only_looks = matches!(
+            self.effect,
+            Some(Effect::Context | Effect::MemoryRead | Effect::Delegation | Effect::Sleep)
+        );
+        !only_looks && self.kind != Some(CallKind::Todo)
+    }
+
     /// `Bash cargo test`.
     pub fn label(&self) -> String {
         match &self.target {
@@ -118,6 +126,11 @@ pub struct Calls {
     pub recent: Vec<Call>,
     pub made: u64,
     pub failed: u64,
+    /// Those that were not allowed to run, and the latest of them.
+    pub refused: u64,
+    pub last_refused_seq: i64,
+    /// A call that does more than look has run.
+    pub has_acted: bool,
     pub slowest_ms: Option<u64>,
     /// The latest failure: its call, that call's reply, and how many responses there had been.
     pub last_failure: Option<(i64, i64, u64)>,

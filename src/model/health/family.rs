@@ -7,11 +7,32 @@ use super::work::{Changes, Check, RiskyAction, Work};
 use crate::model::clues::CheckKind;
 use crate::model::event::{Control, Timestamp};
 use crate::model::policy::{Group, Site};
+use crate::model::text::figures::counted;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Family {
     pub state: State,
     pub children: Vec<Family>,
+}
+
+/// The calls of a session that was allowed to change nothing.
+#[derive(Default)]
+pub struct Refusals {
+    made: u64,
+    refused: u64,
+    pub last_seq: i64,
+}
+
+impl Refusals {
+    pub fn is_every_call(&self) -> bool {
+        self.refused >= self.made
+    }
+
+    pub fn sentence(&self) -> String {
+        let what = if self.is_every_call() { "Nothing" } else { "Nothing but reading" };
+        let calls = counted(self.refused, "call");
+        format!("{what} was allowed to run: the agent's permissions or a rule refused {calls}.")
+    }
 }
 
 impl Family {
@@ -21,16 +42,30 @@ impl Family {
         std::iter::once(&self.state).chain(descendants).collect()
     }
 
+    /// The conversations that agents have held under this `sb run`, the oldest first.
+    pub fn agents(&self) -> impl DoubleEndedIterator<Item = &State> {
+        let is_run = self.state.hold_state.control == Control::Supervised;
+        let children = self.children.iter().map(|child| &child.state);
+        children.filter(move |child| is_run && child.about.resume_command.is_some())
+    }
+
     /// The agent's own conversation: under `sb run`, the latest that the command held.
     pub fn conversation(&self) -> &State {
-        let adopted = self
-            .children
-            .iter()
-            .map(|child| &child.state)
-            .rfind(|child| child.about.resume_command.is_some());
-        adopted
-            .filter(|_| self.state.hold_state.control == Control::Supervised)
-            .unwrap_or(&self.state)
+        self.agents().next_back().unwrap_or(&self.state)
+    }
+
+    /// None unless calls were refused and none that does more than look has run.
+    pub fn refusals(&self) -> Option<Refusals> {
+        let mut refusals = Refusals::default();
+        for State { calls, .. } in self.members() {
+            if calls.has_acted {
+                return None;
+            }
+            refusals.made += calls.made;
+            refusals.refused += calls.refused;
+            refusals.last_seq = refusals.last_seq.max(calls.last_refused_seq);
+        }
+        (refusals.refused > 0).then_some(refusals)
     }
 
     /// Each name by which a policy's sections may mean it: as `sb run` or as the agent under that,

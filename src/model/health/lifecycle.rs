@@ -36,6 +36,7 @@ pub struct Lifecycle {
     /// It has been heard from, or seen alive, as it ran. Otherwise it is history.
     pub is_live: bool,
     pub last_work_at: Timestamp,
+    pub turn_started_at: Option<Timestamp>,
     pub turn_ended_at: Option<Timestamp>,
     /// No person started its latest turn.
     pub is_turn_automatic: bool,
@@ -62,6 +63,7 @@ impl Default for Lifecycle {
             is_logged: false,
             is_live: false,
             last_work_at: Timestamp::default(),
+            turn_started_at: None,
             turn_ended_at: None,
             is_turn_automatic: false,
             has_replied: false,

@@ -27,7 +27,8 @@ pub fn figure(subject: &Subject, rule: Rule) -> Option<f64> {
             return subject.policy.today.filter(applies).map(|today| today.cost_usd);
         }
         Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
-            return symptoms.context.percent.filter(|_| !symptoms.context.is_guessed);
+            let context = subject.speaker().symptoms.context;
+            return if context.is_guessed { None } else { context.percent };
         }
         Rule::Quota => {
             return subject
@@ -79,9 +80,10 @@ pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
             format!("All sessions have spent about {} today", dollars(figure)),
             vec![subject.state.last_seq()],
         ),
-        Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
-            (format!("The context is {figure:.0}% full"), vec![symptoms.context.seq])
-        }
+        Rule::Context | Rule::CompactionDue | Rule::ContextNear => (
+            format!("The context is {figure:.0}% full"),
+            vec![subject.speaker().symptoms.context.seq],
+        ),
         Rule::Loop => {
             let finding = flags::loop_warning::check(subject, symptoms)?;
             (finding.detail.trim_end_matches('.').to_owned(), finding.evidence)

@@ -2,7 +2,7 @@
 //! time give the verdict and the [`Snapshot`].
 
 mod about;
-mod blindness;
+pub mod blindness;
 mod bounds;
 mod breach;
 mod calls;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::event::{Effect, Envelope, Kind, Origin};
+use crate::model::event::{Effect, Envelope, Kind, Origin, Timestamp};
 
 /// A first response has been counted by the time of this many calls.
 pub const CALLS_BEFORE_USAGE: u64 = 5;
@@ -18,6 +18,9 @@ pub struct Sight {
     pub calls: u64,
     pub visits: u64,
     pub has_gone_without_usage: bool,
+    /// When a hook last left a trace, and when the log last showed a call.
+    pub hooked_at: Option<Timestamp>,
+    pub logged_call_at: Option<Timestamp>,
 }
 
 impl Sight {
@@ -35,6 +38,9 @@ impl Sight {
             }
             (Kind::ToolCall(_), origin) => {
                 self.calls += 1;
+                if origin == Origin::Log {
+                    self.logged_call_at = self.logged_call_at.max(Some(envelope.ts));
+                }
                 // Some agents call no hook for a look at what is running.
                 self.is_in_step |= origin == Origin::Log
                     && !matches!(event.digest.effect, Some(Effect::Poll | Effect::Wait));
@@ -50,6 +56,7 @@ impl Sight {
         self.has_gone_without_usage |= self.calls.max(self.visits) > CALLS_BEFORE_USAGE;
         if envelope.origin == Origin::Hook {
             self.unhooked_steps = 0;
+            self.hooked_at = Some(envelope.ts);
         }
     }
 

@@ -111,6 +111,17 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Under `sb run`, the agent that does the work.
+    pub fn agent(&self) -> Option<&Self> {
+        let agent = self.family.agents().next_back()?;
+        self.children.iter().find(|child| child.state.id == agent.id)
+    }
+
+    /// Whichever holds the conversation: the agent under `sb run`, or else this session.
+    pub fn speaker(&self) -> &Self {
+        self.agent().unwrap_or(self)
+    }
+
     pub fn working_children(&self) -> impl Iterator<Item = &Self> {
         self.children.iter().filter(|child| child.own_status.is_active())
     }

@@ -51,7 +51,11 @@ pub fn breaches(subject: &Subject) -> Vec<Breach> {
 fn unmeasured(subject: &Subject) -> Option<Breach> {
     let found = super::blindness::unmeasured(subject)?;
     let state = subject.state;
-    let action = match subject.policy.action(found.limit, state.is_interactive()) {
+    let (chosen, what) = match found.limit {
+        Some(limit) => (subject.policy.action(limit, state.is_interactive()), "that limit"),
+        None => (subject.policy.action(Setting::Enabled, false), "the rules"),
+    };
+    let action = match chosen {
         Action::Pause => Action::Approval,
         action => action,
     };
@@ -59,14 +63,16 @@ fn unmeasured(subject: &Subject) -> Option<Breach> {
         code: Rule::Unmeasured,
         label: Rule::Unmeasured.label().to_owned(),
         severity: Severity::Warning,
-        detail: found.sentence
-            + if action == Action::Approval { " Approve to go on without that limit." } else { "" },
+        detail: match action {
+            Action::Approval => format!("{} Approve to go on without {what}.", found.sentence),
+            _ => found.sentence,
+        },
         value: 0.0,
         threshold: 0.0,
         action,
         evidence: vec![state.signs.last_event_seq],
         session_id: state.id.clone(),
-        serial: found.cause,
+        serial: found.cause as u64,
     };
     (!state.hold_state.forgiven.contains(&breach.episode())).then_some(breach)
 }
@@ -79,7 +85,7 @@ fn collect(root: &Subject, subject: &Subject, is_interactive: bool, breaches: &m
             continue;
         };
         let Some(account) = account(subject, rule, value) else { continue };
-        let compacts_itself = rule.is_about_context() && subject.state.about.compacts;
+        let compacts_itself = rule.is_about_context() && subject.speaker().state.about.compacts;
         let action = if compacts_itself {
             Action::Warn
         } else {

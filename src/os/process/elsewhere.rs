@@ -53,6 +53,10 @@ pub fn words(pid: u32) -> Vec<String> {
         .unwrap_or_default()
 }
 
+pub fn program(pid: u32) -> Option<PathBuf> {
+    ask(pid, bare().with_exe(UpdateKind::Always), |process| process.exe()?.canonicalize().ok())?
+}
+
 pub fn variables(pid: u32) -> Vec<String> {
     ask(pid, bare().with_environ(UpdateKind::Always), |process| strings(process.environ()))
         .unwrap_or_default()

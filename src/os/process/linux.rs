@@ -32,6 +32,10 @@ pub fn words(pid: u32) -> Vec<String> {
     strings_in(pid, "cmdline")
 }
 
+pub fn program(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
 pub fn variables(pid: u32) -> Vec<String> {
     strings_in(pid, "environ")
 }

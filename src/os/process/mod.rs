@@ -134,6 +134,12 @@ impl Running {
     pub fn words(&self) -> Vec<String> {
         ask_system!(words(self.id.pid))
     }
+
+    /// Whether it runs this very program, by whatever name it was started.
+    pub fn runs_own_program(&self) -> bool {
+        let own = ask_system!(program(std::process::id()));
+        own.is_some() && own == ask_system!(program(self.id.pid))
+    }
 }
 
 /// The name of what a command line runs: the script's, where the program is an interpreter.
@@ -180,6 +186,19 @@ pub fn start_detached(words: &[String], input: &[u8]) -> Result<()> {
         written
     };
     start().map_err(Error::file("start", Path::new(program)))
+}
+
+/// What a program prints, if it has finished by then. One that has not is killed.
+pub fn output_within(command: &mut Command, patience: std::time::Duration) -> Option<String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().ok()?;
+    let output = child.stdout.take()?;
+    let (sender, printed) = std::sync::mpsc::channel();
+    std::thread::spawn(move || sender.send(std::io::read_to_string(output)));
+    let text = printed.recv_timeout(patience);
+    let _ = child.kill();
+    let _ = child.wait();
+    text.ok()?.ok()
 }
 
 fn namespace_of(process: &str) -> String {

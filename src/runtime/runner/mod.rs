@@ -13,6 +13,7 @@ use std::time::Duration;
 pub use self::leader::lead_if_asked;
 use self::watch::{End, Watch};
 use crate::app::context::Setup;
+use crate::app::control::launch;
 use crate::app::control::run::{Run, SESSION_VARIABLE, STATE_VARIABLE, attempts_begun};
 use crate::error::{Error, Result};
 use crate::model::event::payload::{Artifact, Process, SessionInfo, TurnEnd};
@@ -86,7 +87,8 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     }
     let id = &job.session_id(setup)?;
     let folder = std::env::current_dir().map_err(Error::file("find", Path::new(".")))?;
-    let mut watch = Watch::new(Run::begin(setup, id, &job.limits)?, job.expires_at)?;
+    let prepared = launch::prepare(setup, id, &job.limits, &folder, &job.words)?;
+    let mut watch = Watch::new(Run::begin(setup, id, &job.limits, job.expires_at)?)?;
     let line = shell_line(None, &job.words);
     let cwd = folder.display().to_string();
     // Without a snapshot, only the list of changed files is missing.
@@ -98,9 +100,10 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
             own_process(),
             Event::turn_start(id, &line).kind,
         ]);
-        let mut command = Command::new(&job.words[0]);
+        let mut command = Command::new(&prepared.words[0]);
         command
-            .args(&job.words[1..])
+            .args(&prepared.words[1..])
+            .envs(prepared.variables.iter().cloned())
             .current_dir(&folder)
             .env_remove(DETACHED_VARIABLE)
             .env(SESSION_VARIABLE, id);
@@ -121,9 +124,10 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
         }
         attempt += 1;
     };
+    let end = watch.conclude(end);
     let changed = watch.run.changed_files(&cwd).unwrap_or_default();
     let finished = watch.finish(artifacts(&changed).chain(ending(&end)).collect());
-    if !end.is_by_policy {
+    if !end.is_by_policy && !end.is_announced {
         return finished.map(|()| end.code);
     }
     if let Err(fault) = finished {
@@ -148,7 +152,8 @@ fn introduction(job: &Job, folder: &Path, attempt: u64) -> Kind {
         heartbeat_seconds: Some(HEARTBEAT.as_secs_f64()),
         attempt_count: Some(attempt),
         max_retries: Some(job.max_retries),
-        expires_at: job.expires_at,
+        // A wait for a person moves the deadline, and a retry must not move it back.
+        expires_at: if attempt == 1 { job.expires_at } else { None },
         resume_command: Some(shell_line(Some(&cwd), &again.collect::<Vec<_>>())),
         cwd: Some(cwd),
         ..SessionInfo::default()

@@ -13,10 +13,10 @@ use signal_hook::iterator::Signals;
 use super::HEARTBEAT;
 use super::child::{self, Child};
 use super::output::Capture;
-use crate::app::control::run::{self, GRACE, Order, Run};
+use crate::app::control::run::{self, GRACE, Order, Run, Shortfall};
 use crate::error::{Error, Result};
 use crate::model::event::payload::Note;
-use crate::model::event::{Kind, Status, Timestamp};
+use crate::model::event::{Kind, Status};
 use crate::model::text::{escape, one_line};
 use crate::os::process::{Running, Signal};
 use crate::runtime::collector::{Collector, Role};
@@ -36,13 +36,22 @@ pub struct End {
     pub reason: String,
     pub code: u8,
     pub may_retry: bool,
-    /// The reason is to be the last line that the run prints.
+    /// Its policy ended it, which decides the exit status. The reason is the last line that it prints.
     pub is_by_policy: bool,
+    /// The reason is printed though the status is the command's own.
+    pub is_announced: bool,
 }
 
 impl End {
     fn new(status: Status, reason: impl Into<String>, code: u8) -> Self {
-        Self { status, reason: reason.into(), code, may_retry: false, is_by_policy: false }
+        Self {
+            status,
+            reason: reason.into(),
+            code,
+            may_retry: false,
+            is_by_policy: false,
+            is_announced: false,
+        }
     }
 
     fn by_policy(reason: String) -> Self {
@@ -67,7 +76,6 @@ impl End {
 
 pub struct Watch {
     pub run: Run,
-    expires_at: Option<Timestamp>,
     signals: Signals,
     capture: Arc<Capture>,
     /// Logs are followed only once there is an agent to write any.
@@ -88,11 +96,10 @@ pub fn say(words: &str) {
 }
 
 impl Watch {
-    pub fn new(run: Run, expires_at: Option<Timestamp>) -> Result<Self> {
+    pub fn new(run: Run) -> Result<Self> {
         let signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH]);
         Ok(Self {
             run,
-            expires_at,
             signals: signals.map_err(Error::file("take signals in", Path::new("sb run")))?,
             capture: Arc::default(),
             collector: None,
@@ -132,8 +139,24 @@ impl Watch {
         self.report(text.map(|text| Kind::Token(Note::of(text))));
     }
 
-    pub fn finish(mut self, kinds: Vec<Kind>) -> Result<()> {
+    /// How the run has ended, once the agent's last lines are read. Its exit status alone does not say.
+    pub fn conclude(&mut self, end: End) -> End {
         self.collector = None;
+        match self.run.shortfall() {
+            Ok(_) if end.is_by_policy || end.status == Status::Cancelled => end,
+            Ok(Some(Shortfall::Unchecked(why))) => End::by_policy(why),
+            Ok(Some(Shortfall::AllRefused(why))) if end.status == Status::Completed => {
+                End { is_announced: true, ..End::new(Status::Failed, why, end.code) }
+            }
+            Ok(_) => end,
+            Err(fault) => {
+                self.tolerate(Err(fault));
+                end
+            }
+        }
+    }
+
+    pub fn finish(mut self, kinds: Vec<Kind>) -> Result<()> {
         self.run.finish(kinds)
     }
 
@@ -282,17 +305,15 @@ impl Watch {
 
     /// Brings the processes into line with the session's state.
     fn obey(&mut self) {
-        if self.expires_at.is_some_and(|at| at <= self.run.setup().now())
-            && !self.run.is_switched_off()
-        {
-            return self.end(End::new(Status::Failed, "it expired", 1), Some(Signal::TERM));
-        }
         let order = self.run.obey().unwrap_or_else(|fault| {
             let order = self.run.outlast(&fault);
             self.tolerate(Err(fault));
             order
         });
         match order {
+            Order::Nothing if self.run.has_expired() => {
+                self.end(End::new(Status::Failed, "it expired", 1), Some(Signal::TERM))
+            }
             Order::Nothing => {}
             Order::Frozen(why) => say(&format!("frozen. {why}")),
             Order::Cancel(reason) => {

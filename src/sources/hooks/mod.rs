@@ -1,6 +1,7 @@
 //! What `sb hook` and `sb hooks` need to know of an agent.
 
 mod caller;
+mod one_run;
 mod plugin;
 mod settings;
 mod table;
@@ -9,6 +10,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use caller::Caller;
+pub use one_run::{
+    Injection, Launch, ONE_RUN_VARIABLE, Refusal, flag_against_hooks, unobstructed,
+    variable_against_hooks,
+};
 pub use plugin::Plugin;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -435,5 +440,15 @@ pub trait Hooks {
     /// What would keep installed hooks from holding the agent, each with its fix.
     fn obstacles(&self, _environment: &Environment) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The same for an agent that is about to be started with these words.
+    fn obstacles_to(&self, _words: &[String], environment: &Environment) -> Vec<String> {
+        self.obstacles(environment)
+    }
+
+    /// What gives it the hooks for one run. That must switch off none of its own protections.
+    fn inject(&self, _launch: &Launch<'_>) -> Result<Injection, Refusal> {
+        Err(Refusal::NeedsInstall)
     }
 }

@@ -7,9 +7,9 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectPr
 use serde_json::{Value, json};
 
 use super::settings::{parse, read_settings};
-use super::{Installed, Registration, SettingsFault};
+use super::{Installed, ONE_RUN_VARIABLE, Registration, SettingsFault};
 use crate::model::text::paths::file_name;
-use crate::os::system::without_bom;
+use crate::os::system::{Environment, is_own_name, without_bom};
 use crate::sources::kit::json::Loose;
 
 /// Shown in the agent's spinner for as long as the hook runs.
@@ -47,11 +47,12 @@ pub struct HookTable {
     pub failure_field: Option<&'static str>,
 }
 
-/// Whether a shell line runs `sb hook` for this agent.
+/// Whether a shell line runs `sb hook` for this agent. Another tool may take the same arguments, so
+/// the program must have one of our names, or the one that this process was started by.
 pub fn runs_our_hook(line: &str, agent: &str) -> bool {
     let words = shlex::split(line).unwrap_or_default();
-    words.iter().any(|word| file_name(word).starts_with("sb"))
-        && words.windows(2).any(|pair| pair == ["hook", agent])
+    let Some(at) = words.windows(2).position(|pair| pair == ["hook", agent]) else { return false };
+    words[..at].iter().any(|word| is_own_name(file_name(word)))
 }
 
 /// Of two properties with one name, an agent takes the last.
@@ -116,7 +117,15 @@ impl HookTable {
     }
 
     /// The shortest time-out that any of `files` gives our hook for `event`.
-    pub fn timeout(&self, files: impl IntoIterator<Item = PathBuf>, event: &str) -> Duration {
+    pub fn timeout(
+        &self,
+        files: impl IntoIterator<Item = PathBuf>,
+        event: &str,
+        environment: &Environment,
+    ) -> Duration {
+        if environment.get(ONE_RUN_VARIABLE).is_some() {
+            return Duration::from_secs(self.wanted_seconds(event));
+        }
         let seconds = |hook: &Value| {
             hook["timeout"]
                 .as_f64()
@@ -148,24 +157,30 @@ impl HookTable {
         Ok(installed)
     }
 
+    fn can_wait(&self, event: &str) -> bool {
+        self.holding.contains(&event) || self.waiting.contains(&event)
+    }
+
+    fn wanted_seconds(&self, event: &str) -> u64 {
+        match event {
+            _ if self.can_wait(event) => self.longest_seconds,
+            "SessionEnd" => self.exit_seconds,
+            _ => Self::USUAL.exit_seconds,
+        }
+    }
+
     fn wanted_hook(
         &self,
         registration: &Registration<'_>,
         event: &str,
     ) -> Vec<(&'static str, Value)> {
-        let can_wait = self.holding.contains(&event) || self.waiting.contains(&event);
-        let seconds = match event {
-            _ if can_wait => self.longest_seconds,
-            "SessionEnd" => self.exit_seconds,
-            _ => Self::USUAL.exit_seconds,
-        };
-        let timeout = json!(seconds * self.units_per_second);
+        let timeout = json!(self.wanted_seconds(event) * self.units_per_second);
         let mut fields = vec![
             ("type", json!("command")),
             ("command", json!(registration.command)),
             ("timeout", timeout),
         ];
-        if can_wait {
+        if self.can_wait(event) {
             fields.extend(self.status_field.map(|field| (field, json!(STATUS_MESSAGE))));
         }
         if registration.fails_closed && self.holding.contains(&event) {

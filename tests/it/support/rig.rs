@@ -60,6 +60,26 @@ impl Rig {
         Self { sandbox, out, process: Some(process) }
     }
 
+    /// Runs a shell script in the agent's project in place of the agent, with the agent and `sb` on its PATH.
+    pub fn script(agent: &str, scenario: &str, script: &str, options: &[&str]) -> Self {
+        let tools = std::path::Path::new(SB).parent().unwrap().display();
+        let during = format!(
+            "PATH={tools}:/home/rig/node_modules/.bin:$PATH; exec </dev/null >$RIG_OUT/script.log 2>&1\n\
+             while kill -0 $RIG_AGENT_PID 2>/dev/null; do sleep 0.1; done\n{script}"
+        );
+        Self::start(
+            agent,
+            scenario,
+            "true",
+            &[options, &["--arg=--help", "--during", &during]].concat(),
+        )
+    }
+
+    /// What that script has printed.
+    pub fn printed(&self) -> String {
+        std::fs::read_to_string(self.out.join("script.log")).unwrap_or_default()
+    }
+
     /// Whether the agent has made this file in its project.
     pub fn made(&self, file: &str) -> bool {
         self.sandbox.path("project").join(file).exists()

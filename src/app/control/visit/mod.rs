@@ -28,7 +28,7 @@ use crate::model::policy::{Action, Setting};
 use crate::model::text::escape;
 use crate::sources::Source;
 use crate::sources::hooks::{HookCall, Hooks, Point, Reply};
-use crate::store::{Request, SessionRow};
+use crate::store::{LockName, Request, SessionRow};
 
 /// An agent may write its log a moment after it calls the hook.
 const LONGEST_WAIT_FOR_USAGE: Duration = Duration::from_millis(400);
@@ -189,6 +189,13 @@ impl<'a> Visit<'a> {
             if stop.as_ref().is_some_and(|stop| stop.responses > MOST_RESPONSES_WHILE_STOPPED) {
                 self.hooks.terminate(self.call);
             }
+            // A run that is only paused is frozen where it stands, and goes on from there.
+            if stop.as_ref().is_some_and(|stop| stop.outcome == Outcome::Paused)
+                && self.is_under_run()
+                && self.sit_out_pause()
+            {
+                continue;
+            }
             let is_in_turn = !matches!(arrival, GatePoint::Prompt { .. }) && !self.is_cancelled();
             let has_ended_turn =
                 !is_in_turn || self.hooks.interrupt(self.call, &self.context.setup.environment);
@@ -278,6 +285,12 @@ impl<'a> Visit<'a> {
             act(&self.context, self.row.key, |_, ledger| ledger.note_gate(visit))?;
         }
         Ok(())
+    }
+
+    fn is_under_run(&self) -> bool {
+        let has_runner =
+            |case: SessionView| self.context.store.is_locked(LockName::Runner(case.row.key));
+        self.row.parent.is_some() && self.view().and_then(has_runner).unwrap_or(false)
     }
 
     fn view(&self) -> Result<SessionView> {

@@ -27,7 +27,12 @@ pub fn record(context: &Context, source: &dyn Source, call: &HookCall) -> Result
             events.push(event.clone());
         }
     }
-    if events.is_empty() && known.is_some_and(|state| state.sight.awaits_trace_of_hook()) {
+    if let Some(state) = &known
+        && events
+            .iter()
+            .all(|event| event.session_id != call.session_id || event.kind.call().is_some())
+        && owes_trace(context, state)?
+    {
         events.push(Event::of(&call.session_id, Kind::Process(Default::default())));
     }
     if !events.is_empty() {
@@ -41,6 +46,19 @@ pub fn record(context: &Context, source: &dyn Source, call: &HookCall) -> Result
         })?;
     }
     store.find_session(&call.session_id)
+}
+
+/// Whether the record could take the session for one that no hook reaches.
+fn owes_trace(context: &Context, state: &State) -> Result<bool> {
+    if state.sight.awaits_trace_of_hook() {
+        return Ok(true);
+    }
+    let store = &context.store;
+    let run = context.setup.environment.get("SB_SESSION_ID").or(state.about.parent.as_deref());
+    let Some(run) = run.map(|id| store.session(id)).transpose()?.flatten() else {
+        return Ok(false);
+    };
+    Ok(state.sight.hooked_at < store.state(&run)?.life.turn_started_at)
 }
 
 fn introduction(

@@ -65,6 +65,15 @@ impl Visit<'_> {
             .map_err(Error::Invalid)
     }
 
+    /// A subagent's prompts are shown in its parent's terminal.
+    fn is_attended(&self) -> Result<bool> {
+        let own = self.state()?;
+        if self.row.parent.is_none() || own.about.resume_command.is_some() {
+            return Ok(own.is_interactive());
+        }
+        Ok(self.view()?.family.conversation().is_interactive())
+    }
+
     /// Offers it in the queue, for as long as the agent's terminal has no answer.
     fn offer(&self, call: &ToolInput, dialog: Dialog) -> Result<Option<Request>> {
         let is_dialog_shown = dialog == Dialog::Shown;
@@ -72,10 +81,7 @@ impl Visit<'_> {
         let has_cockpit = || context.store.is_locked(LockName::Cockpit);
         self.pass_by()?;
         // With nobody at its terminal the agent refuses by itself, and must not be kept waiting.
-        if !self.state()?.is_interactive() && self.row.parent.is_none()
-            || !context.may_enforce()
-            || !is_dialog_shown && !has_cockpit()?
-        {
+        if !self.is_attended()? || !context.may_enforce() || !is_dialog_shown && !has_cockpit()? {
             return Ok(None);
         }
         self.start_waiting();

@@ -7,7 +7,7 @@ use crate::app::quality::candidate::{Candidate, Follower, Trial};
 use crate::app::quality::replay::{each_session, play};
 use crate::app::quality::score::Scored;
 use crate::error::Result;
-use crate::model::health::{Rule, State, figures};
+use crate::model::health::{Family, Rule, figures};
 use crate::model::policy::{Group, Layer, Policy, Source, Value};
 use crate::store::SessionRow;
 
@@ -64,7 +64,7 @@ pub fn chart(
     context: &Context,
     base: &Layer,
     rules: &[Rule],
-    outcome: impl Fn(&State) -> Option<(String, bool)> + Sync,
+    outcome: impl Fn(&Family) -> Option<(String, bool)> + Sync,
 ) -> Result<Vec<Course>> {
     let limits = Layer {
         values: rules.iter().map(|rule| (rule.setting(), Value::Off)).collect(),
@@ -75,7 +75,7 @@ pub fn chart(
     let mut rows = context.store.recent_sessions(None)?;
     rows.sort_by(|a, b| a.id.cmp(&b.id));
     let courses = each_session(context, &rows, |context, row| {
-        outcome(&context.store.state(row)?)
+        outcome(&context.store.family(row)?)
             .map(|outcome| course(context, row, outcome, &trial, rules))
             .transpose()
     })?;

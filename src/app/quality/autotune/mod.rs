@@ -118,9 +118,11 @@ pub fn run(context: &Context, request: &Request) -> Result<Filed<Tuning>> {
     let base = apply::untuned_default(context)?;
     let labels = super::labels::Labels::load(context)?;
     let false_alarms = ordinary::false_alarms(context)?;
-    let courses = course::chart(context, &base, rules, |state| match labels.of(state) {
+    let courses = course::chart(context, &base, rules, |family| match labels.of(family) {
         Some(outcome) => Some((outcome.task, outcome.solved)),
-        None => false_alarms.contains_key(&state.id).then(|| (state.id.clone(), true)),
+        None => {
+            false_alarms.contains_key(&family.state.id).then(|| (family.state.id.clone(), true))
+        }
     })?;
     let tuning = match shortfall(&courses, request.max_false_alarms_pct) {
         Some(summary) => ordinary::propose(context, &base, request)?.unwrap_or_else(|| Tuning {

@@ -50,11 +50,11 @@ pub fn propose(context: &Context, base: &Layer, request: &Request) -> Result<Opt
             rules.push(*rule);
         }
     }
-    let is_ordinary = |state: &crate::model::health::State| {
-        labels.of(state).is_none_or(|it| it.solved) && state.hold_state.pause.is_none()
+    let is_ordinary = |family: &crate::model::health::Family| {
+        labels.of(family).is_none_or(|it| it.solved) && family.state.hold_state.pause.is_none()
     };
-    let mut courses = course::chart(context, base, &rules, |state| {
-        is_ordinary(state).then(|| (state.id.clone(), true))
+    let mut courses = course::chart(context, base, &rules, |family| {
+        is_ordinary(family).then(|| (family.state.id.clone(), true))
     })?;
     courses.retain(|course| {
         course.steps > 0 && (course.held_anyway.is_none() || marked.contains_key(&course.task))

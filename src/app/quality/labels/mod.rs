@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::{Control, Status};
-use crate::model::health::State;
+use crate::model::health::Family;
 use crate::store::quality::{Label, LabelSource};
 
 pub struct Outcome {
@@ -27,11 +27,13 @@ impl Labels {
         super::archive(context)?.labels().map(Self)
     }
 
-    /// Its label, else how its command exited under `sb run`.
-    pub fn of(&self, root: &State) -> Option<Outcome> {
+    /// Its label, else how its command exited under `sb run`. An agent exits 0 whether or not it did the job.
+    pub fn of(&self, family: &Family) -> Option<Outcome> {
+        let root = &family.state;
         let label = self.0.get(&root.id);
         let (solved, source) = match (label, root.life.phase) {
             (Some(label), _) => (label.solved, label.source),
+            (None, Status::Completed) if family.agents().next().is_some() => return None,
             (None, phase @ (Status::Completed | Status::Failed))
                 if root.hold_state.control == Control::Supervised =>
             {

@@ -10,7 +10,8 @@ pub const FLAG: Flag =
 
 fn check(subject: &Subject) -> Option<Finding> {
     let about = &subject.state.about;
-    let at = about.expires_at.filter(|at| subject.status.is_active() && *at <= subject.now)?;
+    let at =
+        subject.state.deadline().filter(|at| subject.status.is_active() && *at <= subject.now)?;
     found(
         Warning,
         format!("It expired {} ago.", duration(subject.now.millis_since(at))),

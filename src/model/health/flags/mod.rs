@@ -2,6 +2,7 @@
 
 pub mod abandoned;
 pub mod awaiting_approval;
+pub mod calls_refused;
 pub mod context_budget_pressure;
 pub mod context_growth_without_evidence;
 pub mod context_pressure;
@@ -139,6 +140,7 @@ pub const FLAGS: &[Flag] = &[
     paused::FLAG,
     abandoned::FLAG,
     limit_blind::FLAG,
+    calls_refused::FLAG,
     unsupported_claim::FLAG,
     missing_heartbeat::FLAG,
     stale_heartbeat::FLAG,
@@ -188,7 +190,8 @@ pub fn raised(subject: &Subject, breaches: &[Breach]) -> Vec<RiskFlag> {
     let each = |flag: &Flag| {
         let own = match flag.check {
             Check::Now(check) => check(subject),
-            Check::Over(check) => check(subject, subject.symptoms),
+            Check::Over(check) => check(subject, subject.symptoms)
+                .or_else(|| check(subject.agent()?, subject.agent()?.symptoms)),
         };
         let breach = breaches.iter().find(|breach| flag.limits.contains(&breach.code));
         let finding = match (own, breach) {

@@ -16,7 +16,8 @@ pub const FLAG: Flag = Flag {
 
 fn check(subject: &Subject) -> Option<Finding> {
     let about = &subject.state.about;
-    let at = about.expires_at.filter(|at| subject.status.is_active() && *at > subject.now)?;
+    let at =
+        subject.state.deadline().filter(|at| subject.status.is_active() && *at > subject.now)?;
     let left = Some(at.millis_since(subject.now)).filter(|left| *left < NEAR_EXPIRY_MS)?;
     found(Info, format!("It expires in {}.", duration(left)), [about.seq])
 }

@@ -20,9 +20,10 @@ pub fn budget(subject: &Subject) -> Budget {
     let total = &subject.total;
     let mut models = subject.family.spend().models;
     models.sort_by(|a, b| a.0.cmp(&b.0));
-    let context = subject.symptoms.context;
-    let detected_loops =
-        subject.detected_loop(&subject.state.signs.history).map_or(0, |(_, warnings)| warnings);
+    let context = subject.speaker().symptoms.context;
+    let detected_loops = subject
+        .detected_loop(&subject.speaker().state.signs.history)
+        .map_or(0, |(_, warnings)| warnings);
     Budget {
         events: sum(|state| state.trail.events.count),
         model_responses: total.responses,
@@ -41,7 +42,7 @@ pub fn budget(subject: &Subject) -> Budget {
         cost_usd: total.cost_usd(),
         known_cost_usd: subject.total.known_cost.map(|money| money.usd()),
         cost_is_estimate: total.is_estimated,
-        own_cost_usd: subject.state.about.own_cost_usd,
+        own_cost_usd: subject.speaker().state.about.own_cost_usd,
         cost_is_lower_bound: subject.family.is_cost_lower_bound(),
         unpriced_models: models
             .iter()

@@ -31,8 +31,10 @@ pub fn last_tool(state: &State) -> Option<LastTool> {
     })
 }
 
-pub fn evidence(state: &State) -> Evidence {
+/// `speaker` holds the conversation, which under `sb run` is the agent's session.
+pub fn evidence(state: &State, speaker: &State) -> Evidence {
     let trail = &state.trail;
+    let spoken = &speaker.trail;
     Evidence {
         latest_checkpoint: trail.checkpoints.latest.as_ref().map(safe_point),
         latest_artifact: trail.artifacts.latest.as_ref().map(|mark| ArtifactLink {
@@ -44,9 +46,9 @@ pub fn evidence(state: &State) -> Evidence {
             created_at: mark.ts,
             source_event_id: mark.seq,
         }),
-        recent_tool_outcome: trail.outcome.as_ref().map(|mark| outcome(mark, "tool_outcome")),
-        last_output_event_id: trail.output.as_ref().map(|mark| mark.seq),
-        last_output: trail.output.as_ref().map(|mark| mark.text.clone()),
+        recent_tool_outcome: spoken.outcome.as_ref().map(|mark| outcome(mark, "tool_outcome")),
+        last_output_event_id: spoken.output.as_ref().map(|mark| mark.seq),
+        last_output: spoken.output.as_ref().map(|mark| mark.text.clone()),
     }
 }
 

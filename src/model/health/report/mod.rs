@@ -73,7 +73,7 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
         started_at: state.started_at,
         last_active_at: subject.family.last_active_at(),
         last_event,
-        last_tool: links::last_tool(state),
+        last_tool: links::last_tool(subject.speaker().state),
         changes: subject.family.changes(),
         last_check: subject.family.last_check(crate::model::clues::CheckKind::ALL),
         risky_actions: subject.family.risky_actions(),
@@ -91,7 +91,7 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
                 .map(|mark| links::outcome(mark, "policy_decision")),
         },
         policy: PolicyState { health: subject.policy.clone(), enforcement: enforcement(subject) },
-        evidence: links::evidence(state),
+        evidence: links::evidence(state, subject.speaker().state),
         memory: links::memory(state),
         budget: budget::budget(subject),
         audit: links::audit(state),
@@ -150,7 +150,7 @@ fn label(status: Status, standing: Standing, worst: Option<Severity>) -> &'stati
 fn activity(subject: &Subject) -> String {
     let state = subject.state;
     let open_call = state.calls.open().next_back().map(|call| call.label());
-    let output = state.trail.output.as_ref().map(|mark| mark.text.clone());
+    let output = subject.speaker().state.trail.output.as_ref().map(|mark| mark.text.clone());
     let or_reason =
         |words: Option<String>| words.or(subject.end_reason.map(str::to_owned)).unwrap_or_default();
     match (subject.status, &state.hold_state.hold) {

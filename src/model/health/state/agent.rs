@@ -113,6 +113,9 @@ impl State {
 
     fn learn(&mut self, envelope: &Envelope, info: &SessionInfo) {
         self.about.learn(info, envelope.seq);
+        if let Some(deadline) = info.expires_at {
+            self.about.time_allowed_ms = deadline.millis_since(envelope.ts);
+        }
         self.windows.learn(info);
         self.restate_context();
         if let Some(at) = info.last_heartbeat_at {
@@ -143,6 +146,7 @@ impl State {
         self.about.note_request(note.words());
         self.trail.turn_start_seq = envelope.seq;
         self.life.has_replied = false;
+        self.life.turn_started_at = Some(envelope.ts);
         self.life.turn_ended_at = None;
         self.life.enter(Status::Running, None, envelope.seq);
     }

@@ -113,6 +113,12 @@ impl State {
         self.about.attachment.is_none()
     }
 
+    /// When it expires. The deadline of an `sb run` waits while the run waits for a person.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        let is_run = self.hold_state.control == Control::Supervised;
+        if is_run && self.hold_state.is_stopped() { None } else { self.about.expires_at }
+    }
+
     pub fn is_working(&self) -> bool {
         self.life.is_working() && !self.hold_state.is_stopped()
     }
@@ -191,10 +197,18 @@ impl State {
             }
             Kind::PolicyDecision(decision) => {
                 self.note_decision(envelope, decision);
+                let stopped_since = self.hold_state.stop().map(|stop| stop.since);
                 for episode in self.hold_state.apply(decision, envelope.ts, envelope.seq) {
                     if episode.session_id == self.id {
                         self.signs.forgive(episode.rule);
                     }
+                }
+                // A request that becomes a pause is one wait, counted in two parts.
+                if let Some(since) = stopped_since
+                    && self.hold_state.stop().is_none_or(|stop| stop.since != since)
+                    && self.hold_state.control == Control::Supervised
+                {
+                    self.about.allow_for_wait(since, envelope.ts);
                 }
             }
             Kind::Checkpoint(_) => self.note_checkpoint(envelope),

@@ -66,8 +66,8 @@ impl State {
                 self.is_ours() && (is_wait || self.sees_waits_for_a_person(envelope));
             self.time_call(at, answer.reported_millis().or(measured.filter(|_| is_its_own_time)));
             self.compare_result(at, envelope, end);
-        } else if answer.denied_by.as_deref() == Some("hook") {
-            // A person who refuses is there to see it. A hook would refuse for ever.
+        } else if matches!(answer.denied_by.as_deref(), Some("hook" | ToolAnswer::BY_PERMISSIONS)) {
+            // A person who refuses is there to see it. A hook or a setting would refuse for ever.
             self.compare_result(at, envelope, Some(CallEnd::Blocked));
         }
         if !self.is_terse {
@@ -177,7 +177,13 @@ impl State {
         if call.end.is_some_and(|earlier| earlier != CallEnd::Succeeded || !end.is_failure()) {
             return;
         }
-        call.end = Some(end);
+        let is_first_verdict = call.end.replace(end).is_none();
+        if matches!(end, CallEnd::Denied | CallEnd::Blocked) {
+            self.calls.refused += 1;
+            self.calls.last_refused_seq = call.seq;
+        } else if is_first_verdict && call.may_change_things() {
+            self.calls.has_acted = true;
+        }
         if end.is_failure() {
             self.calls.failed += 1;
             let label = call.label();

@@ -12,8 +12,8 @@ use crate::model::event::{Event, Kind, Presence};
 use crate::os::process::ProcessId;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply,
-    SettingsFault, Woken,
+    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch,
+    Point, Refusal, Reply, SettingsFault, Woken,
 };
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::Ending;
@@ -29,6 +29,8 @@ const TABLE: HookTable = HookTable {
     failure_field: Some("onFailure"),
     ..HookTable::USUAL
 };
+
+const PLUGINS_VARIABLE: &str = "CLAUDE_CODE_PLUGIN_DIRS";
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
     super::home(environment).map(|home| home.join("settings.json"))
@@ -180,7 +182,11 @@ impl Hooks for Claude {
         let of_project = project.iter().flat_map(|it| {
             [".claude/settings.json", ".claude/settings.local.json"].map(|name| it.join(name))
         });
-        TABLE.timeout(settings_file(environment).into_iter().chain(of_project), &call.event_name)
+        TABLE.timeout(
+            settings_file(environment).into_iter().chain(of_project),
+            &call.event_name,
+            environment,
+        )
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
@@ -196,7 +202,33 @@ impl Hooks for Claude {
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
         settings_file(environment)
-            .map(|file| super::settings::obstacles(&file, environment))
+            .map(|file| super::obstacles::to_any_launch(&file, environment))
             .unwrap_or_default()
+    }
+
+    fn obstacles_to(&self, words: &[String], environment: &Environment) -> Vec<String> {
+        settings_file(environment)
+            .map(|file| super::obstacles::to_installed(&file, words, environment))
+            .unwrap_or_default()
+    }
+
+    /// A plugin adds to the settings, where a second `--settings` would replace the user's.
+    fn inject(&self, launch: &Launch<'_>) -> Result<Injection, Refusal> {
+        let Launch { words, environment, registration, folder } = launch;
+        let own = settings_file(environment).unwrap_or_default();
+        hooks::unobstructed(super::obstacles::to_plugin(&own, words, environment))?;
+        let plugin = folder.display().to_string();
+        let others = environment.get(PLUGINS_VARIABLE).unwrap_or_default().split(':');
+        let mut plugins: Vec<_> = others.filter(|it| !it.is_empty() && *it != plugin).collect();
+        plugins.push(&plugin);
+        Ok(Injection {
+            files: vec![
+                (folder.join(".claude-plugin/plugin.json"), json!({"name": "sb"}).to_string()),
+                (folder.join("hooks/hooks.json"), TABLE.register("", Some(registration))?),
+            ],
+            // Older versions know only the flag. A plugin that is named both ways loads once.
+            arguments: vec![format!("--plugin-dir={plugin}")],
+            variables: vec![(PLUGINS_VARIABLE.into(), plugins.join(":"))],
+        })
     }
 }

@@ -1,5 +1,7 @@
 //! Tells a person's prompts from the other text that a transcript files under `user`.
 
+use crate::model::event::payload::ToolAnswer;
+
 pub enum UserText {
     Prompt(String),
     /// A slash command. It starts a turn only if the model then answers.
@@ -40,6 +42,14 @@ pub fn is_added_context(block: &str) -> bool {
     block.starts_with("<ide_") || block.starts_with("<system-reminder>")
 }
 
+/// How versions that log no decision word a call that their permissions do not allow.
+fn is_unanswered_permission(result: &str) -> bool {
+    let first_line = result.lines().next().unwrap_or_default();
+    first_line.starts_with("Claude requested permissions to")
+        || first_line.starts_with("This command requires approval")
+        || first_line.starts_with("Permission to use ") && first_line.contains("has been denied")
+}
+
 /// Who stopped a call that its result reports as an error, if anyone did.
 pub fn denied_by(decision: Option<&serde_json::Value>, result: &str) -> Option<&'static str> {
     let field = |name: &str| decision?.get(name)?.as_str();
@@ -49,6 +59,12 @@ pub fn denied_by(decision: Option<&serde_json::Value>, result: &str) -> Option<&
     } else if result.starts_with("The user doesn't want to")
         || result.starts_with("[Request interrupted by user")
     {
+        Some("user")
+    } else if field("decision") == Some("reject") && field("source") == Some("config")
+        || is_unanswered_permission(result)
+    {
+        Some(ToolAnswer::BY_PERMISSIONS)
+    } else if field("decision") == Some("reject") {
         Some("user")
     } else if result.starts_with("<tool_use_error>Sibling tool call errored")
         || result.starts_with("<tool_use_error>Cancelled: parallel tool call")

@@ -6,8 +6,8 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, value};
 
 use crate::os::system::{Environment, read_text};
 use crate::sources::hooks::{
-    HookTable, Registration, SettingsFault, Syntax, parse_toml, project_files, read_settings,
-    unreadable_hooks,
+    HookTable, Registration, SettingsFault, Syntax, flags_among, parse_toml, project_files,
+    read_settings, unreadable_hooks,
 };
 
 /// By default a script that is held for 30 seconds yields, and the model is called again.
@@ -56,9 +56,31 @@ pub fn register(
     Ok(config.to_string())
 }
 
-pub fn obstacles(home: &Path, table: &HookTable, environment: &Environment) -> Vec<String> {
+fn own_config(home: &Path) -> DocumentMut {
     let text = read_text(&home.join("config.toml")).ok().flatten().unwrap_or_default();
-    let config = parse_toml(&text).unwrap_or_default();
+    parse_toml(&text).unwrap_or_default()
+}
+
+/// What makes code mode wait for one run. None where that would replace a value of the user's.
+pub fn patient_code_mode(home: &Path) -> Option<String> {
+    let config = own_config(home);
+    let code_mode = config.get("features").and_then(|features| features.get("code_mode"));
+    let is_free = code_mode.is_none_or(Item::is_table_like) && yield_ms(&config).is_none();
+    is_free.then(|| format!("features.code_mode.{YIELD_KEY}={YIELD_MS}"))
+}
+
+/// The user has told it to run hooks that nobody has reviewed.
+pub fn skips_review(words: &[String]) -> bool {
+    words.iter().any(|word| word == "--dangerously-bypass-hook-trust")
+}
+
+pub fn obstacles(
+    home: &Path,
+    table: &HookTable,
+    words: &[String],
+    environment: &Environment,
+) -> Vec<String> {
+    let config = own_config(home);
     let settings = read_settings(&home.join("hooks.json")).unwrap_or_default();
     // A review is stored under the hook's file, event and place, such as `hooks.json:pre_tool_use:0:0`.
     let reviews = config.get("hooks").and_then(|hooks| hooks.get("state")?.as_table_like());
@@ -73,10 +95,11 @@ pub fn obstacles(home: &Path, table: &HookTable, environment: &Environment) -> V
         })
     };
     let mut found = Vec::from_iter(unreadable_hooks(&home.join("hooks.json"), Syntax::Strict));
-    found.extend(switched_off(home, environment));
-    if !table.holding.iter().all(is_reviewed) {
+    found.extend(switched_off(home, words, environment));
+    let needs_review = !skips_review(words);
+    if needs_review && !table.holding.iter().all(is_reviewed) {
         found.push("Codex still needs the hooks reviewed, and `codex exec` skips them until then; start `codex` and trust them".into());
-    } else if super::review::has_changed_since(home) {
+    } else if needs_review && super::review::has_changed_since(home) {
         found.push(
             "the hooks changed after their review, so `codex exec` skips them; start `codex` and trust them again"
                 .into(),
@@ -91,7 +114,16 @@ pub fn obstacles(home: &Path, table: &HookTable, environment: &Environment) -> V
 }
 
 /// The setting that keeps every hook of the user's from running, in whichever layer decides.
-fn switched_off(home: &Path, environment: &Environment) -> Option<String> {
+pub fn switched_off(home: &Path, words: &[String], environment: &Environment) -> Option<String> {
+    let is_off = |word: &&String| {
+        let plain = word.replace("codex_hooks", "hooks").replace(' ', "");
+        plain == "--disable=hooks" || plain.ends_with("features.hooks=false")
+    };
+    if let Some(flag) =
+        flags_among(words, &[], &["-c", "--config", "--disable"]).iter().find(is_off)
+    {
+        return Some(format!("with `{flag}` the hooks cannot run; leave it out"));
+    }
     let read = |file: &Path| parse_toml(&read_text(file).ok()??).ok();
     let managed =
         ["/etc/codex/requirements.toml", "/etc/codex/managed_config.toml"].map(PathBuf::from);

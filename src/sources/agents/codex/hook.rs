@@ -13,8 +13,8 @@ use crate::model::event::{Event, Presence};
 use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply,
-    SettingsFault, WAKING_WORDS, Woken,
+    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch,
+    Point, Refusal, Reply, SettingsFault, WAKING_WORDS, Woken,
 };
 
 const TABLE: HookTable = HookTable {
@@ -167,6 +167,7 @@ impl Hooks for Codex {
         TABLE.timeout(
             super::home(environment).into_iter().chain(project).map(|it| it.join("hooks.json")),
             &call.event_name,
+            environment,
         )
     }
 
@@ -186,8 +187,16 @@ impl Hooks for Codex {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
+        self.obstacles_to(&[], environment)
+    }
+
+    fn obstacles_to(&self, words: &[String], environment: &Environment) -> Vec<String> {
         super::home(environment)
-            .map(|home| config::obstacles(&home, &TABLE, environment))
+            .map(|home| config::obstacles(&home, &TABLE, words, environment))
             .unwrap_or_default()
+    }
+
+    fn inject(&self, launch: &Launch<'_>) -> Result<Injection, Refusal> {
+        super::one_run::inject(&TABLE, launch)
     }
 }

@@ -6,6 +6,7 @@ mod daemon;
 mod fork;
 mod hook;
 mod names;
+mod one_run;
 mod outcome;
 mod review;
 mod rollout;

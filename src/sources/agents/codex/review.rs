@@ -14,23 +14,27 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// False where there is no `codex` to ask.
 pub fn has_changed_since(home: &Path) -> bool {
-    let mut command = Command::new(super::NAME);
-    command
-        .arg("app-server")
-        .env("CODEX_HOME", home)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let Ok(mut server) = command.spawn() else { return false };
+    known_hooks(super::NAME, &[], home).iter().any(|hook| {
+        hook["trustStatus"] == "modified"
+            && hook["command"].text().is_some_and(|line| runs_our_hook(line, super::NAME))
+    })
+}
+
+/// The hooks that `program` finds when it is given these options. None where it cannot be asked.
+pub fn known_hooks(program: &str, options: &[String], home: &Path) -> Vec<Value> {
+    let mut command = Command::new(program);
+    command.args(options).arg("app-server");
+    // It refuses a home that is named and does not exist yet.
+    if home.is_dir() {
+        command.env("CODEX_HOME", home);
+    }
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let Ok(mut server) = command.spawn() else { return Vec::new() };
     let listed = list_hooks(&mut server).unwrap_or_default();
     // The program is a wrapper, whose child ends when its input does.
     let _ = server.kill();
     let _ = server.wait();
-    let mut hooks = listed["data"].items().iter().flat_map(|folder| folder["hooks"].items());
-    hooks.any(|hook| {
-        hook["trustStatus"] == "modified"
-            && hook["command"].text().is_some_and(|line| runs_our_hook(line, super::NAME))
-    })
+    listed["data"].items().iter().flat_map(|folder| folder["hooks"].items()).cloned().collect()
 }
 
 fn list_hooks(server: &mut Child) -> Option<Value> {

@@ -11,8 +11,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Shape,
-    Syntax,
+    self, Caller, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch, Point, Refusal,
+    Reply, SettingsFault, Shape, Syntax,
 };
 use crate::sources::kit::json::Loose;
 
@@ -28,6 +28,14 @@ const TABLE: HookTable = HookTable {
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
     super::home(environment).map(|home| home.join("hooks/sb.json"))
+}
+
+fn switched_off(environment: &Environment) -> Option<String> {
+    let home = super::home(environment)?;
+    let names = [".github/copilot/settings.local.json", ".github/copilot/settings.json"];
+    let mut layers = hooks::project_files(environment.home.as_deref(), &names);
+    layers.extend(["settings.json", "config.json"].map(|name| home.join(name)));
+    hooks::switched_off(&layers, "/disableAllHooks", &json!(true))
 }
 
 /// VS Code's own chat keeps a transcript elsewhere, with no usage in it.
@@ -150,7 +158,7 @@ impl Hooks for Copilot {
     }
 
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
-        TABLE.timeout(settings_file(environment), &call.event_name)
+        TABLE.timeout(settings_file(environment), &call.event_name, environment)
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
@@ -163,16 +171,23 @@ impl Hooks for Copilot {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        let Some(home) = super::home(environment) else { return Vec::new() };
-        let names = [".github/copilot/settings.local.json", ".github/copilot/settings.json"];
-        let mut layers = hooks::project_files(environment.home.as_deref(), &names);
-        layers.extend(["settings.json", "config.json"].map(|name| home.join(name)));
         let unreadable = settings_file(environment)
             .and_then(|file| hooks::unreadable_hooks(&file, Syntax::WithComments));
-        unreadable
-            .into_iter()
-            .chain(hooks::switched_off(&layers, "/disableAllHooks", &json!(true)))
-            .collect()
+        unreadable.into_iter().chain(switched_off(environment)).collect()
+    }
+
+    fn inject(&self, launch: &Launch<'_>) -> Result<Injection, Refusal> {
+        hooks::unobstructed(switched_off(launch.environment))?;
+        let folder = launch.folder;
+        let manifest = json!({"name": "sb", "hooks": "hooks.json"});
+        Ok(Injection {
+            files: vec![
+                (folder.join("plugin.json"), manifest.to_string()),
+                (folder.join("hooks.json"), TABLE.register("", Some(&launch.registration))?),
+            ],
+            arguments: vec![format!("--plugin-dir={}", folder.display())],
+            variables: Vec::new(),
+        })
     }
 }
 

@@ -99,7 +99,7 @@ impl Hooks for Cursor {
             .and_then(|file| hooks::read_settings(&file))
             .is_some_and(|it| TABLE.has(&it, &call.event_name))
         {
-            return TABLE.timeout(settings_file(environment), &call.event_name);
+            return TABLE.timeout(settings_file(environment), &call.event_name, environment);
         }
         // The call came through Claude Code's settings, which give every hold the same time.
         Claude.timeout(&HookCall { info: call.info.clone(), ..Claude.unknown_call() }, environment)

@@ -21,6 +21,10 @@ impl Source for Cursor {
         NAME
     }
 
+    fn is_program(&self, name: &str) -> bool {
+        name == "cursor-agent"
+    }
+
     fn title(&self) -> &'static str {
         "Cursor"
     }

@@ -118,7 +118,11 @@ impl Hooks for Gemini {
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
         let of_project =
             call.info.cwd.as_deref().map(|folder| Path::new(folder).join(".gemini/settings.json"));
-        TABLE.timeout(settings_file(environment).into_iter().chain(of_project), &call.event_name)
+        TABLE.timeout(
+            settings_file(environment).into_iter().chain(of_project),
+            &call.event_name,
+            environment,
+        )
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {

@@ -99,7 +99,7 @@ impl Hooks for Goose {
     }
 
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
-        TABLE.timeout(settings_file(environment), &call.event_name)
+        TABLE.timeout(settings_file(environment), &call.event_name, environment)
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {

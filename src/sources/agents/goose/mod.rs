@@ -43,6 +43,11 @@ impl Source for Goose {
         NAME
     }
 
+    /// Its npm package adds the platform to the name.
+    fn is_program(&self, name: &str) -> bool {
+        name == NAME || name.starts_with("goose-binary-")
+    }
+
     fn title(&self) -> &'static str {
         "Goose"
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{BuiltOnOpenCode, Product};
 use crate::model::call::questions::Answers;
@@ -13,7 +13,8 @@ use crate::os::process;
 use crate::os::system::{Environment, read_text};
 use crate::sources::Source;
 use crate::sources::hooks::{
-    Caller, Dialog, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault,
+    Caller, Dialog, Edit, HookCall, Hooks, Injection, Installed, Launch, Plugin, Point, Refusal,
+    Reply, SettingsFault, flag_against_hooks, unobstructed, variable_against_hooks,
 };
 use crate::sources::kit::database::{connect, has_table};
 use crate::sources::kit::json::Loose;
@@ -172,10 +173,45 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
                 P::NAME
             ));
         }
-        let pure = format!("{}_PURE", P::NAME.to_uppercase());
-        if environment.get(&pure).is_some_and(|value| matches!(value, "1" | "true")) {
-            found.push(format!("{pure} is set, so the plugin cannot run; unset it"));
-        }
+        found.extend(switched_off(P::NAME, &[], environment));
         found
     }
+
+    fn obstacles_to(&self, words: &[String], environment: &Environment) -> Vec<String> {
+        let mut found = self.obstacles(environment);
+        found.extend(flag_against_hooks(words, &["--pure"]));
+        found
+    }
+
+    /// The plugins of the settings in its variable are added to those of its files.
+    fn inject(&self, launch: &Launch<'_>) -> Result<Injection, Refusal> {
+        let Launch { words, environment, registration, folder } = launch;
+        unobstructed(switched_off(P::NAME, words, environment))?;
+        let is_attached = words.iter().any(|word| word == "attach" || word.starts_with("--attach"));
+        if is_attached || words.first().is_some_and(|program| P::runs_in_service(program)) {
+            return Err(Refusal::NeedsInstall);
+        }
+        let variable = format!("{}_CONFIG_CONTENT", P::NAME.to_uppercase());
+        let unreadable = || Refusal::Obstacle(format!("{variable} is not a JSON object; mend it"));
+        let mut settings: Map<String, Value> =
+            serde_json::from_str(environment.get(&variable).unwrap_or("{}"))
+                .map_err(|_| unreadable())?;
+        let file = folder.join("sb.ts");
+        let ours = json!(file.display().to_string());
+        let plugins = settings.entry("plugin").or_insert(json!([]));
+        let plugins = plugins.as_array_mut().ok_or_else(unreadable)?;
+        if !plugins.contains(&ours) {
+            plugins.push(ours);
+        }
+        Ok(Injection {
+            files: vec![(file, PLUGIN.register("", Some(registration))?)],
+            arguments: Vec::new(),
+            variables: vec![(variable, Value::from(settings).to_string())],
+        })
+    }
+}
+
+fn switched_off(name: &str, words: &[String], environment: &Environment) -> Option<String> {
+    let pure = format!("{}_PURE", name.to_uppercase());
+    flag_against_hooks(words, &["--pure"]).or(variable_against_hooks(environment, &[&pure]))
 }

@@ -9,8 +9,10 @@ mod tools;
 mod version2;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::model::event::payload::SessionInfo;
+use crate::os::process::output_within;
 use crate::os::system::Environment;
 use crate::sources::hooks::Hooks;
 use crate::sources::kit::database::answers;
@@ -28,6 +30,11 @@ pub trait Product: Sync + 'static {
     const TITLE: &str;
     /// The one that names its database is first.
     const VARIABLES: &[&str];
+
+    /// Whether this program hands its sessions to a shared service, which none of its variables reach.
+    fn runs_in_service(_program: &str) -> bool {
+        false
+    }
 }
 
 pub struct BuiltOnOpenCode<P>(pub P);
@@ -40,6 +47,13 @@ impl Product for OpenCode {
     const NAME: &str = NAME;
     const TITLE: &str = "OpenCode";
     const VARIABLES: &[&str] = &["OPENCODE_DB", "XDG_DATA_HOME", "XDG_CONFIG_HOME"];
+
+    /// Only version 1 is known not to.
+    fn runs_in_service(program: &str) -> bool {
+        let mut command = std::process::Command::new(program);
+        let printed = output_within(command.arg("--version"), Duration::from_secs(30));
+        !printed.is_some_and(|version| version.trim().starts_with("1."))
+    }
 }
 
 /// What is true of every top-level session.

@@ -10,7 +10,8 @@ use crate::model::event::ToolInput;
 use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    Caller, Common, Edit, HookCall, Hooks, Installed, Plugin, Point, Reply, SettingsFault,
+    Caller, Common, Edit, HookCall, Hooks, Injection, Installed, Launch, Plugin, Point, Refusal,
+    Reply, SettingsFault, flag_against_hooks,
 };
 use crate::sources::kit::json::Loose;
 
@@ -81,5 +82,18 @@ impl Hooks for Pi {
 
     fn installed(&self, extension: &str) -> Result<Installed, SettingsFault> {
         Ok(EXTENSION.installed(extension))
+    }
+
+    fn obstacles_to(&self, words: &[String], _: &Environment) -> Vec<String> {
+        Vec::from_iter(flag_against_hooks(words, &["--no-extensions", "-ne", "--agent-dir"]))
+    }
+
+    fn inject(&self, launch: &Launch<'_>) -> Result<Injection, Refusal> {
+        let file = launch.folder.join("sb.ts");
+        Ok(Injection {
+            arguments: vec!["--extension".into(), file.display().to_string()],
+            files: vec![(file, EXTENSION.register("", Some(&launch.registration))?)],
+            variables: Vec::new(),
+        })
     }
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Qwen;
-use crate::model::event::Presence;
 use crate::model::event::payload::SessionInfo;
-use crate::os::system::Environment;
+use crate::model::event::{Presence, stable_hash};
+use crate::os::system::{Environment, read_text};
 use crate::sources::Source;
 use crate::sources::hooks::{
-    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
-    Syntax,
+    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch, Point,
+    Refusal, Reply, SettingsFault, Syntax,
 };
 use crate::sources::kit::files::entries;
 use crate::sources::kit::json::Loose;
@@ -27,6 +27,13 @@ const TABLE: HookTable = HookTable {
     longest_seconds: 60,
     status_field: Some("statusMessage"),
     ..HookTable::USUAL
+};
+
+const DEFAULTS_VARIABLE: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
+const SYSTEM_FILE: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/QwenCode/settings.json"
+} else {
+    "/etc/qwen-code/settings.json"
 };
 
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
@@ -105,7 +112,7 @@ impl Hooks for Qwen {
     }
 
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {
-        TABLE.timeout(settings_file(environment), &call.event_name)
+        TABLE.timeout(settings_file(environment), &call.event_name, environment)
     }
 
     fn settings_files(&self, environment: &Environment) -> Vec<(PathBuf, Edit)> {
@@ -118,16 +125,46 @@ impl Hooks for Qwen {
     }
 
     fn obstacles(&self, environment: &Environment) -> Vec<String> {
-        let Some(own) = settings_file(environment) else { return Vec::new() };
-        let system = environment
-            .get("QWEN_CODE_SYSTEM_SETTINGS_PATH")
-            .unwrap_or("/etc/qwen-code/settings.json");
-        let project = hooks::project_files(environment.home.as_deref(), &[".qwen/settings.json"]);
-        let layers = [vec![system.into()], project, vec![own.clone()]].concat();
-        let found = [
-            hooks::unreadable_hooks(&own, Syntax::WithComments),
-            hooks::switched_off(&layers, "/disableAllHooks", &json!(true)),
-        ];
-        found.into_iter().flatten().collect()
+        self.obstacles_to(&[], environment)
     }
+
+    fn obstacles_to(&self, words: &[String], environment: &Environment) -> Vec<String> {
+        let unreadable = settings_file(environment)
+            .and_then(|own| hooks::unreadable_hooks(&own, Syntax::WithComments));
+        unreadable.into_iter().chain(switched_off(words, environment)).collect()
+    }
+
+    /// The hooks of its weakest layer run beside the user's. It gets a copy of that layer with ours added.
+    fn inject(&self, launch: &Launch<'_>) -> Result<Injection, Refusal> {
+        let Launch { words, environment, registration, folder } = launch;
+        hooks::unobstructed(switched_off(words, environment))?;
+        let usual = system_file(environment).with_file_name("system-defaults.json");
+        let defaults = environment.get(DEFAULTS_VARIABLE).map_or(usual, PathBuf::from);
+        let text = read_text(&defaults).map_err(|error| Refusal::Obstacle(error.to_string()))?;
+        let text = TABLE.register(&text.unwrap_or_default(), Some(registration))?;
+        // Two runs may start from different layers.
+        let copy = folder.join(format!("{:016x}.json", stable_hash(&[&text])));
+        Ok(Injection {
+            variables: vec![(DEFAULTS_VARIABLE.into(), copy.display().to_string())],
+            files: vec![(copy, text)],
+            arguments: Vec::new(),
+        })
+    }
+}
+
+fn system_file(environment: &Environment) -> PathBuf {
+    environment.get("QWEN_CODE_SYSTEM_SETTINGS_PATH").unwrap_or(SYSTEM_FILE).into()
+}
+
+/// What stops the hooks of every layer.
+fn switched_off(words: &[String], environment: &Environment) -> Vec<String> {
+    let mut layers = vec![system_file(environment)];
+    layers.extend(hooks::project_files(environment.home.as_deref(), &[".qwen/settings.json"]));
+    layers.extend(settings_file(environment));
+    let found = [
+        hooks::flag_against_hooks(words, &["--bare", "--safe-mode"]),
+        hooks::variable_against_hooks(environment, &["QWEN_CODE_SIMPLE", "QWEN_CODE_SAFE_MODE"]),
+        hooks::switched_off(&layers, "/disableAllHooks", &json!(true)),
+    ];
+    found.into_iter().flatten().collect()
 }

@@ -174,7 +174,7 @@ fn a_healthy_run_is_untouched_and_uninstalling_restores_the_settings(agent: &str
 }
 
 /// The rig's own run is over at once. Then the agent is started again, under `sb run`.
-fn under_sb_run_it_is_one_session_and_is_frozen_with_no_hooks(agent: &str) {
+fn under_sb_run_it_is_one_session_and_is_held_with_no_hooks_installed(agent: &str) {
     let arguments = match agent {
         "claude" => "-p 'Make the files.' --model claude-sonnet-4-6",
         "codex" => "exec --skip-git-repo-check 'Make the files.'",
@@ -285,7 +285,7 @@ for_each_agent! {
     an_unanswered_request_never_lets_the_tool_run: claude codex gemini opencode;
     a_loop_is_held_before_its_own_limit: claude codex gemini opencode;
     a_healthy_run_is_untouched_and_uninstalling_restores_the_settings: claude codex gemini opencode;
-    under_sb_run_it_is_one_session_and_is_frozen_with_no_hooks: claude codex gemini opencode;
+    under_sb_run_it_is_one_session_and_is_held_with_no_hooks_installed: claude codex gemini opencode;
     resuming_starts_it_again_in_the_same_conversation: claude codex gemini opencode;
     a_branch_works_in_a_tree_of_its_own: claude codex gemini opencode;
     its_own_permission_prompt_is_answered_in_the_cockpit: claude codex opencode;
