@@ -13,7 +13,7 @@ pub const FLAG: Flag = Flag {
 
 fn check(subject: &Subject) -> Option<Finding> {
     let is_attended = subject.family.conversation().is_interactive();
-    if is_attended || subject.is_subagent || subject.status.is_active() || !subject.state.is_ours()
+    if is_attended || subject.is_subagent || !subject.status.has_ended() || !subject.state.is_ours()
     {
         return None;
     }

@@ -98,8 +98,8 @@ cases! {
         Run::under("max_cost_usd = 1").logged().open("bash", "ls").answer("ok", ""),
         Run::under("").logged().open("bash", "ls").answer("ok", "");
     calls_refused: Warning,
-        run().passes("cat a", "a").open("bash", "make").answer("denied", "no").send("turn_end", json!({})),
-        run().passes("touch a", "").open("bash", "make").answer("denied", "no").send("turn_end", json!({}));
+        run().passes("cat a", "a").open("bash", "make").answer("denied", "no").status("completed"),
+        run().passes("touch a", "").open("bash", "make").answer("denied", "no").status("completed");
     unsupported_claim: Warning,
         run().passes("pytest | tail", "1 failed").send("turn_end", json!({"text": "All tests pass."})),
         run().fails("pytest", "1 failed").passes("pytest", "ok").send("turn_end", json!({"text": "All tests pass."}));

@@ -47,7 +47,7 @@ fn the_same_call_or_answer_in_turns_that_no_person_started_is_a_loop() {
     };
     let automatic = json!({"automatic": true});
     let typed = json!({"text": "Again"});
-    assert_eq!(flags_of(turns(&automatic, same_call)), ["calls_refused", "loop_warning"]);
+    assert_eq!(flags_of(turns(&automatic, same_call)), ["loop_warning"]);
     assert_eq!(flags_of(turns(&automatic, |_| Vec::new())), ["loop_warning"]);
     for quiet in
         [turns(&automatic, new_work), turns(&typed, same_call), turns(&typed, |_| Vec::new())]
