@@ -21,6 +21,8 @@ pub struct Plan {
     /// The file that holds the hooks.
     pub file: PathBuf,
     pub changes: Vec<Change>,
+    /// For an uninstall: our copies of the settings, which may hold the user's keys.
+    backups: Vec<PathBuf>,
     /// For an install: where the agent's logs are to be read from now on.
     account: Option<(Setup, &'static dyn Source)>,
 }
@@ -121,7 +123,12 @@ fn plan(
     files: Vec<Settings>,
     change: impl Fn(&Settings) -> Result<(String, Option<PathBuf>)>,
 ) -> Result<Plan> {
-    let mut plan = Plan { file: files[0].file.clone(), changes: Vec::new(), account: None };
+    let mut plan = Plan {
+        file: files[0].file.clone(),
+        changes: Vec::new(),
+        backups: Vec::new(),
+        account: None,
+    };
     for settings in files {
         let (after, backup) = change(&settings)?;
         if after != settings.text() {
@@ -154,7 +161,8 @@ pub fn plan_install(setup: &Setup, source: &dyn Source, adds_status_line: bool) 
 pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<Plan> {
     let (_, files, installed) = read(setup, source)?;
     let command = &installed.command.unwrap_or_default();
-    plan(files, |settings| {
+    let backups = files.iter().map(|settings| settings.backup_path(setup)).collect();
+    let plan = plan(files, |settings| {
         let leads_here = |backup: &String| {
             let reinstall = |fails_closed| {
                 (settings.edit)(backup, Some(&Registration { command, fails_closed }))
@@ -169,7 +177,8 @@ pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<Plan> {
         let restored = read_text(&settings.backup_path(setup))?.filter(leads_here);
         let removed = || settings.with(None).map(|text| source.with_status_line(text, None));
         Ok((restored.map_or_else(removed, Ok)?, None))
-    })
+    })?;
+    Ok(Plan { backups, ..plan })
 }
 
 impl Change {
@@ -200,6 +209,9 @@ impl Plan {
                 Some(text) => write(file, text)?,
                 None => remove(file)?,
             }
+        }
+        for backup in self.backups.iter().filter(|backup| backup.exists()) {
+            std::fs::remove_file(backup).map_err(Error::file("remove", backup))?;
         }
         match &self.account {
             Some((setup, source)) => ingest::remember_account(setup, *source),

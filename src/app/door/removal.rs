@@ -76,6 +76,14 @@ impl Command for RemoveAll {
                 removal.problems.push(fault.to_string());
             }
         }
+        // Copies of settings may hold keys, also where the hooks were taken out by hand.
+        let backups = call.setup().paths.backup_dir();
+        if backups.exists()
+            && let Err(fault) =
+                std::fs::remove_dir_all(&backups).map_err(Error::file("remove", &backups))
+        {
+            removal.problems.push(fault.to_string());
+        }
         for (manager, file) in services(call) {
             match manager.remove(&file).map_err(Error::file("remove", &file)) {
                 Ok(()) => removal.files.push(file),

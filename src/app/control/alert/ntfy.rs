@@ -1,5 +1,9 @@
 //! A topic on an ntfy server: alerts go to it, and its buttons answer through it.
+//!
+//! Whoever reads a topic reads its buttons, and a token is good for its whole account. So a button
+//! carries no credential: it posts a signed reply as nobody in particular.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
@@ -16,23 +20,23 @@ use crate::os::system::lasting_secret;
 const LISTENING_TIME: Duration = Duration::from_secs(60);
 /// ntfy takes no message over 4,096 bytes unless it is set to.
 const LONGEST_LINE: u64 = 1 << 20;
+/// So that a reply makes no sound on the phone.
+const QUIETLY: [(&str, &str); 2] = [("Priority", "min"), ("Firebase", "no")];
 
 words! { Button { Approve = "Approve", Deny = "Deny" } }
 
 pub struct Topic {
     server: String,
     pub name: String,
-    pub authorization: Option<String>,
+    authorization: Option<String>,
     /// It signs each button, so that one cannot be made up.
     key: hmac::Key,
 }
 
 impl Topic {
     pub fn of(setup: &Setup) -> Result<Self, String> {
-        let (alerts, wrong) = (
-            &setup.config.alerts,
-            "`alerts.ntfy` is not a topic's address, like https://ntfy.sh/TOPIC",
-        );
+        let alerts = &setup.config.alerts;
+        let wrong = "`alerts.ntfy` is not a topic's address, like https://ntfy.sh/TOPIC";
         let typed = alerts.ntfy.as_deref().unwrap_or_default().trim().trim_end_matches('/');
         let (scheme, rest) = typed.split_once("://").unwrap_or(("https", typed));
         let (login, rest) =
@@ -73,32 +77,54 @@ impl Topic {
         Some((Button::from_word(button)?, request_id.to_owned()))
     }
 
-    /// A reply goes to the same topic, which is the only one that a token is sure to cover. It makes no sound there.
-    fn action(&self, button: Button, request_id: &str) -> Value {
-        let mut headers = json!({"Priority": "min", "Firebase": "no"});
-        if let Some(authorization) = &self.authorization {
-            headers["Authorization"] = authorization.as_str().into();
+    /// Whether the server lets anyone read the topic of this name.
+    fn is_open(&self, name: &str) -> Result<bool, String> {
+        let address = format!("{}/{name}/auth", self.server);
+        let response = crate::os::http::client(&address, super::PATIENCE).get(&address).call();
+        response.map(|response| response.status().is_success()).map_err(|error| error.to_string())
+    }
+
+    /// A token does not make a topic private. Only the server's own rules do.
+    pub fn is_readable_by_anyone(&self) -> Result<bool, String> {
+        if self.authorization.is_none() { Ok(true) } else { self.is_open(&self.name) }
+    }
+
+    /// Where buttons post to. A topic that is reserved for an account takes nothing from a button,
+    /// so its replies go to another, if the server has open ones. That one's name cannot be guessed.
+    fn reply_topic(&self) -> Result<String, String> {
+        if self.is_readable_by_anyone()? {
+            return Ok(self.name.clone());
         }
+        let signature = hmac::sign(&self.key, format!("replies to {}", self.name).as_bytes());
+        let other = format!("sb-reply-{}", &BASE64_URL_SAFE_NO_PAD.encode(signature)[..32]);
+        Ok(if self.is_open(&other)? { other } else { self.name.clone() })
+    }
+
+    fn action(&self, button: Button, request_id: &str, reply_topic: &str) -> Value {
         json!({
-            "action": "http", "label": button, "method": "POST", "url": format!("{}/{}", self.server, self.name),
-            "headers": headers, "body": self.reply(button, request_id), "clear": true,
+            "action": "http", "label": button, "method": "POST", "url": format!("{}/{reply_topic}", self.server),
+            "headers": BTreeMap::from(QUIETLY), "body": self.reply(button, request_id), "clear": true,
         })
     }
 
     pub(super) fn publish(&self, letter: &Letter) -> Result<(), Failure> {
         let call = letter.call.as_ref().map(|call| format!("\n\n{call}")).unwrap_or_default();
-        let request = letter.request_id.as_deref().filter(|_| letter.can_be_decided);
-        let actions =
-            request.iter().flat_map(|id| Button::ALL.iter().map(|button| self.action(*button, id)));
+        let mut actions = Vec::new();
+        if let Some(id) = &letter.request_id
+            && letter.can_be_decided
+        {
+            let reply_topic = self.reply_topic().map_err(Failure::Outage)?;
+            actions.extend(Button::ALL.iter().map(|button| self.action(*button, id, &reply_topic)));
+        }
         let body = json!({
             "topic": self.name, "title": letter.title, "message": letter.message.clone() + &call,
-            "priority": if letter.request_id.is_some() { 4 } else { 3 }, "actions": Vec::from_iter(actions),
+            "priority": if letter.request_id.is_some() { 4 } else { 3 }, "actions": actions,
         });
         post(&format!("{}/", self.server), self.authorization.as_deref(), &body)
     }
 
     fn subscribe(&self, query: &str, timeout: Duration) -> Result<impl BufRead + use<>, String> {
-        let address = format!("{}/{}/json?{query}", self.server, self.name);
+        let address = format!("{}/{}/json?{query}", self.server, self.reply_topic()?);
         let mut request = crate::os::http::client(&address, timeout).get(&address);
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
@@ -112,9 +138,26 @@ impl Topic {
         }
     }
 
-    /// Whether the replies of buttons can be read.
-    pub fn try_reading(&self) -> Result<(), String> {
-        self.subscribe("poll=1&since=1s", super::PATIENCE).map(drop)
+    /// Whether a button can post its reply, and we can read that.
+    pub fn try_replying(&self) -> Result<(), String> {
+        self.subscribe("poll=1&since=1s", super::PATIENCE)?;
+        if self.authorization.is_none() {
+            return Ok(());
+        }
+        let name = self.reply_topic()?;
+        let address = format!("{}/{name}", self.server);
+        let mut request =
+            crate::os::http::client(&address, super::PATIENCE).post(&address).header("Cache", "no");
+        for (header, value) in QUIETLY {
+            request = request.header(header, value);
+        }
+        match request.send("A test of sb's buttons") {
+            Ok(response) if response.status().is_success() => Ok(()),
+            Ok(_) => Err(format!(
+                "they carry no token, and the server takes no reply without one; run `ntfy access everyone {name} write-only` there"
+            )),
+            Err(error) => Err(error.to_string()),
+        }
     }
 
     /// Tells of each button that was pressed after the message `since`, for as long as one connection lasts.

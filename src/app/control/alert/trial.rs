@@ -89,8 +89,8 @@ pub fn try_all(setup: &Setup) -> Vec<Trial> {
 
 fn check_topic(setup: &Setup) -> Result<String, String> {
     let topic = Topic::of(setup)?;
-    topic.try_reading().map_err(|cause| format!("its buttons would not work: {cause}"))?;
-    let is_exposed = topic.authorization.is_none() && topic.name.len() < SHORTEST_TOPIC;
+    topic.try_replying().map_err(|cause| format!("its buttons would not work: {cause}"))?;
+    let is_exposed = topic.name.len() < SHORTEST_TOPIC && topic.is_readable_by_anyone()?;
     Ok(if is_exposed {
         "its name can be guessed, and whoever reads it can decide; see `sb alerts`"
     } else {

@@ -4,6 +4,7 @@
 //! expressions, so the text is walked word by word, and each shape of secret is a small check.
 
 mod colour;
+mod commands;
 mod named;
 mod private_key;
 #[cfg(test)]
@@ -62,6 +63,9 @@ impl Scan<'_> {
                 start += 1;
             }
             let word = start..run.end;
+            if commands::may_start_at(&self.bytes[word.clone()]) {
+                commands::find(self, &word, &mut found);
+            }
             if word.is_empty() || self.is_ordinary(&word) {
                 continue;
             }
@@ -74,6 +78,7 @@ impl Scan<'_> {
                 found.push(secret);
             }
         }
+        found.sort_by_key(|secret| secret.start);
         found
     }
 

@@ -162,7 +162,7 @@ fn looks_random(value: &str) -> bool {
 }
 
 /// It stands for a secret that is kept elsewhere.
-fn is_placeholder(value: &str) -> bool {
+pub fn is_placeholder(value: &str) -> bool {
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
         name.starts_with(['{', '('])
             || name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
@@ -205,13 +205,13 @@ pub fn after(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
     }
 }
 
-struct Given {
-    range: Range<usize>,
-    is_quoted: bool,
+pub struct Given {
+    pub range: Range<usize>,
+    pub is_quoted: bool,
 }
 
 /// The quoted text or the bare word that comes first from `from` on.
-fn value_at(scan: &Scan<'_>, from: usize) -> Option<Given> {
+pub fn value_at(scan: &Scan<'_>, from: usize) -> Option<Given> {
     let start = scan.run_end(from, |byte| matches!(byte, b' ' | b'\t'));
     let quote_at = scan.run_end(start, |byte| byte == b'\\');
     let Some(quote) =

@@ -48,13 +48,14 @@ impl Ntfy {
         wait_for("ntfy", || TcpStream::connect(("127.0.0.1", self.port)).ok());
     }
 
-    /// With a token that covers the one topic, and nothing for anyone else.
+    /// With a token that covers the one topic, which anyone else may only post to.
     fn start_closed(&mut self) {
         self.token = Some(String::new());
         self.start();
         let run = |line| Background::start(&mut self.command(line), "").finish().ok();
         run("user add me");
         run("access me topic rw");
+        run("access everyone topic write-only");
         let made = run("token add me");
         self.token = (made.stdout + &made.stderr)
             .split_whitespace()
@@ -132,6 +133,7 @@ fn a_button_decides_its_own_request_once() {
         first["title"].as_str().unwrap().contains("shop") && !first.to_string().contains("a1B2"),
         "{first}"
     );
+    assert!(!first.to_string().contains("tk_"), "{first}");
     press(&button(&first, "Approve"));
     assert_eq!(hook.finish().ok().stdout, "");
 
@@ -150,6 +152,27 @@ fn a_button_decides_its_own_request_once() {
     let ended = sandbox.json("approvals list --all")["approvals"].take();
     let outcomes = [0, 1].map(|at| json!([ended[at]["status"], ended[at]["decided_via"]]));
     assert_eq!(outcomes, [json!(["denied", "phone"]), json!(["approved", "phone"])]);
+    courier_ends(&sandbox);
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn no_credential_is_published_and_a_reserved_topics_buttons_still_work() {
+    let mut ntfy = Ntfy::new();
+    ntfy.start_closed();
+    let run = |line| Background::start(&mut ntfy.command(line), "").finish().ok();
+    run("access everyone topic deny");
+    let sandbox = ntfy.home();
+    let trial = sandbox.run("alerts test");
+    assert!(trial.code != 0 && trial.stdout.contains("everyone topic write-only"), "{trial:?}");
+
+    run("access everyone sb-reply-* read-write");
+    sandbox.ok("alerts test");
+    let hook = Claude::new(&sandbox, "s").prompt("Go").before_tool("t1", "make");
+    let alert = ntfy.alert_about("make");
+    assert!(!alert.to_string().to_lowercase().contains("authorization"), "{alert}");
+    press(&button(&alert, "Approve"));
+    assert_eq!(hook.finish().ok().stdout, "");
     courier_ends(&sandbox);
 }
 
