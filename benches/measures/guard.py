@@ -32,7 +32,7 @@ def fed(home: Home, given: object, *words: str) -> float:
 
 
 def snapshot(bench: Bench) -> Iterator[Row]:
-    """The whole of the hooks at a turn's start and end, with one file changed before each."""
+    """The whole of each hook that takes a snapshot, with one file changed before each."""
     home = bench.home(None)
     top = home.path / "project"
     for at in range(FILES):
@@ -41,19 +41,25 @@ def snapshot(bench: Bench) -> Iterator[Row]:
     git = ["git", "-C", str(top), "-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "gc.auto=0"]
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
         home.run(*git, *words)
-    times: dict[str, list[float]] = {"UserPromptSubmit": [], "Stop": [], "status": []}
+    events = ("UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop")
+    times: dict[str, list[float]] = {event: [] for event in (*events, "status")}
     for turn in range(25):
-        for event in ("UserPromptSubmit", "Stop"):
-            (top / "d0/f0").write_text(f"{event} {turn}\n")
-            call = {"session_id": "s", "hook_event_name": event, "cwd": str(top), "prompt": "Go"}
+        for event in events:
+            if event in ("UserPromptSubmit", "PostToolBatch"):
+                (top / "d0/f0").write_text(f"{event} {turn}\n")
+                time.sleep(0.05)
+            tool = {"tool_name": "Bash", "tool_use_id": f"t{turn}", "tool_input": {"command": f"make {turn}"}}
+            call = {"session_id": "s", "hook_event_name": event, "cwd": str(top), "prompt": "Go"} | tool
             times[event].append(fed(home, call, bench.sb, "hook", "claude"))
         times["status"].append(fed(home, "", *git, "status"))
     home.run(bench.sb, "sessions", "undo", "s", "--yes")
     if (top / "d0/f0").read_text() != "UserPromptSubmit 24\n":
         raise SystemExit("the snapshots were not taken")
-    start, end, status = (statistics.median(each[5:]) for each in times.values())
+    start, before, after, end, status = (statistics.median(each[5:]) for each in times.values())
     yield against("Hook at a turn's start, with its snapshot of 50,000 files", start, "`git status`", status)
-    yield against("At its end, with the diff's totals", end, "`git status`", status)
+    yield against("Before a call that may write", before, "`git status`", status)
+    yield against("After that call, which changed a file", after, "`git status`", status)
+    yield against("At the turn's end, with the diff's totals", end, "`git status`", status)
 
 
 def status_line(bench: Bench) -> Row:

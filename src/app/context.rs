@@ -98,10 +98,16 @@ impl Context {
         self.store.is_locked(LockName::Daemon)
     }
 
-    /// The same settings and prices, with a new store in `folder` that is never synced.
-    pub fn with_scratch_store(&self, folder: &std::path::Path) -> Result<Self> {
-        let scratch = self.setup.open_at(&Paths::within(folder))?;
-        scratch.store.never_sync().map(|()| scratch)
+    /// The same settings and prices, with a new store that lives only as long as it is open.
+    /// It is made in `folder`, and takes its locks in `locks`.
+    pub fn with_scratch_store(
+        &self,
+        folder: &std::path::Path,
+        locks: &std::path::Path,
+    ) -> Result<Self> {
+        let mut scratch = self.setup.open_at(&Paths::within(folder))?;
+        scratch.store.detach(locks)?;
+        Ok(scratch)
     }
 
     /// Fails once the store has been deleted or replaced.

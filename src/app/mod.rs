@@ -8,6 +8,7 @@ pub mod ingest;
 pub mod inspect;
 pub mod quality;
 pub mod remote;
+pub mod review;
 pub mod upkeep;
 
 use serde_json::value::RawValue;
@@ -64,10 +65,10 @@ table! {
     queries that travel:
         GetVersion, FindSession, GetHealth, ListSessions, GetOverviewNews, GetGlance,
         GetEvents, GetStory, ListCalls, ListTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
-        GetStretch, GetCost, GetDiff, PlanUndo, GetDigest, ListRequests, GetRequest, GetPolicy, CheckLine,
+        GetStretch, GetCost, GetDiff, PlanUndo, ListVersions, PlanRestore, GetDigest, ListRequests, GetRequest, GetPolicy, CheckLine,
         Search, GetUsage, ExportEvents, ExportTrajectory, Simulate, ReadFile;
     commands that travel:
         Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules,
         Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
-        SendMessage, TakeBackMessage, CatchUp, Index, Undo, Rename, Dismiss;
+        SendMessage, TakeBackMessage, CatchUp, Index, Undo, Restore, Rename, Dismiss;
 }

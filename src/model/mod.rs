@@ -1,6 +1,7 @@
 //! Events, health, policy and prices. Nothing here does I/O or reads a clock.
 
 pub mod call;
+pub mod changes;
 pub mod clues;
 pub mod event;
 pub mod health;

@@ -1,4 +1,4 @@
-//! Runs git, with a deadline, and with none of the user's hooks or of this process's git variables.
+//! Runs git, with a deadline, no network, and none of the user's hooks or this process's git variables.
 
 use std::ffi::OsString;
 use std::io::{Read, Write};
@@ -61,35 +61,68 @@ impl Git {
 
     /// What it prints between zero bytes.
     pub fn fields(&self, arguments: &[&str]) -> Result<Vec<Vec<u8>>> {
-        let printed = self.run(arguments, &[])?;
-        Ok(printed
-            .split(|byte| *byte == 0)
-            .filter(|field| !field.is_empty())
-            .map(<[u8]>::to_vec)
-            .collect())
+        Ok(fields(&self.run(arguments, &[])?).map(<[u8]>::to_vec).collect())
     }
 
-    pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let failed = |cause: &str| {
-            Error::Invalid(format!("git {} in {}: {cause}", arguments[0], self.folder.display()))
+    /// The content of each of these objects, or None for one that the repository lacks.
+    pub fn contents(&self, names: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let input = names.join("\n") + "\n";
+        let printed = self.run(&["cat-file", "--batch=%(objectsize)"], input.as_bytes())?;
+        let mut rest = &printed[..];
+        let mut next = || {
+            let (size, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
+            rest = after;
+            let size = str::from_utf8(size).ok()?.trim().parse().ok()?;
+            let (content, after) = after.split_at_checked(size)?;
+            rest = after.get(1..)?;
+            Some(content.to_vec())
         };
+        Ok(names.iter().map(|_| next()).collect())
+    }
+
+    /// For a caller that talks to git while it runs. No deadline applies.
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
-        command.args(&self.options).args([
-            "-c",
-            "core.fsmonitor=false",
-            "-c",
-            "core.hooksPath=/dev/null",
-        ]);
+        command.args(&self.options);
+        // A partial clone would ask its origin for what it lacks.
+        for setting in ["core.fsmonitor=false", "core.hooksPath=/dev/null", "protocol.allow=never"]
+        {
+            command.args(["-c", setting]);
+        }
         command.args(arguments).current_dir(&self.folder);
         for name in VARIABLES {
             command.env_remove(name);
         }
         command.envs([
             ("GIT_OPTIONAL_LOCKS", "0"),
-            ("GIT_LITERAL_PATHSPECS", "1"),
             ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
         ]);
+        // This one refuses the setting, and takes no patterns anyway.
+        let is_literal = arguments.first() != Some(&"check-ignore");
+        command.env("GIT_LITERAL_PATHSPECS", if is_literal { "1" } else { "0" });
         command.envs(self.index.as_ref().map(|index| ("GIT_INDEX_FILE", index)));
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.run_allowing(arguments, input, 0)
+    }
+
+    /// For a command whose exit status `also_fine` is an answer, and no failure.
+    pub fn run_allowing(
+        &self,
+        arguments: &[&str],
+        input: &[u8],
+        also_fine: i32,
+    ) -> Result<Vec<u8>> {
+        let failed = |cause: &str| {
+            Error::Invalid(format!("git {} in {}: {cause}", arguments[0], self.folder.display()))
+        };
+        let mut command = self.command(arguments);
         let spawned =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| failed(&error.to_string()))?;
@@ -106,10 +139,15 @@ impl Git {
             return Err(failed("it took too long"));
         };
         match child.wait() {
-            Ok(status) if status.success() => Ok(printed),
+            Ok(status) if status.success() || status.code() == Some(also_fine) => Ok(printed),
             _ => Err(failed(String::from_utf8_lossy(&said.recv().unwrap_or_default()).trim())),
         }
     }
+}
+
+/// What stands between zero bytes.
+pub fn fields(printed: &[u8]) -> impl Iterator<Item = &[u8]> {
+    printed.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
 fn read_aside(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {

@@ -140,12 +140,12 @@ pub fn open_private(path: &Path) -> Result<std::fs::File> {
 }
 
 /// Like [`replace_file`], but quicker, since it does not wait for the disk.
-pub fn write_private(path: &Path, text: &str) -> Result<()> {
+pub fn write_private(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         let mut staged = tempfile::Builder::new()
             .suffix(".lock")
             .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
-        staged.write_all(text.as_bytes())?;
+        staged.write_all(text.as_ref())?;
         staged.persist(path).map(drop).map_err(|error| error.error)
     };
     write().map_err(Error::file("write", path))
@@ -165,6 +165,13 @@ pub fn replace_file(path: &Path, text: &str) -> Result<()> {
         staged.persist(path).map(drop).map_err(|error| error.error)
     };
     write().map_err(Error::file("write", path))
+}
+
+/// The size of all the files below a folder.
+pub fn bytes_in(folder: &Path) -> u64 {
+    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    let files = entries.flat_map(|entry| entry.metadata()).filter(std::fs::Metadata::is_file);
+    files.map(|file| file.len()).sum()
 }
 
 /// 256 random bits, as hexadecimal digits.

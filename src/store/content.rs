@@ -119,6 +119,19 @@ impl Content {
         self.0.compact()
     }
 
+    pub fn empty_log(&self) -> Result<()> {
+        self.0.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        Ok(())
+    }
+
+    /// The stored size of each body.
+    pub fn body_sizes(&self) -> Result<std::collections::HashMap<BodyHash, u64>> {
+        let sizes = self.0.all("SELECT hash, length(data) FROM bodies", [], |row| {
+            Ok((BodyHash::from_be_bytes(row.get(0)?), row.get::<_, i64>(1)?.unsigned_abs()))
+        })?;
+        Ok(sizes.into_iter().collect())
+    }
+
     pub fn damage(&self) -> Result<Option<String>> {
         self.0.damage()
     }

@@ -6,7 +6,9 @@ use super::database::{json_column, to_json, unreadable};
 use super::{SessionKey, Store, TraceKey};
 use crate::error::Result;
 use crate::model::event::payload::OperatorMessage;
-use crate::model::event::{BodyHash, Digest, Effect, Envelope, Event, Identity, Kind, Origin};
+use crate::model::event::{
+    BodyHash, Digest, Effect, Envelope, Event, Identity, Kind, Origin, Timestamp,
+};
 
 pub struct NewEvent<'a> {
     pub session: SessionKey,
@@ -215,6 +217,25 @@ impl Store {
             visit(read_envelope(row)?, row.get::<_, Option<i64>>(15)?.map(TraceKey));
             Ok(())
         })
+    }
+
+    /// A session's calls and their results, past `after_seq` and up to the time `until`.
+    pub fn call_events(
+        &self,
+        session: SessionKey,
+        after_seq: i64,
+        until: Timestamp,
+    ) -> Result<Vec<Envelope>> {
+        let sql = select_events!(
+            "WHERE e.session = ? AND e.seq > ? AND (e.type = 'tool_call' AND e.ts <= ? OR e.type IN ('tool_result', 'tool_outcome', 'turn_end')) ORDER BY e.seq"
+        );
+        self.db.all(sql, params![session.0, after_seq, until], read_envelope)
+    }
+
+    /// The time of a session's first event.
+    pub fn began_at(&self, session: SessionKey) -> Result<Option<Timestamp>> {
+        let sql = "SELECT ts FROM session_events WHERE session = ? ORDER BY seq LIMIT 1";
+        self.db.one(sql, [session.0], |row| row.get(0))
     }
 
     /// The newest of a session's events that fit the filter, oldest first.

@@ -39,6 +39,8 @@ pub enum LockName {
     Guards,
     /// Shared while a snapshot is taken or read, and held while unused ones are deleted.
     Snapshots,
+    /// Held by an undo or a restore.
+    Rewrite,
 }
 
 /// Released when dropped.
@@ -55,6 +57,7 @@ pub(super) fn lock_file(state_dir: &Path, name: LockName) -> Result<File> {
         LockName::Prune => "prune".to_owned(),
         LockName::Guards => "guards".to_owned(),
         LockName::Snapshots => "snapshots".to_owned(),
+        LockName::Rewrite => "rewrite".to_owned(),
         LockName::Daemon => "daemon".to_owned(),
         LockName::Courier => "courier".to_owned(),
         LockName::Listener(session) => format!("listener-{}", session.0),

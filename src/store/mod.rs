@@ -51,10 +51,13 @@ pub use pages::Place;
 pub use policies::{Scope, Whose};
 pub use search::{Candidate, Indexed};
 pub use sessions::{Replay, SessionRow};
-pub use snapshots::{FileChange, Objects, Occasion, SnapshotRow, TreeChange, TreeSnapshot};
+pub use snapshots::{
+    AtRisk, EMPTY_TREE, Head, HeldVersion, Objects, Occasion, Sides, SnapshotRow, TreeSnapshot,
+    read_raw_diff,
+};
 pub use telemetry::{SHARED_CLAIM, WITNESS_CLAIM};
 pub use traces::TraceRow;
-pub use upkeep::copy_database;
+pub use upkeep::{copy_database, forget_inputs_in};
 pub use usage::{Account, Spending, UsageBuffer};
 
 use crate::config::Paths;
@@ -68,6 +71,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../migrations/sessions/0003_sources.sql")),
     M::up(include_str!("../../migrations/sessions/0004_front_ends.sql")),
     M::up(include_str!("../../migrations/sessions/0005_steering.sql")),
+    M::up(include_str!("../../migrations/sessions/0006_evidence.sql")),
 ];
 /// Its rows are short, and a hook call changes about ten pages.
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 4096 };
@@ -144,9 +148,12 @@ impl Store {
         Ok((self.data_version()?, self.own_changes()))
     }
 
-    /// For a store that is thrown away.
-    pub fn never_sync(&self) -> Result<()> {
-        self.db.never_sync()
+    /// For a store that is thrown away. Its folder is deleted at once and only the open file lives
+    /// on, so nothing stays however this process ends. Its empty lock files go to `locks`.
+    pub fn detach(&mut self, locks: &std::path::Path) -> Result<()> {
+        self.db.never_sync()?;
+        let folder = std::mem::replace(&mut self.state_dir, locks.to_owned());
+        std::fs::remove_dir_all(&folder).map_err(crate::Error::file("remove", &folder))
     }
 
     /// For a short process that an agent waits on. A [`Write::Durable`] is synced all the same.

@@ -58,6 +58,34 @@ impl Store {
         Ok(())
     }
 
+    /// The session last active in the project that this process was started in.
+    pub(super) fn latest_in_this_project(&self) -> Result<Option<SessionKey>> {
+        let Ok(folder) = std::env::current_dir() else { return Ok(None) };
+        let here = self.site(&folder.to_string_lossy())?;
+        // The home folder is no project, though most lie below it.
+        if self
+            .sites
+            .home
+            .as_deref()
+            .is_some_and(|home| repository::real_path(home).starts_with(&here.project))
+        {
+            return Ok(None);
+        }
+        let sql = "SELECT id, cwd FROM sessions JOIN listings ON session = id WHERE parent IS NULL AND cwd IS NOT NULL \
+                   ORDER BY active_at DESC, family_seq DESC";
+        let sessions: Vec<(i64, String)> =
+            self.db.all(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        for (key, cwd) in sessions {
+            let site = self.site(&cwd)?;
+            if site.project == here.project
+                || !here.is_repository && Path::new(&site.real).starts_with(&here.real)
+            {
+                return Ok(Some(SessionKey(key)));
+            }
+        }
+        Ok(None)
+    }
+
     /// Adds where the session's folder lies.
     pub fn locate(&self, state: &mut State) -> Result<()> {
         state.about.site =

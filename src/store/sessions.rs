@@ -96,7 +96,10 @@ impl Store {
         }
         let named = self.sessions_named(typed)?;
         let found = match typed {
-            "last" => self.recent_sessions(Some(1))?,
+            "last" => match self.latest_in_this_project()? {
+                Some(latest) => vec![self.session_by_key(latest)?],
+                None => self.recent_sessions(Some(1))?,
+            },
             "" => Vec::new(),
             _ if !named.is_empty() => named,
             _ => {

@@ -1,5 +1,6 @@
 //! Deleting, compacting and copying.
 
+use std::collections::HashMap;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -31,19 +32,42 @@ pub fn copy_database(original: &Path, copy: &Path) -> Result<()> {
     copied.map_err(|error| explain(copy, &error)).inspect_err(|_| _ = std::fs::remove_file(copy))
 }
 
+/// Takes from a copy of `sessions.db` the calls' inputs that are kept only until they are decided.
+pub fn forget_inputs_in(copy: &Path) -> Result<()> {
+    let sql = "PRAGMA secure_delete = ON; \
+               UPDATE approvals SET question = json_replace(question, '$.tool_call.arguments', NULL); \
+               UPDATE objections SET objection = json_replace(objection, '$.call.arguments', NULL); \
+               DELETE FROM outbox; VACUUM";
+    let forgotten = Connection::open(copy).and_then(|connection| connection.execute_batch(sql));
+    forgotten.map_err(|error| explain(copy, &error))
+}
+
 impl Store {
-    /// Of one session, or of all.
-    pub fn count_events(&self, session: Option<SessionKey>) -> Result<u64> {
-        let count = |row: &rusqlite::Row| row.get::<_, i64>(0).map(i64::unsigned_abs);
-        match session {
-            Some(session) => self.db.one(
-                "SELECT count(*) FROM session_events WHERE session = ?",
-                [session.0],
-                count,
-            ),
-            None => self.db.one("SELECT count(*) FROM session_events", [], count),
-        }
-        .map(Option::unwrap_or_default)
+    /// Each session's number of events, and a measure of the room that they and their bodies take.
+    pub fn weigh_sessions(
+        &self,
+        body_sizes: &HashMap<BodyHash, u64>,
+    ) -> Result<HashMap<SessionKey, (u64, u64)>> {
+        /// About what a row's other columns and its indexes take.
+        const ROW_BYTES: u64 = 150;
+        let mut sessions = HashMap::<_, (u64, u64)>::new();
+        self.db.each(
+            "SELECT session, octet_length(payload), bodies FROM session_events",
+            [],
+            |row| {
+                let (count, weight) = sessions.entry(SessionKey(row.get(0)?)).or_default();
+                let bodies: Option<Vec<(String, String)>> = json_column(row, 2)?;
+                let hashes = bodies
+                    .iter()
+                    .flatten()
+                    .filter_map(|(_, hash)| BodyHash::from_str_radix(hash, 16).ok());
+                *count += 1;
+                *weight += ROW_BYTES + row.get::<_, i64>(1)?.unsigned_abs();
+                *weight += hashes.filter_map(|hash| body_sizes.get(&hash)).sum::<u64>();
+                Ok(())
+            },
+        )?;
+        Ok(sessions)
     }
 
     /// Deletes all of a session but its usage, and notes that its history up to `now` is not wanted.
@@ -61,6 +85,7 @@ impl Store {
             "objections",
             "slow_calls",
             "snapshots",
+            "change_tallies",
         ] {
             self.db.run(&format!("DELETE FROM {table} WHERE session = ?"), [row.key.0])?;
         }

@@ -15,8 +15,8 @@ use crate::model::policy::{Group, Policy, Setting};
 use crate::model::text::secrets::redact_in_place;
 use crate::sources::Entry;
 use crate::store::{
-    Guard, Occasion, Question, Request, RequestStatus, Resolution, SessionKey, SessionRow,
-    TreeSnapshot, Write,
+    Guard, Question, Request, RequestStatus, Resolution, SessionKey, SessionRow, TreeSnapshot,
+    Write,
 };
 
 /// The facts, read at one moment.
@@ -121,8 +121,8 @@ pub fn act_at_checkpoint<T>(
     change: impl FnOnce(&SessionView, &mut ControlTx<'_>) -> Result<T>,
 ) -> Result<T> {
     let site = before.state().about.site.as_ref();
-    let tree = super::snapshots::take(context, before.row.key, site, Occasion::Checkpoint)
-        .map_err(|error| error.to_string());
+    let tree =
+        super::snapshots::take(context, before.row.key, site).map_err(|error| error.to_string());
     act(context, before.row.key, |case, ledger| {
         ledger.tree = tree;
         change(case, ledger)
@@ -253,7 +253,7 @@ impl ControlTx<'_> {
             summary_text: Some(summary.into()),
             resume_cursor: Some(format!("seq:{}", self.case.row.family_seq)),
             resume_handle: Some(self.case.family.conversation().id.clone()),
-            snapshot_head: tree.as_ref().and_then(|tree| tree.head.clone()),
+            snapshot_head: tree.as_ref().and_then(|tree| tree.head.commit.clone()),
             left_out: tree
                 .as_ref()
                 .filter(|tree| !tree.left_out.is_empty())

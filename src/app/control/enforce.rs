@@ -1,10 +1,10 @@
 //! Turns a verdict into action: a warning, a request or a pause, once for each episode.
 
 use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint, summarise};
-use super::review::turns::{self, Moment};
 use super::screening::open_calls;
 use super::{Actor, Alert};
 use crate::app::context::Context;
+use crate::app::review::{self, Moment};
 use crate::error::Result;
 use crate::model::event::{Control, Outcome, ToolInput};
 use crate::model::health::Breach;
@@ -135,7 +135,7 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         && (case.state().life.phase == crate::model::event::Status::Idle
             || case.state().life.phase.has_ended())
     {
-        turns::follow(context, &case, Moment::TurnEnd);
+        review::follow(context, case.row.key, None, Moment::TurnEnd);
     }
     if due(&case).is_nothing() {
         return Ok(());

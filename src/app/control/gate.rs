@@ -7,12 +7,12 @@ use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint};
 use super::decide::{expire, settle_case};
 use super::enforce::{Due, Waiter, end_run};
 use super::pause::resume_by_prompt;
-use super::review::turns::{self, Moment};
 use super::screening;
 use super::switch::SWITCHED_OFF;
 use super::{Actor, Alert};
 use crate::app::context::Context;
 use crate::app::ingest::notice_sleep;
+use crate::app::review::{self, Moment};
 use crate::error::{Error, Result};
 use crate::model::event::payload::GateVisit;
 use crate::model::event::{Control, Outcome, Status, ToolInput};
@@ -146,7 +146,9 @@ pub fn pass(context: &Context, visit: &GateRequest<'_>) -> Result<Passage> {
             (Ok(Some(Passage::Open)), _) if !gate.is_hook() => {
                 let case = SessionView::read(context, visit.session)?;
                 if case.state().life.is_working() {
-                    turns::follow(context, &case, Moment::Call);
+                    let announced = screening::open_calls(context, &case)?;
+                    let calls: Vec<_> = announced.into_iter().map(|(_, call)| call).collect();
+                    review::follow(context, visit.session, None, Moment::Gate(&calls));
                 }
                 return Ok(Passage::Open);
             }
@@ -211,6 +213,10 @@ impl Gate<'_> {
             return Ok(Some(Passage::Open));
         }
         self.show_waiting(case.row.key)?;
+        if due.stops() || objection.is_some() {
+            // Before anybody is told, since what they then write is theirs.
+            review::follow(context, session, self.visit.cwd, Moment::Held);
+        }
         let enforce = |case: &SessionView, ledger: &mut ControlTx<'_>| {
             Ok((
                 self.enforce(case, ledger, objection.as_ref())?,
@@ -326,6 +332,7 @@ impl Gate<'_> {
 
     /// Records that a hold or a pause has really stopped the agent, if that is news.
     fn stand_still(&self) -> Result<()> {
+        review::follow(self.context, self.visit.session, self.visit.cwd, Moment::Held);
         let is_news = |case: &SessionView| !case.state().hold_state.is_reached();
         if !is_news(&SessionView::read(self.context, self.visit.session)?) {
             return Ok(());

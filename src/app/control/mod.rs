@@ -18,7 +18,6 @@ mod pause;
 mod policies;
 mod policy_check;
 mod prompt;
-pub mod review;
 pub mod run;
 mod screening;
 mod self_service;

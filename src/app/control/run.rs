@@ -6,10 +6,10 @@ use super::adoption::Adoption;
 use super::case::{SessionView, act};
 use super::freeze::Tree;
 pub use super::freeze::{GRACE, SESSION_VARIABLE, STATE_VARIABLE, describe_survivors, end_all};
-use super::review::turns::{self, Moment};
 use super::unchecked::PASSING_FAULT;
 use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, let_go, set_policy, settle};
 use crate::app::context::{Context, Setup};
+use crate::app::review::{self, Moment};
 use crate::config::OnError;
 use crate::error::{Error, Result};
 use crate::model::event::payload::{GateVisit, SessionInfo};
@@ -150,28 +150,14 @@ impl Run {
         Ok(())
     }
 
-    fn view_in(&self, folder: &str) -> Result<SessionView> {
-        let mut case = SessionView::read(&self.context, self.row.key)?;
-        case.family.state.about.site = Some(self.context.store.site(folder)?);
-        Ok(case)
-    }
-
-    pub fn take_first_snapshot(&self, folder: &str) -> Result<()> {
-        turns::follow(&self.context, &self.view_in(folder)?, Moment::Prompt);
-        Ok(())
+    pub fn take_first_snapshot(&self, folder: &str) {
+        review::follow(&self.context, self.row.key, Some(folder), Moment::CommandStart);
     }
 
     /// Takes the last snapshot.
     pub fn changed_files(&self, folder: &str) -> Result<Vec<String>> {
-        turns::follow(&self.context, &self.view_in(folder)?, Moment::TurnEnd);
-        let rows = self.context.store.turn_snapshots(self.row.key)?;
-        let changes = rows
-            .into_iter()
-            .filter(|row| row.taken_at >= self.began_at)
-            .filter_map(|row| row.change);
-        let paths: std::collections::BTreeSet<_> =
-            changes.flat_map(|change| change.files).map(|file| file.path).collect();
-        Ok(paths.into_iter().collect())
+        review::follow(&self.context, self.row.key, Some(folder), Moment::CommandEnd);
+        review::files_changed_since(&self.context, &self.row, self.began_at)
     }
 
     /// Takes in all that runs below the runner.
@@ -320,11 +306,15 @@ impl Run {
         let context = &self.context;
         let key = self.row.key;
         let frozen = self.frozen.get_or_insert_default();
+        // A hook's git must not be frozen in the middle of a snapshot.
+        let between_snapshots = context.store.own(LockName::Turn(key));
+        let frozen_at = std::cell::Cell::new(context.now());
         let mut freeze = || {
             freeze::freeze(&self.tree, |process| {
                 let _ = context.store.note_frozen(key, &process.to_string());
                 frozen.push(process.clone());
             });
+            frozen_at.set(context.now());
         };
         let recorded = act(context, key, |case, ledger| {
             freeze();
@@ -334,6 +324,8 @@ impl Run {
         if recorded.is_err() {
             freeze();
         }
+        drop(between_snapshots);
+        review::follow(context, key, None, Moment::Frozen(frozen_at.get()));
     }
 
     /// Keeps every process stopped for as long as `wait` takes, and then lets them all go on.
@@ -349,6 +341,7 @@ impl Run {
 
     pub fn thaw(&mut self) {
         if let Some(frozen) = self.frozen.take() {
+            review::follow(&self.context, self.row.key, None, Moment::Released);
             freeze::thaw(&frozen);
             let _ = self.context.store.forget_frozen(self.row.key);
         }

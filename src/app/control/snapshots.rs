@@ -1,9 +1,10 @@
-//! Which working tree a session's snapshots cover, and new worktrees made from them.
+//! The snapshot of a checkpoint, and new worktrees made from one.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::app::context::Context;
+use crate::app::review::is_covered;
 use crate::error::{Error, Result};
 use crate::model::event::payload::Checkpoint;
 use crate::model::policy::Site;
@@ -11,40 +12,31 @@ use crate::model::text::paths::below;
 use crate::os::git::Git;
 use crate::os::repository::real_path;
 use crate::os::system::create_private_dir;
-use crate::store::{Chore, LockName, Occasion, SessionKey, TreeSnapshot, Write};
+use crate::store::{
+    AtRisk, Chore, LockName, Occasion, SessionKey, SnapshotRow, TreeSnapshot, Write,
+};
 
 const LONGEST_CHECKOUT: Duration = Duration::from_secs(600);
-
-/// Only a project that git looks after says what is to be left out. That may be a folder in a home
-/// that is a repository, but never the home itself or a folder of settings in it.
-pub fn is_covered(context: &Context, site: &Site) -> bool {
-    if !context.may_enforce()
-        || !context.setup.config.takes_snapshots()
-        || !Path::new(&site.top).is_dir()
-    {
-        return false;
-    }
-    let home = context.setup.environment.home.as_deref().map(real_path);
-    if home.as_ref().is_some_and(|home| home.starts_with(&site.top)) {
-        return false;
-    }
-    let in_dotfiles = home
-        .filter(|home| home.join(".git").exists())
-        .and_then(|home| below(home.to_str()?, &site.top));
-    site.is_repository
-        || site.top != site.project
-        || in_dotfiles.is_some_and(|inner| !inner.starts_with('.'))
-}
 
 /// None where snapshots are off, or the session has no such project.
 pub fn take(
     context: &Context,
     session: SessionKey,
     site: Option<&Site>,
-    occasion: Occasion,
 ) -> Result<Option<TreeSnapshot>> {
     let Some(site) = site.filter(|site| is_covered(context, site)) else { return Ok(None) };
-    context.store.take_snapshot(session, &site.top, occasion, context.now()).map(Some)
+    let store = &context.store;
+    let _in_use = store.share(LockName::Snapshots)?;
+    let row = SnapshotRow {
+        session,
+        occasion: Occasion::Checkpoint,
+        snapshot: store.take_snapshot(&site.top, &AtRisk::default())?,
+        top: site.top.clone(),
+        taken_at: context.now(),
+        ..SnapshotRow::default()
+    };
+    store.add_snapshot(&row, None)?;
+    Ok(Some(row.snapshot))
 }
 
 /// Makes a worktree at `target` with the files of the checkpoint, and with what was uncommitted then

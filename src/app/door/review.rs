@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Query};
-use crate::app::control::review::{self, Diff, Undoing};
 use crate::app::inspect::{self, Digest};
+use crate::app::review::{self, Diff, FileVersion, Paths, Restoration, Undoing};
 use crate::error::Result;
 use crate::model::event::Timestamp;
 
@@ -19,7 +19,7 @@ impl Query for GetDiff {
     type Answer = Diff;
 
     fn answer(self, call: &Call<'_>) -> Result<Diff> {
-        review::diff(call.context()?, call.root(&self.session)?.key, self.turn)
+        review::diff(call.context()?, &call.root(&self.session)?, self.turn)
     }
 }
 
@@ -28,13 +28,15 @@ pub struct PlanUndo {
     pub session: String,
     /// None for the last turn, or the last undo if that came later.
     pub turn: Option<usize>,
+    /// Only these, whoever may have changed them.
+    pub paths: Paths,
 }
 
 impl Query for PlanUndo {
     type Answer = Undoing;
 
     fn answer(self, call: &Call<'_>) -> Result<Undoing> {
-        review::plan_undo(call.context()?, call.root(&self.session)?.key, self.turn)
+        review::plan_undo(call.context()?, &call.root(&self.session)?, self.turn, &self.paths)
     }
 }
 
@@ -50,8 +52,66 @@ impl Command for Undo {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Undoing> {
-        let session = call.root(&self.plan.session)?.key;
-        review::undo(call.context()?, session, self.plan.turn, self.fingerprint.as_deref())
+        let PlanUndo { session, turn, paths } = &self.plan;
+        review::undo(
+            call.context()?,
+            &call.root(session)?,
+            *turn,
+            paths,
+            self.fingerprint.as_deref(),
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListVersions {
+    pub session: String,
+}
+
+impl Query for ListVersions {
+    type Answer = Vec<FileVersion>;
+
+    fn answer(self, call: &Call<'_>) -> Result<Vec<FileVersion>> {
+        review::list_versions(call.context()?, &call.root(&self.session)?)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlanRestore {
+    pub session: String,
+    pub paths: Paths,
+    /// As of this `seq`. None for the latest version that differs from what is there.
+    pub from: Option<i64>,
+}
+
+impl Query for PlanRestore {
+    type Answer = Restoration;
+
+    fn answer(self, call: &Call<'_>) -> Result<Restoration> {
+        review::plan_restore(call.context()?, &call.root(&self.session)?, &self.paths, self.from)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Restore {
+    pub plan: PlanRestore,
+    /// That of the plan to which a person has agreed.
+    pub fingerprint: Option<String>,
+}
+
+impl Command for Restore {
+    type Answer = Restoration;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<Restoration> {
+        let PlanRestore { session, paths, from } = &self.plan;
+        review::restore(
+            call.context()?,
+            &call.root(session)?,
+            paths,
+            *from,
+            self.fingerprint.as_deref(),
+        )
     }
 }
 

@@ -34,7 +34,7 @@ pub use pipeline::{Progress, read_logs};
 pub use presence::probe_processes;
 pub use recorder::Recorder;
 pub use sleep::notice_sleep;
-pub use spending::with_spending_alone;
+pub use spending::{remove_abandoned_scratch, with_spending_alone};
 pub use survey::Survey;
 
 use crate::app::context::Context;

@@ -27,8 +27,21 @@ pub fn with_spending_alone<T>(
     let state_dir = &context.setup.paths.state_dir;
     let folder =
         tempfile::tempdir_in(state_dir).map_err(Error::file("create a folder in", state_dir))?;
-    let scratch = context.with_scratch_store(folder.path())?;
+    let locks =
+        tempfile::tempdir().map_err(Error::file("create a folder in", &std::env::temp_dir()))?;
+    let scratch = context.with_scratch_store(folder.path(), locks.path())?;
     let report = read_logs(&scratch, &survey.changed(&scratch)?, Pass::Spending, progress)?;
     store.note_behind(true)?;
     answer(&scratch, report.problems).map(Some)
+}
+
+/// Removes the throw-away stores that format 2 left behind when it was interrupted. They hold prompts.
+pub fn remove_abandoned_scratch(context: &Context) {
+    for entry in std::fs::read_dir(&context.setup.paths.state_dir).into_iter().flatten().flatten() {
+        let is_scratch = entry.file_name().to_string_lossy().starts_with(".tmp");
+        let size = entry.path().join("sessions.db").metadata().map_or(0, |it| it.len());
+        if is_scratch && size > 0 {
+            let _ = std::fs::remove_dir_all(entry.path());
+        }
+    }
 }

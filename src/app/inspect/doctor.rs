@@ -240,9 +240,10 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
     let sessions = counted(store.count_sessions()? as u64, "session");
     let mut findings = vec![match store.damage()? {
         None => Finding::ok(format!(
-            "{} holds {sessions} in {:.1} MB",
-            file.display(),
-            metadata.len() as f64 / 1e6
+            "{} holds {sessions} in {:.1} MB, of which snapshots take {:.1} MB",
+            paths.state_dir.display(),
+            crate::os::system::bytes_in(&paths.state_dir) as f64 / 1e6,
+            store.objects().bytes() as f64 / 1e6
         )),
         Some(damage) => Finding::new(
             Level::Error,
@@ -258,6 +259,13 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             Level::Error,
             format!("{file} is damaged: {damage}"),
             "move it aside and run `sb import`",
+        ));
+    }
+    if let Some(fault) = store.objects().lack_of_room() {
+        findings.push(Finding::new(
+            Level::Warning,
+            fault.to_string(),
+            "make room, or run `sb prune`",
         ));
     }
     let lost = ingest::count_lost_bodies(checkup.context)?;

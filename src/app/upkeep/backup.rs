@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::os::system::{create_private_dir, open_private};
-use crate::store::{UNFINISHED_BACKUP, copy_database};
+use crate::store::{UNFINISHED_BACKUP, copy_database, forget_inputs_in};
 
 /// Bodies come after events, so that the copy has the bodies of all its events.
 const FILES: [&str; 3] = ["sessions.db", "content.db", "quality.db"];
@@ -34,6 +34,9 @@ pub fn back_up(context: &Context, folder: &Path) -> Result<Vec<PathBuf>> {
     let names: Vec<_> = FILES.into_iter().filter(|name| state_dir.join(name).exists()).collect();
     for name in &names {
         copy_database(&state_dir.join(name), &staged(name)).inspect_err(|_| clear())?;
+        if *name == FILES[0] && !context.stores_bodies() {
+            forget_inputs_in(&staged(name)).inspect_err(|_| clear())?;
+        }
         fs::File::open(staged(name))
             .and_then(|copy| copy.sync_all())
             .map_err(Error::file("write", &staged(name)))?;

@@ -2,7 +2,7 @@
 //!
 //! What is to go is written down first, so a run that is cut short is finished by the next.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,9 @@ use crate::app::control::SessionView;
 use crate::error::{Error, Result};
 use crate::model::event::{BodyHash, Status, Timestamp};
 use crate::store::{Chore, LockName, SessionRow, Write};
+
+/// About what the databases take with no session in them.
+const EMPTY_STORE_BYTES: u64 = 250_000;
 
 /// A session goes if any of these picks it.
 pub struct Selection {
@@ -29,6 +32,9 @@ pub struct Pruned {
     pub bytes_before: u64,
     /// An estimate in a dry run.
     pub bytes_after: u64,
+    /// `--max-size` cannot be reached, since what is left is under way or is kept for good.
+    #[serde(default)]
+    pub is_still_too_large: bool,
 }
 
 fn bytes_on_disk(context: &Context) -> u64 {
@@ -72,61 +78,148 @@ fn named(context: &Context, selection: &Selection) -> Result<Vec<SessionRow>> {
 pub fn prune(context: &Context, selection: &Selection, is_dry_run: bool) -> Result<Pruned> {
     let store = &context.store;
     let bytes_before = bytes_on_disk(context);
-    let mut pruned = Pruned {
-        dry_run: is_dry_run,
-        sessions: Vec::new(),
-        events: 0,
-        bytes_before,
-        bytes_after: bytes_before,
-    };
-    let mut named = named(context, selection)?;
+    let named = named(context, selection)?;
     let _alone = store.own(LockName::Prune)?;
     if !is_dry_run {
         finish(context)?;
     }
-    // Sessions differ in size for each event, so an estimate may fall short and call for another round.
-    loop {
-        let doomed = choose(context, selection, &std::mem::take(&mut named), &mut pruned)?;
-        if is_dry_run || doomed.is_empty() {
-            return Ok(pruned);
-        }
-        store.write(Write::Durable, || {
-            doomed.iter().try_for_each(|row| store.add_chore(Chore::DeleteSession, &row.id))?;
-            store.add_chore(Chore::GiveSpaceBack, "")
-        })?;
-        finish(context)?;
+    if selection.most_bytes.is_some() {
+        // The size to go by is the one that stays: with the whole index, and no write-ahead logs.
+        crate::app::ingest::complete_index(context, &|_| true)?;
+        context.content()?.empty_log()?;
+        store.empty_log()?;
     }
+    // One choice serves the dry run and the real one, so that they cannot differ.
+    let (doomed, events, estimate) = choose(context, selection, &named, bytes_on_disk(context))?;
+    let mut bytes_after = estimate;
+    if !is_dry_run {
+        if !doomed.is_empty() {
+            store.write(Write::Durable, || {
+                doomed.iter().try_for_each(|row| store.add_chore(Chore::DeleteSession, &row.id))?;
+                store.add_chore(Chore::GiveSpaceBack, "")
+            })?;
+        }
+        finish(context)?;
+        crate::app::ingest::remove_abandoned_scratch(context);
+        bytes_after = bytes_on_disk(context);
+    }
+    Ok(Pruned {
+        dry_run: is_dry_run,
+        sessions: doomed.into_iter().map(|row| row.id).collect(),
+        events,
+        bytes_before,
+        bytes_after,
+        is_still_too_large: selection.most_bytes.is_some_and(|most| bytes_after > most),
+    })
 }
 
-/// Adds them to `pruned` too.
+/// The sessions to delete, how many events they have, and about how large the store will be then.
 fn choose(
     context: &Context,
     selection: &Selection,
     named: &[SessionRow],
-    pruned: &mut Pruned,
-) -> Result<Vec<SessionRow>> {
+    bytes: u64,
+) -> Result<(Vec<SessionRow>, u64, u64)> {
     let store = &context.store;
-    let bytes = bytes_on_disk(context);
-    let all_events = store.count_events(None)?.max(1);
-    let mut events = 0;
-    let mut doomed = Vec::new();
-    pruned.bytes_after = bytes;
+    let mut picked = Vec::new();
+    let mut others = Vec::new();
     for row in store.recent_sessions(None)?.into_iter().rev() {
         let is_picked = named.iter().any(|named| named.key == row.key)
-            || selection.last_active_before.is_some_and(|limit| row.active_at < limit)
-            || selection.most_bytes.is_some_and(|most| pruned.bytes_after > most);
-        if !is_picked || is_under_way(context, &row)? {
-            continue;
+            || selection.last_active_before.is_some_and(|limit| row.active_at < limit);
+        if (is_picked || selection.most_bytes.is_some()) && !is_under_way(context, &row)? {
+            if is_picked { picked.push(row) } else { others.push(row) }
         }
-        for member in store.family_rows(row.clone())? {
-            events += store.count_events(Some(member.key))?;
-        }
-        pruned.bytes_after = (bytes as f64 * (1.0 - events as f64 / all_events as f64)) as u64;
-        pruned.sessions.push(row.id.clone());
-        doomed.push(row);
     }
-    pruned.events += events;
-    Ok(doomed)
+    let least = picked.len();
+    let mut candidates = picked;
+    candidates.extend(others);
+    let sizes = Sizes::of(context, &candidates, bytes)?;
+    let mut count = least;
+    if let Some(most) = selection.most_bytes {
+        count = sizes.fewest_to_reach(most, least)?;
+    }
+    candidates.truncate(count);
+    Ok((candidates, sizes.events[count], sizes.bytes_without(count)?))
+}
+
+/// What deleting the first so many of some sessions would free.
+struct Sizes<'a> {
+    context: &'a Context,
+    bytes: u64,
+    /// The part of that which events and their bodies take.
+    database_bytes: u64,
+    /// Running sums over the sessions, from 0.
+    events: Vec<u64>,
+    weights: Vec<u64>,
+    all_weight: u64,
+    /// Each snapshot's tree, with its session's place among them, or past the end if that stays.
+    trees: Vec<(usize, String)>,
+}
+
+impl<'a> Sizes<'a> {
+    fn of(context: &'a Context, sessions: &[SessionRow], bytes: u64) -> Result<Self> {
+        let store = &context.store;
+        let by_session = store.weigh_sessions(&context.content()?.body_sizes()?)?;
+        let mut places = HashMap::new();
+        let mut events = vec![0];
+        let mut weights = vec![0];
+        for (at, row) in sessions.iter().enumerate() {
+            events.push(events[at]);
+            weights.push(weights[at]);
+            for member in store.family_rows(row.clone())? {
+                let (count, weight) = by_session.get(&member.key).copied().unwrap_or_default();
+                events[at + 1] += count;
+                weights[at + 1] += weight;
+                places.insert(member.key, at);
+            }
+        }
+        let trees = store.snapshot_trees()?.into_iter();
+        Ok(Self {
+            context,
+            bytes,
+            database_bytes: bytes.saturating_sub(store.objects().bytes()),
+            events,
+            weights,
+            all_weight: by_session.values().map(|(_, weight)| weight).sum::<u64>().max(1),
+            trees: trees
+                .map(|(session, tree)| (places.get(&session).copied().unwrap_or(usize::MAX), tree))
+                .collect(),
+        })
+    }
+
+    fn bytes_without(&self, count: usize) -> Result<u64> {
+        let trees = |goes: bool| {
+            Vec::from_iter(
+                self.trees
+                    .iter()
+                    .filter(|(at, _)| (*at < count) == goes)
+                    .map(|(_, tree)| tree.clone()),
+            )
+        };
+        let snapshots = self.context.store.objects().bytes_only_in(&trees(true), &trees(false))?;
+        let share = self.weights[count] as f64 / self.all_weight as f64;
+        let events = (self.database_bytes.saturating_sub(EMPTY_STORE_BYTES) as f64 * share) as u64;
+        Ok(self.bytes.saturating_sub(snapshots + events))
+    }
+
+    /// If no number of them reaches it, all go, unless that would give up history for next to nothing.
+    fn fewest_to_reach(&self, most: u64, least: usize) -> Result<usize> {
+        let all = self.events.len() - 1;
+        let smallest = self.bytes_without(all)?;
+        if smallest > most && self.bytes - smallest < self.bytes / 10 {
+            return Ok(least);
+        }
+        let mut counts = least..all;
+        while !counts.is_empty() {
+            let middle = counts.start.midpoint(counts.end);
+            if self.bytes_without(middle)? > most {
+                counts.start = middle + 1
+            } else {
+                counts.end = middle
+            }
+        }
+        Ok(counts.start)
+    }
 }
 
 /// Does all that is written down. Each step can be done twice.

@@ -6,6 +6,7 @@ pub mod edits;
 mod effect;
 pub mod questions;
 mod redaction;
+pub mod writes;
 
 use std::borrow::Cow;
 

@@ -2,8 +2,8 @@
 
 use super::{Clue, Hazard, is_scratch, words};
 use crate::model::call::Meaning;
-use crate::model::shell::{Access, Command, FileUse, is_among};
-use crate::model::text::paths::file_name;
+use crate::model::shell::{Access, Command, FileUse};
+use crate::model::text::paths::holds_secrets;
 use crate::model::words::words;
 
 const MOST_IN_ONE_CALL: usize = 8;
@@ -22,20 +22,6 @@ words! {
         /// Something left the machine for others to see.
         Publish = "publish",
     }
-}
-
-fn holds_secrets(path: &str) -> bool {
-    let name = file_name(path);
-    let is_template =
-        ["example", "sample", "template", "dist", ".pub"].iter().any(|end| name.ends_with(end));
-    let is_known = is_among(
-        name,
-        ".env .netrc .npmrc .pypirc .pgpass .git-credentials credentials credentials.json",
-    );
-    let is_key =
-        ["id_rsa", "id_ecdsa", "id_ed25519", ".env."].iter().any(|start| name.starts_with(start))
-            || [".env", ".pem", ".key", ".p12"].iter().any(|end| name.ends_with(end));
-    !is_template && (is_known || is_key)
 }
 
 fn of_file(file: &FileUse) -> Option<RiskKind> {

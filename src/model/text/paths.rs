@@ -15,7 +15,7 @@ pub fn join(folder: &str, path: &str) -> String {
         match part {
             "" | "." => {}
             ".." if parts.last().is_some_and(|last| !matches!(*last, ".." | "~")) => {
-                drop(parts.pop())
+                parts.pop();
             }
             ".." if is_absolute => {}
             _ => parts.push(part),
@@ -36,6 +36,35 @@ pub fn from_home(path: &str, home: Option<&str>) -> String {
 pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// Whether a file's name says that it holds credentials.
+pub fn holds_secrets(path: &str) -> bool {
+    const TEMPLATES: &[&str] = &["example", "sample", "template", "dist", ".pub"];
+    const NAMES: &[&str] = &[
+        ".netrc",
+        ".npmrc",
+        ".pypirc",
+        ".pgpass",
+        ".envrc",
+        ".dev.vars",
+        ".git-credentials",
+        "credentials",
+        "credentials.json",
+        "secrets.json",
+        "secrets.toml",
+        "secrets.yaml",
+        "secrets.yml",
+    ];
+    const STARTS: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".env."];
+    const ENDINGS: &[&str] = &[".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore"];
+    let name = file_name(path).to_ascii_lowercase();
+    if TEMPLATES.iter().any(|ending| name.ends_with(ending)) {
+        return false;
+    }
+    NAMES.contains(&name.as_str())
+        || STARTS.iter().any(|start| name.starts_with(start))
+        || ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 #[cfg(test)]

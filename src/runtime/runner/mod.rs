@@ -91,8 +91,7 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     let mut watch = Watch::new(Run::begin(setup, id, &job.limits, job.expires_at)?)?;
     let line = shell_line(None, &job.words);
     let cwd = folder.display().to_string();
-    // Without a snapshot, only the list of changed files is missing.
-    let _ = watch.run.take_first_snapshot(&cwd);
+    watch.run.take_first_snapshot(&cwd);
     let mut attempt = 1;
     let end = loop {
         watch.report([

@@ -145,6 +145,18 @@ impl HookCall {
         }
     }
 
+    /// The ids of the calls whose end a [`Point::Step`] follows. Empty if it names none.
+    pub fn ended_calls(&self) -> Vec<String> {
+        let calls = self.input["tool_calls"].items().iter().chain([&self.input]);
+        calls
+            .filter_map(|call| call["tool_call_id"].owned().or(call["tool_use_id"].owned()))
+            .collect()
+    }
+
+    pub fn tells_of_turn_end(&self) -> bool {
+        self.events.iter().any(|event| matches!(event.kind, Kind::TurnEnd(_)))
+    }
+
     /// Interrupts an agent that nobody attends. The same signal would close a person's UI.
     pub fn interrupt_if_unattended(&self) -> bool {
         match &self.agent {

@@ -1,41 +1,62 @@
 //! Working trees as they were, in a git object store of our own. Files are kept byte for byte, so
 //! nothing exports or sends them.
+//!
+//! A snapshot is two git trees: the files, and notes on what a git tree cannot hold. We walk the
+//! working tree ourselves, so that a snapshot of a tree that has not changed starts no process.
 
+mod compare;
+mod head;
+mod import;
+mod listing;
+mod manifest;
+mod rows;
+mod rules;
 mod take;
-mod turns;
+mod versions;
+mod walk;
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::params;
-
-pub use self::turns::{FileChange, SnapshotRow, TreeChange};
+pub use self::compare::{Sides, read_raw_diff};
+pub use self::head::Head;
+pub use self::import::EMPTY_TREE;
+use self::import::Import;
+use self::listing::Omission;
+use self::manifest::Entry;
+pub use self::rows::SnapshotRow;
+pub use self::versions::HeldVersion;
 use super::{LockName, SessionKey, Store};
 use crate::error::{Error, Result};
-use crate::model::event::{Timestamp, words};
+use crate::model::changes::content::git_mode;
+use crate::model::changes::{Pattern, TreePath};
+use crate::model::event::words;
 use crate::os::git::Git;
-use crate::os::system::{create_private_dir, write_private};
+use crate::os::system::{bytes_in, create_private_dir, replace_file, write_private};
 
 /// For what a person has asked for and waits on.
 const LONGEST_JOB: Duration = Duration::from_secs(600);
-/// Where snapshots used to be kept, in the user's own repository.
+/// Where format 1 kept snapshots, in the user's own repository.
 const OLD_REFS: &str = "refs/sb/checkpoints/";
+/// Snapshots leave a tenth of the disk free, or this much on a large one. They stop when
+/// less than half as much again is left.
+const MOST_RESERVED: u64 = 1 << 30;
+/// A temporary file that has not been written to for so long belongs to a git that was killed.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
-/// They win over the user's and the repository's settings, so that no filter or line ending changes a file.
+/// They win over the user's settings, so that no filter or line ending changes a file.
 const SETTINGS: &[&str] = &[
     "core.autocrlf=false",
     "core.symlinks=true",
     "core.fileMode=true",
-    "core.ignoreStat=false",
+    "core.ignoreCase=false",
+    "core.protectNTFS=false",
     "core.sparseCheckout=false",
     "core.splitIndex=false",
-    "core.untrackedCache=false",
     "core.sharedRepository=0600",
     "core.compression=1",
-    "index.sparse=false",
-    "index.skipHash=true",
     "gc.auto=0",
     "maintenance.auto=false",
 ];
@@ -43,19 +64,70 @@ const ATTRIBUTES: &str = "* -text -filter -ident !eol !diff !merge !working-tree
 
 words! {
     /// Why a snapshot was taken.
-    Occasion { Checkpoint = "checkpoint", TurnStart = "turn_start", TurnEnd = "turn_end", BeforeUndo = "before_undo", AfterUndo = "after_undo" }
+    #[derive(Default)]
+    Occasion {
+        #[default]
+        Checkpoint = "checkpoint",
+        /// A turn begins with a prompt.
+        Prompt = "prompt",
+        /// The agent acts with no prompt that a hook has seen.
+        TurnStart = "turn_start",
+        /// Something begins or ends within a turn: a call or a hold.
+        Step = "step",
+        TurnEnd = "turn_end",
+        Undo = "undo",
+        /// An undo of some paths only.
+        PartialUndo = "partial_undo",
+        Restore = "restore",
+    }
 }
 
-#[derive(Clone, Debug)]
+impl Occasion {
+    /// Whether `sb` itself changed files then.
+    pub fn rewrites_files(self) -> bool {
+        matches!(self, Self::Undo | Self::PartialUndo | Self::Restore)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct TreeSnapshot {
-    /// Its place among the stored ones.
-    pub row: i64,
-    /// A git tree.
+    /// The git tree of its files.
     pub id: String,
-    /// The commit that was checked out.
-    pub head: Option<String>,
+    /// The git tree of its listing and its copies. Empty in format 2.
+    pub notes: String,
+    pub head: Head,
     /// Paths that are not ignored and still are not in it, each with the reason.
     pub left_out: Vec<String>,
+}
+
+/// What running calls would destroy. A snapshot copies those files, even if it would leave them out.
+#[derive(Default)]
+pub struct AtRisk {
+    pub any: Vec<Pattern>,
+    /// These spare the files that git ignores.
+    pub untracked: Vec<Pattern>,
+}
+
+impl AtRisk {
+    fn is_empty(&self) -> bool {
+        self.any.is_empty() && self.untracked.is_empty()
+    }
+
+    fn reaches(&self, ignored_folder: &Path) -> bool {
+        self.any.iter().any(|pattern| pattern.reaches(ignored_folder))
+    }
+
+    fn covers(&self, top: &Path, entry: &Entry) -> bool {
+        if self.is_empty()
+            || matches!(entry.omission, Some(Omission::Rebuilt | Omission::GitFolder))
+        {
+            return false;
+        }
+        let path = top.join(entry.path.as_path());
+        let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.covers(&path));
+        is_in(&self.any)
+            || !entry.omission.is_some_and(Omission::is_ignored) && is_in(&self.untracked)
+    }
 }
 
 pub struct Objects {
@@ -64,10 +136,12 @@ pub struct Objects {
 
 impl Objects {
     fn create(&self) -> Result<()> {
-        if self.folder.join("HEAD").exists() {
+        if self.folder.join("HEAD").exists() && self.folder.join("manifests").exists() {
             return Ok(());
         }
-        for part in ["objects", "refs/snapshots", "info", "indexes"] {
+        // Format 2 had a cache of another kind.
+        let _ = fs::remove_dir_all(self.folder.join("indexes"));
+        for part in ["objects", "refs/snapshots", "info", "manifests"] {
             create_private_dir(&self.folder.join(part))?;
         }
         write_private(&self.folder.join("info/attributes"), ATTRIBUTES)?;
@@ -95,6 +169,82 @@ impl Objects {
         Ok(self.reference(id)?.exists())
     }
 
+    /// Keeps a tree from being pruned while a row names it.
+    fn keep(&self, id: &str, is_durable: bool) -> Result<()> {
+        let reference = self.reference(id)?;
+        if reference.exists() {
+            Ok(())
+        } else if is_durable {
+            replace_file(&reference, &format!("{id}\n"))
+        } else {
+            write_private(&reference, format!("{id}\n"))
+        }
+    }
+
+    /// How many bytes may still be stored. Fails if none, well before the disk is full.
+    fn room(&self) -> Result<u64> {
+        let disk = rustix::fs::statvfs(&self.folder)
+            .map_err(|cause| Error::file("measure", &self.folder)(cause.into()))?;
+        let reserved = (disk.f_blocks.saturating_mul(disk.f_frsize) / 10).min(MOST_RESERVED);
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        // Git may hold a file twice for a moment, in a pack and loose.
+        let spare = free.checked_sub(reserved).filter(|spare| *spare > reserved / 2);
+        spare.map(|spare| spare / 2).ok_or_else(|| {
+            Error::Invalid(format!(
+                "snapshots have stopped, since the disk of {} has only {} free",
+                self.folder.display(),
+                bytesize::ByteSize(free).display().si()
+            ))
+        })
+    }
+
+    /// Why no snapshot can be taken now, if the disk is the cause.
+    pub fn lack_of_room(&self) -> Option<Error> {
+        if self.folder.exists() { self.room().err() } else { None }
+    }
+
+    /// Removes what a git that was killed has left behind.
+    fn sweep(&self) {
+        let folders = [self.folder.clone(), self.folder.join("objects/pack")];
+        for file in folders.iter().flat_map(fs::read_dir).flatten().flatten() {
+            let name = file.file_name();
+            let is_temporary = ["tmp_", "fast_import_crash_"]
+                .iter()
+                .any(|it| name.to_string_lossy().starts_with(it));
+            let written_at = || file.metadata().and_then(|it| it.modified());
+            if is_temporary
+                && written_at().is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+            {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+    }
+
+    /// Puts contents on the disk for good. Returns their ids, and a tree that has them all.
+    pub fn store(&self, contents: &[&[u8]]) -> Result<(Vec<String>, String)> {
+        self.create()?;
+        let mut import = Import::start(self, true)?;
+        for content in contents {
+            import.blob(content.len() as u64, *content)?;
+        }
+        let ids: Vec<_> = import.ids()?.iter().map(ToString::to_string).collect();
+        let names: Vec<_> = ids.iter().map(|id| TreePath::from(id.as_str())).collect();
+        let files = names.iter().zip(&ids).map(|(name, id)| (name, git_mode(0), id.clone()));
+        let tree = import.tree("", [], files)?;
+        import.finish()?;
+        Ok((ids, tree))
+    }
+
+    /// The contents with these ids, in order.
+    pub fn read(&self, ids: &[&str]) -> Result<Vec<Vec<u8>>> {
+        let contents = self.git().contents(ids)?.into_iter().zip(ids);
+        contents
+            .map(|(content, id)| {
+                content.ok_or_else(|| Error::Store(format!("the snapshots lack the object {id}")))
+            })
+            .collect()
+    }
+
     /// The commit that was checked out, for a snapshot that is itself a commit on top of that.
     pub fn parent_of(&self, id: &str) -> Option<String> {
         let text =
@@ -108,8 +258,8 @@ impl Objects {
             .map_err(Error::file("create a folder in", &self.folder))?;
         let git = self.git().with("--work-tree", target).with_index(scratch.path().join("index"));
         git.run(&["read-tree", id], &[])?;
-        git.run(&["-C", &target.to_string_lossy(), "checkout-index", "--all", "--force"], &[])
-            .map(drop)
+        git.run(&["-C", &target.to_string_lossy(), "checkout-index", "--all", "--force"], &[])?;
+        Ok(())
     }
 
     /// Takes those of `wanted` that the repository at `folder` has, and then removes all our refs from it.
@@ -162,21 +312,43 @@ impl Objects {
         if kept.is_empty() {
             return Ok(());
         }
-        // Git does not know our indexes, which may name what is about to go.
-        let indexes = fs::read_dir(self.folder.join("indexes")).into_iter().flatten().flatten();
-        for file in indexes.chain(unused).map(|entry| entry.path()) {
+        // Git does not know our manifests, which may name what is about to go.
+        let manifests = fs::read_dir(self.folder.join("manifests")).into_iter().flatten().flatten();
+        for file in manifests.chain(unused).map(|entry| entry.path()) {
             fs::remove_file(&file).map_err(Error::file("remove", &file))?;
         }
         self.git().run(&["repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index"], &[])?;
-        self.git().run(&["prune", "--expire=now"], &[]).map(drop)
+        self.git().run(&["prune", "--expire=now"], &[])?;
+        Ok(())
     }
 
     pub fn bytes(&self) -> u64 {
-        let entries = walkdir::WalkDir::new(&self.folder)
-            .into_iter()
-            .flatten()
-            .flat_map(|entry| entry.metadata());
-        entries.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
+        bytes_in(&self.folder)
+    }
+
+    /// The size on disk of the objects that these trees hold, and the `others` do not.
+    pub fn bytes_only_in(&self, trees: &[String], others: &[String]) -> Result<u64> {
+        let held = |trees: &[String]| -> Result<HashSet<String>> {
+            let stored = trees.iter().filter(|id| self.has(id).unwrap_or(false));
+            let input: String = stored.map(|id| format!("{id}\n")).collect();
+            if input.is_empty() {
+                return Ok(HashSet::new());
+            }
+            let arguments = ["rev-list", "--objects", "--no-object-names", "--stdin"];
+            let printed = self.git().run(&arguments, input.as_bytes())?;
+            Ok(String::from_utf8_lossy(&printed).lines().map(str::to_owned).collect())
+        };
+        let own = held(trees)?;
+        if own.is_empty() {
+            return Ok(0);
+        }
+        let input: String = own.difference(&held(others)?).map(|id| format!("{id}\n")).collect();
+        let sizes =
+            self.git().run(&["cat-file", "--batch-check=%(objectsize:disk)"], input.as_bytes())?;
+        Ok(String::from_utf8_lossy(&sizes)
+            .lines()
+            .filter_map(|size| size.parse::<u64>().ok())
+            .sum())
     }
 }
 
@@ -185,36 +357,20 @@ impl Store {
         Objects { folder: self.state_dir.join("snapshots") }
     }
 
-    /// Takes a snapshot of the working tree at `top`, and keeps it for as long as the session.
-    pub fn take_snapshot(
-        &self,
-        session: SessionKey,
-        top: &str,
-        occasion: Occasion,
-        at: Timestamp,
-    ) -> Result<TreeSnapshot> {
-        let _in_use = self.share(LockName::Snapshots)?;
+    /// Takes a snapshot of the working tree at `top`. It is kept only once a row names it, so the
+    /// caller shares [`LockName::Snapshots`] until then.
+    pub fn take_snapshot(&self, top: &str, at_risk: &AtRisk) -> Result<TreeSnapshot> {
         let objects = self.objects();
         objects.create()?;
-        let mut snapshot = take::take(&objects, Path::new(top), &self.state_dir)?;
-        write_private(&objects.reference(&snapshot.id)?, &format!("{}\n", snapshot.id))?;
-        let sql = "INSERT INTO snapshots (session, after_seq, occasion, tree, top, head, left_out, taken_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id";
-        let left_out = super::database::to_json(&snapshot.left_out)?;
-        let row = self.write(super::Write::Prompt, || {
-            let row = params![
-                session.0,
-                self.last_seq()?,
-                occasion.as_str(),
-                snapshot.id,
-                top,
-                snapshot.head,
-                left_out,
-                at
-            ];
-            self.db.one(sql, row, |row| row.get(0))
-        })?;
-        snapshot.row = row.unwrap_or_default();
-        Ok(snapshot)
+        take::take(&objects, Path::new(top), at_risk)
+    }
+
+    /// Every tree that a row names, with the session of that row.
+    pub fn snapshot_trees(&self) -> Result<Vec<(SessionKey, String)>> {
+        let sql = "SELECT session, tree FROM snapshots WHERE tree != '' \
+                   UNION SELECT session, notes FROM snapshots WHERE notes != '' \
+                   UNION SELECT session, kept FROM snapshots WHERE kept IS NOT NULL";
+        self.db.all(sql, [], |row| Ok((SessionKey(row.get(0)?), row.get(1)?)))
     }
 
     /// The checkpoints that were kept in the repository of `folder`, and not yet here.
@@ -226,7 +382,7 @@ impl Store {
     /// Gives back the space of those that no session has any more.
     pub fn drop_unused_snapshots(&self) -> Result<()> {
         let _alone = self.own(LockName::Snapshots)?;
-        let wanted = self.db.all("SELECT DISTINCT tree FROM snapshots", [], |row| row.get(0))?;
-        self.objects().keep_only(&wanted.into_iter().collect())
+        let wanted = self.snapshot_trees()?.into_iter().map(|(_, tree)| tree).collect();
+        self.objects().keep_only(&wanted)
     }
 }

@@ -1,4 +1,4 @@
-//! `sb sessions diff`, `sb sessions undo` and `sb digest`.
+//! `sb sessions diff`, `undo` and `restore`, and `sb digest`.
 
 use std::io::IsTerminal;
 
@@ -7,9 +7,12 @@ use color_eyre::Result;
 
 use super::output::warn;
 use super::{Exit, Globals, Output};
-use crate::app::control::review::FileDiff;
-use crate::app::door::{CatchUp, GetDiff, GetDigest, PlanUndo, Undo};
+use crate::app::door::{
+    CatchUp, GetDiff, GetDigest, ListVersions, PlanRestore, PlanUndo, Restore, Undo,
+};
+use crate::app::review::{FileDiff, FileVersion, Paths, UndoKind, Undoing};
 use crate::config::{Calendar, End};
+use crate::model::changes::Owner;
 use crate::model::text::escape;
 use crate::model::text::figures::counted;
 use crate::ui::present;
@@ -27,6 +30,9 @@ pub enum ReviewCommand {
         /// Only the files, with their lines added and removed
         #[arg(long)]
         stat: bool,
+        /// Also the changes that are not the agent's, or may not be
+        #[arg(long)]
+        all: bool,
     },
     /// Take back an agent's changes to files, and keep your own. Run it again to take back the undo
     #[command(after_help = "Example: sb sessions undo last --turn 2")]
@@ -35,6 +41,26 @@ pub enum ReviewCommand {
         /// From the start of this turn on [default: the last]
         #[arg(long, value_name = "N")]
         turn: Option<usize>,
+        /// Only this file or folder, even where it is unsure whose change that is. Can be repeated
+        #[arg(long = "path", value_name = "PATH")]
+        paths: Vec<String>,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Bring back a file as a snapshot had it, or as it was before an undo
+    #[command(after_help = "Example: sb sessions restore last .env")]
+    Restore {
+        session: String,
+        /// Files or folders
+        #[arg(value_name = "PATH", required_unless_present = "list")]
+        paths: Vec<String>,
+        /// Only list the versions that differ from what is there now
+        #[arg(long, conflicts_with_all = ["paths", "from"])]
+        list: bool,
+        /// As of this number from --list, or this event [default: the latest version that differs]
+        #[arg(long, value_name = "SEQ")]
+        from: Option<i64>,
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
@@ -81,19 +107,51 @@ fn print_diff(files: &[FileDiff], output: &mut Output) -> Result<()> {
 }
 
 fn print_files(files: &[FileDiff], output: &mut Output) -> Result<()> {
+    let has_others = files.iter().any(|file| file.owner != Owner::Agent);
+    let has_several_trees = files.iter().any(|file| file.folder != files[0].folder);
     let row = |file: &FileDiff| {
-        vec![format!("+{}", file.added), format!("-{}", file.removed), file.path.clone()]
+        let mut cells = vec![format!("+{}", file.added), format!("-{}", file.removed)];
+        if has_others {
+            cells.push(present::review::owner(file.owner).to_owned());
+        }
+        cells.push(if has_several_trees {
+            format!("{}/{}", file.folder, file.path)
+        } else {
+            file.path.clone()
+        });
+        cells
     };
-    output.table(&["ADDED>", "REMOVED>", "FILE"], files.iter().map(row))
+    let headings: &[&str] = if has_others {
+        &["ADDED>", "REMOVED>", "WHOSE", "FILE"]
+    } else {
+        &["ADDED>", "REMOVED>", "FILE"]
+    };
+    output.table(headings, files.iter().map(row))
+}
+
+/// The same for files that `sb` has changed, whoever had changed them before.
+fn print_rewritten(files: &[FileDiff], output: &mut Output) -> Result<()> {
+    let plain = |file: &FileDiff| FileDiff { owner: Owner::Agent, ..file.clone() };
+    print_files(&Vec::from_iter(files.iter().map(plain)), output)
+}
+
+fn typed_here(globals: &Globals, typed: Vec<String>) -> Paths {
+    let folder = if globals.host.is_none() { std::env::current_dir().ok() } else { None };
+    Paths { typed, folder: folder.map(|folder| folder.to_string_lossy().into_owned()) }
 }
 
 pub fn run(globals: &Globals, command: ReviewCommand, output: &mut Output) -> Result<Exit> {
     match command {
-        ReviewCommand::Diff { session, turn, stat } => {
+        ReviewCommand::Diff { session, turn, stat, all } => {
             let diff = globals.caught_up_with_bodies()?.ask(GetDiff { session, turn })?;
             output.either(&diff, |output| {
-                match &diff.files[..] {
-                    [] => warn("No changes to show."),
+                let mut files = diff.files.clone();
+                if stat || all {
+                    files.extend(diff.others.iter().cloned());
+                }
+                match &files[..] {
+                    [] if diff.caveats.is_empty() => warn("No changes to show."),
+                    [] => warn("No change is known to be the agent's."),
                     files if stat => print_files(files, output)?,
                     files => print_diff(files, output)?,
                 }
@@ -104,60 +162,163 @@ pub fn run(globals: &Globals, command: ReviewCommand, output: &mut Output) -> Re
                 Ok(())
             })
         }
-        ReviewCommand::Undo { session, turn, yes: true } => {
-            undo(globals, Undo { plan: PlanUndo { session, turn }, fingerprint: None }, output)
+        ReviewCommand::Undo { session, turn, paths, yes } => {
+            let plan = PlanUndo { session, turn, paths: typed_here(globals, paths) };
+            undo(globals, plan, yes, output)
         }
-        ReviewCommand::Undo { session, turn, yes: false } => {
-            let shown = globals.caught_up()?.ask(PlanUndo { session, turn })?;
-            let mut is_agreed = shown.files.is_empty();
-            if !is_agreed && !output.is_json {
-                print_diff(&shown.files, output)?;
-                output.lines(&shown.stays)?;
-                let question = format!(
-                    "Make these changes to {}? [y/N]",
-                    counted(shown.files.len() as u64, "file")
-                );
-                is_agreed = super::hooks::ask(&question, output)?
-                    .is_some_and(|answer| answer == "y" || answer == "yes");
-            }
-            if !is_agreed {
-                return Err(crate::Error::Invalid(
-                    "nothing was changed; answer yes, or add --yes".into(),
-                )
-                .into());
-            }
-            undo(
-                globals,
-                Undo {
-                    plan: PlanUndo { session: shown.session_id, turn },
-                    fingerprint: Some(shown.fingerprint),
-                },
-                output,
-            )
+        ReviewCommand::Restore { session, list: true, .. } => {
+            let door = globals.caught_up()?;
+            let versions = door.ask(ListVersions { session })?;
+            output.either(&serde_json::json!({"versions": versions}), |output| {
+                if versions.is_empty() {
+                    return output
+                        .line("No snapshot holds a file that differs from what is there now.");
+                }
+                let has_several_trees = versions.iter().any(|it| it.folder != versions[0].folder);
+                let row = |version: &FileVersion| {
+                    vec![
+                        version.seq.to_string(),
+                        present::moment(version.taken_at, door.now()),
+                        if version.was_replaced { "before an undo" } else { "snapshot" }.to_owned(),
+                        if has_several_trees {
+                            format!("{}/{}", version.folder, version.path)
+                        } else {
+                            version.path.clone()
+                        },
+                    ]
+                };
+                output.table(&["SEQ>", "WHEN", "FROM", "FILE"], versions.iter().map(row))
+            })
         }
+        ReviewCommand::Restore { session, paths, from, yes, .. } => restore(
+            globals,
+            PlanRestore { session, paths: typed_here(globals, paths), from },
+            yes,
+            output,
+        ),
     }
 }
 
-fn undo(globals: &Globals, undo: Undo, output: &mut Output) -> Result<Exit> {
-    let was_shown = undo.fingerprint.is_some();
-    let done = globals.caught_up()?.run(undo)?;
-    output.either(&done, |output| {
-        if !done.files.is_empty() && !was_shown {
-            print_files(&done.files, output)?;
+/// Shows the change, and fails unless the person agrees.
+fn confirm(
+    files: &[FileDiff],
+    notes: &[String],
+    question: &str,
+    output: &mut Output,
+) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    if !output.is_json {
+        print_diff(files, output)?;
+        output.lines(notes)?;
+        let answer = super::hooks::ask(&format!("{question} [y/N]"), output)?;
+        if answer.is_some_and(|answer| answer == "y" || answer == "yes") {
+            return Ok(());
         }
-        if done.files.is_empty() || !was_shown {
+    }
+    Err(crate::Error::Invalid("nothing was changed; answer yes, or add --yes".into()).into())
+}
+
+/// `turn 2 of 1a2b ("Fix the cart") in /work/shop`.
+fn what_is_undone(undoing: &Undoing, output: &Output) -> String {
+    let what = match undoing.from_turn {
+        Some(turn) => format!("the changes from turn {turn} on"),
+        None if undoing.kind == UndoKind::Unfinished => {
+            "the rest of the undo that was cut short".to_owned()
+        }
+        None => "the last undo".to_owned(),
+    };
+    let title = undoing
+        .title
+        .as_ref()
+        .map(|title| format!(" (\"{}\")", crate::model::text::one_line(title, 50)));
+    let id = output.id(&undoing.session_id);
+    format!(
+        "{what} of session {id}{} in {}",
+        title.unwrap_or_default(),
+        undoing.folders.join(" and ")
+    )
+}
+
+fn undo(
+    globals: &Globals,
+    mut plan: PlanUndo,
+    is_agreed: bool,
+    output: &mut Output,
+) -> Result<Exit> {
+    let door = globals.caught_up()?;
+    let mut fingerprint = None;
+    if !is_agreed {
+        let shown = door.ask(plan.clone())?;
+        let verb = if shown.kind == UndoKind::Unfinished { "Finish" } else { "Take back" };
+        let files = counted(shown.files.len() as u64, "file");
+        let question = format!("{verb} {}? That changes {files}.", what_is_undone(&shown, output));
+        confirm(&shown.files, &shown.stays, &question, output)?;
+        plan.session = shown.session_id;
+        fingerprint = Some(shown.fingerprint);
+    }
+    let is_partial = !plan.paths.typed.is_empty();
+    let done = door.run(Undo { plan, fingerprint })?;
+    output.either(&done, |output| {
+        if !done.files.is_empty() && is_agreed {
+            print_rewritten(&done.files, output)?;
+        }
+        if done.files.is_empty() || is_agreed {
             output.lines(&done.stays)?;
         }
-        output.line(match done.from_turn {
-            _ if done.files.is_empty() => {
-                "No change to a file is left to take back; --turn goes further back.".to_owned()
+        let what = what_is_undone(&done, output);
+        let id = output.id(&done.session_id);
+        output.line(match done.kind {
+            UndoKind::Unfinished => {
+                format!("Finished {what}. `sb sessions undo {id}` takes all of it back.")
             }
-            Some(turn) => format!(
-                "Took back the changes from turn {turn} on. `sb sessions undo {}` puts them back.",
-                output.id(&done.session_id)
-            ),
-            None => "Took back the last undo.".to_owned(),
+            UndoKind::Turns if done.files.is_empty() => {
+                format!("No file is left to take back of {what}; --turn goes further back.")
+            }
+            UndoKind::Turns if is_partial => {
+                format!("Took back those of {what}. `sb sessions restore {id} PATH` puts one back.")
+            }
+            UndoKind::Turns => format!("Took back {what}. `sb sessions undo {id}` puts them back."),
+            _ => format!("Took back {what}."),
         })
+    })
+}
+
+fn restore(
+    globals: &Globals,
+    mut plan: PlanRestore,
+    is_agreed: bool,
+    output: &mut Output,
+) -> Result<Exit> {
+    let door = globals.caught_up()?;
+    let mut fingerprint = None;
+    if !is_agreed {
+        let shown = door.ask(plan.clone())?;
+        let question = format!(
+            "Restore {} in {} from session {}?",
+            counted(shown.files.len() as u64, "file"),
+            shown.folders.join(" and "),
+            output.id(&shown.session_id)
+        );
+        confirm(&shown.files, &[], &question, output)?;
+        plan.session = shown.session_id;
+        fingerprint = Some(shown.fingerprint);
+    }
+    let done = door.run(Restore { plan, fingerprint })?;
+    output.either(&done, |output| {
+        if done.files.is_empty() {
+            return output
+                .line("Nothing was changed, since no such version differs from what is there.");
+        }
+        if is_agreed {
+            print_rewritten(&done.files, output)?;
+        }
+        let files = counted(done.files.len() as u64, "file");
+        output.line(format!(
+            "Restored {files} in {}. What was there can be restored too.",
+            done.folders.join(" and ")
+        ))
     })
 }
 

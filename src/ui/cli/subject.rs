@@ -70,7 +70,11 @@ fn of_sessions(command: &mut Sessions) -> Option<&mut String> {
         | Sessions::Cost { session }
         | Sessions::Events { session, .. }
         | Sessions::Tools { session }
-        | Sessions::Review(Review::Diff { session, .. } | Review::Undo { session, .. })
+        | Sessions::Review(
+            Review::Diff { session, .. }
+            | Review::Undo { session, .. }
+            | Review::Restore { session, .. },
+        )
         | Sessions::Steer(
             Steer::Send { session, .. }
             | Steer::Unsend { session }

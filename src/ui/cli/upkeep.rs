@@ -122,13 +122,17 @@ fn prune(globals: &Globals, which: Which, is_dry_run: bool, output: &mut Output)
         );
         let [before, after] = [pruned.bytes_before, pruned.bytes_after]
             .map(|bytes| bytesize::ByteSize(bytes).display().si());
-        if !is_dry_run {
-            return output
-                .line(format!("Deleted {what}. The store went from {before} to {after}."));
+        if is_dry_run {
+            pruned.sessions.iter().take(MOST_NAMED).try_for_each(|id| output.line(id))?;
+            output.line(format!("This would delete {what}, and take the store from {before} to about {after}."))?;
+        } else {
+            output.line(format!("Deleted {what}. The store went from {before} to {after}."))?;
         }
-        pruned.sessions.iter().take(MOST_NAMED).try_for_each(|id| output.line(id))?;
-        output.line(format!(
-            "This would delete {what}, and take the store from {before} to about {after}."
-        ))
+        if pruned.is_still_too_large {
+            output.line(
+                "That size cannot be reached now. Sessions that are under way keep their events and snapshots, and usage totals always stay.",
+            )?;
+        }
+        Ok(())
     })
 }

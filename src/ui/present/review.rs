@@ -6,6 +6,7 @@ use super::story::Section;
 use super::{moment, short_id};
 use crate::app::inspect::Digest;
 use crate::app::remote;
+use crate::model::changes::Owner;
 use crate::model::clues::RiskKind;
 use crate::model::event::Timestamp;
 use crate::model::health::{CheckStatus, Severity, Snapshot};
@@ -22,6 +23,16 @@ fn verb(kind: RiskKind) -> &'static str {
         RiskKind::SkippedCheck => "Skipped a check",
         RiskKind::SecretRead => "Read a secret",
         RiskKind::Publish => "Published",
+    }
+}
+
+pub fn owner(owner: Owner) -> &'static str {
+    match owner {
+        Owner::Agent => "agent",
+        Owner::User => "you",
+        Owner::OtherSession => "another session",
+        Owner::Commits => "others' commits",
+        Owner::Unsure => "unsure",
     }
 }
 

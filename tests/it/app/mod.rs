@@ -5,4 +5,5 @@ mod export;
 mod ingest;
 mod quality;
 mod remotes;
+mod review;
 mod upkeep;

@@ -17,9 +17,9 @@ use self::leak::LeakWatch;
 use self::record::record;
 use super::case::act;
 use crate::app::context::{Context, Setup};
-use crate::app::control::review::turns::{self, Moment};
 use crate::app::control::{self, GatePoint, GateRequest, Passage, SessionView, Waiter};
 use crate::app::ingest::{self, Log, Pass};
+use crate::app::review::{self, Moment};
 use crate::error::{Error, Result};
 use crate::model::event::payload::GateVisit;
 use crate::model::event::{Control, Outcome};
@@ -99,16 +99,23 @@ impl<'a> Visit<'a> {
     }
 
     pub fn answer(&self, print: Print<'_>) -> Result<()> {
-        if matches!(self.call.point, Point::TurnEnd { .. }) {
-            self.follow_turn(Moment::TurnEnd);
+        match self.call.point {
+            Point::TurnEnd { .. } => self.follow_turn(Moment::TurnEnd),
+            Point::Step => self.follow(Moment::CallsEnded(&self.call.ended_calls())),
+            Point::Passing if self.call.tells_of_turn_end() => self.follow_turn(Moment::TurnEnd),
+            Point::Passing if self.row.parent.is_some() => self.follow(Moment::AgentStart),
+            _ => {}
         }
         let reply = self.reply()?;
-        // A snapshot comes last, since a person may edit files while the call waits.
+        // These come last, since a person may edit files while the call waits.
         match (&self.call.point, &reply) {
             (Point::Prompt { .. }, None) => self.follow_turn(Moment::Prompt),
-            (Point::Tool(_), None) => self.follow_turn(Moment::Call),
-            (Point::Exit, _) => self.follow_turn(Moment::Later),
+            (Point::Tool(call), None) => self.follow(Moment::Call(call)),
+            (Point::Exit, _) => self.follow_turn(Moment::AgentExit),
             _ => {}
+        }
+        if self.is_cancelled.get().is_some() && reply.is_none() {
+            self.follow(Moment::Released);
         }
         if self.hooks.listens_after(self.call) && self.context.may_enforce() {
             // Without it, a message only waits for the next turn.
@@ -222,12 +229,15 @@ impl<'a> Visit<'a> {
         crate::os::process::start_detached(&words, self.call.input.to_string().as_bytes())
     }
 
-    fn follow_turn(&self, moment: Moment) {
-        let Ok(case) = self.view() else { return };
-        let is_its_own =
-            self.row.key == case.row.key || case.family.conversation().id == self.row.id;
-        if is_its_own || moment == Moment::Call {
-            turns::follow(&self.context, &case, moment);
+    fn follow(&self, moment: Moment<'_>) {
+        review::follow(&self.context, self.row.key, self.call.info.cwd.as_deref(), moment);
+    }
+
+    /// A subagent's turns lie within its parent's.
+    fn follow_turn(&self, moment: Moment<'_>) {
+        let is_conversation = |case: SessionView| case.family.conversation().id == self.row.id;
+        if self.row.parent.is_none() || self.view().is_ok_and(is_conversation) {
+            self.follow(moment);
         }
     }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Visit, catch_up};
 use crate::app::control;
 use crate::app::ingest::{self, Log};
+use crate::app::review::Moment;
 use crate::error::{Error, Result};
 use crate::model::call::CallKind;
 use crate::model::call::questions::{self, Answers};
@@ -18,6 +19,8 @@ use crate::store::{LockName, Request, RequestKind, RequestStatus};
 
 /// While the hook waits, an agent that shows its dialog only afterwards shows nothing.
 const LONGEST_HIDDEN_PROMPT: Duration = Duration::from_secs(20);
+/// An agent may start its call this long before it says that its dialog has closed.
+const PRESENCE_LAG_MS: u64 = 500;
 
 impl Visit<'_> {
     /// The reply that gives the agent what was decided in `sb`, if anything was.
@@ -101,6 +104,7 @@ impl Visit<'_> {
         let asked = self.state()?;
         let is_open = |state: &State| state.calls.open().any(|open| open.name == call.name);
         let mut was_open = is_open(&asked);
+        let mut seen_waiting_at = None;
         let request = control::relay(context, self.row.key, call, || {
             catch_up(context, &self.logs)?;
             ingest::probe_processes(context, &folders)?;
@@ -110,6 +114,9 @@ impl Visit<'_> {
             let has_moved_on = sighting.is_some_and(|seen| seen.presence != Presence::Waiting)
                 || was_open && !is_open(&state)
                 || state.life.turn_ended_at > asked.life.turn_ended_at;
+            if !has_moved_on && state.life.presence() == Some(Presence::Waiting) {
+                seen_waiting_at = Some(context.now().minus_millis(PRESENCE_LAG_MS));
+            }
             Ok(match () {
                 () if self.is_cancelled() || has_moved_on => {
                     Some("It was answered in the agent's own terminal.")
@@ -120,6 +127,13 @@ impl Visit<'_> {
                 () => None,
             })
         })?;
+        let is_decided_here =
+            matches!(request.status, RequestStatus::Approved | RequestStatus::Denied);
+        if let Some(open_until) =
+            if is_decided_here { Some(context.now()) } else { seen_waiting_at }
+        {
+            self.follow(Moment::DialogClosed(open_until));
+        }
         Ok(Some(request))
     }
 }

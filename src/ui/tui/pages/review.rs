@@ -2,8 +2,9 @@
 
 use super::marks;
 use super::message::untabbed;
-use crate::app::control::review::{Diff, FileDiff};
 use crate::app::inspect::Digest;
+use crate::app::review::{Diff, FileDiff};
+use crate::model::changes::Owner;
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
 use crate::model::text::figures::{age, counted};
@@ -25,16 +26,20 @@ pub fn diff(diff: &Diff, groups: &Groups) -> Panel {
         .iter()
         .map(|it| Row::prose([Ink::Warn.of("▲ ")], Ink::Warn.of(it)).named(it))
         .collect();
-    for file in &diff.files {
+    for file in diff.files.iter().chain(&diff.others) {
+        let is_own = file.owner == Owner::Agent;
+        let whose =
+            if is_own { String::new() } else { format!(" {}", present::review::owner(file.owner)) };
         let counts = [
+            Ink::Warn.of(&whose),
             Ink::Added.of(format!(" +{}", file.added)),
             Ink::Removed.of(format!(" -{}", file.removed)),
         ];
         let mut heading = Row::new([], Ink::Heading.of(&file.path))
             .tail(counts)
-            .named(&file.path)
+            .named(&format!("{}{whose}", file.path))
             .opens(Target::Group);
-        let is_open = groups.get(&heading.id).copied().unwrap_or(starts_open);
+        let is_open = groups.get(&heading.id).copied().unwrap_or(starts_open && is_own);
         let group = Some((heading.id, is_open));
         (heading.lead, heading.group) =
             (vec![Ink::Dim.of(if is_open { "▾ " } else { "▸ " })], group);
@@ -59,7 +64,7 @@ fn lines(file: &FileDiff) -> impl Iterator<Item = Row> {
             Some(b'@') => Ink::Key.of(line),
             _ => Ink::Dim.of(untabbed(line)),
         };
-        Row::prose([Ink::Text.of("  ")], text).named(&format!("{} {at}", file.path))
+        Row::prose([Ink::Text.of("  ")], text).named(&format!("{} {} {at}", file.path, file.owner))
     })
 }
 

@@ -14,7 +14,7 @@ macro_rules! for_each_agent {
 
 mod across_sessions;
 mod alarms;
-mod checkpoints;
+pub mod checkpoints;
 mod claude_hook;
 mod crashes;
 mod daemon;
@@ -27,10 +27,8 @@ mod projects;
 mod real_agents;
 mod real_runs;
 mod real_steering;
-mod review;
 pub mod run;
 mod run_agents;
 mod secondbrain;
-mod snapshots;
 mod stops_and_faults;
 mod tool_rules;

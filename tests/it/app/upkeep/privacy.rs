@@ -183,3 +183,62 @@ fn a_rebuild_applies_todays_rules_to_what_is_stored() {
     sandbox.ok("doctor --rebuild");
     assert!(is_stored(&sandbox, "zebra") && !is_stored(&sandbox, PLANTED));
 }
+
+fn holds_anywhere(folder: &std::path::Path, words: &str) -> bool {
+    let files = walkdir::WalkDir::new(folder).into_iter().flatten();
+    let mut contents = files.filter_map(|file| std::fs::read(file.path()).ok());
+    contents.any(|bytes| memchr::memmem::find(&bytes, words.as_bytes()).is_some())
+}
+
+#[test]
+fn no_copy_of_an_agents_settings_outlives_the_hooks() {
+    for removal in ["uninstall --yes", "hooks uninstall claude --yes"] {
+        let sandbox = Sandbox::new();
+        let settings = r#"{"env": {"ANTHROPIC_AUTH_TOKEN": "plum-pie"}}"#;
+        sandbox.write(".claude/settings.json", settings);
+        sandbox.ok("hooks install claude --yes");
+        sandbox.ok(removal);
+        assert_eq!(sandbox.read(".claude/settings.json"), settings);
+        assert!(!holds_anywhere(&sandbox.state_dir(), "plum-pie"), "{removal}");
+    }
+}
+
+#[test]
+fn with_no_bodies_stored_a_backup_lacks_a_held_calls_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/sb-cockpit/config.toml", "store_bodies = false");
+    sandbox.ok("policy set --default --ask Write");
+    let call = json!({"tool_name": "Write", "tool_use_id": "1", "tool_input": {"file_path": "a", "content": "plum-pie"}});
+    let _held = crate::support::Claude::new(&sandbox, "s").hook("PreToolUse", call);
+    assert!(sandbox.request().to_string().contains("plum-pie"));
+    sandbox.ok("backup copy");
+    assert!(!holds_anywhere(&sandbox.path("copy"), "plum-pie"));
+    assert_eq!(
+        sandbox.json("--state-dir copy approvals list --all")["approvals"][0]["session_id"],
+        "s"
+    );
+}
+
+#[test]
+fn a_first_report_that_is_killed_leaves_no_prompt_behind() {
+    let sandbox = Sandbox::new();
+    let mut claude = crate::support::Claude::new(&sandbox, "s");
+    let mut log = claude.record("user", json!({"role": "user", "content": "plum-pie"}));
+    while log.len() < 17 << 20 {
+        log +=
+            &claude.response(json!({"type": "text", "text": "word ".repeat(100)}), "end_turn", 5);
+    }
+    claude.write(log);
+    let mut report = sandbox.start("usage", "");
+    let has_scratch_open = |pid: u32| {
+        let open = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        open.filter_map(|fd| fd.path().read_link().ok())
+            .any(|it| it.to_string_lossy().ends_with("sessions.db (deleted)"))
+    };
+    while report.is_running() && !has_scratch_open(report.child().id()) {}
+    assert!(report.is_running() || !cfg!(target_os = "linux"));
+    drop(report);
+    assert!(!holds_anywhere(&sandbox.state_dir(), "plum-pie"));
+    let entries = std::fs::read_dir(sandbox.state_dir()).unwrap().flatten();
+    assert_eq!(entries.filter(|it| it.path().join("sessions.db").exists()).count(), 0);
+}

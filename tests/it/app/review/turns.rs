@@ -2,17 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::checkpoints::{project, shell};
+use crate::app::control::checkpoints::{project, shell};
 use crate::support::{Claude, Rig, Sandbox, codes};
 
 const LINES: &str = "seq 1 30";
-
-fn hook(sandbox: &Sandbox, session: &str, event: &str) {
-    let id = fastrand::u64(..).to_string();
-    let call = json!({"hook_event_name": event, "session_id": session, "cwd": sandbox.path("p"), "prompt": "Go",
-        "tool_name": "Bash", "tool_use_id": id, "tool_input": {"command": id}});
-    sandbox.feed("hook claude", call.to_string()).ok();
-}
 
 fn turn(sandbox: &Sandbox, work: &str) {
     sandbox.emit(
@@ -113,50 +106,6 @@ fn a_file_that_only_stops_being_ignored_is_not_the_agents_and_secrets_are_not_sh
     assert!(shown.contains("+DB_PASSWORD=") && !shown.contains("Qz7X"), "{shown}");
     sandbox.ok("sessions undo job --yes");
     assert_eq!(shell(&sandbox, "cd p; echo *"), "a b junk\n");
-}
-
-#[test]
-fn what_the_user_does_after_an_interrupted_turn_is_theirs() {
-    let sandbox = project();
-    hook(&sandbox, "s1", "UserPromptSubmit");
-    hook(&sandbox, "s1", "PreToolUse");
-    shell(&sandbox, "cd p; echo agent > a; touch -r junk a; echo user > b; touch -d '+1 minute' b");
-    hook(&sandbox, "s1", "UserPromptSubmit");
-    hook(&sandbox, "s1", "Stop");
-    let diff = sandbox.json("sessions diff s1");
-    assert!(
-        files(&diff) == ["a +1 -1"] && diff["caveats"][0].as_str().unwrap().contains(": b."),
-        "{diff}"
-    );
-}
-
-#[test]
-fn with_another_agent_in_the_folder_only_recorded_edits_are_shown_and_none_is_undone() {
-    let sandbox = project();
-    sandbox
-        .emit("job", [("session", json!({"cwd": sandbox.path("p")})), ("turn_start", json!({}))]);
-    sandbox.ok("gate job");
-    hook(&sandbox, "other", "PreToolUse");
-    shell(&sandbox, "cd p; echo 4 > a; echo theirs > b");
-    let edit = |id: &str, path: &str| json!({"name": "Edit", "tool_call_id": id, "arguments": {"file_path": sandbox.path(path), "old_string": "3", "new_string": "4"}});
-    sandbox.emit(
-        "job",
-        [
-            ("tool_call", edit("1", "p/a")),
-            ("tool_result", json!({"status": "ok", "tool_call_id": "1"})),
-        ],
-    );
-    sandbox.emit(
-        "job",
-        [
-            ("tool_call", edit("2", "p/z")),
-            ("tool_result", json!({"status": "error", "tool_call_id": "2"})),
-            ("turn_end", json!({})),
-        ],
-    );
-    let diff = sandbox.json("sessions diff job");
-    assert!(files(&diff) == ["a +1 -1"] && diff["may_be_incomplete"] == true, "{diff}");
-    sandbox.run("sessions undo job --yes").fails(1, "other worked in the same folder");
 }
 
 fn overnight(sandbox: &Sandbox, session: &'static str, answer: &str) {

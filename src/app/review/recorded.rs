@@ -2,35 +2,41 @@
 
 use std::collections::HashSet;
 
-use super::files::{Content, Step};
+use super::calls::writes_of_stored;
 use crate::app::context::Context;
-use crate::app::control::case::SessionView;
 use crate::error::Result;
 use crate::model::call::edits;
+use crate::model::changes::content::{Content, Step};
 use crate::model::clues::Clue;
+use crate::model::event::Kind;
 use crate::model::event::payload::CallEnd;
-use crate::model::event::{Kind, Timestamp};
+use crate::model::health::Family;
 use crate::model::text::paths::{below, join};
 use crate::sources::vocabulary;
 use crate::store::EventFilter;
 
-/// Those of calls that did not fail, each with its path from the top of the repository.
+/// Those of calls that did not fail, each with its path from the top of the repository, and whether any
+/// call may have written at all. `is_wanted` takes an event's `seq`.
 pub fn edits(
     context: &Context,
-    case: &SessionView,
-    is_wanted: impl Fn(Timestamp) -> bool,
-) -> Result<Vec<(String, Step)>> {
+    family: &Family,
+    is_wanted: impl Fn(i64) -> bool,
+) -> Result<(Vec<(String, Step)>, bool)> {
     let store = &context.store;
     let mut calls = Vec::new();
+    let mut may_have_written = false;
     let mut failed = HashSet::new();
-    for state in case.family.members() {
+    for state in family.members() {
         let Some(row) = store.session(&state.id)? else { continue };
         store.each_event(row.key, &EventFilter::default(), |envelope, _| {
             let digest = &envelope.event.digest;
             let edits = digest.kind == Some(crate::model::call::CallKind::Edit)
                 || digest.clues.contains(&Clue::Change);
             match &envelope.event.kind {
-                Kind::ToolCall(_) if edits && is_wanted(envelope.ts) => calls.push(envelope),
+                Kind::ToolCall(_) if edits && is_wanted(envelope.seq) => calls.push(envelope),
+                Kind::ToolCall(_) if !may_have_written && is_wanted(envelope.seq) => {
+                    may_have_written = writes_of_stored(&envelope).is_some();
+                }
                 Kind::ToolResult(answer) | Kind::ToolOutcome(answer)
                     if answer.end().is_some_and(|end| end != CallEnd::Succeeded) =>
                 {
@@ -40,9 +46,10 @@ pub fn edits(
             }
         })?;
     }
+    may_have_written |= !calls.is_empty();
     calls.sort_by_key(|call| call.ts);
     context.restore(&mut calls)?;
-    let about = &case.state().about;
+    let about = &family.state.about;
     let mut steps = Vec::new();
     for envelope in calls.iter().filter(|it| it.event.has_whole_input()) {
         let Some((call, arguments)) =
@@ -67,5 +74,5 @@ pub fn edits(
             steps.push((path, Step { before, after }));
         }
     }
-    Ok(steps)
+    Ok((steps, may_have_written))
 }

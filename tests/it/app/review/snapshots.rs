@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::checkpoints::{project, shell};
+use crate::app::control::checkpoints::{project, shell};
 use crate::support::Sandbox;
 
 fn checkpoint_in(sandbox: &Sandbox, folder: &str) -> Value {
@@ -22,7 +22,7 @@ fn stored_files(sandbox: &Sandbox) -> String {
     shell(
         sandbox,
         &format!(
-            "for it in $({git} for-each-ref --format='%(objectname)' 2>/dev/null); do {git} ls-tree -r --name-only $it; done"
+            "for it in $({git} for-each-ref --format='%(objectname)' 2>/dev/null); do {git} ls-tree -r --name-only $it; done | sed /^listing.json$/d"
         ),
     )
 }
@@ -40,8 +40,8 @@ fn nothing_is_written_into_the_repository_and_its_gc_takes_nothing() {
         "cd p; git reset -q --hard; git clean -qfd; git reflog expire --expire=now --all; git gc -q --prune=now",
     );
     assert_eq!(
-        in_branch(&sandbox, &checkpoint, "cat a b .env; ls junk 2>/dev/null || true").0,
-        "3\nnew\nKEY=1"
+        in_branch(&sandbox, &checkpoint, "cat a b; ls junk .env 2>/dev/null || true").0,
+        "3\nnew\n"
     );
 }
 

@@ -1,16 +1,24 @@
-//! A file's contents at two moments, and carrying one change over another. Pure, but for loading.
+//! A file's contents at two moments, and carrying one change over another.
 
-use std::collections::BTreeMap;
-
-use crate::error::Result;
 use crate::model::call::edits::count_lines;
-use crate::store::{FileChange, Objects};
 
 pub const LINK_MODE: u32 = 0o120_000;
+pub const FILE_MODE: u32 = 0o100_000;
+pub const FOLDER_MODE: u32 = 0o040_000;
+pub const PERMISSIONS: u32 = 0o7777;
+
+/// The nearest of the modes that git knows.
+pub fn git_mode(mode: u32) -> u32 {
+    match mode {
+        LINK_MODE => LINK_MODE,
+        _ if mode & 0o100 == 0 => FILE_MODE | 0o644,
+        _ => FILE_MODE | 0o755,
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Content {
-    /// As git spells it.
+    /// Its type and permissions. A link has none of the latter.
     pub mode: u32,
     pub bytes: Vec<u8>,
 }
@@ -22,23 +30,6 @@ pub type File = Option<Content>;
 pub struct Step {
     pub before: File,
     pub after: File,
-}
-
-/// Each path's changes, in order.
-pub fn load<'a>(
-    objects: &Objects,
-    changes: impl Iterator<Item = &'a FileChange> + Clone,
-) -> Result<BTreeMap<String, Vec<Step>>> {
-    let versions = changes.clone().flat_map(|change| change.before.iter().chain(&change.after));
-    let mut contents =
-        objects.read(&Vec::from_iter(versions.map(|version| version.id.as_str())))?.into_iter();
-    let mut steps = BTreeMap::<_, Vec<_>>::new();
-    for change in changes {
-        let [before, after] = [&change.before, &change.after]
-            .map(|version| Some(Content { mode: version.as_ref()?.mode, bytes: contents.next()? }));
-        steps.entry(change.path.clone()).or_default().push(Step { before, after });
-    }
-    Ok(steps)
 }
 
 pub fn bytes(file: &File) -> &[u8] {
@@ -67,10 +58,19 @@ pub fn merge(base: &File, one: &File, other: &File) -> Option<File> {
     let base = base.as_ref()?;
     let one = one.as_ref()?;
     let other = other.as_ref()?;
-    if [base, one, other].iter().any(|it| it.mode == LINK_MODE || is_binary(&it.bytes)) {
+    if [base, one, other].iter().any(|it| it.mode == LINK_MODE) {
         return None;
     }
     let mode = if one.mode == base.mode { other.mode } else { one.mode };
+    if one.bytes == base.bytes || one.bytes == other.bytes {
+        return Some(Some(Content { mode, bytes: other.bytes.clone() }));
+    }
+    if other.bytes == base.bytes {
+        return Some(Some(Content { mode, bytes: one.bytes.clone() }));
+    }
+    if [base, one, other].iter().any(|it| is_binary(&it.bytes)) {
+        return None;
+    }
     Some(Some(Content {
         mode,
         bytes: diffy::merge_bytes(&base.bytes, &one.bytes, &other.bytes).ok()?,

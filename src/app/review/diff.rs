@@ -1,0 +1,280 @@
+//! What a session, or one turn of it, changed: from snapshots where there are any, else from its recorded edits.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+use similar::DiffTag;
+
+use super::recorded;
+use super::rewrite::Rewrites;
+use super::steps::{self, FileKey};
+use super::timeline::{Span, Timeline};
+use crate::app::context::Context;
+use crate::error::Result;
+use crate::model::call::edits::{differences, lines};
+use crate::model::changes::content::{File, Step, bytes, count, git_mode, is_binary, join};
+use crate::model::changes::{Fate, FileChange, Owner, TreePath, Unsaved};
+use crate::model::text::secrets::redact;
+use crate::store::{LockName, SessionRow};
+
+/// So many paths are named in one sentence.
+const MOST_NAMED: usize = 10;
+const CONTEXT_LINES: usize = 3;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct FileDiff {
+    /// From the top of the repository.
+    pub path: String,
+    /// That top. Empty if it is not known.
+    #[serde(default)]
+    pub folder: String,
+    #[serde(default)]
+    pub owner: Owner,
+    pub added: u64,
+    pub removed: u64,
+    /// In the unified format, redacted.
+    pub diff: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Diff {
+    pub session_id: String,
+    pub turn: Option<usize>,
+    pub turns: usize,
+    /// The session's own changes.
+    pub files: Vec<FileDiff>,
+    /// What else changed during its turns, with the owner of each.
+    #[serde(default)]
+    pub others: Vec<FileDiff>,
+    /// Changes to files that no snapshot holds.
+    #[serde(default)]
+    pub unsaved: Vec<Unsaved>,
+    pub may_be_incomplete: bool,
+    /// What `files` lacks or may lack, in sentences.
+    pub caveats: Vec<String>,
+}
+
+fn unified(path: &TreePath, step: &Step) -> String {
+    let mut text = format!("diff --git a/{path} b/{path}\n");
+    match (&step.before, &step.after) {
+        (None, Some(new)) => text += &format!("new file mode {:o}\n", git_mode(new.mode)),
+        (Some(old), None) => text += &format!("deleted file mode {:o}\n", git_mode(old.mode)),
+        (Some(old), Some(new)) if old.mode != new.mode => {
+            text += &format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode)
+        }
+        _ => {}
+    }
+    let name = |side, file: &File| {
+        if file.is_some() { format!("{side}/{path}") } else { "/dev/null".into() }
+    };
+    let from = name('a', &step.before);
+    let to = name('b', &step.after);
+    let raw = [bytes(&step.before), bytes(&step.after)];
+    if raw[0] == raw[1] {
+        return text;
+    }
+    if raw.into_iter().any(is_binary) {
+        return text + &format!("Binary files {from} and {to} differ\n");
+    }
+    // In such a file a value needs no known shape or name to be a secret.
+    if path.is_named_as_secret() {
+        return text + "The contents are not shown, since the name is that of a secret\n";
+    }
+    // Whole files are redacted, since a secret may reach beyond a hunk.
+    let [old, new] = raw.map(|bytes| redact(&String::from_utf8_lossy(bytes)).into_owned());
+    if old == new {
+        return text + "Only a secret differs\n";
+    }
+    let old = lines(old.as_bytes());
+    let new = lines(new.as_bytes());
+    let _ = writeln!(text, "--- {from}\n+++ {to}");
+    for hunk in similar::group_diff_ops(differences(&old, &new), CONTEXT_LINES) {
+        let _ = writeln!(text, "{}", similar::udiff::UnifiedHunkHeader::new(&hunk));
+        for (tag, before, after) in hunk.iter().map(similar::DiffOp::as_tag_tuple) {
+            let signed = match tag {
+                DiffTag::Equal => [(' ', &old[before]), (' ', &[][..])],
+                _ => [('-', &old[before]), ('+', &new[after])],
+            };
+            for (sign, line) in signed
+                .into_iter()
+                .flat_map(|(sign, lines)| lines.iter().map(move |line| (sign, line)))
+            {
+                let end =
+                    if line.ends_with(b"\n") { "" } else { "\n\\ No newline at end of file\n" };
+                let _ = write!(text, "{sign}{}{end}", String::from_utf8_lossy(line));
+            }
+        }
+    }
+    text
+}
+
+fn show_file((top, path): &FileKey, owner: Owner, steps: &[Step]) -> Option<FileDiff> {
+    let mut file =
+        FileDiff { path: path.to_string(), folder: top.clone(), owner, ..FileDiff::default() };
+    for step in steps {
+        let (added, removed) = count(step);
+        file.added += added;
+        file.removed += removed;
+        file.diff += &unified(path, step);
+    }
+    (!steps.is_empty()).then_some(file)
+}
+
+pub fn show_rewrites(rewrites: &Rewrites) -> Vec<FileDiff> {
+    let mut files = Vec::new();
+    for (top, rewrite) in rewrites {
+        for (path, (owner, step)) in &rewrite.files {
+            files.extend(show_file(
+                &(top.clone(), path.clone()),
+                *owner,
+                std::slice::from_ref(step),
+            ));
+        }
+    }
+    files
+}
+
+/// `a, b and 3 more`.
+pub fn some_of(paths: impl IntoIterator<Item = String>) -> String {
+    let paths = Vec::from_iter(BTreeSet::from_iter(paths));
+    let (named, more) = paths.split_at(paths.len().min(MOST_NAMED));
+    if more.is_empty() {
+        named.join(", ")
+    } else {
+        format!("{} and {} more", named.join(", "), more.len())
+    }
+}
+
+/// A sentence for each kind of change in `spans` that is not the agent's and `is_meant`.
+pub fn name_others(spans: &[&Span], is_meant: impl Fn(&str, &FileChange) -> bool) -> Vec<String> {
+    let mut groups = BTreeMap::<String, Vec<String>>::new();
+    for span in spans {
+        let rivals = some_of(span.rivals.iter().cloned());
+        let unsure = if rivals.is_empty() {
+            "Unsure whose change, as no call of the agent's accounts for it".to_owned()
+        } else {
+            format!("Unsure whose change, as {rivals} worked in the same folder at the same time")
+        };
+        for file in span.change.files.iter().filter(|file| is_meant(&span.top, file)) {
+            let heading = match file.owner {
+                Owner::Agent => continue,
+                Owner::User => "Yours, changed while the agent was held".to_owned(),
+                Owner::OtherSession => format!("Changed by another session, {rivals}"),
+                Owner::Commits => "Brought in by other people's commits".to_owned(),
+                Owner::Unsure if file.may_be_only_copy => {
+                    "Unsure whether new, as it may be the only copy of something older".to_owned()
+                }
+                Owner::Unsure => unsure.clone(),
+            };
+            groups.entry(heading).or_default().push(file.path.to_string());
+        }
+        if !span.change.doubtful.is_empty() {
+            groups.entry(unsure).or_default().extend(span.change.doubtful.iter().cloned());
+        }
+    }
+    groups.into_iter().map(|(heading, paths)| format!("{heading}: {}.", some_of(paths))).collect()
+}
+
+/// A sentence for each kind of change in `spans` that no snapshot holds.
+pub fn name_unsaved(spans: &[&Span]) -> Vec<String> {
+    let mut groups = BTreeMap::<_, Vec<String>>::new();
+    for file in spans.iter().flat_map(|span| &span.change.unsaved) {
+        groups.entry((file.fate, &file.reason)).or_default().push(file.path.clone());
+    }
+    let sentence = |((fate, reason), paths)| {
+        let verb = match fate {
+            Fate::Deleted => "Deleted",
+            Fate::Created => "Created",
+            _ => "Changed",
+        };
+        format!("{verb}, with no copy to show or undo ({reason}): {}.", some_of(paths))
+    };
+    let mut sentences: Vec<_> = groups.into_iter().map(sentence).collect();
+    let more: u64 = spans.iter().map(|span| span.change.more_unsaved).sum();
+    if more > 0 {
+        sentences.push(format!("{more} more files changed with no copy."));
+    }
+    sentences
+}
+
+/// One owner's changes to each file, as few steps as can be.
+pub fn joined<'a>(
+    context: &Context,
+    spans: impl IntoIterator<Item = &'a Span>,
+    owner: Owner,
+) -> Result<BTreeMap<FileKey, Vec<Step>>> {
+    let loaded = steps::load(&context.store.objects(), steps::by_file(spans, owner))?;
+    Ok(loaded.into_iter().map(|(key, steps)| (key, join(steps))).collect())
+}
+
+pub fn diff(context: &Context, root: &SessionRow, turn: Option<usize>) -> Result<Diff> {
+    let _in_use = context.store.share(LockName::Snapshots)?;
+    let timeline = Timeline::read(context, root)?;
+    let turns = timeline.turns;
+    turn.map(|turn| timeline.check_turn(turn)).transpose()?;
+    let is_wanted = |number: usize| turn.is_none_or(|turn| turn == number);
+    let mut spans = Vec::from_iter(&timeline.spans);
+    spans.retain(|span| turn.is_none() || is_wanted(span.turn) && !span.occasion.rewrites_files());
+    let mut own = joined(context, spans.iter().copied(), Owner::Agent)?;
+    let mut others = Vec::new();
+    for owner in Owner::ALL.iter().filter(|owner| **owner != Owner::Agent) {
+        let changed = joined(context, spans.iter().copied(), *owner)?;
+        others.extend(changed.iter().filter_map(|(key, steps)| show_file(key, *owner, steps)));
+    }
+    spans.retain(|span| !span.occasion.rewrites_files());
+    let remaining = BTreeSet::from_iter(others.iter().map(|file| (file.path.clone(), file.owner)));
+    let mut caveats =
+        name_others(&spans, |_, file| remaining.contains(&(file.path.to_string(), file.owner)));
+    caveats.extend(name_unsaved(&spans));
+    let unsaved: Vec<_> = spans.iter().flat_map(|span| span.change.unsaved.clone()).collect();
+    let mut may_be_incomplete = !unsaved.is_empty()
+        || others.iter().any(|file| file.owner == Owner::Unsure)
+        || spans.iter().any(|span| !span.change.doubtful.is_empty());
+
+    let causes =
+        timeline.failures.iter().filter(|(number, _)| is_wanted(**number)).map(|(_, cause)| cause);
+    for cause in BTreeSet::from_iter(causes) {
+        caveats.push(format!("A snapshot could not be taken: {cause}."));
+        may_be_incomplete = true;
+    }
+    let unmeasured: Vec<_> =
+        (1..=turns).filter(|it| is_wanted(*it) && !timeline.has_snapshots_of(*it)).collect();
+    if !unmeasured.is_empty() {
+        let is_unmeasured = |seq| {
+            unmeasured.contains(&timeline.logged_starts.partition_point(|it| *it <= seq).max(1))
+        };
+        let (edits, may_have_written) = recorded::edits(context, &timeline.family, is_unmeasured)?;
+        let top = timeline
+            .family
+            .state
+            .about
+            .site
+            .as_ref()
+            .map(|site| site.top.clone())
+            .unwrap_or_default();
+        for (path, step) in edits {
+            own.entry((top.clone(), path.as_str().into())).or_default().push(step);
+        }
+        // A turn that only reads needs no snapshot.
+        if may_have_written || timeline.spans.is_empty() {
+            let is_all = unmeasured.len() == turns || turn.is_some();
+            let why =
+                if is_all { "There are no snapshots" } else { "Some turns have no snapshots" };
+            caveats.push(format!(
+                "{why}, so this account may be incomplete: it has recorded edits, and not what shell commands did."
+            ));
+            may_be_incomplete = true;
+        }
+    }
+    Ok(Diff {
+        session_id: root.id.clone(),
+        turn,
+        turns,
+        files: own.iter().filter_map(|(key, steps)| show_file(key, Owner::Agent, steps)).collect(),
+        others,
+        unsaved,
+        may_be_incomplete,
+        caveats,
+    })
+}
