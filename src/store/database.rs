@@ -39,7 +39,8 @@ pub struct Database {
     connection: Connection,
     path: PathBuf,
     /// Tells the file that was opened from one that has taken its name.
-    inode: u64,
+    /// None once the file is meant to be gone.
+    inode: Option<u64>,
     cache_kib: Cell<i64>,
     page_bytes: i64,
 }
@@ -103,7 +104,7 @@ impl Database {
         let mut database = Self {
             connection,
             path: path.to_owned(),
-            inode: path.metadata().map_err(Error::file("read", path))?.ino(),
+            inode: Some(path.metadata().map_err(Error::file("read", path))?.ino()),
             cache_kib: Cell::default(),
             page_bytes: schema.page_bytes,
         };
@@ -170,7 +171,7 @@ impl Database {
 
     /// What is written to a deleted file is lost, and nothing new is ever read from it.
     pub fn check_in_place(&self) -> Result<()> {
-        if self.path.metadata().is_ok_and(|metadata| metadata.ino() == self.inode) {
+        if self.inode.is_none_or(|inode| self.path.metadata().is_ok_and(|it| it.ino() == inode)) {
             return Ok(());
         }
         Err(Error::Store(format!(
@@ -201,7 +202,9 @@ impl Database {
             * self.page_bytes)
     }
 
-    pub fn never_sync(&self) -> Result<()> {
+    /// Makes it need no file but the open one, which may then be deleted.
+    pub fn detach(&mut self) -> Result<()> {
+        self.inode = None;
         self.batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA locking_mode = EXCLUSIVE")
     }
 

@@ -151,7 +151,7 @@ impl Store {
     /// For a store that is thrown away. Its folder is deleted at once and only the open file lives
     /// on, so nothing stays however this process ends. Its empty lock files go to `locks`.
     pub fn detach(&mut self, locks: &std::path::Path) -> Result<()> {
-        self.db.never_sync()?;
+        self.db.detach()?;
         let folder = std::mem::replace(&mut self.state_dir, locks.to_owned());
         std::fs::remove_dir_all(&folder).map_err(crate::Error::file("remove", &folder))
     }

@@ -8,8 +8,9 @@ use similar::DiffTag;
 
 use super::recorded;
 use super::rewrite::Rewrites;
+use super::span::Span;
 use super::steps::{self, FileKey};
-use super::timeline::{Span, Timeline};
+use super::timeline::Timeline;
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::call::edits::{differences, lines};

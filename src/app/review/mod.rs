@@ -12,6 +12,7 @@ mod recorded;
 mod restore;
 mod rewrite;
 mod rivals;
+mod span;
 mod steps;
 mod stretch;
 mod timeline;

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::calls;
-use super::timeline::Span;
+use super::span::Span;
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::changes::{FileChange, OpenCall, Owner, Pattern};

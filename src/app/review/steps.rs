@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::timeline::Span;
+use super::span::Span;
 use crate::error::Result;
 use crate::model::changes::content::{Content, Step};
 use crate::model::changes::{FileChange, Owner, TreePath};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::timeline::Span;
+use super::span::Span;
 use super::{rivals, steps};
 use crate::app::context::Context;
 use crate::error::Result;

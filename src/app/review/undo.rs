@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::diff::{self, FileDiff};
 use super::rewrite::{self, Found, Rewrite, Rewrites};
+use super::span::Span;
 use super::steps::{self, FileKey, Paths};
-use super::timeline::{self, Span, Timeline};
+use super::timeline::{self, Timeline};
 use super::totals;
 use crate::app::context::Context;
 use crate::error::{Error, Result};

@@ -15,6 +15,9 @@ use crate::store::{Chore, LockName, SessionRow, Write};
 /// About what the databases take with no session in them.
 const EMPTY_STORE_BYTES: u64 = 250_000;
 
+/// The estimate errs toward deleting enough, since an index does not shrink quite in step.
+const SURELY_FREED: f64 = 0.93;
+
 /// A session goes if any of these picks it.
 pub struct Selection {
     pub last_active_before: Option<Timestamp>,
@@ -198,7 +201,9 @@ impl<'a> Sizes<'a> {
         };
         let snapshots = self.context.store.objects().bytes_only_in(&trees(true), &trees(false))?;
         let share = self.weights[count] as f64 / self.all_weight as f64;
-        let events = (self.database_bytes.saturating_sub(EMPTY_STORE_BYTES) as f64 * share) as u64;
+        let events = (self.database_bytes.saturating_sub(EMPTY_STORE_BYTES) as f64
+            * share
+            * SURELY_FREED) as u64;
         Ok(self.bytes.saturating_sub(snapshots + events))
     }
 

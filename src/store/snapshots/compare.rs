@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::listing::{Listing, Omission, Omitted};
+use super::entry::Omission;
+use super::listing::{Listing, Omitted};
 use super::take::LISTING;
 use super::{Objects, TreeSnapshot};
 use crate::error::{Error, Result};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::Stamp;
+use super::entry::Stamp;
 use crate::os::git::Git;
 use crate::os::repository::own_folder;
 use crate::os::system::read_text;

@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
 use super::Objects;
-use super::manifest::ObjectId;
+use super::entry::ObjectId;
 use crate::error::{Error, Result};
 use crate::model::changes::TreePath;
 

@@ -7,50 +7,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::Entry;
+use super::entry::{Entry, Omission};
 use crate::model::changes::content::{LINK_MODE, git_mode};
 use crate::model::changes::{TreePath, Version};
-use crate::model::event::words;
-
-words! {
-    /// Why a path is not in a snapshot.
-    Omission {
-        Ignored = "ignored",
-        Rebuilt = "rebuilt",
-        Crowded = "crowded",
-        Secret = "secret",
-        LargeUntracked = "large_untracked",
-        Huge = "huge",
-        OverBudget = "over_budget",
-        NoRoom = "no_room",
-        Unreadable = "unreadable",
-        Worktree = "worktree",
-        GitFolder = "git_folder",
-    }
-}
-
-impl Omission {
-    pub fn explain(self) -> &'static str {
-        match self {
-            Self::Ignored => "git ignores it",
-            Self::Rebuilt => "it can be built again",
-            Self::Crowded => "ignored, with too many files to list",
-            Self::Secret => "untracked, and named like a secret",
-            Self::LargeUntracked => "untracked, and over 10 MiB",
-            Self::Huge => "over 100 MiB",
-            Self::OverBudget => "there was too much to store at once",
-            Self::NoRoom => "the disk of the snapshots is nearly full",
-            Self::Unreadable => "it cannot be read",
-            Self::Worktree => "another worktree",
-            Self::GitFolder => "git's own files",
-        }
-    }
-
-    /// Whether git ignores it too, so that nobody expects it in a snapshot.
-    pub fn is_ignored(self) -> bool {
-        matches!(self, Self::Ignored | Self::Rebuilt | Self::Crowded | Self::GitFolder)
-    }
-}
 
 /// A file that is left out, or a folder whose files are not listed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 //! working tree ourselves, so that a snapshot of a tree that has not changed starts no process.
 
 mod compare;
+mod entry;
 mod head;
 mod import;
 mod listing;
@@ -21,11 +22,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use self::compare::{Sides, read_raw_diff};
+use self::entry::{Entry, Omission};
 pub use self::head::Head;
 pub use self::import::EMPTY_TREE;
 use self::import::Import;
-use self::listing::Omission;
-use self::manifest::Entry;
 pub use self::rows::SnapshotRow;
 pub use self::versions::HeldVersion;
 use super::{LockName, SessionKey, Store};

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Objects;
-use super::manifest::{RepositoryStamp, Stamp};
+use super::entry::Stamp;
+use super::manifest::RepositoryStamp;
 use crate::error::Result;
 use crate::model::changes::TreePath;
 use crate::os::git::{Git, fields};

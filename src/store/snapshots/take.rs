@@ -10,10 +10,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::entry::{Entry, Omission, Stamp};
 use super::head::Head;
 use super::import::Import;
-use super::listing::{Listing, Omission};
-use super::manifest::{Entry, Manifest, Stamp};
+use super::listing::Listing;
+use super::manifest::Manifest;
 use super::walk::Walk;
 use super::{AtRisk, Objects, TreeSnapshot};
 use crate::error::{Error, Result};

@@ -9,8 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::listing::Omission;
-use super::manifest::{Entry, Manifest, RepositoryStamp, Stamp};
+use super::entry::{Entry, Omission, Stamp};
+use super::manifest::{Manifest, RepositoryStamp};
 use super::rules::Rules;
 use super::{AtRisk, Objects};
 use crate::error::{Error, Result};

@@ -131,10 +131,11 @@ fn a_prune_that_is_killed_and_run_again_ends_as_one_that_was_not() {
         whole.feed("emit", event.to_string()).ok();
     }
     whole.ok("backup copy");
-    let size = whole.json("prune --older-than 900y")["bytes_before"].as_u64().unwrap() * 3 / 4;
+    let size = whole.json("prune --max-size 1TB")["bytes_after"].as_u64().unwrap() * 3 / 5;
     let started = std::time::Instant::now();
-    let taken =
-        whole.json(&format!("prune --max-size {size}"))["sessions"].as_array().unwrap().len();
+    let pruned = whole.json(&format!("prune --max-size {size}"));
+    assert_eq!(pruned["is_still_too_large"], false, "{pruned}");
+    let taken = pruned["sessions"].as_array().unwrap().len();
     let whole_time = started.elapsed();
     assert!((2..11).contains(&taken), "{taken}");
     for eighths in [1, 3, 5, 7] {
