@@ -1,8 +1,35 @@
 //! Finds the changes that make a project's tests prove less than they did.
+//!
+//! Each version of a file is read into an `outline`, by the patterns in `languages`. `pairing` tells
+//! which new test each old one became, and `compare` what it lost. `checks` does the same for the
+//! files that run tests, by the patterns in `settings`.
+
+mod assertions;
+mod checks;
+mod code;
+mod compare;
+mod grammar;
+mod heads;
+mod languages;
+mod lexer;
+mod outline;
+mod pairing;
+mod patterns;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use self::languages::Language;
+use self::outline::Outline;
+use crate::model::text::one_line;
 use crate::model::words::words;
+
+const MOST_CHANGES: usize = 200;
+const LONGEST_TEXT: usize = 200;
 
 words! {
     /// What happened to a test.
@@ -48,12 +75,40 @@ pub struct TestChange {
     pub text: String,
 }
 
-/// Whether [`find`] has any use for this file.
-pub fn is_relevant(_path: &str) -> bool {
-    false
+impl TestChange {
+    fn new(kind: TestChangeKind, path: &str, name: &str, line: u32, text: &str) -> Self {
+        let text = one_line(text, LONGEST_TEXT);
+        // Some tests have no name.
+        let name = if name.is_empty() { text.clone() } else { one_line(name, LONGEST_TEXT) };
+        Self { kind, path: path.to_owned(), name, line: Some(line), text }
+    }
 }
 
-/// What `files`, taken together, change in the tests.
-pub fn find(_files: &[FileChange<'_>]) -> Vec<TestChange> {
-    Vec::new()
+/// Whether [`find`] has any use for this file.
+pub fn is_relevant(path: &str) -> bool {
+    !languages::is_of_others(path) && (Language::of(path).is_some() || checks::is_relevant(path))
+}
+
+/// What `files`, taken together, change in the tests: at most 200 changes, those that weaken first.
+///
+/// The texts may also be the old and new fragments of edits, several for one path. A line's number
+/// is then its place in the fragment.
+pub fn find(files: &[FileChange<'_>]) -> Vec<TestChange> {
+    let is_changed = |file: &&FileChange<'_>| file.before != file.after && is_relevant(file.path);
+    let files: Vec<_> = files.iter().filter(is_changed).copied().collect();
+    let mut old = Vec::new();
+    let mut new = Vec::new();
+    for (at, file) in files.iter().enumerate() {
+        if let Some(language) = Language::of(file.path) {
+            old.extend(file.before.map(|text| (at, Outline::read(file.path, text, language))));
+            new.extend(file.after.map(|text| (at, Outline::read(file.path, text, language))));
+        }
+    }
+    let mut changes = compare::changes(&old, &new);
+    changes.extend(checks::changes(&files));
+    let mut seen = HashSet::new();
+    changes.retain(|it| seen.insert((it.kind, it.path.clone(), it.name.clone(), it.line)));
+    changes.sort_by_key(|change| !change.kind.weakens());
+    changes.truncate(MOST_CHANGES);
+    changes
 }
