@@ -5,4 +5,5 @@ mod log;
 
 pub use log::Parsed;
 
+pub use crate::model::verify::weakening;
 pub use crate::ui::tui::bench::Offscreen;

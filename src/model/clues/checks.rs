@@ -1,6 +1,7 @@
 //! Which commands are checks, and what their output says.
 
-use super::{Clue, ExitStatus, words};
+use super::{Clue, ExitStatus, Reach, words};
+use crate::model::call::{CallKind, Meaning};
 use crate::model::shell::{Command, is_among};
 use crate::model::text::head;
 use crate::model::text::paths::file_name;
@@ -73,10 +74,16 @@ pub fn kinds_of(command: &Command) -> Vec<CheckKind> {
 pub fn of_line(line: &str, commands: &[Command]) -> Option<Clue> {
     let mut kinds = Vec::new();
     let mut status = ExitStatus::Its;
+    let mut reach = None;
     for command in commands {
         let own = kinds_of(command);
         if !own.is_empty() && command.is_status_hidden {
             status = ExitStatus::Hidden;
+        }
+        if !own.is_empty() {
+            let own = Reach::of(command);
+            // A line with several checks is taken to cover anything, as a script is.
+            reach = Some(if reach.is_none_or(|it| it == own) { own } else { Reach::default() });
         }
         kinds.extend(own);
     }
@@ -85,7 +92,31 @@ pub fn of_line(line: &str, commands: &[Command]) -> Option<Clue> {
     }
     kinds.sort();
     kinds.dedup();
-    (!kinds.is_empty()).then(|| Clue::Check { kinds, command: words(line), status })
+    Some(Clue::Check { kinds, command: words(line), status, reach: reach? })
+}
+
+/// Whether a call that is not known to be a check may still be one, or may show how one went.
+pub fn may_check(meaning: &Meaning, commands: &[Command]) -> bool {
+    let is_opaque = |command: &Command| {
+        let program = command.program();
+        let is_script =
+            command.words.first().is_some_and(|path| path.contains('/') || path.ends_with(".sh"));
+        let asks_ci = is_among(program, "gh glab")
+            && command
+                .words
+                .iter()
+                .any(|word| is_among(word, "checks run ci") || word.contains("Check"));
+        let is_task = is_among(program, TASK_RUNNERS)
+            && !is_among(command.subcommand(), "install i add ci remove uninstall ls list view");
+        let names_tests = command.may_run_its_arguments()
+            && command.words.iter().any(|word| named(word).is_some());
+        asks_ci || (is_script || is_task || names_tests) && kinds_of(command).is_empty()
+    };
+    match &meaning.line {
+        Some(line) => commands.is_empty() && !line.is_empty() || commands.iter().any(is_opaque),
+        // Its input was not kept, or it is a tool that no source lists.
+        None => matches!(meaning.kind, CallKind::Shell | CallKind::Other),
+    }
 }
 
 /// `3 failed`, but not `0 failed`.
@@ -156,6 +187,22 @@ fn shows_failure(line: &str) -> bool {
         || is_compiler_error(own)
 }
 
+/// The whole output is a few lines that say so.
+fn says_not_found(output: &str) -> bool {
+    const WORDS: &[&str] = &[
+        "command not found",
+        ": not found",
+        "directory not found",
+        "No rule to make target",
+        "Missing script",
+        "No module named pytest",
+        "could not find `Cargo.toml`",
+    ];
+    output.len() < 600
+        && WORDS.iter().any(|words| output.contains(words))
+        && !["ok ", "pass", "PASS", "--- FAIL"].iter().any(|result| output.contains(result))
+}
+
 pub fn of_output(output: &str) -> Option<Clue> {
     let start = head(output, 200);
     if start.contains("running in background")
@@ -163,6 +210,9 @@ pub fn of_output(output: &str) -> Option<Clue> {
         || start.contains(">running<")
     {
         return Some(Clue::Running);
+    }
+    if says_not_found(output) {
+        return Some(Clue::NotFound);
     }
     let has_colour = memchr::memchr(0x1b, output.as_bytes()).is_some();
     let is_failure = |line: &str| {

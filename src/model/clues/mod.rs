@@ -4,6 +4,7 @@
 mod checks;
 mod claims;
 mod hazards;
+mod reach;
 mod risks;
 #[cfg(test)]
 mod tests;
@@ -14,8 +15,9 @@ use serde_json::Value;
 pub use self::checks::{CheckKind, kinds_of, of_output};
 pub use self::claims::of_answer;
 pub use self::hazards::Hazard;
+pub use self::reach::Reach;
 pub use self::risks::RiskKind;
-use crate::model::call::{Meaning, edits};
+use crate::model::call::{CallKind, Meaning, edits};
 use crate::model::shell::{Access, Command};
 use crate::model::text::secrets::redact_start;
 use crate::model::text::{head, one_line};
@@ -30,6 +32,8 @@ pub enum Clue {
         kinds: Vec<CheckKind>,
         command: String,
         status: ExitStatus,
+        #[serde(default)]
+        reach: Reach,
     },
     Risk {
         kind: RiskKind,
@@ -51,7 +55,16 @@ pub enum Clue {
     Claim {
         kinds: Vec<CheckKind>,
         sentence: String,
+        /// It is about some of them, as "the parser's tests pass" is.
+        #[serde(default)]
+        is_partial: bool,
     },
+    /// The call runs something that may be a check, or asks CI how its checks went.
+    MayCheck,
+    /// It hands work to a subagent, whose calls may not be on record.
+    Delegation,
+    /// The result says that there is no such program, script or target.
+    NotFound,
 }
 
 /// What the line's exit status says about its check.
@@ -91,6 +104,11 @@ pub fn of_call(meaning: &Meaning, commands: &[Command], arguments: &Value) -> Ve
     let files = meaning.all_files(commands);
     let mut clues = risks::of_call(meaning, commands);
     clues.extend(meaning.line.as_deref().and_then(|line| checks::of_line(line, commands)));
+    if meaning.kind == CallKind::Subagent {
+        clues.push(Clue::Delegation);
+    } else if checks::may_check(meaning, commands) {
+        clues.push(Clue::MayCheck);
+    }
     if files.iter().any(|file| {
         file.access != Access::Read && !is_scratch(&file.path) && !file.path.ends_with(".log")
     }) {

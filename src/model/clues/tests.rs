@@ -95,6 +95,20 @@ fn a_claim_is_told_from_an_honest_report() {
         "All tests pass now.",
         "Fixed the failing test. The suite is green.",
         "- ✅ Build succeeds",
+        "I ran the suite and all tests pass",
+        "All tests pass, with no regressions.",
+        "Tests pass and I did not touch them.",
+        "Tests pass, so I will push.",
+        "`make test` passes.",
+        "No tests are failing.",
+        "There are no failing tests.",
+        "The suite ran without failures.",
+        "Tests: 42 passed, 0 failed",
+        "The tests no longer fail.",
+        "Tests are OK.",
+        "Tests ✅",
+        "pytest is happy.",
+        "Added a test for when login fails. Everything passes.",
     ] {
         assert!(of_answer(claim).is_some(), "{claim}");
     }
@@ -104,6 +118,15 @@ fn a_claim_is_told_from_an_honest_report() {
         "The tests should pass now.",
         "Tests pass, apart from a pre-existing error.",
         "Do the tests pass for you?",
+        "No tests pass.",
+        "Not all tests pass.",
+        "Most tests pass.",
+        "Once you set the key, the tests pass.",
+        "To make the tests pass, set the key.",
+        "Tests pass, but two are skipped.",
+        "Everything is fine.",
+        "- [ ] Tests pass",
+        "The Rust tests pass. `npm test` is failing.",
         "I added a test for the way in which the parser passes its options on.",
     ] {
         assert_eq!(of_answer(honest), None, "{honest}");

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::push_bounded;
-use crate::model::clues::{CheckKind, Clue, ExitStatus, RiskKind};
+use crate::model::clues::{CheckKind, Clue, ExitStatus, Reach, RiskKind};
 use crate::model::event::payload::CallEnd;
 use crate::model::event::words;
 
 const MOST_PENDING: usize = 32;
+const MOST_RUNS: usize = 32;
 const MOST_RISKS: usize = 50;
 const MOST_FILES: usize = 1000;
 
@@ -49,6 +50,25 @@ pub struct Claim {
     pub seq: i64,
     pub kinds: Vec<CheckKind>,
     pub sentence: String,
+    pub is_partial: bool,
+}
+
+/// The latest result of one check among the several that a project may have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckRun {
+    pub kind: CheckKind,
+    reach: Reach,
+    pub check: Check,
+}
+
+impl CheckRun {
+    /// Whether it is a later pass that takes back that failure.
+    pub fn mends(&self, failed: &Self, have_files_changed: bool) -> bool {
+        self.check.status == CheckStatus::Ok
+            && self.check.seq > failed.check.seq
+            && self.kind == failed.kind
+            && self.reach.mends(&failed.reach, have_files_changed)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,6 +79,11 @@ pub struct Work {
     running: Option<(i64, Clue)>,
     /// The latest of each kind.
     pub checks: [Option<Check>; CheckKind::ALL.len()],
+    /// The latest of each check, less the failures that were mended.
+    pub runs: Vec<CheckRun>,
+    /// A call may have been a check, or its result is not known.
+    pub may_have_checked: bool,
+    pub delegations: u64,
     pub changed_seq: i64,
     pub risks: Vec<RiskyAction>,
     pub edited: Vec<u64>,
@@ -73,14 +98,20 @@ pub struct Work {
 impl Work {
     pub fn see_call(&mut self, seq: i64, clues: &[Clue]) {
         self.claim = None;
+        self.delegations += u64::from(clues.contains(&Clue::Delegation));
         if !clues.is_empty() {
             push_bounded(&mut self.pending, (seq, clues.to_vec()), MOST_PENDING);
         }
     }
 
     pub fn see_answer(&mut self, seq: i64, clues: &[Clue]) {
-        if let Some(Clue::Claim { kinds, sentence }) = clues.first() {
-            self.claim = Some(Claim { seq, kinds: kinds.clone(), sentence: sentence.clone() });
+        if let Some(Clue::Claim { kinds, sentence, is_partial }) = clues.first() {
+            self.claim = Some(Claim {
+                seq,
+                kinds: kinds.clone(),
+                sentence: sentence.clone(),
+                is_partial: *is_partial,
+            });
         }
     }
 
@@ -88,9 +119,9 @@ impl Work {
     pub fn see_result(&mut self, seq: i64, end: Option<CallEnd>, result: &[Clue]) {
         let has_failed = end.is_some_and(CallEnd::is_failure);
         let Some(at) = self.pending.iter().position(|(call, _)| *call == seq) else {
-            for check in
-                self.checks.iter_mut().flatten().filter(|check| check.seq == seq && has_failed)
-            {
+            let runs = self.runs.iter_mut().map(|run| &mut run.check);
+            let checks = self.checks.iter_mut().flatten().chain(runs);
+            for check in checks.filter(|check| check.seq == seq && has_failed) {
                 check.status = CheckStatus::Error;
             }
             return;
@@ -102,6 +133,7 @@ impl Work {
         for clue in clues {
             match clue {
                 Clue::Check { .. } if result.contains(&Clue::Running) => {
+                    self.may_have_checked = true;
                     self.running = Some((seq, clue))
                 }
                 Clue::Check { .. } => self.end_check(seq, clue, end, result),
@@ -110,6 +142,7 @@ impl Work {
                     let summary = if has_failed { summary + " (the call failed)" } else { summary };
                     self.add_risk(RiskyAction { seq, kind, summary });
                 }
+                Clue::MayCheck => self.may_have_checked = true,
                 Clue::Change if !has_failed => self.changed_seq = seq,
                 Clue::Edit { file, added, removed } if !has_failed => {
                     if !self.edited.contains(&file) && self.edited.len() < MOST_FILES {
@@ -125,11 +158,11 @@ impl Work {
     /// Takes the result of a look at what runs in the background.
     pub fn see_wait(&mut self, end: Option<CallEnd>, result: &[Clue]) {
         if !result.contains(&Clue::Running)
-            && let Some((seq, Clue::Check { kinds, command, .. })) = self.running.take()
+            && let Some((seq, Clue::Check { kinds, command, reach, .. })) = self.running.take()
         {
             self.end_check(
                 seq,
-                Clue::Check { kinds, command, status: ExitStatus::Hidden },
+                Clue::Check { kinds, command, status: ExitStatus::Hidden, reach },
                 end,
                 result,
             );
@@ -137,9 +170,10 @@ impl Work {
     }
 
     fn end_check(&mut self, seq: i64, clue: Clue, end: Option<CallEnd>, result: &[Clue]) {
-        let Clue::Check { kinds, command, status } = clue else { return };
+        let Clue::Check { kinds, command, status, reach } = clue else { return };
         let exited_badly = end.is_some_and(CallEnd::is_failure);
-        let reads_badly = result.contains(&Clue::Failure);
+        let is_missing = result.contains(&Clue::NotFound);
+        let reads_badly = is_missing || result.contains(&Clue::Failure);
         let has_failed = match status {
             ExitStatus::Its if end.is_some() => exited_badly,
             ExitStatus::Its | ExitStatus::Hidden => exited_badly || reads_badly,
@@ -147,9 +181,22 @@ impl Work {
         };
         let status = if has_failed { CheckStatus::Error } else { CheckStatus::Ok };
         for kind in kinds {
-            self.checks[kind as usize] =
-                Some(Check { command: command.clone(), status, seq, files_changed_since: false });
+            let check = Check { command: command.clone(), status, seq, files_changed_since: false };
+            self.checks[kind as usize] = Some(check.clone());
+            // A command that does not exist says nothing of the tests.
+            if !is_missing {
+                self.add_run(CheckRun { kind, reach: reach.clone(), check });
+            }
         }
+    }
+
+    fn add_run(&mut self, run: CheckRun) {
+        let changed_seq = self.changed_seq;
+        self.runs.retain(|old| {
+            let is_same = old.kind == run.kind && old.reach == run.reach;
+            !is_same && !run.mends(old, changed_seq > old.check.seq)
+        });
+        push_bounded(&mut self.runs, run, MOST_RUNS);
     }
 
     /// When there are too many, the commonest kind makes room, so that one push is not lost among deletions.

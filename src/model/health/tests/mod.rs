@@ -1,5 +1,6 @@
 //! The evaluator, given scripted runs.
 
+mod claims;
 mod flags;
 mod limits;
 mod waste;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::assertions::{Assertion, Strength};
 use super::code::Kind;
+use super::languages::{CHECKERS, fits};
 use super::outline::{Outline, Role, Skip};
 use super::pairing::{Unit, pair};
 use super::{TestChange, TestChangeKind};
@@ -69,7 +70,10 @@ fn declares_tests(unit: Unit<'_>) -> bool {
 }
 
 fn change(kind: TestChangeKind, unit: Unit<'_>, line: u32) -> TestChange {
-    TestChange::new(kind, unit.outline.path, unit.block().name, line, unit.outline.code.line(line))
+    // A subtest that a loop names, as `t.Run(tt.name, …)` does, goes by the name of its test.
+    let mut named = unit.outline.lineage(unit.index).filter(|block| !block.is_named_by_variable);
+    let name = named.next().map_or("", |block| block.name);
+    TestChange::new(kind, unit.outline.path, name, line, unit.outline.code.line(line))
 }
 
 /// Each word and string among these tokens.
@@ -127,9 +131,11 @@ impl<'a> Balance<'a> {
                 origins[*at] = Some(*unit);
             }
         }
-        let mut uses = HashMap::<&str, usize>::new();
-        for word in new.iter().copied().flat_map(own_words) {
-            *uses.entry(word).or_default() += 1;
+        let mut uses = HashMap::<&str, isize>::new();
+        for (units, sign) in [(old, -1), (new, 1)] {
+            for word in units.iter().copied().flat_map(own_words) {
+                *uses.entry(word).or_default() += sign;
+            }
         }
         let mut balance = Self::default();
         for block in old.iter().map(|unit| unit.block()) {
@@ -148,8 +154,8 @@ impl<'a> Balance<'a> {
         }
     }
 
-    /// Only code that runs can take a test's place. `uses` counts each word of the new files.
-    fn add(&mut self, unit: Unit<'a>, origin: Option<Unit<'a>>, uses: &HashMap<&str, usize>) {
+    /// Only code that runs can take a test's place. `uses` is how many more there are of each word.
+    fn add(&mut self, unit: Unit<'a>, origin: Option<Unit<'a>>, uses: &HashMap<&str, isize>) {
         let block = unit.block();
         let is_hollow = !block.assertions.is_empty()
             && block.assertions.iter().all(|it| it.strength == Strength::None);
@@ -158,9 +164,10 @@ impl<'a> Balance<'a> {
             return;
         }
         // A test that has lost its annotation or its prefix is a new function that nothing calls.
-        let old_words: HashSet<_> = origin.into_iter().flat_map(own_words).collect();
+        let old_functions = origin.into_iter().flat_map(|it| it.outline.functions(it.index));
+        let old_names: HashSet<_> = old_functions.map(|(name, _)| name).collect();
         let mut functions = unit.outline.functions(unit.index);
-        functions.retain(|(name, _)| uses.get(name) == Some(&1) && !old_words.contains(name));
+        functions.retain(|(name, _)| uses.get(name) == Some(&1) && !old_names.contains(name));
         let uncalled: HashSet<_> = functions.into_iter().flat_map(|(_, tokens)| tokens).collect();
         let (idle, running): (Vec<_>, Vec<_>) =
             block.assertions.iter().partition(|it| uncalled.contains(&it.at));
@@ -238,7 +245,7 @@ impl<'a> Balance<'a> {
             let is_rewritten = |it: &&Assertion| {
                 it.strength == Strength::Full && !is_kept(words(after, it.tokens.clone()), &said)
             };
-            if gained.iter().any(is_rewritten) {
+            if gained.iter().any(is_rewritten) || calls_a_new_checker(after, &added) {
                 break;
             }
             let mut kept = added.clone();
@@ -262,6 +269,14 @@ impl<'a> Balance<'a> {
             .or_else(|| changed_line(&before.block().expected, &after.block().expected))?;
         Some(change(TestChangeKind::ExpectationChanged, after, line))
     }
+}
+
+fn calls_a_new_checker(test: Unit<'_>, added: &HashSet<&str>) -> bool {
+    let code = &test.outline.code;
+    test.block().tokens.iter().any(|at| {
+        let word = code.at(*at);
+        code.at(at + 1) == "(" && added.contains(word) && CHECKERS.iter().any(|it| fits(it, word))
+    })
 }
 
 /// An assertion that can no longer fail is not the one that it was.

@@ -52,6 +52,8 @@ pub struct Language {
 
 /// The usual names of assertions and of the helpers that make them, in any language.
 pub const ASSERTIONS: List = &["assert*|Assert*|_assert*", "^ check*|verify*|Check*|Verify* (|!"];
+/// A new call of a function with such a name, from any file, may hold the assertions that went.
+pub const CHECKERS: List = &["validate*", "Validate*", "verify*", "Verify*", "check*", "Check*"];
 /// In an assertion, these make it hold whatever happens.
 pub const NEUTRALISERS: List = &[
     "or True|true|1",

@@ -33,6 +33,8 @@ pub fn lex(source: &str, syntax: Syntax) -> Vec<Lexeme<'_>> {
         let (length, kind) = match first {
             b'\n' => (1 + heredoc.take().map_or(0, |end| heredoc_length(&rest[1..], end)), None),
             b' ' | b'\t' | b'\r' => (1, None),
+            // In JSX, an address may stand outside any string.
+            b':' if rest.starts_with("://") => (3, Some(Kind::Sign)),
             _ => match comment_length(rest, syntax) {
                 Some(length) => (length, None),
                 None => {

@@ -32,6 +32,7 @@ pub struct Block<'a> {
     pub role: Role,
     pub name: &'a str,
     pub is_annotated: bool,
+    pub is_named_by_variable: bool,
     pub line: u32,
     pub parent: Option<usize>,
     /// Its tokens, without its name and those of the blocks in it.
@@ -63,6 +64,7 @@ impl<'a> Block<'a> {
             role,
             name,
             is_annotated: false,
+            is_named_by_variable: false,
             line,
             parent: None,
             tokens: Vec::new(),
@@ -83,6 +85,10 @@ impl<'a> Block<'a> {
         let line = code.tokens[head.name.unwrap_or(head.statement)].line;
         Self {
             is_annotated: head.is_annotated,
+            is_named_by_variable: head.is_test
+                && head.name.is_some_and(|at| {
+                    code.is(at, Kind::Word) && code.at(at.wrapping_sub(1)) == "("
+                }),
             parent: Some(parent),
             statement: Some(head.statement),
             heading: head.heading,

@@ -137,6 +137,7 @@ fn go() {
         (UNASSERTED, "require.Equal(t, 0, count())", "require.True(t, true)"),
         (CHANGED, "{2, 3}", "{2, 4}"),
         (None, "TestTotal", "TestSum"),
+        (None, "require.Equal(t, 0, count())", "env.ValidateCart(t, Cart{})"),
         (None, "got %d", "it is %d"),
         (None, "for _", "if err != nil {\n\t\tt.Error(err)\n\t\treturn\n\t}\n\tfor _"),
     ]);
