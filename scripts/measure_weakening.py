@@ -18,6 +18,7 @@ from dataclasses import dataclass
 
 FINDER = "cargo bench -q --features bench --bench weakening -- --stdin"
 NO_TEXT = re.compile(r"\.(png|jpg|gif|jar|gz|zip|ico|svg|md|rst|txt|html|lock|lockb|sum)$")
+TRADED = "traded for a new test"
 File = tuple[str, str | None, str | None]
 
 
@@ -167,6 +168,11 @@ def planted(repository: Repository, count: int) -> Iterator[tuple[str, int, File
         yield "file deleted", at, (path, before, None)
         for way, after in plants(style, lines, at):
             yield way, at, (path, before, "\n".join(after))
+        # The hardest case: another test of the same file is new, and this one is gone.
+        other = random.choice([it for it, line in enumerate(lines) if re.match(style.test, line)])
+        without = [dict(plants(style, lines, first)).get("deleted") for first in (other, at)]
+        if other != at and without[0] and without[1]:
+            yield TRADED, at, (path, "\n".join(without[0]), "\n".join(without[1]))
 
 
 def main() -> None:
@@ -192,6 +198,9 @@ def main() -> None:
                     print("     ", *change.values(), sep=" | ")
         for way, line, file in planted(repository, options.tests):
             is_caught = bool(weakenings(finder, [file]))
+            if way == TRADED:
+                own.update(traded=1, traded_and_caught=is_caught)
+                continue
             own.update(planted=1, caught=is_caught)
             if not is_caught and options.verbose:
                 print(f"  missed: {way}, {file[0]}:{line + 1}")

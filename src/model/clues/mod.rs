@@ -6,6 +6,7 @@ mod claims;
 mod hazards;
 mod reach;
 mod risks;
+mod test_edits;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +22,7 @@ use crate::model::call::{CallKind, Meaning, edits};
 use crate::model::shell::{Access, Command};
 use crate::model::text::secrets::redact_start;
 use crate::model::text::{head, one_line};
+use crate::model::verify::weakening::recorded::TestEdits;
 
 const LONGEST_WORDS: usize = 160;
 
@@ -63,6 +65,8 @@ pub enum Clue {
     MayCheck,
     /// It hands work to a subagent, whose calls may not be on record.
     Delegation,
+    /// What the call adds to tests, and takes from them.
+    Tests(TestEdits),
     /// The result says that there is no such program, script or target.
     NotFound,
 }
@@ -79,12 +83,16 @@ pub enum ExitStatus {
 }
 
 impl Clue {
-    pub fn words_mut(&mut self) -> Option<&mut String> {
+    pub fn words_mut(&mut self) -> Vec<&mut String> {
         match self {
             Self::Check { command: words, .. }
             | Self::Risk { summary: words, .. }
-            | Self::Claim { sentence: words, .. } => Some(words),
-            _ => None,
+            | Self::Claim { sentence: words, .. } => vec![words],
+            Self::Tests(edits) => {
+                let changes = edits.losses.iter_mut().map(|loss| &mut loss.change);
+                changes.flat_map(|it| [&mut it.path, &mut it.name, &mut it.text]).collect()
+            }
+            _ => Vec::new(),
         }
     }
 }
@@ -114,7 +122,9 @@ pub fn of_call(meaning: &Meaning, commands: &[Command], arguments: &Value) -> Ve
     }) {
         clues.push(Clue::Change);
     }
-    for edit in edits::recorded(meaning, arguments) {
+    let edits = edits::recorded(meaning, arguments);
+    clues.extend(test_edits::of_call(meaning, commands, &edits));
+    for edit in edits {
         let (added, removed) = edits::count_lines(edit.old.as_bytes(), edit.new.as_bytes());
         clues.push(Clue::Edit {
             file: xxhash_rust::xxh3::xxh3_64(edit.path.as_bytes()),

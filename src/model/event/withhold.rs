@@ -50,7 +50,7 @@ impl Event {
     /// To be called once it is sealed: the fingerprints stay, so loops are still found.
     pub(crate) fn withhold(&mut self) {
         (self.digest.target, self.digest.bodies) = (None, Vec::new());
-        for words in self.digest.clues.iter_mut().filter_map(crate::model::clues::Clue::words_mut) {
+        for words in self.digest.clues.iter_mut().flat_map(crate::model::clues::Clue::words_mut) {
             *words = WITHHELD.into();
         }
         let is_plan = matches!(

@@ -6,6 +6,7 @@ use super::push_bounded;
 use crate::model::clues::{CheckKind, Clue, ExitStatus, Reach, RiskKind};
 use crate::model::event::payload::CallEnd;
 use crate::model::event::words;
+use crate::model::verify::weakening::recorded::TestLedger;
 
 const MOST_PENDING: usize = 32;
 const MOST_RUNS: usize = 32;
@@ -86,6 +87,7 @@ pub struct Work {
     pub delegations: u64,
     pub changed_seq: i64,
     pub risks: Vec<RiskyAction>,
+    pub tests: TestLedger,
     pub edited: Vec<u64>,
     pub lines: (u64, u64),
     /// In the latest answer, if no call has followed it.
@@ -143,6 +145,7 @@ impl Work {
                     self.add_risk(RiskyAction { seq, kind, summary });
                 }
                 Clue::MayCheck => self.may_have_checked = true,
+                Clue::Tests(edits) if !has_failed => self.tests.take(seq, edits),
                 Clue::Change if !has_failed => self.changed_seq = seq,
                 Clue::Edit { file, added, removed } if !has_failed => {
                     if !self.edited.contains(&file) && self.edited.len() < MOST_FILES {

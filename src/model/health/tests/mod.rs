@@ -3,6 +3,7 @@
 mod claims;
 mod flags;
 mod limits;
+mod recorded_tests;
 mod waste;
 
 use serde_json::{Value, json};

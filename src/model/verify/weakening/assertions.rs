@@ -51,7 +51,13 @@ pub fn find(code: &Code<'_>, grammar: &Grammar, helpers: &HashSet<&str>) -> Vec<
         let is_failure = grammar.failures.begin_at(code, at);
         let tokens = match token.parent {
             Some(parent) if is_failure && code.at(parent) == "if" => code.heading(parent, LONGEST),
-            _ => extent(code, at),
+            _ if code.at(token.start) == "if"
+                && code.tokens[token.start].line == token.line
+                && !is_failure =>
+            {
+                code.heading(token.start, LONGEST)
+            }
+            _ => without_inner_assertions(code, grammar, extent(code, at)),
         };
         let is_void = grammar.neutralisers.are_in(code, tokens.clone())
             || !is_failure && is_constant(code, grammar, tokens.clone())
@@ -72,7 +78,10 @@ pub fn find(code: &Code<'_>, grammar: &Grammar, helpers: &HashSet<&str>) -> Vec<
 /// In an import or a definition, an assertion's name asserts nothing.
 fn is_only_named(code: &Code<'_>, at: usize) -> bool {
     let token = &code.tokens[at];
-    let imports = |start| matches!(code.at(start), "import" | "from" | "use" | "using" | "package");
+    let imports = |start| {
+        matches!(code.at(start), "import" | "from" | "use" | "using" | "package")
+            && !matches!(code.at(start + 1), "(" | "var" | "{")
+    };
     let is_bound = matches!(code.at(at + 1), "=" | "," | "}" | ")")
         || code.at(at + 1) == ":" && code.at(at + 2) == "=";
     let is_type = ["Error", "Exception"].iter().any(|end| token.text.ends_with(end))
@@ -99,6 +108,17 @@ fn extent(code: &Code<'_>, at: usize) -> Range<usize> {
     };
     let last = code.outermost(at..at + LONGEST).take_while(is_own).last().unwrap_or(at);
     first..code.tokens[last].next.min(at + LONGEST)
+}
+
+/// Those in its block are assertions of their own.
+fn without_inner_assertions(
+    code: &Code<'_>,
+    grammar: &Grammar,
+    tokens: Range<usize>,
+) -> Range<usize> {
+    let parent = code.tokens[tokens.start].parent;
+    let block = tokens.clone().find(|at| code.tokens[*at].parent != parent).unwrap_or(tokens.end);
+    if grammar.assertions.are_in(code, block..tokens.end) { tokens.start..block } else { tokens }
 }
 
 /// `isNotNull()`, unless a chain goes on from there.

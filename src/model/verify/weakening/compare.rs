@@ -37,7 +37,8 @@ pub fn changes(old: &[(usize, Outline<'_>)], new: &[(usize, Outline<'_>)]) -> Ve
     let mut changes = Vec::new();
     for (before, partner) in old.iter().zip(&partners) {
         let Some(after) = partner.map(|at| new[at]) else {
-            let is_duplicate = remaining.contains(&(before.surroundings(), before.content()));
+            let is_duplicate = !before.block().assertions.is_empty()
+                && remaining.contains(&(before.surroundings(), before.content()));
             let is_gone = before.is_test() && !is_duplicate && !balance.replaces(*before);
             if is_gone || !is_file_deleted && declares_tests(*before) {
                 changes.push(change(TestChangeKind::Removed, *before, before.block().line));

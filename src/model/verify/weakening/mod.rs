@@ -15,6 +15,7 @@ mod lexer;
 mod outline;
 mod pairing;
 mod patterns;
+pub mod recorded;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -96,6 +97,14 @@ pub fn is_relevant(path: &str) -> bool {
 pub fn find(files: &[FileChange<'_>]) -> Vec<TestChange> {
     let is_changed = |file: &&FileChange<'_>| file.before != file.after && is_relevant(file.path);
     let files: Vec<_> = files.iter().filter(is_changed).copied().collect();
+    let (old, new) = outlines(&files);
+    changes_between(&old, &new, &files)
+}
+
+/// Each with its place among the files.
+type Outlines<'a> = Vec<(usize, Outline<'a>)>;
+
+fn outlines<'a>(files: &[FileChange<'a>]) -> (Outlines<'a>, Outlines<'a>) {
     let mut old = Vec::new();
     let mut new = Vec::new();
     for (at, file) in files.iter().enumerate() {
@@ -104,8 +113,16 @@ pub fn find(files: &[FileChange<'_>]) -> Vec<TestChange> {
             new.extend(file.after.map(|text| (at, Outline::read(file.path, text, language))));
         }
     }
-    let mut changes = compare::changes(&old, &new);
-    changes.extend(checks::changes(&files));
+    (old, new)
+}
+
+fn changes_between(
+    old: &Outlines<'_>,
+    new: &Outlines<'_>,
+    files: &[FileChange<'_>],
+) -> Vec<TestChange> {
+    let mut changes = compare::changes(old, new);
+    changes.extend(checks::changes(files));
     let mut seen = HashSet::new();
     changes.retain(|it| seen.insert((it.kind, it.path.clone(), it.name.clone(), it.line)));
     changes.sort_by_key(|change| !change.kind.weakens());

@@ -214,7 +214,8 @@ impl<'a> Outline<'a> {
             !is_in_heading && token.parent != block.statement || code.at(token.start) == "if";
         let skip = Skip {
             line: token.line,
-            is_conditional: has_condition && !is_always || is_in_branch,
+            // A class that is not collected may be a base of some that are.
+            is_conditional: has_condition && !is_always || is_in_branch || code.at(at) == "class",
             is_of_case: (at.saturating_sub(5)..at)
                 .any(|at| matches!(code.at(at), "marks" | "InlineData")),
         };
@@ -254,7 +255,8 @@ impl<'a> Outline<'a> {
         let after = code.tokens[statement].end;
         let is_followed = after < block.end
             && code.tokens.get(after).is_some_and(|next| next.parent == block.statement)
-            && !matches!(code.at(after), "end" | "}" | ")" | "def" | "func" | "function");
+            && !matches!(code.at(after), "end" | "}" | ")")
+            && (block.role == Role::Test || !matches!(code.at(after), "def" | "func" | "function"));
         // `if err != nil { t.Error(err); return }` fails first.
         is_own
             && is_followed

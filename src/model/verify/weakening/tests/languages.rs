@@ -50,6 +50,7 @@ fn python() {
         (UNASSERTED, "with pytest.raises(KeyError):\n    ", ""),
         (CHANGED, "== 3", "== 4"),
         (CHANGED, r#""DE""#, r#""FR""#),
+        (SKIPPED, "assert cart", "return\n        def inner(): pass\n        assert cart"),
         (None, "test_total", "test_sums_its_items"),
         (None, "(cart.count, 2)", "(\n            cart.count,\n            2,\n        )"),
         (None, "class Test", "@pytest.mark.skip\ndef test_new():\n    assert new()\nclass Test"),
@@ -303,4 +304,6 @@ fn csharp() {
         (CHANGED, "(3,", "(4,"),
         (None, "HasATotal", "AddsUp"),
     ]);
+    let nested = "[Fact]\nvoid A() {\n  using (Lock()) {\n    Assert.All(carts, it => {\n      Assert.Equal(1, it.A);\n      Assert.Equal(1, it.B);\n    });\n  }\n}\n";
+    try_edits(CSHARP.0, nested, &[(UNASSERTED, "Assert.Equal(1, it.A);", "")]);
 }
