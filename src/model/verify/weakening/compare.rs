@@ -334,7 +334,7 @@ fn newly_skipped(before: Unit<'_>, after: Unit<'_>) -> Option<TestChange> {
     let was = skips(before);
     let is = skips(after);
     let is_always = |skips: &[(u32, bool)]| skips.iter().any(|(_, is_conditional)| !is_conditional);
-    if is_always(&was) || is.len() <= was.len() && !is_always(&is) {
+    if is.len() <= was.len() && (is_always(&was) || !is_always(&is)) {
         return None;
     }
     let is_new = |line: &u32| !was.iter().any(|it| old.code.line(it.0) == new.code.line(*line));

@@ -174,6 +174,8 @@ fn rust() {
         (CHANGED, "total, 3", "total, 4"),
         (None, "assert!(cart.is_open); }", "}"),
     ]);
+    let panics = "#[test]\n#[should_panic]\nfn a() {\n    b();\n}\n";
+    try_edits(RUST.0, panics, &[(SKIPPED, "fn a", "#[ignore]\nfn a")]);
     try_edits("src/lib.rs", "#[cfg(test)]\nmod tests;\n", &[(REMOVED, "mod tests", "// mod tests")]);
 }
 
