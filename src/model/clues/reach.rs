@@ -1,8 +1,8 @@
 //! Which part of a project a check covers, so that one check's pass does not hide another's failure.
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::model::event::stable_hash;
 use crate::model::shell::{Command, is_among};
 
 /// Programs that run one language's checks. The first names them all.
@@ -47,8 +47,8 @@ impl Reach {
             !command.folder.is_empty() && !command.folder.starts_with(['/', '~', '$', '.']);
         Self {
             toolset,
-            folder: is_below.then(|| stable_hash(&[&command.folder])),
-            selection: (!selected.is_empty()).then(|| stable_hash(&selected)),
+            folder: is_below.then(|| xxh3_64(command.folder.as_bytes())),
+            selection: (!selected.is_empty()).then(|| xxh3_64(selected.join(" ").as_bytes())),
         }
     }
 

@@ -10,7 +10,6 @@ use super::outline::{Outline, Role};
 use super::{
     FileChange, TestChange, TestChangeKind, changes_between, heads, is_relevant, outlines,
 };
-use crate::model::event::stable_hash;
 use crate::model::text::one_line;
 use crate::model::text::paths::file_name;
 
@@ -23,7 +22,7 @@ const MOST_GAINS: usize = 1000;
 type Mark = u32;
 
 fn mark(parts: &[&str]) -> Mark {
-    stable_hash(parts) as Mark
+    xxhash_rust::xxh3::xxh3_64(parts.join("\0").as_bytes()) as Mark
 }
 
 /// By its name alone, since one call spells a path from the root and another from its folder.
