@@ -68,7 +68,7 @@ fn main() -> Result<()> {
             Event::turn_start(&id, &id),
             Event::usage(&id, "claude-sonnet-4-6", 5, 5),
         ])?;
-        there.gate(&id, None)?;
+        let _ = there.gate(&id, None)?;
         for key in KEYS.chars() {
             keys.push(terminal.press(key)?);
         }

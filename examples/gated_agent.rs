@@ -2,12 +2,15 @@
 //!
 //! Open `sb` in another terminal, run `cargo run --example gated_agent`, and press `a` or `d`.
 
-use sb_cockpit::{Cockpit, Error, Event, Passage};
+use sb_cockpit::{Attempt, Cockpit, Error, Event};
 use serde_json::json;
 
 fn main() -> Result<(), Error> {
-    let cockpit = Cockpit::open_default()?;
-    let session = &format!("example-{}", std::process::id());
+    read_chapters(&Cockpit::open_default()?, &format!("example-{}", std::process::id()))
+}
+
+/// The agent's whole work.
+pub fn read_chapters(cockpit: &Cockpit, session: &str) -> Result<(), Error> {
     cockpit.set_policy(session, "max_total_tokens = 2500")?;
     cockpit.append(Event::turn_start(session, "Read the four chapters"))?;
 
@@ -16,16 +19,18 @@ fn main() -> Result<(), Error> {
             Event::usage(session, "claude-haiku-4-5", 900, 40),
             Event::tool_call(session, chapter, "read_file", json!({"path": chapter})),
         ])?;
-        if let Passage::Closed(reason) = cockpit.gate(session, None)? {
-            println!("Stopped: {reason}");
-            return Ok(());
+        match cockpit.gate(session, None)?.run(|| format!("The text of {chapter}")) {
+            Attempt::Ran(text) => {
+                cockpit.append(Event::tool_result(session, chapter, Ok(&text)))?;
+                println!("Read {chapter}; the score is {}", cockpit.snapshot(session)?.score);
+            }
+            Attempt::Skipped(reason) => println!("Skipped {chapter}: {reason}"),
+            Attempt::Stopped(reason) => {
+                println!("Stopped: {reason}");
+                return Ok(());
+            }
         }
-        cockpit.append(Event::tool_result(
-            session,
-            chapter,
-            Ok(&format!("The text of {chapter}")),
-        ))?;
-        println!("Read {chapter}; the score is {}", cockpit.snapshot(session)?.score);
     }
-    cockpit.append(Event::turn_end(session, "All four are read.")).map(drop)
+    cockpit.append(Event::turn_end(session, "That was the last."))?;
+    Ok(())
 }

@@ -4,6 +4,8 @@ import { ask, endCalls, isRefusal, listen } from "./ask.js";
 interface Call {
   sessionID: string;
   agent?: string;
+  // The words of a prompt.
+  text?: string;
 }
 
 interface BusEvent {
@@ -35,7 +37,7 @@ interface Context {
   location: { directory: string };
   tool?: { hook?(name: "execute.before", run: (call: Call & ToolUse) => Promise<void>): Promise<unknown> };
   session: {
-    hook(name: "prompt" | "context", run: (call: Call) => Promise<void>): Promise<unknown>;
+    hook(name: "prompt" | "context", run: (call: Call & { prompt?: { text?: string } }) => Promise<void>): Promise<unknown>;
     prompt(request: { sessionID: string; text: string }): Promise<unknown>;
     interrupt(request: { sessionID: string }): Promise<unknown>;
   };
@@ -112,9 +114,9 @@ const server = async ({ client, directory }: { client: Client; directory: string
       client.postSessionIdPermissionsPermissionId({ path: { id, permissionID }, body: { response } }),
   };
   return {
-    "chat.message": ({ sessionID }: Call, output?: { message?: { agent?: string } }) => {
+    "chat.message": ({ sessionID }: Call, output?: { message?: { agent?: string }; parts?: Partial<Part>[] }) => {
       agents.set(sessionID, output?.message?.agent);
-      return gate(host, "chat.message", { sessionID });
+      return gate(host, "chat.message", { sessionID, text: output?.parts?.map((part) => part.text ?? "").join("\n") });
     },
     "chat.params": ({ sessionID, agent }: Call) => gate(host, "chat.params", { sessionID, agent }),
     "tool.execute.before": (input: Call, output: object) => gate(host, "tool.execute.before", input, output),
@@ -140,7 +142,7 @@ const setup = async (context: Context): Promise<void> => {
     abort: (sessionID) => context.session.interrupt({ sessionID }),
     reply: (sessionID, requestID, decision) => context.permission.reply({ sessionID, requestID, decision }),
   };
-  await context.session.hook("prompt", ({ sessionID }) => gate(host, "chat.message", { sessionID }));
+  await context.session.hook("prompt", ({ sessionID, prompt }) => gate(host, "chat.message", { sessionID, text: prompt?.text }));
   await context.session.hook("context", ({ sessionID, agent }) => gate(host, "chat.params", { sessionID, agent }));
   await context.tool.hook("execute.before", ({ sessionID, tool, id, input }) => {
     const call = { sessionID, tool, callID: id };

@@ -4,6 +4,7 @@ import { type Answer, ask, endCalls, isRefusal, listen } from "./ask.js";
 interface Event {
   type: string;
   source?: string;
+  text?: string;
   toolName?: string;
   toolCallId?: string;
   input?: unknown;
@@ -24,14 +25,16 @@ interface Pi {
   on(name: string, handler: (event: Event, context: Context) => Promise<object | void>): void;
 }
 
-const describe = ({ type, source, toolName, toolCallId, input }: Event, context: Context): object => ({
+const describe = ({ type, source, text, toolName, toolCallId, input }: Event, context: Context): object => ({
   hook_event_name: type,
   session_id: context.sessionManager.getSessionId(),
   transcript_path: context.sessionManager.getSessionFile(),
   cwd: context.cwd,
   has_ui: context.hasUI,
   context_window: context.model?.contextWindow,
-  event: { type, source, toolName, toolCallId, input },
+  // A prompt among them was not typed.
+  arguments: type === "input" ? process.argv : undefined,
+  event: { type, source, text, toolName, toolCallId, input },
 });
 
 const pass = async (event: Event, context: Context): Promise<Answer> => {

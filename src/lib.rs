@@ -29,7 +29,7 @@ mod sources;
 mod store;
 mod ui;
 
-pub use app::control::Passage;
+pub use app::control::{Attempt, Passage};
 pub use error::Error;
 pub use model::event::{Control, Envelope, Event, Origin, Status, Timestamp};
 pub use model::health::{Breach, Budget, FlagCode, RiskFlag, Rule, Severity, Snapshot};

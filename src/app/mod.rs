@@ -68,7 +68,7 @@ table! {
         GetStretch, GetCost, GetDiff, PlanUndo, ListVersions, PlanRestore, GetDigest, ListRequests, GetRequest, GetPolicy, CheckLine,
         Search, GetUsage, ExportEvents, ExportTrajectory, Simulate, ReadFile;
     commands that travel:
-        Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules,
+        Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules, AcceptPolicy,
         Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
         SendMessage, TakeBackMessage, CatchUp, Index, Undo, Restore, Rename, Dismiss;
 }

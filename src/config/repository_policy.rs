@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, Result};
 use crate::model::policy::{Group, Layer, Policy, Site};
 use crate::model::text::paths::join;
@@ -22,31 +24,60 @@ pub fn files(site: &Site) -> Vec<PathBuf> {
         .collect()
 }
 
-/// None if there is no such file.
-pub fn read(file: &Path, site: &Site) -> Result<Option<Layer>> {
-    if !file.exists() {
-        return Ok(None);
-    }
-    let text = read_text(file)?.unwrap_or_default();
-    let mut layer = Layer::from_toml(&text)
-        .map_err(|fault| Error::in_text(file, &text, fault.offset, &fault.cause))?;
-    for rule in layer.rules.all() {
-        let at = || text.find(&rule.to_string()).unwrap_or(0);
-        rule.check(crate::sources::vocabulary())
-            .map_err(|cause| Error::in_text(file, &text, at(), &cause))?;
-    }
-    for folder in layer.sections.iter_mut().filter_map(|section| section.group.project.as_mut()) {
-        *folder = join(&site.project, folder);
-    }
-    Ok(Some(layer))
+/// One text of such a file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    pub file: PathBuf,
+    /// The top of its repository's main working tree.
+    pub project: String,
+    pub text: String,
 }
 
-/// `policy` under the site's files. One that cannot be read becomes the policy's fault.
-pub fn apply(mut policy: Policy, site: &Site, session: &[Group]) -> Policy {
-    for file in files(site) {
-        match read(&file, site) {
-            Ok(Some(layer)) => policy = policy.tightened(&layer, session),
-            Ok(None) => {}
+impl Version {
+    /// None if there is no such file.
+    pub fn current(file: &Path, site: &Site) -> Result<Option<Self>> {
+        if !file.exists() {
+            return Ok(None);
+        }
+        let text = read_text(file)?.unwrap_or_default();
+        Ok(Some(Self { file: file.to_owned(), project: site.project.clone(), text }))
+    }
+
+    pub fn layer(&self) -> Result<Layer> {
+        let Self { file, project, text } = self;
+        let mut layer = Layer::from_toml(text)
+            .map_err(|fault| Error::in_text(file, text, fault.offset, &fault.cause))?;
+        for rule in layer.rules.all() {
+            let at = || text.find(&rule.to_string()).unwrap_or(0);
+            rule.check(crate::sources::vocabulary())
+                .map_err(|cause| Error::in_text(file, text, at(), &cause))?;
+        }
+        let folders = layer.sections.iter_mut().filter_map(|it| it.group.project.as_mut());
+        for folder in folders {
+            *folder = join(project, folder);
+        }
+        Ok(layer)
+    }
+}
+
+/// `policy` under the site's files, and under the versions that its session has `kept`. One that
+/// cannot be read becomes the policy's fault.
+pub fn apply(
+    mut policy: Policy,
+    site: Option<&Site>,
+    kept: &[Version],
+    session: &[Group],
+) -> Policy {
+    let mut versions = kept.to_vec();
+    for (site, file) in site.iter().flat_map(|site| std::iter::repeat(site).zip(files(site))) {
+        match Version::current(&file, site) {
+            Ok(current) => versions.extend(current.filter(|current| !kept.contains(current))),
+            Err(error) => policy.fault = Some(error.to_string()),
+        }
+    }
+    for version in versions {
+        match version.layer() {
+            Ok(layer) => policy = policy.tightened(&layer, session),
             Err(error) => policy.fault = Some(error.to_string()),
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod git;
 pub mod http;
+pub mod keyboard;
 pub mod logging;
 pub mod platform;
 pub mod process;

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use crate::error::{Error, Result};
 
@@ -44,6 +45,11 @@ impl Environment {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(std::ffi::OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+    }
+
+    /// In this copy alone. An empty value counts as none.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.variables.insert(name.into(), value.into());
     }
 
     /// The folder that `variable` names, else `default` under the home folder.
@@ -96,10 +102,11 @@ pub fn own_program() -> Result<PathBuf> {
 
 /// Whether a program of this name is `sb`: it is a name that we ship, or the one that this copy has.
 pub fn is_own_name(name: &str) -> bool {
-    let is_named = |program: PathBuf| program.file_name().is_some_and(|own| own == name);
+    static OWN: LazyLock<[Option<PathBuf>; 2]> = LazyLock::new(|| {
+        [std::env::args_os().next().map(PathBuf::from), std::env::current_exe().ok()]
+    });
     matches!(name, "sb" | "sb-cockpit")
-        || std::env::args_os().next().map(PathBuf::from).is_some_and(is_named)
-        || std::env::current_exe().is_ok_and(is_named)
+        || OWN.iter().flatten().any(|program| program.file_name().is_some_and(|own| own == name))
 }
 
 /// A path to this program that outlives an upgrade. Package managers keep each version in a folder of

@@ -18,7 +18,7 @@ pub use kit::thinning::{LONG_STRING, without_long_strings};
 pub use kit::tools::vocabulary;
 pub use reader::{Batch, BatchReader, LONGEST_RECORD, Layout, LineReader, LogFile, Open};
 pub use record::{Entry, Exported, Fault, ForeignRequest, Record, SourceRank, Stored, Telemetry};
-pub use source::{Continuation, Order, SeenProcess, Source};
+pub use source::{Continuation, Order, SeenProcess, Source, StatusReport};
 
 use serde_json::Value;
 

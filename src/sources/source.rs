@@ -155,4 +155,5 @@ pub struct StatusReport {
     pub info: SessionInfo,
     pub context_percent: Option<f64>,
     pub quotas: Vec<Quota>,
+    pub log: Option<PathBuf>,
 }

@@ -163,11 +163,36 @@ impl Store {
 
     /// The operator's messages that are neither delivered nor taken back, oldest first.
     pub fn queued_messages(&self, session: SessionKey) -> Result<Vec<OperatorMessage>> {
+        self.messages_where(session, |_| true)
+    }
+
+    /// Those for which an agent that was woken at this time was woken.
+    pub fn messages_due_at(
+        &self,
+        session: SessionKey,
+        at: Timestamp,
+    ) -> Result<Vec<OperatorMessage>> {
+        // The hook that delivers them runs a moment before or after the agent logs its prompt.
+        const SLACK_MS: u64 = 1500;
+        self.messages_where(session, |envelope| match &envelope.event.kind {
+            Kind::OperatorMessage(message) if message.state.as_deref() == Some("delivered") => {
+                envelope.ts < at.minus_millis(SLACK_MS)
+            }
+            _ => envelope.ts <= at.plus_millis(SLACK_MS),
+        })
+    }
+
+    /// Those that are queued, going by the events that `counts`.
+    fn messages_where(
+        &self,
+        session: SessionKey,
+        counts: impl Fn(&Envelope) -> bool,
+    ) -> Result<Vec<OperatorMessage>> {
         let sql = "SELECT seq FROM session_events INDEXED BY operator_messages \
                    WHERE session = ? AND type = 'operator_message' AND origin = 'control' ORDER BY seq";
         let mut queued: Vec<OperatorMessage> = Vec::new();
         for seq in self.db.all(sql, [session.0], |row| row.get(0))? {
-            let Some(envelope) = self.event(seq)? else { continue };
+            let Some(envelope) = self.event(seq)?.filter(&counts) else { continue };
             match envelope.event.kind {
                 Kind::OperatorMessage(message) if message.state.as_deref() == Some("queued") => {
                     queued.push(message)

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::to_json;
 use super::{Scope, Store};
+use crate::config::repository_policy::Version;
 use crate::error::{Error, Result};
 use crate::model::event::stable_hash;
 use crate::model::policy::{Group, Layer};
@@ -23,7 +24,12 @@ pub struct Guard {
     pub group: Group,
     /// Why it is held, paused or cancelled.
     pub stop: Option<String>,
+    /// The repositories' policies that it has been under.
+    #[serde(default)]
+    pub kept: Vec<Version>,
 }
+
+const COMPLETE: &str = "complete.mark";
 
 pub struct Guards(PathBuf);
 
@@ -68,13 +74,32 @@ impl Guards {
     }
 
     /// What is set at each scope. None if no copy has been made.
-    pub fn layers(&self) -> Option<impl Fn(&Scope) -> Result<Layer> + use<>> {
-        let layers: HashMap<String, serde_json::Value> =
-            serde_json::from_slice(&fs::read(self.policies_file()).ok()?).ok()?;
-        Some(move |scope: &Scope| {
-            let json = layers.get(&format!("{} {}", scope.source(), scope.key()));
-            json.map_or(Ok(Layer::default()), |json| Layer::from_json(json).map_err(Error::Store))
-        })
+    pub fn layers(&self) -> Option<Layers> {
+        serde_json::from_slice(&fs::read(self.policies_file()).ok()?).ok()
+    }
+
+    /// Whether the stops from before there were guards, or of a restored store, have been given theirs.
+    pub fn are_complete(&self) -> bool {
+        self.0.join(COMPLETE).exists()
+    }
+
+    pub fn note_complete(&self) -> Result<()> {
+        self.write(&self.0.join(COMPLETE), "")
+    }
+}
+
+/// The latest layer of every scope.
+#[derive(Default, Deserialize)]
+pub struct Layers(HashMap<String, serde_json::Value>);
+
+impl Layers {
+    /// Gives them all as one JSON object.
+    pub(super) const SQL: &str = "SELECT json_group_object(scope || ' ' || key, json(layer)) FROM policies \
+                                  WHERE revision IN (SELECT max(revision) FROM policies GROUP BY scope, key)";
+
+    pub fn at(&self, scope: &Scope) -> Result<Layer> {
+        let json = self.0.get(&format!("{} {}", scope.source(), scope.key()));
+        json.map_or(Ok(Layer::default()), |json| Layer::from_json(json).map_err(Error::Store))
     }
 }
 
@@ -85,9 +110,7 @@ impl Store {
 
     pub(super) fn copy_policies(&self) -> Result<()> {
         let _turn = self.own(super::LockName::Guards)?;
-        let sql = "SELECT json_group_object(scope || ' ' || key, json(layer)) FROM policies \
-                   WHERE revision IN (SELECT max(revision) FROM policies GROUP BY scope, key)";
-        let json: Option<String> = self.db.one(sql, [], |row| row.get(0))?;
+        let json: Option<String> = self.db.one(Layers::SQL, [], |row| row.get(0))?;
         self.guards().write(&self.guards().policies_file(), &json.unwrap_or_default())
     }
 

@@ -11,6 +11,7 @@ pub use crate::os::system::create_private_dir;
 
 /// An import waits at most this many milliseconds for other writers, in case one is frozen.
 const LONGEST_COURTESY_MS: u32 = 500;
+const LOOKS_AT_A_SHARED_LOCK: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub enum LockName {
@@ -89,13 +90,7 @@ impl Store {
     /// None if anyone holds it.
     pub fn try_own(&self, name: LockName) -> Result<Option<Lock>> {
         let file = lock_file(&self.state_dir, name)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Lock(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => {
-                Err(Error::file("lock a file in", &self.state_dir)(error))
-            }
-        }
+        Ok(self.took(file.try_lock())?.then_some(Lock(file)))
     }
 
     /// The same, but not put off by another process's look at whether it is held.
@@ -109,8 +104,40 @@ impl Store {
         Ok(None)
     }
 
+    /// Whether a process holds it for its work. Another that only looks at the same moment does not count.
     pub fn is_locked(&self, name: LockName) -> Result<bool> {
-        Ok(self.try_own(name)?.is_none())
+        match name {
+            // A wrong yes only makes an import give way once more.
+            LockName::Writers => Ok(self.try_own(name)?.is_none()),
+            LockName::Cockpit | LockName::Waiting(_) | LockName::Snapshots => self.is_shared(name),
+            _ => Ok(!self.can_share(name)?),
+        }
+    }
+
+    fn can_share(&self, name: LockName) -> Result<bool> {
+        self.took(lock_file(&self.state_dir, name)?.try_lock_shared())
+    }
+
+    /// Those who work share such a lock and those who look own it. A look shares it for an instant
+    /// too, so only what lasts is believed.
+    fn is_shared(&self, name: LockName) -> Result<bool> {
+        for _ in 0..LOOKS_AT_A_SHARED_LOCK {
+            if self.try_own(name)?.is_some() || !self.can_share(name)? {
+                return Ok(false);
+            }
+            std::thread::sleep(Duration::from_micros(fastrand::u64(100..1000)));
+        }
+        Ok(true)
+    }
+
+    fn took(&self, attempt: Result<(), TryLockError>) -> Result<bool> {
+        match attempt {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(error)) => {
+                Err(Error::file("lock a file in", &self.state_dir)(error))
+            }
+        }
     }
 
     pub(super) fn wait_for_other_writers(&self) -> Result<()> {
@@ -121,5 +148,37 @@ impl Store {
             std::thread::sleep(Duration::from_millis(1));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Paths;
+    use crate::model::pricing::Prices;
+
+    #[test]
+    fn one_that_only_looks_at_a_lock_is_not_taken_for_its_holder() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || Store::open(&Paths::within(folder.path()), Prices::default(), None).unwrap();
+        let store = open();
+        let look = store.own(LockName::Cockpit).unwrap();
+        assert!(!store.is_locked(LockName::Cockpit).unwrap());
+        drop(look);
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    let store = open();
+                    for name in [LockName::Cockpit, LockName::Daemon].repeat(500) {
+                        assert!(!store.is_locked(name).unwrap());
+                    }
+                });
+            }
+        });
+        let _held = (store.share(LockName::Cockpit).unwrap(), store.own(LockName::Daemon).unwrap());
+        assert!(
+            store.is_locked(LockName::Cockpit).unwrap()
+                && store.is_locked(LockName::Daemon).unwrap()
+        );
     }
 }

@@ -9,6 +9,7 @@ mod database;
 mod events;
 mod exports;
 mod guards;
+mod kept_policies;
 mod listing;
 mod locks;
 mod long_write;
@@ -21,6 +22,7 @@ mod projects;
 pub mod quality;
 mod quotas;
 mod redaction;
+mod salvage;
 mod search;
 mod sessions;
 mod snapshots;
@@ -49,6 +51,7 @@ pub use marks::Rewound;
 pub use objections::Objection;
 pub use pages::Place;
 pub use policies::{Scope, Whose};
+pub use salvage::Salvage;
 pub use search::{Candidate, Indexed};
 pub use sessions::{Replay, SessionRow};
 pub use snapshots::{
@@ -72,6 +75,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../migrations/sessions/0004_front_ends.sql")),
     M::up(include_str!("../../migrations/sessions/0005_steering.sql")),
     M::up(include_str!("../../migrations/sessions/0006_evidence.sql")),
+    M::up(include_str!("../../migrations/sessions/0007_accounts_and_kept_policies.sql")),
 ];
 /// Its rows are short, and a hook call changes about ten pages.
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 4096 };

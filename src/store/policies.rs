@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::Store;
 use super::database::{json_column, to_json, unreadable};
-use crate::config::repository_policy;
+use crate::config::repository_policy::{self, Version};
 use crate::error::Result;
 use crate::model::event::Timestamp;
 use crate::model::health::Family;
@@ -78,6 +78,9 @@ pub struct Whose<'a> {
     pub session: Option<&'a str>,
     /// Each name by which a section may mean it.
     pub groups: Vec<Group>,
+    pub is_unattended: bool,
+    /// The repositories' policies that it has been under.
+    pub kept: Vec<Version>,
 }
 
 impl<'a> Whose<'a> {
@@ -86,6 +89,8 @@ impl<'a> Whose<'a> {
             site: family.state.about.site.as_ref(),
             session: Some(&family.state.id),
             groups: family.groups(),
+            is_unattended: !family.state.is_interactive(),
+            kept: Vec::new(),
         }
     }
 
@@ -95,6 +100,8 @@ impl<'a> Whose<'a> {
             site,
             session,
             groups: vec![Group { project: site.map(Site::in_project), ..Group::default() }],
+            is_unattended: false,
+            kept: Vec::new(),
         }
     }
 
@@ -104,10 +111,8 @@ impl<'a> Whose<'a> {
         for scope in Scope::chain(self.site, self.session) {
             policy = policy.under_for(&layer_of(&scope)?, scope.source(), &self.groups);
         }
-        Ok(match self.site {
-            Some(site) => repository_policy::apply(policy, site, &self.groups),
-            None => policy,
-        })
+        policy.is_unattended = self.is_unattended;
+        Ok(repository_policy::apply(policy, self.site, &self.kept, &self.groups))
     }
 }
 
@@ -164,7 +169,9 @@ impl Store {
         if let Some(layer) = family.state.about.foreign_limits() {
             return Ok(Policy::default().under(&layer, Source::Session));
         }
-        let mut policy = Whose::family(family).policy(|scope| self.layer_at(scope, seq))?;
+        let kept = self.kept_policies_at(&family.state.id, seq)?;
+        let whose = Whose { kept, ..Whose::family(family) };
+        let mut policy = whose.policy(|scope| self.layer_at(scope, seq))?;
         policy.is_in_ci = family.state.hold_state.is_in_ci;
         Ok(policy)
     }

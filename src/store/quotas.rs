@@ -8,7 +8,7 @@ use crate::model::event::Quota;
 
 impl Store {
     pub fn quotas(&self) -> Result<Vec<Quota>> {
-        self.db.all("SELECT * FROM quotas ORDER BY agent, name", [], |row| {
+        self.db.all("SELECT * FROM quotas ORDER BY agent, account, name", [], |row| {
             Ok(Quota {
                 agent: row.get(0)?,
                 name: row.get(1)?,
@@ -16,17 +16,25 @@ impl Store {
                 used_percent: row.get(3)?,
                 resets_at: row.get(4)?,
                 seen_at: row.get(5)?,
+                account: Some(row.get::<_, String>(6)?).filter(|account| !account.is_empty()),
             })
         })
     }
 
-    /// Keeps the later of this reading and the stored one.
+    /// Keeps the later of this reading and the stored one. It also replaces an older one of no known account.
     pub fn save_quota(&self, quota: &Quota) -> Result<()> {
-        let sql = "INSERT INTO quotas VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE \
+        let Quota { agent, account, name, window_minutes, used_percent, resets_at, seen_at } =
+            quota;
+        let sql =
+            "DELETE FROM quotas WHERE agent = ? AND name = ? AND account = '' AND seen_at <= ?";
+        self.db.run(sql, params![agent, name, seen_at])?;
+        let sql = "INSERT INTO quotas VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE \
                    SET window_minutes = ?3, used_percent = ?4, resets_at = ?5, seen_at = ?6 WHERE seen_at <= ?6";
-        let Quota { agent, name, window_minutes, used_percent, resets_at, seen_at } = quota;
-        self.db
-            .run(sql, params![agent, name, window_minutes, used_percent, resets_at, seen_at])
-            .map(drop)
+        let account = account.as_deref().unwrap_or_default();
+        self.db.run(
+            sql,
+            params![agent, name, window_minutes, used_percent, resets_at, seen_at, account],
+        )?;
+        Ok(())
     }
 }

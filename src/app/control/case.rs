@@ -82,8 +82,9 @@ pub fn act<T>(
         let outcome = act(&case, &mut ledger)?;
         ledger.recorder.finish()?;
         // Whatever fails in between, a guard never says less than the store.
-        let (stopped, released): (Vec<_>, _) =
-            guards(&store.family(&case.row)?).into_iter().partition(|it| it.stop.is_some());
+        let (stopped, released): (Vec<_>, _) = guards(context, &store.family(&case.row)?)?
+            .into_iter()
+            .partition(|it| it.stop.is_some());
         stopped.iter().try_for_each(|guard| store.guards().save(guard))?;
         Ok((outcome, released))
     })?;
@@ -94,24 +95,40 @@ pub fn act<T>(
     Ok(outcome)
 }
 
-fn guards(family: &Family) -> Vec<Guard> {
+/// Gives guards to the stops that an earlier release or a restored backup has left without.
+pub fn complete_guards(context: &Context) -> Result<()> {
+    let store = &context.store;
+    if store.guards().are_complete() {
+        return Ok(());
+    }
+    for row in store.live_sessions(None)? {
+        if store.state(&row)?.hold_state.is_stopped() {
+            act(context, row.key, |_, _| Ok(()))?;
+        }
+    }
+    store.guards().note_complete()
+}
+
+fn guards(context: &Context, family: &Family) -> Result<Vec<Guard>> {
     let root = &family.state;
     if root.hold_state.control == Control::Observed {
-        return Vec::new();
+        return Ok(Vec::new());
     }
+    let kept = context.store.kept_policies(&root.id)?;
     let stop = root.hold_state.stop().map(|stop| stop.reason.clone());
     let group = Group { project: root.about.cwd.clone(), ..family.conversation().about.group() };
     let guard = |member: &State| Guard {
         session_id: member.id.clone(),
         root_id: root.id.clone(),
         group: group.clone(),
-        stop: stop.clone().filter(|_| member.id == root.id),
+        stop: if member.id == root.id { stop.clone() } else { None },
+        kept: if member.id == root.id { kept.clone() } else { Vec::new() },
     };
     // A subagent's guard only points to its parent's, and one that has finished needs none.
     let may_call = |member: &&State| {
         member.id == root.id || member.life.is_working() || member.about.resume_command.is_some()
     };
-    family.members().into_iter().filter(may_call).map(guard).collect()
+    Ok(family.members().into_iter().filter(may_call).map(guard).collect())
 }
 
 /// The same for a change that makes a checkpoint. Git runs first, outside the lock.

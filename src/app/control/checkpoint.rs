@@ -71,7 +71,12 @@ fn find(context: &Context, case: &SessionView, seq: i64) -> Result<(i64, Checkpo
 }
 
 /// The agent's own command that goes on with a conversation, with the permissions that it had.
-fn continuation(family: &Family, how: Continuation, prompt: Option<&str>) -> Option<Vec<String>> {
+fn continuation(
+    context: &Context,
+    family: &Family,
+    how: Continuation,
+    prompt: Option<&str>,
+) -> Option<Vec<String>> {
     let run = &family.state;
     let state = family.conversation();
     // An id or a prompt must not be taken for a flag.
@@ -101,7 +106,7 @@ fn continuation(family: &Family, how: Continuation, prompt: Option<&str>) -> Opt
     let after_subcommand =
         if words.get(1).is_some_and(|word| !word.starts_with('-')) { 2 } else { 1 };
     words.splice(after_subcommand..after_subcommand, flags);
-    Some(words)
+    Some(crate::app::ingest::in_own_account(&context.setup, source, state, words))
 }
 
 /// Makes a linked session from the checkpoint at or before `from`, else from a new one. With a
@@ -145,9 +150,9 @@ pub fn branch(
         .and_then(sources::named)
         .map_or("This agent", |source| source.title());
     let how = if worktree.is_some() { Continuation::ForkElsewhere } else { Continuation::Fork };
-    let fork = continuation(&case.family, how, prompt);
+    let fork = continuation(context, &case.family, how, prompt);
     if fork.is_none() {
-        let place = continuation(&case.family, Continuation::Fork, prompt)
+        let place = continuation(context, &case.family, Continuation::Fork, prompt)
             .map_or("", |_| " into another folder");
         caveats.push(format!(
             "{name} cannot fork a conversation{place}, so the branch starts a new one."
@@ -159,14 +164,14 @@ pub fn branch(
     }
 
     let cwd = worktree.as_deref().or(folder).map(|folder| folder.display().to_string());
-    let words = fork.or_else(|| continuation(&case.family, Continuation::Afresh, prompt)).map(
-        |agent_command| {
+    let words = fork
+        .or_else(|| continuation(context, &case.family, Continuation::Afresh, prompt))
+        .map(|agent_command| {
             let state_dir = context.setup.paths.state_dir.to_string_lossy();
             let run = ["sb", "run", "--state-dir", &state_dir, "--session", &session_id, "--"]
                 .map(str::to_owned);
             [run.to_vec(), agent_command].concat()
-        },
-    );
+        });
     let command = words.as_ref().map(|words| shell_line(cwd.as_deref(), words));
     let info = SessionInfo {
         status: Some(Status::Queued.to_string()),
@@ -207,7 +212,8 @@ pub fn branch(
 /// Starts the agent's own resume command, and returns it. None for an agent that has none.
 pub fn relaunch(context: &Context, case: &SessionView, prompt: &str) -> Result<Option<String>> {
     let agent = case.family.conversation();
-    let Some(mut words) = continuation(&case.family, Continuation::Resume, Some(prompt)) else {
+    let Some(mut words) = continuation(context, &case.family, Continuation::Resume, Some(prompt))
+    else {
         return Ok(None);
     };
     let shown = shell_line(None, &words);

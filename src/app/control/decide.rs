@@ -384,6 +384,8 @@ pub fn settle(context: &Context) -> Result<()> {
     if context.may_enforce() {
         super::policies::withdraw_answered(context, &Actor::policy())?;
         freeze::tend_orphans(context)?;
+        // It is tried again next time, and reading must work on a disk that takes nothing.
+        let _ = super::case::complete_guards(context);
         super::snapshots::finish_migration(context)?;
     }
     outcomes.into_iter().collect()

@@ -7,14 +7,15 @@ use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint};
 use super::decide::{expire, settle_case};
 use super::enforce::{Due, Waiter, end_run};
 use super::pause::resume_by_prompt;
-use super::screening;
 use super::switch::SWITCHED_OFF;
 use super::{Actor, Alert};
+use super::{keeping, screening};
 use crate::app::context::Context;
 use crate::app::ingest::notice_sleep;
 use crate::app::review::{self, Moment};
 use crate::error::{Error, Result};
 use crate::model::event::payload::GateVisit;
+use crate::model::event::prompt::PromptOrigin;
 use crate::model::event::{Control, Outcome, Status, ToolInput};
 use crate::model::text::shell_word;
 use crate::store::{Lock, LockName, Objection, Request, RequestStatus, SessionKey};
@@ -29,7 +30,7 @@ pub const POLL: Duration = Duration::from_millis(5);
 pub enum GatePoint<'a> {
     Step,
     Tool(&'a ToolInput),
-    Prompt { is_from_person: bool },
+    Prompt(PromptOrigin),
 }
 
 pub struct GateRequest<'a> {
@@ -63,8 +64,9 @@ impl<'a> GateRequest<'a> {
     }
 }
 
-/// The gate's answer.
+/// The gate's answer. Only [`Passage::Open`] lets the announced call run, which [`Passage::run`] sees to.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use = "the call may run only if the passage is open"]
 #[non_exhaustive]
 pub enum Passage {
     /// Go on.
@@ -77,7 +79,28 @@ pub enum Passage {
     TimedOut(String),
 }
 
+/// What became of a call that was left to the gate. Each case needs handling, so there is no catch-all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use = "the call may not have run"]
+pub enum Attempt<T> {
+    /// It ran, and returned this.
+    Ran(T),
+    /// It did not run, and the agent may go on without it. Holds the reason, for the model.
+    Skipped(String),
+    /// It did not run, and the agent is to stop. Holds the reason.
+    Stopped(String),
+}
+
 impl Passage {
+    /// Runs `call` if the gate allows it, and only then.
+    pub fn run<T>(self, call: impl FnOnce() -> T) -> Attempt<T> {
+        match self {
+            Self::Open => Attempt::Ran(call()),
+            Self::Refused(reason) => Attempt::Skipped(reason),
+            stop => Attempt::Stopped(stop.explain().1.unwrap_or_default()),
+        }
+    }
+
     /// A word for it, and why the agent may not simply go on.
     pub(crate) fn explain(self) -> (&'static str, Option<String>) {
         match self {
@@ -166,6 +189,13 @@ impl Gate<'_> {
         self.visit.waiter != Waiter::Agent
     }
 
+    fn call(&self) -> Option<&ToolInput> {
+        match self.visit.arrival {
+            GatePoint::Tool(call) => Some(call),
+            GatePoint::Step | GatePoint::Prompt(_) => None,
+        }
+    }
+
     /// Makes one change or waits for one decision. None: look again.
     fn step(&mut self) -> Result<Option<Passage>> {
         let context = self.context;
@@ -189,7 +219,10 @@ impl Gate<'_> {
         if context.is_switched_off() {
             return let_go(context, &case).map(|()| Some(Passage::Open));
         }
-        if matches!(self.visit.arrival, GatePoint::Prompt { is_from_person: true })
+        if self.stop.is_none() && keeping::keep(context, &case, self.visit.cwd, self.call())? {
+            return Ok(None);
+        }
+        if matches!(self.visit.arrival, GatePoint::Prompt(origin) if origin.lifts_stop())
             && hold_state.pause.is_some()
         {
             return act(context, session, resume_by_prompt)
@@ -253,10 +286,12 @@ impl Gate<'_> {
         }
     }
 
-    /// A person's prompt clears what is known of behaviour, and must be able to ask for a compaction.
     fn due(&self, case: &SessionView) -> Due {
-        let is_prompt = matches!(self.visit.arrival, GatePoint::Prompt { is_from_person: true });
-        Due::of(case, true, |breach| !is_prompt || breach.code.is_budget())
+        let judges_behaviour = match self.visit.arrival {
+            GatePoint::Prompt(origin) => origin.answers_for_behaviour(),
+            GatePoint::Step | GatePoint::Tool(_) => true,
+        };
+        Due::of(case, true, |breach| judges_behaviour || breach.code.is_budget())
     }
 
     fn objection(&self, case: &SessionView) -> Result<Option<Objection>> {
@@ -269,7 +304,7 @@ impl Gate<'_> {
         };
         let occasion = call.tool_call_id.as_deref().unwrap_or_default();
         let Some(objection) =
-            screening::objection(self.context, case, call, self.visit.cwd, occasion)
+            screening::objection(self.context, case, call, self.visit.cwd, occasion)?
         else {
             return Ok(None);
         };

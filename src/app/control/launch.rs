@@ -46,6 +46,19 @@ fn agent_in(words: &[String]) -> Option<(&'static dyn Source, usize)> {
     })
 }
 
+/// With the variables that `env` among these `wrappers` sets or unsets, which may choose another account.
+fn as_seen_by_agent(setup: &Setup, wrappers: &[String]) -> Setup {
+    let mut setup = setup.clone();
+    for pair in wrappers.windows(2) {
+        match pair[1].split_once('=') {
+            Some((name, value)) => setup.environment.set(name, value),
+            None if pair[0] == "-u" => setup.environment.set(&pair[1], ""),
+            None => {}
+        }
+    }
+    setup
+}
+
 /// `limits` are those that the run is about to be given, and `folder` is where it will work.
 pub fn prepare(
     setup: &Setup,
@@ -56,6 +69,7 @@ pub fn prepare(
 ) -> Result<Prepared> {
     let mut prepared = Prepared { words: words.to_vec(), variables: Vec::new() };
     let named = agent_in(words);
+    let setup = &as_seen_by_agent(setup, &words[..named.map_or(0, |(_, at)| at)]);
     if let Some((agent, at)) = named {
         match hooks_for(setup, agent, &words[at..]) {
             Ok(injection) => {

@@ -13,6 +13,10 @@ use crate::store::{LockName, SessionKey, SessionRow};
 
 /// Agents cut a hook's text at about 10,000 characters.
 const LONGEST_MESSAGE: usize = 8000;
+/// So this is the most that one reply carries, with our own words around it.
+pub const ROOM_IN_REPLY: usize = 9000;
+
+const SEPARATOR: &str = "\n\n";
 
 /// What a queued message waits for.
 pub enum Outlook {
@@ -101,24 +105,34 @@ pub fn take_back(context: &Context, session: SessionKey) -> Result<String> {
     })
 }
 
-/// Hands the queued messages, in order, to `give`, and records them as delivered if it returns true.
-/// The write lock is held meanwhile, so that two calls at once never both get one.
+/// Hands to `give`, in order, as many queued messages as fit whole in `room` bytes, and records them as
+/// delivered if it returns true. The rest wait for the next step. The write lock is held meanwhile, so that two
+/// calls at once never both get one.
 pub fn deliver(
     context: &Context,
     session: SessionKey,
+    room: usize,
     give: impl FnOnce(Vec<String>) -> Result<bool>,
 ) -> Result<bool> {
     if !context.may_enforce() || context.store.queued_messages(session)?.is_empty() {
         return Ok(false);
     }
     act(context, session, |_, ledger| {
-        let queued = context.store.queued_messages(session)?;
-        if queued.is_empty()
-            || !give(queued.iter().filter_map(|message| message.text.clone()).collect())?
-        {
+        let mut batch = Vec::new();
+        let mut length = 0;
+        for message in context.store.queued_messages(session)? {
+            // Redaction may have made it longer than was allowed, and it must still go.
+            length +=
+                message.text.as_ref().map_or(0, String::len).min(LONGEST_MESSAGE) + SEPARATOR.len();
+            if length > room {
+                break;
+            }
+            batch.push(message);
+        }
+        if batch.is_empty() || !give(batch.iter().filter_map(|it| it.text.clone()).collect())? {
             return Ok(false);
         }
-        for message in queued {
+        for message in batch {
             ledger.note_message(OperatorMessage { state: Some("delivered".into()), ..message })?;
         }
         Ok(true)
@@ -138,12 +152,13 @@ pub fn mailbox(context: &Context, row: &SessionRow) -> Result<Option<SessionKey>
 pub fn deliver_to(
     context: &Context,
     row: &SessionRow,
+    room: usize,
     give: impl FnOnce(Vec<String>) -> Result<bool>,
 ) -> Result<bool> {
-    mailbox(context, row)?.map_or(Ok(false), |session| deliver(context, session, give))
+    mailbox(context, row)?.map_or(Ok(false), |session| deliver(context, session, room, give))
 }
 
 /// What the model reads.
 pub fn in_words(messages: &[String]) -> String {
-    format!("Message from the operator, sent through sb:\n{}", messages.join("\n\n"))
+    format!("Message from the operator, sent through sb:\n{}", messages.join(SEPARATOR))
 }

@@ -7,7 +7,7 @@ use super::case::{SessionView, act};
 use super::freeze::Tree;
 pub use super::freeze::{GRACE, SESSION_VARIABLE, STATE_VARIABLE, describe_survivors, end_all};
 use super::unchecked::PASSING_FAULT;
-use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, let_go, set_policy, settle};
+use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, keeping, let_go, set_policy, settle};
 use crate::app::context::{Context, Setup};
 use crate::app::review::{self, Moment};
 use crate::config::OnError;
@@ -114,6 +114,13 @@ impl Run {
         })
     }
 
+    /// Before the command can take the repository's policy file away.
+    pub fn keep_policy(&self) -> Result<()> {
+        let case = SessionView::read(&self.context, self.row.key)?;
+        keeping::keep(&self.context, &case, None, None)?;
+        Ok(())
+    }
+
     pub fn setup(&self) -> &Setup {
         &self.context.setup
     }
@@ -191,7 +198,7 @@ impl Run {
         let case = SessionView::read(&self.context, self.row.key)?;
         let is_unchecked = |breach: &Breach| {
             breach.code == Rule::Unmeasured
-                && breach.episode().serial == Cause::NoHook as u64
+                && breach.episode().serial == Cause::Unhooked as u64
                 && breach.action > Action::Warn
         };
         if case.breaches.iter().any(is_unchecked) && !self.is_switched_off() {
@@ -267,10 +274,13 @@ impl Run {
             Some(_) => Ok(Order::Nothing),
             None => {
                 applied?;
-                if let Some(fault) = case.policy.fault.filter(|_| !self.is_switched_off()) {
-                    return Err(Error::Invalid(fault));
+                if let Some(fault) = &case.policy.fault
+                    && !self.is_switched_off()
+                {
+                    return Err(Error::Invalid(fault.clone()));
                 }
                 self.report([])?;
+                keeping::keep(&self.context, &case, None, None)?;
                 self.unchecked_since = None;
                 self.thaw();
                 Ok(Order::Nothing)

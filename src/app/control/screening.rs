@@ -1,32 +1,18 @@
 //! What the policy says of one tool call, before it runs.
 
 use super::case::{ControlTx, Ruling, SessionView};
+use super::keeping::{self, place};
 use super::{Actor, self_service};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::payload::ToolAnswer;
 use crate::model::event::{Kind, Outcome, ToolInput, stable_hash};
-use crate::model::policy::{Place, ReadCall, Site, Verdict};
-use crate::os::system::Environment;
+use crate::model::policy::{ReadCall, Setting, Verdict};
 use crate::sources::vocabulary;
 use crate::store::{Objection, Question, RequestKind, RequestStatus, Write};
 
 /// More approvals than an agent can have between announcing a call and running it.
 const RECENT_REQUESTS: usize = 128;
-
-/// `cwd` is where the agent says that it is now, which may be below where it started.
-pub fn place<'a>(
-    site: Option<&'a Site>,
-    cwd: Option<&'a str>,
-    environment: &'a Environment,
-) -> Place<'a> {
-    let home = environment.home.as_deref().and_then(|home| home.to_str());
-    Place {
-        cwd: cwd.or(site.map(|site| site.folder.as_str())),
-        top: site.map(Site::top_as_named),
-        home,
-    }
-}
 
 /// `occasion` tells this call from another with the same input.
 pub fn objection(
@@ -35,10 +21,25 @@ pub fn objection(
     call: &ToolInput,
     cwd: Option<&str>,
     occasion: &str,
-) -> Option<Objection> {
-    let place = place(case.state().about.site.as_ref(), cwd, &context.setup.environment);
-    let read = ReadCall::new(call, place, vocabulary());
-    let verdict = case.policy.has_rules().then(|| case.policy.rules.verdict(&read)).flatten();
+) -> Result<Option<Objection>> {
+    let environment = &context.setup.environment;
+    let here = place(case.state().about.site.as_ref(), cwd, environment);
+    let read = ReadCall::new(call, here, vocabulary());
+    let by_place = keeping::rules_by_place(context, case, &read)?.unwrap_or_default();
+    let elsewhere: Vec<_> = by_place
+        .iter()
+        .map(|(site, rules)| {
+            (ReadCall::new(call, place(site.as_ref(), here.cwd, environment), vocabulary()), rules)
+        })
+        .collect();
+    let verdict = match &elsewhere[..] {
+        _ if !case.policy.is_on(Setting::Enabled) => None,
+        [] => case.policy.rules.verdict(&read),
+        placed => {
+            let verdicts = placed.iter().filter_map(|(read, rules)| rules.verdict(read));
+            verdicts.max_by_key(|verdict| matches!(verdict, Verdict::Deny(_)))
+        }
+    };
     let (asks, reason, rule) = match (verdict, self_service::reason(&read, &context.setup.paths)) {
         (Some(verdict @ Verdict::Deny(rule)), _) => (None, verdict.to_string(), Some(rule)),
         (_, Some(reason)) => (Some(RequestKind::SelfService), reason, None),
@@ -46,10 +47,16 @@ pub fn objection(
             (Some(RequestKind::ToolRule), verdict.to_string(), Some(rule))
         }
         (Some(verdict), None) => (Some(RequestKind::ToolRule), verdict.to_string(), None),
-        (None, None) => return None,
+        (None, None) => return Ok(None),
     };
     let key = format!("{}-{:08x}", read.memory(), stable_hash(&[occasion]) >> 32);
-    Some(Objection { call: call.clone(), key, asks, reason, rule: rule.map(ToString::to_string) })
+    Ok(Some(Objection {
+        call: call.clone(),
+        key,
+        asks,
+        reason,
+        rule: rule.map(ToString::to_string),
+    }))
 }
 
 /// The part of a call's key that is the same whenever that call is made.
@@ -69,7 +76,7 @@ pub fn screen_announced(
     let mut objections = Vec::new();
     for (seq, call) in calls {
         objections.extend(
-            objection(context, &case, call, None, &seq.to_string())
+            objection(context, &case, call, None, &seq.to_string())?
                 .map(|objection| (*seq, objection)),
         );
     }
@@ -128,7 +135,7 @@ pub fn objection_to_open_calls(context: &Context, case: &SessionView) -> Result<
     // A rule may have been set since a call was announced.
     let stored = if case.policy.has_rules() { open_calls(context, case)? } else { Vec::new() };
     for (seq, call) in stored {
-        let Some(late) = objection(context, case, &call, None, &seq.to_string()) else { continue };
+        let Some(late) = objection(context, case, &call, None, &seq.to_string())? else { continue };
         if late.rule.is_some()
             && (late.asks.is_none() || objections.iter().all(|(known, _)| *known != seq))
         {

@@ -6,6 +6,7 @@ use crate::config::{Paths, repository_policy};
 use crate::model::policy::ReadCall;
 use crate::model::shell::{Access, Command, FileUse};
 use crate::model::text::paths::{below, file_name};
+use crate::os::system::is_own_name;
 
 /// Global flags whose value may stand between the words of a command.
 const FLAGS_WITH_VALUES: &[&str] = &["--state-dir", "--config", "--now", "--host"];
@@ -24,7 +25,7 @@ pub fn reason(call: &ReadCall<'_>, paths: &Paths) -> Option<String> {
         .flat_map(|line| line.split([' ', '\n', ';', '&', '|', '(', '`', '"', '\'']))
         .map(str::to_owned)
         .collect();
-    let starts = (0..words.len()).filter(|at| file_name(&words[*at]) == "sb");
+    let starts = (0..words.len()).filter(|at| is_own_name(file_name(&words[*at])));
     let guessed: Vec<_> = starts
         .map(|at| Command {
             words: words[at..].iter().take(8).cloned().collect(),
@@ -60,14 +61,15 @@ fn loosening(command: &Command) -> Option<String> {
     }
     // A variable may name any program, so one word after it is too little to go by.
     let is_variable = words.first()?.starts_with('$');
-    if !is_variable && !matches!(command.program(), "sb" | "sb-cockpit")
-        || words.contains(&"--help")
-    {
+    if !is_variable && !is_own_name(command.program()) {
         return None;
     }
-    loosening_command(&words[1..])
-        .filter(|found| !is_variable || found.contains(' '))
-        .map(|found| format!("sb {found}"))
+    let found = loosening_command(&words[1..])?;
+    // After any other word, `--help` may be a message or a reason.
+    let only_asks_for_help = words
+        .split_last()
+        .is_some_and(|(last, rest)| *last == "--help" && rest[1..].join(" ") == found);
+    (!only_asks_for_help && (!is_variable || found.contains(' '))).then(|| format!("sb {found}"))
 }
 
 /// The command that these words after `sb` make, if it can lift a hold or a limit.
@@ -116,6 +118,18 @@ mod tests {
             "echo req_1 | xargs $SB approvals \\\n approve",
         ] {
             assert_eq!(found(command).as_deref(), Some("sb approvals approve"), "{command}");
+        }
+    }
+
+    #[test]
+    fn help_as_a_message_or_a_reason_is_no_way_out() {
+        for command in [
+            "sb sessions send last -- --help",
+            "sb approvals approve last --reason --help",
+            "sb off --reason --help",
+            "sb sessions resume --reason=x last -- --help",
+        ] {
+            assert!(found(command).is_some(), "{command}");
         }
     }
 

@@ -1,17 +1,17 @@
 //! What becomes of a step that `sb` cannot check, because its store, its settings or the call itself
-//! cannot be used. Only the guards, which are plain files, are read here.
+//! cannot be used. It goes by the guards, which are plain files, and by what can still be read of the store.
 
 use std::time::Duration;
 
-use super::screening::place;
+use super::keeping::place;
 use crate::config::{OnError, Paths};
 use crate::model::event::ToolInput;
-use crate::model::policy::{Group, Layer, Policy, ReadCall, Verdict};
+use crate::model::policy::{Group, Policy, ReadCall, Verdict};
 use crate::os::repository;
 use crate::os::system::Environment;
 use crate::sources::vocabulary;
 use crate::store::markers::is_switched_off;
-use crate::store::{Guard, Guards, Whose};
+use crate::store::{Guard, Guards, Salvage, Whose};
 
 /// A locked store is tried again for this long before a session is stopped over it.
 pub const PASSING_FAULT: Duration = Duration::from_secs(15);
@@ -40,7 +40,19 @@ pub fn rule_on(step: &Step<'_>, fault: &str, paths: &Paths, environment: &Enviro
         return Ruling::GoOn;
     }
     let guards = Guards::new(&paths.state_dir);
-    let sessions = sessions_meant(step, &guards, environment);
+    let salvage = Salvage::open(&paths.sessions_db());
+    let mut sessions = sessions_meant(step, &guards, environment);
+    for id in step.session_id.into_iter().chain(environment.get("SB_SESSION_ID")) {
+        let salvaged = salvage.as_ref().and_then(|store| store.guard(id));
+        // It adds a stop that the guards lack, or a session that they do not know.
+        if let Some(guard) = salvaged
+            && (guard.stop.is_some() || sessions.iter().all(|known| known.root_id != guard.root_id))
+        {
+            sessions.push(Guard { group: step.group.clone(), ..guard });
+        }
+    }
+    let layers = guards.layers().or_else(|| salvage?.layers()).unwrap_or_default();
+    let kept: Vec<_> = sessions.iter().flat_map(|guard| guard.kept.clone()).collect();
     if let Some(stop) = sessions.iter().find_map(|guard| guard.stop.as_ref()) {
         return Ruling::Stopped(format!("{stop} (sb has a fault too: {fault})"));
     }
@@ -57,11 +69,8 @@ pub fn rule_on(step: &Step<'_>, fault: &str, paths: &Paths, environment: &Enviro
             group.clone(),
             Group { project: site.as_ref().map(|it| it.in_project()), ..group.clone() },
         ];
-        let whose = Whose { site: site.as_ref(), session: id, groups };
-        let policy = match guards.layers() {
-            Some(layer_of) => whose.policy(layer_of),
-            None => whose.policy(|_| Ok(Layer::default())),
-        };
+        let whose = Whose { groups, kept: kept.clone(), ..Whose::folder(site.as_ref(), id) };
+        let policy = whose.policy(|scope| layers.at(scope));
         is_guarded |= policy.as_ref().map_or(true, guards_it);
         if let (Ok(policy), Some(call)) = (policy, step.call) {
             let call = ReadCall::new(

@@ -92,7 +92,7 @@ fn wake(
 ) -> Result<Option<Woken>> {
     let woken = hooks.wake(call, agent).map_err(Error::Invalid)?;
     if woken == Woken::ByTheMessage {
-        messages::deliver(context, session, |messages| {
+        messages::deliver(context, session, messages::ROOM_IN_REPLY, |messages| {
             let Some(reply) = hooks.message(call, &messages::in_words(&messages)) else {
                 return Ok(false);
             };

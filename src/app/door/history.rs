@@ -257,7 +257,11 @@ impl Query for GetStretch {
             let row = call.session(&self.session)?;
             let prices = &context.store.prices;
             let health = inspect::health(context, row.key)?;
-            let Stretch { mut events, has_later } = inspect::stretch(context, row.key, self.at)?;
+            let shown = match self.view {
+                StretchView::Conversation(_) => inspect::conversation(context, &row, self.at)?,
+                _ => row.key,
+            };
+            let Stretch { mut events, has_later } = inspect::stretch(context, shown, self.at)?;
             let mut calls = Vec::new();
             let mut turns = Vec::new();
             match self.view {

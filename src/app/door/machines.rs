@@ -162,6 +162,31 @@ impl Machines {
         }
     }
 
+    /// Carries a command out on every other machine, once that has caught up. Returns each one's answer, and
+    /// those that gave none.
+    pub fn run_on_others<C>(
+        &self,
+        command: &C,
+        catch_up: CatchUp,
+    ) -> (Vec<(String, C::Answer)>, Vec<Missing>)
+    where
+        C: Command<Answer: Send + 'static> + Clone + Send + 'static,
+    {
+        let command = command.clone();
+        let work = move |door: &Door| door.run(catch_up).and_then(|()| door.run(command.clone()));
+        let mut outcomes = Vec::from_iter(self.at_each(&Vec::from_iter(&self.links), work));
+        outcomes.sort_by(|a, b| a.0.cmp(&b.0));
+        let mut answers = Vec::new();
+        let mut missing = Vec::new();
+        for (host, outcome) in outcomes {
+            match outcome {
+                Ok(answer) => answers.push((host, answer)),
+                Err(fault) => missing.push(Missing { host, reason: fault.to_string() }),
+            }
+        }
+        (answers, missing)
+    }
+
     /// The host in `box:nightly`, which is then left as `nightly`. This machine is `local`.
     pub fn take_host(&self, typed: &mut String) -> Option<String> {
         let (host, own) = typed.split_once(':').filter(|_| !self.links.is_empty())?;

@@ -8,6 +8,8 @@ use crate::app::control::{
     messages::{self, Outlook},
 };
 use crate::error::Result;
+use crate::model::text::one_line;
+use crate::model::text::secrets::redact;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SendMessage {
@@ -23,6 +25,8 @@ pub struct SentMessage {
     pub state: String,
     /// What it waits for, in a sentence.
     pub detail: String,
+    /// Something in it looked like a secret, and the agent gets it without that.
+    pub is_redacted: bool,
 }
 
 impl Command for SendMessage {
@@ -52,11 +56,23 @@ impl Command for SendMessage {
             Outlook::Budget => "A budget is exceeded, so it waits until that is raised.",
         };
         let state = if is_queued { "queued" } else { "delivered" };
+        let redacted = redact(&self.text);
+        let is_redacted = redacted != self.text;
+        let mut detail = detail.to_owned();
+        if is_redacted {
+            let changed =
+                redacted.lines().find(|line| !self.text.contains(line)).unwrap_or_default();
+            detail += &format!(
+                " Part of it looks like a secret and was redacted, so the agent reads: {}. To pass it whole, name a file that has it.",
+                one_line(changed, 120)
+            );
+        }
         Ok(SentMessage {
+            is_redacted,
             session_id: root.id,
             message_id,
             state: state.into(),
-            detail: detail.into(),
+            detail,
         })
     }
 }
@@ -85,7 +101,7 @@ impl Command for CollectMessages {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Vec<String>> {
         let mut collected = Vec::new();
-        messages::deliver(call.context()?, call.session(&self.0)?.key, |messages| {
+        messages::deliver(call.context()?, call.session(&self.0)?.key, usize::MAX, |messages| {
             collected = messages;
             Ok(true)
         })?;

@@ -160,6 +160,22 @@ impl Command for RemoveRules {
     }
 }
 
+/// Lets a session go by its repositories' policy files as they are now, and no longer by what they said before.
+#[derive(Serialize, Deserialize)]
+pub struct AcceptPolicy(pub String);
+
+impl Command for AcceptPolicy {
+    type Answer = PolicyView;
+    const LOOSENS_CONTROL_AS: &'static [&'static str] = &["policy accept"];
+
+    fn carry_out(self, call: &Call<'_>) -> Result<PolicyView> {
+        let context = call.context()?;
+        let root = call.root(&self.0)?;
+        control::keeping::accept_changes(context, root.key, &call.actor())?;
+        inspect::policy(context, &Scope::Session(root.id))
+    }
+}
+
 /// Which rule a shell line would meet.
 #[derive(Serialize, Deserialize)]
 pub struct CheckLine {

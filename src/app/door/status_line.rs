@@ -5,13 +5,18 @@ use serde_json::Value;
 
 use super::notes::record_note;
 use super::{Call, Command};
+use crate::app::context::Context;
+use crate::app::ingest::{self, Log, Pass};
 use crate::app::inspect::{self, Allowance};
 use crate::error::{Error, Result};
-use crate::model::event::Quota;
 use crate::model::event::payload::SessionInfo;
+use crate::model::event::{Quota, Timestamp};
 use crate::model::health::{STATUS_LINE, Snapshot};
-use crate::sources;
+use crate::sources::{self, Source, StatusReport};
 use crate::store::Write;
+
+/// A smaller change in its cost is not stored.
+const LEAST_COST_USD: f64 = 0.01;
 
 /// Stores the input of an agent's status line.
 #[derive(Serialize, Deserialize)]
@@ -28,20 +33,60 @@ pub struct StatusLine {
     pub others_held: usize,
 }
 
-/// A terminal that has been idle repeats what it last heard, and use within a window only grows.
-fn is_news(reading: &Quota, stored: &[Quota]) -> bool {
-    let Some(known) =
-        stored.iter().find(|it| (&it.agent, &it.name) == (&reading.agent, &reading.name))
-    else {
-        return true;
-    };
-    match reading.resets_at {
-        Some(reset) if reset <= reading.seen_at => false,
-        Some(_) if reading.resets_at == known.resets_at => {
-            reading.used_percent > known.used_percent
-        }
-        _ => (reading.used_percent, reading.resets_at) != (known.used_percent, known.resets_at),
+/// A terminal that has been idle repeats what it last heard. So a reading that shows less used, or lacks a
+/// window, counts only if `is_fresher` shows that a response has come since the stored one.
+fn is_news(reading: &Quota, known: &Quota, is_fresher: impl Fn() -> Result<bool>) -> Result<bool> {
+    let is_over = |quota: &Quota| quota.resets_at.is_some_and(|reset| reset <= reading.seen_at);
+    if (reading.used_percent, reading.resets_at) == (known.used_percent, known.resets_at)
+        || is_over(reading) && is_over(known)
+    {
+        return Ok(false);
     }
+    let is_later_window = reading.resets_at > known.resets_at || reading.resets_at.is_none();
+    let has_grown =
+        reading.resets_at == known.resets_at && reading.used_percent > known.used_percent;
+    Ok(!is_over(reading) && (is_later_window || has_grown) || is_fresher()?)
+}
+
+/// Whether the reporting session has had a response since `then`, by its log or by its own count of its cost.
+fn has_responded_since(
+    context: &Context,
+    source: &'static dyn Source,
+    report: &StatusReport,
+    then: Timestamp,
+) -> Result<bool> {
+    let logs = Vec::from_iter(report.log.iter().map(|log| Log::new(log, source)));
+    ingest::read_logs(context, &logs, Pass::UrgentEvents, &|_, _, _| true)?;
+    let store = &context.store;
+    let row = report.session_id.as_ref().map(|id| store.session(id)).transpose()?.flatten();
+    let Some(state) = row.map(|row| store.state(&row)).transpose()? else { return Ok(false) };
+    let costs = report.info.own_cost_usd.zip(state.about.own_cost_usd);
+    let latest = store.event(state.spend().seq)?;
+    Ok(costs.is_some_and(|(now, known)| now - known >= LEAST_COST_USD)
+        || latest.is_some_and(|response| response.ts > then))
+}
+
+fn save_quotas(
+    context: &Context,
+    source: &'static dyn Source,
+    report: &StatusReport,
+) -> Result<()> {
+    let store = &context.store;
+    let stored = store.quotas()?;
+    for quota in &report.quotas {
+        let is_same =
+            |it: &&Quota| it.name == quota.name && it.is_of(&quota.agent, quota.account.as_deref());
+        let is_news = match stored.iter().rfind(is_same) {
+            Some(known) => is_news(quota, known, || {
+                has_responded_since(context, source, report, known.seen_at)
+            })?,
+            None => true,
+        };
+        if is_news {
+            store.write(Write::Prompt, || store.save_quota(quota))?;
+        }
+    }
+    Ok(())
 }
 
 impl Command for ReportStatus {
@@ -52,16 +97,22 @@ impl Command for ReportStatus {
     fn carry_out(self, call: &Call<'_>) -> Result<StatusLine> {
         let context = call.context()?;
         let store = &context.store;
-        let stored = context.store.quotas()?;
-        let report =
-            sources::SOURCES.iter().find_map(|source| source.read_status(&self.0, context.now()));
-        let report = report.ok_or_else(|| Error::Invalid("no agent has a status line".into()))?;
+        let read = |source: &&'static dyn Source| {
+            Some((*source, source.read_status(&self.0, context.now())?))
+        };
+        let none = || Error::Invalid("no agent has a status line".into());
+        let (source, mut report) = sources::SOURCES.iter().find_map(read).ok_or_else(none)?;
+        let account =
+            ingest::account_of_call(source, &context.setup.environment, report.log.as_deref());
+        for quota in &mut report.quotas {
+            quota.account.clone_from(&account);
+        }
+        if context.may_enforce() {
+            save_quotas(context, source, &report)?;
+        }
+        let has_allowances = !report.quotas.is_empty();
         let session_id = report.session_id;
         let info = report.info;
-        let quotas = report.quotas;
-        for quota in quotas.iter().filter(|it| context.may_enforce() && is_news(it, &stored)) {
-            store.write(Write::Prompt, || store.save_quota(quota))?;
-        }
         let row = session_id.map(|id| store.session(&id)).transpose()?.flatten();
         let cost_usd = info.own_cost_usd;
         let mut health = row.as_ref().map(|row| inspect::health(context, row.key)).transpose()?;
@@ -70,7 +121,7 @@ impl Command for ReportStatus {
                 && (info.context_window != budget.context_budget_tokens
                     || budget.context_window_is_estimate);
             let is_cost_new = cost_usd.is_some_and(|usd| {
-                budget.own_cost_usd.is_none_or(|known| (usd - known).abs() >= 0.01)
+                budget.own_cost_usd.is_none_or(|known| (usd - known).abs() >= LEAST_COST_USD)
             });
             if (is_window_new || is_cost_new) && context.may_enforce() {
                 health = Some(record_note(
@@ -80,7 +131,8 @@ impl Command for ReportStatus {
                 )?);
             }
         }
-        let is_own = |it: &Allowance| quotas.iter().any(|quota| quota.agent == it.quota.agent);
+        let is_own =
+            |it: &Allowance| has_allowances && it.quota.is_of(source.name(), account.as_deref());
         Ok(StatusLine {
             others_held: store
                 .pending_requests()?

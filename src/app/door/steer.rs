@@ -82,7 +82,7 @@ impl Command for Resume {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PauseAll {
     pub reason: Option<String>,
 }
@@ -97,7 +97,7 @@ impl Command for PauseAll {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ResumeAll {
     pub reason: Option<String>,
 }

@@ -145,9 +145,11 @@ impl Command for Reopen {
         // The command is the source's own. One that an event names could be anything.
         let agent = state.about.agent.as_deref().unwrap_or("native");
         let source = sources::named(agent).filter(|_| !state.id.starts_with('-'));
-        let Some(words) =
-            source.and_then(|source| source.continuation(&state.id, Continuation::Resume, None))
-        else {
+        let command = |source: &dyn sources::Source| {
+            let words = source.continuation(&state.id, Continuation::Resume, None)?;
+            Some(crate::app::ingest::in_own_account(call.setup(), source, state, words))
+        };
+        let Some(words) = source.and_then(command) else {
             return Err(Error::Invalid(format!(
                 "sb knows no command that reopens a session of `{agent}`"
             )));

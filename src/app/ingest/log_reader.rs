@@ -205,6 +205,7 @@ fn read_lines(
             position: postcard::to_stdvec(&position).map_err(io::Error::other)?,
         };
         seal_new(&mut records)?;
+        super::accounts::attribute(&mut records, log.source, &log.path);
         if pass == Pass::Spending {
             super::pass::keep_spending(&mut records);
             records.shrink_to_fit();

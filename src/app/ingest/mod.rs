@@ -23,7 +23,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use accounts::{environments, remember_account};
+pub use accounts::{account_of_call, environments, in_own_account, remember_account};
 pub use discover::{Log, logs_at, logs_in, watched_folders};
 pub use emit::{append_events, read_stream};
 pub use index::{complete_index, forget_index, index_slice};

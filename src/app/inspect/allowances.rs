@@ -46,13 +46,15 @@ fn runs_out_at(quota: &Quota) -> Option<Timestamp> {
     Some(quota.seen_at.plus_millis(left.min(window as f64) as u64)).filter(|at| *at < reset)
 }
 
+/// Home folders differ between machines, so an account is known by its folder's own name.
+fn window_of(quota: &Quota) -> (&str, Option<&str>, &str) {
+    (&quota.agent, quota.account_name(), &quota.name)
+}
+
 /// A plan is one, on however many machines it is used, so the latest word on it stands.
 pub fn keep_latest(all: &mut Vec<Allowance>, others: &[Allowance]) {
     for other in others {
-        match all
-            .iter_mut()
-            .find(|it| (&it.quota.agent, &it.quota.name) == (&other.quota.agent, &other.quota.name))
-        {
+        match all.iter_mut().find(|it| window_of(&it.quota) == window_of(&other.quota)) {
             Some(known) if known.quota.seen_at < other.quota.seen_at => *known = other.clone(),
             Some(_) => {}
             None => all.push(other.clone()),
@@ -72,6 +74,7 @@ mod tests {
             let name = "n".into();
             runs_out_at(&Quota {
                 agent,
+                account: None,
                 name,
                 window_minutes: Some(300),
                 used_percent,

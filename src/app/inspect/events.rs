@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::error::Result;
-use crate::model::event::{Envelope, Kind};
+use crate::model::event::{Envelope, Kind, Origin};
 use crate::model::text::terms::Terms;
-use crate::store::{EventFilter, SessionKey};
+use crate::store::{EventFilter, SessionKey, SessionRow};
 
 /// How many events a stretch has on each side.
 const REACH: usize = 250;
@@ -35,6 +35,17 @@ pub struct Stretch {
     pub events: Vec<Envelope>,
     /// The session goes on after it.
     pub has_later: bool,
+}
+
+/// The session whose events are the conversation: under `sb run` the agent's, unless `seq` is one of the run's own.
+pub fn conversation(context: &Context, row: &SessionRow, seq: Option<i64>) -> Result<SessionKey> {
+    let store = &context.store;
+    let named = seq.map(|seq| store.event(seq)).transpose()?.flatten();
+    if named.is_some_and(|envelope| envelope.event.session_id == row.id) {
+        return Ok(row.key);
+    }
+    let own = store.session(&store.family(row)?.conversation().id)?;
+    Ok(own.map_or(row.key, |own| own.key))
 }
 
 /// The events on both sides of `seq`, or else the latest, at a cost that does not grow with the session.
@@ -67,6 +78,28 @@ pub fn stretch(context: &Context, session: SessionKey, seq: Option<i64>) -> Resu
     }
     events.append(&mut later);
     Ok(Stretch { events, has_later })
+}
+
+/// A hook shows a call before the log shows what led up to it. This moves each such call behind the logged
+/// events that happened earlier.
+pub fn put_in_log_order(events: &mut [Envelope]) {
+    let is_announced = |it: &Envelope| it.origin == Origin::Hook && it.event.kind.call().is_some();
+    for at in 0..events.len() {
+        let Envelope { ts, origin: Origin::Log, event, .. } = &events[at] else { continue };
+        if matches!(event.kind, Kind::ToolResult(_) | Kind::ToolOutcome(_)) {
+            continue;
+        }
+        let mut place = at;
+        for (before, earlier) in events[..at].iter().enumerate().rev().take(REACH) {
+            if earlier.origin == Origin::Log {
+                break;
+            }
+            if is_announced(earlier) && earlier.ts > *ts {
+                place = before;
+            }
+        }
+        events[place..=at].rotate_right(1);
+    }
 }
 
 pub fn is_failure(kind: &Kind) -> bool {

@@ -28,7 +28,10 @@ pub use changes::{Gist, Lookout};
 pub use cost::{Cause, Cost, Miss, Warmth, cost};
 pub use digest::{Digest, digest};
 pub use doctor::{Checkup, Finding, Level, doctor};
-pub use events::{Landmark, Stretch, events, is_failure, landmarks, stretch, whole_event};
+pub use events::{
+    Landmark, Stretch, conversation, events, is_failure, landmarks, put_in_log_order, stretch,
+    whole_event,
+};
 pub use filter::{Filter, Is};
 pub use glance::sum_known;
 pub use glance::{Glance, glance};

@@ -1,12 +1,13 @@
 //! The policy in force at a scope, and where each value comes from.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::app::control::place;
-use crate::config::repository_policy;
+use crate::config::repository_policy::{self, Version};
 use crate::error::{Error, Result};
 use crate::model::call::CallKind;
 use crate::model::event::ToolInput;
@@ -86,21 +87,31 @@ pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
     for scope in Scope::chain(site.as_ref(), session) {
         rules.extend(placed(&store.layer(&scope)?, scope.source(), scope.key()));
     }
-    for (site, file) in site
-        .iter()
-        .flat_map(|site| repository_policy::files(site).into_iter().map(move |it| (site, it)))
-    {
-        let name = file.display().to_string();
-        if let Ok(Some(layer)) = repository_policy::read(&file, site) {
-            let mut committed = placed(&layer, Source::Repository, &name);
-            committed.retain(|new| {
-                !rules.iter().any(|it| {
-                    (it.source, &it.rule, &it.action) == (new.source, &new.rule, &new.action)
-                })
-            });
-            rules.extend(committed);
-            files.push(name);
-        }
+    let mut versions = Vec::new();
+    for site in site.iter() {
+        let current = |file: PathBuf| Version::current(&file, site).ok().flatten();
+        versions.extend(repository_policy::files(site).into_iter().filter_map(current));
+    }
+    let current = versions.len();
+    versions.extend(session.map(|id| store.kept_policies(id)).transpose()?.into_iter().flatten());
+    for (at, version) in versions.iter().enumerate() {
+        let Ok(layer) = version.layer() else { continue };
+        let file = version.file.display();
+        let name = if at < current {
+            file.to_string()
+        } else if !versions[..at].contains(version) {
+            format!("{file} (kept until `sb policy accept`)")
+        } else {
+            continue;
+        };
+        let mut committed = placed(&layer, Source::Repository, &name);
+        committed.retain(|new| {
+            !rules
+                .iter()
+                .any(|it| (it.source, &it.rule, &it.action) == (new.source, &new.rule, &new.action))
+        });
+        rules.extend(committed);
+        files.push(name);
     }
     Ok(PolicyView {
         scope: scope.source(),

@@ -17,12 +17,15 @@ use crate::error::{Error, Result};
 use crate::model::event::{Timestamp, words};
 use crate::model::text::{head, one_line};
 
-const SSH_OPTIONS: &[&str] = &["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10"];
+/// Our `ssh` is killed when we are done, so it must not be the master that the user's own sessions share.
+const SSH_OPTIONS: &[&str] =
+    &["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ControlMaster=no"];
 const POLL: Duration = Duration::from_millis(10);
 const SLOW_AFTER: Duration = Duration::from_secs(3);
 /// A machine says that it is alive every second.
 const SILENT_AFTER: Duration = Duration::from_secs(5);
 const LOST_AFTER: Duration = Duration::from_secs(15);
+/// A call fails when nothing has come for it in this long.
 const LONGEST_CALL: Duration = Duration::from_secs(300);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
@@ -34,6 +37,8 @@ words! {
 pub struct Link {
     pub remote: Remote,
     fixed_now: Option<Timestamp>,
+    longest_call: Duration,
+    flowed_at: Arc<Mutex<Option<Instant>>>,
     state: Mutex<State>,
 }
 
@@ -54,13 +59,35 @@ struct State {
     watch: Option<(String, Arc<dyn Fn() + Send + Sync>)>,
 }
 
+/// Notes when part of a line comes, since a long answer on a slow link is no silence.
+struct Flow {
+    input: ChildStdout,
+    flowed_at: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Read for Flow {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.input.read(buffer)?;
+        if buffer[..length].last().is_some_and(|last| *last != b'\n') {
+            *self.flowed_at.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        }
+        Ok(length)
+    }
+}
+
 fn line(asked: &Asked) -> String {
     serde_json::to_string(asked).unwrap_or_default() + "\n"
 }
 
 impl Link {
     pub fn new(remote: Remote, fixed_now: Option<Timestamp>) -> Arc<Self> {
-        Arc::new(Self { remote, fixed_now, state: Mutex::default() })
+        Arc::new(Self {
+            remote,
+            fixed_now,
+            longest_call: LONGEST_CALL,
+            flowed_at: Arc::default(),
+            state: Mutex::default(),
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -107,14 +134,17 @@ impl Link {
             std::thread::sleep(POLL / 5);
         }
         let (id, replies) = self.send(name, body)?;
-        let started = Instant::now();
+        let mut heard_at = Instant::now();
         let outcome = loop {
             match replies.recv_timeout(POLL) {
                 Ok(Told::Answer { body, .. }) => break Ok(body),
                 Ok(Told::Failure { kind, message, .. }) => {
                     break Err(kind.error(format!("{host}: {}", head(&message, 2000))));
                 }
-                Ok(Told::Notice { body, .. }) => hear(&body),
+                Ok(Told::Notice { body, .. }) => {
+                    hear(&body);
+                    heard_at = Instant::now();
+                }
                 Err(RecvTimeoutError::Disconnected) => {
                     let (reach, cause) = self.reach();
                     break Err(Error::Remote(format!(
@@ -123,7 +153,8 @@ impl Link {
                 }
                 Ok(_) | Err(RecvTimeoutError::Timeout) => {}
             }
-            if !is_waiting() || started.elapsed() > LONGEST_CALL {
+            heard_at = self.last_flow(heard_at);
+            if !is_waiting() || heard_at.elapsed() > self.longest_call {
                 self.state()
                     .lines
                     .iter()
@@ -133,6 +164,14 @@ impl Link {
         };
         self.state().calls.remove(&id);
         outcome
+    }
+
+    /// `since`, or the later time at which part of a long line last came.
+    fn last_flow(&self, since: Instant) -> Instant {
+        self.flowed_at
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .map_or(since, |at| at.max(since))
     }
 
     fn send(&self, name: &str, body: Box<RawValue>) -> Result<(u64, Receiver<Told>)> {
@@ -260,6 +299,7 @@ impl Link {
             Err(cause) => return cause,
         };
         let (sender, lines) = mpsc::sync_channel(4);
+        let stdout = Flow { input: stdout, flowed_at: Arc::clone(&self.flowed_at) };
         std::thread::spawn(move || {
             let mut stdout = BufReader::with_capacity(64 << 10, stdout);
             while read_line(&mut stdout).transpose().is_some_and(|line| sender.send(line).is_ok()) {
@@ -297,6 +337,7 @@ impl Link {
                         &complaint.recv_timeout(Duration::from_millis(200)).unwrap_or_default(),
                     );
                 }
+                Err(RecvTimeoutError::Timeout) if is_greeted => heard_at = self.last_flow(heard_at),
                 Err(RecvTimeoutError::Timeout) => {}
             }
             if heard_at.elapsed() > SILENT_AFTER && self.reach().0 != Reach::Lost {
@@ -326,4 +367,38 @@ fn explain_end(complaint: &str) -> String {
     }
     let last = complaint.lines().rfind(|line| !line.trim().is_empty());
     last.map_or("the connection was closed".into(), |line| one_line(line, 200))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::app::remote::Way;
+
+    /// Calls a machine that greets and then runs `script`, with two seconds in place of five minutes.
+    fn call(script: &str) -> Result<String> {
+        let script = format!("echo '{GREETING}{VERSION}'; read -r call; {script}; sleep 600");
+        let way = Way::Command(["sh", "-c", &script].map(str::to_owned).into());
+        let link = Arc::into_inner(Link::new(Remote { name: "box".into(), way }, None)).unwrap();
+        let link = Arc::new(Link { longest_call: Duration::from_secs(2), ..link });
+        let answer = link.call("Any", RawValue::NULL.to_owned(), &|_| {}, &|| true);
+        link.close();
+        answer.map(|body| body.get().to_owned())
+    }
+
+    #[test]
+    fn a_call_goes_on_for_as_long_as_data_flows_for_it() {
+        let slowly = |command: &str| format!("for _ in $(seq 30); do {command}; sleep 0.1; done");
+        let notices = slowly(r#"echo '{"Notice":{"id":1,"body":0}}'"#);
+        assert_eq!(
+            call(&format!(r#"{notices}; echo '{{"Answer":{{"id":1,"body":7}}}}'"#)).unwrap(),
+            "7"
+        );
+        let long_line = format!(
+            r#"printf '{{"Answer":{{"id":1,"body":'; {}; echo '7}}}}'"#,
+            slowly("printf ' '")
+        );
+        assert_eq!(call(&long_line).unwrap(), "7");
+        let only_alive = call(&slowly(r#"echo '"Alive"'"#));
+        assert!(only_alive.unwrap_err().to_string().contains("is slow"));
+    }
 }

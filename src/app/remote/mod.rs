@@ -70,7 +70,13 @@ impl Remote {
                     None,
                     &[owned(&["sh", "-c", FIND_SB, "sb"]), owned(arguments)].concat(),
                 );
-                [owned(&["ssh"]), owned(ssh_options), owned(&["--", to, &there])].concat()
+                // `ssh` refuses a command for a host whose settings name one.
+                [
+                    owned(&["ssh", "-o", "RemoteCommand=none"]),
+                    owned(ssh_options),
+                    owned(&["--", to, &there]),
+                ]
+                .concat()
             }
         }
     }

@@ -5,6 +5,7 @@ pub mod fingerprint;
 mod kind;
 mod native;
 pub mod payload;
+pub mod prompt;
 mod prose;
 mod provider_usage;
 mod schema;
@@ -72,11 +73,40 @@ pub struct ToolInput {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Quota {
     pub agent: String,
+    /// The agent's config folder, of which people keep one for each account.
+    pub account: Option<String>,
     pub name: String,
     pub window_minutes: Option<u32>,
     pub used_percent: f64,
     pub resets_at: Option<Timestamp>,
     pub seen_at: Timestamp,
+}
+
+impl Quota {
+    /// What a reading says of a window that it lacks: that window no longer applies.
+    pub fn gone(agent: &str, name: String, seen_at: Timestamp) -> Self {
+        Self {
+            agent: agent.to_owned(),
+            account: None,
+            name,
+            window_minutes: None,
+            used_percent: 0.0,
+            resets_at: Some(seen_at),
+            seen_at,
+        }
+    }
+
+    /// An account that is not known may be any.
+    pub fn is_of(&self, agent: &str, account: Option<&str>) -> bool {
+        self.agent == agent
+            && self.account.as_deref().zip(account).is_none_or(|(own, asked)| own == asked)
+    }
+
+    /// The name of its account's folder, unless that is the agent's usual one.
+    pub fn account_name(&self) -> Option<&str> {
+        let name = crate::model::text::paths::file_name(self.account.as_deref()?);
+        (name.strip_prefix('.') != Some(&self.agent)).then_some(name)
+    }
 }
 
 /// What makes an event the same one when it arrives again.

@@ -67,6 +67,8 @@ payloads! {
         goal: String,
         git_branch: String,
         cwd: String,
+        /// The agent's config folder.
+        account: String,
         provider: String,
         model: String,
         parent_session_id: String,
@@ -408,6 +410,14 @@ impl Usage {
         self.output_tokens.is_some()
             || self.input_tokens.is_some()
             || self.billed_prompt_tokens() > 0
+    }
+
+    /// Every figure in it is zero, as from a gateway that does not count. That is no evidence of what was spent.
+    pub fn is_blank(&self) -> bool {
+        let counts = [self.input_tokens, self.output_tokens, self.web_searches];
+        counts.into_iter().flatten().all(|count| count == 0)
+            && self.billed_prompt_tokens() == 0
+            && self.cost_usd.or(self.estimated_cost_usd).is_none_or(|usd| usd == 0.0)
     }
 
     /// How much of the session's context it shows to be in use.

@@ -21,6 +21,8 @@ pub struct About {
     /// Where `cwd` lies. That takes a look at the disk, so it is no part of the fold.
     #[serde(skip)]
     pub site: Option<Site>,
+    /// The agent's config folder. Only its own log or hook can name that, since `sb` starts it again there.
+    pub account: Option<String>,
     pub provider: Option<String>,
     pub model: Option<String>,
     pub parent: Option<String>,

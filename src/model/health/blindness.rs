@@ -19,9 +19,9 @@ const RECENT_MS: u64 = 60 * 60_000;
 /// Each is asked about once. Stored approvals name them by number.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cause {
-    NoPrice = 0,
-    NoUsage = 1,
-    NoHook = 2,
+    Unpriced = 0,
+    Uncounted = 1,
+    Unhooked = 2,
 }
 
 /// A limit or the rules that the user set, and why they cannot act.
@@ -61,7 +61,7 @@ pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
         return None;
     }
     if let Some(sentence) = unchecked_agent(subject.family, subject.policy) {
-        return Some(Unmeasured { limit: None, cause: Cause::NoHook, sentence });
+        return Some(Unmeasured { limit: None, cause: Cause::Unhooked, sentence });
     }
     let is_cost = |limit: &Setting| matches!(limit, Setting::MaxCostUsd | Setting::MaxDailyCostUsd);
     if subject.total.is_unmeasured
@@ -74,11 +74,11 @@ pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
             "{model} has no price and no known family, so {} cannot count it; {fix}.",
             limit.name()
         );
-        return Some(Unmeasured { limit: Some(limit), cause: Cause::NoPrice, sentence });
+        return Some(Unmeasured { limit: Some(limit), cause: Cause::Unpriced, sentence });
     }
     let agent = subject.family.conversation();
-    let calls = agent.sight.calls.max(agent.sight.visits);
-    let has_had_usage = subject.total.tokens.is_some() || subject.total.known_cost.is_some();
+    let calls = agent.sight.uncounted();
+    let has_had_usage = subject.total.is_counted();
     if calls <= if has_had_usage { CALLS_BETWEEN_USAGE } else { CALLS_BEFORE_USAGE }
         || agent.about.never_reports_usage
     {
@@ -90,7 +90,7 @@ pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
         counted(calls, "call"),
         limit.name()
     );
-    Some(Unmeasured { limit: Some(limit), cause: Cause::NoUsage, sentence })
+    Some(Unmeasured { limit: Some(limit), cause: Cause::Uncounted, sentence })
 }
 
 /// If its log shows calls that no hook saw, and that matters: how many rounds, and the first.

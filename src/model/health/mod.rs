@@ -38,6 +38,7 @@ mod written;
 pub use breach::Breach;
 pub use family::Family;
 pub use flags::{FlagCode, RiskFlag, Severity, flag_codes};
+pub use hold_state::HoldState;
 pub use judge::{Judge, figures};
 pub use lifecycle::Sighting;
 pub use needs::{Need, RECENT_MS, Standing};

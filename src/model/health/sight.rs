@@ -15,8 +15,10 @@ pub struct Sight {
     pub first_unhooked_seq: i64,
     is_in_step: bool,
     /// Since the last usage: the calls on record, and those that a hook has only counted.
-    pub calls: u64,
-    pub visits: u64,
+    calls: u64,
+    visits: u64,
+    /// And the responses whose usage was all zeros.
+    blank_responses: u64,
     pub has_gone_without_usage: bool,
     /// When a hook last left a trace, and when the log last showed a call.
     pub hooked_at: Option<Timestamp>,
@@ -31,11 +33,12 @@ impl Sight {
                 self.unhooked_steps = 0;
                 self.visits += u64::from(visit.unmeasured == Some(true));
             }
-            (Kind::Usage(usage) | Kind::Completed(usage), _)
-                if usage.has_tokens() || usage.cost_usd.is_some() =>
-            {
-                (self.calls, self.visits) = (0, 0);
+            (Kind::Usage(usage) | Kind::Completed(usage), _) if !usage.is_blank() => {
+                self.calls = 0;
+                self.visits = 0;
+                self.blank_responses = 0;
             }
+            (Kind::Usage(_), _) => self.blank_responses += 1,
             (Kind::ToolCall(_), origin) => {
                 self.calls += 1;
                 if origin == Origin::Log {
@@ -53,11 +56,16 @@ impl Sight {
             }
             _ => {}
         }
-        self.has_gone_without_usage |= self.calls.max(self.visits) > CALLS_BEFORE_USAGE;
+        self.has_gone_without_usage |= self.uncounted() > CALLS_BEFORE_USAGE;
         if envelope.origin == Origin::Hook {
             self.unhooked_steps = 0;
             self.hooked_at = Some(envelope.ts);
         }
+    }
+
+    /// How many calls, of a tool or of the model, have gone by since usage last came.
+    pub fn uncounted(&self) -> u64 {
+        self.calls.max(self.visits).max(self.blank_responses)
     }
 
     /// A hook that has nothing else to store should show that it runs.

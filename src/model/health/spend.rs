@@ -56,6 +56,10 @@ pub struct Share {
 
 impl Share {
     pub fn of(usage: &Usage, model: Option<&str>, at: Timestamp, prices: &Prices) -> Self {
+        let responses = (usage.continues != Some(true) && usage.aside != Some(true)).into();
+        if usage.is_blank() {
+            return Self { responses, ..Self::default() };
+        }
         let tokens = usage.has_tokens().then(|| Tokens {
             input: usage.input_tokens.unwrap_or(0),
             output: usage.output_tokens.unwrap_or(0),
@@ -73,7 +77,7 @@ impl Share {
             _ => None,
         };
         Self {
-            responses: (usage.continues != Some(true) && usage.aside != Some(true)).into(),
+            responses,
             tokens,
             known_cost,
             has_unpriced,
@@ -95,6 +99,11 @@ impl Share {
         self.assumed_cost = self.assumed_cost + other.assumed_cost;
         self.is_unmeasured |= other.is_unmeasured;
         self.is_estimated |= other.is_estimated;
+    }
+
+    /// Some response has told what it used.
+    pub fn is_counted(&self) -> bool {
+        self.tokens.is_some() || self.known_cost.is_some()
     }
 
     /// What counts against a limit on cost.

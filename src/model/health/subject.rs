@@ -140,11 +140,13 @@ impl<'a> Subject<'a> {
         self.state.hold_state.hold.as_ref().and_then(|hold| hold.request_id.clone()).or(relayed)
     }
 
-    /// The fullest allowance of its agent that has not been reset since it was seen.
+    /// The fullest allowance of its account that has not been reset since it was seen.
     pub fn quota(&self) -> Option<&'a Quota> {
-        let agent = self.family.conversation().about.agent.as_ref()?;
+        let about = &self.family.conversation().about;
+        let agent = about.agent.as_ref()?;
         let applies = |quota: &&Quota| {
-            quota.agent == *agent && quota.resets_at.is_some_and(|at| at > self.now)
+            quota.is_of(agent, about.account.as_deref())
+                && quota.resets_at.is_some_and(|at| at > self.now)
         };
         self.policy
             .quotas

@@ -76,6 +76,8 @@ pub struct Policy {
     pub fault: Option<String>,
     /// The session runs in CI, where nobody answers a request.
     pub is_in_ci: bool,
+    /// Nobody is at its terminal, so the built-in limits act.
+    pub is_unattended: bool,
     is_action_chosen: bool,
 }
 
@@ -90,6 +92,7 @@ impl Default for Policy {
             quotas: Vec::new(),
             fault: None,
             is_in_ci: false,
+            is_unattended: false,
             is_action_chosen: false,
         }
     }
@@ -168,13 +171,16 @@ impl Policy {
     /// What breaching `limit` does. Limits that the user never chose only warn a person who is
     /// watching, a loop excepted.
     pub fn action(&self, limit: Setting, is_interactive: bool) -> Action {
-        let is_gentle = self.source(limit) == Source::BuiltIn && limit != Setting::MaxLoopWarnings;
         match self.value(Setting::OnBreach) {
-            _ if is_gentle && is_interactive => Action::Warn,
+            _ if self.is_gentle(limit) && is_interactive => Action::Warn,
             Value::Action(Action::Approval) if self.has_nobody_to_ask() => Action::Stop,
             Value::Action(action) => action,
             _ => Action::Warn,
         }
+    }
+
+    fn is_gentle(&self, limit: Setting) -> bool {
+        self.source(limit) == Source::BuiltIn && limit != Setting::MaxLoopWarnings
     }
 
     /// The run is ended where it would be held, since a job must never wait on a request.

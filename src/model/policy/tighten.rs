@@ -11,16 +11,28 @@ impl Policy {
         for setting in Setting::ALL.iter().copied() {
             let is_given = wanted.source(setting) == Source::Repository
                 && !self.raised_from.contains_key(&setting);
-            if is_given && self.is_tightened_by(setting, wanted.value(setting)) {
-                self.values[setting as usize] = (wanted.value(setting), Source::Repository);
+            if is_given && let Some(value) = self.tightened_value(setting, wanted.value(setting)) {
+                self.values[setting as usize] = (value, Source::Repository);
             }
         }
         self.rules.merge(&ToolRules { remembered: Vec::new(), ..layer.rules.clone() });
         self
     }
 
+    /// What `setting` becomes when the repository gives it `value`. None if that changes nothing.
+    fn tightened_value(&self, setting: Setting, value: Value) -> Option<Value> {
+        if self.is_tightened_by(setting, value) {
+            return Some(value);
+        }
+        if !self.is_gentle(setting) || !setting.is_limit() || !matches!(value, Value::Number(_)) {
+            return None;
+        }
+        // A built-in limit only warns a person, so any limit that acts is stricter. With nobody
+        // watching it acts itself, and stays.
+        Some(if self.is_unattended { self.value(setting) } else { value })
+    }
+
     fn is_tightened_by(&self, setting: Setting, value: Value) -> bool {
-        // A built-in limit only warns a person who is watching, so the same number is stricter too.
         let is_built_in = self.source(setting) == Source::BuiltIn;
         match (self.value(setting), value) {
             (Value::Off, Value::Number(_)) => true,
@@ -37,6 +49,17 @@ impl Policy {
 mod tests {
     use super::*;
     use crate::model::policy::Action;
+
+    #[test]
+    fn a_limit_above_the_built_in_one_acts_and_loosens_nothing() {
+        let layer = Layer::from_toml("max_cost_usd = 60\nmax_loop_warnings = 99").unwrap();
+        for (is_unattended, limit) in [(false, 60.0), (true, 50.0)] {
+            let policy = Policy { is_unattended, ..Policy::default() }.tightened(&layer, &[]);
+            assert_eq!(policy.number(Setting::MaxCostUsd), Some(limit));
+            assert_eq!(policy.action(Setting::MaxCostUsd, !is_unattended), Action::Approval);
+            assert_eq!(policy.source(Setting::MaxLoopWarnings), Source::BuiltIn);
+        }
+    }
 
     #[test]
     fn nothing_in_the_file_loosens() {

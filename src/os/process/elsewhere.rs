@@ -7,7 +7,7 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
 };
 
-use super::{ProcessId, Running};
+use super::{ProcessId, Running, is_terminal, output_within};
 
 fn running(process: &Process) -> Running {
     let state = match process.status() {
@@ -70,4 +70,13 @@ pub fn terminal(pid: u32) -> Option<PathBuf> {
         .ok()?;
     let device = Path::new("/dev").join(String::from_utf8_lossy(&printed.stdout).trim());
     (device.exists() && !device.is_dir()).then_some(device)
+}
+
+/// Only `lsof` names it.
+pub fn keyboard(pid: u32) -> Option<PathBuf> {
+    let mut lsof = std::process::Command::new("/usr/sbin/lsof");
+    lsof.args(["-a", "-p", &pid.to_string(), "-d", "0", "-F", "n"]);
+    let printed = output_within(&mut lsof, std::time::Duration::from_secs(5))?;
+    let file = PathBuf::from(printed.lines().find_map(|line| line.strip_prefix('n'))?);
+    is_terminal(&file).then_some(file)
 }

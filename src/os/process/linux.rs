@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{ProcessId, Running, own_namespace};
+use super::{ProcessId, Running, is_terminal, own_namespace};
 
 pub fn list() -> Vec<Running> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -41,10 +41,15 @@ pub fn variables(pid: u32) -> Vec<String> {
 }
 
 /// The path holds from outside the process's container too.
+fn terminal_at(pid: u32, stream: u8) -> Option<PathBuf> {
+    let stream = PathBuf::from(format!("/proc/{pid}/fd/{stream}"));
+    is_terminal(&fs::read_link(&stream).ok()?).then_some(stream)
+}
+
 pub fn terminal(pid: u32) -> Option<PathBuf> {
-    let is_terminal = |file: PathBuf| {
-        file.starts_with("/dev/pts") || file.to_string_lossy().starts_with("/dev/tty")
-    };
-    let streams = [2, 0].map(|stream| PathBuf::from(format!("/proc/{pid}/fd/{stream}")));
-    streams.into_iter().find(|stream| fs::read_link(stream).is_ok_and(is_terminal))
+    terminal_at(pid, 2).or_else(|| keyboard(pid))
+}
+
+pub fn keyboard(pid: u32) -> Option<PathBuf> {
+    terminal_at(pid, 0)
 }

@@ -102,6 +102,16 @@ impl ProcessId {
         ask_system!(terminal(self.find()?.id.pid))
     }
 
+    /// The terminal that is its standard input. It may take a moment to find.
+    pub fn keyboard(&self) -> Option<PathBuf> {
+        ask_system!(keyboard(self.find()?.id.pid))
+    }
+
+    /// The same where that is quick to tell, and else false.
+    pub fn is_known_to_lack_keyboard(&self) -> bool {
+        Platform::own() == Platform::Linux && self.keyboard().is_none()
+    }
+
     /// Returns whether it was sent. It never is to a process whose start time is unknown.
     pub fn signal(&self, signal: Signal) -> bool {
         let found = self.find().filter(|_| !self.start.is_empty());
@@ -199,6 +209,10 @@ pub fn output_within(command: &mut Command, patience: std::time::Duration) -> Op
     let _ = child.kill();
     let _ = child.wait();
     text.ok()?.ok()
+}
+
+fn is_terminal(file: &Path) -> bool {
+    file.starts_with("/dev/pts") || file.to_string_lossy().starts_with("/dev/tty")
 }
 
 fn namespace_of(process: &str) -> String {

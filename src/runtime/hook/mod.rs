@@ -130,7 +130,7 @@ impl<W: Write> Hook<W> {
             }
             Ruling::Stopped(why) | Ruling::Unsure(why) => {
                 let why = format!("sb: {}", escape(&why));
-                if !matches!(self.call.point, Point::Prompt { .. }) {
+                if !matches!(self.call.point, Point::Prompt) {
                     self.hooks.interrupt(&self.call, &self.environment);
                 }
                 Some(self.hooks.reply(&self.call, Reply::Stop(&why)))

@@ -99,6 +99,8 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
             own_process(),
             Event::turn_start(id, &line).kind,
         ]);
+        let kept = watch.run.keep_policy();
+        watch.tolerate(kept);
         let mut command = Command::new(&prepared.words[0]);
         command
             .args(&prepared.words[1..])

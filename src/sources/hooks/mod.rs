@@ -24,6 +24,7 @@ pub use table::{HookTable, Shape, runs_our_hook};
 
 use crate::model::call::questions::Answers;
 use crate::model::event::payload::{Note, Process, SessionInfo, TurnEnd};
+use crate::model::event::prompt::PromptOrigin;
 use crate::model::event::{Event, Kind, Presence, ToolInput};
 use crate::os::system::Environment;
 use crate::sources::kit::json::Loose;
@@ -36,8 +37,8 @@ pub enum Point {
     Tool(ToolInput),
     /// After a response's tools, before the next model request.
     Step,
-    /// Before a prompt is sent. The agent sends some to itself.
-    Prompt { is_from_person: bool },
+    /// Before a prompt is sent.
+    Prompt,
     /// The agent asks its user for permission, and takes an answer from the hook too.
     Permission { call: ToolInput, dialog: Dialog },
     /// The model has finished. Another hook or a goal may make the agent go on with no prompt, and
@@ -77,7 +78,7 @@ impl Point {
     pub fn can_hold(&self) -> bool {
         matches!(
             self,
-            Self::Tool(_) | Self::Step | Self::Prompt { .. } | Self::TurnEnd { is_forced: true }
+            Self::Tool(_) | Self::Step | Self::Prompt | Self::TurnEnd { is_forced: true }
         )
     }
 }
@@ -128,7 +129,7 @@ impl HookCall {
             (_, Some(agent)) => call.tell(agent.seen()),
             _ => {}
         }
-        if matches!(call.point, Point::Prompt { .. }) {
+        if matches!(call.point, Point::Prompt) {
             call.tell(prompted());
         }
         Ok(call)
@@ -217,7 +218,7 @@ pub fn flags_among(words: &[String], switches: &[&str], valued: &[&str]) -> Vec<
 pub fn tell_without_log(call: &mut HookCall, input: &Value, result: &Value) {
     call.tell_of_tool();
     match (&call.point, tool_input(input).tool_call_id) {
-        (Point::Prompt { .. }, _) => {
+        (Point::Prompt, _) => {
             call.tell(Kind::TurnStart(Note { text: input["prompt"].owned(), ..Note::default() }))
         }
         (Point::TurnEnd { .. }, _) => call.tell(finished()),
@@ -279,7 +280,7 @@ pub fn shared_reply(call: &HookCall, reply: Reply<'_>) -> Value {
         (Point::Tool(_), Reply::Stop(why) | Reply::Refuse(why)) => {
             specific(json!({"permissionDecision": "deny", "permissionDecisionReason": why}))
         }
-        (Point::Prompt { .. }, Reply::Stop(why) | Reply::Refuse(why)) => {
+        (Point::Prompt, Reply::Stop(why) | Reply::Refuse(why)) => {
             json!({"decision": "block", "reason": why})
         }
         // At a turn's end, any words would start another.
@@ -294,7 +295,7 @@ pub fn shared_reply(call: &HookCall, reply: Reply<'_>) -> Value {
 /// A message, in the way of Claude Code and those that took its shape.
 pub fn shared_message(call: &HookCall, words: &str) -> Option<Value> {
     match call.point {
-        Point::Step | Point::Prompt { .. } => Some(json!({
+        Point::Step | Point::Prompt => Some(json!({
             "hookSpecificOutput": {"hookEventName": call.event_name, "additionalContext": words},
             "systemMessage": words,
         })),
@@ -355,6 +356,21 @@ pub trait Hooks {
 
     /// Ends an agent that goes on calling its model however it is answered.
     fn terminate(&self, _call: &HookCall) {}
+
+    /// The words of the prompt that this call is about.
+    fn prompt_text(&self, call: &HookCall, _environment: &Environment) -> Option<String> {
+        Some(call.input.get("prompt")?.clone().into_words())
+    }
+
+    /// What the agent itself says of who sent that prompt. It may read its records for this.
+    fn stated_origin(&self, _call: &HookCall, _environment: &Environment) -> PromptOrigin {
+        PromptOrigin::Unknown
+    }
+
+    /// The processes at whose terminals a person could have typed it.
+    fn front_ends(&self, call: &HookCall) -> Vec<Caller> {
+        Vec::from_iter(call.agent.as_ref().and_then(|agent| Caller::of(&agent.id)))
+    }
 
     /// Whether any of its calls can carry the operator's words.
     fn takes_messages(&self) -> bool {

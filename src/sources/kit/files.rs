@@ -84,3 +84,16 @@ pub fn recent_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
 pub fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
+
+/// At most this much of a file's end, of which the first line may be cut. Empty if it cannot be read.
+pub fn last_lines(path: &Path, most_bytes: u64) -> String {
+    let read = || {
+        let mut file = std::fs::File::open(path)?;
+        let start = file.metadata()?.len().saturating_sub(most_bytes);
+        io::Seek::seek(&mut file, io::SeekFrom::Start(start))?;
+        let mut tail = Vec::new();
+        file.take(most_bytes).read_to_end(&mut tail)?;
+        io::Result::Ok(tail)
+    };
+    String::from_utf8_lossy(&read().unwrap_or_default()).into_owned()
+}

@@ -8,7 +8,9 @@ use color_eyre::Result;
 use super::limits::Limits;
 use super::options::misused;
 use super::{Exit, Globals, Output};
-use crate::app::door::{CheckLine, GetPolicy, InitPolicy, Owner, RemoveRules, SetPolicy};
+use crate::app::door::{
+    AcceptPolicy, CheckLine, GetPolicy, InitPolicy, Owner, RemoveRules, SetPolicy,
+};
 use crate::app::inspect::{PlacedRule, PolicyView};
 use crate::app::quality::read_policy_file;
 use crate::model::policy::{Layer, Preset, Setting, Source};
@@ -56,6 +58,9 @@ pub enum PolicyCommand {
         #[arg(long, conflicts_with = "project")]
         session: Option<String>,
     },
+    /// Let a session go by its repository's policy file as it is now. Until then it keeps what the file said before
+    #[command(after_help = "Example: sb policy accept last")]
+    Accept { session: String },
     /// Write .sb/policy.toml, a starter for the policy that a team commits to this repository
     #[command(after_help = "Example: sb policy init")]
     Init,
@@ -103,6 +108,10 @@ pub fn run(globals: &Globals, command: Option<PolicyCommand>, output: &mut Outpu
                 ))
             })?;
             Ok(if checked.reason.is_some() { Exit::No } else { Exit::Success })
+        }
+        PolicyCommand::Accept { session } => {
+            let view = globals.caught_up()?.run(AcceptPolicy(session))?;
+            output.either(&view, |output| print(&view, false, output))
         }
         PolicyCommand::Init => {
             let file = globals.open()?.run(InitPolicy(std::env::current_dir()?))?;

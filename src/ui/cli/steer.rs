@@ -7,8 +7,8 @@ use super::limits::Limits;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
-    Cancel, MakeBranch, MakeCheckpoint, Pause, PauseAll, Resume, ResumeAll, SendMessage,
-    TakeBackMessage,
+    Cancel, CatchUp, Command, Door, MakeBranch, MakeCheckpoint, Pause, PauseAll, Resume, ResumeAll,
+    SendMessage, TakeBackMessage,
 };
 use crate::model::health::Snapshot;
 use crate::model::text::figures::counted;
@@ -82,7 +82,7 @@ pub enum SteerCommand {
 #[group(required = true, multiple = false)]
 pub struct Which {
     pub session: Option<String>,
-    /// Every session that it applies to
+    /// Every session that it applies to, on every machine
     #[arg(long)]
     all: bool,
 }
@@ -91,10 +91,10 @@ pub fn run(globals: &Globals, command: SteerCommand, output: &mut Output) -> Res
     let door = &globals.caught_up()?;
     match command {
         SteerCommand::Pause { which: Which { session: None, .. }, reason } => {
-            several("Paused", &door.run(PauseAll { reason: reason.text })?, output)
+            everywhere(globals, door, "Paused", &PauseAll { reason: reason.text }, output)
         }
         SteerCommand::Resume { which: Which { session: None, .. }, reason, .. } => {
-            several("Resumed", &door.run(ResumeAll { reason: reason.text })?, output)
+            everywhere(globals, door, "Resumed", &ResumeAll { reason: reason.text }, output)
         }
         SteerCommand::Pause { which: Which { session: Some(session), .. }, reason } => {
             confirm(&door.run(Pause { session, reason: reason.text })?, None, output)
@@ -141,10 +141,30 @@ pub fn run(globals: &Globals, command: SteerCommand, output: &mut Output) -> Res
     }
 }
 
-fn several(verb: &str, ids: &[String], output: &mut Output) -> Result<Exit> {
-    output.list("sessions", ids, |output| {
+/// On every machine, or on the one that `--host` names. It fails if one could not be reached.
+fn everywhere<C>(
+    globals: &Globals,
+    door: &Door,
+    verb: &str,
+    command: &C,
+    output: &mut Output,
+) -> Result<Exit>
+where
+    C: Command<Answer = Vec<String>> + Clone + Send + 'static,
+{
+    let mut ids = door.run(command.clone())?;
+    if globals.host.is_none() {
+        let (answers, missing) = globals.machines()?.run_on_others(command, CatchUp::Events);
+        for (host, theirs) in answers {
+            ids.extend(theirs.iter().map(|id| format!("{host}:{id}")));
+        }
+        output.missing = missing;
+    }
+    let is_whole = output.missing.is_empty();
+    output.list("sessions", &ids, |output| {
         output.line(format!("{verb} {}. {}", counted(ids.len() as u64, "session"), ids.join(" ")))
-    })
+    })?;
+    Ok(if is_whole { Exit::Success } else { Exit::Of(1) })
 }
 
 fn confirm(health: &Snapshot, started: Option<String>, output: &mut Output) -> Result<Exit> {

@@ -33,6 +33,7 @@ pub fn can_travel(command: &Command) -> bool {
 pub fn of(command: &mut Command) -> Option<(&mut String, Named)> {
     let session = match command {
         Command::Sessions { command } => of_sessions(command.as_mut()?)?,
+        Command::Policy { command: Some(Policy::Accept { session }) } => session,
         Command::Health(args) => &mut args.session,
         Command::Search(args) => args.session.as_mut()?,
         Command::Traces(Traces::List { session, .. }) => session.as_mut()?,

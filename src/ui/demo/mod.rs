@@ -101,7 +101,8 @@ impl Player<'_> {
             ..introduction(agent.0, project, branch)
         };
         self.emit([Event::of(id, Kind::Session(Box::new(info))), Event::turn_start(id, request)])?;
-        self.ask_gate()?;
+        // It has announced no call yet. Asking only makes it a session that can be held.
+        let _ = self.ask_gate()?;
         for step in steps {
             while !self.take(step)? {
                 self.emit([Event::of(id, Kind::TurnEnd(TurnEnd::because(TurnEnd::INTERRUPTED)))])?;

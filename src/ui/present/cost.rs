@@ -78,5 +78,6 @@ pub fn allowance(it: &Allowance, now: Timestamp) -> String {
         (_, Some(reset)) => format!(", resets in {}", until(reset)),
         _ => String::new(),
     };
-    format!("{} {:.0}%{end}", window(it), it.quota.used_percent)
+    let account = it.quota.account_name().map(|name| format!("({name}) ")).unwrap_or_default();
+    format!("{account}{} {:.0}%{end}", window(it), it.quota.used_percent)
 }

@@ -3,6 +3,7 @@
 pub mod control;
 mod export;
 mod ingest;
+mod proxy;
 mod quality;
 mod remotes;
 mod review;

@@ -81,9 +81,11 @@ fn answers_are_merged_and_equal_ids_stay_apart() {
     assert_eq!(here.json("digest")["sessions"].as_array().unwrap().len(), 6);
     assert!((here.json("status")["today_cost_usd"].as_f64().unwrap() - 1.23).abs() < 1e-9);
 
-    for (typed, host, tokens) in
-        [("job", json!(null), 100), ("lab:job", json!("lab"), 20), ("only", json!("farm"), 0)]
-    {
+    for (typed, host, tokens) in [
+        ("job", json!(null), Some(100)),
+        ("lab:job", json!("lab"), Some(20)),
+        ("only", json!("farm"), None),
+    ] {
         let health = here.json(&format!("health {typed}"));
         assert_eq!((&health["host"], &health["budget"]["input_tokens"]), (&host, &json!(tokens)));
     }
@@ -285,7 +287,8 @@ fn through_a_real_sshd_a_held_agent_is_let_go_on() {
     wait_for("sshd", || TcpStream::connect(("127.0.0.1", port)).ok());
     // ssh would read the real home's settings, whatever HOME says.
     let known = format!(
-        "Host lab\nHostName 127.0.0.1\nPort {port}\nIdentityFile {home}/key\nUserKnownHostsFile {home}/known\nStrictHostKeyChecking no\n"
+        "Host lab\nHostName 127.0.0.1\nPort {port}\nIdentityFile {home}/key\nUserKnownHostsFile {home}/known\nStrictHostKeyChecking no\n\
+         ControlMaster auto\nControlPath {home}/master\nRemoteCommand tmux attach\n"
     );
     here.write("ssh_config", known);
     here.write("bin/ssh", format!("#!/bin/sh\nexec /usr/bin/ssh -F {home}/ssh_config \"$@\"\n"));
@@ -298,5 +301,27 @@ fn through_a_real_sshd_a_held_agent_is_let_go_on() {
     let mut cockpit = Terminal::with(&here, "tui", &[("PATH", &path)]);
     cockpit.expect("s on lab is held before Bash").press("a").expect("Approved");
     assert_eq!(hook.finish().ok().stdout, "");
+    // The user's own session would share our connection, if that were a master.
+    let waits = "echo here; until [ -e ~/go ] || [ ! -e ~ ]; do sleep 0.1; done; echo still";
+    let mut own = Background::start(
+        here.program(here.path("bin/ssh")).args(["-o", "RemoteCommand=none", "lab", waits]),
+        "",
+    );
+    assert_eq!(own.line(), "here");
     assert_eq!(cockpit.press("q").finish(), 0);
+    there.write("go", "");
+    assert_eq!(own.finish().ok().stdout, "still\n");
+}
+
+#[test]
+fn pausing_all_reaches_every_machine_and_names_one_that_it_cannot() {
+    let [here, lab] = [(); 2].map(|()| Sandbox::new());
+    Claude::new(&lab, "s").prompt("Go").calls("t1", "ls", 10).before_tool("t1", "ls").finish().ok();
+    add(&here, "lab", &lab);
+    assert_eq!(here.ok("--host local sessions pause --all").trim(), "Paused 0 sessions.");
+    assert_eq!(here.json("sessions pause --all")["sessions"], json!(["lab:s"]));
+    assert_eq!(lab.json("health s")["status"], "paused");
+    add_through(&here, "farm", &lab, "exit 1");
+    here.run("sessions resume --all").fails(1, "farm is missing");
+    assert_eq!(lab.json("health s")["status"], "running");
 }

@@ -130,3 +130,51 @@ fn the_api_and_the_library_hand_a_message_over_once() {
         [vec!["use-ninja"], vec![]]
     );
 }
+
+#[test]
+fn long_messages_are_never_joined_past_what_an_agent_takes() {
+    let sandbox = Sandbox::new();
+    let mut claude = Claude::new(&sandbox, "s");
+    claude.prompt("Build it").before_tool("t1", "make").finish().ok();
+    let texts = ["one ".repeat(1500) + "end", "two ".repeat(1500) + "end", "do not push".into()];
+    for text in &texts {
+        sandbox.ok(&format!("sessions send s '{text}'"));
+    }
+    let next = || {
+        let reply = claude.hook("PostToolBatch", json!({})).finish().ok().json();
+        let words = reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap().to_owned();
+        assert!(words.len() < 10_000);
+        texts.each_ref().map(|text| words.contains(text))
+    };
+    assert_eq!(next(), [true, false, false]);
+    assert_eq!(payloads(&sandbox, "s", "operator_message", "state")[3..], ["delivered"]);
+    assert_eq!(next(), [false, true, true]);
+}
+
+#[test]
+fn send_says_so_when_it_redacts() {
+    let sandbox = Sandbox::new();
+    sandbox.emit("s", [("turn_start", json!({}))]);
+    let secret = format!("ghp_{}", "a1B2".repeat(9));
+    for text in ["use ninja", "api_key = settings_api_key_2", &secret] {
+        let sent = sandbox.json(&format!("sessions send s '{text}'"));
+        let is_changed = sandbox.ok("gate s").trim() != text;
+        assert_eq!(sent["is_redacted"], is_changed, "{text}");
+        assert_eq!(sent["detail"].as_str().unwrap().contains("redacted"), is_changed, "{text}");
+        assert!(is_changed || text != secret);
+    }
+}
+
+#[test]
+fn a_turn_that_a_message_wakes_has_the_message_as_its_prompt() {
+    let sandbox = Sandbox::new();
+    let mut claude = Claude::new(&sandbox, "s");
+    claude.prompt("Build it").answers("Built.", 10);
+    sandbox.ok("sessions send s use-ninja");
+    let notice = "<task-notification>\n<summary>Stop hook feedback</summary>\n</task-notification>\n\
+                  The operator has sent you a message through sb.";
+    let reply = claude.hook("UserPromptSubmit", json!({"prompt": notice})).finish().ok();
+    assert!(reply.stdout.contains("use-ninja"));
+    claude.prompt(notice).answers("I will.", 10);
+    assert_eq!(payloads(&sandbox, "s", "turn_start", "text"), ["Build it", "use-ninja"]);
+}

@@ -89,6 +89,13 @@ impl<'a> Claude<'a> {
         self.sandbox.start("hook claude", input.to_string())
     }
 
+    /// The hook for a prompt that the log shows to be a person's.
+    pub fn typed(&self, text: &str) -> Background {
+        let record = json!({"type": "queue-operation", "promptId": "p", "turnOrigin": "human", "content": text});
+        self.sandbox.append(&self.file(), format!("{record}\n"));
+        self.hook("UserPromptSubmit", json!({"prompt": text, "prompt_id": "p"}))
+    }
+
     pub fn before_tool(&self, call_id: &str, command: &str) -> Background {
         self.hook(
             "PreToolUse",

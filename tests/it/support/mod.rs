@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use claude::Claude;
 pub use rig::Rig;
-pub use sandbox::{Background, Sandbox};
+pub use sandbox::{Background, Run, Sandbox};
 pub use served::Served;
 pub use terminal::Terminal;
 

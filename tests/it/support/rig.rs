@@ -75,6 +75,22 @@ impl Rig {
         )
     }
 
+    /// For `--during`: it runs what [`Self::inside`] is given, until the file `over` is made.
+    pub fn serving_commands() -> String {
+        let tools = std::path::Path::new(SB).parent().unwrap().display();
+        format!(
+            "PATH={tools}:/home/rig/node_modules/.bin:$PATH; until [ -e ~/over ]; do if [ -e ~/asked ]; then \
+             sh ~/asked >~/output 2>&1; rm ~/asked; else sleep 0.05; fi; done"
+        )
+    }
+
+    /// What a shell line prints in the rig's namespaces.
+    pub fn inside(&self, line: &str) -> String {
+        std::fs::rename(self.sandbox.write("asking", line), self.sandbox.path("asked")).unwrap();
+        wait_for(line, || (!self.sandbox.path("asked").exists()).then_some(()));
+        self.sandbox.read("output")
+    }
+
     /// What that script has printed.
     pub fn printed(&self) -> String {
         std::fs::read_to_string(self.out.join("script.log")).unwrap_or_default()

@@ -1,6 +1,7 @@
 //! One hook call at the gate: catching up with the session's log, waiting, and the answer.
 
 mod leak;
+mod origin;
 mod record;
 mod relay;
 
@@ -107,9 +108,10 @@ impl<'a> Visit<'a> {
             _ => {}
         }
         let reply = self.reply()?;
+        self.use_up_keys();
         // These come last, since a person may edit files while the call waits.
         match (&self.call.point, &reply) {
-            (Point::Prompt { .. }, None) => self.follow_turn(Moment::Prompt),
+            (Point::Prompt, None) => self.follow_turn(Moment::Prompt),
             (Point::Tool(call), None) => self.follow(Moment::Call(call)),
             (Point::Exit, _) => self.follow_turn(Moment::AgentExit),
             _ => {}
@@ -126,14 +128,17 @@ impl<'a> Visit<'a> {
         let refusal = self.refusal_words.take();
         if reply.is_none() || refusal.is_some() {
             let mut is_printed = false;
-            let delivered = control::messages::deliver_to(&self.context, &self.row, |messages| {
-                let Some(reply) = self.carrying(&messages, refusal.as_deref()) else {
-                    return Ok(false);
-                };
-                print(&reply)?;
-                is_printed = true;
-                Ok(true)
-            });
+            let room = control::messages::ROOM_IN_REPLY
+                .saturating_sub(refusal.as_ref().map_or(0, String::len));
+            let delivered =
+                control::messages::deliver_to(&self.context, &self.row, room, |messages| {
+                    let Some(reply) = self.carrying(&messages, refusal.as_deref()) else {
+                        return Ok(false);
+                    };
+                    print(&reply)?;
+                    is_printed = true;
+                    Ok(true)
+                });
             // A message that cannot be given stays queued, and must not change the answer.
             if let Err(fault) = delivered {
                 tracing::error!("hook: {fault}");
@@ -163,9 +168,7 @@ impl<'a> Visit<'a> {
         let arrival = match &self.call.point {
             Point::Tool(input) => GatePoint::Tool(input),
             Point::Step => GatePoint::Step,
-            Point::Prompt { is_from_person } => {
-                GatePoint::Prompt { is_from_person: *is_from_person && self.has_person()? }
-            }
+            Point::Prompt => GatePoint::Prompt(self.prompt_origin()?),
             Point::TurnEnd { is_forced } if *is_forced || self.may_go_on_by_itself()? => {
                 GatePoint::Step
             }
@@ -203,7 +206,7 @@ impl<'a> Visit<'a> {
             {
                 continue;
             }
-            let is_in_turn = !matches!(arrival, GatePoint::Prompt { .. }) && !self.is_cancelled();
+            let is_in_turn = !matches!(arrival, GatePoint::Prompt(_)) && !self.is_cancelled();
             let has_ended_turn =
                 !is_in_turn || self.hooks.interrupt(self.call, &self.context.setup.environment);
             if has_ended_turn || !self.sit_out_pause() {
@@ -248,12 +251,6 @@ impl<'a> Visit<'a> {
         reply
     }
 
-    /// What a script or a parent agent tells it is no word from a person.
-    fn has_person(&self) -> Result<bool> {
-        let is_subagent = self.row.parent.is_some() && self.state()?.about.resume_command.is_none();
-        Ok(self.call.info.interactive != Some(false) && !is_subagent)
-    }
-
     /// A turn that no person started is likely to be followed by another.
     fn may_go_on_by_itself(&self) -> Result<bool> {
         let state = self.state()?;
@@ -263,7 +260,7 @@ impl<'a> Visit<'a> {
     /// Sees to it that the latest response is counted, or that its absence is.
     fn measure(&self, arrival: GatePoint<'_>) -> Result<()> {
         let mut case = self.view()?;
-        if matches!(arrival, GatePoint::Prompt { .. }) || !can_stop_spending(&case) {
+        if matches!(arrival, GatePoint::Prompt(_)) || !can_stop_spending(&case) {
             return Ok(());
         }
         let log =
@@ -285,7 +282,7 @@ impl<'a> Visit<'a> {
             catch_up(&self.context, &self.logs)?;
             case = self.view()?;
         }
-        let has_no_usage = case.family.spend().models.is_empty()
+        let has_no_usage = !case.family.spend().total().is_counted()
             && case.policy.own_limits().any(Setting::needs_usage);
         if has_no_usage
             && matches!(arrival, GatePoint::Tool(_))

@@ -1,12 +1,12 @@
 //! Stores what a hook call shows that is not known yet. Often that is nothing, and no write is made.
 
 use crate::app::context::Context;
-use crate::app::ingest::Recorder;
+use crate::app::ingest::{self, Recorder};
 use crate::error::Result;
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Kind, Origin, Presence, Status};
 use crate::model::health::State;
-use crate::sources::hooks::HookCall;
+use crate::sources::hooks::{HookCall, Point};
 use crate::sources::{Entry, Source};
 use crate::store::{LockName, SessionRow, Write};
 
@@ -78,6 +78,12 @@ fn introduction(
             ..SessionInfo::default()
         },
     };
+    let known_account = known.and_then(|state| state.about.account.as_ref());
+    if known_account.is_none() || call.point == Point::Prompt {
+        let log = call.logs.first().map(AsRef::as_ref);
+        let account = ingest::account_of_call(source, &context.setup.environment, log);
+        info.account = account.filter(|account| Some(account) != known_account);
+    }
     let from_words = call
         .agent
         .as_ref()

@@ -20,7 +20,8 @@ const PATH: &str = "/v1/traces";
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Many collectors take no more.
 const LARGEST_REQUEST: usize = 4 << 20;
-const LARGEST_ANSWER: u64 = 1 << 20;
+/// A back end may give the whole request back, as JSON.
+const LARGEST_ANSWER: u64 = 32 << 20;
 
 pub struct Endpoint {
     /// Names its cursor.
@@ -157,5 +158,10 @@ fn acknowledgement(media_type: &str, answer: &[u8]) -> Option<Acknowledgement> {
         .or_else(|| partial["rejectedSpans"].as_str()?.parse().ok());
     let cause = partial["errorMessage"].as_str().unwrap_or_default().to_owned();
     let rejection = count.map(|count| Rejection { count, cause });
-    fields.keys().all(|key| key == "partialSuccess").then_some(Acknowledgement { rejection })
+    // Langfuse, for one, answers with the job that it has queued. Only an object that tells of an error is refused.
+    let is_set = |value: &serde_json::Value| {
+        !value.is_null() && value != false && *value != serde_json::json!([])
+    };
+    let tells_of_error = ["error", "errors"].iter().filter_map(|key| fields.get(*key)).any(is_set);
+    (!tells_of_error).then_some(Acknowledgement { rejection })
 }

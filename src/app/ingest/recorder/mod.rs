@@ -9,8 +9,10 @@ use std::collections::{BTreeSet, HashMap};
 use self::open_session::{OpenSession, belongs_to_turn};
 use crate::app::context::Context;
 use crate::error::Result;
-use crate::model::event::{Envelope, Identity, Kind, Origin, Timestamp};
+use crate::model::event::payload::Note;
+use crate::model::event::{Envelope, Event, Identity, Kind, Origin, Timestamp};
 use crate::model::health::{State, fold_with_trace};
+use crate::sources::hooks::WAKING_WORDS;
 use crate::sources::{Entry, Record, SourceRank};
 use crate::store::{NewEvent, SessionKey, Store, UsageBuffer};
 
@@ -61,6 +63,7 @@ impl<'a> Recorder<'a> {
         let is_tried_first = self.sessions[at].simply_continues(&entry);
         let identity = self.identity_of(&entry)?;
         let Entry { mut event, origin, claim, .. } = entry;
+        self.name_waking_turn(at, &mut event)?;
         if !self.stores_bodies && origin != Origin::Control {
             event.withhold();
         }
@@ -110,6 +113,22 @@ impl<'a> Recorder<'a> {
             self.link(at, &parent)?;
         }
         Ok(Some(seq))
+    }
+
+    /// A turn that we started for the operator's messages has those as its prompt.
+    fn name_waking_turn(&self, at: usize, event: &mut Event) -> Result<()> {
+        let Kind::TurnStart(note) = &mut event.kind else { return Ok(()) };
+        if note.text.as_deref() != Some(WAKING_WORDS) {
+            return Ok(());
+        }
+        let mailbox = self.store.root_of(self.sessions[at].row.clone())?.key;
+        let messages = self.store.messages_due_at(mailbox, event.ts.unwrap_or(self.now))?;
+        let texts: Vec<_> = messages.into_iter().filter_map(|message| message.text).collect();
+        if !texts.is_empty() {
+            // They are a person's words, so the turn is no longer marked as automatic.
+            *note = Note::of(texts.join("\n\n"));
+        }
+        Ok(())
     }
 
     /// A sender may give a response and its usage one id, so an id names one event of each type.

@@ -113,6 +113,12 @@ impl State {
 
     fn learn(&mut self, envelope: &Envelope, info: &SessionInfo) {
         self.about.learn(info, envelope.seq);
+        // Two accounts may share their logs, so a hook knows better.
+        if envelope.origin == Origin::Hook
+            || envelope.origin == Origin::Log && self.about.account.is_none()
+        {
+            update(&mut self.about.account, &info.account);
+        }
         if let Some(deadline) = info.expires_at {
             self.about.time_allowed_ms = deadline.millis_since(envelope.ts);
         }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Claude;
 use crate::model::call::questions::{self, Answers};
 use crate::model::event::payload::SessionInfo;
+use crate::model::event::prompt::PromptOrigin;
 use crate::model::event::{Event, Kind, Presence};
 use crate::os::process::ProcessId;
 use crate::os::system::Environment;
@@ -108,9 +109,7 @@ impl Hooks for Claude {
         let point = match common.hook_event_name.as_str() {
             "PreToolUse" => Point::Tool(hooks::tool_input(&input)),
             "PostToolBatch" => Point::Step,
-            "UserPromptSubmit" => Point::Prompt {
-                is_from_person: !input["prompt"].text().is_some_and(super::prompts::is_automatic),
-            },
+            "UserPromptSubmit" => Point::Prompt,
             "Stop" => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
             "PermissionRequest" => {
                 Point::Permission { call: hooks::tool_input(&input), dialog: Dialog::Shown }
@@ -157,6 +156,10 @@ impl Hooks for Claude {
         let mut reply = hooks::shared_reply(call, Reply::Permit);
         reply["hookSpecificOutput"]["decision"]["updatedInput"] = input.into();
         Some(reply)
+    }
+
+    fn stated_origin(&self, call: &HookCall, _: &Environment) -> PromptOrigin {
+        super::origin::stated(&call.input, call.logs.first().map(PathBuf::as_path))
     }
 
     /// With `-p` it would wait for the call before it exits.

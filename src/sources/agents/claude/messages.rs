@@ -14,6 +14,7 @@ use crate::model::event::payload::{
 };
 use crate::model::event::{Identity, Kind, Timestamp, stable_hash};
 use crate::sources::Record;
+use crate::sources::hooks::WAKING_WORDS;
 use crate::sources::kit::responses::Responses;
 use crate::sources::kit::thread::failed_turn;
 use crate::sources::kit::tools::plan;
@@ -172,10 +173,22 @@ impl Memory {
             }
         }
         words.retain(|block| !block.text.as_deref().is_some_and(prompts::is_added_context));
-        if words.is_empty() || line.is_meta == Some(true) || line.is_compact_summary == Some(true) {
+        if words.is_empty() || line.is_compact_summary == Some(true) {
             return;
         }
-        match prompts::classify(Content(words).into_text()) {
+        let text = Content(words).into_text();
+        let is_automatic = prompts::starts_automatic_turn(line.turn_origin.as_deref(), &text);
+        // A schedule's prompt and another hook's feedback are marked like mere notes, yet each starts a turn.
+        if line.is_meta == Some(true) && !is_automatic {
+            return;
+        }
+        match prompts::classify(text) {
+            UserText::Prompt(request) if !has_results && is_automatic => {
+                // The wrapping around our own words says nothing to a reader.
+                let is_ours = request.contains(WAKING_WORDS);
+                let request = if is_ours { WAKING_WORDS.to_owned() } else { request };
+                out.open_turn(Note::of(request).automatic(), line.uuid.as_deref())
+            }
             UserText::Prompt(request) if !has_results => {
                 out.start_turn(Some(request), line.uuid.as_deref())
             }

@@ -5,6 +5,7 @@ mod hook;
 mod messages;
 mod notices;
 mod obstacles;
+mod origin;
 mod output;
 mod own_total;
 mod presence;

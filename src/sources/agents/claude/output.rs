@@ -61,10 +61,15 @@ impl Output<'_> {
         self.push(Kind::Session(Box::new(info)), identity);
     }
 
+    /// With no request, nothing shows that a person started it.
     pub fn start_turn(&mut self, request: Option<String>, turn_id: Option<&str>) {
-        self.add(Kind::TurnStart(Note { text: request, ..Note::default() }), "").turn_id =
-            turn_id.map(str::to_owned);
-        (self.thread.is_in_turn, self.thread.command) = (true, None);
+        self.open_turn(request.map_or(Note::default().automatic(), Note::of), turn_id);
+    }
+
+    pub fn open_turn(&mut self, note: Note, turn_id: Option<&str>) {
+        self.add(Kind::TurnStart(note), "").turn_id = turn_id.map(str::to_owned);
+        self.thread.is_in_turn = true;
+        self.thread.command = None;
     }
 
     pub fn end_turn(&mut self, reason: &str) {

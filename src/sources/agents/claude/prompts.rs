@@ -2,6 +2,16 @@
 
 use crate::model::event::payload::ToolAnswer;
 
+/// The `turnOrigin` of a turn that a person started.
+pub const HUMAN: &str = "human";
+/// And of one that a program gave through its SDK or with `-p`, where an editor's person may be behind it.
+const THROUGH_SDK: &str = "sdk";
+
+/// Whether a prompt's record shows that no person started its turn. Older versions name no origin.
+pub fn starts_automatic_turn(origin: Option<&str>, prompt: &str) -> bool {
+    is_automatic(prompt) || origin.is_some_and(|origin| ![HUMAN, THROUGH_SDK].contains(&origin))
+}
+
 pub enum UserText {
     Prompt(String),
     /// A slash command. It starts a turn only if the model then answers.

@@ -18,15 +18,20 @@ pub fn read_status(input: &Value, seen_at: Timestamp) -> StatusReport {
     let figure = |value: &Value| value.as_f64().filter(|figure| *figure >= 0.0);
     let quota = |(name, minutes): (&str, u32)| {
         let window = &input["rate_limits"][name];
-        Some(Quota {
-            agent: super::NAME.into(),
-            name: name.into(),
+        let gone = Quota::gone(super::NAME, name.into(), seen_at);
+        let Some(used_percent) = figure(&window["used_percentage"]) else { return gone };
+        Quota {
             window_minutes: Some(minutes),
-            used_percent: figure(&window["used_percentage"])?.min(100.0),
+            used_percent: used_percent.min(100.0),
             resets_at: window["resets_at"].time(),
-            seen_at,
-        })
+            ..gone
+        }
     };
+    let mut quotas = WINDOWS.map(quota).to_vec();
+    // With no window at all it has had no response yet, or is billed by the token.
+    if quotas.iter().all(|quota| quota.window_minutes.is_none()) {
+        quotas.clear();
+    }
     StatusReport {
         session_id: input["session_id"].text().map(str::to_owned),
         info: SessionInfo {
@@ -37,7 +42,8 @@ pub fn read_status(input: &Value, seen_at: Timestamp) -> StatusReport {
             ..SessionInfo::default()
         },
         context_percent: figure(&input["context_window"]["used_percentage"]),
-        quotas: WINDOWS.into_iter().filter_map(quota).collect(),
+        quotas,
+        log: input["transcript_path"].text().map(Into::into),
     }
 }
 
@@ -52,7 +58,7 @@ fn users_own(command: &str) -> Option<String> {
         && words[2..].chunks(2).all(is_option)
         // Other tools have a command of this name too.
         && words[0].starts_with('/')
-        && crate::model::text::paths::file_name(&words[0]).starts_with("sb");
+        && crate::os::system::is_own_name(crate::model::text::paths::file_name(&words[0]));
     if !is_ours {
         return Some(command.to_owned());
     }

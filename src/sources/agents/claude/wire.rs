@@ -44,6 +44,7 @@ pub struct Line<'a> {
     pub entrypoint: Option<Text<'a>>,
     pub permission_mode: Option<Text<'a>>,
     pub message: Option<Message<'a>>,
+    pub turn_origin: Option<Text<'a>>,
     pub is_meta: Option<bool>,
     pub is_compact_summary: Option<bool>,
     pub is_api_error_message: Option<bool>,

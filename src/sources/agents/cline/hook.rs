@@ -11,7 +11,7 @@ use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::Source;
 use crate::sources::hooks::{
-    Edit, HookCall, Hooks, Installed, Point, Registration, Reply, SettingsFault,
+    Caller, Edit, HookCall, Hooks, Installed, Point, Registration, Reply, SettingsFault,
 };
 use crate::sources::kit::files::{entries, read_json};
 use crate::sources::kit::json::Loose;
@@ -61,7 +61,7 @@ impl Hooks for Cline {
             "agent_start" | "agent_resume"
                 if interactive == Some(true) && input["parent_agent_id"].is_null() =>
             {
-                Point::Prompt { is_from_person: true }
+                Point::Prompt
             }
             _ => Point::Passing,
         };
@@ -76,6 +76,13 @@ impl Hooks for Cline {
                 .filter(|file| self.is_log(file) && *file != super::status_file(&folder)),
         );
         Ok(call)
+    }
+
+    fn front_ends(&self, _: &HookCall) -> Vec<Caller> {
+        match Caller::named(super::NAME) {
+            Some(hub) if hub.has_any(&["--cline-hub-daemon"]) => Caller::all_named(super::NAME),
+            own => Vec::from_iter(own),
+        }
     }
 
     /// It has one refusal, which ends the run.

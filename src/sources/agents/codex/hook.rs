@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{Codex, config, daemon};
 use crate::model::call::questions::Answers;
 use crate::model::event::payload::SessionInfo;
+use crate::model::event::prompt::PromptOrigin;
 use crate::model::event::{Event, Presence};
 use crate::os::process::Signal;
 use crate::os::system::Environment;
@@ -16,6 +17,7 @@ use crate::sources::hooks::{
     self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch,
     Point, Refusal, Reply, SettingsFault, WAKING_WORDS, Woken,
 };
+use crate::sources::kit::files::last_lines;
 
 const TABLE: HookTable = HookTable {
     agent: super::NAME,
@@ -31,6 +33,10 @@ const TABLE: HookTable = HookTable {
 const EXEC: &[&str] = &["exec", "e"];
 const DAEMON: &[&str] = &["app-server"];
 
+fn is_in_daemon(call: &HookCall) -> bool {
+    call.agent.as_ref().is_some_and(|agent| agent.has_any(DAEMON) && daemon::listens(&agent.words))
+}
+
 impl Hooks for Codex {
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
@@ -40,9 +46,7 @@ impl Hooks for Codex {
         let (point, news) = match common.hook_event_name.as_str() {
             "PreToolUse" => (Point::Tool(hooks::tool_input(&input)), None),
             "PostToolUse" => (Point::Step, None),
-            "UserPromptSubmit" => {
-                (Point::Prompt { is_from_person: is_root }, is_root.then(hooks::prompted))
-            }
+            "UserPromptSubmit" => (Point::Prompt, is_root.then(hooks::prompted)),
             "PermissionRequest" => (
                 Point::Permission { call: hooks::tool_input(&input), dialog: Dialog::Hidden },
                 None,
@@ -105,6 +109,31 @@ impl Hooks for Codex {
         true
     }
 
+    /// Its terminals put what is typed in them into one history. The daemon takes prompts from any client.
+    fn stated_origin(&self, call: &HookCall, environment: &Environment) -> PromptOrigin {
+        if call.input["agent_id"].is_string() {
+            return PromptOrigin::Automatic;
+        }
+        if !is_in_daemon(call) {
+            return PromptOrigin::Unknown;
+        }
+        let history = super::home(environment).unwrap_or_default().join("history.jsonl");
+        let tail = last_lines(&history, 1 << 20);
+        let mut entries =
+            tail.lines().rev().filter_map(|it| serde_json::from_str::<Value>(it).ok());
+        match entries.find(|entry| entry["session_id"] == call.session_id) {
+            Some(latest) if latest["text"] == call.input["prompt"] => PromptOrigin::Unknown,
+            _ => PromptOrigin::Automatic,
+        }
+    }
+
+    fn front_ends(&self, call: &HookCall) -> Vec<Caller> {
+        if is_in_daemon(call) {
+            return Caller::all_named(super::NAME);
+        }
+        Vec::from_iter(call.agent.as_ref().and_then(|agent| Caller::of(&agent.id)))
+    }
+
     fn takes_messages(&self) -> bool {
         true
     }
@@ -142,11 +171,7 @@ impl Hooks for Codex {
 
     /// Only the daemon takes an answer from outside. Editors run a server of their own, which has no socket.
     fn question_dialog(&self, call: &HookCall) -> Option<Dialog> {
-        let is_daemon = call
-            .agent
-            .as_ref()
-            .is_some_and(|agent| agent.has_any(DAEMON) && daemon::listens(&agent.words));
-        Some(if is_daemon { Dialog::Shown } else { Dialog::Hidden })
+        Some(if is_in_daemon(call) { Dialog::Shown } else { Dialog::Hidden })
     }
 
     fn close_dialog(

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::model::event::payload::Note;
 use crate::model::event::{Kind, stable_hash};
 use crate::model::text::{head, secrets::redact};
+use crate::sources::hooks::WAKING_WORDS;
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::Writer;
 
@@ -49,6 +50,7 @@ impl Turns {
         (self.is_open, self.heard) = (true, None);
         // A goal's turns have no prompt.
         match request {
+            Some(words) if words == WAKING_WORDS => out.open_turn(Note::of(words).automatic()),
             Some(_) => out.start_turn(request.map(without_editor_context)),
             None => out.open_turn(Note::default().automatic()),
         }

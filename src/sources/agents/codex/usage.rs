@@ -44,23 +44,28 @@ impl Counter {
     }
 }
 
+/// A reading with any window has all that apply.
 pub fn quotas(limits: &Value, seen_at: Timestamp) -> impl Iterator<Item = Quota> {
-    ["primary", "secondary"].into_iter().filter_map(move |rank| {
+    const RANKS: [&str; 2] = ["primary", "secondary"];
+    let is_reading = RANKS.iter().any(|rank| limits[rank]["used_percent"].is_number());
+    let ranks: &[&str] = if is_reading { &RANKS } else { &[] };
+    ranks.iter().map(move |rank| {
         let window = &limits[rank];
+        let name = match limits["limit_id"].text().filter(|id| *id != super::NAME) {
+            Some(id) => format!("{} {rank}", crate::model::text::head(id, 60)),
+            None => (*rank).into(),
+        };
+        let gone = Quota::gone(super::NAME, name, seen_at);
+        let Some(used_percent) = window["used_percent"].as_f64() else { return gone };
         let after =
             || Some(seen_at.plus_millis(window["resets_in_seconds"].count()?.saturating_mul(1000)));
-        Some(Quota {
-            used_percent: window["used_percent"].as_f64()?,
-            agent: super::NAME.into(),
-            name: match limits["limit_id"].text().filter(|id| *id != super::NAME) {
-                Some(id) => format!("{} {rank}", crate::model::text::head(id, 60)),
-                None => rank.into(),
-            },
+        Quota {
+            used_percent,
             window_minutes: window["window_minutes"]
                 .count()
                 .and_then(|minutes| minutes.try_into().ok()),
             resets_at: window["resets_at"].time().or_else(after),
-            seen_at,
-        })
+            ..gone
+        }
     })
 }

@@ -26,6 +26,9 @@ const TABLE: HookTable = HookTable {
     ..HookTable::USUAL
 };
 
+/// With these it serves an editor or another program.
+const SERVER: &[&str] = &["--acp", "--server", "--headless"];
+
 fn settings_file(environment: &Environment) -> Option<PathBuf> {
     super::home(environment).map(|home| home.join("hooks/sb.json"))
 }
@@ -65,7 +68,7 @@ impl Hooks for Copilot {
             "PreToolUse" => Point::Tool(tool),
             "PostToolUse" => Point::Step,
             "UserPromptSubmit" if is_subagents => Point::Step,
-            "UserPromptSubmit" => Point::Prompt { is_from_person: true },
+            "UserPromptSubmit" => Point::Prompt,
             "Stop" if !is_subagents => {
                 Point::TurnEnd { is_forced: input["stop_hook_active"] == true }
             }
@@ -75,12 +78,14 @@ impl Hooks for Copilot {
         let agent = Caller::named(super::NAME);
         let is_editor = is_from_editor(&input);
         let info = SessionInfo {
-            interactive: agent.as_ref().map(|agent| !agent.has_any(&["-p", "--prompt"])),
+            interactive: agent.as_ref().map(|agent| {
+                !agent.has_any(&["-p", "--prompt"]) && !agent.is_fed_by_script(SERVER)
+            }),
             reports_usage: is_editor.then_some(false),
             ..super::introduction(session_id, input["cwd"].text())
         };
         // An editor's process serves other sessions too.
-        let agent = agent.filter(|agent| !agent.has_any(&["--acp", "--server", "--headless"]));
+        let agent = agent.filter(|agent| !agent.has_any(SERVER));
         let mut call = HookCall::new(&input, event, session_id, point, info, agent)?;
         call.logs.extend(
             super::home(environment)

@@ -41,7 +41,7 @@ impl Hooks for Cursor {
                 &json!({"tool_name": "Shell", "tool_input": {"command": input["command"], "cwd": input["cwd"]}}),
             )),
             "posttooluse" | "posttoolusefailure" => Point::Step,
-            "beforesubmitprompt" | "userpromptsubmit" => Point::Prompt { is_from_person: true },
+            "beforesubmitprompt" | "userpromptsubmit" => Point::Prompt,
             "stop" => Point::TurnEnd { is_forced: false },
             "sessionend" => Point::Exit,
             _ => Point::Passing,
@@ -69,7 +69,7 @@ impl Hooks for Cursor {
             Point::Tool(_) => {
                 json!({"permission": "deny", "user_message": why, "agent_message": why})
             }
-            Point::Prompt { .. } => json!({"continue": false, "user_message": why}),
+            Point::Prompt => json!({"continue": false, "user_message": why}),
             _ => json!({"additional_context": why}),
         }
     }

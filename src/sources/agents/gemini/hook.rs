@@ -47,7 +47,7 @@ impl Hooks for Gemini {
         let (point, news) = match common.hook_event_name.as_str() {
             "BeforeTool" => (Point::Tool(hooks::tool_input(&input)), None),
             "BeforeModel" => (Point::Step, None),
-            "BeforeAgent" => (Point::Prompt { is_from_person: true }, Some(hooks::prompted())),
+            "BeforeAgent" => (Point::Prompt, Some(hooks::prompted())),
             "AfterAgent" => (Point::Passing, Some(hooks::finished())),
             "Notification" if is_asking => {
                 (Point::Passing, Some(hooks::presence(Presence::Waiting)))
@@ -56,7 +56,10 @@ impl Hooks for Gemini {
             "SessionEnd" => (Point::Exit, Some(hooks::presence(Presence::Gone))),
             _ => (Point::Passing, None),
         };
-        let interactive = agent.as_ref().map(|agent| !agent.has_any(&["-p", "--prompt"]));
+        let interactive = agent.as_ref().map(|agent| {
+            !agent.has_any(&["-p", "--prompt"])
+                && !agent.is_fed_by_script(&["--acp", "--experimental-acp"])
+        });
         let seen = agent.as_ref().filter(|_| point != Point::Exit).map(Caller::seen);
         Ok(HookCall {
             events: seen

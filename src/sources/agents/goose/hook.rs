@@ -49,7 +49,7 @@ impl Hooks for Goose {
         let event = input["event"].text().ok_or("`event` is missing")?;
         let point = match event {
             "PreToolUse" => Point::Tool(hooks::tool_input(&input)),
-            "UserPromptSubmit" => Point::Prompt { is_from_person: true },
+            "UserPromptSubmit" => Point::Prompt,
             "SessionEnd" => Point::Exit,
             _ => Point::Passing,
         };
@@ -74,6 +74,10 @@ impl Hooks for Goose {
             Reply::Stop(why) | Reply::Refuse(why) => json!({"decision": "block", "reason": why}),
             Reply::Permit => json!({}),
         }
+    }
+
+    fn prompt_text(&self, call: &HookCall, _: &Environment) -> Option<String> {
+        call.input["message"].owned()
     }
 
     fn warning(&self, _: &str) -> Option<Value> {

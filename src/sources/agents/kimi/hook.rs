@@ -56,13 +56,17 @@ impl Hooks for Kimi {
         let common = Common::read(&input)?;
         let point = match common.hook_event_name.as_str() {
             "PreToolUse" => Point::Tool(hooks::tool_input(&input)),
-            "UserPromptSubmit" => Point::Prompt { is_from_person: true },
+            "UserPromptSubmit" => Point::Prompt,
             "SessionEnd" => Point::Exit,
             _ => Point::Passing,
         };
         let agent = Caller::named(super::NAME);
-        let interactive =
-            agent.as_ref().map(|agent| agent.has_terminal() && !agent.has_any(&["-p", "--prompt"]));
+        // It overwrites its arguments, so `-p` cannot be seen. Its UI is up for certain only within a turn.
+        let interactive = agent.as_ref().and_then(|agent| match point {
+            _ if !agent.has_terminal() => Some(false),
+            Point::Prompt | Point::Tool(_) => Some(agent.takes_keys()),
+            _ => None,
+        });
         let info = SessionInfo {
             interactive,
             ..super::introduction(&common.session_id, common.cwd.as_deref())

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::{BuiltOnOpenCode, Product};
 use crate::model::call::questions::Answers;
 use crate::model::event::payload::SessionInfo;
+use crate::model::event::prompt::PromptOrigin;
 use crate::model::event::{Event, ToolInput};
-use crate::os::process;
 use crate::os::system::{Environment, read_text};
 use crate::sources::Source;
 use crate::sources::hooks::{
@@ -32,14 +32,9 @@ const PLUGIN: Plugin = Plugin {
 
 /// Version 2 runs every session in one service, so its clients tell whether a person attends.
 fn has_attended_client(name: &str) -> Option<bool> {
-    let clients = process::list()
-        .into_iter()
-        .map(|it| it.words())
-        .filter(|words| process::program_name(words).starts_with(name));
-    clients
-        .filter(|words| !words.iter().any(|word| word == "serve"))
-        .map(|words| !words.iter().any(|word| word == "run"))
-        .max()
+    let mut clients = Caller::all_named(name);
+    clients.retain(|client| !client.has_any(&["serve"]));
+    clients.iter().map(|client| !client.has_any(&["run"])).max()
 }
 
 impl<P: Product> Hooks for BuiltOnOpenCode<P> {
@@ -65,7 +60,7 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
             {
                 Point::Step
             }
-            "chat.message" => Point::Prompt { is_from_person: true },
+            "chat.message" => Point::Prompt,
             "permission.asked" => {
                 let call = call(&given["permission"], &given["tool"]["callID"], &given["metadata"]);
                 Point::Permission { call, dialog: Dialog::Shown }
@@ -81,11 +76,7 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
             // Other sessions share the service, so it must never be signalled for this one.
             Some(agent) if agent.has_any(&["--service"]) => (
                 None,
-                if matches!(point, Point::Prompt { .. }) {
-                    has_attended_client(P::NAME)
-                } else {
-                    None
-                },
+                if matches!(point, Point::Prompt) { has_attended_client(P::NAME) } else { None },
             ),
             agent => {
                 let interactive = agent.as_ref().map(|agent| !agent.has_any(&["run"]));
@@ -114,6 +105,28 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
 
     fn reply(&self, _: &HookCall, reply: Reply<'_>) -> Value {
         Plugin::reply(reply)
+    }
+
+    fn prompt_text(&self, call: &HookCall, _: &Environment) -> Option<String> {
+        call.input["input"]["text"].owned()
+    }
+
+    /// An older plugin does not pass the words, and so cannot show that they were no flag's. A `run`
+    /// beside a shared service may be the sender.
+    fn stated_origin(&self, call: &HookCall, _: &Environment) -> PromptOrigin {
+        let has_script = || Caller::all_named(P::NAME).iter().any(|it| it.has_any(&["run"]));
+        if call.input["input"]["text"].is_null() || call.agent.is_none() && has_script() {
+            return PromptOrigin::Automatic;
+        }
+        PromptOrigin::Unknown
+    }
+
+    fn front_ends(&self, call: &HookCall) -> Vec<Caller> {
+        match &call.agent {
+            Some(agent) if !agent.has_any(&["serve"]) => Vec::from_iter(Caller::of(&agent.id)),
+            _ if Caller::named(P::NAME).is_some() => Caller::all_named(P::NAME),
+            _ => Vec::new(),
+        }
     }
 
     /// A plugin is never timed out.

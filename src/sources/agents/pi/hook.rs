@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Pi;
 use crate::model::event::ToolInput;
 use crate::model::event::payload::SessionInfo;
+use crate::model::event::prompt::{PromptOrigin, is_among};
 use crate::os::system::Environment;
 use crate::sources::hooks::{
     Caller, Common, Edit, HookCall, Hooks, Injection, Installed, Launch, Plugin, Point, Refusal,
@@ -31,7 +32,7 @@ impl Hooks for Pi {
                 arguments: event["input"].clone(),
             }),
             "context" => Point::Step,
-            "input" => Point::Prompt { is_from_person: event["source"] != "extension" },
+            "input" => Point::Prompt,
             "session_shutdown" => Point::Exit,
             _ => Point::Passing,
         };
@@ -55,6 +56,18 @@ impl Hooks for Pi {
 
     fn reply(&self, _: &HookCall, reply: Reply<'_>) -> Value {
         Plugin::reply(reply)
+    }
+
+    /// It overwrites its command line, so the extension passes that on.
+    fn stated_origin(&self, call: &HookCall, _: &Environment) -> PromptOrigin {
+        let event = &call.input["event"];
+        let arguments: Vec<_> =
+            call.input["arguments"].items().iter().filter_map(Loose::owned).collect();
+        // An older extension does not pass them, and so cannot show that the prompt was none.
+        let may_be_typed = event["source"] == "interactive"
+            && !arguments.is_empty()
+            && !is_among(event["text"].text().unwrap_or_default(), &arguments);
+        if may_be_typed { PromptOrigin::Unknown } else { PromptOrigin::Automatic }
     }
 
     /// An extension is never timed out.

@@ -49,7 +49,7 @@ impl Hooks for Qwen {
             "UserPromptSubmit" if input["prompt"].text().is_none() || common.agent_id.is_some() => {
                 Point::Step
             }
-            "UserPromptSubmit" => Point::Prompt { is_from_person: true },
+            "UserPromptSubmit" => Point::Prompt,
             "Stop" => Point::TurnEnd { is_forced: input["stop_hook_active"] == true },
             "SessionEnd" => Point::Exit,
             _ => Point::Passing,

@@ -7,7 +7,7 @@ use super::message::{
 };
 use super::request::input_row;
 use super::steps;
-use crate::app::inspect::ToolUse;
+use crate::app::inspect::{ToolUse, put_in_log_order};
 use crate::model::event::{Envelope, Kind, Origin, Timestamp};
 use crate::model::health::Snapshot;
 use crate::model::text::head;
@@ -105,6 +105,8 @@ impl Chat<'_> {
         let mut rows = Vec::<Row>::new();
         let mut last_said = String::new();
         let mut last_reason = None;
+        let mut events = events.to_vec();
+        put_in_log_order(&mut events);
         for run in events.chunk_by(|a, b| is_chunk(a) && is_chunk(b)) {
             let first = &run[0];
             let kind = &run[0].event.kind;

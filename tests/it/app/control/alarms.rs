@@ -172,7 +172,7 @@ fn a_hold_for_the_plans_allowance_ends_at_its_reset() {
     sandbox.ok("policy set --default --max-quota-pct 80");
     let store = rusqlite::Connection::open(sandbox.state_dir().join("sessions.db")).unwrap();
     store
-        .execute("INSERT INTO quotas VALUES ('claude', 'five_hour', 300, 85, (unixepoch() + 3600) * 1000000, 0)", [])
+        .execute("INSERT INTO quotas VALUES ('claude', 'five_hour', 300, 85, (unixepoch() + 3600) * 1000000, 0, '')", [])
         .unwrap();
     let hook =
         Claude::new(&sandbox, "s1").prompt("Go").calls("c1", "ls", 5).before_tool("c1", "ls");

@@ -63,7 +63,7 @@ fn after_a_denial_a_prompt_resumes_only_once_the_budget_is_raised() {
     sandbox.ok("approvals deny s1 --reason 'keep the build'");
     assert!(stops(hook).contains("keep the build"));
 
-    let prompt = || claude.hook("UserPromptSubmit", json!({"prompt": "Go on"}));
+    let prompt = || claude.typed("Go on");
     let refusal = prompt().finish().ok().json();
     assert_eq!(refusal["decision"], "block");
     let command = refusal["reason"].as_str().unwrap().split('`').nth(1).unwrap();

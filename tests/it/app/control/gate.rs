@@ -146,3 +146,18 @@ fn the_shell_example_is_held_and_then_finishes() {
     agent.finish().ok();
     assert_eq!(sandbox.json("health job")["status"], "completed");
 }
+
+#[path = "../../../../examples/gated_agent.rs"]
+#[expect(dead_code, reason = "its `main` would open the real store")]
+mod example;
+
+#[test]
+fn the_example_agent_skips_a_call_that_a_rule_denies() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("policy set job --deny 'Read(two.md)' --action warn");
+    let cockpit = sb_cockpit::Cockpit::open(sandbox.state_dir()).unwrap();
+    example::read_chapters(&cockpit, "job").unwrap();
+    let events = sandbox.ok("sessions events job --json");
+    let was_read = |chapter| events.contains(&format!("The text of {chapter}.md"));
+    assert_eq!(["one", "two", "three"].map(was_read), [true, false, true]);
+}

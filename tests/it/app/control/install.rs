@@ -168,3 +168,61 @@ fn every_config_folder_with_hooks_is_read_and_checked() {
     assert_eq!(sandbox.json("health at-work")["title"], "Go");
     assert!(sandbox.ok("doctor").contains("work/settings.json"));
 }
+
+#[test]
+fn another_tools_hook_stays_whatever_its_name_starts_with() {
+    let sandbox = Sandbox::new();
+    let hook = serde_json::json!({"type": "command", "command": "/opt/bin/sbx hook claude"});
+    let status_line = serde_json::json!({"type": "command", "command": "/opt/bin/sbx statusline"});
+    let settings = serde_json::json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}, "statusLine": status_line});
+    sandbox.write(".claude/settings.json", settings.to_string());
+    assert_eq!(
+        sandbox.run("hooks status claude --json").json().to_string().matches("sbx").count(),
+        0
+    );
+    for line in ["hooks install claude --yes", "hooks uninstall claude --yes"] {
+        sandbox.ok(line);
+        assert_eq!(
+            sandbox.read(".claude/settings.json").matches("/opt/bin/sbx").count(),
+            2,
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn what_silently_stops_claudes_hooks_is_named() {
+    let own = ".claude/settings.json";
+    let remote = ".claude/remote-settings.json";
+    for (file, added, variable, named) in [
+        (own, r#""cleanupPeriodDays": "90""#, "A", "cleanupPeriodDays"),
+        (own, r#""permissions": {"allow": "Bash"}"#, "A", "permissions.allow"),
+        (own, r#""model": "opus""#, "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SIMPLE"),
+        (own, r#""model": "opus""#, "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SAFE_MODE"),
+        (
+            remote,
+            r#""strictPluginOnlyCustomization": ["hooks"]"#,
+            "A",
+            "strictPluginOnlyCustomization",
+        ),
+        (remote, r#""allowManagedHooksOnly": true"#, "A", "remote-settings.json"),
+        (remote, r#""disableAllHooks": true"#, "A", "disableAllHooks"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(file, format!("{{{added}}}"));
+        sandbox.ok("hooks install claude --yes");
+        let mut status = sandbox.command("hooks status claude");
+        let run = crate::support::Background::start(status.env(variable, "1"), "").finish();
+        assert!(run.stdout.contains(named), "{run:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real Claude Code"]
+fn a_rejected_value_that_only_claude_knows_of_is_named() {
+    let script = "sb hooks install claude --yes >/dev/null; sb hooks status claude";
+    let options = ["--settings", r#"{"companyAnnouncements": 7}"#];
+    let mut rig = crate::support::Rig::script("claude", "markers", script, &options);
+    rig.finish();
+    assert!(rig.printed().contains("companyAnnouncements"), "{}", rig.printed());
+}

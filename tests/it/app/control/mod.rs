@@ -12,6 +12,7 @@ macro_rules! for_each_agent {
     )*};
 }
 
+mod accounts;
 mod across_sessions;
 mod alarms;
 pub mod checkpoints;
@@ -20,11 +21,14 @@ mod crashes;
 mod daemon;
 mod gate;
 mod install;
+mod kept_policies;
 mod limits_act;
 mod other_hooks;
 mod phone;
 mod projects;
+mod prompts;
 mod real_agents;
+mod real_prompts;
 mod real_runs;
 mod real_steering;
 pub mod run;

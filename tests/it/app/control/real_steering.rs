@@ -86,6 +86,8 @@ fn an_idle_agent_is_woken_and_keeps_its_draft(agent: &str) {
     shows(&rig, "half-typed");
     assert_eq!((times_sent(&rig, MESSAGE), times_sent(&rig, "half-typed")), (1, 0));
     assert_eq!(message_states(&rig), ["queued", "delivered"]);
+    let prompt = rig.sandbox.json("sessions show last")["requests"][1]["text"].take();
+    assert!(prompt.as_str().is_some_and(|words| words.ends_with(MESSAGE)), "{prompt}");
     end(rig);
 }
 

@@ -163,6 +163,47 @@ fn a_stop_outlives_every_fault_of_the_disk() {
     cross(&[Fault::ReadOnly, Fault::Full]);
 }
 
+/// As the first release leaves it, and as a backup is restored.
+fn without_guards(caller: Caller, stop: Stop) -> Sandbox {
+    let sandbox = stopped(caller, stop);
+    sandbox.ok("backup copy");
+    std::fs::remove_dir_all(sandbox.state_dir()).unwrap();
+    std::fs::rename(sandbox.path("copy"), sandbox.state_dir()).unwrap();
+    sandbox
+}
+
+fn restored_stops_outlive(fault: Fault) {
+    for stop in [Stop::Nothing, Stop::Pause, Stop::Cancel, Stop::DenyRule] {
+        let sandbox = without_guards(Caller::Hook, stop);
+        assert_eq!(
+            goes_on(&sandbox, Caller::Hook, fault),
+            stop == Stop::Nothing,
+            "{stop:?} {fault:?}"
+        );
+    }
+    assert!(!goes_on(&without_guards(Caller::Gate, Stop::Pause), Caller::Gate, fault));
+}
+
+#[test]
+fn a_stop_outlives_a_restore_together_with_a_fault() {
+    std::thread::scope(|scope| {
+        for fault in [Fault::Locked, Fault::TooNew, Fault::BrokenSettings] {
+            scope.spawn(move || restored_stops_outlive(fault));
+        }
+    });
+    // Any command gives the restored stops their guards, for when nothing can be read any more.
+    let sandbox = without_guards(Caller::Hook, Stop::Pause);
+    sandbox.ok("sessions list");
+    assert!(!goes_on(&sandbox, Caller::Hook, Fault::Damaged));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_stop_outlives_a_restore_together_with_a_fault_of_the_disk() {
+    restored_stops_outlive(Fault::Full);
+    restored_stops_outlive(Fault::ReadOnly);
+}
+
 #[test]
 fn a_waiting_call_does_not_run_when_the_state_folder_is_deleted() {
     for caller in [Caller::Hook, Caller::Gate] {
@@ -224,7 +265,8 @@ fn only_a_persons_prompt_undoes_a_stop() {
                 .stdout
         };
         assert!(prompt("sdk-cli").contains("block"), "{stop:?}");
-        assert_eq!(prompt("cli"), "", "{stop:?}");
+        assert!(prompt("cli").contains("block"), "{stop:?}");
+        assert_eq!(Claude::new(&sandbox, "s1").typed("Go on").finish().ok().stdout, "", "{stop:?}");
     }
 }
 

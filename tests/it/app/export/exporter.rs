@@ -12,6 +12,9 @@ use crate::support::{Background, Sandbox, Served, wait_for};
 /// Answers from something that is no OTLP back end.
 const A_PAGE: u16 = 1;
 const PLAIN_400: u16 = 2;
+const JSON_ERROR: u16 = 3;
+/// From one that is, and has an answer of its own.
+const A_JOB: u16 = 4;
 
 /// A back end that answers each request with the next status, or hangs up on it for 0, and then with 200.
 pub struct Backend(Receiver<(u16, Vec<u8>)>);
@@ -47,6 +50,8 @@ impl Backend {
                 let (status, kind, body) = match status {
                     0 => continue,
                     A_PAGE => (200, "text/html", "<html>Sign in</html>"),
+                    JSON_ERROR => (200, "application/json", r#"{"error": "no such project"}"#),
+                    A_JOB => (200, "application/json", r#"{"id": "7", "name": "ingestion-job"}"#),
                     PLAIN_400 => (400, "text/plain", "plain HTTP sent to an HTTPS port"),
                     _ => (status, "application/x-protobuf", ""),
                 };
@@ -232,4 +237,14 @@ server.serve_forever()";
     let mut export = sandbox.command("export --otlp --timeout 0");
     export.env("SSL_CERT_FILE", sandbox.path("cert.pem"));
     assert!(Background::start(&mut export, "").finish().ok().stdout.contains("Sent"));
+}
+
+#[test]
+fn a_json_answer_of_the_back_ends_own_is_acceptance_unless_it_tells_of_an_error() {
+    let sandbox = Sandbox::new();
+    work(&sandbox, 1);
+    let _backend = Backend::start(&sandbox, "", &[JSON_ERROR, A_JOB]);
+    sandbox.run("export --otlp").fails(1, "no OTLP answer");
+    assert_ne!(sandbox.json("export --otlp")["sent_spans"], 0);
+    assert_eq!(sandbox.json("export --otlp")["sent_spans"], 0);
 }

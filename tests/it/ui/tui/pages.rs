@@ -146,3 +146,23 @@ fn it_opens_on_the_digest_once_after_an_absence() {
     );
     Terminal::open(&sandbox, "tui").expect("Tool calls");
 }
+
+#[test]
+fn chat_has_the_logs_order_though_a_hook_showed_the_call_first() {
+    let sandbox = Sandbox::new();
+    let mut claude = Claude::new(&sandbox, "s1");
+    let words = claude.prompt("Go on").response(
+        json!({"type": "text", "text": "Let me build."}),
+        "tool_use",
+        10,
+    );
+    claude.before_tool("c1", "make zeppelin").finish().ok();
+    claude
+        .write(words)
+        .calls("c1", "make zeppelin", 10)
+        .gets("c1", Ok(""))
+        .answers("It flies.", 10);
+    let mut cockpit = Terminal::open(&sandbox, "tui");
+    let screen = cockpit.expect("Go on").press("3").expect("Let me build.").screen();
+    assert!(screen.find("Let me build.") < screen.rfind("make zeppelin"), "{screen}");
+}
