@@ -37,13 +37,11 @@ pub fn of_answer(answer: &str) -> Option<Clue> {
     let mut kinds = Vec::new();
     let mut first = None;
     let mut is_partial = true;
-    for sentence in prose(answer).flat_map(|line| line.split_inclusive(". ")) {
+    let sentences = || prose(answer).flat_map(|line| line.split_inclusive(". "));
+    for sentence in sentences() {
         let lower = sentence.to_ascii_lowercase();
-        if !may_be_about_checks(&lower) {
+        if !may_claim(&lower) {
             continue;
-        }
-        if admits_failure(&lower) {
-            return None;
         }
         for clause in asserted_clauses(&lower) {
             for (at, claimed) in claims_in(&clause) {
@@ -53,9 +51,13 @@ pub fn of_answer(answer: &str) -> Option<Clue> {
             }
         }
     }
+    let first = first?;
+    if sentences().any(|sentence| admits_failure(&sentence.to_ascii_lowercase())) {
+        return None;
+    }
     kinds.sort();
     kinds.dedup();
-    let sentence = words(first?.trim_matches(['#', '*', '-', ' ']));
+    let sentence = words(first.trim_matches(['#', '*', '-', ' ']));
     Some(Clue::Claim { kinds, sentence, is_partial })
 }
 
@@ -66,12 +68,12 @@ fn prose(answer: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Every answer passes through here, and most sentences get no further.
-fn may_be_about_checks(sentence: &str) -> bool {
-    const PARTS: &[&str] = &[
-        "pass", "green", "succe", "clean", "compil", "fail", "test", "suite", "spec", "error",
-        "broken",
+fn may_claim(sentence: &str) -> bool {
+    const OUTCOMES: &[&str] = &[
+        "pass", "green", "succe", "clean", "compiles", "fail", "errors", " ok", "fine", "happy",
+        "✅", "✓", "✔",
     ];
-    PARTS.iter().any(|part| sentence.contains(part))
+    OUTCOMES.iter().any(|outcome| sentence.contains(outcome))
 }
 
 fn parts(text: &str) -> Vec<&str> {

@@ -41,12 +41,14 @@ pub fn fits(pattern: &str, commands: &[Command]) -> bool {
     (0..commands.len()).any(starts_at)
 }
 
-/// Most rules are about another program, and cost no more than this.
+/// Most rules are about another program or subcommand, and cost no more than this.
 fn may_fit(pattern: &str, commands: &[Command]) -> bool {
-    let program = file_name(pattern.split([' ', '|', ';', '&']).next().unwrap_or_default());
-    let is_named = !program.contains(['*', '?', '=', '"', '\'', '>', '<']);
-    let mut words = commands.iter().flat_map(|command| &command.words);
-    !is_named || words.any(|word| word.ends_with(program))
+    let is_plain = |word: &&str| {
+        !word.starts_with('-') && word.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
+    };
+    let words = || commands.iter().flat_map(|command| &command.words);
+    let mut wanted = pattern.split(' ').take(2).take_while(is_plain);
+    wanted.all(|wanted| words().any(|word| word.contains(wanted)))
 }
 
 /// For a line that cannot be read, only its plain start can be told.

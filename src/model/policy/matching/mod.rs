@@ -109,12 +109,19 @@ impl<'a> ReadCall<'a> {
         // `git push:*` is how Claude Code spells a prefix.
         let prefix = pattern.strip_suffix(":*").map(|start| format!("{start}*"));
         let pattern = prefix.as_deref().unwrap_or(pattern);
-        if pattern.starts_with('*')
-            && self.text.get_or_init(|| text::LineText::new(line)).fits(pattern)
-        {
+        let is_searched = pattern.starts_with('*');
+        if is_searched && self.text.get_or_init(|| text::LineText::new(line)).fits(pattern) {
             return true;
         }
         match self.unreadable {
+            // `*prod*` has no words between which an option could stand.
+            _ if is_searched
+                && pattern.ends_with('*')
+                && !pattern.contains([' ', '|', ';', '&']) =>
+            {
+                let wildcards = WildMatch::new(pattern);
+                self.commands.iter().flat_map(|it| &it.words).any(|word| wildcards.matches(word))
+            }
             Some(_) => command::fits_unread(pattern, line),
             None => command::fits(pattern, &self.commands),
         }

@@ -123,7 +123,8 @@ impl<'a> PathPattern<'a> {
 }
 
 fn alternatives(pattern: &str) -> Vec<String> {
-    expand_braces(pattern).unwrap_or_else(|| vec![pattern.to_owned()])
+    let expanded = if pattern.contains('{') { expand_braces(pattern) } else { None };
+    expanded.unwrap_or_else(|| vec![pattern.to_owned()])
 }
 
 /// Whether `path` fits `glob`, or lies in a folder that does.
