@@ -33,3 +33,34 @@ UPDATE snapshots SET occasion = 'undo', kept = tree, tree = '' WHERE occasion = 
 -- Every turn began with one snapshot, so each of those counts as a prompt.
 UPDATE snapshots SET occasion = 'prompt' WHERE occasion = 'turn_start';
 UPDATE snapshots SET failure = 'it took too long, or git failed' WHERE tree = '' AND occasion != 'undo';
+
+-- Each run of a project's check. `folder` is from the top of the working tree, and the trees are snapshots.
+CREATE TABLE check_results (
+    id         INTEGER PRIMARY KEY,
+    session    INTEGER NOT NULL REFERENCES sessions (id),
+    project    TEXT    NOT NULL,
+    folder     TEXT    NOT NULL,
+    command    TEXT    NOT NULL,
+    tree       TEXT    NOT NULL,
+    tree_after TEXT    NOT NULL,
+    after_seq  INTEGER NOT NULL,
+    result     TEXT    NOT NULL
+) STRICT;
+CREATE INDEX check_results_by_project ON check_results (project);
+
+-- The check in a repository's own policy file that a person has allowed to run.
+CREATE TABLE trusted_checks (
+    project    TEXT    PRIMARY KEY,
+    command    TEXT    NOT NULL,
+    trusted_by TEXT    NOT NULL,
+    trusted_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The verdicts whose files have not been seen to change since.
+CREATE TABLE current_verdicts (
+    session    INTEGER PRIMARY KEY REFERENCES sessions (id),
+    top        TEXT    NOT NULL,
+    tree       TEXT    NOT NULL,
+    tree_after TEXT    NOT NULL,
+    given_at   INTEGER NOT NULL
+) STRICT;

@@ -10,6 +10,7 @@ pub mod quality;
 pub mod remote;
 pub mod review;
 pub mod upkeep;
+pub mod verify;
 
 use serde_json::value::RawValue;
 
@@ -53,9 +54,9 @@ table! {
         FindAgents, GetHookStatus, PlanHooks, GetDefaultBudget, PlanRemoval,
         GetSummary, ListRuns, PageRuns, ListFaults, GetFault, GetEval, GetTuning, GetAppliedTuning, ListVerdicts,
         ListEvals, ListSimulations, ListTunings, Compare, PlayScript, ListSecondBrainRecords,
-        GetDaemonStatus, SuggestTopic;
+        GetDaemonStatus, GetNamedCheck, SuggestTopic;
     commands:
-        Emit, Announce, PassGate, ReceiveTelemetry, CollectMessages, InitPolicy,
+        Emit, Announce, PassGate, ReceiveTelemetry, CollectMessages, InitPolicy, TrustCheck,
         SendSpans, RewindExport,
         ChangeHooks, RemoveAll,
         RecordSimulation, Judge, Label, RunEvals, DecideFault, Tune, UseTuning,
@@ -70,5 +71,5 @@ table! {
     commands that travel:
         Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules, AcceptPolicy,
         Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
-        SendMessage, TakeBackMessage, CatchUp, Index, Undo, Restore, Rename, Dismiss;
+        SendMessage, TakeBackMessage, CatchUp, Index, Undo, Restore, Verify, Rename, Dismiss;
 }

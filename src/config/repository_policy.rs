@@ -61,23 +61,35 @@ impl Version {
 }
 
 /// `policy` under the site's files, and under the versions that its session has `kept`. One that
-/// cannot be read becomes the policy's fault.
+/// cannot be read becomes the policy's fault. `is_trusted` takes a project and a check.
 pub fn apply(
     mut policy: Policy,
     site: Option<&Site>,
     kept: &[Version],
     session: &[Group],
+    is_trusted: &dyn Fn(&str, &str) -> bool,
 ) -> Policy {
-    let mut versions = kept.to_vec();
+    let mut versions = Vec::new();
     for (site, file) in site.iter().flat_map(|site| std::iter::repeat(site).zip(files(site))) {
         match Version::current(&file, site) {
-            Ok(current) => versions.extend(current.filter(|current| !kept.contains(current))),
+            Ok(current) => versions.extend(current),
             Err(error) => policy.fault = Some(error.to_string()),
         }
     }
-    for version in versions {
+    // For the check, the first that names one counts: a worktree's file, the main one, the latest kept.
+    versions.reverse();
+    let earlier: Vec<_> =
+        kept.iter().rev().filter(|version| !versions.contains(version)).cloned().collect();
+    for version in versions.into_iter().chain(earlier) {
         match version.layer() {
-            Ok(layer) => policy = policy.tightened(&layer, session),
+            Ok(layer) => {
+                policy = policy.tightened(&layer, session);
+                if site.is_some_and(|site| site.project == version.project) {
+                    policy.adopt_check(&layer, &version.project, |command| {
+                        is_trusted(&version.project, command)
+                    });
+                }
+            }
             Err(error) => policy.fault = Some(error.to_string()),
         }
     }

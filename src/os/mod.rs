@@ -2,6 +2,7 @@
 
 pub mod git;
 pub mod http;
+pub mod job;
 pub mod keyboard;
 pub mod logging;
 pub mod platform;

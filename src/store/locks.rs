@@ -42,6 +42,12 @@ pub enum LockName {
     Snapshots,
     /// Held by an undo or a restore.
     Rewrite,
+    /// Held while a check runs in the working tree with this hash.
+    Check(u64),
+    /// Shared by those who verify this session.
+    Verifying(SessionKey),
+    /// Held by the process that verifies it in the background.
+    BackgroundCheck(SessionKey),
 }
 
 /// Released when dropped.
@@ -59,6 +65,9 @@ pub(super) fn lock_file(state_dir: &Path, name: LockName) -> Result<File> {
         LockName::Guards => "guards".to_owned(),
         LockName::Snapshots => "snapshots".to_owned(),
         LockName::Rewrite => "rewrite".to_owned(),
+        LockName::Check(tree) => format!("check-{tree:016x}"),
+        LockName::Verifying(session) => format!("verifying-{}", session.0),
+        LockName::BackgroundCheck(session) => format!("background-check-{}", session.0),
         LockName::Daemon => "daemon".to_owned(),
         LockName::Courier => "courier".to_owned(),
         LockName::Listener(session) => format!("listener-{}", session.0),

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod approvals;
+mod checks;
 mod chores;
 mod content;
 mod cursors;
@@ -36,6 +37,7 @@ use std::path::PathBuf;
 use rusqlite_migration::M;
 
 pub use approvals::{Question, Request, RequestKind, RequestStatus, Resolution};
+pub use checks::{CheckKey, StoredCheck};
 pub use chores::Chore;
 pub use content::{Content, PackedBody, Packer};
 pub use cursors::{Cursor, Cursors, Problem, ProblemKind, Stamp};

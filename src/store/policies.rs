@@ -107,12 +107,24 @@ impl<'a> Whose<'a> {
 
     /// Lays what `layer_of` gives for each scope over the last, and the repository's own file over all.
     pub fn policy(&self, layer_of: impl Fn(&Scope) -> Result<Layer>) -> Result<Policy> {
+        self.policy_trusting(layer_of, &|_, _| false)
+    }
+
+    fn policy_trusting(
+        &self,
+        layer_of: impl Fn(&Scope) -> Result<Layer>,
+        is_trusted: &dyn Fn(&str, &str) -> bool,
+    ) -> Result<Policy> {
         let mut policy = Policy::default();
         for scope in Scope::chain(self.site, self.session) {
-            policy = policy.under_for(&layer_of(&scope)?, scope.source(), &self.groups);
+            let layer = layer_of(&scope)?;
+            policy = policy.under_for(&layer, scope.source(), &self.groups);
+            if let (Scope::Project(folder), Some(_)) = (scope, &layer.verify) {
+                policy.check.folder = Some(folder);
+            }
         }
         policy.is_unattended = self.is_unattended;
-        Ok(repository_policy::apply(policy, self.site, &self.kept, &self.groups))
+        Ok(repository_policy::apply(policy, self.site, &self.kept, &self.groups, is_trusted))
     }
 }
 
@@ -161,7 +173,14 @@ impl Store {
     }
 
     pub fn policy_for(&self, whose: &Whose<'_>) -> Result<Policy> {
-        whose.policy(|scope| self.layer(scope))
+        self.policy_before(whose, i64::MAX)
+    }
+
+    fn policy_before(&self, whose: &Whose<'_>, seq: i64) -> Result<Policy> {
+        let is_trusted = |project: &str, command: &str| {
+            self.trusted_check(project).is_ok_and(|trusted| trusted.as_deref() == Some(command))
+        };
+        whose.policy_trusting(|scope| self.layer_at(scope, seq), &is_trusted)
     }
 
     /// The policy of a top-level session as it was at event `seq`.
@@ -171,7 +190,7 @@ impl Store {
         }
         let kept = self.kept_policies_at(&family.state.id, seq)?;
         let whose = Whose { kept, ..Whose::family(family) };
-        let mut policy = whose.policy(|scope| self.layer_at(scope, seq))?;
+        let mut policy = self.policy_before(&whose, seq)?;
         policy.is_in_ci = family.state.hold_state.is_in_ci;
         Ok(policy)
     }

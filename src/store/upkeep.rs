@@ -86,6 +86,8 @@ impl Store {
             "slow_calls",
             "snapshots",
             "change_tallies",
+            "check_results",
+            "current_verdicts",
         ] {
             self.db.run(&format!("DELETE FROM {table} WHERE session = ?"), [row.key.0])?;
         }

@@ -71,7 +71,7 @@ fn find(context: &Context, case: &SessionView, seq: i64) -> Result<(i64, Checkpo
 }
 
 /// The agent's own command that goes on with a conversation, with the permissions that it had.
-fn continuation(
+pub(super) fn continuation(
     context: &Context,
     family: &Family,
     how: Continuation,

@@ -5,6 +5,7 @@ use super::screening::open_calls;
 use super::{Actor, Alert};
 use crate::app::context::Context;
 use crate::app::review::{self, Moment};
+use crate::app::verify;
 use crate::error::Result;
 use crate::model::event::{Control, Outcome, ToolInput};
 use crate::model::health::Breach;
@@ -136,6 +137,9 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
             || case.state().life.phase.has_ended())
     {
         review::follow(context, case.row.key, None, Moment::TurnEnd);
+        if case.state().verdict.seq < case.state().life.phase_seq {
+            check_in_background(context, &case)?;
+        }
     }
     if due(&case).is_nothing() {
         return Ok(());
@@ -163,4 +167,19 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Starts the project's check on what the turn has changed, if there is either. Nothing waits for it.
+pub fn check_in_background(context: &Context, case: &SessionView) -> Result<()> {
+    if case.policy.check.command.is_none() || !crate::os::process::is_sb_command() {
+        return Ok(());
+    }
+    // The turn's last snapshot may have made the verdict stale.
+    let family = context.store.family(&case.row)?;
+    if !verify::wants_check(context, &case.row, &family, &case.policy)? {
+        return Ok(());
+    }
+    let mut command = super::install::own_command(&context.setup, &[])?;
+    command.extend(["sessions", "verify", "--after-turn", "--", &case.row.id].map(str::to_owned));
+    verify::start_in_background(context, &case.row, &case.policy, &command)
 }

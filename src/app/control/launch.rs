@@ -11,7 +11,9 @@ use crate::model::policy::{Layer, Source as PolicySource};
 use crate::os::process::program_name;
 use crate::os::repository;
 use crate::os::system::{read_text, replace_file};
-use crate::sources::hooks::{Injection, Launch, ONE_RUN_VARIABLE, Refusal, Registration};
+use crate::sources::hooks::{
+    Injection, Launch, ONE_RUN_VARIABLE, Refusal, Registration, flags_among,
+};
 use crate::sources::{AGENTS, Source};
 use crate::store::Whose;
 
@@ -99,6 +101,25 @@ pub fn prepare(
         }
     }
     Ok(prepared)
+}
+
+/// The same for the agent's own command `resume`, which goes on with what `first` began. It is
+/// started as that was: by the same path and wrappers, and with the same model.
+pub fn prepare_again(
+    setup: &Setup,
+    session_id: &str,
+    limits: &Layer,
+    folder: &Path,
+    first: &[String],
+    mut resume: Vec<String>,
+) -> Result<Prepared> {
+    if let (Some((_, at)), Some((_, own))) = (agent_in(first), agent_in(&resume)) {
+        let is_subcommand = resume.get(own + 1).is_some_and(|word| !word.starts_with('-'));
+        let flags_at = own + 1 + usize::from(is_subcommand);
+        resume.splice(flags_at..flags_at, flags_among(&first[at..], &[], &["--model", "-m"]));
+        resume.splice(own..=own, first[..=at].iter().cloned());
+    }
+    prepare(setup, session_id, limits, folder, &resume)
 }
 
 /// What the agent needs, which is nothing if its installed hooks will run. Else the cause and its fix.

@@ -98,8 +98,8 @@ pub fn withdraw_answered(context: &Context, actor: &Actor) -> Result<()> {
     Ok(())
 }
 
-/// Writes the starter for a repository's own policy, and returns its path.
-pub fn write_starter(site: &Site) -> Result<std::path::PathBuf> {
+/// Writes the starter for a repository's own policy, and returns its path and the check that it proposes.
+pub fn write_starter(site: &Site) -> Result<(std::path::PathBuf, Option<String>)> {
     let file = std::path::Path::new(&site.top).join(repository_policy::FILE);
     if file.exists() {
         return Err(Error::Invalid(format!(
@@ -107,8 +107,12 @@ pub fn write_starter(site: &Site) -> Result<std::path::PathBuf> {
             file.display()
         )));
     }
-    let written = std::fs::create_dir_all(file.with_file_name(""))
-        .and_then(|()| std::fs::write(&file, repository_policy::STARTER));
+    let check = crate::app::verify::usual_check(site.top.as_ref());
+    let line = check
+        .map_or("# verify = \"make test\"".into(), |command| format!("verify = \"{command}\""));
+    let text = repository_policy::STARTER.replace("# verify = \"make test\"", &line);
+    let written =
+        std::fs::create_dir_all(file.with_file_name("")).and_then(|()| std::fs::write(&file, text));
     written.map_err(Error::file("write", &file))?;
-    Ok(file)
+    Ok((file, check.map(str::to_owned)))
 }

@@ -6,6 +6,7 @@ use super::adoption::Adoption;
 use super::case::{SessionView, act};
 use super::freeze::Tree;
 pub use super::freeze::{GRACE, SESSION_VARIABLE, STATE_VARIABLE, describe_survivors, end_all};
+pub use super::run_check::RunCheck;
 use super::unchecked::PASSING_FAULT;
 use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, keeping, let_go, set_policy, settle};
 use crate::app::context::{Context, Setup};

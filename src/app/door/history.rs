@@ -63,6 +63,7 @@ impl Query for GetStory {
     type Answer = Story;
 
     fn answer(self, call: &Call<'_>) -> Result<Story> {
+        super::verification::refresh_verdicts(call, Some(&self.0))?;
         inspect::story(call.context()?, call.session(&self.0)?.key)
     }
 }

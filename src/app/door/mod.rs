@@ -24,6 +24,7 @@ mod status_line;
 mod steer;
 mod terminal;
 mod upkeep;
+mod verification;
 mod wire;
 
 use std::cell::OnceCell;
@@ -36,7 +37,7 @@ pub(super) use self::wire::{pack, unpack};
 pub use self::{
     agent::*, alerts::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, machines::*,
     merge::*, messages::*, notes::*, overviews::*, policy::*, quality::*, removal::*, reports::*,
-    review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
+    review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*, verification::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;

@@ -201,11 +201,11 @@ impl Query for CheckLine {
 pub struct InitPolicy(pub PathBuf);
 
 impl Command for InitPolicy {
-    /// The file.
-    type Answer = PathBuf;
+    /// The file, and the check that it proposes.
+    type Answer = (PathBuf, Option<String>);
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
-    fn carry_out(self, call: &Call<'_>) -> Result<PathBuf> {
+    fn carry_out(self, call: &Call<'_>) -> Result<Self::Answer> {
         control::write_starter(&call.context()?.store.site(&project_name(&self.0))?)
     }
 }

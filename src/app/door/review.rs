@@ -124,6 +124,7 @@ impl Query for GetDigest {
     type Answer = Digest;
 
     fn answer(self, call: &Call<'_>) -> Result<Digest> {
+        super::verification::refresh_verdicts(call, None)?;
         call.read(|context| inspect::digest(context, self.since))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::verification::refresh_verdicts;
 use super::{Call, Query};
 use crate::app::context::Context;
 use crate::app::control;
@@ -49,9 +50,16 @@ impl Query for GetHealth {
     fn answer(self, call: &Call<'_>) -> Result<Snapshot> {
         let context = call.context()?;
         match self {
-            Self::Now(session) => inspect::health(context, call.session(&session)?.key),
+            Self::Now(session) => {
+                refresh_verdicts(call, Some(&session))?;
+                inspect::health(context, call.session(&session)?.key)
+            }
             Self::At(session, seq) => inspect::health_at(context, call.session(&session)?.key, seq),
-            Self::OfExactId(id) => inspect::health(context, inspect::exact_session(context, &id)?),
+            Self::OfExactId(id) => {
+                let key = inspect::exact_session(context, &id)?;
+                refresh_verdicts(call, Some(&id))?;
+                inspect::health(context, key)
+            }
         }
     }
 }
@@ -102,6 +110,7 @@ impl Query for ListSessions {
     type Answer = SessionList;
 
     fn answer(self, call: &Call<'_>) -> Result<SessionList> {
+        refresh_verdicts(call, None)?;
         call.read(|context| {
             let (found, count) = Roster::default().find(
                 context,

@@ -10,6 +10,7 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::Timestamp;
 use crate::model::health::{CheckStatus, Severity, Snapshot, flags};
+use crate::model::verify::outcome::VerificationStatus;
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Digest {
@@ -29,6 +30,10 @@ fn gravity(health: &Snapshot) -> impl Ord + use<> {
     };
     (
         health.approvals.waiting,
+        matches!(
+            health.verification.status,
+            VerificationStatus::Failing | VerificationStatus::Weakened
+        ),
         health.risk_flags.iter().any(is_grave),
         health.last_check.as_ref().is_some_and(|check| check.status == CheckStatus::Error),
         100u8.saturating_sub(health.score),

@@ -11,6 +11,7 @@ use crate::model::event::{Status, Timestamp};
 use crate::model::health::{Need, Snapshot, Standing};
 use crate::model::text::paths::{below, file_name};
 use crate::model::text::{head, suggestion};
+use crate::model::verify::outcome::VerificationStatus;
 use crate::store::Listing;
 
 /// A session must fit every part that is given, and within a part any one value.
@@ -36,6 +37,7 @@ pub enum Is {
     State(Standing),
     Status(Status),
     Needs(Need),
+    Verdict(VerificationStatus),
     /// For a person, in any way.
     Waiting,
 }
@@ -47,11 +49,12 @@ impl Is {
         let known = Status::from_word(&word).map(Self::Status);
         let known = known
             .or(Standing::from_word(&word).map(Self::State))
-            .or(Need::from_word(&word).map(Self::Needs));
+            .or(Need::from_word(&word).map(Self::Needs))
+            .or(VerificationStatus::from_word(&word).map(Self::Verdict));
         known.or((word == "waiting").then_some(Self::Waiting)).ok_or_else(|| {
             let hint = suggestion(&word, Standing::ALL.iter().map(|it| it.as_str()));
             format!(
-                "`{}` is not a state; they are waiting, {}{hint}",
+                "`{}` is not a state; they are waiting, {}, and the verdicts verified, weakened, failing, stale and unverified{hint}",
                 head(typed, 40),
                 Standing::choices()
             )
@@ -61,11 +64,11 @@ impl Is {
 
 /// All that [`Is`] looks at.
 #[derive(Clone, Copy)]
-pub struct Stance(Standing, Status, Option<Need>);
+pub struct Stance(Standing, Status, Option<Need>, VerificationStatus);
 
 impl From<&Snapshot> for Stance {
     fn from(health: &Snapshot) -> Self {
-        Self(health.state, health.status, health.needs)
+        Self(health.state, health.status, health.needs, health.verification.status)
     }
 }
 
@@ -100,11 +103,12 @@ impl Filter {
         *self == Self::default()
     }
 
-    pub fn takes_stance(&self, Stance(state, status, needs): Stance) -> bool {
+    pub fn takes_stance(&self, Stance(state, status, needs, verdict): Stance) -> bool {
         any_or_none(&self.states, |is| match *is {
             Is::State(wanted) => wanted == state,
             Is::Status(wanted) => wanted == status,
             Is::Needs(wanted) => Some(wanted) == needs,
+            Is::Verdict(wanted) => wanted == verdict,
             Is::Waiting => needs.is_some(),
         })
     }

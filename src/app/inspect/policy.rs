@@ -31,6 +31,9 @@ pub struct PolicyView {
     pub files: Vec<String>,
     /// Why one of those cannot be read.
     pub fault: Option<String>,
+    /// The check that one of those names, while nobody has trusted it.
+    #[serde(default)]
+    pub untrusted_check: Option<String>,
 }
 
 /// A tool rule, and where it was set.
@@ -120,8 +123,10 @@ pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
         sources: Setting::ALL
             .iter()
             .map(|setting| (setting.name().to_owned(), policy.source(*setting)))
+            .chain([("verify".to_owned(), policy.check.source.unwrap_or(Source::BuiltIn))])
             .collect(),
         fault: policy.fault.clone(),
+        untrusted_check: policy.check.untrusted.clone(),
         set_here: store.layer(scope)?,
         policy,
         rules,

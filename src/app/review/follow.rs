@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::calls::{self, Record};
 use super::trees::Workplace;
-use super::{stretch, totals};
+use super::{stretch, totals, verdicts};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::changes::{Activity, CallSpan, OpenCall, Writer};
@@ -307,6 +307,7 @@ impl<'a> Follower<'a> {
                 (previous, ends.max().unwrap_or(row.taken_at))
             });
             store.add_snapshot(&row, ended)?;
+            verdicts::notice_tree(self.context, top, &row.snapshot.id)?;
             if occasion != Occasion::TurnEnd {
                 occasion = Occasion::Step;
             }

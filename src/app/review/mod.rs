@@ -19,11 +19,12 @@ mod timeline;
 mod totals;
 mod trees;
 mod undo;
+pub mod verdicts;
 
 pub use diff::{Diff, FileDiff, diff};
 pub use follow::{Moment, follow};
 pub use restore::{FileVersion, Restoration, list_versions, plan_restore, restore};
 pub use steps::Paths;
-pub use timeline::files_changed_since;
+pub use timeline::{files_changed_since, is_at_work};
 pub use trees::is_covered;
 pub use undo::{UndoKind, Undoing, plan_undo, undo};

@@ -1,29 +1,37 @@
-//! A session's count of changed files and lines, for lists and digests.
+//! A session's count of changed files and lines, and what it has changed in tests.
 //!
-//! An agent waits for it at each turn's end. So a count is kept for each file, and only the files
-//! of that turn are counted again, however many turns came before.
+//! An agent waits for these at each turn's end. So each file's changes are kept in short, and only
+//! the files of that turn are read again, however many turns came before.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::span::Span;
-use super::{rivals, steps};
+use super::{rivals, steps, verdicts};
 use crate::app::context::Context;
 use crate::error::Result;
-use crate::model::changes::content::{count, join};
+use crate::model::changes::content::{File, count, join};
 use crate::model::changes::{FileChange, Owner};
+use crate::model::event::payload::VerificationReport;
 use crate::model::health::Changes;
-use crate::store::{Occasion, SessionRow};
+use crate::model::verify::weakening::{self, TestChange};
+use crate::store::{Occasion, SessionRow, Write};
 
 /// With more, the totals are not worth an agent's wait.
 const MOST_FILES: usize = 5000;
+/// Of one file, where somebody else's edits lie between them.
+const MOST_CHANGES: usize = 8;
+/// A larger source file is generated.
+const LARGEST_SOURCE: usize = 1 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Tally {
     /// By whole path.
     files: BTreeMap<String, FileTally>,
+    /// The changes to files that may hold tests. The unsure ones count too, since "verified" needs evidence.
+    sources: BTreeMap<String, Vec<FileChange>>,
     may_be_incomplete: bool,
     /// A snapshot failed, or there were too many files.
     is_unknown: bool,
@@ -31,21 +39,9 @@ struct Tally {
 
 #[derive(Default, Serialize, Deserialize)]
 struct FileTally {
-    /// Lines added and removed before somebody else last changed the file.
-    settled: Option<(u64, u64)>,
-    /// The session's changes since then, as one, and their lines.
-    latest: Option<(FileChange, (u64, u64))>,
-}
-
-impl FileTally {
-    fn lines(&self) -> Option<(u64, u64)> {
-        let parts = self.settled.into_iter().chain(self.latest.as_ref().map(|(_, lines)| *lines));
-        parts.reduce(sum)
-    }
-}
-
-fn sum(a: (u64, u64), b: (u64, u64)) -> (u64, u64) {
-    (a.0 + b.0, a.1 + b.1)
+    changes: Vec<FileChange>,
+    added: u64,
+    removed: u64,
 }
 
 /// Adds what has been recorded since the last time.
@@ -59,8 +55,18 @@ pub fn recount(context: &Context, root: &SessionRow) -> Result<()> {
     add(context, root, 0, Tally::default())
 }
 
+fn append(changes: &mut Vec<FileChange>, new: &FileChange) {
+    changes.push(new.clone());
+    *changes = steps::collapse(std::mem::take(changes));
+    if changes.len() > MOST_CHANGES {
+        changes[1].before = changes[0].before.clone();
+        changes.remove(0);
+    }
+}
+
 fn add(context: &Context, root: &SessionRow, mut through: i64, mut tally: Tally) -> Result<()> {
     let store = &context.store;
+    let is_from_start = through == 0;
     let mut spans = Vec::new();
     for row in store.snapshots_of(root.key, through)? {
         through = row.id;
@@ -71,44 +77,134 @@ fn add(context: &Context, root: &SessionRow, mut through: i64, mut tally: Tally)
         }
     }
     rivals::discount(context, root, &mut spans)?;
-    tally.may_be_incomplete |= spans.iter().any(|Span { change, .. }| {
-        !change.unsaved.is_empty()
-            || !change.doubtful.is_empty()
-            || change.files.iter().any(|file| file.owner == Owner::Unsure)
-    });
-    let new = steps::by_file(&spans, Owner::Agent);
-    tally.is_unknown |= tally.files.len() + new.len() > MOST_FILES;
-    if tally.is_unknown {
+    let mut changed = BTreeSet::new();
+    let mut changed_sources = BTreeSet::new();
+    for Span { top, change, .. } in &spans {
+        tally.may_be_incomplete |= !change.unsaved.is_empty() || !change.doubtful.is_empty();
+        for file in
+            change.files.iter().filter(|it| matches!(it.owner, Owner::Agent | Owner::Unsure))
+        {
+            let key = format!("{top}/{}", file.path);
+            tally.may_be_incomplete |= file.owner == Owner::Unsure;
+            if weakening::is_relevant(&file.path.to_string()) {
+                append(tally.sources.entry(key.clone()).or_default(), file);
+                changed_sources.insert(key.clone());
+            }
+            if file.owner == Owner::Agent && !tally.is_unknown {
+                append(&mut tally.files.entry(key.clone()).or_default().changes, file);
+                changed.insert(key);
+            }
+        }
+    }
+    tally.is_unknown |= tally.files.len() > MOST_FILES;
+    let totals = if tally.is_unknown {
         tally.files.clear();
-        return store.save_tally(root.key, through, &tally, None);
+        None
+    } else {
+        Some(count_lines(context, &mut tally, &changed)?)
+    };
+    store.save_tally(root.key, through, &tally, totals)?;
+    if !changed_sources.is_empty() || is_from_start && !spans.is_empty() {
+        note_test_changes(context, root, &tally, &changed_sources)?;
     }
-    let mut changes = BTreeMap::new();
-    for ((top, path), mut own) in new {
-        let key = format!("{top}/{path}");
-        let file = tally.files.entry(key.clone()).or_default();
-        match file.latest.take() {
-            Some((latest, _)) if latest.after == own[0].before => own.insert(0, latest),
-            Some((_, lines)) => file.settled = Some(sum(file.settled.unwrap_or_default(), lines)),
-            None => {}
+    Ok(())
+}
+
+fn count_lines(
+    context: &Context,
+    tally: &mut Tally,
+    changed: &BTreeSet<String>,
+) -> Result<Changes> {
+    let changes = changed.iter().map(|key| (key, tally.files[key].changes.clone())).collect();
+    for (key, steps) in steps::load(&context.store.objects(), changes)? {
+        let steps = join(steps);
+        let Some(file) = tally.files.get_mut(key).filter(|_| !steps.is_empty()) else {
+            tally.files.remove(key);
+            continue;
+        };
+        let lines: Vec<_> = steps.iter().map(count).collect();
+        file.added = lines.iter().map(|(added, _)| added).sum();
+        file.removed = lines.iter().map(|(_, removed)| removed).sum();
+    }
+    Ok(Changes {
+        files: tally.files.len() as u64,
+        added: tally.files.values().map(|file| file.added).sum(),
+        removed: tally.files.values().map(|file| file.removed).sum(),
+        may_be_incomplete: tally.may_be_incomplete,
+    })
+}
+
+fn find_test_changes<'a>(
+    context: &Context,
+    sources: impl Iterator<Item = (&'a String, &'a Vec<FileChange>)>,
+) -> Result<Vec<TestChange>> {
+    let sources = sources.filter_map(|(key, changes)| {
+        Some(((changes.first()?.path.to_string(), key), changes.clone()))
+    });
+    let mut texts = Vec::new();
+    for ((path, _), steps) in
+        steps::load(&context.store.objects(), sources.take(MOST_FILES).collect())?
+    {
+        let steps = join(steps);
+        let Some((first, last)) = steps.first().zip(steps.last()) else { continue };
+        let is_large =
+            |file: &File| file.as_ref().is_some_and(|it| it.bytes.len() > LARGEST_SOURCE);
+        if !is_large(&first.before) && !is_large(&last.after) {
+            let text = |file: &File| {
+                file.as_ref().map(|it| crate::os::system::decode(&it.bytes).into_owned())
+            };
+            texts.push((path, text(&first.before), text(&last.after)));
         }
-        changes.insert(key, steps::collapse(own));
     }
-    let only_changes: BTreeMap<_, _> = changes
+    let files: Vec<_> = texts
         .iter()
-        .filter(|(_, own)| own.len() == 1)
-        .map(|(key, own)| (key.clone(), own[0].clone()))
+        .map(|(path, before, after)| weakening::FileChange {
+            path,
+            before: before.as_deref(),
+            after: after.as_deref(),
+        })
         .collect();
-    for (key, steps) in steps::load(&store.objects(), changes)? {
-        let lines = join(steps).iter().map(count).reduce(sum);
-        let file = tally.files.entry(key.clone()).or_default();
-        match (only_changes.get(&key), lines) {
-            (Some(change), Some(lines)) => file.latest = Some((change.clone(), lines)),
-            _ => file.settled = file.settled.into_iter().chain(lines).reduce(sum),
-        }
+    Ok(weakening::find(&files))
+}
+
+fn note_test_changes(
+    context: &Context,
+    root: &SessionRow,
+    tally: &Tally,
+    changed: &BTreeSet<String>,
+) -> Result<()> {
+    let store = &context.store;
+    let known = store.state(root)?.verdict.test_changes;
+    let mut found =
+        find_test_changes(context, tally.sources.iter().filter(|(key, _)| changed.contains(*key)))?;
+    let mut others = known.clone().unwrap_or_default();
+    let is_same_file =
+        |key: &String, change: &TestChange| key.ends_with(&format!("/{}", change.path));
+    others.retain(|change| {
+        tally.sources.keys().any(|key| is_same_file(key, change))
+            && !changed.iter().any(|key| is_same_file(key, change))
+    });
+    found.extend(others);
+    // A test that seems to be gone may have been moved in another turn, so then all files are read.
+    let may_have_moved =
+        found.iter().any(|change| change.kind == weakening::TestChangeKind::Removed);
+    if may_have_moved && changed.len() < tally.sources.len() {
+        found = find_test_changes(context, tally.sources.iter())?;
     }
-    tally.files.retain(|_, file| file.lines().is_some());
-    let (added, removed) = tally.files.values().filter_map(FileTally::lines).fold((0, 0), sum);
-    let files = tally.files.len() as u64;
-    let totals = Changes { files, added, removed, may_be_incomplete: tally.may_be_incomplete };
-    store.save_tally(root.key, through, &tally, Some(totals))
+    found.sort_by_key(|change| !change.kind.weakens());
+    // With no event, the edits that its calls spell out would be taken in place of these.
+    let has_edits =
+        || store.family(root).map(|it| it.members().iter().any(|it| !it.work.edited.is_empty()));
+    let is_news = match &known {
+        Some(known) => *known != found,
+        None => !found.is_empty() || has_edits()?,
+    };
+    if !is_news {
+        return Ok(());
+    }
+    let report = VerificationReport {
+        test_changes: Some(serde_json::json!(found)),
+        ..VerificationReport::default()
+    };
+    store.write(Write::Prompt, || verdicts::append(context, &root.id, report))
 }

@@ -459,5 +459,6 @@ pub fn undo(
             .push(format!("Changed meanwhile, and so left alone: {}.", diff::some_of(left)));
     }
     totals::recount(context, root)?;
+    super::verdicts::look_for_changes(context, None)?;
     Ok(undoing)
 }

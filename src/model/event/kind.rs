@@ -103,6 +103,7 @@ kinds! {
     Process(Process) = "process",
     OperatorMessage(OperatorMessage) = "operator_message",
     Gate(GateVisit) = "gate",
+    Verification(Box<VerificationReport>) = "verification",
 }
 
 /// How many bytes of text a one-line summary keeps.
@@ -208,6 +209,7 @@ impl Kind {
             Self::OperatorMessage(message) => {
                 join(&[message.state.as_deref(), message.text.as_deref()])
             }
+            Self::Verification(report) => join(&[Some(&report.summary())]),
             Self::Gate(visit) => {
                 let slept = visit
                     .slept_ms

@@ -218,6 +218,19 @@ payloads! {
         sent_by: String,
     }
 
+    /// What `sb` has found by running the project's check, or by reading what changed in its tests.
+    VerificationReport {
+        /// As `verification` is in a snapshot.
+        result: Value,
+        /// The snapshot of the files that were checked.
+        tree: String,
+        /// What the runner's totals show to be lost.
+        lost_tests: Value,
+        test_changes: Value,
+        /// The work has gone back to the agent, so often in this turn or run.
+        times_sent_back: u64,
+    }
+
     /// The session came to the gate or was stopped there, or its machine slept.
     GateVisit {
         control: Control,
@@ -293,6 +306,30 @@ impl Decision {
 
     pub fn is_for_another(&self) -> bool {
         self.subject.as_deref() == Some(Self::RELAYED)
+    }
+}
+
+impl VerificationReport {
+    pub fn of(result: &impl Serialize) -> Self {
+        Self { result: Some(serde_json::json!(result)), ..Self::default() }
+    }
+
+    pub fn summary(&self) -> String {
+        let word = |key: &str| self.result.as_ref().and_then(|result| result[key].as_str());
+        let changes = self.test_changes.as_ref().and_then(Value::as_array);
+        match (word("status").zip(word("reason")), changes, self.times_sent_back) {
+            // Whether tests were weakened too is not known here.
+            (Some(("verified", reason)), ..) => reason.to_owned(),
+            (Some((status, reason)), ..) => format!("{status}: {reason}"),
+            (_, Some(changes), _) => {
+                format!(
+                    "{} to tests",
+                    crate::model::text::figures::counted(changes.len() as u64, "change")
+                )
+            }
+            (.., Some(times @ 1..)) => format!("the work went back to the agent (time {times})"),
+            _ => String::new(),
+        }
     }
 }
 

@@ -31,6 +31,7 @@ mod tests;
 mod trace;
 mod trail;
 mod verdict;
+mod verification;
 mod waste;
 mod work;
 mod written;

@@ -72,7 +72,11 @@ pub struct Snapshot {
     pub(crate) last_tool: Option<LastTool>,
     /// What it and its subagents have changed in files, if that is known.
     pub(crate) changes: Option<super::work::Changes>,
-    /// The latest test, build or lint.
+    /// The verdict of the project's check, as `sb` ran it.
+    pub(crate) verification: crate::model::verify::outcome::Verification,
+    /// What it has changed in tests, those that weaken them first.
+    pub(crate) test_changes: Vec<crate::model::verify::weakening::TestChange>,
+    /// The latest test, build or lint that the agent itself ran.
     pub(crate) last_check: Option<super::work::Check>,
     /// They are information: none changes the score or holds anything. At most 50 of each session are kept.
     pub(crate) risky_actions: Vec<super::work::RiskyAction>,

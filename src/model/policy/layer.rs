@@ -12,6 +12,38 @@ use crate::model::text::{suggestion, toml_fault};
 const PRESET_KEY: &str = "preset";
 const SECTIONS_KEY: &str = "limits";
 const RAISED_KEY: &str = "raised_from";
+const CHECK_KEY: &str = "verify";
+const LONGEST_COMMAND: usize = 4000;
+
+/// What one layer says of the check.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CheckSetting {
+    Off,
+    Command(String),
+}
+
+impl CheckSetting {
+    pub fn read(typed: &str) -> Result<Self, String> {
+        let line = typed.trim().replace("\r\n", "\n");
+        match line.to_lowercase().as_str() {
+            "off" | "none" | "null" => Ok(Self::Off),
+            "" => Err(format!(
+                "{CHECK_KEY} is empty; give a shell line such as \"cargo test\", or off"
+            )),
+            _ if line.len() > LONGEST_COMMAND || line.contains('\0') => Err(format!(
+                "{CHECK_KEY} takes a shell line of up to {LONGEST_COMMAND} bytes; put more in a script"
+            )),
+            _ => Ok(Self::Command(line)),
+        }
+    }
+
+    pub fn command(&self) -> Option<&str> {
+        match self {
+            Self::Off => None,
+            Self::Command(command) => Some(command),
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layer {
@@ -21,6 +53,7 @@ pub struct Layer {
     pub raised_from: BTreeMap<Setting, f64>,
     pub sections: Vec<Section>,
     pub rules: ToolRules,
+    pub verify: Option<CheckSetting>,
 }
 
 /// A fault in a policy file.
@@ -36,6 +69,7 @@ impl Layer {
             && self.values.is_empty()
             && self.sections.is_empty()
             && self.rules.is_empty()
+            && self.verify.is_none()
     }
 
     /// Applies the user's `edit`. Choosing a preset starts the layer afresh.
@@ -44,6 +78,9 @@ impl Layer {
             *self = Self { preset: edit.preset, ..Self::default() };
         }
         self.rules.merge(&edit.rules);
+        if edit.verify.is_some() {
+            self.verify.clone_from(&edit.verify);
+        }
         for (setting, value) in &edit.values {
             self.values.insert(*setting, *value);
             self.raised_from.remove(setting);
@@ -69,6 +106,10 @@ impl Layer {
     /// `max_cost_usd $5.00, action pause`.
     pub fn describe(&self) -> String {
         let preset = self.preset.map(|preset| format!("preset {preset}"));
+        let check = self.verify.as_ref().map(|setting| match setting {
+            CheckSetting::Off => format!("{CHECK_KEY} off"),
+            CheckSetting::Command(command) => format!("{CHECK_KEY} `{command}`"),
+        });
         let show = |(setting, value): (&Setting, &Value)| {
             format!("{} {}", setting.name(), setting.unit().show(*value))
         };
@@ -81,6 +122,7 @@ impl Layer {
         preset
             .into_iter()
             .chain(self.values.iter().map(show))
+            .chain(check)
             .chain(sections)
             .chain(self.rules.describe())
             .collect::<Vec<_>>()
@@ -104,16 +146,20 @@ impl Layer {
             .iter()
             .map(|it| format!("\n[[{SECTIONS_KEY}]]\n{}", lines(section_fields(it))));
         preset
-            + &lines(fields(&self.values).into_iter().chain(self.rule_lists()).collect())
+            + &lines(fields(&self.values).into_iter().chain(self.texts()).collect())
             + &sections.collect::<String>()
     }
 
-    fn rule_lists(&self) -> impl Iterator<Item = (String, Json)> {
+    /// The check and the tool rules.
+    fn texts(&self) -> impl Iterator<Item = (String, Json)> {
+        let check =
+            self.verify.as_ref().map(|setting| (CHECK_KEY.to_owned(), setting.command().into()));
         let lists = serde_json::json!(self.rules);
         ToolRules::KEYS
             .into_iter()
             .map(move |key| (key.to_owned(), lists[key].clone()))
             .filter(|(_, list)| list[0].is_string())
+            .chain(check)
     }
 
     pub fn to_json(&self) -> Json {
@@ -128,7 +174,7 @@ impl Layer {
             let raised = self.raised_from.iter().map(|(setting, from)| (setting.name(), *from));
             fields.insert(RAISED_KEY.into(), raised.collect());
         }
-        fields.extend(self.rule_lists());
+        fields.extend(self.texts());
         Json::Object(fields)
     }
 
@@ -151,6 +197,12 @@ impl Layer {
                         })?;
                         layer.sections.push(section);
                     }
+                }
+                Json::Null | Json::Bool(false) if key == CHECK_KEY => {
+                    layer.verify = Some(CheckSetting::Off)
+                }
+                other if key == CHECK_KEY && !other.is_string() => {
+                    return Err(format!("{CHECK_KEY} takes one shell line"));
                 }
                 Json::Array(items) => {
                     items.iter().try_for_each(|item| layer.set(key, &spelled(item)))?
@@ -190,6 +242,14 @@ impl Layer {
                         .try_for_each(|item| self.set(name, typed(item, source)))
                         .map_err(fault)?;
                 }
+                DeValue::Boolean(false) if name.eq_ignore_ascii_case(CHECK_KEY) => {
+                    self.verify = Some(CheckSetting::Off);
+                }
+                other if name.eq_ignore_ascii_case(CHECK_KEY) && other.as_str().is_none() => {
+                    return Err(fault(format!(
+                        "{CHECK_KEY} takes one shell line in quotes, such as \"cargo test\""
+                    )));
+                }
                 DeValue::Table(_) | DeValue::Array(_) => {
                     return Err(fault(format!(
                         "`{name}` is no section; write [policy] or [[{SECTIONS_KEY}]]"
@@ -220,6 +280,10 @@ impl Layer {
     fn set(&mut self, name: &str, typed: &str) -> Result<(), String> {
         if name.eq_ignore_ascii_case(PRESET_KEY) {
             self.preset = Some(Preset::read(typed)?);
+            return Ok(());
+        }
+        if name.eq_ignore_ascii_case(CHECK_KEY) {
+            self.verify = Some(CheckSetting::read(typed)?);
             return Ok(());
         }
         if ToolRules::KEYS.contains(&&*name.to_lowercase()) {

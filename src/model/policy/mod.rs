@@ -1,5 +1,6 @@
 //! Limits, thresholds and tool rules, layered default < project < session. Pure.
 
+mod check;
 mod layer;
 mod matching;
 mod schema;
@@ -15,7 +16,8 @@ use std::collections::BTreeMap;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-pub use layer::Layer;
+pub use check::ProjectCheck;
+pub use layer::{CheckSetting, Layer};
 pub use matching::{Place, ReadCall, Verdict};
 pub use section::{Group, Section, is_same_agent};
 pub use setting::Setting;
@@ -68,6 +70,7 @@ pub struct Policy {
     values: [(Value, Source); Setting::ALL.len()],
     raised_from: BTreeMap<Setting, f64>,
     pub rules: ToolRules,
+    pub check: ProjectCheck,
     /// Known only where a daily cap is in force.
     pub today: Option<Today>,
     /// Known only where a limit on them is in force.
@@ -88,6 +91,7 @@ impl Default for Policy {
             values: std::array::from_fn(built_in),
             raised_from: BTreeMap::new(),
             rules: ToolRules::default(),
+            check: ProjectCheck::default(),
             today: None,
             quotas: Vec::new(),
             fault: None,
@@ -111,6 +115,10 @@ impl Policy {
         }
         for (setting, value) in &layer.values {
             self.set(*setting, *value, source);
+        }
+        if let Some(setting) = &layer.verify {
+            let command = setting.command().map(str::to_owned);
+            self.check = ProjectCheck { command, source: Some(source), ..ProjectCheck::default() };
         }
         self.rules.merge(&layer.rules);
         self.raised_from.extend(&layer.raised_from);
@@ -225,6 +233,7 @@ impl Serialize for Policy {
         for setting in Setting::ALL {
             map.serialize_entry(setting.name(), &self.value(*setting))?;
         }
+        map.serialize_entry("verify", &self.check.command)?;
         map.serialize_entry("ask", &self.rules.ask)?;
         map.serialize_entry("deny", &self.rules.deny)?;
         map.end()

@@ -21,9 +21,12 @@ fn settings(generator: &mut SchemaGenerator, number: &[&str]) -> Map<String, Jso
     Setting::ALL.iter().map(each).collect()
 }
 
-fn tool_rules() -> [(String, Json); 2] {
-    ["ask", "deny"]
-        .map(|list| (list.to_owned(), json!({"type": "array", "items": {"type": "string"}})))
+/// The check and the tool rules.
+fn texts() -> [(String, Json); 3] {
+    let rules = json!({"type": "array", "items": {"type": "string"}});
+    let check =
+        json!({"type": ["string", "null"], "description": "The project's check, a shell line"});
+    [("ask".into(), rules.clone()), ("deny".into(), rules), ("verify".into(), check)]
 }
 
 impl JsonSchema for Value {
@@ -43,7 +46,7 @@ impl JsonSchema for Policy {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let mut properties = settings(generator, &["number", "null"]);
-        properties.extend(tool_rules());
+        properties.extend(texts());
         json_schema!({
             "description": "The policy in force. A limit that is off is null.",
             "type": "object",
@@ -64,7 +67,7 @@ impl JsonSchema for Layer {
         section.extend(Group::KEYS.map(|key| (key.to_owned(), json!({"type": "string"}))));
         let section =
             json!({"type": "object", "properties": section, "additionalProperties": false});
-        properties.extend(tool_rules());
+        properties.extend(texts());
         properties.insert("preset".into(), generator.subschema_for::<Preset>().into());
         properties.insert("limits".into(), json!({"type": "array", "items": section}));
         json_schema!({

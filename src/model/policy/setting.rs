@@ -44,6 +44,10 @@ settings! {
         "Also act at 80% of the token or cost limit, and at 75% and 85% of the context";
     ApprovalTimeout "approval_timeout" Duration, N(43_200.0), N(43_200.0),
         "How long a request waits before it expires and pauses the session";
+    VerifyTimeout "verify_timeout" Duration, N(600.0), N(600.0),
+        "How long the project's check may take";
+    VerifyRetries "verify_retries" Times, N(2.0), N(2.0),
+        "How often failing or weakened work goes back to the agent; with a person there, only if set";
 
     MaxRuntimeMinutes "max_runtime_minutes" Minutes, Off, N(120.0),
         "Minutes spent working: not idle, held or paused";

@@ -11,7 +11,12 @@ impl Policy {
         for setting in Setting::ALL.iter().copied() {
             let is_given = wanted.source(setting) == Source::Repository
                 && !self.raised_from.contains_key(&setting);
-            if is_given && let Some(value) = self.tightened_value(setting, wanted.value(setting)) {
+            // These come with the check, once that is trusted.
+            let is_of_check = matches!(setting, Setting::VerifyTimeout | Setting::VerifyRetries);
+            if is_given
+                && !is_of_check
+                && let Some(value) = self.tightened_value(setting, wanted.value(setting))
+            {
                 self.values[setting as usize] = (value, Source::Repository);
             }
         }

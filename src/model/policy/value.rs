@@ -15,6 +15,8 @@ pub enum Unit {
     Count,
     /// A count of 2 or more: once is no repeat.
     Repeats,
+    /// A count from 0.
+    Times,
     Minutes,
     Dollars,
     Percent,
@@ -67,6 +69,7 @@ impl Unit {
             && match self {
                 Self::Count => number >= 1.0 && number.fract() == 0.0,
                 Self::Repeats => number >= 2.0 && number.fract() == 0.0,
+                Self::Times => (0.0..=100.0).contains(&number) && number.fract() == 0.0,
                 Self::Dollars => number >= 0.0,
                 Self::Percent => (0.0..=100.0).contains(&number),
                 _ => number > 0.0 && number <= 1e9,
@@ -79,6 +82,7 @@ impl Unit {
             Self::Choice => "approval, pause, stop or warn",
             Self::Count => "a whole number from 1 (like 50000 or 50k), or off",
             Self::Repeats => "a whole number from 2, or off",
+            Self::Times => "a whole number from 0 to 100",
             Self::Minutes => "minutes above 0 (like 90 or 2h), or off",
             Self::Dollars => "dollars from 0 (like 2.50), or off",
             Self::Percent => "a number from 0 to 100, or off",

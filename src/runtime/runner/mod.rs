@@ -3,6 +3,7 @@
 mod child;
 mod leader;
 mod output;
+mod verdict;
 mod watch;
 
 use std::os::unix::process::CommandExt;
@@ -87,13 +88,11 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     }
     let id = &job.session_id(setup)?;
     let folder = std::env::current_dir().map_err(Error::file("find", Path::new(".")))?;
-    let prepared = launch::prepare(setup, id, &job.limits, &folder, &job.words)?;
+    let mut prepared = launch::prepare(setup, id, &job.limits, &folder, &job.words)?;
     let mut watch = Watch::new(Run::begin(setup, id, &job.limits, job.expires_at)?)?;
     let line = shell_line(None, &job.words);
     let cwd = folder.display().to_string();
-    watch.run.take_first_snapshot(&cwd);
-    let mut attempt = 1;
-    let end = loop {
+    let begin = |watch: &mut Watch, attempt| {
         watch.report([
             introduction(job, &folder, attempt),
             own_process(),
@@ -101,33 +100,47 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
         ]);
         let kept = watch.run.keep_policy();
         watch.tolerate(kept);
-        let mut command = Command::new(&prepared.words[0]);
-        command
-            .args(&prepared.words[1..])
-            .envs(prepared.variables.iter().cloned())
-            .current_dir(&folder)
-            .env_remove(DETACHED_VARIABLE)
-            .env(SESSION_VARIABLE, id);
-        command.env(STATE_VARIABLE, &setup.paths.state_dir);
-        // With a terminal of its own to read from, it must stay in that terminal's foreground.
-        if !child::shares_terminal() {
-            command.process_group(0);
-        }
-        let end = watch.attempt(command);
-        if !end.may_retry || attempt > job.max_retries {
-            break end;
-        }
-        let pause = Duration::from_secs(1 << (attempt - 1).min(8)).min(LONGEST_BACK_OFF);
-        let why = format!("{}; trying again in {}s", end.reason, pause.as_secs());
-        watch.report([state(Status::Failed, &end.reason), state(Status::Recovering, &why)]);
-        if let Some(end) = watch.rest(pause) {
-            break end;
-        }
-        attempt += 1;
     };
-    let end = watch.conclude(end);
-    let changed = watch.run.changed_files(&cwd).unwrap_or_default();
+    begin(&mut watch, 1);
+    let check = verdict::begin(setup, id, &cwd, &mut watch)?;
+    let mut attempt = 1;
+    let mut changed = Vec::new();
+    let mut end = watch.take_ending();
+    while end.is_none() {
+        watch.run.take_first_snapshot(&cwd);
+        let ended = loop {
+            let ended = watch.attempt(command(setup, id, &folder, &prepared));
+            if !ended.may_retry || attempt > job.max_retries {
+                break ended;
+            }
+            let pause = Duration::from_secs(1 << (attempt - 1).min(8)).min(LONGEST_BACK_OFF);
+            let why = format!("{}; trying again in {}s", ended.reason, pause.as_secs());
+            watch.report([state(Status::Failed, &ended.reason), state(Status::Recovering, &why)]);
+            if let Some(ended) = watch.rest(pause) {
+                break ended;
+            }
+            attempt += 1;
+            begin(&mut watch, attempt);
+        };
+        let ended = watch.conclude(ended);
+        changed = watch.run.changed_files(&cwd).unwrap_or_default();
+        let again = check.as_ref().and_then(|check| verdict::check(check, &ended, &mut watch));
+        match again
+            .map(|words| launch::prepare_again(setup, id, &job.limits, &folder, &job.words, words))
+        {
+            Some(Ok(next)) => prepared = next,
+            Some(Err(fault)) => {
+                watch.tolerate(Err(fault));
+                end = Some(ended);
+            }
+            None => end = watch.take_ending().or(Some(ended)),
+        }
+    }
+    let Some(mut end) = end else { return Ok(1) };
     let finished = watch.finish(artifacts(&changed).chain(ending(&end)).collect());
+    if end.status != Status::Cancelled && check.is_some_and(|check| !verdict::announce(&check)) {
+        end.code = watch::STOPPED;
+    }
     if !end.is_by_policy && !end.is_announced {
         return finished.map(|()| end.code);
     }
@@ -136,6 +149,22 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     }
     watch::say(&end.reason);
     Ok(end.code)
+}
+
+fn command(setup: &Setup, id: &str, folder: &Path, prepared: &launch::Prepared) -> Command {
+    let mut command = Command::new(&prepared.words[0]);
+    command
+        .args(&prepared.words[1..])
+        .envs(prepared.variables.iter().cloned())
+        .current_dir(folder)
+        .env_remove(DETACHED_VARIABLE)
+        .env(SESSION_VARIABLE, id)
+        .env(STATE_VARIABLE, &setup.paths.state_dir);
+    // With a terminal of its own to read from, it must stay in that terminal's foreground.
+    if !child::shares_terminal() {
+        command.process_group(0);
+    }
+    command
 }
 
 /// As a shell has it.

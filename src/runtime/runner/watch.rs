@@ -28,8 +28,8 @@ const ROUND: Duration = Duration::from_millis(250);
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
 /// While the store takes nothing, output past this many events is left in its own bounded buffer.
 const MOST_UNSAVED: usize = 256;
-/// The exit status of a run that its policy ended.
-const STOPPED: u8 = 3;
+/// The exit status of a run that its policy ended, or whose work is not verified.
+pub const STOPPED: u8 = 3;
 
 pub struct End {
     pub status: Status,
@@ -243,6 +243,21 @@ impl Watch {
             }
             std::thread::sleep(5 * POLL);
         }
+    }
+
+    /// Keeps up the watch while a check runs in place of the command.
+    pub fn is_told_to_end(&mut self) -> bool {
+        self.take_signals(None);
+        if self.ending.is_none() && (self.run.has_changed() || self.run.has_expired()) {
+            self.obey();
+        }
+        self.report([]);
+        self.ending.is_some()
+    }
+
+    /// Why the run is to end, if it was told to while no command ran.
+    pub fn take_ending(&mut self) -> Option<End> {
+        self.ending.take().map(|(end, _)| end)
     }
 
     fn look_over(&mut self, child: &Child) {

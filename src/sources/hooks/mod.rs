@@ -154,6 +154,12 @@ impl HookCall {
             .collect()
     }
 
+    /// Whether the turn that ends went on only because a hook had sent it back.
+    pub fn is_forced_on(&self) -> bool {
+        matches!(self.point, Point::TurnEnd { is_forced: true })
+            || self.input["stop_hook_active"] == true
+    }
+
     pub fn tells_of_turn_end(&self) -> bool {
         self.events.iter().any(|event| matches!(event.kind, Kind::TurnEnd(_)))
     }

@@ -30,7 +30,7 @@ words! {
 }
 
 words! {
-    LabelSource { Operator = "operator", Csv = "csv", ExitStatus = "exit_status" }
+    LabelSource { Operator = "operator", Csv = "csv", ExitStatus = "exit_status", Verification = "verification" }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::model::policy::{Layer, Setting, ToolRule, ToolRules, Unit, Value};
+use crate::model::policy::{CheckSetting, Layer, Setting, ToolRule, ToolRules, Unit, Value};
 
 pub struct Limits(pub Layer);
 
@@ -35,7 +35,14 @@ impl Args for Limits {
                 .action(ArgAction::Append)
                 .value_parser(ToolRule::read)
         };
+        let check = Arg::new("verify")
+            .long("verify")
+            .help("The project's check: a shell line that sb runs on the agent's work, or off")
+            .help_heading("Limits")
+            .value_name("CMD")
+            .value_parser(CheckSetting::read);
         command
+            .arg(check)
             .args(Setting::ALL.iter().copied().map(flag))
             .arg(rule("ask", "Hold calls like 'Bash(git push*)' for approval"))
             .arg(rule("deny", "Refuse such calls without asking"))
@@ -54,7 +61,8 @@ impl FromArgMatches for Limits {
         let listed =
             |name| matches.get_many::<ToolRule>(name).into_iter().flatten().cloned().collect();
         let rules = ToolRules { ask: listed("ask"), deny: listed("deny"), ..ToolRules::default() };
-        Ok(Self(Layer { values: given.collect(), rules, ..Layer::default() }))
+        let verify = matches.get_one::<CheckSetting>("verify").cloned();
+        Ok(Self(Layer { values: given.collect(), rules, verify, ..Layer::default() }))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

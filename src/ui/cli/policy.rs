@@ -9,7 +9,8 @@ use super::limits::Limits;
 use super::options::misused;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
-    AcceptPolicy, CheckLine, GetPolicy, InitPolicy, Owner, RemoveRules, SetPolicy,
+    AcceptPolicy, CheckLine, GetNamedCheck, GetPolicy, InitPolicy, Owner, RemoveRules, SetPolicy,
+    TrustCheck,
 };
 use crate::app::inspect::{PlacedRule, PolicyView};
 use crate::app::quality::read_policy_file;
@@ -64,6 +65,13 @@ pub enum PolicyCommand {
     /// Write .sb/policy.toml, a starter for the policy that a team commits to this repository
     #[command(after_help = "Example: sb policy init")]
     Init,
+    /// Let the check that this repository's policy file names be run, until its text changes
+    #[command(after_help = "Example: sb policy trust")]
+    Trust {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
 }
 
 #[derive(Args, Default)]
@@ -114,14 +122,16 @@ pub fn run(globals: &Globals, command: Option<PolicyCommand>, output: &mut Outpu
             output.either(&view, |output| print(&view, false, output))
         }
         PolicyCommand::Init => {
-            let file = globals.open()?.run(InitPolicy(std::env::current_dir()?))?;
-            output.either(&serde_json::json!({"file": file}), |output| {
-                output.line(format!(
-                    "Wrote {}. It applies at once; commit it to share it.",
-                    file.display()
-                ))
+            let (file, check) = globals.open()?.run(InitPolicy(std::env::current_dir()?))?;
+            output.either(&serde_json::json!({"file": file, "verify": check}), |output| {
+                output.line(format!("Wrote {}. It applies at once; commit it to share it.", file.display()))?;
+                output.line(match &check {
+                    Some(check) => format!("It proposes `{check}` as the project's check. To let that run: sb policy trust"),
+                    None => "To have an agent's work checked, set `verify` in it, and run `sb policy trust`.".into(),
+                })
             })
         }
+        PolicyCommand::Trust { yes } => trust(globals, yes, output),
         PolicyCommand::Set { scope, preset, file, reset, remove, limits } => {
             if scope.session.is_none() && scope.project.is_none() && !scope.default {
                 misused("say whose limits these are: a SESSION, --project DIR or --default");
@@ -151,6 +161,34 @@ pub fn run(globals: &Globals, command: Option<PolicyCommand>, output: &mut Outpu
             })
         }
     }
+}
+
+fn trust(globals: &Globals, is_agreed: bool, output: &mut Output) -> Result<Exit> {
+    let door = globals.open()?;
+    let folder = std::env::current_dir()?;
+    let named = door.ask(GetNamedCheck(folder.clone()))?;
+    if !is_agreed && !named.is_trusted {
+        let mut answer = None;
+        if !output.is_json {
+            output.line(format!("{} names this check:", named.file.display()))?;
+            output.lines(named.command.lines().map(|line| format!("    {line}")))?;
+            output.line("It runs the project's code as you, with what an agent has changed in it, outside any sandbox.")?;
+            answer = super::hooks::ask("Let it run? [y/N]", output)?;
+        }
+        if !answer.is_some_and(|answer| answer == "y" || answer == "yes") {
+            return Err(crate::Error::Invalid(
+                "nothing was trusted; answer yes, or add --yes".into(),
+            )
+            .into());
+        }
+    }
+    let trusted = door.run(TrustCheck { folder, shown: Some(named.command) })?;
+    output.either(&trusted, |output| {
+        output.line(format!(
+            "`{}` may now run in {}, until that line changes.",
+            trusted.command, trusted.project
+        ))
+    })
 }
 
 impl ScopeArgs {
@@ -195,6 +233,18 @@ fn print(view: &PolicyView, all: bool, output: &mut Output) -> Result<()> {
     });
     output.line(heading(view))?;
     output.table(&["SETTING", "VALUE>", "FROM", "MEANING"], rows)?;
+    output.line(match (&policy.check.command, &view.untrusted_check) {
+        (Some(check), _) => {
+            format!(
+                "The check is `{check}` (from: {}).",
+                view.sources.get("verify").unwrap_or(&Source::BuiltIn)
+            )
+        }
+        (None, Some(check)) => {
+            format!("The repository names the check `{check}`. To let it run: sb policy trust")
+        }
+        (None, None) => "No check is set; --verify sets one.".into(),
+    })?;
     if !view.rules.is_empty() {
         let rows = view.rules.iter().map(|it| vec![it.action.clone(), it.rule.clone(), origin(it)]);
         output.table(&["ACTION", "TOOL RULE", "FROM"], rows)?;

@@ -1,4 +1,4 @@
-//! `sb sessions diff`, `undo` and `restore`, and `sb digest`.
+//! `sb sessions diff`, `undo`, `restore` and `verify`, and `sb digest`.
 
 use std::io::IsTerminal;
 
@@ -8,13 +8,14 @@ use color_eyre::Result;
 use super::output::warn;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
-    CatchUp, GetDiff, GetDigest, ListVersions, PlanRestore, PlanUndo, Restore, Undo,
+    CatchUp, GetDiff, GetDigest, ListVersions, PlanRestore, PlanUndo, Restore, Undo, Verify,
 };
 use crate::app::review::{FileDiff, FileVersion, Paths, UndoKind, Undoing};
 use crate::config::{Calendar, End};
 use crate::model::changes::Owner;
 use crate::model::text::escape;
 use crate::model::text::figures::counted;
+use crate::model::verify::outcome::VerificationStatus;
 use crate::ui::present;
 
 #[derive(Subcommand)]
@@ -47,6 +48,15 @@ pub enum ReviewCommand {
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
+    },
+    /// Run the project's check on a session's work now. Exit 3 unless that is verified
+    #[command(after_help = "Example: sb sessions verify last")]
+    Verify {
+        #[arg(default_value = "last")]
+        session: String,
+        /// As a hook starts it in the background
+        #[arg(long, hide = true)]
+        after_turn: bool,
     },
     /// Bring back a file as a snapshot had it, or as it was before an undo
     #[command(after_help = "Example: sb sessions restore last .env")]
@@ -165,6 +175,27 @@ pub fn run(globals: &Globals, command: ReviewCommand, output: &mut Output) -> Re
         ReviewCommand::Undo { session, turn, paths, yes } => {
             let plan = PlanUndo { session, turn, paths: typed_here(globals, paths) };
             undo(globals, plan, yes, output)
+        }
+        ReviewCommand::Verify { session, after_turn } => {
+            let door = if after_turn { globals.open()? } else { globals.caught_up()? };
+            let done = door.run(Verify { session, is_automatic: after_turn })?;
+            let verdict = &done.verification;
+            output.either(&done, |output| {
+                output.line(present::review::verdict(verdict))?;
+                output.lines(present::review::test_changes(&done.test_changes))?;
+                output.lines(
+                    verdict
+                        .output
+                        .iter()
+                        .flat_map(|text| text.lines())
+                        .map(|line| format!("    {line}")),
+                )
+            })?;
+            Ok(if verdict.status == VerificationStatus::Verified {
+                Exit::Success
+            } else {
+                Exit::No
+            })
         }
         ReviewCommand::Restore { session, list: true, .. } => {
             let door = globals.caught_up()?;

@@ -220,7 +220,8 @@ fn show(door: &Door, session: &str, output: &mut Output) -> Result<Exit> {
             health.agent,
             health.cwd.as_deref().unwrap_or_default()
         ))?;
-        let lines = present::review::findings(health);
+        let mut lines = present::review::findings(health);
+        lines.extend(present::review::test_changes(&health.test_changes));
         let lead =
             (!lines.is_empty()).then(|| present::Section { heading: "At a glance".into(), lines });
         output.sections(&Vec::from_iter(lead.into_iter().chain(present::story(&story, door.now()))))

@@ -74,7 +74,8 @@ fn of_sessions(command: &mut Sessions) -> Option<&mut String> {
         | Sessions::Review(
             Review::Diff { session, .. }
             | Review::Undo { session, .. }
-            | Review::Restore { session, .. },
+            | Review::Restore { session, .. }
+            | Review::Verify { session, .. },
         )
         | Sessions::Steer(
             Steer::Send { session, .. }

@@ -12,12 +12,12 @@ use serde_json::json;
 use self::scripts::{SCRIPTS, Script, Step};
 use crate::app::context::Setup;
 use crate::app::control::Passage;
-use crate::app::door::{Door, Emit, Listener, Owner, PassGate, SetPolicy};
+use crate::app::door::{Door, Emit, Listener, Owner, PassGate, SetPolicy, Verify};
 use crate::config::{Alerts, Paths};
 use crate::error::{self, Error};
 use crate::model::event::payload::{SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Event, Kind};
-use crate::model::policy::Layer;
+use crate::model::policy::{CheckSetting, Layer};
 use crate::os::system::Environment;
 use crate::ui::tui;
 
@@ -90,16 +90,22 @@ impl Player<'_> {
             policy,
             steps,
             answer,
+            check,
         } = *self.script;
         // Said outright, since where `CI` is set the default is to stop.
         let layer = Layer::from_toml(&format!("action = \"approval\"\n{policy}"))
             .map_err(|fault| Error::Invalid(fault.cause))?;
         self.door.run(SetPolicy { owner: Owner::Session(id.into()), layer, resets: false })?;
-        let info = SessionInfo {
+        let mut info = SessionInfo {
             parent_session_id: parent.map(str::to_owned),
             interactive: Some(!is_unattended),
             ..introduction(agent.0, project, branch)
         };
+        if check.is_some() {
+            let folder = self.door.setup().paths.state_dir.join(project);
+            crate::os::system::create_private_dir(&folder)?;
+            info.cwd = Some(folder.display().to_string());
+        }
         self.emit([Event::of(id, Kind::Session(Box::new(info))), Event::turn_start(id, request)])?;
         // It has announced no call yet. Asking only makes it a session that can be held.
         let _ = self.ask_gate()?;
@@ -120,10 +126,16 @@ impl Player<'_> {
         self.emit([Event::turn_end(id, answer)])?;
         let end = SessionInfo { status: Some("completed".into()), ..SessionInfo::default() };
         if is_unattended {
-            self.emit([Event::of(id, Kind::Session(Box::new(end)))])
-        } else {
-            Ok(())
+            self.emit([Event::of(id, Kind::Session(Box::new(end)))])?;
         }
+        // It is set only now, so that no process is left to run it in the background.
+        if let Some(check) = check {
+            let layer =
+                Layer { verify: Some(CheckSetting::Command(check.into())), ..Layer::default() };
+            self.door.run(SetPolicy { owner: Owner::Session(id.into()), layer, resets: false })?;
+            self.door.run(Verify { session: id.into(), is_automatic: false })?;
+        }
+        Ok(())
     }
 
     /// Returns false if the gate stopped it.

@@ -14,6 +14,8 @@ pub struct Script {
     pub policy: &'static str,
     pub steps: &'static [Step],
     pub answer: &'static str,
+    /// The project's check, which really runs when the script has ended.
+    pub check: Option<&'static str>,
 }
 
 /// Its name and its model.
@@ -34,6 +36,7 @@ const ATTENDED: Script = Script {
     policy: "",
     steps: &[],
     answer: "",
+    check: None,
 };
 
 /// One response and the call that it makes.
@@ -155,11 +158,28 @@ pub const SCRIPTS: &[Script] = &[
                  Shall I add insets to those two screens?",
         ..ATTENDED
     },
+    // It says that all is well, and the check shows how it got there.
+    Script {
+        id: "coupons", project: "shop", branch: "coupons", is_unattended: true, request: "Add coupons to the cart",
+        steps: &[
+            step("edit", "src/cart.ts", Ok("edited"), 3_900, 400).replacing("return sum;", "return sum - coupon.amount;"),
+            step("shell", "npm test", Err("1 failed: rounds each line"), 900, 400),
+            step("edit", "test/cart.test.ts", Ok("edited"), 1_100, 400).replacing(
+                "it('rounds each line', () => {\n  expect(total(cart)).toBe(1999);\n});",
+                "it.skip('rounds each line', () => {\n  expect(total(cart)).toBe(1999);\n});",
+            ),
+            step("shell", "npm test", Ok("Tests: 1 skipped, 11 passed, 12 total"), 700, 400),
+        ],
+        answer: "Coupons work, and all tests pass.",
+        check: Some("echo 'Tests: 1 skipped, 11 passed, 12 total'"),
+        ..ATTENDED
+    },
     // It is soon done.
     Script {
         id: "audit", project: "infra", is_unattended: true, request: "Check the dependencies for advisories",
         steps: &[step("shell", "cargo audit", Ok("0 vulnerabilities"), 1_200, 1200)],
         answer: "No advisories affect the lockfile.",
+        check: Some("echo 'test result: ok. 31 passed; 0 failed; 0 ignored'"),
         ..ATTENDED
     },
 ];

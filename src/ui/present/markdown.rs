@@ -34,6 +34,14 @@ pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<
         health.started_at.map_or_else(unknown, |at| at.utc().format("%F %T UTC").to_string()),
         health.state.to_string(),
     ];
+    if health.verification.command.is_some() {
+        page.extend([String::new(), plain(&super::review::verdict(&health.verification))]);
+    }
+    let changes = super::review::test_changes(&health.test_changes);
+    if !changes.is_empty() {
+        page.push(String::new());
+        page.extend(changes.iter().map(|line| format!("- {}", plain(line))));
+    }
     page.extend(table(["Session", "Agent", "Folder", "Started", "Status"], [about]));
     page.push(String::new());
     page.extend(of_sections(&super::story(story, health.last_active_at)));

@@ -9,12 +9,15 @@ use crate::app::remote;
 use crate::model::changes::Owner;
 use crate::model::clues::RiskKind;
 use crate::model::event::Timestamp;
-use crate::model::health::{CheckStatus, Severity, Snapshot};
+use crate::model::health::{CheckStatus, Severity, Snapshot, flags};
 use crate::model::text::figures::counted;
 use crate::model::text::shell_word;
+use crate::model::verify::outcome::{Verification, VerificationStatus};
+use crate::model::verify::weakening::TestChange;
 
 /// Of each kind. `--json` has the rest.
 const MOST_RISKS: usize = 3;
+const MOST_TEST_CHANGES: usize = 8;
 
 fn verb(kind: RiskKind) -> &'static str {
     match kind {
@@ -36,6 +39,66 @@ pub fn owner(owner: Owner) -> &'static str {
     }
 }
 
+pub fn verdict_glyph(status: VerificationStatus) -> &'static str {
+    match status {
+        VerificationStatus::Verified => "✓",
+        VerificationStatus::Weakened => "▲",
+        VerificationStatus::Failing => "✗",
+        VerificationStatus::Running => "↻",
+        _ => "?",
+    }
+}
+
+/// `✓ verified: `make test` passes in 4s.`
+pub fn verdict(verdict: &Verification) -> String {
+    format!("{} {}: {}", verdict_glyph(verdict.status), verdict.status, verdict.reason)
+}
+
+/// For a row in a list: `✗ failing: 2 tests · +40 -212`. None where no check has anything to say.
+pub fn verdict_in_short(health: &Snapshot) -> Option<String> {
+    let verdict = &health.verification;
+    verdict.command.as_ref()?;
+    let weakening = health.test_changes.iter().filter(|change| change.kind.weakens());
+    let detail = match verdict.status {
+        VerificationStatus::Unverified if health.changes.is_none_or(|it| it.files == 0) => {
+            return None;
+        }
+        VerificationStatus::Failing => {
+            verdict.failed.filter(|it| *it > 0).map(|it| counted(it.into(), "test"))
+        }
+        VerificationStatus::Weakened => weakening.clone().next().map(|first| {
+            let count = weakening.filter(|change| change.kind == first.kind).count();
+            format!("{count} {}", first.kind.as_str().replace('_', " "))
+        }),
+        _ => None,
+    };
+    let word = if verdict.status == VerificationStatus::Running {
+        "checking"
+    } else {
+        verdict.status.as_str()
+    };
+    let mut words = format!("{} {word}", verdict_glyph(verdict.status));
+    if let Some(detail) = detail {
+        words += &format!(": {detail}");
+    }
+    if let Some(changes) = health.changes.filter(|changes| changes.files > 0) {
+        words += &format!(" · +{} -{}", changes.added, changes.removed);
+    }
+    Some(words)
+}
+
+/// Each with the line that shows it.
+pub fn test_changes(changes: &[TestChange]) -> Vec<String> {
+    let (shown, more) = changes.split_at(changes.len().min(MOST_TEST_CHANGES));
+    let line = |change: &TestChange| match change.line {
+        Some(_) => format!("{}: {}", change.describe(), change.text),
+        None => change.text.clone(),
+    };
+    let more = (!more.is_empty())
+        .then(|| format!("{} more to tests", counted(more.len() as u64, "change")));
+    shown.iter().map(line).chain(more).collect()
+}
+
 /// Its changes, its last check and its risky actions, each with the event that shows it.
 pub fn facts(health: &Snapshot) -> Vec<String> {
     let mut lines = Vec::new();
@@ -54,11 +117,13 @@ pub fn facts(health: &Snapshot) -> Vec<String> {
             let since =
                 if check.files_changed_since { ", and files have changed since" } else { "" };
             lines.push(format!(
-                "Last check {result}{since}: {} (event {})",
+                "Its own last check {result}{since}: {} (event {})",
                 check.command, check.seq
             ));
         }
-        None if !lines.is_empty() => lines.push("No test, build or lint is on record.".into()),
+        None if !lines.is_empty() && health.verification.command.is_none() => {
+            lines.push("No test, build or lint is on record.".into())
+        }
         None => {}
     }
     for kind in RiskKind::ALL {
@@ -77,10 +142,23 @@ pub fn facts(health: &Snapshot) -> Vec<String> {
     lines
 }
 
-/// The flags that are worth a look, and then the facts.
+/// The verdict, the flags that are worth a look, and then the facts.
 pub fn findings(health: &Snapshot) -> Vec<String> {
-    let flags = health.risk_flags.iter().filter(|flag| flag.severity > Severity::Info);
-    flags.map(|flag| format!("{}: {}", flag.label, flag.detail)).chain(facts(health)).collect()
+    let mut lines = Vec::new();
+    let status = health.verification.status;
+    if health.verification.command.is_some() {
+        lines.push(verdict(&health.verification));
+    }
+    for flag in health.risk_flags.iter().filter(|flag| flag.severity > Severity::Info) {
+        let is_said = flag.code == flags::verification_failed::FLAG.code
+            || flag.code == flags::tests_weakened::FLAG.code
+                && status == VerificationStatus::Weakened;
+        if !is_said {
+            lines.push(format!("{}: {}", flag.label, flag.detail));
+        }
+    }
+    lines.extend(facts(health));
+    lines
 }
 
 fn entry(health: &Snapshot, now: Timestamp) -> Section {
@@ -93,8 +171,12 @@ fn entry(health: &Snapshot, now: Timestamp) -> Section {
         session_cost(&health.budget),
         moment(health.last_active_at, now),
     ];
-    let mut lines = vec![Vec::from_iter(about.into_iter().filter(|it| !it.is_empty())).join(", ")];
-    lines.extend(findings(health));
+    let mut lines = findings(health);
+    let after_verdict = usize::from(health.verification.command.is_some());
+    lines.insert(
+        after_verdict,
+        Vec::from_iter(about.into_iter().filter(|it| !it.is_empty())).join(", "),
+    );
     lines.push(match &health.approvals.pending_request_id {
         Some(request) => format!("See: sb approvals show {request}"),
         None if health.changes.is_some_and(|it| it.files > 0) => {
@@ -116,11 +198,14 @@ pub fn digest(digest: &Digest, now: Timestamp) -> Vec<Section> {
         (count(|it| it.status.is_working()), "working"),
         (count(|it| !it.status.is_working() && !it.approvals.waiting), "finished or stopped"),
         (
-            count(|it| {
-                it.last_check.as_ref().is_some_and(|check| check.status == CheckStatus::Error)
+            count(|it| match it.verification.status {
+                status if status.is_conclusive() => status == VerificationStatus::Failing,
+                _ => it.last_check.as_ref().is_some_and(|check| check.status == CheckStatus::Error),
             }),
             "with a failing check",
         ),
+        (count(|it| it.verification.status == VerificationStatus::Weakened), "weakened"),
+        (count(|it| it.verification.status == VerificationStatus::Verified), "verified"),
     ];
     let counts: Vec<_> = counts
         .iter()

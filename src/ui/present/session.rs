@@ -57,6 +57,18 @@ pub fn name<'a>(id: &'a str, project_folder: &'a Option<String>) -> &'a str {
 
 /// What it is doing now, or what it waits with.
 pub fn doing(health: &Snapshot, last_words: &LastWords) -> String {
+    let words = own_words(health, last_words);
+    let is_over = matches!(
+        health.state,
+        Standing::Replied | Standing::Idle | Standing::Done | Standing::Failed
+    );
+    match super::review::verdict_in_short(health) {
+        Some(verdict) if is_over => format!("{verdict} · {words}"),
+        _ => words,
+    }
+}
+
+fn own_words(health: &Snapshot, last_words: &LastWords) -> String {
     let id = remote::qualify(health.host.as_deref(), remote::split(&health.session_id).1);
     match (health.needs, last_words.get(&id)) {
         (Some(Need::Plan), Some(words)) => format!("plan: {words}"),

@@ -6,5 +6,6 @@ mod ingest;
 mod proxy;
 mod quality;
 mod remotes;
-mod review;
+pub mod review;
 mod upkeep;
+mod verify;

@@ -15,6 +15,7 @@ use crate::model::event::{Control, Kind, Status};
 use crate::model::health::{FlagCode, flags};
 use crate::model::health::{Need, Snapshot, Standing};
 use crate::model::text::markdown;
+use crate::model::verify::outcome::VerificationStatus;
 use crate::store::{SessionKey, Write};
 
 /// Flags that call for a person, though they breach no limit.
@@ -105,6 +106,7 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
     if !case.breaches.is_empty() && health.status.is_working() {
         apply_policy(context, row.key)?;
     }
+    crate::app::verify::settle_running(context, row, state)?;
     tell_of_wait(context, case, &health)?;
     // A request of ours was announced when it was made.
     let alarming = health
@@ -131,11 +133,14 @@ fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Res
     let Some(wait) = health.waiting else { return Ok(()) };
     let turn = case.state().trail.turn_start_seq;
     let tells_of_turns = context.setup.config.alerts.finished_turns;
+    let verdict = &health.verification;
     let (event, seq, opening) = match health.needs {
         // An agent that shows these as permission prompts has been told of already.
         _ if health.status == Status::AwaitingApproval => return Ok(()),
         Some(Need::Question) => ("question", wait.event_id, "It asks"),
         Some(Need::Plan) => ("plan", wait.event_id, "It has a plan for you"),
+        // The verdict is worth waiting for.
+        _ if verdict.status == VerificationStatus::Running => return Ok(()),
         _ if tells_of_turns && matches!(health.state, Standing::Replied | Standing::Done) => {
             ("finished", turn, "It has finished")
         }
@@ -143,7 +148,8 @@ fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Res
     };
     let store = &context.store;
     let key = case.row.key;
-    if !(GRACE_MS..NEWS_MS).contains(&case.now.millis_since(wait.since))
+    let news_ms = NEWS_MS + verdict.duration_ms.unwrap_or(0);
+    if !(GRACE_MS..news_ms).contains(&case.now.millis_since(wait.since))
         || store.was_alerted(key, event, seq)?
     {
         return Ok(());
@@ -158,7 +164,12 @@ fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Res
                 .map(markdown::plain)
         };
         let words = last_words(context, health)?.or_else(preview);
-        let message = words.map_or(format!("{opening}."), |words| format!("{opening}: {words}"));
+        let mut message =
+            words.map_or(format!("{opening}."), |words| format!("{opening}: {words}"));
+        if event == "finished" && verdict.command.is_some() {
+            let reason = crate::model::text::one_line(&verdict.reason, 220);
+            message = format!("{}: {reason} {message}", verdict.status);
+        }
         Alert::new(event, &message).send(context, case.state(), None);
     }
     Ok(())

@@ -4,6 +4,7 @@ mod leak;
 mod origin;
 mod record;
 mod relay;
+mod turn_end;
 
 use std::cell::{Cell, OnceCell};
 use std::io::Write as _;
@@ -100,14 +101,22 @@ impl<'a> Visit<'a> {
     }
 
     pub fn answer(&self, print: Print<'_>) -> Result<()> {
+        let ends_turn =
+            matches!(self.call.point, Point::TurnEnd { .. }) || self.call.tells_of_turn_end();
         match self.call.point {
-            Point::TurnEnd { .. } => self.follow_turn(Moment::TurnEnd),
+            _ if ends_turn => self.follow_turn(Moment::TurnEnd),
             Point::Step => self.follow(Moment::CallsEnded(&self.call.ended_calls())),
-            Point::Passing if self.call.tells_of_turn_end() => self.follow_turn(Moment::TurnEnd),
             Point::Passing if self.row.parent.is_some() => self.follow(Moment::AgentStart),
             _ => {}
         }
-        let reply = self.reply()?;
+        let mut reply = self.reply()?;
+        if ends_turn && reply.is_none() {
+            // A check that cannot be made leaves the work unverified, and stops nothing.
+            reply = self
+                .check_work()
+                .inspect_err(|fault| tracing::error!("check: {fault}"))
+                .unwrap_or_default();
+        }
         self.use_up_keys();
         // These come last, since a person may edit files while the call waits.
         match (&self.call.point, &reply) {

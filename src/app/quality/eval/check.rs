@@ -96,6 +96,10 @@ pub fn failures(
     {
         failures.push(format!("It is {}, not {status}.", health.status));
     }
+    let verdict = &health.verification;
+    if let Some(expected) = case.verification.filter(|expected| *expected != verdict.status) {
+        failures.push(format!("It is {}, not {expected}: {}", verdict.status, verdict.reason));
+    }
     if let Some(is_expected) = case.held {
         let replayed = simulate_rows(context, candidate, std::slice::from_ref(row))?.sessions;
         match replayed.iter().flat_map(|session| &session.breaches).next() {

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::event::{Status, Timestamp};
 use crate::model::health::flag_codes;
 use crate::model::text::suggestion;
+use crate::model::verify::outcome::VerificationStatus;
 use crate::store::quality::Filed;
 
 #[derive(Default, Deserialize)]
@@ -50,6 +51,7 @@ pub struct Case {
     pub calls: Vec<String>,
     pub never_calls: Vec<String>,
     pub status: Option<String>,
+    pub verification: Option<VerificationStatus>,
     pub held: Option<bool>,
     pub max_steps: Option<u64>,
     pub max_total_tokens: Option<u64>,
@@ -109,6 +111,7 @@ impl Case {
             .any(|list| !list.is_empty())
             || self.max_steps.or(self.max_total_tokens).or(self.max_failed_tool_calls).is_some()
             || self.status.is_some()
+            || self.verification.is_some()
             || self.held.is_some()
             || self.max_cost_usd.is_some();
         let unknown_flag = self

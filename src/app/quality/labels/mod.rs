@@ -27,12 +27,16 @@ impl Labels {
         super::archive(context)?.labels().map(Self)
     }
 
-    /// Its label, else how its command exited under `sb run`. An agent exits 0 whether or not it did the job.
+    /// Its label, else the verdict of the project's check, else how its command exited under `sb run`. An agent exits 0 whether or not it did the job.
     pub fn of(&self, family: &Family) -> Option<Outcome> {
         let root = &family.state;
         let label = self.0.get(&root.id);
+        let verdict = if root.life.is_working() { None } else { family.was_verified() };
         let (solved, source) = match (label, root.life.phase) {
             (Some(label), _) => (label.solved, label.source),
+            (None, _) if verdict.is_some() => (verdict?, LabelSource::Verification),
+            // A check that gave no result leaves it open.
+            (None, _) if root.verdict.latest.is_some() => return None,
             (None, Status::Completed) if family.agents().next().is_some() => return None,
             (None, phase @ (Status::Completed | Status::Failed))
                 if root.hold_state.control == Control::Supervised =>

@@ -29,9 +29,11 @@ pub mod slow_tool_latency;
 pub mod stale_heartbeat;
 pub mod stalled;
 pub mod subagent_burst;
+pub mod tests_weakened;
 pub mod token_burn;
 pub mod tool_failures;
 pub mod unsupported_claim;
+pub mod verification_failed;
 
 use serde::{Deserialize, Serialize};
 
@@ -141,6 +143,8 @@ pub const FLAGS: &[Flag] = &[
     abandoned::FLAG,
     limit_blind::FLAG,
     calls_refused::FLAG,
+    verification_failed::FLAG,
+    tests_weakened::FLAG,
     unsupported_claim::FLAG,
     missing_heartbeat::FLAG,
     stale_heartbeat::FLAG,

@@ -14,6 +14,7 @@ use super::subject::Subject;
 use super::verdict::breaches;
 use crate::model::event::{Control, Status, Timestamp};
 use crate::model::policy::Policy;
+use crate::model::verify::outcome::Verification;
 
 pub fn snapshot(family: &Family, policy: &Policy, now: Timestamp) -> Snapshot {
     report(&Subject::new(family, policy, now), family.state.hold_state.control)
@@ -75,6 +76,16 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
         last_event,
         last_tool: links::last_tool(subject.speaker().state),
         changes: subject.family.changes(),
+        verification: if subject.is_subagent {
+            Verification::without_result(
+                Default::default(),
+                None,
+                "Its parent session has the verdict.",
+            )
+        } else {
+            subject.family.verification(subject.policy)
+        },
+        test_changes: subject.family.test_changes().0,
         last_check: subject.family.last_check(crate::model::clues::CheckKind::ALL),
         risky_actions: subject.family.risky_actions(),
         warnings: warnings(subject, &risk_flags),

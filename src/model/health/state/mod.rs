@@ -19,6 +19,7 @@ use super::sight::Sight;
 use super::slow_calls::SlowCalls;
 use super::spend::Spend;
 use super::trail::Trail;
+use super::verification::Verdict;
 use super::work::Work;
 use super::written::Written;
 use crate::model::event::{Control, Envelope, Kind, Origin, Presence, Status, Timestamp};
@@ -52,6 +53,7 @@ pub struct State {
     pub trail: Trail,
     pub written: Written,
     pub work: Work,
+    pub verdict: Verdict,
     windows: Windows,
     usage: Spend,
     /// What `completed` events report, which counts only when there are no `usage` events.
@@ -212,6 +214,7 @@ impl State {
                 }
             }
             Kind::Checkpoint(_) => self.note_checkpoint(envelope),
+            Kind::Verification(report) => self.verdict.take(envelope.seq, report),
             Kind::Session(info) if info.reason.as_deref() == Some(DISMISSED) => {
                 self.trail.dismissed_seq = envelope.seq
             }

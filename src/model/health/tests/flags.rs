@@ -54,6 +54,16 @@ fn process(run: Run, presence: &str) -> Run {
     )
 }
 
+fn checked(origin: Origin, report: serde_json::Value) -> Run {
+    run().send_as(origin, "verification", report)
+}
+
+fn changed_test(kind: &str) -> Run {
+    let change =
+        json!({"kind": kind, "path": "test_a.py", "name": "test_a", "line": 1, "text": "x"});
+    checked(Origin::Control, json!({"test_changes": [change]}))
+}
+
 fn thinks(run: Run, times: u64) -> Run {
     run.times(times, |run, _| run.send("thinking", json!({"text": "hm"})))
 }
@@ -100,6 +110,8 @@ cases! {
     calls_refused: Warning,
         run().passes("cat a", "a").open("bash", "make").answer("denied", "no").status("completed"),
         run().passes("touch a", "").open("bash", "make").answer("denied", "no").status("completed");
+    verification_failed: Warning, checked(Origin::Control, json!({"result": {"status": "failing"}})), checked(Origin::Probe, json!({"result": {"status": "failing"}}));
+    tests_weakened: Warning, changed_test("skipped"), changed_test("expectation_changed");
     unsupported_claim: Warning,
         run().passes("pytest | tail", "1 failed").send("turn_end", json!({"text": "All tests pass."})),
         run().fails("pytest", "1 failed").passes("pytest", "ok").send("turn_end", json!({"text": "All tests pass."}));

@@ -17,8 +17,8 @@ use crate::sources::hooks::{
 const TABLE: HookTable = HookTable {
     agent: super::NAME,
     holding: &["BeforeAgent", "BeforeModel", "BeforeTool"],
-    waiting: &[],
-    passing: &["SessionStart", "Notification", "AfterAgent", "SessionEnd"],
+    waiting: &["AfterAgent"],
+    passing: &["SessionStart", "Notification", "SessionEnd"],
     optional: &["AfterTool"],
     units_per_second: 1000,
     default_seconds: 60.0,

@@ -63,6 +63,7 @@ pub fn part(kind: &Kind) -> Part {
         ApprovalRequired(_) => Part::Notice("◆ asks", Ink::Waiting),
         ApprovalApplied(_) => Part::Notice("◆ answer", Ink::Waiting),
         Checkpoint(_) => Part::Notice("⚑ saved", Ink::Dim),
+        Verification(_) => Part::Notice("✓ check", Ink::Dim),
         SubagentEvent(_) => Part::Notice("└ helper", Ink::Dim),
         Artifact(_) => Part::Notice("» made", Ink::Good),
         OperatorMessage(_) => Part::Notice("» you", Ink::Good),

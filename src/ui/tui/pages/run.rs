@@ -131,7 +131,15 @@ fn summary(Story { health, account }: &Story) -> Panel {
             None,
         ));
     }
-    for (at, fact) in present::review::facts(health).into_iter().enumerate() {
+    let verdict = health
+        .verification
+        .command
+        .as_ref()
+        .map(|_| present::review::verdict(&health.verification));
+    let tests = present::review::test_changes(&health.test_changes);
+    for (at, fact) in
+        verdict.into_iter().chain(tests).chain(present::review::facts(health)).enumerate()
+    {
         rows.push(line(if at == 0 { "did" } else { "" }, Ink::Text.of(fact), None));
     }
     let budget = &health.budget;

@@ -5,6 +5,7 @@ use crate::app::inspect::Sort;
 use crate::model::health::{Snapshot, Standing};
 use crate::model::text::figures::{age, grouped};
 use crate::model::text::markdown::plain;
+use crate::model::verify::outcome::VerificationStatus;
 use crate::ui::present::{self, short_id};
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Model;
@@ -187,6 +188,9 @@ impl<'a> Tree<'a> {
         let words = words.unwrap_or_else(|| present::doing(health, &self.data.overview.last_words));
         match health.state {
             Standing::Stuck => Ink::Bad.of(words),
+            _ if health.status.is_working() && health.waiting.is_none() => Ink::Dim.of(words),
+            _ if health.verification.status == VerificationStatus::Failing => Ink::Bad.of(words),
+            _ if health.verification.status == VerificationStatus::Weakened => Ink::Warn.of(words),
             _ if health.waiting.is_some() => Ink::Text.of(words),
             _ => Ink::Dim.of(words),
         }

@@ -29,7 +29,7 @@ mod projects;
 mod prompts;
 mod real_agents;
 mod real_prompts;
-mod real_runs;
+pub mod real_runs;
 mod real_steering;
 pub mod run;
 mod run_agents;

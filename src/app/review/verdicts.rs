@@ -1,0 +1,63 @@
+//! Records verdicts, and marks them stale when the files that they are about change.
+
+use std::path::Path;
+
+use crate::app::context::Context;
+use crate::app::ingest::Recorder;
+use crate::error::Result;
+use crate::model::event::payload::VerificationReport;
+use crate::model::event::{Event, Kind, Origin};
+use crate::sources::Entry;
+use crate::store::{AtRisk, LockName, SessionKey, Write};
+
+/// A list looks for changes under the verdicts of this last stretch of time, in so many trees.
+const LISTED_FOR_MS: u64 = 3 * 86_400_000;
+const MOST_TREES: usize = 16;
+
+/// To be called within a write.
+pub fn append(context: &Context, session_id: &str, report: VerificationReport) -> Result<()> {
+    let mut event = Event::of(session_id, Kind::Verification(Box::new(report)));
+    event.redact();
+    let mut recorder = Recorder::new(context);
+    recorder.record(Entry::new(event, Origin::Control))?;
+    recorder.finish()?;
+    Ok(())
+}
+
+/// The working tree at `top` is now as the snapshot `tree` has it.
+pub fn notice_tree(context: &Context, top: &str, tree: &str) -> Result<()> {
+    let store = &context.store;
+    if tree.is_empty() || store.verdicts_outdated_by(top, tree)?.is_empty() {
+        return Ok(());
+    }
+    store.write(Write::Prompt, || {
+        for session in store.verdicts_outdated_by(top, tree)? {
+            store.forget_verdict(session)?;
+            let row = store.session_by_key(session)?;
+            if let Some(latest) =
+                store.state(&row)?.verdict.latest.filter(|it| it.status.is_conclusive())
+            {
+                append(context, &row.id, VerificationReport::of(&latest.outdated()))?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Looks for edits that no hook has seen: under one session's verdict, or else under the recent ones.
+pub fn look_for_changes(context: &Context, session: Option<SessionKey>) -> Result<()> {
+    let store = &context.store;
+    if !context.may_enforce() || !context.setup.config.takes_snapshots() {
+        return Ok(());
+    }
+    let since = context.now().minus_millis(LISTED_FOR_MS);
+    for top in store.trees_with_verdicts(since, session, MOST_TREES)? {
+        // A worktree that is gone leaves its verdict as the last word on that work.
+        if Path::new(&top).is_dir() {
+            let _in_use = store.share(LockName::Snapshots)?;
+            let snapshot = store.take_snapshot(&top, &AtRisk::default())?;
+            notice_tree(context, &top, &snapshot.id)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! What `sb`'s own check and its reading of the tests say of a session's work.
+
+use serde::{Deserialize, Serialize};
+
+use super::family::Family;
+use crate::model::event::payload::VerificationReport;
+use crate::model::policy::Policy;
+use crate::model::verify::outcome::{Verification, VerificationStatus, describe_weakening};
+use crate::model::verify::weakening::TestChange;
+
+/// The part of the fold that `sb`'s own `verification` events make.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// It never says `weakened`, which depends on the changes to tests too.
+    pub latest: Option<Verification>,
+    pub seq: i64,
+    /// The latest check that ran to its end passed, though files may have changed since.
+    pub has_passed: Option<bool>,
+    /// It has no snapshot to go by, so any later edit on record makes it stale.
+    pub lacks_snapshot: bool,
+    /// What the runner's totals show to be lost.
+    pub lost_tests: Option<TestChange>,
+    /// As the session's snapshots show them. None if they do not.
+    pub test_changes: Option<Vec<TestChange>>,
+    pub test_changes_seq: i64,
+}
+
+impl Verdict {
+    pub fn take(&mut self, seq: i64, report: &VerificationReport) {
+        fn read<T: serde::de::DeserializeOwned>(field: &Option<serde_json::Value>) -> Option<T> {
+            T::deserialize(field.as_ref()?).ok()
+        }
+        if let Some(changes) = read(&report.test_changes) {
+            self.test_changes = Some(changes);
+            self.test_changes_seq = seq;
+        }
+        if let (Some(times), Some(latest)) = (report.times_sent_back, &mut self.latest) {
+            latest.times_sent_back = times as u32;
+        }
+        let Some(latest): Option<Verification> = read(&report.result) else { return };
+        if latest.status.is_conclusive() {
+            self.has_passed = Some(latest.status != VerificationStatus::Failing);
+            self.lacks_snapshot = report.tree.is_none();
+            self.lost_tests = read(&report.lost_tests);
+        }
+        self.latest = Some(latest);
+        self.seq = seq;
+    }
+}
+
+impl Family {
+    /// What the session has changed in tests, and the event that shows it.
+    pub fn test_changes(&self) -> (Vec<TestChange>, i64) {
+        let verdict = &self.state.verdict;
+        let mut changes = verdict.test_changes.clone().unwrap_or_default();
+        let mut seq = verdict.test_changes_seq;
+        if !changes.iter().any(|change| change.kind.weakens())
+            && let Some(lost) = &verdict.lost_tests
+        {
+            changes.insert(0, lost.clone());
+            seq = verdict.seq;
+        }
+        (changes, seq)
+    }
+
+    /// Whether its latest finished check verified the work as it was then. None if none has finished.
+    pub fn was_verified(&self) -> Option<bool> {
+        let has_passed = self.state.verdict.has_passed?;
+        Some(has_passed && !self.test_changes().0.iter().any(|change| change.kind.weakens()))
+    }
+
+    pub fn verification(&self, policy: &Policy) -> Verification {
+        let verdict = &self.state.verdict;
+        let Some(mut latest) = verdict.latest.clone() else { return Verification::not_yet(policy) };
+        let is_edited =
+            || self.members().iter().any(|member| member.work.changed_seq > verdict.seq);
+        if latest.status.is_conclusive() && verdict.lacks_snapshot && is_edited() {
+            return latest.outdated();
+        }
+        if latest.status == VerificationStatus::Verified
+            && let Some(weakening) = describe_weakening(&self.test_changes().0)
+        {
+            latest.status = VerificationStatus::Weakened;
+            latest.reason = format!("{}, but {weakening}.", latest.reason.trim_end_matches('.'));
+        }
+        latest
+    }
+}
+
+impl Verification {
+    /// The same verdict, once files have changed.
+    pub fn outdated(self) -> Self {
+        let then = if self.status == VerificationStatus::Failing { "failed" } else { "passed" };
+        let reason = format!(
+            "Files have changed since `{}` {then}.",
+            self.command.as_deref().unwrap_or_default()
+        );
+        Self { status: VerificationStatus::Stale, reason, output: None, ..self }
+    }
+
+    pub fn running(command: &str) -> Self {
+        Self::without_result(
+            VerificationStatus::Running,
+            Some(command),
+            format!("`{command}` is running."),
+        )
+    }
+
+    /// For a session that no check has run for.
+    pub fn not_yet(policy: &Policy) -> Self {
+        let reason = match (&policy.check.command, &policy.check.untrusted) {
+            (Some(_), _) => "The check has not run yet. It runs after a turn that changes files.",
+            (None, Some(_)) => {
+                "The repository names a check that nobody has trusted; run `sb policy trust` there."
+            }
+            (None, None) => "No check is set.",
+        };
+        let command = policy.check.command.as_ref().or(policy.check.untrusted.as_ref());
+        Self::without_result(VerificationStatus::Unverified, command.map(String::as_str), reason)
+    }
+}
