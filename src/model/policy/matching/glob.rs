@@ -45,11 +45,16 @@ impl Glob {
         let is_special = |letter: char| matches!(letter, '*' | '?' | '[' | ']' | '\\');
         let start = self.text.split(is_special).next().unwrap_or_default();
         let end = self.text.rsplit(is_special).next().unwrap_or_default();
-        let plain = self.text.split(['[', '\\']).next().unwrap_or_default();
         // `**/` may stand for nothing, slash and all.
         path.starts_with(start)
             && path.ends_with(end.trim_start_matches('/'))
-            && plain.split(['*', '?', '/']).all(|part| path.contains(part))
+            && self.may_be_in(path)
+    }
+
+    /// False if no part of `path` can fit, since it lacks one of the glob's fixed parts.
+    pub fn may_be_in(&self, path: &str) -> bool {
+        let plain = self.text.split(['[', '\\']).next().unwrap_or_default();
+        plain.split(['*', '?', '/']).all(|part| path.contains(part))
     }
 
     /// The plainest path that fits it.

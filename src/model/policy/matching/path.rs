@@ -107,17 +107,23 @@ impl<'a> PathPattern<'a> {
 
     fn covers_path(&self, path: &str, access: Access) -> bool {
         let in_project = self.place.in_project(path);
-        self.globs.iter().any(|(start, glob)| match (start, in_project) {
-            (Start::Root, _) => covers(glob, path, access) || holds(path, glob, access),
-            (Start::Project, None) => false,
-            (Start::Project, Some(path)) => covers(glob, path, access) || holds(path, glob, access),
+        let is_glob = path.contains(WILDCARDS);
+        self.globs.iter().any(|(start, glob)| {
             // The folders above the project are no part of what a relative pattern means.
-            (Start::AnyFolder, _) => {
-                let own = in_project.unwrap_or(path);
-                let deeper = own.match_indices('/').map(|(at, _)| &own[at + 1..]);
-                [own].into_iter().chain(deeper).any(|rest| covers(glob, rest, access))
-                    || in_project.is_some_and(|path| holds(path, glob, access))
+            let own = match (start, in_project) {
+                (Start::Project, None) => return false,
+                (Start::Root, _) | (Start::AnyFolder, None) => path,
+                (_, Some(in_project)) => in_project,
+            };
+            if (*start == Start::Root || in_project.is_some()) && holds(own, glob, access) {
+                return true;
             }
+            if !is_glob && !glob.may_be_in(own) {
+                return false;
+            }
+            let mut deeper = own.match_indices('/').map(|(at, _)| &own[at + 1..]);
+            covers(glob, own, access)
+                || *start == Start::AnyFolder && deeper.any(|rest| covers(glob, rest, access))
         })
     }
 }
@@ -145,8 +151,11 @@ fn covers(glob: &Glob, path: &str, access: Access) -> bool {
 fn holds(folder: &str, glob: &Glob, access: Access) -> bool {
     // A search of the whole project is not refused for one file in it.
     let is_whole = access == Access::DeleteTree || access == Access::Read && !folder.is_empty();
+    if !is_whole {
+        return false;
+    }
     let fixed = glob.text.split(WILDCARDS).next().unwrap_or_default();
-    if !is_whole || !fixed.contains('/') {
+    if !fixed.contains('/') {
         return false;
     }
     if folder.is_empty() || below(folder, fixed).is_some() {
