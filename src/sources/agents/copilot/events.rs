@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::older_usage::OlderUsage;
-use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
-use crate::model::event::{Kind, Presence, Timestamp};
+use crate::model::event::payload::{Compaction, Note, SessionInfo, TurnEnd, Usage};
+use crate::model::event::{Kind, Presence, Timestamp, stable_hash};
 use crate::sources::hooks::presence;
 use crate::sources::kit::files::name_of;
 use crate::sources::kit::json::{self, Loose};
@@ -20,6 +20,9 @@ pub struct Events {
     session: Option<String>,
     cwd: Option<String>,
     older: OlderUsage,
+    /// What a hook has just given it to go on with, which its log then shows as the user's.
+    #[serde(default)]
+    forced_words: Option<u64>,
 }
 
 impl Dialect for Events {
@@ -55,7 +58,18 @@ impl Dialect for Events {
             "session.title_changed" => {
                 out.describe(SessionInfo { title: data["title"].owned(), ..SessionInfo::default() })
             }
-            "user.message" => out.start_turn(Some(data.remove("content").into_words())),
+            "hook.end"
+                if data["hookType"] == "agentStop" && data["output"]["decision"] == "block" =>
+            {
+                self.forced_words =
+                    data["output"]["reason"].text().map(|words| stable_hash(&[words]));
+            }
+            "user.message" => {
+                let words = data.remove("content").into_words();
+                let is_forced = self.forced_words.take() == Some(stable_hash(&[&words]));
+                let request = Note::of(words);
+                out.open_turn(if is_forced { request.automatic() } else { request });
+            }
             "session.usage_record" => return self.usage(&data["usage"], &session, out),
             "assistant.reasoning" => {
                 out.say(Kind::Thinking, data.remove("content").into_words(), "")

@@ -98,3 +98,23 @@ fn turns_that_another_hook_or_a_schedule_forces_are_a_loop_and_typed_ones_are_no
         assert_eq!(codes(&health["risk_flags"]).contains(&"loop_warning"), is_loop, "{marks}");
     }
 }
+
+#[test]
+fn copilots_forced_turns_are_a_loop_too() {
+    for (decision, is_loop) in [("block", true), ("allow", false)] {
+        let sandbox = Sandbox::new();
+        let output = json!({"decision": decision, "reason": "Keep going"});
+        let turn = [
+            ("user.message", json!({"content": "Keep going"})),
+            ("assistant.message", json!({"content": "It is offline."})),
+            ("hook.end", json!({"hookType": "agentStop", "output": output})),
+        ];
+        let now = sb_cockpit::Timestamp::from(std::time::SystemTime::now());
+        for (at, (kind, data)) in turn.iter().cycle().take(24).enumerate() {
+            let line = json!({"type": kind, "data": data, "id": at.to_string(), "timestamp": now});
+            sandbox.append(".copilot/session-state/s1/events.jsonl", format!("{line}\n"));
+        }
+        let health = sandbox.json("health s1");
+        assert_eq!(codes(&health["risk_flags"]).contains(&"loop_warning"), is_loop, "{decision}");
+    }
+}
