@@ -364,7 +364,7 @@ pub trait Hooks {
     fn terminate(&self, _call: &HookCall) {}
 
     /// The words of the prompt that this call is about.
-    fn prompt_text(&self, call: &HookCall, _environment: &Environment) -> Option<String> {
+    fn prompt_text(&self, call: &HookCall) -> Option<String> {
         Some(call.input.get("prompt")?.clone().into_words())
     }
 

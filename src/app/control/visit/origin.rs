@@ -19,7 +19,7 @@ impl Visit<'_> {
             return Ok(PromptOrigin::Unknown);
         }
         let environment = &self.context.setup.environment;
-        let text = self.hooks.prompt_text(self.call, environment).unwrap_or_default();
+        let text = self.hooks.prompt_text(self.call).unwrap_or_default();
         let is_subagent = self.row.parent.is_some() && self.state()?.about.resume_command.is_none();
         let front_ends = self.hooks.front_ends(self.call);
         let evidence = PromptEvidence {

@@ -76,7 +76,7 @@ impl Hooks for Goose {
         }
     }
 
-    fn prompt_text(&self, call: &HookCall, _: &Environment) -> Option<String> {
+    fn prompt_text(&self, call: &HookCall) -> Option<String> {
         call.input["message"].owned()
     }
 

@@ -107,7 +107,7 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
         Plugin::reply(reply)
     }
 
-    fn prompt_text(&self, call: &HookCall, _: &Environment) -> Option<String> {
+    fn prompt_text(&self, call: &HookCall) -> Option<String> {
         call.input["input"]["text"].owned()
     }
 
