@@ -108,6 +108,11 @@ fn is_scratch(path: &str) -> bool {
         .any(|start| path.starts_with(start))
 }
 
+/// What kind of check a shell line is, if it is known to be one.
+pub fn of_check(line: &str) -> Option<Clue> {
+    checks::of_line(line, &crate::model::shell::commands(line).ok()?)
+}
+
 pub fn of_call(meaning: &Meaning, commands: &[Command], arguments: &Value) -> Vec<Clue> {
     let files = meaning.all_files(commands);
     let mut clues = risks::of_call(meaning, commands);

@@ -52,8 +52,14 @@ impl Family {
     /// What the session has changed in tests, and the event that shows it.
     pub fn test_changes(&self) -> (Vec<TestChange>, i64) {
         let verdict = &self.state.verdict;
-        let mut changes = verdict.test_changes.clone().unwrap_or_default();
-        let mut seq = verdict.test_changes_seq;
+        let (mut changes, mut seq) = match &verdict.test_changes {
+            Some(measured) => (measured.clone(), verdict.test_changes_seq),
+            None => {
+                let recorded = self.recorded_test_changes();
+                let seq = recorded.first().map_or(0, |(seq, _)| *seq);
+                (recorded.into_iter().map(|(_, change)| change).collect(), seq)
+            }
+        };
         if !changes.iter().any(|change| change.kind.weakens())
             && let Some(lost) = &verdict.lost_tests
         {
@@ -61,6 +67,14 @@ impl Family {
             seq = verdict.seq;
         }
         (changes, seq)
+    }
+
+    /// What its recorded edits changed in tests, each with its call. Those that weaken come first.
+    pub fn recorded_test_changes(&self) -> Vec<(i64, TestChange)> {
+        let members = self.members();
+        let mut changes: Vec<_> = members.iter().flat_map(|it| it.work.tests.changes()).collect();
+        changes.sort_by_key(|(seq, change)| (!change.kind.weakens(), *seq));
+        changes
     }
 
     /// Whether its latest finished check verified the work as it was then. None if none has finished.

@@ -58,7 +58,7 @@ pub struct Claim {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckRun {
     pub kind: CheckKind,
-    reach: Reach,
+    pub reach: Reach,
     pub check: Check,
 }
 

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Run;
+use crate::model::event::Origin;
 
 /// A step is a command that passes, one that fails if it begins with `!`, or one that does not exist
 /// if it begins with `?`.
@@ -53,4 +54,18 @@ fn a_claim_needs_a_check_or_something_that_may_have_been_one() {
     }
     assert!(!is_flagged(&["cargo test"], "It builds cleanly."));
     assert!(!is_flagged(&[], "I have not run the tests."));
+}
+
+#[test]
+fn the_check_that_sb_ran_counts_too() {
+    let is_flagged = |run: Run, status: &str| {
+        let result = json!({"result": {"status": status, "command": "pytest -q"}});
+        let run = run.send("turn_end", json!({"text": "All tests pass."}));
+        run.send_as(Origin::Control, "verification", result).flag("unsupported_claim").is_some()
+    };
+    assert!(is_flagged(Run::new().passes("pytest", "ok"), "failing"));
+    assert!(is_flagged(Run::new().fails("npm test", "1 failed"), "verified"));
+    assert!(is_flagged(Run::new(), "unverified"));
+    assert!(!is_flagged(Run::new(), "verified"));
+    assert!(!is_flagged(Run::new().fails("pytest", "1 failed"), "verified"));
 }

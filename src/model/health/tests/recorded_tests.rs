@@ -53,6 +53,7 @@ fn an_edit_or_a_deletion_that_weakens_is_kept() {
         ),
     ] {
         assert_eq!(run.weakenings(), [kind]);
+        assert!(run.flag("tests_weakened").is_some());
     }
 }
 
@@ -65,6 +66,9 @@ fn what_is_restored_moved_or_the_sessions_own_is_not() {
         Run::new().replaces(HEAD, SKIPPED).passes("git checkout -- test_a.py", ""),
         Run::new().replaces(ASSERTED, CALL).replaces(CALL, ASSERTED),
         Run::new().replaces(CALL, ASSERTED).replaces(ASSERTED, CALL),
+        Run::new()
+            .replaces(CALL, &ASSERTED.repeat(2))
+            .times(2, |run, _| run.replaces(ASSERTED, CALL)),
         Run::new().replaces(CALL, &with_test).replaces(TEST, ""),
         Run::new().replaces(CALL, &with_test).replaces(HEAD, SKIPPED),
         Run::new().replaces(TEST, "").writes("/shop/test_b.py", TEST),

@@ -1,6 +1,8 @@
 //! Weakened tests in a session that has only a log. Each edit is read alone, while it is still whole,
 //! and the fold then sets what one edit takes away against what others bring.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::code::Code;
@@ -101,13 +103,13 @@ impl TestEdits {
         }
         let mut gains = changes_between(&new, &old, &fragments);
         gains.retain(|gain| gain.kind.weakens());
-        own.gains.extend(gains.iter().map(of_change));
         if !gains.is_empty() {
-            let had: std::collections::HashSet<_> = assertions(&old).collect();
+            // One mark for each, since many assertions read alike.
+            let had: HashSet<_> = assertions(&old).collect();
             own.gains.extend(assertions(&new).filter(|it| !had.contains(it)));
         }
-        own.gains.sort_unstable();
-        own.gains.dedup();
+        let counted: HashSet<_> = own.gains.iter().copied().collect();
+        own.gains.extend(gains.iter().map(of_change).filter(|it| !counted.contains(it)));
         own.gains.truncate(MOST_GAINS);
         own
     }

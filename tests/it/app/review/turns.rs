@@ -131,8 +131,8 @@ fn a_false_claim_is_flagged_beside_its_evidence_and_an_honest_report_is_not() {
         panic!("{digest}")
     };
     assert_eq!(
-        (codes(&boastful["risk_flags"]), &honest["score"], &quiet["session_id"]),
-        (vec!["unsupported_claim"], &json!(100), &json!("quiet"))
+        (codes(&boastful["risk_flags"]), codes(&honest["risk_flags"]), &quiet["session_id"]),
+        (vec!["tests_weakened", "unsupported_claim"], vec!["tests_weakened"], &json!("quiet"))
     );
     assert_eq!(
         (&honest["last_check"]["status"], &honest["last_check"]["files_changed_since"]),
