@@ -64,7 +64,7 @@ settings! {
     MaxSubagents "max_subagents" Count, N(100.0), Off,
         "Subagents started, at any depth";
     MaxQuotaPct "max_quota_pct" Percent, Off, Off,
-        "Share of any allowance of the agent's plan; the hold ends at its reset";
+        "Share of any allowance of its account's plan; the hold ends at its reset";
     MaxContextUsagePct "max_context_usage_pct" Percent, N(95.0), N(95.0),
         "Share of the context window in use";
     MaxLoopWarnings "max_loop_warnings" Count, N(1.0), N(1.0),
