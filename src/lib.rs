@@ -29,9 +29,9 @@ mod sources;
 mod store;
 mod ui;
 
-pub use app::control::{Attempt, Passage};
 pub use error::Error;
 pub use model::event::{Control, Envelope, Event, Origin, Status, Timestamp};
+pub use model::health::gate::{Attempt, Passage};
 pub use model::health::{Breach, Budget, FlagCode, RiskFlag, Rule, Severity, Snapshot};
 pub use model::policy::Action;
 #[doc(hidden)]

@@ -15,16 +15,9 @@ pub use paths::Paths;
 pub use typed::{parse_toml, read_toml};
 
 use crate::error::{Error, Result};
+pub use crate::model::health::gate::OnError;
 use crate::model::pricing::Rates;
 use crate::os::system::read_text;
-
-/// What becomes of any agent that `sb` cannot check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum OnError {
-    Continue,
-    Hold,
-}
 
 impl OnError {
     /// Reads its own line alone, since the fault may be that the rest of the file does not parse.

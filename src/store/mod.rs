@@ -186,3 +186,21 @@ impl Store {
         Cursors(&self.db)
     }
 }
+
+/// Tells a process that waits whether anyone has written since it last asked. The first answer is yes.
+#[derive(Default)]
+pub struct ChangeWatch {
+    seen: Option<(i64, u64)>,
+}
+
+impl ChangeWatch {
+    pub fn has_changed(&mut self, store: &Store) -> Result<bool> {
+        let version = store.version()?;
+        Ok(self.seen.replace(version) != Some(version))
+    }
+
+    /// Starts afresh. Returns whether it had seen the store since it last did so.
+    pub fn forget(&mut self) -> bool {
+        self.seen.take().is_some()
+    }
+}

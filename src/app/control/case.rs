@@ -198,11 +198,6 @@ impl<'a> Ruling<'a> {
     }
 }
 
-pub fn summarise(breaches: &[Breach]) -> String {
-    let telling = breaches.iter().filter(|breach| breach.code.setting() != Setting::MinScore);
-    telling.map(|breach| breach.detail.as_str()).collect::<Vec<_>>().join(" ")
-}
-
 pub struct ControlTx<'a> {
     pub context: &'a Context,
     case: &'a SessionView,

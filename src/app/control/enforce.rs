@@ -1,6 +1,6 @@
 //! Turns a verdict into action: a warning, a request or a pause, once for each episode.
 
-use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint, summarise};
+use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint};
 use super::screening::open_calls;
 use super::{Actor, Alert};
 use crate::app::context::Context;
@@ -9,78 +9,42 @@ use crate::app::verify;
 use crate::error::Result;
 use crate::model::event::{Control, Outcome, ToolInput};
 use crate::model::health::Breach;
+use crate::model::health::gate::{Due, Waiter, summarise};
 use crate::model::policy::Action;
 use crate::store::{Question, RequestKind, SessionKey};
 
-/// What is to be done about a session's breaches.
-#[derive(Default)]
-pub struct Due {
-    warnings: Vec<Breach>,
-    stops: Vec<Breach>,
-}
-
-impl Due {
-    /// A session that cannot be held is only ever warned about.
-    pub fn of(case: &SessionView, can_hold: bool, applies: impl Fn(&Breach) -> bool) -> Self {
-        let hold_state = &case.state().hold_state;
-        let mut due = Self::default();
-        for breach in case.breaches.iter().filter(|breach| applies(breach)) {
-            if can_hold && breach.action > Action::Warn {
-                due.stops.push(breach.clone());
-            } else if !hold_state.warned.contains(&breach.episode()) {
-                due.warnings.push(breach.clone());
-            }
-        }
-        // The score only follows from other breaches.
-        for breaches in [&mut due.warnings, &mut due.stops] {
-            if summarise(breaches).is_empty() {
-                breaches.clear();
-            }
-        }
-        if hold_state.hold.is_some() || hold_state.pause.is_some() { Self::default() } else { due }
+/// Returns what to tell the user, once the transaction has committed.
+pub fn act_on(
+    due: Due,
+    ledger: &mut ControlTx<'_>,
+    call: Option<ToolInput>,
+    waiter: Waiter,
+) -> Result<Option<Alert>> {
+    let actor = Actor::policy();
+    let mut news = None;
+    if !due.warnings.is_empty() {
+        let summary = summarise(&due.warnings);
+        ledger.rule(&Ruling::new(Outcome::Warned, &actor, &summary).about(&due.warnings))?;
+        news = Some(Alert::new("warned", &summary));
     }
-
-    pub fn is_nothing(&self) -> bool {
-        self.warnings.is_empty() && self.stops.is_empty()
-    }
-
-    pub fn stops(&self) -> bool {
-        !self.stops.is_empty()
-    }
-
-    /// Returns what to tell the user, once the transaction has committed.
-    pub fn carry_out(
-        self,
-        ledger: &mut ControlTx<'_>,
-        call: Option<ToolInput>,
-        waiter: Waiter,
-    ) -> Result<Option<Alert>> {
-        let actor = Actor::policy();
-        let mut news = None;
-        if !self.warnings.is_empty() {
-            let summary = summarise(&self.warnings);
-            ledger.rule(&Ruling::new(Outcome::Warned, &actor, &summary).about(&self.warnings))?;
-            news = Some(Alert::new("warned", &summary));
+    let summary = summarise(&due.stops);
+    match due.stops.iter().map(|breach| breach.action).max() {
+        Some(Action::Approval) => {
+            let question = Question {
+                breaches: due.stops,
+                tool_call: call,
+                ..Question::new(RequestKind::Limit, &summary)
+            };
+            Ok(Some(Alert::asking(&ledger.ask(asked_by(waiter, question))?)))
         }
-        let summary = summarise(&self.stops);
-        match self.stops.iter().map(|breach| breach.action).max() {
-            Some(Action::Approval) => {
-                let question = Question {
-                    breaches: self.stops,
-                    tool_call: call,
-                    ..Question::new(RequestKind::Limit, &summary)
-                };
-                Ok(Some(Alert::asking(&ledger.ask(waiter.asks(question))?)))
-            }
-            Some(Action::Pause) => {
-                let reason = format!("Paused by its policy. {summary}");
-                ledger.rule(&Ruling::new(Outcome::Paused, &actor, &reason).about(&self.stops))?;
-                ledger.checkpoint("policy_pause", &summary)?;
-                Ok(Some(Alert::new("paused", &reason)))
-            }
-            Some(Action::Stop) => end_run(ledger, &summary, &self.stops).map(Some),
-            _ => Ok(news),
+        Some(Action::Pause) => {
+            let reason = format!("Paused by its policy. {summary}");
+            ledger.rule(&Ruling::new(Outcome::Paused, &actor, &reason).about(&due.stops))?;
+            ledger.checkpoint("policy_pause", &summary)?;
+            Ok(Some(Alert::new("paused", &reason)))
         }
+        Some(Action::Stop) => end_run(ledger, &summary, &due.stops).map(Some),
+        _ => Ok(news),
     }
 }
 
@@ -91,23 +55,11 @@ pub fn end_run(ledger: &mut ControlTx<'_>, why: &str, breaches: &[Breach]) -> Re
     Ok(Alert::new("stopped", &reason))
 }
 
-/// Who waits for a decision.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Waiter {
-    /// An agent that asks for itself, or one under `sb run`.
-    Agent,
-    Hook,
-    /// A hook that its agent gives up on long before a request expires.
-    BriefHook,
-}
-
-impl Waiter {
-    pub(super) fn asks(self, question: Question) -> Question {
-        Question {
-            is_held_by_hook: self == Self::Hook,
-            outlives_call: self == Self::BriefHook,
-            ..question
-        }
+pub(super) fn asked_by(waiter: Waiter, question: Question) -> Question {
+    Question {
+        is_held_by_hook: waiter == Waiter::Hook,
+        outlives_call: waiter == Waiter::BriefHook,
+        ..question
     }
 }
 
@@ -118,11 +70,13 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         let state = case.state();
         match state.hold_state.control {
             _ if !state.is_ours() || context.is_switched_off() => Due::default(),
-            Control::Gated => Due::of(case, false, |breach| breach.action == Action::Warn),
+            Control::Gated => {
+                let warnings = case.breaches.iter().filter(|breach| breach.action == Action::Warn);
+                Due::of(warnings, &state.hold_state, false)
+            }
             control => {
-                Due::of(case, control != Control::Observed && !state.life.phase.has_ended(), |_| {
-                    true
-                })
+                let can_hold = control != Control::Observed && !state.life.phase.has_ended();
+                Due::of(&case.breaches, &state.hold_state, can_hold)
             }
         }
     };
@@ -145,7 +99,8 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         return Ok(());
     }
     let carry_out = |case: &SessionView, ledger: &mut ControlTx<'_>| {
-        due(case).carry_out(
+        act_on(
+            due(case),
             ledger,
             open_calls(context, case)?.pop().map(|(_, call)| call),
             Waiter::Agent,

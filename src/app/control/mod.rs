@@ -35,8 +35,8 @@ pub use announce::announce;
 pub use case::SessionView;
 pub use checkpoint::{Branch, branch, checkpoint};
 pub use decide::{Approval, answer, approve, deny, deny_and_continue, settle};
-pub use enforce::{Waiter, apply_policy, check_in_background};
-pub use gate::{Attempt, GatePoint, GateRequest, Passage, enrol, let_go, pass};
+pub use enforce::{apply_policy, check_in_background};
+pub use gate::{GateRequest, enrol, let_go, pass};
 pub use grants::{Grant, grants};
 pub use keeping::place;
 pub use pause::{Resumption, cancel, pause, pause_all, resume, resume_all};
@@ -51,6 +51,7 @@ use crate::app::context::Context;
 use crate::app::ingest;
 use crate::error::Result;
 use crate::model::event::Event;
+pub use crate::model::health::gate::Passage;
 
 /// Who made a decision, and through what.
 #[derive(Clone, Debug)]

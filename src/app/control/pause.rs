@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint, summarise};
+use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint};
 use super::decide::{forgive, sentence};
 use super::{Actor, Approval, Grant, approve, attached, checkpoint, grants, settle};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Control, Event, Kind, Outcome, Presence, Status};
+use crate::model::health::gate::summarise;
 use crate::model::policy::{Action, Layer, Source};
 use crate::model::text::shell_word;
 use crate::os::process::{ProcessId, Signal};

@@ -11,16 +11,16 @@ use super::unchecked::PASSING_FAULT;
 use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, keeping, let_go, set_policy, settle};
 use crate::app::context::{Context, Setup};
 use crate::app::review::{self, Moment};
-use crate::config::OnError;
 use crate::error::{Error, Result};
 use crate::model::event::payload::{GateVisit, SessionInfo};
 use crate::model::event::{Control, Event, Kind, Outcome, Timestamp};
 use crate::model::health::blindness::{Cause, unchecked_agent};
+use crate::model::health::gate::{Fallback, Remains};
 use crate::model::health::{Breach, Rule};
 use crate::model::policy::{Action, Layer};
 use crate::model::text::shell_word;
 use crate::os::process::{ProcessId, Running};
-use crate::store::{Lock, LockName, Request, Scope, SessionRow, Write};
+use crate::store::{ChangeWatch, Lock, LockName, Request, Scope, SessionRow, Write};
 
 pub struct Run {
     context: Context,
@@ -34,7 +34,7 @@ pub struct Run {
     frozen: Option<Vec<ProcessId>>,
     noted_processes: Vec<String>,
     began_at: Timestamp,
-    seen_version: Option<(i64, u64)>,
+    changes: ChangeWatch,
     /// A limit or rule of the user's applied when it was last checked.
     is_guarded: bool,
     unchecked_since: Option<Instant>,
@@ -108,7 +108,7 @@ impl Run {
             unsaved: Vec::new(),
             frozen: None,
             noted_processes: Vec::new(),
-            seen_version: None,
+            changes: ChangeWatch::default(),
             is_guarded: false,
             unchecked_since: None,
             deadline,
@@ -225,9 +225,8 @@ impl Run {
     }
 
     pub fn has_changed(&mut self) -> bool {
-        let store = &self.context.store;
-        let version = store.data_version().ok().map(|version| (version, store.own_changes()));
-        std::mem::replace(&mut self.seen_version, version) != version
+        // A new fault is a change too, and a lasting one is not.
+        self.changes.has_changed(&self.context.store).unwrap_or_else(|_| self.changes.forget())
     }
 
     /// Applies the policy, and freezes or thaws the processes to match.
@@ -292,14 +291,14 @@ impl Run {
     /// For when `obey` has failed. A run under the user's own limit does not go on unchecked for long.
     pub fn outlast(&mut self, fault: &Error) -> Order {
         let since = *self.unchecked_since.get_or_insert_with(Instant::now);
-        let holds = self
-            .setup()
-            .config
-            .on_error
-            .map_or(self.is_guarded, |on_error| on_error == OnError::Hold);
-        if !holds
+        let remains = Remains {
+            is_switched_off: self.is_switched_off(),
+            is_guarded: self.is_guarded,
+            on_error: self.setup().config.on_error,
+            ..Remains::default()
+        };
+        if remains.fallback(&fault.to_string()) == Fallback::GoOn
             || self.is_frozen()
-            || self.is_switched_off()
             || fault.may_pass() && since.elapsed() < PASSING_FAULT
         {
             return Order::Nothing;

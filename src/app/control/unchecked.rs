@@ -1,11 +1,13 @@
 //! What becomes of a step that `sb` cannot check, because its store, its settings or the call itself
 //! cannot be used. It goes by the guards, which are plain files, and by what can still be read of the store.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::keeping::place;
 use crate::config::{OnError, Paths};
+use crate::error::{Error, Result};
 use crate::model::event::ToolInput;
+use crate::model::health::gate::{Fallback, Remains};
 use crate::model::policy::{Group, Policy, ReadCall, Verdict};
 use crate::os::repository;
 use crate::os::system::Environment;
@@ -17,28 +19,34 @@ use crate::store::{Guard, Guards, Salvage, Whose};
 pub const PASSING_FAULT: Duration = Duration::from_secs(15);
 
 /// All that is known of the step.
-pub struct Step<'a> {
+pub struct UncheckedStep<'a> {
     pub session_id: Option<&'a str>,
     /// Its agent, model and folder.
     pub group: Group,
     pub call: Option<&'a ToolInput>,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Ruling {
-    GoOn,
-    /// A rule covers the call.
-    Refuse(String),
-    /// The session had been stopped already.
-    Stopped(String),
-    /// It might be past a limit or against a rule. This one is worth another try.
-    Unsure(String),
+/// Tries `check` until it works, or until the fault is one that the step must be answered under. Only a fault that
+/// may pass is tried again, and only for a step that would be stopped for no better reason.
+pub fn try_to_check<T>(
+    deadline: Instant,
+    mut check: impl FnMut() -> Result<T>,
+    fallback: impl Fn(&Error) -> Fallback,
+) -> Result<T, (Error, Fallback)> {
+    loop {
+        let fault = match check() {
+            Ok(answer) => return Ok(answer),
+            Err(fault) => fault,
+        };
+        let fallback = fallback(&fault);
+        let is_worth_retry = fault.may_pass() && matches!(fallback, Fallback::Unsure(_));
+        if !is_worth_retry || Instant::now() >= deadline {
+            return Err((fault, fallback));
+        }
+    }
 }
 
-pub fn rule_on(step: &Step<'_>, fault: &str, paths: &Paths, environment: &Environment) -> Ruling {
-    if is_switched_off(paths) {
-        return Ruling::GoOn;
-    }
+pub fn remains(step: &UncheckedStep<'_>, paths: &Paths, environment: &Environment) -> Remains {
     let guards = Guards::new(&paths.state_dir);
     let salvage = Salvage::open(&paths.sessions_db());
     let mut sessions = sessions_meant(step, &guards, environment);
@@ -53,10 +61,12 @@ pub fn rule_on(step: &Step<'_>, fault: &str, paths: &Paths, environment: &Enviro
     }
     let layers = guards.layers().or_else(|| salvage?.layers()).unwrap_or_default();
     let kept: Vec<_> = sessions.iter().flat_map(|guard| guard.kept.clone()).collect();
-    if let Some(stop) = sessions.iter().find_map(|guard| guard.stop.as_ref()) {
-        return Ruling::Stopped(format!("{stop} (sb has a fault too: {fault})"));
-    }
-    let mut is_guarded = false;
+    let mut remains = Remains {
+        is_switched_off: is_switched_off(paths),
+        stop: sessions.iter().find_map(|guard| guard.stop.clone()),
+        on_error: OnError::in_file(paths),
+        ..Remains::default()
+    };
     let unknown = (step.session_id, &step.group);
     for (id, group) in
         sessions.iter().map(|it| (Some(it.root_id.as_str()), &it.group)).chain([unknown])
@@ -71,28 +81,22 @@ pub fn rule_on(step: &Step<'_>, fault: &str, paths: &Paths, environment: &Enviro
         ];
         let whose = Whose { groups, kept: kept.clone(), ..Whose::folder(site.as_ref(), id) };
         let policy = whose.policy(|scope| layers.at(scope));
-        is_guarded |= policy.as_ref().map_or(true, guards_it);
+        remains.is_guarded |= policy.as_ref().map_or(true, guards_it);
         if let (Ok(policy), Some(call)) = (policy, step.call) {
             let call = ReadCall::new(
                 call,
                 place(site.as_ref(), step.group.project.as_deref(), environment),
                 vocabulary(),
             );
-            match policy.rules.verdict(&call).filter(|_| policy.has_rules()) {
-                Some(denial @ Verdict::Deny(_)) => return Ruling::Refuse(denial.to_string()),
-                Some(other) => return Ruling::Unsure(format!("{other} sb cannot ask: {fault}")),
+            match policy.rules.verdict(&call) {
+                _ if !policy.has_rules() => {}
+                Some(denial @ Verdict::Deny(_)) => remains.denial = Some(denial.to_string()),
+                Some(question) => remains.question = Some(question.to_string()),
                 None => {}
             }
         }
     }
-    let why = match OnError::in_file(paths) {
-        Some(OnError::Hold) => "on_error is \"hold\"",
-        None if is_guarded => "a limit or rule of yours applies to it",
-        _ => return Ruling::GoOn,
-    };
-    Ruling::Unsure(format!(
-        "this session cannot be checked, and {why}: {fault}. Mend that, or run `sb off` to go on unchecked."
-    ))
+    remains
 }
 
 fn guards_it(policy: &Policy) -> bool {
@@ -100,7 +104,11 @@ fn guards_it(policy: &Policy) -> bool {
 }
 
 /// The step's session and the run that it is part of. If it names none, any of its agent's may be meant.
-fn sessions_meant(step: &Step<'_>, guards: &Guards, environment: &Environment) -> Vec<Guard> {
+fn sessions_meant(
+    step: &UncheckedStep<'_>,
+    guards: &Guards,
+    environment: &Environment,
+) -> Vec<Guard> {
     let mut meant =
         Vec::from_iter(environment.get("SB_SESSION_ID").and_then(|run| guards.session(run)));
     if let Some(own) = step.session_id.and_then(|id| guards.session(id)) {

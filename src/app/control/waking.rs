@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::event::Presence;
 use crate::os::process::ProcessId;
 use crate::sources::hooks::{HookCall, Hooks, Woken};
-use crate::store::{LockName, SessionKey, SessionRow};
+use crate::store::{ChangeWatch, LockName, SessionKey, SessionRow};
 
 const POLL: Duration = Duration::from_millis(250);
 const LOOK_AT_THE_AGENT: Duration = Duration::from_secs(2);
@@ -35,13 +35,12 @@ pub fn listen(
     let parent = parent_id();
     let Some((row, session)) = find_mailbox(context, call)? else { return Ok(None) };
     let Some(_only_one) = store.claim(LockName::Listener(session))? else { return Ok(None) };
-    let mut seen_version = None;
+    let mut changes = ChangeWatch::default();
     let mut has_mail = false;
     let mut looked_at = Instant::now();
     while started.elapsed() < LONGEST_WAIT {
         std::thread::sleep(POLL);
-        let version = Some(store.data_version()?);
-        if std::mem::replace(&mut seen_version, version) != version {
+        if changes.has_changed(store)? {
             has_mail = !store.queued_messages(session)?.is_empty();
         }
         if !has_mail && looked_at.elapsed() < LOOK_AT_THE_AGENT {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Notice, Request};
 use crate::app::context::Setup;
-use crate::app::control::unchecked::{PASSING_FAULT, Ruling, Step, rule_on};
+use crate::app::control::unchecked::{PASSING_FAULT, UncheckedStep, remains, try_to_check};
 use crate::app::control::{self, GateRequest, Passage};
 use crate::app::inspect;
 use crate::config::Paths;
@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::model::event::Event;
 use crate::model::event::payload::SessionInfo;
 use crate::model::health::Snapshot;
+use crate::model::health::gate::Fallback;
 use crate::model::policy::Layer;
 use crate::os::system::Environment;
 use crate::sources::otlp::{self, Encoding, Signal, Unreadable};
@@ -94,24 +95,20 @@ impl Command for PassGate {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
     fn carry_out(self, call: &Call<'_>) -> Result<Passed> {
-        let started = Instant::now();
-        loop {
-            let fault = match self.pass(call) {
-                Err(fault)
-                    if !matches!(fault, Error::NotFound(_)) && call.setup().fixed_now.is_none() =>
-                {
-                    fault
-                }
-                outcome => return outcome,
-            };
-            let Setup { paths, environment, .. } = call.setup();
-            let cause = fault.to_string();
-            let ruling = rule_on_gate(&self.session, &cause, paths, environment);
-            let has_time =
-                started.elapsed() < PASSING_FAULT.min(self.timeout.unwrap_or(Duration::MAX));
-            if !(fault.may_pass() && matches!(ruling, Ruling::Unsure(_)) && has_time) {
-                return Ok(Passed::unchecked(self.session, &cause, ruling));
-            }
+        let Setup { paths, environment, fixed_now, .. } = call.setup();
+        if fixed_now.is_some() {
+            return self.pass(call);
+        }
+        let patience = PASSING_FAULT.min(self.timeout.unwrap_or(Duration::MAX));
+        let outcome = try_to_check(
+            Instant::now() + patience,
+            || self.pass(call),
+            |fault| self.fallback(fault, paths, environment),
+        );
+        match outcome {
+            Ok(passed) => Ok(passed),
+            Err((fault @ Error::NotFound(_), _)) => Err(fault),
+            Err((fault, fallback)) => Ok(Passed::unchecked(self.session, &fault, fallback)),
         }
     }
 }
@@ -136,19 +133,18 @@ impl PassGate {
 
     /// The answer when the settings cannot be read, and so there is no door to ask at.
     pub fn without_settings(self, fault: &Error, paths: &Paths) -> Passed {
-        let cause = fault.to_string();
-        let ruling = rule_on_gate(&self.session, &cause, paths, &Environment::of_process());
-        Passed::unchecked(self.session, &cause, ruling)
+        let fallback = self.fallback(fault, paths, &Environment::of_process());
+        Passed::unchecked(self.session, fault, fallback)
     }
-}
 
-fn rule_on_gate(session: &str, fault: &str, paths: &Paths, environment: &Environment) -> Ruling {
-    rule_on(
-        &Step { session_id: Some(session), group: Default::default(), call: None },
-        fault,
-        paths,
-        environment,
-    )
+    fn fallback(&self, fault: &Error, paths: &Paths, environment: &Environment) -> Fallback {
+        let step = UncheckedStep {
+            session_id: Some(&self.session),
+            group: Default::default(),
+            call: None,
+        };
+        remains(&step, paths, environment).fallback(&fault.to_string())
+    }
 }
 
 impl Passed {
@@ -160,13 +156,8 @@ impl Passed {
         door.run(super::CollectMessages(self.session_id.clone())).unwrap_or_default()
     }
 
-    fn unchecked(session_id: String, fault: &str, ruling: Ruling) -> Self {
-        let passage = match ruling {
-            Ruling::GoOn => Passage::Open,
-            Ruling::Refuse(why) => Passage::Refused(why),
-            Ruling::Stopped(why) | Ruling::Unsure(why) => Passage::Closed(why),
-        };
-        Self { session_id, passage, fault: Some(fault.to_owned()) }
+    fn unchecked(session_id: String, fault: &Error, fallback: Fallback) -> Self {
+        Self { session_id, passage: fallback.into(), fault: Some(fault.to_string()) }
     }
 }
 

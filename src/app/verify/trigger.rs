@@ -64,15 +64,14 @@ pub fn run_in_background(context: &Context, root: &SessionRow) -> Result<Verific
     let store = &context.store;
     // A check that is giving way must have had its last word first.
     let _after_others = store.own(LockName::BackgroundCheck(root.key))?;
-    let mut seen_version = None;
+    let mut changes = crate::store::ChangeWatch::default();
     let mut looked_at = None::<Instant>;
     let mut has_moved_on = move || -> Result<bool> {
         if looked_at.is_some_and(|at| at.elapsed() < LOOK_FOR_NEXT_TURN) {
             return Ok(false);
         }
         looked_at = Some(Instant::now());
-        let version = Some(store.data_version()?);
-        if std::mem::replace(&mut seen_version, version) == version {
+        if !changes.has_changed(store)? {
             return Ok(false);
         }
         let is_in_turn = store.latest_snapshot(root.key)?.map(|row| !row.activity.tops.is_empty());

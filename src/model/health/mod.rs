@@ -8,6 +8,7 @@ mod breach;
 mod calls;
 mod family;
 pub mod flags;
+pub mod gate;
 mod hold_state;
 mod judge;
 mod lifecycle;

@@ -4,6 +4,7 @@
 pub mod background;
 mod input;
 
+use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
@@ -11,10 +12,12 @@ use std::time::Instant;
 use serde_json::Value;
 
 use crate::app::context::Setup;
-use crate::app::control::unchecked::{self, PASSING_FAULT, Ruling, Step};
+use crate::app::control::install::sandbox_obstacle;
+use crate::app::control::unchecked::{self, PASSING_FAULT, UncheckedStep};
 use crate::app::control::visit::Visit;
 use crate::config::Paths;
 use crate::error::{Error, Result};
+use crate::model::health::gate::Fallback;
 use crate::model::policy::Group;
 use crate::model::text::{escape, escape_json};
 use crate::os::system::Environment;
@@ -37,15 +40,15 @@ pub fn run(
         Ok(call) => (call, fault),
         Err(cause) => (hooks.unknown_call(), fault.or(Some(cause))),
     };
-    let mut hook = Hook { source, hooks, call, environment, started, output };
+    let hook = Hook { source, hooks, call, environment, started, output: RefCell::new(output) };
     match (paths, fault) {
         (Ok(paths), None) => hook.answer(&paths),
         (Ok(paths), Some(cause)) => {
             let fault = format!("cannot read the hook's input: {cause}");
-            let ruling = hook.rule_on(&fault, &paths);
-            hook.answer_unchecked(&fault, ruling, Some(&paths));
+            let fallback = hook.fallback(&fault, &paths);
+            hook.answer_unchecked(&fault, fallback, Some(&paths));
         }
-        (Err(fault), _) => hook.answer_unchecked(&fault.to_string(), Ruling::GoOn, None),
+        (Err(fault), _) => hook.answer_unchecked(&fault.to_string(), Fallback::GoOn, None),
     }
 }
 
@@ -55,7 +58,7 @@ struct Hook<W> {
     call: HookCall,
     environment: Environment,
     started: Instant,
-    output: W,
+    output: RefCell<W>,
 }
 
 fn print(output: &mut impl Write, reply: &Value) -> std::io::Result<()> {
@@ -64,40 +67,37 @@ fn print(output: &mut impl Write, reply: &Value) -> std::io::Result<()> {
 }
 
 impl<W: Write> Hook<W> {
-    fn answer(&mut self, paths: &Paths) {
-        loop {
-            let Err(fault) = self.check(paths) else { return };
-            let obstacle = crate::app::control::install::sandbox_obstacle(
-                self.hooks,
-                paths,
-                &self.environment,
-            );
-            let fault = obstacle.filter(|_| !fault.may_pass()).map_or(fault, Error::Store);
-            let ruling = self.rule_on(&fault.to_string(), paths);
-            let patience = PASSING_FAULT.min(self.hooks.timeout(&self.call, &self.environment) / 2);
-            if !(fault.may_pass()
-                && matches!(ruling, Ruling::Unsure(_))
-                && self.started.elapsed() < patience)
-            {
-                return self.answer_unchecked(&fault.to_string(), ruling, Some(paths));
-            }
+    fn answer(&self, paths: &Paths) {
+        let patience = PASSING_FAULT.min(self.hooks.timeout(&self.call, &self.environment) / 2);
+        let outcome = unchecked::try_to_check(
+            self.started + patience,
+            || self.check(paths),
+            |fault| self.fallback(&fault.to_string(), paths),
+        );
+        if let Err((fault, fallback)) = outcome {
+            self.answer_unchecked(&fault.to_string(), fallback, Some(paths));
         }
     }
 
-    fn check(&mut self, paths: &Paths) -> Result<()> {
+    fn check(&self, paths: &Paths) -> Result<()> {
         let check = || {
             let setup = Setup::load(paths.clone(), self.environment.clone())?;
             let visit = Visit::new(&setup, self.source, self.hooks, &self.call, self.started)?;
-            visit.answer(&mut |reply| print(&mut self.output, reply))
+            visit.answer(&mut |reply| print(&mut *self.output.borrow_mut(), reply))
         };
-        catch_unwind(AssertUnwindSafe(check))
-            .unwrap_or_else(|_| Err(Error::Invalid("sb crashed; please report it".into())))
+        let outcome = catch_unwind(AssertUnwindSafe(check))
+            .unwrap_or_else(|_| Err(Error::Invalid("sb crashed; please report it".into())));
+        // An agent's sandbox is the likelier cause of a fault that lasts.
+        outcome.map_err(|fault| match sandbox_obstacle(self.hooks, paths, &self.environment) {
+            Some(obstacle) if !fault.may_pass() => Error::Store(obstacle),
+            _ => fault,
+        })
     }
 
-    fn rule_on(&self, fault: &str, paths: &Paths) -> Ruling {
+    fn fallback(&self, fault: &str, paths: &Paths) -> Fallback {
         let call = &self.call;
         if !call.point.can_hold() {
-            return Ruling::GoOn;
+            return Fallback::GoOn;
         }
         let here = std::env::current_dir().ok().map(|folder| folder.display().to_string());
         let group = Group {
@@ -106,29 +106,29 @@ impl<W: Write> Hook<W> {
             project: call.info.cwd.clone().or(here),
         };
         let tool = if let Point::Tool(tool) = &call.point { Some(tool) } else { None };
-        let step = Step {
+        let step = UncheckedStep {
             session_id: Some(call.session_id.as_str()).filter(|id| !id.is_empty()),
             group,
             call: tool,
         };
-        unchecked::rule_on(&step, fault, paths, &self.environment)
+        unchecked::remains(&step, paths, &self.environment).fallback(fault)
     }
 
-    fn answer_unchecked(&mut self, fault: &str, ruling: Ruling, paths: Option<&Paths>) {
+    fn answer_unchecked(&self, fault: &str, fallback: Fallback, paths: Option<&Paths>) {
         let fault = escape(fault);
         if let Some(paths) = paths {
             crate::os::logging::start(&paths.log_dir());
         }
         tracing::error!("hook: {fault}");
         let _ = writeln!(std::io::stderr(), "sb: {fault}");
-        let reply = match ruling {
-            Ruling::GoOn => self
+        let reply = match fallback {
+            Fallback::GoOn => self
                 .hooks
                 .warning(&format!("sb could not check this step, and let it go on: {fault}")),
-            Ruling::Refuse(why) => {
+            Fallback::Refuse(why) => {
                 Some(self.hooks.reply(&self.call, Reply::Refuse(&format!("sb: {}", escape(&why)))))
             }
-            Ruling::Stopped(why) | Ruling::Unsure(why) => {
+            Fallback::Stopped(why) | Fallback::Unsure(why) => {
                 let why = format!("sb: {}", escape(&why));
                 if !matches!(self.call.point, Point::Prompt) {
                     self.hooks.interrupt(&self.call, &self.environment);
@@ -137,7 +137,7 @@ impl<W: Write> Hook<W> {
             }
         };
         if let Some(reply) = reply {
-            let _ = print(&mut self.output, &reply);
+            let _ = print(&mut *self.output.borrow_mut(), &reply);
         }
     }
 }

@@ -19,13 +19,14 @@ use self::leak::LeakWatch;
 use self::record::record;
 use super::case::act;
 use crate::app::context::{Context, Setup};
-use crate::app::control::{self, GatePoint, GateRequest, Passage, SessionView, Waiter};
+use crate::app::control::{self, GateRequest, SessionView};
 use crate::app::ingest::{self, Log, Pass};
 use crate::app::review::{self, Moment};
 use crate::error::{Error, Result};
 use crate::model::event::payload::GateVisit;
 use crate::model::event::{Control, Outcome};
 use crate::model::health::State;
+use crate::model::health::gate::{GatePoint, Passage, Waiter};
 use crate::model::policy::{Action, Setting};
 use crate::model::text::escape;
 use crate::sources::Source;
@@ -392,11 +393,10 @@ impl<'a> Visit<'a> {
             );
             Some(self.time_left())
         };
-        let is_cancelled = || {
+        let while_held = || {
             watch.set(
                 watch.take().and_then(|watch| self.look_for_leak(watch).unwrap_or(Some(watch))),
             );
-            self.is_cancelled()
         };
         let terminal = self.call.agent.as_ref().and_then(|agent| agent.id.terminal());
         let session = self.row.key;
@@ -411,7 +411,8 @@ impl<'a> Visit<'a> {
                 cwd,
                 arrival,
                 on_hold: &on_hold,
-                is_cancelled: &is_cancelled,
+                while_held: &while_held,
+                is_cancelled: &|| self.is_cancelled(),
                 terminal,
             },
         )
