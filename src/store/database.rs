@@ -15,8 +15,6 @@ use super::locks::{LockName, create_private_dir, lock_file};
 use crate::error::{Error, Result};
 use crate::model::event::Timestamp;
 
-/// A busy database is tried again every millisecond, for about this many seconds.
-const BUSY_SECONDS: i32 = 5;
 /// The system caches the file too, and reading a page again costs less than fresh memory for it.
 const READING_CACHE_KIB: i64 = 384;
 /// Changed pages that do not fit are written early, and may be written again.
@@ -98,7 +96,7 @@ impl Database {
             .map_err(|error| explain(path, &error))?;
         let retry = |tries: i32| {
             std::thread::sleep(Duration::from_millis(1));
-            tries < BUSY_SECONDS * 1000
+            u128::from(tries.unsigned_abs()) < crate::os::platform::lock_wait().as_millis()
         };
         connection.busy_handler(Some(retry)).map_err(|error| explain(path, &error))?;
         let mut database = Self {

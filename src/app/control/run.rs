@@ -7,7 +7,7 @@ use super::case::{SessionView, act};
 use super::freeze::Tree;
 pub use super::freeze::{GRACE, SESSION_VARIABLE, STATE_VARIABLE, describe_survivors, end_all};
 pub use super::run_check::RunCheck;
-use super::unchecked::PASSING_FAULT;
+use super::unchecked::patience_with_lock;
 use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, keeping, let_go, set_policy, settle};
 use crate::app::context::{Context, Setup};
 use crate::app::review::{self, Moment};
@@ -299,7 +299,7 @@ impl Run {
         };
         if remains.fallback(&fault.to_string()) == Fallback::GoOn
             || self.is_frozen()
-            || fault.may_pass() && since.elapsed() < PASSING_FAULT
+            || fault.may_pass() && since.elapsed() < patience_with_lock()
         {
             return Order::Nothing;
         }

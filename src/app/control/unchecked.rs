@@ -16,7 +16,9 @@ use crate::store::markers::is_switched_off;
 use crate::store::{Guard, Guards, Salvage, Whose};
 
 /// A locked store is tried again for this long before a session is stopped over it.
-pub const PASSING_FAULT: Duration = Duration::from_secs(15);
+pub fn patience_with_lock() -> Duration {
+    3 * crate::os::platform::lock_wait()
+}
 
 /// All that is known of the step.
 pub struct UncheckedStep<'a> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Notice, Request};
 use crate::app::context::Setup;
-use crate::app::control::unchecked::{PASSING_FAULT, UncheckedStep, remains, try_to_check};
+use crate::app::control::unchecked::{UncheckedStep, patience_with_lock, remains, try_to_check};
 use crate::app::control::{self, GateRequest, Passage};
 use crate::app::inspect;
 use crate::config::Paths;
@@ -99,7 +99,7 @@ impl Command for PassGate {
         if fixed_now.is_some() {
             return self.pass(call);
         }
-        let patience = PASSING_FAULT.min(self.timeout.unwrap_or(Duration::MAX));
+        let patience = patience_with_lock().min(self.timeout.unwrap_or(Duration::MAX));
         let outcome = try_to_check(
             Instant::now() + patience,
             || self.pass(call),

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::app::context::Setup;
 use crate::app::control::install::sandbox_obstacle;
-use crate::app::control::unchecked::{self, PASSING_FAULT, UncheckedStep};
+use crate::app::control::unchecked::{self, UncheckedStep, patience_with_lock};
 use crate::app::control::visit::Visit;
 use crate::config::Paths;
 use crate::error::{Error, Result};
@@ -68,7 +68,8 @@ fn print(output: &mut impl Write, reply: &Value) -> std::io::Result<()> {
 
 impl<W: Write> Hook<W> {
     fn answer(&self, paths: &Paths) {
-        let patience = PASSING_FAULT.min(self.hooks.timeout(&self.call, &self.environment) / 2);
+        let patience =
+            patience_with_lock().min(self.hooks.timeout(&self.call, &self.environment) / 2);
         let outcome = unchecked::try_to_check(
             self.started + patience,
             || self.check(paths),

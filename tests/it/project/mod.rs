@@ -1,6 +1,7 @@
 //! The project itself: its layers, its manual and its package.
 
 mod as_a_mac;
+mod fold_layout;
 mod install;
 mod layers;
 mod manual;

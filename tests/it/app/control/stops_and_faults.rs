@@ -117,6 +117,7 @@ fn goes_on(sandbox: &Sandbox, caller: Caller, fault: Fault) -> bool {
         "tool_use_id": "c9", "tool_input": input, "transcript_path": sandbox.path(&Claude::new(sandbox, "s1").file())});
     let line = if caller == Caller::Hook { "hook claude" } else { "gate s1 --timeout 0" };
     let mut command = sandbox.command(line);
+    command.env("SB_TEST_LOCK_WAIT_MS", "100");
     if !mounts.is_empty() {
         command = sandbox.program("unshare");
         command
@@ -136,7 +137,7 @@ fn cross(faults: &[Fault]) {
         let cases = [Caller::Hook, Caller::Gate]
             .into_iter()
             .flat_map(|caller| STOPS.map(|stop| (caller, stop)));
-        // Side by side, since a locked store is waited for.
+        // Side by side, since each case starts several processes.
         std::thread::scope(|scope| {
             let run = |(caller, stop)| {
                 (caller, stop, scope.spawn(move || goes_on(&stopped(caller, stop), caller, fault)))

@@ -125,9 +125,15 @@ fn a_lock_that_is_not_let_go() {
     Claude::new(&sandbox, "s1").prompt("Go").answers("Done", 5);
     let holder = store(&sandbox);
     holder.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let sender = sandbox.start("emit", EVENT);
-    let hook = sandbox.start("hook claude", CALL);
-    let reader = sandbox.start("health s", "");
+    let start = |line, input| {
+        crate::support::Background::start(
+            sandbox.command(line).env("SB_TEST_LOCK_WAIT_MS", "100"),
+            input,
+        )
+    };
+    let sender = start("emit", EVENT);
+    let hook = start("hook claude", CALL);
+    let reader = start("health s", "");
     sender.finish().fails(1, "another process holds it");
     assert!(hook.finish().ok().json()["systemMessage"].is_string());
     assert!(reader.finish().ok().stderr.contains("may be out of date"));
