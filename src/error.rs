@@ -26,6 +26,9 @@ pub enum Error {
     /// The database could not be used.
     #[error("{0}")]
     Store(String),
+    /// Another process has the database locked. It may work if it is tried again.
+    #[error("{0}")]
+    Busy(String),
     /// Another machine could not be reached.
     #[error("{0}")]
     Remote(String),
@@ -36,7 +39,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Whether waiting may mend it.
     pub(crate) fn may_pass(&self) -> bool {
-        matches!(self, Self::Store(message) if message.contains("database is locked"))
+        matches!(self, Self::Busy(_))
     }
 
     /// For `map_err`.

@@ -46,7 +46,8 @@ pub struct Database {
 pub fn explain(path: &Path, error: &rusqlite::Error) -> Error {
     let fix = match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            "; another process holds it, so try again or stop that process"
+            let fix = "another process holds it, so try again or stop that process";
+            return Error::Busy(format!("{}: {error}; {fix}", path.display()));
         }
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
             "; check the disk, and free some space on it"
@@ -142,7 +143,15 @@ impl Database {
         self.batch(&format!("PRAGMA page_size = {}", schema.page_bytes))?;
         self.batch(&format!("PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL"))?;
         Migrations::from_slice(schema.migrations).to_latest(&mut self.connection).map_err(|error| {
-            Error::Store(format!("{}: cannot be brought up to date: {error}", self.path.display()))
+            let message = format!("{}: cannot be brought up to date: {error}", self.path.display());
+            match error {
+                rusqlite_migration::Error::RusqliteError { err, .. }
+                    if explain(&self.path, &err).may_pass() =>
+                {
+                    Error::Busy(message)
+                }
+                _ => Error::Store(message),
+            }
         })
     }
 

@@ -7,7 +7,7 @@ use super::{SessionKey, Store, TraceKey};
 use crate::error::Result;
 use crate::model::event::payload::OperatorMessage;
 use crate::model::event::{
-    BodyHash, Digest, Effect, Envelope, Event, Identity, Kind, Origin, Timestamp,
+    BodyHash, Digest, Effect, Envelope, Event, Identity, Kind, MessageState, Origin, Timestamp,
 };
 
 pub struct NewEvent<'a> {
@@ -175,7 +175,7 @@ impl Store {
         // The hook that delivers them runs a moment before or after the agent logs its prompt.
         const SLACK_MS: u64 = 1500;
         self.messages_where(session, |envelope| match &envelope.event.kind {
-            Kind::OperatorMessage(message) if message.state.as_deref() == Some("delivered") => {
+            Kind::OperatorMessage(message) if message.is(MessageState::Delivered) => {
                 envelope.ts < at.minus_millis(SLACK_MS)
             }
             _ => envelope.ts <= at.plus_millis(SLACK_MS),
@@ -194,7 +194,7 @@ impl Store {
         for seq in self.db.all(sql, [session.0], |row| row.get(0))? {
             let Some(envelope) = self.event(seq)?.filter(&counts) else { continue };
             match envelope.event.kind {
-                Kind::OperatorMessage(message) if message.state.as_deref() == Some("queued") => {
+                Kind::OperatorMessage(message) if message.is(MessageState::Queued) => {
                     queued.push(message)
                 }
                 Kind::OperatorMessage(ended) => {

@@ -8,7 +8,8 @@ use crate::app::ingest::Recorder;
 use crate::error::{Error, Result};
 use crate::model::event::payload::{Approval, Checkpoint, Decision, GateVisit, OperatorMessage};
 use crate::model::event::{
-    Control, Event, Kind, Origin, Outcome, Timestamp, ToolInput, stable_hash,
+    Control, DecisionSubject, Event, Kind, OpenEnum, Origin, Outcome, Timestamp, ToolInput,
+    stable_hash,
 };
 use crate::model::health::{Breach, Family, Snapshot, State, snapshot, verdict};
 use crate::model::policy::{Group, Policy, Setting};
@@ -176,14 +177,14 @@ impl<'a> Ruling<'a> {
         let has_breaches = !self.breaches.is_empty();
         let limits = self.breaches.iter().map(|breach| (breach.code.as_str(), breach.threshold));
         let subject = match outcome {
-            _ if is_relayed => Decision::RELAYED,
-            Outcome::Refused => "tool_rule",
-            _ if has_breaches || outcome == Outcome::Configured => "health_policy",
-            _ => "session",
+            _ if is_relayed => DecisionSubject::Relayed,
+            Outcome::Refused => DecisionSubject::ToolRule,
+            _ if has_breaches || outcome == Outcome::Configured => DecisionSubject::HealthPolicy,
+            _ => DecisionSubject::Session,
         };
         Kind::PolicyDecision(Box::new(Decision {
-            subject: Some(subject.into()),
-            outcome: Some(outcome.to_string()),
+            subject: Some(OpenEnum::Known(subject)),
+            outcome: Some(OpenEnum::Known(outcome)),
             reason: Some(self.reason.clone()),
             source: Some(self.actor.via.into()),
             decided_by: Some(self.actor.name.clone()),

@@ -5,6 +5,7 @@ use super::case::{ControlTx, SessionView, act};
 use super::decide::{refuse_and_continue, settle_case};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
+use crate::model::event::MessageState;
 use crate::model::event::payload::OperatorMessage;
 use crate::model::event::stable_hash;
 use crate::model::policy::Action;
@@ -47,7 +48,7 @@ pub(super) fn queue(
     let sent_by = Some(actor.name.clone());
     let message =
         OperatorMessage { message_id, sent_by, text: Some(text), ..OperatorMessage::default() };
-    ledger.note_message(OperatorMessage { state: Some("queued".into()), ..message }).map(|()| id)
+    ledger.note_message(message.with_state(MessageState::Queued)).map(|()| id)
 }
 
 /// Queues it. A held agent goes on with it in place of its waiting call, unless a budget is exceeded.
@@ -99,9 +100,7 @@ pub fn take_back(context: &Context, session: SessionKey) -> Result<String> {
         let nothing = || Error::Invalid(format!("no message waits for {}", case.row.id));
         let latest = context.store.queued_messages(case.row.key)?.pop().ok_or_else(nothing)?;
         let text = latest.text.clone().unwrap_or_default();
-        ledger
-            .note_message(OperatorMessage { state: Some("withdrawn".into()), ..latest })
-            .map(|()| text)
+        ledger.note_message(latest.with_state(MessageState::Withdrawn)).map(|()| text)
     })
 }
 
@@ -133,7 +132,7 @@ pub fn deliver(
             return Ok(false);
         }
         for message in batch {
-            ledger.note_message(OperatorMessage { state: Some("delivered".into()), ..message })?;
+            ledger.note_message(message.with_state(MessageState::Delivered))?;
         }
         Ok(true)
     })

@@ -75,7 +75,8 @@ impl Owner {
                 Ok(Scope::Session(call.root(&row.id)?.id))
             }
             Err(error)
-                if typed == "last" || matches!(error, Error::Store(_) | Error::File { .. }) =>
+                if typed == "last"
+                    || matches!(error, Error::Store(_) | Error::Busy(_) | Error::File { .. }) =>
             {
                 Err(error)
             }

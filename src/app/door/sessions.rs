@@ -192,7 +192,7 @@ impl GetOverview {
         roster.begin(context)?;
         let root = |typed: &Option<String>| match typed.as_ref().map(|typed| call.root(typed)) {
             Some(Ok(row)) => Ok(Some(row)),
-            Some(Err(error @ Error::Store(_))) => Err(error),
+            Some(Err(error @ (Error::Store(_) | Error::Busy(_)))) => Err(error),
             _ => Ok(None),
         };
         let followed = root(&self.follow)?;

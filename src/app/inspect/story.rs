@@ -114,7 +114,7 @@ impl Account {
             Kind::PolicyDecision(decision) => self.decisions.push(DecisionLine {
                 seq: envelope.seq,
                 ts: envelope.ts,
-                outcome: decision.outcome.clone().unwrap_or_default(),
+                outcome: decision.outcome.as_deref().unwrap_or_default().to_owned(),
                 reason: decision.reason.clone().unwrap_or_default(),
                 decided_by: decision.decided_by.clone(),
                 decided_via: decision.source.clone(),

@@ -149,9 +149,10 @@ pub fn waterfall(
 
 fn decision(asked: &Envelope, answer: Option<&Envelope>) -> StepKind {
     let terms = |envelope: &Envelope| match &envelope.event.kind {
-        Kind::PolicyDecision(made) => {
-            (made.outcome.clone().unwrap_or_default(), made.reason.clone().unwrap_or_default())
-        }
+        Kind::PolicyDecision(made) => (
+            made.outcome.as_deref().unwrap_or_default().to_owned(),
+            made.reason.clone().unwrap_or_default(),
+        ),
         _ => Default::default(),
     };
     let (outcome, reason) = terms(asked);

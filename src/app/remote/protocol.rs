@@ -39,6 +39,7 @@ pub enum FailureKind {
     NotFound,
     Invalid,
     Store,
+    Busy,
 }
 
 impl FailureKind {
@@ -46,6 +47,7 @@ impl FailureKind {
         match error {
             Error::NotFound(_) => Self::NotFound,
             Error::Store(_) => Self::Store,
+            Error::Busy(_) => Self::Busy,
             _ => Self::Invalid,
         }
     }
@@ -55,6 +57,7 @@ impl FailureKind {
             Self::NotFound => Error::NotFound(message),
             Self::Invalid => Error::Invalid(message),
             Self::Store => Error::Store(message),
+            Self::Busy => Error::Busy(message),
         }
     }
 }

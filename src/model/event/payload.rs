@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::field::{Field, Fields, Slot, take};
-use super::{Control, Presence, Status, Timestamp};
+use super::open_enum::{DecisionSubject, MessageState, OpenEnum};
+use super::{Control, Outcome, Presence, Status, Timestamp};
 
 pub trait Payload: Sized {
     fn read(fields: Fields) -> Result<Self, String>;
@@ -122,8 +123,8 @@ payloads! {
     }
 
     Decision {
-        subject: String,
-        outcome: String,
+        subject: OpenEnum<DecisionSubject>,
+        outcome: OpenEnum<Outcome>,
         reason: String,
         source: String,
         request_id: String,
@@ -213,7 +214,7 @@ payloads! {
     OperatorMessage {
         message_id: String,
         /// `queued`, `delivered` or `withdrawn`.
-        state: String,
+        state: OpenEnum<MessageState>,
         text: String,
         sent_by: String,
     }
@@ -301,11 +302,26 @@ impl SessionInfo {
 }
 
 impl Decision {
-    /// The subject of a decision that the agent or its own supervisor carries out, not `sb`.
-    pub const RELAYED: &str = "relayed";
-
+    /// The agent or its own supervisor carries it out, not `sb`.
     pub fn is_for_another(&self) -> bool {
-        self.subject.as_deref() == Some(Self::RELAYED)
+        self.subject == Some(OpenEnum::Known(DecisionSubject::Relayed))
+    }
+
+    pub fn known_outcome(&self) -> Option<Outcome> {
+        match self.outcome {
+            Some(OpenEnum::Known(outcome)) => Some(outcome),
+            Some(OpenEnum::Other(_)) | None => None,
+        }
+    }
+}
+
+impl OperatorMessage {
+    pub fn is(&self, state: MessageState) -> bool {
+        self.state == Some(OpenEnum::Known(state))
+    }
+
+    pub fn with_state(self, state: MessageState) -> Self {
+        Self { state: Some(OpenEnum::Known(state)), ..self }
     }
 }
 

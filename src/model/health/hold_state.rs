@@ -94,12 +94,10 @@ impl HoldState {
             outcome,
             responses: 0,
         };
-        match decision
-            .outcome
-            .as_deref()
-            .and_then(Outcome::from_word)
-            .filter(|_| !decision.is_for_another())
-        {
+        if decision.is_for_another() {
+            return Vec::new();
+        }
+        match decision.known_outcome() {
             Some(Outcome::ApprovalRequired) => {
                 self.hold = Some(stop(Outcome::ApprovalRequired, false))
             }

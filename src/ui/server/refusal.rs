@@ -46,7 +46,7 @@ impl From<Error> for Refusal {
         let status = match error {
             Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
-            Error::File { .. } | Error::Store(_) | Error::Remote(_) => {
+            Error::File { .. } | Error::Store(_) | Error::Busy(_) | Error::Remote(_) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
         };

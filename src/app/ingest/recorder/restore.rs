@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::Recorder;
 use crate::error::Result;
 use crate::model::event::payload::Decision;
-use crate::model::event::{Control, Event, Kind, Origin, Outcome, Timestamp};
+use crate::model::event::{Control, Event, Kind, OpenEnum, Origin, Outcome, Timestamp};
 use crate::model::text::secrets::redact_value;
 use crate::sources::{Entry, Exported, SourceRank};
 use crate::store::{Question, Request, RequestStatus, Resolution};
@@ -98,7 +98,7 @@ impl Recorder<'_> {
             (request.resolution.resolved_at, request.resolution.reason) =
                 (Some(ts), Some(NOBODY_WAITS.into()));
             let decision = Decision {
-                outcome: Some(Outcome::Withdrawn.to_string()),
+                outcome: Some(OpenEnum::Known(Outcome::Withdrawn)),
                 reason: Some(NOBODY_WAITS.into()),
                 request_id: Some(request.request_id.clone()),
                 ..Decision::default()

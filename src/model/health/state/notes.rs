@@ -70,7 +70,6 @@ impl State {
     }
 
     pub(super) fn note_decision(&mut self, envelope: &Envelope, decision: &Decision) {
-        let words = |field: &Option<String>| field.clone().unwrap_or_default();
         let line = |json: &Option<serde_json::Value>| match json {
             Some(serde_json::Value::String(text)) => one_line(text, 200),
             other => {
@@ -79,9 +78,9 @@ impl State {
         };
         let mark = Mark::new(
             envelope,
-            &words(&decision.subject),
-            &words(&decision.outcome),
-            &words(&decision.reason),
+            decision.subject.as_deref().unwrap_or_default(),
+            decision.outcome.as_deref().unwrap_or_default(),
+            decision.reason.as_deref().unwrap_or_default(),
         );
         self.trail.decisions.add(mark.referring_to(decision.request_id.as_deref()));
         self.trail.decision_terms = (line(&decision.policy), line(&decision.changed));
