@@ -2,7 +2,7 @@
 //!
 //! Open `sb` in another terminal, run `cargo run --example gated_agent`, and press `a` or `d`.
 
-use sb_cockpit::{Attempt, Cockpit, Error, Event};
+use sb_cockpit::{Attempt, Cockpit, Error, Event, Limits};
 use serde_json::json;
 
 fn main() -> Result<(), Error> {
@@ -11,7 +11,9 @@ fn main() -> Result<(), Error> {
 
 /// The agent's whole work.
 pub fn read_chapters(cockpit: &Cockpit, session: &str) -> Result<(), Error> {
-    cockpit.set_policy(session, "max_total_tokens = 2500")?;
+    let mut limits = Limits::default();
+    limits.max_total_tokens = Some(2500);
+    cockpit.set_limits(session, &limits)?;
     cockpit.append(Event::turn_start(session, "Read the four chapters"))?;
 
     for chapter in ["one.md", "two.md", "three.md", "four.md"] {

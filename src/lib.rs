@@ -16,6 +16,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "most use cases are reached only from the command")
+)]
+
 mod app;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
@@ -24,16 +29,23 @@ mod config;
 mod error;
 mod model;
 mod os;
+#[cfg(feature = "cli")]
 mod runtime;
 mod sources;
 mod store;
 mod ui;
 
 pub use error::Error;
-pub use model::event::{Control, Envelope, Event, Origin, Status, Timestamp};
+pub use model::event::{Control, Envelope, Event, Origin, ResponseUsage, Status, Timestamp};
 pub use model::health::gate::{Attempt, Passage};
 pub use model::health::{Breach, Budget, FlagCode, RiskFlag, Rule, Severity, Snapshot};
 pub use model::policy::Action;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use ui::cli::run as run_command_line;
-pub use ui::library::Cockpit;
+pub use ui::library::{Cockpit, Limits};
+
+/// Makes the manual's example a test.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

@@ -10,8 +10,29 @@ use crate::config::Paths;
 use crate::error::{Error, Result};
 use crate::model::event::{Envelope, Event};
 use crate::model::health::Snapshot;
-use crate::model::policy::Layer;
+use crate::model::policy::{Action, Layer};
 use crate::os::system::Environment;
+
+/// The usual settings of a policy. Those that are left unset stay as they were.
+/// [`Cockpit::set_policy`] takes every other one.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Cost in US dollars, subagents included.
+    pub max_cost_usd: Option<f64>,
+    /// Uncached input plus output tokens, subagents included.
+    pub max_total_tokens: Option<u32>,
+    /// Model responses, subagents included.
+    pub max_steps: Option<u32>,
+    /// Minutes spent working: not idle, held or paused.
+    pub max_runtime_minutes: Option<f64>,
+    /// What a breach does.
+    pub action: Option<Action>,
+    /// Tool rules for calls that need approval, such as `Bash(git push*)`.
+    pub ask: Vec<String>,
+    /// Tool rules for calls that are refused.
+    pub deny: Vec<String>,
+}
 
 /// A handle on one state folder. Any number of handles and processes can share the folder;
 /// open one for each thread.
@@ -111,8 +132,23 @@ impl Cockpit {
         let layer = Layer::from_toml(policy).map_err(|fault| {
             Error::in_text(Path::new("policy"), policy, fault.offset, &fault.cause)
         })?;
-        self.door
-            .run(SetPolicy { owner: Owner::Session(session_id.into()), layer, resets: false })
-            .map(drop)
+        self.set_layer(session_id, layer)
+    }
+
+    /// The same from [`Limits`].
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a value out of range, or a rule that can match nothing.
+    pub fn set_limits(&self, session_id: &str, limits: &Limits) -> Result<()> {
+        // Read as a file is, so that both are held to the same bounds.
+        let text = toml::to_string(limits).map_err(|fault| Error::Invalid(fault.to_string()))?;
+        let layer = Layer::from_toml(&text).map_err(|fault| Error::Invalid(fault.cause))?;
+        self.set_layer(session_id, layer)
+    }
+
+    fn set_layer(&self, session_id: &str, layer: Layer) -> Result<()> {
+        let owner = Owner::Session(session_id.into());
+        self.door.run(SetPolicy { owner, layer, resets: false })?;
+        Ok(())
     }
 }

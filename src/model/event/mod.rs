@@ -9,6 +9,7 @@ pub mod payload;
 pub mod prompt;
 mod prose;
 mod provider_usage;
+mod response_usage;
 mod schema;
 mod seal;
 mod time;
@@ -25,6 +26,7 @@ pub use field::LARGEST_COUNT;
 pub use kind::{Kind, SUMMARY_BYTES};
 pub use open_enum::{DecisionSubject, MessageState, OpenEnum};
 pub use prose::add_strings;
+pub use response_usage::ResponseUsage;
 pub use seal::{Body, BodyHash, INLINE_BYTES};
 pub use time::Timestamp;
 pub use words::{Control, Origin, Outcome, Presence, Status};
@@ -187,13 +189,12 @@ impl Event {
 
     /// One model response and its uncached tokens.
     pub fn usage(session_id: &str, model: &str, input_tokens: u32, output_tokens: u32) -> Self {
-        let usage = payload::Usage {
-            model: Some(model.into()),
-            input_tokens: Some(input_tokens.into()),
-            output_tokens: Some(output_tokens.into()),
-            ..Default::default()
-        };
-        Self::of(session_id, Kind::Usage(usage))
+        Self::response_usage(session_id, ResponseUsage::new(model, input_tokens, output_tokens))
+    }
+
+    /// One model response, with its cached tokens and its cost.
+    pub fn response_usage(session_id: &str, usage: ResponseUsage) -> Self {
+        Self::of(session_id, Kind::Usage(usage.into()))
     }
 
     /// Names the event, so that sending it again stores it once.
