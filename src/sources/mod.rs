@@ -96,3 +96,39 @@ mod tool_names {
         assert_eq!(named, [""; 0]);
     }
 }
+
+#[cfg(test)]
+mod manual {
+    use super::SOURCES;
+
+    const MANUAL: &str = include_str!("../../docs/agents.md");
+
+    /// The cells of the first row in this section whose first cell has `name`.
+    fn row(section: &str, name: &str) -> Vec<&'static str> {
+        let section = MANUAL.split("\n## ").find(|text| text.starts_with(section)).unwrap();
+        let rows = section.lines().filter_map(|line| line.strip_prefix('|'));
+        let mut rows = rows.map(|row| Vec::from_iter(row.split('|').map(str::trim)));
+        rows.find(|cells| cells[0].to_lowercase().contains(name)).expect(name)
+    }
+
+    #[test]
+    fn its_tables_agree_with_each_agents_capabilities() {
+        for source in SOURCES.iter() {
+            let Some(hooks) = source.hooks() else { continue };
+            let name = source.name();
+            let can = hooks.capabilities();
+            assert_eq!(
+                can.takes_messages,
+                !row("Messages", name)[1].starts_with("Never"),
+                "{name}"
+            );
+
+            let guarantees = row("What is guaranteed", name);
+            assert_eq!(can.starts_turns_unasked, guarantees[3].contains("goal"), "{name}");
+
+            let (before, _) = MANUAL.split_once("the request stays open").unwrap();
+            let (_, outlived) = before.rsplit_once("refuses the call.").unwrap();
+            assert_eq!(can.has_short_timeout, outlived.to_lowercase().contains(name), "{name}");
+        }
+    }
+}

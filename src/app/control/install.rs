@@ -326,7 +326,7 @@ fn status_with(
     let longest_hold =
         hooks.timeout(&HookCall { event_name, ..hooks.unknown_call() }, &setup.environment);
     let longest_hold_seconds = (longest_hold != Duration::MAX).then_some(longest_hold.as_secs());
-    let notes = hooks.caveats().iter().map(|note| (*note).to_owned()).collect();
+    let notes = hooks.capabilities().caveats.iter().map(|note| (*note).to_owned()).collect();
     let agent = source.name().to_owned();
     let installed = found.missing_events.is_empty();
     Ok(HookStatus {

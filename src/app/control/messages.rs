@@ -63,7 +63,9 @@ pub fn send(
         let about = &case.family.conversation().about;
         let hooks =
             about.agent.as_deref().and_then(sources::named).and_then(|source| source.hooks());
-        if !case.state().is_ours() || hooks.is_some_and(|hooks| !hooks.takes_messages()) {
+        if !case.state().is_ours()
+            || hooks.is_some_and(|hooks| !hooks.capabilities().takes_messages)
+        {
             return Err(Error::Invalid(format!(
                 "the agent of {} takes no messages from sb; type in its own terminal",
                 case.row.id

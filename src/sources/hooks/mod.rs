@@ -102,6 +102,11 @@ pub struct HookCall {
 }
 
 impl HookCall {
+    /// Agents that took the shape of Claude Code's calls name the subagent that makes one.
+    pub fn is_from_subagent(&self) -> bool {
+        self.input["agent_id"].is_string()
+    }
+
     /// A call with no logs and no events yet, from `agent` if its process was found.
     pub fn new(
         input: &Value,
@@ -331,7 +336,38 @@ pub type SettingsFault = (usize, String);
 /// A file's text with `sb` registered as given or, with None, not at all. No text is no file.
 pub type Edit = fn(&str, Option<&Registration<'_>>) -> Result<String, SettingsFault>;
 
+/// What is always true of one agent's hooks.
+#[derive(Clone, Copy)]
+pub struct Capabilities {
+    /// Whether any of its calls can carry the operator's words.
+    pub takes_messages: bool,
+    /// It gives up on a hook long before a request expires, so a request must outlive its call.
+    pub has_short_timeout: bool,
+    /// It can start a turn without calling the hook for a prompt, so the end of one is the place to hold it.
+    pub starts_turns_unasked: bool,
+    /// It may call its model again while a hook holds a tool.
+    pub continues_while_held: bool,
+    /// It writes a response's usage only after the calls that the response makes.
+    pub counts_after_calls: bool,
+    /// What its hooks leave uncovered, to be said when they are installed.
+    pub caveats: &'static [&'static str],
+}
+
+impl Capabilities {
+    /// It waits for its hooks, calls them before each turn, and takes no messages.
+    pub const PLAIN: Self = Self {
+        takes_messages: false,
+        has_short_timeout: false,
+        starts_turns_unasked: false,
+        continues_while_held: false,
+        counts_after_calls: false,
+        caveats: &[],
+    };
+}
+
 pub trait Hooks {
+    fn capabilities(&self) -> Capabilities;
+
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String>;
 
     fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value;
@@ -355,11 +391,6 @@ pub trait Hooks {
         Some(json!({"systemMessage": words}))
     }
 
-    /// It gives up on a hook long before a request expires, so a request must outlive its call.
-    fn has_short_timeout(&self) -> bool {
-        false
-    }
-
     /// Ends an agent that goes on calling its model however it is answered.
     fn terminate(&self, _call: &HookCall) {}
 
@@ -376,11 +407,6 @@ pub trait Hooks {
     /// The processes at whose terminals a person could have typed it.
     fn front_ends(&self, call: &HookCall) -> Vec<Caller> {
         Vec::from_iter(call.agent.as_ref().and_then(|agent| Caller::of(&agent.id)))
-    }
-
-    /// Whether any of its calls can carry the operator's words.
-    fn takes_messages(&self) -> bool {
-        false
     }
 
     /// The reply that lets this call pass and gives the model these words. None where it cannot.
@@ -433,29 +459,9 @@ pub trait Hooks {
         None
     }
 
-    /// What its hooks leave uncovered, to be said when they are installed.
-    fn caveats(&self) -> &'static [&'static str] {
-        &[]
-    }
-
     /// For an agent whose turn no reply can end: ends it another way. False if there is none.
     fn interrupt(&self, _call: &HookCall, _environment: &Environment) -> bool {
         true
-    }
-
-    /// It can start a turn without calling the hook for a prompt, so the end of one is the place to hold it.
-    fn starts_turns_unasked(&self) -> bool {
-        false
-    }
-
-    /// It may call its model again while a hook holds a tool.
-    fn continues_while_held(&self) -> bool {
-        false
-    }
-
-    /// It writes a response's usage only after the calls that the response makes.
-    fn counts_after_calls(&self) -> bool {
-        false
     }
 
     /// The response that made this call of a tool is yet to reach the log, which is written a moment later.

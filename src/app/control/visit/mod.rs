@@ -162,7 +162,7 @@ impl<'a> Visit<'a> {
 
     /// The reply that gives the agent these messages, with a refusal if there is one. None if this call cannot.
     fn carrying(&self, messages: &[String], refusal: Option<&str>) -> Option<Value> {
-        if self.call.input["agent_id"].is_string() {
+        if self.call.is_from_subagent() {
             return None;
         }
         let words = control::messages::in_words(messages);
@@ -264,7 +264,7 @@ impl<'a> Visit<'a> {
     /// A turn that no person started is likely to be followed by another.
     fn may_go_on_by_itself(&self) -> Result<bool> {
         let state = self.state()?;
-        Ok(state.life.is_turn_automatic && self.hooks.starts_turns_unasked())
+        Ok(state.life.is_turn_automatic && self.hooks.capabilities().starts_turns_unasked)
     }
 
     /// Sees to it that the latest response is counted, or that its absence is.
@@ -282,7 +282,8 @@ impl<'a> Visit<'a> {
                 .and_then(|mut file| std::io::Read::read(&mut file, &mut [0]));
             readable.map_err(Error::file("read", log))?;
         }
-        let may_lag = matches!(arrival, GatePoint::Step) || self.hooks.counts_after_calls();
+        let may_lag =
+            matches!(arrival, GatePoint::Step) || self.hooks.capabilities().counts_after_calls;
         while may_lag
             && log.is_some()
             && self.started.elapsed() < LONGEST_WAIT_FOR_USAGE
@@ -334,7 +335,7 @@ impl<'a> Visit<'a> {
             |it: &State| it.calls.recent.last().is_some_and(|call| call.seq > it.spend().seq);
         let awaits = |it: &&State| {
             it.is_working()
-                && if self.hooks.counts_after_calls() {
+                && if self.hooks.capabilities().counts_after_calls {
                     has_uncounted_call(it)
                 } else {
                     it.awaits_usage
@@ -388,7 +389,7 @@ impl<'a> Visit<'a> {
             watch.set(
                 self.responses()
                     .ok()
-                    .filter(|_| self.hooks.continues_while_held())
+                    .filter(|_| self.hooks.capabilities().continues_while_held)
                     .map(LeakWatch::new),
             );
             Some(self.time_left())
@@ -402,7 +403,11 @@ impl<'a> Visit<'a> {
         let session = self.row.key;
         let cwd = self.call.info.cwd.as_deref();
         let terminal = terminal.as_deref();
-        let waiter = if self.hooks.has_short_timeout() { Waiter::BriefHook } else { Waiter::Hook };
+        let waiter = if self.hooks.capabilities().has_short_timeout {
+            Waiter::BriefHook
+        } else {
+            Waiter::Hook
+        };
         control::pass(
             &self.context,
             &GateRequest {

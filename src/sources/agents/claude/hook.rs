@@ -13,8 +13,8 @@ use crate::model::event::{Event, Kind, Presence};
 use crate::os::process::ProcessId;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch,
-    Point, Refusal, Reply, SettingsFault, Woken,
+    self, Caller, Capabilities, Common, Dialog, Edit, HookCall, HookTable, Hooks, Injection,
+    Installed, Launch, Point, Refusal, Reply, SettingsFault, Woken,
 };
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::Ending;
@@ -93,6 +93,10 @@ fn is_attended(environment: &Environment) -> Option<bool> {
 }
 
 impl Hooks for Claude {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { takes_messages: true, ..Capabilities::PLAIN }
+    }
+
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
         // A subagent may run another model, in another folder.
@@ -169,10 +173,6 @@ impl Hooks for Claude {
 
     fn wake(&self, _: &HookCall, _: &[String]) -> Result<Woken, String> {
         Ok(Woken::ByExit(2))
-    }
-
-    fn takes_messages(&self) -> bool {
-        true
     }
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {

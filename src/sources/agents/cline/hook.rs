@@ -11,7 +11,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::Source;
 use crate::sources::hooks::{
-    Caller, Edit, HookCall, Hooks, Installed, Point, Registration, Reply, SettingsFault,
+    Caller, Capabilities, Edit, HookCall, Hooks, Installed, Point, Registration, Reply,
+    SettingsFault,
 };
 use crate::sources::kit::files::{entries, read_json};
 use crate::sources::kit::json::Loose;
@@ -42,6 +43,18 @@ fn register(
 }
 
 impl Hooks for Cline {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            has_short_timeout: true,
+            caveats: &[
+                "Cline waits only two minutes for a hook. If you decide later, its run has ended with the call not run; approve, and then tell it to go on",
+                "a call that a rule denies also ends Cline's run, which shows no reason; `sb health last` has it",
+                "Cline lets no hook refuse a prompt, so each one that you send to a stopped session costs one response",
+            ],
+            ..Capabilities::PLAIN
+        }
+    }
+
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let session_id = input["sessionContext"]["rootSessionId"]
             .text()
@@ -95,18 +108,6 @@ impl Hooks for Cline {
 
     fn warning(&self, _: &str) -> Option<Value> {
         None
-    }
-
-    fn has_short_timeout(&self) -> bool {
-        true
-    }
-
-    fn caveats(&self) -> &'static [&'static str] {
-        &[
-            "Cline waits only two minutes for a hook. If you decide later, its run has ended with the call not run; approve, and then tell it to go on",
-            "a call that a rule denies also ends Cline's run, which shows no reason; `sb health last` has it",
-            "Cline lets no hook refuse a prompt, so each one that you send to a stopped session costs one response",
-        ]
     }
 
     fn timeout(&self, _: &HookCall, _: &Environment) -> Duration {

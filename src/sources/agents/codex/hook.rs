@@ -14,8 +14,8 @@ use crate::model::event::{Event, Presence};
 use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch,
-    Point, Refusal, Reply, SettingsFault, WAKING_WORDS, Woken,
+    self, Caller, Capabilities, Common, Dialog, Edit, HookCall, HookTable, Hooks, Injection,
+    Installed, Launch, Point, Refusal, Reply, SettingsFault, WAKING_WORDS, Woken,
 };
 use crate::sources::kit::files::last_lines;
 
@@ -38,6 +38,16 @@ fn is_in_daemon(call: &HookCall) -> bool {
 }
 
 impl Hooks for Codex {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            takes_messages: true,
+            starts_turns_unasked: true,
+            continues_while_held: true,
+            counts_after_calls: true,
+            ..Capabilities::PLAIN
+        }
+    }
+
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
         let agent = Caller::named(super::NAME);
@@ -97,21 +107,9 @@ impl Hooks for Codex {
         is_ending
     }
 
-    fn starts_turns_unasked(&self) -> bool {
-        true
-    }
-
-    fn continues_while_held(&self) -> bool {
-        true
-    }
-
-    fn counts_after_calls(&self) -> bool {
-        true
-    }
-
     /// Its terminals put what is typed in them into one history. The daemon takes prompts from any client.
     fn stated_origin(&self, call: &HookCall, environment: &Environment) -> PromptOrigin {
-        if call.input["agent_id"].is_string() {
+        if call.is_from_subagent() {
             return PromptOrigin::Automatic;
         }
         if !is_in_daemon(call) {
@@ -132,10 +130,6 @@ impl Hooks for Codex {
             return Caller::all_named(super::NAME);
         }
         Vec::from_iter(call.agent.as_ref().and_then(|agent| Caller::of(&agent.id)))
-    }
-
-    fn takes_messages(&self) -> bool {
-        true
     }
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {

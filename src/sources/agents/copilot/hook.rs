@@ -11,8 +11,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch, Point, Refusal,
-    Reply, SettingsFault, Shape, Syntax,
+    self, Caller, Capabilities, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch,
+    Point, Refusal, Reply, SettingsFault, Shape, Syntax,
 };
 use crate::sources::kit::json::Loose;
 
@@ -47,6 +47,16 @@ fn is_from_editor(input: &Value) -> bool {
 }
 
 impl Hooks for Copilot {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            takes_messages: true,
+            caveats: &[
+                "Copilot refuses every call whose hook cannot run, so uninstall the hooks before you remove sb",
+            ],
+            ..Capabilities::PLAIN
+        }
+    }
+
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let field = |names: &[&str]| names.iter().find_map(|name| input[name].text());
         // A subagent's call names its own session, which the log does not start until later.
@@ -131,12 +141,6 @@ impl Hooks for Copilot {
             < call.input["timestamp"].time()
     }
 
-    fn caveats(&self) -> &'static [&'static str] {
-        &[
-            "Copilot refuses every call whose hook cannot run, so uninstall the hooks before you remove sb",
-        ]
-    }
-
     /// No reply ends its turn.
     fn interrupt(&self, call: &HookCall, _: &Environment) -> bool {
         call.interrupt_if_unattended()
@@ -146,10 +150,6 @@ impl Hooks for Copilot {
         if let Some(agent) = &call.agent {
             agent.id.signal(Signal::TERM);
         }
-    }
-
-    fn takes_messages(&self) -> bool {
-        true
     }
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {

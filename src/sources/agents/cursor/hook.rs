@@ -10,7 +10,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::agents::claude::Claude;
 use crate::sources::hooks::{
-    self, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault, Shape, Syntax,
+    self, Capabilities, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply, SettingsFault,
+    Shape, Syntax,
 };
 use crate::sources::kit::json::Loose;
 
@@ -28,6 +29,17 @@ fn settings_file(environment: &Environment) -> Option<PathBuf> {
 }
 
 impl Hooks for Cursor {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            has_short_timeout: true,
+            caveats: &[
+                "Cursor reports no usage, so cost and token limits do not apply to it; rules, loops and pauses do",
+                "support for Cursor follows its documents, and is untested",
+            ],
+            ..Capabilities::PLAIN
+        }
+    }
+
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
         let session_id = input["conversation_id"]
             .text()
@@ -81,17 +93,6 @@ impl Hooks for Cursor {
 
     fn warning(&self, _: &str) -> Option<Value> {
         None
-    }
-
-    fn has_short_timeout(&self) -> bool {
-        true
-    }
-
-    fn caveats(&self) -> &'static [&'static str] {
-        &[
-            "Cursor reports no usage, so cost and token limits do not apply to it; rules, loops and pauses do",
-            "support for Cursor follows its documents, and is untested",
-        ]
     }
 
     fn timeout(&self, call: &HookCall, environment: &Environment) -> Duration {

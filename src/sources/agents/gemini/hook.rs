@@ -10,8 +10,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Event, Presence};
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    self, Caller, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point, Reply,
-    SettingsFault,
+    self, Caller, Capabilities, Common, Dialog, Edit, HookCall, HookTable, Hooks, Installed, Point,
+    Reply, SettingsFault,
 };
 
 const TABLE: HookTable = HookTable {
@@ -40,6 +40,10 @@ fn logs(chat: &Path, session_id: &str) -> Vec<PathBuf> {
 }
 
 impl Hooks for Gemini {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { takes_messages: true, ..Capabilities::PLAIN }
+    }
+
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
         let agent = Caller::named(super::NAME);
@@ -91,10 +95,6 @@ impl Hooks for Gemini {
             Reply::Refuse(why) => json!({"decision": "deny", "reason": why}),
             Reply::Permit => json!({}),
         }
-    }
-
-    fn takes_messages(&self) -> bool {
-        true
     }
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {

@@ -11,8 +11,8 @@ use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::sources::Source;
 use crate::sources::hooks::{
-    self, Caller, Edit, HookCall, HookTable, Hooks, Installed, Point, Registration, Reply,
-    SettingsFault, Syntax,
+    self, Caller, Capabilities, Edit, HookCall, HookTable, Hooks, Installed, Point, Registration,
+    Reply, SettingsFault, Syntax,
 };
 use crate::sources::kit::json::Loose;
 
@@ -44,6 +44,16 @@ fn manifest(text: &str, registration: Option<&Registration<'_>>) -> Result<Strin
 }
 
 impl Hooks for Goose {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            caveats: &[
+                "Goose stores a response only after its tools have run, so a limit holds it one response late",
+                "Goose's subagents call no hook, so no rule or limit stops one that has started. To be asked first: sb policy set --default --ask delegate",
+            ],
+            ..Capabilities::PLAIN
+        }
+    }
+
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let session_id = input["session_id"].text().ok_or("`session_id` is missing")?;
         let event = input["event"].text().ok_or("`event` is missing")?;
@@ -82,13 +92,6 @@ impl Hooks for Goose {
 
     fn warning(&self, _: &str) -> Option<Value> {
         None
-    }
-
-    fn caveats(&self) -> &'static [&'static str] {
-        &[
-            "Goose stores a response only after its tools have run, so a limit holds it one response late",
-            "Goose's subagents call no hook, so no rule or limit stops one that has started. To be asked first: sb policy set --default --ask delegate",
-        ]
     }
 
     /// No reply ends its turn.

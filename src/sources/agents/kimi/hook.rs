@@ -14,7 +14,8 @@ use crate::os::process::Signal;
 use crate::os::system::Environment;
 use crate::os::system::read_text;
 use crate::sources::hooks::{
-    self, Caller, Common, Edit, HookCall, Hooks, Installed, Point, Reply, SettingsFault,
+    self, Caller, Capabilities, Common, Edit, HookCall, Hooks, Installed, Point, Reply,
+    SettingsFault,
 };
 use crate::sources::kit::files::entries;
 
@@ -52,6 +53,16 @@ fn awaits_usage(log: &Path) -> std::io::Result<bool> {
 }
 
 impl Hooks for Kimi {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            has_short_timeout: true,
+            caveats: &[
+                "Kimi Code waits only ten minutes for a hook, and no reply ends its turn. After that the call is refused; a run with nobody at its terminal is ended at once, and any other after three more responses",
+            ],
+            ..Capabilities::PLAIN
+        }
+    }
+
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
         let point = match common.hook_event_name.as_str() {
@@ -95,16 +106,6 @@ impl Hooks for Kimi {
 
     fn log_lacks_response(&self, call: &HookCall) -> bool {
         call.logs.iter().any(|log| awaits_usage(log).unwrap_or(false))
-    }
-
-    fn has_short_timeout(&self) -> bool {
-        true
-    }
-
-    fn caveats(&self) -> &'static [&'static str] {
-        &[
-            "Kimi Code waits only ten minutes for a hook, and no reply ends its turn. After that the call is refused; a run with nobody at its terminal is ended at once, and any other after three more responses",
-        ]
     }
 
     /// No reply ends its turn.

@@ -13,8 +13,8 @@ use crate::model::event::{Event, ToolInput};
 use crate::os::system::{Environment, read_text};
 use crate::sources::Source;
 use crate::sources::hooks::{
-    Caller, Dialog, Edit, HookCall, Hooks, Injection, Installed, Launch, Plugin, Point, Refusal,
-    Reply, SettingsFault, flag_against_hooks, unobstructed, variable_against_hooks,
+    Caller, Capabilities, Dialog, Edit, HookCall, Hooks, Injection, Installed, Launch, Plugin,
+    Point, Refusal, Reply, SettingsFault, flag_against_hooks, unobstructed, variable_against_hooks,
 };
 use crate::sources::kit::database::{connect, has_table};
 use crate::sources::kit::json::Loose;
@@ -38,6 +38,10 @@ fn has_attended_client(name: &str) -> Option<bool> {
 }
 
 impl<P: Product> Hooks for BuiltOnOpenCode<P> {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { takes_messages: true, ..Capabilities::PLAIN }
+    }
+
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let event_name = input["hook_event_name"].owned().ok_or("`hook_event_name` is missing")?;
         let given = input.get("input").unwrap_or(&input["event"]["properties"]);
@@ -132,10 +136,6 @@ impl<P: Product> Hooks for BuiltOnOpenCode<P> {
     /// A plugin is never timed out.
     fn timeout(&self, _: &HookCall, _: &Environment) -> Duration {
         Duration::MAX
-    }
-
-    fn takes_messages(&self) -> bool {
-        true
     }
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {

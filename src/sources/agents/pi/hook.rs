@@ -11,8 +11,8 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::prompt::{PromptOrigin, is_among};
 use crate::os::system::Environment;
 use crate::sources::hooks::{
-    Caller, Common, Edit, HookCall, Hooks, Injection, Installed, Launch, Plugin, Point, Refusal,
-    Reply, SettingsFault, flag_against_hooks,
+    Caller, Capabilities, Common, Edit, HookCall, Hooks, Injection, Installed, Launch, Plugin,
+    Point, Refusal, Reply, SettingsFault, flag_against_hooks,
 };
 use crate::sources::kit::json::Loose;
 
@@ -22,6 +22,10 @@ const EXTENSION: Plugin = Plugin {
 };
 
 impl Hooks for Pi {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { takes_messages: true, ..Capabilities::PLAIN }
+    }
+
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
         let event = &input["event"];
@@ -73,10 +77,6 @@ impl Hooks for Pi {
     /// An extension is never timed out.
     fn timeout(&self, _: &HookCall, _: &Environment) -> Duration {
         Duration::MAX
-    }
-
-    fn takes_messages(&self) -> bool {
-        true
     }
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {

@@ -11,8 +11,8 @@ use crate::model::event::{Presence, stable_hash};
 use crate::os::system::{Environment, read_text};
 use crate::sources::Source;
 use crate::sources::hooks::{
-    self, Caller, Common, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch, Point,
-    Refusal, Reply, SettingsFault, Syntax,
+    self, Caller, Capabilities, Common, Edit, HookCall, HookTable, Hooks, Injection, Installed,
+    Launch, Point, Refusal, Reply, SettingsFault, Syntax,
 };
 use crate::sources::kit::files::entries;
 use crate::sources::kit::json::Loose;
@@ -41,6 +41,17 @@ fn settings_file(environment: &Environment) -> Option<PathBuf> {
 }
 
 impl Hooks for Qwen {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            takes_messages: true,
+            has_short_timeout: true,
+            caveats: &[
+                "Qwen Code waits only a minute for a hook. If you decide later, its turn has ended with the call not run; approve, and then tell it to go on",
+            ],
+            ..Capabilities::PLAIN
+        }
+    }
+
     fn read_call(&self, input: Value, _: &Environment) -> Result<HookCall, String> {
         let common = Common::read(&input)?;
         let point = match common.hook_event_name.as_str() {
@@ -91,20 +102,6 @@ impl Hooks for Qwen {
             }
             _ => hooks::shared_reply(call, reply),
         }
-    }
-
-    fn has_short_timeout(&self) -> bool {
-        true
-    }
-
-    fn caveats(&self) -> &'static [&'static str] {
-        &[
-            "Qwen Code waits only a minute for a hook. If you decide later, its turn has ended with the call not run; approve, and then tell it to go on",
-        ]
-    }
-
-    fn takes_messages(&self) -> bool {
-        true
     }
 
     fn message(&self, call: &HookCall, words: &str) -> Option<Value> {
