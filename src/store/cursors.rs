@@ -14,7 +14,7 @@ use crate::model::event::words;
 
 /// A file's size and time of change. A log with the same stamp has nothing new.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stamp {
+pub struct LogStamp {
     pub size: i64,
     pub modified: i64,
 }
@@ -22,7 +22,7 @@ pub struct Stamp {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     pub source: String,
-    pub stamp: Stamp,
+    pub stamp: LogStamp,
     /// The reader's own account of where it stopped.
     pub position: Vec<u8>,
 }
@@ -42,14 +42,14 @@ impl Cursors<'_> {
             |row| {
                 Ok(Cursor {
                     source: row.get(0)?,
-                    stamp: Stamp { size: row.get(1)?, modified: row.get(2)? },
+                    stamp: LogStamp { size: row.get(1)?, modified: row.get(2)? },
                     position: row.get(3)?,
                 })
             },
         )
     }
 
-    pub fn has_stamp(&self, path: &Path, stamp: Stamp) -> Result<bool> {
+    pub fn has_stamp(&self, path: &Path, stamp: LogStamp) -> Result<bool> {
         let sql = "SELECT 1 FROM cursors WHERE path = ? AND size = ? AND modified = ?";
         Ok(self.0.one(sql, params![key(path), stamp.size, stamp.modified], |_| Ok(()))?.is_some())
     }

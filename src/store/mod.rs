@@ -40,7 +40,7 @@ pub use approvals::{Question, Request, RequestKind, RequestStatus, Resolution};
 pub use checks::{CheckKey, StoredCheck};
 pub use chores::Chore;
 pub use content::{Content, PackedBody, Packer};
-pub use cursors::{Cursor, Cursors, Problem, ProblemKind, Stamp};
+pub use cursors::{Cursor, Cursors, LogStamp, Problem, ProblemKind};
 pub use database::UNFINISHED_BACKUP;
 use database::{Database, Schema};
 pub use events::{EventFilter, NewEvent};

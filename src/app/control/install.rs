@@ -17,7 +17,7 @@ use crate::sources::hooks::{Edit, HookCall, Hooks, Installed, Registration, Sett
 use crate::sources::{self, Source};
 
 /// Changes to an agent's settings, to be shown before they are made.
-pub struct Plan {
+pub struct InstallPlan {
     /// The file that holds the hooks.
     pub file: PathBuf,
     pub changes: Vec<Change>,
@@ -122,8 +122,8 @@ pub(super) fn hook_command(setup: &Setup, source: &dyn Source) -> Result<String>
 fn plan(
     files: Vec<Settings>,
     change: impl Fn(&Settings) -> Result<(String, Option<PathBuf>)>,
-) -> Result<Plan> {
-    let mut plan = Plan {
+) -> Result<InstallPlan> {
+    let mut plan = InstallPlan {
         file: files[0].file.clone(),
         changes: Vec::new(),
         backups: Vec::new(),
@@ -139,7 +139,11 @@ fn plan(
     Ok(plan)
 }
 
-pub fn plan_install(setup: &Setup, source: &dyn Source, adds_status_line: bool) -> Result<Plan> {
+pub fn plan_install(
+    setup: &Setup,
+    source: &dyn Source,
+    adds_status_line: bool,
+) -> Result<InstallPlan> {
     let command = &hook_command(setup, source)?;
     let registration =
         Registration { command, fails_closed: setup.config.on_error == Some(OnError::Hold) };
@@ -151,14 +155,14 @@ pub fn plan_install(setup: &Setup, source: &dyn Source, adds_status_line: bool) 
         );
         Ok((after, is_untouched.then(|| settings.backup_path(setup))))
     })?;
-    Ok(Plan {
+    Ok(InstallPlan {
         account: sources::named(source.name()).map(|source| (setup.clone(), source)),
         ..plan
     })
 }
 
 /// A file that nobody has touched since the install goes back byte for byte.
-pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<Plan> {
+pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<InstallPlan> {
     let (_, files, installed) = read(setup, source)?;
     let command = &installed.command.unwrap_or_default();
     let backups = files.iter().map(|settings| settings.backup_path(setup)).collect();
@@ -178,7 +182,7 @@ pub fn plan_uninstall(setup: &Setup, source: &dyn Source) -> Result<Plan> {
         let removed = || settings.with(None).map(|text| source.with_status_line(text, None));
         Ok((restored.map_or_else(removed, Ok)?, None))
     })?;
-    Ok(Plan { backups, ..plan })
+    Ok(InstallPlan { backups, ..plan })
 }
 
 impl Change {
@@ -193,7 +197,7 @@ impl Change {
     }
 }
 
-impl Plan {
+impl InstallPlan {
     pub fn apply(&self) -> Result<()> {
         for Change { file, before, after, backup } in &self.changes {
             if read_text(file)? != *before {

@@ -139,7 +139,7 @@ pub struct Resumption<'a> {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Resumed {
+pub struct Restart {
     /// The agent's own resume command, if it had exited and was started again.
     pub started: Option<String>,
 }
@@ -151,14 +151,14 @@ pub fn resume(
     session: SessionKey,
     actor: &Actor,
     wish: &Resumption<'_>,
-) -> Result<Resumed> {
+) -> Result<Restart> {
     let case = SessionView::read(context, session)?;
     let state = case.state();
     let reason = sentence("Resumed", actor, wish.reason);
     if let Some(request) = case.pending.clone().or(attached::pending(context, &case)?) {
         let approval =
             Approval { reason: wish.reason, limits: wish.limits.clone(), ..Approval::default() };
-        return approve(context, &request.request_id, actor, &approval).map(|_| Resumed::default());
+        return approve(context, &request.request_id, actor, &approval).map(|_| Restart::default());
     }
     if !state.is_ours() {
         let order = Order::Resume(attached::raised_limits(&case, &wish.limits)?);
@@ -168,7 +168,7 @@ pub fn resume(
             order,
             &Ruling::new(Outcome::Resumed, actor, reason),
         )
-        .map(|()| Resumed::default());
+        .map(|()| Restart::default());
     }
     let has_paused_itself = matches!(state.life.phase, Status::Paused | Status::AwaitingApproval);
     let is_stopped = state.hold_state.pause.is_some()
@@ -207,7 +207,7 @@ pub fn resume(
             state.id
         )));
     }
-    Ok(Resumed { started })
+    Ok(Restart { started })
 }
 
 fn release(

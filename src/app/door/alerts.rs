@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Query};
 use crate::app::control::alert::courier;
-use crate::app::control::alert::trial::{self, Trial};
+use crate::app::control::alert::trial::{self, ChannelTrial};
 use crate::error::Result;
 
 /// The address of a new ntfy topic that cannot be guessed.
@@ -24,10 +24,10 @@ impl Query for SuggestTopic {
 pub struct TestAlerts;
 
 impl Command for TestAlerts {
-    type Answer = Vec<Trial>;
+    type Answer = Vec<ChannelTrial>;
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
-    fn carry_out(self, call: &Call<'_>) -> Result<Vec<Trial>> {
+    fn carry_out(self, call: &Call<'_>) -> Result<Vec<ChannelTrial>> {
         Ok(trial::try_all(call.setup()))
     }
 }

@@ -59,7 +59,7 @@ pub struct DaemonStatus {
     /// How long ago the slowest worker last finished a round.
     pub lag_ms: Option<u64>,
     pub enforcing: bool,
-    pub secondbrain_daemon: Option<secondbrain::Daemon>,
+    pub secondbrain_daemon: Option<secondbrain::SupervisorStatus>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, ListSessions, Query, Scope};
-use crate::app::control::install::{self, HookStatus, Plan};
+use crate::app::control::install::{self, HookStatus, InstallPlan};
 use crate::app::ingest::watched_folders;
 use crate::error::{Error, Result};
 use crate::model::health::Snapshot;
@@ -72,7 +72,7 @@ pub struct HookPlan {
 }
 
 impl PlanHooks {
-    fn plan(&self, call: &Call<'_>) -> Result<(Plan, HookPlan)> {
+    fn plan(&self, call: &Call<'_>) -> Result<(InstallPlan, HookPlan)> {
         let plan = match self {
             Self::Install { agent, adds_status_line } => {
                 install::plan_install(call.setup(), source(agent)?, *adds_status_line)?

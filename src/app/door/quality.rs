@@ -11,9 +11,9 @@ use crate::app::quality::eval::{self, SuiteResult};
 use crate::app::quality::gate::{self, RunLimits, TurnLimits, Verdict};
 use crate::app::quality::improve::{self, Decision, Fault, Stance};
 use crate::app::quality::labels::{self, Labelled};
-use crate::app::quality::runs::{self, Filter, Run};
+use crate::app::quality::runs::{self, RunFilter, RunRecord};
 use crate::app::quality::script::{self, Performance};
-use crate::app::quality::simulate::{self, Comparison, Selection, Simulation, Totals};
+use crate::app::quality::simulate::{self, Comparison, ReplaySelection, Simulation, Totals};
 use crate::app::quality::summary::{self, Summary};
 use crate::app::quality::{Candidate, Topic, WorkRecord};
 use crate::error::Result;
@@ -37,12 +37,12 @@ macro_rules! queries {
 }
 
 queries! {
-    GetSummary(filter: Filter) -> Summary = |context, filter| summary::summary(context, &filter);
+    GetSummary(filter: RunFilter) -> Summary = |context, filter| summary::summary(context, &filter);
     /// The latest first.
-    ListRuns(filter: Filter, most: Option<usize>) -> Vec<Run> = |context, filter, most| runs::runs(context, &filter, most);
-    PageRuns(page: PageRequest) -> Page<Run> = |context, page| runs::page(context, &page);
+    ListRuns(filter: RunFilter, most: Option<usize>) -> Vec<RunRecord> = |context, filter, most| runs::runs(context, &filter, most);
+    PageRuns(page: PageRequest) -> Page<RunRecord> = |context, page| runs::page(context, &page);
     /// The costliest first.
-    ListFaults(filter: Filter) -> Vec<Fault> = |context, filter| improve::faults(context, &filter);
+    ListFaults(filter: RunFilter) -> Vec<Fault> = |context, filter| improve::faults(context, &filter);
     GetFault(fault: String) -> Fault = |context, fault: String| improve::find(context, &fault);
     /// One result, or the latest.
     GetEval(id: Option<i64>) -> Filed<SuiteResult> = eval::report;
@@ -54,9 +54,9 @@ queries! {
     ListSimulations(most: u32) -> Vec<Filed<Totals>> = simulate::history;
     ListTunings(most: u32) -> Vec<Filed<Tuning>> = autotune::history;
     /// What a policy would have done to stored sessions.
-    Simulate(candidate: Candidate, selection: Selection) -> Simulation =
+    Simulate(candidate: Candidate, selection: ReplaySelection) -> Simulation =
         |context, candidate, selection| simulate::simulate(context, &candidate, &selection);
-    Compare(candidate: Candidate, against: Candidate, selection: Selection) -> Comparison =
+    Compare(candidate: Candidate, against: Candidate, selection: ReplaySelection) -> Comparison =
         |context, candidate, against, selection| simulate::compare(context, &candidate, &against, &selection);
     /// Plays a scripted conversation through the real gate, on a throw-away store.
     PlayScript(candidate: Candidate, script: PathBuf) -> Performance =
@@ -94,7 +94,7 @@ impl Command for RecordSimulation {
 #[derive(Serialize, Deserialize)]
 pub enum Judge {
     Turns { latest: usize, limits: TurnLimits },
-    Runs { filter: Filter, turn_limits: TurnLimits, limits: RunLimits },
+    Runs { filter: RunFilter, turn_limits: TurnLimits, limits: RunLimits },
 }
 
 impl Command for Judge {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::daemon::StopDaemon;
 use super::{Call, Command, Notice, Query};
 use crate::app::context::Setup;
-use crate::app::control::install::{self, Plan};
+use crate::app::control::install::{self, InstallPlan};
 use crate::app::ingest;
 use crate::error::{Error, Result};
 use crate::os::service::Manager;
@@ -21,7 +21,7 @@ pub struct Removal {
 }
 
 /// For every agent, under every account that is remembered for it.
-fn plans(call: &Call<'_>, removal: &mut Removal) -> Vec<Plan> {
+fn plans(call: &Call<'_>, removal: &mut Removal) -> Vec<InstallPlan> {
     let mut plans = Vec::new();
     for (source, environment) in ingest::environments(call.setup()) {
         let setup = Setup { environment: environment.into_owned(), ..call.setup().clone() };

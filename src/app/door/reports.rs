@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Notice, Query};
-use crate::app::export::{self, otlp::Tally};
+use crate::app::export::{self, otlp::SpanCounts};
 use crate::app::inspect::{self, Filter, Found, GetUsage, UsageReport};
 use crate::error::{Error, Result};
 
@@ -82,10 +82,10 @@ pub struct SendSpans {
 }
 
 impl Command for SendSpans {
-    type Answer = Tally;
+    type Answer = SpanCounts;
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &[];
 
-    fn carry_out(self, call: &Call<'_>) -> Result<Tally> {
+    fn carry_out(self, call: &Call<'_>) -> Result<SpanCounts> {
         export::otlp::send_waiting(call.context()?, self.timeout, &|fault| {
             call.tell(Notice::Warning(fault))
         })

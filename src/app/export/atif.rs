@@ -79,7 +79,7 @@ enum Source {
 }
 
 #[derive(Default)]
-struct Step {
+struct TrajectoryStep {
     source: Source,
     at: Timestamp,
     message: String,
@@ -97,7 +97,7 @@ struct Step {
 
 #[derive(Default)]
 struct Steps {
-    list: Vec<Step>,
+    list: Vec<TrajectoryStep>,
     /// The response that is being put together.
     current: Option<usize>,
     model: Option<String>,
@@ -172,20 +172,30 @@ impl Steps {
     }
 
     fn tell(&mut self, source: Source, at: Timestamp, message: &str, extra: Value) {
-        self.list.push(Step { source, at, message: message.to_owned(), extra, ..Step::default() });
+        self.list.push(TrajectoryStep {
+            source,
+            at,
+            message: message.to_owned(),
+            extra,
+            ..TrajectoryStep::default()
+        });
     }
 
-    fn current_unless(&mut self, at: Timestamp, is_over: impl Fn(&Step) -> bool) -> &mut Step {
+    fn current_unless(
+        &mut self,
+        at: Timestamp,
+        is_over: impl Fn(&TrajectoryStep) -> bool,
+    ) -> &mut TrajectoryStep {
         let index =
             self.current.filter(|index| !is_over(&self.list[*index])).unwrap_or_else(|| {
-                self.list.push(Step { at, ..Step::default() });
+                self.list.push(TrajectoryStep { at, ..TrajectoryStep::default() });
                 self.list.len() - 1
             });
         &mut self.list[*self.current.insert(index)]
     }
 
     /// The step that words belong to.
-    fn response(&mut self, at: Timestamp) -> &mut Step {
+    fn response(&mut self, at: Timestamp) -> &mut TrajectoryStep {
         self.current_unless(at, |step| {
             let has_ended = step.has_results || step.spent.is_some() && step.calls.is_empty();
             // Telemetry tells a response's usage and its words at one moment, after its calls.
@@ -228,7 +238,7 @@ fn add_paragraph(text: &mut String, words: &str) {
     text.extend([if text.is_empty() || words.is_empty() { "" } else { "\n\n" }, words]);
 }
 
-impl Step {
+impl TrajectoryStep {
     fn into_json(self, number: u64, has_counted_responses: bool) -> Value {
         // A call can start, and end, before its response is counted.
         let is_only_calls = self.spent.is_none()

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use crate::error::Result;
 use crate::model::event::{Body, Timestamp};
 use crate::sources::Record;
-use crate::store::{Cursor, Cursors, PackedBody, Packer, Problem, Stamp};
+use crate::store::{Cursor, Cursors, LogStamp, PackedBody, Packer, Problem};
 
 /// A chunk is written in one transaction, which a hook may have to wait for.
 pub const CHUNK_RECORDS: usize = 500;
@@ -72,8 +72,8 @@ pub fn seal(records: &mut [Record]) -> impl Iterator<Item = Body> {
     records.iter_mut().flat_map(each)
 }
 
-pub fn stamp(metadata: &Metadata) -> Stamp {
-    Stamp {
+pub fn stamp(metadata: &Metadata) -> LogStamp {
+    LogStamp {
         size: metadata.len() as i64,
         modified: metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec()),
     }

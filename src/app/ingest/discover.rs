@@ -31,7 +31,7 @@ impl Log {
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct FoundLogs {
     pub logs: Vec<Log>,
     /// The agents' own log folders among them.
     pub folders: Vec<Log>,
@@ -83,14 +83,14 @@ pub fn logs_at(path: &Path, folders: &[Log]) -> Vec<Log> {
     )
 }
 
-pub fn in_home(setup: &Setup) -> Found {
+pub fn in_home(setup: &Setup) -> FoundLogs {
     let folders = watched_folders(setup);
-    Found { logs: logs_in(&folders), folders, problems: Vec::new() }
+    FoundLogs { logs: logs_in(&folders), folders, problems: Vec::new() }
 }
 
 /// The logs of any source among `paths` and below them.
-pub fn under(paths: &[PathBuf]) -> Result<Found> {
-    let mut found = Found::default();
+pub fn under(paths: &[PathBuf]) -> Result<FoundLogs> {
+    let mut found = FoundLogs::default();
     for given in paths {
         let path = given.canonicalize().map_err(Error::file("read", given))?;
         let logs_before = found.logs.len();
@@ -125,7 +125,7 @@ pub fn under(paths: &[PathBuf]) -> Result<Found> {
     Ok(found)
 }
 
-impl Found {
+impl FoundLogs {
     fn add(&mut self, path: PathBuf, source: &'static dyn Source) {
         if let Some(folder) = source
             .log_folder_of(&path)

@@ -16,7 +16,7 @@ use crate::os::system::without_bom;
 use crate::sources::{
     LONG_STRING, Layout, LineReader, LogFile, Open, Record, without_long_strings,
 };
-use crate::store::{Cursor, Packer, ProblemKind, Stamp};
+use crate::store::{Cursor, LogStamp, Packer, ProblemKind};
 
 /// This much from each end of what was read shows whether the file is still the same one.
 const CHECKED_BYTES: u64 = 512;
@@ -35,7 +35,7 @@ struct Position {
 }
 
 /// A log with the stamp that its cursor has holds nothing new.
-pub fn stamp_of(log: &Log, metadata: &Metadata) -> Stamp {
+pub fn stamp_of(log: &Log, metadata: &Metadata) -> LogStamp {
     match log.source.layout(&log.path) {
         Layout::Batches(_) => super::whole_reader::database_stamp(&log.path, metadata),
         Layout::Lines(_) | Layout::CompressedLines(_) | Layout::Document(_) => stamp(metadata),
@@ -201,7 +201,7 @@ fn read_lines(
         let to = Cursor {
             source: log.source.name().to_owned(),
             // Only the last chunk may say that there is nothing more to read.
-            stamp: if is_settled { stamp(&metadata) } else { Stamp::default() },
+            stamp: if is_settled { stamp(&metadata) } else { LogStamp::default() },
             position: postcard::to_stdvec(&position).map_err(io::Error::other)?,
         };
         seal_new(&mut records)?;

@@ -9,7 +9,7 @@ use super::{Log, Pass, Recorder, Report, bodies, log_reader};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::store::{
-    Cursor, Cursors, LockName, LongWrite, Packer, Problem, ProblemKind, Stamp, Write,
+    Cursor, Cursors, LockName, LogStamp, LongWrite, Packer, Problem, ProblemKind, Write,
 };
 
 /// Less than this is read on the calling thread.
@@ -35,7 +35,7 @@ const MOST_ROUNDS: usize = 8;
 /// one takes up.
 pub type Progress<'a> = &'a dyn Fn(Pass, u64, u64) -> bool;
 
-struct Job<'a> {
+struct LogJob<'a> {
     log: &'a Log,
     cursor: Option<Cursor>,
 }
@@ -91,7 +91,7 @@ pub fn read_logs(
 }
 
 /// The logs that have changed, the latest first so that live sessions show soonest.
-fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<Job<'a>>, u64)> {
+fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<LogJob<'a>>, u64)> {
     let mut jobs = Vec::new();
     let mut bytes = 0;
     for log in logs {
@@ -102,14 +102,14 @@ fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<Job<'a>>, 
         if !cursors.has_stamp(&log.path, stamp)? {
             let cursor = cursors.get(&log.path)?;
             bytes += log_reader::unread_bytes(cursor.as_ref(), metadata.len());
-            jobs.push((stamp.modified, Job { log, cursor }));
+            jobs.push((stamp.modified, LogJob { log, cursor }));
         }
     }
     jobs.sort_by_key(|(modified, _)| std::cmp::Reverse(*modified));
     Ok((jobs.into_iter().map(|(_, job)| job).collect(), bytes))
 }
 
-impl Job<'_> {
+impl LogJob<'_> {
     /// Returns false once `deliver` has.
     fn read(
         self,
@@ -149,7 +149,7 @@ impl<'a> Writer<'a> {
         self.stores_bodies().then(|| Packer::new(self.pass == Pass::Both))
     }
 
-    fn run_here(&mut self, jobs: Vec<Job<'_>>) -> Result<()> {
+    fn run_here(&mut self, jobs: Vec<LogJob<'_>>) -> Result<()> {
         let (sender, deliveries) = mpsc::channel();
         let mut packer = self.packer();
         for job in jobs {
@@ -159,7 +159,7 @@ impl<'a> Writer<'a> {
         self.store_all(deliveries, None, None)
     }
 
-    fn run_in_parallel(&mut self, jobs: Vec<Job<'_>>) -> Result<()> {
+    fn run_in_parallel(&mut self, jobs: Vec<LogJob<'_>>) -> Result<()> {
         let threads = std::thread::available_parallelism()
             .map_or(1, usize::from)
             .min(MOST_THREADS)
@@ -307,7 +307,7 @@ impl<'a> Writer<'a> {
         self.report.unsettled.retain(|path| *path != chunk.path);
         self.report
             .unsettled
-            .extend((chunk.to.stamp == Stamp::default()).then(|| chunk.path.clone()));
+            .extend((chunk.to.stamp == LogStamp::default()).then(|| chunk.path.clone()));
         let mut lasting = chunk.problems.iter().filter(|problem| problem.is_lasting());
         lasting.try_for_each(|problem| store.add_problem(problem))?;
         self.report.problems.append(&mut chunk.problems);

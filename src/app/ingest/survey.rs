@@ -3,11 +3,11 @@
 use super::{Log, log_reader, logs_in, watched_folders};
 use crate::app::context::{Context, Setup};
 use crate::error::Result;
-use crate::store::Stamp;
+use crate::store::LogStamp;
 
 pub struct Survey {
     pub(super) folders: Vec<Log>,
-    logs: Vec<(Log, Stamp)>,
+    logs: Vec<(Log, LogStamp)>,
 }
 
 impl Survey {

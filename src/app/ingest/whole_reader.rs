@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::chunk::{self, CHUNK_RECORDS, Chunk};
 use super::lines::{Problems, read_line};
 use crate::sources::{Batch, BatchReader, LineReader, Record, open_lines};
-use crate::store::{Cursor, Packer, ProblemKind, Stamp};
+use crate::store::{Cursor, LogStamp, Packer, ProblemKind};
 
 /// A document is parsed whole. The longest real ones are some tens of megabytes.
 const LARGEST_DOCUMENT: u64 = 256 << 20;
@@ -32,10 +32,10 @@ fn wal_of(path: &Path) -> Option<Metadata> {
 }
 
 /// Changes with the file or its WAL.
-pub fn database_stamp(path: &Path, metadata: &Metadata) -> Stamp {
+pub fn database_stamp(path: &Path, metadata: &Metadata) -> LogStamp {
     let own = chunk::stamp(metadata);
     let wal = wal_of(path).map(|wal| chunk::stamp(&wal)).unwrap_or_default();
-    Stamp { size: own.size + wal.size, modified: own.modified.max(wal.modified) }
+    LogStamp { size: own.size + wal.size, modified: own.modified.max(wal.modified) }
 }
 
 impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
@@ -158,7 +158,7 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
         &mut self,
         mut records: Vec<Record>,
         position: Vec<u8>,
-        stamp: Option<Stamp>,
+        stamp: Option<LogStamp>,
     ) -> io::Result<Chunk> {
         let mut bodies = Vec::new();
         chunk::seal_and_pack(&mut records, self.packer, &mut bodies)?;

@@ -128,7 +128,7 @@ pub struct Figures {
 }
 
 #[derive(Default)]
-struct Tally {
+struct UsageTotal {
     share: Share,
     sessions: BTreeSet<i64>,
     /// Spending comes in runs of one session.
@@ -138,7 +138,7 @@ struct Tally {
     last_used_at: Option<Timestamp>,
 }
 
-impl Tally {
+impl UsageTotal {
     fn add(&mut self, spending: &Spending<'_>, root: &Root<'_>) {
         self.is_lower_bound |= root.is_undercounted && spending.share.is_estimated;
         self.share.add(&spending.share);
@@ -267,23 +267,23 @@ impl Keys {
 #[derive(Default)]
 struct Groups {
     places: BTreeMap<(String, String), usize>,
-    tallies: Vec<(String, String, Tally)>,
+    tallies: Vec<(String, String, UsageTotal)>,
     last: usize,
 }
 
 impl Groups {
-    fn tally(&mut self, key: &str, subkey: &str) -> &mut Tally {
+    fn tally(&mut self, key: &str, subkey: &str) -> &mut UsageTotal {
         if self.tallies.get(self.last).is_none_or(|last| last.0 != key || last.1 != subkey) {
             self.last =
                 *self.places.entry((key.to_owned(), subkey.to_owned())).or_insert_with(|| {
-                    self.tallies.push((key.to_owned(), subkey.to_owned(), Tally::default()));
+                    self.tallies.push((key.to_owned(), subkey.to_owned(), UsageTotal::default()));
                     self.tallies.len() - 1
                 });
         }
         &mut self.tallies[self.last].2
     }
 
-    fn nested(self) -> BTreeMap<String, BTreeMap<String, Tally>> {
+    fn nested(self) -> BTreeMap<String, BTreeMap<String, UsageTotal>> {
         let mut nested = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (key, subkey, tally) in self.tallies {
             nested.entry(key).or_default().insert(subkey, tally);
@@ -315,7 +315,7 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
             let subkey = second.as_mut().map_or(UNKNOWN, |second| second.of(spending, root, tool));
             groups.tally(first.of(spending, root, tool), subkey).add(spending, root);
         };
-        let mut total = Tally::default();
+        let mut total = UsageTotal::default();
         let mut to_itemise = BTreeMap::<_, Vec<_>>::new();
         store.each_spending(query.since, until, |spending| {
             let Some(root) = roots.get(&spending.account) else { return };
@@ -373,7 +373,7 @@ fn start_of_minute(at: Timestamp) -> Timestamp {
 
 /// Times and sessions end with the latest; other groups start with the dearest.
 fn rows(
-    groups: BTreeMap<String, BTreeMap<String, Tally>>,
+    groups: BTreeMap<String, BTreeMap<String, UsageTotal>>,
     asked: &GetUsage,
     roots: &BTreeMap<i64, Root<'_>>,
 ) -> Vec<UsageRow> {
@@ -382,7 +382,7 @@ fn rows(
         .filter(|_| asked.is_by(Grouping::Session))
         .map(|root| (&root.account.session_id, root))
         .collect();
-    let place = |by: Grouping, tallies: &mut dyn Iterator<Item = &Tally>| match by {
+    let place = |by: Grouping, tallies: &mut dyn Iterator<Item = &UsageTotal>| match by {
         _ if by.is_time() && !asked.dearest_first => 0,
         Grouping::Session if !asked.dearest_first => {
             tallies.filter_map(|it| it.last_used_at).max().map_or(0, |at| at.micros().into())

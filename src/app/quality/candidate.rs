@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::replay::Moment;
+use super::replay::ReplayPoint;
 use crate::error::{Error, Result};
 use crate::model::event::Kind;
 use crate::model::health::{Family, Judge};
@@ -115,13 +115,13 @@ impl<'a> Trial<'a> {
 
 /// Keeps a session's policy in step with what it has said of its agent, model and folder so far.
 #[derive(Default)]
-pub struct Follower {
+pub struct PolicyFollower {
     known: Option<Group>,
     judge: Judge,
 }
 
-impl Follower {
-    pub fn at(&mut self, moment: &Moment, trial: &Trial) -> &Judge {
+impl PolicyFollower {
+    pub fn at(&mut self, moment: &ReplayPoint, trial: &Trial) -> &Judge {
         let root = &moment.family.state;
         let kind = &moment.envelope.event.kind;
         let may_tell = matches!(

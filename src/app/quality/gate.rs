@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::eval::SuiteResult;
 use super::percent;
-use super::runs::{Filter, Turn, runs};
-use super::summary::{Figures, Percentiles};
+use super::runs::{EndedTurn, RunFilter, runs};
+use super::summary::{Percentiles, RunFigures};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::words;
@@ -55,7 +55,7 @@ pub struct Verdict {
 struct Findings(Vec<(Gate, String)>);
 
 impl Findings {
-    fn of_turns(turns: &[Turn], limits: &TurnLimits) -> Self {
+    fn of_turns(turns: &[EndedTurn], limits: &TurnLimits) -> Self {
         let mut findings = Self::default();
         let count = turns.len() as u64;
         let share = |status| {
@@ -156,7 +156,7 @@ pub fn traces_gate(
 ) -> Result<Filed<Verdict>> {
     let turns: Vec<_> = crate::app::inspect::traces(context, None, Some(latest))?
         .iter()
-        .filter_map(Turn::of)
+        .filter_map(EndedTurn::of)
         .collect();
     Findings::of_turns(&turns, limits).file(context, "traces", turns.len(), limits)
 }
@@ -164,14 +164,14 @@ pub fn traces_gate(
 /// Judges the runs of a period, their turns, and the latest result of each eval suite in that period.
 pub fn quality_gate(
     context: &Context,
-    filter: &Filter,
+    filter: &RunFilter,
     turn_limits: &TurnLimits,
     limits: &RunLimits,
 ) -> Result<Filed<Verdict>> {
     let runs = runs(context, filter, None)?;
     let turns: Vec<_> = runs.iter().flat_map(|run| run.turns.iter().copied()).collect();
     let mut findings = Findings::of_turns(&turns, turn_limits);
-    let figures = Figures::of(runs.iter());
+    let figures = RunFigures::of(runs.iter());
     let pct = |pct| format!("{pct}%");
     findings.check(
         "The share of runs solved",

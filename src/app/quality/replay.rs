@@ -15,7 +15,7 @@ use crate::store::{SessionKey, SessionRow, Store};
 const SESSIONS_PER_THREAD: usize = 2;
 
 /// A session just after one of its events, with nothing known of the next.
-pub struct Moment<'a> {
+pub struct ReplayPoint<'a> {
     pub family: &'a Family,
     /// The member of the family that the event belongs to.
     pub state: &'a State,
@@ -73,7 +73,7 @@ fn gather(
 pub fn play(
     store: &Store,
     row: &SessionRow,
-    mut visit: impl FnMut(&Moment) -> ControlFlow<()>,
+    mut visit: impl FnMut(&ReplayPoint) -> ControlFlow<()>,
 ) -> Result<Played> {
     let mut members = Vec::new();
     let mut family = gather(store, row, Vec::new(), &mut members)?;
@@ -107,7 +107,7 @@ pub fn play(
             now = now.max(envelope.ts);
         }
         let state = &member.path.iter().fold(&family, |it, at| &it.children[*at]).state;
-        if visit(&Moment { family: &family, state, envelope, now }).is_break() {
+        if visit(&ReplayPoint { family: &family, state, envelope, now }).is_break() {
             break;
         }
         member.page.pop_front();

@@ -20,14 +20,15 @@ use crate::store::quality::LabelSource;
 
 /// Which runs to look at. A run belongs to the period in which it was last active.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Filter {
+pub struct RunFilter {
     /// Up to now; None for all history.
     pub period: Option<Duration>,
     pub group: Group,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Run {
+#[schemars(rename = "Run")]
+pub struct RunRecord {
     pub session_id: String,
     #[serde(flatten)]
     pub group: Group,
@@ -47,17 +48,17 @@ pub struct Run {
     #[serde(skip)]
     pub(super) tool_latencies: Vec<u64>,
     #[serde(skip)]
-    pub(super) turns: Vec<Turn>,
+    pub(super) turns: Vec<EndedTurn>,
 }
 
 /// A turn that has ended.
 #[derive(Clone, Copy, Debug)]
-pub struct Turn {
+pub struct EndedTurn {
     pub status: TraceStatus,
     pub latency_ms: u64,
 }
 
-impl Filter {
+impl RunFilter {
     /// When the period began that lies `back` periods before the latest.
     pub(super) fn start(&self, now: Timestamp, back: u32) -> Option<Timestamp> {
         let micros =
@@ -88,14 +89,14 @@ impl Filter {
 }
 
 /// The latest first.
-pub fn runs(context: &Context, filter: &Filter, most: Option<usize>) -> Result<Vec<Run>> {
+pub fn runs(context: &Context, filter: &RunFilter, most: Option<usize>) -> Result<Vec<RunRecord>> {
     let mut rows = filter.rows(context, 0)?;
     rows.truncate(most.unwrap_or(usize::MAX));
     measure(context, &rows)
 }
 
 /// The same for all history, a page at a time.
-pub fn page(context: &Context, request: &PageRequest) -> Result<Page<Run>> {
+pub fn page(context: &Context, request: &PageRequest) -> Result<Page<RunRecord>> {
     let store = &context.store;
     let rows = |from, most| store.sessions_below(from, most);
     let Page { items, next } =
@@ -103,12 +104,12 @@ pub fn page(context: &Context, request: &PageRequest) -> Result<Page<Run>> {
     Ok(Page { items: measure(context, &items)?, next })
 }
 
-pub(super) fn measure(context: &Context, rows: &[SessionRow]) -> Result<Vec<Run>> {
+pub(super) fn measure(context: &Context, rows: &[SessionRow]) -> Result<Vec<RunRecord>> {
     let labels = Labels::load(context)?;
     each_session(context, rows, |context, row| run(context, row, &labels))
 }
 
-fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
+fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<RunRecord> {
     let store = &context.store;
     let health = crate::app::inspect::health(context, row.key)?;
     let mut latencies = HashMap::new();
@@ -143,7 +144,7 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
         .iter()
         .map(|it| it.resolution.resolved_at.unwrap_or(context.now()).millis_since(it.created_at));
     let outcome = labels.of(&played.family);
-    Ok(Run {
+    Ok(RunRecord {
         session_id: row.id.clone(),
         group: Group { agent: Some(health.agent), ..played.family.state.about.group() },
         status: health.status,
@@ -158,11 +159,11 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<Run> {
         approvals: requests.len() as u64,
         approval_wait_ms: waits.sum(),
         tool_latencies: latencies.into_values().collect(),
-        turns: turns.iter().filter_map(Turn::of).collect(),
+        turns: turns.iter().filter_map(EndedTurn::of).collect(),
     })
 }
 
-impl Turn {
+impl EndedTurn {
     pub(super) fn of(line: &crate::app::inspect::TraceLine) -> Option<Self> {
         line.ended_at.map(|_| Self { status: line.status, latency_ms: line.latency_ms })
     }

@@ -25,13 +25,13 @@ struct Script {
     request: Option<String>,
     agent: Option<String>,
     model: Option<String>,
-    step: Vec<Step>,
+    step: Vec<ScriptStep>,
 }
 
 /// One response and the call that it makes.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Step {
+struct ScriptStep {
     tool: String,
     /// A command, or a table of arguments.
     input: Option<serde_json::Value>,
@@ -65,7 +65,7 @@ pub(super) fn perform_on(
     path: &Path,
 ) -> Result<(SessionRow, Performance)> {
     let script: Script = crate::config::read_toml(path, "script")?.0;
-    let repeats = |step: &Step| step.repeat.unwrap_or(1);
+    let repeats = |step: &ScriptStep| step.repeat.unwrap_or(1);
     let steps: u64 = script.step.iter().map(|step| u64::from(repeats(step))).sum();
     if steps > MOST_STEPS {
         return Err(crate::Error::Invalid(format!(
@@ -116,7 +116,7 @@ pub(super) fn perform_on(
 fn take(
     stage: &Context,
     row: &SessionRow,
-    step: &Step,
+    step: &ScriptStep,
     calls: &mut Vec<String>,
 ) -> Result<Option<String>> {
     let call_id = format!("call-{}", calls.len() + 1);

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use serde::{Deserialize, Serialize};
 
 use super::calls::{StoredCall, each_call};
-use super::candidate::{Candidate, Follower, Trial};
+use super::candidate::{Candidate, PolicyFollower, Trial};
 use super::labels::Labels;
 use super::replay::{each_session, play};
 use super::score::{Estimate, Scorecard, Scored, gain};
@@ -19,7 +19,7 @@ use crate::store::quality::{Filed, Shelf};
 
 /// Which top-level sessions to replay. The default is all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Selection {
+pub struct ReplaySelection {
     /// Ids, or prefixes of them.
     pub sessions: Vec<String>,
     /// Only this many of the latest.
@@ -102,7 +102,7 @@ pub struct Comparison {
     pub steps_saved_gain: Option<Estimate>,
 }
 
-impl Selection {
+impl ReplaySelection {
     fn rows(&self, context: &Context) -> Result<Vec<SessionRow>> {
         let store = &context.store;
         if self.sessions.is_empty() {
@@ -118,7 +118,7 @@ impl Selection {
 pub fn simulate(
     context: &Context,
     candidate: &Candidate,
-    selection: &Selection,
+    selection: &ReplaySelection,
 ) -> Result<Simulation> {
     simulate_rows(context, candidate, &selection.rows(context)?)
 }
@@ -127,7 +127,7 @@ pub fn compare(
     context: &Context,
     candidate: &Candidate,
     other: &Candidate,
-    selection: &Selection,
+    selection: &ReplaySelection,
 ) -> Result<Comparison> {
     let rows = selection.rows(context)?;
     let candidate = simulate_rows(context, candidate, &rows)?;
@@ -169,7 +169,7 @@ pub(super) fn simulate_rows(
 }
 
 fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -> Result<Replayed> {
-    let mut follower = Follower::default();
+    let mut follower = PolicyFollower::default();
     let mut breaches = Vec::new();
     let mut held_at_seq = None;
     let whole = context.store.family(row)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::percent;
-use super::runs::{Filter, Run, Turn, measure};
+use super::runs::{EndedTurn, RunFilter, RunRecord, measure};
 use super::simulate::Spending;
 use crate::app::context::Context;
 use crate::error::Result;
@@ -21,7 +21,8 @@ pub struct Percentiles {
 
 /// A figure that no run gives is None.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Figures {
+#[schemars(rename = "Figures")]
+pub struct RunFigures {
     pub runs: u64,
     pub solved: u64,
     pub unsolved: u64,
@@ -43,23 +44,24 @@ pub struct Figures {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Line {
+#[schemars(rename = "Line")]
+pub struct SummaryLine {
     /// None for the total, and for the runs that do not say.
     pub name: Option<String>,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: RunFigures,
     /// None when the period before had no such runs.
-    pub previous: Option<Figures>,
+    pub previous: Option<RunFigures>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Summary {
     pub from: Option<Timestamp>,
     pub to: Timestamp,
-    pub total: Line,
-    pub by_agent: Vec<Line>,
-    pub by_model: Vec<Line>,
-    pub by_project: Vec<Line>,
+    pub total: SummaryLine,
+    pub by_agent: Vec<SummaryLine>,
+    pub by_model: Vec<SummaryLine>,
+    pub by_project: Vec<SummaryLine>,
 }
 
 impl Percentiles {
@@ -73,14 +75,14 @@ impl Percentiles {
     }
 
     /// A turn of no length comes from a record with no times.
-    pub(super) fn of_turns<'a>(turns: impl Iterator<Item = &'a Turn>) -> Option<Self> {
+    pub(super) fn of_turns<'a>(turns: impl Iterator<Item = &'a EndedTurn>) -> Option<Self> {
         Self::of(turns.map(|turn| turn.latency_ms).filter(|millis| *millis > 0).collect())
     }
 }
 
-impl Figures {
-    pub(super) fn of<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Self {
-        let sum = |count: &dyn Fn(&Run) -> u64| runs.clone().map(count).sum::<u64>();
+impl RunFigures {
+    pub(super) fn of<'a>(runs: impl Iterator<Item = &'a RunRecord> + Clone) -> Self {
+        let sum = |count: &dyn Fn(&RunRecord) -> u64| runs.clone().map(count).sum::<u64>();
         let [solved, unsolved] =
             [true, false].map(|solved| sum(&|run| (run.solved == Some(solved)).into()));
         let tool_calls = sum(&|run| run.tool_calls);
@@ -116,17 +118,17 @@ impl Figures {
     }
 }
 
-pub fn summary(context: &Context, filter: &Filter) -> Result<Summary> {
+pub fn summary(context: &Context, filter: &RunFilter) -> Result<Summary> {
     let current = measure(context, &filter.rows(context, 0)?)?;
     let before = if filter.period.is_some() {
         measure(context, &filter.rows(context, 1)?)?
     } else {
         Vec::new()
     };
-    let line = |name: &Option<String>, current: &[&Run], before: &[&Run]| Line {
+    let line = |name: &Option<String>, current: &[&RunRecord], before: &[&RunRecord]| SummaryLine {
         name: name.clone(),
-        figures: Figures::of(current.iter().copied()),
-        previous: (!before.is_empty()).then(|| Figures::of(before.iter().copied())),
+        figures: RunFigures::of(current.iter().copied()),
+        previous: (!before.is_empty()).then(|| RunFigures::of(before.iter().copied())),
     };
     let by = |part: fn(&Group) -> &Option<String>| {
         let mut groups = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();

@@ -63,7 +63,7 @@ impl Waste {
 
 /// An answered call, or a reply that should have held one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Attempt {
+struct Try {
     seq: i64,
     action: Option<u64>,
     result: Option<u64>,
@@ -74,7 +74,7 @@ struct Attempt {
     counts: [u64; Waste::ALL.len()],
 }
 
-impl Attempt {
+impl Try {
     fn count(&self, waste: Waste) -> u64 {
         self.counts[waste as usize]
     }
@@ -82,7 +82,7 @@ impl Attempt {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WasteWatch {
-    attempts: Vec<Attempt>,
+    attempts: Vec<Try>,
 }
 
 impl WasteWatch {
@@ -94,8 +94,7 @@ impl WasteWatch {
             .rposition(|it| it.seq == call.seq)
             .map(|at| self.attempts.remove(at));
         let result = earlier.and_then(|earlier| earlier.result).or(result);
-        let mut attempt =
-            Attempt { seq: call.seq, action: call.fingerprint, result, ..Attempt::default() };
+        let mut attempt = Try { seq: call.seq, action: call.fingerprint, result, ..Try::default() };
         let is_edit = matches!(call.effect, Some(Effect::Artifact | Effect::MemoryWrite));
         attempt.has_slept = call.effect == Some(Effect::Sleep) && !has_failed;
         attempt.is_new_edit =
@@ -111,7 +110,7 @@ impl WasteWatch {
             attempt.counts[Waste::FailedEdits as usize] =
                 1 + self.cases(Waste::FailedEdits, REMEMBERED - 1);
         }
-        let is_variant = |it: &Attempt| {
+        let is_variant = |it: &Try| {
             it.action.zip(attempt.action).is_some_and(|(a, b)| a != b && are_alike(a, b))
         };
         if is_edit && !has_failed && attempt.action.is_some_and(is_replacement) {
@@ -129,13 +128,13 @@ impl WasteWatch {
     }
 
     pub fn observe_unparsable(&mut self, seq: i64) {
-        let mut attempt = Attempt { seq, ..Attempt::default() };
+        let mut attempt = Try { seq, ..Try::default() };
         attempt.counts[Waste::Unparsable as usize] =
             1 + self.attempts.last().map_or(0, |it| it.count(Waste::Unparsable));
         push_bounded(&mut self.attempts, attempt, REMEMBERED);
     }
 
-    fn is_fruitless(&self, attempt: &Attempt, effect: Option<Effect>, has_failed: bool) -> bool {
+    fn is_fruitless(&self, attempt: &Try, effect: Option<Effect>, has_failed: bool) -> bool {
         let acts =
             matches!(effect, Some(Effect::Artifact | Effect::MemoryWrite | Effect::Outbound));
         let last_try =
@@ -181,6 +180,6 @@ impl WasteWatch {
     }
 }
 
-fn is_same(earlier: &Attempt, attempt: &Attempt) -> bool {
+fn is_same(earlier: &Try, attempt: &Try) -> bool {
     attempt.action.is_some() && (earlier.action, earlier.result) == (attempt.action, attempt.result)
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use self::name::Name;
 pub use self::name::is_name_of;
 pub use self::rates::{Money, Rates};
-use self::table::Row;
+use self::table::RateRow;
 pub use self::table::Table;
 use crate::model::event::payload::Usage;
 use crate::model::event::{Timestamp, stable_hash};
@@ -39,9 +39,9 @@ pub struct Prices {
 /// All that is known of one model's price.
 #[derive(Debug)]
 struct Listing {
-    rows: Vec<Row>,
+    rows: Vec<RateRow>,
     /// For a model with no rows, those of each current model of its family.
-    relatives: Vec<Vec<Row>>,
+    relatives: Vec<Vec<RateRow>>,
     is_regional: bool,
 }
 
@@ -113,12 +113,12 @@ impl Prices {
         listing
     }
 
-    fn listed(&self, name: &str) -> Option<Vec<Row>> {
+    fn listed(&self, name: &str) -> Option<Vec<RateRow>> {
         self.tables.iter().map(|table| table.rows(name)).find(|rows| !rows.is_empty())
     }
 
     /// Only a whole name matches, with or without its date: a similar name may cost far more.
-    fn rows(&self, name: &Name) -> Vec<Row> {
+    fn rows(&self, name: &Name) -> Vec<RateRow> {
         let spellings = name.spellings();
         let listed = spellings.iter().find_map(|name| self.listed(name)).unwrap_or_default();
         let mut rates = match spellings.iter().find_map(|name| self.overrides.get(*name)) {
@@ -128,10 +128,10 @@ impl Prices {
         };
         rates.context_window =
             rates.context_window.or_else(|| listed.first()?.rates.context_window);
-        vec![Row { rates, ..Row::default() }]
+        vec![RateRow { rates, ..RateRow::default() }]
     }
 
-    fn relatives(&self, name: &Name) -> Vec<Vec<Row>> {
+    fn relatives(&self, name: &Name) -> Vec<Vec<RateRow>> {
         let listed = self.tables.iter().flat_map(Table::models);
         family::current_relatives(&name.plain, listed)
             .into_iter()
@@ -141,7 +141,7 @@ impl Prices {
 }
 
 impl Listing {
-    fn cost_by(&self, rows: &[Row], at: Timestamp, usage: &Usage) -> Option<Money> {
+    fn cost_by(&self, rows: &[RateRow], at: Timestamp, usage: &Usage) -> Option<Money> {
         let at = at.max(Timestamp::default());
         let prompt = usage.billed_prompt_tokens().max(1);
         let row_of = |tier: &str| {

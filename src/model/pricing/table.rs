@@ -11,7 +11,7 @@ pub const COLUMNS: &str = "names,window,from,above,input,output,cache_read,cache
 
 /// Rates that apply to one tier, from a date, to prompts above a size.
 #[derive(Debug, Default)]
-pub struct Row {
+pub struct RateRow {
     pub tier: String,
     pub from: Timestamp,
     pub above: u64,
@@ -104,7 +104,7 @@ impl Table {
         self.lines().filter_map(|(names, _)| names.split(' ').next())
     }
 
-    pub(super) fn rows(&self, model: &str) -> Vec<Row> {
+    pub(super) fn rows(&self, model: &str) -> Vec<RateRow> {
         let own = self.lines().filter(|(names, _)| names.split(' ').any(|name| name == model));
         own.filter_map(|(_, cells)| row(cells)).collect()
     }
@@ -124,7 +124,7 @@ fn cells_of(line: &str) -> Vec<String> {
     record.iter().map(str::to_owned).collect()
 }
 
-fn row(cells: &str) -> Option<Row> {
+fn row(cells: &str) -> Option<RateRow> {
     let mut cells: Vec<_> = cells.split(',').map(str::trim).collect();
     cells.resize(cells.len().max(11), "");
     let [window, from, above, input, output, read, write, write_1h, search, tier, regional] =
@@ -137,7 +137,7 @@ fn row(cells: &str) -> Option<Row> {
         "" => Some(None),
         _ => cell.parse::<f64>().ok().filter(|number| (0.0..1e9).contains(number)).map(Some),
     };
-    Some(Row {
+    Some(RateRow {
         tier: tier_name(tier),
         from: if from.is_empty() {
             Timestamp::default()

@@ -5,7 +5,7 @@ use color_eyre::Result;
 use serde_json::json;
 
 use super::{Exit, Globals, Output};
-use crate::app::control::alert::trial::Outcome;
+use crate::app::control::alert::trial::ChannelOutcome;
 use crate::app::door::{DeliverAlerts, Door, SuggestTopic, TestAlerts};
 
 #[derive(Subcommand)]
@@ -42,7 +42,7 @@ pub fn run(globals: &Globals, command: Option<AlertsCommand>, output: &mut Outpu
                 output.line("")?;
                 print_steps(&door, &door.ask(SuggestTopic)?, output)
             })?;
-            Ok(if trials.iter().any(|it| it.outcome == Outcome::Failed) {
+            Ok(if trials.iter().any(|it| it.outcome == ChannelOutcome::Failed) {
                 Exit::Error
             } else {
                 Exit::Success

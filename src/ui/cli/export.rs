@@ -32,7 +32,7 @@ pub struct ExportArgs {
     otlp: bool,
     /// By default it follows from the name after --out (.json or .md), and is otherwise jsonl
     #[arg(long, ignore_case = true)]
-    format: Option<Format>,
+    format: Option<ExportFormat>,
     /// Write this file, private to you, instead of printing
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -45,7 +45,7 @@ pub struct ExportArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+enum ExportFormat {
     /// Native events, which `sb import` reads back
     Jsonl,
     /// An ATIF trajectory
@@ -72,13 +72,13 @@ pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<E
         .transpose()?
         .map(|found| found.session_id);
     let format = args.format.unwrap_or(match args.out.as_deref().and_then(Path::extension) {
-        Some(extension) if extension == "json" && !args.all => Format::Atif,
-        Some(extension) if extension == "md" => Format::Markdown,
-        _ => Format::Jsonl,
+        Some(extension) if extension == "json" && !args.all => ExportFormat::Atif,
+        Some(extension) if extension == "md" => ExportFormat::Markdown,
+        _ => ExportFormat::Jsonl,
     });
     match args.out.filter(|path| path.as_os_str() != "-") {
         Some(path) => save(&path, |write| each_line(door, session, format, write))?,
-        None if output.is_json && format == Format::Markdown => {
+        None if output.is_json && format == ExportFormat::Markdown => {
             let mut page = String::new();
             each_line(door, session, format, &mut |line| {
                 page.extend([line, "\n"]);
@@ -99,11 +99,11 @@ type Writer<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 fn each_line(
     door: &Door,
     session: Option<String>,
-    format: Format,
+    format: ExportFormat,
     write: Writer<'_>,
 ) -> Result<()> {
     match (format, session) {
-        (Format::Jsonl, session) => {
+        (ExportFormat::Jsonl, session) => {
             let write = RefCell::new(write);
             let written = RefCell::new(Ok(()));
             let hear = |notice| {
@@ -116,10 +116,10 @@ fn each_line(
             written.into_inner()?;
             Ok(exported?)
         }
-        (Format::Atif, Some(id)) => {
+        (ExportFormat::Atif, Some(id)) => {
             write(&escape_json(&format!("{:#}", door.ask(ExportTrajectory(id))?)))
         }
-        (Format::Markdown, Some(id)) => {
+        (ExportFormat::Markdown, Some(id)) => {
             let story = door.ask(GetStory(id.clone()))?;
             let calls = door.ask(ListCalls(id.clone()))?;
             let turns = door.ask(ListTraces { session: Some(id), limit: None })?;

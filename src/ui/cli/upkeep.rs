@@ -20,7 +20,7 @@ pub enum UpkeepCommand {
     #[command(after_help = "Example: sb prune --older-than 90d --dry-run")]
     Prune {
         #[command(flatten)]
-        which: Which,
+        which: PruneChoice,
         /// Say what would go, and delete nothing
         #[arg(long, short = 'n')]
         dry_run: bool,
@@ -54,7 +54,7 @@ pub enum PricesCommand {
 
 #[derive(Args)]
 #[group(required = true)]
-pub struct Which {
+pub struct PruneChoice {
     /// Those last active longer ago than this, like 90d
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
@@ -109,7 +109,12 @@ pub fn run(
     output.own_text(&printed).map(|()| Exit::Success)
 }
 
-fn prune(globals: &Globals, which: Which, is_dry_run: bool, output: &mut Output) -> Result<Exit> {
+fn prune(
+    globals: &Globals,
+    which: PruneChoice,
+    is_dry_run: bool,
+    output: &mut Output,
+) -> Result<Exit> {
     let most_bytes = which.max_size.map(|size| size.as_u64());
     let prune =
         Prune { older_than: which.older_than, most_bytes, sessions: which.session, is_dry_run };

@@ -26,7 +26,7 @@ use crate::app::context::Setup;
 /// This front end in the audit trail.
 const VIA: &str = "api";
 
-fn all_routes() -> table::Table {
+fn all_routes() -> table::RouteTable {
     let mut table = routes::table();
     streams::add(&mut table);
     table

@@ -32,13 +32,13 @@ pub struct Call<Q> {
     pub request: Request,
 }
 
-pub struct Table {
+pub struct RouteTable {
     router: Router<Arc<App>>,
     paths: Value,
     schemas: SchemaGenerator,
 }
 
-impl Table {
+impl RouteTable {
     pub fn new() -> Self {
         let settings = SchemaSettings::draft2020_12()
             .with(|it| it.definitions_path = "/components/schemas".into());

@@ -5,8 +5,8 @@
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use super::ntfy::{Button, Topic};
-use super::{Channel, Failure, Letter};
+use super::ntfy::{Button, NtfyTopic};
+use super::{Channel, DeliveryFailure, Letter};
 use crate::app::context::{Context, Setup};
 use crate::app::control::Actor;
 use crate::app::control::decide::{Approval, approve, deny, settle};
@@ -41,13 +41,13 @@ pub(super) fn send(setup: &Setup, channel: Channel, letter: &Letter) {
     }
 }
 
-fn is_done(channel: Channel, outcome: Result<(), Failure>) -> bool {
+fn is_done(channel: Channel, outcome: Result<(), DeliveryFailure>) -> bool {
     match outcome {
         Ok(()) => {}
-        Err(Failure::Refusal(cause)) => {
+        Err(DeliveryFailure::Refusal(cause)) => {
             tracing::error!("{channel} refused an alert: {}", escape(&cause))
         }
-        Err(Failure::Outage(cause)) => {
+        Err(DeliveryFailure::Outage(cause)) => {
             tracing::warn!("an alert waits for {channel}: {}", escape(&cause));
             return false;
         }
@@ -99,7 +99,7 @@ pub fn run(context: &Context) -> Result<()> {
         let mut pause = FIRST_PAUSE;
         while has_work(context)? {
             if presses.is_none() && awaits_phone(context)? {
-                presses = Some(listen(Topic::of(&context.setup).map_err(Error::Invalid)?));
+                presses = Some(listen(NtfyTopic::of(&context.setup).map_err(Error::Invalid)?));
             }
             match &presses {
                 Some(presses) => undecided.extend(presses.recv_timeout(ROUND)),
@@ -122,7 +122,7 @@ pub fn run(context: &Context) -> Result<()> {
 }
 
 /// It reads from the start of what the server has kept, since a button may have been pressed already.
-fn listen(topic: Topic) -> Receiver<(Button, String)> {
+fn listen(topic: NtfyTopic) -> Receiver<(Button, String)> {
     let (presses, pressed) = mpsc::channel();
     std::thread::spawn(move || {
         let mut since = "all".to_owned();

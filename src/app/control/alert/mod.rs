@@ -56,7 +56,7 @@ struct Letter {
     can_be_decided: bool,
 }
 
-enum Failure {
+enum DeliveryFailure {
     /// Trying again may mend it.
     Outage(String),
     Refusal(String),
@@ -172,18 +172,18 @@ impl Channel {
         if self == Self::Ntfy { alerts.ntfy.as_deref() } else { alerts.webhook.as_deref() }
     }
 
-    fn post(self, setup: &Setup, letter: &Letter) -> Result<(), Failure> {
+    fn post(self, setup: &Setup, letter: &Letter) -> Result<(), DeliveryFailure> {
         match (self, self.address(setup)) {
-            (_, None) => Err(Failure::Refusal("it is no longer set".into())),
+            (_, None) => Err(DeliveryFailure::Refusal("it is no longer set".into())),
             (Self::Ntfy, Some(_)) => {
-                ntfy::Topic::of(setup).map_err(Failure::Refusal)?.publish(letter)
+                ntfy::NtfyTopic::of(setup).map_err(DeliveryFailure::Refusal)?.publish(letter)
             }
             (Self::Webhook, Some(address)) => post(address, None, &webhook::body(letter)),
         }
     }
 }
 
-fn post(address: &str, authorization: Option<&str>, body: &Value) -> Result<(), Failure> {
+fn post(address: &str, authorization: Option<&str>, body: &Value) -> Result<(), DeliveryFailure> {
     let mut request =
         crate::os::http::client(address, PATIENCE).post(address).content_type("application/json");
     if let Some(authorization) = authorization {
@@ -192,16 +192,16 @@ fn post(address: &str, authorization: Option<&str>, body: &Value) -> Result<(), 
     match request.send(body.to_string()).map(|response| response.status()) {
         Ok(status) if status.is_success() => Ok(()),
         Ok(status) if status.is_server_error() || [408, 429].contains(&status.as_u16()) => {
-            Err(Failure::Outage(format!("it answered {status}")))
+            Err(DeliveryFailure::Outage(format!("it answered {status}")))
         }
-        Ok(status) => {
-            Err(Failure::Refusal(format!("it answered {status}; check the address and the token")))
-        }
+        Ok(status) => Err(DeliveryFailure::Refusal(format!(
+            "it answered {status}; check the address and the token"
+        ))),
         // The address may hold a secret, so it is not repeated.
         Err(ureq::Error::BadUri(_) | ureq::Error::Http(_)) => {
-            Err(Failure::Refusal("its address is no URL".into()))
+            Err(DeliveryFailure::Refusal("its address is no URL".into()))
         }
-        Err(error) => Err(Failure::Outage(error.to_string())),
+        Err(error) => Err(DeliveryFailure::Outage(error.to_string())),
     }
 }
 

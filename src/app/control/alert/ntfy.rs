@@ -11,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::hmac;
 use serde_json::{Value, json};
 
-use super::{Failure, Letter, post};
+use super::{DeliveryFailure, Letter, post};
 use crate::app::context::Setup;
 use crate::model::event::words;
 use crate::os::system::lasting_secret;
@@ -25,7 +25,7 @@ const QUIETLY: [(&str, &str); 2] = [("Priority", "min"), ("Firebase", "no")];
 
 words! { Button { Approve = "Approve", Deny = "Deny" } }
 
-pub struct Topic {
+pub struct NtfyTopic {
     server: String,
     pub name: String,
     authorization: Option<String>,
@@ -33,7 +33,7 @@ pub struct Topic {
     key: hmac::Key,
 }
 
-impl Topic {
+impl NtfyTopic {
     pub fn of(setup: &Setup) -> Result<Self, String> {
         let alerts = &setup.config.alerts;
         let wrong = "`alerts.ntfy` is not a topic's address, like https://ntfy.sh/TOPIC";
@@ -107,13 +107,13 @@ impl Topic {
         })
     }
 
-    pub(super) fn publish(&self, letter: &Letter) -> Result<(), Failure> {
+    pub(super) fn publish(&self, letter: &Letter) -> Result<(), DeliveryFailure> {
         let call = letter.call.as_ref().map(|call| format!("\n\n{call}")).unwrap_or_default();
         let mut actions = Vec::new();
         if let Some(id) = &letter.request_id
             && letter.can_be_decided
         {
-            let reply_topic = self.reply_topic().map_err(Failure::Outage)?;
+            let reply_topic = self.reply_topic().map_err(DeliveryFailure::Outage)?;
             actions.extend(Button::ALL.iter().map(|button| self.action(*button, id, &reply_topic)));
         }
         let body = json!({
@@ -196,10 +196,10 @@ mod tests {
     use super::*;
     use crate::config::Paths;
 
-    fn topic(folder: &std::path::Path, address: &str) -> Result<Topic, String> {
+    fn topic(folder: &std::path::Path, address: &str) -> Result<NtfyTopic, String> {
         let mut setup = Setup::load(Paths::within(folder), Default::default()).unwrap();
         setup.config.alerts.ntfy = Some(address.into());
-        Topic::of(&setup)
+        NtfyTopic::of(&setup)
     }
 
     #[test]

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::ntfy::Topic;
-use super::{Channel, Failure, Letter, launch};
+use super::ntfy::NtfyTopic;
+use super::{Channel, DeliveryFailure, Letter, launch};
 use crate::app::context::Setup;
 use crate::error::Result;
 use crate::model::event::words;
@@ -18,7 +18,7 @@ const LONGEST_COMMAND: Duration = Duration::from_secs(10);
 const SHORTEST_TOPIC: usize = 20;
 
 words! {
-    Outcome {
+    ChannelOutcome {
         Sent = "sent",
         Failed = "failed",
         /// It is on unless it is switched off, and this machine cannot show it.
@@ -28,23 +28,23 @@ words! {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Trial {
+pub struct ChannelTrial {
     pub channel: String,
-    pub outcome: Outcome,
+    pub outcome: ChannelOutcome,
     pub detail: String,
 }
 
-fn trial(channel: &str, tried: Option<Result<String, String>>) -> Trial {
+fn trial(channel: &str, tried: Option<Result<String, String>>) -> ChannelTrial {
     let (outcome, detail) = match tried {
-        Some(Ok(detail)) => (Outcome::Sent, detail),
-        Some(Err(cause)) if channel == "desktop" => (Outcome::Unavailable, cause),
-        Some(Err(cause)) => (Outcome::Failed, cause),
-        None => (Outcome::Off, format!("`alerts.{channel}` sets it")),
+        Some(Ok(detail)) => (ChannelOutcome::Sent, detail),
+        Some(Err(cause)) if channel == "desktop" => (ChannelOutcome::Unavailable, cause),
+        Some(Err(cause)) => (ChannelOutcome::Failed, cause),
+        None => (ChannelOutcome::Off, format!("`alerts.{channel}` sets it")),
     };
-    Trial { channel: channel.into(), outcome, detail }
+    ChannelTrial { channel: channel.into(), outcome, detail }
 }
 
-pub fn try_all(setup: &Setup) -> Vec<Trial> {
+pub fn try_all(setup: &Setup) -> Vec<ChannelTrial> {
     let alerts = &setup.config.alerts;
     let message = "This is a test. Alerts will reach you here.".to_owned();
     let letter = Letter {
@@ -58,7 +58,7 @@ pub fn try_all(setup: &Setup) -> Vec<Trial> {
         channel.address(setup)?;
         let sent = channel
             .post(setup, &letter)
-            .map_err(|(Failure::Outage(cause) | Failure::Refusal(cause))| cause);
+            .map_err(|(DeliveryFailure::Outage(cause) | DeliveryFailure::Refusal(cause))| cause);
         Some(sent.and_then(|()| {
             if channel == Channel::Ntfy { check_topic(setup) } else { Ok(String::new()) }
         }))
@@ -72,11 +72,11 @@ pub fn try_all(setup: &Setup) -> Vec<Trial> {
         let has_rung =
             terminal.as_mut().is_some_and(|it| std::io::Write::write_all(it, b"\x07").is_ok());
         let (outcome, detail) = if has_rung {
-            (Outcome::Sent, "")
+            (ChannelOutcome::Sent, "")
         } else {
-            (Outcome::Unavailable, "this is no terminal")
+            (ChannelOutcome::Unavailable, "this is no terminal")
         };
-        Trial { channel: "bell".into(), outcome, detail: detail.into() }
+        ChannelTrial { channel: "bell".into(), outcome, detail: detail.into() }
     };
     vec![
         if alerts.bell { bell() } else { trial("bell", None) },
@@ -88,7 +88,7 @@ pub fn try_all(setup: &Setup) -> Vec<Trial> {
 }
 
 fn check_topic(setup: &Setup) -> Result<String, String> {
-    let topic = Topic::of(setup)?;
+    let topic = NtfyTopic::of(setup)?;
     topic.try_replying().map_err(|cause| format!("its buttons would not work: {cause}"))?;
     let is_exposed = topic.name.len() < SHORTEST_TOPIC && topic.is_readable_by_anyone()?;
     Ok(if is_exposed {

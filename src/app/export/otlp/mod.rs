@@ -20,7 +20,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Default, Serialize, serde::Deserialize)]
-pub struct Tally {
+pub struct SpanCounts {
     pub sent_spans: u64,
     /// Those that the back end will never take. OTLP forbids sending them again.
     pub rejected_spans: u64,
@@ -31,7 +31,7 @@ struct Exporter<'a> {
     context: &'a Context,
     endpoint: Endpoint,
     tell: &'a dyn Fn(String),
-    tally: Tally,
+    tally: SpanCounts,
     batch_events: u32,
     failures: u32,
     _only_one: Lock,
@@ -48,7 +48,7 @@ impl<'a> Exporter<'a> {
     /// None while another process is exporting.
     fn claim(context: &'a Context, tell: &'a dyn Fn(String)) -> Result<Option<Self>> {
         let endpoint = Endpoint::new(&context.setup)?;
-        let tally = Tally::default();
+        let tally = SpanCounts::default();
         let batch_events = BATCH_EVENTS;
         let lock = context.store.try_own(LockName::Exporter)?;
         Ok(lock.map(|_only_one| Self {
@@ -141,7 +141,11 @@ pub fn keep_sending(
 }
 
 /// Sends all that is waiting, and tries through an outage for as long as `timeout`.
-pub fn send_waiting(context: &Context, timeout: Duration, tell: &dyn Fn(String)) -> Result<Tally> {
+pub fn send_waiting(
+    context: &Context,
+    timeout: Duration,
+    tell: &dyn Fn(String),
+) -> Result<SpanCounts> {
     let busy = || {
         Error::Invalid(
             "the daemon, `sb serve` or a cockpit is exporting already, and sends these too".into(),

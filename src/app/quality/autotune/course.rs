@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::app::context::Context;
-use crate::app::quality::candidate::{Candidate, Follower, Trial};
+use crate::app::quality::candidate::{Candidate, PolicyFollower, Trial};
 use crate::app::quality::replay::{each_session, play};
 use crate::app::quality::score::Scored;
 use crate::error::Result;
@@ -90,7 +90,7 @@ fn course(
     rules: &[Rule],
 ) -> Result<Course> {
     let watched = [rules, &[Rule::Steps]].concat();
-    let mut follower = Follower::default();
+    let mut follower = PolicyFollower::default();
     let mut now = vec![0.0; watched.len()];
     let mut highs = vec![Vec::<(f64, u64)>::new(); rules.len()];
     let mut held_anyway = None;

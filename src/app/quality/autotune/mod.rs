@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::apply::{Application, applied, apply, revert};
 use self::course::Course;
-use self::search::Search;
+use self::search::LimitSearch;
 use super::score::{Estimate, Scorecard, Scored, gain};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
@@ -68,7 +68,7 @@ pub struct Request {
 
 /// One limit that the tuning sets, and what the whole policy does to that group's runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Change {
+pub struct TunedLimit {
     #[serde(flatten)]
     pub group: Group,
     pub setting: String,
@@ -92,7 +92,7 @@ pub struct Tuning {
     pub status: Conclusion,
     pub summary: String,
     pub max_false_alarms_pct: f64,
-    pub changes: Vec<Change>,
+    pub changes: Vec<TunedLimit>,
     #[serde(flatten)]
     pub scores: Option<Scores>,
     /// A policy file: the default policy with the changes.
@@ -135,7 +135,7 @@ pub fn run(context: &Context, request: &Request) -> Result<Filed<Tuning>> {
             limits: String::new(),
         }),
         None => tune(
-            &Search::new(
+            &LimitSearch::new(
                 &courses,
                 rules,
                 &base,
@@ -186,13 +186,13 @@ fn tasks(courses: &[Course]) -> Vec<&str> {
     courses.iter().map(|course| course.task.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn score<'a>(search: &Search<'a>, chosen: &Layer) -> Vec<Scored<'a>> {
+fn score<'a>(search: &LimitSearch<'a>, chosen: &Layer) -> Vec<Scored<'a>> {
     let layer = search.over_base(chosen);
     search.courses.iter().map(|course| course.scored(course.hold(&layer, search.rules))).collect()
 }
 
 /// Each run under limits that were chosen without its task, averaged over several splits.
-fn cross_validate<'a>(search: &Search<'a>, from_scratch: bool) -> Vec<Scored<'a>> {
+fn cross_validate<'a>(search: &LimitSearch<'a>, from_scratch: bool) -> Vec<Scored<'a>> {
     let mut means: Vec<_> = search.courses.iter().map(|course| course.scored(None)).collect();
     let mut tasks = tasks(search.courses);
     for repeat in 0..REPEATS {
@@ -211,7 +211,7 @@ fn cross_validate<'a>(search: &Search<'a>, from_scratch: bool) -> Vec<Scored<'a>
     means
 }
 
-fn tune(search: &Search, request: &Request) -> Tuning {
+fn tune(search: &LimitSearch, request: &Request) -> Tuning {
     let chosen = search.choose(|_| true, request.from_scratch);
     let before = score(search, &Layer::default());
     let tuned_on = score(search, &chosen);
@@ -224,7 +224,7 @@ fn tune(search: &Search, request: &Request) -> Tuning {
                 .zip(&tuned_on)
                 .filter(|(course, _)| group.includes(&course.group));
             let score = Scorecard::of(&members.map(|(_, run)| *run).collect::<Vec<_>>());
-            Change {
+            TunedLimit {
                 group,
                 setting: setting.name().into(),
                 limit: setting.unit().show(value),

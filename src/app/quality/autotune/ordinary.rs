@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::course::{self, Course};
-use super::{Change, Conclusion, Request, Tuning, apply};
+use super::{Conclusion, Request, TunedLimit, Tuning, apply};
 use crate::app::context::Context;
 use crate::app::quality::labels::Labels;
 use crate::app::quality::score::Scorecard;
@@ -116,7 +116,12 @@ pub fn propose(context: &Context, base: &Layer, request: &Request) -> Result<Opt
         let members =
             courses.iter().zip(&scored).filter(|(course, _)| group.includes(&course.group));
         let score = Scorecard::of(&Vec::from_iter(members.map(|(_, run)| *run)));
-        Change { group, setting: setting.name().into(), limit: setting.unit().show(value), score }
+        TunedLimit {
+            group,
+            setting: setting.name().into(),
+            limit: setting.unit().show(value),
+            score,
+        }
     };
     let interrupted = scored.iter().filter(|run| run.held > 0.0).count();
     Ok(Some(Tuning {

@@ -34,7 +34,7 @@ struct Rung {
     effects: Vec<f64>,
 }
 
-pub struct Search<'a> {
+pub struct LimitSearch<'a> {
     pub courses: &'a [Course],
     pub rules: &'a [Rule],
     base: &'a Layer,
@@ -59,7 +59,7 @@ fn groups_of(run: &Group, detail: Detail) -> Vec<Group> {
     groups
 }
 
-impl<'a> Search<'a> {
+impl<'a> LimitSearch<'a> {
     /// `allowance` is a share from 0 to 1.
     pub fn new(
         courses: &'a [Course],

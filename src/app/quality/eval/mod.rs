@@ -14,7 +14,7 @@ pub use self::suite::add_fault;
 use self::suite::{Case, Suite};
 use super::candidate::Candidate;
 use super::improve::{self, Sightings, Stance};
-use super::runs::Filter;
+use super::runs::RunFilter;
 use super::scratch::Scratch;
 use crate::app::context::Context;
 use crate::error::{Error, Result};
@@ -104,8 +104,11 @@ fn run_suite(
     candidate: &Candidate,
 ) -> Result<Filed<SuiteResult>> {
     let names_faults = suite.cases.iter().any(|case| case.fault.is_some());
-    let sightings =
-        if names_faults { improve::sight(context, &Filter::default())? } else { Sightings::new() };
+    let sightings = if names_faults {
+        improve::sight(context, &RunFilter::default())?
+    } else {
+        Sightings::new()
+    };
     let result = |case: &Case| {
         let outcome = match &case.fault {
             Some(fault) => Ok((None, came_back(&sightings, fault, case))),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use self::sightings::{Sighting, Trouble};
 use super::candidate::{Candidate, Trial};
 use super::replay::each_session;
-use super::runs::Filter;
+use super::runs::RunFilter;
 use super::simulate::Spending;
 use crate::app::context::Context;
 use crate::app::control::Actor;
@@ -67,7 +67,7 @@ impl Fault {
 /// Each fault's sightings, with the top-level session of each.
 pub(super) type Sightings = BTreeMap<String, Vec<(usize, Sighting)>>;
 
-pub(super) fn sight(context: &Context, filter: &Filter) -> Result<Sightings> {
+pub(super) fn sight(context: &Context, filter: &RunFilter) -> Result<Sightings> {
     let in_force = Candidate::default();
     let trial = Trial::new(&context.store, &in_force)?;
     let rows = filter.rows(context, 0)?;
@@ -96,7 +96,7 @@ pub(super) fn decisions(context: &Context) -> Result<Vec<Filed<Decision>>> {
 }
 
 /// The costliest first.
-pub fn faults(context: &Context, filter: &Filter) -> Result<Vec<Fault>> {
+pub fn faults(context: &Context, filter: &RunFilter) -> Result<Vec<Fault>> {
     let decisions = decisions(context)?;
     let each = |(fault_id, sightings): (String, _)| {
         let decision =
@@ -149,7 +149,7 @@ fn fault(
 
 /// A fault by its id, or a unique prefix of it.
 pub fn find(context: &Context, typed: &str) -> Result<Fault> {
-    let mut found = faults(context, &Filter::default())?;
+    let mut found = faults(context, &RunFilter::default())?;
     found.retain(|fault| fault.fault_id.starts_with(typed));
     let typed = crate::model::text::head(typed, 80);
     if found.len() > 1 {

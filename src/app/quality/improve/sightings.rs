@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
-use crate::app::quality::candidate::{Follower, Trial};
-use crate::app::quality::replay::{Moment, play};
+use crate::app::quality::candidate::{PolicyFollower, Trial};
+use crate::app::quality::replay::{ReplayPoint, play};
 use crate::error::Result;
 use crate::model::call::CallKind;
 use crate::model::clues::{CheckKind, kinds_of};
@@ -77,7 +77,7 @@ impl Sighting {
 
 pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<Vec<Sighting>> {
     let mut found = Vec::<Sighting>::new();
-    let mut follower = Follower::default();
+    let mut follower = PolicyFollower::default();
     let mut unpaid = HashMap::<String, Share>::new();
     let mut last_call = 0;
     let mut last_passed = HashMap::new();
@@ -174,7 +174,7 @@ fn gist(subject: &str, trouble: Trouble) -> String {
 }
 
 /// What the latest event shows, about what, and the event to point at.
-fn trouble(moment: &Moment, is_looping: impl Fn() -> bool) -> Option<(Trouble, String, i64)> {
+fn trouble(moment: &ReplayPoint, is_looping: impl Fn() -> bool) -> Option<(Trouble, String, i64)> {
     let seq = moment.envelope.seq;
     let kind = &moment.envelope.event.kind;
     match kind {

@@ -60,7 +60,7 @@ const TYPES: &[&str] =
 const LONGEST_QUOTED: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Name {
+enum SecretName {
     /// Any words may be its value.
     Password,
     Token,
@@ -108,38 +108,39 @@ fn may_be_secret(name: &str) -> bool {
     })
 }
 
-fn classify(name: &str) -> Option<Name> {
+fn classify(name: &str) -> Option<SecretName> {
     let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
     if !(2..=80).contains(&name.len()) || !may_be_secret(name) {
         return None;
     }
     if has_ending(name, PASSWORDS) {
-        return Some(Name::Password);
+        return Some(SecretName::Password);
     }
     if has_ending(name, TOKENS) {
-        return Some(Name::Token);
+        return Some(SecretName::Token);
     }
     let is_in =
         |word: &str, list: &[&str]| list.iter().any(|known| known.eq_ignore_ascii_case(word));
     let last = words_of(name).next()?;
     let is_bare_key = || last.eq_ignore_ascii_case("key") && words_of(name).nth(1).is_none();
     let kind = if is_in(last, PASSWORD_WORDS) {
-        Some(Name::Password).filter(|_| name != "PWD")
+        Some(SecretName::Password).filter(|_| name != "PWD")
     } else {
         let is_doubtful =
             words_of(name).any(|word| is_in(word, &["secret", "token", "password", "apikey"]));
-        (is_doubtful || is_in(last, DOUBTFUL_WORDS) && !is_bare_key()).then_some(Name::Doubtful)
+        (is_doubtful || is_in(last, DOUBTFUL_WORDS) && !is_bare_key())
+            .then_some(SecretName::Doubtful)
     };
     kind.filter(|_| !words_of(name).any(|word| is_in(word, HARMLESS_WORDS)))
 }
 
 pub fn is_secret_name(name: &str) -> bool {
-    matches!(classify(name), Some(Name::Password | Name::Token))
+    matches!(classify(name), Some(SecretName::Password | SecretName::Token))
 }
 
 pub fn is_secret_field(name: &str, value: &str) -> bool {
     match classify(name) {
-        Some(Name::Doubtful) => looks_random(value),
+        Some(SecretName::Doubtful) => looks_random(value),
         Some(_) => value.len() >= 4 && !is_placeholder(value),
         None => false,
     }
@@ -281,17 +282,17 @@ fn assigned(scan: &Scan<'_>, word: &Range<usize>, sign: usize) -> Option<Range<u
     }
     let value = &scan.text[given.range.clone()];
     let next = scan.bytes.get(given.range.end);
-    let is_long_enough = value.len() >= if kind == Name::Password { 4 } else { 6 }
+    let is_long_enough = value.len() >= if kind == SecretName::Password { 4 } else { 6 }
         || scan.is_cut_at(given.range.end);
     let is_secret = match kind {
         _ if !is_long_enough || is_placeholder(value) => false,
         _ if !given.is_quoted && matches!(next, Some(b'(' | b'[' | b'<')) => false,
-        Name::Doubtful => looks_random(value),
+        SecretName::Doubtful => looks_random(value),
         // A sentence about the field is a label or an error.
         _ if given.is_quoted && value.contains(' ') => {
             let noun = words_of(name).next().unwrap_or(name).to_lowercase();
             is_upper(name)
-                || kind == Name::Password
+                || kind == SecretName::Password
                     && !value.to_lowercase().split(' ').any(|word| word == noun)
         }
         _ if given.is_quoted => !value.eq_ignore_ascii_case(name),
@@ -305,7 +306,7 @@ fn is_upper(name: &str) -> bool {
 }
 
 /// Whether a bare word is the value itself, and no piece of code.
-fn is_literal(name: &str, kind: Name, value: &str, next: Option<u8>, is_tight: bool) -> bool {
+fn is_literal(name: &str, kind: SecretName, value: &str, next: Option<u8>, is_tight: bool) -> bool {
     let is_identifier =
         value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.?!*:".contains(&byte));
     let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
@@ -331,10 +332,13 @@ fn is_literal(name: &str, kind: Name, value: &str, next: Option<u8>, is_tight: b
     let is_number = value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     match has_digit {
         _ if is_member => false,
-        true if is_number => ends_line && value.len() >= 6 && kind == Name::Password,
+        true if is_number => ends_line && value.len() >= 6 && kind == SecretName::Password,
         true => value.len() >= 6 && (!is_in_code || looks_random(value)),
         false => {
-            ends_line && value.len() >= 6 && (kind == Name::Password || is_upper(name)) && !is_name
+            ends_line
+                && value.len() >= 6
+                && (kind == SecretName::Password || is_upper(name))
+                && !is_name
         }
     }
 }
@@ -392,8 +396,11 @@ fn option(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
     let is_login = matches!(name, "-u" | "--user" | "-U" | "--proxy-user" | "--auth");
     let is_password = name == "-p" && follows(&["sshpass", " login", "mongo"])
         || name == "-a" && follows(&["redis-cli"]);
-    let kind =
-        if is_login || is_password { Name::Password } else { classify(name.strip_prefix("--")?)? };
+    let kind = if is_login || is_password {
+        SecretName::Password
+    } else {
+        classify(name.strip_prefix("--")?)?
+    };
     let given = value_at(scan, word.end).filter(|given| given.range.start > word.end)?;
     let mut range = given.range;
     if is_login {
@@ -414,7 +421,7 @@ fn option(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             || value.len() < 6
             || ["option", "argument", "instead", "parameter"].contains(&value));
     let is_secret = match kind {
-        Name::Doubtful => looks_random(value),
+        SecretName::Doubtful => looks_random(value),
         _ => {
             !value.starts_with(['-', '$'])
                 && !is_placeholder(value)

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::counter::{self, Latest};
-use super::output::{Output, Thread};
+use super::output::{ClaudeThread, Output};
 use super::own_total::OwnTotal;
 use super::prompts::{self, UserText};
 use super::wire::{Block, Content, Line, Message};
@@ -25,7 +25,7 @@ const MOST_COPIED_CALLS: usize = 64;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
     /// The latest used is last.
-    pub threads: Vec<Thread>,
+    pub threads: Vec<ClaudeThread>,
     pub responses: Responses,
     /// The time of the first record that a fork would not have copied.
     pub opened_at: Option<Timestamp>,

@@ -9,7 +9,7 @@ use crate::sources::{Entry, Record};
 
 /// The main conversation or one subagent. Old versions wrote several into one file.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Thread {
+pub struct ClaudeThread {
     pub session_id: String,
     pub parent: Option<String>,
     pub is_in_turn: bool,
@@ -21,7 +21,7 @@ pub struct Thread {
 /// Collects the events of one line.
 pub struct Output<'a> {
     pub records: &'a mut Vec<Record>,
-    pub thread: Thread,
+    pub thread: ClaudeThread,
     pub ts: Timestamp,
     pub claim: i64,
     /// Names the line, in its own file and in any copy.
@@ -84,8 +84,10 @@ impl Output<'_> {
 
     /// The parent's own log may be gone, or read later.
     fn introduce_parent(&mut self, parent: String) {
-        let child =
-            std::mem::replace(&mut self.thread, Thread { session_id: parent, ..Thread::default() });
+        let child = std::mem::replace(
+            &mut self.thread,
+            ClaudeThread { session_id: parent, ..ClaudeThread::default() },
+        );
         self.describe(
             SessionInfo { agent: Some(super::NAME.into()), ..SessionInfo::default() },
             "",

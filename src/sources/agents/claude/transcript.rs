@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::messages::Memory;
 use super::notices::{ATTACHMENTS, READ, attachment, check_type, system};
-use super::output::{Output, Thread, introduce};
+use super::output::{ClaudeThread, Output, introduce};
 use super::team;
 use super::wire::{Line, TypeOnly};
 use crate::model::event::payload::{Process, SessionInfo};
@@ -107,7 +107,11 @@ impl Transcript {
         let thread = known.map(|at| self.memory.threads.remove(at));
         let mut out = Output {
             records,
-            thread: thread.unwrap_or(Thread { session_id, parent, ..Thread::default() }),
+            thread: thread.unwrap_or(ClaudeThread {
+                session_id,
+                parent,
+                ..ClaudeThread::default()
+            }),
             ts,
             claim: self.claim(ts),
             line_key,

@@ -64,7 +64,7 @@ fn unknown_schema(cause: impl std::fmt::Display) -> String {
 
 /// What SecondBrain's own daemon last said of itself.
 #[derive(Debug, Serialize, serde::Deserialize)]
-pub struct Daemon {
+pub struct SupervisorStatus {
     /// `running`, `stale` or `stopped`.
     pub status: String,
     pub last_tick_at: Timestamp,
@@ -73,7 +73,11 @@ pub struct Daemon {
 }
 
 /// None if it has never run. Its pid is looked at only if `now` is the present.
-pub fn daemon(environment: &Environment, now: Timestamp, is_present: bool) -> Option<Daemon> {
+pub fn daemon(
+    environment: &Environment,
+    now: Timestamp,
+    is_present: bool,
+) -> Option<SupervisorStatus> {
     let beat: Value = serde_json::from_str(
         &read_text(&state_folder(environment)?.join("daemon.heartbeat")).ok()??,
     )
@@ -91,7 +95,7 @@ pub fn daemon(environment: &Environment, now: Timestamp, is_present: bool) -> Op
     let errors = workers
         .filter_map(|(name, worker)| Some(format!("{name}: {}", worker["last_error"].text()?)))
         .collect();
-    Some(Daemon { status: status.into(), last_tick_at, errors })
+    Some(SupervisorStatus { status: status.into(), last_tick_at, errors })
 }
 
 impl Source for SecondBrain {

@@ -19,7 +19,7 @@ const WORKER_PATIENCE: Duration = Duration::from_secs(3);
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
-struct Session<'a> {
+struct SteeredSession<'a> {
     store: &'a Connection,
     id: &'a str,
     row: Value,
@@ -43,8 +43,8 @@ pub fn write(
             let store = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let sql = "SELECT status, process_id, approval_request_id, metadata_json FROM background_agent_sessions WHERE session_id = ?";
             let row = query(&store, sql, [session_id])?.pop().unwrap_or_default();
-            let worker =
-                Session { store: &store, id: session_id, row, now: now.clone() }.obey(order)?;
+            let worker = SteeredSession { store: &store, id: session_id, row, now: now.clone() }
+                .obey(order)?;
             Ok(store.commit().map(|()| worker)?)
         };
         let Some(worker) = attempt()? else { return Ok(()) };
@@ -60,7 +60,7 @@ pub fn write(
     write().map_err(|error| error.to_string())
 }
 
-impl Session<'_> {
+impl SteeredSession<'_> {
     /// Returns the worker that must now be ended.
     fn obey(&self, order: &Order<'_>) -> Outcome<Option<ProcessId>> {
         const ACTIVE: &[&str] = &["queued", "running", "recovering", "awaiting_approval"];

@@ -19,7 +19,7 @@ pub struct Place<'a> {
     pub at: Timestamp,
 }
 
-struct Writer<'a> {
+struct TrajectoryWriter<'a> {
     document: &'a Value,
     place: Place<'a>,
     records: &'a mut Vec<Record>,
@@ -47,7 +47,7 @@ pub fn read<'a>(
     let steps: Vec<_> =
         items(&document["steps"]).iter().filter(|step| step["is_copied_context"] != true).collect();
     place.at = steps.iter().find_map(|step| step::time(step)).unwrap_or(place.at);
-    let mut writer = Writer {
+    let mut writer = TrajectoryWriter {
         document,
         place,
         records,
@@ -71,7 +71,7 @@ pub fn read<'a>(
     unknown
 }
 
-impl Writer<'_> {
+impl TrajectoryWriter<'_> {
     fn push(&mut self, kind: Kind) {
         self.push_for(self.place.id.clone(), self.place.parent.clone(), kind);
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::figures::{SCORE_HEADINGS, gain, read_percent, scores};
 use crate::app::door::{Door, Filed, GetAppliedTuning, GetTuning, ListTunings, Tune, UseTuning};
 use crate::app::quality::Topic;
-use crate::app::quality::autotune::{self, Change, Conclusion, Detail, Request, Tuning};
+use crate::app::quality::autotune::{self, Conclusion, Detail, Request, TunedLimit, Tuning};
 use crate::model::health::Rule;
 use crate::ui::cli::{Exit, Globals, Output};
 use crate::ui::present;
@@ -97,7 +97,7 @@ pub fn run(globals: &Globals, command: AutotuneCommand, output: &mut Output) -> 
 fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
     let tuning = &filed.body;
     if !tuning.changes.is_empty() {
-        let row = |it: &Change| {
+        let row = |it: &TunedLimit| {
             let held = format!("{} of {}", it.score.solved_runs_held, it.score.solved_runs);
             vec![it.group.describe(), it.setting.clone(), it.limit.clone(), held]
         };

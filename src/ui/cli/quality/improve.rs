@@ -20,7 +20,7 @@ use crate::ui::present;
 pub enum ImproveCommand {
     /// List what went wrong in more than one session, the costliest first (the default)
     #[command(after_help = "Example: sb improve list --period 30d")]
-    List(ListArgs),
+    List(FaultListArgs),
     /// Show a fault with its evidence
     #[command(after_help = "Example: sb improve show flt_3c")]
     Show { fault: String },
@@ -42,7 +42,7 @@ pub enum ImproveCommand {
 }
 
 #[derive(Args, Default)]
-pub struct ListArgs {
+pub struct FaultListArgs {
     /// Every fault, the deferred and rejected ones too
     #[arg(long)]
     all: bool,
@@ -66,16 +66,17 @@ pub fn run(
     output: &mut Output,
 ) -> Result<Exit> {
     let door = &globals.caught_up()?;
-    let (stance, args, suite) = match command.unwrap_or(ImproveCommand::List(ListArgs::default())) {
-        ImproveCommand::List(args) => return list(door, args, output),
-        ImproveCommand::Show { fault } => {
-            let fault = door.ask(GetFault { fault })?;
-            return output.either(&fault, |output| print(door, &fault, output));
-        }
-        ImproveCommand::Accept { decision, suite } => (Stance::Accepted, decision, suite),
-        ImproveCommand::Defer(decision) => (Stance::Deferred, decision, None),
-        ImproveCommand::Reject(decision) => (Stance::Rejected, decision, None),
-    };
+    let (stance, args, suite) =
+        match command.unwrap_or(ImproveCommand::List(FaultListArgs::default())) {
+            ImproveCommand::List(args) => return list(door, args, output),
+            ImproveCommand::Show { fault } => {
+                let fault = door.ask(GetFault { fault })?;
+                return output.either(&fault, |output| print(door, &fault, output));
+            }
+            ImproveCommand::Accept { decision, suite } => (Stance::Accepted, decision, suite),
+            ImproveCommand::Defer(decision) => (Stance::Deferred, decision, None),
+            ImproveCommand::Reject(decision) => (Stance::Rejected, decision, None),
+        };
     let filed =
         door.run(DecideFault { fault: args.fault, stance, reason: args.reason.text, suite })?;
     let next =
@@ -98,7 +99,7 @@ fn price(fault: &Fault) -> String {
     }
 }
 
-fn list(door: &Door, args: ListArgs, output: &mut Output) -> Result<Exit> {
+fn list(door: &Door, args: FaultListArgs, output: &mut Output) -> Result<Exit> {
     let mut faults = door.ask(ListFaults { filter: args.group.over(args.period) })?;
     faults.retain(|fault| args.all || fault.needs_attention());
     super::secondbrain::list(door, Topic::Improvements, ("faults", &faults), output, |output| {

@@ -12,8 +12,8 @@ use crate::app::door::{Door, GetSummary, Judge, Label, ListRuns, ListVerdicts, p
 use crate::app::quality::Topic;
 use crate::app::quality::gate::RunLimits;
 use crate::app::quality::labels::Labelled;
-use crate::app::quality::runs::{Filter, Run};
-use crate::app::quality::summary::{Figures, Line, Percentiles, Summary};
+use crate::app::quality::runs::{RunFilter, RunRecord};
+use crate::app::quality::summary::{Percentiles, RunFigures, Summary, SummaryLine};
 use crate::model::policy::Group;
 use crate::model::text::figures::{counted, duration, grouped};
 use crate::ui::cli::{Exit, Globals, Output, warn};
@@ -102,14 +102,14 @@ pub struct GroupArgs {
 }
 
 impl GroupArgs {
-    pub fn over(self, period: Option<Duration>) -> Filter {
+    pub fn over(self, period: Option<Duration>) -> RunFilter {
         let project = self.project.as_deref().map(project_name);
-        Filter { period, group: Group { agent: self.agent, model: self.model, project } }
+        RunFilter { period, group: Group { agent: self.agent, model: self.model, project } }
     }
 }
 
 impl FilterArgs {
-    fn filter(self) -> Filter {
+    fn filter(self) -> RunFilter {
         self.group.over((!self.all).then_some(self.period))
     }
 }
@@ -215,7 +215,7 @@ fn print_summary(summary: &Summary, output: &mut Output) -> Result<()> {
     let latency = |it: Option<Percentiles>| {
         it.map_or(UNKNOWN.into(), |it| format!("{}/{}", duration(it.p50), duration(it.p95)))
     };
-    let row = |name: String, it: &Figures| {
+    let row = |name: String, it: &RunFigures| {
         vec![
             name,
             grouped(it.runs),
@@ -228,7 +228,7 @@ fn print_summary(summary: &Summary, output: &mut Output) -> Result<()> {
             percent(it.trace_coverage_pct),
         ]
     };
-    let with_previous = |name: String, line: &Line| {
+    let with_previous = |name: String, line: &SummaryLine| {
         std::iter::once(row(name, &line.figures))
             .chain(line.previous.as_ref().map(|before| row("    before".into(), before)))
     };
@@ -240,7 +240,8 @@ fn print_summary(summary: &Summary, output: &mut Output) -> Result<()> {
     ] {
         if lines.iter().any(|line| line.name.is_some()) {
             rows.push(vec![kind.into()]);
-            let name = |line: &Line| format!("  {}", line.name.as_deref().unwrap_or(UNKNOWN));
+            let name =
+                |line: &SummaryLine| format!("  {}", line.name.as_deref().unwrap_or(UNKNOWN));
             rows.extend(lines.iter().flat_map(|line| with_previous(name(line), line)));
         }
     }
@@ -262,11 +263,11 @@ fn print_summary(summary: &Summary, output: &mut Output) -> Result<()> {
     )
 }
 
-fn print_runs(door: &Door, runs: &[Run], output: &mut Output) -> Result<()> {
+fn print_runs(door: &Door, runs: &[RunRecord], output: &mut Output) -> Result<()> {
     if runs.is_empty() {
         return output.line(NO_RUNS);
     }
-    let row = |run: &Run| {
+    let row = |run: &RunRecord| {
         vec![
             output.id(&run.session_id),
             run.group.agent.clone().unwrap_or_default(),

@@ -9,7 +9,9 @@ use super::figures::{cost, estimate, gain, outcome};
 use crate::app::door::{Compare, Door, ListSimulations, PlayScript, RecordSimulation, Simulate};
 use crate::app::quality::Candidate;
 use crate::app::quality::script::Performance;
-use crate::app::quality::simulate::{self, Comparison, Replayed, Selection, Simulation, Totals};
+use crate::app::quality::simulate::{
+    self, Comparison, ReplaySelection, Replayed, Simulation, Totals,
+};
 use crate::model::policy::{Layer, Preset, Setting};
 use crate::model::text::figures::{counted, grouped};
 use crate::ui::cli::limits::Limits;
@@ -73,7 +75,7 @@ pub fn run(globals: &Globals, args: SimulateArgs, output: &mut Output) -> Result
     }
     let other = args.against.map(|path| candidate(Some(path))).transpose()?;
     let door = globals.caught_up()?;
-    let selection = Selection { sessions: args.sessions, latest: args.latest };
+    let selection = ReplaySelection { sessions: args.sessions, latest: args.latest };
     let most = if args.all { usize::MAX } else { super::LISTED as usize };
     let Some(other) = other else {
         let simulation = door.ask(Simulate { candidate: tried, selection })?;

@@ -14,13 +14,13 @@ use crate::app::ingest::receive;
 use crate::model::event::Event;
 use crate::ui::server::body;
 use crate::ui::server::refusal::{Refusal, Reply};
-use crate::ui::server::table::{Call, Nothing, Table, respond};
+use crate::ui::server::table::{Call, Nothing, RouteTable, respond};
 
 pub const MOST_GATES: usize = 256;
 const USUAL_WAIT_SECONDS: f64 = 30.0;
 const LONGEST_WAIT_SECONDS: f64 = 3600.0;
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     let event = table.schema::<Event>();
     let batch = table.schema::<Vec<Event>>();
     let operation = json!({

@@ -13,9 +13,9 @@ use crate::app::inspect::RequestView;
 use crate::model::policy::Layer;
 use crate::ui::present;
 use crate::ui::server::refusal::{Refusal, Reply};
-use crate::ui::server::table::{Nothing, Table};
+use crate::ui::server::table::{Nothing, RouteTable};
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     table.get(
         "/approvals",
         "Requests, the newest first; pending ones unless `status` is another or `all`",

@@ -16,14 +16,14 @@ use serde_json::json;
 pub use agent::MOST_GATES;
 
 use super::refusal::{Refusal, Reply};
-use super::table::{Call, Nothing, OPEN_PATHS, Table, respond};
+use super::table::{Call, Nothing, OPEN_PATHS, RouteTable, respond};
 use crate::app::door::Place;
 use crate::app::inspect::PageRequest;
 
 const LONGEST_PAGE: usize = 500;
 
-pub fn table() -> Table {
-    let mut table = Table::new();
+pub fn table() -> RouteTable {
+    let mut table = RouteTable::new();
     for path in OPEN_PATHS {
         let operation = json!({"responses": {"200": table.answer::<Liveness>("application/json")}});
         let alive = |_: Call<Nothing>| async { Ok(respond(Liveness { status: "ok", ok: true })) };

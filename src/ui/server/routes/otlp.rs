@@ -9,9 +9,9 @@ use crate::sources::otlp::{self, Encoding, Signal};
 use crate::ui::server::body;
 use crate::ui::server::body::header_text;
 use crate::ui::server::refusal::{Refusal, Reply};
-use crate::ui::server::table::{Call, Nothing, Table};
+use crate::ui::server::table::{Call, Nothing, RouteTable};
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     let content = json!({
         Encoding::Json.media_type(): {"schema": {"type": "object"}},
         Encoding::Protobuf.media_type(): {"schema": {"type": "string", "format": "binary"}},

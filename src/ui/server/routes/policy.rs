@@ -8,15 +8,15 @@ use crate::app::door::{Door, GetPolicy, Owner, SetPolicy};
 use crate::app::inspect::PolicyView;
 use crate::model::event::Event;
 use crate::ui::server::refusal::{Refusal, Reply};
-use crate::ui::server::table::{Nothing, Table};
+use crate::ui::server::table::{Nothing, RouteTable};
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     add_for(table, "/policy", "the default policy", |_| Ok(Owner::Default));
     add_for(table, "/projects/{id}/policy", "a folder's policy", folder);
     add_for(table, "/sessions/{id}/policy", "a session's policy", session);
 }
 
-fn add_for(table: &mut Table, path: &str, whose: &str, owner: fn(&str) -> Reply<Owner>) {
+fn add_for(table: &mut RouteTable, path: &str, whose: &str, owner: fn(&str) -> Reply<Owner>) {
     table.get(path, &format!("Read {whose}"), move |door, id, Nothing {}| {
         Ok(door.ask(GetPolicy(owner(id)?))?)
     });

@@ -13,14 +13,14 @@ use crate::app::door::{
 use crate::app::inspect::Page;
 use crate::app::quality::eval::SuiteResult;
 use crate::app::quality::improve::{Fault, Stance};
-use crate::app::quality::runs::{Filter, Run};
+use crate::app::quality::runs::{RunFilter, RunRecord};
 use crate::model::policy::Group;
 use crate::ui::server::refusal::{Refusal, Reply};
-use crate::ui::server::table::{Nothing, Table};
+use crate::ui::server::table::{Nothing, RouteTable};
 
 const USUAL_PERIOD: Duration = Duration::from_secs(7 * 86_400);
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     table.get(
         "/quality/summary",
         "A period by agent, model and project",
@@ -84,7 +84,7 @@ struct Period {
 }
 
 impl Period {
-    fn filter(self) -> Reply<Filter> {
+    fn filter(self) -> Reply<RunFilter> {
         let Self { period, agent, model, project } = self;
         let period = match period.as_deref() {
             None => Some(USUAL_PERIOD),
@@ -94,7 +94,7 @@ impl Period {
                     .map_err(|_| Refusal::bad("`period` is like 24h, or all"))?,
             ),
         };
-        Ok(Filter { period, group: Group { agent, model, project } })
+        Ok(RunFilter { period, group: Group { agent, model, project } })
     }
 }
 
@@ -107,14 +107,14 @@ struct Paging {
 }
 
 fn faults(door: &Door, listing: &Listing, status: Option<Stance>) -> Reply<Page<Fault>> {
-    let mut faults = door.ask(ListFaults { filter: Filter::default() })?;
+    let mut faults = door.ask(ListFaults { filter: RunFilter::default() })?;
     faults.retain(|fault| status.is_none_or(|status| fault.status == status));
     Ok(listing.page()?.of_ranked(faults))
 }
 
 #[derive(Serialize, JsonSchema)]
 struct RunList {
-    runs: Vec<Run>,
+    runs: Vec<RunRecord>,
     next_cursor: Option<Place>,
 }
 

@@ -14,13 +14,13 @@ use crate::model::event::{Envelope, Kind, Status, Timestamp};
 use crate::model::health::{Recovery, Snapshot};
 use crate::model::policy::Policy;
 use crate::ui::server::refusal::Reply;
-use crate::ui::server::table::{Nothing, Table};
+use crate::ui::server::table::{Nothing, RouteTable};
 
 const MOST_EVENTS: usize = 2000;
 /// How many of each sort of event a session's detail has.
 const RECENT: usize = 100;
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     for start in ["", "/chat"] {
         table.get(
             &format!("{start}/sessions"),

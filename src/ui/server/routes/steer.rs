@@ -12,9 +12,9 @@ use crate::app::door::{
 use crate::model::event::Envelope;
 use crate::model::policy::Layer;
 use crate::ui::server::refusal::{Refusal, Reply};
-use crate::ui::server::table::Table;
+use crate::ui::server::table::RouteTable;
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     table.send(
         Method::POST,
         "/sessions/start",

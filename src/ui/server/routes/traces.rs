@@ -8,9 +8,9 @@ use crate::app::door::{Door, GetTrace, PageTraces, Place};
 use crate::app::inspect::{Page, ToolUse, Trace, TraceLine};
 use crate::model::health::TraceStatus;
 use crate::ui::server::refusal::Reply;
-use crate::ui::server::table::{Nothing, Table};
+use crate::ui::server::table::{Nothing, RouteTable};
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     table.get("/traces", "Turns, the newest first", |door, _, query| {
         page(door, query).map(|page| TraceList { traces: page.items, next_cursor: page.next })
     });

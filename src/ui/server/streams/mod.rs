@@ -23,12 +23,12 @@ pub use feed::Feed;
 use super::App;
 use super::body::header_text;
 use super::refusal::{Refusal, Reply};
-use super::table::{Nothing, Table};
+use super::table::{Nothing, RouteTable};
 use crate::model::event::{Envelope, Kind, Status};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
-pub fn add(table: &mut Table) {
+pub fn add(table: &mut RouteTable) {
     table.get("/stream-events", "The types that a frame can have", |_, _, Nothing {}| {
         Ok(FrameTypes { event_types: Kind::NAMES, health_types: [health::FRAME_TYPE] })
     });

@@ -19,7 +19,7 @@ const FOLDED_DIFF_LINES: usize = 12;
 
 /// How an event takes part in the conversation.
 #[derive(Clone, Copy)]
-pub enum Part {
+pub enum ChatRole {
     /// Words that are shown whole.
     Speech(&'static str, Ink),
     /// Words that are folded to their first lines.
@@ -34,49 +34,49 @@ pub enum Part {
 
 /// It has no catch-all, so a new kind of event does not compile until it has a part.
 #[deny(clippy::wildcard_enum_match_arm)]
-pub fn part(kind: &Kind) -> Part {
+pub fn part(kind: &Kind) -> ChatRole {
     use Kind::*;
     match kind {
-        TurnStart(_) => Part::Speech("› you", Ink::Key),
-        Token(_) | Response(_) => Part::Speech("● agent", Ink::Live),
-        TurnEnd(end) if end.text.is_some() => Part::Speech("● agent", Ink::Live),
-        Completed(done) if done.text.is_some() => Part::Speech("● agent", Ink::Live),
-        TurnEnd(_) | Completed(_) => Part::Notice("○ end", Ink::Dim),
-        PlanArtifact(_) => Part::Speech("≡ plan", Ink::Heading),
-        Thinking(_) => Part::Aside("· thinks"),
-        Reflection(_) | Antahkarana(_) | SleepTimeReflection(_) => Part::Aside("· notes"),
-        ToolCall(_) => Part::Call,
-        ToolResult(_) | ToolOutcome(_) => Part::Answer,
-        PlanApplied(_) => Part::Notice("≡ applied", Ink::Dim),
-        StepProgress(_) => Part::Notice("· step", Ink::Dim),
-        Retrieval(_) => Part::Notice("« context", Ink::Dim),
-        ContextCompacted(_) => Part::Notice("≡ compact", Ink::Warn),
-        ContextWarning(_) => Part::Notice("▲ context", Ink::Warn),
-        LoopWarning(_) => Part::Notice("✗ loop", Ink::Bad),
-        TransportDiagnostic(_) => Part::Notice("▲ network", Ink::Warn),
-        SandboxNotice(_) => Part::Notice("▲ sandbox", Ink::Warn),
-        ToolValidationError(_) => Part::Notice("✗ invalid", Ink::Bad),
-        Error(_) => Part::Notice("✗ error", Ink::Bad),
+        TurnStart(_) => ChatRole::Speech("› you", Ink::Key),
+        Token(_) | Response(_) => ChatRole::Speech("● agent", Ink::Live),
+        TurnEnd(end) if end.text.is_some() => ChatRole::Speech("● agent", Ink::Live),
+        Completed(done) if done.text.is_some() => ChatRole::Speech("● agent", Ink::Live),
+        TurnEnd(_) | Completed(_) => ChatRole::Notice("○ end", Ink::Dim),
+        PlanArtifact(_) => ChatRole::Speech("≡ plan", Ink::Heading),
+        Thinking(_) => ChatRole::Aside("· thinks"),
+        Reflection(_) | Antahkarana(_) | SleepTimeReflection(_) => ChatRole::Aside("· notes"),
+        ToolCall(_) => ChatRole::Call,
+        ToolResult(_) | ToolOutcome(_) => ChatRole::Answer,
+        PlanApplied(_) => ChatRole::Notice("≡ applied", Ink::Dim),
+        StepProgress(_) => ChatRole::Notice("· step", Ink::Dim),
+        Retrieval(_) => ChatRole::Notice("« context", Ink::Dim),
+        ContextCompacted(_) => ChatRole::Notice("≡ compact", Ink::Warn),
+        ContextWarning(_) => ChatRole::Notice("▲ context", Ink::Warn),
+        LoopWarning(_) => ChatRole::Notice("✗ loop", Ink::Bad),
+        TransportDiagnostic(_) => ChatRole::Notice("▲ network", Ink::Warn),
+        SandboxNotice(_) => ChatRole::Notice("▲ sandbox", Ink::Warn),
+        ToolValidationError(_) => ChatRole::Notice("✗ invalid", Ink::Bad),
+        Error(_) => ChatRole::Notice("✗ error", Ink::Bad),
         // The request and its answer say all of it.
-        PolicyDecision(made) if made.is_for_another() => Part::Bookkeeping,
-        PolicyDecision(_) | HealthPolicy(_) => Part::Notice("◆ policy", Ink::Waiting),
-        ApprovalRequired(_) => Part::Notice("◆ asks", Ink::Waiting),
-        ApprovalApplied(_) => Part::Notice("◆ answer", Ink::Waiting),
-        Checkpoint(_) => Part::Notice("⚑ saved", Ink::Dim),
-        Verification(_) => Part::Notice("✓ check", Ink::Dim),
-        SubagentEvent(_) => Part::Notice("└ helper", Ink::Dim),
-        Artifact(_) => Part::Notice("» made", Ink::Good),
-        OperatorMessage(_) => Part::Notice("» you", Ink::Good),
-        OutboundMessage(_) => Part::Notice("» sent", Ink::Good),
+        PolicyDecision(made) if made.is_for_another() => ChatRole::Bookkeeping,
+        PolicyDecision(_) | HealthPolicy(_) => ChatRole::Notice("◆ policy", Ink::Waiting),
+        ApprovalRequired(_) => ChatRole::Notice("◆ asks", Ink::Waiting),
+        ApprovalApplied(_) => ChatRole::Notice("◆ answer", Ink::Waiting),
+        Checkpoint(_) => ChatRole::Notice("⚑ saved", Ink::Dim),
+        Verification(_) => ChatRole::Notice("✓ check", Ink::Dim),
+        SubagentEvent(_) => ChatRole::Notice("└ helper", Ink::Dim),
+        Artifact(_) => ChatRole::Notice("» made", Ink::Good),
+        OperatorMessage(_) => ChatRole::Notice("» you", Ink::Good),
+        OutboundMessage(_) => ChatRole::Notice("» sent", Ink::Good),
         MemoryProposal(_) | SleepTimeConsolidation(_) | SleepTimeReviewProposed(_) => {
-            Part::Notice("» memory", Ink::Good)
+            ChatRole::Notice("» memory", Ink::Good)
         }
         SessionState(info) if info.new_status().is_ok_and(|status| status.is_some()) => {
-            Part::Notice("○ state", Ink::Dim)
+            ChatRole::Notice("○ state", Ink::Dim)
         }
         Session(_) | SessionState(_) | HookEvent(_) | TurnStartTools(_) | ToolBatch(_)
-        | ToolSelected(_) | Usage(_) | Heartbeat(_) | Process(_) | Gate(_) => Part::Bookkeeping,
-        Unknown(..) => Part::Drift,
+        | ToolSelected(_) | Usage(_) | Heartbeat(_) | Process(_) | Gate(_) => ChatRole::Bookkeeping,
+        Unknown(..) => ChatRole::Drift,
     }
 }
 
@@ -122,26 +122,26 @@ impl Chat<'_> {
             }
             let mut row = match (part(kind), by_seq.get(&first.seq)) {
                 // A prompt's hook says that it runs, which the prompt shows.
-                (Part::Notice("○ state", _), _)
+                (ChatRole::Notice("○ state", _), _)
                     if first.origin == Origin::Hook && !self.shows_more && !is_unfolded =>
                 {
                     continue;
                 }
                 _ if is_echo && !self.shows_more && !is_unfolded => continue,
-                (Part::Call, Some(call)) => self.call(call),
-                (Part::Answer, Some(_)) => continue,
-                (Part::Notice("○ end", _), _)
+                (ChatRole::Call, Some(call)) => self.call(call),
+                (ChatRole::Answer, Some(_)) => continue,
+                (ChatRole::Notice("○ end", _), _)
                     if is_plain_end(kind) && !self.shows_more && !is_unfolded =>
                 {
                     continue;
                 }
                 // An answer that was streamed comes again whole.
-                (Part::Speech("● agent", _), _)
+                (ChatRole::Speech("● agent", _), _)
                     if said.trim() == last_said.trim() && !self.shows_more =>
                 {
                     continue;
                 }
-                (Part::Speech(label, ink), _) => {
+                (ChatRole::Speech(label, ink), _) => {
                     last_said = if matches!(kind, Kind::TurnStart(_)) {
                         String::new()
                     } else {
@@ -154,24 +154,24 @@ impl Chat<'_> {
                         _ => speech(ink.cell(label, LABEL_WIDTH), &said, Ink::Text),
                     }
                 }
-                (Part::Aside(label), _) => {
+                (ChatRole::Aside(label), _) => {
                     message(Ink::Dim.cell(label, LABEL_WIDTH), Ink::Dim.of(said), is_unfolded)
                         .opens(Target::Fold)
                 }
-                (Part::Call | Part::Answer, _) => {
+                (ChatRole::Call | ChatRole::Answer, _) => {
                     message(Ink::Dim.cell("· result", LABEL_WIDTH), Ink::Dim.of(said), is_unfolded)
                         .opens(Target::Fold)
                 }
-                (Part::Notice(label, ink), _) => Row::prose(
+                (ChatRole::Notice(label, ink), _) => Row::prose(
                     [ink.cell(label, LABEL_WIDTH)],
                     if ink == Ink::Dim { ink } else { Ink::Text }.of(notice(first)),
                 ),
-                (Part::Bookkeeping, _) if !self.shows_more && !is_unfolded => continue,
-                (Part::Bookkeeping, _) => Row::new(
+                (ChatRole::Bookkeeping, _) if !self.shows_more && !is_unfolded => continue,
+                (ChatRole::Bookkeeping, _) => Row::new(
                     [Ink::Dim.cell("·", LABEL_WIDTH)],
                     Ink::Dim.of(format!("{} {}", kind.name(), kind.summary())),
                 ),
-                (Part::Drift, _) => Row::prose(
+                (ChatRole::Drift, _) => Row::prose(
                     [Ink::Warn.cell("▲ drift", LABEL_WIDTH)],
                     Ink::Warn.of(format!(
                         "Unknown event type `{}`, kept as it came. {}",

@@ -1,6 +1,6 @@
 //! The time page: every event, beside the session's health as it was at one of them.
 
-use super::chat::{Part, part};
+use super::chat::{ChatRole, part};
 use super::health;
 use crate::model::event::{Envelope, Kind, Timestamp};
 use crate::model::health::Snapshot;
@@ -16,10 +16,10 @@ pub fn rows(events: &[Envelope]) -> Vec<Row> {
         let ink = match part(kind) {
             _ if crate::app::inspect::is_failure(kind) => Ink::Bad,
             _ if matches!(kind, Kind::Checkpoint(_)) => Ink::Good,
-            Part::Speech(_, ink) | Part::Notice(_, ink) => ink,
-            Part::Call | Part::Answer => Ink::Text,
-            Part::Aside(_) | Part::Bookkeeping => Ink::Dim,
-            Part::Drift => Ink::Warn,
+            ChatRole::Speech(_, ink) | ChatRole::Notice(_, ink) => ink,
+            ChatRole::Call | ChatRole::Answer => Ink::Text,
+            ChatRole::Aside(_) | ChatRole::Bookkeeping => Ink::Dim,
+            ChatRole::Drift => Ink::Warn,
         };
         let name = kind.name().trim_start_matches("session_").trim_start_matches("policy_");
         let lead = [

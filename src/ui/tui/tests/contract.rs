@@ -6,7 +6,7 @@ use super::scene::Scene;
 use crate::app::context::Setup;
 use crate::model::event::Kind;
 use crate::ui::server::Server;
-use crate::ui::tui::pages::chat::{Part, part};
+use crate::ui::tui::pages::chat::{ChatRole, part};
 
 fn ask(scene: &Scene, path: &str) -> Value {
     let context = &scene.agents.0;
@@ -23,7 +23,7 @@ fn the_chat_handles_every_type_that_the_server_lists() {
     let is_handled = |name: &Value| {
         !matches!(
             part(&Kind::read(name.as_str().unwrap(), Default::default()).unwrap()),
-            Part::Drift
+            ChatRole::Drift
         )
     };
     let listed = ask(&Scene::empty(), "/stream-events")["event_types"].take();

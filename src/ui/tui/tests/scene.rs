@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::app::context::{Context, Setup, TEST_CLOCK};
 use crate::app::control::{self, Actor, Approval, GateRequest, PolicyEdit};
 use crate::app::door::Scope;
-use crate::app::quality::simulate::{self, Selection};
+use crate::app::quality::simulate::{self, ReplaySelection};
 use crate::app::quality::{Candidate, gate};
 use crate::config::{Alerts, Paths};
 use crate::model::event::{Event, Timestamp};
@@ -209,7 +209,8 @@ impl Agents {
         self.call("docs", 12_000, "Read", json!({"file_path": "openapi.yaml"}), None);
 
         let replayed =
-            simulate::simulate(&self.0, &Candidate::default(), &Selection::default()).unwrap();
+            simulate::simulate(&self.0, &Candidate::default(), &ReplaySelection::default())
+                .unwrap();
         simulate::record(&self.0, &replayed.totals).unwrap();
         let limits = gate::TurnLimits {
             min_turns: 1,

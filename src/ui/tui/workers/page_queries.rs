@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use super::query_worker::{REFRESH, Reader, Reply, busy_rest};
 use crate::app::door::*;
 use crate::app::inspect::{self, GetUsage, Grouping, UsageQuery};
-use crate::app::quality::runs::Filter;
-use crate::app::quality::simulate::{Selection, Totals};
+use crate::app::quality::runs::RunFilter;
+use crate::app::quality::simulate::{ReplaySelection, Totals};
 use crate::app::quality::{Candidate, improve};
 use crate::app::remote::split;
 use crate::config::Calendar;
@@ -135,7 +135,10 @@ impl PageQueries {
                 Candidate { limits: Layer { values, ..Layer::default() }, ..Candidate::default() };
             door.ask(Simulate {
                 candidate,
-                selection: Selection { latest: Some(TRIED_SESSIONS), ..Selection::default() },
+                selection: ReplaySelection {
+                    latest: Some(TRIED_SESSIONS),
+                    ..ReplaySelection::default()
+                },
             })
             .map(|it| it.totals)
         };
@@ -209,7 +212,7 @@ impl PageQueries {
         send(sheet(&quality));
         let period = days.map(|days| Duration::from_secs(days * 86_400));
         quality.faults =
-            Some(door.ask(ListFaults { filter: Filter { period, ..Filter::default() } })?);
+            Some(door.ask(ListFaults { filter: RunFilter { period, ..RunFilter::default() } })?);
         send(sheet(&quality));
         self.faults = quality.faults;
         Ok(())
