@@ -6,6 +6,7 @@ pub mod door;
 pub mod export;
 pub mod ingest;
 pub mod inspect;
+pub mod install;
 pub mod quality;
 pub mod remote;
 pub mod review;

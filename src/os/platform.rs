@@ -98,6 +98,18 @@ fn is_network_type(magic: u32) -> bool {
         .contains(&magic)
 }
 
+/// How long a database that another process has locked is waited for. In a debug build `SB_TEST_LOCK_WAIT_MS`
+/// shortens it, so that no test waits it out.
+pub fn lock_wait() -> std::time::Duration {
+    static MILLIS: OnceLock<u64> = OnceLock::new();
+    let shortened = || std::env::var("SB_TEST_LOCK_WAIT_MS").ok()?.parse().ok();
+    let millis = MILLIS.get_or_init(|| match shortened() {
+        Some(millis) if cfg!(debug_assertions) => millis,
+        _ => 5000,
+    });
+    std::time::Duration::from_millis(*millis)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -115,16 +127,4 @@ mod tests {
         assert!(mac[1] == "on run argv" && !mac[..6].concat().contains("words"));
         assert_eq!(linux[1..], ["--", "-e", "\" &amp; (do shell script \"x\") &lt;b&gt;"]);
     }
-}
-
-/// How long a database that another process has locked is waited for. In a debug build `SB_TEST_LOCK_WAIT_MS`
-/// shortens it, so that no test waits it out.
-pub fn lock_wait() -> std::time::Duration {
-    static MILLIS: OnceLock<u64> = OnceLock::new();
-    let shortened = || std::env::var("SB_TEST_LOCK_WAIT_MS").ok()?.parse().ok();
-    let millis = MILLIS.get_or_init(|| match shortened() {
-        Some(millis) if cfg!(debug_assertions) => millis,
-        _ => 5000,
-    });
-    std::time::Duration::from_millis(*millis)
 }

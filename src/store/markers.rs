@@ -94,7 +94,7 @@ impl Store {
             return remove(&self.processes_file(session));
         }
         create_private_dir(&self.state_dir.join("runs"))?;
-        crate::os::system::write_private(&self.processes_file(session), &processes.join("\n"))
+        crate::os::system::write_private(&self.processes_file(session), processes.join("\n"))
     }
 
     pub fn processes_of(&self, session: SessionKey) -> Vec<String> {

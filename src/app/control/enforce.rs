@@ -134,7 +134,7 @@ pub fn check_in_background(context: &Context, case: &SessionView) -> Result<()> 
     if !verify::wants_check(context, &case.row, &family, &case.policy)? {
         return Ok(());
     }
-    let mut command = super::install::own_command(&context.setup, &[])?;
+    let mut command = crate::app::install::own_command(&context.setup, &[])?;
     command.extend(["sessions", "verify", "--after-turn", "--", &case.row.id].map(str::to_owned));
     verify::start_in_background(context, &case.row, &case.policy, &command)
 }

@@ -11,7 +11,6 @@ mod enforce;
 mod freeze;
 mod gate;
 mod grants;
-pub mod install;
 pub mod keeping;
 pub mod launch;
 pub mod messages;
@@ -48,7 +47,7 @@ pub use supervise::{GRACE_MS, Supervisor, last_words, whole_words};
 pub use switch::{Enforcement, switch};
 
 use crate::app::context::Context;
-use crate::app::ingest;
+use crate::app::{ingest, install};
 use crate::error::Result;
 use crate::model::event::Event;
 pub use crate::model::health::gate::Passage;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Query};
-use crate::app::control::install::own_command;
+use crate::app::install::own_command;
 use crate::error::{Error, Result};
 use crate::model::event::{Timestamp, words};
 use crate::os::process::{ProcessId, Signal};

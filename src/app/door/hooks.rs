@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, ListSessions, Query, Scope};
-use crate::app::control::install::{self, HookStatus, InstallPlan};
 use crate::app::ingest::watched_folders;
+use crate::app::install::{self, HookStatus, InstallPlan};
 use crate::error::{Error, Result};
 use crate::model::health::Snapshot;
 use crate::model::policy::{Action, Layer};

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::daemon::StopDaemon;
 use super::{Call, Command, Notice, Query};
 use crate::app::context::Setup;
-use crate::app::control::install::{self, InstallPlan};
 use crate::app::ingest;
+use crate::app::install::{self, InstallPlan};
 use crate::error::{Error, Result};
 use crate::os::service::Manager;
 

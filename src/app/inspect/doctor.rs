@@ -201,7 +201,7 @@ fn hooks(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             level: Level::Error,
             ..Finding::ok(format!("{}: {cause}", source.title()))
         };
-        match control::install::status(setup, source) {
+        match crate::app::install::status(setup, source) {
             Err(error) => findings.push(broken(error.to_string())),
             Ok(status) if !status.problems.is_empty() => {
                 findings.extend(status.problems.into_iter().map(broken))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::app::context::Setup;
-use crate::app::control::install::own_command;
+use crate::app::install::own_command;
 use crate::error::{Error, Result};
 use crate::os::service::Manager;
 use crate::sources::SOURCES;

@@ -12,9 +12,9 @@ use std::time::Instant;
 use serde_json::Value;
 
 use crate::app::context::Setup;
-use crate::app::control::install::sandbox_obstacle;
 use crate::app::control::unchecked::{self, UncheckedStep, patience_with_lock};
 use crate::app::control::visit::Visit;
+use crate::app::install::sandbox_obstacle;
 use crate::config::Paths;
 use crate::error::{Error, Result};
 use crate::model::health::gate::Fallback;

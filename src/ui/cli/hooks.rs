@@ -9,11 +9,11 @@ use serde_json::json;
 
 use super::limits::Limits;
 use super::{Exit, Globals, Output, warn};
-use crate::app::control::install::HookStatus;
 use crate::app::door::{
     ChangeHooks, DefaultBudget, Door, FindAgents, GetDefaultBudget, GetHookStatus, HookPlan, Owner,
     PlanHooks, SetPolicy, has_budget,
 };
+use crate::app::install::HookStatus;
 use crate::model::policy::{Layer, Setting, Value};
 use crate::sources::{self, Source};
 

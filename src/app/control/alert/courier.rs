@@ -10,7 +10,7 @@ use super::{Channel, DeliveryFailure, Letter};
 use crate::app::context::{Context, Setup};
 use crate::app::control::Actor;
 use crate::app::control::decide::{Approval, approve, deny, settle};
-use crate::app::control::install::own_command;
+use crate::app::install::own_command;
 use crate::error::{Error, Result};
 use crate::model::text::escape;
 use crate::os::process;

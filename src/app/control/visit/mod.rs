@@ -235,7 +235,7 @@ impl<'a> Visit<'a> {
 
     /// Starts `sb hook --background` with this call's input, for what must go on after the agent has its reply.
     fn call_again_in_background(&self) -> Result<()> {
-        let words = control::install::own_command(
+        let words = crate::app::install::own_command(
             &self.context.setup,
             &["hook", self.agent_name, "--background"],
         )?;

@@ -115,7 +115,7 @@ pub fn own_command(setup: &Setup, arguments: &[&str]) -> Result<Vec<String>> {
     Ok(words)
 }
 
-pub(super) fn hook_command(setup: &Setup, source: &dyn Source) -> Result<String> {
+pub fn hook_command(setup: &Setup, source: &dyn Source) -> Result<String> {
     own_command(setup, &["hook", source.name()]).map(|words| shell_line(None, &words))
 }
 
