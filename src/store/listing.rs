@@ -10,7 +10,7 @@ use crate::model::event::Timestamp;
 use crate::model::health::State;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Listing {
+pub struct ListedSession {
     pub key: SessionKey,
     pub id: String,
     pub active_at: Timestamp,
@@ -35,8 +35,8 @@ macro_rules! select_listings {
     };
 }
 
-fn read_row(row: &Row) -> rusqlite::Result<Listing> {
-    Ok(Listing {
+fn read_row(row: &Row) -> rusqlite::Result<ListedSession> {
+    Ok(ListedSession {
         key: SessionKey(row.get(0)?),
         id: row.get(1)?,
         active_at: row.get(2)?,
@@ -70,12 +70,12 @@ impl Store {
         self.db.run(sql, row).map(drop)
     }
 
-    pub fn listing(&self, key: SessionKey) -> Result<Listing> {
+    pub fn listing(&self, key: SessionKey) -> Result<ListedSession> {
         Ok(self.db.one(select_listings!("WHERE id = ?"), [key.0], read_row)?.unwrap_or_default())
     }
 
     /// Every top-level session, the latest active first.
-    pub fn listings(&self) -> Result<Vec<Listing>> {
+    pub fn listings(&self) -> Result<Vec<ListedSession>> {
         self.db.all(
             select_listings!("WHERE parent IS NULL ORDER BY active_at DESC, family_seq DESC"),
             [],
@@ -84,12 +84,12 @@ impl Store {
     }
 
     /// Subagents too.
-    pub fn all_listings(&self) -> Result<Vec<Listing>> {
+    pub fn all_listings(&self) -> Result<Vec<ListedSession>> {
         self.db.all(select_listings!(""), [], read_row)
     }
 
     /// Those of them with placeholders for counts.
-    pub fn undercounted_listings(&self) -> Result<Vec<Listing>> {
+    pub fn undercounted_listings(&self) -> Result<Vec<ListedSession>> {
         self.db.all(
             select_listings!("WHERE id IN (SELECT session FROM listings WHERE is_undercounted)"),
             [],

@@ -46,7 +46,7 @@ use database::{Database, Schema};
 pub use events::{EventFilter, NewEvent};
 pub use exports::{ExportCursor, Filing};
 pub use guards::{Guard, Guards};
-pub use listing::Listing;
+pub use listing::ListedSession;
 pub use locks::{Lock, LockName, create_private_dir};
 pub use long_write::LongWrite;
 pub use marks::Rewound;

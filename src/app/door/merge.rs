@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::{
     GetDigest, GetGlance, ListRequests, ListSessions, Query, RequestStatus, Search, SessionList,
 };
-use crate::app::inspect::{self, Digest, Found, GetUsage, Glance, RequestView, UsageReport};
+use crate::app::inspect::{
+    self, Digest, GetUsage, Glance, RequestView, SearchResults, UsageReport,
+};
 use crate::app::remote::qualify;
 
 /// Each machine's answer with its name, which is None for this one.
@@ -133,9 +135,9 @@ impl Merge for GetDigest {
 impl Merge for Search {
     const NEEDS_INDEX: bool = true;
 
-    fn merge(&self, parts: Parts<Found>) -> Found {
+    fn merge(&self, parts: Parts<SearchResults>) -> SearchResults {
         let is_several = parts.len() > 1;
-        let mut all = Found::default();
+        let mut all = SearchResults::default();
         for (host, mut part) in parts {
             for conversation in &mut part.sessions {
                 conversation.host.clone_from(&host);

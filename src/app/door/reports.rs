@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Notice, Query};
 use crate::app::export::{self, otlp::SpanCounts};
-use crate::app::inspect::{self, Filter, Found, GetUsage, UsageReport};
+use crate::app::inspect::{self, Filter, GetUsage, SearchResults, UsageReport};
 use crate::error::{Error, Result};
 
 /// Looks in as much of history as has been indexed.
@@ -19,9 +19,9 @@ pub struct Search {
 }
 
 impl Query for Search {
-    type Answer = Found;
+    type Answer = SearchResults;
 
-    fn answer(self, call: &Call<'_>) -> Result<Found> {
+    fn answer(self, call: &Call<'_>) -> Result<SearchResults> {
         let session = self.session.map(|typed| call.session(&typed)).transpose()?;
         let search = inspect::Search {
             filter: &self.filter,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Calendar, Grouping, UsageQuery};
 use crate::app::context::{Context, Setup};
-use crate::app::control;
 use crate::app::ingest;
+use crate::app::install;
 use crate::error::Result;
 use crate::model::event::words;
 use crate::model::text::figures::counted;
@@ -201,7 +201,7 @@ fn hooks(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             level: Level::Error,
             ..Finding::ok(format!("{}: {cause}", source.title()))
         };
-        match crate::app::install::status(setup, source) {
+        match install::status(setup, source) {
             Err(error) => findings.push(broken(error.to_string())),
             Ok(status) if !status.problems.is_empty() => {
                 findings.extend(status.problems.into_iter().map(broken))

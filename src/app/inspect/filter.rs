@@ -12,7 +12,7 @@ use crate::model::health::{Need, Snapshot, Standing};
 use crate::model::text::paths::{below, file_name};
 use crate::model::text::{head, suggestion};
 use crate::model::verify::outcome::VerificationStatus;
-use crate::store::Listing;
+use crate::store::ListedSession;
 
 /// A session must fit every part that is given, and within a part any one value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,9 +64,9 @@ impl Is {
 
 /// All that [`Is`] looks at.
 #[derive(Clone, Copy)]
-pub struct Stance(Standing, Status, Option<Need>, VerificationStatus);
+pub struct FilteredFacts(Standing, Status, Option<Need>, VerificationStatus);
 
-impl From<&Snapshot> for Stance {
+impl From<&Snapshot> for FilteredFacts {
     fn from(health: &Snapshot) -> Self {
         Self(health.state, health.status, health.needs, health.verification.status)
     }
@@ -103,7 +103,10 @@ impl Filter {
         *self == Self::default()
     }
 
-    pub fn takes_stance(&self, Stance(state, status, needs, verdict): Stance) -> bool {
+    pub fn takes_stance(
+        &self,
+        FilteredFacts(state, status, needs, verdict): FilteredFacts,
+    ) -> bool {
         any_or_none(&self.states, |is| match *is {
             Is::State(wanted) => wanted == state,
             Is::Status(wanted) => wanted == status,
@@ -134,7 +137,7 @@ impl Filter {
     }
 
     /// The top-level sessions in all history that fit all but the states, the latest active first.
-    pub fn listings(&self, context: &Context) -> Result<Vec<Listing>> {
+    pub fn listings(&self, context: &Context) -> Result<Vec<ListedSession>> {
         // A command under `sb run` goes by the agent that it started too.
         let mut runs = HashSet::new();
         if !self.agents.is_empty() {
@@ -171,7 +174,7 @@ fn any_or_none<T>(wanted: &[T], fits: impl Fn(&T) -> bool) -> bool {
     wanted.is_empty() || wanted.iter().any(fits)
 }
 
-fn has_words(it: &Listing, project: Option<&str>, words: &[String]) -> bool {
+fn has_words(it: &ListedSession, project: Option<&str>, words: &[String]) -> bool {
     if words.is_empty() {
         return true;
     }

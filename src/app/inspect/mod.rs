@@ -38,7 +38,7 @@ pub use glance::{Glance, glance};
 pub use pages::{Page, PageRequest};
 pub use policy::{Checked, PlacedRule, PolicyView, check_line, policy};
 pub use roster::{Roster, Sort};
-pub use search::{Conversation, Found, Hit, Search, search};
+pub use search::{Conversation, Hit, Search, SearchResults, search};
 pub use sessions::{exact_session, health, health_at};
 pub use story::{Account, Item, Story, story};
 pub use tools::{Pairing, ToolUse, pair, recent_tool_calls, tool_calls};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::filter::{Filter, Stance};
+use super::filter::{Filter, FilteredFacts};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Status, Timestamp, words};
@@ -89,7 +89,7 @@ pub struct Roster {
     /// Those that have been asked for since [`Roster::begin`].
     used: HashSet<SessionKey>,
     /// How each old session stands, and its score. Filters and sorts need no more of them.
-    old: HashMap<SessionKey, (Version, Stance, u8)>,
+    old: HashMap<SessionKey, (Version, FilteredFacts, u8)>,
     revision: i64,
     /// A policy, and the same with the day's spending, which is added up once for all that share it.
     today: Option<(Policy, Policy)>,
@@ -202,7 +202,7 @@ impl Roster {
         Ok((found, listings.len()))
     }
 
-    fn stance(&mut self, context: &Context, key: SessionKey) -> Result<(Stance, u8)> {
+    fn stance(&mut self, context: &Context, key: SessionKey) -> Result<(FilteredFacts, u8)> {
         let row = context.store.session_by_key(key)?;
         let version = (row.family_seq, self.revision);
         if let Some((_, stance, score)) =
@@ -213,9 +213,9 @@ impl Roster {
         let health = self.snapshot(context, &row)?;
         if is_at_rest(&health) && context.now().millis_since(row.active_at) >= RECENT_MS {
             self.kept.remove(&key);
-            self.old.insert(key, (version, Stance::from(&*health), health.score));
+            self.old.insert(key, (version, FilteredFacts::from(&*health), health.score));
         }
-        Ok((Stance::from(&*health), health.score))
+        Ok((FilteredFacts::from(&*health), health.score))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::Timestamp;
 use crate::model::text::terms::{Terms, words};
-use crate::store::{Candidate, Listing, SessionKey, SessionRow};
+use crate::store::{Candidate, ListedSession, SessionKey, SessionRow};
 
 const BYTES_BEFORE: usize = 24;
 const BYTES_AFTER: usize = 200;
@@ -63,7 +63,7 @@ pub struct Conversation {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Found {
+pub struct SearchResults {
     /// The best first.
     pub sessions: Vec<Conversation>,
     /// With those past the limit.
@@ -96,7 +96,7 @@ enum Weight {
 }
 
 /// Higher is better. No amount of tool output makes up for words that were said.
-fn rank(listing: &Listing, candidates: &[Candidate], terms: &Terms) -> f64 {
+fn rank(listing: &ListedSession, candidates: &[Candidate], terms: &Terms) -> f64 {
     let count =
         |wanted| candidates.iter().filter(|it| weight(it, listing.key) == wanted).count() as f64;
     let is_in_title = listing.title.as_deref().and_then(|title| terms.find(title)).is_some();
@@ -110,10 +110,10 @@ fn rank(listing: &Listing, candidates: &[Candidate], terms: &Terms) -> f64 {
 }
 
 /// Looks in as much of history as has been indexed.
-pub fn search(context: &Context, search: &Search<'_>) -> Result<Found> {
+pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
     let text = search.filter.words.join(" ");
     let terms = Terms::new(&text);
-    let mut found = Found::default();
+    let mut found = SearchResults::default();
     if terms.is_empty() {
         return Ok(found);
     }
@@ -196,7 +196,7 @@ fn candidates(
 
 fn conversation(
     context: &Context,
-    listing: Listing,
+    listing: ListedSession,
     mut all: Vec<Candidate>,
     terms: &Terms,
 ) -> Result<Conversation> {

@@ -23,7 +23,7 @@ pub use section::{Group, Section, is_same_agent};
 pub use setting::Setting;
 pub use site::Site;
 pub use tool_rule::{ToolRule, ToolRules};
-pub use value::{Unit, Value, whole_if_possible};
+pub use value::{SettingUnit, Value, whole_if_possible};
 
 use crate::model::event::{Timestamp, words};
 

@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value as Json, json};
 
-use super::{Action, Group, Layer, Policy, Preset, Setting, Unit, Value};
+use super::{Action, Group, Layer, Policy, Preset, Setting, SettingUnit, Value};
 
 /// `number` are the JSON types that a limit may have.
 fn settings(generator: &mut SchemaGenerator, number: &[&str]) -> Map<String, Json> {
     let each = |setting: &Setting| {
         let mut schema = match setting.unit() {
-            Unit::OnOff => json_schema!({"type": "boolean"}),
-            Unit::Choice => generator.subschema_for::<Action>(),
+            SettingUnit::OnOff => json_schema!({"type": "boolean"}),
+            SettingUnit::Choice => generator.subschema_for::<Action>(),
             _ => json_schema!({"type": number, "minimum": 0}),
         };
         schema.insert("description".into(), setting.help().into());

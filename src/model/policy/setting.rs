@@ -1,6 +1,6 @@
 //! The one table of policy settings. Flags, files, JSON and the docs are all derived from it.
 
-use super::value::{Unit, Value};
+use super::value::{SettingUnit, Value};
 use super::{Action, Preset};
 
 macro_rules! settings {
@@ -15,8 +15,8 @@ macro_rules! settings {
                 match self { $(Self::$variant => $name),* }
             }
 
-            pub const fn unit(self) -> Unit {
-                use Unit::*;
+            pub const fn unit(self) -> SettingUnit {
+                use SettingUnit::*;
                 match self { $(Self::$variant => $unit),* }
             }
 

@@ -9,7 +9,7 @@ use crate::model::event::LARGEST_COUNT;
 use crate::model::text::{figures, head};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+pub enum SettingUnit {
     OnOff,
     Choice,
     Count,
@@ -32,7 +32,7 @@ pub enum Value {
     Action(Action),
 }
 
-impl Unit {
+impl SettingUnit {
     pub fn read(self, typed: &str) -> Result<Value, String> {
         let text = typed.trim().to_lowercase();
         let value = match (self, text.as_str()) {
@@ -154,32 +154,32 @@ mod tests {
     #[test]
     fn reads_numbers_as_people_type_them() {
         for (unit, typed, number) in [
-            (Unit::Count, "1.5M", 1_500_000.0),
-            (Unit::Count, "100,000", 100_000.0),
-            (Unit::Count, "1e5", 100_000.0),
-            (Unit::Dollars, "$2.50", 2.5),
-            (Unit::Percent, "80 %", 80.0),
-            (Unit::Minutes, "2h", 120.0),
-            (Unit::Duration, "90s", 90.0),
+            (SettingUnit::Count, "1.5M", 1_500_000.0),
+            (SettingUnit::Count, "100,000", 100_000.0),
+            (SettingUnit::Count, "1e5", 100_000.0),
+            (SettingUnit::Dollars, "$2.50", 2.5),
+            (SettingUnit::Percent, "80 %", 80.0),
+            (SettingUnit::Minutes, "2h", 120.0),
+            (SettingUnit::Duration, "90s", 90.0),
         ] {
             assert_eq!(unit.read(typed), Ok(Value::Number(number)), "{typed}");
         }
-        assert_eq!(Unit::Dollars.read(" OFF "), Ok(Value::Off));
+        assert_eq!(SettingUnit::Dollars.read(" OFF "), Ok(Value::Off));
     }
 
     #[test]
     fn refuses_what_is_out_of_range_or_ambiguous() {
         for (unit, typed) in [
-            (Unit::Count, "0"),
-            (Unit::Count, "1.5"),
-            (Unit::Dollars, "2,50"),
-            (Unit::Dollars, "0,500"),
-            (Unit::Dollars, "1.000,50"),
-            (Unit::Dollars, "-1"),
-            (Unit::Dollars, "nan"),
-            (Unit::Dollars, "inf"),
-            (Unit::Percent, "101"),
-            (Unit::Choice, "kill"),
+            (SettingUnit::Count, "0"),
+            (SettingUnit::Count, "1.5"),
+            (SettingUnit::Dollars, "2,50"),
+            (SettingUnit::Dollars, "0,500"),
+            (SettingUnit::Dollars, "1.000,50"),
+            (SettingUnit::Dollars, "-1"),
+            (SettingUnit::Dollars, "nan"),
+            (SettingUnit::Dollars, "inf"),
+            (SettingUnit::Percent, "101"),
+            (SettingUnit::Choice, "kill"),
         ] {
             assert!(unit.read(typed).is_err(), "{typed}");
         }

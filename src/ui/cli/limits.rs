@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::model::policy::{CheckSetting, Layer, Setting, ToolRule, ToolRules, Unit, Value};
+use crate::model::policy::{CheckSetting, Layer, Setting, SettingUnit, ToolRule, ToolRules, Value};
 
 pub struct Limits(pub Layer);
 
@@ -16,10 +16,10 @@ fn flag(setting: Setting) -> Arg {
         .allow_negative_numbers(true)
         .value_parser(move |typed: &str| unit.read(typed));
     match unit {
-        Unit::OnOff => flag.value_name("BOOL").num_args(0..=1).default_missing_value("true"),
-        Unit::Choice => flag.value_name("ACTION"),
-        Unit::Duration => flag.value_name("DURATION"),
-        Unit::Dollars => flag.value_name("USD"),
+        SettingUnit::OnOff => flag.value_name("BOOL").num_args(0..=1).default_missing_value("true"),
+        SettingUnit::Choice => flag.value_name("ACTION"),
+        SettingUnit::Duration => flag.value_name("DURATION"),
+        SettingUnit::Dollars => flag.value_name("USD"),
         _ => flag.value_name("N"),
     }
 }

@@ -6,7 +6,7 @@ use color_eyre::Result;
 use super::options::Narrowing;
 use super::{Exit, Globals, Output};
 use crate::app::door::{CatchUp, Search};
-use crate::app::inspect::{Conversation, Filter, Found, Hit};
+use crate::app::inspect::{Conversation, Filter, Hit, SearchResults};
 use crate::app::remote::LOCAL;
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
@@ -55,7 +55,7 @@ fn excerpt(hit: &Hit) -> String {
     [&*hit.before, &hit.matched, &hit.after].concat()
 }
 
-fn print_conversations(found: &Found, now: Timestamp, output: &mut Output) -> Result<()> {
+fn print_conversations(found: &SearchResults, now: Timestamp, output: &mut Output) -> Result<()> {
     let row = |it: &Conversation| {
         let best = it
             .matches
@@ -79,7 +79,7 @@ fn print_conversations(found: &Found, now: Timestamp, output: &mut Output) -> Re
     output.line("To go on with one: sb sessions open SESSION")
 }
 
-fn print_events(found: &Found, now: Timestamp, output: &mut Output) -> Result<()> {
+fn print_events(found: &SearchResults, now: Timestamp, output: &mut Output) -> Result<()> {
     let row = |hit: &Hit| {
         vec![
             output.id_on(&hit.host, &hit.session_id),

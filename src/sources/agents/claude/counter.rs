@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::wire::{self, Line, Message};
+use super::wire::{self, Message, TranscriptLine};
 use crate::model::event::payload::Usage;
 use crate::model::event::stable_hash;
 use crate::sources::kit::responses::Responses;
@@ -21,7 +21,7 @@ impl Latest {
     /// A name for the line's response, which is the same in a fork's copy.
     pub fn key(
         &mut self,
-        line: &Line<'_>,
+        line: &TranscriptLine<'_>,
         message: &Message<'_>,
         line_key: &str,
         seen: &Responses,

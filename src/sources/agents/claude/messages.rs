@@ -8,7 +8,7 @@ use super::counter::{self, Latest};
 use super::output::{ClaudeThread, Output};
 use super::own_total::OwnTotal;
 use super::prompts::{self, UserText};
-use super::wire::{Block, Content, Line, Message};
+use super::wire::{Block, Content, Message, TranscriptLine};
 use crate::model::event::payload::{
     Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd,
 };
@@ -43,7 +43,7 @@ pub struct Memory {
 impl Memory {
     pub fn assistant(
         &mut self,
-        line: &Line<'_>,
+        line: &TranscriptLine<'_>,
         message: Message<'_>,
         transcript: &Path,
         out: &mut Output<'_>,
@@ -131,7 +131,7 @@ impl Memory {
         }
     }
 
-    pub fn user(&mut self, line: &Line<'_>, content: Content<'_>, out: &mut Output<'_>) {
+    pub fn user(&mut self, line: &TranscriptLine<'_>, content: Content<'_>, out: &mut Output<'_>) {
         self.latest.is_answered = true;
         let (results, mut words): (Vec<_>, Vec<_>) =
             content.0.into_iter().partition(|block| &*block.kind == "tool_result");

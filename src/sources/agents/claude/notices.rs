@@ -1,7 +1,7 @@
 //! The records of a transcript that are not messages.
 
 use super::output::Output;
-use super::wire::{Line, NamedFile};
+use super::wire::{NamedFile, TranscriptLine};
 use crate::model::event::Kind;
 use crate::model::event::payload::{Compaction, Diagnostic, Note, SessionInfo, TurnEnd};
 use crate::sources::Fault;
@@ -50,7 +50,7 @@ pub fn check_type(kind: &str) -> Result<(), Fault> {
     }
 }
 
-pub fn system(line: &Line<'_>, out: &mut Output<'_>) {
+pub fn system(line: &TranscriptLine<'_>, out: &mut Output<'_>) {
     match line.subtype.as_deref() {
         Some("turn_duration") => out.end_turn("the model finished"),
         Some("compact_boundary") => {
@@ -98,7 +98,7 @@ pub fn system(line: &Line<'_>, out: &mut Output<'_>) {
 pub const ATTACHMENTS: &[&str] =
     &["hook_stopped_continuation", "instructions", "nested_memory", "file"];
 
-pub fn attachment(line: &Line<'_>, out: &mut Output<'_>) {
+pub fn attachment(line: &TranscriptLine<'_>, out: &mut Output<'_>) {
     let Some(attachment) = &line.attachment else { return };
     if &*attachment.kind == "hook_stopped_continuation" {
         return out.end_turn(TurnEnd::STOPPED_BY_HOOK);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::wire::Line;
+use super::wire::TranscriptLine;
 use crate::model::event::payload::{Note, SessionInfo, TurnEnd};
 use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
 use crate::sources::{Entry, Record};
@@ -105,7 +105,7 @@ impl Output<'_> {
     }
 }
 
-pub fn introduce(line: &Line<'_>, out: &mut Output<'_>) {
+pub fn introduce(line: &TranscriptLine<'_>, out: &mut Output<'_>) {
     let cwd = line.cwd.as_deref();
     let Some(parent) = out.thread.parent.clone() else {
         let interactive = line.entrypoint.as_deref().map(|entrypoint| entrypoint != "sdk-cli");

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::counter::{self, Latest};
-use super::wire::Line;
+use super::wire::TranscriptLine;
 use crate::model::event::payload::Usage;
 use crate::model::event::{Timestamp, stable_hash};
 use crate::sources::kit::files::scan;
@@ -92,7 +92,7 @@ fn scan_until(transcript: &Path, until: Option<Timestamp>) -> Scanned {
     let mut latest = Latest::default();
     let mut seen = Responses::default();
     scan(transcript, &["\"usage\"", "\"cost-state\""], |text| {
-        let Ok(line) = serde_json::from_str::<Line<'_>>(text) else {
+        let Ok(line) = serde_json::from_str::<TranscriptLine<'_>>(text) else {
             return ControlFlow::Continue(());
         };
         let ts = line.timestamp.as_ref().and_then(|ts| ts.parse::<Timestamp>().ok());

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::wire::Line;
+use super::wire::TranscriptLine;
 use crate::model::event::Timestamp;
 use crate::sources::has_extension;
 use crate::sources::kit::files::{entries, read_json, scan};
@@ -12,7 +12,7 @@ use crate::sources::kit::json::Loose;
 const LEAD: &str = "team-lead";
 
 /// The team of a line that a teammate wrote.
-pub fn team_of<'a>(line: &'a Line<'_>) -> Option<&'a str> {
+pub fn team_of<'a>(line: &'a TranscriptLine<'_>) -> Option<&'a str> {
     line.agent_name.as_deref().filter(|name| *name != LEAD).and(line.team_name.as_deref())
 }
 
@@ -42,7 +42,7 @@ pub fn lead(transcript: &Path, team: &str, joined: Timestamp) -> Option<String> 
     for log in entries(project).iter().filter(|path| has_extension(path, "jsonl") && was_open(path))
     {
         scan(log, &["\"teamName\""], |text| {
-            let Ok(line) = serde_json::from_str::<Line<'_>>(text) else {
+            let Ok(line) = serde_json::from_str::<TranscriptLine<'_>>(text) else {
                 return ControlFlow::Continue(());
             };
             let ts = line.timestamp.as_ref().and_then(|ts| ts.parse().ok()).unwrap_or(joined);

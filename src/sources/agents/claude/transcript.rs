@@ -6,7 +6,7 @@ use super::messages::Memory;
 use super::notices::{ATTACHMENTS, READ, attachment, check_type, system};
 use super::output::{ClaudeThread, Output, introduce};
 use super::team;
-use super::wire::{Line, TypeOnly};
+use super::wire::{TranscriptLine, TypeOnly};
 use crate::model::event::payload::{Process, SessionInfo};
 use crate::model::event::{Event, Kind, Presence, Timestamp, stable_hash};
 use crate::sources::kit::thinning::{has_early, thin};
@@ -32,7 +32,7 @@ pub struct Transcript {
 impl LineReader for Transcript {
     fn read(&mut self, text: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
         let text = &*thin(text);
-        let line: Line<'_> = match serde_json::from_str(text) {
+        let line: TranscriptLine<'_> = match serde_json::from_str(text) {
             Ok(line) => line,
             // A type that we do not read may use our field names for other things.
             Err(error) => match serde_json::from_str::<TypeOnly<'_>>(text) {
@@ -71,7 +71,7 @@ impl Transcript {
 
     fn take(
         &mut self,
-        mut line: Line<'_>,
+        mut line: TranscriptLine<'_>,
         text: &str,
         records: &mut Vec<Record>,
     ) -> Result<(), Fault> {
@@ -145,7 +145,7 @@ impl Transcript {
     }
 
     /// Notes the branch that the session is on, the team that it is in and the subagents that it starts.
-    fn place(&mut self, line: &Line<'_>, text: &str, out: &mut Output<'_>) {
+    fn place(&mut self, line: &TranscriptLine<'_>, text: &str, out: &mut Output<'_>) {
         let memory = &mut self.memory;
         if line.git_branch.as_deref() != memory.git_branch.as_deref()
             && let Some(info) = on_branch(line.git_branch.as_deref())
@@ -177,7 +177,7 @@ impl Transcript {
         }
     }
 
-    fn exit(&mut self, line: &Line<'_>, out: &mut Output<'_>) {
+    fn exit(&mut self, line: &TranscriptLine<'_>, out: &mut Output<'_>) {
         if let Some(total) = &line.model_usage {
             let span = [self.memory.opened_at, self.memory.last_ts];
             for (at, usage) in
@@ -195,7 +195,7 @@ impl Transcript {
     }
 
     /// A name that the person gave outranks any title that the model makes up later.
-    fn title(&mut self, line: Line<'_>, out: &mut Output<'_>) {
+    fn title(&mut self, line: TranscriptLine<'_>, out: &mut Output<'_>) {
         let agent = Some(super::NAME.into());
         if let Some(name) = line.custom_title {
             self.memory.has_name = true;
@@ -212,7 +212,7 @@ impl Transcript {
     }
 
     /// The session that a line belongs to and, for a subagent, its parent.
-    fn owner(&self, line: &Line<'_>) -> (String, Option<String>) {
+    fn owner(&self, line: &TranscriptLine<'_>) -> (String, Option<String>) {
         let name =
             |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let parent_folder = self.parent_folder.as_deref();

@@ -29,7 +29,7 @@ pub struct TypeOnly<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Line<'a> {
+pub struct TranscriptLine<'a> {
     #[serde(rename = "type")]
     pub kind: Text<'a>,
     pub subtype: Option<Text<'a>>,

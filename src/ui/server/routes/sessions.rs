@@ -179,7 +179,7 @@ struct Detail {
     standing: Standing,
     checkpoints: Vec<ListedCheckpoint>,
     artifacts: Vec<ListedArtifact>,
-    chat: Chat,
+    chat: ChatBody,
     channel: Channel,
     runtime_events: Vec<ListedEvent>,
     resume_hints: Recovery,
@@ -203,7 +203,8 @@ struct ListedArtifact {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Chat {
+#[schemars(rename = "Chat")]
+struct ChatBody {
     events: Vec<ListedEvent>,
 }
 
@@ -244,7 +245,7 @@ fn detail(door: &Door, id: &str, _: Nothing) -> Reply<Detail> {
     Ok(Detail {
         checkpoints,
         artifacts,
-        chat: Chat { events: listed(events.clone()) },
+        chat: ChatBody { events: listed(events.clone()) },
         runtime_events: listed(events),
         channel: Channel {
             session_id: health.session_id.clone(),

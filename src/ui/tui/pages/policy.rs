@@ -3,7 +3,7 @@
 use crate::app::door::Scope;
 use crate::app::inspect::PolicyView;
 use crate::app::quality::simulate::Totals;
-use crate::model::policy::{Setting, Source, Unit, Value};
+use crate::model::policy::{Setting, SettingUnit, Source, Value};
 use crate::model::text::figures::counted;
 use crate::ui::present::{self, short_id};
 use crate::ui::tui::panel::{Panel, Row, Target};
@@ -37,7 +37,7 @@ pub fn panel(view: &PolicyView, whose: &str, shows_more: bool) -> Panel {
         let shown = setting.unit().show(value);
         // What is shown may be rounded, and saving it untouched must change nothing.
         let typed = match value {
-            Value::Number(number) if setting.unit() != Unit::Duration => number.to_string(),
+            Value::Number(number) if setting.unit() != SettingUnit::Duration => number.to_string(),
             _ => shown.clone(),
         };
         let ink = if source == Source::BuiltIn { Ink::Text } else { Ink::Key };

@@ -1,6 +1,6 @@
 //! The search page: one row for each conversation that holds the text, with its best match.
 
-use crate::app::inspect::{Conversation, Found, Hit};
+use crate::app::inspect::{Conversation, Hit, SearchResults};
 use crate::model::event::Timestamp;
 use crate::model::text::figures::{age, counted};
 use crate::ui::present;
@@ -14,7 +14,7 @@ const EMPTY_HINT: &str = "Type words to find in all history: prompts, answers, c
 /// `indexed` is the percent of history that could be searched, if that is not all.
 pub fn panel(
     text: &str,
-    found: &Found,
+    found: &SearchResults,
     groups: &Groups,
     indexed: Option<u8>,
     now: Timestamp,
