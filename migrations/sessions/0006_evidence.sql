@@ -64,3 +64,8 @@ CREATE TABLE current_verdicts (
     tree_after TEXT    NOT NULL,
     given_at   INTEGER NOT NULL
 ) STRICT;
+
+-- JSON, for each session: the worktree that `sb` made for it, how its tree last stood in git, and a reviewer's marks.
+CREATE TABLE own_worktrees (session INTEGER PRIMARY KEY REFERENCES sessions (id), worktree TEXT NOT NULL) STRICT;
+CREATE TABLE git_states (session INTEGER PRIMARY KEY REFERENCES sessions (id), state TEXT NOT NULL) STRICT;
+CREATE TABLE review_marks (session INTEGER PRIMARY KEY REFERENCES sessions (id), marks TEXT NOT NULL) STRICT;

@@ -12,6 +12,7 @@ pub mod remote;
 pub mod review;
 pub mod upkeep;
 pub mod verify;
+pub mod worktree;
 
 use serde_json::value::RawValue;
 
@@ -55,7 +56,7 @@ table! {
         FindAgents, GetHookStatus, PlanHooks, GetDefaultBudget, PlanRemoval,
         GetSummary, ListRuns, PageRuns, ListFaults, GetFault, GetEval, GetTuning, GetAppliedTuning, ListVerdicts,
         ListEvals, ListSimulations, ListTunings, Compare, PlayScript, ListSecondBrainRecords,
-        GetDaemonStatus, GetNamedCheck, SuggestTopic;
+        GetDaemonStatus, GetNamedCheck, PrepareTool, SuggestTopic;
     commands:
         Emit, Announce, PassGate, ReceiveTelemetry, CollectMessages, InitPolicy, TrustCheck,
         SendSpans, RewindExport,
@@ -68,9 +69,11 @@ table! {
         GetVersion, FindSession, GetHealth, ListSessions, GetOverviewNews, GetGlance,
         GetEvents, GetStory, ListCalls, ListTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
         GetStretch, GetCost, GetDiff, PlanUndo, ListVersions, PlanRestore, GetDigest, ListRequests, GetRequest, GetPolicy, CheckLine,
-        Search, GetUsage, ExportEvents, ExportTrajectory, Simulate, ReadFile;
+        Search, GetUsage, ExportEvents, ExportTrajectory, Simulate, ReadFile,
+        GetReview, GetHunks, PlanMerge, PlanDiscard;
     commands that travel:
         Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules, AcceptPolicy,
         Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
-        SendMessage, TakeBackMessage, CatchUp, Index, Undo, Restore, Verify, Rename, Dismiss;
+        SendMessage, TakeBackMessage, CatchUp, Index, Undo, Restore, Verify, Rename, Dismiss,
+        MarkReview, SendComments, MergeWorktree, DiscardWorktree;
 }

@@ -46,6 +46,24 @@ pub struct Config {
     pub api: interfaces::Api,
     pub exporter: interfaces::Exporter,
     pub prices: BTreeMap<String, Rates>,
+    pub commands: Vec<OwnCommand>,
+}
+
+/// A tool of the user's that the cockpit opens in a session's folder.
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OwnCommand {
+    /// It is pressed after the key that lists the tools.
+    pub key: char,
+    /// A shell line.
+    pub run: String,
+    pub name: Option<String>,
+}
+
+impl OwnCommand {
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.run)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]

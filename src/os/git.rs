@@ -1,4 +1,5 @@
-//! Runs git, with a deadline, no network, and none of the user's hooks or this process's git variables.
+//! Runs git, with a deadline and none of this process's git variables. Unless it is told to act as
+//! the user, it has no network and runs none of their hooks.
 
 use std::ffi::OsString;
 use std::io::{Read, Write};
@@ -8,6 +9,9 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
+
+/// A hook may leave a process behind that keeps git's error output open.
+const LAST_WORDS: Duration = Duration::from_secs(5);
 
 const VARIABLES: &[&str] = &[
     "GIT_DIR",
@@ -24,7 +28,8 @@ pub struct Git {
     folder: PathBuf,
     /// What goes before the subcommand.
     options: Vec<OsString>,
-    index: Option<PathBuf>,
+    variables: Vec<(&'static str, PathBuf)>,
+    is_as_the_user: bool,
     deadline: Instant,
 }
 
@@ -34,7 +39,8 @@ impl Git {
         Self {
             folder: folder.to_owned(),
             options: Vec::new(),
-            index: None,
+            variables: Vec::new(),
+            is_as_the_user: false,
             deadline: Instant::now() + time,
         }
     }
@@ -47,7 +53,19 @@ impl Git {
 
     #[must_use]
     pub fn with_index(self, index: PathBuf) -> Self {
-        Self { index: Some(index), ..self }
+        self.with_variable("GIT_INDEX_FILE", index)
+    }
+
+    #[must_use]
+    pub fn with_variable(mut self, name: &'static str, path: PathBuf) -> Self {
+        self.variables.push((name, path));
+        self
+    }
+
+    /// With the repository's hooks and filters, and the network that those may need.
+    #[must_use]
+    pub fn as_the_user(self) -> Self {
+        Self { is_as_the_user: true, ..self }
     }
 
     /// The first line that it prints.
@@ -87,24 +105,24 @@ impl Git {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
         command.args(&self.options);
-        // A partial clone would ask its origin for what it lacks.
-        for setting in ["core.fsmonitor=false", "core.hooksPath=/dev/null", "protocol.allow=never"]
-        {
-            command.args(["-c", setting]);
-        }
-        command.args(arguments).current_dir(&self.folder);
+        command.current_dir(&self.folder).env("GIT_TERMINAL_PROMPT", "0");
         for name in VARIABLES {
             command.env_remove(name);
         }
-        command.envs([
-            ("GIT_OPTIONAL_LOCKS", "0"),
-            ("GIT_TERMINAL_PROMPT", "0"),
-            ("GIT_NO_LAZY_FETCH", "1"),
-        ]);
-        // This one refuses the setting, and takes no patterns anyway.
-        let is_literal = arguments.first() != Some(&"check-ignore");
-        command.env("GIT_LITERAL_PATHSPECS", if is_literal { "1" } else { "0" });
-        command.envs(self.index.as_ref().map(|index| ("GIT_INDEX_FILE", index)));
+        command.envs(self.variables.iter().cloned());
+        if !self.is_as_the_user {
+            // A partial clone would ask its origin for what it lacks.
+            for setting in
+                ["core.fsmonitor=false", "core.hooksPath=/dev/null", "protocol.allow=never"]
+            {
+                command.args(["-c", setting]);
+            }
+            command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")]);
+            // This one refuses the setting, and takes no patterns anyway.
+            let is_literal = arguments.first() != Some(&"check-ignore");
+            command.env("GIT_LITERAL_PATHSPECS", if is_literal { "1" } else { "0" });
+        }
+        command.args(arguments);
         command
     }
 
@@ -140,7 +158,13 @@ impl Git {
         };
         match child.wait() {
             Ok(status) if status.success() || status.code() == Some(also_fine) => Ok(printed),
-            _ => Err(failed(String::from_utf8_lossy(&said.recv().unwrap_or_default()).trim())),
+            _ => {
+                let said = said.recv_timeout(LAST_WORDS).unwrap_or_default();
+                match String::from_utf8_lossy(&said).trim() {
+                    "" if self.is_as_the_user => Err(failed("it failed, or a git hook refused")),
+                    cause => Err(failed(cause)),
+                }
+            }
         }
     }
 }

@@ -83,7 +83,9 @@ mod tool_names {
             let text = std::fs::read_to_string(&file).unwrap();
             let is_exempt = path.contains("/src/sources/") && !path.contains("/kit/")
                 || path.contains("/tests/")
-                || path.ends_with("/tests.rs");
+                || path.ends_with("/tests.rs")
+                // It reads programming languages, which have names such as `Task` of their own.
+                || path.contains("/verify/weakening/");
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
             for tool in vocabulary().tools.iter().filter(|tool| !is_exempt && !is_a_word(tool.name))
             {

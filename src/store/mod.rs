@@ -31,6 +31,7 @@ mod telemetry;
 mod traces;
 mod upkeep;
 mod usage;
+mod worktrees;
 
 use std::path::PathBuf;
 
@@ -64,6 +65,7 @@ pub use telemetry::{SHARED_CLAIM, WITNESS_CLAIM};
 pub use traces::TraceRow;
 pub use upkeep::{copy_database, forget_inputs_in};
 pub use usage::{Account, Spending, UsageBuffer};
+pub use worktrees::{Comment, OwnWorktree, ReviewMarks};
 
 use crate::config::Paths;
 use crate::error::Result;

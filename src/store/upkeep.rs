@@ -88,6 +88,9 @@ impl Store {
             "change_tallies",
             "check_results",
             "current_verdicts",
+            "own_worktrees",
+            "git_states",
+            "review_marks",
         ] {
             self.db.run(&format!("DELETE FROM {table} WHERE session = ?"), [row.key.0])?;
         }

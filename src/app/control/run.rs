@@ -214,6 +214,11 @@ impl Run {
     pub fn finish(&mut self, kinds: Vec<Kind>) -> Result<()> {
         self.report(kinds)?;
         self.context.store.note_processes(self.row.key, &[])?;
+        if self.context.store.own_worktree(self.row.key)?.is_some()
+            && let Err(fault) = crate::app::worktree::refresh(&self.context, &self.row)
+        {
+            tracing::warn!("no git state: {fault}");
+        }
         settle(&self.context)
     }
 

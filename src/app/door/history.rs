@@ -63,7 +63,7 @@ impl Query for GetStory {
     type Answer = Story;
 
     fn answer(self, call: &Call<'_>) -> Result<Story> {
-        super::verification::refresh_verdicts(call, Some(&self.0))?;
+        super::verification::look_at_files(call, Some(&self.0))?;
         inspect::story(call.context()?, call.session(&self.0)?.key)
     }
 }

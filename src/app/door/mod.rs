@@ -26,6 +26,7 @@ mod terminal;
 mod upkeep;
 mod verification;
 mod wire;
+mod worktrees;
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub use self::{
     agent::*, alerts::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, machines::*,
     merge::*, messages::*, notes::*, overviews::*, policy::*, quality::*, removal::*, reports::*,
     review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*, verification::*,
+    worktrees::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;
@@ -45,8 +47,10 @@ use super::remote::link::Link;
 use crate::error::{Error, Result};
 use crate::model::event::Timestamp;
 pub use crate::store::quality::Filed;
+pub use crate::store::{
+    Comment, Place, Problem, ProblemKind, Request, RequestKind, RequestStatus, Scope,
+};
 use crate::store::{Lock, LockName, SessionRow};
-pub use crate::store::{Place, Problem, ProblemKind, Request, RequestKind, RequestStatus, Scope};
 
 /// Only the table in `app/mod.rs` implements it, so nothing can be left out of that.
 pub trait Listed: Serialize + DeserializeOwned {

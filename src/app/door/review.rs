@@ -105,13 +105,10 @@ impl Command for Restore {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Restoration> {
         let PlanRestore { session, paths, from } = &self.plan;
-        review::restore(
-            call.context()?,
-            &call.root(session)?,
-            paths,
-            *from,
-            self.fingerprint.as_deref(),
-        )
+        let context = call.context()?;
+        let root = call.root(session)?;
+        let revive = || crate::app::worktree::revive(context, &root, &call.actor().name);
+        review::restore(context, &root, paths, *from, self.fingerprint.as_deref(), &revive)
     }
 }
 
@@ -124,7 +121,9 @@ impl Query for GetDigest {
     type Answer = Digest;
 
     fn answer(self, call: &Call<'_>) -> Result<Digest> {
-        super::verification::refresh_verdicts(call, None)?;
+        super::verification::look_at_files(call, None)?;
+        // Reading must work on a disk that takes nothing.
+        let _ = crate::app::worktree::refresh_recent(call.context()?);
         call.read(|context| inspect::digest(context, self.since))
     }
 }

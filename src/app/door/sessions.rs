@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::verification::refresh_verdicts;
+use super::verification::look_at_files;
 use super::{Call, Query};
 use crate::app::context::Context;
 use crate::app::control;
@@ -51,13 +51,13 @@ impl Query for GetHealth {
         let context = call.context()?;
         match self {
             Self::Now(session) => {
-                refresh_verdicts(call, Some(&session))?;
+                look_at_files(call, Some(&session))?;
                 inspect::health(context, call.session(&session)?.key)
             }
             Self::At(session, seq) => inspect::health_at(context, call.session(&session)?.key, seq),
             Self::OfExactId(id) => {
                 let key = inspect::exact_session(context, &id)?;
-                refresh_verdicts(call, Some(&id))?;
+                look_at_files(call, Some(&id))?;
                 inspect::health(context, key)
             }
         }
@@ -110,7 +110,7 @@ impl Query for ListSessions {
     type Answer = SessionList;
 
     fn answer(self, call: &Call<'_>) -> Result<SessionList> {
-        refresh_verdicts(call, None)?;
+        look_at_files(call, None)?;
         call.read(|context| {
             let (found, count) = Roster::default().find(
                 context,

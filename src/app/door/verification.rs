@@ -64,8 +64,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(5);
 #[derive(Default)]
 struct LastLook(Option<(Option<SessionKey>, Instant)>);
 
-/// Brings verdicts up to date with edits that no hook has seen: one session's, or else the recent ones.
-pub(super) fn refresh_verdicts(call: &Call<'_>, session: Option<&str>) -> Result<()> {
+/// Takes in edits that no hook has seen: for one session's verdict and git state, or else for the recent verdicts.
+pub(super) fn look_at_files(call: &Call<'_>, session: Option<&str>) -> Result<()> {
     let context = call.context()?;
     let root = session.map(|session| call.root(session)).transpose()?;
     let key = root.as_ref().map(|root| root.key);
@@ -80,6 +80,7 @@ pub(super) fn refresh_verdicts(call: &Call<'_>, session: Option<&str>) -> Result
         // Reading must work on a disk that takes nothing.
         let _ = review::verdicts::look_for_changes(context, key);
         if let Some(root) = root {
+            let _ = crate::app::worktree::refresh(context, &root);
             let _ = verify::settle_running(context, &root, &context.store.state(&root)?);
         }
     }

@@ -15,6 +15,7 @@ mod roster;
 mod search;
 mod sessions;
 mod story;
+mod surroundings;
 mod tools;
 mod traces;
 mod trend;

@@ -123,7 +123,7 @@ impl Roster {
         {
             return Ok(Arc::clone(&kept.snapshot));
         }
-        let loaded = match self
+        let mut loaded = match self
             .kept
             .remove(&row.key)
             .filter(|kept| kept.version == version)
@@ -136,6 +136,7 @@ impl Roster {
                 Box::new((family, policy))
             }
         };
+        super::surroundings::add(context, row, &mut loaded.0)?;
         let (_, policy) = match self.today.take().filter(|(base, _)| *base == loaded.1) {
             Some(known) => self.today.insert(known),
             None => self.today.insert((loaded.1.clone(), context.with_today(loaded.1.clone())?)),

@@ -27,7 +27,9 @@ pub fn health(context: &Context, session: SessionKey) -> Result<Snapshot> {
     let store = &context.store;
     store.read(|| {
         let row = store.session_by_key(session)?;
-        let family = store.family(&store.root_of(row.clone())?)?;
+        let root = store.root_of(row.clone())?;
+        let mut family = store.family(&root)?;
+        super::surroundings::add(context, &root, &mut family)?;
         let whole = snapshot(&family, &context.policy(&family)?, context.now());
         pick(whole, &row.id).ok_or_else(|| Error::NotFound(format!("no session `{}`", row.id)))
     })

@@ -56,7 +56,16 @@ pub struct Diff {
     pub caveats: Vec<String>,
 }
 
-fn unified(path: &TreePath, step: &Step) -> String {
+/// One owner's changes to one file.
+pub struct ChangedFile {
+    pub key: FileKey,
+    pub owner: Owner,
+    pub steps: Vec<Step>,
+    /// Some of them are edits as a call spelled them out, and not the whole file.
+    pub is_in_parts: bool,
+}
+
+pub fn unified(path: &TreePath, step: &Step) -> String {
     let mut text = format!("diff --git a/{path} b/{path}\n");
     match (&step.before, &step.after) {
         (None, Some(new)) => text += &format!("new file mode {:o}\n", git_mode(new.mode)),
@@ -199,32 +208,46 @@ pub fn name_unsaved(spans: &[&Span]) -> Vec<String> {
     sentences
 }
 
-/// One owner's changes to each file, as few steps as can be.
-pub fn joined<'a>(
-    context: &Context,
-    spans: impl IntoIterator<Item = &'a Span>,
-    owner: Owner,
-) -> Result<BTreeMap<FileKey, Vec<Step>>> {
-    let loaded = steps::load(&context.store.objects(), steps::by_file(spans, owner))?;
-    Ok(loaded.into_iter().map(|(key, steps)| (key, join(steps))).collect())
+pub fn diff(context: &Context, root: &SessionRow, turn: Option<usize>) -> Result<Diff> {
+    let (mut diff, changed) = changed_files(context, root, &|_| turn, None)?;
+    let shown = changed.iter().filter_map(|file| show_file(&file.key, file.owner, &file.steps));
+    (diff.files, diff.others) = shown.partition(|file| file.owner == Owner::Agent);
+    Ok(diff)
 }
 
-pub fn diff(context: &Context, root: &SessionRow, turn: Option<usize>) -> Result<Diff> {
+/// A diff that lacks its files, and their contents. `choose_turn` is told how many turns there are.
+pub fn changed_files(
+    context: &Context,
+    root: &SessionRow,
+    choose_turn: &dyn Fn(usize) -> Option<usize>,
+    only: Option<&[String]>,
+) -> Result<(Diff, Vec<ChangedFile>)> {
     let _in_use = context.store.share(LockName::Snapshots)?;
     let timeline = Timeline::read(context, root)?;
     let turns = timeline.turns;
+    let turn = choose_turn(turns);
     turn.map(|turn| timeline.check_turn(turn)).transpose()?;
     let is_wanted = |number: usize| turn.is_none_or(|turn| turn == number);
+    let is_named = |path: &TreePath| only.is_none_or(|paths| paths.contains(&path.to_string()));
     let mut spans = Vec::from_iter(&timeline.spans);
     spans.retain(|span| turn.is_none() || is_wanted(span.turn) && !span.occasion.rewrites_files());
-    let mut own = joined(context, spans.iter().copied(), Owner::Agent)?;
+    let mut own = BTreeMap::new();
     let mut others = Vec::new();
-    for owner in Owner::ALL.iter().filter(|owner| **owner != Owner::Agent) {
-        let changed = joined(context, spans.iter().copied(), *owner)?;
-        others.extend(changed.iter().filter_map(|(key, steps)| show_file(key, *owner, steps)));
+    for owner in Owner::ALL.iter().copied() {
+        let mut changes = steps::by_file(spans.iter().copied(), owner);
+        changes.retain(|(_, path), _| is_named(path));
+        for (key, steps) in steps::load(&context.store.objects(), changes)? {
+            let file = ChangedFile { key, owner, steps: join(steps), is_in_parts: false };
+            match owner {
+                _ if file.steps.is_empty() => {}
+                Owner::Agent => _ = own.insert(file.key.clone(), file),
+                _ => others.push(file),
+            }
+        }
     }
     spans.retain(|span| !span.occasion.rewrites_files());
-    let remaining = BTreeSet::from_iter(others.iter().map(|file| (file.path.clone(), file.owner)));
+    let remaining =
+        BTreeSet::from_iter(others.iter().map(|file| (file.key.1.to_string(), file.owner)));
     let mut caveats =
         name_others(&spans, |_, file| remaining.contains(&(file.path.to_string(), file.owner)));
     caveats.extend(name_unsaved(&spans));
@@ -255,7 +278,18 @@ pub fn diff(context: &Context, root: &SessionRow, turn: Option<usize>) -> Result
             .map(|site| site.top.clone())
             .unwrap_or_default();
         for (path, step) in edits {
-            own.entry((top.clone(), path.as_str().into())).or_default().push(step);
+            let key: FileKey = (top.clone(), path.as_str().into());
+            if is_named(&key.1) {
+                let new = ChangedFile {
+                    key: key.clone(),
+                    owner: Owner::Agent,
+                    steps: Vec::new(),
+                    is_in_parts: true,
+                };
+                let file = own.entry(key).or_insert(new);
+                file.is_in_parts = true;
+                file.steps.push(step);
+            }
         }
         // A turn that only reads needs no snapshot.
         if may_have_written || timeline.spans.is_empty() {
@@ -268,14 +302,20 @@ pub fn diff(context: &Context, root: &SessionRow, turn: Option<usize>) -> Result
             may_be_incomplete = true;
         }
     }
-    Ok(Diff {
-        session_id: root.id.clone(),
-        turn,
-        turns,
-        files: own.iter().filter_map(|(key, steps)| show_file(key, Owner::Agent, steps)).collect(),
-        others,
-        unsaved,
-        may_be_incomplete,
-        caveats,
-    })
+    let session_id = root.id.clone();
+    let diff =
+        Diff { session_id, turn, turns, unsaved, may_be_incomplete, caveats, ..Diff::default() };
+    Ok((diff, own.into_values().chain(others).collect()))
+}
+
+/// The paths that a session is known to have changed, by its snapshots or by its calls.
+pub fn paths_written(context: &Context, root: &SessionRow) -> Result<BTreeSet<String>> {
+    let mut paths = BTreeSet::from_iter(super::timeline::files_changed_since(
+        context,
+        root,
+        Default::default(),
+    )?);
+    let (edits, _) = recorded::edits(context, &context.store.family(root)?, |_| true)?;
+    paths.extend(edits.into_iter().map(|(path, _)| path));
+    Ok(paths)
 }

@@ -12,6 +12,7 @@ mod recorded;
 mod restore;
 mod rewrite;
 mod rivals;
+mod sheet;
 mod span;
 mod steps;
 mod stretch;
@@ -21,9 +22,12 @@ mod trees;
 mod undo;
 pub mod verdicts;
 
-pub use diff::{Diff, FileDiff, diff};
+pub use diff::{Diff, FileDiff, diff, paths_written, some_of};
 pub use follow::{Moment, follow};
 pub use restore::{FileVersion, Restoration, list_versions, plan_restore, restore};
+pub use sheet::{
+    FileList, ListedFile, Mark, comments_in_words, hunks, is_on_same_line, list_files, mark,
+};
 pub use steps::Paths;
 pub use timeline::{files_changed_since, is_at_work};
 pub use trees::is_covered;

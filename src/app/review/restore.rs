@@ -160,7 +160,13 @@ fn plan(
                 )));
             }
         };
+        let is_gone = !Path::new(&top).exists();
         for (key, is_itself) in named.into_iter().filter(|(key, _)| key.0 == top) {
+            // A whole tree comes back as it last was, without the files that it had lost by then.
+            let was_deleted = history[key].last().is_some_and(|held| held.version.is_none());
+            if is_gone && !is_itself && from.is_none() && was_deleted {
+                continue;
+            }
             wanted.insert(key, candidates(&history[key], from, is_itself));
         }
     }
@@ -217,11 +223,12 @@ pub fn restore(
     paths: &Paths,
     from: Option<i64>,
     expected: Option<&str>,
+    revive_worktree: &dyn Fn() -> Result<bool>,
 ) -> Result<Restoration> {
     let store = &context.store;
     let _only_one = store.own(LockName::Rewrite)?;
     let _in_use = store.share(LockName::Snapshots)?;
-    let rewrites = plan(context, root, paths, from)?;
+    let mut rewrites = plan(context, root, paths, from)?;
     rewrite::check_agreed(&rewrites, expected)?;
     if timeline::is_at_work(context, &store.family(root)?)?
         && store
@@ -234,6 +241,17 @@ pub fn restore(
         )));
     }
     let mut restoration = describe(root, &rewrites);
+    if revive_worktree()? {
+        // That has brought back most of them.
+        for (top, rewrite) in &mut rewrites {
+            for (path, (_, step)) in &mut rewrite.files {
+                if let Found::File(now) = rewrite::read(Path::new(top), path, |_| false)? {
+                    step.before = now;
+                }
+            }
+            rewrite.files.retain(|_, (_, step)| step.before != step.after);
+        }
+    }
     let left = rewrite::carry_out(context, root.key, Occasion::Restore, rewrites)?;
     restoration.files.retain(|file| !left.contains(&file.path));
     Ok(restoration)

@@ -6,6 +6,7 @@
 
 mod activity;
 pub mod content;
+pub mod git_state;
 mod path;
 mod pattern;
 

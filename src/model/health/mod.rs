@@ -6,6 +6,7 @@ pub mod blindness;
 mod bounds;
 mod breach;
 mod calls;
+mod checked;
 mod family;
 pub mod flags;
 pub mod gate;

@@ -76,6 +76,10 @@ pub struct Snapshot {
     pub(crate) verification: crate::model::verify::outcome::Verification,
     /// What it has changed in tests, those that weaken them first.
     pub(crate) test_changes: Vec<crate::model::verify::weakening::TestChange>,
+    /// Those that it made and that a branch still has, the oldest first.
+    pub(crate) commits: Vec<crate::model::changes::Commit>,
+    /// How its working tree stood in git when `sb` last looked.
+    pub(crate) worktree: Option<crate::model::changes::git_state::WorktreeState>,
     /// The latest test, build or lint that the agent itself ran.
     pub(crate) last_check: Option<super::work::Check>,
     /// They are information: none changes the score or holds anything. At most 50 of each session are kept.
@@ -95,6 +99,15 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// It has stopped, and has work in its own worktree or changes that nobody has looked at.
+    pub(crate) fn awaits_review(&self) -> bool {
+        match self.worktree.as_ref().filter(|tree| tree.fate.is_some()) {
+            _ if self.status.is_working() => false,
+            Some(tree) => tree.has_work_to_merge(),
+            None => self.waiting.is_some() && self.changes.is_some_and(|changes| changes.files > 0),
+        }
+    }
+
     pub(crate) fn on(self, host: Option<&str>) -> Self {
         let subagents = self.subagents.into_iter().map(|child| child.on(host)).collect();
         Self { host: host.map(str::to_owned), subagents, ..self }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::push_bounded;
+use crate::model::changes::git_state::{GitState, SharedFiles};
 use crate::model::clues::{CheckKind, Clue, ExitStatus, Reach, RiskKind};
 use crate::model::event::payload::CallEnd;
 use crate::model::event::words;
@@ -95,6 +96,11 @@ pub struct Work {
     /// By its snapshots, which are no part of the fold.
     #[serde(skip)]
     pub measured: Option<Changes>,
+    /// These two come from a look at the disk and at other sessions.
+    #[serde(skip)]
+    pub git: Option<GitState>,
+    #[serde(skip)]
+    pub shared: Vec<SharedFiles>,
 }
 
 impl Work {

@@ -16,6 +16,7 @@ use self::watch::{End, Watch};
 use crate::app::context::Setup;
 use crate::app::control::launch;
 use crate::app::control::run::{Run, SESSION_VARIABLE, STATE_VARIABLE, attempts_begun};
+use crate::app::worktree;
 use crate::error::{Error, Result};
 use crate::model::event::payload::{Artifact, Process, SessionInfo, TurnEnd};
 use crate::model::event::{Event, Kind, Presence, Status, Timestamp, stable_hash};
@@ -37,6 +38,7 @@ pub struct Job {
     pub limits: Layer,
     pub max_retries: u64,
     pub expires_at: Option<Timestamp>,
+    pub has_own_worktree: bool,
 }
 
 impl Job {
@@ -78,6 +80,7 @@ pub fn detach(setup: &Setup, job: &Job) -> Result<String> {
         }
         std::thread::sleep(Duration::from_millis(5));
     }
+    eprint!("{}", std::fs::read_to_string(errors.path()).unwrap_or_default());
     Ok(id)
 }
 
@@ -87,14 +90,23 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
         let _ = rustix::process::setsid();
     }
     let id = &job.session_id(setup)?;
-    let folder = std::env::current_dir().map_err(Error::file("find", Path::new(".")))?;
+    let mut folder = std::env::current_dir().map_err(Error::file("find", Path::new(".")))?;
     let mut prepared = launch::prepare(setup, id, &job.limits, &folder, &job.words)?;
+    let mut branch = None;
+    if job.has_own_worktree {
+        let workspace = worktree::create(setup, id, &folder)?;
+        for note in &workspace.notes {
+            watch::say(note);
+        }
+        folder = workspace.folder;
+        branch = Some(workspace.branch);
+    }
     let mut watch = Watch::new(Run::begin(setup, id, &job.limits, job.expires_at)?)?;
     let line = shell_line(None, &job.words);
     let cwd = folder.display().to_string();
     let begin = |watch: &mut Watch, attempt| {
         watch.report([
-            introduction(job, &folder, attempt),
+            introduction(job, &folder, branch.clone(), attempt),
             own_process(),
             Event::turn_start(id, &line).kind,
         ]);
@@ -160,6 +172,10 @@ fn command(setup: &Setup, id: &str, folder: &Path, prepared: &launch::Prepared) 
         .env_remove(DETACHED_VARIABLE)
         .env(SESSION_VARIABLE, id)
         .env(STATE_VARIABLE, &setup.paths.state_dir);
+    if std::env::current_dir().is_ok_and(|here| here != folder) {
+        // Some agents trust this over the folder that they are in.
+        command.env("PWD", folder);
+    }
     // With a terminal of its own to read from, it must stay in that terminal's foreground.
     if !child::shares_terminal() {
         command.process_group(0);
@@ -172,7 +188,7 @@ fn code_for_start(error: &std::io::Error) -> u8 {
     if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 }
 }
 
-fn introduction(job: &Job, folder: &Path, attempt: u64) -> Kind {
+fn introduction(job: &Job, folder: &Path, git_branch: Option<String>, attempt: u64) -> Kind {
     let cwd = folder.display().to_string();
     let again = ["sb", "run", "--"].map(str::to_owned).into_iter().chain(job.words.clone());
     Kind::Session(Box::new(SessionInfo {
@@ -186,6 +202,7 @@ fn introduction(job: &Job, folder: &Path, attempt: u64) -> Kind {
         expires_at: if attempt == 1 { job.expires_at } else { None },
         resume_command: Some(shell_line(Some(&cwd), &again.collect::<Vec<_>>())),
         cwd: Some(cwd),
+        git_branch,
         ..SessionInfo::default()
     }))
 }

@@ -51,6 +51,19 @@ fn known<'a>(listing: &'a Listing, path: &TreePath, in_tree: Option<Version>) ->
 }
 
 impl Objects {
+    /// What the snapshot has no copy of and no build brings back, each with the reason.
+    pub fn irreplaceable(&self, snapshot: &TreeSnapshot) -> Result<Vec<String>> {
+        let mut lacking = Vec::new();
+        for (path, omitted) in
+            self.listings(&[&snapshot.notes])?.into_iter().flat_map(|it| it.omitted)
+        {
+            if omitted.copy.is_none() && omitted.why != Omission::Rebuilt && path.0 != b".git" {
+                lacking.push(format!("{path} ({})", omitted.why.explain()));
+            }
+        }
+        Ok(lacking)
+    }
+
     /// The listings in these trees of notes. A snapshot of format 2 has none, and gives an empty one.
     pub(super) fn listings(&self, notes: &[&str]) -> Result<Vec<Listing>> {
         let names: Vec<_> =

@@ -31,6 +31,7 @@ mod traces;
 mod uninstall;
 mod upkeep;
 mod usage;
+mod worktree;
 
 use std::process::ExitCode;
 

@@ -45,7 +45,7 @@ pub enum PolicyCommand {
         #[arg(long, value_name = "RULE", help_heading = "Tool rules")]
         remove: Vec<String>,
         #[command(flatten)]
-        limits: Limits,
+        limits: Box<Limits>,
     },
     /// Say which tool rule a shell line would meet in this folder. Exit 3 if one denies or asks
     #[command(after_help = "Example: sb policy check 'git -C shop push'")]

@@ -181,7 +181,7 @@ pub fn run(globals: &Globals, command: ReviewCommand, output: &mut Output) -> Re
             let done = door.run(Verify { session, is_automatic: after_turn })?;
             let verdict = &done.verification;
             output.either(&done, |output| {
-                output.line(present::review::verdict(verdict))?;
+                output.line(present::verdict::verdict(verdict))?;
                 output.lines(present::review::test_changes(&done.test_changes))?;
                 output.lines(
                     verdict
@@ -242,6 +242,13 @@ fn confirm(
     }
     if !output.is_json {
         print_diff(files, output)?;
+    }
+    agree(notes, question, output)
+}
+
+/// Fails unless the person answers yes.
+pub(super) fn agree(notes: &[String], question: &str, output: &mut Output) -> Result<()> {
+    if !output.is_json {
         output.lines(notes)?;
         let answer = super::hooks::ask(&format!("{question} [y/N]"), output)?;
         if answer.is_some_and(|answer| answer == "y" || answer == "yes") {

@@ -77,6 +77,8 @@ pub enum SessionsCommand {
     #[command(flatten)]
     Review(super::review::ReviewCommand),
     #[command(flatten)]
+    Worktree(super::worktree::WorktreeCommand),
+    #[command(flatten)]
     Steer(SteerCommand),
 }
 
@@ -154,6 +156,7 @@ pub fn run(
             tools(&globals.caught_up_with_bodies()?, &session, output)
         }
         SessionsCommand::Cost { session } => super::cost::run(globals, session, output),
+        SessionsCommand::Worktree(command) => super::worktree::run(globals, command, output),
         SessionsCommand::Review(command) => super::review::run(globals, command, output),
         SessionsCommand::Steer(command) => steer::run(globals, command, output),
     }

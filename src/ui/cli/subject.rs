@@ -9,6 +9,7 @@ use super::sessions::SessionsCommand as Sessions;
 use super::steer::SteerCommand as Steer;
 use super::supervise::SuperviseCommand as Supervise;
 use super::traces::TracesCommand as Traces;
+use super::worktree::WorktreeCommand as Worktree;
 use crate::app::door::Named;
 
 /// Whether `--host` can send it elsewhere.
@@ -71,6 +72,7 @@ fn of_sessions(command: &mut Sessions) -> Option<&mut String> {
         | Sessions::Cost { session }
         | Sessions::Events { session, .. }
         | Sessions::Tools { session }
+        | Sessions::Worktree(Worktree::Merge { session, .. } | Worktree::Discard { session, .. })
         | Sessions::Review(
             Review::Diff { session, .. }
             | Review::Undo { session, .. }

@@ -27,7 +27,7 @@ pub enum SuperviseCommand {
     #[command(
         after_help = "Example: sb run --max-cost-usd 5 --detach -- claude -p 'Fix the build'"
     )]
-    Run(RunArgs),
+    Run(Box<RunArgs>),
     /// Collect and enforce with no cockpit open
     #[command(subcommand, after_help = "Example: sb daemon start")]
     Daemon(DaemonCommand),
@@ -47,6 +47,9 @@ pub struct RunArgs {
     /// Run it in the background, and print its id
     #[arg(long)]
     detach: bool,
+    /// Give it a git worktree and a branch of its own, from the current commit
+    #[arg(long)]
+    worktree: bool,
     /// Try again this many times after a failure, waiting 1s, 2s, 4s and so on up to a minute
     #[arg(long, value_name = "N", default_value_t = 0)]
     max_retries: u32,
@@ -94,7 +97,7 @@ fn deadline(text: &str) -> Result<Timestamp, String> {
 
 pub fn run(globals: &Globals, command: SuperviseCommand, output: &mut Output) -> Result<Exit> {
     match command {
-        SuperviseCommand::Run(args) => supervise(globals, args, output),
+        SuperviseCommand::Run(args) => supervise(globals, *args, output),
         SuperviseCommand::Daemon(command) => daemon(globals, command, output),
         SuperviseCommand::Off(reason) => {
             let changed = super::run_aloud(
@@ -120,16 +123,15 @@ pub fn run(globals: &Globals, command: SuperviseCommand, output: &mut Output) ->
 
 fn supervise(globals: &Globals, args: RunArgs, output: &mut Output) -> Result<Exit> {
     let setup = globals.open()?.setup().clone();
-    let RunArgs { session: session_id, detach, max_retries, expires_at, command: words, limits } =
-        args;
     let job = runner::Job {
-        session_id,
-        words,
-        limits: limits.0,
-        max_retries: max_retries.into(),
-        expires_at,
+        session_id: args.session,
+        words: args.command,
+        limits: args.limits.0,
+        max_retries: args.max_retries.into(),
+        expires_at: args.expires_at,
+        has_own_worktree: args.worktree,
     };
-    if !detach || runner::is_detached(&setup) {
+    if !args.detach || runner::is_detached(&setup) {
         return Ok(Exit::Of(runner::run(&setup, &job)?));
     }
     let id = runner::detach(&setup, &job)?;

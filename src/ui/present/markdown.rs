@@ -35,7 +35,7 @@ pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<
         health.state.to_string(),
     ];
     if health.verification.command.is_some() {
-        page.extend([String::new(), plain(&super::review::verdict(&health.verification))]);
+        page.extend([String::new(), plain(&super::verdict::verdict(&health.verification))]);
     }
     let changes = super::review::test_changes(&health.test_changes);
     if !changes.is_empty() {

@@ -9,6 +9,8 @@ mod markdown;
 pub mod review;
 mod session;
 mod story;
+pub mod verdict;
+pub mod worktree;
 
 pub use control::{branched, checkpointed, standing};
 pub use cost::{allowance, cause, figures_cost, kinds, session_cost, warmth, whole_cost, window};

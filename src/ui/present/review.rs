@@ -3,6 +3,7 @@
 use super::cost::session_cost;
 use super::session::{project, task};
 use super::story::Section;
+use super::verdict::verdict;
 use super::{moment, short_id};
 use crate::app::inspect::Digest;
 use crate::app::remote;
@@ -12,7 +13,7 @@ use crate::model::event::Timestamp;
 use crate::model::health::{CheckStatus, Severity, Snapshot, flags};
 use crate::model::text::figures::counted;
 use crate::model::text::shell_word;
-use crate::model::verify::outcome::{Verification, VerificationStatus};
+use crate::model::verify::outcome::VerificationStatus;
 use crate::model::verify::weakening::TestChange;
 
 /// Of each kind. `--json` has the rest.
@@ -39,54 +40,6 @@ pub fn owner(owner: Owner) -> &'static str {
     }
 }
 
-pub fn verdict_glyph(status: VerificationStatus) -> &'static str {
-    match status {
-        VerificationStatus::Verified => "✓",
-        VerificationStatus::Weakened => "▲",
-        VerificationStatus::Failing => "✗",
-        VerificationStatus::Running => "↻",
-        _ => "?",
-    }
-}
-
-/// `✓ verified: `make test` passes in 4s.`
-pub fn verdict(verdict: &Verification) -> String {
-    format!("{} {}: {}", verdict_glyph(verdict.status), verdict.status, verdict.reason)
-}
-
-/// For a row in a list: `✗ failing: 2 tests · +40 -212`. None where no check has anything to say.
-pub fn verdict_in_short(health: &Snapshot) -> Option<String> {
-    let verdict = &health.verification;
-    verdict.command.as_ref()?;
-    let weakening = health.test_changes.iter().filter(|change| change.kind.weakens());
-    let detail = match verdict.status {
-        VerificationStatus::Unverified if health.changes.is_none_or(|it| it.files == 0) => {
-            return None;
-        }
-        VerificationStatus::Failing => {
-            verdict.failed.filter(|it| *it > 0).map(|it| counted(it.into(), "test"))
-        }
-        VerificationStatus::Weakened => weakening.clone().next().map(|first| {
-            let count = weakening.filter(|change| change.kind == first.kind).count();
-            format!("{count} {}", first.kind.as_str().replace('_', " "))
-        }),
-        _ => None,
-    };
-    let word = if verdict.status == VerificationStatus::Running {
-        "checking"
-    } else {
-        verdict.status.as_str()
-    };
-    let mut words = format!("{} {word}", verdict_glyph(verdict.status));
-    if let Some(detail) = detail {
-        words += &format!(": {detail}");
-    }
-    if let Some(changes) = health.changes.filter(|changes| changes.files > 0) {
-        words += &format!(" · +{} -{}", changes.added, changes.removed);
-    }
-    Some(words)
-}
-
 /// Each with the line that shows it.
 pub fn test_changes(changes: &[TestChange]) -> Vec<String> {
     let (shown, more) = changes.split_at(changes.len().min(MOST_TEST_CHANGES));
@@ -111,6 +64,17 @@ pub fn facts(health: &Snapshot) -> Vec<String> {
             changes.removed
         ));
     }
+    let own_tree =
+        health.worktree.as_ref().filter(|tree| tree.fate.is_some() || !health.commits.is_empty());
+    if let Some(tree) = own_tree
+        && let Some(standing) = super::worktree::standing(tree)
+    {
+        lines.push(format!("Branch {}: {standing}", tree.branch.as_deref().unwrap_or("(none)")));
+    }
+    if let Some(last) = health.commits.last() {
+        let count = counted(health.commits.len() as u64, "commit");
+        lines.push(format!("Made {count}, the last {:.8} {}", last.id, last.subject));
+    }
     match &health.last_check {
         Some(check) => {
             let result = if check.status == CheckStatus::Ok { "passed" } else { "failed" };
@@ -126,6 +90,13 @@ pub fn facts(health: &Snapshot) -> Vec<String> {
         }
         None => {}
     }
+    lines.extend(risks(health));
+    lines
+}
+
+/// Its risky actions, the latest of each kind first.
+pub fn risks(health: &Snapshot) -> Vec<String> {
+    let mut lines = Vec::new();
     for kind in RiskKind::ALL {
         let risks: Vec<_> =
             health.risky_actions.iter().rev().filter(|risk| risk.kind == *kind).collect();
@@ -145,10 +116,18 @@ pub fn facts(health: &Snapshot) -> Vec<String> {
 /// The verdict, the flags that are worth a look, and then the facts.
 pub fn findings(health: &Snapshot) -> Vec<String> {
     let mut lines = Vec::new();
-    let status = health.verification.status;
     if health.verification.command.is_some() {
         lines.push(verdict(&health.verification));
     }
+    lines.extend(warnings(health));
+    lines.extend(facts(health));
+    lines
+}
+
+/// The flags that are worth a look, less what the verdict says.
+pub fn warnings(health: &Snapshot) -> Vec<String> {
+    let mut lines = Vec::new();
+    let status = health.verification.status;
     for flag in health.risk_flags.iter().filter(|flag| flag.severity > Severity::Info) {
         let is_said = flag.code == flags::verification_failed::FLAG.code
             || flag.code == flags::tests_weakened::FLAG.code
@@ -157,7 +136,6 @@ pub fn findings(health: &Snapshot) -> Vec<String> {
             lines.push(format!("{}: {}", flag.label, flag.detail));
         }
     }
-    lines.extend(facts(health));
     lines
 }
 
@@ -179,6 +157,9 @@ fn entry(health: &Snapshot, now: Timestamp) -> Section {
     );
     lines.push(match &health.approvals.pending_request_id {
         Some(request) => format!("See: sb approvals show {request}"),
+        None if health.worktree.as_ref().is_some_and(|tree| tree.has_work_to_merge()) => {
+            format!("See: sb sessions diff {id}, and then sb sessions merge {id}")
+        }
         None if health.changes.is_some_and(|it| it.files > 0) => {
             format!("See: sb sessions show {id}, sb sessions diff {id}")
         }

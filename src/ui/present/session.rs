@@ -62,7 +62,7 @@ pub fn doing(health: &Snapshot, last_words: &LastWords) -> String {
         health.state,
         Standing::Replied | Standing::Idle | Standing::Done | Standing::Failed
     );
-    match super::review::verdict_in_short(health) {
+    match super::verdict::verdict_in_short(health) {
         Some(verdict) if is_over => format!("{verdict} · {words}"),
         _ => words,
     }

@@ -27,6 +27,12 @@ impl Model {
                 Some("This cockpit is read-only.")
             }
             _ if action.decides() => self.cannot_decide(action),
+            Action::Message if self.has_comments_to_send() => None,
+            Action::NextReview => {
+                is_true("No other run waits for a review.", self.next_to_review().is_none())
+            }
+            Action::Check | Action::Tools => self.cannot_review(action),
+            _ if action.own_pages().is_some() => self.cannot_review(action),
             _ if action.steers() => self.cannot_steer(action),
             Action::NextWaiting => {
                 let selected =
@@ -93,6 +99,40 @@ impl Model {
                 "This page hides nothing.",
                 ![Page::Overview, Page::Chat, Page::Policy].contains(&self.page),
             ),
+            _ => None,
+        }
+    }
+
+    pub fn has_comments_to_send(&self) -> bool {
+        self.page == Page::Review && self.sheet().is_some_and(|sheet| sheet.comments > 0)
+    }
+
+    fn cannot_review(&self, action: Action) -> Option<&'static str> {
+        let Some(health) = self.root() else { return Some("No session is selected.") };
+        let tree = self.sheet().and_then(|sheet| sheet.worktree.as_ref());
+        match action {
+            _ if self.is_read_only => Some("This cockpit is read-only."),
+            Action::Tools if health.host.is_some() => Some("Its folder is on another machine."),
+            Action::Check if health.verification.command.is_none() => {
+                Some("No check is set. To set one: sb policy set --project . --verify COMMAND")
+            }
+            Action::Tools | Action::Check => None,
+            _ if self.page != Page::Review => Some("This works on the review page."),
+            Action::Comment if self.line_in_review().is_none() => Some("Go to a line first."),
+            Action::Tick | Action::UndoFile | Action::UndoTurn
+                if self.file_in_review().is_none() =>
+            {
+                Some("No change to a file is on record.")
+            }
+            Action::Merge | Action::Discard if tree.is_none_or(|tree| !tree.is_removable()) => {
+                Some("It has no worktree that sb made. `sb run --worktree` makes one.")
+            }
+            Action::Merge | Action::Discard if health.status.is_working() => {
+                Some("It is still at work.")
+            }
+            Action::Merge if tree.is_some_and(|tree| !tree.has_work_to_merge()) => {
+                Some("There is nothing to merge.")
+            }
             _ => None,
         }
     }

@@ -21,6 +21,15 @@ pub enum Action {
     NextMatch,
     PreviousMatch,
     Fold,
+    Tick,
+    Comment,
+    UndoFile,
+    UndoTurn,
+    Check,
+    Merge,
+    Discard,
+    NextReview,
+    Tools,
     Period,
     Pause,
     Resume,
@@ -66,6 +75,20 @@ impl Action {
         ) || matches!(self, Self::Deny | Self::DenyAndContinue)
     }
 
+    /// The pages on which it has its key, ahead of any other command. None if that is every page.
+    pub fn own_pages(self) -> Option<&'static [Page]> {
+        match self {
+            Self::Tick
+            | Self::Comment
+            | Self::UndoFile
+            | Self::UndoTurn
+            | Self::Merge
+            | Self::Discard => Some(&[Page::Review]),
+            Self::NextReview => Some(&[Page::Review, Page::Digest]),
+            _ => None,
+        }
+    }
+
     /// It acts on the selected session.
     pub fn steers(self) -> bool {
         matches!(self, Self::Pause | Self::Resume | Self::Cancel | Self::Checkpoint | Self::Branch)
@@ -101,8 +124,17 @@ bindings! {
     "approve_with_limit" ["A"], ApproveWithLimit, "other limit" [Approvals], "Approve it with a limit of your own";
     "approve_always" ["R"], ApproveAlways, "always" [Approvals], "Approve this call for the rest of the session";
     "false_alarm" ["F"], FalseAlarm, "false alarm" [Approvals], "Approve it, and record a false alarm";
+    "comment" ["c"], Comment, "comment" [Review], "In Review, comment on the line";
+    "tick" ["Space"], Tick, "tick" [Review], "In Review, tick the file off until it changes";
+    "merge" ["m"], Merge, "merge" [Review], "In Review, merge the run's worktree, after a confirmation";
+    "discard" ["x"], Discard, "discard" [Review], "In Review, remove that worktree, after a confirmation";
+    "undo_file" ["u"], UndoFile, "undo file" [Review], "In Review, take back the changes to the file, after a confirmation";
+    "next_review" ["n"], NextReview, "next to review" [Review, Digest], "In Review and Digest, go to the next run to review";
     "next_waiting" ["n"], NextWaiting, "next" Page::ALL, "Go to the next session that needs you";
-    "message" ["M"], Message, "message" [Overview, Run, Chat, Approvals], "Send the agent a message";
+    "message" ["M"], Message, "message" [Overview, Run, Chat, Approvals, Review], "Send the agent a message, or in Review your comments";
+    "check" ["V"], Check, "check" [Review], "Run the project's check on the session's work";
+    "tools" ["!"], Tools, "tools" [Review], "Open a shell, your editor or a command of your own in the session's folder";
+    "undo_turn" ["U"], UndoTurn, "undo turn" [Review], "In Review, take back the turn on screen and all later ones, or else the last";
     "take_back" ["u"], TakeBack, "" [], "Take back the latest message that is still queued";
     "dismiss" ["X"], Dismiss, "dismiss" [Overview, Run, Chat], "Take the session off the list of those that need you";
     "open" ["Enter"], Open, "open" Page::ALL, "Open, unfold or edit what is under the cursor";
@@ -116,11 +148,11 @@ bindings! {
     "switch" ["O"], Switch, "" [], "Switch all enforcement off or on, after a confirmation";
     "previous_match" [","], PreviousMatch, "match before" [Chat], "Go to the match before, in the conversation";
     "next_match" [";"], NextMatch, "next match" [Chat], "Go to the next match";
-    "previous_prompt" ["["], PreviousPrompt, "prompt before" [Chat, Diff], "Go to the prompt before, or in Diff the turn before";
+    "previous_prompt" ["["], PreviousPrompt, "prompt before" [Chat, Review], "Go to the prompt before, or in Review the turn before";
     "next_prompt" ["]"], NextPrompt, "" [], "Go to the next prompt or turn";
-    "fold" ["t"], Fold, "fold" [Traces, Search, Diff], "Fold or unfold the turn, the file, or the conversation's matches";
+    "fold" ["t"], Fold, "fold" [Traces, Search], "Fold or unfold the turn, or the conversation's matches";
     "period" ["P"], Period, "period" [Quality], "Chart another period";
-    "diff" ["D"], Go(Diff), "diff" [Run, Chat, Digest], "Diff: what the session changed in files";
+    "diff" ["D"], Go(Review), "review" [Run, Chat, Digest], "Review: what the session changed, and whether to keep it";
     "digest" ["i"], Go(Digest), "" [], "Digest: what happened while you were away";
     "cost" ["$"], Go(Cost), "cost" [Run, Traces], "Cost: where the session's money went";
     "next_failure" ["e"], NextFailure, "next failure" [Chat, Traces, Time], "Go to the session's next failure";
@@ -133,7 +165,7 @@ bindings! {
     "scope" ["S"], Scope, "scope" [Policy], "Edit the session's, the project's or the default policy";
     "reset" ["U"], Reset, "reset" [Policy], "Drop what that policy sets, after a confirmation";
     "more" ["m"], More, "more" [Chat, Policy], "Show more: old sessions and subagents, bookkeeping, all settings";
-    "next_pane" ["Tab", "Right", "l"], NextPane, "pane" [Overview, Run, Time, Approvals, Quality], "Focus the next pane";
+    "next_pane" ["Tab", "Right", "l"], NextPane, "pane" [Overview, Run, Time, Approvals, Quality, Review], "Focus the next pane";
     "previous_pane" ["Shift-Tab", "Left", "h"], PreviousPane, "" [], "Focus the pane before";
     "zoom" ["z"], Zoom, "zoom" [Overview, Run, Approvals, Quality], "Fill the screen with the pane, and back";
     "sort" ["s"], Sort, "sort" [Overview], "Sort by need, activity, cost or score";

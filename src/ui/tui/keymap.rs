@@ -7,6 +7,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use toml::{Spanned, Value};
 
 use super::bindings::{Action, BINDINGS};
+use super::page::Page;
 use crate::config::parse_toml;
 use crate::error::{Error, Result};
 use crate::model::text::suggestion;
@@ -103,6 +104,11 @@ fn read_key(typed: &str) -> Result<String, String> {
     })
 }
 
+/// Such a command shares its keys with the others.
+fn is_for_review(binding: usize) -> bool {
+    BINDINGS[binding].action.own_pages().is_some()
+}
+
 impl Keymap {
     pub fn load(path: &Path) -> Result<Self> {
         Self::read(path, &read_text(path)?.unwrap_or_default())
@@ -128,23 +134,43 @@ impl Keymap {
             let keys = written.as_array().map_or(std::slice::from_ref(&written), Vec::as_slice);
             let keys = keys.iter().map(read).collect::<Result<Vec<_>, _>>().map_err(fault)?;
             for key in &keys {
-                if let Some(other) =
-                    chosen.insert(key.clone(), BINDINGS[at].name).filter(|other| *other != name)
+                if let Some(other) = chosen
+                    .insert((key.clone(), is_for_review(at)), BINDINGS[at].name)
+                    .filter(|other| *other != name)
                 {
                     return Err(fault(format!(
                         "`{key}` is also given to `{other}`; choose another key for one of them"
                     )));
                 }
             }
-            keymap.0.iter_mut().for_each(|bound| bound.retain(|key| !keys.contains(key)));
+            for (other, bound) in keymap.0.iter_mut().enumerate() {
+                if is_for_review(other) == is_for_review(at) {
+                    bound.retain(|key| !keys.contains(key));
+                }
+            }
             keymap.0[at] = keys;
         }
         Ok(keymap)
     }
 
-    pub fn action(&self, key: &KeyEvent) -> Option<Action> {
-        let name = name(key);
-        self.0.iter().position(|keys| keys.contains(&name)).map(|at| BINDINGS[at].action)
+    /// A command that has the key on this page alone comes first.
+    pub fn action(&self, key: &KeyEvent, page: Page) -> Option<Action> {
+        self.action_named(&name(key), page)
+    }
+
+    fn action_named(&self, name: &str, page: Page) -> Option<Action> {
+        let bound =
+            self.0.iter().zip(BINDINGS).filter(|(keys, _)| keys.iter().any(|key| key == name));
+        let mut actions = bound.map(|(_, binding)| binding.action);
+        let own = actions
+            .clone()
+            .find(|action| action.own_pages().is_some_and(|pages| pages.contains(&page)));
+        own.or_else(|| actions.find(|action| action.own_pages().is_none()))
+    }
+
+    /// On this page its first key does something else.
+    pub fn is_shadowed(&self, action: Action, page: Page) -> bool {
+        self.keys(action).first().is_some_and(|key| self.action_named(key, page) != Some(action))
     }
 
     pub fn keys(&self, action: Action) -> &[String] {
@@ -182,9 +208,9 @@ mod tests {
     #[test]
     fn a_key_moves_to_its_new_command_however_the_file_was_saved() {
         let keymap = read("next_waiting = ['y', 'Ctrl-n', 'N']").unwrap();
-        assert_eq!(keymap.action(&KeyCode::Char('y').into()), Some(Action::NextWaiting));
+        assert_eq!(keymap.action(&KeyCode::Char('y').into(), Page::Run), Some(Action::NextWaiting));
         assert_eq!(
-            (keymap.action(&KeyCode::Char('n').into()), &*keymap.key(Action::CopyId)),
+            (keymap.action(&KeyCode::Char('n').into(), Page::Run), &*keymap.key(Action::CopyId)),
             (None, ":copy_id")
         );
         assert_eq!(read("\u{feff}Next-Waiting = ['y', 'CTRL+N', 'shift-n']\r\n"), Ok(keymap));

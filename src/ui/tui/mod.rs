@@ -71,6 +71,7 @@ pub fn run(setup: Setup, mut options: Options) -> Result<()> {
         *typed = remote::qualify(host.as_deref(), typed);
     }
     let mut model = Model::new(&options, Keymap::load(&setup.paths.keys_file())?, setup.now());
+    model.commands.clone_from(&setup.config.commands);
     Screen::check()?;
     let (sender, messages) = mpsc::channel(64);
     let workers = Workers::start(machines, model.query(), sender, &options);
@@ -121,7 +122,7 @@ fn read_input(event: Event) -> Option<Message> {
             Some(Message::Mouse(mouse))
         }
         Event::Paste(text) => Some(Message::Paste(text)),
-        Event::Resize(..) => Some(Message::Resized),
+        Event::Resize(columns, _) => Some(Message::Columns(columns)),
         _ => None,
     }
 }
@@ -148,7 +149,7 @@ async fn event_loop(
     // The first data usually comes within a frame, and is a better first screen than none.
     let mut is_dirty = true;
     let mut next_frame = Instant::now() + 2 * FRAME;
-    update(&mut model, Message::Resized);
+    update(&mut model, Message::Columns(crossterm::terminal::size()?.0));
     loop {
         let message = tokio::select! {
             biased;

@@ -9,17 +9,23 @@ use super::Options;
 use super::keymap::Keymap;
 use super::overlay::Overlay;
 use super::page::Page;
+use super::pages::review;
 use super::panel::{Panel, Row, Target};
-use super::query::{Ask, Asked, Data, Groups, Query, Sheet, Trouble};
-use crate::app::door::{RequestStatus, Scope};
+use super::query::{Ask, Asked, Data, Groups, Query, ReviewAsk, Sheet, Trouble};
+use crate::app::door::{Comment, RequestStatus, Scope};
 use crate::app::inspect::{Roster, Sort};
 use crate::app::remote::split;
+use crate::app::review::ListedFile;
+use crate::config::OwnCommand;
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
 use crate::model::policy::Source;
 
 /// The first screen waits for no more than fit on a tall terminal. The rest follow at once.
 const FIRST_SESSIONS: usize = 30;
+
+/// From this width on, a review shows the old lines beside the new.
+const BOTH_SIDES_FROM: u16 = 170;
 
 /// The spans that the charts can cover, in days. None is all history.
 pub const PERIODS: [Option<u64>; 6] = [Some(14), Some(30), Some(90), Some(365), None, Some(7)];
@@ -102,6 +108,10 @@ pub struct Model {
     pub is_read_only: bool,
     pub banner: Option<&'static str>,
     pub keys: Keymap,
+    pub commands: Vec<OwnCommand>,
+    /// The terminal's width.
+    pub columns: u16,
+    pub changes_made: usize,
     pub shown: Shown,
 }
 
@@ -162,11 +172,13 @@ impl Model {
                 find: self.find.clone(),
             },
             Page::Traces => Ask::Traces { session: session?, at, groups: self.groups.clone() },
-            Page::Diff => Ask::Diff {
+            Page::Review => Ask::Review(ReviewAsk {
                 session: session?,
                 turns_back: self.turns_back,
-                groups: self.groups.clone(),
-            },
+                file: self.cursors.get(&(Page::Review, review::FILES)).copied(),
+                is_wide: self.columns >= BOTH_SIDES_FROM,
+                marks: self.changes_made,
+            }),
             Page::Digest => Ask::Digest { since: self.away_since },
             Page::Cost => Ask::Cost { session: session? },
             Page::Time => Ask::Time { session: session?, at },
@@ -258,6 +270,30 @@ impl Model {
 
     pub fn row(&self) -> Option<&Row> {
         self.panels().get(self.focus)?.rows.get(self.cursor(self.focus)?)
+    }
+
+    pub fn file_in_review(&self) -> Option<&ListedFile> {
+        match &self.panels().get(review::FILES)?.rows.get(self.cursor(review::FILES)?)?.target {
+            Target::Changed(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    pub fn line_in_review(&self) -> Option<&Comment> {
+        self.row()?.target.line()
+    }
+
+    /// The next run after the selected one that has ended with changes, in the order of the list.
+    pub fn next_to_review(&self) -> Option<&Snapshot> {
+        let is_selected =
+            |it: &Snapshot| self.root().is_some_and(|root| root.session_id == it.session_id);
+        let sessions = self.sessions();
+        let after = match sessions.iter().position(|it| is_selected(it)) {
+            Some(at) if self.page == Page::Review => at + 1,
+            _ => 0,
+        };
+        let in_turn = sessions[after..].iter().chain(&sessions[..after.saturating_sub(1)]);
+        in_turn.map(Arc::as_ref).find(|it| it.awaits_review())
     }
 
     pub fn sessions(&self) -> &[Arc<Snapshot>] {

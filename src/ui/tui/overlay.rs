@@ -4,7 +4,7 @@ use tui_textarea::{TextArea, WrapMode};
 
 use super::bindings::{Action, BINDINGS, Binding};
 use super::panel::Choice;
-use crate::app::door::Scope;
+use crate::app::door::{Comment, Scope};
 use crate::model::call::questions::Asking;
 use crate::model::policy::{Setting, Value};
 use crate::model::text::fuzzy::Fuzzy;
@@ -28,6 +28,10 @@ pub enum Purpose {
     Find,
     Rename {
         session_id: String,
+    },
+    Comment {
+        session_id: String,
+        comment: Comment,
     },
     /// `request_id` was on screen when it was opened.
     Palette {

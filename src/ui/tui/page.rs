@@ -14,7 +14,7 @@ pub enum Page {
     Search,
     /// These have no tabs of their own.
     Cost,
-    Diff,
+    Review,
     Digest,
 }
 
@@ -30,7 +30,7 @@ impl Page {
         Self::Quality,
         Self::Search,
         Self::Cost,
-        Self::Diff,
+        Self::Review,
         Self::Digest,
     ];
 
@@ -40,7 +40,7 @@ impl Page {
     pub fn tab(self) -> Self {
         match self {
             Self::Cost => Self::Traces,
-            Self::Diff => Self::Run,
+            Self::Review => Self::Run,
             Self::Digest => Self::Overview,
             own => own,
         }
@@ -48,7 +48,7 @@ impl Page {
 
     /// It is about the selected session.
     pub fn shows_a_session(self) -> bool {
-        self.is_stream() || matches!(self, Self::Run | Self::Cost | Self::Diff)
+        self.is_stream() || matches!(self, Self::Run | Self::Cost | Self::Review)
     }
 
     /// It lists one session's events, and shares its cursor with the others that do.

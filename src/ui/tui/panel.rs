@@ -2,7 +2,8 @@
 
 use super::task::Task;
 use super::theme::Ink;
-use crate::app::door::Scope;
+use crate::app::door::{Comment, Scope};
+use crate::app::review::ListedFile;
 use crate::model::event::stable_hash;
 use crate::model::policy::Setting;
 
@@ -12,11 +13,13 @@ pub struct Piece {
     pub text: String,
     /// The cells that it is padded or cut to.
     pub width: Option<usize>,
+    /// It stands out from the rest of its line, as a changed word does.
+    pub is_marked: bool,
 }
 
 impl Ink {
     pub fn of(self, text: impl Into<String>) -> Piece {
-        Piece { ink: self, text: text.into(), width: None }
+        Piece { ink: self, text: text.into(), width: None, is_marked: false }
     }
 
     pub fn cell(self, text: impl Into<String>, width: usize) -> Piece {
@@ -39,7 +42,7 @@ pub enum Bar {
 pub struct Choice {
     pub title: String,
     pub words: Vec<String>,
-    pub answers: Vec<(char, &'static str, Task)>,
+    pub answers: Vec<(char, String, Task)>,
 }
 
 /// What a row opens.
@@ -66,6 +69,16 @@ pub enum Target {
     /// A setting and its value as it would be typed.
     Setting(Setting, String),
     Choice(Box<Choice>),
+    /// A file under review.
+    Changed(Box<ListedFile>),
+    /// A line of it, as the comment that it has or would get.
+    Line(Box<Comment>),
+}
+
+impl Target {
+    pub fn line(&self) -> Option<&Comment> {
+        if let Self::Line(comment) = self { Some(comment) } else { None }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -88,6 +101,8 @@ pub struct Row {
     pub tail: Vec<Piece>,
     /// Further lines, which the cursor takes together with this one.
     pub under: Vec<Row>,
+    /// It takes the left half of the pane, and this row the right.
+    pub left: Option<Box<Row>>,
     pub target: Target,
     /// The id of the rows that fold together with it, and whether they are open.
     pub group: Option<(i64, bool)>,

@@ -7,6 +7,7 @@ use crate::app::door::{Overview, Scope};
 use crate::app::inspect::{RequestView, Sort, Trend};
 use crate::app::remote::split;
 use crate::model::call::questions::Asking;
+use crate::model::changes::git_state::WorktreeState;
 use crate::model::event::Timestamp;
 use crate::model::policy::{Setting, Value};
 
@@ -110,12 +111,7 @@ pub enum Ask {
     Cost {
         session: String,
     },
-    /// 0 turns back is the whole session, and 1 its last turn.
-    Diff {
-        session: String,
-        turns_back: usize,
-        groups: Groups,
-    },
+    Review(ReviewAsk),
     Digest {
         since: Option<Timestamp>,
     },
@@ -139,13 +135,26 @@ pub enum Ask {
     },
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReviewAsk {
+    pub session: String,
+    /// 0 is the whole session, and 1 its last turn.
+    pub turns_back: usize,
+    /// The row of the file under the cursor. None is the first.
+    pub file: Option<i64>,
+    /// There is room for both sides.
+    pub is_wide: bool,
+    /// How many changes have been made from this cockpit, since ticks and comments are no events.
+    pub marks: usize,
+}
+
 impl Ask {
     pub fn session(&self) -> Option<&str> {
         match self {
             Self::Trend { session }
             | Self::Run { session }
             | Self::Cost { session }
-            | Self::Diff { session, .. }
+            | Self::Review(ReviewAsk { session, .. })
             | Self::Chat { session, .. }
             | Self::Traces { session, .. }
             | Self::Time { session, .. } => Some(session),
@@ -184,8 +193,12 @@ pub struct Sheet {
     pub panels: Vec<Panel>,
     /// The session has events after the last row.
     pub has_later: bool,
-    /// How many turns a diff can step through.
+    /// The turn under review, and how many there are to step through.
+    pub turn: Option<usize>,
     pub turns: usize,
+    /// How many are waiting to be sent.
+    pub comments: usize,
+    pub worktree: Option<WorktreeState>,
     pub trend: Option<Trend>,
     /// What the policy, with the value on trial, would have done to past sessions.
     pub trial: Option<String>,

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::app::door::{
-    AnswerQuestion, Approve, Cancel, DecideFault, Deny, DenyAndContinue, Dismiss, MakeBranch,
-    MakeCheckpoint, Pause, Rename, Resume, Scope, SendMessage, TakeBackMessage, UseTuning,
+    AnswerQuestion, Approve, Cancel, DecideFault, Deny, DenyAndContinue, DiscardWorktree, Dismiss,
+    MakeBranch, MakeCheckpoint, MarkReview, MergeWorktree, Pause, PlanUndo, PrepareTool, Rename,
+    Resume, Scope, SendComments, SendMessage, TakeBackMessage, Undo, UseTuning, Verify,
 };
 use crate::app::inspect::Landmark;
 use crate::model::policy::Layer;
@@ -30,6 +31,12 @@ pub enum Change {
     Checkpoint(MakeCheckpoint),
     Branch(MakeBranch),
     Rename(Rename),
+    Mark(MarkReview),
+    SendComments(SendComments),
+    Undo(Undo),
+    Verify(Verify),
+    Merge(MergeWorktree),
+    Discard(DiscardWorktree),
     Dismiss(Dismiss),
     /// A dismissal that nobody asked for by a key, and that is not announced.
     Seen(Dismiss),
@@ -43,6 +50,13 @@ pub enum Change {
     RemoveRule(Scope, String),
     DecideFault(DecideFault),
     UseTuning(UseTuning),
+}
+
+impl Change {
+    /// It may run the project's tests or git hooks, and no approval must wait behind that.
+    pub fn is_long(&self) -> bool {
+        matches!(self, Self::Verify(_) | Self::Merge(_) | Self::Discard(_) | Self::Undo(_))
+    }
 }
 
 /// It only reads, and never waits behind a change.
@@ -63,6 +77,10 @@ pub enum ReadTask {
     Pager(Whole),
     TmuxPane(String),
     Reopen(String),
+    AskToUndo(PlanUndo),
+    AskToMerge(String),
+    AskToDiscard(String),
+    Tool(PrepareTool),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +108,12 @@ impl Task {
                 Checkpoint(it) => &mut it.session,
                 Branch(it) => &mut it.session,
                 Rename(it) => &mut it.session,
+                Mark(it) => &mut it.session,
+                SendComments(it) => &mut it.0,
+                Undo(it) => &mut it.plan.session,
+                Verify(it) => &mut it.session,
+                Merge(it) => &mut it.session,
+                Discard(it) => &mut it.session,
                 Dismiss(it) | Seen(it) => &mut it.0,
                 SetPolicy { .. } | ResetPolicy(_) | RemoveRule(..) => {
                     return in_view.map(str::to_owned);
@@ -99,6 +123,9 @@ impl Task {
             Self::Read(
                 Jump { session_id: id, .. } | TmuxPane(id) | Reopen(id) | Pager(Whole::Request(id)),
             ) => id,
+            Self::Read(AskToMerge(id) | AskToDiscard(id)) => id,
+            Self::Read(AskToUndo(it)) => &mut it.session,
+            Self::Read(Tool(it)) => &mut it.session,
             Self::Read(Land { .. } | Pager(_)) => return in_view.map(str::to_owned),
         };
         let (host, own) = crate::app::remote::split(id);

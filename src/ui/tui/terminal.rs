@@ -109,10 +109,10 @@ pub fn page(command: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// Runs a shell line that reopens a conversation, until the agent is left.
+/// Runs a shell line that opens an agent or a tool, until that is left.
 pub fn run_agent(line: &str) -> Result<()> {
     let status = std::process::Command::new("/bin/sh").args(["-c", line]).status()?;
-    ensure!(status.success(), "the agent ended with {status}; to see why, run: {line}");
+    ensure!(status.success(), "it ended with {status}; to see why, run: {line}");
     Ok(())
 }
 

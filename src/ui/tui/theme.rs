@@ -36,7 +36,7 @@ words! {
         #[default] Text = "text", Dim = "dim", Heading = "heading", Border = "border", Focus = "focus",
         Selected = "selected", Cursor = "cursor", Key = "key", Live = "live", Good = "good", Warn = "warn", Bad = "bad",
         Waiting = "waiting", Badge = "badge", Added = "added", Removed = "removed", Found = "found",
-        Code = "code", Emphasis = "emphasis",
+        Code = "code", Keyword = "keyword", Emphasis = "emphasis",
     }
 }
 

@@ -25,6 +25,7 @@ pub mod repeated_failed_tool;
 pub mod repeated_plan;
 pub mod retry_budget;
 pub mod runtime_burn;
+pub mod shared_files;
 pub mod slow_tool_latency;
 pub mod stale_heartbeat;
 pub mod stalled;
@@ -146,6 +147,7 @@ pub const FLAGS: &[Flag] = &[
     verification_failed::FLAG,
     tests_weakened::FLAG,
     unsupported_claim::FLAG,
+    shared_files::FLAG,
     missing_heartbeat::FLAG,
     stale_heartbeat::FLAG,
     stalled::FLAG,

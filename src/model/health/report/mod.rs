@@ -86,6 +86,8 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
             subject.family.verification(subject.policy)
         },
         test_changes: subject.family.test_changes().0,
+        commits: state.work.git.as_ref().map(|git| git.commits.clone()).unwrap_or_default(),
+        worktree: state.work.git.as_ref().map(|git| git.worktree.clone()),
         last_check: subject.family.last_check(crate::model::clues::CheckKind::ALL),
         risky_actions: subject.family.risky_actions(),
         warnings: warnings(subject, &risk_flags),

@@ -3,7 +3,9 @@
 mod approvals;
 pub mod chat;
 pub mod cost;
+pub mod digest;
 mod health;
+mod hunks;
 pub mod markdown;
 mod marks;
 mod message;

@@ -148,7 +148,7 @@ impl Quality {
         let choice = answer.map(|(label, change)| Choice {
             title: format!("Tuning {id}"),
             words,
-            answers: vec![('y', label, Task::Change(Change::UseTuning(change)))],
+            answers: vec![('y', label.into(), Task::Change(Change::UseTuning(change)))],
         });
         self.filed(filed, mark, tuning.summary.clone())
             .opens(choice.map_or(Target::Nothing, |choice| Target::Choice(Box::new(choice))))
@@ -226,7 +226,7 @@ fn fault(fault: &Fault) -> Row {
     let choice = Choice {
         title: format!("Fault {}", fault.fault_id),
         words: vec![what.clone(), seen],
-        answers,
+        answers: answers.into_iter().map(|(key, label, task)| (key, label.into(), task)).collect(),
     };
     let ink = if fault.needs_attention() { Ink::Warn } else { Ink::Dim };
     Row::new([ink.cell(fault.status.as_str(), 9)], Ink::Text.of(what))

@@ -1,100 +1,134 @@
-//! The diff and the digest: what agents did while nobody watched.
+//! The review page: the verdict on top, and below it the files beside the hunks of one.
 
-use super::marks;
-use super::message::untabbed;
-use crate::app::inspect::Digest;
-use crate::app::review::{Diff, FileDiff};
+use super::hunks;
+use crate::app::door::Review;
+use crate::app::review::ListedFile;
 use crate::model::changes::Owner;
-use crate::model::event::Timestamp;
+use crate::model::event::stable_hash;
 use crate::model::health::Snapshot;
-use crate::model::text::figures::{age, counted};
+use crate::model::text::figures::counted;
+use crate::model::text::markdown::plain;
+use crate::model::verify::outcome::VerificationStatus;
 use crate::ui::present;
 use crate::ui::tui::panel::{Panel, Row, Target};
-use crate::ui::tui::query::Groups;
 use crate::ui::tui::theme::Ink;
 
-/// Of one file. `sb sessions diff` has the rest.
-const MOST_LINES: usize = 2000;
-/// A longer diff starts with its files folded.
-const MOST_UNFOLDED_LINES: u64 = 400;
+/// The places of its panels. The files have the focus at first.
+pub const FILES: usize = 0;
+pub const HUNKS: usize = 1;
+pub const SUMMARY: usize = 2;
 
-pub fn diff(diff: &Diff, groups: &Groups) -> Panel {
-    let starts_open =
-        diff.files.iter().map(|it| it.added + it.removed).sum::<u64>() <= MOST_UNFOLDED_LINES;
-    let mut rows: Vec<_> = diff
-        .caveats
-        .iter()
-        .map(|it| Row::prose([Ink::Warn.of("▲ ")], Ink::Warn.of(it)).named(it))
-        .collect();
-    for file in diff.files.iter().chain(&diff.others) {
-        let is_own = file.owner == Owner::Agent;
-        let whose =
-            if is_own { String::new() } else { format!(" {}", present::review::owner(file.owner)) };
-        let counts = [
-            Ink::Warn.of(&whose),
-            Ink::Added.of(format!(" +{}", file.added)),
-            Ink::Removed.of(format!(" -{}", file.removed)),
-        ];
-        let mut heading = Row::new([], Ink::Heading.of(&file.path))
-            .tail(counts)
-            .named(&format!("{}{whose}", file.path))
-            .opens(Target::Group);
-        let is_open = groups.get(&heading.id).copied().unwrap_or(starts_open && is_own);
-        let group = Some((heading.id, is_open));
-        (heading.lead, heading.group) =
-            (vec![Ink::Dim.of(if is_open { "▾ " } else { "▸ " })], group);
-        rows.push(heading);
-        if is_open {
-            rows.extend(lines(file).map(|row| Row { group, ..row }));
-        }
-    }
-    let span =
-        diff.turn.map_or("whole session".into(), |turn| format!("turn {turn} of {}", diff.turns));
-    let note = format!("{span}, {}", counted(diff.files.len() as u64, "file"));
-    Panel::new("Diff", rows, "No change to a file is on record.").noted(note)
+const LABEL_WIDTH: usize = 13;
+
+pub fn row_id(file: &ListedFile) -> i64 {
+    stable_hash(&[&file.folder, &file.path, file.owner.as_str()]) as i64
 }
 
-fn lines(file: &FileDiff) -> impl Iterator<Item = Row> {
-    let hunks = file.diff.find("\n@@").map_or(&*file.diff, |at| &file.diff[at + 1..]);
-    hunks.lines().take(MOST_LINES + 1).enumerate().map(|(at, line)| {
-        let text = match line.as_bytes().first() {
-            _ if at == MOST_LINES => Ink::Warn.of("… `sb sessions diff` has the rest."),
-            Some(b'+') => Ink::Added.of(untabbed(line)),
-            Some(b'-') => Ink::Removed.of(untabbed(line)),
-            Some(b'@') => Ink::Key.of(line),
-            _ => Ink::Dim.of(untabbed(line)),
+/// `shown` is the file under the cursor, with its hunks in the unified format.
+pub fn panels(review: &Review, shown: Option<(&ListedFile, &str)>, is_wide: bool) -> Vec<Panel> {
+    let hunks = match shown {
+        Some((file, text)) => hunks::panel(file, text, &review.list.comments, is_wide),
+        None => Panel::new("Changes", [], "No change to a file is on record."),
+    };
+    vec![files(review), hunks, summary(review)]
+}
+
+pub fn verdict_ink(status: VerificationStatus) -> Ink {
+    match status {
+        VerificationStatus::Verified => Ink::Good,
+        VerificationStatus::Failing => Ink::Bad,
+        VerificationStatus::Weakened | VerificationStatus::Stale => Ink::Warn,
+        _ => Ink::Dim,
+    }
+}
+
+fn files(review: &Review) -> Panel {
+    let list = &review.list;
+    let row = |file: &ListedFile| {
+        let mark = match file.owner {
+            _ if file.is_ticked => Ink::Good.of("✓ "),
+            Owner::Unsure => Ink::Warn.of("? "),
+            _ if file.is_suspect => Ink::Warn.of("▲ "),
+            Owner::Agent => Ink::Text.of("  "),
+            _ => Ink::Dim.of("· "),
         };
-        Row::prose([Ink::Text.of("  ")], text).named(&format!("{} {} {at}", file.path, file.owner))
-    })
-}
-
-pub fn digest(digest: &Digest, now: Timestamp) -> Panel {
-    let summary = present::review::digest(digest, now).swap_remove(0);
-    let mut lines = summary.lines.into_iter();
-    let counts = lines.next().unwrap_or_default();
-    let panel =
-        Panel::new("Digest", digest.sessions.iter().map(|health| entry(health, now)), &*counts);
-    let header = Some(Row::new([], Ink::Text.of(counts)));
-    Panel { header, footnote: lines.collect(), ..panel.noted(summary.heading.to_lowercase()) }
-}
-
-fn entry(health: &Snapshot, now: Timestamp) -> Row {
-    let mark = marks::session(health);
-    let lead = [
-        mark.ink.cell(mark.text, 13),
-        Ink::Key.cell(present::project_on(&health.host, &health.project), 14),
-    ];
-    let figures = format!(
-        " {:>8} {:>4}",
-        present::session_cost(&health.budget),
-        age(now.millis_since(health.last_active_at))
-    );
-    let task = Ink::Heading.of(present::task(&health.session_id, health.title.as_deref()));
-    let finding = |words| Row::new([Ink::Text.cell("", 4)], Ink::Dim.of(words));
-    let id = crate::app::remote::qualify(health.host.as_deref(), &health.session_id);
-    let row = Row::new(lead, task).tail([Ink::Dim.of(figures)]).named(&id);
-    Row {
-        under: present::review::findings(health).into_iter().map(finding).collect(),
-        ..row.opens(Target::Session(id))
+        let is_settled = file.is_ticked || !matches!(file.owner, Owner::Agent | Owner::Unsure);
+        // The name comes first, since a narrow pane cuts the end.
+        let (folder, name) = file.path.rsplit_once('/').unwrap_or(("", &file.path));
+        let mut tail = Vec::new();
+        let comments = list.comments.iter().filter(|comment| comment.path == file.path).count();
+        if comments > 0 {
+            tail.push(Ink::Waiting.of(format!(" ┃{comments}")));
+        }
+        if file.renamed_from.is_some() {
+            tail.push(Ink::Dim.of(" moved"));
+        }
+        if file.added > 0 {
+            tail.push(Ink::Added.of(format!(" +{}", file.added)));
+        }
+        if file.removed > 0 {
+            tail.push(Ink::Removed.of(format!(" -{}", file.removed)));
+        }
+        Row {
+            id: row_id(file),
+            rest: vec![Ink::Dim.of(format!(" {folder}"))],
+            ..Row::new([mark], if is_settled { Ink::Dim } else { Ink::Text }.of(name))
+                .tail(tail)
+                .opens(Target::Changed(Box::new(file.clone())))
+        }
+    };
+    let ticked = list.files.iter().filter(|file| file.is_ticked).count();
+    let mut note = match ticked {
+        0 => list.files.len().to_string(),
+        _ => format!("{ticked} of {} done", list.files.len()),
+    };
+    if let Some(turn) = list.turn {
+        note += &format!(", turn {turn} of {}", list.turns);
     }
+    Panel::new("Files", list.files.iter().map(row), "None.").noted(note)
+}
+
+fn title(health: &Snapshot) -> String {
+    let branch = health.worktree.as_ref().and_then(|tree| tree.branch.clone());
+    let parts = [
+        Some(present::project_on(&health.host, &health.project)),
+        branch.or(health.git_branch.clone()),
+        Some(health.state.to_string()),
+    ];
+    Vec::from_iter(parts.into_iter().flatten().filter(|part| !part.is_empty())).join(" · ")
+}
+
+fn summary(review: &Review) -> Panel {
+    let health = &review.health;
+    let verdict = &health.verification;
+    let ink = verdict_ink(verdict.status);
+    let word = format!("{} {}", present::verdict::verdict_glyph(verdict.status), verdict.status);
+    let cost = Ink::Dim.of(format!(" {}", present::session_cost(&health.budget)));
+    let mut rows =
+        vec![Row::prose([ink.cell(word, LABEL_WIDTH)], Ink::Text.of(&verdict.reason)).tail([cost])];
+    let labelled = |label: &str, text| Row::new([Ink::Dim.cell(label, LABEL_WIDTH)], text);
+    if let Some(answer) = &health.evidence.last_output {
+        let target = health.evidence.last_output_event_id.map_or(Target::Nothing, Target::Event);
+        rows.push(labelled("It said", Ink::Text.of(plain(answer))).opens(target));
+    }
+    let mut risks = present::review::warnings(health);
+    risks.extend(present::review::risks(health));
+    risks.extend(review.list.caveats.iter().cloned());
+    for (at, risk) in risks.into_iter().enumerate() {
+        let row = labelled(if at == 0 { "Also" } else { "" }, Ink::Warn.of(risk));
+        rows.push(Row { wraps: true, ..row });
+    }
+    let standing = health.worktree.as_ref().and_then(present::worktree::standing);
+    let comments = review.list.comments.len() as u64;
+    let footnote = if comments > 0 {
+        format!("{} to send", counted(comments, "comment"))
+    } else {
+        String::new()
+    };
+    Panel { footnote, ..Panel::new(title(health), rows, "").noted(standing.unwrap_or_default()) }
+}
+
+/// In place of the verdict, while it is not known whether that still holds.
+pub fn looking() -> Row {
+    Row::new([], Ink::Dim.of("Looking at its files…"))
 }

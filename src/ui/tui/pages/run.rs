@@ -135,7 +135,7 @@ fn summary(Story { health, account }: &Story) -> Panel {
         .verification
         .command
         .as_ref()
-        .map(|_| present::review::verdict(&health.verification));
+        .map(|_| present::verdict::verdict(&health.verification));
     let tests = present::review::test_changes(&health.test_changes);
     for (at, fact) in
         verdict.into_iter().chain(tests).chain(present::review::facts(health)).enumerate()

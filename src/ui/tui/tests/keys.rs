@@ -204,10 +204,14 @@ fn a_tool_rule_is_removed_only_once_confirmed() {
 }
 
 #[test]
-fn the_diff_folds_a_file_and_steps_through_the_turns() {
+fn a_review_keeps_ticks_and_comments_and_steps_through_the_turns() {
     let mut scene = Scene::busy();
-    scene.press("D").shows("+cents: i64").press("Gt").lacks("+cents").shows("invoice.rs");
-    scene.press("[[").shows("turn 1 of 1").press("]").shows("whole session");
+    scene.press("D").shows("+ cents: i64").press(" ").shows("1 of 1 done").press(" ").lacks("done");
+    scene.press("c").shows("Go to a line first.");
+    scene.press("\rGcUse u64\r").shows("you: Use u64").shows("1 comment to send");
+    scene.press("[[").shows("turn 1 of 1").press("]").lacks("turn 1 of 1");
+    scene.press("m").shows("It has no worktree that sb made");
+    scene.press("M").shows("The agent").lacks("you: Use u64");
 }
 
 #[test]

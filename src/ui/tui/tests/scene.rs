@@ -266,6 +266,7 @@ impl Scene {
 
     pub fn resize(&mut self, columns: u16, rows: u16) -> &mut Self {
         self.cockpit.terminal.backend_mut().resize(columns, rows);
+        self.cockpit.model.columns = columns;
         self.cockpit.draw().unwrap();
         self
     }

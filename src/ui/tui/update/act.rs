@@ -1,6 +1,6 @@
 //! What each command does.
 
-use super::{Effect, cursor, decide, flash, go, select, show};
+use super::{Effect, cursor, decide, flash, go, review, select, show};
 use crate::app::door::Dismiss;
 use crate::app::inspect::{Landmark, Sort};
 use crate::app::remote;
@@ -9,6 +9,7 @@ use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::{Model, PERIODS};
 use crate::ui::tui::overlay::{Overlay, Purpose};
 use crate::ui::tui::page::Page;
+use crate::ui::tui::pages::review::HUNKS;
 use crate::ui::tui::panel::Target;
 use crate::ui::tui::task::{Change, ReadTask, Task};
 
@@ -32,6 +33,9 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         Action::Resume if model.resumes_by_reopening() => {
             return read(ReadTask::Reopen(model.root()?.session_id.clone()));
         }
+        Action::Message if model.has_comments_to_send() => return review::act(model, action),
+        Action::Check | Action::Tools => return review::act(model, action),
+        _ if action.own_pages().is_some() => return review::act(model, action),
         _ if action.decides() => return decide::answer(model, action),
         _ if action.steers() || matches!(action, Action::Switch | Action::Reset) => {
             return decide::steer(model, action);
@@ -40,10 +44,10 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         Action::Quit => return Some(Effect::Quit),
         Action::Pager => return read(ReadTask::Pager(model.whole()?)),
         Action::GoToPane => return read(ReadTask::TmuxPane(session_id)),
-        Action::PreviousPrompt if model.page == Page::Diff => {
+        Action::PreviousPrompt if model.page == Page::Review => {
             model.turns_back = (model.turns_back + 1).min(model.sheet()?.turns)
         }
-        Action::NextPrompt if model.page == Page::Diff => {
+        Action::NextPrompt if model.page == Page::Review => {
             model.turns_back = model.turns_back.saturating_sub(1)
         }
         Action::NextFailure
@@ -105,6 +109,7 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         }
         Action::Help => return show(model, Some(Overlay::Help)),
         Action::Back if model.is_zoomed => model.is_zoomed = false,
+        Action::Back if model.page == Page::Review && model.focus != 0 => model.focus = 0,
         Action::Back if model.page == Page::Overview => {
             (model.filter, model.focus) = (String::new(), 0)
         }
@@ -179,9 +184,18 @@ fn open(model: &mut Model) -> Option<Effect> {
         Target::Nothing => {}
         Target::Session(session_id) => {
             select(model, session_id);
-            go(model, if model.page.is_stream() { model.page } else { Page::Run });
+            let has_changes =
+                model.root().and_then(|root| root.changes).is_some_and(|it| it.files > 0);
+            let page = match model.page {
+                Page::Digest if has_changes => Page::Review,
+                page if page.is_stream() => page,
+                _ => Page::Run,
+            };
+            go(model, page);
         }
         Target::Group => fold(model)?,
+        Target::Changed(_) => model.focus = HUNKS,
+        Target::Line(_) => return act(model, Action::Comment),
         Target::Rule(..) => return decide::steer(model, Action::Open),
         Target::Event(seq) | Target::File(_, seq) | Target::Hit(_, seq) => {
             return read(ReadTask::Land { seq, page: Page::Chat });

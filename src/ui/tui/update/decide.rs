@@ -173,7 +173,7 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
         Some(Overlay::Choice(Choice {
             title,
             words: vec![words],
-            answers: vec![('y', label, Task::Change(task))],
+            answers: vec![('y', label.into(), Task::Change(task))],
         })),
     )
 }

@@ -3,6 +3,7 @@
 mod act;
 mod cursor;
 mod decide;
+mod review;
 mod typing;
 
 use crossterm::event::{KeyEvent, MouseEvent};
@@ -12,7 +13,7 @@ use super::model::{Flash, Model};
 use super::overlay::Overlay;
 use super::page::Page;
 use super::pages;
-use super::panel::Target;
+use super::panel::{Choice, Target};
 use super::query::{Ask, Data, Query, Sheet};
 use super::task::{Change, Task};
 use crate::app::control::GRACE_MS;
@@ -25,7 +26,14 @@ pub enum Message {
     Key(KeyEvent),
     Mouse(MouseEvent),
     Paste(String),
+    /// Nothing has changed, and the screen is to be drawn again.
     Resized,
+    /// The terminal is now this wide.
+    Columns(u16),
+    /// A question that comes before a change.
+    Choice(Choice),
+    /// A tick or a comment has been stored.
+    Marked,
     Data(Box<Data>),
     Sheet(Page, Ask, Box<Sheet>),
     Land {
@@ -106,9 +114,24 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
             model.draft = text;
             flash(model, format!("{cause}. What you wrote is kept."), true)
         }
-        Message::Done(text) => flash(model, text, false),
+        Message::Columns(columns) => {
+            model.columns = columns;
+            None
+        }
+        Message::Choice(choice) if model.overlay.is_none() => {
+            show(model, Some(Overlay::Choice(choice)))
+        }
+        Message::Marked => {
+            model.changes_made += 1;
+            None
+        }
+        Message::Done(text) => {
+            model.changes_made += 1;
+            flash(model, text, false)
+        }
         Message::Failed(text) => flash(model, text, true),
         Message::Resized
+        | Message::Choice(_)
         | Message::Mouse(_)
         | Message::Pager(_)
         | Message::Launch(_)
@@ -226,6 +249,6 @@ fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
     match model.overlay {
         _ if keymap::name(&key) == keymap::INTERRUPT => Some(Effect::Quit),
         Some(_) => typing::press(model, key),
-        None => model.keys.action(&key).and_then(|action| act::act(model, action)),
+        None => model.keys.action(&key, model.page).and_then(|action| act::act(model, action)),
     }
 }

@@ -5,7 +5,10 @@ use tui_textarea::TextArea;
 
 use super::decide::change;
 use super::{Effect, act, cursor, show};
-use crate::app::door::{AnswerQuestion, Approve, Deny, DenyAndContinue, Rename, SendMessage};
+use crate::app::door::{
+    AnswerQuestion, Approve, Comment, Deny, DenyAndContinue, MarkReview, Rename, SendMessage,
+};
+use crate::app::review::Mark;
 use crate::model::policy::Layer;
 use crate::model::text::{escape, head, one_line};
 use crate::ui::tui::bindings::Action;
@@ -84,14 +87,17 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
             }
             task.map(Effect::Run)
         }
-        (Overlay::Help | Overlay::Notice { .. }, _) => match model.keys.action(&key)? {
-            Action::Back | Action::Quit | Action::Help | Action::Open => show(model, None),
-            action => {
-                let lines = cursor::distance(action, model.shown.lines)?;
-                model.scroll = model.scroll.saturating_add_signed(lines).min(model.shown.overflow);
-                None
+        (Overlay::Help | Overlay::Notice { .. }, _) => {
+            match model.keys.action(&key, Page::Overview)? {
+                Action::Back | Action::Quit | Action::Help | Action::Open => show(model, None),
+                action => {
+                    let lines = cursor::distance(action, model.shown.lines)?;
+                    model.scroll =
+                        model.scroll.saturating_add_signed(lines).min(model.shown.overflow);
+                    None
+                }
             }
-        },
+        }
     }
 }
 
@@ -140,6 +146,10 @@ fn submit(model: &mut Model, prompt: Prompt) -> Option<Effect> {
         Purpose::Find => {
             model.at = None;
             act::act(model, Action::PreviousMatch)
+        }
+        Purpose::Comment { session_id, comment } => {
+            let mark = Mark::Comment(Comment { text, ..comment });
+            change(Change::Mark(MarkReview { session: session_id, mark }))
         }
         Purpose::Rename { session_id } => {
             change(Change::Rename(Rename { session: session_id, name: text }))

@@ -157,7 +157,9 @@ fn label(model: &Model, binding: &Binding) -> &'static str {
         (Action::Open, Some(Target::Group)) => "fold",
         (Action::Open, Some(Target::Rule(..))) => "remove",
         (Action::Filter, _) if model.page == Page::Overview => "filter",
-        (Action::PreviousPrompt, _) if model.page == Page::Diff => "turn before",
+        (Action::PreviousPrompt, _) if model.page == Page::Review => "turn before",
+        (Action::Message, _) if model.has_comments_to_send() => "send comments",
+        (Action::Open, Some(Target::Changed(_))) => "lines",
         (Action::Filter, _) if model.page == Page::Chat => "find",
         (Action::Resume, _) if model.resumes_by_reopening() => "reopen",
         _ => binding.label,
@@ -201,7 +203,7 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
             }
             Purpose::Answer { .. } => hints(&[("Enter", "answer"), ("Esc", "go back")]),
             Purpose::Limit { .. } => hints(&[("Enter", "approve"), ("Esc", "go back")]),
-            Purpose::Setting { .. } | Purpose::Rename { .. } => {
+            Purpose::Setting { .. } | Purpose::Rename { .. } | Purpose::Comment { .. } => {
                 hints(&[("Enter", "save"), ("Esc", "go back")])
             }
         },
@@ -215,7 +217,8 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
                 let is_said_twice = match it.action {
                     Action::Reopen => model.page == Page::Run && model.resumes_by_reopening(),
                     Action::Fold => model.row().is_some_and(|row| row.target == Target::Group),
-                    _ => false,
+                    Action::Open => model.page == Page::Review && model.line_in_review().is_some(),
+                    other => model.keys.is_shadowed(other, model.page),
                 };
                 it.pages.contains(&model.page)
                     && model.unavailable(it.action).is_none()

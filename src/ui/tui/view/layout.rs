@@ -8,6 +8,7 @@ use ratatui::layout::{Layout, Rect};
 use super::{Canvas, GUTTERS, row};
 use crate::ui::tui::model::Model;
 use crate::ui::tui::page::Page;
+use crate::ui::tui::pages::review;
 
 const BORDERS: u16 = 2;
 /// The sessions keep this many rows when a long request wants the room.
@@ -50,6 +51,20 @@ pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
             };
             let list = (body.height - request).saturating_sub(steps).min(boxed(0)).max(list);
             Layout::vertical([Length(list), Fill(1), Length(steps)]).split(body).to_vec()
+        }
+        Page::Review => {
+            let most =
+                if model.focus == review::SUMMARY { body.height * 2 / 3 } else { body.height / 3 };
+            let [summary, below] =
+                Layout::vertical([Length(boxed(review::SUMMARY).min(most)), Fill(1)]).areas(body);
+            // On a narrow screen the lines need all the room once they are read.
+            let list = if model.focus == review::HUNKS && body.width < 100 {
+                0
+            } else {
+                (body.width / 4).clamp(28, 44)
+            };
+            let [files, hunks] = Layout::horizontal([Length(list), Fill(1)]).areas(below);
+            vec![files, hunks, summary]
         }
         Page::Policy => Layout::vertical([Length(boxed(0).min(body.height * 3 / 4)), Fill(1)])
             .split(body)

@@ -36,7 +36,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
             let answers = choice
                 .answers
                 .iter()
-                .map(|(key, label, _)| (*key, *label))
+                .map(|(key, label, _)| (*key, label.as_str()))
                 .chain([('n', "leave it as it is")]);
             let answers: Vec<_> = answers
                 .map(|(key, label)| {
@@ -57,6 +57,12 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
                     let about =
                     paragraphs(&["The name works wherever the session's id does. An empty one takes it away.".into()]);
                     form(canvas, "Rename", about, ("Name:", prompt), Vec::new(), body)
+                }
+                Purpose::Comment { comment, .. } => {
+                    let line = comment.line.map(|line| format!(":{line}")).unwrap_or_default();
+                    let about = paragraphs(&[comment.quote.trim().to_owned()]);
+                    let title = format!("{}{line}", comment.path);
+                    form(canvas, &title, about, ("Comment:", prompt), Vec::new(), body)
                 }
                 Purpose::Palette { cursor, .. } => form(
                     canvas,
@@ -120,7 +126,9 @@ fn help(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
     let model = canvas.model;
     let theme = canvas.theme;
     let entry = |binding: &Binding| {
-        let (key, words) = if model.unavailable(binding.action).is_none() {
+        let (key, words) = if model.unavailable(binding.action).is_none()
+            && !model.keys.is_shadowed(binding.action, model.page)
+        {
             (Ink::Key, Ink::Text)
         } else {
             (Ink::Dim, Ink::Dim)
@@ -136,7 +144,9 @@ fn help(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
         )
     };
     let is_page = |it: &Binding| matches!(it.action, Action::Go(_));
-    let is_here = |it: &Binding| it.pages.contains(&model.page);
+    let is_here = |it: &Binding| {
+        it.pages.contains(&model.page) && !model.keys.is_shadowed(it.action, model.page)
+    };
     let this_page: String = BINDINGS
         .iter()
         .filter(|it| it.action == Action::Go(model.page))

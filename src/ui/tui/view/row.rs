@@ -12,9 +12,27 @@ const SPARKS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 
 /// `expands` shows the whole of text that would be cut.
 pub fn lines(row: &Row, columns: usize, expands: bool, theme: &Theme) -> Vec<Line<'static>> {
-    let styled = |piece: &Piece| match piece.width {
-        Some(width) => cell(&piece.text, width, theme[piece.ink]),
-        None => span(&piece.text, theme[piece.ink]),
+    let Some(left) = &row.left else { return own_lines(row, columns, expands, theme) };
+    let half = columns.saturating_sub(1) / 2;
+    let mut left = own_lines(left, half, false, theme).into_iter();
+    let mut right = own_lines(row, half, false, theme).into_iter();
+    let mut joined = Vec::new();
+    while left.len() + right.len() > 0 {
+        let rule = vec![Span::styled("│", theme[Ink::Border])];
+        let mut line = spread(left.next().unwrap_or_default().spans, rule, half + 1);
+        line.extend(right.next().unwrap_or_default().spans);
+        joined.push(line);
+    }
+    joined
+}
+
+fn own_lines(row: &Row, columns: usize, expands: bool, theme: &Theme) -> Vec<Line<'static>> {
+    let styled = |piece: &Piece| {
+        let style = if piece.is_marked { theme[piece.ink].reversed() } else { theme[piece.ink] };
+        match piece.width {
+            Some(width) => cell(&piece.text, width, style),
+            None => span(&piece.text, style),
+        }
     };
     let width = |spans: &[Span]| spans.iter().map(Span::width).sum::<usize>();
     let mut lead: Vec<_> = row.lead.iter().map(styled).collect();

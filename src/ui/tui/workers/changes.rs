@@ -3,6 +3,7 @@
 use crate::app::door::{Door, RemoveRules, SetPolicy, SwitchOff, SwitchOn};
 use crate::error::Result;
 use crate::model::policy::Layer;
+use crate::model::text::figures::counted;
 use crate::ui::present;
 use crate::ui::tui::pages::policy::owner;
 use crate::ui::tui::task::Change;
@@ -41,6 +42,17 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
             Some(name) => format!("It is now called {name}."),
             None => "It has no name now.".into(),
         },
+        Change::Mark(command) => return door.run(command).map(|()| Message::Marked),
+        Change::SendComments(command) => door.run(command)?,
+        Change::Undo(command) => {
+            format!(
+                "Took back the changes to {}.",
+                counted(door.run(command)?.files.len() as u64, "file")
+            )
+        }
+        Change::Verify(command) => present::verdict::verdict(&door.run(command)?.verification),
+        Change::Merge(command) => present::worktree::merged(&door.run(command)?),
+        Change::Discard(command) => present::worktree::discarded(&door.run(command)?),
         Change::Dismiss(command) => {
             let health = door.run(command)?;
             format!("Dismissed {}.", present::name(&health.session_id, &health.project))

@@ -7,6 +7,7 @@ pub mod page_queries;
 mod query_worker;
 pub mod read_tasks;
 mod remote_fleet;
+mod review;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -140,6 +141,9 @@ impl Workers {
         let machines = &self.machines;
         let ui = &self.ui;
         match task {
+            Task::Change(change) if change.is_long() => {
+                let _ = queue(machines, host, ui.clone(), changes::carry_out).send(change);
+            }
             Task::Change(change) => {
                 let start = || queue(machines, host.clone(), ui.clone(), changes::carry_out);
                 drop(self.changes.entry(host.clone()).or_insert_with(start).send(change));

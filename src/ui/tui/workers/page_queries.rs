@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::query_worker::{REFRESH, Reader, Reply, busy_rest};
+use super::review::ReviewReader;
 use crate::app::door::*;
 use crate::app::inspect::{self, GetUsage, Grouping, UsageQuery};
 use crate::app::quality::runs::RunFilter;
@@ -19,7 +20,7 @@ use crate::ui::present;
 use crate::ui::tui::page::Page;
 use crate::ui::tui::pages::chat::Chat;
 use crate::ui::tui::pages::quality::Quality;
-use crate::ui::tui::pages::{cost, policy, review, run, search, timeline, waterfall};
+use crate::ui::tui::pages::{cost, digest, policy, run, search, timeline, waterfall};
 use crate::ui::tui::panel::{Panel, Row};
 use crate::ui::tui::query::{Ask, Groups, Sheet};
 use crate::ui::tui::update::Message;
@@ -42,6 +43,7 @@ pub struct PageQueries {
     in_force: Option<(i64, Totals)>,
     /// The last that were found, shown while they are looked for again.
     faults: Option<Vec<improve::Fault>>,
+    review: ReviewReader,
 }
 
 impl Reader for PageQueries {
@@ -85,8 +87,12 @@ impl Reader for PageQueries {
                     GetDigest { since: since.unwrap_or(door.now().minus_millis(RECENT_MS)) };
                 let (digest, missing) =
                     self.gather(&asked, reply.is_wanted, |asked| door.ask(asked))?;
-                send(Sheet::of([lacking(review::digest(&digest, door.now()), &missing)]));
+                send(Sheet::of([lacking(digest::digest(&digest, door.now()), &missing)]));
                 Ok(())
+            }
+            Ask::Review(asked) => {
+                let version = self.version(door, ask)?;
+                self.review.answer(door, asked, version, &send)
             }
             Ask::Quality { days } => self.quality(door, *days, reply.is_wanted, &send),
             Ask::Search { text, groups } => self.search(door, text, groups, reply.is_wanted, &send),
@@ -101,7 +107,13 @@ impl Reader for PageQueries {
 
 impl PageQueries {
     pub fn new(page: Page, machines: &Arc<Machines>) -> Self {
-        Self { page, machines: Arc::clone(machines), in_force: None, faults: None }
+        Self {
+            page,
+            machines: Arc::clone(machines),
+            in_force: None,
+            faults: None,
+            review: ReviewReader::default(),
+        }
     }
 
     /// The whole answer, with no thread.
@@ -281,24 +293,12 @@ fn lacking(mut panel: Panel, missing: &[Missing]) -> Panel {
     panel
 }
 
-fn diff(door: &Door, session: String, turns_back: usize, groups: &Groups) -> Result<Sheet> {
-    let whole = match door.ask(GetDiff { session: session.clone(), turn: None }) {
-        Err(Error::Invalid(why)) => return Ok(Sheet::of([Panel::new("Diff", [], why)])),
-        whole => whole?,
-    };
-    let turns = whole.turns;
-    let turn = (1..=turns).contains(&turns_back).then(|| turns + 1 - turns_back);
-    let diff = if turn.is_some() { door.ask(GetDiff { session, turn })? } else { whole };
-    Ok(Sheet { turns, ..Sheet::of([review::diff(&diff, groups)]) })
-}
-
 fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
     let now = door.now();
     let session = split(ask.session().unwrap_or_default()).1.to_owned();
     let (at, view) = match ask {
         Ask::Chat { at, unfolded, .. } => (*at, StretchView::Conversation(unfolded.clone())),
         Ask::Traces { at, .. } => (*at, StretchView::Waterfall),
-        Ask::Diff { turns_back, groups, .. } => return diff(door, session, *turns_back, groups),
         Ask::Cost { .. } => return Ok(Sheet::of(cost::panels(&door.ask(GetCost(session))?, now))),
         Ask::Time { at, .. } => (*at, StretchView::Events),
         Ask::Run { .. } => return Ok(Sheet::of(run::panels(&door.ask(GetStory(session))?, now))),

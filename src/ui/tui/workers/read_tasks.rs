@@ -62,6 +62,10 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
                 Reopened::ByCaller(launch) => Message::Launch(launch),
             })
         }
+        ReadTask::AskToUndo(plan) => super::review::ask_to_undo(door, plan),
+        ReadTask::AskToMerge(session) => super::review::ask_to_merge(door, session),
+        ReadTask::AskToDiscard(session) => super::review::ask_to_discard(door, session),
+        ReadTask::Tool(tool) => door.ask(tool).map(Message::Launch),
         ReadTask::Pager(whole) => {
             let text = text_of(door, whole)?;
             Ok(Message::Pager(

@@ -5,6 +5,7 @@ mod histories;
 mod losses;
 mod snapshots;
 mod turns;
+mod worktrees;
 
 use std::cell::Cell;
 

@@ -1,0 +1,125 @@
+//! A run's own worktree, from `sb run --worktree` to its merge or removal, and the git state of any session.
+//!
+//! `status` and `preview` only read the user's repository. `create`, `merge` and `discard` change it,
+//! and only for a worktree that the store says `sb` made.
+
+mod create;
+mod discard;
+mod merge;
+mod preview;
+mod state;
+mod status;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub use create::create;
+pub use discard::{Discarding, discard, plan_discard, revive};
+pub use merge::{Merging, merge, plan_merge};
+pub use state::{refresh, refresh_recent};
+
+use super::context::Context;
+use super::ingest::Recorder;
+use super::review;
+use crate::error::{Error, Result};
+use crate::model::changes::git_state::WorktreeFate;
+use crate::model::event::payload::Artifact;
+use crate::model::event::{Event, Kind, Origin};
+use crate::os::git::Git;
+use crate::os::repository;
+use crate::sources::Entry;
+use crate::store::{Lock, LockName, OwnWorktree, SessionRow, Write};
+
+/// A checkout may be large, and a repository's hooks may run its tests.
+const LONGEST_JOB: Duration = Duration::from_secs(3600);
+
+fn git_in(folder: &str) -> Git {
+    Git::new(Path::new(folder), LONGEST_JOB)
+}
+
+/// The commit that `name` stands for, if there is one.
+fn commit_named(git: &Git, name: &str) -> Option<String> {
+    let commit = format!("{name}^{{commit}}");
+    git.line(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]).ok()
+}
+
+fn tip_of(git: &Git, branch: &str) -> Option<String> {
+    commit_named(git, &format!("refs/heads/{branch}"))
+}
+
+fn is_ancestor(git: &Git, older: &str, newer: &str) -> bool {
+    git.run(&["merge-base", "--is-ancestor", older, newer], &[]).is_ok()
+}
+
+/// A working tree of the repository that outlives the run's own.
+fn home_of(own: &OwnWorktree) -> &str {
+    if Path::new(&own.origin).join(".git").exists() { &own.origin } else { &own.project }
+}
+
+/// The session's worktree, once nothing works in it. No run can start there while the lock is kept.
+fn claim(context: &Context, root: &SessionRow) -> Result<(OwnWorktree, Lock)> {
+    let store = &context.store;
+    let id = &root.id;
+    let Some(own) = store.own_worktree(root.key)? else {
+        return Err(Error::Invalid(format!(
+            "{id} has no worktree that sb made, so use git for it; `sb run --worktree` makes one"
+        )));
+    };
+    if own.fate == WorktreeFate::Discarded {
+        return Err(Error::Invalid(format!(
+            "the worktree of {id} was discarded; `sb sessions restore {id} .` brings it back"
+        )));
+    }
+    let busy = |id: &str| {
+        Error::Invalid(format!(
+            "{id} is still at work in {}; let it end, or `sb sessions cancel` it",
+            own.path
+        ))
+    };
+    let lock = store.claim(LockName::Runner(root.key))?.ok_or_else(|| busy(id))?;
+    let recently = context.now().minus_millis(crate::model::health::RECENT_MS);
+    for other in store.live_sessions(Some(recently))? {
+        let is_there = store.state(&other)?.about.site.is_some_and(|site| site.top == own.path);
+        if is_there && review::is_at_work(context, &store.family(&other)?)? {
+            return Err(busy(&other.id));
+        }
+    }
+    // Something else may have been put where it was.
+    let common =
+        |top: &str| repository::common_folder(Path::new(top)).map(|it| repository::real_path(&it));
+    let is_linked = Path::new(&own.path).join(".git").is_file();
+    if Path::new(&own.path).exists() && (!is_linked || common(&own.path) != common(home_of(&own))) {
+        return Err(Error::Invalid(format!(
+            "{} is no longer a worktree of {}, so sb leaves it alone",
+            own.path, own.project
+        )));
+    }
+    Ok((own, lock))
+}
+
+/// Stores what has become of the worktree, with an event that says so.
+fn record(context: &Context, root: &SessionRow, own: &OwnWorktree, words: String) -> Result<()> {
+    let artifact = Artifact {
+        artifact_type: Some("worktree".into()),
+        uri: Some(words),
+        ..Artifact::default()
+    };
+    context.store.write(Write::Prompt, || {
+        context.store.save_own_worktree(root.key, own)?;
+        let mut recorder = Recorder::new(context);
+        let event = Event::of(&root.id, Kind::Artifact(artifact.clone()));
+        recorder.record(Entry::new(event, Origin::Control))?;
+        recorder.finish()?;
+        Ok(())
+    })?;
+    refresh(context, root)
+}
+
+fn check_agreed(fingerprint: &str, expected: Option<&str>) -> Result<()> {
+    if expected.is_some_and(|expected| expected != fingerprint) {
+        return Err(Error::Invalid(
+            "the work has changed since you were asked. Nothing was changed; try again".into(),
+        ));
+    }
+    Ok(())
+}
