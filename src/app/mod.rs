@@ -70,10 +70,10 @@ table! {
         GetEvents, GetStory, ListCalls, ListTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
         GetStretch, GetCost, GetDiff, PlanUndo, ListVersions, PlanRestore, GetDigest, ListRequests, GetRequest, GetPolicy, CheckLine,
         Search, GetUsage, ExportEvents, ExportTrajectory, Simulate, ReadFile,
-        GetReview, GetHunks, PlanMerge, PlanDiscard;
+        GetReview, GetHunks, PlanMerge, PlanDiscard, GetBrief;
     commands that travel:
         Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules, AcceptPolicy,
         Pause, Cancel, Resume, PauseAll, ResumeAll, MakeCheckpoint, MakeBranch, SwitchOff, SwitchOn,
         SendMessage, TakeBackMessage, CatchUp, Index, Undo, Restore, Verify, Rename, Dismiss,
-        MarkReview, SendComments, MergeWorktree, DiscardWorktree;
+        MarkReview, SendComments, MergeWorktree, DiscardWorktree, HandOver;
 }

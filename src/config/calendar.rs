@@ -113,7 +113,7 @@ impl Calendar {
     }
 
     /// The first moment at which the clocks show `time`, or the hour after it where they skip it.
-    fn moment_of(self, time: NaiveDateTime) -> Option<Timestamp> {
+    pub fn moment_of(self, time: NaiveDateTime) -> Option<Timestamp> {
         const DAY: i64 = 86_400_000_000;
         let shown = |at: i64| self.time_of(Timestamp::from_micros(at)).and_utc().timestamp_micros();
         (0..=24).find_map(|hours| {

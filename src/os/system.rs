@@ -21,6 +21,11 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// A shell line, to which a file's name is added.
+    pub fn editor(&self) -> &str {
+        self.get("VISUAL").or(self.get("EDITOR")).unwrap_or("vi")
+    }
+
     pub fn of_process() -> Self {
         Self { home: etcetera::home_dir().ok(), variables: std::env::vars_os().collect() }
     }
@@ -210,4 +215,9 @@ pub fn lasting_secret(file: &Path) -> Result<String> {
     text.ok_or_else(|| {
         Error::Invalid(format!("{}: it is empty; delete it, and a new one is made", file.display()))
     })
+}
+
+pub fn is_on_path(environment: &Environment, program: &str) -> bool {
+    std::env::split_paths(environment.get("PATH").unwrap_or_default())
+        .any(|folder| folder.join(program).is_file())
 }

@@ -63,6 +63,12 @@ impl Store {
         Ok(())
     }
 
+    pub fn pass_on_worktree(&self, from: SessionKey, heir: SessionKey) -> Result<()> {
+        self.db.run("UPDATE own_worktrees SET session = ? WHERE session = ?", [heir.0, from.0])?;
+        self.db.run("DELETE FROM git_states WHERE session = ?", [from.0])?;
+        Ok(())
+    }
+
     /// The latest first.
     pub fn sessions_with_worktrees(&self) -> Result<Vec<SessionKey>> {
         let sql = "SELECT session FROM own_worktrees WHERE worktree ->> 'fate' != 'discarded' \

@@ -179,7 +179,9 @@ impl<'a> Ruling<'a> {
         let subject = match outcome {
             _ if is_relayed => DecisionSubject::Relayed,
             Outcome::Refused => DecisionSubject::ToolRule,
-            _ if has_breaches || outcome == Outcome::Configured => DecisionSubject::HealthPolicy,
+            _ if has_breaches || matches!(outcome, Outcome::Configured | Outcome::Notified) => {
+                DecisionSubject::HealthPolicy
+            }
             _ => DecisionSubject::Session,
         };
         Kind::PolicyDecision(Box::new(Decision {

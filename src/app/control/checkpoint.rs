@@ -234,16 +234,20 @@ pub fn relaunch(context: &Context, case: &SessionView, prompt: &str) -> Result<O
     launch(context, &case.row.id, agent.about.cwd.as_deref(), &words).map(|()| Some(shown))
 }
 
+pub(super) fn launch_log(context: &Context, session_id: &str) -> PathBuf {
+    let name = format!("launch-{:08x}.txt", stable_hash(&[session_id]) >> 32);
+    context.setup.paths.log_dir().join(name)
+}
+
 /// It outlives this process, and what it prints goes to a file in the log folder.
-fn launch(
+pub(super) fn launch(
     context: &Context,
     session_id: &str,
     folder: Option<&str>,
     words: &[String],
 ) -> Result<()> {
-    let logs = context.setup.paths.log_dir();
-    create_private_dir(&logs)?;
-    let path = logs.join(format!("launch-{:08x}.txt", stable_hash(&[session_id]) >> 32));
+    create_private_dir(&context.setup.paths.log_dir())?;
+    let path = launch_log(context, session_id);
     let errors = std::fs::File::create(&path).map_err(Error::file("create", &path))?;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).current_dir(folder.unwrap_or(".")).process_group(0);

@@ -17,7 +17,7 @@ use crate::sources::Order;
 use crate::store::SessionKey;
 
 /// What an unattended agent is told when it is started again.
-const DEFAULT_PROMPT: &str = "Continue.";
+pub(super) const DEFAULT_PROMPT: &str = "Continue.";
 
 /// Closes the session's gate. It stops when it next comes there.
 pub fn pause(
@@ -115,6 +115,12 @@ pub fn cancel(
         ledger.rule(&ruling)?;
         ledger.checkpoint("cancelled", &reason).map(drop)
     })?;
+    end_processes(context, &case)
+}
+
+/// For a session that has just been cancelled.
+pub(super) fn end_processes(context: &Context, case: &SessionView) -> Result<()> {
+    let state = case.state();
     // A person's terminal is not ours to close.
     let process =
         state.life.sighting.as_ref().and_then(|seen| ProcessId::parse(seen.process.as_deref()?));
@@ -154,6 +160,12 @@ pub fn resume(
 ) -> Result<Restart> {
     let case = SessionView::read(context, session)?;
     let state = case.state();
+    if let Some(successor) = &state.trail.handed_over_to {
+        return Err(Error::Invalid(format!(
+            "{} has been handed over to {successor}, with its budget; resume that",
+            state.id
+        )));
+    }
     let reason = sentence("Resumed", actor, wish.reason);
     if let Some(request) = case.pending.clone().or(attached::pending(context, &case)?) {
         let approval =
@@ -229,6 +241,9 @@ fn release(
 
 /// A person's prompt lifts a pause. If a budget is still spent, returns why it is refused.
 pub fn resume_by_prompt(case: &SessionView, ledger: &mut ControlTx<'_>) -> Result<Option<String>> {
+    if let Some(successor) = &case.state().trail.handed_over_to {
+        return Ok(Some(format!("This session has been handed over to {successor}.")));
+    }
     let spent: Vec<_> = case
         .breaches
         .iter()

@@ -4,8 +4,12 @@ use std::time::Instant;
 
 use super::adoption::Adoption;
 use super::case::{SessionView, act};
+use super::checkpoint::continuation;
 use super::freeze::Tree;
 pub use super::freeze::{GRACE, SESSION_VARIABLE, STATE_VARIABLE, describe_survivors, end_all};
+use super::pause::DEFAULT_PROMPT;
+use super::plan_limit;
+pub use super::plan_limit::PlanStop;
 pub use super::run_check::RunCheck;
 use super::unchecked::patience_with_lock;
 use super::{Actor, PolicyEdit, apply_policy, enrol, freeze, keeping, let_go, set_policy, settle};
@@ -20,6 +24,7 @@ use crate::model::health::{Breach, Rule};
 use crate::model::policy::{Action, Layer};
 use crate::model::text::shell_word;
 use crate::os::process::{ProcessId, Running};
+use crate::sources::Continuation;
 use crate::store::{ChangeWatch, Lock, LockName, Request, Scope, SessionRow, Write};
 
 pub struct Run {
@@ -208,6 +213,23 @@ impl Run {
         let has_agent = case.family.agents().next().is_some();
         let refusals = case.family.refusals().filter(|it| has_agent && it.is_every_call());
         Ok(refusals.map(|refusals| Shortfall::AllRefused(refusals.sentence())))
+    }
+
+    /// Some if the plan's limit has stopped its agent since then.
+    pub fn plan_stop(&self, since: Timestamp) -> Result<Option<PlanStop>> {
+        let family = self.context.store.family(&self.row)?;
+        let Some(mut stop) = plan_limit::plan_stop(&self.context, &family, since)? else {
+            return Ok(None);
+        };
+        if !family.state.is_interactive() {
+            stop.resume =
+                continuation(&self.context, &family, Continuation::Resume, Some(DEFAULT_PROMPT));
+        }
+        Ok(Some(stop))
+    }
+
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.deadline
     }
 
     /// Reports the end.

@@ -105,6 +105,10 @@ impl Command for CollectMessages {
             collected = messages;
             Ok(true)
         })?;
+        control::notice::deliver(call.context()?, call.session(&self.0)?.key, |text| {
+            collected.push(text.to_owned());
+            Ok(true)
+        })?;
         Ok(collected)
     }
 }

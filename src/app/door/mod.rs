@@ -7,6 +7,7 @@ mod alerts;
 mod approvals;
 mod daemon;
 mod feed;
+mod handover;
 mod history;
 mod hooks;
 mod machines;
@@ -36,10 +37,10 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::wire::{pack, unpack};
 pub use self::{
-    agent::*, alerts::*, approvals::*, daemon::*, feed::*, history::*, hooks::*, machines::*,
-    merge::*, messages::*, notes::*, overviews::*, policy::*, quality::*, removal::*, reports::*,
-    review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*, verification::*,
-    worktrees::*,
+    agent::*, alerts::*, approvals::*, daemon::*, feed::*, handover::*, history::*, hooks::*,
+    machines::*, merge::*, messages::*, notes::*, overviews::*, policy::*, quality::*, removal::*,
+    reports::*, review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
+    verification::*, worktrees::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;

@@ -211,7 +211,7 @@ impl Query for PrepareTool {
             .filter(|folder| Path::new(folder).is_absolute() && Path::new(folder).is_dir());
         let folder =
             folder.ok_or_else(|| Error::NotFound("Its folder is not on this disk.".into()))?;
-        let editor = environment.get("VISUAL").or(environment.get("EDITOR")).unwrap_or("vi");
+        let editor = environment.editor();
         let line = match self.tool {
             // How the last command in it ended is of no interest.
             Tool::Shell => r#""${SHELL:-/bin/sh}"; true"#.to_owned(),

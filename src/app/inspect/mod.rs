@@ -2,6 +2,7 @@
 
 mod allowances;
 mod approvals;
+mod brief;
 mod changes;
 mod cost;
 mod digest;
@@ -25,6 +26,7 @@ mod waterfall;
 
 pub use allowances::{Allowance, allowances};
 pub use approvals::{RequestView, find_request, requests};
+pub use brief::brief;
 pub use changes::{Gist, Lookout};
 pub use cost::{Cause, Cost, Miss, Warmth, cost};
 pub use digest::{Digest, digest};

@@ -30,5 +30,6 @@ pub use sheet::{
 };
 pub use steps::Paths;
 pub use timeline::{files_changed_since, is_at_work};
+pub use totals::inherit;
 pub use trees::is_covered;
 pub use undo::{UndoKind, Undoing, plan_undo, undo};

@@ -55,6 +55,27 @@ pub fn recount(context: &Context, root: &SessionRow) -> Result<()> {
     add(context, root, 0, Tally::default())
 }
 
+/// Makes `heir` answer for what `from` did to tests, and gives it the worktree. Otherwise a hand-over
+/// would turn weakened work into verified work.
+pub fn inherit(context: &Context, from: &SessionRow, heir: &SessionRow) -> Result<()> {
+    let store = &context.store;
+    let (_, tally): (_, Tally) = store.tally(from.key)?;
+    store.save_tally(heir.key, 0, &Tally { sources: tally.sources, ..Tally::default() }, None)?;
+    let (changes, _) = store.family(from)?.test_changes();
+    store.write(Write::Prompt, || {
+        store.pass_on_worktree(from.key, heir.key)?;
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let test_changes = Some(serde_json::json!(changes));
+        verdicts::append(
+            context,
+            &heir.id,
+            VerificationReport { test_changes, ..Default::default() },
+        )
+    })
+}
+
 fn append(changes: &mut Vec<FileChange>, new: &FileChange) {
     changes.push(new.clone());
     *changes = steps::collapse(std::mem::take(changes));

@@ -61,6 +61,11 @@ fn claim(context: &Context, root: &SessionRow) -> Result<(OwnWorktree, Lock)> {
     let store = &context.store;
     let id = &root.id;
     let Some(own) = store.own_worktree(root.key)? else {
+        if let Some(successor) = store.state(root)?.trail.handed_over_to {
+            return Err(Error::Invalid(format!(
+                "{id} has been handed over to {successor}; name that"
+            )));
+        }
         return Err(Error::Invalid(format!(
             "{id} has no worktree that sb made, so use git for it; `sb run --worktree` makes one"
         )));

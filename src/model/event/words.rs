@@ -102,6 +102,8 @@ words! {
         Configured = "configured",
         Cancelled = "cancelled",
         Refused = "refused",
+        /// The agent was told that it is near a limit.
+        Notified = "notified",
         Stopped = "stopped",
     }
 }

@@ -126,7 +126,7 @@ impl HoldState {
                 }
                 return episodes;
             }
-            Some(Outcome::Configured | Outcome::Refused) | None => {}
+            Some(Outcome::Configured | Outcome::Refused | Outcome::Notified) | None => {}
         }
         Vec::new()
     }

@@ -2,6 +2,7 @@
 //! time give the verdict and the [`Snapshot`].
 
 mod about;
+pub mod allowance;
 pub mod blindness;
 mod bounds;
 mod breach;
@@ -51,6 +52,7 @@ pub use snapshot::{Budget, Recovery, Snapshot, Tone};
 pub use spend::{Share, Spend, Tokens};
 pub use state::{DISMISSED, ENDED_BY_ITS_CALL, STATUS_LINE, State};
 pub use trace::{TraceStatus, TraceSummary, fold_with_trace};
+pub use trail::Mark;
 pub use verdict::verdict;
 pub use work::{Changes, CheckStatus};
 pub use written::Written;

@@ -58,6 +58,8 @@ pub struct Snapshot {
     pub(crate) project: Option<String>,
     pub(crate) parent_session_id: Option<String>,
     pub(crate) forked_from: Option<String>,
+    /// The session that has taken over its job.
+    pub(crate) handed_over_to: Option<String>,
     /// Whether `sb` can hold it.
     pub control: Control,
     pub(crate) interactive: bool,
@@ -99,6 +101,26 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// It will not finish its job as things are.
+    pub(crate) fn is_in_trouble(&self) -> bool {
+        use Standing::*;
+        let has_failed_its_check =
+            self.verification.status == crate::model::verify::outcome::VerificationStatus::Failing;
+        matches!(
+            self.state,
+            Held | Holding | Stuck | Paused | Queued | Failed | Abandoned | Cancelled
+        ) || has_failed_its_check && !self.status.is_working()
+    }
+
+    /// It needs a person or has ended, and any check of its work is over.
+    pub(crate) fn has_come_to_rest(&self) -> bool {
+        let is_over =
+            self.status.has_ended() || matches!(self.status, Status::Idle | Status::Paused);
+        let is_being_checked =
+            self.verification.status == crate::model::verify::outcome::VerificationStatus::Running;
+        self.needs.is_some_and(|need| need != Need::Reply) || is_over && !is_being_checked
+    }
+
     /// It has stopped, and has work in its own worktree or changes that nobody has looked at.
     pub(crate) fn awaits_review(&self) -> bool {
         match self.worktree.as_ref().filter(|tree| tree.fate.is_some()) {

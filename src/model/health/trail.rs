@@ -114,6 +114,9 @@ pub struct Trail {
     pub output: Option<Mark>,
     pub error: Option<Mark>,
     pub turn_start_seq: i64,
+    /// The limits that the agent has been told it is near.
+    pub told: Vec<String>,
+    pub handed_over_to: Option<String>,
     pub turn_end: Option<Mark>,
     /// When a person last said that it wants nothing of them.
     pub dismissed_seq: i64,

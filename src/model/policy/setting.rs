@@ -42,6 +42,8 @@ settings! {
         "What a breach does: approval, pause, stop or warn";
     EscalateOnWarning "escalate_on_warning" OnOff, Switch(false), Switch(false),
         "Also act at 80% of the token or cost limit, and at 75% and 85% of the context";
+    LimitNotice "limit_notice" OnOff, Switch(true), Switch(false),
+        "Tell an unattended agent at 80% of a budget or deadline of yours";
     ApprovalTimeout "approval_timeout" Duration, N(43_200.0), N(43_200.0),
         "How long a request waits before it expires and pauses the session";
     VerifyTimeout "verify_timeout" Duration, N(600.0), N(600.0),

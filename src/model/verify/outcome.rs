@@ -10,6 +10,9 @@ use crate::model::words::words;
 /// So many names of each kind are kept with a verdict.
 const MOST_NAMES: usize = 50;
 
+/// How the words begin with which work goes back to an agent.
+pub const FEEDBACK_OPENING: &str = "sb ran the project's check on your changes.";
+
 words! {
     /// How far a session's work is known to pass the project's check. From the worst.
     #[derive(Default)]
@@ -261,7 +264,7 @@ pub fn describe_weakening(changes: &[TestChange]) -> Option<String> {
 
 /// What the agent is told when its work goes back to it: the facts, and an honest way out.
 pub fn message_for_agent(verdict: &Verification, changes: &[TestChange]) -> String {
-    let mut lines = vec![format!("sb ran the project's check on your changes. {}", verdict.reason)];
+    let mut lines = vec![format!("{FEEDBACK_OPENING} {}", verdict.reason)];
     if verdict.failing.len() > 3 {
         let all = if verdict.has_baseline { &verdict.newly_failing } else { &verdict.failing };
         lines.extend(all.iter().take(15).map(|name| format!("- {name}")));

@@ -3,6 +3,7 @@
 mod child;
 mod leader;
 mod output;
+mod quota;
 mod verdict;
 mod watch;
 
@@ -12,7 +13,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 pub use self::leader::lead_if_asked;
-use self::watch::{End, Watch};
+use self::watch::{End, Watch, state};
 use crate::app::context::Setup;
 use crate::app::control::launch;
 use crate::app::control::run::{Run, SESSION_VARIABLE, STATE_VARIABLE, attempts_begun};
@@ -39,6 +40,7 @@ pub struct Job {
     pub max_retries: u64,
     pub expires_at: Option<Timestamp>,
     pub has_own_worktree: bool,
+    pub waits_for_quota: bool,
 }
 
 impl Job {
@@ -116,9 +118,11 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     begin(&mut watch, 1);
     let check = verdict::begin(setup, id, &cwd, &mut watch)?;
     let mut attempt = 1;
+    let mut waits = 0;
     let mut changed = Vec::new();
     let mut end = watch.take_ending();
     while end.is_none() {
+        let began_at = setup.now();
         watch.run.take_first_snapshot(&cwd);
         let ended = loop {
             let ended = watch.attempt(command(setup, id, &folder, &prepared));
@@ -136,6 +140,27 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
         };
         let ended = watch.conclude(ended);
         changed = watch.run.changed_files(&cwd).unwrap_or_default();
+        let ended = match quota::outlast(&mut watch, ended, began_at, job.waits_for_quota, waits) {
+            quota::Outcome::Unaffected(ended) => ended,
+            quota::Outcome::Ended(ended) => {
+                end = Some(ended);
+                break;
+            }
+            quota::Outcome::GoesOn(words) => {
+                waits += 1;
+                match launch::prepare_again(setup, id, &job.limits, &folder, &job.words, words) {
+                    Ok(next) => prepared = next,
+                    Err(fault) => {
+                        end = Some(End {
+                            is_announced: true,
+                            ..End::new(Status::Failed, fault.to_string(), 1)
+                        })
+                    }
+                }
+                watch.report([state(Status::Running, "the plan's limit has reset")]);
+                continue;
+            }
+        };
         let again = check.as_ref().and_then(|check| verdict::check(check, &ended, &mut watch));
         match again
             .map(|words| launch::prepare_again(setup, id, &job.limits, &folder, &job.words, words))
@@ -212,14 +237,6 @@ fn own_process() -> Kind {
     let pid = Some(std::process::id().into());
     let process = ProcessId::of(std::process::id()).map(|id| id.to_string());
     Kind::Process(Process { presence: Some(Presence::Busy), pid, process, ..Process::default() })
-}
-
-fn state(status: Status, reason: &str) -> Kind {
-    Kind::SessionState(Box::new(SessionInfo {
-        status: Some(status.to_string()),
-        reason: Some(reason.into()),
-        ..SessionInfo::default()
-    }))
 }
 
 fn ending(end: &End) -> impl Iterator<Item = Kind> {

@@ -15,8 +15,8 @@ use super::child::{self, Child};
 use super::output::Capture;
 use crate::app::control::run::{self, GRACE, Order, Run, Shortfall};
 use crate::error::{Error, Result};
-use crate::model::event::payload::Note;
-use crate::model::event::{Kind, Status};
+use crate::model::event::payload::{Note, SessionInfo};
+use crate::model::event::{Kind, Status, Timestamp};
 use crate::model::text::{escape, one_line};
 use crate::os::process::{Running, Signal};
 use crate::runtime::collector::{Collector, Role};
@@ -43,7 +43,7 @@ pub struct End {
 }
 
 impl End {
-    fn new(status: Status, reason: impl Into<String>, code: u8) -> Self {
+    pub fn new(status: Status, reason: impl Into<String>, code: u8) -> Self {
         Self {
             status,
             reason: reason.into(),
@@ -84,6 +84,14 @@ pub struct Watch {
     ending: Option<(End, Instant)>,
     last_beat: Option<Instant>,
     last_fault: String,
+}
+
+pub fn state(status: Status, reason: &str) -> Kind {
+    Kind::SessionState(Box::new(SessionInfo {
+        status: Some(status.to_string()),
+        reason: Some(reason.into()),
+        ..SessionInfo::default()
+    }))
 }
 
 pub fn say(words: &str) {
@@ -234,12 +242,26 @@ impl Watch {
     /// Waits between two attempts, and for as long as the session is stopped. Some if it is to end.
     pub fn rest(&mut self, pause: Duration) -> Option<End> {
         let until = Instant::now() + pause;
+        self.rest_while(|_| Instant::now() < until)
+    }
+
+    /// By the wall clock, which goes on while the machine sleeps.
+    pub fn rest_until(&mut self, until: Timestamp) -> Option<End> {
+        self.rest_while(|run| run.setup().now() < until)
+    }
+
+    fn rest_while(&mut self, is_early: impl Fn(&Run) -> bool) -> Option<End> {
+        let mut next_round = Instant::now();
         loop {
             self.take_signals(None);
-            self.obey();
-            self.report([]);
-            if self.ending.is_some() || Instant::now() >= until && !self.run.is_frozen() {
-                return self.ending.take().map(|(end, _)| end);
+            let is_over = !is_early(&self.run);
+            if is_over || self.run.has_changed() || Instant::now() >= next_round {
+                self.obey();
+                self.report([]);
+                next_round = Instant::now() + 4 * ROUND;
+            }
+            if self.ending.is_some() || is_over && !self.run.is_frozen() {
+                return self.take_ending();
             }
             std::thread::sleep(5 * POLL);
         }

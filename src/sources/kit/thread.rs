@@ -215,7 +215,9 @@ pub fn failed_turn(message: &str) -> TurnEnd {
     let words = head(message, 300).to_lowercase();
     let names_limit =
         words.contains("usage limit") || words.contains("limit") && words.contains("resets");
-    if names_limit || words.contains("exhausted your daily quota") {
+    let names_quota =
+        words.contains("exhausted your daily quota") || words.contains("quota will reset");
+    if names_limit || names_quota {
         return TurnEnd { text: Some(message.to_owned()), ..TurnEnd::because(TurnEnd::PLAN_LIMIT) };
     }
     TurnEnd::because("the provider returned an error")

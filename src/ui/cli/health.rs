@@ -6,7 +6,7 @@ use clap::Args;
 use color_eyre::Result;
 
 use super::{Exit, Globals, Output};
-use crate::app::door::{CatchUp, FindSession, GetHealth, GetVersion};
+use crate::app::door::{CatchUp, Door, FindSession, GetHealth, GetVersion};
 use crate::app::inspect;
 use crate::model::health::Snapshot;
 use crate::model::text::figures::{counted, grouped};
@@ -35,14 +35,10 @@ pub struct HealthArgs {
 pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<Exit> {
     let door = globals.caught_up()?;
     let session = door.ask(FindSession(args.session.clone()))?.session_id;
-    let follows_logs = args.watch && !globals.no_sync;
-    let is_here = door.host().is_none();
-    let _collector = (follows_logs && is_here)
-        .then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
+    let follower = Follower::new(&door, args.watch && !globals.no_sync);
     let mut shown = None;
     loop {
         let version = door.ask(GetVersion::Store)?;
-        let looked_at = Instant::now();
         let health = door.ask(match args.at {
             Some(seq) => GetHealth::At(session.clone(), seq),
             None => GetHealth::OfExactId(session.clone()),
@@ -65,12 +61,63 @@ pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<
         if !args.watch || health.status.has_ended() {
             return Ok(Exit::Success);
         }
-        while door.ask(GetVersion::Store)? == version && looked_at.elapsed() < RECHECK {
+        follower.wait_for_news(version, RECHECK)?;
+    }
+}
+
+/// Keeps the store up to date with the logs, for a command that stays.
+struct Follower<'a> {
+    door: &'a Door,
+    follows_logs: bool,
+    _collector: Option<Collector>,
+}
+
+impl<'a> Follower<'a> {
+    fn new(door: &'a Door, follows_logs: bool) -> Self {
+        let _collector = (follows_logs && door.host().is_none())
+            .then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
+        Self { door, follows_logs, _collector }
+    }
+
+    fn wait_for_news(&self, version: i64, at_most: Duration) -> Result<()> {
+        let began = Instant::now();
+        while self.door.ask(GetVersion::Store)? == version && began.elapsed() < at_most {
             std::thread::sleep(POLL);
         }
-        if follows_logs && !is_here {
-            door.run(CatchUp::Events)?;
+        if self.follows_logs && self.door.host().is_some() {
+            self.door.run(CatchUp::Events)?;
         }
+        Ok(())
+    }
+}
+
+/// A bare number is seconds.
+pub fn read_timeout(typed: &str) -> Result<Duration, String> {
+    let seconds = typed.trim().parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
+    let span = seconds.or_else(|| humantime::parse_duration(&typed.to_lowercase()).ok());
+    span.ok_or_else(|| "write it like 90s, 30m or 2h".into())
+}
+
+/// `sb sessions wait`.
+pub fn wait(
+    globals: &Globals,
+    session: String,
+    timeout: Option<Duration>,
+    output: &mut Output,
+) -> Result<Exit> {
+    let began = Instant::now();
+    let door = globals.caught_up()?;
+    let session = door.ask(FindSession(session))?.session_id;
+    let follower = Follower::new(&door, !globals.no_sync);
+    loop {
+        let version = door.ask(GetVersion::Store)?;
+        let health = door.ask(GetHealth::OfExactId(session.clone()))?;
+        let left = timeout.map_or(RECHECK, |timeout| timeout.saturating_sub(began.elapsed()));
+        if health.has_come_to_rest() || left.is_zero() {
+            output.either(&health, |output| print(&health, output))?;
+            return Ok(if health.has_come_to_rest() { Exit::Success } else { Exit::No });
+        }
+        follower.wait_for_news(version, left.min(RECHECK))?;
     }
 }
 

@@ -8,6 +8,7 @@ mod cost;
 mod doctor;
 mod export;
 mod globals;
+mod handover;
 mod health;
 mod help;
 mod hooks;

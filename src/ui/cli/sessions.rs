@@ -74,6 +74,17 @@ pub enum SessionsCommand {
         #[arg(default_value = "last")]
         session: String,
     },
+    /// Wait until a session needs a person or has ended, and print its health. Exit 3 on the time-out
+    #[command(after_help = "Example: sb sessions wait night --timeout 2h")]
+    Wait {
+        session: String,
+        /// Give up after a duration like 30m
+        #[arg(long, value_name = "DUR", value_parser = super::health::read_timeout)]
+        timeout: Option<std::time::Duration>,
+    },
+    /// End a session, and start a fresh one on its job with a brief made from the record
+    #[command(after_help = "Example: sb sessions handover last --print")]
+    Handover(Box<super::handover::HandoverArgs>),
     #[command(flatten)]
     Review(super::review::ReviewCommand),
     #[command(flatten)]
@@ -156,6 +167,10 @@ pub fn run(
             tools(&globals.caught_up_with_bodies()?, &session, output)
         }
         SessionsCommand::Cost { session } => super::cost::run(globals, session, output),
+        SessionsCommand::Wait { session, timeout } => {
+            super::health::wait(globals, session, timeout, output)
+        }
+        SessionsCommand::Handover(args) => super::handover::run(globals, *args, output),
         SessionsCommand::Worktree(command) => super::worktree::run(globals, command, output),
         SessionsCommand::Review(command) => super::review::run(globals, command, output),
         SessionsCommand::Steer(command) => steer::run(globals, command, output),

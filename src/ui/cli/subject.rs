@@ -62,6 +62,7 @@ pub fn of(command: &mut Command) -> Option<(&mut String, Named)> {
 fn of_sessions(command: &mut Sessions) -> Option<&mut String> {
     match command {
         Sessions::List(_) => None,
+        Sessions::Handover(args) => Some(&mut args.session),
         Sessions::Steer(Steer::Pause { which, .. } | Steer::Resume { which, .. }) => {
             which.session.as_mut()
         }
@@ -72,6 +73,7 @@ fn of_sessions(command: &mut Sessions) -> Option<&mut String> {
         | Sessions::Cost { session }
         | Sessions::Events { session, .. }
         | Sessions::Tools { session }
+        | Sessions::Wait { session, .. }
         | Sessions::Worktree(Worktree::Merge { session, .. } | Worktree::Discard { session, .. })
         | Sessions::Review(
             Review::Diff { session, .. }

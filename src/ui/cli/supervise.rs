@@ -39,6 +39,12 @@ pub enum SuperviseCommand {
     On(Reason),
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum OnQuota {
+    Stop,
+    Wait,
+}
+
 #[derive(Args)]
 pub struct RunArgs {
     /// Its id. By default one is made up
@@ -50,6 +56,16 @@ pub struct RunArgs {
     /// Give it a git worktree and a branch of its own, from the current commit
     #[arg(long)]
     worktree: bool,
+    /// What to do when the vendor's plan stops the agent: stop, or wait and go on at its reset
+    #[arg(
+        long,
+        value_enum,
+        default_value = "stop",
+        ignore_case = true,
+        value_name = "WHAT",
+        hide_possible_values = true
+    )]
+    on_quota: OnQuota,
     /// Try again this many times after a failure, waiting 1s, 2s, 4s and so on up to a minute
     #[arg(long, value_name = "N", default_value_t = 0)]
     max_retries: u32,
@@ -130,6 +146,7 @@ fn supervise(globals: &Globals, args: RunArgs, output: &mut Output) -> Result<Ex
         max_retries: args.max_retries.into(),
         expires_at: args.expires_at,
         has_own_worktree: args.worktree,
+        waits_for_quota: args.on_quota == OnQuota::Wait,
     };
     if !args.detach || runner::is_detached(&setup) {
         return Ok(Exit::Of(runner::run(&setup, &job)?));

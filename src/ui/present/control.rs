@@ -49,3 +49,9 @@ pub fn branched(branch: &Branch) -> Vec<String> {
     };
     [made].into_iter().chain(branch.caveats.clone()).chain([next]).collect()
 }
+
+pub fn handed_over(done: &crate::app::control::handover::HandedOver) -> String {
+    let limits =
+        if done.limits.is_empty() { String::new() } else { format!(", with {}", done.limits) };
+    format!("Handed over to {} as {}{limits}.", done.agent, done.session_id)
+}

@@ -12,7 +12,7 @@ mod story;
 pub mod verdict;
 pub mod worktree;
 
-pub use control::{branched, checkpointed, standing};
+pub use control::{branched, checkpointed, handed_over, standing};
 pub use cost::{allowance, cause, figures_cost, kinds, session_cost, warmth, whole_cost, window};
 pub use diff::{Input, Mark};
 pub use glance::{counts, spending};

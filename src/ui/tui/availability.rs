@@ -31,7 +31,7 @@ impl Model {
             Action::NextReview => {
                 is_true("No other run waits for a review.", self.next_to_review().is_none())
             }
-            Action::Check | Action::Tools => self.cannot_review(action),
+            Action::Check | Action::Tools | Action::HandOver => self.cannot_review(action),
             _ if action.own_pages().is_some() => self.cannot_review(action),
             _ if action.steers() => self.cannot_steer(action),
             Action::NextWaiting => {
@@ -116,7 +116,11 @@ impl Model {
             Action::Check if health.verification.command.is_none() => {
                 Some("No check is set. To set one: sb policy set --project . --verify COMMAND")
             }
-            Action::Tools | Action::Check => None,
+            Action::HandOver if health.handed_over_to.is_some() => Some("It has been handed over."),
+            Action::HandOver if !health.is_in_trouble() => {
+                Some("Only a session that is held, stuck, paused or failed is handed over here.")
+            }
+            Action::Tools | Action::Check | Action::HandOver => None,
             _ if self.page != Page::Review => Some("This works on the review page."),
             Action::Comment if self.line_in_review().is_none() => Some("Go to a line first."),
             Action::Tick | Action::UndoFile | Action::UndoTurn

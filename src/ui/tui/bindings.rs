@@ -30,6 +30,7 @@ pub enum Action {
     Discard,
     NextReview,
     Tools,
+    HandOver,
     Period,
     Pause,
     Resume,
@@ -139,6 +140,7 @@ bindings! {
     "dismiss" ["X"], Dismiss, "dismiss" [Overview, Run, Chat], "Take the session off the list of those that need you";
     "open" ["Enter"], Open, "open" Page::ALL, "Open, unfold or edit what is under the cursor";
     "resume" ["r"], Resume, "resume" [Overview, Run], "Resume the session, or reopen a conversation that has ended";
+    "handover" ["H"], HandOver, "hand over" [Overview, Run, Approvals], "Start a fresh session on its job, with a brief that you can edit";
     "reopen" ["o"], Reopen, "reopen" [Run, Chat, Search], "Reopen the conversation in its agent";
     "rename" ["N"], Rename, "" [], "Give the session a name";
     "pause" ["p"], Pause, "pause" [Overview, Run], "Pause the session at its next gate";

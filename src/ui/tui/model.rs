@@ -9,7 +9,7 @@ use super::Options;
 use super::keymap::Keymap;
 use super::overlay::Overlay;
 use super::page::Page;
-use super::pages::review;
+use super::page::review_panel;
 use super::panel::{Panel, Row, Target};
 use super::query::{Ask, Asked, Data, Groups, Query, ReviewAsk, Sheet, Trouble};
 use crate::app::door::{Comment, RequestStatus, Scope};
@@ -175,7 +175,7 @@ impl Model {
             Page::Review => Ask::Review(ReviewAsk {
                 session: session?,
                 turns_back: self.turns_back,
-                file: self.cursors.get(&(Page::Review, review::FILES)).copied(),
+                file: self.cursors.get(&(Page::Review, review_panel::FILES)).copied(),
                 is_wide: self.columns >= BOTH_SIDES_FROM,
                 marks: self.changes_made,
             }),
@@ -273,7 +273,13 @@ impl Model {
     }
 
     pub fn file_in_review(&self) -> Option<&ListedFile> {
-        match &self.panels().get(review::FILES)?.rows.get(self.cursor(review::FILES)?)?.target {
+        match &self
+            .panels()
+            .get(review_panel::FILES)?
+            .rows
+            .get(self.cursor(review_panel::FILES)?)?
+            .target
+        {
             Target::Changed(file) => Some(file),
             _ => None,
         }

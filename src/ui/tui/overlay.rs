@@ -4,7 +4,7 @@ use tui_textarea::{TextArea, WrapMode};
 
 use super::bindings::{Action, BINDINGS, Binding};
 use super::panel::Choice;
-use crate::app::door::{Comment, Scope};
+use crate::app::door::{Comment, HandOver, Scope};
 use crate::model::call::questions::Asking;
 use crate::model::policy::{Setting, Value};
 use crate::model::text::fuzzy::Fuzzy;
@@ -29,6 +29,7 @@ pub enum Purpose {
     Rename {
         session_id: String,
     },
+    Brief(Box<HandOver>),
     Comment {
         session_id: String,
         comment: Comment,
@@ -73,9 +74,12 @@ impl Overlay {
         let mut field = TextArea::default();
         field.set_cursor_line_style(ratatui::style::Style::new());
         field.set_selection_style(ratatui::style::Style::new().reversed());
-        if matches!(purpose, Purpose::Message { .. }) {
+        if matches!(purpose, Purpose::Message { .. } | Purpose::Brief(_)) {
             field.set_wrap_mode(WrapMode::WordOrGlyph);
             field.insert_str(text);
+            if matches!(purpose, Purpose::Brief(_)) {
+                field.move_cursor(tui_textarea::CursorMove::Jump(0, 0));
+            }
         } else if field.insert_str(text) {
             field.select_all();
         }
@@ -95,9 +99,9 @@ impl Prompt {
         self.field.lines().join(if self.is_message() { "\n" } else { " " })
     }
 
-    /// It is the one field that has several lines.
+    /// It is for an agent, and has several lines.
     pub fn is_message(&self) -> bool {
-        matches!(self.purpose, Purpose::Message { .. })
+        matches!(self.purpose, Purpose::Message { .. } | Purpose::Brief(_))
     }
 
     /// What has been typed for a setting, or what is wrong with it.

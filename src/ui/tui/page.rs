@@ -1,5 +1,12 @@
 //! The pages.
 
+/// The places of the review page's panels. The files have the focus at first.
+pub mod review_panel {
+    pub const FILES: usize = 0;
+    pub const HUNKS: usize = 1;
+    pub const SUMMARY: usize = 2;
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Page {
     #[default]

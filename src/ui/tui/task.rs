@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::app::door::{
     AnswerQuestion, Approve, Cancel, DecideFault, Deny, DenyAndContinue, DiscardWorktree, Dismiss,
-    MakeBranch, MakeCheckpoint, MarkReview, MergeWorktree, Pause, PlanUndo, PrepareTool, Rename,
-    Resume, Scope, SendComments, SendMessage, TakeBackMessage, Undo, UseTuning, Verify,
+    HandOver, MakeBranch, MakeCheckpoint, MarkReview, MergeWorktree, Pause, PlanUndo, PrepareTool,
+    Rename, Resume, Scope, SendComments, SendMessage, TakeBackMessage, Undo, UseTuning, Verify,
 };
 use crate::app::inspect::Landmark;
 use crate::model::policy::Layer;
@@ -32,6 +32,7 @@ pub enum Change {
     Branch(MakeBranch),
     Rename(Rename),
     Mark(MarkReview),
+    HandOver(HandOver),
     SendComments(SendComments),
     Undo(Undo),
     Verify(Verify),
@@ -55,7 +56,10 @@ pub enum Change {
 impl Change {
     /// It may run the project's tests or git hooks, and no approval must wait behind that.
     pub fn is_long(&self) -> bool {
-        matches!(self, Self::Verify(_) | Self::Merge(_) | Self::Discard(_) | Self::Undo(_))
+        matches!(
+            self,
+            Self::Verify(_) | Self::Merge(_) | Self::Discard(_) | Self::Undo(_) | Self::HandOver(_)
+        )
     }
 }
 
@@ -81,6 +85,8 @@ pub enum ReadTask {
     AskToMerge(String),
     AskToDiscard(String),
     Tool(PrepareTool),
+    ChooseSuccessor(String),
+    EditBrief(HandOver),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -109,6 +115,7 @@ impl Task {
                 Branch(it) => &mut it.session,
                 Rename(it) => &mut it.session,
                 Mark(it) => &mut it.session,
+                HandOver(it) => &mut it.session,
                 SendComments(it) => &mut it.0,
                 Undo(it) => &mut it.plan.session,
                 Verify(it) => &mut it.session,
@@ -123,7 +130,8 @@ impl Task {
             Self::Read(
                 Jump { session_id: id, .. } | TmuxPane(id) | Reopen(id) | Pager(Whole::Request(id)),
             ) => id,
-            Self::Read(AskToMerge(id) | AskToDiscard(id)) => id,
+            Self::Read(AskToMerge(id) | AskToDiscard(id) | ChooseSuccessor(id)) => id,
+            Self::Read(EditBrief(it)) => &mut it.session,
             Self::Read(AskToUndo(it)) => &mut it.session,
             Self::Read(Tool(it)) => &mut it.session,
             Self::Read(Land { .. } | Pager(_)) => return in_view.map(str::to_owned),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::files;
-use crate::support::{Background, Claude, Sandbox, Terminal, wait_for};
+use crate::support::{Background, Claude, Sandbox, Terminal};
 
 /// The tests of installing run these.
 const INSTALLS: [&str; 3] = ["cargo install ", "scripts/package.sh", "uv tool install "];
@@ -50,25 +50,28 @@ fn the_commands_of_the_readme_work() {
 fn the_recipes_work() {
     let sandbox = Sandbox::new();
     sandbox.write("bin/claude", "#!/bin/sh\necho mended >notes.txt\n");
+    sandbox.write("bin/make", "#!/bin/sh\ntest -e notes.txt\n");
     sandbox
         .write("bin/ssh", "#!/bin/sh\nfor last; do :; done\nHOME=$HOME/box exec sh -c \"$last\"\n");
     let run = |line: &str| {
         let line = format!("PATH=~/bin:$PATH; mkdir -p shop box; cd shop; {line}");
-        Background::start(sandbox.program("sh").args(["-c", &line]), "").finish().ok().stdout
+        Background::start(sandbox.program("sh").args(["-c", &line]), "y\n").finish().ok().stdout
     };
     run(
-        "chmod +x ~/bin/*; git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m Start",
+        "chmod +x ~/bin/*; git init -q; git config user.name t; git config user.email t@localhost; git commit -q --allow-empty -m Start",
     );
     let mut printed = String::new();
     for line in commands(&files("docs/recipes.md", "md")[0].1) {
         printed += &run(&line);
-        if line.contains("--detach") {
-            wait_for("the run's end", || {
-                (sandbox.json("health last")["status"] == "completed").then_some(())
-            });
-        }
     }
-    for words in ["+mended", "The starter stops this.", "ntfy.sh/sb-", "Added box."] {
+    for words in [
+        "+mended",
+        "✓ verified",
+        "Merged sb/night",
+        "The starter stops this.",
+        "ntfy.sh/sb-",
+        "Added box.",
+    ] {
         assert!(printed.contains(words), "no {words:?} in:\n{printed}");
     }
     assert!(sandbox.read("shop/run.md").contains("Fix the lint errors"));

@@ -56,6 +56,8 @@ pub struct Visit<'a> {
     is_cancelled: OnceCell<Arc<AtomicBool>>,
     /// Why a call was left out, which a message can go along with.
     refusal_words: Cell<Option<String>>,
+    /// The agent was near a limit as the call began, and had not been told.
+    has_notice: Cell<bool>,
 }
 
 fn catch_up(context: &Context, logs: &[Log]) -> Result<()> {
@@ -98,6 +100,7 @@ impl<'a> Visit<'a> {
             started,
             is_cancelled: OnceCell::new(),
             refusal_words: Cell::default(),
+            has_notice: Cell::default(),
         })
     }
 
@@ -157,7 +160,30 @@ impl<'a> Visit<'a> {
                 return Ok(());
             }
         }
-        reply.map_or(Ok(()), |reply| print(&reply))
+        match reply {
+            Some(reply) => print(&reply),
+            // At a turn's end, words for the model would start another turn.
+            None if self.has_notice.get() && !ends_turn => {
+                if let Err(fault) = self.give_notice(&mut print) {
+                    tracing::error!("hook: {fault}");
+                }
+                Ok(())
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn give_notice(&self, print: &mut dyn FnMut(&Value) -> Result<()>) -> Result<bool> {
+        let is_subagent = self.call.input["agent_id"].is_string();
+        match control::messages::mailbox(&self.context, &self.row)? {
+            Some(session) if !is_subagent => {
+                control::notice::deliver(&self.context, session, |text| {
+                    let Some(reply) = self.hooks.message(self.call, text) else { return Ok(false) };
+                    print(&reply).map(|()| true)
+                })
+            }
+            _ => Ok(false),
+        }
     }
 
     /// The reply that gives the agent these messages, with a refusal if there is one. None if this call cannot.
@@ -187,7 +213,7 @@ impl<'a> Visit<'a> {
                 return self.pass_by().map(|()| None);
             }
         };
-        self.measure(arrival)?;
+        self.has_notice.set(control::notice::is_due(&self.measure(arrival)?));
         loop {
             let reason = match self.pass(arrival)? {
                 Passage::Open => match arrival {
@@ -268,10 +294,10 @@ impl<'a> Visit<'a> {
     }
 
     /// Sees to it that the latest response is counted, or that its absence is.
-    fn measure(&self, arrival: GatePoint<'_>) -> Result<()> {
+    fn measure(&self, arrival: GatePoint<'_>) -> Result<SessionView> {
         let mut case = self.view()?;
         if matches!(arrival, GatePoint::Prompt(_)) || !can_stop_spending(&case) {
-            return Ok(());
+            return Ok(case);
         }
         let log =
             self.logs.first().map(|log| &log.path).filter(|path| path.symlink_metadata().is_ok());
@@ -302,7 +328,7 @@ impl<'a> Visit<'a> {
             let visit = GateVisit { unmeasured: Some(true), ..GateVisit::default() };
             act(&self.context, self.row.key, |_, ledger| ledger.note_gate(visit))?;
         }
-        Ok(())
+        Ok(case)
     }
 
     fn is_under_run(&self) -> bool {
@@ -321,7 +347,10 @@ impl<'a> Visit<'a> {
 
     fn pass_by(&self) -> Result<()> {
         let context = &self.context;
-        control::enrol(context, &self.view()?, Control::Gated)?;
+        let case = self.view()?;
+        control::enrol(context, &case, Control::Gated)?;
+        // Some agents take words for the model only after a call.
+        self.has_notice.set(self.call.point == Point::Passing && control::notice::is_due(&case));
         if self.call.point == Point::Exit {
             // Someone who never opens the cockpit still keeps whole history.
             ingest::read_logs(context, &self.logs, Pass::Bodies, &|_, _, _| true)?;

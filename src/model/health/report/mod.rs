@@ -68,6 +68,7 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
         project: about.project().map(str::to_owned),
         parent_session_id: about.parent.clone(),
         forked_from: about.forked_from.clone(),
+        handed_over_to: state.trail.handed_over_to.clone(),
         control,
         interactive: state.is_interactive(),
         end_reason: subject.end_reason.filter(|_| !subject.status.is_active()).map(str::to_owned),

@@ -199,6 +199,7 @@ impl State {
             }
             Kind::PolicyDecision(decision) => {
                 self.note_decision(envelope, decision);
+                self.note_own_terms(decision);
                 let stopped_since = self.hold_state.stop().map(|stop| stop.since);
                 for episode in self.hold_state.apply(decision, envelope.ts, envelope.seq) {
                     if episode.session_id == self.id {

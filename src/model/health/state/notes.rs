@@ -86,6 +86,18 @@ impl State {
         self.trail.decision_terms = (line(&decision.policy), line(&decision.changed));
     }
 
+    /// Only for a decision of `sb`'s own.
+    pub(super) fn note_own_terms(&mut self, decision: &Decision) {
+        const MOST_TOLD: usize = 32;
+        let Some(changed) = &decision.changed else { return };
+        for key in changed["told"].as_array().into_iter().flatten().filter_map(|key| key.as_str()) {
+            crate::model::health::push_bounded(&mut self.trail.told, key.to_owned(), MOST_TOLD);
+        }
+        if let Some(successor) = changed["handed_over_to"].as_str() {
+            self.trail.handed_over_to = Some(successor.to_owned());
+        }
+    }
+
     pub(super) fn note_checkpoint(&mut self, envelope: &Envelope) {
         let Kind::Checkpoint(checkpoint) = &envelope.event.kind else { return };
         let sort = checkpoint.checkpoint_type.as_deref().unwrap_or("checkpoint");

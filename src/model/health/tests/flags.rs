@@ -64,6 +64,15 @@ fn changed_test(kind: &str) -> Run {
     checked(Origin::Control, json!({"test_changes": [change]}))
 }
 
+fn sharing(paths: &[&str]) -> Run {
+    let mut run = run().passes("touch a.rs", "");
+    let paths = paths.iter().map(ToString::to_string).collect();
+    let shared =
+        crate::model::changes::git_state::SharedFiles { session_id: "other".into(), paths };
+    run.state.work.shared.push(shared);
+    run
+}
+
 fn thinks(run: Run, times: u64) -> Run {
     run.times(times, |run, _| run.send("thinking", json!({"text": "hm"})))
 }
@@ -115,6 +124,7 @@ cases! {
     unsupported_claim: Warning,
         run().passes("pytest | tail", "1 failed").send("turn_end", json!({"text": "All tests pass."})),
         run().fails("pytest", "1 failed").passes("pytest", "ok").send("turn_end", json!({"text": "All tests pass."}));
+    shared_files: Warning, sharing(&["a.rs"]), sharing(&[]);
     missing_heartbeat: Warning, info(json!({"heartbeat_seconds": 5})), info(json!({}));
     stale_heartbeat: Warning, run().send("heartbeat", json!({})).wait(601), run().send("heartbeat", json!({})).wait(600);
     stalled: Warning,

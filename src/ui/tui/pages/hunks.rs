@@ -117,12 +117,22 @@ fn pair_up(lines: &[Line]) -> Vec<(Option<usize>, Option<usize>)> {
     pairs
 }
 
+/// Each name or number, and each other character.
+fn words(text: &str) -> Vec<&str> {
+    let is_in_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut words = Vec::new();
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        let name = rest.find(|letter| !is_in_name(letter)).unwrap_or(rest.len());
+        let (word, after) = rest.split_at(name.max(first.len_utf8()));
+        words.push(word);
+        rest = after;
+    }
+    words
+}
+
 /// The stretches of each that the other lacks. Lines with little in common have none.
 fn changed_words(old: &str, new: &str) -> [Vec<Range<usize>>; 2] {
-    let words = |text| {
-        let bounds = unicode_segmentation::UnicodeSegmentation::split_word_bounds(text);
-        Vec::from_iter(bounds.flat_map(|word: &str| word.split_inclusive('.')))
-    };
     let sides = [words(old), words(new)];
     let mut changed = [Vec::new(), Vec::new()];
     let mut shared = 0;

@@ -13,11 +13,6 @@ use crate::ui::present;
 use crate::ui::tui::panel::{Panel, Row, Target};
 use crate::ui::tui::theme::Ink;
 
-/// The places of its panels. The files have the focus at first.
-pub const FILES: usize = 0;
-pub const HUNKS: usize = 1;
-pub const SUMMARY: usize = 2;
-
 const LABEL_WIDTH: usize = 13;
 
 pub fn row_id(file: &ListedFile) -> i64 {

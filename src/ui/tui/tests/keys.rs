@@ -211,7 +211,7 @@ fn a_review_keeps_ticks_and_comments_and_steps_through_the_turns() {
     scene.press("\rGcUse u64\r").shows("you: Use u64").shows("1 comment to send");
     scene.press("[[").shows("turn 1 of 1").press("]").lacks("turn 1 of 1");
     scene.press("m").shows("It has no worktree that sb made");
-    scene.press("M").shows("The agent").lacks("you: Use u64");
+    scene.press("M").shows("A budget is exceeded").lacks("you: Use u64");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::{Model, PERIODS};
 use crate::ui::tui::overlay::{Overlay, Purpose};
 use crate::ui::tui::page::Page;
-use crate::ui::tui::pages::review::HUNKS;
+use crate::ui::tui::page::review_panel::HUNKS;
 use crate::ui::tui::panel::Target;
 use crate::ui::tui::task::{Change, ReadTask, Task};
 
@@ -39,6 +39,9 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         _ if action.decides() => return decide::answer(model, action),
         _ if action.steers() || matches!(action, Action::Switch | Action::Reset) => {
             return decide::steer(model, action);
+        }
+        Action::HandOver => {
+            return read(ReadTask::ChooseSuccessor(model.root()?.session_id.clone()));
         }
         Action::Open => return open(model),
         Action::Quit => return Some(Effect::Quit),

@@ -10,14 +10,14 @@ use crossterm::event::{KeyEvent, MouseEvent};
 
 use super::keymap;
 use super::model::{Flash, Model};
-use super::overlay::Overlay;
+use super::overlay::{Overlay, Purpose};
 use super::page::Page;
 use super::pages;
 use super::panel::{Choice, Target};
 use super::query::{Ask, Data, Query, Sheet};
 use super::task::{Change, Task};
 use crate::app::control::GRACE_MS;
-use crate::app::door::{Dismiss, Launch};
+use crate::app::door::{Dismiss, HandOver, Launch};
 use crate::model::health::Need;
 
 const FLASH_MS: u64 = 8000;
@@ -34,6 +34,8 @@ pub enum Message {
     Choice(Choice),
     /// A tick or a comment has been stored.
     Marked,
+    /// A hand-over whose brief is to be edited first.
+    Brief(HandOver),
     Data(Box<Data>),
     Sheet(Page, Ask, Box<Sheet>),
     Land {
@@ -121,6 +123,10 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         Message::Choice(choice) if model.overlay.is_none() => {
             show(model, Some(Overlay::Choice(choice)))
         }
+        Message::Brief(handover) if model.overlay.is_none() => {
+            let brief = handover.brief.clone();
+            show(model, Some(Overlay::prompt(Purpose::Brief(Box::new(handover)), &brief)))
+        }
         Message::Marked => {
             model.changes_made += 1;
             None
@@ -132,6 +138,7 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         Message::Failed(text) => flash(model, text, true),
         Message::Resized
         | Message::Choice(_)
+        | Message::Brief(_)
         | Message::Mouse(_)
         | Message::Pager(_)
         | Message::Launch(_)

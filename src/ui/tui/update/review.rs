@@ -8,7 +8,7 @@ use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Model;
 use crate::ui::tui::overlay::{Overlay, Purpose};
 use crate::ui::tui::page::Page;
-use crate::ui::tui::pages::review::{FILES, HUNKS};
+use crate::ui::tui::page::review_panel::{FILES, HUNKS};
 use crate::ui::tui::panel::Choice;
 use crate::ui::tui::task::{Change, ReadTask, Task};
 

@@ -6,7 +6,8 @@ use tui_textarea::TextArea;
 use super::decide::change;
 use super::{Effect, act, cursor, show};
 use crate::app::door::{
-    AnswerQuestion, Approve, Comment, Deny, DenyAndContinue, MarkReview, Rename, SendMessage,
+    AnswerQuestion, Approve, Comment, Deny, DenyAndContinue, HandOver, MarkReview, Rename,
+    SendMessage,
 };
 use crate::app::review::Mark;
 use crate::model::policy::Layer;
@@ -32,7 +33,9 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
             model.find.clear();
             show(model, None)
         }
-        (Overlay::Prompt(prompt), KeyCode::Esc) if prompt.is_message() => {
+        (Overlay::Prompt(prompt), KeyCode::Esc)
+            if matches!(prompt.purpose, Purpose::Message { .. }) =>
+        {
             model.draft = prompt.text();
             show(model, None)
         }
@@ -147,6 +150,7 @@ fn submit(model: &mut Model, prompt: Prompt) -> Option<Effect> {
             model.at = None;
             act::act(model, Action::PreviousMatch)
         }
+        Purpose::Brief(handover) => change(Change::HandOver(HandOver { brief: text, ..*handover })),
         Purpose::Comment { session_id, comment } => {
             let mark = Mark::Comment(Comment { text, ..comment });
             change(Change::Mark(MarkReview { session: session_id, mark }))

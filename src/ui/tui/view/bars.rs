@@ -201,6 +201,9 @@ pub fn footer(canvas: &mut Canvas<'_, '_>, area: Rect) {
             Purpose::Message { .. } => {
                 hints(&[("Enter", "send"), ("Ctrl-j", "new line"), ("Esc", "keep for later")])
             }
+            Purpose::Brief(_) => {
+                hints(&[("Enter", "hand over"), ("Ctrl-j", "new line"), ("Esc", "go back")])
+            }
             Purpose::Answer { .. } => hints(&[("Enter", "answer"), ("Esc", "go back")]),
             Purpose::Limit { .. } => hints(&[("Enter", "approve"), ("Esc", "go back")]),
             Purpose::Setting { .. } | Purpose::Rename { .. } | Purpose::Comment { .. } => {

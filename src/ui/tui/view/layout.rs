@@ -8,7 +8,7 @@ use ratatui::layout::{Layout, Rect};
 use super::{Canvas, GUTTERS, row};
 use crate::ui::tui::model::Model;
 use crate::ui::tui::page::Page;
-use crate::ui::tui::pages::review;
+use crate::ui::tui::page::review_panel;
 
 const BORDERS: u16 = 2;
 /// The sessions keep this many rows when a long request wants the room.
@@ -53,12 +53,16 @@ pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
             Layout::vertical([Length(list), Fill(1), Length(steps)]).split(body).to_vec()
         }
         Page::Review => {
-            let most =
-                if model.focus == review::SUMMARY { body.height * 2 / 3 } else { body.height / 3 };
+            let most = if model.focus == review_panel::SUMMARY {
+                body.height * 2 / 3
+            } else {
+                body.height / 3
+            };
             let [summary, below] =
-                Layout::vertical([Length(boxed(review::SUMMARY).min(most)), Fill(1)]).areas(body);
+                Layout::vertical([Length(boxed(review_panel::SUMMARY).min(most)), Fill(1)])
+                    .areas(body);
             // On a narrow screen the lines need all the room once they are read.
-            let list = if model.focus == review::HUNKS && body.width < 100 {
+            let list = if model.focus == review_panel::HUNKS && body.width < 100 {
                 0
             } else {
                 (body.width / 4).clamp(28, 44)

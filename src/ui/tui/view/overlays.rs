@@ -50,74 +50,80 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
             lines.truncate(usize::from(body.height).saturating_sub(answers.len() + 3));
             scrolled(canvas, &choice.title, [lines, vec![Line::default()], answers].concat(), body);
         }
-        Overlay::Prompt(prompt) => {
-            match &prompt.purpose {
-                Purpose::Filter | Purpose::Search | Purpose::Find => {}
-                Purpose::Rename { .. } => {
-                    let about =
-                    paragraphs(&["The name works wherever the session's id does. An empty one takes it away.".into()]);
-                    form(canvas, "Rename", about, ("Name:", prompt), Vec::new(), body)
-                }
-                Purpose::Comment { comment, .. } => {
-                    let line = comment.line.map(|line| format!(":{line}")).unwrap_or_default();
-                    let about = paragraphs(&[comment.quote.trim().to_owned()]);
-                    let title = format!("{}{line}", comment.path);
-                    form(canvas, &title, about, ("Comment:", prompt), Vec::new(), body)
-                }
-                Purpose::Palette { cursor, .. } => form(
-                    canvas,
-                    "Commands",
-                    Vec::new(),
-                    (":", prompt),
-                    palette(canvas, prompt, *cursor, columns),
-                    body,
-                ),
-                Purpose::Message { name, about, .. } => editor(
-                    canvas,
-                    &format!("Message to {name}"),
-                    paragraphs(std::slice::from_ref(about)),
-                    prompt,
-                    body,
-                ),
-                Purpose::Answer { questions, answers, .. } => {
-                    let Some(asked) = questions.get(answers.len()) else { return };
-                    let title = format!("Question {} of {}", answers.len() + 1, questions.len());
-                    let (above, below) = question(canvas, asked, &prompt.text(), columns);
-                    form(canvas, &title, above, ("Answer:", prompt), below, body)
-                }
-                Purpose::Deny { request_id, about, .. } => form(
-                    canvas,
-                    &format!("Deny {}", typed(request_id)),
-                    paragraphs(about),
-                    ("Reason:", prompt),
-                    Vec::new(),
-                    body,
-                ),
-                Purpose::Limit { request_id, setting, about } => {
-                    let label = format!("{}:", setting.name());
-                    form(
-                        canvas,
-                        &format!("Approve {}", typed(request_id)),
-                        paragraphs(about),
-                        (&label, prompt),
-                        check(canvas, prompt, columns),
-                        body,
-                    );
-                }
-                Purpose::Setting { scope, setting } => {
-                    let title = format!("Policy for {}", owner(scope, canvas.model.host()));
-                    let label = format!("{}:", setting.name());
-                    form(
-                        canvas,
-                        &title,
-                        paragraphs(&[setting.help().into()]),
-                        (&label, prompt),
-                        check(canvas, prompt, columns),
-                        body,
-                    );
-                }
+        Overlay::Prompt(prompt) => match &prompt.purpose {
+            Purpose::Filter | Purpose::Search | Purpose::Find => {}
+            Purpose::Rename { .. } => {
+                let about = paragraphs(&[
+                    "The name works wherever the session's id does. An empty one takes it away."
+                        .into(),
+                ]);
+                form(canvas, "Rename", about, ("Name:", prompt), Vec::new(), body)
             }
-        }
+            Purpose::Brief(handover) => {
+                let title = format!("Brief for {}", handover.agent.as_deref().unwrap_or_default());
+                let about =
+                    "This session ends for good. The new one gets what is left of its budget.";
+                editor(canvas, &title, paragraphs(&[about.into()]), prompt, body)
+            }
+            Purpose::Comment { comment, .. } => {
+                let line = comment.line.map(|line| format!(":{line}")).unwrap_or_default();
+                let about = paragraphs(&[comment.quote.trim().to_owned()]);
+                let title = format!("{}{line}", comment.path);
+                form(canvas, &title, about, ("Comment:", prompt), Vec::new(), body)
+            }
+            Purpose::Palette { cursor, .. } => form(
+                canvas,
+                "Commands",
+                Vec::new(),
+                (":", prompt),
+                palette(canvas, prompt, *cursor, columns),
+                body,
+            ),
+            Purpose::Message { name, about, .. } => editor(
+                canvas,
+                &format!("Message to {name}"),
+                paragraphs(std::slice::from_ref(about)),
+                prompt,
+                body,
+            ),
+            Purpose::Answer { questions, answers, .. } => {
+                let Some(asked) = questions.get(answers.len()) else { return };
+                let title = format!("Question {} of {}", answers.len() + 1, questions.len());
+                let (above, below) = question(canvas, asked, &prompt.text(), columns);
+                form(canvas, &title, above, ("Answer:", prompt), below, body)
+            }
+            Purpose::Deny { request_id, about, .. } => form(
+                canvas,
+                &format!("Deny {}", typed(request_id)),
+                paragraphs(about),
+                ("Reason:", prompt),
+                Vec::new(),
+                body,
+            ),
+            Purpose::Limit { request_id, setting, about } => {
+                let label = format!("{}:", setting.name());
+                form(
+                    canvas,
+                    &format!("Approve {}", typed(request_id)),
+                    paragraphs(about),
+                    (&label, prompt),
+                    check(canvas, prompt, columns),
+                    body,
+                );
+            }
+            Purpose::Setting { scope, setting } => {
+                let title = format!("Policy for {}", owner(scope, canvas.model.host()));
+                let label = format!("{}:", setting.name());
+                form(
+                    canvas,
+                    &title,
+                    paragraphs(&[setting.help().into()]),
+                    (&label, prompt),
+                    check(canvas, prompt, columns),
+                    body,
+                );
+            }
+        },
     }
 }
 
@@ -265,7 +271,8 @@ fn editor(
     prompt: &Prompt,
     body: Rect,
 ) {
-    let inner = frame(canvas, title, above.len() + 1 + EDITOR_LINES, body);
+    let inner =
+        frame(canvas, title, above.len() + 1 + EDITOR_LINES.max(prompt.field.lines().len()), body);
     let [top, field] = Layout::vertical([Length(above.len() as u16 + 1), Fill(1)]).areas(inner);
     canvas.lines(above, top);
     canvas.frame.render_widget(&prompt.field, field.inner(Margin::new(1, 0)));

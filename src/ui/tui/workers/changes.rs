@@ -42,6 +42,7 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
             Some(name) => format!("It is now called {name}."),
             None => "It has no name now.".into(),
         },
+        Change::HandOver(command) => present::handed_over(&door.run(command)?),
         Change::Mark(command) => return door.run(command).map(|()| Message::Marked),
         Change::SendComments(command) => door.run(command)?,
         Change::Undo(command) => {

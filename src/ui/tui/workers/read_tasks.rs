@@ -1,7 +1,8 @@
 //! Carries out the tasks that only read.
 
 use crate::app::door::{
-    Door, GetEvents, GetRequest, ListLandmarks, ReadFile, Reopen, Reopened, ShowPane,
+    Door, GetBrief, GetEvents, GetRequest, HandOver, ListLandmarks, ReadFile, Reopen, Reopened,
+    ShowPane,
 };
 use crate::app::inspect::Landmark;
 use crate::app::remote::qualify;
@@ -9,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::model::event::Kind;
 use crate::model::text::escape;
 use crate::ui::present::Input;
-use crate::ui::tui::task::{ReadTask, Whole};
+use crate::ui::tui::panel::Choice;
+use crate::ui::tui::task::{ReadTask, Task, Whole};
 use crate::ui::tui::update::Message;
 
 pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
@@ -65,6 +67,11 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
         ReadTask::AskToUndo(plan) => super::review::ask_to_undo(door, plan),
         ReadTask::AskToMerge(session) => super::review::ask_to_merge(door, session),
         ReadTask::AskToDiscard(session) => super::review::ask_to_discard(door, session),
+        ReadTask::ChooseSuccessor(session) => choose_successor(door, session),
+        ReadTask::EditBrief(handover) => Ok(Message::Brief(HandOver {
+            session: qualify(door.host(), &handover.session),
+            ..handover
+        })),
         ReadTask::Tool(tool) => door.ask(tool).map(Message::Launch),
         ReadTask::Pager(whole) => {
             let text = text_of(door, whole)?;
@@ -82,6 +89,27 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
             Ok(Message::Done(format!("It is in pane {}.", door.run(ShowPane(session_id))?)))
         }
     }
+}
+
+fn choose_successor(door: &Door, session: String) -> Result<Message> {
+    let made = door.ask(GetBrief(session))?;
+    if made.agents.is_empty() {
+        return Err(Error::NotFound("No agent that sb can start is on the PATH.".into()));
+    }
+    let answer = |(key, agent): (char, &String)| {
+        let handover = HandOver {
+            session: qualify(door.host(), &made.session_id),
+            agent: Some(agent.clone()),
+            brief: made.brief.clone(),
+            ..HandOver::default()
+        };
+        (key, agent.clone(), Task::Read(ReadTask::EditBrief(handover)))
+    };
+    Ok(Message::Choice(Choice {
+        title: "Hand over to which agent?".into(),
+        words: vec!["You see the brief next, and can change it.".into()],
+        answers: ('1'..='9').zip(&made.agents).map(answer).collect(),
+    }))
 }
 
 fn text_of(door: &Door, whole: Whole) -> Result<String> {

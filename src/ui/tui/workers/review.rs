@@ -9,6 +9,7 @@ use crate::app::review::some_of;
 use crate::error::{Error, Result};
 use crate::model::text::figures::counted;
 use crate::ui::present::worktree as words;
+use crate::ui::tui::page::review_panel;
 use crate::ui::tui::pages::review;
 use crate::ui::tui::panel::{Choice, Panel};
 use crate::ui::tui::query::{ReviewAsk, Sheet};
@@ -60,7 +61,7 @@ impl ReviewReader {
         if is_opening {
             let mut sheet = sheet(door, ask, &review)?;
             // Until the files have been looked at, the verdict may be stale.
-            sheet.panels[review::SUMMARY].rows[0] = review::looking();
+            sheet.panels[review_panel::SUMMARY].rows[0] = review::looking();
             send(sheet);
             review = read(true)?;
         }

@@ -19,6 +19,7 @@ pub mod checkpoints;
 mod claude_hook;
 mod crashes;
 mod daemon;
+mod finishing;
 mod gate;
 mod install;
 mod kept_policies;
