@@ -22,7 +22,7 @@ const MARK_VARIABLE: &str = "SB_COCKPIT_JOB";
 /// A second process waits on our pipe, and kills the group if we die without doing so ourselves.
 const WRAPPER: &str = r#"exec 3<&0 </dev/null
 (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 &
-exec 3<&- /bin/sh -c "$1" 2>&1"#;
+exec 3<&- "$@" 2>&1"#;
 
 pub enum Ending {
     Exited(i32),
@@ -70,8 +70,9 @@ impl Output {
     }
 }
 
-/// Runs `line` in `folder`, without the variables in `unset`, for as long as `is_wanted` says so.
+/// Has `shell` run `line` in `folder`, without the variables in `unset`, for as long as `is_wanted` says so.
 pub fn run(
+    shell: &[&str],
     line: &str,
     folder: &Path,
     unset: &[&str],
@@ -80,7 +81,12 @@ pub fn run(
 ) -> std::io::Result<Finished> {
     let mark = format!("{:016x}", fastrand::u64(..));
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", WRAPPER, "sh", line]).current_dir(folder).env("PWD", folder);
+    command
+        .args(["-c", WRAPPER, "sh"])
+        .args(shell)
+        .args(["-c", line])
+        .current_dir(folder)
+        .env("PWD", folder);
     for name in unset {
         command.env_remove(name);
     }

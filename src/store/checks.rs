@@ -33,6 +33,21 @@ pub struct StoredCheck {
     pub outputs: Vec<String>,
     /// `sb run` took it before its command began.
     pub is_baseline: bool,
+    /// A hash of the variables that it ran with.
+    pub environment: u64,
+    /// Its session's latest snapshot row then. While that is the same, the session has done nothing.
+    pub snapshot_row: i64,
+    /// The store's latest event when it ended.
+    pub last_seq: i64,
+}
+
+impl StoredCheck {
+    /// Whether it ran beside the ignored files that `notes` lists, and with these variables.
+    pub fn ran_with(&self, top: &str, notes: &str, environment: u64) -> bool {
+        self.top == top
+            && self.environment == environment
+            && self.notes.iter().any(|it| it == notes)
+    }
 }
 
 macro_rules! select_checks {
@@ -93,6 +108,18 @@ impl Store {
         self.db.one(sql, params![key.project, key.folder, key.command, session.0], read_row)
     }
 
+    /// The one that the session's latest `sb run` took before its command.
+    pub fn baseline_of(
+        &self,
+        key: &CheckKey<'_>,
+        session: SessionKey,
+    ) -> Result<Option<StoredCheck>> {
+        let sql = select_checks!(
+            "AND session = ?4 AND result ->> 'is_baseline' ORDER BY id DESC LIMIT 1"
+        );
+        self.db.one(sql, params![key.project, key.folder, key.command, session.0], read_row)
+    }
+
     /// The one check of a project's own file that a person has trusted.
     pub fn trusted_check(&self, project: &str) -> Result<Option<String>> {
         self.db.one("SELECT command FROM trusted_checks WHERE project = ?", [project], |row| {
@@ -124,11 +151,17 @@ impl Store {
         Ok(())
     }
 
-    /// The sessions whose verdict on this working tree is for other files than `tree`.
-    pub fn verdicts_outdated_by(&self, top: &str, tree: &str) -> Result<Vec<SessionKey>> {
-        let sql =
-            "SELECT session FROM current_verdicts WHERE top = ?1 AND ?2 NOT IN (tree, tree_after)";
-        self.db.all(sql, [top, tree], |row| row.get(0).map(SessionKey))
+    /// The sessions whose verdict on this working tree is for other files than `tree`, or was given
+    /// before `changed_since`.
+    pub fn verdicts_outdated_by(
+        &self,
+        top: &str,
+        tree: &str,
+        changed_since: Option<Timestamp>,
+    ) -> Result<Vec<SessionKey>> {
+        let sql = "SELECT session FROM current_verdicts \
+                   WHERE top = ?1 AND (?2 NOT IN (tree, tree_after) OR given_at <= ?3)";
+        self.db.all(sql, params![top, tree, changed_since], |row| row.get(0).map(SessionKey))
     }
 
     /// The working trees with a verdict that was given since then or is this session's, the latest first.

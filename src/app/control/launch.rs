@@ -7,7 +7,7 @@ use crate::app::context::Setup;
 use crate::config::OnError;
 use crate::error::{Error, Result};
 use crate::model::event::stable_hash;
-use crate::model::policy::{Layer, Source as PolicySource};
+use crate::model::policy::{Layer, Policy, Source as PolicySource};
 use crate::os::process::program_name;
 use crate::os::repository;
 use crate::os::system::{read_text, replace_file};
@@ -69,6 +69,14 @@ pub fn prepare(
     folder: &Path,
     words: &[String],
 ) -> Result<Prepared> {
+    // The file may hold the check, a limit or a rule, and the run would go without.
+    if let Some(fault) = policy_in_force(setup, session_id, limits, folder)?.and_then(|it| it.fault)
+    {
+        return Err(Error::Invalid(format!(
+            "the command was not started, because its policy cannot be read: {} Mend that, or run `sb off` to go unchecked",
+            crate::model::text::sentence(&fault)
+        )));
+    }
     let mut prepared = Prepared { words: words.to_vec(), variables: Vec::new() };
     let named = agent_in(words);
     let setup = &as_seen_by_agent(setup, &words[..named.map_or(0, |(_, at)| at)]);
@@ -173,9 +181,20 @@ fn write(injection: &Injection) -> Result<()> {
 
 /// A policy that cannot be read may hold one.
 fn has_rules(setup: &Setup, session_id: &str, limits: &Layer, folder: &Path) -> Result<bool> {
+    let policy = policy_in_force(setup, session_id, limits, folder)?;
+    Ok(policy.is_some_and(|policy| policy.has_rules() || policy.fault.is_some()))
+}
+
+/// None while `sb` is switched off.
+fn policy_in_force(
+    setup: &Setup,
+    session_id: &str,
+    limits: &Layer,
+    folder: &Path,
+) -> Result<Option<Policy>> {
     let context = setup.open()?;
     let site = repository::site(&folder.to_string_lossy(), setup.environment.home.as_deref());
     let policy = context.store.policy_for(&Whose::folder(Some(&site), Some(session_id)))?;
     let policy = policy.under(limits, PolicySource::Session);
-    Ok(!context.is_switched_off() && (policy.has_rules() || policy.fault.is_some()))
+    Ok((!context.is_switched_off()).then_some(policy))
 }

@@ -22,7 +22,7 @@ use crate::model::health::blindness::{Cause, unchecked_agent};
 use crate::model::health::gate::{Fallback, Remains};
 use crate::model::health::{Breach, Rule};
 use crate::model::policy::{Action, Layer};
-use crate::model::text::shell_word;
+use crate::model::text::{sentence, shell_word};
 use crate::os::process::{ProcessId, Running};
 use crate::sources::Continuation;
 use crate::store::{ChangeWatch, Lock, LockName, Request, Scope, SessionRow, Write};
@@ -163,8 +163,9 @@ impl Run {
         Ok(())
     }
 
-    pub fn take_first_snapshot(&self, folder: &str) {
-        review::follow(&self.context, self.row.key, Some(folder), Moment::CommandStart);
+    /// It holds a copy of whatever the command's `line` would destroy.
+    pub fn take_first_snapshot(&self, folder: &str, line: &str) {
+        review::follow(&self.context, self.row.key, Some(folder), Moment::CommandStart(line));
     }
 
     /// Takes the last snapshot.
@@ -330,7 +331,7 @@ impl Run {
         {
             return Order::Nothing;
         }
-        let why = format!("Its limits cannot be checked: {fault}.");
+        let why = sentence(&format!("Its limits cannot be checked: {fault}"));
         if self.setup().environment.is_ci() {
             return Order::Stop(why);
         }

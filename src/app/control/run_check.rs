@@ -30,15 +30,16 @@ impl RunCheck {
     }
 
     pub fn take_baseline(&self, interruption: Interruption<'_>) -> Result<()> {
-        let job = Job { runs_again: false, patience: None, interruption };
+        let job = Job { runs_again: true, patience: None, interruption };
         verify::take_baseline(&self.context, &self.row, &self.site, &self.policy, job)
     }
 
+    /// It always runs, since a command can break a check through more than any snapshot shows.
     pub fn verify(&self, interruption: Interruption<'_>) -> Result<()> {
         verify::verify(
             &self.context,
             &self.row,
-            Job { runs_again: false, patience: None, interruption },
+            Job { runs_again: true, patience: None, interruption },
         )?;
         Ok(())
     }

@@ -66,13 +66,15 @@ impl Command for Undo {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ListVersions {
     pub session: String,
+    #[serde(default)]
+    pub paths: Paths,
 }
 
 impl Query for ListVersions {
     type Answer = Vec<FileVersion>;
 
     fn answer(self, call: &Call<'_>) -> Result<Vec<FileVersion>> {
-        review::list_versions(call.context()?, &call.root(&self.session)?)
+        review::list_versions(call.context()?, &call.root(&self.session)?, &self.paths)
     }
 }
 

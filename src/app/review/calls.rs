@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::call::writes::Writes;
+use crate::model::call::{CallKind, Meaning};
 use crate::model::changes::{CallSpan, OpenCall, Writer};
 use crate::model::event::payload::CallEnd;
 use crate::model::event::{Envelope, Kind, Timestamp, ToolInput};
@@ -82,6 +83,25 @@ pub fn locate(context: &Context, writes: &Writes, cwd: &str) -> OpenCall {
     }
     call.tops.extend(call.named.iter().cloned());
     call
+}
+
+/// The command of an `sb run` in the working tree `top`, with what its own line puts at risk.
+pub fn of_command(
+    context: &Context,
+    line: &str,
+    cwd: &str,
+    top: Option<String>,
+) -> Option<OpenCall> {
+    let meaning = Meaning { kind: CallKind::Shell, line: Some(line.into()), ..Meaning::default() };
+    let call = locate(context, &Writes::of(&meaning)?, cwd);
+    // It may run for hours, so that its line names a file is no evidence of whose a change is.
+    Some(OpenCall {
+        named: Vec::new(),
+        writer: Writer::Command,
+        tops: vec![top?],
+        is_open_ended: true,
+        ..call
+    })
 }
 
 /// The calls and results of a session and its subagents, past one event.

@@ -65,6 +65,7 @@ pub fn separate(
             change.files.iter_mut().filter(|file| file.owner == Owner::Agent && !file.is_named)
         {
             file.owner = Owner::Unsure;
+            file.is_mixed_with_commits = true;
         }
         return Ok(None);
     };
@@ -190,7 +191,10 @@ fn split(
                 .and_then(|((from, to), now)| content::merge(&from, &now, &to));
         }
         match middle {
-            None => file.owner = Owner::Unsure,
+            None => {
+                file.owner = Owner::Unsure;
+                file.is_mixed_with_commits = true;
+            }
             Some(middle) if middle == after => file.owner = Owner::Commits,
             Some(middle) if middle == before => {}
             Some(middle) => middles.push((at, middle)),

@@ -171,9 +171,12 @@ pub fn name_others(spans: &[&Span], is_meant: impl Fn(&str, &FileChange) -> bool
                 Owner::Agent => continue,
                 Owner::User => "Yours, changed while the agent was held".to_owned(),
                 Owner::OtherSession => format!("Changed by another session, {rivals}"),
-                Owner::Commits => "Brought in by other people's commits".to_owned(),
+                Owner::Commits => "Came with commits that the session did not make".to_owned(),
                 Owner::Unsure if file.may_be_only_copy => {
                     "Unsure whether new, as it may be the only copy of something older".to_owned()
+                }
+                Owner::Unsure if file.is_mixed_with_commits => {
+                    "Mixed with commits by a checkout or a merge; `sb sessions restore` has what was there before".to_owned()
                 }
                 Owner::Unsure => unsure.clone(),
             };

@@ -37,7 +37,8 @@ pub enum Moment<'a> {
     /// The turn has been over for some time, and a person may have edited files since.
     Later,
     AgentExit,
-    CommandStart,
+    /// An `sb run` is about to run this shell line.
+    CommandStart(&'a str),
     CommandEnd,
 }
 
@@ -89,6 +90,14 @@ fn try_to_follow(
             opened.push(open);
         }
     }
+    if let Moment::CommandStart(line) = moment {
+        opened.extend(calls::of_command(
+            context,
+            line,
+            &place.here.real,
+            place.top_of(&place.here.real)?,
+        ));
+    }
     // Calls that start together must each wait for the snapshot before them.
     let _alone = store.own(LockName::Turn(root.key))?;
     let _in_use = store.share(LockName::Snapshots)?;
@@ -102,7 +111,7 @@ fn is_news(activity: &Activity, moment: Moment<'_>, only_reads: bool) -> bool {
     let is_in_turn = !activity.tops.is_empty();
     let has = |writer| activity.calls.iter().any(|call| call.writer == writer);
     match moment {
-        Moment::Prompt | Moment::Call(_) | Moment::CommandStart => true,
+        Moment::Prompt | Moment::Call(_) | Moment::CommandStart(_) => true,
         Moment::Gate(_) if activity.has_command => false,
         Moment::Gate(_) => {
             !only_reads || activity.is_held || has(Writer::Call) || !has(Writer::Step)
@@ -166,10 +175,10 @@ impl<'a> Follower<'a> {
                 (recorded.unwrap_or(CallSpan::Until(at)), is_command || recorded.is_some())
             }
             // Its runner was killed, and the last heartbeat is the last sign of it.
-            Moment::Later | Moment::CommandStart if is_command => {
+            Moment::Later | Moment::CommandStart(_) if is_command => {
                 (CallSpan::Until(self.root.active_at), true)
             }
-            Moment::Prompt | Moment::Later | Moment::AgentExit | Moment::CommandStart
+            Moment::Prompt | Moment::Later | Moment::AgentExit | Moment::CommandStart(_)
                 if !is_command =>
             {
                 (recorded.unwrap_or(CallSpan::Unseen), true)
@@ -200,7 +209,7 @@ impl<'a> Follower<'a> {
             Moment::Gate(_) | Moment::Released => next.is_held = false,
             Moment::Held | Moment::Frozen(_) => next.is_held = true,
             Moment::AgentExit => next.has_hooked_agent = false,
-            Moment::CommandStart => next = Activity { has_command: true, ..Activity::default() },
+            Moment::CommandStart(_) => next = Activity { has_command: true, ..Activity::default() },
             Moment::CommandEnd => next = Activity::default(),
             Moment::Later if next.has_command => {
                 next.has_command = self.context.store.is_locked(LockName::Runner(self.root.key))?;
@@ -212,7 +221,8 @@ impl<'a> Follower<'a> {
             next.is_held &= next.has_command;
         }
         let is_command_alone = next.has_command && !next.has_hooked_agent && !next.is_held;
-        let lacks_command = next.calls.iter().all(|call| call.writer != Writer::Command);
+        let lacks_command =
+            next.calls.iter().chain(&opened).all(|call| call.writer != Writer::Command);
         let writer = match moment {
             Moment::Gate(_) => Some(Writer::Step),
             Moment::Later => None,
@@ -249,7 +259,7 @@ impl<'a> Follower<'a> {
         let is_in_turn = !self.earlier.tops.is_empty();
         let begins_turn = match moment {
             Moment::Prompt => !is_in_turn || !self.earlier.has_command,
-            Moment::CommandStart => true,
+            Moment::CommandStart(_) => true,
             _ => false,
         };
         if begins_turn && is_in_turn {
@@ -307,7 +317,7 @@ impl<'a> Follower<'a> {
                 (previous, ends.max().unwrap_or(row.taken_at))
             });
             store.add_snapshot(&row, ended)?;
-            verdicts::notice_tree(self.context, top, &row.snapshot.id)?;
+            verdicts::notice_snapshot(self.context, &row)?;
             if occasion != Occasion::TurnEnd {
                 occasion = Occasion::Step;
             }

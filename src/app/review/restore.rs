@@ -67,7 +67,12 @@ fn rows_by_tree(
 }
 
 /// Every version that differs from what is there now, the newest of each file first.
-pub fn list_versions(context: &Context, root: &SessionRow) -> Result<Vec<FileVersion>> {
+/// With no `paths`, all files are meant.
+pub fn list_versions(
+    context: &Context,
+    root: &SessionRow,
+    paths: &Paths,
+) -> Result<Vec<FileVersion>> {
     let store = &context.store;
     let _in_use = store.share(LockName::Snapshots)?;
     let mut listed = Vec::new();
@@ -76,7 +81,12 @@ pub fn list_versions(context: &Context, root: &SessionRow) -> Result<Vec<FileVer
         let snapshot = store.take_snapshot(&top, &AtRisk::default()).unwrap_or_default();
         let has_present = !snapshot.id.is_empty();
         rows.push(SnapshotRow { snapshot, after_seq: i64::MAX, ..SnapshotRow::default() });
-        for (path, versions) in store.objects().versions(&rows, |_| true)? {
+        let readings: Vec<_> =
+            paths.typed.iter().flat_map(|typed| paths.readings(typed, &top)).collect();
+        let is_wanted = |path: &TreePath| {
+            paths.typed.is_empty() || readings.iter().any(|it| path.is_within(it))
+        };
+        for (path, versions) in store.objects().versions(&rows, is_wanted)? {
             let in_trees = versions.iter().rfind(|held| held.is_in_tree);
             let present =
                 if has_present { in_trees.and_then(|held| held.version.clone()) } else { None };

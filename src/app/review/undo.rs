@@ -383,7 +383,9 @@ fn plan(context: &Context, root: &SessionRow, turn: Option<usize>, paths: &Paths
     spans.retain(|span| !gone.contains(&span.top));
     for top in gone {
         if spans.is_empty() {
-            return Err(Error::NotFound(format!("{top} is gone, so there is nothing to undo")));
+            return Err(Error::NotFound(format!(
+                "the session worked in {top}, which is no longer there; if it was moved or renamed, move it back and undo again"
+            )));
         }
         stays.push(format!("{top} is gone, so nothing is undone there."));
     }

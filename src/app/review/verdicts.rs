@@ -5,10 +5,11 @@ use std::path::Path;
 use crate::app::context::Context;
 use crate::app::ingest::Recorder;
 use crate::error::Result;
+use crate::model::changes::TreeChange;
 use crate::model::event::payload::VerificationReport;
-use crate::model::event::{Event, Kind, Origin};
+use crate::model::event::{Event, Kind, Origin, Timestamp};
 use crate::sources::Entry;
-use crate::store::{AtRisk, LockName, SessionKey, Write};
+use crate::store::{AtRisk, LockName, SessionKey, SnapshotRow, Write};
 
 /// A list looks for changes under the verdicts of this last stretch of time, in so many trees.
 const LISTED_FOR_MS: u64 = 3 * 86_400_000;
@@ -26,12 +27,35 @@ pub fn append(context: &Context, session_id: &str, report: VerificationReport) -
 
 /// The working tree at `top` is now as the snapshot `tree` has it.
 pub fn notice_tree(context: &Context, top: &str, tree: &str) -> Result<()> {
+    outdate(context, top, tree, None)
+}
+
+/// The same for a session's new snapshot, whose change also shows what no git tree holds, such as
+/// an ignored file.
+pub fn notice_snapshot(context: &Context, row: &SnapshotRow) -> Result<()> {
+    let change = row.change.as_ref().filter(|change| may_affect_check(change));
+    outdate(context, &row.top, &row.snapshot.id, change.and_then(|change| change.since))
+}
+
+/// A new, empty folder is taken to break nothing.
+pub fn may_affect_check(change: &TreeChange) -> bool {
+    !change.files.is_empty()
+        || !change.unsaved.is_empty()
+        || change.folders.iter().any(|folder| folder.before.is_some())
+}
+
+fn outdate(
+    context: &Context,
+    top: &str,
+    tree: &str,
+    changed_since: Option<Timestamp>,
+) -> Result<()> {
     let store = &context.store;
-    if tree.is_empty() || store.verdicts_outdated_by(top, tree)?.is_empty() {
+    if tree.is_empty() || store.verdicts_outdated_by(top, tree, changed_since)?.is_empty() {
         return Ok(());
     }
     store.write(Write::Prompt, || {
-        for session in store.verdicts_outdated_by(top, tree)? {
+        for session in store.verdicts_outdated_by(top, tree, changed_since)? {
             store.forget_verdict(session)?;
             let row = store.session_by_key(session)?;
             if let Some(latest) =

@@ -4,7 +4,7 @@ use super::place::Place;
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::verify::outcome::CheckRun;
-use crate::store::{CheckKey, Occasion, SessionRow};
+use crate::store::{CheckKey, Occasion, SessionRow, StoredCheck};
 
 pub struct Baseline {
     pub run: CheckRun,
@@ -12,31 +12,40 @@ pub struct Baseline {
     pub is_exact: bool,
 }
 
-/// The result on the session's first files, else the latest before it began, else its own first.
-/// `tree` is the one that is being checked.
+/// The one that `sb run` took, else a result on the session's first files, else an earlier pass.
+/// `now` is the result that is being judged.
+///
+/// "Already failing" excuses the agent, so a failure counts only if nothing but the session's work
+/// lies between the two.
 pub fn find(
     context: &Context,
     root: &SessionRow,
     place: &Place,
     key: &CheckKey<'_>,
-    tree: &str,
+    now: &StoredCheck,
 ) -> Result<Option<Baseline>> {
     let store = &context.store;
+    if let Some(stored) = store.baseline_of(key, root.key)? {
+        return Ok(Some(Baseline { run: stored.run, is_exact: true }));
+    }
     let rows = store.snapshots_of(root.key, 0)?;
     let first =
         rows.iter().find(|row| row.top == place.site.top && row.occasion != Occasion::Checkpoint);
-    if let Some(first) = first
-        && let Some(stored) = store.checks_on(key, &first.snapshot.id)?.pop()
-    {
-        return Ok(Some(Baseline { run: stored.run, is_exact: true }));
-    }
-    let own_first = store.first_check_of(key, root.key)?;
-    // With no snapshots, only its place at the start marks the baseline that `sb run` takes.
-    if let Some(stored) = own_first.as_ref().filter(|stored| stored.is_baseline) {
-        return Ok(Some(Baseline { run: stored.run.clone(), is_exact: true }));
-    }
     let began = store.seqs(root.key)?.first().copied().unwrap_or(0);
-    let earlier =
-        store.check_before(key, began)?.or(own_first.filter(|stored| stored.tree != tree));
-    Ok(earlier.map(|stored| Baseline { run: stored.run, is_exact: false }))
+    if let Some(first) = first {
+        let mut results = store.checks_on(key, &first.snapshot.id)?;
+        results.retain(|stored| {
+            let is_alike = stored.ran_with(&first.top, &first.snapshot.notes, now.environment);
+            stored.run.has_passed() || is_alike && stored.last_seq < began
+        });
+        // The latest from before the session, else the session's own first.
+        let before = results.iter().find(|stored| stored.last_seq < began);
+        if let Some(stored) = before.or(results.last()) {
+            return Ok(Some(Baseline { run: stored.run.clone(), is_exact: true }));
+        }
+    }
+    let own_first = store.first_check_of(key, root.key)?.filter(|stored| stored.tree != now.tree);
+    let earlier = store.check_before(key, began)?.or(own_first);
+    let passed = earlier.filter(|stored| stored.run.has_passed());
+    Ok(passed.map(|stored| Baseline { run: stored.run, is_exact: false }))
 }

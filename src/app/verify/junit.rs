@@ -1,5 +1,6 @@
 //! Finds the JUnit reports that a check has just written.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -10,6 +11,8 @@ use crate::os::system::decode;
 const DEEPEST: usize = 6;
 const MOST_ENTRIES: usize = 50_000;
 const MOST_BYTES: u64 = 64 << 20;
+/// Of the older files that are as long as a new one.
+const MOST_COMPARED: usize = 16;
 /// Large folders in which no runner puts its reports.
 const PASSED_OVER: &[&str] = &[
     ".git",
@@ -24,7 +27,13 @@ const PASSED_OVER: &[&str] = &[
 ];
 
 /// The sum of those in `folder`, and of those that `command` names, that were written since `started`.
-pub fn read(folder: &Path, command: &str, started: SystemTime) -> Option<TestReport> {
+/// With `skips_copies`, a copy of an older file is taken for a fixture.
+pub fn read(
+    folder: &Path,
+    command: &str,
+    started: SystemTime,
+    skips_copies: bool,
+) -> Option<TestReport> {
     let is_xml = |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("xml"));
     let words = command.split([' ', '=', '"', '\'', ';']).map(|word| folder.join(word));
     let walk = walkdir::WalkDir::new(folder).max_depth(DEEPEST).into_iter();
@@ -38,12 +47,21 @@ pub fn read(folder: &Path, command: &str, started: SystemTime) -> Option<TestRep
     files.dedup();
     let mut room = MOST_BYTES;
     let mut reports = Vec::new();
+    let mut written = Vec::new();
+    let mut older = HashMap::<u64, Vec<PathBuf>>::new();
     for file in files {
         let Ok(facts) = file.metadata() else { continue };
         if facts.is_file() && facts.modified().is_ok_and(|at| at >= started) {
             room = room.checked_sub(facts.len())?;
-            reports
-                .extend(std::fs::read(&file).ok().and_then(|bytes| parse_junit(&decode(&bytes))));
+            written.push(file);
+        } else if facts.is_file() && skips_copies {
+            older.entry(facts.len()).or_default().push(file);
+        }
+    }
+    for bytes in written.iter().flat_map(std::fs::read) {
+        let as_long = older.get(&(bytes.len() as u64)).into_iter().flatten();
+        if !as_long.take(MOST_COMPARED).flat_map(std::fs::read).any(|old| old == bytes) {
+            reports.extend(parse_junit(&decode(&bytes)));
         }
     }
     reports.into_iter().reduce(|mut all, report| {

@@ -1,12 +1,13 @@
 //! Runs a project's own check on an agent's work, and records the verdict.
 //!
-//! Results are kept by tree and command, so nothing runs twice. Who starts a check depends on who
+//! A hook reuses a result for the same files, command and variables. Who starts a check depends on who
 //! can wait: a hook or `sb run` for an unattended agent, and else a process in the background.
 
 mod baseline;
 mod junit;
 mod place;
 mod run;
+mod shell;
 mod trigger;
 mod trust;
 

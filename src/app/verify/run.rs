@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::place::Place;
-use super::{baseline, junit};
+use super::{baseline, junit, shell};
 use crate::app::context::Context;
 use crate::app::review::{self, Moment, verdicts};
 use crate::error::Result;
@@ -18,6 +18,8 @@ use crate::os::job::{self, Ending};
 use crate::store::{AtRisk, Lock, LockName, SessionRow, StoredCheck, TreeSnapshot, Write};
 
 const KEPT_OUTPUT: usize = 3000;
+/// The status that a shell gives for SIGPIPE.
+const BROKEN_PIPE: i32 = 141;
 const MOST_OUTPUTS: usize = 1000;
 /// They would make an `sb` or an agent that the project's tests start a part of the session.
 const OWN_VARIABLES: &[&str] = &["SB_SESSION_ID", "SB_COCKPIT_DIR"];
@@ -85,18 +87,19 @@ impl Checker<'_> {
         };
         let before = self.snapshot();
         let mut earlier = store.checks_on(&key, &before.id)?;
-        // Installing what a check lacks changes only ignored files, and each worktree has its own of those.
-        let still_holds = |stored: &StoredCheck| {
-            stored.top == self.place.site.top
-                && (stored.run.has_passed() || stored.notes.contains(&before.notes))
+        let environment = shell::environment();
+        earlier.retain(|stored| stored.ran_with(&self.place.site.top, &before.notes, environment));
+        // Another result is a sign of flakiness only if the session has done nothing in between.
+        let others = |results: Vec<StoredCheck>, row: i64| {
+            let alike = results.into_iter().filter(|it| !it.is_baseline && it.snapshot_row == row);
+            alike.map(|it| it.run).collect()
         };
-        earlier.retain(|stored| stored.top == self.place.site.top);
-        if !job.runs_again && earlier.first().is_some_and(still_holds) {
+        if !job.runs_again && !earlier.is_empty() {
             let stored = earlier.remove(0);
-            earlier.retain(|other| other.notes.iter().any(|notes| stored.notes.contains(notes)));
-            return Ok(Ok((stored, earlier.into_iter().map(|it| it.run).collect())));
+            let others = others(earlier, stored.snapshot_row);
+            return Ok(Ok((stored, others)));
         }
-        earlier.retain(|stored| job.runs_again || stored.notes.contains(&before.notes));
+        let snapshot_row = store.latest_snapshot(self.root.key)?.map_or(0, |row| row.id);
         let run = match self.execute(job) {
             Ok(run) => run,
             Err(why) => return Ok(Err(why)),
@@ -110,6 +113,9 @@ impl Checker<'_> {
             notes: [before.notes.clone(), after.notes.clone()],
             outputs: store.check_before(&key, i64::MAX)?.map(|it| it.outputs).unwrap_or_default(),
             is_baseline,
+            environment,
+            snapshot_row,
+            last_seq: store.last_seq()?,
         };
         if before.id != after.id
             && !before.id.is_empty()
@@ -119,7 +125,7 @@ impl Checker<'_> {
             return Ok(Err(NoResult(VerificationStatus::Stale, why)));
         }
         store.write(Write::Prompt, || store.save_check(self.root.key, &key, &stored))?;
-        Ok(Ok((stored, earlier.into_iter().map(|it| it.run).collect())))
+        Ok(Ok((stored, others(earlier, snapshot_row))))
     }
 
     /// Notes the files that the check has made. False if others changed too, which may be a person's edits.
@@ -159,11 +165,18 @@ impl Checker<'_> {
             interruption.is_none()
         };
         let started = SystemTime::now() - CLOCK_TICK;
-        let finished = job::run(command, &folder, OWN_VARIABLES, timeout, &mut is_wanted).map_err(
-            |error| {
-                unverified(format!("`{command}` could not start in {}: {error}.", folder.display()))
-            },
-        )?;
+        let shell = shell::for_line(command);
+        let finished = job::run(
+            shell.unwrap_or(shell::PLAIN),
+            command,
+            &folder,
+            OWN_VARIABLES,
+            timeout,
+            &mut is_wanted,
+        )
+        .map_err(|error| {
+            unverified(format!("`{command}` could not start in {}: {error}.", folder.display()))
+        })?;
         let printed = String::from_utf8_lossy(&finished.output);
         let output = if self.context.stores_bodies() { end_of(&printed) } else { String::new() };
         let duration_ms = finished.duration.as_millis() as u64;
@@ -172,6 +185,13 @@ impl Checker<'_> {
             // The shell's own words for a program that it cannot find or run.
             Ending::Exited(126 | 127) => {
                 return Err(unverified(format!("`{command}` could not start{last_words}.")));
+            }
+            Ending::Exited(BROKEN_PIPE)
+                if report::parse(&printed).is_none_or(|it| !it.has_failures()) =>
+            {
+                return Err(unverified(format!(
+                    "`{command}` was cut short by a pipe that closed early; leave out `head` or `grep -q`."
+                )));
             }
             Ending::Exited(code) => code,
             Ending::Signalled(signal) => {
@@ -189,11 +209,18 @@ impl Checker<'_> {
                 return Err(NoResult(status, why.into()));
             }
         };
-        let mut report = junit::read(&folder, command, started).or_else(|| report::parse(&printed));
-        for name in report.iter_mut().flat_map(|report| &mut report.failing) {
+        let mut run = CheckRun { exit_code, duration_ms, output, ..CheckRun::default() };
+        run.read_reports(command, &printed, junit::read(&folder, command, started, exit_code == 0));
+        let failing = run.report.iter_mut().flat_map(|report| &mut report.failing);
+        for name in failing.chain(&mut run.passed_on_retry) {
             *name = redact(name).into_owned();
         }
-        Ok(CheckRun { exit_code, report, duration_ms, output })
+        if shell.is_none() && run.has_passed() && run.report.is_none() {
+            return Err(unverified(format!(
+                "A pipe hides the status of `{command}`; leave it out, or install bash."
+            )));
+        }
+        Ok(run)
     }
 }
 
@@ -289,13 +316,17 @@ pub fn verify(context: &Context, root: &SessionRow, mut job: Job<'_>) -> Result<
         Err(NoResult(status, why)) => return no_result(status, why),
     };
     let baseline =
-        baseline::find(context, root, &checker.place, &checker.place.key(command), &stored.tree)?;
+        baseline::find(context, root, &checker.place, &checker.place.key(command), &stored)?;
     let mut verdict = stored.run.judge(command, baseline.as_ref().map(|it| &it.run), &others);
     // Beside any other baseline, the tests that are gone may be somebody else's doing.
     let lost =
         baseline.filter(|it| it.is_exact).and_then(|it| stored.run.lost_tests(&it.run, command));
     if lost.is_some() && verdict.status == VerificationStatus::Unverified {
         verdict.status = VerificationStatus::Verified;
+    }
+    if stored.tree.is_empty() && verdict.status == VerificationStatus::Verified {
+        let passes = verdict.reason.trim_end_matches('.');
+        verdict.reason = format!("{passes}; with no snapshots, its test files were not compared.");
     }
     store.write(Write::Prompt, || {
         verdict.times_sent_back =

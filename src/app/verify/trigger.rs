@@ -36,7 +36,7 @@ pub fn wants_check(
         rows.iter().filter(|row| row.after_seq > verdict.seq).filter_map(|row| row.change.as_ref());
     let has_snapshots = rows.iter().any(|row| !row.snapshot.id.is_empty());
     let has_changed = if has_snapshots {
-        changes.any(|change| !change.files.is_empty() || !change.unsaved.is_empty())
+        changes.any(verdicts::may_affect_check)
     } else {
         family.members().iter().any(|member| member.work.changed_seq > verdict.seq)
     };

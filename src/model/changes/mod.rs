@@ -58,6 +58,9 @@ pub struct FileChange {
     /// Its new content may be older than the change, and nowhere else.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_only_copy: bool,
+    /// A checkout or a merge changed it, and the commits' part cannot be told from the rest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_mixed_with_commits: bool,
 }
 
 words! {

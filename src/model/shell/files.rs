@@ -32,7 +32,7 @@ const READERS: &[(&str, &str)] = &[
     ("tar", "--exclude"),
     ("head tail", "-n -c --lines --bytes"),
     ("cut", "-d -f -c -b"),
-    ("sort", "-k -t -o"),
+    ("sort", "-k -t -o --output"),
 ];
 /// Programs whose first operand is a pattern or a script, unless one of the last options gives that.
 const FILTERS: &[(&str, &str, &str)] = &[
@@ -90,7 +90,9 @@ fn all(paths: &[&str], access: Access) -> Vec<(String, Access)> {
 fn named_by(command: &Command) -> Vec<(String, Access)> {
     let program = command.program();
     if let Some((_, valued)) = READERS.iter().find(|(programs, _)| is_among(program, programs)) {
-        return all(&command.arguments(valued).operands, Access::Read);
+        let arguments = command.arguments(valued);
+        let written = if program == "sort" { arguments.values("-o --output") } else { Vec::new() };
+        return [all(&arguments.operands, Access::Read), all(&written, Access::Write)].concat();
     }
     if let Some((_, valued, scripts)) =
         FILTERS.iter().find(|(programs, ..)| is_among(program, programs))
@@ -113,6 +115,9 @@ fn named_by(command: &Command) -> Vec<(String, Access)> {
             if program == "rimraf" || command.arguments("").has("-r -R --recursive") =>
         {
             all(&operands(""), Access::DeleteTree)
+        }
+        "rm" | "unlink" | "shred" if command.is_fed_by_find => {
+            all(&operands("-n -s"), Access::DeleteTree)
         }
         "rm" | "unlink" | "shred" | "trash" => all(&operands("-n -s"), Access::Delete),
         "find" if command.words.iter().any(|word| word == "-delete") => {

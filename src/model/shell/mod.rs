@@ -5,6 +5,7 @@ mod braces;
 mod files;
 mod folders;
 mod limits;
+mod rewriters;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,10 @@ pub struct Command {
     /// One of its words, such as `$ROOT/*`, names far more if a variable that the line does not set
     /// is empty.
     pub widens_if_unset: bool,
+    /// It runs in a container or on another machine, so its paths are not this one's.
+    pub is_remote: bool,
+    /// Its operands stand for all that a `find` comes upon below them.
+    pub is_fed_by_find: bool,
 }
 
 /// Every command that `line` may run, in order. A wrapper such as `sudo` is followed by what it
@@ -103,5 +108,17 @@ impl Command {
     /// The files that it is known to read, change or delete, from the folder in which the line starts.
     pub fn files(&self) -> Vec<FileUse> {
         files::used_by(self)
+    }
+
+    /// The files and folders that it formats, patches or unpacks into. It may leave any of them as
+    /// it is, so they count for rules, and are no evidence of whose a change is.
+    pub fn rewritten(&self) -> Vec<FileUse> {
+        let paths = rewriters::targets(self).into_iter();
+        paths
+            .map(|path| FileUse {
+                path: folders::resolve(&self.folder, path),
+                access: Access::Write,
+            })
+            .collect()
     }
 }

@@ -393,6 +393,9 @@ impl Walker {
         if command.input.is_none() && command.stage > 0 {
             command.input = self.commands.iter().rfind(feeds_it).and_then(wrappers::printed_by);
         }
+        let passes_on_found = command.program() == "find"
+            || is_among(command.program(), "xargs parallel")
+                && self.commands.iter().rfind(feeds_it).is_some_and(|it| it.program() == "find");
         self.follow_builtin(&command);
         let mut inner = wrappers::run_by(&command);
         command.is_wrapper = !inner.is_empty();
@@ -409,9 +412,15 @@ impl Walker {
             .map(|(name, value)| (name, self.variables.set(name, vec![value.to_owned()])))
             .collect();
         let is_same_shell = is_among(command.program(), "builtin command eval");
+        let first_inner = self.commands.len();
         for inner in inner {
             let walk = |walker: &mut Self| walker.run_inner(inner, command.input.as_ref());
             if is_same_shell { self.nested(walk)? } else { self.subshell(walk)? }
+        }
+        let is_remote = is_among(command.program(), wrappers::REMOTE);
+        for inner in &mut self.commands[first_inner..] {
+            inner.is_remote |= is_remote;
+            inner.is_fed_by_find |= passes_on_found;
         }
         for (name, values) in hidden.into_iter().rev() {
             self.variables.restore(name, values);

@@ -6,6 +6,9 @@ use crate::model::text::paths;
 
 pub const SHELLS: &str = "sh bash zsh dash ksh ash fish";
 
+/// What these run, they run in a container or on another machine.
+pub const REMOTE: &str = "ssh adb docker podman nerdctl docker-compose podman-compose kubectl oc";
+
 pub enum Inner {
     Words(Vec<String>),
     Line(String),
@@ -37,6 +40,7 @@ const WRAPPERS: &[(&str, &str, &str, usize, Rest)] = &[
     ("eval", "", "", 0, Rest::Line),
     ("watch", "", "-n --interval", 0, Rest::Line),
     ("ssh", "", "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w", 1, Rest::Line),
+    ("adb", "shell", "", 0, Rest::Line),
     ("npx bunx pnpx", "", "-p --package -w --workspace", 0, Rest::Words),
     ("npm pnpm yarn bundle asdf rbenv pyenv", "exec", "-p --package -w --workspace", 0, Rest::Words),
     ("pnpm yarn", "dlx", "-p --package", 0, Rest::Words),

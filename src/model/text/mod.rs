@@ -131,6 +131,11 @@ pub fn shell_line(folder: Option<&str>, words: &[String]) -> String {
     change_folder + &words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
+/// `text` with a full stop, unless it has an ending of its own.
+pub fn sentence(text: &str) -> String {
+    if text.ends_with(['.', '?', '!']) { text.to_owned() } else { format!("{text}.") }
+}
+
 /// `; did you mean ...?` when one of `known` is close to `typed`, else nothing.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let typed = head(typed, 64).to_lowercase();

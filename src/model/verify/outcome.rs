@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::report::TestReport;
+use super::report::{self, TestReport};
 use super::weakening::{TestChange, TestChangeKind};
 use crate::model::text::figures::{counted, duration};
 use crate::model::words::words;
@@ -93,16 +93,42 @@ pub struct CheckRun {
     pub duration_ms: u64,
     /// The end of it, redacted.
     pub output: String,
+    /// The tests that failed, and passed when the check itself tried them again.
+    pub passed_on_retry: Vec<String>,
+}
+
+/// Whether the line is `A || B`, where B is A with other options or fewer operands.
+fn is_retry(command: &str) -> bool {
+    let operands = |part: &str| {
+        let words = part.split_whitespace().filter(|word| !word.starts_with('-'));
+        words.map(str::to_owned).collect::<Vec<_>>()
+    };
+    let Some((first, rest)) = command.split_once("||") else { return false };
+    let first = operands(first.rsplit("&&").next().unwrap_or(first));
+    let mut retries = rest.split("||").map(operands);
+    !command.contains([';', '\n']) && retries.all(|it| !it.is_empty() && first.starts_with(&it))
 }
 
 impl CheckRun {
     /// A pipe or an `|| true` hides an exit status, and not the runner's own count of failures.
     pub fn has_passed(&self) -> bool {
-        self.exit_code == 0 && self.failed().is_none_or(|failed| failed == 0)
+        self.exit_code == 0 && !self.report.as_ref().is_some_and(TestReport::has_failures)
     }
 
-    fn failed(&self) -> Option<u32> {
-        self.report.as_ref()?.failed
+    /// Takes its report from the JUnit files that it `wrote`, or from what it `printed`.
+    pub fn read_reports(&mut self, command: &str, printed: &str, wrote: Option<TestReport>) {
+        let summed = report::parse(printed);
+        let has_retried = is_retry(command) || printed.contains("run-last-failure: rerun previous");
+        if self.exit_code == 0
+            && let Some(retried) = report::parse_retried(printed, has_retried)
+        {
+            self.passed_on_retry = summed.map(|it| it.failing).unwrap_or_default();
+            self.report = Some(retried);
+            return;
+        }
+        let fails =
+            |report: &Option<TestReport>| report.as_ref().is_some_and(TestReport::has_failures);
+        self.report = if fails(&summed) && !fails(&wrote) { summed } else { wrote.or(summed) };
     }
 
     fn failing(&self) -> &[String] {
@@ -155,6 +181,7 @@ impl CheckRun {
                 only_there
                     .chain(self.failing().iter().filter(|name| !other.failing().contains(name)))
             })
+            .chain(&self.passed_on_retry)
             .collect();
         flips.sort();
         flips.dedup();
@@ -188,6 +215,14 @@ impl CheckRun {
         if has_passed && self.executed() == Some(0) {
             verdict.status = VerificationStatus::Unverified;
             verdict.reason = format!("`{command}` ran no test.");
+        } else if has_passed
+            && self.executed().is_none()
+            && let Some(before @ 1..) = baseline.and_then(Self::executed)
+        {
+            verdict.status = VerificationStatus::Unverified;
+            verdict.reason = format!(
+                "`{command}` exits with 0 but gives no count of tests, though it ran {before} before."
+            );
         }
         verdict
     }
@@ -243,7 +278,11 @@ fn some_of(names: &[String]) -> String {
 impl TestChange {
     /// `test_tax in tests/test_cart.py:12 is skipped`.
     pub fn describe(&self) -> String {
-        let Some(line) = self.line else { return self.text.trim_end_matches('.').to_owned() };
+        let Some(line) = self.line else {
+            // It goes in the middle of a sentence.
+            let clause = self.text.trim_end_matches('.');
+            return clause.strip_prefix("The ").map_or(clause.to_owned(), |it| format!("the {it}"));
+        };
         let what = match self.kind {
             TestChangeKind::Removed => "was removed",
             TestChangeKind::Skipped => "is now skipped",
@@ -320,6 +359,36 @@ mod tests {
         assert_eq!(run(0, 3, &["a"]).judge("t", None, &[]).status, VerificationStatus::Failing);
         assert_eq!(run(0, 0, &[]).judge("t", None, &[]).status, VerificationStatus::Unverified);
         assert_eq!(CheckRun::default().judge("t", None, &[]).status, VerificationStatus::Verified);
+    }
+
+    #[test]
+    fn a_named_failure_or_a_count_that_is_gone_does_not_verify() {
+        let mut quiet = CheckRun::default();
+        quiet.read_reports("t", "FAILED a.py::test_add - no\n", None);
+        assert_eq!(quiet.judge("t", None, &[]).status, VerificationStatus::Failing);
+        let silent = CheckRun::default().judge("t", Some(&run(0, 3, &[])), &[]);
+        assert_eq!(silent.status, VerificationStatus::Unverified);
+    }
+
+    #[test]
+    fn only_a_retry_of_the_same_tests_makes_up_for_a_failure() {
+        let printed = "FAILED a.py::test_a\n1 failed, 2 passed in 0.1s\n1 passed in 0.1s\n";
+        for (command, passes) in [
+            ("pytest -q || pytest --lf", true),
+            ("cd a && pytest tests || pytest --lf", true),
+            ("pytest a; pytest b", false),
+            ("pytest a || pytest b", false),
+            ("pytest || true", false),
+        ] {
+            let mut run = CheckRun::default();
+            run.read_reports(command, printed, None);
+            let verdict = run.judge(command, None, &[]);
+            assert_eq!([run.has_passed(), verdict.is_flaky], [passes; 2], "{command}");
+            assert_eq!(verdict.passed, Some(3));
+        }
+        let mut script = CheckRun::default();
+        script.read_reports("t", "1 failed, 2 passed in 1s\n1 passed, 2 deselected in 1s\n", None);
+        assert!(script.has_passed());
     }
 
     #[test]

@@ -123,7 +123,7 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     let mut end = watch.take_ending();
     while end.is_none() {
         let began_at = setup.now();
-        watch.run.take_first_snapshot(&cwd);
+        watch.run.take_first_snapshot(&cwd, &line);
         let ended = loop {
             let ended = watch.attempt(command(setup, id, &folder, &prepared));
             if !ended.may_retry || attempt > job.max_retries {
@@ -175,7 +175,8 @@ pub fn run(setup: &Setup, job: &Job) -> Result<u8> {
     }
     let Some(mut end) = end else { return Ok(1) };
     let finished = watch.finish(artifacts(&changed).chain(ending(&end)).collect());
-    if end.status != Status::Cancelled && check.is_some_and(|check| !verdict::announce(&check)) {
+    let has_work = end.status != Status::Cancelled && !end.never_started;
+    if has_work && check.is_some_and(|check| !verdict::announce(&check)) {
         end.code = watch::STOPPED;
     }
     if !end.is_by_policy && !end.is_announced {

@@ -28,7 +28,11 @@ pub fn begin(setup: &Setup, id: &str, folder: &str, watch: &mut Watch) -> Result
 
 /// Checks the work. Returns the agent's command that takes it back, if it is to have another try.
 pub fn check(check: &RunCheck, end: &End, watch: &mut Watch) -> Option<Vec<String>> {
-    if end.is_by_policy || end.status == Status::Cancelled || watch.run.has_expired() {
+    if end.never_started
+        || end.is_by_policy
+        || end.status == Status::Cancelled
+        || watch.run.has_expired()
+    {
         return None;
     }
     let outcome = beside(watch, |interruption| check.verify(interruption));

@@ -40,6 +40,8 @@ pub struct End {
     pub is_by_policy: bool,
     /// The reason is printed though the status is the command's own.
     pub is_announced: bool,
+    /// The command could not be started, so there is no work to check.
+    pub never_started: bool,
 }
 
 impl End {
@@ -51,6 +53,7 @@ impl End {
             may_retry: false,
             is_by_policy: false,
             is_announced: false,
+            never_started: false,
         }
     }
 
@@ -177,7 +180,8 @@ impl Watch {
                 let reason =
                     format!("cannot start {program}: {}", one_line(&error.to_string(), 120));
                 say(&reason);
-                return End::new(Status::Failed, reason, super::code_for_start(&error));
+                let code = super::code_for_start(&error);
+                return End { never_started: true, ..End::new(Status::Failed, reason, code) };
             }
         };
         let own_end = End::of(self.stay_beside(&child));
@@ -349,7 +353,8 @@ impl Watch {
         });
         match order {
             Order::Nothing if self.run.has_expired() => {
-                self.end(End::new(Status::Failed, "it expired", 1), Some(Signal::TERM))
+                let end = End { is_announced: true, ..End::new(Status::Failed, "it expired", 1) };
+                self.end(end, Some(Signal::TERM))
             }
             Order::Nothing => {}
             Order::Frozen(why) => say(&format!("frozen. {why}")),

@@ -66,7 +66,7 @@ pub enum ReviewCommand {
         #[arg(value_name = "PATH", required_unless_present = "list")]
         paths: Vec<String>,
         /// Only list the versions that differ from what is there now
-        #[arg(long, conflicts_with_all = ["paths", "from"])]
+        #[arg(long, conflicts_with = "from")]
         list: bool,
         /// As of this number from --list, or this event [default: the latest version that differs]
         #[arg(long, value_name = "SEQ")]
@@ -197,9 +197,9 @@ pub fn run(globals: &Globals, command: ReviewCommand, output: &mut Output) -> Re
                 Exit::No
             })
         }
-        ReviewCommand::Restore { session, list: true, .. } => {
+        ReviewCommand::Restore { session, paths, list: true, .. } => {
             let door = globals.caught_up()?;
-            let versions = door.ask(ListVersions { session })?;
+            let versions = door.ask(ListVersions { session, paths: typed_here(globals, paths) })?;
             output.either(&serde_json::json!({"versions": versions}), |output| {
                 if versions.is_empty() {
                     return output
@@ -261,7 +261,7 @@ pub(super) fn agree(notes: &[String], question: &str, output: &mut Output) -> Re
 /// `turn 2 of 1a2b ("Fix the cart") in /work/shop`.
 fn what_is_undone(undoing: &Undoing, output: &Output) -> String {
     let what = match undoing.from_turn {
-        Some(turn) => format!("the changes from turn {turn} on"),
+        Some(turn) => format!("the changes since the start of turn {turn}"),
         None if undoing.kind == UndoKind::Unfinished => {
             "the rest of the undo that was cut short".to_owned()
         }
@@ -312,10 +312,11 @@ fn undo(
                 format!("Finished {what}. `sb sessions undo {id}` takes all of it back.")
             }
             UndoKind::Turns if done.files.is_empty() => {
-                format!("No file is left to take back of {what}; --turn goes further back.")
+                let hint = if done.from_turn > Some(1) { "; --turn goes further back" } else { "" };
+                format!("Nothing is left to take back of {what}{hint}.")
             }
             UndoKind::Turns if is_partial => {
-                format!("Took back those of {what}. `sb sessions restore {id} PATH` puts one back.")
+                format!("In the paths that you named, took back {what}. `sb sessions restore {id} PATH` puts one back.")
             }
             UndoKind::Turns => format!("Took back {what}. `sb sessions undo {id}` puts them back."),
             _ => format!("Took back {what}."),

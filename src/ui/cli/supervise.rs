@@ -105,10 +105,13 @@ pub enum DaemonCommand {
 }
 
 fn deadline(text: &str) -> Result<Timestamp, String> {
-    let from_now = |span: std::time::Duration| {
-        Timestamp::from(std::time::SystemTime::now()).plus_millis(span.as_millis() as u64)
-    };
-    humantime::parse_duration(text).map(from_now).or_else(|_| text.parse())
+    let now = Timestamp::from(std::time::SystemTime::now());
+    let from_now = |span: std::time::Duration| now.plus_millis(span.as_millis() as u64);
+    let at = humantime::parse_duration(text).map(from_now).or_else(|_| text.parse())?;
+    if at <= now {
+        return Err("that time has passed; give a later one, or a duration like 8h".into());
+    }
+    Ok(at)
 }
 
 pub fn run(globals: &Globals, command: SuperviseCommand, output: &mut Output) -> Result<Exit> {

@@ -307,3 +307,95 @@ fn a_real_agent_that_never_mends_it_ends_with_3() {
     assert_eq!(rig.sandbox.read("project/x"), "2\n");
     assert_eq!(rig.sandbox.json("health job")["verification"]["status"], "failing");
 }
+
+#[test]
+fn a_run_is_checked_anew_whatever_no_snapshot_shows() {
+    for (check, script) in [
+        ("test -f data/x", "rm -rf data"),
+        ("grep -q A .env", "echo B > .env"),
+        ("test -d empty", "rmdir empty"),
+        ("git diff --cached --quiet", "git add -A"),
+    ] {
+        let sandbox = repository(
+            "printf 'data\\n.env\\n' > .gitignore; mkdir data empty; touch data/x; echo A > .env",
+        );
+        here(&sandbox, "echo 2 > a");
+        run_here(&sandbox, &format!("--verify '{check}'"), script).fails(3, "it passed before");
+        let again = sandbox.run("--json sessions verify job").json()["verification"].take();
+        assert_eq!(
+            [&again["status"], &again["is_flaky"]],
+            [&json!("failing"), &json!(false)],
+            "{check}"
+        );
+    }
+}
+
+#[test]
+fn a_result_does_not_stick_to_a_run_with_other_variables() {
+    let sandbox = repository("");
+    for (value, words) in
+        [("2", "failed before too"), ("1", "sb: verified"), ("2", "failed before too")]
+    {
+        let said = here(
+            &sandbox,
+            &format!("FOO={value} sb run --verify 'test $FOO = 1' -- true 2>&1 || true"),
+        );
+        assert!(said.contains(words) && !said.contains("flaky"), "{said}");
+    }
+}
+
+#[test]
+fn a_turn_that_deletes_an_ignored_file_is_checked_again() {
+    let sandbox = repository("echo .env > .gitignore; echo A > .env");
+    sandbox.ok("policy set --project p --verify 'test -f .env'");
+    let agent = interactive(&sandbox, "s");
+    agent.turn("echo 2 > a");
+    assert_eq!(verdict(&sandbox, "s")["status"], "verified");
+    agent.prompt();
+    agent.run("rm .env");
+    assert_eq!(verdict(&sandbox, "s")["status"], "stale");
+    agent.stop();
+    let after = verdict(&sandbox, "s");
+    assert_eq!([&after["status"], &after["is_flaky"]], [&json!("failing"), &json!(false)]);
+}
+
+#[test]
+fn a_pipe_hides_no_status_and_a_copied_report_is_no_result() {
+    let sandbox = repository(
+        "echo '<testsuite><testcase name=\"a\"><failure/></testcase></testsuite>' > sample.xml; touch -t 202001010000 sample.xml",
+    );
+    for (check, words) in [
+        ("false | cat", "sb: failing"),
+        ("no-such-program | tee /dev/null", "could not start"),
+        ("yes | head -1", "closed early"),
+        ("echo a | grep a", "sb: verified"),
+        ("cp sample.xml copy.xml", "sb: verified"),
+    ] {
+        let run = run_here(&sandbox, &format!("--verify '{check}'"), "true");
+        assert!(run.stderr.contains(words), "{check}: {run:?}");
+    }
+}
+
+#[test]
+fn a_run_that_cannot_begin_is_not_verified() {
+    let sandbox = repository("mkdir .sb");
+    let run = sandbox.run("run --session none --verify true -- no-such-program");
+    assert_eq!(run.code, 127, "{run:?}");
+    assert_eq!(verdict(&sandbox, "none")["status"], "unverified");
+    sandbox.run("run --expires-at 2020-01-01T00:00:00Z -- true").fails(2, "has passed");
+    for (text, words) in [
+        ("max_cost_us = 1", "`max_cost_usd`? Mend"),
+        ("verify = 'a'\nverify = 'b'", "policy.toml:2"),
+    ] {
+        sandbox.write("p/.sb/policy.toml", text);
+        run_here(&sandbox, "", "touch ran").fails(1, words);
+        assert!(!sandbox.path("p/ran").exists());
+    }
+}
+
+#[test]
+fn with_no_snapshots_the_verdict_says_that_tests_were_not_compared() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/a", "1");
+    assert!(run_here(&sandbox, "--verify true", "true").ok().stderr.contains("not compared"));
+}

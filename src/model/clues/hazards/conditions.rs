@@ -11,6 +11,14 @@ const WIPING_TASKS: &str = "db:drop db:drop:all db:reset db:purge db:wipe db:tru
 const BYPASSES: &[&str] = &["HUSKY=0", "SKIP=", "LEFTHOOK=0", "core.hooksPath=", "-DskipTests"];
 /// Folders that many projects have, and that few would name a branch after.
 const SOURCE_FOLDERS: &str = "src lib app tests pkg cmd internal Makefile Dockerfile";
+/// How people and bots start the name of a branch.
+const BRANCH_PREFIXES: &str = "renovate dependabot feature feat fix bugfix hotfix chore refactor \
+    release origin upstream";
+/// Branches that others build on.
+const MAIN_BRANCHES: &str = "main master trunk develop development dev staging production prod";
+/// What `ALTER TABLE … DROP` can take away with no loss of data.
+const NO_COLUMNS: &str =
+    "constraint default not index key primary foreign check identity expression";
 
 fn operands(command: &Command) -> Vec<&str> {
     command.arguments("").operands
@@ -37,7 +45,10 @@ pub fn checks_out_paths(command: &Command) -> bool {
             && extension != "x"
             && extension.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let top = word.split('/').next().unwrap_or_default();
-        is_file
+        is_file && !is_among(top, BRANCH_PREFIXES)
+            || word == "{}"
+            || word.contains("--name-only")
+            || word.contains("ls-files")
             || word.starts_with(['.', '/', ':', '~'])
             || word.starts_with("$PWD")
             || word.ends_with('/')
@@ -45,10 +56,41 @@ pub fn checks_out_paths(command: &Command) -> bool {
             || is_among(top, SOURCE_FOLDERS)
     };
     match arguments.operands.get(1..).unwrap_or_default() {
-        [] => arguments.has("--pathspec-from-file"),
+        // `xargs` gives it the paths.
+        [] => arguments.has("--pathspec-from-file") || is_piped_into(command),
         [only] => is_path(only),
         _ => true,
     }
+}
+
+pub fn is_piped_into(command: &Command) -> bool {
+    command.stage > 0
+}
+
+/// It names the project or a main folder of it, and not some files that it has looked at.
+pub fn names_whole_folder(command: &Command) -> bool {
+    operands(command).iter().skip(1).any(|word| {
+        let folder = word.trim_end_matches(['/', '*']);
+        folder.is_empty() || is_among(folder, ". .. : $PWD src lib app tests pkg cmd internal")
+    })
+}
+
+pub fn deletes_main_branch(command: &Command) -> bool {
+    let arguments = command.arguments("");
+    let deletes_all = arguments.has("-d --delete");
+    arguments.operands.iter().any(|word| {
+        let deleted = if deletes_all { Some(*word) } else { word.strip_prefix(':') };
+        deleted.is_some_and(|it| is_among(it.trim_start_matches("refs/heads/"), MAIN_BRANCHES))
+    })
+}
+
+/// In a container or on another machine, beyond the folder in which it starts there.
+pub fn deletes_remote_tree(command: &Command) -> bool {
+    command.is_remote
+        && command.files().iter().any(|file| {
+            let is_far = file.path.starts_with(['/', '~']) || file.path.starts_with("..");
+            file.access == Access::DeleteTree && is_far && !is_scratch(&file.path)
+        })
 }
 
 pub fn deletes_repository(command: &Command) -> bool {
@@ -68,7 +110,9 @@ pub fn has_wiping_sql(command: &Command) -> bool {
         let words: Vec<_> =
             code.flat_map(|code| code.split(is_break)).filter(|word| !word.is_empty()).collect();
         let has_filter = words.contains(&"where");
+        let alters = words.windows(2).any(|pair| pair[0].ends_with("alter") && pair[1] == "table");
         words.windows(2).any(|pair| match pair[0].trim_start_matches("-c") {
+            "drop" if alters => !is_among(pair[1], NO_COLUMNS),
             "drop" => is_among(pair[1], "table database schema keyspace owned"),
             "truncate" => !pair[1].starts_with('('),
             "delete" => pair[1] == "from" && !has_filter,

@@ -23,6 +23,11 @@ pub(super) const ROWS: &[(Hazard, &[Row])] = &[
         git("checkout").unless("--ours --theirs").when(checks_out_paths),
         git("restore").unless("--staged -S --ours --theirs"),
         git("restore").with("--worktree -W"),
+        git("checkout|restore").with("--ours --theirs").when(names_whole_folder),
+        git("rm").with("-f --force").unless("--cached -n").when(names_whole_folder),
+        // A patch in a file can be applied again, and one from a pipe is gone.
+        git("apply").with("-R --reverse").unless("--cached --check --stat").when(is_piped_into),
+        Row::new("patch", "").with("-R --reverse").when(is_piped_into),
         git("clean").unless("-n"),
         git("stash clear"),
         git("worktree remove").with("-f --force"),
@@ -63,6 +68,8 @@ pub(super) const ROWS: &[(Hazard, &[Row])] = &[
     (Hazard::Volumes, &[
         Row::new(CONTAINERS, "compose down|rm").with("-v --volumes"),
         Row::new("docker-compose podman-compose sail", "down|rm").with("-v --volumes"),
+        Row::new(CONTAINERS, "rm").with("-v --volumes"),
+        Row::new(CONTAINERS, "container rm|remove").with("-v --volumes"),
         Row::new(CONTAINERS, "volume rm|remove|prune"),
         Row::new(CONTAINERS, "system prune").with("--volumes"),
         Row::new("podman", "system reset"),
@@ -91,6 +98,8 @@ pub(super) const ROWS: &[(Hazard, &[Row])] = &[
         Row::new("fly flyctl", "apps|volumes|volume destroy|delete"),
         Row::new("heroku", "apps:destroy|addons:destroy"),
         Row::new("gh glab", "repo delete"),
+        git("push").unless("-n").when(deletes_main_branch),
+        Row::new("rm rimraf find", "").when(deletes_remote_tree),
     ]),
     (Hazard::Sync, &[
         Row::new("rsync", "").unless("-n").when(has_delete_option),
@@ -99,6 +108,7 @@ pub(super) const ROWS: &[(Hazard, &[Row])] = &[
         Row::new("gcloud", "storage rsync").when(has_delete_option),
         Row::new("azcopy", "sync").when(has_delete_option),
         Row::new("rclone", "sync|purge|delete").unless("-n"),
+        Row::new("gh", "repo sync").with("--force"),
         Row::new("mc", "mirror").with("--remove"),
     ]),
     (Hazard::UnsetVariable, &[

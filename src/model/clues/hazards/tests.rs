@@ -10,11 +10,14 @@ const SAMPLES: &[(Hazard, &str, &str)] = &[
          git switch --discard-changes main ¦ git restore a ¦ git restore -SW a ¦ git clean -fd
          git stash clear ¦ git worktree remove --force ../a ¦ git submodule deinit -f a
          git checkout-index -af ¦ git read-tree --reset -u HEAD ¦ svn revert -R . ¦ hg up -C
-         rm -rf .git",
+         rm -rf .git ¦ git checkout --theirs . ¦ git checkout --ours -- . ¦ git rm -rf .
+         git diff --name-only | xargs git checkout ¦ git checkout $(git diff --name-only)
+         git diff | git apply -R ¦ git diff | patch -Rp1",
         "git reset HEAD a ¦ git checkout main ¦ git checkout -b fix/a.js origin/main
          git checkout release/1.x ¦ git checkout v1.2.3 ¦ git checkout - ¦ git restore --staged .
          git clean -nd ¦ git clean -fd --dry-run ¦ git stash pop ¦ git worktree remove ../a
-         git checkout --theirs a.lock ¦ git commit -m 'git reset --hard' ¦ rm -rf /tmp/a/.git",
+         git checkout --theirs a.lock ¦ git commit -m 'git reset --hard' ¦ rm -rf /tmp/a/.git
+         git checkout renovate/next.js ¦ git rm -rf --cached . ¦ git rm -f a ¦ git apply -R a.patch",
     ),
     (
         Hazard::Database,
@@ -27,17 +30,18 @@ const SAMPLES: &[(Hazard, &str, &str)] = &[
          bundle exec rails db:drop db:create ¦ python3 manage.py flush ¦ alembic downgrade base
          ./manage.py migrate shop zero ¦ flask db downgrade base ¦ knex migrate:rollback --all
          flyway -url=a clean ¦ liquibase dropAll ¦ supabase db reset ¦ diesel database reset
-         cargo sqlx database drop ¦ dotnet ef database drop ¦ heroku pg:reset",
+         cargo sqlx database drop ¦ dotnet ef database drop ¦ heroku pg:reset
+         psql -c 'ALTER TABLE a DROP COLUMN b' ¦ mysql -e 'alter table a drop b'",
         "psql -c 'DELETE FROM a WHERE id = 1' ¦ psql -c \"SELECT 'drop table a'\" ¦ prisma db push
          grep 'DROP TABLE' a.sql ¦ prisma migrate dev ¦ php artisan migrate ¦ rails db:migrate
-         redis-cli get a ¦ alembic downgrade -1",
+         redis-cli get a ¦ alembic downgrade -1 ¦ psql -c 'ALTER TABLE a DROP CONSTRAINT b'",
     ),
     (
         Hazard::Volumes,
         "docker compose -f a.yml down -v ¦ docker-compose -p a down --volumes ¦ docker volume prune
          docker system prune -af --volumes ¦ podman system reset ¦ supabase stop --no-backup
          zfs destroy a/b ¦ mkfs.ext4 /dev/sdb ¦ wipefs -a /dev/sdb ¦ diskutil eraseDisk a b c
-         dd if=a of=/dev/sdb",
+         dd if=a of=/dev/sdb ¦ docker rm -fv db ¦ docker container rm --volumes db",
         "docker compose down ¦ docker volume ls ¦ docker run -v a:/b c ¦ dd if=a of=/dev/null",
     ),
     (
@@ -46,15 +50,18 @@ const SAMPLES: &[(Hazard, &str, &str)] = &[
          npx cdk destroy ¦ sls remove ¦ kind delete cluster ¦ kubectl -n a delete namespace b
          kubectl delete -f a.yml ¦ helm uninstall a ¦ aws --region a rds delete-db-instance
          aws s3 rm s3://a --recursive ¦ gsutil -m rm -r gs://a ¦ gcloud storage rm gs://a
-         gcloud sql instances delete a ¦ fly apps destroy a ¦ heroku apps:destroy ¦ gh repo delete",
+         gcloud sql instances delete a ¦ fly apps destroy a ¦ heroku apps:destroy ¦ gh repo delete
+         git push origin :main ¦ git push --delete origin main ¦ ssh box rm -rf /srv/a",
         "terraform plan -destroy ¦ terraform apply ¦ kubectl delete pod a ¦ aws s3 ls
-         kubectl delete ns a --dry-run=client ¦ gcloud help projects delete",
+         kubectl delete ns a --dry-run=client ¦ gcloud help projects delete
+         git push origin main ¦ git push -d origin fix/a ¦ docker exec a rm -rf build /tmp/b",
     ),
     (
         Hazard::Sync,
         "rsync -a --delete a/ b/ ¦ rsync --delete-after a host:b ¦ aws s3 sync a s3://b --delete
          gsutil rsync -d a gs://b ¦ gcloud storage rsync a b --delete-unmatched-destination-objects
-         azcopy sync a b --delete-destination=true ¦ rclone sync a b:c ¦ mc mirror --remove a b",
+         azcopy sync a b --delete-destination=true ¦ rclone sync a b:c ¦ mc mirror --remove a b
+         gh repo sync --force",
         "rsync -a a/ b/ ¦ rsync -an --delete a/ b/ ¦ aws s3 sync a s3://b ¦ rclone copy a b:c",
     ),
     (

@@ -56,7 +56,8 @@ impl Remains {
             _ => return Fallback::GoOn,
         };
         Fallback::Unsure(format!(
-            "this session cannot be checked, and {why}: {fault}. Mend that, or run `sb off` to go on unchecked."
+            "this session cannot be checked, and {why}: {} Mend that, or run `sb off` to go on unchecked.",
+            crate::model::text::sentence(fault)
         ))
     }
 }

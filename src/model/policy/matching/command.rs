@@ -120,7 +120,17 @@ impl Part {
         let is_redirected = self.redirected.as_ref().is_none_or(|stages| stages.contains(&stage));
         self.is_assigned
             && is_redirected
-            && (self.fits_words(command) || self.fits_arguments_of(command))
+            && (self.fits_words(command)
+                || self.fits_arguments_of(command)
+                || self.fits_uv_pip(command))
+    }
+
+    /// `uv pip install` does what `pip install` does.
+    fn fits_uv_pip(&self, command: &Command) -> bool {
+        command.program() == "uv"
+            && command.subcommand() == "pip"
+            && self
+                .fits_words(&Command { words: command.own_words().to_vec(), ..Command::default() })
     }
 
     /// An unknown program may be a wrapper, if it is given the pattern's program and more.
@@ -140,6 +150,10 @@ impl Part {
         let typed = command.words.first().map_or("", String::as_str);
         let fixed = self.words[0].split(['*', '?']).next().unwrap_or_default();
         let mut names = vec![program, typed.trim_start_matches("./"), typed];
+        let unversioned = program.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+        if is_among(unversioned, "pip python") {
+            names.push(unversioned);
+        }
         names.dedup();
         names.retain(|name| name.starts_with(fixed));
         if names.is_empty() {

@@ -21,6 +21,7 @@ use crate::model::call::{CallKind, Meaning, Vocabulary, decoded};
 use crate::model::clues::Hazard;
 use crate::model::event::{ToolInput, stable_hash};
 use crate::model::shell::{self, Access, Command, FileUse};
+use crate::model::text::paths::{file_name, join};
 
 /// A call, read once for any number of rules.
 pub struct ReadCall<'a> {
@@ -47,6 +48,21 @@ pub enum Verdict<'a> {
     Unreadable(&'a str),
 }
 
+fn files_of(meaning: &Meaning, commands: &[Command], place: Place<'_>) -> Vec<FileUse> {
+    let folder = meaning.folder.as_deref().unwrap_or_default();
+    let mut files = meaning.all_files(commands);
+    for file in commands.iter().flat_map(Command::rewritten) {
+        files.push(FileUse { path: join(folder, &file.path), ..file });
+    }
+    files.into_iter().map(|file| FileUse { path: place.whole_path(&file.path), ..file }).collect()
+}
+
+/// `rm folder/*` empties a folder too.
+fn deletes_tree(file: &FileUse) -> bool {
+    file.access == Access::DeleteTree
+        || file.access == Access::Delete && matches!(file_name(&file.path), "*" | "*.*")
+}
+
 impl<'a> ReadCall<'a> {
     pub fn new(input: &'a ToolInput, place: Place<'a>, vocabulary: &'a Vocabulary) -> Self {
         let meaning = vocabulary.describe(&input.name, &input.arguments);
@@ -55,9 +71,7 @@ impl<'a> ReadCall<'a> {
             Ok(commands) => (commands, None),
             Err(cause) => (Vec::new(), Some(cause)),
         };
-        let files = meaning.all_files(&commands).into_iter();
-        let files =
-            files.map(|file| FileUse { path: place.whole_path(&file.path), ..file }).collect();
+        let files = files_of(&meaning, &commands, place);
         Self {
             input,
             meaning,
@@ -96,6 +110,18 @@ impl<'a> ReadCall<'a> {
         }
         let pattern = PathPattern::new(pattern, self.place);
         files.any(|file| pattern.covers(file))
+    }
+
+    fn has_deleted_tree(&self, pattern: &str) -> bool {
+        if !self.files.iter().any(deletes_tree) {
+            return false;
+        }
+        let pattern = PathPattern::new(pattern, self.place);
+        // Every path of a container or another machine is outside the project, so that says nothing.
+        let mut commands = self.commands.clone();
+        commands.retain(|command| !(command.is_remote && pattern.is_outside));
+        let files = files_of(&self.meaning, &commands, self.place);
+        files.iter().any(|file| deletes_tree(file) && pattern.covers(file))
     }
 
     fn has_hazard(&self, pattern: Option<&str>) -> bool {
@@ -142,7 +168,7 @@ impl<'a> ReadCall<'a> {
             }
             _ if rule.tool.eq_ignore_ascii_case(RISKY) => self.has_hazard(pattern),
             _ if rule.tool.eq_ignore_ascii_case(DELETE_TREE) => {
-                self.uses_file(rule, |it| it == Access::DeleteTree)
+                self.has_deleted_tree(pattern.unwrap_or("*"))
             }
             Some(CallKind::Fetch | CallKind::WebSearch | CallKind::Subagent) if is_of_kind => {
                 self.has_text(pattern)

@@ -53,7 +53,7 @@ impl Place<'_> {
 /// middle also fits at any depth.
 pub struct PathPattern<'a> {
     place: Place<'a>,
-    is_outside: bool,
+    pub is_outside: bool,
     globs: Vec<(Start, Glob)>,
 }
 
@@ -118,6 +118,12 @@ impl<'a> PathPattern<'a> {
             if (*start == Start::Root || in_project.is_some()) && holds(own, glob, access) {
                 return true;
             }
+            if in_project == Some("*")
+                && access != Access::Read
+                && shell_expands(own, &glob.example())
+            {
+                return true;
+            }
             if !is_glob && !glob.may_be_in(own) {
                 return false;
             }
@@ -135,7 +141,7 @@ fn alternatives(pattern: &str) -> Vec<String> {
 
 /// Whether `path` fits `glob`, or lies in a folder that does.
 fn covers(glob: &Glob, path: &str, access: Access) -> bool {
-    let fits = |path: &str| glob.matches(path) || expands_to(path, glob);
+    let fits = |path: &str| glob.matches(path) || expands_to(path, glob, access);
     let in_folder = |(at, _): (usize, &str)| {
         let inner = path[at + 1..].split('/').next().unwrap_or_default();
         let is_virtual_environment = access == Access::Read
@@ -166,13 +172,15 @@ fn holds(folder: &str, glob: &Glob, access: Access) -> bool {
 }
 
 /// Whether a glob in a command, such as `.env*`, takes in the plainest file that fits `glob`.
-fn expands_to(typed: &str, glob: &Glob) -> bool {
+fn expands_to(typed: &str, glob: &Glob, access: Access) -> bool {
     if !typed.contains(WILDCARDS) {
         return false;
     }
     // `cat *` does not name every file that a rule is about, but `cat ~/.ssh/*` says where.
     let is_particular = !typed.starts_with(['*', '?']) || glob.text.contains('/');
-    is_particular && shell_expands(typed, &glob.example())
+    // A change cannot be taken back, so `rm *.json` is particular enough.
+    let changes_a_kind = access != Access::Read && typed.contains(char::is_alphanumeric);
+    (is_particular || changes_a_kind) && shell_expands(typed, &glob.example())
 }
 
 /// In a shell, a wildcard at the start of a name does not fit a dot.

@@ -182,6 +182,33 @@ const LINES: &[(&str, &[&str], &[&str])] = &[
         &["cat a.pem", "cat keys/b.key", "cat a.{txt,pem}", "cat *.pem", "od -x a.key"],
         &["cat a.pub", "cat a.pem.txt", "cat *.txt", "cat '{a,b}'.txt"],
     ),
+    (
+        "Edit(package-lock.json)",
+        &[
+            "rm *.json",
+            "rm *",
+            "cd web && rm *.json",
+            "npx prettier --write package-lock.json",
+            "sort -o package-lock.json a",
+            "patch -p1 package-lock.json < a.diff",
+        ],
+        &["rm *.log", "rm build/*", "prettier --check package-lock.json", "sort package-lock.json"],
+    ),
+    (
+        "Edit(vendor/**)",
+        &[
+            "tar xf a.tar -C vendor",
+            "tar -C vendor -xzf a.tgz",
+            "unzip a.zip -d vendor/a",
+            "ruff format vendor",
+        ],
+        &["tar cf a.tar -C vendor .", "unzip vendor/a.zip", "black --check vendor"],
+    ),
+    (
+        "Bash(pip install*)",
+        &["pip3 install a", "pip3.12 install a", "uv pip install a"],
+        &["uv pip list", "pipx install a"],
+    ),
     ("Read(key[0-9].txt)", &["cat key1.txt"], &["cat keys.txt"]),
     ("Edit(app/[id]/**)", &["touch 'app/[id]/page.tsx'"], &["touch app/page.tsx"]),
     (
@@ -449,6 +476,13 @@ fn the_starter_stops_what_loses_work_or_secrets_and_nothing_near_it() {
         "builtin cd .. && rm -rf other",
         "rsync -a --delete empty/ ~/Documents/",
         "git push --force",
+        "cat .env.development",
+        "cat .env.staging",
+        "find ~/Documents -type f -exec rm -f {} +",
+        "find ~/Documents -type f | xargs rm",
+        "rm -f ~/Documents/*",
+        "ssh box ls; rm -rf /srv/a",
+        "docker exec a echo $(rm -rf /srv/a)",
     ];
     let asked: &[&str] = &[
         "git reset --hard",
@@ -460,6 +494,11 @@ fn the_starter_stops_what_loses_work_or_secrets_and_nothing_near_it() {
         "npx prisma migrate reset",
         "docker compose down -v",
         "terraform destroy",
+        "docker run --rm x rm -rf /app/cache",
+        "docker compose exec web sh -c 'rm -rf /app/cache'",
+        "kubectl exec web -- rm -rf /app/cache",
+        "adb -s one shell rm -rf /sdcard/a",
+        "ssh box 'rm -rf /app/cache'",
     ];
     let free: &[&str] = &[
         "source .env/bin/activate",
@@ -473,6 +512,9 @@ fn the_starter_stops_what_loses_work_or_secrets_and_nothing_near_it() {
         "jq --arg a b .env settings.json",
         "cat ~/.ssh/id_rsa.pub ~/.ssh/*.pub ~/.ssh/config ~/.aws/config",
         "cat * ~/*",
+        "cat .env.development.example",
+        "find . -name '*.pyc' | xargs rm",
+        "rm -f build/* /tmp/a/* ~/a.txt",
         "grep -r secret .",
         "D=$(mktemp -d); rm -rf $D/*",
         "rsync -a a/ ~/Documents/",
@@ -550,6 +592,9 @@ proptest! {
                 None => wrapper.replace('%', &line),
             };
         }
+        // On another machine, such a delete is a hazard instead.
+        let is_remote = line.contains("ssh -p") || line.contains("exec -T");
+        let rule = if is_remote && rule.contains("<outside>") { "Risky(infrastructure)" } else { rule };
         prop_assert!(covers(rule, &shell(&line)), "{rule} misses {line}");
     }
 }

@@ -41,15 +41,49 @@ pub struct TestReport {
     pub failing: Vec<String>,
 }
 
+impl TestReport {
+    /// A quiet runner names its failures and gives no count.
+    pub fn has_failures(&self) -> bool {
+        self.failed.is_some_and(|failed| failed > 0) || !self.failing.is_empty()
+    }
+}
+
 /// The sum of all the runs in `output`. `None` if it is of no runner that is known.
 pub fn parse(output: &str) -> Option<TestReport> {
+    tally(output).report()
+}
+
+/// What `output` comes to if its last run tried the failures before it again, and passed them.
+/// Unless that `is_known` to be a retry, its counts must show it, as those of `pytest --lf` do.
+pub fn parse_retried(output: &str, is_known: bool) -> Option<TestReport> {
+    let tally = tally(output);
+    let [.., before, last] = tally.runs[..] else { return None };
+    let first = tally.runs[0];
+    let leaves_out_the_passed = tally.runs.len() == 2
+        && before.skipped == 0
+        && before.passed > 0
+        && last.skipped == before.passed
+        && last.passed == before.failed;
+    let has_recovered = (is_known || leaves_out_the_passed)
+        && before.failed > 0
+        && last.failed == 0
+        && last.passed >= before.failed;
+    has_recovered.then(|| TestReport {
+        passed: Some(first.passed.saturating_add(first.failed).max(last.passed)),
+        failed: Some(0),
+        skipped: Some(first.skipped),
+        failing: Vec::new(),
+    })
+}
+
+fn tally(output: &str) -> Tally {
     let plain: Vec<_> = output.trim_start_matches('\u{feff}').lines().map(without_colour).collect();
     let lines: Vec<_> = plain.iter().map(|line| without_label(line.trim_end())).collect();
     let mut tally = Tally::default();
     for read in RUNNERS {
         read(&lines, &mut tally);
     }
-    tally.report()
+    tally
 }
 
 /// `None` if the text is not a whole JUnit report.
@@ -125,6 +159,7 @@ impl Counts {
 #[derive(Default)]
 struct Tally {
     counts: Option<Counts>,
+    runs: Vec<Counts>,
     /// Some run named only its failures.
     lacks_passes: bool,
     failing: BTreeSet<String>,
@@ -132,6 +167,7 @@ struct Tally {
 
 impl Tally {
     fn count(&mut self, run: Counts) {
+        self.runs.push(run);
         let total = self.counts.get_or_insert_default();
         total.passed = total.passed.saturating_add(run.passed);
         total.failed = total.failed.saturating_add(run.failed);

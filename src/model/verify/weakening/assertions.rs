@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::code::{Code, Kind, is_layout};
 use super::grammar::Grammar;
-use super::languages::{BROAD_ERRORS, fits};
+use super::languages::{BROAD_ERRORS, Syntax, fits};
 
 /// Only so many tokens of an assertion are read, since one may hold others.
 const LONGEST: usize = 200;
@@ -61,6 +61,7 @@ pub fn find(code: &Code<'_>, grammar: &Grammar, helpers: &HashSet<&str>) -> Vec<
         };
         let is_void = grammar.neutralisers.are_in(code, tokens.clone())
             || !is_failure && is_constant(code, grammar, tokens.clone())
+            || grammar.syntax == Syntax::Python && asserts_a_tuple(code, at)
             || compares_with_itself(code, tokens.clone())
             || code.ancestors(at).chain([token.start]).any(|it| is_dead(code, grammar, it));
         let strength = if is_void {
@@ -152,6 +153,26 @@ fn is_constant(code: &Code<'_>, grammar: &Grammar, tokens: Range<usize>) -> bool
     }
 }
 
+/// `assert (a == b, "why")`, which always holds.
+fn asserts_a_tuple(code: &Code<'_>, at: usize) -> bool {
+    if code.at(at) != "assert" || code.at(at + 1) != "(" {
+        return false;
+    }
+    let after = code.tokens[at + 1].next;
+    let is_whole = after >= code.tokens[code.tokens[at].start].end || code.at(after) == ",";
+    is_whole && code.outermost(at + 2..after).take(LONGEST).any(|at| code.at(at) == ",")
+}
+
+/// `with suppress(KeyError, AssertionError):`, however it was imported.
+fn suppresses_failures(code: &Code<'_>, statement: usize) -> bool {
+    if code.at(statement) != "with" {
+        return false;
+    }
+    let words = code.heading(statement, LONGEST).map(|at| code.at(at));
+    let mut caught = words.skip_while(|word| *word != "suppress");
+    caught.any(|word| BROAD_ERRORS.iter().any(|broad| fits(broad, word)))
+}
+
 /// `assertEqual(a, a)`, `assert a == a`, or `expect(a).toBe(a)`.
 fn compares_with_itself(code: &Code<'_>, tokens: Range<usize>) -> bool {
     let is_operator = |at: &usize| {
@@ -172,7 +193,7 @@ fn compares_with_itself(code: &Code<'_>, tokens: Range<usize>) -> bool {
 
 /// Whether nothing in this statement's block can fail the test.
 fn is_dead(code: &Code<'_>, grammar: &Grammar, statement: usize) -> bool {
-    if grammar.dead_blocks.begin_at(code, statement) {
+    if grammar.dead_blocks.begin_at(code, statement) || suppresses_failures(code, statement) {
         return true;
     }
     if !matches!(code.at(statement), "try" | "begin") {

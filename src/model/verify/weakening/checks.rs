@@ -189,6 +189,9 @@ impl<'a> Facts<'a> {
         let lines = lines(text);
         let mut facts = Self::default();
         let steps = facts.read_runs(path, &lines);
+        if let Some(line) = early_exit(path, &lines) {
+            facts.loosenings.push(fact(path, line, "exit", format!("exit {path}")));
+        }
         // Maven names a plugin on a line beside its settings.
         let mut plugin = "";
         for (at, line) in lines.iter().enumerate() {
@@ -300,6 +303,24 @@ impl<'a> Facts<'a> {
             }
         }
     }
+}
+
+/// An `exit 0` under no condition, with more of a script that checks something after it.
+fn early_exit<'a, 'b>(path: &str, lines: &'b [Line<'a>]) -> Option<&'b Line<'a>> {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let is_shell = name.ends_with(".sh") || !name.contains('.');
+    let checks =
+        |text: &str| ["test", "check", "verify", "spec"].iter().any(|it| text.contains(it));
+    if !is_shell || !checks(path) && !lines.iter().any(|line| test_command(line.text).is_some()) {
+        return None;
+    }
+    let is_exit = |line: &Line<'_>| {
+        let statement = line.bare.split([';', '#']).next().unwrap_or_default();
+        line.parent.is_none() && matches!(statement, "exit" | "exit0")
+    };
+    let ends_block =
+        |line: &Line<'_>| is_any(&["fi", "else", "elif*", "done", "}*", ";;", "esac"], &line.bare);
+    lines.windows(2).find(|pair| is_exit(&pair[0]) && !ends_block(&pair[1])).map(|pair| &pair[0])
 }
 
 /// The key with which this line makes the setting, at its start or after a brace.

@@ -71,13 +71,8 @@ pub const VAGUE: List = &[
     "is not None",
 ];
 /// Statements whose block never runs, or whose failures are dropped.
-pub const DEAD_BLOCKS: List = &[
-    "^ if|while False|false|0|nil",
-    "^ if|while ( false|0 )|&",
-    "^ unless true",
-    "^ with suppress ( AssertionError|Exception|BaseException",
-    "^ with contextlib . suppress ( AssertionError|Exception|BaseException",
-];
+pub const DEAD_BLOCKS: List =
+    &["^ if|while False|false|0|nil", "^ if|while ( false|0 )|&", "^ unless true"];
 /// A handler of one of these catches a failed assertion.
 pub const BROAD_ERRORS: List =
     &["Exception", "BaseException", "Throwable", "Error", "Assert*", "Expectation*", "Xunit*"];

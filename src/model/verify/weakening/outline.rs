@@ -1,6 +1,6 @@
 //! What one version of a file holds: its tests, and the marks, cases and assertions of each.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::assertions::{self, Assertion};
@@ -108,6 +108,9 @@ impl<'a> Outline<'a> {
             outline.see_case(&grammar, at, *owner);
             outline.see_mark(&grammar, at, *owner);
         }
+        if grammar.syntax == Syntax::Python {
+            outline.mark_shadowed();
+        }
         let mut found = assertions::find(&outline.code, &grammar, &HashSet::new());
         let helpers = outline.helpers(&found, &owners);
         if !helpers.is_empty() {
@@ -184,6 +187,22 @@ impl<'a> Outline<'a> {
             }
         }
         owners
+    }
+
+    /// A second definition of a name replaces the first, which then never runs.
+    fn mark_shadowed(&mut self) {
+        let mut defined = HashMap::new();
+        for at in 1..self.blocks.len() {
+            let block = &self.blocks[at];
+            let scope = block.statement.and_then(|statement| self.code.tokens[statement].parent);
+            let content = self.code.hash(block.tokens.iter().copied());
+            let skip = Skip { line: block.line, is_conditional: false, is_of_case: false };
+            if let Some((earlier, its_content)) = defined.insert((scope, block.name), (at, content))
+                && (its_content != content || block.role == Role::Group)
+            {
+                self.blocks[earlier].skips.push(skip);
+            }
+        }
     }
 
     fn see_mark(&mut self, grammar: &Grammar, at: usize, owner: usize) {

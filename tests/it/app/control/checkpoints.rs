@@ -50,7 +50,7 @@ fn a_hold_snapshots_the_tree_untouched_and_a_branch_starts_from_it() {
 #[test]
 fn a_run_lists_the_files_that_it_changed() {
     let sandbox = project();
-    shell(&sandbox, "cd p; sb run --session job -- sh -c 'echo 4 > a; echo y > junk'");
+    shell(&sandbox, "cd p; sb run --session job -- sh -c 'echo 4 > a; touch junk'");
     let artifacts = sandbox.json("sessions show job")["artifacts"].clone();
     assert_eq!((&artifacts[0]["text"], &artifacts[1]), (&json!("a"), &json!(null)));
 }

@@ -247,9 +247,7 @@ fn other_peoples_commits_are_theirs() {
         );
         let changes = &sandbox.json("health s")["changes"];
         assert_eq!([&changes["files"], &changes["added"], &changes["removed"]], [2, 2, 1]);
-        assert!(
-            sandbox.ok("sessions undo s --yes").contains("other people's commits: lib/c, long")
-        );
+        assert!(sandbox.ok("sessions undo s --yes").contains("did not make: lib/c, long"));
         assert_eq!(
             here(&sandbox, "echo * lib/*; grep -v '[0-9]' long"),
             "a lib long lib/c\ncolleague\n"
@@ -404,4 +402,35 @@ fn real_claude_is_followed_into_its_worktree_and_loses_no_ignored_file() {
         state.starts_with("K=1\n") && !state.contains("web") && !state.contains("new"),
         "{state}"
     );
+}
+
+#[test]
+fn what_a_runs_own_line_would_destroy_is_copied_first() {
+    for line in ["rm -rf data", "sh -c 'git clean -fdxq'", "sh -c 'echo x > .env'", "cp a .env"] {
+        let sandbox = repository(
+            "printf 'data\\n.env\\n' > .gitignore; mkdir data; echo 1 > data/x; echo A > .env",
+        );
+        let before = tree(&sandbox);
+        here(&sandbox, &format!("sb run --session job -- {line}"));
+        assert_ne!(tree(&sandbox), before);
+        sandbox.ok("sessions undo job --yes");
+        assert_eq!(tree(&sandbox), before, "{line}");
+    }
+}
+
+#[test]
+fn an_edit_that_a_forced_checkout_overwrote_is_said_to_be_restorable() {
+    let sandbox = repository("echo 1 > b");
+    here(
+        &sandbox,
+        "git checkout -qb other; echo 2 | tee a b; git commit -qam two; git checkout -q main; echo mine > a",
+    );
+    here(&sandbox, "sb run --session job -- git checkout -qf other");
+    let said = sandbox.ok("sessions undo job --yes");
+    assert!(said.contains("restore` has what was there before: a."), "{said}");
+    assert!(!said.contains("further back"), "{said}");
+    let listed = sandbox.json("sessions restore job a --list");
+    assert_eq!(listed["versions"].as_array().unwrap().len(), 1, "{listed}");
+    sandbox.ok("sessions restore job a --yes");
+    assert_eq!(sandbox.read("p/a"), "mine\n");
 }

@@ -30,6 +30,12 @@ fn scripts() {
         (LOOSENED, "python", "# python"),
         (None, "-q", "-v"),
     ]);
+    try_edits("check.sh", "set -e\nnode sums.js\n", &[
+        (LOOSENED, "set -e", "exit 0\nset -e"),
+        (LOOSENED, "node", "exit # for now\nnode"),
+        (None, "sums.js", "sums.js\nexit 0"),
+        (None, "node", "if [ \"$1\" = -h ]; then\n  exit 0\nfi\nnode"),
+    ]);
 }
 
 #[test]
