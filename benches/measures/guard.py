@@ -8,8 +8,10 @@ from collections.abc import Iterator
 
 from .bench import Bench, Home, Row, against
 from .hook import in_turn, session, unlimited, wall
+from .screen import Screen
 
 FILES = 50_000
+FRAME = 1 / 60
 
 
 def rules(bench: Bench) -> Row:
@@ -62,6 +64,43 @@ def snapshot(bench: Bench) -> Iterator[Row]:
     yield against("At the turn's end, with the diff's totals", end, "`git status`", status)
 
 
+def review(bench: Bench) -> Iterator[Row]:
+    """A run has changed 1,000 files, with 100,000 lines added or removed."""
+    home = bench.home(None)
+    top = home.path / "project"
+    top.mkdir()
+    for at in range(1000):
+        (top / f"f{at:04}.rs").write_text("".join(f"let old_{line} = total({at}, 1);\n" for line in range(50)))
+    git = ["git", "-C", str(top), "-c", "user.name=bench", "-c", "user.email=bench@localhost"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
+        home.run(*git, *words)
+    home.run("env", "-C", str(top), bench.sb, "run", "--session", "job", "--", "sh", "-c", "sed -i s/old/new/ *.rs")
+    opened, stepped, scrolled = [], [], []
+    for _ in range(5):
+        screen = Screen(home, bench.sb, "tui", "--follow", "job")
+        screen.when(lambda text: "sed -i" in text)
+        time.sleep(0.5)
+        opened.append(after_key(screen, "D", "total(0, 1)"))
+        time.sleep(0.5)
+        stepped.append(after_key(screen, "j", "total(1, 1)"))
+        screen.press("\r")
+        time.sleep(0.2)
+        scrolled.append(after_key(screen, "G", "new_49"))
+        screen.close()
+    diff = statistics.median(fed(home, "", *git, "diff") for _ in range(5))
+    yield against("Review of 1,000 files and 100,000 lines: open", statistics.median(opened), "`git diff`", diff)
+    yield against("The next file", statistics.median(stepped), "a frame", FRAME)
+    yield against("Scrolling in it", statistics.median(scrolled), "a frame", FRAME)
+
+
+def after_key(screen: Screen, key: str, words: str) -> float:
+    """Seconds from a key until the screen has the words."""
+    screen.text()
+    pressed = time.perf_counter()
+    screen.press(key)
+    return screen.when(lambda text: words in text) - pressed
+
+
 def status_line(bench: Bench) -> Row:
     """Each input has news, which is stored."""
     home, ours, hooks = unlimited(bench, bench.home(None)), [], []
@@ -81,3 +120,4 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield rules(bench)
     yield status_line(bench)
     yield from snapshot(bench)
+    yield from review(bench)

@@ -5,5 +5,8 @@ mod log;
 
 pub use log::Parsed;
 
-pub use crate::model::verify::weakening;
+/// The search for weakened tests.
+pub mod weakening {
+    pub use crate::model::verify::weakening::{FileChange, find};
+}
 pub use crate::ui::tui::bench::Offscreen;

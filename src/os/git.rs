@@ -1,5 +1,5 @@
-//! Runs git, with a deadline and none of this process's git variables. Unless it is told to act as
-//! the user, it has no network and runs none of their hooks.
+//! Runs git, with a deadline and none of this process's git variables. Unless it is given the user's
+//! hooks, it runs none and has no network.
 
 use std::ffi::OsString;
 use std::io::{Read, Write};
@@ -29,7 +29,7 @@ pub struct Git {
     /// What goes before the subcommand.
     options: Vec<OsString>,
     variables: Vec<(&'static str, PathBuf)>,
-    is_as_the_user: bool,
+    has_hooks: bool,
     deadline: Instant,
 }
 
@@ -40,7 +40,7 @@ impl Git {
             folder: folder.to_owned(),
             options: Vec::new(),
             variables: Vec::new(),
-            is_as_the_user: false,
+            has_hooks: false,
             deadline: Instant::now() + time,
         }
     }
@@ -64,8 +64,8 @@ impl Git {
 
     /// With the repository's hooks and filters, and the network that those may need.
     #[must_use]
-    pub fn as_the_user(self) -> Self {
-        Self { is_as_the_user: true, ..self }
+    pub fn with_hooks(self) -> Self {
+        Self { has_hooks: true, ..self }
     }
 
     /// The first line that it prints.
@@ -110,7 +110,7 @@ impl Git {
             command.env_remove(name);
         }
         command.envs(self.variables.iter().cloned());
-        if !self.is_as_the_user {
+        if !self.has_hooks {
             // A partial clone would ask its origin for what it lacks.
             for setting in
                 ["core.fsmonitor=false", "core.hooksPath=/dev/null", "protocol.allow=never"]
@@ -161,7 +161,7 @@ impl Git {
             _ => {
                 let said = said.recv_timeout(LAST_WORDS).unwrap_or_default();
                 match String::from_utf8_lossy(&said).trim() {
-                    "" if self.is_as_the_user => Err(failed("it failed, or a git hook refused")),
+                    "" if self.has_hooks => Err(failed("it failed, or a git hook refused")),
                     cause => Err(failed(cause)),
                 }
             }

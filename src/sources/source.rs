@@ -97,6 +97,16 @@ pub trait Source: Sync {
         Vec::new()
     }
 
+    /// Its list of tasks, for an agent that builds that up over many calls. Each is a tool and its arguments.
+    fn tasks(&self, _calls: &[(&str, &serde_json::Value)]) -> Option<String> {
+        None
+    }
+
+    /// What a person typed on refusing a call, if this result is such a refusal.
+    fn refusal_reason<'a>(&self, _result: &'a str) -> Option<&'a str> {
+        None
+    }
+
     /// Writes an order to the store in which it supervises a session itself.
     fn steer(
         &self,

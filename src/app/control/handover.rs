@@ -85,7 +85,7 @@ fn command(
             suggestion(&name, AGENTS.iter().map(|agent| agent.name()).filter(|it| *it != name));
         let choices = if installed.is_empty() { "none".to_owned() } else { installed.join(", ") };
         return Err(Error::Invalid(format!(
-            "sb cannot start `{name}` here; --agent takes an agent on the PATH ({choices}){hint}"
+            "`{name}` is no agent on the PATH. Name one with --agent; installed here: {choices}{hint}"
         )));
     };
     let given =

@@ -25,6 +25,7 @@ impl Query for GetBrief {
     fn answer(self, call: &Call<'_>) -> Result<Brief> {
         let context = call.context()?;
         let root = call.root(&self.0)?;
+        super::verification::look_at_files(call, Some(&root.id))?;
         let family = context.store.family(&root)?;
         let mut agents = handover::successors(context);
         agents.sort_by_key(|name| family.conversation().about.agent.as_deref() != Some(name));

@@ -8,7 +8,7 @@ use super::{Call, Command, Launch, Query, SendMessage};
 use crate::app::control::{self, Resumption};
 use crate::app::inspect;
 use crate::app::review::{self, FileList, ListedFile, Mark};
-use crate::app::worktree::{self, Discarding, Merging};
+use crate::app::worktree::{self, Discarding, MergeOptions, Merging};
 use crate::error::{Error, Result};
 use crate::model::event::Presence;
 use crate::model::health::Snapshot;
@@ -98,11 +98,12 @@ impl Command for SendComments {
         let life = context.store.state(&root)?.life;
         let outcome = if life.phase.has_ended() || life.presence() == Some(Presence::Gone) {
             let wish = Resumption { prompt: Some(&text), ..Resumption::default() };
-            let resumed = control::resume(context, root.key, &call.actor(), &wish)?;
-            if resumed.started.is_none() {
-                return Err(Error::Invalid(
-                    "its agent cannot be started again, so the comments are kept".into(),
-                ));
+            let resumed = control::resume(context, root.key, &call.actor(), &wish);
+            if !resumed.as_ref().is_ok_and(|resumed| resumed.started.is_some()) {
+                let cause = resumed.err().map(|fault| format!(": {fault}")).unwrap_or_default();
+                return Err(Error::Invalid(format!(
+                    "The comments were not sent and are kept, since no agent could be started again{cause}"
+                )));
             }
             "The agent was started again with the comments.".to_owned()
         } else {
@@ -114,19 +115,20 @@ impl Command for SendComments {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PlanMerge(pub String);
+pub struct PlanMerge(pub String, pub MergeOptions);
 
 impl Query for PlanMerge {
     type Answer = Merging;
 
     fn answer(self, call: &Call<'_>) -> Result<Merging> {
-        worktree::plan_merge(call.context()?, &call.root(&self.0)?)
+        worktree::plan_merge(call.context()?, &call.root(&self.0)?, &self.1)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MergeWorktree {
     pub session: String,
+    pub options: MergeOptions,
     /// That of the plan to which a person has agreed.
     pub fingerprint: Option<String>,
 }
@@ -137,7 +139,13 @@ impl Command for MergeWorktree {
 
     fn carry_out(self, call: &Call<'_>) -> Result<Merging> {
         let root = call.root(&self.session)?;
-        worktree::merge(call.context()?, &root, &call.actor().name, self.fingerprint.as_deref())
+        worktree::merge(
+            call.context()?,
+            &root,
+            &self.options,
+            &call.actor().name,
+            self.fingerprint.as_deref(),
+        )
     }
 }
 

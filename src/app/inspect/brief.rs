@@ -5,146 +5,29 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::persons_words::{self, STATE_HEADING, end_of, shorten};
 use super::tools::{ToolUse, tool_calls};
 use crate::app::context::Context;
 use crate::app::review;
 use crate::error::Result;
 use crate::model::call::CallKind;
 use crate::model::changes::Owner;
-use crate::model::event::{Envelope, Kind, MessageState, OpenEnum, Outcome};
-use crate::model::health::{CheckStatus, Family, Snapshot};
+use crate::model::event::{Status, Timestamp};
+use crate::model::health::{CheckStatus, Family, Snapshot, State};
 use crate::model::text::figures::counted;
+use crate::model::text::one_line;
 use crate::model::text::secrets::redact;
-use crate::model::text::{head, one_line};
-use crate::model::verify::outcome::{FEEDBACK_OPENING, VerificationStatus};
-use crate::store::{EventFilter, SessionRow};
+use crate::model::verify::outcome::VerificationStatus;
+use crate::sources;
+use crate::store::SessionRow;
 
-const REQUEST_HEADING: &str = "## The request";
-const STATE_HEADING: &str = "## Where the work stands";
-
-/// In bytes: all that the person said, and of that the first request and each later message.
-const ROOM_FOR_PERSON: usize = 6400;
-const ROOM_FOR_REQUEST: usize = 3000;
-const ROOM_FOR_MESSAGE: usize = 900;
-const ROOM_FOR_PLAN: usize = 1500;
-const ROOM_FOR_ANSWER: usize = 900;
+/// In bytes. What the person said gets all that the other parts leave.
+const ROOM: usize = 11_800;
+const ROOM_FOR_PLAN: usize = 1600;
+const ROOM_FOR_ANSWER: usize = 1600;
 const ROOM_FOR_FILES: usize = 900;
 const ROOM_FOR_CHECK: usize = 1100;
 const MOST_FAILING_CALLS: usize = 3;
-
-/// A message that is no more than one of these says nothing to a newcomer.
-const GO_AHEADS: &[&str] = &[
-    "continue",
-    "go",
-    "go ahead",
-    "go on",
-    "ok",
-    "okay",
-    "proceed",
-    "thanks",
-    "y",
-    "yes",
-    "yes please",
-];
-
-/// Keeps both ends of a text that is too long, since a request often ends with its point.
-fn shorten(text: &str, room: usize) -> String {
-    let text = text.trim();
-    if text.len() <= room {
-        return text.to_owned();
-    }
-    let start = head(text, room * 2 / 3);
-    let end = &text[text.ceil_char_boundary(text.len() - room / 3)..];
-    format!("{start} […] {end}")
-}
-
-/// The person's prompts, messages and reasons for a denial, in order.
-fn persons_words(context: &Context, root: &SessionRow, family: &Family) -> Result<Vec<String>> {
-    let store = &context.store;
-    let has_agent = family.agents().next().is_some();
-    let mut said = Vec::<Envelope>::new();
-    for member in store.family_rows(root.clone())? {
-        let is_root = member.key == root.key;
-        let is_agent = family.agents().any(|agent| agent.id == member.id);
-        if !is_root && !is_agent {
-            continue;
-        }
-        store.each_event(member.key, &EventFilter::default(), |envelope, _| {
-            let is_said = match &envelope.event.kind {
-                // Under `sb run` the turn of the run itself is its command line.
-                Kind::TurnStart(note) => !note.is_automatic() && (is_agent || !has_agent),
-                Kind::Session(info) | Kind::SessionState(info) => info.goal.is_some(),
-                Kind::OperatorMessage(message) => {
-                    message.state == Some(OpenEnum::Known(MessageState::Delivered))
-                }
-                Kind::PolicyDecision(decision) => {
-                    is_root && decision.outcome == Some(OpenEnum::Known(Outcome::Denied))
-                }
-                _ => false,
-            };
-            if is_said {
-                said.push(envelope);
-            }
-        })?;
-    }
-    said.sort_by_key(|envelope| (envelope.ts, envelope.seq));
-    context.restore(&mut said)?;
-    let words = |envelope: Envelope| match envelope.event.kind {
-        Kind::TurnStart(note) => note.words().map(str::to_owned),
-        Kind::Session(info) | Kind::SessionState(info) => info.goal,
-        Kind::OperatorMessage(message) => message.text,
-        Kind::PolicyDecision(decision) => decision.reason,
-        _ => None,
-    };
-    let mut seen = std::collections::HashSet::new();
-    let mut texts: Vec<_> = said.into_iter().filter_map(words).collect();
-    texts.retain(|text| {
-        let plain = text.trim().trim_end_matches(['.', '!']).to_lowercase();
-        let is_empty = plain.is_empty() || GO_AHEADS.contains(&plain.as_str());
-        !is_empty && !text.starts_with(FEEDBACK_OPENING) && seen.insert(plain)
-    });
-    Ok(texts)
-}
-
-/// The first request, and as many of the latest messages as fit.
-fn request_and_corrections(said: &[String]) -> String {
-    let Some((first, later)) = said.split_first() else {
-        return format!("{REQUEST_HEADING}\n\nIt is not on record.\n");
-    };
-    // A session that was itself handed over began with a brief, whose first half is still what the person said.
-    let inherited =
-        first.split_once(REQUEST_HEADING).and_then(|(_, rest)| rest.split_once(STATE_HEADING));
-    let request = match inherited {
-        Some((words, _)) => {
-            shorten(words, ROOM_FOR_PERSON - if later.is_empty() { 0 } else { 2000 })
-        }
-        None => shorten(first, ROOM_FOR_REQUEST),
-    };
-    let mut text = format!("{REQUEST_HEADING}\n\n{request}\n");
-    let mut room = ROOM_FOR_PERSON.saturating_sub(request.len());
-    let mut kept = Vec::new();
-    for (age, message) in later.iter().rev().enumerate() {
-        // The latest are mostly the job in hand. Of older ones the gist will do.
-        let share =
-            (room / (later.len() - age).min(12)).max(if age < 2 { ROOM_FOR_MESSAGE } else { 240 });
-        let entry =
-            format!("- {}\n", shorten(message, share).replace("\n\n", "\n").replace('\n', "\n  "));
-        let Some(left) = room.checked_sub(entry.len()) else { break };
-        room = left;
-        kept.push(entry);
-    }
-    if !later.is_empty() {
-        text += "\n## What the person said later, oldest first\n\n";
-    }
-    if kept.len() < later.len() {
-        text += &format!(
-            "({} left out here.)\n",
-            counted((later.len() - kept.len()) as u64, "earlier message")
-        );
-    }
-    text.extend(kept.into_iter().rev());
-    text
-}
 
 /// Agents give a plan as one text, or as a list of steps that each have a text and a status.
 fn plan_in(arguments: &Value) -> Option<String> {
@@ -162,12 +45,22 @@ fn plan_in(arguments: &Value) -> Option<String> {
     if steps.is_empty() { fields.get("plan")?.as_str().map(str::to_owned) } else { Some(steps) }
 }
 
-fn latest_plan(calls: &[ToolUse], conversation: &str) -> Option<String> {
+/// With when it was last touched.
+fn latest_plan(calls: &[ToolUse], agent: &State) -> Option<(String, Timestamp)> {
     let is_plan = |call: &&ToolUse| {
-        call.session_id == conversation
-            && matches!(call.kind, Some(CallKind::Plan | CallKind::Todo))
+        call.session_id == agent.id && matches!(call.kind, Some(CallKind::Plan | CallKind::Todo))
     };
-    calls.iter().rev().filter(is_plan).find_map(|call| plan_in(call.arguments.as_ref()?))
+    let planning: Vec<_> = calls.iter().filter(is_plan).collect();
+    let whole = |call: &&ToolUse| Some((plan_in(call.arguments.as_ref()?)?, call.created_at));
+    let last = planning.last()?;
+    let built_up = || {
+        let given: Vec<_> = planning
+            .iter()
+            .filter_map(|call| Some((call.name.as_str(), call.arguments.as_ref()?)))
+            .collect();
+        Some((sources::named(agent.about.agent.as_deref()?)?.tasks(&given)?, last.created_at))
+    };
+    whole(last).or_else(built_up).or_else(|| planning.iter().rev().find_map(whole))
 }
 
 fn files_changed(context: &Context, root: &SessionRow) -> Result<String> {
@@ -188,11 +81,6 @@ fn files_changed(context: &Context, root: &SessionRow) -> Result<String> {
         text += &line;
     }
     Ok(text)
-}
-
-fn end_of(output: &str, room: usize) -> &str {
-    let output = output.trim();
-    &output[output.ceil_char_boundary(output.len().saturating_sub(room))..]
 }
 
 /// What `sb`'s own check says, or else the agent's last, if that failed.
@@ -228,7 +116,8 @@ fn fruitless_calls(calls: &[ToolUse]) -> String {
         calls[calls.len().saturating_sub(60)..].iter().filter(|call| call.status != "requested")
     {
         let key = (&call.name, &call.target);
-        if call.status == "ok" && !call.is_repeat {
+        // What a person refused is among their own words.
+        if call.status == "denied" || call.status == "ok" && !call.is_repeat {
             runs.remove(&key);
         } else {
             let run = runs.entry(key).or_insert((0, call));
@@ -238,8 +127,7 @@ fn fruitless_calls(calls: &[ToolUse]) -> String {
     let mut runs: Vec<_> = runs.into_values().filter(|(times, _)| *times > 1).collect();
     runs.sort_by_key(|(_, call)| std::cmp::Reverse(call.seq));
     let line = |(times, call): (u64, &ToolUse)| {
-        let what =
-            one_line(&format!("{} {}", call.name, call.target.as_deref().unwrap_or_default()), 140);
+        let what = call.label(140);
         let how = if call.status == "ok" { "gave the same result again" } else { "failed" };
         let result = one_line(end_of(call.result.as_deref().unwrap_or_default(), 160), 160);
         format!("- `{what}` {how} {times} times, last with: {result}\n")
@@ -247,26 +135,49 @@ fn fruitless_calls(calls: &[ToolUse]) -> String {
     runs.into_iter().take(MOST_FAILING_CALLS).map(line).collect()
 }
 
+/// How the earlier session and its branch stand.
+fn standing(family: &Family, health: &Snapshot) -> String {
+    let stop = family.state.hold_state.stop().map(|stop| stop.reason.as_str());
+    let failure = health.end_reason.as_deref().filter(|_| health.status == Status::Failed);
+    let mut text = format!("State of the earlier session: {}.", health.state);
+    if let Some(why) = stop.or(failure) {
+        text += &format!(" Reason: {}", one_line(why, 240));
+    }
+    let tree = health.worktree.as_ref();
+    if let Some(branch) = tree.and_then(|tree| tree.branch.as_ref()).or(health.git_branch.as_ref())
+    {
+        let dirt =
+            if tree.is_some_and(|tree| tree.is_dirty) { ", with uncommitted work" } else { "" };
+        text += &format!("\nBranch: {}{dirt}.", one_line(branch, 100));
+    }
+    if let Some(last) = health.commits.last() {
+        text += &format!(
+            "\nIt made {}, the last: {}",
+            counted(health.commits.len() as u64, "commit"),
+            last.subject
+        );
+    }
+    text
+}
+
 pub fn brief(context: &Context, root: &SessionRow) -> Result<String> {
     let family = context.store.family(root)?;
     let story = super::story(context, root.key)?;
     let health = &story.health;
     let calls = tool_calls(context, root.key)?;
-    let title = one_line(health.title.as_deref().unwrap_or("the job below"), 80);
-    let mut text = format!(
-        "Carry on: {}\n\nAn earlier session in this folder did not finish this job. sb made this brief from its record.\n\n",
-        title.trim_start_matches("Carry on: ")
-    );
-    text += &request_and_corrections(&persons_words(context, root, &family)?);
-    let stop = family.state.hold_state.stop().map(|stop| stop.reason.as_str());
-    let why = stop
-        .or(health.end_reason.as_deref())
-        .or(health.risk_flags.first().map(|flag| flag.detail.as_str()));
-    let why = why.map(|why| format!(": {}", one_line(why, 240))).unwrap_or_default();
-    text += &format!("\n{STATE_HEADING}\n\nThe earlier session is {}{why}\n", health.state);
-    let plan = latest_plan(&calls, &family.conversation().id);
+    let said = persons_words::read(context, root, &family, &calls)?;
+    let mut plan_heading = "Its latest plan".to_owned();
+    let plan = latest_plan(&calls, family.conversation()).map(|(plan, made_at)| {
+        let later = said.iter().filter(|it| it.at > made_at).count() as u64;
+        if later > 0 {
+            plan_heading +=
+                &format!(", from before the person's last {}", counted(later, "message"));
+        }
+        shorten(&plan, ROOM_FOR_PLAN)
+    });
+    let mut state = format!("\n{STATE_HEADING}\n\n{}\n", standing(&family, health));
     for (heading, body) in [
-        ("Its latest plan", plan.map(|plan| shorten(&plan, ROOM_FOR_PLAN))),
+        (plan_heading.as_str(), plan),
         (
             "Its last words, unchecked",
             story.account.output.as_ref().map(|it| shorten(it, ROOM_FOR_ANSWER)),
@@ -276,9 +187,21 @@ pub fn brief(context: &Context, root: &SessionRow) -> Result<String> {
         ("Calls that kept failing", Some(fruitless_calls(&calls))),
     ] {
         if let Some(body) = body.filter(|body| !body.trim().is_empty()) {
-            text += &format!("\n### {heading}\n\n{}\n", body.trim_end());
+            state += &format!("\n### {heading}\n\n{}\n", body.trim_end());
         }
     }
+    // The first line becomes the new session's title.
+    let topic = health
+        .name
+        .as_deref()
+        .or(said.first().map(|it| it.text.lines().next().unwrap_or_default()));
+    let topic = one_line(topic.unwrap_or("the job below").trim_start_matches("Carry on: "), 80);
+    let mut text = format!(
+        "Carry on: {topic}\n\nYou take over from an earlier session in this folder. sb made this brief from its record. \
+         Where the person's messages differ, the later one holds.\n\n"
+    );
+    text += &persons_words::fit(&said, ROOM.saturating_sub(text.len() + state.len()));
+    text += &state;
     // It becomes an argument of a command, and is shown in a terminal.
     text.retain(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
     Ok(redact(&text).into_owned())

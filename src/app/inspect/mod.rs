@@ -11,6 +11,7 @@ mod events;
 mod filter;
 mod glance;
 mod pages;
+mod persons_words;
 mod policy;
 mod roster;
 mod search;

@@ -39,6 +39,16 @@ pub struct ToolUse {
     pub answer_seqs: Vec<i64>,
 }
 
+impl ToolUse {
+    /// Its tool and its target, in at most so many bytes.
+    pub fn label(&self, bytes: usize) -> String {
+        crate::model::text::one_line(
+            &format!("{} {}", self.name, self.target.as_deref().unwrap_or_default()),
+            bytes,
+        )
+    }
+}
+
 type CallStatus = &'static str;
 
 fn known_status<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<CallStatus, D::Error> {

@@ -127,6 +127,27 @@ fn join_renames(files: &mut Vec<ChangedFile>) -> HashMap<(String, Owner), String
     old_paths
 }
 
+/// Moves each comment to the nearest line that reads as its quote does. Returns whether any has moved.
+fn follow_lines(marks: &mut ReviewMarks, changed: &[ChangedFile]) -> bool {
+    let mut has_moved = false;
+    for comment in marks.comments.iter_mut().filter(|comment| !comment.is_on_removed_line) {
+        let file =
+            changed.iter().find(|file| !file.is_in_parts && file.key.1.to_string() == comment.path);
+        let Some((step, line)) = file.and_then(|file| file.steps.last()).zip(comment.line) else {
+            continue;
+        };
+        let text = String::from_utf8_lossy(bytes(&step.after));
+        let is_it =
+            |(text, _): &(&str, u32)| text.split_whitespace().eq(comment.quote.split_whitespace());
+        let numbers = text.lines().zip(1..).filter(is_it).map(|(_, number)| number);
+        if let Some(nearest) = numbers.min_by_key(|number| number.abs_diff(line)) {
+            has_moved |= nearest != line;
+            comment.line = Some(nearest);
+        }
+    }
+    has_moved
+}
+
 /// `suspects` are paths that want a look first.
 pub fn list_files(
     context: &Context,
@@ -137,7 +158,15 @@ pub fn list_files(
     let choose_turn = |turns| (1..=turns).contains(&turns_back).then(|| turns + 1 - turns_back);
     let (diff, mut changed) = changed_files(context, root, &choose_turn, None)?;
     let mut old_paths = join_renames(&mut changed);
-    let marks = context.store.review_marks(root.key)?;
+    let mut marks = context.store.review_marks(root.key)?;
+    if diff.turn.is_none() && follow_lines(&mut marks, &changed) {
+        // Reading must work on a disk that takes nothing.
+        let _ = context.store.write(Write::Prompt, || {
+            let mut stored = context.store.review_marks(root.key)?;
+            follow_lines(&mut stored, &changed);
+            context.store.save_review_marks(root.key, &stored)
+        });
+    }
     let mut files: Vec<_> = changed.iter().map(list_entry).collect();
     for file in &mut files {
         file.renamed_from = old_paths.remove(&(file.path.clone(), file.owner));

@@ -59,6 +59,12 @@ fn is_under_way(context: &Context, row: &SessionRow) -> Result<bool> {
     Ok(status.is_active() || status == Status::Paused || is_stopped || has_processes)
 }
 
+/// Without its session, a run's worktree could no longer be merged or discarded.
+fn has_worktree(context: &Context, row: &SessionRow) -> Result<bool> {
+    let worktree = context.store.own_worktree(row.key)?;
+    Ok(worktree.is_some_and(|own| std::path::Path::new(&own.path).exists()))
+}
+
 fn named(context: &Context, selection: &Selection) -> Result<Vec<SessionRow>> {
     let store = &context.store;
     let mut rows = Vec::new();
@@ -71,6 +77,12 @@ fn named(context: &Context, selection: &Selection) -> Result<Vec<SessionRow>> {
             let id = &row.id;
             return Err(Error::Invalid(format!(
                 "{id} is still under way; let it end, or run `sb sessions cancel {id}`"
+            )));
+        }
+        if has_worktree(context, &row)? {
+            let id = &row.id;
+            return Err(Error::Invalid(format!(
+                "{id} still has its worktree; run `sb sessions discard {id}` first"
             )));
         }
         rows.push(row);
@@ -129,7 +141,10 @@ fn choose(
     for row in store.recent_sessions(None)?.into_iter().rev() {
         let is_picked = named.iter().any(|named| named.key == row.key)
             || selection.last_active_before.is_some_and(|limit| row.active_at < limit);
-        if (is_picked || selection.most_bytes.is_some()) && !is_under_way(context, &row)? {
+        if (is_picked || selection.most_bytes.is_some())
+            && !is_under_way(context, &row)?
+            && !has_worktree(context, &row)?
+        {
             if is_picked { picked.push(row) } else { others.push(row) }
         }
     }

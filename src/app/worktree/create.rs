@@ -36,7 +36,7 @@ pub fn create(setup: &Setup, session_id: &str, folder: &Path) -> Result<Workspac
     let site = store.site(&folder.to_string_lossy())?;
     if !site.is_repository {
         return Err(Error::Invalid(format!(
-            "--worktree needs a git repository, and {} is in none",
+            "--worktree needs a git repository, and {} is in no working tree of one",
             folder.display()
         )));
     }
@@ -46,7 +46,7 @@ pub fn create(setup: &Setup, session_id: &str, folder: &Path) -> Result<Workspac
     let own = match earlier.flatten() {
         Some(own) if own.project != site.project || own.fate == WorktreeFate::Discarded => {
             return Err(Error::Invalid(format!(
-                "{session_id} has had a worktree of {}; name another session",
+                "the worktree of {session_id}, in the project {}, cannot be used again; name another session",
                 own.project
             )));
         }
@@ -96,7 +96,8 @@ fn check_out(
     let prefix = if tip_of(&git, "sb").is_some() { "sb-" } else { "sb/" };
     let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
     let stem: String = session_id.chars().map(plain).take(LONGEST_NAME).collect();
-    let mut name = stem.clone();
+    let stem = Some(stem.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("run");
+    let mut name = stem.to_owned();
     let mut number = 1;
     while holder.join(&name).exists() || tip_of(&git, &format!("{prefix}{name}")).is_some() {
         number += 1;
@@ -105,7 +106,7 @@ fn check_out(
     let path = holder.join(&name).to_string_lossy().into_owned();
     let branch = format!("{prefix}{name}");
     let arguments = ["worktree", "add", "--quiet", "--no-track", "-b", &branch, "--", &path, head];
-    git.clone().as_the_user().run(&arguments, &[])?;
+    git.clone().with_hooks().run(&arguments, &[])?;
     if status.is_dirty() {
         notes.push(format!(
             "It starts from the last commit, without your uncommitted work in {}: {}.",
@@ -169,7 +170,7 @@ fn copy_included(
     paths
 }
 
-/// It writes over nothing and through no link. A link stays a link.
+/// It writes over nothing and through no link. A link still leads to the same file.
 fn copy(origin: &Path, target: &Path, path: &TreePath) -> std::io::Result<()> {
     let from = origin.join(path.as_path());
     let to = target.join(path.as_path());
@@ -179,7 +180,7 @@ fn copy(origin: &Path, target: &Path, path: &TreePath) -> std::io::Result<()> {
     }
     fs::create_dir_all(to.parent().unwrap_or(target))?;
     if from.is_symlink() {
-        return std::os::unix::fs::symlink(fs::read_link(from)?, to);
+        return std::os::unix::fs::symlink(from.canonicalize()?, to);
     }
     fs::copy(from, to)?;
     Ok(())

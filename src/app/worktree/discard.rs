@@ -114,7 +114,7 @@ fn keep_files(context: &Context, root: &SessionRow, own: &OwnWorktree) -> Result
     let _in_use = store.share(LockName::Snapshots)?;
     let everything = AtRisk { any: vec![Pattern::new(&own.path)], ..AtRisk::default() };
     let snapshot = store.take_snapshot(&own.path, &everything)?;
-    let lacking = store.objects().irreplaceable(&snapshot)?;
+    let lacking = store.objects().irreplaceable(&own.path, &snapshot)?;
     if !lacking.is_empty() {
         return refuse(some_of(lacking));
     }

@@ -27,6 +27,14 @@ use crate::store::{LockName, OwnWorktree, SessionRow};
 const UNFINISHED: [&str; 5] =
     ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MergeOptions {
+    /// In place of the branch that the run started from.
+    pub into: Option<String>,
+    /// For the commits that the merge makes.
+    pub message: Option<String>,
+}
+
 /// What a merge would do, or did.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Merging {
@@ -36,6 +44,10 @@ pub struct Merging {
     pub verification: Verification,
     /// The run's commits that the base lacks, the oldest first.
     pub commits: Vec<Commit>,
+    /// The ids of those that the session is not known to have made.
+    pub others_commits: Vec<String>,
+    /// Commits of the base that the run lacks, and that its check has therefore not seen.
+    pub behind: u64,
     /// Files that go in as one more commit.
     pub uncommitted: Vec<String>,
     /// Untracked files that stay out, since they may be secrets or are repositories.
@@ -68,6 +80,7 @@ struct Plan {
     /// The working tree that has the base checked out.
     checkout: Option<String>,
     title: String,
+    merge_message: String,
 }
 
 fn check_is_settled(top: &str) -> Result<()> {
@@ -128,20 +141,23 @@ fn commits_between(git: &Git, base: &str, head: &str) -> Result<Vec<Commit>> {
     Ok(git.fields(&arguments)?.into_iter().map(commit).collect())
 }
 
-fn plan(context: &Context, root: &SessionRow, own: &OwnWorktree) -> Result<Plan> {
+fn plan(
+    context: &Context,
+    root: &SessionRow,
+    own: &OwnWorktree,
+    options: &MergeOptions,
+) -> Result<Plan> {
     let invalid = |words: String| Err(Error::Invalid(words));
     let OwnWorktree { path, branch, .. } = own;
-    let Some(base) = &own.base else {
-        return invalid(format!("it started from no branch; use `git merge {branch}`"));
+    let Some(base) = options.into.as_ref().or(own.base.as_ref()) else {
+        return invalid("it started from no branch; name one with --into".into());
     };
     if !Path::new(path).exists() {
         return invalid(format!("its worktree {path} is gone; use `git merge {branch}`"));
     }
     let git = git_in(path);
     let Some(base_tip) = tip_of(&git, base) else {
-        return invalid(format!(
-            "the branch {base} is gone; use `git merge {branch}` where you want it"
-        ));
+        return invalid(format!("there is no branch {base}; name one with --into"));
     };
     check_is_settled(path)?;
     let mut status = Status::read(&git, path)?;
@@ -167,12 +183,22 @@ fn plan(context: &Context, root: &SessionRow, own: &OwnWorktree) -> Result<Plan>
     let family = context.store.family(root)?;
     let names =
         |paths: &mut dyn Iterator<Item = &TreePath>| paths.map(ToString::to_string).collect();
+    let commits = commits_between(&git, &base_tip, &head)?;
+    let changes = context.store.snapshots_of(root.key, 0)?.into_iter().filter_map(|row| row.change);
+    let made: HashSet<_> =
+        changes.flat_map(|change| change.commits).map(|commit| commit.id).collect();
     let shown = Merging {
+        others_commits: commits
+            .iter()
+            .map(|commit| commit.id.clone())
+            .filter(|id| !made.contains(id))
+            .collect(),
+        behind: commits_between(&git, &head, &base_tip)?.len() as u64,
         session_id: root.id.clone(),
         branch: status.branch.clone().unwrap_or(branch.clone()),
         base: base.clone(),
         verification: family.verification(&context.policy(&family)?),
-        commits: commits_between(&git, &base_tip, &head)?,
+        commits,
         uncommitted: names(&mut status.paths()),
         left_out: names(&mut left_out.iter()),
         files: names(&mut tried.incoming.iter().map(|file| &file.path)),
@@ -183,24 +209,28 @@ fn plan(context: &Context, root: &SessionRow, own: &OwnWorktree) -> Result<Plan>
     };
     let title =
         family.state.about.best_title().map_or("Work of a run".into(), |it| one_line(it, 72));
-    Ok(Plan { shown, status, base_tip, checkout, title })
+    let usual = format!("Merge branch '{}' into {base}", shown.branch);
+    let merge_message = options.message.clone().unwrap_or(usual);
+    let title = options.message.clone().unwrap_or(title);
+    Ok(Plan { shown, status, base_tip, checkout, title, merge_message })
 }
 
-pub fn plan_merge(context: &Context, root: &SessionRow) -> Result<Merging> {
+pub fn plan_merge(context: &Context, root: &SessionRow, options: &MergeOptions) -> Result<Merging> {
     let (own, _idle) = claim(context, root)?;
-    Ok(plan(context, root, &own)?.shown)
+    Ok(plan(context, root, &own, options)?.shown)
 }
 
 /// With a conflict it changes nothing. `expected` is the fingerprint of the plan that a person has agreed to.
 pub fn merge(
     context: &Context,
     root: &SessionRow,
+    options: &MergeOptions,
     by: &str,
     expected: Option<&str>,
 ) -> Result<Merging> {
     let (mut own, _idle) = claim(context, root)?;
     let _only_one = context.store.own(LockName::Rewrite)?;
-    let mut plan = plan(context, root, &own)?;
+    let mut plan = plan(context, root, &own, options)?;
     check_agreed(&plan.shown.fingerprint, expected)?;
     if plan.shown.is_blocked() || plan.shown.is_empty() {
         return Ok(plan.shown);
@@ -209,6 +239,7 @@ pub fn merge(
     let merged = carry_out(&own, &plan)
         .map_err(|fault| Error::Invalid(format!("{base} was not changed. {fault}")))?;
     own.fate = WorktreeFate::Merged;
+    own.base = Some(base.clone());
     record(context, root, &own, format!("Merged into {base} by {by}, as {merged:.10}"))?;
     plan.shown.merged_as = Some(merged);
     Ok(plan.shown)
@@ -218,17 +249,20 @@ fn carry_out(own: &OwnWorktree, plan: &Plan) -> Result<String> {
     let base = &plan.shown.base;
     let plain = git_in(&own.path);
     // The user's checkout has the hooks. The worktree may lack them, or have the agent's edits of them.
-    let home = git_in(plan.checkout.as_deref().unwrap_or(home_of(own))).as_the_user();
+    let home = git_in(plan.checkout.as_deref().unwrap_or(home_of(own))).with_hooks();
     let hooks = home.line(&["rev-parse", "--path-format=absolute", "--git-path", "hooks"])?;
-    let hooked = plain.clone().as_the_user().with("-c", format!("core.hooksPath={hooks}"));
+    let hooked = plain.clone().with_hooks().with("-c", format!("core.hooksPath={hooks}"));
     if plan.status.is_dirty() {
         let staged = Staged::for_real(&hooked, &own.path, &plan.status)?;
         let is_any =
             staged.git.run(&["diff-index", "--cached", "--quiet", "HEAD", "--"], &[]).is_err();
         if is_any {
-            staged
-                .git
-                .run(&["commit", "--quiet", "--cleanup=whitespace", "-m", &plan.title], &[])?;
+            let arguments = ["commit", "--quiet", "--cleanup=whitespace", "-m", &plan.title];
+            staged.git.run(&arguments, &[]).map_err(|fault| {
+                Error::Invalid(format!(
+                    "{fault}\nIf the commit's message is at fault, give one with --message."
+                ))
+            })?;
         }
         plain.run(&["reset", "--quiet"], &[])?;
     }
@@ -247,8 +281,11 @@ fn carry_out(own: &OwnWorktree, plan: &Plan) -> Result<String> {
             ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", &target];
         home.with("-c", format!("branch.{base}.mergeOptions=")).run(&arguments, &[])?;
     } else {
-        let name = format!("refs/heads/{base}");
-        home.run(&["update-ref", "-m", "merge: by sb", &name, &target, &plan.base_tip], &[])?;
+        if tip_of(&plain, base).as_ref() != Some(&plan.base_tip) {
+            return Err(Error::Invalid("It has moved meanwhile; try again".into()));
+        }
+        // Unlike `update-ref`, this refuses a branch that is being rebased or bisected.
+        home.run(&["branch", "--force", "--", base, &target], &[])?;
     }
     Ok(target)
 }
@@ -258,10 +295,17 @@ fn make_merge_commit(plain: &Git, hooked: &Git, plan: &Plan, head: &str) -> Resu
     let switch = |to: &[&str]| {
         plain.run(&[&["checkout", "--quiet", "--no-overwrite-ignore"], to, &["--"]].concat(), &[])
     };
-    let message = format!("Merge branch '{}' into {}", plan.shown.branch, plan.shown.base);
     switch(&["--detach", &plan.base_tip])?;
-    let arguments =
-        ["merge", "--quiet", "--no-ff", "--no-edit", "--no-autostash", "-m", &message, head];
+    let arguments = [
+        "merge",
+        "--quiet",
+        "--no-ff",
+        "--no-edit",
+        "--no-autostash",
+        "-m",
+        &plan.merge_message,
+        head,
+    ];
     let made = hooked.run(&arguments, &[]).and_then(|_| plain.line(&["rev-parse", "HEAD"]));
     if made.is_err() {
         let _ = plain.run(&["merge", "--abort"], &[]);

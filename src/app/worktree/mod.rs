@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use create::create;
 pub use discard::{Discarding, discard, plan_discard, revive};
-pub use merge::{Merging, merge, plan_merge};
+pub use merge::{MergeOptions, Merging, merge, plan_merge};
 pub use state::{refresh, refresh_recent};
 
 use super::context::Context;
@@ -95,11 +95,36 @@ fn claim(context: &Context, root: &SessionRow) -> Result<(OwnWorktree, Lock)> {
     let is_linked = Path::new(&own.path).join(".git").is_file();
     if Path::new(&own.path).exists() && (!is_linked || common(&own.path) != common(home_of(&own))) {
         return Err(Error::Invalid(format!(
-            "{} is no longer a worktree of {}, so sb leaves it alone",
+            "{} is no longer a worktree of {}, so sb leaves it alone; use `git worktree repair` and git's own commands",
             own.path, own.project
         )));
     }
+    check_submodules(&own)?;
     Ok((own, lock))
+}
+
+/// Git keeps a worktree's submodules with that worktree, so their commits would go with it.
+fn check_submodules(own: &OwnWorktree) -> Result<()> {
+    let Some(folder) = repository::own_folder(Path::new(&own.path)) else { return Ok(()) };
+    let heads = walkdir::WalkDir::new(folder.join("modules")).into_iter();
+    let heads = heads.filter_entry(|entry| {
+        !["objects", "refs", "logs"].iter().any(|it| entry.file_name() == *it)
+    });
+    for head in heads.flatten().filter(|entry| entry.file_name() == "HEAD") {
+        let store = head.path().parent().unwrap_or(&folder);
+        let git = git_in(&own.path).with("--git-dir", store).with("--work-tree", ".");
+        if !git
+            .line(&["rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags"])?
+            .is_empty()
+        {
+            return Err(Error::Invalid(format!(
+                "nothing was changed: the submodule {} has commits that only {} holds. Push them there first",
+                store.file_name().unwrap_or_default().display(),
+                own.path
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Stores what has become of the worktree, with an event that says so.

@@ -50,13 +50,14 @@ pub fn refresh(context: &Context, root: &SessionRow) -> Result<()> {
     };
     let known = store.git_state(root.key)?;
     let fate = own.as_ref().map(|own| own.fate);
-    let state = if fate == Some(WorktreeFate::Discarded) {
-        let mut state = known.clone().unwrap_or_default();
+    let is_there = Path::new(&top).join(".git").exists();
+    let state = if is_there && fate != Some(WorktreeFate::Discarded) {
+        look(context, root, &top, own.as_ref(), known.as_ref())?
+    } else if let Some(mut state) = known.clone() {
         state.worktree.fate = fate;
+        state.worktree.is_gone = true;
         state.fingerprint.clear();
         state
-    } else if Path::new(&top).join(".git").exists() {
-        look(context, root, &top, own.as_ref(), known.as_ref())?
     } else {
         return Ok(());
     };
@@ -119,6 +120,9 @@ fn look(
             Some(0) => Some(Vec::new()),
             _ => preview(&git, top, &status, head, base_tip).ok().map(|tried| tried.conflicts),
         };
+    }
+    if worktree.has_work_to_merge() {
+        worktree.fate = Some(WorktreeFate::Open);
     }
     Ok(GitState { worktree, commits: lasting_commits(context, root, &git)?, fingerprint })
 }

@@ -32,6 +32,7 @@ impl Status {
                 "--porcelain=v2",
                 "--branch",
                 "--no-renames",
+                "--ignore-submodules=dirty",
                 "--untracked-files=all",
                 "-z",
             ],

@@ -27,6 +27,8 @@ pub struct WorktreeState {
     pub is_dirty: bool,
     /// The files in which its work, committed or not, conflicts with the base.
     pub conflicts: Option<Vec<String>>,
+    /// Its folder has been removed, so the rest is as it was before.
+    pub is_gone: bool,
     /// None unless `sb run --worktree` made it.
     pub fate: Option<WorktreeFate>,
 }
@@ -34,7 +36,7 @@ pub struct WorktreeState {
 impl WorktreeState {
     /// Whether `sb sessions merge` has something to do.
     pub fn has_work_to_merge(&self) -> bool {
-        self.is_removable() && (self.is_dirty || self.ahead != Some(0))
+        self.is_removable() && !self.is_gone && (self.is_dirty || self.ahead != Some(0))
     }
 
     pub fn is_removable(&self) -> bool {

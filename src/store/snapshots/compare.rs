@@ -52,12 +52,15 @@ fn known<'a>(listing: &'a Listing, path: &TreePath, in_tree: Option<Version>) ->
 
 impl Objects {
     /// What the snapshot has no copy of and no build brings back, each with the reason.
-    pub fn irreplaceable(&self, snapshot: &TreeSnapshot) -> Result<Vec<String>> {
+    pub fn irreplaceable(&self, top: &str, snapshot: &TreeSnapshot) -> Result<Vec<String>> {
         let mut lacking = Vec::new();
         for (path, omitted) in
             self.listings(&[&snapshot.notes])?.into_iter().flat_map(|it| it.omitted)
         {
-            if omitted.copy.is_none() && omitted.why != Omission::Rebuilt && path.0 != b".git" {
+            // Such a file only points to where git keeps a worktree or a submodule.
+            let is_pointer = omitted.why == Omission::GitFolder
+                && std::path::Path::new(top).join(path.as_path()).is_file();
+            if omitted.copy.is_none() && omitted.why != Omission::Rebuilt && !is_pointer {
                 lacking.push(format!("{path} ({})", omitted.why.explain()));
             }
         }

@@ -6,7 +6,7 @@ use color_eyre::Result;
 use super::review::agree;
 use super::{Exit, Globals, Output};
 use crate::app::door::{DiscardWorktree, MergeWorktree, PlanDiscard, PlanMerge};
-use crate::app::worktree::Merging;
+use crate::app::worktree::{MergeOptions, Merging};
 use crate::ui::present::worktree as words;
 
 #[derive(Subcommand)]
@@ -15,6 +15,12 @@ pub enum WorktreeCommand {
     #[command(after_help = "Example: sb sessions merge night")]
     Merge {
         session: String,
+        /// Into this branch instead
+        #[arg(long, value_name = "BRANCH")]
+        into: Option<String>,
+        /// For the commits that the merge makes [default: the run's task]
+        #[arg(long, short, value_name = "TEXT")]
+        message: Option<String>,
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
@@ -33,9 +39,10 @@ pub fn run(globals: &Globals, command: WorktreeCommand, output: &mut Output) -> 
     let door = globals.caught_up()?;
     let mut fingerprint = None;
     match command {
-        WorktreeCommand::Merge { mut session, yes } => {
+        WorktreeCommand::Merge { mut session, into, message, yes } => {
+            let options = MergeOptions { into, message };
             if !yes {
-                let shown = door.ask(PlanMerge(session))?;
+                let shown = door.ask(PlanMerge(session, options.clone()))?;
                 if words::obstacle(&shown).is_some() {
                     return report(&shown, false, output);
                 }
@@ -43,7 +50,7 @@ pub fn run(globals: &Globals, command: WorktreeCommand, output: &mut Output) -> 
                 session = shown.session_id;
                 fingerprint = Some(shown.fingerprint);
             }
-            report(&door.run(MergeWorktree { session, fingerprint })?, yes, output)
+            report(&door.run(MergeWorktree { session, options, fingerprint })?, yes, output)
         }
         WorktreeCommand::Discard { mut session, yes } => {
             if !yes {

@@ -16,6 +16,7 @@ pub fn standing(tree: &WorktreeState) -> Option<String> {
     match tree.fate {
         Some(WorktreeFate::Discarded) => return Some("discarded".into()),
         Some(WorktreeFate::Merged) if !has_work => return Some(format!("merged into {base}")),
+        _ if tree.is_gone => return Some("its worktree is gone".into()),
         _ => {}
     }
     let mut parts = Vec::new();
@@ -63,7 +64,21 @@ pub fn obstacle(merging: &Merging) -> Option<String> {
 pub fn merge_plan(merging: &Merging) -> Vec<String> {
     let mut lines = vec![verdict(&merging.verification)];
     let (named, more) = merging.commits.split_at(merging.commits.len().min(MOST_COMMITS));
-    lines.extend(named.iter().map(|commit| format!("  {:.8} {}", commit.id, commit.subject)));
+    if merging.behind > 0 && merging.verification.command.is_some() {
+        let commits = counted(merging.behind, "commit");
+        lines.push(format!(
+            "The check has not seen the merged files: {} has {commits} that the run lacks.",
+            merging.base
+        ));
+    }
+    for commit in named {
+        let whose = if merging.others_commits.contains(&commit.id) {
+            " (not seen to be this session's)"
+        } else {
+            ""
+        };
+        lines.push(format!("  {:.8} {}{whose}", commit.id, commit.subject));
+    }
     if !more.is_empty() {
         lines.push(format!("  and {}", counted(more.len() as u64, "more commit")));
     }

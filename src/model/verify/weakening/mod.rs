@@ -58,15 +58,20 @@ impl TestChangeKind {
 /// One file, before and after. `None` where it does not exist.
 #[derive(Clone, Copy, Debug)]
 pub struct FileChange<'a> {
+    /// From the top of the project.
     pub path: &'a str,
+    /// Its text before the change.
     pub before: Option<&'a str>,
+    /// Its text after it.
     pub after: Option<&'a str>,
 }
 
 /// One change to a test, or to how tests are run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TestChange {
+    /// What was done.
     pub kind: TestChangeKind,
+    /// From the top of the project.
     pub path: String,
     /// The test, or the setting that changed.
     pub name: String,

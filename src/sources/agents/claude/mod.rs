@@ -1,6 +1,7 @@
 //! Claude Code: its transcripts, its process files and its hooks.
 
 mod counter;
+mod for_brief;
 mod hook;
 mod messages;
 mod notices;
@@ -149,6 +150,14 @@ impl Source for Claude {
 
     fn hooks(&self) -> Option<&dyn Hooks> {
         Some(self)
+    }
+
+    fn tasks(&self, calls: &[(&str, &serde_json::Value)]) -> Option<String> {
+        for_brief::tasks(calls)
+    }
+
+    fn refusal_reason<'a>(&self, result: &'a str) -> Option<&'a str> {
+        for_brief::refusal_reason(result)
     }
 
     fn permission_flags(&self, words: &[String]) -> Vec<String> {

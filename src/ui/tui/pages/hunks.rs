@@ -61,7 +61,11 @@ fn parse(diff: &str) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut next = (0, 0);
     let mut is_in_hunk = false;
-    for text in diff.lines() {
+    // A carriage return is shown only where some lines have one and others do not.
+    let of_file = diff.split_terminator('\n').filter(|line| line.starts_with(['+', '-', ' ']));
+    let of_file = of_file.filter(|line| !line.starts_with("+++ ") && !line.starts_with("--- "));
+    let line_end = if of_file.clone().all(|line| line.ends_with('\r')) { "\n" } else { "␍\n" };
+    for text in diff.replace("\r\n", line_end).lines() {
         if lines.len() == MOST_LINES {
             lines.push(Line::new(Side::Note, "`sb sessions diff` has the rest.", next));
             break;

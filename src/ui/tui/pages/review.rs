@@ -98,9 +98,14 @@ fn summary(review: &Review) -> Panel {
     let verdict = &health.verification;
     let ink = verdict_ink(verdict.status);
     let word = format!("{} {}", present::verdict::verdict_glyph(verdict.status), verdict.status);
-    let cost = Ink::Dim.of(format!(" {}", present::session_cost(&health.budget)));
-    let mut rows =
-        vec![Row::prose([ink.cell(word, LABEL_WIDTH)], Ink::Text.of(&verdict.reason)).tail([cost])];
+    let cost = health
+        .budget
+        .known_cost_usd
+        .map(|_| Ink::Dim.of(format!(" {}", present::session_cost(&health.budget))));
+    let mut rows = vec![
+        Row::prose([ink.cell(word, LABEL_WIDTH)], Ink::Text.of(&verdict.reason))
+            .tail(Vec::from_iter(cost)),
+    ];
     let labelled = |label: &str, text| Row::new([Ink::Dim.cell(label, LABEL_WIDTH)], text);
     if let Some(answer) = &health.evidence.last_output {
         let target = health.evidence.last_output_event_id.map_or(Target::Nothing, Target::Event);

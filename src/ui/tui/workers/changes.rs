@@ -51,7 +51,14 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
                 counted(door.run(command)?.files.len() as u64, "file")
             )
         }
-        Change::Verify(command) => present::verdict::verdict(&door.run(command)?.verification),
+        Change::Verify(command) => {
+            let verdict = door.run(command)?.verification;
+            let words = format!("{}: {}", verdict.status, verdict.reason);
+            if verdict.status != crate::model::verify::outcome::VerificationStatus::Verified {
+                return Ok(Message::Failed(words));
+            }
+            words
+        }
         Change::Merge(command) => present::worktree::merged(&door.run(command)?),
         Change::Discard(command) => present::worktree::discarded(&door.run(command)?),
         Change::Dismiss(command) => {

@@ -109,6 +109,9 @@ pub fn ask_to_undo(door: &Door, mut plan: PlanUndo) -> Result<Message> {
         )));
     }
     let title = match shown.from_turn {
+        _ if !plan.paths.typed.is_empty() => {
+            format!("Take back the changes to {}?", shown.files[0].path)
+        }
         Some(turn) => format!("Take back the changes from turn {turn} on?"),
         None => "Take back the last undo?".into(),
     };
@@ -123,12 +126,16 @@ pub fn ask_to_undo(door: &Door, mut plan: PlanUndo) -> Result<Message> {
 }
 
 pub fn ask_to_merge(door: &Door, session: String) -> Result<Message> {
-    let shown = door.ask(PlanMerge(session))?;
+    let shown = door.ask(PlanMerge(session, Default::default()))?;
     if let Some(obstacle) = words::obstacle(&shown) {
         return Ok(Message::Notice { title: "Not merged".into(), words: vec![obstacle] });
     }
     let session = qualify(door.host(), &shown.session_id);
-    let merge = MergeWorktree { session, fingerprint: Some(shown.fingerprint.clone()) };
+    let merge = MergeWorktree {
+        session,
+        options: Default::default(),
+        fingerprint: Some(shown.fingerprint.clone()),
+    };
     Ok(question(
         words::merge_question(&shown),
         words::merge_plan(&shown),

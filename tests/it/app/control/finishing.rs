@@ -83,9 +83,12 @@ fn failed_run(tokens: u64) -> Sandbox {
 fn a_successor_gets_the_brief_the_rules_the_worktree_and_only_what_is_left() {
     let sandbox = failed_run(700);
     let printed = sandbox.ok("sessions handover job --print");
-    for words in
-        ["Add coupons", "- No, keep the prices in cents", "test_a.py (+1 -0)", "is now skipped"]
-    {
+    for words in [
+        "Add coupons",
+        "said last\n\nNo, keep the prices in cents",
+        "test_a.py (+1 -0)",
+        "is now skipped",
+    ] {
         assert!(printed.contains(words), "{words}: {printed}");
     }
     assert!(!printed.contains("sk-ant") && !printed.contains("- continue"), "{printed}");
@@ -149,6 +152,39 @@ fn a_brief_stays_short_however_long_the_session_was() {
         brief.len() < 12_000 && brief.contains("Point 0:") && brief.contains("Point 299:"),
         "{brief}"
     );
+}
+
+#[test]
+fn a_brief_has_claudes_tasks_the_reason_for_a_refusal_and_what_a_short_answer_answers() {
+    let sandbox = Sandbox::new();
+    let mut claude = Claude::new(&sandbox, "s");
+    claude.prompt("Move the invoices");
+    for (id, name, input) in [
+        ("1", "TaskCreate", json!({"subject": "Schema"})),
+        ("2", "TaskCreate", json!({"subject": "Backfill"})),
+        ("3", "TaskUpdate", json!({"taskId": "1", "status": "completed"})),
+    ] {
+        let line = claude.response(
+            json!({"type": "tool_use", "id": id, "name": name, "input": input}),
+            "tool_use",
+            1,
+        );
+        claude.write(line).gets(id, Ok(id));
+    }
+    let refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\nNot on main";
+    claude
+        .calls("4", "git push", 1)
+        .gets("4", Err(refusal))
+        .answers("A: batches. B: all at once.", 1)
+        .prompt("do B");
+    let brief = sandbox.ok("sessions handover s --print");
+    for words in [
+        "- [completed] Schema\n- [pending] Backfill",
+        "Not on main (refusing `Bash git push`)",
+        "do B (after: …A: batches.",
+    ] {
+        assert!(brief.contains(words), "{words}: {brief}");
+    }
 }
 
 #[test]

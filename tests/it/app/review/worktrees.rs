@@ -143,6 +143,36 @@ fn a_merge_goes_to_its_own_base_wherever_the_user_is_now() {
 }
 
 #[test]
+fn a_merge_waits_for_a_rebase_and_takes_another_base_and_message() {
+    let sandbox = repository("");
+    run(&sandbox, "echo 1 > n");
+    here(
+        &sandbox,
+        "git switch -qc other; echo 2 > a; git commit -qam two; git switch -q main; echo 3 > a; git commit -qam three; ! git rebase other >/dev/null 2>&1",
+    );
+    let before = here(&sandbox, "git rev-parse main");
+    sb(&sandbox, "sessions merge job --yes", "").fails(1, "main was not changed");
+    assert_eq!(here(&sandbox, "git rev-parse main"), before);
+    sb(&sandbox, "sessions merge job --yes --into other -m 'feat: n'", "").ok();
+    assert_eq!(here(&sandbox, "git log -1 --format=%s other; git show other:n"), "feat: n\n1\n");
+}
+
+#[test]
+fn neither_a_submodules_commits_nor_an_open_worktrees_session_are_lost() {
+    let local = "git -c protocol.file.allow=always submodule -q";
+    let sandbox = repository(&format!(
+        "git init -q ../lib; git -C ../lib commit -q --allow-empty -m zero; {local} add ../lib"
+    ));
+    run(&sandbox, &format!("{local} update --init; git -C lib commit -q --allow-empty -m mine"));
+    for verb in ["merge", "discard"] {
+        sb(&sandbox, &format!("sessions {verb} job --yes"), "").fails(1, "Push them there first");
+    }
+    sandbox.ok("prune --older-than 0s");
+    there(&sandbox, "git -C lib push -q origin HEAD:refs/heads/mine");
+    sb(&sandbox, "sessions discard job --yes", "").ok();
+}
+
+#[test]
 fn a_discard_can_be_restored_and_refuses_what_it_cannot_keep() {
     let sandbox = repository("echo 1 > b; printf '*.db\\nnode_modules\\n' > .gitignore");
     run(
