@@ -2,6 +2,7 @@
 
 mod family;
 pub mod genai;
+mod local;
 mod name;
 mod rates;
 mod table;
@@ -43,6 +44,8 @@ struct Listing {
     /// For a model with no rows, those of each current model of its family.
     relatives: Vec<Vec<RateRow>>,
     is_regional: bool,
+    /// The user gave it a price, which holds wherever it runs.
+    is_overridden: bool,
 }
 
 impl Default for Prices {
@@ -83,6 +86,9 @@ impl Prices {
     /// None for a model with no known price.
     pub fn cost(&self, model: &str, at: Timestamp, usage: &Usage) -> Option<Money> {
         let listing = self.listing(model);
+        if !listing.is_overridden && local::is_local(usage.provider.as_deref(), model) {
+            return Some(Money::default());
+        }
         listing.cost_by(&listing.rows, at, usage)
     }
 
@@ -105,7 +111,9 @@ impl Prices {
         let name = Name::read(model);
         let rows = self.rows(&name);
         let relatives = if rows.is_empty() { self.relatives(&name) } else { Vec::new() };
-        let listing = Arc::new(Listing { rows, relatives, is_regional: name.is_regional });
+        let is_overridden = name.spellings().iter().any(|name| self.overrides.contains_key(*name));
+        let listing =
+            Arc::new(Listing { rows, relatives, is_regional: name.is_regional, is_overridden });
         if looked_up.len() >= MOST_REMEMBERED {
             looked_up.clear();
         }

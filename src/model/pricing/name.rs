@@ -62,10 +62,13 @@ impl Name {
         if name.starts_with("gemini-") {
             shapes.push("-00#");
         }
-        [name]
-            .into_iter()
-            .chain(shapes.into_iter().filter_map(|shape| without(name, shape)))
-            .collect()
+        let mut spellings = Vec::new();
+        // `-1m` is the same model with a larger window. `-32k` and the like were models with their own prices.
+        for name in [name].into_iter().chain(without(name, "-#m")) {
+            spellings.push(name);
+            spellings.extend(shapes.iter().filter_map(|shape| without(name, shape)));
+        }
+        spellings
     }
 }
 

@@ -53,6 +53,9 @@ impl Table {
                 |column: &str| given.iter().position(|cell| cell.eq_ignore_ascii_case(column));
             if line.trim_start().starts_with('#') {
                 clean += &format!("{}\n", line.trim());
+            } else if given.first().is_some_and(|cell| cell.starts_with('#')) {
+                // A spreadsheet has split the comment at its commas, and quoted the parts.
+                clean += &format!("{}\n", given.join(", ").trim_end_matches([',', ' ']));
             } else if place("names").is_some() {
                 (places, width) = (COLUMNS.split(',').map(place).collect(), given.len());
             } else if given.iter().any(|cell| !cell.is_empty()) {
