@@ -45,9 +45,11 @@ pub fn caller_of(
     input: &Value,
     environment: &Environment,
 ) -> Option<&'static dyn Source> {
+    if !registered.lends_hooks() {
+        return Some(registered);
+    }
     for agent in AGENTS.iter().copied() {
-        let Some(hooks) =
-            agent.hooks().filter(|hooks| registered.lends_hooks() && hooks.is_own_call(input))
+        let Some(hooks) = agent.hooks().filter(|hooks| hooks.is_own_call(input, environment))
         else {
             continue;
         };
@@ -57,6 +59,9 @@ pub fn caller_of(
             hooks.installed(&text).is_ok_and(|it| it.missing_events.is_empty())
         });
         return (!has_own).then_some(agent);
+    }
+    if registered.hooks().is_some_and(|hooks| hooks.is_foreign_call(input)) {
+        return Some(&agents::unknown::Unknown);
     }
     Some(registered)
 }

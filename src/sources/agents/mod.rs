@@ -13,6 +13,7 @@ mod opencode;
 mod pi;
 mod qwen;
 pub mod secondbrain;
+pub mod unknown;
 
 use super::source::Source;
 

@@ -450,7 +450,12 @@ pub trait Hooks {
     }
 
     /// Whether input that came through another agent's settings is from this one.
-    fn is_own_call(&self, _input: &Value) -> bool {
+    fn is_own_call(&self, _input: &Value, _environment: &Environment) -> bool {
+        false
+    }
+
+    /// Whether input that came through its own settings is from some other program.
+    fn is_foreign_call(&self, _input: &Value) -> bool {
         false
     }
 

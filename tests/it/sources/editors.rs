@@ -55,3 +55,23 @@ fn cursor_is_held_in_a_loop_and_never_asked_about_a_cost_that_it_does_not_report
     assert!(codes(&calls.find_map(is_held).unwrap()["breaches"]).contains(&"loop_budget"));
     assert_eq!(sandbox.json("health c")["title"], "Build it");
 }
+
+#[test]
+fn an_unknown_caller_of_claudes_hooks_is_held_and_is_taken_for_no_other_agent() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("policy set --default --deny 'Bash(make*)'");
+    sandbox.write(".copilot/session-state/cli/events.jsonl", "");
+    let agent_of = |id: &str, log: Option<&str>| {
+        let call = json!({"hook_event_name": "PreToolUse", "session_id": id, "timestamp": "2026-05-12T10:00:00Z",
+            "transcript_path": log, "tool_name": "run_terminal_command", "tool_use_id": "t", "tool_input": {"command": "make"}});
+        let reply = sandbox.feed("hook claude", call.to_string()).ok().json();
+        assert_eq!(reply["hookSpecificOutput"]["permissionDecision"], "deny", "{id}");
+        sandbox.json(&format!("health {id}"))["agent"].clone()
+    };
+    assert_eq!(agent_of("bare", None), "unknown");
+    assert_eq!(agent_of("g", Some("/h/.grok/sessions/%2Fcopilot/g/updates.jsonl")), "unknown");
+    assert_eq!(agent_of("cli", None), "copilot");
+    assert_eq!(agent_of("own", Some("/h/.claude/projects/-copilot/own.jsonl")), "claude");
+    sandbox.ok("hooks install copilot --yes");
+    assert_eq!(agent_of("later", None), "unknown", "Copilot's own hooks do not get this call");
+}

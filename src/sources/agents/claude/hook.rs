@@ -82,6 +82,14 @@ fn events(common: &Common, input: &Value) -> Vec<Event> {
     vec![Event::of(&common.session_id, of_session)]
 }
 
+/// Its transcripts are `projects/<folder>/<session>.jsonl`.
+fn names_own_transcript(input: &Value) -> bool {
+    let log = Path::new(input["transcript_path"].text().unwrap_or_default());
+    let session_id = input["session_id"].text().unwrap_or_default();
+    log.ends_with(format!("{session_id}.jsonl"))
+        && log.ancestors().nth(2).is_some_and(|folder| folder.ends_with("projects"))
+}
+
 fn is_attended(environment: &Environment) -> Option<bool> {
     match environment.get("CLAUDE_CODE_SESSION_ATTENDED") {
         Some(attended) => Some(attended != "0"),
@@ -132,6 +140,13 @@ impl Hooks for Claude {
             info,
             input,
         })
+    }
+
+    /// Its calls have none of these keys. Should a release add one, its transcript still tells.
+    fn is_foreign_call(&self, input: &Value) -> bool {
+        let has_foreign_key =
+            ["timestamp", "hookEventName", "sessionId"].iter().any(|key| !input[key].is_null());
+        has_foreign_key && !names_own_transcript(input)
     }
 
     fn reply(&self, call: &HookCall, reply: Reply<'_>) -> Value {

@@ -10,6 +10,7 @@ use crate::model::event::Presence;
 use crate::model::event::payload::SessionInfo;
 use crate::os::process::Signal;
 use crate::os::system::Environment;
+use crate::sources::Source;
 use crate::sources::hooks::{
     self, Caller, Capabilities, Edit, HookCall, HookTable, Hooks, Injection, Installed, Launch,
     Point, Refusal, Reply, SettingsFault, Shape, Syntax,
@@ -46,6 +47,17 @@ fn is_from_editor(input: &Value) -> bool {
     input["transcript_path"].text().is_some_and(|log| !log.ends_with("events.jsonl"))
 }
 
+/// The CLI's log or the editor's. A project that is merely named after Copilot makes it neither.
+fn is_own_log(log: &Path) -> bool {
+    Copilot.log_folder_of(log).is_some()
+        || log.iter().any(|part| part.eq_ignore_ascii_case("github.copilot-chat"))
+}
+
+/// A subagent's call names its own session, which the log does not start until later.
+fn session_in(input: &Value) -> Option<&str> {
+    ["parent_agent_id", "session_id", "sessionId"].iter().find_map(|name| input[name].text())
+}
+
 impl Hooks for Copilot {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
@@ -59,9 +71,7 @@ impl Hooks for Copilot {
 
     fn read_call(&self, input: Value, environment: &Environment) -> Result<HookCall, String> {
         let field = |names: &[&str]| names.iter().find_map(|name| input[name].text());
-        // A subagent's call names its own session, which the log does not start until later.
-        let session_id = field(&["parent_agent_id", "session_id", "sessionId"])
-            .ok_or("`session_id` is missing")?;
+        let session_id = session_in(&input).ok_or("`session_id` is missing")?;
         let mut tool = hooks::tool_input(&input);
         if let Some(name) = field(&["toolName"]) {
             (tool.name, tool.arguments) = (name.to_owned(), input["toolArgs"].clone().decoded());
@@ -126,9 +136,17 @@ impl Hooks for Copilot {
     }
 
     /// It runs the hooks in a project's settings for Claude Code, whose own calls have no time.
-    fn is_own_call(&self, input: &Value) -> bool {
-        let log = input["transcript_path"].text().map(str::to_lowercase);
-        !input["timestamp"].is_null() && log.is_none_or(|log| log.contains("copilot"))
+    /// Other programs' calls have one too, so its log, its folder or its process must show as well.
+    fn is_own_call(&self, input: &Value, environment: &Environment) -> bool {
+        if input["timestamp"].is_null() {
+            return false;
+        }
+        if let Some(log) = input["transcript_path"].text() {
+            return is_own_log(Path::new(log));
+        }
+        let folder = super::home(environment).zip(session_in(input));
+        folder.is_some_and(|(home, id)| home.join(super::SESSIONS).join(id).is_dir())
+            || Caller::named(super::NAME).is_some()
     }
 
     /// It gathers lines for a tenth of a second, and then writes them together.

@@ -86,7 +86,7 @@ impl Hooks for Cursor {
         }
     }
 
-    fn is_own_call(&self, input: &Value) -> bool {
+    fn is_own_call(&self, input: &Value, _: &Environment) -> bool {
         input["cursor_version"].is_string()
             || input["conversation_id"].is_string() && input["generation_id"].is_string()
     }
