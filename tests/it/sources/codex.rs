@@ -132,3 +132,28 @@ fn the_earliest_format_has_its_turns_and_calls() {
     assert_eq!(payloads(&sandbox, "s", "turn_start", "text"), ["Go"]);
     assert_eq!(budget(&sandbox, "s", ["tool_calls", "failed_tool_calls"]), [1, 1]);
 }
+
+#[test]
+fn the_total_that_a_fork_opens_with_is_not_its_own_when_the_origin_is_gone() {
+    let spawned = json!({"subagent": {"thread_spawn": {"parent_thread_id": "gone"}}});
+    for source in [spawned, json!("cli")] {
+        let sandbox = Sandbox::new();
+        let fork = header(json!({"id": "s", "forked_from_id": "gone", "source": source}));
+        sandbox.write(CODEX, lines([fork, codex_count(0, 900, 900), codex_count(4, 930, 30)]));
+        assert_eq!(sandbox.json("usage")["total"]["output_tokens"], 30);
+    }
+}
+
+#[test]
+fn a_local_provider_is_free_only_for_the_model_that_it_started_with() {
+    let sandbox = Sandbox::new();
+    let records = [
+        header(json!({"id": "s", "model_provider": "ollama"})),
+        codex(1, "turn_context", json!({"model": "gpt-oss:20b"})),
+        codex_count(2, 500, 500),
+        codex(3, "turn_context", json!({"model": "gpt-5"})),
+        codex_count(4, 1_000_500, 1_000_000),
+    ];
+    sandbox.write(CODEX, lines(records));
+    assert_eq!(sandbox.json("usage")["total"]["cost_usd"], 10.0);
+}

@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 mod conformance;
+mod copilot;
 mod doctor;
 mod editors;
 mod gemini;

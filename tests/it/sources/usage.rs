@@ -56,6 +56,64 @@ fn an_unknown_model_is_named_until_it_is_given_a_price() {
     assert_eq!(sandbox.json("usage")["total"]["cost_usd"], 12.0);
 }
 
+fn cost_of(sandbox: &Sandbox, provider: &str, model: &str) -> Option<f64> {
+    let session = format!("{provider}{model}").replace(|it: char| !it.is_ascii_alphanumeric(), "");
+    let event = json!({"session_id": session, "type": "usage", "ts": at(0),
+        "payload": {"provider": provider, "model": model, "output_tokens": 1_000_000}});
+    sandbox.feed("emit", event.to_string()).ok();
+    let report = sandbox.json("usage --by session");
+    let row = report["rows"].as_array().unwrap().iter().find(|row| row["key"] == *session);
+    row.unwrap()["cost_usd"].as_f64()
+}
+
+#[test]
+fn a_suffix_for_the_window_names_the_same_model() {
+    let sandbox = Sandbox::new();
+    for model in ["claude-opus-4.6-1m", "claude-opus-4-6-20260205-1M", "claude-opus-4-6[1m]"] {
+        let sandbox = Sandbox::new();
+        assert_eq!(cost_of(&sandbox, "github", model), Some(25.0), "{model}");
+    }
+    assert_eq!(cost_of(&sandbox, "github", "claude-opus-4.6-1x"), None);
+}
+
+#[test]
+fn a_model_on_the_users_machine_costs_nothing_unless_they_price_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/sb-cockpit/config.toml", "[prices.metered]\ninput = 1\noutput = 2\n");
+    let cases = [
+        ("ollama", "gpt-5", Some(0.0)),
+        ("LM Studio", "home-made", Some(0.0)),
+        ("litellm", "ollama_chat/gpt-5", Some(0.0)),
+        ("ollama", "metered", Some(2.0)),
+        ("ollama-cloud", "gpt-5", Some(10.0)),
+        ("ollama", "home-made:120b-cloud", None),
+    ];
+    for (provider, model, cost) in cases {
+        assert_eq!(cost_of(&sandbox, provider, model), cost, "{provider} {model}");
+    }
+}
+
+#[test]
+fn a_price_table_with_every_cell_quoted_is_read() {
+    let sandbox = Sandbox::new();
+    let table = r##""# Prices"," as of 2026-03-04.",""
+"names","input","output"
+"home-made","1","2"
+"##;
+    sandbox.write("prices.csv", table);
+    sandbox.ok("prices update prices.csv");
+    assert_eq!(cost_of(&sandbox, "own", "home-made"), Some(2.0));
+}
+
+#[test]
+fn pis_sessions_are_found_where_its_settings_put_them() {
+    let sandbox = Sandbox::new();
+    let (_, header, replies) = line_logs().into_iter().find(|log| log.0 == PI).unwrap();
+    sandbox.write(".pi/agent/settings.json", r#"{"sessionDir": "~/chats"}"#);
+    sandbox.write("chats/s.jsonl", lines([header].into_iter().chain(replies)));
+    assert_eq!(outputs(&sandbox, "--by agent"), json!({"pi": 300}));
+}
+
 #[test]
 fn an_agents_words_stay_text_in_a_spreadsheet_and_a_terminal() {
     let sandbox = Sandbox::new();

@@ -60,12 +60,21 @@ impl Lineage {
         }
     }
 
-    /// Whether the origin's counter stood at `total`. With its log gone, the burst decides.
-    pub fn is_inherited(&mut self, total: Counts, ts: Timestamp, log: &Path) -> bool {
+    /// Whether the origin's counter stood at `total`. With its log gone, the burst decides,
+    /// in a thread that is known to start from another's history.
+    pub fn is_inherited(
+        &mut self,
+        total: Counts,
+        is_fork: bool,
+        ts: Timestamp,
+        log: &Path,
+    ) -> bool {
         let Some(origin) = &self.origin else { return false };
         match self.origin_totals.get_or_insert_with(|| totals_in(&find_log(origin, log)?)) {
             Some(totals) => totals.contains(&total),
-            None => self.has_copied_header && ts.millis_since(self.opened_at) < BURST_MS,
+            None => {
+                (is_fork || self.has_copied_header) && ts.millis_since(self.opened_at) < BURST_MS
+            }
         }
     }
 }

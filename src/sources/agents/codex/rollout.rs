@@ -39,6 +39,8 @@ struct Memory {
     calls: Calls,
     counter: Counter,
     service_tier: Option<String>,
+    /// Who serves `model`. The header names it, and says nothing of a model that is chosen later.
+    provider: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -118,6 +120,7 @@ impl Memory {
     fn introduce(&mut self, header: &Value, out: &mut Writer<'_>) {
         let forked_from = header["forked_from_id"].text();
         self.is_fork = forked_from.is_some();
+        self.provider = header["model_provider"].owned();
         if let Some(origin) = forked_from.or(out.thread.parent.as_deref()) {
             self.lineage = Lineage::from(origin, out.ts);
         }
@@ -144,7 +147,11 @@ impl Memory {
         match kind {
             "session_meta" => self.lineage.has_copied_header |= payload["id"] != *out.thread.id,
             "turn_context" => {
-                self.model = payload["model"].owned().or(self.model.take());
+                let model = payload["model"].owned().or(self.model.clone());
+                if self.model.is_some() && self.model != model {
+                    self.provider = None;
+                }
+                self.model = model;
                 self.service_tier =
                     payload.get("service_tier").map_or(self.service_tier.take(), Loose::owned);
             }
@@ -165,6 +172,7 @@ impl Memory {
     fn usage(&self, [prompt, cache_read, cache_write, output]: Counts, record: &Value) -> Usage {
         Usage {
             model: record["model"].owned().or(self.model.clone()),
+            provider: self.provider.clone(),
             service_tier: record["service_tier"].owned().or(self.service_tier.clone()),
             ..Usage::from_prompt(prompt, cache_read, cache_write, output)
         }
@@ -198,7 +206,7 @@ impl Memory {
             .total
             .filter(|_| added.is_some() && (is_undecided || is_first && self.is_fork))
         {
-            if self.lineage.is_inherited(total, out.ts, log) {
+            if self.lineage.is_inherited(total, self.is_fork, out.ts, log) {
                 return if is_undecided {
                     self.drop_copies(out)
                 };

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::older_usage::OlderUsage;
+use super::older_usage::{OlderUsage, Runs};
 use crate::model::event::payload::{Compaction, Note, SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Kind, Presence, Timestamp, stable_hash};
 use crate::sources::hooks::presence;
@@ -23,6 +23,7 @@ pub struct Events {
     /// What a hook has just given it to go on with, which its log then shows as the user's.
     #[serde(default)]
     forced_words: Option<u64>,
+    runs: Runs,
 }
 
 impl Dialect for Events {
@@ -51,7 +52,11 @@ impl Dialect for Events {
         }
         // It has dozens of types of event, of which these tell of the work.
         match kind.as_str() {
-            "session.start" | "session.resume" => {
+            "session.start" => out.switch_branch(data["context"]["branch"].text()),
+            "session.resume" => {
+                self.runs.see_start();
+                // The exit before it no longer says where its process is.
+                out.add(presence(Presence::Busy), "");
                 out.switch_branch(data["context"]["branch"].text())
             }
             "session.context_changed" => out.switch_branch(data["branch"].text()),
@@ -76,12 +81,15 @@ impl Dialect for Events {
             }
             "assistant.message" => {
                 self.older.see_response(path, &session, out.records);
+                self.runs.see_response();
                 respond(data, out);
             }
             "tool.execution_complete" => answer(data, out),
             "permission.requested" => out.add(presence(Presence::Waiting), ""),
             "permission.completed" => out.add(presence(Presence::Busy), ""),
             "session.compaction_complete" if data["success"] != false => {
+                // The request for the summary has a row, and no message.
+                self.older.see_response(path, &session, out.records);
                 let tokens_before = data["preCompactionTokens"].count();
                 let tokens_after = data["postCompactionTokens"].count();
                 out.add(
@@ -97,7 +105,15 @@ impl Dialect for Events {
                 out.fail_turn(data["message"].owned().or(data["error"].owned()).unwrap_or(kind))
             }
             "abort" => out.end_turn(TurnEnd::INTERRUPTED),
-            "session.shutdown" => self.older.see_exit(&data["modelMetrics"], path, out),
+            // Autopilot ends with a call, and no answer follows it.
+            "session.task_complete" if data["success"] != false => out.end_turn(FINISHED),
+            "session.shutdown" => {
+                if self.runs.counts_from_zero(&data["modelMetrics"]) {
+                    self.older.forget_totals();
+                }
+                self.older.see_exit(&data["modelMetrics"], path, out);
+                out.add(presence(Presence::Gone), "");
+            }
             _ => {}
         }
         Ok(())

@@ -28,7 +28,40 @@ pub struct OlderUsage {
     from_totals: BTreeMap<String, [u64; 4]>,
 }
 
+/// Tells exit totals that cover one run from those that cover the session. Versions differ in this.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Runs {
+    /// In the log, since this run started.
+    responses: u64,
+    /// What the last exit stated.
+    requests: u64,
+}
+
+impl Runs {
+    pub fn see_start(&mut self) {
+        self.responses = 0;
+    }
+
+    pub fn see_response(&mut self) {
+        self.responses += 1;
+    }
+
+    /// Whether its count of requests is nearer to this run's responses than to those and the earlier ones.
+    pub fn counts_from_zero(&mut self, by_model: &Value) -> bool {
+        let responses = std::mem::take(&mut self.responses);
+        let models = by_model.as_object().into_iter().flatten();
+        let counts = models.filter_map(|(_, metrics)| metrics["requests"]["count"].count());
+        let Some(stated) = counts.reduce(u64::saturating_add) else { return false };
+        let earlier = std::mem::replace(&mut self.requests, stated);
+        stated.abs_diff(responses) < stated.abs_diff(earlier.saturating_add(responses))
+    }
+}
+
 impl OlderUsage {
+    pub fn forget_totals(&mut self) {
+        self.from_totals.clear();
+    }
+
     pub fn see_record(&mut self, is_own: bool) {
         self.has_records = true;
         self.counted += u32::from(is_own);
@@ -73,6 +106,7 @@ impl OlderUsage {
             let key = &format!("row {}", row["id"]);
             Writer { records, thread: &thread, ts, key }.spend(Usage {
                 model: row["model"].owned(),
+                aside: (row["initiator"] == "compaction").then_some(true),
                 ..Usage::from_prompt(prompt, read, write, output)
             });
         }

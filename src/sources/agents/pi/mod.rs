@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 
 use crate::model::call::Tool;
 use crate::model::event::payload::SessionInfo;
+use crate::model::text::paths::from_home;
 use crate::os::system::Environment;
 use crate::sources::hooks::{Hooks, flags_among};
+use crate::sources::kit::files::read_json;
 use crate::sources::kit::thread::{command_in, words};
 use crate::sources::kit::{json, json_log};
 use crate::sources::{Continuation, Layout, Source};
@@ -20,6 +22,14 @@ pub struct Pi;
 
 fn home(environment: &Environment) -> Option<PathBuf> {
     environment.folder("PI_CODING_AGENT_DIR", ".pi/agent")
+}
+
+/// A relative `sessionDir` is another folder in each project, so it names none here.
+fn folder_in_settings(environment: &Environment) -> Option<PathBuf> {
+    let settings = read_json(&home(environment)?.join("settings.json"));
+    let user_home = environment.home.as_deref().and_then(Path::to_str);
+    let folder = PathBuf::from(from_home(settings["sessionDir"].as_str()?, user_home));
+    folder.is_absolute().then_some(folder)
 }
 
 /// What is true of every top-level session.
@@ -57,7 +67,14 @@ impl Source for Pi {
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
         let elsewhere = environment.get("PI_CODING_AGENT_SESSION_DIR").map(PathBuf::from);
-        home(environment).map(|home| home.join("sessions")).into_iter().chain(elsewhere).collect()
+        let usual = home(environment).map(|home| home.join("sessions"));
+        let mut folders = Vec::new();
+        for folder in [usual, elsewhere, folder_in_settings(environment)].into_iter().flatten() {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        folders
     }
 
     fn recognises(&self, _: &Path, head: &str) -> bool {
