@@ -35,8 +35,9 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         let is_key = message.starts_with("unknown field");
         // Serde names what was typed, then all that it knows.
         let mut names = message.split('`').skip(1).step_by(2);
-        let Some(typed) = names.next().filter(|_| is_key || message.starts_with("unknown variant"))
-        else {
+        let is_unknown_name = is_key || message.starts_with("unknown variant");
+        let typed = if is_unknown_name { names.next() } else { None };
+        let Some(typed) = typed else {
             return Err(Error::in_text(path, text, span.start, message));
         };
         let plain = typed.to_ascii_lowercase().replace('-', "_");

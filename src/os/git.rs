@@ -144,7 +144,9 @@ impl Git {
         let spawned =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| failed(&error.to_string()))?;
-        if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
+        if let Some(mut stdin) = child.stdin.take()
+            && !input.is_empty()
+        {
             let input = input.to_vec();
             std::thread::spawn(move || stdin.write_all(&input));
         }

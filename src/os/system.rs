@@ -158,7 +158,8 @@ pub fn write_private(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
             .suffix(".lock")
             .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
         staged.write_all(text.as_ref())?;
-        staged.persist(path).map(drop).map_err(|error| error.error)
+        staged.persist(path).map_err(|error| error.error)?;
+        Ok(())
     };
     write().map_err(Error::file("write", path))
 }
@@ -174,7 +175,8 @@ pub fn replace_file(path: &Path, text: &str) -> Result<()> {
             staged.as_file().set_permissions(metadata.permissions())?;
         }
         staged.as_file().sync_all()?;
-        staged.persist(path).map(drop).map_err(|error| error.error)
+        staged.persist(path).map_err(|error| error.error)?;
+        Ok(())
     };
     write().map_err(Error::file("write", path))
 }

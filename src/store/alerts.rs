@@ -24,9 +24,11 @@ impl Store {
 
     /// Keeps an alert that could not be sent.
     pub fn post_later(&self, channel: &str, alert: &impl Serialize) -> Result<()> {
-        self.db
-            .run("INSERT INTO outbox (channel, alert) VALUES (?, ?)", [channel, &to_json(alert)?])
-            .map(drop)
+        self.db.run(
+            "INSERT INTO outbox (channel, alert) VALUES (?, ?)",
+            [channel, &to_json(alert)?],
+        )?;
+        Ok(())
     }
 
     pub fn has_unsent_alerts(&self) -> Result<bool> {
@@ -41,6 +43,7 @@ impl Store {
 
     pub fn forget_unsent(&self, id: i64) -> Result<()> {
         self.db.one("PRAGMA secure_delete = ON", [], |_| Ok(()))?;
-        self.db.run("DELETE FROM outbox WHERE id = ?", [id]).map(drop)
+        self.db.run("DELETE FROM outbox WHERE id = ?", [id])?;
+        Ok(())
     }
 }

@@ -161,7 +161,8 @@ impl Store {
             to_json(&request.question)?,
             request.question.kind.holds()
         ];
-        self.db.run(sql, row).map(drop)
+        self.db.run(sql, row)?;
+        Ok(())
     }
 
     /// Keeps our copy of another supervisor's request in step with it.
@@ -199,12 +200,14 @@ impl Store {
     pub fn forget_input(&self, request: &Request) -> Result<()> {
         let sql = "UPDATE approvals SET question = json_replace(question, '$.tool_call.arguments', NULL) WHERE request_id = ?";
         self.db.one("PRAGMA secure_delete = ON", [], |_| Ok(()))?;
-        self.db.run(sql, [&request.request_id]).map(drop)
+        self.db.run(sql, [&request.request_id])?;
+        Ok(())
     }
 
     pub fn save_answers(&self, request: &Request, answers: &Answers) -> Result<()> {
         let row = params![to_json(answers)?, request.request_id];
-        self.db.run("UPDATE approvals SET answers = ? WHERE request_id = ?", row).map(drop)
+        self.db.run("UPDATE approvals SET answers = ? WHERE request_id = ?", row)?;
+        Ok(())
     }
 
     pub fn close_request(&self, request: &Request) -> Result<()> {
@@ -214,8 +217,8 @@ impl Store {
                 "UPDATE approvals SET status = ?, resolved_at = ?, decided_by = ?, decided_via = ?, reason = ?, granted = ? \
                  WHERE request_id = ? AND status = 'pending'",
                 params![request.status.as_str(), end.resolved_at, end.decided_by, end.decided_via, end.reason, to_json(&end.granted)?, request.request_id],
-            )
-            .map(drop)
+            )?;
+        Ok(())
     }
 
     /// A request by its id, a unique prefix of it, the session that it is pending for, or `last`.

@@ -19,9 +19,8 @@ words! {
 
 impl Store {
     pub fn add_chore(&self, chore: Chore, subject: &str) -> Result<()> {
-        self.db
-            .run("INSERT OR IGNORE INTO chores VALUES (?, ?)", [chore.as_str(), subject])
-            .map(drop)
+        self.db.run("INSERT OR IGNORE INTO chores VALUES (?, ?)", [chore.as_str(), subject])?;
+        Ok(())
     }
 
     pub fn chores(&self, chore: Chore) -> Result<Vec<String>> {
@@ -30,11 +29,12 @@ impl Store {
 
     pub fn end_chore(&self, chore: Chore, subject: &str) -> Result<()> {
         self.db
-            .run("DELETE FROM chores WHERE kind = ? AND subject = ?", [chore.as_str(), subject])
-            .map(drop)
+            .run("DELETE FROM chores WHERE kind = ? AND subject = ?", [chore.as_str(), subject])?;
+        Ok(())
     }
 
     pub fn end_chores(&self, chore: Chore) -> Result<()> {
-        self.db.run("DELETE FROM chores WHERE kind = ?", [chore.as_str()]).map(drop)
+        self.db.run("DELETE FROM chores WHERE kind = ?", [chore.as_str()])?;
+        Ok(())
     }
 }

@@ -112,7 +112,8 @@ impl Content {
     }
 
     pub fn remove(&self, hash: BodyHash) -> Result<()> {
-        self.0.run("DELETE FROM bodies WHERE hash = ?", [hash.to_be_bytes()]).map(drop)
+        self.0.run("DELETE FROM bodies WHERE hash = ?", [hash.to_be_bytes()])?;
+        Ok(())
     }
 
     pub fn compact(&self) -> Result<()> {
@@ -142,7 +143,8 @@ impl Content {
 
     /// For a long run of large writes.
     pub fn cache(&self, kib: i64) -> Result<()> {
-        self.0.cache(kib).map(drop)
+        self.0.cache(kib)?;
+        Ok(())
     }
 
     /// Those that bring their words are indexed too, if every earlier body is.
@@ -158,7 +160,10 @@ impl Content {
         }
         let mut indexed = self.indexed()?;
         for (id, body) in new {
-            let Some(words) = body.words.as_ref().filter(|_| id == indexed.body + 1) else { break };
+            let Some(words) = body.words.as_ref() else { break };
+            if id != indexed.body + 1 {
+                break;
+            }
             self.index_body(id, words)?;
             indexed.body = id;
         }

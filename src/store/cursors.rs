@@ -62,7 +62,8 @@ impl Cursors<'_> {
             cursor.stamp.modified,
             cursor.position
         ];
-        self.0.run("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", row).map(drop)
+        self.0.run("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", row)?;
+        Ok(())
     }
 }
 
@@ -115,29 +116,28 @@ impl std::fmt::Display for Problem {
 impl Store {
     pub fn add_problem(&self, problem: &Problem) -> Result<()> {
         let sql = "INSERT INTO problems VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count";
-        self.db
-            .run(
-                sql,
-                params![
-                    key(&problem.path),
-                    problem.cause,
-                    problem.kind.as_str(),
-                    problem.line,
-                    problem.count
-                ],
-            )
-            .map(drop)
+        self.db.run(
+            sql,
+            params![
+                key(&problem.path),
+                problem.cause,
+                problem.kind.as_str(),
+                problem.line,
+                problem.count
+            ],
+        )?;
+        Ok(())
     }
 
     pub fn forget_problems(&self, path: &Path) -> Result<()> {
-        self.db.run("DELETE FROM problems WHERE path = ?", [key(path)]).map(drop)
+        self.db.run("DELETE FROM problems WHERE path = ?", [key(path)])?;
+        Ok(())
     }
 
     /// A log has grown, so its last line is another one.
     pub fn forget_cut_line(&self, path: &Path) -> Result<()> {
-        self.db
-            .run("DELETE FROM problems WHERE path = ? AND kind = 'cut_short'", [key(path)])
-            .map(drop)
+        self.db.run("DELETE FROM problems WHERE path = ? AND kind = 'cut_short'", [key(path)])?;
+        Ok(())
     }
 
     pub fn problems(&self) -> Result<Vec<Problem>> {

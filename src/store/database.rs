@@ -222,8 +222,8 @@ impl Database {
         let is_short = std::fs::metadata(wal).is_ok_and(|wal| wal.len() < LONGEST_LEFT_WAL_BYTES);
         self.checked(
             self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short),
-        )
-        .map(drop)
+        )?;
+        Ok(())
     }
 
     /// Gives free space back, and leaves no copy of what was deleted.
@@ -293,7 +293,8 @@ impl Database {
         params: impl Params,
         mut visit: impl FnMut(&Row) -> rusqlite::Result<()>,
     ) -> Result<()> {
-        self.all(sql, params, |row| visit(row)).map(drop)
+        self.all(sql, params, |row| visit(row))?;
+        Ok(())
     }
 }
 

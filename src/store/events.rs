@@ -135,19 +135,22 @@ impl Store {
     /// Gives an event that a hook reported the identity that its log has for it.
     pub fn identify(&self, seq: i64, identity: Identity) -> Result<()> {
         let sql = "UPDATE session_events SET id_scope = ?, id_hash = ?, claim = ? WHERE seq = ?";
-        self.db.run(sql, [identity.scope, identity.hash, i64::MAX, seq]).map(drop)
+        self.db.run(sql, [identity.scope, identity.hash, i64::MAX, seq])?;
+        Ok(())
     }
 
     /// Removes a fork's copy of an event, once the session that made it has turned up.
     pub fn remove_copy(&self, seq: i64) -> Result<()> {
-        self.db.run("DELETE FROM session_events WHERE seq = ?", [seq]).map(drop)
+        self.db.run("DELETE FROM session_events WHERE seq = ?", [seq])?;
+        Ok(())
     }
 
     /// Removes all that a session's log has given so far, once it proves to be a copy.
     pub fn remove_copies(&self, session: SessionKey) -> Result<()> {
         let sql =
             "DELETE FROM session_events WHERE session = ? AND origin = 'log' AND type != 'session'";
-        self.db.run(sql, [session.0]).map(drop)
+        self.db.run(sql, [session.0])?;
+        Ok(())
     }
 
     /// The hash of each body that was cut from an event, with how the event arrived.

@@ -66,8 +66,9 @@ impl Store {
             .run("INSERT OR REPLACE INTO export_cursors VALUES (?, ?)", [endpoint, cursor.seq])?;
         self.db.run("DELETE FROM export_turns WHERE endpoint = ?", [endpoint])?;
         let sql = "INSERT INTO export_turns VALUES (?, ?, ?)";
-        cursor.open_turns.iter().try_for_each(|(trace, health)| {
-            self.db.run(sql, [endpoint, trace.0, *health]).map(drop)
-        })
+        for (trace, health) in &cursor.open_turns {
+            self.db.run(sql, [endpoint, trace.0, *health])?;
+        }
+        Ok(())
     }
 }

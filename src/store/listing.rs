@@ -67,7 +67,8 @@ impl Store {
             about.git_branch,
             state.written.is_undercounted()
         ];
-        self.db.run(sql, row).map(drop)
+        self.db.run(sql, row)?;
+        Ok(())
     }
 
     pub fn listing(&self, key: SessionKey) -> Result<ListedSession> {

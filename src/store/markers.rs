@@ -39,8 +39,10 @@ pub fn is_switched_off(paths: &Paths) -> bool {
 
 /// An empty file takes no room, so this works on a full disk.
 pub fn switch_off(paths: &Paths) -> Result<()> {
-    append(&paths.state_dir.join("off"), "")
-        .or_else(|error| fs::File::create_new(spare_switch(paths)).map(drop).map_err(|_| error))
+    append(&paths.state_dir.join("off"), "").or_else(|error| {
+        fs::File::create_new(spare_switch(paths)).map_err(|_| error)?;
+        Ok(())
+    })
 }
 
 pub fn switch_on(paths: &Paths) -> Result<()> {

@@ -53,7 +53,8 @@ impl Store {
         })?;
         let values =
             params![row.key.0, state.last_seq(), at, state.trail.events.count as i64, mark];
-        self.db.run("INSERT OR REPLACE INTO fold_marks VALUES (?, ?, ?, ?, ?)", values).map(drop)
+        self.db.run("INSERT OR REPLACE INTO fold_marks VALUES (?, ?, ?, ?, ?)", values)?;
+        Ok(())
     }
 
     /// The `seq` of the latest mark that has nothing from `ts` on in it, or 0.
@@ -64,8 +65,8 @@ impl Store {
 
     pub fn drop_marks(&self, session: SessionKey, after_seq: i64) -> Result<()> {
         self.db
-            .run("DELETE FROM fold_marks WHERE session = ? AND seq > ?", [session.0, after_seq])
-            .map(drop)
+            .run("DELETE FROM fold_marks WHERE session = ? AND seq > ?", [session.0, after_seq])?;
+        Ok(())
     }
 
     /// The turns that have an event after `seq`.

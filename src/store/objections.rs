@@ -23,12 +23,11 @@ pub struct Objection {
 
 impl Store {
     pub fn save_objection(&self, root: SessionKey, seq: i64, objection: &Objection) -> Result<()> {
-        self.db
-            .run(
-                "INSERT OR REPLACE INTO objections VALUES (?, ?, ?)",
-                params![seq, root.0, to_json(objection)?],
-            )
-            .map(drop)
+        self.db.run(
+            "INSERT OR REPLACE INTO objections VALUES (?, ?, ?)",
+            params![seq, root.0, to_json(objection)?],
+        )?;
+        Ok(())
     }
 
     /// Each with its call's `seq`, and whether that call has been answered or its turn has ended.
@@ -43,7 +42,8 @@ impl Store {
 
     pub fn drop_objection(&self, seq: i64) -> Result<()> {
         self.db.one("PRAGMA secure_delete = ON", [], |_| Ok(()))?;
-        self.db.run("DELETE FROM objections WHERE seq = ?", [seq]).map(drop)
+        self.db.run("DELETE FROM objections WHERE seq = ?", [seq])?;
+        Ok(())
     }
 
     /// Uses up one approval that was given after its call had stopped waiting. False if there is none.

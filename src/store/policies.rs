@@ -160,7 +160,8 @@ impl Store {
             by
         ];
         self.has_changed_policies.set(true);
-        self.db.run(sql, row).map(drop)
+        self.db.run(sql, row)?;
+        Ok(())
     }
 
     /// Rises whenever any policy changes.

@@ -25,7 +25,10 @@ fn rewrite(db: &Database, table: &str, column: &str, clean: impl Fn(&str) -> Str
         },
     )?;
     let sql = format!("UPDATE {table} SET {column} = ? WHERE rowid = ?");
-    changed.into_iter().try_for_each(|(id, text)| db.run(&sql, params![text, id]).map(drop))
+    for (id, text) in changed {
+        db.run(&sql, params![text, id])?;
+    }
+    Ok(())
 }
 
 fn in_json(text: &str, clean: impl Fn(&mut Value)) -> String {
@@ -51,9 +54,8 @@ impl Store {
     pub fn rewrite_event(&self, envelope: &Envelope) -> Result<()> {
         let sql = "UPDATE session_events SET payload = ?, target = ? WHERE seq = ?";
         let event = &envelope.event;
-        self.db
-            .run(sql, params![to_json(&event.kind)?, event.digest.target, envelope.seq])
-            .map(drop)
+        self.db.run(sql, params![to_json(&event.kind)?, event.digest.target, envelope.seq])?;
+        Ok(())
     }
 
     /// Redacts all text but the events, and drops the caches that quote those.
@@ -73,17 +75,17 @@ impl Store {
         };
         rewrite(&self.db, "approvals", "question", |text| in_json(text, question))?;
         redact_column(&self.db, "early_frames", "event")?;
-        self.db.run("DELETE FROM fold_marks", []).map(drop)
+        self.db.run("DELETE FROM fold_marks", [])?;
+        Ok(())
     }
 }
 
 impl Content {
     pub fn replace(&self, body: &PackedBody) -> Result<()> {
-        self.0
-            .run(
-                "UPDATE bodies SET data = ? WHERE hash = ?",
-                params![body.data, body.hash.to_be_bytes()],
-            )
-            .map(drop)
+        self.0.run(
+            "UPDATE bodies SET data = ? WHERE hash = ?",
+            params![body.data, body.hash.to_be_bytes()],
+        )?;
+        Ok(())
     }
 }

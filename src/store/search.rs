@@ -37,7 +37,8 @@ impl Content {
 
     pub fn save_indexed(&self, indexed: Indexed) -> Result<()> {
         let sql = "UPDATE indexed SET seq = ?, received_at = ?, body = ?";
-        self.0.run(sql, params![indexed.seq, indexed.received_at, indexed.body]).map(drop)
+        self.0.run(sql, params![indexed.seq, indexed.received_at, indexed.body])?;
+        Ok(())
     }
 
     pub fn last_body(&self) -> Result<i64> {
@@ -64,21 +65,21 @@ impl Content {
     }
 
     pub fn index_event(&self, seq: i64, words: &str) -> Result<()> {
-        self.0
-            .run("INSERT INTO event_words (rowid, words) VALUES (?, ?)", params![seq, words])
-            .map(drop)
+        self.0.run("INSERT INTO event_words (rowid, words) VALUES (?, ?)", params![seq, words])?;
+        Ok(())
     }
 
     pub fn index_body(&self, id: i64, words: &str) -> Result<()> {
-        self.0
-            .run("INSERT INTO body_words (rowid, words) VALUES (?, ?)", params![id, words])
-            .map(drop)
+        self.0.run("INSERT INTO body_words (rowid, words) VALUES (?, ?)", params![id, words])?;
+        Ok(())
     }
 
     pub fn note_use(&self, hash: BodyHash, seq: i64) -> Result<()> {
-        self.0
-            .run("INSERT OR IGNORE INTO body_uses VALUES (?, ?)", params![hash.to_be_bytes(), seq])
-            .map(drop)
+        self.0.run(
+            "INSERT OR IGNORE INTO body_uses VALUES (?, ?)",
+            params![hash.to_be_bytes(), seq],
+        )?;
+        Ok(())
     }
 
     /// Empties the index, which then fills again from what is still stored. Whatever deletes events
@@ -90,7 +91,10 @@ impl Content {
             "DELETE FROM body_uses",
             "UPDATE indexed SET seq = 0, received_at = 0, body = 0, clearings = clearings + 1",
         ];
-        steps.into_iter().try_for_each(|sql| self.0.run(sql, []).map(drop))
+        for sql in steps {
+            self.0.run(sql, [])?;
+        }
+        Ok(())
     }
 
     /// The events that have, in their own text or in one body, a word starting with each of `stems`.

@@ -194,7 +194,8 @@ impl Store {
     }
 
     pub fn set_parent(&self, child: SessionKey, parent: SessionKey) -> Result<()> {
-        self.db.run("UPDATE sessions SET parent = ? WHERE id = ?", [parent.0, child.0]).map(drop)
+        self.db.run("UPDATE sessions SET parent = ? WHERE id = ?", [parent.0, child.0])?;
+        Ok(())
     }
 
     /// None when the cache is missing, damaged or made by other code or prices.
@@ -244,8 +245,8 @@ impl Store {
     fn save_fold(&self, key: SessionKey, state: &State) -> Result<()> {
         self.save_slow_calls(key, state)?;
         self.db
-            .run("INSERT OR REPLACE INTO folds VALUES (?, ?)", params![key.0, to_bytes(state)?])
-            .map(drop)
+            .run("INSERT OR REPLACE INTO folds VALUES (?, ?)", params![key.0, to_bytes(state)?])?;
+        Ok(())
     }
 
     /// Marks a session and its ancestors as changed.

@@ -25,9 +25,8 @@ impl Store {
     }
 
     pub fn set_witness(&self, session: SessionKey, rank: u8) -> Result<()> {
-        self.db
-            .run("UPDATE sessions SET witness = ? WHERE id = ?", params![rank, session.0])
-            .map(drop)
+        self.db.run("UPDATE sessions SET witness = ? WHERE id = ?", params![rank, session.0])?;
+        Ok(())
     }
 
     /// Returns whether it had any events with this claim or a lower one.
@@ -72,7 +71,8 @@ impl Store {
             sql,
             params![trace_id, identity.scope, identity.hash, claim, to_json(envelope)?],
         )?;
-        self.db.run("DELETE FROM early_frames WHERE id <= ?", [id - MOST_EARLY]).map(drop)
+        self.db.run("DELETE FROM early_frames WHERE id <= ?", [id - MOST_EARLY])?;
+        Ok(())
     }
 
     pub fn take_early(&self, trace_id: &str) -> Result<Vec<(Event, Identity, i64)>> {
@@ -101,6 +101,9 @@ impl Store {
             "DELETE FROM approvals WHERE session = ?",
             "DELETE FROM sessions WHERE id = ?",
         ];
-        statements.iter().try_for_each(|sql| self.db.run(sql, [session.0]).map(drop))
+        for sql in statements {
+            self.db.run(sql, [session.0])?;
+        }
+        Ok(())
     }
 }

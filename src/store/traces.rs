@@ -79,21 +79,16 @@ impl Store {
 
     pub fn save_trace(&self, trace: &TraceRow) -> Result<()> {
         let sql = "UPDATE traces SET summary = ?, turn_id = ?, parent_trace_id = ? WHERE id = ?";
-        self.db
-            .run(
-                sql,
-                params![
-                    to_bytes(&trace.summary)?,
-                    trace.turn_id,
-                    trace.parent_trace_id,
-                    trace.key.0
-                ],
-            )
-            .map(drop)
+        self.db.run(
+            sql,
+            params![to_bytes(&trace.summary)?, trace.turn_id, trace.parent_trace_id, trace.key.0],
+        )?;
+        Ok(())
     }
 
     pub fn remove_trace(&self, key: TraceKey) -> Result<()> {
-        self.db.run("DELETE FROM traces WHERE id = ?", [key.0]).map(drop)
+        self.db.run("DELETE FROM traces WHERE id = ?", [key.0])?;
+        Ok(())
     }
 
     /// The newest first: of one session, or of all.

@@ -97,12 +97,11 @@ impl Store {
         self.db.run("DELETE FROM policies WHERE scope = 'session' AND key = ?", [&row.id])?;
         self.db.run("UPDATE usage_accounts SET title = NULL WHERE session = ?", [row.key.0])?;
         self.db.run("DELETE FROM sessions WHERE id = ?", [row.key.0])?;
-        self.db
-            .run(
-                "INSERT OR REPLACE INTO pruned VALUES (?, ?)",
-                params![row.id, now.max(row.active_at)],
-            )
-            .map(drop)
+        self.db.run(
+            "INSERT OR REPLACE INTO pruned VALUES (?, ?)",
+            params![row.id, now.max(row.active_at)],
+        )?;
+        Ok(())
     }
 
     pub fn has_pruned(&self) -> Result<bool> {
@@ -116,7 +115,8 @@ impl Store {
     }
 
     pub fn empty_log(&self) -> Result<()> {
-        self.db.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map(drop)
+        self.db.one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        Ok(())
     }
 
     /// Whether what this session did at `ts` was deleted on purpose.
@@ -143,7 +143,8 @@ impl Store {
     /// Marks every fold as stale, and builds the indexes again.
     pub fn forget_derived(&self) -> Result<()> {
         self.db.run("REINDEX", [])?;
-        self.db.run("UPDATE sessions SET fold_tag = NULL", []).map(drop)
+        self.db.run("UPDATE sessions SET fold_tag = NULL", [])?;
+        Ok(())
     }
 
     /// The clocks' difference when it was last looked at.
@@ -155,6 +156,7 @@ impl Store {
     pub fn save_clock_offset(&self, offset_ms: i64, slept_ms: u64, now: Timestamp) -> Result<()> {
         self.db.run("INSERT OR REPLACE INTO clock VALUES (1, ?)", [offset_ms])?;
         let sql = "UPDATE approvals SET expires_at = expires_at + min(?1 * 1000, max(0, ?2 - created_at)) WHERE status = 'pending'";
-        self.db.run(sql, params![slept_ms as i64, now]).map(drop)
+        self.db.run(sql, params![slept_ms as i64, now])?;
+        Ok(())
     }
 }

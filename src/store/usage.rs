@@ -164,14 +164,16 @@ impl Store {
     /// Empties the account of a session that is being folded again.
     pub fn clear_usage(&self, session: SessionKey) -> Result<()> {
         let sql = "DELETE FROM usage_minutes WHERE account = (SELECT id FROM usage_accounts WHERE session = ?)";
-        self.db.run(sql, [session.0]).map(drop)
+        self.db.run(sql, [session.0])?;
+        Ok(())
     }
 
     /// The same from the minute that holds `since`.
     pub fn clear_usage_since(&self, session: SessionKey, since: Timestamp) -> Result<()> {
         let sql = "DELETE FROM usage_minutes WHERE account = (SELECT id FROM usage_accounts WHERE session = ?) \
                    AND is_summary IN (0, 1) AND minute >= ?";
-        self.db.run(sql, [session.0, minute(since)]).map(drop)
+        self.db.run(sql, [session.0, minute(since)])?;
+        Ok(())
     }
 
     /// What that would remove.

@@ -104,6 +104,7 @@ fn link(context: &Context, child: &str, run: &str) -> Result<()> {
         let mut recorder = Recorder::new(context);
         recorder
             .record(Entry::new(Event::of(child, Kind::Session(Box::new(info))), Origin::Probe))?;
-        recorder.finish().map(drop)
+        recorder.finish()?;
+        Ok(())
     })
 }

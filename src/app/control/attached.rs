@@ -29,8 +29,8 @@ pub fn send(case: &SessionView, order: &Order<'_>) -> Result<()> {
 /// Reads what the order did.
 pub fn read_back(context: &Context, case: &SessionView) -> Result<()> {
     let (source, store) = supervisor(case)?;
-    ingest::read_logs(context, &[Log::new(store, source)], Pass::UrgentEvents, &|_, _, _| true)
-        .map(drop)
+    ingest::read_logs(context, &[Log::new(store, source)], Pass::UrgentEvents, &|_, _, _| true)?;
+    Ok(())
 }
 
 pub fn order(

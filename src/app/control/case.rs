@@ -219,12 +219,14 @@ impl ControlTx<'_> {
     }
 
     fn record(&mut self, session_id: &str, kind: Kind) -> Result<()> {
-        self.append(session_id, kind, Origin::Control).map(drop)
+        self.append(session_id, kind, Origin::Control)?;
+        Ok(())
     }
 
     /// Records what has become of the agent, as if it had said so itself.
     pub fn observe(&mut self, kind: Kind) -> Result<()> {
-        self.append(&self.case.row.id, kind, Origin::Probe).map(drop)
+        self.append(&self.case.row.id, kind, Origin::Probe)?;
+        Ok(())
     }
 
     fn note_request(&mut self, request: &Request, kind: Kind) -> Result<()> {
@@ -356,15 +358,19 @@ impl ControlTx<'_> {
 
     /// Ends the pending request because nothing waits on it any more.
     pub fn withdraw(&mut self, actor: &Actor, why: &str) -> Result<()> {
-        let pending = self.case.pending.iter();
-        pending.into_iter().try_for_each(|request| {
-            self.close(request, Ruling::new(Outcome::Withdrawn, actor, why), Some(why)).map(drop)
-        })
+        if let Some(request) = &self.case.pending {
+            self.close(request, Ruling::new(Outcome::Withdrawn, actor, why), Some(why))?;
+        }
+        Ok(())
     }
 }
 
 fn approval(request: &Request, reason: &str) -> Approval {
-    let tool = request.question.tool_call.as_ref().filter(|_| request.question.breaches.is_empty());
+    let tool = if request.question.breaches.is_empty() {
+        request.question.tool_call.as_ref()
+    } else {
+        None
+    };
     Approval {
         request_id: Some(request.request_id.clone()),
         tool_name: Some(tool.map_or("health_policy", |call| &call.name).into()),

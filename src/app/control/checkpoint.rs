@@ -84,12 +84,17 @@ pub(super) fn continuation(
         prompt.map(
             |prompt| if prompt.starts_with('-') { format!(" {prompt}") } else { prompt.to_owned() },
         );
-    let source =
-        sources::named(state.about.agent.as_deref()?).filter(|_| !state.id.starts_with('-'))?;
+    let source = sources::named(state.about.agent.as_deref()?)?;
+    if state.id.starts_with('-') {
+        return None;
+    }
     let mut words = source.continuation(&state.id, how, prompt.as_deref())?;
     // With no hooks, only the command that `sb run` was given tells.
-    let given =
-        run.about.resume_command.as_deref().filter(|_| run.id != state.id).and_then(shlex::split);
+    let given = if run.id == state.id {
+        None
+    } else {
+        run.about.resume_command.as_deref().and_then(shlex::split)
+    };
     let flags = match &state.about.permission_flags[..] {
         [] => source.permission_flags(
             given
@@ -193,7 +198,8 @@ pub fn branch(
     })?;
     emit(context, vec![Event::of(&session_id, Kind::Session(Box::new(info)))])?;
 
-    let started = words.filter(|_| prompt.is_some()).map(|mut words| {
+    let words = if prompt.is_some() { words } else { None };
+    let started = words.map(|mut words| {
         words[0] = crate::os::system::own_program()?.display().to_string();
         launch(context, &session_id, cwd.as_deref(), &words)
     });

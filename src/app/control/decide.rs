@@ -168,8 +168,11 @@ pub fn approve(
             )));
         }
         if approval.remembers {
-            let key =
-                question.call_key.as_deref().filter(|_| question.kind == RequestKind::ToolRule);
+            let key = if question.kind == RequestKind::ToolRule {
+                question.call_key.as_deref()
+            } else {
+                None
+            };
             let refusal = || {
                 Error::Invalid("only a call that a tool rule asks about can be remembered".into())
             };
@@ -203,9 +206,9 @@ pub fn answer(
     decide(context, request, |_, ledger, request| {
         let id = &request.request_id;
         let question = &request.question;
-        let Some(call) =
-            question.tool_call.as_ref().filter(|_| question.kind == RequestKind::Question)
-        else {
+        let call =
+            if question.kind == RequestKind::Question { question.tool_call.as_ref() } else { None };
+        let Some(call) = call else {
             return Err(Error::Invalid(format!(
                 "{id} is no question; approve it, or deny it with --reason"
             )));
@@ -303,7 +306,8 @@ pub fn expire(ledger: &mut ControlTx<'_>, request: &Request, why: &str) -> Resul
     let question = &request.question;
     let ruling = Ruling::new(Outcome::Expired, &actor, format!("{why} {}", question.summary))
         .about(&question.breaches);
-    ledger.close(request, ruling, Some(why)).map(drop)
+    ledger.close(request, ruling, Some(why))?;
+    Ok(())
 }
 
 /// Time alone will answer it.
@@ -361,9 +365,10 @@ fn settle_request(context: &Context, case: &SessionView, request: &Request) -> R
         let actor = Actor::policy();
         match ending(context, case, &request)? {
             Some(Ending::Expire) => expire(ledger, &request, "Nobody answered in time."),
-            Some(Ending::Withdraw(why)) => ledger
-                .close(&request, Ruling::new(Outcome::Withdrawn, &actor, why), Some(why))
-                .map(drop),
+            Some(Ending::Withdraw(why)) => {
+                ledger.close(&request, Ruling::new(Outcome::Withdrawn, &actor, why), Some(why))?;
+                Ok(())
+            }
             None => Ok(()),
         }
     })

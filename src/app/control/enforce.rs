@@ -118,7 +118,7 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         alert.send(
             context,
             case.state(),
-            Some(std::path::Path::new("/dev/tty")).filter(|_| !is_run_ending),
+            if is_run_ending { None } else { Some(std::path::Path::new("/dev/tty")) },
         );
     }
     Ok(())

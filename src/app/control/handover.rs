@@ -80,7 +80,8 @@ fn command(
             .and_then(|source| source.continuation("", Continuation::Afresh, Some(&brief)))
     };
     let installed = successors(context);
-    let Some(mut words) = words.filter(|_| installed.contains(&name.as_str())) else {
+    let words = if installed.contains(&name.as_str()) { words } else { None };
+    let Some(mut words) = words else {
         let hint =
             suggestion(&name, AGENTS.iter().map(|agent| agent.name()).filter(|it| *it != name));
         let choices = if installed.is_empty() { "none".to_owned() } else { installed.join(", ") };

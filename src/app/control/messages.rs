@@ -76,7 +76,7 @@ pub fn send(
             .breaches
             .iter()
             .any(|breach| breach.code.is_budget() && breach.action > Action::Warn);
-        if let Some(request) = case.pending.as_ref().filter(|_| !is_over_budget) {
+        if !is_over_budget && let Some(request) = case.pending.as_ref() {
             refuse_and_continue(case, ledger, request, actor, Some("a message came in its place"))?;
         }
         Ok((id, is_over_budget))

@@ -43,7 +43,8 @@ pub fn pause(
         }
         ledger.withdraw(actor, "The session was paused.")?;
         ledger.rule(&Ruling::new(Outcome::Paused, actor, &reason))?;
-        ledger.checkpoint("paused", &reason).map(drop)
+        ledger.checkpoint("paused", &reason)?;
+        Ok(())
     })
 }
 
@@ -77,7 +78,10 @@ pub fn resume_all(context: &Context, actor: &Actor, reason: Option<&str>) -> Res
     each_live(
         context,
         |health| health.status == Status::Paused,
-        |key| resume(context, key, actor, &wish).map(drop),
+        |key| {
+            resume(context, key, actor, &wish)?;
+            Ok(())
+        },
     )
 }
 
@@ -113,7 +117,8 @@ pub fn cancel(
     act_at_checkpoint(context, &case, |_, ledger| {
         ledger.withdraw(actor, "The session was cancelled.")?;
         ledger.rule(&ruling)?;
-        ledger.checkpoint("cancelled", &reason).map(drop)
+        ledger.checkpoint("cancelled", &reason)?;
+        Ok(())
     })?;
     end_processes(context, &case)
 }

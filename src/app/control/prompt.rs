@@ -49,15 +49,13 @@ pub fn relay(
             break;
         }
         if let Some(why) = (look == 0).then(&mut is_over).transpose()?.flatten() {
-            act(context, session, |_, ledger| match latest()?.status {
-                RequestStatus::Pending => ledger
-                    .close(
-                        &request,
-                        Ruling::new(Outcome::Withdrawn, &Actor::policy(), why),
-                        Some(why),
-                    )
-                    .map(drop),
-                _ => Ok(()),
+            act(context, session, |_, ledger| {
+                if latest()?.status == RequestStatus::Pending {
+                    let actor = Actor::policy();
+                    let ruling = Ruling::new(Outcome::Withdrawn, &actor, why);
+                    ledger.close(&request, ruling, Some(why))?;
+                }
+                Ok(())
             })?;
         }
         std::thread::sleep(POLL);

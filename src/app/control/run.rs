@@ -289,9 +289,11 @@ impl Run {
             Some(stop) if !self.is_frozen() || !stop.is_reached => {
                 let was_frozen = self.is_frozen();
                 self.freeze();
-                let way_out = match stop.request_id.as_ref().filter(|_| hold_state.hold.is_some()) {
-                    Some(request) => format!("sb approvals approve {request}"),
-                    None => format!("sb sessions resume {}", shell_word(&self.row.id)),
+                let way_out = match &stop.request_id {
+                    Some(request) if hold_state.hold.is_some() => {
+                        format!("sb approvals approve {request}")
+                    }
+                    _ => format!("sb sessions resume {}", shell_word(&self.row.id)),
                 };
                 Ok(if was_frozen {
                     Order::Nothing

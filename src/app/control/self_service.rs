@@ -20,8 +20,9 @@ pub fn reason(call: &ReadCall<'_>, paths: &Paths) -> Option<String> {
         ));
     }
     // Of a line that cannot be read, any word may start a command.
-    let unread = call.meaning.line.iter().filter(|_| call.unreadable.is_some());
+    let unread = if call.unreadable.is_some() { call.meaning.line.as_ref() } else { None };
     let words: Vec<_> = unread
+        .into_iter()
         .flat_map(|line| line.split([' ', '\n', ';', '&', '|', '(', '`', '"', '\'']))
         .map(str::to_owned)
         .collect();

@@ -121,7 +121,9 @@ impl Machines {
             how.only.is_none_or(|only| only.eq_ignore_ascii_case(host)) && query.takes_host(host)
         };
         let named = query.named_hosts().iter().map(String::as_str).chain(how.only);
-        named.into_iter().try_for_each(|host| self.door(Some(host)).map(drop))?;
+        for host in named {
+            self.door(Some(host))?;
+        }
         let links: Vec<_> = self.links.iter().filter(|link| is_asked(&link.remote.name)).collect();
         let is_over = Arc::new(AtomicBool::new(false));
         let sent = query.for_another_machine();
@@ -189,7 +191,10 @@ impl Machines {
 
     /// The host in `box:nightly`, which is then left as `nightly`. This machine is `local`.
     pub fn take_host(&self, typed: &mut String) -> Option<String> {
-        let (host, own) = typed.split_once(':').filter(|_| !self.links.is_empty())?;
+        if self.links.is_empty() {
+            return None;
+        }
+        let (host, own) = typed.split_once(':')?;
         let host =
             if host == LOCAL { LOCAL.to_owned() } else { self.link(host)?.remote.name.clone() };
         *typed = own.to_owned();

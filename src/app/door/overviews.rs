@@ -33,7 +33,7 @@ impl Query for GetOverviewNews {
                     || xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&health).unwrap_or_default());
                 let hash = same.map_or_else(hash, |(hash, _)| *hash);
                 hashes.0.insert(health.session_id.clone(), (hash, Arc::clone(&health)));
-                (hash, Some(health).filter(|_| !self.known.contains(&hash)))
+                (hash, if self.known.contains(&hash) { None } else { Some(health) })
             };
             std::mem::take(&mut overview.sessions).into_iter().map(each).collect()
         });

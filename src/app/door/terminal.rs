@@ -144,7 +144,7 @@ impl Command for Reopen {
         }
         // The command is the source's own. One that an event names could be anything.
         let agent = state.about.agent.as_deref().unwrap_or("native");
-        let source = sources::named(agent).filter(|_| !state.id.starts_with('-'));
+        let source = if state.id.starts_with('-') { None } else { sources::named(agent) };
         let command = |source: &dyn sources::Source| {
             let words = source.continuation(&state.id, Continuation::Resume, None)?;
             Some(crate::app::ingest::in_own_account(call.setup(), source, state, words))

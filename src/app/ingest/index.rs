@@ -19,7 +19,8 @@ pub fn index_slice(context: &Context) -> Result<Option<u8>> {
 
 /// Indexes what an import has just stored.
 pub(super) fn index_batch(context: &Context) -> Result<()> {
-    index_next(context, BATCH_EVENTS).map(drop)
+    index_next(context, BATCH_EVENTS)?;
+    Ok(())
 }
 
 fn index_next(context: &Context, most_events: usize) -> Result<Option<u8>> {

@@ -102,7 +102,9 @@ impl<'a> Problems<'a> {
             matches!(decoded, Cow::Owned(_)).then_some("replaced bytes that are not UTF-8");
         let mut outcome = read(text);
         if matches!(outcome, Err(Fault::Json(_))) {
-            if let Some(cause) = other_layout(text).filter(|_| line != WHOLE_FILE) {
+            if let Some(cause) = other_layout(text)
+                && line != WHOLE_FILE
+            {
                 return self.add(line, ProblemKind::Skipped, cause);
             }
             let repaired = repair(text);
@@ -112,7 +114,8 @@ impl<'a> Problems<'a> {
             // A crash leaves half a line, and the next record is then written straight after it.
             let is_torn = line != WHOLE_FILE
                 && matches!(&outcome, Err(Fault::Json(error)) if !error.is_data());
-            if let Some(record) = last_object(&repaired).filter(|_| is_torn)
+            if let Some(record) = last_object(&repaired)
+                && is_torn
                 && read(record).is_ok()
             {
                 return self.add(
@@ -215,7 +218,8 @@ mod tests {
         {
             let mut problems = Problems::new(Path::new("events"));
             problems.take_line(1, text.as_bytes(), |text| {
-                Ok(serde_json::from_str::<Fields>(text).map(drop)?)
+                serde_json::from_str::<Fields>(text)?;
+                Ok(())
             });
             assert!(problems.found[0].cause.contains(cause), "{:?}", problems.found);
         }

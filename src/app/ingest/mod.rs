@@ -79,7 +79,8 @@ pub fn catch_up(context: &Context, survey: &Survey, progress: Progress<'_>) -> R
 /// Stores the long bodies that reading events left behind.
 pub fn catch_up_bodies(context: &Context, progress: Progress<'_>) -> Result<()> {
     let logs = discover::logs_in(&watched_folders(&context.setup));
-    read_logs(context, &logs, Pass::Bodies, progress).map(drop)
+    read_logs(context, &logs, Pass::Bodies, progress)?;
+    Ok(())
 }
 
 /// How many bodies that events name are not stored, and are in no log that is yet to be read for them.
@@ -127,8 +128,11 @@ pub fn refresh_folds(context: &Context) -> Result<()> {
     for rows in context.store.sessions_with_stale_folds()?.chunks(16) {
         context.store.write(Write::Bulk, || {
             let mut recorder = Recorder::new(context);
-            rows.iter().try_for_each(|row| recorder.state(&row.id).map(drop))?;
-            recorder.finish().map(drop)
+            for row in rows {
+                recorder.state(&row.id)?;
+            }
+            recorder.finish()?;
+            Ok(())
         })?;
     }
     Ok(())

@@ -26,8 +26,10 @@ impl Pass {
 /// Drops the records, not yet sealed, that change no figure of a report.
 pub fn keep_spending(records: &mut Vec<Record>) {
     fn event(record: &Record) -> Option<&Event> {
-        if let Record::Entry(entry) = record {
-            Some(&entry.event).filter(|_| entry.origin == Origin::Log)
+        if let Record::Entry(entry) = record
+            && entry.origin == Origin::Log
+        {
+            Some(&entry.event)
         } else {
             None
         }

@@ -59,5 +59,6 @@ fn record(context: &Context, slept_ms: u64) -> Result<()> {
             }
         }
     }
-    recorder.finish().map(drop)
+    recorder.finish()?;
+    Ok(())
 }

@@ -129,8 +129,8 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
         let is_young = |wal: Metadata| {
             wal.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age < COMMIT_SETTLES))
         };
-        let stamp = Some(database_stamp(self.path, metadata))
-            .filter(|_| !wal_of(self.path).is_some_and(is_young));
+        let stamp = database_stamp(self.path, metadata);
+        let stamp = if wal_of(self.path).is_some_and(is_young) { None } else { Some(stamp) };
         loop {
             let mut problems = Problems::new(self.path);
             // What cannot be read is reported once, and tried again when the file changes.
@@ -143,7 +143,7 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
             let mut chunk = self.chunk(
                 batch.records,
                 reader.save(),
-                stamp.filter(|_| !batch.has_more && reader.is_settled()),
+                if !batch.has_more && reader.is_settled() { stamp } else { None },
             )?;
             chunk.bytes = if batch.has_more { 0 } else { metadata.len() };
             chunk.problems = problems.found;

@@ -54,15 +54,20 @@ impl RequestView {
 
     /// What the agent asks, if that is what this request is.
     pub fn questions(&self) -> Vec<Asking> {
+        if self.request.question.kind != RequestKind::Question {
+            return Vec::new();
+        }
         let call = self.request.question.tool_call.as_ref();
-        let call = call.filter(|_| self.request.question.kind == RequestKind::Question);
         call.map(|call| questions::read(&call.arguments)).unwrap_or_default()
     }
 
     /// The agent's plan as Markdown, if that is what this request is.
     pub fn plan(&self) -> Option<&str> {
         let question = &self.request.question;
-        question.tool_call.as_ref().filter(|_| question.kind == RequestKind::Plan)?.arguments["plan"].as_str()
+        if question.kind != RequestKind::Plan {
+            return None;
+        }
+        question.tool_call.as_ref()?.arguments["plan"].as_str()
     }
 
     /// The call that waits, in one line.

@@ -138,7 +138,7 @@ fn fruitless_calls(calls: &[ToolUse]) -> String {
 /// How the earlier session and its branch stand.
 fn standing(family: &Family, health: &Snapshot) -> String {
     let stop = family.state.hold_state.stop().map(|stop| stop.reason.as_str());
-    let failure = health.end_reason.as_deref().filter(|_| health.status == Status::Failed);
+    let failure = if health.status == Status::Failed { health.end_reason.as_deref() } else { None };
     let mut text = format!("State of the earlier session: {}.", health.state);
     if let Some(why) = stop.or(failure) {
         text += &format!(" Reason: {}", one_line(why, 240));

@@ -123,7 +123,9 @@ fn sources(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
                 ))),
             }
         }
-        if let Some(usual) = own().next().filter(|_| findings.len() == before) {
+        if let Some(usual) = own().next()
+            && findings.len() == before
+        {
             let message = format!("{}: no logs at {}", source.title(), usual.path.display());
             findings.push(Finding::new(
                 Level::Note,

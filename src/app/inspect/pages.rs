@@ -52,7 +52,8 @@ impl PageRequest {
         items.retain(|item| number(item) < self.after.unwrap_or(Place::TOP).1);
         let has_more = items.len() > self.limit;
         items.truncate(self.limit);
-        Page { next: items.last().filter(|_| has_more).map(|last| Place(0, number(last))), items }
+        let next = if has_more { items.last().map(|last| Place(0, number(last))) } else { None };
+        Page { next, items }
     }
 
     /// A page of a ranking, in which an item has nothing but its position to go by.

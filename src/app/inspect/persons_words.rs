@@ -102,7 +102,7 @@ pub fn read(
         context.restore(&mut exchange)?;
         let text = words(&exchange[0]).unwrap_or_default().trim().to_owned();
         let question =
-            exchange.get(1).and_then(words).filter(|_| text.len() <= LONGEST_BARE_ANSWER);
+            if text.len() <= LONGEST_BARE_ANSWER { exchange.get(1).and_then(words) } else { None };
         let occasion = question.map(|it| {
             format!(" (after: …{})", one_line(end_of(it, ROOM_FOR_QUESTION), usize::MAX))
         });

@@ -80,7 +80,7 @@ pub fn policy(context: &Context, scope: &Scope) -> Result<PolicyView> {
     let store = &context.store;
     let family = family_of(context, scope)?;
     let site = site_of(context, scope)?;
-    let session = Some(scope.key()).filter(|_| scope.source() == Source::Session);
+    let session = if scope.source() == Source::Session { Some(scope.key()) } else { None };
     let policy = match &family {
         Some(family) => context.policy(family)?,
         None => context.with_today(store.policy_for(&Whose::folder(site.as_ref(), session))?)?,
@@ -166,7 +166,7 @@ pub fn check_line(context: &Context, scope: &Scope, line: &str) -> Result<Checke
     };
     let call =
         ReadCall::new(&input, place(site.as_ref(), None, &context.setup.environment), vocabulary());
-    let verdict = view.policy.rules.verdict(&call).filter(|_| view.policy.has_rules());
+    let verdict = if view.policy.has_rules() { view.policy.rules.verdict(&call) } else { None };
     let (outcome, rule) = match &verdict {
         Some(Verdict::Deny(rule)) => ("deny", Some(rule.to_string())),
         Some(Verdict::Ask(rule)) => ("ask", Some(rule.to_string())),

@@ -142,7 +142,7 @@ impl Roster {
             None => self.today.insert((loaded.1.clone(), context.with_today(loaded.1.clone())?)),
         };
         let made = Arc::new(snapshot(&loaded.0, policy, now));
-        let loaded = Some(loaded).filter(|_| !is_at_rest(&made));
+        let loaded = if is_at_rest(&made) { None } else { Some(loaded) };
         self.kept
             .insert(row.key, Kept { version, snapshot: Arc::clone(&made), made_at: now, loaded });
         Ok(made)
@@ -236,9 +236,7 @@ mod tests {
         let mut roster = Roster::default();
         let start = context.now();
         let speak = || {
-            crate::app::control::emit(&context, vec![Event::turn_start("s", "Go")])
-                .map(drop)
-                .unwrap()
+            crate::app::control::emit(&context, vec![Event::turn_start("s", "Go")]).unwrap();
         };
         let runtime_at = |roster: &mut Roster, seconds: u64| {
             TEST_CLOCK.set(Some(start.plus_millis(1000 * seconds)));

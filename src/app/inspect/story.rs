@@ -134,7 +134,8 @@ impl Account {
                 .or_default()
                 .entry(call.status.to_owned())
                 .or_default() += 1;
-            let list = match call.effect.filter(|_| call.status == "ok") {
+            let effect = if call.status == "ok" { call.effect } else { None };
+            let list = match effect {
                 Some(Effect::Context | Effect::MemoryRead) => &mut self.context,
                 Some(Effect::Artifact) => &mut self.artifacts,
                 Some(Effect::MemoryWrite) => &mut self.memory_updates,

@@ -78,8 +78,8 @@ impl<'a> Pairing<'a> {
         let event = &envelope.event;
         let made_before = self.state.calls.made;
         self.state.fold(envelope, self.prices);
-        if let Some(call) =
-            self.state.calls.recent.last().filter(|_| self.state.calls.made > made_before)
+        if self.state.calls.made > made_before
+            && let Some(call) = self.state.calls.recent.last()
         {
             self.by_seq.insert(call.seq, self.calls.len());
             self.calls.push(ToolUse {

@@ -211,7 +211,8 @@ fn roots<'a>(
         let account = lineage.take(DEEPEST_NESTING).last().unwrap_or(own);
         let listing = listings.get(&account.session_id);
         let own_listing = listings.get(&own.session_id);
-        let project = project_of(context, account.cwd.as_deref().filter(|_| needs_project))?;
+        let cwd = if needs_project { account.cwd.as_deref() } else { None };
+        let project = project_of(context, cwd)?;
         let branch = listing.into_iter().chain(own_listing).find_map(|it| it.branch.clone());
         // A command under `sb run` goes by the agent that it started too.
         if (filter.takes_agent(account.agent.as_deref())
@@ -221,9 +222,9 @@ fn roots<'a>(
         {
             let title = listing.and_then(|it| it.title.clone()).or_else(|| account.title.clone());
             // An account that was closed has the id of its session too, if that has been read again.
-            let stored_as = own_listing
-                .filter(|_| by_id.get(own.session_id.as_str()).is_some_and(|it| it.id == own.id))
-                .map(|it| it.key);
+            let is_same_account =
+                by_id.get(own.session_id.as_str()).is_some_and(|it| it.id == own.id);
+            let stored_as = if is_same_account { own_listing.map(|it| it.key) } else { None };
             let is_undercounted = own_listing.is_some_and(|it| it.is_undercounted);
             roots.insert(
                 own.id,
@@ -320,7 +321,8 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
         store.each_spending(query.since, until, |spending| {
             let Some(root) = roots.get(&spending.account) else { return };
             total.add(&spending, root);
-            match root.stored_as.filter(|_| asked.is_by_tool()) {
+            let itemised = if asked.is_by_tool() { root.stored_as } else { None };
+            match itemised {
                 Some(key) => to_itemise.entry((spending.account, key)).or_default().push((
                     spending.minute,
                     spending.model.map(str::to_owned),
@@ -377,11 +379,11 @@ fn rows(
     asked: &GetUsage,
     roots: &BTreeMap<i64, Root<'_>>,
 ) -> Vec<UsageRow> {
-    let by_id: HashMap<_, _> = roots
-        .values()
-        .filter(|_| asked.is_by(Grouping::Session))
-        .map(|root| (&root.account.session_id, root))
-        .collect();
+    let by_id: HashMap<_, _> = if asked.is_by(Grouping::Session) {
+        roots.values().map(|root| (&root.account.session_id, root)).collect()
+    } else {
+        HashMap::new()
+    };
     let place = |by: Grouping, tallies: &mut dyn Iterator<Item = &UsageTotal>| match by {
         _ if by.is_time() && !asked.dearest_first => 0,
         Grouping::Session if !asked.dearest_first => {

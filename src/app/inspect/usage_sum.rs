@@ -11,7 +11,8 @@ impl Figures {
             |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
         let lacks_cost = |it: &Self| it.cost_usd.is_none() && it.sessions > 0;
         let is_cost_unknown = lacks_cost(self) || lacks_cost(other);
-        self.cost_usd = sum_known(self.cost_usd, other.cost_usd).filter(|_| !is_cost_unknown);
+        self.cost_usd =
+            if is_cost_unknown { None } else { sum_known(self.cost_usd, other.cost_usd) };
         self.known_cost_usd = sum_known(self.known_cost_usd, other.known_cost_usd);
         self.sessions = self.sessions.saturating_add(other.sessions);
         self.model_responses = self.model_responses.saturating_add(other.model_responses);
@@ -45,7 +46,8 @@ pub fn merge_usage(asked: &GetUsage, mut parts: Vec<(Option<String>, UsageReport
         total.add(&report.total);
         super::allowances::keep_latest(&mut quotas, &report.quotas);
         // Equal ids on two machines are two sessions.
-        let own = |by: Option<Grouping>| host.clone().filter(|_| by == Some(Grouping::Session));
+        let own =
+            |by: Option<Grouping>| if by == Some(Grouping::Session) { host.clone() } else { None };
         for mut row in report.rows {
             if let Some(host) = &host {
                 row.key = if query.by == Grouping::Host { host.clone() } else { row.key };

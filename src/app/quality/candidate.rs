@@ -92,8 +92,8 @@ impl<'a> Trial<'a> {
 
     pub fn policy(&self, family: &Family) -> Policy {
         let root = &family.state;
-        if let Some(layer) =
-            root.about.foreign_limits().filter(|_| self.candidate.instead.is_none())
+        if self.candidate.instead.is_none()
+            && let Some(layer) = root.about.foreign_limits()
         {
             return Policy::default()
                 .under(&layer, Source::Session)

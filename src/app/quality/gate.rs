@@ -187,11 +187,11 @@ pub fn quality_gate(
         f64::gt,
         pct,
     );
-    let mean_cost = figures
-        .spending
-        .cost_usd
-        .filter(|_| figures.unpriced_runs == 0)
-        .map(|usd| usd / figures.runs as f64);
+    let mean_cost = if figures.unpriced_runs == 0 {
+        figures.spending.cost_usd.map(|usd| usd / figures.runs as f64)
+    } else {
+        None
+    };
     findings.check(
         "The mean cost of a run",
         mean_cost,

@@ -41,9 +41,11 @@ struct Member {
 impl Member {
     /// When its next event took its turn. Logs are read file by file, so their own times order them.
     fn next_turn(&mut self, store: &Store) -> Result<Option<(Timestamp, i64)>> {
-        if let Some(after_seq) = self.fetched.filter(|_| self.page.is_empty()) {
+        if self.page.is_empty()
+            && let Some(after_seq) = self.fetched
+        {
             let has_more = store.terse_events(self.key, after_seq, &mut self.page)?;
-            self.fetched = self.page.back().map(|last| last.seq).filter(|_| has_more);
+            self.fetched = if has_more { self.page.back().map(|last| last.seq) } else { None };
         }
         let is_history = |next: &Envelope| matches!(next.origin, Origin::Log | Origin::Import);
         Ok(self

@@ -137,9 +137,8 @@ pub fn compare(
 }
 
 pub fn record(context: &Context, totals: &Totals) -> Result<()> {
-    super::archive(context)?
-        .file(Shelf::Simulations, &totals.policy, context.now(), totals)
-        .map(drop)
+    super::archive(context)?.file(Shelf::Simulations, &totals.policy, context.now(), totals)?;
+    Ok(())
 }
 
 /// The newest first.

@@ -176,7 +176,8 @@ impl Link {
 
     fn send(&self, name: &str, body: Box<RawValue>) -> Result<(u64, Receiver<Told>)> {
         let mut state = self.state();
-        let Some(lines) = state.lines.clone().filter(|_| state.reach == Reach::Up) else {
+        let lines = if state.reach == Reach::Up { state.lines.clone() } else { None };
+        let Some(lines) = lines else {
             let cause =
                 if state.cause.is_empty() { String::new() } else { format!(": {}", state.cause) };
             return Err(Error::Remote(format!("{} is {}{cause}", self.remote.name, state.reach)));

@@ -87,7 +87,8 @@ fn is_renamed(step: &Step) -> bool {
 
 /// Makes one file of each that was deleted and the new one that has its content. Returns their old paths.
 fn join_renames(files: &mut Vec<ChangedFile>) -> HashMap<(String, Owner), String> {
-    let only_step = |at: usize| files[at].steps.first().filter(|_| files[at].steps.len() == 1);
+    let only_step =
+        |at: usize| if files[at].steps.len() == 1 { files[at].steps.first() } else { None };
     let with = |fits: fn(&Step) -> bool| {
         Vec::from_iter((0..files.len()).filter(|at| only_step(*at).is_some_and(fits)))
     };

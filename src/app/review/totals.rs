@@ -139,7 +139,8 @@ fn count_lines(
     let changes = changed.iter().map(|key| (key, tally.files[key].changes.clone())).collect();
     for (key, steps) in steps::load(&context.store.objects(), changes)? {
         let steps = join(steps);
-        let Some(file) = tally.files.get_mut(key).filter(|_| !steps.is_empty()) else {
+        let file = if steps.is_empty() { None } else { tally.files.get_mut(key) };
+        let Some(file) = file else {
             tally.files.remove(key);
             continue;
         };

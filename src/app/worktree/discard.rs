@@ -177,7 +177,10 @@ pub fn revive(context: &Context, root: &SessionRow, by: &str) -> Result<bool> {
     let git = git_in(home_of(&own));
     let head = own.last_head.as_deref().and_then(|head| commit_named(&git, head));
     // With no commit left, the snapshots still give the files.
-    let Some(head) = head.filter(|_| !Path::new(&own.path).exists()) else { return Ok(false) };
+    let Some(head) = head else { return Ok(false) };
+    if Path::new(&own.path).exists() {
+        return Ok(false);
+    }
     let kept = commit_named(&git, &ref_of(&own)).filter(|kept| {
         *kept == head || commit_named(&git, &format!("{kept}^")).as_ref() == Some(&head)
     });

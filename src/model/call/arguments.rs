@@ -49,8 +49,8 @@ pub fn read(kind: CallKind, arguments: &Value) -> Meaning {
     match kind {
         CallKind::Shell | CallKind::Wait => {
             let given = LINE_KEYS.iter().find_map(|key| arguments.get(key));
-            meaning.line =
-                given.or(Some(arguments).filter(|_| kind == CallKind::Shell)).and_then(line);
+            let whole = if kind == CallKind::Shell { Some(arguments) } else { None };
+            meaning.line = given.or(whole).and_then(line);
             meaning.folder =
                 texts(arguments, FOLDER_KEYS).first().map(|folder| (*folder).to_owned());
         }

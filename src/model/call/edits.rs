@@ -25,7 +25,8 @@ pub struct Edit {
 }
 
 pub fn recorded(meaning: &Meaning, arguments: &Value) -> Vec<Edit> {
-    let Some(file) = meaning.files.first().filter(|_| meaning.kind == CallKind::Edit) else {
+    let file = if meaning.kind == CallKind::Edit { meaning.files.first() } else { None };
+    let Some(file) = file else {
         return meaning.line.as_deref().map(of_patch).unwrap_or_default();
     };
     let arguments = decoded(arguments);

@@ -59,7 +59,7 @@ pub fn kinds_of(command: &Command) -> Vec<CheckKind> {
             named(first)
         } else if program.starts_with("python") || is_among(program, INTERPRETERS) {
             let module = arguments.values("-m").first().and_then(|module| of_program(module));
-            let script = named(file_name(first)).filter(|_| !arguments.has("-c -e -m"));
+            let script = if arguments.has("-c -e -m") { None } else { named(file_name(first)) };
             module.or(script).or(arguments.has("--test").then_some(Test))
         } else if command.words.first().is_some_and(|path| {
             path.contains('/') && !path.starts_with('/') || path.ends_with(".sh")

@@ -74,11 +74,13 @@ impl FromStr for Timestamp {
         let zoned = DateTime::parse_from_rfc3339(text).or_else(|_| text.parse());
         let unzoned = || {
             let spelled = text.replacen(' ', "T", 1).replace('/', "-");
+            if !text.bytes().take(4).all(|byte| byte.is_ascii_digit()) {
+                return None;
+            }
             spelled
                 .parse::<NaiveDateTime>()
                 .or_else(|_| NaiveDateTime::parse_from_str(&spelled, "%Y-%m-%dT%H:%M"))
                 .ok()
-                .filter(|_| text.bytes().take(4).all(|byte| byte.is_ascii_digit()))
         };
         match zoned.ok().map(|time| time.naive_utc()).or_else(unzoned) {
             Some(time) => Ok(Self(time.and_utc().timestamp_micros())),

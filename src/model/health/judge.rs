@@ -64,7 +64,10 @@ pub fn figures(
     figures: &mut [f64],
 ) {
     fn highest(subject: &Subject, rule: Rule) -> f64 {
-        let own = figure(subject, rule).filter(|_| is_judged_by(subject, rule)).unwrap_or(0.0);
+        let own = match figure(subject, rule) {
+            Some(figure) if is_judged_by(subject, rule) => figure,
+            _ => 0.0,
+        };
         subject.working_children().map(|child| highest(child, rule)).fold(own, f64::max)
     }
     let subject = Subject::new(family, policy, now);

@@ -81,7 +81,10 @@ impl Default for Lifecycle {
 impl Lifecycle {
     /// Time spent working by `now`, if it has been working since the last event.
     pub fn worked_ms(&self, now: Timestamp, is_working: bool) -> u64 {
-        let gap = self.clock.filter(|_| is_working).map_or(0, |clock| now.millis_since(clock));
+        let gap = match self.clock {
+            Some(clock) if is_working => now.millis_since(clock),
+            _ => 0,
+        };
         self.worked_ms.saturating_add(if self.is_logged {
             gap.min(LONGEST_SILENCE_MS)
         } else {
@@ -163,9 +166,8 @@ impl Lifecycle {
 
     /// A look that was taken after `now` says nothing of that time.
     pub fn presence_at(&self, now: Timestamp) -> Option<Presence> {
-        self.presence().filter(|_| {
-            self.sighting.as_ref().is_some_and(|seen| seen.at <= now.plus_millis(CLOCK_SLACK_MS))
-        })
+        let seen = self.sighting.as_ref()?;
+        if seen.at <= now.plus_millis(CLOCK_SLACK_MS) { self.presence() } else { None }
     }
 
     /// What the process is doing, unless it has worked since it was seen idle or gone.

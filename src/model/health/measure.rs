@@ -31,10 +31,10 @@ pub fn figure(subject: &Subject, rule: Rule) -> Option<f64> {
             return if context.is_guessed { None } else { context.percent };
         }
         Rule::Quota => {
-            return subject
-                .quota()
-                .filter(|_| subject.own_status.is_active())
-                .map(|it| it.used_percent);
+            if !subject.own_status.is_active() {
+                return None;
+            }
+            return subject.quota().map(|it| it.used_percent);
         }
         Rule::Subagents => subject.family.subagents(),
         Rule::Steps => subject.total.responses,

@@ -60,8 +60,9 @@ impl Subject<'_> {
         if let Some(hold) = &self.state.hold_state.hold {
             return Some((Need::Approval, Wait { event_id: hold.seq, since: hold.since }));
         }
-        let of_subagents =
-            || self.children.iter().find_map(Self::dialog).filter(|_| self.status.is_active());
+        let of_subagents = || {
+            if self.status.is_active() { self.children.iter().find_map(Self::dialog) } else { None }
+        };
         let need = self
             .dialog()
             .or_else(of_subagents)

@@ -113,7 +113,7 @@ impl Share {
 
     /// The whole cost, which is unknown if any part is.
     pub fn cost_usd(&self) -> Option<f64> {
-        self.known_cost.filter(|_| !self.has_unpriced).map(Money::usd)
+        if self.has_unpriced { None } else { self.known_cost.map(Money::usd) }
     }
 }
 

@@ -128,12 +128,11 @@ impl<'a> Subject<'a> {
 
     /// Ours, or one that the agent or its own supervisor made and `sb` can answer.
     pub fn pending_request_id(&self) -> Option<String> {
-        let relayed = self
-            .state
-            .trail
-            .own_request
-            .as_ref()
-            .filter(|_| self.status == Status::AwaitingApproval);
+        let relayed = if self.status == Status::AwaitingApproval {
+            self.state.trail.own_request.as_ref()
+        } else {
+            None
+        };
         let relayed = relayed
             .filter(|mark| mark.status == super::state::RELAYED)
             .and_then(|mark| mark.reference.clone());

@@ -173,6 +173,6 @@ impl Symptoms {
     pub fn rising_latency(&self) -> Option<&Latency> {
         let rises =
             self.latencies.len() == 4 && self.latencies.is_sorted_by(|a, b| a.millis < b.millis);
-        self.latencies.last().filter(|_| rises)
+        if rises { self.latencies.last() } else { None }
     }
 }

@@ -103,12 +103,14 @@ impl TraceSummary {
             }
             Kind::PolicyDecision(decision) => {
                 self.policy_decisions += 1;
-                match decision
-                    .outcome
-                    .as_deref()
-                    .and_then(Outcome::from_word)
-                    .filter(|_| envelope.origin == Origin::Control && !decision.is_for_another())
-                {
+                let is_own_ruling =
+                    envelope.origin == Origin::Control && !decision.is_for_another();
+                let outcome = if is_own_ruling {
+                    decision.outcome.as_deref().and_then(Outcome::from_word)
+                } else {
+                    None
+                };
+                match outcome {
                     Some(Outcome::Denied | Outcome::Expired | Outcome::Paused) => {
                         self.end(TraceStatus::Blocked, decision.reason.as_deref());
                     }

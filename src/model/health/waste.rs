@@ -143,7 +143,10 @@ impl WasteWatch {
             return false;
         }
         let is_old_news = self.attempts.iter().any(|it| {
-            let Some(result) = attempt.result.filter(|_| it.result == attempt.result) else {
+            if it.result != attempt.result {
+                return false;
+            }
+            let Some(result) = attempt.result else {
                 return false;
             };
             let is_alike = it.action.zip(attempt.action).is_some_and(|(a, b)| are_alike(a, b));

@@ -29,9 +29,8 @@ impl Written {
                     .map(|tokens| tokens.saturating_add(usage.output_tokens.unwrap_or(0)));
             }
             Kind::Usage(usage) => {
-                let next = usage
-                    .output_tokens
-                    .filter(|_| usage.cost_usd.or(usage.estimated_cost_usd).is_none());
+                let has_cost = usage.cost_usd.or(usage.estimated_cost_usd).is_some();
+                let next = if has_cost { None } else { usage.output_tokens };
                 let was_undercounted =
                     self.was_undercounted || next.is_some_and(|next| self.exceeds(next));
                 *self = Self { tokens: next, was_undercounted, ..Self::default() };

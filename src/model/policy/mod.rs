@@ -164,7 +164,8 @@ impl Policy {
 
     /// A limit that is in force: none is while the policy is disabled.
     pub fn limit(&self, setting: Setting) -> Option<f64> {
-        self.number(setting).filter(|_| self.is_on(Setting::Enabled))
+        let limit = self.number(setting)?;
+        if self.is_on(Setting::Enabled) { Some(limit) } else { None }
     }
 
     /// The threshold, if `value` has reached it.

@@ -124,7 +124,7 @@ fn plain_number(text: &str) -> Option<f64> {
     let is_grouped =
         !whole.starts_with("0,") && whole.split(',').skip(1).all(|group| group.len() == 3);
     let is_clear = is_grouped && !text[whole.len()..].contains(',');
-    text.replace([',', '_'], "").parse().ok().filter(|_| is_clear)
+    if is_clear { text.replace([',', '_'], "").parse().ok() } else { None }
 }
 
 impl Serialize for Value {

@@ -139,7 +139,8 @@ impl Walker {
             ast::Command::Compound(compound, redirects) => (compound, redirects),
             ast::Command::Function(function) => (&function.body.0, &function.body.1),
             ast::Command::ExtendedTest(test, _) => {
-                return self.word(&test.expr.to_string()).map(drop);
+                self.word(&test.expr.to_string())?;
+                return Ok(());
             }
         };
         let mut outer = Command::default();
@@ -154,7 +155,10 @@ impl Walker {
 
     fn compound(&mut self, compound: &Compound) -> Outcome {
         match compound {
-            Compound::Arithmetic(sum) => self.word(&sum.expr.value).map(drop),
+            Compound::Arithmetic(sum) => {
+                self.word(&sum.expr.value)?;
+                Ok(())
+            }
             Compound::Subshell(inner) => self.subshell(|walker| walker.list(&inner.list)),
             Compound::BraceGroup(group) => self.list(&group.list),
             Compound::Coprocess(inner) => self.command(&inner.body),
@@ -365,10 +369,10 @@ impl Walker {
                         .get(2..)
                         .filter(|inner| inner.contains("$(") || inner.contains('`'))
                     {
-                        let inner = inner
-                            .strip_suffix("))")
-                            .filter(|_| as_typed.starts_with("$(("))
-                            .unwrap_or(inner);
+                        let inner = match inner.strip_suffix("))") {
+                            Some(sum) if as_typed.starts_with("$((") => sum,
+                            _ => inner,
+                        };
                         self.nested(|walker| walker.word(inner.trim_start_matches('(')))?;
                     }
                     text.push_str(as_typed);

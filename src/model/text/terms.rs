@@ -31,9 +31,10 @@ impl Seen {
 
     /// `padded` goes on for at least [`Self::LONGEST`] bytes after the word.
     fn is_repeat(&mut self, padded: &str, word: &Range<usize>) -> bool {
-        let Some(bytes) =
-            padded.as_bytes()[word.start..].first_chunk().filter(|_| word.len() <= Self::LONGEST)
-        else {
+        if word.len() > Self::LONGEST {
+            return false;
+        }
+        let Some(bytes) = padded.as_bytes()[word.start..].first_chunk() else {
             return false;
         };
         let key = u128::from_le_bytes(*bytes) & u128::MAX >> (8 * (Self::LONGEST - word.len()));

@@ -114,7 +114,10 @@ impl ProcessId {
 
     /// Returns whether it was sent. It never is to a process whose start time is unknown.
     pub fn signal(&self, signal: Signal) -> bool {
-        let found = self.find().filter(|_| !self.start.is_empty());
+        if self.start.is_empty() {
+            return false;
+        }
+        let found = self.find();
         let pid = found.and_then(|it| Pid::from_raw(it.id.pid.try_into().ok()?));
         pid.is_some_and(|pid| kill_process(pid, signal).is_ok())
     }

@@ -244,11 +244,13 @@ impl<'a> Tail<'a> {
                 (self.tell)(News::Trouble("collector", problem.to_string()));
             }
         }
-        for session in report.sessions.iter().filter(|_| self.role != Role::Watcher) {
-            if self.context.millis_since_active(*session)? < LIVE_MS {
-                // One bad session must not keep the rest from being read.
-                if let Err(fault) = control::apply_policy(self.context, *session) {
-                    (self.tell)(News::Trouble("collector", fault.to_string()));
+        if self.role != Role::Watcher {
+            for session in &report.sessions {
+                if self.context.millis_since_active(*session)? < LIVE_MS {
+                    // One bad session must not keep the rest from being read.
+                    if let Err(fault) = control::apply_policy(self.context, *session) {
+                        (self.tell)(News::Trouble("collector", fault.to_string()));
+                    }
                 }
             }
         }

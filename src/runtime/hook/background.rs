@@ -42,7 +42,10 @@ fn serve(
     let environment = Environment::of_process();
     let is_its_own = crate::sources::caller_of(source, &json, &environment)
         .is_some_and(|it| it.name() == source.name());
-    let Some(hooks) = source.hooks().filter(|_| is_its_own) else { return Ok(None) };
+    if !is_its_own {
+        return Ok(None);
+    }
+    let Some(hooks) = source.hooks() else { return Ok(None) };
     let mut call = hooks.read_call(json, &environment).map_err(Error::Invalid)?;
     let setup = Setup::load(paths.clone(), environment)?;
     if let Point::Tool(question) = &call.point {

@@ -48,7 +48,9 @@ fn outline(text: &str) -> Value {
     let mut cuts = Vec::new();
     let mut depth = 0usize;
     let mut letters = text.char_indices();
-    while let Some((at, letter)) = letters.next().filter(|_| kept.len() < MOST_KEPT) {
+    while let Some((at, letter)) = letters.next()
+        && kept.len() < MOST_KEPT
+    {
         let mut token = &text[at..at + letter.len_utf8()];
         match letter {
             '"' => {

@@ -34,8 +34,11 @@ impl Capture {
     /// The whole lines printed since the last call, as plain text.
     pub fn take_lines(&self) -> Option<String> {
         self.take(|unsaved| {
-            Some(memchr::memrchr(b'\n', &unsaved.bytes)? + 1)
-                .filter(|_| unsaved.saved <= MOST_IN_ALL)
+            if unsaved.saved <= MOST_IN_ALL {
+                Some(memchr::memrchr(b'\n', &unsaved.bytes)? + 1)
+            } else {
+                None
+            }
         })
     }
 

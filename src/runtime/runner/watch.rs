@@ -186,7 +186,9 @@ impl Watch {
         };
         let own_end = End::of(self.stay_beside(&child));
         self.run.thaw();
-        if let Some(reason) = self.run.stopped_because().filter(|_| self.ending.is_none()) {
+        if let Some(reason) = self.run.stopped_because()
+            && self.ending.is_none()
+        {
             self.end(End::by_policy(reason), None);
         }
         if let Some((end, kill_at)) = &mut self.ending {
@@ -326,7 +328,7 @@ impl Watch {
                 _ => {
                     let came_to_both =
                         matches!(number, SIGINT | SIGQUIT) && child::shares_terminal();
-                    let signal = Signal::from_named_raw(number).filter(|_| !came_to_both);
+                    let signal = if came_to_both { None } else { Signal::from_named_raw(number) };
                     self.end(
                         End::new(Status::Cancelled, format!("sb run got signal {number}"), 1),
                         signal,

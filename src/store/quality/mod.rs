@@ -75,7 +75,12 @@ impl Archive {
                 .run(upsert, params![id, label.solved, label.task, label.source.as_str(), by, at]),
             None => self.0.run("DELETE FROM labels WHERE session_id = ?", [id]),
         };
-        self.0.write(true, || labels.iter().try_for_each(|label| set(label).map(drop)))
+        self.0.write(true, || {
+            for label in labels {
+                set(label)?;
+            }
+            Ok(())
+        })
     }
 
     pub fn redact(&self) -> Result<()> {

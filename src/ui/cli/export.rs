@@ -153,5 +153,6 @@ fn save(path: &Path, fill: impl FnOnce(Writer<'_>) -> Result<()>) -> Result<()> 
         .map_err(failed)?;
     write_to(staged.as_file())?;
     staged.as_file().sync_all().map_err(failed)?;
-    Ok(staged.persist(&target).map(drop).map_err(|error| failed(error.error))?)
+    staged.persist(&target).map_err(|error| failed(error.error))?;
+    Ok(())
 }

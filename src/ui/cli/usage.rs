@@ -223,7 +223,7 @@ fn csv(report: &UsageReport, output: &mut Output) -> Result<()> {
                 Some(unpriced.join(" ")),
                 Some(figures.cost_is_lower_bound.to_string()),
             ])
-            .chain(row.session.iter().filter(|_| has_hosts).map(|it| it.host.clone()))
+            .chain(if has_hosts { row.session.as_ref().map(|it| it.host.clone()) } else { None })
             .map(Option::unwrap_or_default)
             .collect()
     });

@@ -180,7 +180,8 @@ impl Player<'_> {
     }
 
     fn emit<const N: usize>(&self, events: [Event; N]) -> error::Result<()> {
-        self.door.run(Emit(events.into())).map(drop)
+        self.door.run(Emit(events.into()))?;
+        Ok(())
     }
 
     fn ask_gate(&self) -> error::Result<Passage> {

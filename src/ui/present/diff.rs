@@ -58,10 +58,10 @@ impl Input {
             REPLACEMENTS.iter().find_map(|(old, new)| Some(([*old, *new], text(old)?, text(new)?)));
         let has_path = PATHS.iter().any(|name| fields.contains_key(*name));
         let written = || {
-            WHOLE_FILES
-                .iter()
-                .filter(|_| has_path)
-                .find_map(|name| Some(([*name; 2], "", text(name)?)))
+            if !has_path {
+                return None;
+            }
+            WHOLE_FILES.iter().find_map(|name| Some(([*name; 2], "", text(name)?)))
         };
         let edit = replaced.or_else(written).filter(|(_, old, new)| old != new);
         let edits = fields
@@ -84,9 +84,8 @@ impl Input {
         // A last newline is a line of its own only where the edit adds or removes it.
         let ends_alike = [old, new].iter().all(|text| text.is_empty() || text.ends_with('\n'));
         let [old, new] = [old, new].map(|text| {
-            let lines = self
-                .take(text.strip_suffix('\n').filter(|_| ends_alike).unwrap_or(text))
-                .split('\n');
+            let trimmed = if ends_alike { text.strip_suffix('\n').unwrap_or(text) } else { text };
+            let lines = self.take(trimmed).split('\n');
             lines.take(if text.is_empty() { 0 } else { usize::MAX }).collect::<Vec<_>>()
         });
         for change in

@@ -156,7 +156,7 @@ pub fn gauges(snapshot: &Snapshot) -> Vec<Gauge> {
     let policy = &snapshot.policy.health;
     let against = |name, setting: Setting, used: Option<f64>, shown: String| {
         // A subagent has no limits of its own.
-        let limit = policy.limit(setting).filter(|_| snapshot.parent_session_id.is_none());
+        let limit = if snapshot.parent_session_id.is_none() { policy.limit(setting) } else { None };
         let show = |limit: f64| match setting {
             Setting::MaxTotalTokens | Setting::MaxProcessedTokens => compact(limit as u64),
             _ => setting.unit().show(Value::Number(limit)),
@@ -190,10 +190,11 @@ pub fn gauges(snapshot: &Snapshot) -> Vec<Gauge> {
             name: "context",
             used: context,
             room: None,
-            limit: budget
-                .context_budget_tokens
-                .filter(|_| budget.context_usage_pct.is_some())
-                .map(compact),
+            limit: if budget.context_usage_pct.is_some() {
+                budget.context_budget_tokens.map(compact)
+            } else {
+                None
+            },
             share: budget.context_usage_pct.map(|percent| percent / 100.0),
         },
         against("runtime", Setting::MaxRuntimeMinutes, Some(budget.runtime_minutes), runtime),

@@ -185,11 +185,11 @@ pub fn trace(trace: &Trace, now: Timestamp) -> Vec<Section> {
     let calls = trace.tool_calls.iter().map(|call| {
         let took =
             call.latency_ms.map(|millis| format!(" in {}", duration(millis))).unwrap_or_default();
-        let why = call
-            .result
-            .as_ref()
-            .filter(|_| call.status != "ok")
-            .map(|result| format!(": {}", one_line(result, 160)));
+        let why = if call.status == "ok" {
+            None
+        } else {
+            call.result.as_ref().map(|result| format!(": {}", one_line(result, 160)))
+        };
         let target = call.target.as_deref().unwrap_or_default();
         (
             call.seq,

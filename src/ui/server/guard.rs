@@ -64,7 +64,7 @@ pub async fn check(State(app): State<Arc<App>>, request: Request, next: Next) ->
 /// A web page can reach loopback under a name of its own, or post to it from its own origin.
 fn check_place(app: &App, headers: &HeaderMap, is_listed_origin: bool) -> Reply<()> {
     let host = header_text(headers, "host");
-    let authority = host.parse::<Authority>().ok().filter(|_| !host.contains('@'));
+    let authority = if host.contains('@') { None } else { host.parse::<Authority>().ok() };
     let name = authority.as_ref().map(Authority::host).unwrap_or_default();
     let is_ours = match name.trim_matches(['[', ']']).parse::<IpAddr>() {
         Ok(address) => address.is_loopback() || !app.address.ip().is_loopback(),

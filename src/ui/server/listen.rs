@@ -156,5 +156,6 @@ async fn turn_away(mut socket: TcpStream) -> std::io::Result<()> {
 /// Closing with input unread resets the connection, and a client that is still sending would not see why.
 async fn linger(mut socket: TcpStream) -> std::io::Result<()> {
     let _ = socket.shutdown().await;
-    tokio::io::copy(&mut socket, &mut tokio::io::sink()).await.map(drop)
+    tokio::io::copy(&mut socket, &mut tokio::io::sink()).await?;
+    Ok(())
 }

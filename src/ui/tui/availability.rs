@@ -35,8 +35,11 @@ impl Model {
             _ if action.own_pages().is_some() => self.cannot_review(action),
             _ if action.steers() => self.cannot_steer(action),
             Action::NextWaiting => {
-                let selected =
-                    self.root().filter(|_| matches!(self.page, Page::Overview | Page::Approvals));
+                let selected = if matches!(self.page, Page::Overview | Page::Approvals) {
+                    self.root()
+                } else {
+                    None
+                };
                 let is_another =
                     |it: &Snapshot| selected.is_none_or(|root| root.session_id != it.session_id);
                 let has_another =
@@ -199,7 +202,9 @@ impl Model {
     /// What the pager would show.
     pub fn whole(&self) -> Option<super::task::Whole> {
         use super::task::Whole;
-        if let Some(request_id) = self.request_id.clone().filter(|_| self.page == Page::Approvals) {
+        if self.page == Page::Approvals
+            && let Some(request_id) = self.request_id.clone()
+        {
             return Some(Whole::Request(request_id));
         }
         let row = self.row()?;

@@ -78,7 +78,8 @@ impl Offscreen {
 
     /// Draws one frame.
     pub fn draw(&mut self) -> Result<()> {
-        self.frame().map(drop)
+        self.frame()?;
+        Ok(())
     }
 
     pub(super) fn frame(&mut self) -> Result<&Buffer> {

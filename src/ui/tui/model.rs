@@ -153,7 +153,7 @@ impl Model {
             },
             ledger: if is_ledger { 200 } else { 20 },
             wants_steps: self.data.is_some() && (is_ledger || self.page == Page::Overview),
-            request: self.request_id.clone().filter(|_| is_ledger),
+            request: if is_ledger { self.request_id.clone() } else { None },
         }
     }
 

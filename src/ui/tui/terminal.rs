@@ -87,7 +87,8 @@ impl Screen {
     }
 
     pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
-        self.terminal.draw(render).map(drop).wrap_err("lost the terminal")
+        self.terminal.draw(render).wrap_err("lost the terminal")?;
+        Ok(())
     }
 
     pub fn ring(&self) {

@@ -157,10 +157,10 @@ fn decide(context: &Context, button: Button, request_id: &str) -> Result<()> {
     }
     let actor = Actor { name: "phone".into(), via: "phone" };
     match button {
-        Button::Approve => approve(context, request_id, &actor, &Approval::default()),
-        Button::Deny => deny(context, request_id, &actor, None),
-    }
-    .map(drop)
+        Button::Approve => approve(context, request_id, &actor, &Approval::default())?,
+        Button::Deny => deny(context, request_id, &actor, None)?,
+    };
+    Ok(())
 }
 
 /// In order. A channel that is still out keeps the rest of its own.
@@ -172,7 +172,8 @@ fn send_late(context: &Context) -> Result<()> {
             .as_ref()
             .map_or(Ok(false), |it| is_pending(context, it).map(|is| !is))?;
         let is_news = !is_over && context.now().millis_since(letter.at) < KEPT_MS;
-        match Channel::from_word(&channel).filter(|_| is_news) {
+        let due = if is_news { Channel::from_word(&channel) } else { None };
+        match due {
             Some(channel) if still_out.contains(&channel) => {}
             Some(channel) if !is_done(channel, channel.post(&context.setup, &letter)) => {
                 still_out.push(channel)

@@ -129,7 +129,9 @@ impl Alert {
                 Err(error) => tracing::warn!("no desktop notification: {error}"),
             }
         }
-        if let Some(mut terminal) = terminal.filter(|_| alerts.bell).and_then(open_terminal) {
+        if alerts.bell
+            && let Some(mut terminal) = terminal.and_then(open_terminal)
+        {
             // An interactive agent draws the whole screen, so it gets a bell and a terminal notification only.
             let _ = match session.is_interactive() {
                 true => write!(terminal, "\x1b]9;{title}: {body}\x07\x07"),
@@ -141,11 +143,10 @@ impl Alert {
 
 /// Whoever decides must be told if there is more of it than they see.
 fn call_in_full(request: &Request) -> Option<String> {
-    let call = request
-        .question
-        .tool_call
-        .as_ref()
-        .filter(|_| request.question.kind != RequestKind::Question)?;
+    if request.question.kind == RequestKind::Question {
+        return None;
+    }
+    let call = request.question.tool_call.as_ref()?;
     let line = crate::sources::vocabulary().describe(&call.name, &call.arguments).line;
     let text = line.unwrap_or_else(|| format!("{} {}", call.name, call.arguments));
     let text = Vec::from_iter(text.split('\n').map(escape)).join("\n");

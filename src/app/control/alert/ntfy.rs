@@ -178,7 +178,9 @@ impl NtfyTopic {
             let id = message["id"]
                 .as_str()
                 .filter(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric()));
-            if let Some(id) = id.filter(|_| message["event"] == "message") {
+            if message["event"] == "message"
+                && let Some(id) = id
+            {
                 *since = id.to_owned();
             }
             if let Some((button, request_id)) =

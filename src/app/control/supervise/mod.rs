@@ -156,12 +156,11 @@ fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Res
     }
     if store.write(Write::Prompt, || store.note_alert(key, event, seq))? {
         let preview = || {
-            health
-                .evidence
-                .last_output
-                .as_deref()
-                .filter(|_| event == "finished")
-                .map(markdown::plain)
+            if event == "finished" {
+                health.evidence.last_output.as_deref().map(markdown::plain)
+            } else {
+                None
+            }
         };
         let words = last_words(context, health)?.or_else(preview);
         let mut message =

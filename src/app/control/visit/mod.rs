@@ -62,8 +62,8 @@ pub struct Visit<'a> {
 
 fn catch_up(context: &Context, logs: &[Log]) -> Result<()> {
     let deadline = Instant::now() + LONGEST_CATCH_UP;
-    ingest::read_logs(context, logs, Pass::UrgentEvents, &|_, _, _| Instant::now() < deadline)
-        .map(drop)
+    ingest::read_logs(context, logs, Pass::UrgentEvents, &|_, _, _| Instant::now() < deadline)?;
+    Ok(())
 }
 
 impl<'a> Visit<'a> {
@@ -415,12 +415,9 @@ impl<'a> Visit<'a> {
                 "sb: held. {} Decide {request_id} with `sb approvals`.",
                 escape(&question.summary)
             );
-            watch.set(
-                self.responses()
-                    .ok()
-                    .filter(|_| self.hooks.capabilities().continues_while_held)
-                    .map(LeakWatch::new),
-            );
+            let responses = self.responses().ok();
+            let continues = self.hooks.capabilities().continues_while_held;
+            watch.set(if continues { responses.map(LeakWatch::new) } else { None });
             Some(self.time_left())
         };
         let while_held = || {

@@ -94,11 +94,8 @@ fn introduction(
         known.is_none_or(|state| *flags != serde_json::json!(state.about.permission_flags))
     });
     // Under `sb run`, the agent's session is part of the run's.
-    let run = context
-        .setup
-        .environment
-        .get("SB_SESSION_ID")
-        .filter(|_| known.is_none_or(|it| it.about.parent.is_none()));
+    let lacks_parent = known.is_none_or(|it| it.about.parent.is_none());
+    let run = if lacks_parent { context.setup.environment.get("SB_SESSION_ID") } else { None };
     if let Some(run) = run
         .filter(|run| *run != call.session_id)
         .map(|run| context.store.session(run))

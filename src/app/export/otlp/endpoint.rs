@@ -53,10 +53,10 @@ impl Endpoint {
         let (base, query) = given.split_at(given.find('?').unwrap_or(given.len()));
         let base = base.trim_end_matches('/').trim_end_matches(PATH);
         let url: Uri = format!("{base}{PATH}{query}").parse().map_err(|_| unusable())?;
-        let authority = url
-            .authority()
-            .filter(|_| matches!(url.scheme_str(), Some("http" | "https")))
-            .ok_or_else(unusable)?;
+        if !matches!(url.scheme_str(), Some("http" | "https")) {
+            return Err(unusable());
+        }
+        let authority = url.authority().ok_or_else(unusable)?;
         let name = authority.as_str().rsplit('@').next().unwrap_or_default().to_owned();
         let header = |(name, value): (&String, &String)| {
             let pair = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
@@ -150,8 +150,10 @@ fn acknowledgement(media_type: &str, answer: &[u8]) -> Option<Acknowledgement> {
     if media_type.contains("protobuf") || media_type.is_empty() && answer.is_empty() {
         return Acknowledgement::decode(answer).ok();
     }
-    let fields: serde_json::Map<_, _> =
-        serde_json::from_slice(answer).ok().filter(|_| media_type.ends_with("json"))?;
+    if !media_type.ends_with("json") {
+        return None;
+    }
+    let fields: serde_json::Map<_, _> = serde_json::from_slice(answer).ok()?;
     let partial = fields.get("partialSuccess").cloned().unwrap_or_default();
     let count = partial["rejectedSpans"]
         .as_i64()

@@ -84,7 +84,9 @@ impl<'a> Exporter<'a> {
             }
         };
         let rejected = rejection.as_ref().map_or(0, |(count, _)| *count);
-        if let Some((_, cause)) = rejection.filter(|_| rejected > 0) {
+        if rejected > 0
+            && let Some((_, cause)) = rejection
+        {
             (self.tell)(format!(
                 "{} rejected {rejected} of {count} spans for good: {cause}",
                 self.endpoint.name

@@ -194,7 +194,9 @@ impl Spans<'_> {
             }));
             words.push(json!({"sb.health.summary": health.summary}));
         }
-        groups.extend(words.into_iter().filter(|_| self.has_bodies));
+        if self.has_bodies {
+            groups.extend(words);
+        }
         let fields = groups.into_iter().filter_map(|group| {
             if let Value::Object(fields) = group { Some(fields) } else { None }
         });

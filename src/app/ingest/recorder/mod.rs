@@ -74,7 +74,7 @@ impl<'a> Recorder<'a> {
         let store = self.store;
         let append = |session: &mut OpenSession| {
             session.choose_trace(store, &envelope)?;
-            let trace = session.row.trace.filter(|_| belongs_to_turn(&envelope));
+            let trace = if belongs_to_turn(&envelope) { session.row.trace } else { None };
             store.append(&NewEvent {
                 session: session.row.key,
                 trace,
@@ -95,11 +95,11 @@ impl<'a> Recorder<'a> {
         }
         self.last_seq = Some(seq);
         let session = &mut self.sessions[at];
-        let summary = session
-            .trace
-            .as_mut()
-            .filter(|_| belongs_to_turn(&envelope))
-            .map(|trace| &mut trace.summary);
+        let summary = if belongs_to_turn(&envelope) {
+            session.trace.as_mut().map(|trace| &mut trace.summary)
+        } else {
+            None
+        };
         fold_with_trace(&mut session.state, summary, &envelope, &store.prices);
         session.ledger.enter(&envelope, &session.state, &store.prices);
         session.has_changed = true;
@@ -306,7 +306,7 @@ impl<'a> Recorder<'a> {
         else {
             return Ok(true);
         };
-        if let Some(identity) = identity.filter(|_| !is_result) {
+        if !is_result && let Some(identity) = identity {
             self.store.identify(known.seq, identity)?;
         }
         Ok(is_result && !known.has_result)

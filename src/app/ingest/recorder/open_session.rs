@@ -111,7 +111,10 @@ impl OpenSession {
     /// The same when only events after `mark` were removed, which were in `turns`.
     pub fn refold_from(&mut self, store: &Store, mark: i64, turns: &[TraceKey]) -> Result<()> {
         self.save_progress(store)?;
-        let rewound = store.rewind(self.row.key, mark, turns)?.filter(|_| !self.needs_refold);
+        let rewound = store.rewind(self.row.key, mark, turns)?;
+        if self.needs_refold {
+            return self.refold(store);
+        }
         let Some(Rewound { replay, since }) = rewound else { return self.refold(store) };
         store.drop_marks(self.row.key, mark)?;
         store.clear_usage_since(self.row.key, since)?;

@@ -51,7 +51,10 @@ impl Recorder<'_> {
         }
         let ts = entry.event.ts.unwrap_or(self.now);
         let is_new = self.record(entry)?.is_some();
-        if let Some(mut request) = request.filter(|_| is_new && !is_ours_to_hold) {
+        if is_new
+            && !is_ours_to_hold
+            && let Some(mut request) = request
+        {
             redact_value("", &mut request);
             serde_json::from_value(request)
                 .map_or(Ok(()), |request| self.restore_request(at, request, ts))?;
@@ -73,7 +76,9 @@ impl Recorder<'_> {
             mut question,
             resolution,
         } = exported;
-        for call in question.tool_call.iter_mut().filter(|_| !self.stores_bodies) {
+        if !self.stores_bodies
+            && let Some(call) = &mut question.tool_call
+        {
             call.arguments.take();
         }
         let session_id = self.sessions[at].row.id.clone();

@@ -69,8 +69,8 @@ impl Recorder<'_> {
                     self.keep_early(&trace, arrival)?;
                     continue;
                 }
-                if let Some(owner) =
-                    named.get(&trace).cloned().or(holder).filter(|_| arrival.lacks_session())
+                if let Some(owner) = named.get(&trace).cloned().or(holder)
+                    && arrival.lacks_session()
                 {
                     arrival.entry.event.session_id = owner;
                 }

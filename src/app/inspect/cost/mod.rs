@@ -252,5 +252,6 @@ pub fn each_tool_share(
             );
         }
     });
-    walked.map(drop)
+    walked?;
+    Ok(())
 }

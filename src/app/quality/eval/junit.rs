@@ -14,15 +14,18 @@ fn write_case(xml: &mut Writer<Vec<u8>>, suite: &str, case: &CaseResult) -> std:
     let element = xml
         .create_element("testcase")
         .with_attributes([("classname", suite), ("name", &clean(&case.name))]);
-    let Some(first) = case.failures.first() else { return element.write_empty().map(drop) };
+    let Some(first) = case.failures.first() else {
+        element.write_empty()?;
+        return Ok(());
+    };
     let all: Vec<_> = case.failures.iter().map(|failure| clean(failure)).collect();
-    element
-        .write_inner_content(|xml| {
-            let failure =
-                xml.create_element("failure").with_attribute(("message", clean(first).as_str()));
-            failure.write_text_content(BytesText::new(&all.join("\n"))).map(drop)
-        })
-        .map(drop)
+    element.write_inner_content(|xml| {
+        let failure =
+            xml.create_element("failure").with_attribute(("message", clean(first).as_str()));
+        failure.write_text_content(BytesText::new(&all.join("\n")))?;
+        Ok(())
+    })?;
+    Ok(())
 }
 
 pub fn junit<'a>(suites: impl IntoIterator<Item = &'a SuiteResult>) -> std::io::Result<Vec<u8>> {
@@ -42,8 +45,8 @@ pub fn junit<'a>(suites: impl IntoIterator<Item = &'a SuiteResult>) -> std::io::
                 ])
                 .write_inner_content(|xml| {
                     suite.cases.iter().try_for_each(|case| write_case(xml, &name, case))
-                })
-                .map(drop)
+                })?;
+            Ok(())
         })
     })?;
     Ok([xml.into_inner(), b"\n".to_vec()].concat())

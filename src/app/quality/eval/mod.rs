@@ -193,7 +193,9 @@ fn run_case(
 fn import_one(stage: &Context, path: &Path) -> Result<SessionRow> {
     let report = crate::app::ingest::import(stage, &[path.to_owned()], &|_, _, _| true)?;
     let mut rows = stage.store.recent_sessions(Some(2))?;
-    rows.pop().filter(|_| rows.is_empty()).ok_or_else(|| {
+    let last = rows.pop();
+    let only = if rows.is_empty() { last } else { None };
+    only.ok_or_else(|| {
         let cause = report
             .problems
             .first()

@@ -134,8 +134,11 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
             || !kinds.iter().any(|kind| last_passed.get(kind) > Some(&it.seq))
     });
     for request in context.store.ended_requests(Some(row.key), None)? {
-        let approved_at =
-            request.resolution.resolved_at.filter(|_| request.status == RequestStatus::Approved);
+        let approved_at = if request.status == RequestStatus::Approved {
+            request.resolution.resolved_at
+        } else {
+            None
+        };
         let alarms = request.question.breaches.iter().filter(|breach| breach.code != Rule::Score);
         found.extend(alarms.zip(approved_at.into_iter().cycle()).map(|(breach, approved_at)| {
             Sighting {

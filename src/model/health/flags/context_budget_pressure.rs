@@ -21,7 +21,8 @@ fn check(subject: &Subject, symptoms: &Symptoms) -> Option<Finding> {
     let percent = context.percent?;
     subject.policy.reached(Setting::WarnContextUsagePct, percent)?;
     let can_overflow = !context.is_guessed && !subject.state.about.compacts;
-    let detail = match context.window.filter(|_| context.is_guessed) {
+    let guessed_window = if context.is_guessed { context.window } else { None };
+    let detail = match guessed_window {
         Some(window) => format!(
             "The context is {percent:.0}% full, if its window is {} tokens.",
             grouped(window)

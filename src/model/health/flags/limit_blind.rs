@@ -15,8 +15,9 @@ pub const FLAG: Flag = Flag {
 
 fn check(subject: &Subject) -> Option<Finding> {
     let state = subject.state;
-    if let Some(fault) =
-        subject.policy.fault.as_ref().filter(|_| subject.status.is_active() && !subject.is_subagent)
+    if let Some(fault) = subject.policy.fault.as_ref()
+        && subject.status.is_active()
+        && !subject.is_subagent
     {
         return found(Warning, format!("Its policy cannot be read: {fault}."), [state.about.seq]);
     }

@@ -18,7 +18,9 @@ pub fn check<'a>(subject: &Subject<'a>, symptoms: &'a Symptoms) -> Option<Findin
     let reported = &symptoms.reported_loops;
     // Where SecondBrain's rules apply, the agent's own report decides the severity.
     let defers_to_report = reported.count > 0 && subject.judges_whole_history();
-    if let Some((repetition, _)) = subject.detected_loop(symptoms).filter(|_| !defers_to_report) {
+    if let Some((repetition, _)) = subject.detected_loop(symptoms)
+        && !defers_to_report
+    {
         let call = &repetition.call;
         let times = repetition.times;
         let detail = match repetition.period {

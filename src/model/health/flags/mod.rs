@@ -255,12 +255,12 @@ fn burning(
     let show = |number| limit.unit().show(Value::Number(number));
     let near =
         subject.policy.limit(limit).filter(|limit| used >= limit * NEAR_LIMIT && *limit > 0.0);
-    match near.filter(|_| !subject.judges_whole_history() && !subject.is_subagent) {
-        Some(limit) => Some(format!(
+    match near {
+        Some(limit) if !subject.judges_whole_history() && !subject.is_subagent => Some(format!(
             ", {:.0}% of the limit of {}.",
             (used / limit * 100.0).floor(),
             show(limit)
         )),
-        None => Some(format!(" (warning at {}).", show(subject.policy.reached(warning?, used)?))),
+        _ => Some(format!(" (warning at {}).", show(subject.policy.reached(warning?, used)?))),
     }
 }

@@ -15,7 +15,10 @@ pub const FLAG: Flag = Flag {
 };
 
 fn check(subject: &Subject) -> Option<Finding> {
-    let events = Some(subject.events_without_evidence()).filter(|_| subject.status.is_active())?;
+    if !subject.status.is_active() {
+        return None;
+    }
+    let events = subject.events_without_evidence();
     subject.policy.reached(Setting::WarnEventsWithoutEvidence, events as f64)?;
     let detail = format!(
         "{} passed with no successful call, artifact or checkpoint.",

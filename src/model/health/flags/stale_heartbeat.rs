@@ -15,7 +15,10 @@ pub const FLAG: Flag = Flag {
 
 fn check(subject: &Subject) -> Option<Finding> {
     let life = &subject.state.life;
-    let (at, seq) = life.heartbeat.filter(|_| subject.status.is_working())?;
+    if !subject.status.is_working() {
+        return None;
+    }
+    let (at, seq) = life.heartbeat?;
     let limit = subject.policy.number(Setting::StaleAfter)? * 1000.0;
     if subject.now.millis_since(at.max(life.working_since)) as f64 <= limit {
         return None;

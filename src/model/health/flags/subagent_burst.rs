@@ -18,8 +18,10 @@ pub const FLAG: Flag = Flag {
 
 fn check(subject: &Subject) -> Option<Finding> {
     let count = subject.family.subagents();
-    let end = burning(subject, count as f64, Setting::MaxSubagents, None)
-        .filter(|_| count >= FEWEST_IN_A_BURST)?;
+    let end = burning(subject, count as f64, Setting::MaxSubagents, None)?;
+    if count < FEWEST_IN_A_BURST {
+        return None;
+    }
     found(
         Warning,
         format!("Started {}{end}", counted(count, "subagent")),

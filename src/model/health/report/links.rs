@@ -74,7 +74,7 @@ pub fn memory(state: &State) -> Memory {
     };
     let owners = [&state.id, state.about.agent.as_deref().unwrap_or("native"), "shared", "user"];
     let space = |at: usize| {
-        let used = Some(&provenance).filter(|_| memory.items[at] > 0);
+        let used = if memory.items[at] > 0 { Some(&provenance) } else { None };
         MemorySpace {
             space: MEMORY_SPACES[at].into(),
             proposals: memory.items[at],
@@ -87,7 +87,8 @@ pub fn memory(state: &State) -> Memory {
         }
     };
     // Until another supervisor has reviewed a proposal, it reaches no further than its session.
-    let widest = memory.items.iter().rposition(|items| *items > 0).filter(|_| state.is_ours());
+    let widest =
+        if state.is_ours() { memory.items.iter().rposition(|items| *items > 0) } else { None };
     Memory {
         scope: ["session", "agent", "shared", "long_term"][widest.unwrap_or(0)].into(),
         proposals: memory.proposals.count,

@@ -71,7 +71,11 @@ fn report(subject: &Subject, control: Control) -> Snapshot {
         handed_over_to: state.trail.handed_over_to.clone(),
         control,
         interactive: state.is_interactive(),
-        end_reason: subject.end_reason.filter(|_| !subject.status.is_active()).map(str::to_owned),
+        end_reason: if subject.status.is_active() {
+            None
+        } else {
+            subject.end_reason.map(str::to_owned)
+        },
         started_at: state.started_at,
         last_active_at: subject.family.last_active_at(),
         last_event,

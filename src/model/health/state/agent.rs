@@ -166,8 +166,9 @@ impl State {
             self.lose_open_calls(envelope.ts);
         }
         let answer = self.signs.answer.take().or(envelope.event.digest.fingerprint);
-        if let Some(answer) =
-            answer.filter(|_| self.life.is_turn_automatic && self.life.turn_ended_at.is_none())
+        if let Some(answer) = answer
+            && self.life.is_turn_automatic
+            && self.life.turn_ended_at.is_none()
         {
             self.signs.note_idling(
                 Repeated::Answer,

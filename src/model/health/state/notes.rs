@@ -64,7 +64,9 @@ impl State {
     }
 
     pub(super) fn note_output(&mut self, envelope: &Envelope, text: Option<&str>) {
-        if let Some(text) = text.filter(|_| !self.is_terse) {
+        if !self.is_terse
+            && let Some(text) = text
+        {
             self.trail.output = Some(Mark::new(envelope, "Final output", "completed", text));
         }
     }

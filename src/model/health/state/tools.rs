@@ -64,7 +64,8 @@ impl State {
             let is_wait = self.calls.recent[at].effect == Some(Effect::Wait);
             let is_its_own_time =
                 self.is_ours() && (is_wait || self.sees_waits_for_a_person(envelope));
-            self.time_call(at, answer.reported_millis().or(measured.filter(|_| is_its_own_time)));
+            let own_time = if is_its_own_time { measured } else { None };
+            self.time_call(at, answer.reported_millis().or(own_time));
             self.compare_result(at, envelope, end);
         } else if matches!(answer.denied_by.as_deref(), Some("hook" | ToolAnswer::BY_PERMISSIONS)) {
             // A person who refuses is there to see it. A hook or a setting would refuse for ever.
@@ -219,7 +220,8 @@ impl State {
                 text: call.target.clone().unwrap_or_default(),
                 reference: call.id.clone(),
             };
-            match call.effect.filter(|_| !self.is_terse) {
+            let effect = if self.is_terse { None } else { call.effect };
+            match effect {
                 Some(Effect::Artifact) => self.trail.artifacts.add(mark("file")),
                 Some(Effect::Outbound) => self.trail.outbound.add(mark("sent")),
                 Some(Effect::MemoryRead) => self.trail.memory.touch(mark("read")),

@@ -223,10 +223,11 @@ pub fn redact_value(name: &str, value: &mut Value) {
                 ["name", "key", "Name", "Key"].iter().find_map(|key| fields.get(*key)?.as_str());
             let label = label.filter(|label| is_secret_name(label)).map(str::to_owned);
             for (key, item) in fields {
-                redact_value(
-                    label.as_deref().filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or(key),
-                    item,
-                );
+                let name = match label.as_deref() {
+                    Some(label) if key.eq_ignore_ascii_case("value") => label,
+                    _ => key,
+                };
+                redact_value(name, item);
             }
         }
         _ => {}

@@ -124,14 +124,15 @@ fn classify(name: &str) -> Option<SecretName> {
     let last = words_of(name).next()?;
     let is_bare_key = || last.eq_ignore_ascii_case("key") && words_of(name).nth(1).is_none();
     let kind = if is_in(last, PASSWORD_WORDS) {
-        Some(SecretName::Password).filter(|_| name != "PWD")
+        if name == "PWD" { None } else { Some(SecretName::Password) }
     } else {
         let is_doubtful =
             words_of(name).any(|word| is_in(word, &["secret", "token", "password", "apikey"]));
         (is_doubtful || is_in(last, DOUBTFUL_WORDS) && !is_bare_key())
             .then_some(SecretName::Doubtful)
     };
-    kind.filter(|_| !words_of(name).any(|word| is_in(word, HARMLESS_WORDS)))
+    let kind = kind?;
+    if words_of(name).any(|word| is_in(word, HARMLESS_WORDS)) { None } else { Some(kind) }
 }
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -189,7 +190,8 @@ pub fn after(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
         Some(b'>') if scan.text[..word.start].ends_with('<') && is_secret_name(name) => {
             let value = sign + 1..scan.run_end(sign + 1, |byte| !matches!(byte, b'<' | b'\n'));
             let is_closed = scan.text[value.end..].starts_with("</");
-            Some(value.clone()).filter(|_| is_closed && is_secret_field(name, &scan.text[value]))
+            let is_secret = is_closed && is_secret_field(name, &scan.text[value.clone()]);
+            if is_secret { Some(value) } else { None }
         }
         _ if name.starts_with('-') => option(scan, word),
         Some(b'\n' | b'\r')
@@ -199,7 +201,7 @@ pub fn after(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             let next = scan.run_end(sign, |byte| byte.is_ascii_whitespace());
             let value =
                 scan.text[next..].starts_with("value: ").then(|| value_at(scan, next + 7))??;
-            Some(value.range.clone()).filter(|_| !is_placeholder(&scan.text[value.range]))
+            if is_placeholder(&scan.text[value.range.clone()]) { None } else { Some(value.range) }
         }
         _ if scan.bytes.get(word.end) == Some(&b' ') => after_space(scan, word),
         _ => None,
@@ -241,7 +243,7 @@ pub fn value_at(scan: &Scan<'_>, from: usize) -> Option<Given> {
     };
     let runs_command =
         quote != b'\'' && ["$(", "`", "${"].iter().any(|mark| scan.text[start..end].contains(mark));
-    Some(Given { range: start..end, is_quoted: true }).filter(|_| !runs_command)
+    if runs_command { None } else { Some(Given { range: start..end, is_quoted: true }) }
 }
 
 fn assigned(scan: &Scan<'_>, word: &Range<usize>, sign: usize) -> Option<Range<usize>> {
@@ -353,7 +355,7 @@ fn credential(scan: &Scan<'_>, start: usize, shortest: usize) -> Option<Range<us
     } else {
         value.len() >= shortest && (!is_word || value.len() >= 24)
     };
-    Some(range).filter(|_| is_secret && !value.starts_with('$'))
+    if is_secret && !value.starts_with('$') { Some(range) } else { None }
 }
 
 fn cookies(scan: &Scan<'_>, from: usize) -> Option<Range<usize>> {
@@ -376,7 +378,7 @@ fn argument(scan: &Scan<'_>, name: &str, from: usize) -> Option<Range<usize>> {
     let value = &scan.text[range.clone()];
     let is_secret =
         if name.starts_with("--") { !value.starts_with('-') } else { looks_random(value) };
-    Some(range).filter(|_| is_secret && !is_placeholder(value))
+    if is_secret && !is_placeholder(value) { Some(range) } else { None }
 }
 
 fn option(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
@@ -442,11 +444,11 @@ fn after_space(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
                 .rev()
                 .take(6)
                 .any(|word| word == "machine" || word == "default");
-            value_at(scan, word.end).map(|given| given.range).filter(|_| is_netrc)
+            if is_netrc { value_at(scan, word.end).map(|given| given.range) } else { None }
         }
         "PASSWORD" | "BY" if scan.bytes.get(word.end + 1) == Some(&b'\'') => {
             let is_sql = name == "PASSWORD" || scan.text[..word.start].ends_with("IDENTIFIED ");
-            value_at(scan, word.end).map(|given| given.range).filter(|_| is_sql)
+            if is_sql { value_at(scan, word.end).map(|given| given.range) } else { None }
         }
         _ if name.len() >= 8 && name.contains('_') && is_secret_name(name) => {
             value_at(scan, word.end)

@@ -262,7 +262,7 @@ fn address_password(scan: &Scan<'_>, start: usize) -> Option<Range<usize>> {
     let Some(at) = memchr::memrchr(b'@', authority) else {
         let after_colon = start + memchr::memchr(b':', authority)? + 1..end;
         let is_port = scan.bytes[after_colon.clone()].iter().all(u8::is_ascii_digit);
-        return Some(after_colon).filter(|_| scan.is_cut_at(end) && !is_port);
+        return if scan.is_cut_at(end) && !is_port { Some(after_colon) } else { None };
     };
     match memchr::memchr(b':', &authority[..at]) {
         Some(colon) if matches!(authority[colon + 1], b'$' | b'{' | b'<' | b'[') => None,

@@ -97,9 +97,9 @@ pub fn changes(files: &[FileChange<'_>]) -> Vec<TestChange> {
         if selected.peek().is_some() {
             let is_one_file = |it: &&Fact<'_>| names_a_test_file(&it.key);
             let is_narrowed = old.selections.is_empty() || old.selections.iter().any(went);
-            found.extend(
-                selected.filter(is_one_file).filter(|_| is_narrowed && file.before.is_some()),
-            );
+            if is_narrowed && file.before.is_some() {
+                found.extend(selected.filter(is_one_file));
+            }
         } else if !new.selections.is_empty() {
             found.extend(old.selections.iter().filter(|it| went(it)));
         }

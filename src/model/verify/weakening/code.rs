@@ -130,7 +130,9 @@ impl<'a> Builder<'a> {
             self.close(sign);
         } else if self.begins_statement(sign, lexeme.indent.is_some(), syntax) {
             self.start = at;
-            if let Some(column) = lexeme.indent.filter(|_| syntax.is_indented()) {
+            if let Some(column) = lexeme.indent
+                && syntax.is_indented()
+            {
                 self.indent(column);
             }
         }

@@ -264,7 +264,8 @@ impl<'a> Balance<'a> {
                 ));
             }
         }
-        let changed = gained.first().filter(|_| !lost.is_empty()).map(|it| line_of(after, it));
+        let changed =
+            if lost.is_empty() { None } else { gained.first().map(|it| line_of(after, it)) };
         let line = changed
             .or_else(|| changed_line(&before.block().cases, &after.block().cases))
             .or_else(|| changed_line(&before.block().expected, &after.block().expected))?;

@@ -143,8 +143,11 @@ impl Memory {
             }
             let is_error = block.is_error == Some(true);
             let result = block.content.into_text();
-            let denied_by =
-                prompts::denied_by(line.permission_decision.as_ref(), &result).filter(|_| is_error);
+            let denied_by = if is_error {
+                prompts::denied_by(line.permission_decision.as_ref(), &result)
+            } else {
+                None
+            };
             let answer = ToolAnswer {
                 tool_call_id: Some(id.clone()),
                 status: Some(
@@ -163,7 +166,7 @@ impl Memory {
             };
             out.add(Kind::ToolResult(answer), &id);
         }
-        if let Some(mode) = line.permission_mode.as_deref().filter(|_| !has_results) {
+        if !has_results && let Some(mode) = line.permission_mode.as_deref() {
             let never_asks = matches!(mode, "bypassPermissions" | "dontAsk");
             if std::mem::replace(&mut self.never_asks, never_asks) != never_asks {
                 out.describe(

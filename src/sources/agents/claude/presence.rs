@@ -43,16 +43,18 @@ fn read(path: &Path) -> Option<SeenProcess> {
     };
     Some(SeenProcess {
         session_id: file["sessionId"].as_str()?.to_owned(),
-        since: file["statusUpdatedAt"]
-            .as_i64()
-            .map(Timestamp::from_millis)
-            .filter(|_| presence != Presence::Gone),
+        since: if presence == Presence::Gone {
+            None
+        } else {
+            file["statusUpdatedAt"].as_i64().map(Timestamp::from_millis)
+        },
         process: Process {
             presence: Some(presence),
-            waiting_for: file["waitingFor"]
-                .as_str()
-                .filter(|_| presence == Presence::Waiting)
-                .map(|what| crate::model::text::one_line(what, 80)),
+            waiting_for: if presence == Presence::Waiting {
+                file["waitingFor"].as_str().map(|what| crate::model::text::one_line(what, 80))
+            } else {
+                None
+            },
             pid: Some(pid.into()),
             process: Some(id.to_string()),
             pid_file: path.to_str().map(str::to_owned),

@@ -51,7 +51,8 @@ impl Daemon {
 
     fn ask(&mut self, method: &str, params: Value) -> Option<()> {
         self.send(&json!({"id": method, "method": method, "params": params}))?;
-        self.wait_for(|answer| answer["id"] == method)?.get("result").map(drop)
+        self.wait_for(|answer| answer["id"] == method)?.get("result")?;
+        Some(())
     }
 }
 

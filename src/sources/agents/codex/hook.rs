@@ -66,7 +66,7 @@ impl Hooks for Codex {
             _ => (Point::Passing, None),
         };
         let interactive = agent.as_ref().map(|agent| !agent.has_any(EXEC));
-        let seen = agent.as_ref().filter(|_| point != Point::Exit).map(Caller::seen);
+        let seen = if point == Point::Exit { None } else { agent.as_ref().map(Caller::seen) };
         let of_subagent = input["agent_transcript_path"].as_str().map(PathBuf::from);
         Ok(HookCall {
             events: seen

@@ -50,7 +50,9 @@ impl LineReader for Chat {
             return self.memory.message(record, &mut out);
         }
         // A subagent's summary is its result.
-        if let Some(title) = record["summary"].owned().filter(|_| out.thread.parent.is_none()) {
+        if let Some(title) = record["summary"].owned()
+            && out.thread.parent.is_none()
+        {
             out.describe(SessionInfo { title: Some(title), ..SessionInfo::default() });
         }
         // Patches and rewinds change what the model is shown, not what it did or spent.

@@ -64,7 +64,7 @@ impl Hooks for Gemini {
             !agent.has_any(&["-p", "--prompt"])
                 && !agent.is_fed_by_script(&["--acp", "--experimental-acp"])
         });
-        let seen = agent.as_ref().filter(|_| point != Point::Exit).map(Caller::seen);
+        let seen = if point == Point::Exit { None } else { agent.as_ref().map(Caller::seen) };
         Ok(HookCall {
             events: seen
                 .into_iter()
@@ -111,7 +111,7 @@ impl Hooks for Gemini {
     fn sandbox_folder(&self, environment: &Environment) -> Option<PathBuf> {
         let is_sandboxed =
             super::settings::uses_seatbelt(&settings_file(environment)?, environment);
-        environment.home.as_ref().filter(|_| is_sandboxed).map(|home| home.join(".cache"))
+        if is_sandboxed { environment.home.as_ref().map(|home| home.join(".cache")) } else { None }
     }
 
     fn question_dialog(&self, _: &HookCall) -> Option<Dialog> {

@@ -86,10 +86,10 @@ fn read(view: &Connection, mut position: Position) -> rusqlite::Result<(Batch, P
         position = Position { birth, ..Position::default() };
     }
     let (messages, has_more_messages) = next_messages(view, position.message)?;
-    let until = messages
-        .last()
-        .filter(|_| has_more_messages)
-        .map_or(i64::MAX, |last| number(last, "created_timestamp"));
+    let until = match messages.last() {
+        Some(last) if has_more_messages => number(last, "created_timestamp"),
+        _ => i64::MAX,
+    };
     let mut spent = Vec::new();
     if has_table(view, "usage_ledger") {
         spent = rows(

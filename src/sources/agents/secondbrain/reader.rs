@@ -174,6 +174,10 @@ fn page(
     );
     let rows = query(connection, &sql, [*last])?;
     // What the filter leaves out need not be looked at again.
-    *last = newest.filter(|_| rows.is_empty()).unwrap_or(*last);
+    if rows.is_empty()
+        && let Some(newest) = newest
+    {
+        *last = newest;
+    }
     Ok(rows.into())
 }

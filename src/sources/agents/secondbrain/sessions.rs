@@ -157,7 +157,9 @@ impl Sessions {
             if !self.introduce(id, updated_at, runtime, store, batch)? {
                 continue;
             }
-            if let Some(at) = row["last_heartbeat_at"].time().filter(|_| self.is_beating(&row)) {
+            if let Some(at) = row["last_heartbeat_at"].time()
+                && self.is_beating(&row)
+            {
                 Out::new(batch, id, at, Origin::Derived, &at.to_string())
                     .add(Kind::Heartbeat(Note::default()));
             }
@@ -178,8 +180,8 @@ impl Sessions {
             let key = format!("{hash} {updated_at}");
             let mut out = Out::new(batch, id, updated_at, Origin::Derived, &key);
             out.turn_id = self.get(id).turn_id.clone();
-            if let Some(request_id) =
-                row["approval_request_id"].owned().filter(|_| row["status"] == "awaiting_approval")
+            if let Some(request_id) = row["approval_request_id"].owned()
+                && row["status"] == "awaiting_approval"
             {
                 let sql = "SELECT payload_json FROM approval_requests WHERE request_id = ? AND status = 'pending'";
                 if let Some(request) = query(runtime, sql, [&request_id])?.pop() {

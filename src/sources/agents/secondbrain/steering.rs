@@ -133,7 +133,8 @@ impl SteeredSession<'_> {
         }
         let sql = "UPDATE background_agent_sessions SET status = ?1, process_id = NULL, updated_at = ?2, \
                    ended_at = iif(?1 = 'cancelled', ?2, ended_at) WHERE session_id = ?3";
-        Ok(self.store.execute(sql, params![status, self.now, self.id]).map(drop)?)
+        self.store.execute(sql, params![status, self.now, self.id])?;
+        Ok(())
     }
 
     /// The row's pid, only if that process really is this session's worker.

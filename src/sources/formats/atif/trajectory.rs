@@ -186,7 +186,10 @@ impl TrajectoryWriter<'_> {
         for result in results {
             self.link_subagents(result);
             let id = named(result).or_else(|| unclaimed.pop_front());
-            let id = id.or_else(|| self.call_meant(step, message).filter(|_| !is_response));
+            let id = id.or_else(|| {
+                let meant = self.call_meant(step, message);
+                if is_response { None } else { meant }
+            });
             let answer = ToolAnswer { tool_call_id: id, ..step::answer(result, step) };
             match &answer.tool_call_id {
                 Some(id) if self.coming_calls.contains(id) => {

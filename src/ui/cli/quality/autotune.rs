@@ -109,10 +109,8 @@ fn print(filed: &Filed<Tuning>, output: &mut Output) -> Result<()> {
     }
     let apply =
         format!("`sb autotune apply {}` puts these limits into the default policy.", filed.id);
-    let ending = [
-        Some(&tuning.summary),
-        Some(&apply).filter(|_| matches!(tuning.status, Conclusion::Tuned | Conclusion::Proposed)),
-    ];
+    let can_apply = matches!(tuning.status, Conclusion::Tuned | Conclusion::Proposed);
+    let ending = [Some(&tuning.summary), if can_apply { Some(&apply) } else { None }];
     let Some(cards) = &tuning.scores else { return output.lines(ending.into_iter().flatten()) };
     let rows = [
         ("Before", &cards.before),

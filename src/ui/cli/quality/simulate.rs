@@ -49,15 +49,15 @@ fn candidate(named: Option<PathBuf>) -> Result<Candidate> {
     let Some(path) = named.filter(|path| path.is_file() || path.as_os_str() != "current") else {
         return Ok(Candidate::default());
     };
-    match path.to_str().and_then(Preset::from_word).filter(|_| !path.is_file()) {
-        Some(preset) => {
+    match path.to_str().and_then(Preset::from_word) {
+        Some(preset) if !path.is_file() => {
             let layer = Layer { preset: Some(preset), ..Layer::default() };
             Ok(Candidate {
                 instead: Some((format!("the {preset} preset"), layer)),
                 ..Candidate::default()
             })
         }
-        None => Ok(Candidate::from_file(&path)?),
+        _ => Ok(Candidate::from_file(&path)?),
     }
 }
 

@@ -55,7 +55,7 @@ struct ListedApproval {
 impl From<RequestView> for ListedApproval {
     fn from(view: RequestView) -> Self {
         let Request { status, question, resolution, .. } = &view.request;
-        let call = question.tool_call.as_ref().filter(|_| question.breaches.is_empty());
+        let call = if question.breaches.is_empty() { question.tool_call.as_ref() } else { None };
         Self {
             decision: *status,
             rationale: question.summary.clone(),

@@ -110,11 +110,11 @@ impl Session {
             started_at: health.started_at,
             updated_at: health.last_active_at,
             ended_at: health.status.has_ended().then_some(health.last_active_at),
-            last_error: health
-                .end_reason
-                .clone()
-                .filter(|_| health.status == Status::Failed)
-                .unwrap_or_default(),
+            last_error: if health.status == Status::Failed {
+                health.end_reason.clone().unwrap_or_default()
+            } else {
+                String::new()
+            },
             last_output: health.evidence.last_output.clone().unwrap_or_default(),
             unknown: RUNNER_KEYS.map(|key| (key, ())).into(),
             metadata: Metadata {
@@ -299,7 +299,7 @@ fn events(door: &Door, id: &str, query: EventQuery) -> Reply<EventList> {
         .0;
     let has_more = events.len() > limit;
     events.truncate(limit);
-    let next_cursor = events.last().filter(|_| has_more).map(|last| last.seq.to_string());
+    let next_cursor = if has_more { events.last().map(|last| last.seq.to_string()) } else { None };
     Ok(EventList { session_id: session, events: listed(events), next_cursor })
 }
 

@@ -141,7 +141,8 @@ fn feed(door: &Door, sender: &broadcast::Sender<Arc<Batch>>) -> Result<()> {
             continue;
         }
         let batch = Batch::read(door, None, cursor)?;
-        (cursor, seen_version) = (batch.through, version.filter(|_| !batch.has_more));
+        cursor = batch.through;
+        seen_version = if batch.has_more { None } else { version };
         if batch.through > batch.after {
             let _ = sender.send(Arc::new(batch));
         }

@@ -218,7 +218,9 @@ impl Chat<'_> {
         row.under.extend(shown.chain(
             (lines.len() > most || input.is_cut && !lines.is_empty()).then(|| more(is_unfolded)),
         ));
-        if let Some(result) = call.result.as_ref().filter(|_| is_unfolded || call.status != "ok") {
+        if let Some(result) = call.result.as_ref()
+            && (is_unfolded || call.status != "ok")
+        {
             let ink = if call.status == "ok" { Ink::Dim } else { Ink::Removed };
             let mut result = message(
                 Ink::Border.cell("  └", 4),

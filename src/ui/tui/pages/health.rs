@@ -38,10 +38,11 @@ pub fn flags(health: &Snapshot) -> impl Iterator<Item = Row> {
 pub fn gauges(health: &Snapshot, pace: Option<Pace>) -> Vec<Row> {
     let gauges = present::gauges(health);
     let left = |gauge: &Gauge| {
-        gauge
-            .millis_left(pace)
-            .filter(|_| health.status.is_working())
-            .map(|millis| format!("~{} left", age(millis)))
+        if health.status.is_working() {
+            gauge.millis_left(pace).map(|millis| format!("~{} left", age(millis)))
+        } else {
+            None
+        }
     };
     let width = if gauges.iter().any(|gauge| left(gauge).is_some()) { 10 } else { 0 };
     let row = |gauge: &Gauge| Row {
@@ -107,8 +108,8 @@ pub fn rows(health: &Snapshot, trend: Option<&Trend>, now: Timestamp) -> Vec<Row
     let mut rows = vec![standing(health)];
     rows.extend(flags(health));
     rows.extend(gauges(health, trend.and_then(|trend| trend.pace)));
-    if let Some(cache) =
-        trend.and_then(|trend| trend.cache.as_ref()).filter(|_| health.status == Status::Idle)
+    if health.status == Status::Idle
+        && let Some(cache) = trend.and_then(|trend| trend.cache.as_ref())
     {
         rows.push(Row::prose(
             [Ink::Dim.cell("cache", NAME_WIDTH)],

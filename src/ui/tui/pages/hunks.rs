@@ -236,7 +236,8 @@ impl Rows<'_> {
             return Row { id, ..Row::prose([Ink::Dim.of("  ")], Ink::Dim.of(text)) };
         }
         let mut lead = Vec::new();
-        for column in columns.iter().filter(|_| !self.file.is_in_parts) {
+        let numbered = if self.file.is_in_parts { &[] } else { columns };
+        for column in numbered {
             let number = if *column == Side::Removed { line.numbers.0 } else { line.numbers.1 };
             let has_one = line.side == Side::Both || line.side == *column;
             let number = if has_one { number.to_string() } else { String::new() };

@@ -28,10 +28,8 @@ pub fn panels(model: &Model) -> Vec<Panel> {
 }
 
 fn health(model: &Model) -> Panel {
-    let awaited = model
-        .follow
-        .as_ref()
-        .filter(|_| model.data.as_ref().is_some_and(|data| data.overview.followed.is_none()));
+    let is_missing = model.data.as_ref().is_some_and(|data| data.overview.followed.is_none());
+    let awaited = if is_missing { model.follow.as_ref() } else { None };
     match (model.session(), awaited) {
         (Some(session), _) => {
             let trend = model.sheet().and_then(|sheet| sheet.trend.as_ref());

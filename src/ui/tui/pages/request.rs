@@ -85,7 +85,7 @@ pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
     ));
     let said = |words: String| Row::prose([Ink::Text.of("  ")], Ink::Text.of(words));
     let mut rows = vec![Row::new([], heading).tail([since])];
-    if let Some(trouble) = model.trouble(&view.host).filter(|_| is_pending) {
+    if is_pending && let Some(trouble) = model.trouble(&view.host) {
         let words = format!(
             "{} is {}, so this is as it last was. {}",
             trouble.host, trouble.word, trouble.cause

@@ -125,11 +125,11 @@ pub fn steer(model: &mut Model, action: Action) -> Option<Effect> {
             )
         }
         Action::Branch => {
-            let from = model
-                .at
-                .filter(|_| model.page == Page::Time)
-                .and(model.cursor(0))
-                .map(|at| model.panels()[0].rows[at].id);
+            let from = if model.page == Page::Time && model.at.is_some() {
+                model.cursor(0).map(|at| model.panels()[0].rows[at].id)
+            } else {
+                None
+            };
             let point = from.map_or("a checkpoint made now".into(), |seq| {
                 format!("the last checkpoint at or before event {seq}")
             });

@@ -225,7 +225,7 @@ fn receive(model: &mut Model, data: Data) -> Option<Effect> {
     let is_first = model.data.is_none();
     let has_found_followed = model.follow.is_some()
         && model.data.as_ref().is_none_or(|old| old.overview.followed.is_none());
-    if let Some(followed) = data.overview.followed.clone().filter(|_| has_found_followed) {
+    if has_found_followed && let Some(followed) = data.overview.followed.clone() {
         (model.follow, model.selected) =
             (Some(followed.clone()), model.selected.take().or(Some(followed)));
     }

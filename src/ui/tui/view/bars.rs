@@ -117,19 +117,24 @@ pub fn tabs(canvas: &mut Canvas<'_, '_>, area: Rect) {
         canvas.shown.spots.push((Rect { x, width: width(spans) as u16, ..area }, Spot::Tab(page)));
         x += width(spans) as u16;
     }
-    let session = model.session().filter(|_| {
-        !matches!(model.page, Page::Overview | Page::Quality | Page::Search | Page::Digest)
-    });
+    let is_about_all =
+        matches!(model.page, Page::Overview | Page::Quality | Page::Search | Page::Digest);
+    let session = if is_about_all { None } else { model.session() };
     let title = session.map(|it| present::task(&it.session_id, it.title.as_deref()) + " ");
     let room = usize::from(area.right() - x).saturating_sub(3);
-    let title = title
-        .filter(|_| room >= 16)
-        .map(|title| clip(canvas.span(Ink::Dim, &title).into(), room).spans);
+    let title = if room >= 16 {
+        title.map(|title| clip(canvas.span(Ink::Dim, &title).into(), room).spans)
+    } else {
+        None
+    };
     canvas.lines(vec![spread(tabs.concat(), title.unwrap_or_default(), area.width.into())], area);
 }
 
 pub fn flash(canvas: &Canvas<'_, '_>, columns: usize) -> Vec<Line<'static>> {
-    let Some(flash) = canvas.model.flash.as_ref().filter(|_| canvas.model.overlay.is_none()) else {
+    if canvas.model.overlay.is_some() {
+        return Vec::new();
+    }
+    let Some(flash) = canvas.model.flash.as_ref() else {
         return Vec::new();
     };
     let (glyph, ink) = if flash.is_error { (" ! ", Ink::Warn) } else { (" ✓ ", Ink::Good) };

@@ -92,7 +92,7 @@ fn lines_wanted(canvas: &Canvas<'_, '_>, index: usize, width: u16, most: u16) ->
     if !panel.columns.is_empty() {
         return (1 + panel.rows.len()).min(most.into()) as u16;
     }
-    let cursor = model.cursor(index).filter(|_| is_board(model) && model.focus == index);
+    let cursor = if is_board(model) && model.focus == index { model.cursor(index) } else { None };
     let lines = |(at, row)| {
         row::lines(row, columns.saturating_sub(GUTTERS), Some(at) == cursor, canvas.theme)
     };

@@ -213,10 +213,11 @@ fn check(canvas: &Canvas<'_, '_>, prompt: &Prompt, columns: usize) -> Vec<Line<'
         }
         (Some(Err(fault)), _) => (Ink::Bad, format!("✗ {fault}")),
         (Some(Ok(value)), Purpose::Setting { setting, .. }) => {
-            let trial = model
-                .sheet()
-                .filter(|_| model.is_answered())
-                .and_then(|sheet| sheet.trial.as_deref());
+            let trial = if model.is_answered() {
+                model.sheet().and_then(|sheet| sheet.trial.as_deref())
+            } else {
+                None
+            };
             (
                 Ink::Good,
                 format!(

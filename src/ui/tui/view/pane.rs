@@ -88,8 +88,8 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
     let table = (!panel.columns.is_empty()).then(|| Table::fit(panel, room));
     let header =
         panel.header.as_ref().and_then(|header| row::lines(header, room, false, theme).pop());
-    if let Some(headings) =
-        table.as_ref().map(|table| table.headings(theme)).or(header).filter(|_| area.height > 1)
+    if area.height > 1
+        && let Some(headings) = table.as_ref().map(|table| table.headings(theme)).or(header)
     {
         canvas.lines(vec![headings], Rect { height: 1, ..area.inner(Margin::new(1, 0)) });
         (area.y, area.height) = (area.y + 1, area.height - 1);

@@ -36,8 +36,8 @@ fn own_lines(row: &Row, columns: usize, expands: bool, theme: &Theme) -> Vec<Lin
     };
     let width = |spans: &[Span]| spans.iter().map(Span::width).sum::<usize>();
     let mut lead: Vec<_> = row.lead.iter().map(styled).collect();
-    let mut tail: Vec<_> =
-        row.extra.iter().filter(|_| columns >= WIDE).chain(&row.tail).map(styled).collect();
+    let extra = if columns >= WIDE { row.extra.as_ref() } else { None };
+    let mut tail: Vec<_> = extra.into_iter().chain(&row.tail).map(styled).collect();
     let mut own = if row.bar.is_none() && (row.wraps || expands && !row.text.text.is_empty()) {
         let text: Vec<_> = [&row.text].into_iter().chain(&row.rest).map(styled).collect();
         let mut lines = wrapped_spans(lead, &text, columns.saturating_sub(width(&tail)));

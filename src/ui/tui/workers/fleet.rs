@@ -38,7 +38,8 @@ impl Fleet {
             let (reach, cause) = link.reach();
             let part = latest.by_host.get(&host);
             let answer = part.and_then(|part| part.answer.as_ref());
-            let fault = part.and_then(|part| part.fault.clone()).filter(|_| reach == Reach::Up);
+            let fault =
+                if reach == Reach::Up { part.and_then(|part| part.fault.clone()) } else { None };
             let is_counted =
                 answer.is_some() && fault.is_none() && matches!(reach, Reach::Up | Reach::Slow);
             if !is_counted || reach != Reach::Up {

@@ -118,7 +118,11 @@ impl Workers {
     pub fn ask(&mut self, page: Page, ask: Option<Ask>) {
         let host = ask.as_ref().and_then(Ask::host).map(str::to_owned);
         let before = std::mem::replace(&mut self.page, (page, host.clone()));
-        self.pages.get(&before).filter(|_| before != self.page).inspect(|worker| worker.ask(None));
+        if before != self.page
+            && let Some(worker) = self.pages.get(&before)
+        {
+            worker.ask(None);
+        }
         let start = || {
             QueryWorker::start(
                 &self.machines,

@@ -159,7 +159,10 @@ impl PageQueries {
         if known.is_none() {
             send(Sheet::of([settings.clone(), policy::history(None)]));
         }
-        let in_force = known.filter(|_| trial.is_some()).map_or_else(|| replay([].into()), Ok)?;
+        let in_force = match known {
+            Some(known) if trial.is_some() => known,
+            _ => replay([].into())?,
+        };
         let tried = trial.map(|value| replay([value].into())).transpose()?;
         let held_now = in_force.held - in_force.only_warned;
         let trial = tried.map(|totals| {
