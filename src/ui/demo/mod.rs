@@ -102,7 +102,8 @@ impl Player<'_> {
             ..introduction(agent.0, project, branch)
         };
         if check.is_some() {
-            let folder = self.door.setup().paths.state_dir.join(project);
+            // An edit anywhere else in the state folder would be held.
+            let folder = self.door.setup().paths.state_dir.join("worktrees").join(project);
             crate::os::system::create_private_dir(&folder)?;
             info.cwd = Some(folder.display().to_string());
         }

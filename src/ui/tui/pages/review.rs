@@ -115,8 +115,7 @@ fn summary(review: &Review) -> Panel {
     risks.extend(present::review::risks(health));
     risks.extend(review.list.caveats.iter().cloned());
     for (at, risk) in risks.into_iter().enumerate() {
-        let row = labelled(if at == 0 { "Also" } else { "" }, Ink::Warn.of(risk));
-        rows.push(Row { wraps: true, ..row });
+        rows.push(labelled(if at == 0 { "Also" } else { "" }, Ink::Warn.of(risk)));
     }
     let standing = health.worktree.as_ref().and_then(present::worktree::standing);
     let comments = review.list.comments.len() as u64;

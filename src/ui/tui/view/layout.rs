@@ -58,9 +58,13 @@ pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
             } else {
                 body.height / 3
             };
-            let [summary, below] =
-                Layout::vertical([Length(boxed(review_panel::SUMMARY).min(most)), Fill(1)])
-                    .areas(body);
+            // The row under the cursor unfolds.
+            let spare = if model.focus == review_panel::SUMMARY { 4 } else { 0 };
+            let [summary, below] = Layout::vertical([
+                Length((boxed(review_panel::SUMMARY) + spare).min(most)),
+                Fill(1),
+            ])
+            .areas(body);
             // On a narrow screen the lines need all the room once they are read.
             let list = if model.focus == review_panel::HUNKS && body.width < 100 {
                 0

@@ -10,7 +10,7 @@ use super::table::Table;
 use super::{Canvas, GUTTERS, chart, layout, row};
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Spot;
-use crate::ui::tui::page::Page;
+use crate::ui::tui::page::{Page, review_panel};
 use crate::ui::tui::theme::Ink;
 
 pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
@@ -98,7 +98,8 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
     let is_stream = model.page.is_stream() && index == 0;
     let is_following = is_stream && model.at.is_none();
     let lines_of = |at: usize| {
-        let expands = matches!(model.page, Page::Run | Page::Quality | Page::Cost)
+        let expands = (matches!(model.page, Page::Run | Page::Quality | Page::Cost)
+            || model.page == Page::Review && index == review_panel::SUMMARY)
             && is_focused
             && (Some(at) == cursor || model.is_zoomed);
         let lines = match &table {

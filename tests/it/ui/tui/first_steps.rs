@@ -56,7 +56,8 @@ fn the_terminal_is_given_back_on_every_way_out() {
 fn the_demo_holds_an_agent_and_leaves_nothing_behind() {
     let sandbox = Sandbox::new();
     let mut cockpit = Terminal::open(&sandbox, "demo");
-    cockpit.expect("migrate is held").press("a").expect("Approved").press("q");
+    cockpit.expect("migrate is held").press("a").expect("Approved");
+    cockpit.expect("▲ weakened").press("q");
     assert_eq!(cockpit.finish(), 0);
     assert_eq!(std::fs::read_dir(&sandbox.home).unwrap().count(), 0);
 }
