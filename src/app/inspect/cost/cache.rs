@@ -136,6 +136,7 @@ pub fn is_step(usage: &Usage) -> bool {
 pub fn emptied(usage: &Usage) -> Usage {
     Usage {
         context_tokens: Some(usage.billed_prompt_tokens()),
+        provider: usage.provider.clone(),
         service_tier: usage.service_tier.clone(),
         region: usage.region.clone(),
         ..Usage::default()

@@ -58,12 +58,16 @@ fn the_ci_recipe_obeys_the_teams_policy() {
 fn the_night_recipe_does_its_work_and_the_record_is_the_agents_own() {
     let calls =
         [shell("echo mended >notes.txt"), json!({"write": "new.txt", "content": "added\n"})];
-    let (evening, morning) = recipe("## A night's run").split_once('\n').unwrap();
-    let night = "until sb health last --json | grep -q 'it exited with'; do sleep 0.3; done";
-    let script = format!("{REPOSITORY}\n{evening}\n{night}\n{morning}");
+    let script = format!(
+        "{REPOSITORY}\ngit config user.name t; git config user.email t@localhost; git commit -q --allow-empty -m Start
+         mkdir ~/bin; echo 'test -e notes.txt' >~/bin/make; chmod +x ~/bin/make; PATH=~/bin:$PATH
+         echo y | {{\n{}\n}}",
+        recipe("## A night's run")
+    );
     let mut rig = Rig::script("claude", &calling(&calls), &script, DEFAULTS);
     rig.finish();
-    for words in ["Make the flaky tests pass", "+mended", "+added"] {
+    for words in ["Make the flaky tests pass", "+mended", "+added", "✓ verified", "Merged sb/night"]
+    {
         assert!(rig.printed().contains(words), "no {words:?} in:\n{}", rig.printed());
     }
     let story = rig.sandbox.json("sessions show last");
@@ -72,7 +76,8 @@ fn the_night_recipe_does_its_work_and_the_record_is_the_agents_own() {
         ["Make the flaky tests pass", "Make the flaky tests pass", "That is all.", "done"]
     );
     assert_eq!(story["budget"]["context_tokens_used"], 900);
-    assert_eq!(rig.sandbox.json("quality runs")["runs"][0]["solved"], Value::Null);
+    assert_eq!(rig.sandbox.json("quality runs")["runs"][0]["solved"], true);
+    assert_eq!(rig.sandbox.read("project/notes.txt"), "mended\n");
 }
 
 #[test]
