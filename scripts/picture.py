@@ -25,7 +25,7 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 COLUMNS, ROWS = 120, 35
 # Twice the size at which it is shown, for dense screens. At this height the font's box lines meet.
 FONT_SIZE, CELL_WIDTH, CELL_HEIGHT, MARGIN = 25, 15, 29, 16
-SIGNS = ("migrate is held", "4 need you", "★ 1 finished")
+SIGNS = ("migrate is held", "4 need you", "★ 2 finished")
 PATIENCE_SECONDS = 60
 # Hiding the cursor is the last thing in every frame.
 FRAME_END = b"\x1b[?25l"

@@ -59,8 +59,8 @@ fn the_night_recipe_does_its_work_and_the_record_is_the_agents_own() {
     let calls =
         [shell("echo mended >notes.txt"), json!({"write": "new.txt", "content": "added\n"})];
     let script = format!(
-        "{REPOSITORY}\ngit config user.name t; git config user.email t@localhost; git commit -q --allow-empty -m Start
-         mkdir ~/bin; echo 'test -e notes.txt' >~/bin/make; chmod +x ~/bin/make; PATH=~/bin:$PATH
+        "{REPOSITORY}
+         mkdir ~/bin; echo 'grep mended notes.txt' >~/bin/make; chmod +x ~/bin/make; PATH=~/bin:$PATH
          echo y | {{\n{}\n}}",
         recipe("## A night's run")
     );
