@@ -18,6 +18,7 @@ pub struct Place {
 
 impl Place {
     /// In the working tree that the session last changed, which may be a worktree that it has entered.
+    /// A run with a worktree of its own is always checked there, since that is what gets merged.
     pub fn of(
         context: &Context,
         session: SessionKey,
@@ -32,7 +33,9 @@ impl Place {
                 .any(|file| file.owner == Owner::Agent)
         });
         let mut site = home.clone();
-        if let Some(row) = tops.find(|row| Path::new(&row.top).is_dir()) {
+        if context.store.own_worktree(session)?.is_none()
+            && let Some(row) = tops.find(|row| Path::new(&row.top).is_dir())
+        {
             let changed = context.store.site(&row.top)?;
             // A check was set or trusted for one project, and never runs another's code.
             if changed.project == home.project {

@@ -134,6 +134,27 @@ fn a_merge_asks_runs_the_users_hooks_and_leaves_their_work_and_secrets_alone() {
 }
 
 #[test]
+fn the_verdict_is_about_the_worktree_though_the_agent_last_wrote_elsewhere() {
+    let sandbox = repository("");
+    let stray = sandbox.path("p/stray");
+    let hook = |event: &str, tool: &str, input: Value| {
+        let call = json!({"hook_event_name": event, "session_id": "s", "tool_name": tool, "tool_use_id": "1", "tool_input": input});
+        format!("echo '{call}' | sed \"s|^{{|{{\\\"cwd\\\":\\\"$PWD\\\",|\" | sb hook claude")
+    };
+    let write = hook("PreToolUse", "Write", json!({"file_path": stray, "content": "x"}));
+    let script = format!(
+        "echo 2 > a; {write}; echo x > {}; {}",
+        stray.display(),
+        hook("Stop", "", json!({}))
+    );
+    let mut command = sandbox
+        .command("run --session job --worktree --verify 'grep 1 a' --verify-retries 0 -- sh -ec");
+    Background::start(command.arg(script).current_dir(sandbox.path("p")), "").finish();
+    assert!(super::owners(&sandbox, "job").contains(&"stray agent".to_owned()));
+    assert_eq!(sandbox.json("health job")["verification"]["status"], "failing");
+}
+
+#[test]
 fn a_merge_goes_to_its_own_base_wherever_the_user_is_now() {
     let sandbox = repository("");
     run(&sandbox, "echo 2 > a");
