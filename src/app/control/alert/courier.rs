@@ -2,6 +2,7 @@
 //!
 //! The courier is a process of its own that lives while it has work, so none of this needs the daemon or a waiting hook.
 
+use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -94,7 +95,7 @@ pub fn run(context: &Context) -> Result<()> {
     while has_work(context)? {
         let Some(_only_one) = context.store.claim(LockName::Courier)? else { break };
         let mut presses = None;
-        let mut undecided = Vec::new();
+        let mut undecided = VecDeque::new();
         let mut next_try = Instant::now();
         let mut pause = FIRST_PAUSE;
         while has_work(context)? {
@@ -106,9 +107,12 @@ pub fn run(context: &Context) -> Result<()> {
                 None => std::thread::sleep(ROUND),
             }
             context.check_in_place()?;
-            undecided.retain(|(button, request)| {
-                decide(context, *button, request).is_err_and(|it| it.may_pass())
-            });
+            // A press that must be tried again keeps the later ones waiting.
+            while let Some((button, request)) = undecided.front()
+                && decide(context, *button, request).unwrap_or_else(|fault| !fault.may_pass())
+            {
+                undecided.pop_front();
+            }
             if Instant::now() >= next_try {
                 match settle(context).and_then(|()| send_late(context)) {
                     Err(fault) if !fault.may_pass() => tracing::error!("alerts: {fault}"),
@@ -151,16 +155,27 @@ fn is_pending(context: &Context, request_id: &str) -> Result<bool> {
     }
 }
 
-fn decide(context: &Context, button: Button, request_id: &str) -> Result<()> {
+/// Returns false if it must be tried again.
+fn decide(context: &Context, button: Button, request_id: &str) -> Result<bool> {
     if request_id.is_empty() || !is_pending(context, request_id)? {
-        return Ok(());
+        return Ok(true);
+    }
+    let mut first = button;
+    if button == Button::Approve {
+        // A denial that was pressed before it may still be on its way here.
+        let topic = NtfyTopic::of(&context.setup).map_err(Error::Invalid)?;
+        let Ok(stored) = topic.first_press(request_id) else {
+            std::thread::sleep(FIRST_PAUSE);
+            return Ok(false);
+        };
+        first = stored.unwrap_or(button);
     }
     let actor = Actor { name: "phone".into(), via: "phone" };
-    match button {
+    match first {
         Button::Approve => approve(context, request_id, &actor, &Approval::default())?,
         Button::Deny => deny(context, request_id, &actor, None)?,
     };
-    Ok(())
+    Ok(true)
 }
 
 /// In order. A channel that is still out keeps the rest of its own.

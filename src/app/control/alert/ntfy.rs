@@ -164,9 +164,32 @@ impl NtfyTopic {
     pub fn listen(
         &self,
         since: &mut String,
-        mut tell: impl FnMut(Button, String),
+        tell: impl FnMut(Button, String),
     ) -> Result<(), String> {
-        let mut stream = self.subscribe(&format!("since={since}"), LISTENING_TIME)?;
+        let stream = self.subscribe(&format!("since={since}"), LISTENING_TIME)?;
+        self.read_presses(stream, since, tell);
+        Ok(())
+    }
+
+    /// The first of a request's buttons that the server has stored. A subscriber is promised no order:
+    /// it may get a new message before an older one.
+    pub fn first_press(&self, request_id: &str) -> Result<Option<Button>, String> {
+        let stream = self.subscribe("poll=1&since=all", super::PATIENCE)?;
+        let mut first = None;
+        self.read_presses(stream, &mut String::new(), |button, request| {
+            if request == request_id {
+                first.get_or_insert(button);
+            }
+        });
+        Ok(first)
+    }
+
+    fn read_presses(
+        &self,
+        mut stream: impl BufRead,
+        last_id: &mut String,
+        mut tell: impl FnMut(Button, String),
+    ) {
         let mut line = Vec::new();
         while (&mut stream)
             .take(LONGEST_LINE)
@@ -181,7 +204,7 @@ impl NtfyTopic {
             if message["event"] == "message"
                 && let Some(id) = id
             {
-                *since = id.to_owned();
+                *last_id = id.to_owned();
             }
             if let Some((button, request_id)) =
                 message["message"].as_str().and_then(|reply| self.pressed(reply))
@@ -189,7 +212,6 @@ impl NtfyTopic {
                 tell(button, request_id);
             }
         }
-        Ok(())
     }
 }
 

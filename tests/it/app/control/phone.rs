@@ -145,7 +145,7 @@ fn a_button_decides_its_own_request_once() {
     made_up["body"] =
         button(&second, "Deny")["body"].as_str().unwrap().replace("Deny", "Approve").into();
     press(&made_up);
-    // Replies are taken in order, so this one wins only if those did nothing.
+    // The first reply that the server has stored counts, so this one wins only if those did nothing.
     press(&button(&second, "Deny"));
     press(&button(&second, "Approve"));
     assert_eq!(hook.finish().ok().json()["continue"], false);
