@@ -101,13 +101,22 @@ fn named_like_a_worktree<'a>(
     found.filter(|(_, project)| Some(*project) != home && !project.exists())
 }
 
+/// Each record that the repository at `top` has of another working tree, with that tree's path.
+fn records(top: &Path) -> impl Iterator<Item = (PathBuf, String)> {
+    let listing = common_folder(top).and_then(|common| fs::read_dir(common.join("worktrees")).ok());
+    listing.into_iter().flatten().flatten().filter_map(|record| {
+        let entry = pointer(&record.path().join("gitdir"))?;
+        Some((record.path(), text(&real_path(entry.parent()?))))
+    })
+}
+
 /// The other working trees that the repository at `top` has a record of, deleted ones included.
 pub fn worktrees(top: &Path) -> Vec<String> {
-    let records = common_folder(top).and_then(|common| fs::read_dir(common.join("worktrees")).ok());
-    let entries = records
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|record| pointer(&record.path().join("gitdir")));
-    entries.filter_map(|entry| Some(text(&real_path(entry.parent()?)))).collect()
+    records(top).map(|(_, worktree)| worktree).collect()
+}
+
+/// The folder that the repository at `top` keeps for `worktree`, which may have been deleted.
+pub fn record_of(top: &Path, worktree: &str) -> Option<PathBuf> {
+    let recorded = || records(top).find(|(_, path)| path == worktree).map(|(record, _)| record);
+    own_folder(Path::new(worktree)).or_else(recorded)
 }

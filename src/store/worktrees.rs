@@ -27,6 +27,8 @@ pub struct OwnWorktree {
     pub fate: WorktreeFate,
     /// The commit that it had checked out when it was discarded.
     pub last_head: Option<String>,
+    /// That commit, or one on top of it with the uncommitted work.
+    pub last_work: Option<String>,
 }
 
 /// A reviewer's words on one line.

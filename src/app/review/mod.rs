@@ -25,6 +25,7 @@ pub mod verdicts;
 pub use diff::{Diff, FileDiff, diff, paths_written, some_of};
 pub use follow::{Moment, follow};
 pub use restore::{FileVersion, Restoration, list_versions, plan_restore, restore};
+pub use rewrite::check_agreed;
 pub use sheet::{
     FileList, ListedFile, Mark, comments_in_words, hunks, is_on_same_line, list_files, mark,
 };

@@ -239,7 +239,7 @@ pub fn restore(
     let _only_one = store.own(LockName::Rewrite)?;
     let _in_use = store.share(LockName::Snapshots)?;
     let mut rewrites = plan(context, root, paths, from)?;
-    rewrite::check_agreed(&rewrites, expected)?;
+    rewrite::check_agreed(&rewrite::fingerprint(&rewrites), expected)?;
     if timeline::is_at_work(context, &store.family(root)?)?
         && store
             .latest_snapshot(root.key)?

@@ -83,9 +83,9 @@ pub fn fingerprint(rewrites: &Rewrites) -> String {
     format!("{:016x}", stable_hash(&Vec::from_iter(parts.iter().map(String::as_str))))
 }
 
-/// Fails unless `expected` is None or the fingerprint of `rewrites`.
-pub fn check_agreed(rewrites: &Rewrites, expected: Option<&str>) -> Result<()> {
-    if expected.is_some_and(|expected| expected != fingerprint(rewrites)) {
+/// Fails if a person has agreed to another plan than the one with this fingerprint.
+pub fn check_agreed(fingerprint: &str, agreed: Option<&str>) -> Result<()> {
+    if agreed.is_some_and(|agreed| agreed != fingerprint) {
         return Err(Error::Invalid(
             "the files have changed since you were asked. Nothing was changed; try again".into(),
         ));

@@ -443,7 +443,7 @@ pub fn undo(
     let _only_one = store.own(LockName::Rewrite)?;
     let _in_use = store.share(LockName::Snapshots)?;
     let Plan { rewrites, unfinished, mut undoing } = plan(context, root, turn, paths)?;
-    rewrite::check_agreed(&rewrites, expected)?;
+    rewrite::check_agreed(&rewrite::fingerprint(&rewrites), expected)?;
     let _alone = store.own(LockName::Turn(root.key))?;
     let mut left = Vec::new();
     if undoing.kind == UndoKind::Unfinished {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::preview::Staged;
 use super::status::Status;
-use super::{check_agreed, claim, commit_named, git_in, home_of, is_ancestor, record, tip_of};
+use super::{claim, commit_named, git_in, home_of, record, tip_of};
 use crate::app::context::Context;
-use crate::app::review::some_of;
+use crate::app::review::{check_agreed, some_of};
 use crate::error::{Error, Result};
 use crate::model::changes::Pattern;
 use crate::model::changes::git_state::WorktreeFate;
@@ -37,22 +37,23 @@ fn ref_of(own: &OwnWorktree) -> String {
     format!("refs/sb/discarded/{}", own.branch.trim_start_matches("sb/"))
 }
 
-/// The worktree's HEAD and its branch, which are mostly one commit.
-fn tips(git: &Git, own: &OwnWorktree, status: &Status) -> Vec<String> {
-    let mut tips: Vec<_> =
-        status.head.clone().into_iter().chain(tip_of(git, &own.branch)).collect();
-    tips.dedup();
-    tips
+struct Plan {
+    shown: Discarding,
+    status: Status,
+    /// The worktree's HEAD and its branch, which are mostly one commit.
+    tips: Vec<String>,
 }
 
-fn plan(root: &SessionRow, own: &OwnWorktree) -> Result<(Discarding, Status)> {
+fn plan(root: &SessionRow, own: &OwnWorktree) -> Result<Plan> {
     let git = git_in(home_of(own));
     let mut status = Status::default();
     if Path::new(&own.path).exists() {
         status = Status::read(&git_in(&own.path), &own.path)?;
         status.set_aside(&own.copied);
     }
-    let tips = tips(&git, own, &status);
+    let mut tips = Vec::from_iter(status.head.clone());
+    tips.extend(tip_of(&git, &own.branch));
+    tips.dedup();
     let mut range: String = tips.iter().map(|tip| format!("{tip}\n")).collect();
     let base = match &own.base {
         Some(base) => tip_of(&git, base),
@@ -73,12 +74,12 @@ fn plan(root: &SessionRow, own: &OwnWorktree) -> Result<(Discarding, Status)> {
         kept_as: (unmerged_commits > 0 || status.is_dirty()).then(|| ref_of(own)),
         fingerprint: format!("{:x}-{}", status.fingerprint, tips.join("-")),
     };
-    Ok((shown, status))
+    Ok(Plan { shown, status, tips })
 }
 
 pub fn plan_discard(context: &Context, root: &SessionRow) -> Result<Discarding> {
     let (own, _idle) = claim(context, root)?;
-    Ok(plan(root, &own)?.0)
+    Ok(plan(root, &own)?.shown)
 }
 
 /// Takes a snapshot with a copy of every file. Fails if it lacks one that cannot be built again.
@@ -139,10 +140,9 @@ pub fn discard(
 ) -> Result<Discarding> {
     let (mut own, _idle) = claim(context, root)?;
     let _only_one = context.store.own(LockName::Rewrite)?;
-    let (shown, status) = plan(root, &own)?;
+    let Plan { shown, status, tips } = plan(root, &own)?;
     check_agreed(&shown.fingerprint, expected)?;
     let git = git_in(home_of(&own));
-    let tips = tips(&git, &own, &status);
     let mut kept = tips.first().cloned();
     if Path::new(&own.path).exists() {
         keep_files(context, root, &own)?;
@@ -152,9 +152,9 @@ pub fn discard(
             kept = Some(staged.commit(&parents, &format!("Uncommitted work of {}", own.branch))?);
         }
     }
-    if let Some((name, commit)) = shown.kept_as.as_ref().zip(kept) {
+    if let Some((name, commit)) = shown.kept_as.as_ref().zip(kept.as_ref()) {
         // An earlier run of the same name stays in the ref's log.
-        git.run(&["update-ref", "--create-reflog", name, &commit], &[])?;
+        git.run(&["update-ref", "--create-reflog", name, commit], &[])?;
     }
     let removed = git.run(&["worktree", "remove", "--force", "--", &own.path], &[]);
     if Path::new(&own.path).exists() {
@@ -164,6 +164,7 @@ pub fn discard(
     let _ = git.run(&["branch", "--delete", "--force", "--", &own.branch], &[]);
     own.fate = WorktreeFate::Discarded;
     own.last_head = tips.first().cloned();
+    own.last_work = kept;
     record(context, root, &own, format!("Discarded by {by}"))?;
     Ok(shown)
 }
@@ -181,13 +182,11 @@ pub fn revive(context: &Context, root: &SessionRow, by: &str) -> Result<bool> {
     if Path::new(&own.path).exists() {
         return Ok(false);
     }
-    let kept = commit_named(&git, &ref_of(&own)).filter(|kept| {
-        *kept == head || commit_named(&git, &format!("{kept}^")).as_ref() == Some(&head)
-    });
+    let work = own.last_work.as_deref().and_then(|work| commit_named(&git, work));
     while tip_of(&git, &own.branch).is_some() {
         own.branch += "-restored";
     }
-    let start = kept.as_ref().filter(|kept| is_ancestor(&git, &head, kept)).unwrap_or(&head);
+    let start = work.as_ref().unwrap_or(&head);
     git.run(
         &["worktree", "add", "--quiet", "--no-track", "-b", &own.branch, "--", &own.path, start],
         &[],

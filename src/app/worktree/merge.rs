@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::preview::{Incoming, Staged, preview};
 use super::status::Status;
-use super::{check_agreed, claim, git_in, home_of, is_ancestor, record, tip_of};
+use super::{claim, commits_made, git_in, home_of, is_ancestor, record, tip_of};
 use crate::app::context::Context;
-use crate::app::review::{some_of, verdicts};
+use crate::app::review::{check_agreed, some_of, verdicts};
 use crate::error::{Error, Result};
 use crate::model::changes::git_state::WorktreeFate;
 use crate::model::changes::{Commit, TreePath};
@@ -184,9 +184,8 @@ fn plan(
     let names =
         |paths: &mut dyn Iterator<Item = &TreePath>| paths.map(ToString::to_string).collect();
     let commits = commits_between(&git, &base_tip, &head)?;
-    let changes = context.store.snapshots_of(root.key, 0)?.into_iter().filter_map(|row| row.change);
     let made: HashSet<_> =
-        changes.flat_map(|change| change.commits).map(|commit| commit.id).collect();
+        commits_made(context, root)?.into_iter().map(|commit| commit.id).collect();
     let shown = Merging {
         others_commits: commits
             .iter()

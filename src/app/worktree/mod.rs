@@ -22,6 +22,7 @@ use super::context::Context;
 use super::ingest::Recorder;
 use super::review;
 use crate::error::{Error, Result};
+use crate::model::changes::Commit;
 use crate::model::changes::git_state::WorktreeFate;
 use crate::model::event::payload::Artifact;
 use crate::model::event::{Event, Kind, Origin};
@@ -54,6 +55,12 @@ fn is_ancestor(git: &Git, older: &str, newer: &str) -> bool {
 /// A working tree of the repository that outlives the run's own.
 fn home_of(own: &OwnWorktree) -> &str {
     if Path::new(&own.origin).join(".git").exists() { &own.origin } else { &own.project }
+}
+
+/// The commits that the session made, the oldest first.
+fn commits_made(context: &Context, root: &SessionRow) -> Result<Vec<Commit>> {
+    let rows = context.store.snapshots_of(root.key, 0)?;
+    Ok(rows.into_iter().filter_map(|row| row.change).flat_map(|change| change.commits).collect())
 }
 
 /// The session's worktree, once nothing works in it. No run can start there while the lock is kept.
@@ -105,22 +112,25 @@ fn claim(context: &Context, root: &SessionRow) -> Result<(OwnWorktree, Lock)> {
 
 /// Git keeps a worktree's submodules with that worktree, so their commits would go with it.
 fn check_submodules(own: &OwnWorktree) -> Result<()> {
-    let Some(folder) = repository::own_folder(Path::new(&own.path)) else { return Ok(()) };
+    // Git's record of the worktree outlives a folder that was deleted by hand.
+    let Some(folder) = repository::record_of(Path::new(home_of(own)), &own.path) else {
+        return Ok(());
+    };
     let heads = walkdir::WalkDir::new(folder.join("modules")).into_iter();
     let heads = heads.filter_entry(|entry| {
         !["objects", "refs", "logs"].iter().any(|it| entry.file_name() == *it)
     });
     for head in heads.flatten().filter(|entry| entry.file_name() == "HEAD") {
         let store = head.path().parent().unwrap_or(&folder);
-        let git = git_in(&own.path).with("--git-dir", store).with("--work-tree", ".");
+        let git = git_in(home_of(own)).with("--git-dir", store).with("--work-tree", ".");
         if !git
             .line(&["rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags"])?
             .is_empty()
         {
             return Err(Error::Invalid(format!(
-                "nothing was changed: the submodule {} has commits that only {} holds. Push them there first",
+                "nothing was changed: the submodule {} has commits that only {} holds. Push them first",
                 store.file_name().unwrap_or_default().display(),
-                own.path
+                if Path::new(&own.path).exists() { Path::new(&own.path) } else { store }.display()
             )));
         }
     }
@@ -143,13 +153,4 @@ fn record(context: &Context, root: &SessionRow, own: &OwnWorktree, words: String
         Ok(())
     })?;
     refresh(context, root)
-}
-
-fn check_agreed(fingerprint: &str, expected: Option<&str>) -> Result<()> {
-    if expected.is_some_and(|expected| expected != fingerprint) {
-        return Err(Error::Invalid(
-            "the work has changed since you were asked. Nothing was changed; try again".into(),
-        ));
-    }
-    Ok(())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::preview::preview;
 use super::status::Status;
-use super::{commit_named, tip_of};
+use super::{commit_named, commits_made, tip_of};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::changes::Commit;
@@ -129,18 +129,19 @@ fn look(
 
 /// Without those that an amend, a rebase or a reset has done away with.
 fn lasting_commits(context: &Context, root: &SessionRow, git: &Git) -> Result<Vec<Commit>> {
-    let changes = context.store.snapshots_of(root.key, 0)?.into_iter().filter_map(|row| row.change);
-    let mut commits: Vec<_> = changes.flat_map(|change| change.commits).collect();
+    let mut commits = commits_made(context, root)?;
     if commits.is_empty() {
         return Ok(commits);
     }
     let ids: String = commits.iter().map(|commit| format!("{}\n", commit.id)).collect();
-    let arguments =
-        ["rev-list", "--ignore-missing", "--stdin", "--not", "HEAD", "--branches", "--remotes"];
-    let printed = git.run(&arguments, ids.as_bytes())?;
-    let mut passed: HashSet<_> =
-        String::from_utf8_lossy(&printed).lines().map(str::to_owned).collect();
-    commits.retain(|commit| passed.insert(commit.id.clone()));
+    let list = |more: &[&str]| -> Result<HashSet<String>> {
+        let arguments = [&["rev-list", "--ignore-missing", "--stdin"], more].concat();
+        let printed = git.run(&arguments, ids.as_bytes())?;
+        Ok(String::from_utf8_lossy(&printed).lines().map(str::to_owned).collect())
+    };
+    let mut existing = list(&["--no-walk"])?;
+    let unreachable = list(&["--not", "HEAD", "--branches", "--remotes"])?;
+    commits.retain(|commit| existing.remove(&commit.id) && !unreachable.contains(&commit.id));
     commits.drain(..commits.len().saturating_sub(MOST_COMMITS));
     Ok(commits)
 }

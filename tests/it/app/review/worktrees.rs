@@ -186,11 +186,49 @@ fn neither_a_submodules_commits_nor_an_open_worktrees_session_are_lost() {
     ));
     run(&sandbox, &format!("{local} update --init; git -C lib commit -q --allow-empty -m mine"));
     for verb in ["merge", "discard"] {
-        sb(&sandbox, &format!("sessions {verb} job --yes"), "").fails(1, "Push them there first");
+        sb(&sandbox, &format!("sessions {verb} job --yes"), "").fails(1, "Push them first");
     }
     sandbox.ok("prune --older-than 0s");
     there(&sandbox, "git -C lib push -q origin HEAD:refs/heads/mine");
     sb(&sandbox, "sessions discard job --yes", "").ok();
+}
+
+#[test]
+fn a_submodules_commits_outlive_a_worktree_that_was_deleted_by_hand() {
+    let local = "git -c protocol.file.allow=always submodule -q";
+    let sandbox = repository(&format!(
+        "git init -q ../lib; git -C ../lib commit -q --allow-empty -m zero; {local} add ../lib"
+    ));
+    run(&sandbox, &format!("{local} update --init; git -C lib commit -q --allow-empty -m mine"));
+    std::fs::remove_dir_all(state(&sandbox)["path"].as_str().unwrap()).unwrap();
+    sb(&sandbox, "sessions discard job --yes", "").fails(1, "modules/lib holds");
+}
+
+#[test]
+fn a_restored_worktree_has_nothing_of_an_earlier_discard() {
+    let sandbox = repository("echo 1 > b");
+    run(&sandbox, "echo old > draft");
+    sb(&sandbox, "sessions discard job --yes", "").ok();
+    sb(&sandbox, "run --session job! --worktree -- true", "").ok();
+    sb(&sandbox, "sessions discard job! --yes", "").ok();
+    sb(&sandbox, "sessions restore job! . --yes", "");
+    let path = sandbox.json("health job!")["worktree"]["path"].take();
+    let path = std::path::Path::new(path.as_str().unwrap());
+    assert!(path.join("b").exists());
+    assert!(!path.join("draft").exists());
+}
+
+#[test]
+fn a_commit_that_git_has_collected_is_not_listed() {
+    let sandbox = repository("echo 1 > b");
+    run(&sandbox, "echo 2 > b; git commit -qam gone");
+    assert_eq!(sandbox.json("health job")["commits"][0]["subject"], "gone");
+    let collect = "git reflog expire --expire=now --all; git gc -q --prune=now";
+    there(
+        &sandbox,
+        &format!("git reset -q --hard HEAD~; rm $(git rev-parse --git-path ORIG_HEAD); {collect}"),
+    );
+    assert_eq!(sandbox.json("health job")["commits"], json!([]));
 }
 
 #[test]
