@@ -70,6 +70,24 @@ fn find(context: &Context, case: &SessionView, seq: i64) -> Result<(i64, Checkpo
     })
 }
 
+/// A prompt in a form that no agent takes for a flag.
+pub(super) fn as_argument(prompt: &str) -> String {
+    if prompt.starts_with('-') { format!(" {prompt}") } else { prompt.to_owned() }
+}
+
+/// The command that runs `agent_command` as this session, with more `flags` of `sb run`.
+pub(super) fn under_sb_run(
+    context: &Context,
+    session_id: &str,
+    flags: Vec<String>,
+    agent_command: Vec<String>,
+) -> Result<Vec<String>> {
+    let program = crate::os::system::own_program()?.display().to_string();
+    let state_dir = context.setup.paths.state_dir.display().to_string();
+    let run = [&program, "run", "--state-dir", &state_dir, "--session", session_id];
+    Ok([run.map(str::to_owned).to_vec(), flags, vec!["--".into()], agent_command].concat())
+}
+
 /// The agent's own command that goes on with a conversation, with the permissions that it had.
 pub(super) fn continuation(
     context: &Context,
@@ -79,12 +97,9 @@ pub(super) fn continuation(
 ) -> Option<Vec<String>> {
     let run = &family.state;
     let state = family.conversation();
-    // An id or a prompt must not be taken for a flag.
-    let prompt =
-        prompt.map(
-            |prompt| if prompt.starts_with('-') { format!(" {prompt}") } else { prompt.to_owned() },
-        );
+    let prompt = prompt.map(as_argument);
     let source = sources::named(state.about.agent.as_deref()?)?;
+    // It would be taken for a flag.
     if state.id.starts_with('-') {
         return None;
     }
@@ -171,13 +186,10 @@ pub fn branch(
     let cwd = worktree.as_deref().or(folder).map(|folder| folder.display().to_string());
     let words = fork
         .or_else(|| continuation(context, &case.family, Continuation::Afresh, prompt))
-        .map(|agent_command| {
-            let state_dir = context.setup.paths.state_dir.to_string_lossy();
-            let run = ["sb", "run", "--state-dir", &state_dir, "--session", &session_id, "--"]
-                .map(str::to_owned);
-            [run.to_vec(), agent_command].concat()
-        });
-    let command = words.as_ref().map(|words| shell_line(cwd.as_deref(), words));
+        .map(|agent_command| under_sb_run(context, &session_id, Vec::new(), agent_command))
+        .transpose()?;
+    let typed = |words: &Vec<String>| [&["sb".to_owned()], &words[1..]].concat();
+    let command = words.as_ref().map(|words| shell_line(cwd.as_deref(), &typed(words)));
     let info = SessionInfo {
         status: Some(Status::Queued.to_string()),
         agent: state.about.agent.clone(),
@@ -198,12 +210,13 @@ pub fn branch(
     })?;
     emit(context, vec![Event::of(&session_id, Kind::Session(Box::new(info)))])?;
 
-    let words = if prompt.is_some() { words } else { None };
-    let started = words.map(|mut words| {
-        words[0] = crate::os::system::own_program()?.display().to_string();
-        launch(context, &session_id, cwd.as_deref(), &words)
-    });
-    let is_started = started.transpose()?.is_some();
+    let mut is_started = false;
+    if let Some(words) = &words
+        && prompt.is_some()
+    {
+        launch(context, &session_id, cwd.as_deref(), words)?;
+        is_started = true;
+    }
     Ok(Branch {
         session_id,
         branched_from: state.id.clone(),
@@ -224,18 +237,7 @@ pub fn relaunch(context: &Context, case: &SessionView, prompt: &str) -> Result<O
     };
     let shown = shell_line(None, &words);
     if agent.id != case.row.id {
-        let program = crate::os::system::own_program()?;
-        let state_dir = &context.setup.paths.state_dir;
-        let run = [
-            &program.to_string_lossy(),
-            "run",
-            "--state-dir",
-            &state_dir.to_string_lossy(),
-            "--session",
-            &case.row.id,
-            "--",
-        ];
-        words.splice(..0, run.map(str::to_owned));
+        words = under_sb_run(context, &case.row.id, Vec::new(), words)?;
     }
     launch(context, &case.row.id, agent.about.cwd.as_deref(), &words).map(|()| Some(shown))
 }

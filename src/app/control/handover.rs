@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::case::{Ruling, SessionView, act};
-use super::checkpoint::{continuation, launch, launch_log};
+use super::checkpoint::{as_argument, continuation, launch, launch_log, under_sb_run};
 use super::pause::end_processes;
 use super::{Actor, emit};
 use crate::app::context::Context;
@@ -21,7 +21,7 @@ use crate::model::event::{Control, Event, Kind, Outcome, Status, stable_hash};
 use crate::model::health::allowance::budgets_left;
 use crate::model::policy::{Layer, Value};
 use crate::model::text::suggestion;
-use crate::os::system::{is_on_path, own_program, read_text};
+use crate::os::system::{is_on_path, read_text};
 use crate::sources::hooks::flags_among;
 use crate::sources::{self, AGENTS, Continuation};
 use crate::store::{Scope, SessionRow};
@@ -68,11 +68,7 @@ fn command(
 ) -> Result<(String, Vec<String>)> {
     let own = case.family.conversation().about.agent.as_deref().unwrap_or("native");
     let name = wish.agent.unwrap_or(own).trim().to_lowercase();
-    let brief = if wish.brief.starts_with('-') {
-        format!(" {}", wish.brief)
-    } else {
-        wish.brief.to_owned()
-    };
+    let brief = as_argument(wish.brief);
     let words = if name == own {
         continuation(context, &case.family, Continuation::Afresh, Some(&brief))
     } else {
@@ -103,7 +99,7 @@ fn inheritance(context: &Context, case: &SessionView, limits: &Layer) -> Result<
     // Those of a section for its agent, or of a file that it has deleted, must not fall away.
     layer.rules = case.policy.rules.clone();
     layer.rules.remembered.clear();
-    for setting in case.policy.own_limits() {
+    for setting in case.policy.chosen_settings() {
         layer.values.insert(setting, case.policy.value(setting));
     }
     layer.sections.clear();
@@ -196,16 +192,11 @@ pub fn hand_over(
     review::follow(context, root.key, None, review::Moment::Later);
     review::inherit(context, root, &store.find_session(&id)?)?;
 
-    let program = own_program()?.display().to_string();
-    let state_dir = context.setup.paths.state_dir.display().to_string();
-    let mut words = Vec::from(
-        [&program, "run", "--state-dir", &state_dir, "--session", &id].map(str::to_owned),
-    );
+    let mut flags = Vec::new();
     if let Some(deadline) = about.expires_at.filter(|at| *at > context.now()) {
-        words.extend(["--expires-at".into(), deadline.to_string()]);
+        flags = vec!["--expires-at".into(), deadline.to_string()];
     }
-    words.push("--".into());
-    words.extend(agent_words);
+    let words = under_sb_run(context, &id, flags, agent_words)?;
     launch(context, &id, Some(folder), &words)?;
     wait_for_start(context, &id)?;
     Ok(HandedOver {

@@ -191,11 +191,8 @@ pub fn brief(context: &Context, root: &SessionRow) -> Result<String> {
         }
     }
     // The first line becomes the new session's title.
-    let topic = health
-        .name
-        .as_deref()
-        .or(said.first().map(|it| it.text.lines().next().unwrap_or_default()));
-    let topic = one_line(topic.unwrap_or("the job below").trim_start_matches("Carry on: "), 80);
+    let topic = health.name.as_deref().or(persons_words::topic(&said)).unwrap_or("the job below");
+    let topic = one_line(topic.trim_start_matches("Carry on: "), 80);
     let mut text = format!(
         "Carry on: {topic}\n\nYou take over from an earlier session in this folder. sb made this brief from its record. \
          Where the person's messages differ, the later one holds.\n\n"

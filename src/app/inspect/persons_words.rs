@@ -127,6 +127,13 @@ pub fn read(
     Ok(said)
 }
 
+/// The first line of the latest message that stands by itself. A long session has often left its first topic.
+pub fn topic(said: &[Said]) -> Option<&str> {
+    let request =
+        said.iter().rfind(|it| it.occasion.is_empty() && it.text.len() > LONGEST_BARE_ANSWER);
+    request.or(said.first())?.text.lines().next()
+}
+
 fn render(first: &str, later: &[Said], left_out: usize, share: usize) -> String {
     let mut text = format!("{REQUEST_HEADING}\n\n{}\n", shorten(first, SHARES_OF_REQUESTS * share));
     let Some((latest, between)) = later.split_last() else { return text };

@@ -16,12 +16,14 @@ use crate::error::Result;
 use crate::model::call::edits::{differences, lines};
 use crate::model::changes::content::{File, Step, bytes, count, git_mode, is_binary, join};
 use crate::model::changes::{Fate, FileChange, Owner, TreePath, Unsaved};
+use crate::model::health::State;
 use crate::model::text::secrets::redact;
 use crate::store::{LockName, SessionRow};
 
 /// So many paths are named in one sentence.
 const MOST_NAMED: usize = 10;
 const CONTEXT_LINES: usize = 3;
+const MOST_HANDOVERS: usize = 32;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FileDiff {
@@ -218,6 +220,38 @@ pub fn diff(context: &Context, root: &SessionRow, turn: Option<usize>) -> Result
     Ok(diff)
 }
 
+/// What the sessions changed that had the job before this one. A merge brings that too.
+fn inherited_files(
+    context: &Context,
+    heir: &State,
+    is_named: &dyn Fn(&TreePath) -> bool,
+) -> Result<Vec<ChangedFile>> {
+    let store = &context.store;
+    let mut spans = Vec::new();
+    let mut heir_id = heir.id.clone();
+    let mut origin = heir.about.forked_from.clone();
+    for _ in 0..MOST_HANDOVERS {
+        let Some(row) = origin.map(|id| store.session(&id)).transpose()?.flatten() else { break };
+        let state = store.state(&row)?;
+        if state.trail.handed_over_to != Some(heir_id) {
+            break;
+        }
+        spans.splice(..0, Timeline::read(context, &row)?.spans);
+        heir_id = state.id;
+        origin = state.about.forked_from;
+    }
+    let mut changes = steps::by_file(&spans, Owner::Agent);
+    changes.retain(|(_, path), _| is_named(path));
+    let mut files = Vec::new();
+    for (key, steps) in steps::load(&store.objects(), changes)? {
+        let steps = join(steps);
+        if !steps.is_empty() {
+            files.push(ChangedFile { key, owner: Owner::OtherSession, steps, is_in_parts: false });
+        }
+    }
+    Ok(files)
+}
+
 /// A diff that lacks its files, and their contents. `choose_turn` is told how many turns there are.
 pub fn changed_files(
     context: &Context,
@@ -249,11 +283,28 @@ pub fn changed_files(
         }
     }
     spans.retain(|span| !span.occasion.rewrites_files());
+    let mut inherited = Vec::new();
+    if turn.is_none() {
+        inherited = inherited_files(context, &timeline.family.state, &is_named)?;
+    }
     let remaining =
         BTreeSet::from_iter(others.iter().map(|file| (file.key.1.to_string(), file.owner)));
     let mut caveats =
         name_others(&spans, |_, file| remaining.contains(&(file.path.to_string(), file.owner)));
     caveats.extend(name_unsaved(&spans));
+    if !inherited.is_empty() {
+        let paths = some_of(inherited.iter().map(|file| file.key.1.to_string()));
+        caveats.push(format!("Changed before the job was handed over to this session: {paths}."));
+        others.append(&mut inherited);
+    }
+    if let Some(worktree) = context.store.own_worktree(root.key)? {
+        let outside = own.keys().filter(|(top, _)| *top != worktree.path);
+        let paths = some_of(outside.map(|(top, path)| format!("{top}/{path}")));
+        if !paths.is_empty() {
+            caveats
+                .push(format!("Outside its worktree, so no merge or discard takes it: {paths}."));
+        }
+    }
     let unsaved: Vec<_> = spans.iter().flat_map(|span| span.change.unsaved.clone()).collect();
     let mut may_be_incomplete = !unsaved.is_empty()
         || others.iter().any(|file| file.owner == Owner::Unsure)

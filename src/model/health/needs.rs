@@ -132,6 +132,12 @@ impl Subject<'_> {
         (!self.is_subagent && self.now.millis_since(wait.since) < RECENT_MS).then_some(wait)
     }
 
+    /// It has begun, and `sb run` waits with it for a plan to reset.
+    pub fn is_resting(&self) -> bool {
+        let is_supervised = self.state.hold_state.control == Control::Supervised;
+        self.status == Status::Queued && is_supervised && self.state.life.live_pid_file().is_some()
+    }
+
     pub fn standing(&self, need: Option<Need>, is_critical: bool) -> Standing {
         let hold_state = &self.state.hold_state;
         let is_on_its_way = !hold_state.is_reached() && self.own_status.is_working();

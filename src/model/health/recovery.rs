@@ -36,6 +36,8 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
         Some(command) => format!("{what} To go on: {command}"),
         None => what.to_owned(),
     };
+    let has_work_to_merge =
+        state.work.git.as_ref().is_some_and(|git| git.worktree.has_work_to_merge());
     let hint = match (subject.status, &request_id) {
         (_, Some(request)) => {
             format!("Decide: sb approvals approve {request}, or sb approvals deny {request}")
@@ -43,6 +45,13 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
         (Status::AwaitingApproval, None) => "Answer it in the agent's own terminal.".to_owned(),
         (Status::Paused, _) => {
             format!("Resume it when ready: sb sessions resume {}", shell_word(&state.id))
+        }
+        (status, _) if status.has_ended() && has_work_to_merge => {
+            let id = shell_word(&state.id);
+            format!("Review it: sb sessions diff {id}, and then merge or discard it.")
+        }
+        (Status::Queued, _) if subject.is_resting() => {
+            "Nothing to do: it goes on by itself.".to_owned()
         }
         (Status::Abandoned, _) => or_resume("Check what its last call left behind."),
         (Status::Completed, _) => or_resume("Review its artifacts and final output."),

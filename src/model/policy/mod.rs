@@ -197,12 +197,14 @@ impl Policy {
         self.is_in_ci && !self.is_action_chosen
     }
 
+    /// Every setting whose value is not the built-in one.
+    pub fn chosen_settings(&self) -> impl Iterator<Item = Setting> {
+        Setting::ALL.iter().copied().filter(|setting| self.source(*setting) != Source::BuiltIn)
+    }
+
     /// The limits in force that the user chose.
     pub fn own_limits(&self) -> impl Iterator<Item = Setting> {
-        let is_own = |limit: &Setting| {
-            self.source(*limit) != Source::BuiltIn && self.limit(*limit).is_some()
-        };
-        Setting::ALL.iter().copied().filter(|setting| setting.is_limit()).filter(is_own)
+        self.chosen_settings().filter(|it| it.is_limit() && self.limit(*it).is_some())
     }
 
     pub fn has_rules(&self) -> bool {

@@ -105,6 +105,10 @@ fn a_successor_gets_the_brief_the_rules_the_worktree_and_only_what_is_left() {
     assert_eq!(health["forked_from"], "job");
     assert_eq!(health["policy"]["health"]["max_total_tokens"], 300);
     assert_eq!(health["verification"]["status"], "weakened");
+    assert!(health["recovery"]["hint"].as_str().unwrap().contains("merge or discard"), "{health}");
+    let diff = sandbox.json(&format!("sessions diff {id}"));
+    assert_eq!(diff["files"][0]["path"], "b");
+    assert_eq!(diff["others"][0]["path"], "test_a.py");
     assert!(sandbox.ok(&format!("policy show {id}")).contains("Bash(rm *)"));
     assert_eq!(sandbox.json("health job")["handed_over_to"], id);
     for line in
@@ -115,6 +119,18 @@ fn a_successor_gets_the_brief_the_rules_the_worktree_and_only_what_is_left() {
     sb(&sandbox, "run --session job -- true").fails(1, "is stopped");
     sb(&sandbox, &format!("sessions merge {id} --yes")).ok();
     assert_eq!(here(&sandbox, "git diff --name-only HEAD^"), "b\ntest_a.py\n");
+}
+
+#[test]
+fn a_successor_keeps_what_a_section_set_for_the_earlier_agent() {
+    let sandbox = failed_run(1);
+    let project = here(&sandbox, "pwd");
+    let section = format!("[[limits]]\nproject = '{}'\napproval_timeout = '5m'\n", project.trim());
+    sandbox.write("section.toml", section);
+    sandbox.ok(&format!("policy set job --file {}", sandbox.path("section.toml").display()));
+    let done = sb(&sandbox, "sessions handover job --agent claude --json").ok().json();
+    let health = at_rest(&sandbox, done["session_id"].as_str().unwrap());
+    assert_eq!(health["policy"]["health"]["approval_timeout"], 300);
 }
 
 #[test]
