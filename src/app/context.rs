@@ -9,7 +9,7 @@ use crate::config::{Calendar, Config, Paths};
 use crate::error::Result;
 use crate::model::event::{Envelope, Timestamp};
 use crate::model::health::Family;
-use crate::model::policy::{Policy, Setting, Source, Today};
+use crate::model::policy::{Cap, Policy, Setting, SharedSpend};
 use crate::model::pricing::Prices;
 use crate::os::system::{Environment, read_text};
 use crate::store::{Content, Lock, LockName, Scope, SessionKey, Store};
@@ -133,25 +133,27 @@ impl Context {
         self.with_today(self.store.policy(family)?)
     }
 
-    /// Adds what its limits across sessions go by: the plans' allowances, the day's spending, and what approvals
-    /// have raised the daily cap to.
+    /// Adds what its limits across sessions go by: the plans' allowances, all sessions' spending, and what
+    /// approvals have raised the caps to.
     pub fn with_today(&self, mut policy: Policy) -> Result<Policy> {
         if policy.limit(Setting::MaxQuotaPct).is_some() {
             policy.quotas = self.store.quotas()?;
         }
-        if policy.limit(Setting::MaxDailyCostUsd).is_none() {
-            return Ok(policy);
+        for cap in Cap::ALL.iter().copied() {
+            if policy.limit(cap.setting()).is_some() {
+                let since = Calendar::Local.start_of(cap, self.now());
+                let cost_usd = self.store.spent_between(since, self.now())?.cost_for_limits().usd();
+                policy = self.with_raised(policy, cap)?;
+                policy.set_shared_spend(cap, SharedSpend { since, cost_usd });
+            }
         }
-        let mut policy = policy.under(&self.store.layer(&self.day())?, Source::Today);
-        policy.today = Some(Today {
-            since: self.midnight(),
-            cost_usd: self
-                .store
-                .spent_between(self.midnight(), self.now())?
-                .cost_for_limits()
-                .usd(),
-        });
         Ok(policy)
+    }
+
+    /// Under what approvals have made of a cap in its present period.
+    pub fn with_raised(&self, policy: Policy, cap: Cap) -> Result<Policy> {
+        let period = self.period_of(cap);
+        Ok(policy.under(&self.store.layer(&period)?, period.source()))
     }
 
     /// When the local day began.
@@ -159,8 +161,8 @@ impl Context {
         Calendar::Local.midnight(self.now())
     }
 
-    pub fn day(&self) -> Scope {
-        Scope::Day(Calendar::Local.day_of(self.now()).to_string())
+    pub fn period_of(&self, cap: Cap) -> Scope {
+        Scope::Period(cap, cap.first_day(Calendar::Local.day_of(self.now())).to_string())
     }
 
     pub fn stores_bodies(&self) -> bool {

@@ -285,6 +285,12 @@ pub fn status(setup: &Setup, source: &dyn Source) -> Result<HookStatus> {
     status_with(setup, source, |hooks| hooks.obstacles(&setup.environment))
 }
 
+/// Whether this agent's settings have our hooks in them.
+pub fn has_hooks(setup: &Setup, agent: &str) -> bool {
+    let status = crate::sources::named(agent).and_then(|source| status(setup, source).ok());
+    status.is_some_and(|status| status.found.command.is_some())
+}
+
 /// The same for an agent that is about to be started with these words.
 pub fn status_at_launch(
     setup: &Setup,

@@ -17,7 +17,7 @@ pub mod worktree;
 use serde_json::value::RawValue;
 
 use self::door::*;
-use self::inspect::GetUsage;
+use self::inspect::{GetSpending, GetUsage};
 
 use crate::error::{Error, Result};
 
@@ -69,7 +69,7 @@ table! {
         GetVersion, FindSession, GetHealth, ListSessions, GetOverviewNews, GetGlance,
         GetEvents, GetStory, ListCalls, ListTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
         GetStretch, GetCost, GetDiff, PlanUndo, ListVersions, PlanRestore, GetDigest, ListRequests, GetRequest, GetPolicy, CheckLine,
-        Search, GetUsage, ExportEvents, ExportTrajectory, Simulate, ReadFile,
+        Search, GetUsage, GetSpending, GetSavings, GetLastUse, GetCaps, ExportEvents, ExportTrajectory, Simulate, ReadFile,
         GetReview, GetHunks, PlanMerge, PlanDiscard, GetBrief;
     commands that travel:
         Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules, AcceptPolicy,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::model::event::Timestamp;
+use crate::model::policy::Cap;
 use crate::model::text::head;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -128,6 +129,11 @@ impl Calendar {
     /// When the day of `at` began.
     pub fn midnight(self, at: Timestamp) -> Timestamp {
         self.moment_of(self.day_of(at).into()).unwrap_or(at)
+    }
+
+    /// When the period of a cap that holds `at` began.
+    pub fn start_of(self, cap: Cap, at: Timestamp) -> Timestamp {
+        self.moment_of(cap.first_day(self.day_of(at)).into()).unwrap_or(at)
     }
 
     /// Reads a date, a time, `today`, `yesterday`, or a duration before `now`.

@@ -247,6 +247,18 @@ impl Store {
         })
     }
 
+    /// The events of a session that bear on its prompt cache, oldest first.
+    pub fn each_cache_event(
+        &self,
+        session: SessionKey,
+        mut visit: impl FnMut(Envelope),
+    ) -> Result<()> {
+        let sql = select_events!(
+            "WHERE e.session = ? AND e.type IN ('usage', 'session', 'session_state', 'context_compacted') ORDER BY e.seq"
+        );
+        self.db.each(sql, [session.0], |row| read_envelope(row).map(&mut visit))
+    }
+
     /// A session's calls and their results, past `after_seq` and up to the time `until`.
     pub fn call_events(
         &self,

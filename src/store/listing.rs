@@ -56,7 +56,7 @@ impl Store {
                    SET (name, title, agent, model, cwd, branch, is_undercounted) = (?2, ?3, ?4, ?5, ?6, ?7, ?8) \
                    WHERE (name COLLATE BINARY, title, agent, model, cwd, branch, is_undercounted) IS NOT (?2, ?3, ?4, ?5, ?6, ?7, ?8)";
         let about = &state.about;
-        let title = about.title.as_ref().or(about.first_request.as_ref());
+        let title = about.task();
         let row = params![
             key.0,
             about.name(),

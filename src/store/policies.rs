@@ -10,7 +10,7 @@ use crate::config::repository_policy::{self, Version};
 use crate::error::Result;
 use crate::model::event::Timestamp;
 use crate::model::health::Family;
-use crate::model::policy::{Group, Layer, Policy, Site, Source};
+use crate::model::policy::{Cap, Group, Layer, Policy, Site, Source};
 use crate::model::text::paths::from_home;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,8 +19,8 @@ pub enum Scope {
     /// Sessions that work in this folder or below it.
     Project(String),
     Session(String),
-    /// What approvals have made of the daily cap on this local date.
-    Day(String),
+    /// What approvals have made of a cap in the period that begins on this local date.
+    Period(Cap, String),
 }
 
 impl Scope {
@@ -29,14 +29,15 @@ impl Scope {
             Self::Default => Source::Default,
             Self::Project(_) => Source::Project,
             Self::Session(_) => Source::Session,
-            Self::Day(_) => Source::Today,
+            Self::Period(Cap::Daily, _) => Source::Today,
+            Self::Period(Cap::Weekly, _) => Source::ThisWeek,
         }
     }
 
     pub fn key(&self) -> &str {
         match self {
             Self::Default => "",
-            Self::Project(key) | Self::Session(key) | Self::Day(key) => key,
+            Self::Project(key) | Self::Session(key) | Self::Period(_, key) => key,
         }
     }
 

@@ -114,7 +114,7 @@ impl Store {
         };
         let sql = "UPDATE usage_accounts SET agent = ?2, cwd = ?3, title = ?4, parent_id = \
                    (SELECT p.session_id FROM sessions s JOIN sessions p ON p.id = s.parent WHERE s.id = session) WHERE id = ?1";
-        let title = about.title.as_ref().or(about.first_request.as_ref());
+        let title = about.task();
         self.db.run(sql, params![account, about.agent, about.cwd, title])?;
         let sql = "SELECT id FROM usage_accounts WHERE session IS NULL AND session_id = ?1 \
                    AND NOT EXISTS (SELECT 1 FROM pruned WHERE session_id = ?1)";
@@ -201,6 +201,13 @@ impl Store {
                 })
             },
         )
+    }
+
+    /// The latest minute with any usage, up to that of `now`.
+    pub fn last_use(&self, now: Timestamp) -> Result<Option<Timestamp>> {
+        let sql = "SELECT max(minute) FROM usage_minutes WHERE minute <= ?";
+        let last: Option<i64> = self.db.one(sql, [minute(now)], |row| row.get(0))?.flatten();
+        Ok(last.map(|minute| Timestamp::from_micros(minute.saturating_mul(MINUTE_MICROS))))
     }
 
     /// What all sessions together have spent from the minute that holds `since`.

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::model::call::questions::{self, Answers};
 use crate::model::event::{Control, Outcome, Presence};
 use crate::model::health::{Breach, Rule, verdict};
-use crate::model::policy::{Layer, Setting, Source};
+use crate::model::policy::{Cap, Layer, Source};
 use crate::model::text::figures::counted;
 use crate::model::text::secrets::redact;
 use crate::os::process::ProcessId;
@@ -33,7 +33,7 @@ pub fn forgive(
     let scope = Scope::Session(case.row.id.clone());
     super::check_layer(ledger.context, limits)?;
     let mut layer = store.layer(&scope)?;
-    let own_cap = layer.values.get(&Setting::MaxDailyCostUsd).copied();
+    let own_values = layer.values.clone();
     let mut changes = grants(&case.policy, asked, &case.breaches);
     changes.retain(|grant| !limits.values.contains_key(&grant.setting));
     for Grant { setting, to, .. } in &changes {
@@ -69,14 +69,14 @@ pub fn forgive(
             breach.detail
         )));
     }
-    // The daily cap is raised for all sessions, and for today alone.
-    let mut daily = Layer::default();
-    let cap = Setting::MaxDailyCostUsd;
-    if changes.iter().any(|grant| grant.setting == cap) {
-        daily.values.extend(layer.values.remove_entry(&cap));
-        daily.raised_from.extend(layer.raised_from.remove_entry(&cap));
-        layer.values.extend(own_cap.map(|value| (cap, value)));
-        store.save_layer(&ledger.context.day(), &daily, case.now, &actor.name)?;
+    // A cap is raised for all sessions, and for its present period alone.
+    for cap in changes.iter().filter_map(|grant| Cap::of(grant.setting)) {
+        let setting = cap.setting();
+        let mut raised = Layer::default();
+        raised.values.extend(layer.values.remove_entry(&setting));
+        raised.raised_from.extend(layer.raised_from.remove_entry(&setting));
+        layer.values.extend(own_values.get(&setting).map(|value| (setting, *value)));
+        store.save_layer(&ledger.context.period_of(cap), &raised, case.now, &actor.name)?;
     }
     if !changes.is_empty() || !limits.rules.is_empty() {
         store.save_layer(&scope, &layer, case.now, &actor.name)?;

@@ -6,6 +6,7 @@ use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint};
 use super::decide::{forgive, sentence};
 use super::{Actor, Approval, Grant, approve, attached, checkpoint, grants, settle};
 use crate::app::context::Context;
+use crate::app::install;
 use crate::error::{Error, Result};
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Control, Event, Kind, Outcome, Presence, Status};
@@ -36,7 +37,7 @@ pub fn pause(
             &Ruling::new(Outcome::Paused, actor, reason),
         );
     }
-    check_reach(&case, "pause")?;
+    check_reach(context, &case, "pause")?;
     act_at_checkpoint(context, &case, |case, ledger| {
         if case.state().hold_state.pause.is_some() {
             return Ok(());
@@ -48,13 +49,18 @@ pub fn pause(
     })
 }
 
-fn check_reach(case: &SessionView, verb: &str) -> Result<()> {
+fn check_reach(context: &Context, case: &SessionView, verb: &str) -> Result<()> {
     let state = case.state();
     let id = &case.row.id;
     if state.hold_state.control == Control::Observed && state.life.is_logged {
         let agent = state.about.agent.as_deref().unwrap_or("AGENT");
+        let fix = if install::has_hooks(&context.setup, agent) {
+            "it has not called its hooks, which it takes up when it is started again".to_owned()
+        } else {
+            format!("run `sb hooks install {agent}`")
+        };
         return Err(Error::Invalid(format!(
-            "{id} is only watched, so nothing can {verb} it; run `sb hooks install {agent}`"
+            "{id} is only watched, so nothing can {verb} it; {fix}"
         )));
     }
     if state.life.phase.has_ended() || state.hold_state.is_cancelled {
@@ -113,7 +119,7 @@ pub fn cancel(
     if !state.is_ours() {
         return attached::order(context, &case, Order::Cancel, &ruling);
     }
-    check_reach(&case, "cancel")?;
+    check_reach(context, &case, "cancel")?;
     act_at_checkpoint(context, &case, |_, ledger| {
         ledger.withdraw(actor, "The session was cancelled.")?;
         ledger.rule(&ruling)?;

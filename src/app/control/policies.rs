@@ -6,7 +6,7 @@ use crate::app::context::Context;
 use crate::config::repository_policy;
 use crate::error::{Error, Result};
 use crate::model::event::Outcome;
-use crate::model::policy::{Action, Layer, Setting, Site, ToolRule};
+use crate::model::policy::{Action, Cap, Layer, Site, ToolRule};
 use crate::store::{Scope, Write};
 
 #[derive(Default)]
@@ -34,8 +34,13 @@ pub fn set_policy(
             layer.rules.remove(rule).map_err(fix)?;
         }
         layer.merge(&edit.layer);
-        if edit.layer.values.contains_key(&Setting::MaxDailyCostUsd) {
-            store.save_layer(&context.day(), &Layer::default(), context.now(), &actor.name)?;
+        for cap in edit.layer.values.keys().filter_map(|setting| Cap::of(*setting)) {
+            store.save_layer(
+                &context.period_of(cap),
+                &Layer::default(),
+                context.now(),
+                &actor.name,
+            )?;
         }
         store.save_layer(scope, &layer, context.now(), &actor.name)
     };

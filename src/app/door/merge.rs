@@ -120,11 +120,13 @@ impl Merge for GetDigest {
             known_cost_usd: None,
             cost_is_estimate: false,
             has_unpriced: false,
+            cost_is_lower_bound: false,
         };
         for (host, part) in parts {
             all.sessions.extend(part.sessions.into_iter().map(|health| health.on(host.as_deref())));
             all.known_cost_usd = inspect::sum_known(all.known_cost_usd, part.known_cost_usd);
             all.cost_is_estimate |= part.cost_is_estimate;
+            all.cost_is_lower_bound |= part.cost_is_lower_bound;
             all.has_unpriced |= part.has_unpriced;
         }
         all.sort();

@@ -21,6 +21,7 @@ mod removal;
 mod reports;
 mod review;
 mod sessions;
+mod spending;
 mod status_line;
 mod steer;
 mod terminal;
@@ -39,8 +40,8 @@ pub(super) use self::wire::{pack, unpack};
 pub use self::{
     agent::*, alerts::*, approvals::*, daemon::*, feed::*, handover::*, history::*, hooks::*,
     machines::*, merge::*, messages::*, notes::*, overviews::*, policy::*, quality::*, removal::*,
-    reports::*, review::*, sessions::*, status_line::*, steer::*, terminal::*, upkeep::*,
-    verification::*, worktrees::*,
+    reports::*, review::*, sessions::*, spending::*, status_line::*, steer::*, terminal::*,
+    upkeep::*, verification::*, worktrees::*,
 };
 use super::context::{Context, Setup};
 use super::control::Actor;

@@ -29,7 +29,7 @@ pub enum Owner {
 impl From<Scope> for Owner {
     fn from(scope: Scope) -> Self {
         match scope {
-            Scope::Default | Scope::Day(_) => Self::Default,
+            Scope::Default | Scope::Period(..) => Self::Default,
             Scope::Project(folder) => Self::Project(folder.into()),
             Scope::Session(id) => Self::Session(id),
         }

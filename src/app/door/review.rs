@@ -117,6 +117,8 @@ impl Command for Restore {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GetDigest {
     pub since: Timestamp,
+    /// With those that have needed a person since before then.
+    pub adds_waiting: bool,
 }
 
 impl Query for GetDigest {
@@ -126,6 +128,6 @@ impl Query for GetDigest {
         super::verification::look_at_files(call, None)?;
         // Reading must work on a disk that takes nothing.
         let _ = crate::app::worktree::refresh_recent(call.context()?);
-        call.read(|context| inspect::digest(context, self.since))
+        call.read(|context| inspect::digest(context, self.since, self.adds_waiting))
     }
 }

@@ -9,7 +9,7 @@ use super::roster::{Roster, Sort};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::Timestamp;
-use crate::model::health::{CheckStatus, Severity, Snapshot, flags};
+use crate::model::health::{CheckStatus, Need, Severity, Snapshot, flags};
 use crate::model::verify::outcome::VerificationStatus;
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
@@ -21,6 +21,8 @@ pub struct Digest {
     pub known_cost_usd: Option<f64>,
     pub cost_is_estimate: bool,
     pub has_unpriced: bool,
+    /// For that reason or another, the cost is known to be too low.
+    pub cost_is_lower_bound: bool,
 }
 
 /// Larger for what needs a person more.
@@ -29,7 +31,7 @@ fn gravity(health: &Snapshot) -> impl Ord + use<> {
         flag.severity == Severity::Critical || flag.code == flags::unsupported_claim::FLAG.code
     };
     (
-        health.approvals.waiting,
+        health.approvals.waiting || health.needs.is_some_and(|need| need != Need::Reply),
         matches!(
             health.verification.status,
             VerificationStatus::Failing | VerificationStatus::Weakened
@@ -42,9 +44,18 @@ fn gravity(health: &Snapshot) -> impl Ord + use<> {
     )
 }
 
-pub fn digest(context: &Context, since: Timestamp) -> Result<Digest> {
+/// With `adds_waiting` it has all that need a person, however long they have.
+pub fn digest(context: &Context, since: Timestamp, adds_waiting: bool) -> Result<Digest> {
     let filter = Filter { since: Some(since), ..Filter::default() };
-    let (found, _) = Roster::default().find(context, &filter, Sort::default(), usize::MAX)?;
+    let mut roster = Roster::default();
+    let (mut found, _) = roster.find(context, &filter, Sort::default(), usize::MAX)?;
+    if adds_waiting {
+        for health in roster.current(context)? {
+            if health.needs.is_some() && found.iter().all(|it| it.session_id != health.session_id) {
+                found.push(health);
+            }
+        }
+    }
     let sessions = found.into_iter().map(Arc::unwrap_or_clone).collect();
     let spent = context.store.spent_between(since, context.now())?;
     let mut digest = Digest {
@@ -53,6 +64,7 @@ pub fn digest(context: &Context, since: Timestamp) -> Result<Digest> {
         known_cost_usd: spent.known_cost.map(|cost| cost.usd()),
         cost_is_estimate: spent.is_estimated,
         has_unpriced: spent.has_unpriced,
+        cost_is_lower_bound: super::caps::is_lower_bound(context, &spent, since)?,
     };
     digest.sort();
     Ok(digest)

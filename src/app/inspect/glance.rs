@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::allowances::{Allowance, allowances};
+use super::caps::{CapUse, caps, is_lower_bound};
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Status, Timestamp};
@@ -35,6 +36,10 @@ pub struct Glance {
     pub cost_is_estimate: bool,
     /// Some of today's usage has no price, so the cost is at least this.
     pub has_unpriced: bool,
+    /// For that reason or another, the cost is known to be too low.
+    pub cost_is_lower_bound: bool,
+    /// This machine's.
+    pub caps: Vec<CapUse>,
     /// False while `sb off` is in force.
     pub enforcing: bool,
 }
@@ -63,14 +68,14 @@ pub fn glance(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<Glance> {
         finished: count(|it| it.is_unseen),
         waiting: count(|it| it.status == Status::AwaitingApproval),
         stuck: count(|it| it.state == Standing::Stuck),
-        running: count(|it| {
-            matches!(it.state, Standing::Working | Standing::Queued | Standing::Retrying)
-        }),
+        running: count(|it| it.state.is_working()),
         paused: count(|it| it.status == Status::Paused),
         today_cost_usd,
         burn_usd_per_hour: lately_usd.map(|usd| usd * 3.6e6 / now.millis_since(since) as f64),
         cost_is_estimate: today.is_estimated,
         has_unpriced: today.has_unpriced,
+        cost_is_lower_bound: is_lower_bound(context, &today, context.midnight())?,
+        caps: caps(context)?,
         enforcing: !context.is_switched_off(),
     })
 }
@@ -99,6 +104,7 @@ impl Glance {
             burn_usd_per_hour: sum_known(self.burn_usd_per_hour, other.burn_usd_per_hour),
             cost_is_estimate: self.cost_is_estimate || other.cost_is_estimate,
             has_unpriced: self.has_unpriced || other.has_unpriced,
+            cost_is_lower_bound: self.cost_is_lower_bound || other.cost_is_lower_bound,
             ..self
         }
     }

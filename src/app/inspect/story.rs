@@ -126,6 +126,34 @@ impl Account {
         }
     }
 
+    /// A call that the agent's own rules or dialog refused is a decision too, though none of ours.
+    fn add_denials(&mut self, calls: &[ToolUse]) {
+        let is_denial =
+            |made: &&DecisionLine| ["denied", "deny", "blocked"].contains(&&*made.outcome);
+        let mut unclaimed: Vec<_> =
+            self.decisions.iter().filter(is_denial).map(|it| it.seq).collect();
+        for call in calls.iter().filter(|call| call.status == "denied") {
+            let answered_at = call.answer_seqs.last().copied().unwrap_or(i64::MAX);
+            if let Some(at) =
+                unclaimed.iter().position(|seq| (call.seq..=answered_at).contains(seq))
+            {
+                unclaimed.remove(at);
+                continue;
+            }
+            self.decisions.push(DecisionLine {
+                seq: call.seq,
+                ts: call.created_at,
+                outcome: "denied".into(),
+                reason: call.label(200),
+                decided_by: None,
+                decided_via: Some("agent".into()),
+                request_id: None,
+                changed: None,
+            });
+        }
+        self.decisions.sort_by_key(|made| made.seq);
+    }
+
     pub fn finish(&mut self, context: &Context, calls: &[ToolUse], spend: &Spend) -> Result<()> {
         for call in calls {
             *self
@@ -149,6 +177,7 @@ impl Account {
                 ..item(call.seq, &call.name, call.target.clone().unwrap_or_default())
             });
         }
+        self.add_denials(calls);
         for items in [&mut self.context, &mut self.artifacts, &mut self.memory_updates] {
             merge_repeats(items);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use chrono::{NaiveDate, Weekday};
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use super::allowances::{Allowance, allowances};
@@ -14,6 +14,7 @@ use crate::config::Calendar;
 use crate::error::Result;
 use crate::model::event::{Timestamp, words};
 use crate::model::health::{Share, Tokens};
+use crate::model::policy::Cap;
 use crate::store::{Account, SessionKey, Spending};
 
 pub const UNKNOWN: &str = "(unknown)";
@@ -37,7 +38,7 @@ impl Grouping {
     /// A week goes by its Monday.
     pub fn key_of_day(self, day: NaiveDate) -> String {
         match self {
-            Self::Week => day.week(Weekday::Mon).checked_first_day().unwrap_or(day).to_string(),
+            Self::Week => Cap::Weekly.first_day(day).to_string(),
             Self::Month => day.format("%Y-%m").to_string(),
             _ => day.to_string(),
         }

@@ -6,7 +6,7 @@ use super::glance::sum_known;
 use super::usage::{Figures, GetUsage, Grouping, UsageReport, UsageRow};
 
 impl Figures {
-    fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         let count =
             |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
         let lacks_cost = |it: &Self| it.cost_usd.is_none() && it.sessions > 0;

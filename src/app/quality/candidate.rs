@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::caps::SharedLedger;
 use super::replay::ReplayPoint;
 use crate::error::{Error, Result};
 use crate::model::event::Kind;
@@ -67,6 +68,7 @@ pub struct Trial<'a> {
     stored: HashMap<(Source, String), Layer>,
     /// No change of agent, model or folder can change a session's policy.
     pub is_uniform: bool,
+    pub ledger: SharedLedger,
 }
 
 impl<'a> Trial<'a> {
@@ -87,7 +89,7 @@ impl<'a> Trial<'a> {
         let mut layers = stored.values().chain(candidate.instead.iter().map(|(_, layer)| layer));
         let is_uniform = layers.all(|layer| layer.sections.is_empty())
             && stored.keys().all(|(source, _)| *source != Source::Project);
-        Ok(Self { candidate, stored, is_uniform })
+        Ok(Self { candidate, stored, is_uniform, ledger: SharedLedger::default() })
     }
 
     pub fn policy(&self, family: &Family) -> Policy {
@@ -121,7 +123,7 @@ pub struct PolicyFollower {
 }
 
 impl PolicyFollower {
-    pub fn at(&mut self, moment: &ReplayPoint, trial: &Trial) -> &Judge {
+    pub fn at(&mut self, moment: &ReplayPoint, trial: &Trial) -> &mut Judge {
         let root = &moment.family.state;
         let kind = &moment.envelope.event.kind;
         let may_tell = matches!(
@@ -139,6 +141,6 @@ impl PolicyFollower {
             self.known = Some(Group { project: about.cwd.clone(), ..agent.group() });
             self.judge = Judge::new(trial.policy(moment.family));
         }
-        &self.judge
+        &mut self.judge
     }
 }

@@ -3,6 +3,7 @@
 pub mod autotune;
 mod calls;
 mod candidate;
+mod caps;
 pub mod eval;
 pub mod gate;
 pub mod improve;

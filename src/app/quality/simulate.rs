@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::{StoredCall, each_call};
 use super::candidate::{Candidate, PolicyFollower, Trial};
+use super::caps::without_caps;
 use super::labels::Labels;
 use super::replay::{each_session, play};
 use super::score::{Estimate, Scorecard, Scored, gain};
@@ -29,6 +30,7 @@ pub struct ReplaySelection {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Replayed {
     pub session_id: String,
+    pub title: Option<String>,
     #[serde(flatten)]
     pub group: Group,
     pub solved: Option<bool>,
@@ -177,9 +179,15 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
     let has_one_policy = trial.is_uniform && whole.state.is_ours();
     let policy = trial.policy(&whole);
     let (rule_matches, unchecked_calls) = match_rules(context, row, &policy)?;
-    if !(has_one_policy && rule_matches.is_empty() && Judge::new(policy).clears(&whole)) {
+    let mut caps = trial.ledger.follower(&context.store, &whole, &policy)?;
+    let may_be_cleared = has_one_policy && rule_matches.is_empty() && caps.is_none();
+    if !(may_be_cleared && Judge::new(without_caps(policy)).clears(&whole)) {
         let played = play(&context.store, row, |moment| {
-            breaches = follower.at(moment, trial).verdict(moment.family, moment.now);
+            let judge = follower.at(moment, trial);
+            if let Some(caps) = &mut caps {
+                caps.update(moment, &mut judge.policy);
+            }
+            breaches = judge.verdict(moment.family, moment.now);
             if let Some(found) = rule_matches.iter().find(|found| found.seq == moment.envelope.seq)
             {
                 breaches.push(Breach::of_tool_rule(
@@ -197,6 +205,7 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
     let outcome = labels.of(&whole);
     Ok(Replayed {
         session_id: row.id.clone(),
+        title: whole.state.about.best_title().cloned(),
         group: whole.state.about.group(),
         solved: outcome.as_ref().map(|outcome| outcome.solved),
         task: outcome.map(|outcome| outcome.task).unwrap_or_default(),

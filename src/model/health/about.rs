@@ -6,12 +6,15 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::{SUMMARY_BYTES, Timestamp};
 use crate::model::policy::{Group, Layer, Site};
 use crate::model::text::one_line;
+use crate::model::text::request::{WORDS_OF_A_TASK, substance};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct About {
     pub agent: Option<String>,
     pub title: Option<String>,
     pub first_request: Option<String>,
+    /// The latest prompt of a person's that set another task.
+    pub later_request: Option<String>,
     /// What a person called it: in the agent, and through `sb`.
     pub name: Option<String>,
     pub given_name: Option<String>,
@@ -153,7 +156,24 @@ impl About {
 
     /// What people know it by.
     pub fn best_title(&self) -> Option<&String> {
-        self.name().or(self.title.as_ref()).or(self.first_request.as_ref())
+        self.name().or(self.task())
+    }
+
+    /// What it was last asked in earnest. An agent's own title sums up only the first request.
+    pub fn task(&self) -> Option<&String> {
+        self.later_request.as_ref().or(self.title.as_ref()).or(self.first_request.as_ref())
+    }
+
+    /// A person's prompt after the first is the task, unless it says less than the task so far.
+    pub fn note_later_request(&mut self, request: &str) {
+        let Some(first) = &self.first_request else { return };
+        let so_far = substance(self.later_request.as_ref().unwrap_or(first));
+        let weight = substance(request);
+        let line = one_line(request, SUMMARY_BYTES);
+        let is_news = self.later_request.is_some() || line != *first;
+        if is_news && (weight == WORDS_OF_A_TASK || weight > so_far) {
+            self.later_request = Some(line);
+        }
     }
 
     pub fn note_request(&mut self, request: Option<&str>) {

@@ -31,7 +31,7 @@ pub fn notice_due(family: &Family, policy: &Policy, now: Timestamp) -> Option<Li
     }
     let subject = Subject::new(family, policy, now);
     let mut facts = Vec::new();
-    for rule in OWN_BUDGETS.into_iter().chain([Rule::DailyCost]) {
+    for rule in OWN_BUDGETS.into_iter().chain([Rule::DailyCost, Rule::WeeklyCost]) {
         let setting = rule.setting();
         let Some((used, limit)) = figure(&subject, rule).zip(policy.limit(setting)) else {
             continue;

@@ -6,7 +6,7 @@ use super::sight::{CALLS_BEFORE_USAGE, Sight};
 use super::state::State;
 use super::subject::Subject;
 use crate::model::event::Control;
-use crate::model::policy::{Policy, Setting};
+use crate::model::policy::{Cap, Policy, Setting};
 use crate::model::text::figures::counted;
 
 /// No response makes this many calls, so usage that once came has stopped coming.
@@ -63,7 +63,7 @@ pub fn unmeasured(subject: &Subject) -> Option<Unmeasured> {
     if let Some(sentence) = unchecked_agent(subject.family, subject.policy) {
         return Some(Unmeasured { limit: None, cause: Cause::Unhooked, sentence });
     }
-    let is_cost = |limit: &Setting| matches!(limit, Setting::MaxCostUsd | Setting::MaxDailyCostUsd);
+    let is_cost = |limit: &Setting| *limit == Setting::MaxCostUsd || Cap::of(*limit).is_some();
     if subject.total.is_unmeasured
         && let Some(limit) = subject.policy.own_limits().find(is_cost)
     {

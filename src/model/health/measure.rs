@@ -3,7 +3,7 @@
 use super::flags;
 use super::rule::Rule;
 use super::subject::Subject;
-use crate::model::policy::Today;
+use crate::model::policy::Cap;
 use crate::model::text::figures::{counted, dollars, duration, grouped};
 
 /// A figure in words, with the events that show it.
@@ -19,12 +19,12 @@ pub fn figure(subject: &Subject, rule: Rule) -> Option<f64> {
     let count = match rule {
         Rule::Runtime => return Some(subject.runtime_ms as f64 / 60_000.0),
         Rule::Cost | Rule::CostNear => return subject.counted_cost_usd(),
-        // What was over before today is not held to it.
-        Rule::DailyCost => {
-            let applies = |today: &Today| {
-                subject.own_status.is_active() || subject.family.last_active_at() >= today.since
-            };
-            return subject.policy.today.filter(applies).map(|today| today.cost_usd);
+        // What was over before the cap's period is not held to it.
+        Rule::DailyCost | Rule::WeeklyCost => {
+            let spend = subject.policy.shared_spend(Cap::of(rule.setting())?)?;
+            let applies =
+                subject.own_status.is_active() || subject.family.last_active_at() >= spend.since;
+            return applies.then_some(spend.cost_usd);
         }
         Rule::Context | Rule::CompactionDue | Rule::ContextNear => {
             let context = subject.speaker().symptoms.context;
@@ -76,10 +76,11 @@ pub fn account(subject: &Subject, rule: Rule, figure: f64) -> Option<Account> {
         Rule::Tokens | Rule::TokensNear => (format!("Used {} tokens", grouped(count)), spent),
         Rule::ProcessedTokens => (format!("Processed {} tokens", grouped(count)), spent),
         Rule::Cost | Rule::CostNear => (format!("Spent {}", subject.describe_cost(figure)), spent),
-        Rule::DailyCost => (
-            format!("All sessions have spent about {} today", dollars(figure)),
-            vec![subject.state.last_seq()],
-        ),
+        Rule::DailyCost | Rule::WeeklyCost => {
+            let period = Cap::of(rule.setting())?.period();
+            let what = format!("All sessions have spent about {} {period}", dollars(figure));
+            (what, vec![subject.state.last_seq()])
+        }
         Rule::Context | Rule::CompactionDue | Rule::ContextNear => (
             format!("The context is {figure:.0}% full"),
             vec![subject.speaker().symptoms.context.seq],

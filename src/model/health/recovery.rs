@@ -67,7 +67,7 @@ pub fn recovery(subject: &Subject, flags: &[RiskFlag], has_breach: bool) -> Reco
             && !subject.is_subagent =>
         {
             let how = if state.life.is_logged {
-                "install its hooks with `sb hooks install`"
+                "its hooks must run; `sb hooks status` says how"
             } else {
                 "have it call `sb gate`"
             };

@@ -54,6 +54,8 @@ rules! {
     Cost = "cost_budget", "Cost limit", MaxCostUsd, Budget;
     /// Dollars spent today by all sessions together.
     DailyCost = "daily_cost_budget", "Daily cost limit", MaxDailyCostUsd, Budget;
+    /// Dollars spent this week by all sessions together.
+    WeeklyCost = "weekly_cost_budget", "Weekly cost limit", MaxWeeklyCostUsd, Budget;
     /// Share of the context window.
     Context = "context_budget", "Context limit", MaxContextUsagePct, Level;
     /// 80% of the token limit.

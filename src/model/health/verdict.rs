@@ -7,7 +7,7 @@ use super::rule::Rule;
 use super::severity::Severity;
 use super::subject::Subject;
 use crate::model::event::Timestamp;
-use crate::model::policy::{Action, Policy, Setting, Value};
+use crate::model::policy::{Action, Cap, Policy, Setting, Value};
 use crate::model::text::figures::counted;
 
 const HOUR_MICROS: u64 = 3_600_000_000;
@@ -153,7 +153,9 @@ fn breach(
         session_id: state.id.clone(),
         serial: match rule {
             _ if rule.is_about_context() => state.trail.compactions,
-            Rule::DailyCost => subject.policy.today.map_or(0, |today| today.since.day() as u64),
+            Rule::DailyCost | Rule::WeeklyCost => Cap::of(rule.setting())
+                .and_then(|cap| subject.policy.shared_spend(cap))
+                .map_or(0, |spend| spend.since.day() as u64),
             Rule::Quota => subject
                 .quota()
                 .and_then(|it| it.resets_at)

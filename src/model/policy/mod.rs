@@ -1,5 +1,6 @@
 //! Limits, thresholds and tool rules, layered default < project < session. Pure.
 
+mod cap;
 mod check;
 mod layer;
 mod matching;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+pub use cap::{Cap, SharedSpend};
 pub use check::ProjectCheck;
 pub use layer::{CheckSetting, Layer};
 pub use matching::{Place, ReadCall, Verdict};
@@ -25,7 +27,7 @@ pub use site::Site;
 pub use tool_rule::{ToolRule, ToolRules};
 pub use value::{SettingUnit, Value, whole_if_possible};
 
-use crate::model::event::{Timestamp, words};
+use crate::model::event::words;
 
 words! {
     /// What a breach does, from the mildest to the strongest.
@@ -54,14 +56,7 @@ impl Preset {
 
 words! {
     /// Where a setting's value came from.
-    Source { BuiltIn = "built-in", Default = "default", Project = "project", Session = "session", Repository = "repository", Today = "today" }
-}
-
-/// What all sessions together have spent since local midnight.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Today {
-    pub since: Timestamp,
-    pub cost_usd: f64,
+    Source { BuiltIn = "built-in", Default = "default", Project = "project", Session = "session", Repository = "repository", Today = "today", ThisWeek = "this-week" }
 }
 
 /// Every setting's value for one session.
@@ -71,8 +66,8 @@ pub struct Policy {
     raised_from: BTreeMap<Setting, f64>,
     pub rules: ToolRules,
     pub check: ProjectCheck,
-    /// Known only where a daily cap is in force.
-    pub today: Option<Today>,
+    /// For each cap, and known only where that is in force.
+    shared_spend: [Option<SharedSpend>; Cap::ALL.len()],
     /// Known only where a limit on them is in force.
     pub quotas: Vec<crate::model::event::Quota>,
     /// Why a part of it could not be read, which leaves it unknown what the session may do.
@@ -92,7 +87,7 @@ impl Default for Policy {
             raised_from: BTreeMap::new(),
             rules: ToolRules::default(),
             check: ProjectCheck::default(),
-            today: None,
+            shared_spend: Default::default(),
             quotas: Vec::new(),
             fault: None,
             is_in_ci: false,
@@ -144,6 +139,14 @@ impl Policy {
             policy.set(*setting, *value, source);
         }
         policy
+    }
+
+    pub fn shared_spend(&self, cap: Cap) -> Option<SharedSpend> {
+        self.shared_spend[cap as usize]
+    }
+
+    pub fn set_shared_spend(&mut self, cap: Cap, spend: SharedSpend) {
+        self.shared_spend[cap as usize] = Some(spend);
     }
 
     pub fn value(&self, setting: Setting) -> Value {

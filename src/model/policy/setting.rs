@@ -63,6 +63,8 @@ settings! {
         "Cost in US dollars, subagents included";
     MaxDailyCostUsd "max_daily_cost_usd" Dollars, Off, Off,
         "Cost of all sessions together since local midnight";
+    MaxWeeklyCostUsd "max_weekly_cost_usd" Dollars, Off, Off,
+        "Cost of all sessions together since Monday began, in local time";
     MaxSubagents "max_subagents" Count, N(100.0), Off,
         "Subagents started, at any depth";
     MaxQuotaPct "max_quota_pct" Percent, Off, Off,
@@ -146,7 +148,7 @@ impl Setting {
 
     /// It is measured from what the agent says that it has used.
     pub fn needs_usage(self) -> bool {
-        (Self::MaxSteps..=Self::MaxDailyCostUsd).contains(&self)
+        (Self::MaxSteps..=Self::MaxWeeklyCostUsd).contains(&self)
     }
 
     pub fn is_limit(self) -> bool {

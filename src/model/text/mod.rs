@@ -4,6 +4,7 @@ pub mod figures;
 pub mod fuzzy;
 pub mod markdown;
 pub mod paths;
+pub mod request;
 mod runs;
 pub mod secrets;
 pub mod terms;

@@ -20,21 +20,18 @@ use super::traces::TracesCommand;
 use super::upkeep::UpkeepCommand;
 use super::usage::UsageArgs;
 
-const FIRST_STEPS: &str = "\
-First steps:
-  sb demo                    try it on scripted agents
-  sb                         watch your own sessions
-  sb hooks install           let sb hold your agents at a limit
-
+const SESSION_NAMES: &str = "\
 A SESSION is its id, a unique prefix of that, its name, or `last`.
 One on another machine is HOST:SESSION.";
 
 /// Watches AI agents, and holds one that breaches its policy until you decide.
 #[derive(Parser)]
-#[command(name = "sb", version, after_help = FIRST_STEPS, max_term_width = 100)]
+#[command(name = "sb", version, after_help = SESSION_NAMES, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
+    #[command(flatten)]
+    pub cockpit: TuiArgs,
     #[command(flatten)]
     pub globals: Globals,
 }
@@ -55,7 +52,11 @@ impl Cli {
         }
         std::env::args_os().find(|word| word == "hook")?;
         let HookLine { agent, background, globals, .. } = HookLine::try_parse().ok()?;
-        Some(Self { command: Some(Command::Hook { agent, background }), globals })
+        Some(Self {
+            command: Some(Command::Hook { agent, background }),
+            cockpit: TuiArgs::default(),
+            globals,
+        })
     }
 
     /// The same for the status line, which is run as often.
@@ -70,14 +71,18 @@ impl Cli {
         std::env::args_os().nth(1).filter(|word| word == "statusline")?;
         let StatusLine { beside, globals } =
             StatusLine::try_parse_from(std::env::args_os().skip(1)).ok()?;
-        Some(Self { command: Some(Command::Statusline { beside }), globals })
+        Some(Self {
+            command: Some(Command::Statusline { beside }),
+            cockpit: TuiArgs::default(),
+            globals,
+        })
     }
 }
 
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Open the cockpit (the default)
+    /// Open the cockpit, as `sb` alone does
     #[command(after_help = "Example: sb tui --follow last")]
     Tui(TuiArgs),
     /// Open the cockpit on a throw-away store, with scripted agents
@@ -120,7 +125,7 @@ pub enum Command {
     /// Say what happened while you were away, the worst first
     #[command(after_help = "Example: sb digest --since 12h")]
     Digest(super::review::DigestArgs),
-    /// Show tokens and cost by day, week, session, model, project, branch, tool and more
+    /// Show what was spent: by day, session, model, project, tool and more
     #[command(after_help = "Example: sb usage --by model --since 7d")]
     Usage(UsageArgs),
     /// Find the conversations that hold some words
@@ -213,7 +218,7 @@ pub enum Command {
     Paths,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Default, PartialEq)]
 pub struct TuiArgs {
     /// Pin this session, and wait for it if it has not started
     #[arg(long, value_name = "SESSION")]

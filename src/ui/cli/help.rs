@@ -1,16 +1,17 @@
 //! `sb --help`, with the commands grouped by job. clap has no groups of commands.
 
-use clap::Command;
+use clap::{Arg, Args, Command};
 
+use super::args::TuiArgs;
 use crate::model::text::wrap;
 
 /// A command that is not named here comes last.
 const GROUPS: &[(&str, &str)] = &[
-    ("Watch", "tui demo status digest sessions health search trace traces"),
+    ("Start here", "tui demo hooks digest usage search doctor"),
+    ("Look closer", "sessions health status trace traces"),
     ("Decide and limit", "approvals policy run off on alerts"),
-    ("Spending", "usage prices"),
     ("Judge history", "simulate autotune quality eval improve"),
-    ("Set up", "hooks doctor daemon import remote paths completions man uninstall"),
+    ("Set up", "daemon import remote prices paths completions man uninstall"),
     ("For agents and programs", "emit gate hook statusline serve schema export"),
     ("Look after the store", "prune backup"),
 ];
@@ -42,7 +43,13 @@ pub fn grouped(sb: Command) -> Command {
         }
         text.push('\n');
     }
+    let cockpit = TuiArgs::augment_args(Command::new("tui"));
+    let flags: Vec<_> = cockpit.get_arguments().filter_map(Arg::get_long).collect();
+    let flags = flags.join(", --");
+    let is_of_cockpit = |arg: &Arg| cockpit.get_arguments().any(|it| it.get_id() == arg.get_id());
+    let sb = sb.mut_args(|arg| if is_of_cockpit(&arg) { arg.hide(true) } else { arg });
     sb.help_template(format!(
-        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{text}{heading}Everywhere:{heading:#}\n{{options}}{{after-help}}"
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{text}{heading}Everywhere:{heading:#}\n{{options}}\n\n\
+         `sb` alone takes the flags of `sb tui`: --{flags}.{{after-help}}"
     ))
 }

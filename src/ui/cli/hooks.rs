@@ -24,7 +24,7 @@ const NONE_FOUND: &str =
 
 #[derive(Subcommand)]
 pub enum HooksCommand {
-    /// Add sb's hooks to the agent's settings, after showing the change. Limits become the default
+    /// Add sb's hooks to the agent's settings, after saying what changes. Limits become the default
     #[command(after_help = "Example: sb hooks install claude --max-cost-usd 10")]
     Install {
         /// By default each agent that is found on this machine is offered
@@ -33,6 +33,9 @@ pub enum HooksCommand {
         /// Leave sb out of Claude Code's status line, where it reads the plan's allowances
         #[arg(long)]
         no_status_line: bool,
+        /// Show every line that changes
+        #[arg(long)]
+        diff: bool,
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
@@ -44,6 +47,9 @@ pub enum HooksCommand {
     Uninstall {
         #[arg(value_parser = agent)]
         agent: Agent,
+        /// Show every line that changes
+        #[arg(long)]
+        diff: bool,
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
@@ -71,9 +77,15 @@ pub fn agent(name: &str) -> Result<Agent, String> {
     })
 }
 
+#[derive(Clone, Copy)]
+struct Consent {
+    yes: bool,
+    diff: bool,
+}
+
 #[derive(Clone)]
 struct Wishes {
-    yes: bool,
+    consent: Consent,
     no_status_line: bool,
     limits: Layer,
 }
@@ -91,17 +103,24 @@ pub fn stay_beside(globals: &Globals, Agent(source): Agent) -> Result<Exit> {
 
 pub fn run(globals: &Globals, command: Option<HooksCommand>, output: &mut Output) -> Result<Exit> {
     match command.unwrap_or(HooksCommand::Status { agent: None }) {
-        HooksCommand::Install { agent: None, no_status_line, yes, limits } => {
-            offer(globals, Wishes { yes, no_status_line, limits: limits.0 }, output)
+        HooksCommand::Install { agent: None, no_status_line, diff, yes, limits } => offer(
+            globals,
+            Wishes { consent: Consent { yes, diff }, no_status_line, limits: limits.0 },
+            output,
+        ),
+        HooksCommand::Install { agent: Some(Agent(source)), no_status_line, diff, yes, limits } => {
+            install(
+                globals,
+                source,
+                Wishes { consent: Consent { yes, diff }, no_status_line, limits: limits.0 },
+                output,
+            )
         }
-        HooksCommand::Install { agent: Some(Agent(source)), no_status_line, yes, limits } => {
-            install(globals, source, Wishes { yes, no_status_line, limits: limits.0 }, output)
-        }
-        HooksCommand::Uninstall { agent: Agent(source), yes } => {
+        HooksCommand::Uninstall { agent: Agent(source), diff, yes } => {
             let plan = carry_out(
                 &globals.door()?,
                 PlanHooks::Uninstall(source.name().into()),
-                yes,
+                Consent { yes, diff },
                 output,
             )?;
             let done = if plan.diffs.is_empty() {
@@ -197,27 +216,65 @@ pub fn ask(question: &str, output: &mut Output) -> Result<Option<String>> {
     Ok(answer.map(|answer| answer.trim().to_lowercase()))
 }
 
-/// Shows the change, asks, and makes it.
+/// `+120 -1 lines`.
+fn size(diff: &str) -> String {
+    let in_hunks = || diff.lines().skip_while(|line| !line.starts_with("@@"));
+    let count = |sign| in_hunks().filter(|line| line.starts_with(sign)).count();
+    format!("+{} -{} lines", count('+'), count('-'))
+}
+
+fn print_diffs(plan: &HookPlan, output: &mut Output) -> Result<()> {
+    for (file, diff) in &plan.diffs {
+        output.line(format!("This changes {}:", file.display()))?;
+        output.lines(diff.lines().map(|line| line.replace('\t', "    ")))?;
+    }
+    Ok(())
+}
+
+fn adds_status_line(plan: &HookPlan) -> bool {
+    let mut lines = plan.diffs.iter().flat_map(|(_, diff)| diff.lines());
+    lines.any(|line| line.starts_with('+') && line.contains(" statusline"))
+}
+
+fn print_summary(change: &PlanHooks, plan: &HookPlan, output: &mut Output) -> Result<()> {
+    for (file, diff) in &plan.diffs {
+        output.line(format!("This changes {}: {}.", file.display(), size(diff)))?;
+    }
+    output.line(match change {
+        PlanHooks::Uninstall(_) => "It takes out what sb put there.",
+        PlanHooks::Install { .. } if adds_status_line(plan) => {
+            "The agent will call sb around each step, and show sb's status line under any of your own."
+        }
+        PlanHooks::Install { .. } => "The agent will call sb around each step.",
+    })
+}
+
+fn is_agreed(plan: &HookPlan, output: &mut Output) -> Result<bool> {
+    loop {
+        match ask("Make this change? [y/N, or d to see every line]", output)?.as_deref() {
+            Some("d" | "diff") => print_diffs(plan, output)?,
+            answer => return Ok(matches!(answer, Some("y" | "yes"))),
+        }
+    }
+}
+
+/// Sums up the change, asks, and makes it.
 fn carry_out(
     door: &Door,
     change: PlanHooks,
-    is_confirmed: bool,
+    consent: Consent,
     output: &mut Output,
 ) -> Result<HookPlan> {
     let plan = door.ask(change.clone())?;
     if plan.diffs.is_empty() {
         return Ok(plan);
     }
-    if !output.is_json {
-        for (file, diff) in &plan.diffs {
-            output.line(format!("This changes {}:", file.display()))?;
-            output.lines(diff.lines().map(|line| line.replace('\t', "    ")))?;
-        }
+    match (output.is_json, consent.diff) {
+        (true, _) => {}
+        (false, true) => print_diffs(&plan, output)?,
+        (false, false) => print_summary(&change, &plan, output)?,
     }
-    if !is_confirmed
-        && (output.is_json
-            || !matches!(ask("Make this change? [y/N]", output)?.as_deref(), Some("y" | "yes")))
-    {
+    if !consent.yes && (output.is_json || !is_agreed(&plan, output)?) {
         bail!("nothing was changed; answer y, or pass --yes");
     }
     door.run(ChangeHooks { change, agreed: plan.clone() })?;
@@ -230,16 +287,16 @@ fn install(
     wishes: Wishes,
     output: &mut Output,
 ) -> Result<Exit> {
-    let Wishes { yes, no_status_line, mut limits } = wishes;
+    let Wishes { consent, no_status_line, mut limits } = wishes;
     let door = globals.caught_up()?;
     let agent = || source.name().to_owned();
     let plan = carry_out(
         &door,
         PlanHooks::Install { agent: agent(), adds_status_line: !no_status_line },
-        yes,
+        consent,
         output,
     )?;
-    let may_ask = !yes && !output.is_json && !plan.diffs.is_empty();
+    let may_ask = !consent.yes && !output.is_json && !plan.diffs.is_empty();
     if may_ask && !has_budget(&limits) && door.ask(GetDefaultBudget(agent()))?.limits.is_none() {
         limits.values.extend(offer_budget(output)?.map(|budget| (Setting::MaxCostUsd, budget)));
     }
@@ -257,11 +314,7 @@ fn install(
         output.line(format!("{done} for {}.", source.title()))?;
         output.lines(problems.iter().map(|problem| format!("Problem: {problem}.")))?;
         output.lines(notes.iter().map(|note| format!("Note: {note}.")))?;
-        if plan
-            .diffs
-            .iter()
-            .any(|(_, diff)| diff.lines().any(|line| line.starts_with('+') && line.contains(" statusline")))
-        {
+        if adds_status_line(&plan) {
             output.line(
                 "Its status line now shows sb's, under any of your own. To undo that, install with --no-status-line.",
             )?;

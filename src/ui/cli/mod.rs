@@ -16,6 +16,7 @@ mod import;
 mod limits;
 mod options;
 mod output;
+mod period;
 mod policy;
 mod quality;
 mod remote;
@@ -42,6 +43,7 @@ use color_eyre::Result;
 use self::args::{Cli, Command};
 use self::globals::{Globals, run_aloud};
 use self::output::{Exit, Output, warn};
+use self::subject::Route;
 use crate::ui::{demo, tui};
 
 /// Runs `sb` with this process's arguments.
@@ -92,15 +94,18 @@ fn parse() -> Result<Cli, clap::Error> {
         .or_else(|_| Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches()?))
 }
 
-fn dispatch(Cli { command, mut globals }: Cli, output: &mut Output) -> Result<Exit> {
-    let mut command = command.unwrap_or(Command::Tui(args::TuiArgs::default()));
-    if globals.host.is_some() && !subject::can_travel(&command) {
-        options::misused(
+fn dispatch(Cli { command, cockpit, mut globals }: Cli, output: &mut Output) -> Result<Exit> {
+    let mut command = match command {
+        None => Command::Tui(cockpit),
+        Some(command) if cockpit == args::TuiArgs::default() => command,
+        Some(_) => options::misused("the cockpit's flags go after `sb` alone, or after `sb tui`"),
+    };
+    match subject::route(&mut command) {
+        Route::Here if globals.host.is_some() => options::misused(
             "--host does not apply to this command; run it on that machine, or filter the cockpit with host:",
-        );
-    }
-    if let Some((typed, named)) = subject::of(&mut command) {
-        globals.locate(typed, named)?;
+        ),
+        Route::Here | Route::ByFlag => {}
+        Route::BySubject(typed, named) => globals.locate(typed, named)?,
     }
     output.host =
         globals.host.clone().filter(|host| !host.eq_ignore_ascii_case(crate::app::remote::LOCAL));

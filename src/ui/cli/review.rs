@@ -365,7 +365,8 @@ pub fn digest(globals: &Globals, args: DigestArgs, output: &mut Output) -> Resul
     let now = globals.machines()?.setup.now();
     let since = Calendar::Local.read(&args.since, End::Since, now);
     let since = since.unwrap_or_else(|error| super::options::misused(&error.to_string()));
-    let digest = globals.gather(&GetDigest { since }, CatchUp::Events, output)?;
+    let digest =
+        globals.gather(&GetDigest { since, adds_waiting: false }, CatchUp::Events, output)?;
     output.is_json |= args.format == Format::Json;
     output.either(&digest, |output| {
         let mut sections = present::review::digest(&digest, now);

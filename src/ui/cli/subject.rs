@@ -1,10 +1,12 @@
-//! The session or request that a command is about, which decides the machine that it is sent to.
+//! Which machine a command is sent to. No match here has a catch-all, so a new command does not
+//! compile until it has a route.
+#![deny(clippy::wildcard_enum_match_arm)]
 
 use super::approvals::ApprovalsCommand as Approvals;
 use super::args::Command;
 use super::policy::PolicyCommand as Policy;
 use super::review::ReviewCommand as Review;
-use super::serve::InterfaceCommand;
+use super::serve::InterfaceCommand as Interface;
 use super::sessions::SessionsCommand as Sessions;
 use super::steer::SteerCommand as Steer;
 use super::supervise::SuperviseCommand as Supervise;
@@ -12,54 +14,78 @@ use super::traces::TracesCommand as Traces;
 use super::worktree::WorktreeCommand as Worktree;
 use crate::app::door::Named;
 
-/// Whether `--host` can send it elsewhere.
-pub fn can_travel(command: &Command) -> bool {
-    matches!(
-        command,
-        Command::Sessions { .. }
-            | Command::Health(_)
-            | Command::Approvals { .. }
-            | Command::Policy { .. }
-            | Command::Trace { .. }
-            | Command::Traces(_)
-            | Command::Digest(_)
-            | Command::Usage(_)
-            | Command::Search(_)
-            | Command::Status { .. }
-            | Command::Interface(InterfaceCommand::Export(_))
-            | Command::Supervise(Supervise::Off(_) | Supervise::On(_))
-    )
+pub enum Route<'a> {
+    /// It works only on this machine.
+    Here,
+    /// `--host` can send it elsewhere.
+    ByFlag,
+    /// So can the session or request that it names.
+    BySubject(&'a mut String, Named),
 }
 
-pub fn of(command: &mut Command) -> Option<(&mut String, Named)> {
-    let session = match command {
-        Command::Sessions { command } => of_sessions(command.as_mut()?)?,
-        Command::Policy { command: Some(Policy::Accept { session }) } => session,
-        Command::Health(args) => &mut args.session,
-        Command::Search(args) => args.session.as_mut()?,
-        Command::Traces(Traces::List { session, .. }) => session.as_mut()?,
-        Command::Interface(InterfaceCommand::Export(args)) => args.session.as_mut()?,
+fn by(typed: Option<&mut String>, named: Named) -> Route<'_> {
+    typed.map_or(Route::ByFlag, |typed| Route::BySubject(typed, named))
+}
+
+pub fn route(command: &mut Command) -> Route<'_> {
+    match command {
+        Command::Sessions { command } => by(command.as_mut().and_then(session_of), Named::Session),
+        Command::Approvals { command } => by(command.as_mut().and_then(request_of), Named::Request),
+        Command::Policy { command } => command.as_mut().map_or(Route::ByFlag, of_policy),
+        Command::Health(args) => Route::BySubject(&mut args.session, Named::Session),
+        Command::Search(args) => by(args.session.as_mut(), Named::Session),
+        Command::Traces(Traces::List { session, .. }) => by(session.as_mut(), Named::Session),
+        Command::Interface(Interface::Export(args)) => by(args.session.as_mut(), Named::Session),
         Command::Trace { id } | Command::Traces(Traces::Show { id }) => {
-            return Some((id, Named::SessionToCome));
+            Route::BySubject(id, Named::SessionToCome)
         }
-        Command::Policy {
-            command: Some(Policy::Show { scope, .. } | Policy::Set { scope, .. }),
-        } => {
-            return Some((scope.session.as_mut()?, Named::SessionToCome));
-        }
-        Command::Approvals { command } => match command.as_mut()? {
-            Approvals::List { .. } => return None,
-            Approvals::Show { request }
-            | Approvals::Approve { request, .. }
-            | Approvals::Answer { request, .. }
-            | Approvals::Deny { request, .. } => return Some((request, Named::Request)),
-        },
-        _ => return None,
-    };
-    Some((session, Named::Session))
+        Command::Traces(Traces::Gate { .. })
+        | Command::Digest(_)
+        | Command::Usage(_)
+        | Command::Status { .. }
+        | Command::Supervise(Supervise::Off(_) | Supervise::On(_)) => Route::ByFlag,
+        Command::Supervise(Supervise::Run(_) | Supervise::Daemon(_))
+        | Command::Interface(Interface::Serve(_) | Interface::Schema { .. })
+        | Command::Tui(_)
+        | Command::Demo { .. }
+        | Command::Quality(_)
+        | Command::Hooks { .. }
+        | Command::Uninstall { .. }
+        | Command::Alerts { .. }
+        | Command::Remote { .. }
+        | Command::Import { .. }
+        | Command::Emit
+        | Command::Gate { .. }
+        | Command::Hook { .. }
+        | Command::Statusline { .. }
+        | Command::Doctor { .. }
+        | Command::Upkeep(_)
+        | Command::Paths => Route::Here,
+    }
 }
 
-fn of_sessions(command: &mut Sessions) -> Option<&mut String> {
+fn of_policy(command: &mut Policy) -> Route<'_> {
+    match command {
+        Policy::Accept { session } => Route::BySubject(session, Named::Session),
+        Policy::Show { scope, .. } | Policy::Set { scope, .. } => {
+            by(scope.session.as_mut(), Named::SessionToCome)
+        }
+        Policy::Check { session, .. } => by(session.as_mut(), Named::SessionToCome),
+        Policy::Init | Policy::Trust { .. } => Route::ByFlag,
+    }
+}
+
+fn request_of(command: &mut Approvals) -> Option<&mut String> {
+    match command {
+        Approvals::List { .. } => None,
+        Approvals::Show { request }
+        | Approvals::Approve { request, .. }
+        | Approvals::Answer { request, .. }
+        | Approvals::Deny { request, .. } => Some(request),
+    }
+}
+
+fn session_of(command: &mut Sessions) -> Option<&mut String> {
     match command {
         Sessions::List(_) => None,
         Sessions::Handover(args) => Some(&mut args.session),

@@ -5,11 +5,13 @@ use color_eyre::Result;
 
 use super::options::{Narrowing, misused};
 use super::{Exit, Globals, Output, run_aloud};
-use crate::app::door::{CatchUp, ReportFromLogs};
-use crate::app::inspect::{Allowance, Figures, GetUsage, Grouping, UsageQuery, UsageReport};
+use crate::app::door::{CatchUp, GetCaps, ReportFromLogs};
+use crate::app::inspect::{
+    Allowance, Figures, GetUsage, Grouping, Period, Span, UsageQuery, UsageReport,
+};
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
-use crate::model::text::figures::{age, compact, dollars, grouped};
+use crate::model::text::figures::{age, compact, grouped};
 use crate::model::text::fit;
 use crate::model::text::markdown::plain;
 use crate::ui::present;
@@ -19,6 +21,9 @@ pub struct UsageArgs {
     /// Group by session, day, week, month, model, project, branch, tool, agent or host; or by two, as in week,project
     #[arg(long, value_name = "GROUP", default_value = "day", value_parser = grouping, value_delimiter = ',')]
     by: Vec<Grouping>,
+    /// Show one day, week, month or year beside the one before, with its sessions, the caps and what could have been saved. --since picks an earlier one
+    #[arg(long, value_name = "PERIOD", value_parser = period, conflicts_with_all = ["by", "csv", "sort", "until"])]
+    period: Option<Period>,
     /// Put the dearest first, even among times and sessions
     #[arg(long, value_name = "ORDER", value_parser = ["cost"])]
     sort: Option<String>,
@@ -36,11 +41,18 @@ fn grouping(typed: &str) -> Result<Grouping, String> {
     Grouping::from_word(typed).ok_or_else(|| format!("expected one of {}", Grouping::choices()))
 }
 
+fn period(typed: &str) -> Result<Period, String> {
+    Period::from_word(typed).ok_or_else(|| format!("expected one of {}", Period::choices()))
+}
+
 pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Exit> {
     let calendar =
         Calendar::new(args.timezone.as_deref()).unwrap_or_else(|error| misused(&error.to_string()));
     let now = globals.machines()?.setup.now();
     let filter = args.narrowing.filter(calendar, now);
+    if let Some(period) = args.period {
+        return super::period::run(globals, period, calendar, filter, output);
+    }
     let (by, then_by) = match args.by[..] {
         [by] => (by, None),
         [by, then_by] if by != then_by => (by, Some(then_by)),
@@ -74,7 +86,10 @@ pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Ex
             true => output
                 .line("Nothing has been spent yet. `sb doctor` shows where sb looks for logs.")?,
         }
-        let notes = notes(&report, now);
+        let mut notes = notes(&report, now);
+        if by == Grouping::Day && !is_narrowed {
+            notes.splice(..0, latest_week(globals, &report, calendar, now)?);
+        }
         output.lines(notes.first().map(|_| String::new()).into_iter().chain(notes))
     })
 }
@@ -83,17 +98,31 @@ fn groupings(report: &UsageReport) -> Vec<Grouping> {
     [report.by].into_iter().chain(report.then_by).collect()
 }
 
-fn cost(figures: &Figures) -> String {
-    let mark = match figures {
-        Figures { cost_is_lower_bound: true, .. } => ">",
-        Figures { cost_is_estimate: true, .. } => "~",
-        _ => "",
-    };
-    match (figures.cost_usd, figures.known_cost_usd) {
-        (Some(usd), _) => format!("{mark}{}", dollars(usd)),
-        (None, Some(usd)) => format!("{mark}{} + unknown", dollars(usd)),
-        (None, None) => "unknown".into(),
-    }
+/// The latest week that has anything beside the one before, from the rows of all days, and the caps.
+fn latest_week(
+    globals: &Globals,
+    report: &UsageReport,
+    calendar: Calendar,
+    now: Timestamp,
+) -> Result<Vec<String>> {
+    let Some(last_use) = report.total.last_used_at else { return Ok(Vec::new()) };
+    let week = Span::holding(Period::Week, last_use, calendar);
+    let [this, last] = [week, week.before()].map(|span| {
+        let mut sum = Figures::default();
+        for row in &report.rows {
+            if row.figures.last_used_at.is_some_and(|at| span.holds(at)) {
+                sum.add(&row.figures);
+            }
+        }
+        sum
+    });
+    let comparison = present::period::comparison(week, &this, &last, now);
+    let mut lines = vec![format!(
+        "{comparison}. For its sessions and what could have been saved: sb usage --period week"
+    )];
+    let caps = globals.door()?.ask(GetCaps)?;
+    lines.extend(caps.iter().map(|it| format!("Cap: {}", present::period::cap(it))));
+    Ok(lines)
 }
 
 fn token_counts(figures: &Figures) -> [Option<u64>; 4] {
@@ -113,7 +142,7 @@ fn table(report: &UsageReport, output: &mut Output) -> Result<()> {
         cells.push(if is_by_session { agent.into() } else { grouped(figures.sessions as u64) });
         cells.push(grouped(figures.model_responses));
         cells.extend(token_counts(figures).map(|count| count.map_or("?".into(), compact)));
-        cells.push(cost(figures));
+        cells.push(present::figures_cost(figures));
         cells
     };
     let mut rows = Vec::new();
@@ -163,12 +192,12 @@ fn notes(report: &UsageReport, now: Timestamp) -> Vec<String> {
         total.cost_is_estimate.then(|| "~ is an estimate at list prices.".into()),
         total.cost_is_lower_bound.then(|| "> is too low: a log has a placeholder for some output counts.".into()),
         (!unpriced.is_empty())
-            .then(|| format!("No price for {}; `sb doctor` shows how to set one.", unpriced.join(", "))),
+            .then(|| format!("No price for {}, so > leaves it out; `sb doctor` shows how to set one.", unpriced.join(", "))),
     ];
     notes.into_iter().flatten().chain(report.quotas.iter().map(|it| allowance(it, now))).collect()
 }
 
-fn allowance(it: &Allowance, now: Timestamp) -> String {
+pub fn allowance(it: &Allowance, now: Timestamp) -> String {
     let quota = &it.quota;
     let until = |at: Timestamp| age(at.millis_since(now));
     let window = quota.window_minutes.map(|_| format!(" of {}", present::window(it)));

@@ -1,23 +1,25 @@
 //! Words for what was spent, and why.
 
-use super::UNKNOWN;
 use crate::app::inspect::{Allowance, Cause, Cost, Figures, Miss, Warmth};
 use crate::model::event::Timestamp;
 use crate::model::health::Budget;
 use crate::model::text::figures::{age, dollars};
 
-/// `~` marks an estimate at list prices, and `>` a sum that is known to be too low.
+/// `~` marks an estimate at list prices, and `>` a sum that is known to be too low, whether estimated or not.
+pub fn amount(usd: Option<f64>, is_estimate: bool, is_lower_bound: bool) -> String {
+    match usd {
+        Some(usd) if is_lower_bound => format!(">{}", dollars(usd)),
+        _ => super::cost(usd, is_estimate),
+    }
+}
+
 fn marked(
     whole: Option<f64>,
     known: Option<f64>,
     is_estimate: bool,
     is_lower_bound: bool,
 ) -> String {
-    match (whole, known) {
-        (Some(usd), _) if !is_lower_bound => super::cost(Some(usd), is_estimate),
-        (Some(usd), _) | (_, Some(usd)) => format!(">{}", dollars(usd)),
-        (None, None) => UNKNOWN.into(),
-    }
+    amount(whole.or(known), is_estimate, is_lower_bound || whole.is_none())
 }
 
 pub fn session_cost(it: &Budget) -> String {

@@ -6,6 +6,7 @@ mod cost;
 mod diff;
 mod glance;
 mod markdown;
+pub mod period;
 pub mod review;
 mod session;
 mod story;
@@ -13,7 +14,9 @@ pub mod verdict;
 pub mod worktree;
 
 pub use control::{branched, checkpointed, handed_over, standing};
-pub use cost::{allowance, cause, figures_cost, kinds, session_cost, warmth, whole_cost, window};
+pub use cost::{
+    allowance, amount, cause, figures_cost, kinds, session_cost, warmth, whole_cost, window,
+};
 pub use diff::{Input, Mark};
 pub use glance::{counts, spending};
 pub use markdown::{of_sections, report};

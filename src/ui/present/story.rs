@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{cost, gauges, moment, tokens};
+use super::{amount, gauges, moment, tokens};
 use crate::app::inspect::{Account, Item, Story, Trace};
 use crate::model::event::payload::TurnEnd;
 use crate::model::event::{Status, Timestamp};
@@ -44,11 +44,11 @@ fn with_kind(item: &Item) -> String {
     format!("{} {}", item.kind, item.text)
 }
 
-fn models(account: &Account) -> Vec<String> {
+fn models(account: &Account, is_lower_bound: bool) -> Vec<String> {
     Vec::from_iter(account.models.iter().map(|model| {
-        let cost = model
-            .cost_usd
-            .map_or("cost unknown".into(), |usd| cost(Some(usd), model.cost_is_estimate));
+        let cost = model.cost_usd.map_or("cost unknown".into(), |usd| {
+            amount(Some(usd), model.cost_is_estimate, is_lower_bound && model.cost_is_estimate)
+        });
         format!(
             "{}: {}, {} tokens without the cache, {cost}",
             model.model,
@@ -163,7 +163,10 @@ pub fn story(story: &Story, now: Timestamp) -> Vec<Section> {
     vec![
         section("1. What was asked?", listed(&account.requests, |item| one_line(&item.text, 200))),
         section("2. What context did it use?", listed(&account.context, with_kind)),
-        section("3. Which models answered?", provider.into_iter().chain(models(account))),
+        section(
+            "3. Which models answered?",
+            provider.into_iter().chain(models(account, health.budget.cost_is_lower_bound)),
+        ),
         section("4. Which tools ran?", tools),
         section("5. Which decisions applied?", decisions(account, now)),
         section("6. What came out?", products(account, 6)),
@@ -213,7 +216,7 @@ pub fn trace(trace: &Trace, now: Timestamp) -> Vec<Section> {
     vec![
         section("Request", line.request.iter().flat_map(|text| text.lines().map(str::to_owned))),
         section("Context used", listed(&account.context, with_kind)),
-        section("Model", models(account)),
+        section("Model", models(account, false)),
         section("Tools and decisions", steps.into_iter().map(|(_, step)| step)),
         section("Output", products(account, 60)),
         section("End", [ending]),

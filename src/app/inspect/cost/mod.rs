@@ -104,6 +104,18 @@ fn walk(
     Ok((filling, cache))
 }
 
+/// One session's own misses, as [`cost`] finds them, without reading what it said and did.
+pub fn cache_misses(context: &Context, row: &SessionRow) -> Result<Vec<Miss>> {
+    let prices = &context.store.prices;
+    let mut state = State::terse(&row.id);
+    let mut cache = CacheWatch::default();
+    context.store.each_cache_event(row.key, |envelope| {
+        state.fold(&envelope, prices);
+        cache.take(&envelope, state.about.model.as_deref(), prices);
+    })?;
+    Ok(cache.misses)
+}
+
 pub fn cost(context: &Context, row: &SessionRow) -> Result<Cost> {
     let store = &context.store;
     let family = store.family(row)?;

@@ -10,7 +10,7 @@ pub const FLAG: Flag = Flag {
     code: FlagCode("cost_burn"),
     label: "Cost burn",
     check: Check::Now(check),
-    limits: &[Rule::Cost, Rule::DailyCost, Rule::Quota, Rule::CostNear],
+    limits: &[Rule::Cost, Rule::DailyCost, Rule::WeeklyCost, Rule::Quota, Rule::CostNear],
 };
 
 fn check(subject: &Subject) -> Option<Finding> {

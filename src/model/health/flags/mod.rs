@@ -212,7 +212,13 @@ pub fn raised(subject: &Subject, breaches: &[Breach]) -> Vec<RiskFlag> {
                 found(severity, breach.detail.clone(), breach.evidence.clone())
             }
         };
-        finding.map(|finding| flag.raise(finding))
+        let mut raised = flag.raise(finding?);
+        // A session that asks is no less healthy for it, except under SecondBrain's rules.
+        let is_under_our_rules = subject.state.is_ours() && !subject.judges_whole_history();
+        if flag.code == awaiting_approval::FLAG.code && is_under_our_rules {
+            raised.penalty = 0;
+        }
+        Some(raised)
     };
     FLAGS.iter().filter_map(each).collect()
 }

@@ -149,6 +149,15 @@ impl State {
         self.work.claim = None;
         (self.signs.prompt, self.signs.answer) = (envelope.event.digest.fingerprint, None);
         self.lose_open_calls(envelope.ts);
+        // A run that has been given a title has command lines for prompts.
+        let is_titled_run = !self.is_interactive() && self.about.title.is_some();
+        if let Some(words) = note.words()
+            && !self.life.is_turn_automatic
+            && !is_titled_run
+            && !words.starts_with(crate::model::verify::outcome::FEEDBACK_OPENING)
+        {
+            self.about.note_later_request(words);
+        }
         self.about.note_request(note.words());
         self.trail.turn_start_seq = envelope.seq;
         self.life.has_replied = false;

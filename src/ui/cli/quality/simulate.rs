@@ -12,7 +12,7 @@ use crate::app::quality::script::Performance;
 use crate::app::quality::simulate::{
     self, Comparison, ReplaySelection, Replayed, Simulation, Totals,
 };
-use crate::model::policy::{Layer, Preset, Setting};
+use crate::model::policy::{Layer, Preset};
 use crate::model::text::figures::{counted, grouped};
 use crate::ui::cli::limits::Limits;
 use crate::ui::cli::{Exit, Globals, Output, warn};
@@ -63,9 +63,6 @@ fn candidate(named: Option<PathBuf>) -> Result<Candidate> {
 
 pub fn run(globals: &Globals, args: SimulateArgs, output: &mut Output) -> Result<Exit> {
     let tried = Candidate { limits: args.limits.0, ..candidate(args.policy)? };
-    if args.script.is_none() && tried.limits.values.contains_key(&Setting::MaxDailyCostUsd) {
-        warn("sessions are replayed one by one, so max_daily_cost_usd is left out");
-    }
     if let Some(path) = args.script {
         let played = [globals.open()?.ask(PlayScript { candidate: tried, script: path })?];
         return output.list("sessions", &played, |output| print_performance(&played[0], output));

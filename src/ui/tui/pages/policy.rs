@@ -21,7 +21,7 @@ pub fn owner(scope: &Scope, host: Option<&str>) -> String {
     let whose = match scope {
         Scope::Session(id) => format!("session {}", short_id(id)),
         Scope::Project(folder) => format!("project {folder}"),
-        Scope::Default | Scope::Day(_) => "all sessions".into(),
+        Scope::Default | Scope::Period(..) => "all sessions".into(),
     };
     whose + &present::on(host)
 }

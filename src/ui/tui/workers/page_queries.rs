@@ -83,8 +83,10 @@ impl Reader for PageQueries {
                 self.policy(door, scope, *shows_more, *trial, &send)
             }
             Ask::Digest { since } => {
-                let asked =
-                    GetDigest { since: since.unwrap_or(door.now().minus_millis(RECENT_MS)) };
+                let asked = GetDigest {
+                    since: since.unwrap_or(door.now().minus_millis(RECENT_MS)),
+                    adds_waiting: true,
+                };
                 let (digest, missing) =
                     self.gather(&asked, reply.is_wanted, |asked| door.ask(asked))?;
                 send(Sheet::of([lacking(digest::digest(&digest, door.now()), &missing)]));

@@ -31,6 +31,73 @@ fn the_daily_cap_counts_every_session_and_one_approval_raises_it_for_all() {
 }
 
 #[test]
+fn the_weekly_cap_holds_like_the_daily_one_and_shows_in_the_status_line() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("policy set --default --max-weekly-cost-usd 10");
+    sandbox.emit("a", [("usage", json!({"cost_usd": 6}))]);
+    sandbox.ok("gate a");
+    sandbox.emit("b", [("usage", json!({"cost_usd": 6}))]);
+    sandbox.run("gate b --timeout 0").fails(3, "All sessions have spent about $12.00 this week");
+    assert_eq!(codes(&sandbox.request()["breaches"]), ["weekly_cost_budget"]);
+    sandbox.ok("approvals approve b");
+    sandbox.ok("gate a --timeout 0");
+    assert!(sandbox.ok("status").contains("$12.00 of $17 this week"));
+    let later = sandbox.json("policy show b --now 2099-01-01T00:00:00Z");
+    assert_eq!(later["policy"]["max_weekly_cost_usd"], 10);
+}
+
+/// Each session spends $6 at noon: on a Sunday, and on the Monday and twice on the Wednesday after it.
+fn spend_around_a_monday(sandbox: &Sandbox) {
+    for (session, time) in
+        [("sun", "10T12:00"), ("mon", "11T12:00"), ("wed", "13T12:00"), ("late", "13T12:05")]
+    {
+        let ts = format!("2026-05-{time}:00Z");
+        let event =
+            json!({"session_id": session, "type": "usage", "ts": ts, "payload": {"cost_usd": 6}});
+        sandbox.feed("emit", event.to_string()).ok();
+    }
+}
+
+#[test]
+fn both_caps_are_simulated_by_the_calendar() {
+    let sandbox = Sandbox::new();
+    spend_around_a_monday(&sandbox);
+    let held = |limit: &str| {
+        let simulation = sandbox.json(&format!("simulate {limit}"));
+        let sessions = simulation["sessions"].as_array().unwrap().iter();
+        let held = sessions.filter(|it| !it["held_at_seq"].is_null());
+        let mut ids = Vec::from_iter(held.map(|it| it["session_id"].as_str().unwrap().to_owned()));
+        ids.sort();
+        ids
+    };
+    assert_eq!(held("--max-weekly-cost-usd 12"), ["late", "wed"]);
+    assert_eq!(held("--max-daily-cost-usd 12"), ["late"]);
+    assert!(held("--max-weekly-cost-usd 18.01").is_empty());
+}
+
+#[test]
+fn usage_opens_on_the_latest_period_that_has_anything_and_sums_its_cache_misses() {
+    let sandbox = Sandbox::new();
+    spend_around_a_monday(&sandbox);
+    for time in ["13:00", "14:00", "15:00"] {
+        let payload =
+            json!({"model": "claude-sonnet-4-5", "cache_creation_tokens": 100_000, "cost_usd": 1});
+        let ts = format!("2026-05-13T{time}:00Z");
+        let event = json!({"session_id": "wed", "type": "usage", "ts": ts, "payload": payload});
+        sandbox.feed("emit", event.to_string()).ok();
+    }
+    let comparison = "The week of 2026-05-11 $21.00 · the week before $6.00";
+    assert!(sandbox.ok("usage").contains(comparison));
+    let week = sandbox.ok("usage --period week");
+    assert!(week.contains(comparison) && week.contains("2 cache misses after a pause"), "{week}");
+    let misses = sandbox.json("sessions cost wed")["cache_misses"].take();
+    let day = sandbox.json("usage --period day");
+    assert_eq!(day["savings"][0]["known_cost_usd"], 2.0 * misses[0]["cost_usd"].as_f64().unwrap());
+    assert_eq!(day["by_session"]["rows"][0]["session_id"], "wed");
+    assert_eq!(sandbox.json("usage --period day --since 2026-05-11")["savings"], json!([]));
+}
+
+#[test]
 fn everything_that_can_be_is_paused_and_resumed() {
     let sandbox = Sandbox::new();
     for session in ["a", "b", "watched"] {

@@ -1,0 +1,59 @@
+//! Tells a prompt that asks for something from one that only nods, greets or runs a command.
+
+/// They say nothing of what is wanted.
+const FILLERS: &[&str] = &[
+    "a", "again", "ahead", "all", "and", "both", "continue", "cool", "do", "fine", "for", "go",
+    "good", "great", "hello", "hey", "hi", "it", "just", "let's", "lets", "looks", "me", "nice",
+    "no", "now", "ok", "okay", "on", "perfect", "please", "proceed", "so", "sounds", "sure",
+    "thank", "thanks", "that", "the", "them", "then", "this", "to", "try", "y", "yeah", "yep",
+    "yes", "you",
+];
+/// A prompt with so many other words names a task by itself.
+pub const WORDS_OF_A_TASK: usize = 3;
+/// Scripts without spaces have about this many bytes to a word.
+const BYTES_A_WORD: usize = 6;
+
+/// How many of its words say what is wanted, up to [`WORDS_OF_A_TASK`].
+pub fn substance(prompt: &str) -> usize {
+    let prompt = prompt.trim_start();
+    let first = prompt.split_whitespace().next().unwrap_or_default();
+    let is_command = first.starts_with('/') && !first[1..].contains('/');
+    // Agents wrap what they add themselves in a tag.
+    if is_command || prompt.starts_with(['<', '!']) {
+        return 0;
+    }
+    let mut count = 0;
+    for word in super::head(prompt, 400).split_whitespace() {
+        let word = word.trim_matches(|letter: char| !letter.is_alphabetic());
+        if word.is_empty() || FILLERS.iter().any(|filler| filler.eq_ignore_ascii_case(word)) {
+            continue;
+        }
+        let is_unspaced = word.chars().any(|letter| letter >= '\u{2e80}');
+        count += if is_unspaced { word.len() / BYTES_A_WORD } else { 1 };
+    }
+    count.min(WORDS_OF_A_TASK)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_prompt_that_says_what_is_wanted_is_a_task() {
+        for nod in [
+            "hi",
+            "Yes, go ahead and do that please!",
+            "commit this",
+            "/compact keep all of the plan",
+            "はい",
+            "2",
+        ] {
+            assert!(substance(nod) < WORDS_OF_A_TASK, "{nod}");
+        }
+        for task in
+            ["Fix the flaky checkout test", "/src/a.rs fails to build", "依存関係を監査して"]
+        {
+            assert_eq!(substance(task), WORDS_OF_A_TASK, "{task}");
+        }
+    }
+}
