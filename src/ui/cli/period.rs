@@ -36,7 +36,7 @@ pub fn run(
         output
             .line(Vec::from_iter([comparison].into_iter().chain(output.shortfall())).join(" "))?;
         output.lines(report.caps.iter().map(|it| format!("Cap: {}", words::cap(it))))?;
-        output.lines(report.this.quotas.iter().map(|it| super::usage::allowance(it, now)))?;
+        output.lines(report.this.quotas.iter().map(|it| words::allowance(it, now)))?;
         if report.this.rows.is_empty() {
             return Ok(());
         }

@@ -6,12 +6,10 @@ use color_eyre::Result;
 use super::options::{Narrowing, misused};
 use super::{Exit, Globals, Output, run_aloud};
 use crate::app::door::{CatchUp, GetCaps, ReportFromLogs};
-use crate::app::inspect::{
-    Allowance, Figures, GetUsage, Grouping, Period, Span, UsageQuery, UsageReport,
-};
+use crate::app::inspect::{Figures, GetUsage, Grouping, Period, Span, UsageQuery, UsageReport};
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
-use crate::model::text::figures::{age, compact, grouped};
+use crate::model::text::figures::{compact, grouped};
 use crate::model::text::fit;
 use crate::model::text::markdown::plain;
 use crate::ui::present;
@@ -194,24 +192,11 @@ fn notes(report: &UsageReport, now: Timestamp) -> Vec<String> {
         (!unpriced.is_empty())
             .then(|| format!("No price for {}, so > leaves it out; `sb doctor` shows how to set one.", unpriced.join(", "))),
     ];
-    notes.into_iter().flatten().chain(report.quotas.iter().map(|it| allowance(it, now))).collect()
-}
-
-pub fn allowance(it: &Allowance, now: Timestamp) -> String {
-    let quota = &it.quota;
-    let until = |at: Timestamp| age(at.millis_since(now));
-    let window = quota.window_minutes.map(|_| format!(" of {}", present::window(it)));
-    let reset = quota.resets_at.map(|at| format!(", resets in {}", until(at)));
-    let end = it
-        .runs_out_at
-        .filter(|at| *at > now)
-        .map(|at| format!(" At this rate it runs out in {}.", until(at)));
-    let [window, reset, end] = [window, reset, end].map(Option::unwrap_or_default);
-    let ago = age(now.millis_since(quota.seen_at));
-    format!(
-        "{} {} quota{window}: {:.0}% used {ago} ago{reset}.{end}",
-        quota.agent, quota.name, quota.used_percent
-    )
+    notes
+        .into_iter()
+        .flatten()
+        .chain(report.quotas.iter().map(|it| present::period::allowance(it, now)))
+        .collect()
 }
 
 /// An unknown figure is an empty cell.

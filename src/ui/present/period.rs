@@ -1,11 +1,11 @@
 //! Words for a period's spending, the caps and what could have been saved.
 
-use super::cost::{amount, figures_cost};
+use super::cost::{amount, figures_cost, window};
 use crate::app::inspect::{
-    CapUse, Cause, Figures, Period, PeriodReport, Saving, Span, UsageReport,
+    Allowance, CapUse, Cause, Figures, Period, PeriodReport, Saving, Span, UsageReport,
 };
 use crate::model::event::Timestamp;
-use crate::model::text::figures::{compact, dollars, grouped};
+use crate::model::text::figures::{age, compact, dollars, grouped};
 
 /// `this week`, `yesterday` or `May 2026`.
 pub fn name(span: Span, now: Timestamp) -> String {
@@ -96,4 +96,22 @@ pub fn parts(span: Span, report: &PeriodReport, now: Timestamp) -> Vec<Part<'_>>
         }
     }
     parts
+}
+
+/// One allowance as a sentence.
+pub fn allowance(it: &Allowance, now: Timestamp) -> String {
+    let quota = &it.quota;
+    let until = |at: Timestamp| age(at.millis_since(now));
+    let window = quota.window_minutes.map(|_| format!(" of {}", window(it)));
+    let reset = quota.resets_at.map(|at| format!(", resets in {}", until(at)));
+    let end = it
+        .runs_out_at
+        .filter(|at| *at > now)
+        .map(|at| format!(" At this rate it runs out in {}.", until(at)));
+    let [window, reset, end] = [window, reset, end].map(Option::unwrap_or_default);
+    let ago = age(now.millis_since(quota.seen_at));
+    format!(
+        "{} {} quota{window}: {:.0}% used {ago} ago{reset}.{end}",
+        quota.agent, quota.name, quota.used_percent
+    )
 }
