@@ -163,10 +163,3 @@ impl Subject<'_> {
         }
     }
 }
-
-impl Standing {
-    /// It is counted as working, wherever sessions are counted.
-    pub fn is_working(self) -> bool {
-        matches!(self, Self::Working | Self::Queued | Self::Retrying)
-    }
-}

@@ -100,6 +100,13 @@ pub struct Snapshot {
     pub subagents: Vec<Snapshot>,
 }
 
+impl Standing {
+    /// It is counted as working, wherever sessions are counted.
+    pub fn is_working(self) -> bool {
+        matches!(self, Self::Working | Self::Queued | Self::Retrying)
+    }
+}
+
 impl Snapshot {
     /// It will not finish its job as things are.
     pub(crate) fn is_in_trouble(&self) -> bool {

@@ -54,7 +54,12 @@ fn it_shows_the_change_asks_offers_a_budget_and_names_those_over_it() {
     Claude::new(&sandbox, "frugal").prompt("Go").answers("Done", 30);
     let declined = sandbox.feed("hooks install claude", "n\n");
     declined.fails(1, "nothing was changed");
-    assert!(declined.stdout.contains("PreToolUse") && !sandbox.path(SETTINGS).exists());
+    assert!(declined.stdout.contains("will call sb") && !declined.stdout.contains("PreToolUse"));
+    for (flags, answers) in [("--diff", "n\n"), ("", "d\nn\n")] {
+        let in_full = sandbox.feed(&format!("hooks install claude {flags}"), answers);
+        assert!(in_full.stdout.contains("PreToolUse"), "{flags}");
+    }
+    assert!(!sandbox.path(SETTINGS).exists());
 
     let shown = sandbox.feed("hooks install claude", "y\n$2\n").ok().stdout;
     assert!(shown.contains("spendthrift") && !shown.contains("frugal"), "{shown}");
