@@ -3,7 +3,22 @@
 use std::collections::BTreeSet;
 
 /// The words with which the listed makers' models start.
-const BRANDS: &[&str] = &["claude", "gpt", "o", "gemini", "grok", "kimi", "glm", "minimax"];
+const BRANDS: &[&str] = &[
+    "claude",
+    "gpt",
+    "o",
+    "gemini",
+    "grok",
+    "kimi",
+    "glm",
+    "minimax",
+    "deepseek",
+    "qwen",
+    "mistral",
+    "devstral",
+    "codestral",
+    "magistral",
+];
 const CLAUDE_LINES: &[&str] = &["opus", "sonnet", "haiku", "fable", "mythos"];
 /// Older versions of a family are no guide to a new one's price.
 const CURRENT_VERSIONS: usize = 5;

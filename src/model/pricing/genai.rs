@@ -1,6 +1,6 @@
 //! Turns the JSON that pydantic/genai-prices publishes into a table of ours.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -8,8 +8,24 @@ use super::name::Name;
 use super::table::{COLUMNS, STANDARD, Table, tier_name};
 use crate::model::event::Timestamp;
 
-/// Those who sell their own models at one price all day. A reseller would give one name a second price.
-const MAKERS: &[&str] = &["anthropic", "openai", "google", "x-ai", "moonshotai", "zai", "minimax"];
+/// Makers whose price holds wherever their models are bought, with its tiers, dates and regions.
+const CLOSED_MAKERS: &[&str] = &["anthropic", "openai", "google", "x-ai"];
+/// The other makers that sell their own models. Where two list one name, the first prices it.
+const OTHER_MAKERS: &[&str] = &[
+    "moonshotai",
+    "zai",
+    "minimax",
+    "deepseek",
+    "mistral",
+    "cohere",
+    "meta",
+    "perplexity",
+    "zhipuai",
+];
+/// It has the most models, so it prices those whose makers the list lacks, such as Qwen.
+const FIRST_RESELLER: &str = "openrouter";
+/// The closed makers' models. A reseller's own variants of those would pass for the maker's.
+const CLOSED_BRANDS: &[&str] = &["claude", "chatgpt", "gpt", "o1", "o3", "o4", "gemini", "grok"];
 const RATES: [&str; 6] = [
     "input_mtok",
     "output_mtok",
@@ -33,13 +49,15 @@ pub fn table(published: &Value, today: Timestamp) -> Table {
     };
     let mut text = format!(
         "# List prices in US dollars, as of {}. Figures: pydantic/genai-prices (MIT).\n\
-         # A row applies to its tier, from its date, to prompts above its size. Tokens per million, searches per thousand.\n\
+         # A row applies to its tier, from its date or within its hours (UTC), to prompts above its size.\n\
+         # A name such as groq/model is for that provider only. Tokens per million, searches per thousand.\n\
          # {COLUMNS}\n",
         today.utc().date_naive()
     );
     let on_bedrock: Vec<_> = models_of("aws").map(|model| (Name::read(id(model)), model)).collect();
     let mut taken = HashSet::new();
-    for maker in MAKERS {
+    let mut open_prices = HashMap::new();
+    for maker in CLOSED_MAKERS.iter().chain(OTHER_MAKERS) {
         let models: Vec<_> = models_of(maker)
             .filter(|it| *maker != "google" || id(it).starts_with("gemini"))
             .collect();
@@ -64,9 +82,68 @@ pub fn table(published: &Value, today: Timestamp) -> Table {
             if !own.is_empty() {
                 write_model(&mut text, &own.join(" "), model, premium);
             }
+            if OTHER_MAKERS.contains(maker) {
+                open_prices.extend(own.into_iter().map(|name| (name, &model["prices"])));
+            }
         }
     }
+    let mut others: Vec<_> = providers
+        .iter()
+        .filter(|it| !CLOSED_MAKERS.iter().chain(OTHER_MAKERS).any(|maker| id(it) == *maker))
+        .collect();
+    // One that resells nothing is a maker that the list has gained.
+    others.sort_by_key(|provider| (resells(provider, &taken), id(provider) != FIRST_RESELLER));
+    for provider in others {
+        write_offers(&mut text, provider, &mut taken, &mut open_prices);
+    }
     text.into()
+}
+
+/// Whether it lists another maker's models.
+fn resells(provider: &Value, makers_names: &HashSet<String>) -> bool {
+    let mut ids = items(&provider["models"]).iter().map(id);
+    ids.any(|id| id.contains('/') || makers_names.contains(&Name::read(id).plain))
+}
+
+/// A model that has no price yet gets this provider's. One that has another gets a row for this provider.
+fn write_offers<'a>(
+    text: &mut String,
+    provider: &'a Value,
+    taken: &mut HashSet<String>,
+    open_prices: &mut HashMap<String, &'a Value>,
+) {
+    let mut seen = HashSet::new();
+    for model in items(&provider["models"]) {
+        let name = Name::read(id(model));
+        let is_closed = CLOSED_BRANDS.iter().any(|brand| name.plain.contains(brand))
+            && !name.plain.starts_with("gpt-oss");
+        // A word such as `auto` is no model's name, and a gift holds only under its own name.
+        let is_usable = is_plain(&name.plain)
+            && name.plain.contains('-')
+            && !name.is_free
+            && latest_rate(model).is_some_and(|rate| rate > 0.0);
+        if is_closed || !is_usable || !seen.insert(name.plain.clone()) {
+            continue;
+        }
+        if taken.insert(name.plain.clone()) {
+            write_model(text, &name.plain, model, None);
+            open_prices.insert(name.plain, &model["prices"]);
+        } else if open_prices.get(&name.plain).is_some_and(|prices| **prices != model["prices"])
+            && is_plain(id(provider))
+            && !id(provider).contains('_')
+        {
+            write_model(text, &format!("{}/{}", id(provider), name.plain), model, None);
+        }
+    }
+}
+
+fn is_plain(name: &str) -> bool {
+    !name.is_empty()
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+fn latest_rate(model: &Value) -> Option<f64> {
+    rate(&periods(model).last()?.1["output_mtok"], 0)
 }
 
 fn id(model: &Value) -> &str {
@@ -91,9 +168,7 @@ fn names(model: &Value) -> Vec<String> {
             .replace('.', "-")
             .trim_matches('-')
             .to_owned();
-        let is_plain = !name.is_empty()
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        if is_plain && !names.contains(&name) {
+        if is_plain(&name) && !names.contains(&name) {
             names.push(name);
         }
     }
@@ -122,15 +197,36 @@ fn rate(price: &Value, above: u64) -> Option<f64> {
 }
 
 fn regional_premium(model: &Value, regional: &Value) -> Option<f64> {
-    let latest = |model| rate(&periods(model).last()?.1["output_mtok"], 0);
-    let premium = (latest(regional)? / latest(model)? * 100.0).round() / 100.0;
+    let premium = (latest_rate(regional)? / latest_rate(model)? * 100.0).round() / 100.0;
     // Anything else is another price list, not a premium.
     (premium > 1.0 && premium < 1.5).then_some(premium)
+}
+
+/// The hours of a price that applies only within them, as in `00:30-16:30`. The list gives them in UTC.
+fn hours(conditional: &Value) -> Option<String> {
+    let time = |key: &str| conditional["constraint"][key].as_str()?.get(.."00:00".len());
+    Some(format!("{}-{}", time("start_time")?, time("end_time")?))
 }
 
 /// One row for each tier, period and prompt size.
 fn write_model(text: &mut String, names: &str, model: &Value, premium: Option<f64>) {
     let cell = |number: Option<f64>| number.map(|number| number.to_string()).unwrap_or_default();
+    let mut write_rows = |prices: [&Value; 6], from: &str, tier: &str| {
+        let steps = prices
+            .iter()
+            .flat_map(|price| items(&price["tiers"]))
+            .filter_map(|step| step["start"].as_u64());
+        for above in steps.chain([0]).collect::<BTreeSet<_>>() {
+            let rates = prices.map(|price| rate(price, above));
+            if rates[0].is_some() && rates[1].is_some() {
+                let window = cell(model["context_window"].as_f64());
+                let rates = rates.map(cell).join(",");
+                let above = cell((above > 0).then_some(above as f64));
+                *text +=
+                    &format!("{names},{window},{from},{above},{rates},{tier},{}\n", cell(premium));
+            }
+        }
+    };
     let tier_of = |variant: &Value| {
         let (_, tier) = ["speed", "service_tier", "processing"]
             .iter()
@@ -157,23 +253,12 @@ fn write_model(text: &mut String, names: &str, model: &Value, premium: Option<f6
             let changed = in_force(&changes).unwrap_or_default();
             let base = in_force(&standard).unwrap_or_default();
             let prices = RATES.map(|name| changed.get(name).unwrap_or(&base[name]));
-            let steps = prices
-                .iter()
-                .flat_map(|price| items(&price["tiers"]))
-                .filter_map(|step| step["start"].as_u64());
-            for above in steps.chain([0]).collect::<BTreeSet<_>>() {
-                let rates = prices.map(|price| rate(price, above));
-                if rates[0].is_some() && rates[1].is_some() {
-                    let window = cell(model["context_window"].as_f64());
-                    let rates = rates.map(cell).join(",");
-                    let from = if day == opening { "" } else { day };
-                    let above = cell((above > 0).then_some(above as f64));
-                    *text += &format!(
-                        "{names},{window},{from},{above},{rates},{tier},{}\n",
-                        cell(premium)
-                    );
-                }
-            }
+            write_rows(prices, if day == opening { "" } else { day }, &tier);
+        }
+    }
+    for conditional in items(&model["prices"]) {
+        if let Some(hours) = hours(conditional) {
+            write_rows(RATES.map(|name| &conditional["prices"][name]), &hours, STANDARD);
         }
     }
 }

@@ -41,6 +41,8 @@ pub struct Prices {
 #[derive(Debug)]
 struct Listing {
     rows: Vec<RateRow>,
+    /// The rows of each provider that sells it at a price of its own.
+    resold: BTreeMap<String, Vec<RateRow>>,
     /// For a model with no rows, those of each current model of its family.
     relatives: Vec<Vec<RateRow>>,
     is_regional: bool,
@@ -89,7 +91,14 @@ impl Prices {
         if !listing.is_overridden && local::is_local(usage.provider.as_deref(), model) {
             return Some(Money::default());
         }
-        listing.cost_by(&listing.rows, at, usage)
+        // A gateway may name the provider before the model instead.
+        let mut providers = usage
+            .provider
+            .as_deref()
+            .into_iter()
+            .chain(model.split_once('/').map(|(prefix, _)| prefix));
+        let resold = providers.find_map(|provider| listing.rows_of(provider));
+        listing.cost_by(resold.unwrap_or(&listing.rows), at, usage)
     }
 
     /// For a model with no price: the most that a current model of its family would cost. None if it has no family.
@@ -112,8 +121,15 @@ impl Prices {
         let rows = self.rows(&name);
         let relatives = if rows.is_empty() { self.relatives(&name) } else { Vec::new() };
         let is_overridden = name.spellings().iter().any(|name| self.overrides.contains_key(*name));
-        let listing =
-            Arc::new(Listing { rows, relatives, is_regional: name.is_regional, is_overridden });
+        let resold =
+            if is_overridden || name.is_free { BTreeMap::new() } else { self.resold(&name) };
+        let listing = Arc::new(Listing {
+            rows,
+            resold,
+            relatives,
+            is_regional: name.is_regional,
+            is_overridden,
+        });
         if looked_up.len() >= MOST_REMEMBERED {
             looked_up.clear();
         }
@@ -122,13 +138,43 @@ impl Prices {
     }
 
     fn listed(&self, name: &str) -> Option<Vec<RateRow>> {
-        self.tables.iter().map(|table| table.rows(name)).find(|rows| !rows.is_empty())
+        let for_all = |table: &Table| {
+            let rows = table.rows(name).into_iter().filter(|(provider, _)| provider.is_none());
+            Vec::from_iter(rows.map(|(_, row)| row))
+        };
+        self.tables.iter().map(for_all).find(|rows| !rows.is_empty())
+    }
+
+    /// From the first table that has the model.
+    fn resold(&self, name: &Name) -> BTreeMap<String, Vec<RateRow>> {
+        let spellings = name.spellings();
+        let mut found =
+            spellings.iter().flat_map(|name| self.tables.iter().map(|table| table.rows(name)));
+        let mut resold = BTreeMap::<_, Vec<_>>::new();
+        for (provider, row) in found.find(|rows| !rows.is_empty()).unwrap_or_default() {
+            if let Some(provider) = provider {
+                resold.entry(provider.to_owned()).or_default().push(row);
+            }
+        }
+        resold
     }
 
     /// Only a whole name matches, with or without its date: a similar name may cost far more.
     fn rows(&self, name: &Name) -> Vec<RateRow> {
         let spellings = name.spellings();
-        let listed = spellings.iter().find_map(|name| self.listed(name)).unwrap_or_default();
+        // Google sells some models only as previews, and its own apps leave that word out.
+        let as_preview = || {
+            if name.plain.starts_with("gemini-") {
+                self.listed(&format!("{}-preview", name.plain))
+            } else {
+                None
+            }
+        };
+        let listed = spellings
+            .iter()
+            .find_map(|name| self.listed(name))
+            .or_else(as_preview)
+            .unwrap_or_default();
         let mut rates = match spellings.iter().find_map(|name| self.overrides.get(*name)) {
             _ if name.is_free => Rates::default(),
             Some(rates) => rates.clone(),
@@ -149,15 +195,23 @@ impl Prices {
 }
 
 impl Listing {
+    /// Agents spell a provider in their own ways, such as `togetherai` or `fireworks-ai`.
+    fn rows_of(&self, provider: &str) -> Option<&Vec<RateRow>> {
+        let is_named = |listed: &str| {
+            provider.get(..listed.len()).is_some_and(|start| start.eq_ignore_ascii_case(listed))
+        };
+        self.resold.iter().find(|(listed, _)| is_named(listed)).map(|(_, rows)| rows)
+    }
+
     fn cost_by(&self, rows: &[RateRow], at: Timestamp, usage: &Usage) -> Option<Money> {
         let at = at.max(Timestamp::default());
         let prompt = usage.billed_prompt_tokens().max(1);
         let row_of = |tier: &str| {
             // The standard tier has no name, and `memcmp` can be very slow on two empty strings.
             let applying = rows.iter().filter(|row| {
-                row.tier.bytes().eq(tier.bytes()) && row.from <= at && row.above < prompt
+                row.tier.bytes().eq(tier.bytes()) && row.applies_at(at) && row.above < prompt
             });
-            applying.max_by_key(|row| (row.from, row.above))
+            applying.max_by_key(|row| (row.hours.is_some(), row.from, row.above))
         };
         let tier = table::tier_name(usage.service_tier.as_deref().unwrap_or_default());
         let (row, mut premium) = match row_of(&tier) {

@@ -12,6 +12,9 @@ const MAKERS: &[&str] = &[
     "minimax",
     "xai",
     "zai",
+    "amazon",
+    "mistral",
+    "qwen",
 ];
 /// OpenRouter's ways to choose a route, which leave the model as it is.
 const ROUTES: &[&str] = &[":nitro", ":floor", ":online", ":exacto", ":thinking", ":beta"];

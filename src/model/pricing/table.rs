@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use chrono::{NaiveTime, Timelike};
+
 use super::rates::Rates;
 use crate::model::event::Timestamp;
 
@@ -14,10 +16,20 @@ pub const COLUMNS: &str = "names,window,from,above,input,output,cache_read,cache
 pub struct RateRow {
     pub tier: String,
     pub from: Timestamp,
+    /// For a price at some hours of the day: its first minute in UTC, and the first after it.
+    pub hours: Option<[u32; 2]>,
     pub above: u64,
     pub rates: Rates,
     /// What a cloud's regional endpoint multiplies the rates by.
     pub regional_premium: Option<f64>,
+}
+
+impl RateRow {
+    pub fn applies_at(&self, at: Timestamp) -> bool {
+        let Some([start, end]) = self.hours else { return self.from <= at };
+        let minute = at.utc().num_seconds_from_midnight() / 60;
+        if start <= end { (start..end).contains(&minute) } else { !(end..start).contains(&minute) }
+    }
 }
 
 #[derive(Debug)]
@@ -102,15 +114,49 @@ impl Table {
         format!("{}T00:00:00Z", day.unwrap_or_default()).parse().unwrap_or_default()
     }
 
-    /// The first name on each row.
+    /// The first name on each row that is not for one provider only.
     pub fn models(&self) -> impl Iterator<Item = &str> {
-        self.lines().filter_map(|(names, _)| names.split(' ').next())
+        self.lines()
+            .filter_map(|(names, _)| names.split(' ').next())
+            .filter(|name| !name.contains('/'))
     }
 
-    pub(super) fn rows(&self, model: &str) -> Vec<RateRow> {
-        let own = self.lines().filter(|(names, _)| names.split(' ').any(|name| name == model));
-        own.filter_map(|(_, cells)| row(cells)).collect()
+    /// The rows that have this name, each with the provider that it is for, as in `groq/name`.
+    pub(super) fn rows(&self, model: &str) -> Vec<(Option<&str>, RateRow)> {
+        let text = self.text();
+        let mut rows = Vec::new();
+        let mut line_end = 0;
+        // A hook has no time to split every line.
+        for at in memchr::memmem::find_iter(text.as_bytes(), model) {
+            if at < line_end || model.is_empty() {
+                continue;
+            }
+            let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+            line_end = text[at..].find('\n').map_or(text.len(), |length| at + length);
+            let line = text[start..line_end].split_once(',');
+            let Some((names, cells)) = line.filter(|(names, _)| !names.starts_with('#')) else {
+                continue;
+            };
+            for name in names.split(' ') {
+                let (provider, name) = name
+                    .split_once('/')
+                    .map_or((None, name), |(provider, name)| (Some(provider), name));
+                if name == model {
+                    rows.extend(row(cells).map(|row| (provider, row)));
+                }
+            }
+        }
+        rows
     }
+}
+
+/// `00:30-16:30` as minutes of the day.
+fn hours(cell: &str) -> Option<[u32; 2]> {
+    let minute = |time| {
+        Some(NaiveTime::parse_from_str(time, "%H:%M").ok()?.num_seconds_from_midnight() / 60)
+    };
+    let (start, end) = cell.split_once('-')?;
+    Some([minute(start)?, minute(end)?])
 }
 
 /// A line's cells, as a spreadsheet may have saved them.
@@ -140,9 +186,11 @@ fn row(cells: &str) -> Option<RateRow> {
         "" => Some(None),
         _ => cell.parse::<f64>().ok().filter(|number| (0.0..1e9).contains(number)).map(Some),
     };
+    let hours = hours(from);
     Some(RateRow {
         tier: tier_name(tier),
-        from: if from.is_empty() {
+        hours,
+        from: if from.is_empty() || hours.is_some() {
             Timestamp::default()
         } else {
             format!("{from}T00:00:00Z").parse().ok()?
