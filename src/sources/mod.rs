@@ -7,10 +7,12 @@ mod kit;
 mod reader;
 mod record;
 mod source;
+mod unread;
 
 pub use agents::{AGENTS, secondbrain};
 pub use formats::native::read_event;
 pub use formats::otlp;
+pub use kit::database::session_ids;
 use kit::files::has_extension;
 pub use kit::files::open_lines;
 pub use kit::json::{parse as parse_json, repair};
@@ -19,6 +21,7 @@ pub use kit::tools::vocabulary;
 pub use reader::{Batch, BatchReader, LONGEST_RECORD, Layout, LineReader, LogFile, Open};
 pub use record::{Entry, Exported, Fault, ForeignRequest, Record, SourceRank, Stored, Telemetry};
 pub use source::{Continuation, Order, SeenProcess, Source, StatusReport};
+pub use unread::{UnreadLogs, of_other_agents};
 
 use serde_json::Value;
 
@@ -53,6 +56,9 @@ pub fn caller_of(
         else {
             continue;
         };
+        if agent.name() == registered.name() {
+            break;
+        }
         let own =
             hooks.settings_files(environment).first().and_then(|(file, _)| read_text(file).ok()?);
         let has_own = own.is_some_and(|text| {

@@ -6,6 +6,7 @@ use super::hooks;
 use super::kit::files::has_extension;
 use super::kit::telemetry::Mapping;
 use super::reader::Layout;
+use super::unread::UnreadLogs;
 use crate::model::event::payload::{Process, SessionInfo};
 use crate::model::event::{Presence, Quota, Timestamp};
 use crate::os::process::{ProcessId, program_name};
@@ -30,6 +31,16 @@ pub trait Source: Sync {
 
     /// The folders under which it keeps logs.
     fn log_folders(&self, _: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Its SQLite files whose rows name sessions, which `sb doctor` compares with the sessions that were read.
+    fn databases(&self, _: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Where it may keep sessions in a format that `sb` does not read.
+    fn unread_logs(&self, _: &Environment) -> Vec<UnreadLogs> {
         Vec::new()
     }
 

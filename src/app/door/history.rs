@@ -294,6 +294,7 @@ impl Query for GetStretch {
 fn is_said_or_written(envelope: &Envelope) -> bool {
     match envelope.event.kind {
         Kind::TurnStart(_)
+        | Kind::Interjection(_)
         | Kind::Token(_)
         | Kind::Response(_)
         | Kind::TurnEnd(_)

@@ -28,7 +28,13 @@ fn document(
     for envelope in
         inspect::events(context, inspect::exact_session(context, &health.session_id)?, 0, None)?
     {
+        let known = steps.list.len();
         steps.take(context, &envelope, calls.remove(&envelope.seq));
+        if envelope.event.kind.is_rewound() {
+            for step in &mut steps.list[known..] {
+                step.extra["rewound"] = true.into();
+            }
+        }
     }
     if steps.list.is_empty() {
         steps.tell(Source::System, health.last_active_at, "Nothing was recorded.", Value::Null);
@@ -138,6 +144,10 @@ impl Steps {
                 self.current = None;
                 self.tell(Source::User, at, words, Value::Null);
             }
+            Kind::Interjection(_) => {
+                self.current = None;
+                self.tell(Source::User, at, words, json!({"interjection": true}));
+            }
             Kind::Usage(usage) => self.spend(context, usage, at),
             Kind::Thinking(_) => add_paragraph(&mut self.response(at).reasoning, words),
             Kind::Response(_) => self.say(at, words),
@@ -164,7 +174,11 @@ impl Steps {
                     json!({"context_management": {"type": "compaction", "boundary": "replace"}});
                 self.tell(Source::System, at, "The context was compacted.", extra);
             }
-            Kind::PolicyDecision(_) | Kind::Error(_) | Kind::LoopWarning(_) | Kind::Artifact(_) => {
+            Kind::PolicyDecision(_)
+            | Kind::Rewind(_)
+            | Kind::Error(_)
+            | Kind::LoopWarning(_)
+            | Kind::Artifact(_) => {
                 self.tell(Source::System, at, &kind.summary(), json!({kind.name(): kind}));
             }
             _ => {}

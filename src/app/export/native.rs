@@ -6,7 +6,7 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Envelope, Kind, Origin};
 use crate::sources::Stored;
-use crate::store::{Filing, SessionKey};
+use crate::store::{Filing, SessionKey, TakenBack};
 
 const STRIDE: u32 = 10_000;
 
@@ -29,6 +29,7 @@ pub fn each_line(
             session.map(|key| store.family_rows(store.session_by_key(key)?)).transpose()?;
         let members =
             family.map_or(vec![None], |rows| rows.iter().map(|row| Some(row.key)).collect());
+        let mut rewinds = TakenBack::default();
         let mut cursor = 0;
         loop {
             let mut filings = Vec::new();
@@ -40,7 +41,8 @@ pub fn each_line(
             let Some(last) = filings.last() else { return Ok(()) };
             cursor = last.seq;
             for filing in &filings {
-                if let Some(line) = line(context, filing)? {
+                if let Some(mut line) = line(context, filing)? {
+                    rewinds.mark(&context.store, std::slice::from_mut(&mut line.envelope))?;
                     visit(&line)?;
                 }
             }

@@ -64,7 +64,9 @@ pub fn seal_and_pack(
 /// Makes the events fit to store, and yields their long fields.
 pub fn seal(records: &mut [Record]) -> impl Iterator<Item = Body> {
     let each = |record: &mut Record| match record {
-        Record::Entry(entry) => entry.event.seal(crate::sources::vocabulary()),
+        Record::Entry(entry) | Record::Total(entry) => {
+            entry.event.seal(crate::sources::vocabulary())
+        }
         Record::Exported(exported) => exported.seal(crate::sources::vocabulary()),
         Record::Telemetry(telemetry) => telemetry.entry.event.seal(crate::sources::vocabulary()),
         _ => Vec::new(),

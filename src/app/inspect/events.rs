@@ -6,7 +6,7 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Envelope, Kind, Origin};
 use crate::model::text::terms::Terms;
-use crate::store::{EventFilter, SessionKey, SessionRow};
+use crate::store::{EventFilter, SessionKey, SessionRow, TakenBack};
 
 /// How many events a stretch has on each side.
 const REACH: usize = 250;
@@ -22,6 +22,7 @@ pub fn events(
     let mut events = Vec::new();
     let filter = EventFilter { after_seq, limit, ..EventFilter::default() };
     context.store.each_event(session, &filter, |envelope, _| events.push(envelope))?;
+    TakenBack::default().mark(&context.store, &mut events)?;
     context.restore(&mut events).map(|()| events)
 }
 
@@ -77,6 +78,7 @@ pub fn stretch(context: &Context, session: SessionKey, seq: Option<i64>) -> Resu
         has_later = later.len() - known == REACH;
     }
     events.append(&mut later);
+    TakenBack::default().mark(&context.store, &mut events)?;
     Ok(Stretch { events, has_later })
 }
 
@@ -128,7 +130,9 @@ pub fn landmarks(context: &Context, session: SessionKey, landmark: &Landmark) ->
     context.store.each_event(session, &EventFilter::default(), |mut envelope, _| {
         let is_one = match landmark {
             Landmark::Failure => is_failure(&envelope.event.kind),
-            Landmark::Prompt => matches!(envelope.event.kind, Kind::TurnStart(_)),
+            Landmark::Prompt => {
+                matches!(envelope.event.kind, Kind::TurnStart(_) | Kind::Interjection(_))
+            }
             Landmark::Match(_)
                 if matches!(envelope.event.kind, Kind::Session(_) | Kind::Usage(_)) =>
             {

@@ -9,7 +9,7 @@ use crate::model::text::figures::counted;
 use crate::model::text::{head, one_line};
 use crate::model::verify::outcome::FEEDBACK_OPENING;
 use crate::sources;
-use crate::store::{EventFilter, SessionRow};
+use crate::store::{EventFilter, SessionRow, TakenBack};
 
 pub const REQUEST_HEADING: &str = "## The first request";
 pub const STATE_HEADING: &str = "## Where the work stands";
@@ -51,7 +51,7 @@ pub fn end_of(text: &str, room: usize) -> &str {
 
 fn words(envelope: &Envelope) -> Option<&str> {
     match &envelope.event.kind {
-        Kind::TurnStart(note) | Kind::Response(note) => note.words(),
+        Kind::TurnStart(note) | Kind::Interjection(note) | Kind::Response(note) => note.words(),
         Kind::Session(info) | Kind::SessionState(info) => info.goal.as_deref(),
         Kind::OperatorMessage(message) => message.text.as_deref(),
         Kind::PolicyDecision(decision) => decision.reason.as_deref(),
@@ -81,6 +81,7 @@ pub fn read(
             let is_said = match &envelope.event.kind {
                 // Under `sb run` the turn of the run itself is its command line.
                 Kind::TurnStart(note) => !note.is_automatic() && (is_agent || !has_agent),
+                Kind::Interjection(_) => true,
                 Kind::Session(info) | Kind::SessionState(info) => info.goal.is_some(),
                 Kind::OperatorMessage(message) => {
                     message.state == Some(OpenEnum::Known(MessageState::Delivered))
@@ -98,7 +99,12 @@ pub fn read(
         })?;
     }
     let mut said = Vec::new();
+    let mut rewinds = TakenBack::default();
     for mut exchange in exchanges {
+        rewinds.mark(&context.store, &mut exchange)?;
+        if exchange[0].event.kind.is_rewound() {
+            continue;
+        }
         context.restore(&mut exchange)?;
         let text = words(&exchange[0]).unwrap_or_default().trim().to_owned();
         let question =

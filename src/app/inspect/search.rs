@@ -11,7 +11,7 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::Timestamp;
 use crate::model::text::terms::{Terms, words};
-use crate::store::{Candidate, ListedSession, SessionKey, SessionRow};
+use crate::store::{Candidate, ListedSession, SessionKey, SessionRow, TakenBack};
 
 const BYTES_BEFORE: usize = 24;
 const BYTES_AFTER: usize = 200;
@@ -42,6 +42,9 @@ pub struct Hit {
     pub before: String,
     pub matched: String,
     pub after: String,
+    /// A later rewind took it out of the conversation.
+    #[serde(default)]
+    pub rewound: bool,
 }
 
 /// A top-level session that holds the text, itself or in a subagent.
@@ -78,7 +81,7 @@ pub struct SearchResults {
 fn weight(candidate: &Candidate, root: SessionKey) -> Weight {
     match candidate.kind.as_str() {
         _ if candidate.session != root => Weight::Work,
-        "turn_start" => Weight::Prompt,
+        "turn_start" | "interjection" => Weight::Prompt,
         "session" | "session_state" => Weight::Title,
         "response" | "token" | "turn_end" | "completed" | "plan_artifact" => Weight::Answer,
         "tool_result" | "tool_outcome" => Weight::Output,
@@ -123,6 +126,7 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
     // The index knows plain words exactly. Anything else is checked against the text itself.
     let is_exact =
         search.filter.words.iter().flat_map(|it| it.split_whitespace()).all(is_plain_word);
+    let mut rewinds = TakenBack::default();
     let mut by_root = HashMap::<SessionKey, Vec<Candidate>>::new();
     for (root, candidate) in candidates(context, search, &text)? {
         let Some(listing) = listings.get(&root) else { continue };
@@ -130,7 +134,7 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
             break;
         }
         if !is_exact || !found.has_more {
-            let Some(hit) = hit_in(context, candidate.seq, &terms)? else { continue };
+            let Some(hit) = hit_in(context, candidate.seq, &terms, &mut rewinds)? else { continue };
             found.has_more = found.hits.len() == search.limit;
             if !found.has_more {
                 found.hits.push(Hit { title: listing.title.clone(), ..hit });
@@ -152,7 +156,7 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
         if (search.is_wanted)() {
             found.sessions.push(Conversation {
                 relevance,
-                ..conversation(context, listing.clone(), candidates, &terms)?
+                ..conversation(context, listing.clone(), candidates, &terms, &mut rewinds)?
             });
         }
     }
@@ -199,11 +203,12 @@ fn conversation(
     listing: ListedSession,
     mut all: Vec<Candidate>,
     terms: &Terms,
+    rewinds: &mut TakenBack,
 ) -> Result<Conversation> {
     all.sort_by_key(|it| (weight(it, listing.key), it.seq));
     let mut matches = Vec::new();
     for candidate in all.iter().take(SHOWN_MATCHES) {
-        matches.extend(hit_in(context, candidate.seq, terms)?);
+        matches.extend(hit_in(context, candidate.seq, terms, rewinds)?);
     }
     Ok(Conversation {
         project: super::filter::project_of(context, listing.cwd.as_deref())?,
@@ -219,8 +224,14 @@ fn conversation(
     })
 }
 
-fn hit_in(context: &Context, seq: i64, terms: &Terms) -> Result<Option<Hit>> {
+fn hit_in(
+    context: &Context,
+    seq: i64,
+    terms: &Terms,
+    rewinds: &mut TakenBack,
+) -> Result<Option<Hit>> {
     let Some(mut envelope) = super::whole_event(context, seq)? else { return Ok(None) };
+    rewinds.mark(&context.store, std::slice::from_mut(&mut envelope))?;
     let text = envelope.event.prose();
     let flat = |part: &str| part.replace(['\n', '\r', '\t'], " ");
     Ok(terms.find(&text).map(|place| {
@@ -231,6 +242,7 @@ fn hit_in(context: &Context, seq: i64, terms: &Terms) -> Result<Option<Hit>> {
             host: None,
             seq,
             ts: envelope.ts,
+            rewound: envelope.event.kind.is_rewound(),
             kind: envelope.event.type_name().to_owned(),
             before: [if start > 0 { "…" } else { "" }, &flat(&text[start..place.start])].concat(),
             after: [

@@ -6,6 +6,9 @@ use super::field::{Fields, Slot};
 use super::payload::*;
 use crate::model::text::{figures, one_line};
 
+/// The key that marks a payload which a later rewind took back.
+const REWOUND: &str = "rewound";
+
 macro_rules! kinds {
     ($($variant:ident($payload:ty) = $name:literal),* $(,)?) => {
         #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +38,21 @@ macro_rules! kinds {
                     $($name => Self::$variant(Payload::read(fields)?),)*
                     _ => Self::Unknown(name.to_owned(), Payload::read(fields)?),
                 })
+            }
+
+            fn extra_mut(&mut self) -> &mut Fields {
+                match self {
+                    $(Self::$variant(payload) => &mut payload.extra,)*
+                    Self::Unknown(_, payload) => &mut payload.extra,
+                }
+            }
+
+            pub fn is_rewound(&self) -> bool {
+                let extra = match self {
+                    $(Self::$variant(payload) => &payload.extra,)*
+                    Self::Unknown(_, payload) => &payload.extra,
+                };
+                extra.get(REWOUND).is_some_and(|mark| mark == true)
             }
 
             pub fn each_slot(&mut self, visit: &mut dyn FnMut(&str, Slot<'_>)) {
@@ -104,12 +122,19 @@ kinds! {
     OperatorMessage(OperatorMessage) = "operator_message",
     Gate(GateVisit) = "gate",
     Verification(Box<VerificationReport>) = "verification",
+    Interjection(Note) = "interjection",
+    Rewind(Rewind) = "rewind",
+    BackgroundWork(Note) = "background_work",
 }
 
 /// How many bytes of text a one-line summary keeps.
 pub const SUMMARY_BYTES: usize = 160;
 
 impl Kind {
+    pub fn mark_rewound(&mut self) {
+        self.extra_mut().insert(REWOUND.into(), true.into());
+    }
+
     /// The text of an event that is one piece of a stream.
     pub fn piece_mut(&mut self) -> Option<&mut String> {
         let (Self::Token(note) | Self::Thinking(note)) = self else { return None };
@@ -152,6 +177,8 @@ impl Kind {
             | SleepTimeReviewProposed(note)
             | Heartbeat(note)
             | OutboundMessage(note)
+            | Interjection(note)
+            | BackgroundWork(note)
             | Unknown(_, note) => Some(note),
             _ => None,
         }
@@ -209,6 +236,7 @@ impl Kind {
             Self::OperatorMessage(message) => {
                 join(&[message.state.as_deref(), message.text.as_deref()])
             }
+            Self::Rewind(_) => "The conversation went back to an earlier point".into(),
             Self::Verification(report) => join(&[Some(&report.summary())]),
             Self::Gate(visit) => {
                 let slept = visit

@@ -162,6 +162,14 @@ payloads! {
 
     Compaction { tokens_before: u64, tokens_after: u64 }
 
+    /// The conversation went back to an earlier point. What it took back was still paid for.
+    Rewind {
+        /// The time of the first event that it takes back.
+        since: Timestamp,
+        /// The agent can still restore those events, so this holds only until the next prompt.
+        provisional: bool,
+    }
+
     /// An increment of spending. The four token counts do not overlap.
     Usage {
         provider: String,

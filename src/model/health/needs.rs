@@ -101,7 +101,11 @@ impl Subject<'_> {
 
     fn unanswered_reply(&self) -> Option<Wait> {
         let was_interrupted = self.end_reason == Some(TurnEnd::INTERRUPTED);
-        if self.status != Status::Idle || was_interrupted { None } else { self.recent_end() }
+        let waits_for_work = self.state.trail.awaited_work().is_some();
+        if self.status != Status::Idle || was_interrupted || waits_for_work {
+            return None;
+        }
+        self.recent_end()
     }
 
     /// It ran by itself to an end that nobody has looked at.

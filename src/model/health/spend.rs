@@ -117,6 +117,32 @@ impl Share {
     }
 }
 
+impl Usage {
+    /// What this total of the agent's own has that `counted` lacks. None if that is no token.
+    pub fn beyond(self, counted: &Share) -> Option<Self> {
+        let known = counted.tokens.unwrap_or_default();
+        // A total may split the prompt in another way than the records do, so the whole prompt is compared first.
+        let stated = self.input_tokens.unwrap_or(0) + self.cache_read() + self.cache_creation();
+        let prompt = stated.saturating_sub(known.processed().saturating_sub(known.output));
+        let read = self.cache_read().saturating_sub(known.cache_read).min(prompt);
+        let write = self.cache_creation().saturating_sub(known.cache_creation).min(prompt - read);
+        let output = self.output_tokens.unwrap_or(0).saturating_sub(known.output);
+        if prompt == 0 && output == 0 {
+            return None;
+        }
+        let known_usd = counted.known_cost.unwrap_or_default().usd();
+        let cost = self.estimated_cost_usd.map(|usd| usd - known_usd);
+        Some(Self {
+            input_tokens: Some(prompt - read - write),
+            output_tokens: Some(output),
+            cache_read_tokens: Some(read),
+            cache_creation_tokens: Some(write),
+            estimated_cost_usd: cost.filter(|usd| *usd > 0.0),
+            ..self
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     pub models: Vec<(String, Share)>,

@@ -128,4 +128,15 @@ pub struct Trail {
     pub context_warnings: u64,
     pub compactions: u64,
     pub transport_diagnostics: u64,
+    pub rewinds: u64,
+    /// What still ran when a turn ended, and will start the next.
+    pub background_work: Option<Mark>,
+}
+
+impl Trail {
+    /// What the latest turn left running.
+    pub fn awaited_work(&self) -> Option<&str> {
+        let work = self.background_work.as_ref()?;
+        (work.seq > self.turn_start_seq).then_some(&work.text)
+    }
 }

@@ -1,5 +1,6 @@
 //! What `sb hook` and `sb hooks` need to know of an agent.
 
+mod background;
 mod caller;
 mod one_run;
 mod plugin;
@@ -9,6 +10,7 @@ mod table;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use background::background_work;
 pub use caller::Caller;
 pub use one_run::{
     Injection, Launch, ONE_RUN_VARIABLE, Refusal, flag_against_hooks, unobstructed,
@@ -138,6 +140,11 @@ impl HookCall {
             call.tell(prompted());
         }
         Ok(call)
+    }
+
+    /// Marks it as a subagent's, for an agent that says so in another way.
+    pub fn set_subagent(&mut self, id: &str) {
+        self.input["agent_id"] = id.into();
     }
 
     pub fn tell(&mut self, kind: Kind) {

@@ -21,11 +21,15 @@ pub enum Shape {
     Grouped,
     /// An event lists its hooks, and the file says `"version": 1`.
     Flat,
+    /// The event for a tool lists groups, each with a `matcher`, and any other its hooks.
+    GroupedForTools,
 }
 
 /// How one agent's table differs from the others'.
 pub struct HookTable {
     pub agent: &'static str,
+    /// The key under which the file has the table.
+    pub key: &'static str,
     /// Events at which the agent can be held, may be kept waiting, and can be neither.
     pub holding: &'static [&'static str],
     pub waiting: &'static [&'static str],
@@ -66,6 +70,7 @@ fn properties_named(object: &CstObject, name: &str) -> Vec<CstObjectProp> {
 impl HookTable {
     pub const USUAL: Self = Self {
         agent: "",
+        key: "hooks",
         holding: &[],
         waiting: &[],
         passing: &[],
@@ -97,11 +102,23 @@ impl HookTable {
         settings: &'a Value,
         event: &str,
     ) -> impl Iterator<Item = &'a Value> {
-        let hooks_in = |item: &'a Value| match self.shape {
-            Shape::Grouped => item["hooks"].items(),
-            Shape::Flat => std::slice::from_ref(item),
+        let is_grouped = self.is_grouped(event);
+        let hooks_in = move |item: &'a Value| {
+            if is_grouped { item["hooks"].items() } else { std::slice::from_ref(item) }
         };
-        settings["hooks"][event].items().iter().flat_map(hooks_in).filter(|hook| self.is_ours(hook))
+        settings[self.key][event]
+            .items()
+            .iter()
+            .flat_map(hooks_in)
+            .filter(|hook| self.is_ours(hook))
+    }
+
+    fn is_grouped(&self, event: &str) -> bool {
+        match self.shape {
+            Shape::Grouped => true,
+            Shape::Flat => false,
+            Shape::GroupedForTools => event.ends_with("ToolUse"),
+        }
     }
 
     pub fn has(&self, settings: &Value, event: &str) -> bool {
@@ -113,7 +130,7 @@ impl HookTable {
         let in_group = |(at, group): (usize, &Value)| {
             Some((at, group["hooks"].as_array()?.iter().position(|hook| self.is_ours(hook))?))
         };
-        settings["hooks"][event].as_array()?.iter().enumerate().find_map(in_group)
+        settings[self.key][event].as_array()?.iter().enumerate().find_map(in_group)
     }
 
     /// The shortest time-out that any of `files` gives our hook for `event`.
@@ -228,7 +245,7 @@ impl HookTable {
         self.remove_ours(&root);
         if let Some(registration) = registration {
             self.add_ours(&root, registration)
-                .map_err(|cause| (text.find("\"hooks\"").unwrap_or(0), cause))?;
+                .map_err(|cause| (text.find(&format!("\"{}\"", self.key)).unwrap_or(0), cause))?;
         }
         let mark = &text[..text.len() - without_bom(text.as_bytes()).len()];
         Ok(format!("{mark}{root}"))
@@ -239,11 +256,11 @@ impl HookTable {
         if self.shape == Shape::Flat && settings.get("version").is_none() {
             settings.append("version", CstInputValue::Number("1".into()));
         }
-        let hooks = match properties_named(&settings, "hooks").pop() {
+        let hooks = match properties_named(&settings, self.key).pop() {
             Some(property) => property.object_value(),
-            None => settings.object_value_or_create("hooks"),
+            None => settings.object_value_or_create(self.key),
         };
-        let hooks = hooks.ok_or("`hooks` is not an object")?;
+        let hooks = hooks.ok_or(format!("`{}` is not an object", self.key))?;
         for event in self.events() {
             let field = |(name, value): (&str, Value)| match value {
                 Value::String(text) => (name.to_owned(), CstInputValue::String(text)),
@@ -254,16 +271,18 @@ impl HookTable {
                 Some(property) => property.array_value(),
                 None => hooks.array_value_or_create(event),
             };
-            let list = list.ok_or(format!("`hooks.{event}` is not a list"))?;
+            let list = list.ok_or(format!("`{}.{event}` is not a list", self.key))?;
             for fields in self.wanted_hooks(registration, event) {
                 let hook = CstInputValue::Object(fields.into_iter().map(field).collect());
-                list.append(match self.shape {
-                    Shape::Grouped => CstInputValue::Object(vec![(
-                        "hooks".to_owned(),
-                        CstInputValue::Array(vec![hook]),
-                    )]),
-                    Shape::Flat => hook,
-                });
+                if !self.is_grouped(event) {
+                    list.append(hook);
+                    continue;
+                }
+                let mut group = vec![("hooks".to_owned(), CstInputValue::Array(vec![hook]))];
+                if self.shape == Shape::GroupedForTools {
+                    group.insert(0, ("matcher".to_owned(), CstInputValue::String("*".into())));
+                }
+                list.append(CstInputValue::Object(group));
             }
         }
         Ok(())
@@ -272,7 +291,7 @@ impl HookTable {
     /// Removes our hooks, and whatever held nothing else.
     fn remove_ours(&self, root: &CstRootNode) {
         let Some(settings) = root.object_value() else { return };
-        for table in properties_named(&settings, "hooks") {
+        for table in properties_named(&settings, self.key) {
             let Some(events) = table.object_value() else { continue };
             let mut has_emptied = false;
             for event in events.properties() {

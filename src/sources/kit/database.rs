@@ -1,5 +1,6 @@
 //! Another program's SQLite file, which is only ever read.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::Value;
 
-use super::json;
+use super::json::{self, Loose};
 use crate::os::system::decode;
 use crate::sources::{Fault, LONGEST_RECORD};
 
@@ -57,6 +58,20 @@ pub fn rows(
         found.push(object.into());
     }
     Ok(found)
+}
+
+/// The sessions that its tables of messages or of usage name, whatever version made those tables.
+pub fn session_ids(path: &Path) -> BTreeSet<String> {
+    let Ok(connection) = connect(path) else { return BTreeSet::new() };
+    let sql = "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' \
+               AND c.name = 'session_id' AND (t.name LIKE '%message%' OR t.name LIKE '%usage%')";
+    let mut ids = BTreeSet::new();
+    for table in rows(&connection, sql, []).unwrap_or_default() {
+        let name = table["name"].as_str().unwrap_or_default().replace('"', "\"\"");
+        let named = rows(&connection, &format!("SELECT DISTINCT session_id FROM \"{name}\""), []);
+        ids.extend(named.unwrap_or_default().iter().filter_map(|row| row["session_id"].owned()));
+    }
+    ids
 }
 
 /// SQL for a column that is NULL where it is too long to read.

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::json;
-use crate::os::system::decode;
+use crate::model::text::paths::from_home;
+use crate::os::system::{Environment, decode};
 use crate::sources::LONGEST_RECORD;
 
 /// The lines of a log, which is unpacked if it is compressed.
@@ -96,4 +97,11 @@ pub fn last_lines(path: &Path, most_bytes: u64) -> String {
         io::Result::Ok(tail)
     };
     String::from_utf8_lossy(&read().unwrap_or_default()).into_owned()
+}
+
+/// The folder that a setting names. A relative one is another folder in each project, so it names none here.
+pub fn folder_setting(setting: &Value, environment: &Environment) -> Option<PathBuf> {
+    let home = environment.home.as_deref().and_then(Path::to_str);
+    let folder = PathBuf::from(from_home(setting.as_str()?, home));
+    folder.is_absolute().then_some(folder)
 }

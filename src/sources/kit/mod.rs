@@ -5,6 +5,8 @@ pub mod files;
 pub mod json;
 pub mod json_log;
 pub mod responses;
+pub mod rewinds;
+pub mod spent;
 pub mod telemetry;
 pub mod thinning;
 pub mod thread;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::tools::plan;
 use crate::model::event::payload::{
-    CallEnd, Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd, Usage,
+    CallEnd, Diagnostic, Failure, Note, Rewind, SessionInfo, ToolAnswer, ToolCall, TurnEnd, Usage,
 };
 use crate::model::event::{Event, Identity, Kind, Origin, Timestamp};
 use crate::model::text::{head, shell_word};
@@ -127,6 +127,43 @@ impl Writer<'_> {
         self.records.push(Record::Entry(entry));
     }
 
+    /// Words that a person typed while the turn went on.
+    pub fn interject(&mut self, words: String) {
+        self.say(Kind::Interjection, words, "");
+    }
+
+    /// Takes back all that happened from that time on.
+    pub fn rewind(&mut self, since: Option<Timestamp>) {
+        if since.is_some() {
+            self.add(Kind::Rewind(Rewind { since, ..Rewind::default() }), "");
+        }
+    }
+
+    /// For an agent that deletes what it takes back: its log has nothing between `previous` and this prompt.
+    pub fn follow(&mut self, previous: Timestamp) {
+        let rewind = Rewind { since: Some(just_after(previous)), ..Rewind::default() };
+        self.records.push(Record::Gap(self.entry(Kind::Rewind(rewind), &[self.key, "gap"])));
+    }
+
+    /// All that the session itself has spent so far, by the agent's own count. See [`Record::Total`].
+    pub fn state_total(&mut self, total: Usage) {
+        // It sums several requests, so its size says nothing of the context or of long-context rates.
+        let total = Usage {
+            aside: total.aside.or(Some(true)),
+            context_tokens: total.context_tokens.or(Some(0)),
+            ..total
+        };
+        let counts = format!("{:?}", super::responses::counts_of(&total));
+        self.records.push(Record::Total(self.entry(Kind::Usage(total), &["total", &counts])));
+    }
+
+    /// What the session has cost so far by the agent's own count, which `sb doctor` compares with ours.
+    pub fn state_cost(&mut self, usd: Option<f64>) {
+        if let Some(usd) = usd.filter(|usd| *usd > 0.0) {
+            self.describe(SessionInfo { own_cost_usd: Some(usd), ..SessionInfo::default() });
+        }
+    }
+
     pub fn end_turn(&mut self, reason: &str) {
         self.add(Kind::TurnEnd(TurnEnd::because(reason)), "");
     }
@@ -202,6 +239,10 @@ impl Writer<'_> {
         self.add(Kind::Error(failure), "");
         self.add(Kind::TurnEnd(end), "");
     }
+}
+
+pub fn just_after(ts: Timestamp) -> Timestamp {
+    Timestamp::from_micros(ts.micros().saturating_add(1))
 }
 
 /// None for a checkout that is on no branch.

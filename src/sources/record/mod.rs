@@ -37,13 +37,18 @@ impl From<serde_json::Error> for Fault {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly every record is an entry")]
 pub enum Record {
     Entry(Entry),
     /// All that this session's log has given so far was copied from the session that it forks.
     WasCopied {
         session_id: String,
     },
+    /// A usage event with all that the session has spent by the agent's own count.
+    /// Only what the stored usage lacks of it is stored, so it must follow the records that it covers.
+    Total(Entry),
+    /// A rewind over a stretch in which the log now shows nothing, for an agent that deletes what it takes back.
+    /// It is stored only if a stored turn began in that stretch.
+    Gap(Entry),
     Quota(Quota),
     Exported(Box<Exported>),
     Telemetry(Box<Telemetry>),
@@ -54,7 +59,9 @@ impl Record {
     /// The session that it is about, and the time.
     pub fn occasion(&self) -> Option<(&str, Option<Timestamp>)> {
         match self {
-            Self::Entry(entry) => Some((&entry.event.session_id, entry.event.ts)),
+            Self::Entry(entry) | Self::Total(entry) | Self::Gap(entry) => {
+                Some((&entry.event.session_id, entry.event.ts))
+            }
             Self::Exported(line) => Some((&line.entry.event.session_id, line.entry.event.ts)),
             Self::Telemetry(arrival) => {
                 Some((&arrival.entry.event.session_id, arrival.entry.event.ts))

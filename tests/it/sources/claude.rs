@@ -74,3 +74,18 @@ fn an_interrupted_turn_is_idle_and_a_long_call_is_running() {
     let health = sandbox.json("health s");
     assert_eq!((&health["status"], codes(&health["risk_flags"])), (&json!("idle"), vec![]));
 }
+
+#[test]
+fn a_turn_that_ends_with_work_in_the_background_says_what_it_waits_for() {
+    for (status, is_waiting) in [("running", true), ("completed", false)] {
+        let sandbox = Sandbox::new();
+        let tasks = json!([{"type": "shell", "status": status, "description": "the test suite"}]);
+        for event in ["UserPromptSubmit", "Stop"] {
+            let call = json!({"hook_event_name": event, "session_id": "s", "prompt": "Test it", "background_tasks": tasks});
+            sandbox.feed("hook claude", call.to_string()).ok();
+        }
+        let health = sandbox.json("health s").to_string();
+        assert_eq!(health.contains("waiting for the test suite"), is_waiting, "{health}");
+        assert!(!(is_waiting && health.contains(r#""reply""#)), "{health}");
+    }
+}

@@ -18,6 +18,13 @@ fn write_sample(agent: &str, sandbox: &Sandbox) -> bool {
     match agent {
         "cursor" => return false,
         "cline" => drop(sandbox.write(CLINE, cline_document().to_string())),
+        "antigravity" => {
+            antigravity_database(sandbox, 0, &[(1, 100), (2, 100), (3, 100)]);
+            sandbox.write(
+                ANTIGRAVITY,
+                lines([1, 2, 3].map(|n| antigravity_step(n, n, "PLANNER_RESPONSE", "WORDS"))),
+            );
+        }
         "goose" => drop(goose_database(sandbox, b"[]")),
         "opencode" | "kilo" => drop(opencode2_database(
             &sandbox.write(&format!(".local/share/{agent}/{agent}.db"), ""),
@@ -40,6 +47,12 @@ fn before_command(agent: &str, command: &str) -> Value {
         "claude" | "codex" | "copilot" | "kimi" => like_claudes("PreToolUse", "Bash"),
         "qwen" => like_claudes("PreToolUse", "run_shell_command"),
         "gemini" => like_claudes("BeforeTool", "run_shell_command"),
+        "grok" => {
+            json!({"hookEventName": "pre_tool_use", "sessionId": "s", "toolName": "run_terminal_command", "toolInput": input})
+        }
+        "antigravity" => {
+            json!({"conversationId": "s", "toolCall": {"name": "run_command", "args": {"CommandLine": command}}})
+        }
         "cursor" => {
             json!({"hook_event_name": "preToolUse", "conversation_id": "s", "tool_name": "Shell", "tool_input": input})
         }

@@ -57,3 +57,31 @@ fn text_that_no_log_can_give_again_is_missed() {
         .unwrap();
     assert!(sandbox.ok("doctor").contains("1 long field is missing"));
 }
+
+#[test]
+fn a_session_with_responses_and_no_usage_is_named() {
+    let sandbox = Sandbox::new();
+    let answer =
+        json!({"type": "assistant.message", "timestamp": at(1), "data": {"content": "Done."}});
+    sandbox.write(COPILOT, lines([answer]));
+    assert!(sandbox.ok("doctor").contains("Copilot CLI: 1 session with responses and no usage"));
+}
+
+#[test]
+fn a_store_with_rows_and_no_session_is_named() {
+    let sandbox = Sandbox::new();
+    let rows = "CREATE TABLE assistant_usage_events (id, session_id, output_tokens);
+        INSERT INTO assistant_usage_events VALUES (1, 'lost', 100);";
+    let store = sandbox.write(".copilot/session-store.db", "");
+    rusqlite::Connection::open(store).unwrap().execute_batch(rows).unwrap();
+    assert!(
+        sandbox.ok("doctor").contains("has rows of 1 session that sb could not read, such as lost")
+    );
+}
+
+#[test]
+fn the_folder_of_an_agent_with_no_reader_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".factory/sessions/work/s.jsonl", "{}");
+    assert!(sandbox.ok("doctor").contains("sb does not read Droid's sessions"));
+}

@@ -69,7 +69,7 @@ fn an_unknown_caller_of_claudes_hooks_is_held_and_is_taken_for_no_other_agent() 
         sandbox.json(&format!("health {id}"))["agent"].clone()
     };
     assert_eq!(agent_of("bare", None), "unknown");
-    assert_eq!(agent_of("g", Some("/h/.grok/sessions/%2Fcopilot/g/updates.jsonl")), "unknown");
+    assert_eq!(agent_of("g", Some("/h/.other/sessions/%2Fcopilot/g/log.jsonl")), "unknown");
     assert_eq!(agent_of("cli", None), "copilot");
     assert_eq!(agent_of("own", Some("/h/.claude/projects/-copilot/own.jsonl")), "claude");
     sandbox.ok("hooks install copilot --yes");

@@ -80,7 +80,7 @@ macro_rules! for_each_agent {
     )*};
 }
 
-for_each_agent!(opencode2, copilot, qwen, pi, cline, goose, kimi, kilo);
+for_each_agent!(opencode2, copilot, qwen, pi, cline, goose, kimi, kilo, grok);
 
 #[test]
 #[ignore = "needs the real agents"]
@@ -119,4 +119,32 @@ fn a_subagents_own_permission_prompt_in_opencode_is_approved_in_sb() {
     rig.sandbox.ok(&format!("approvals approve {}", request["request_id"].as_str().unwrap()));
     wait_for("the file", || rig.made("one").then_some(()));
     rig.finish();
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn grok_is_held_at_a_dollar_by_its_own_hooks_or_by_claudes() {
+    let step =
+        |file| json!({"tools": [{"shell": format!("touch {file}")}], "usage": [900, 100, 0, 0]});
+    let scenario =
+        json!({"runs": [{"prompt": "Make them.", "steps": (["one", "two", "three"].map(step))}]});
+    // Each response costs $0.60.
+    let price = r#"mkdir -p ~/.config/sb-cockpit && printf '[prices."grok-4.6"]\ninput = 0\noutput = 6000\n' > ~/.config/sb-cockpit/config.toml"#;
+    for hooks in ["grok", "claude"] {
+        let before = format!("{price} && $SB hooks install {hooks} --yes --max-cost-usd 1");
+        let mut rig = Rig::start("grok", &scenario.to_string(), &before, &[]);
+        rig.sandbox.request();
+        rig.sandbox.ok("approvals deny last");
+        rig.finish();
+        assert_eq!(
+            (responses(&rig), rig.made("one"), rig.made("two")),
+            (2, true, false),
+            "{hooks}"
+        );
+        let health = rig.sandbox.json("health last");
+        assert_eq!(
+            json!([health["agent"], health["budget"]["output_tokens"]]),
+            json!(["grok", 200])
+        );
+    }
 }

@@ -126,8 +126,80 @@ pub const KIMI: &str = ".kimi-code/sessions/wd_work/s/agents/main/wire.jsonl";
 pub const CLINE: &str = ".cline/data/sessions/s/s.messages.json";
 pub const GOOSE: &str = ".local/share/goose/sessions/sessions.db";
 
+pub const GROK: &str = ".grok/sessions/%2Fwork/s/updates.jsonl";
+pub const ANTIGRAVITY: &str =
+    ".gemini/antigravity-cli/brain/s/.system_generated/logs/transcript.jsonl";
+pub const CLINE_TASK: &str =
+    ".config/Code/User/globalStorage/saoudrizwan.claude-dev/tasks/s/ui_messages.json";
+pub const ROO_TASK: &str =
+    ".config/Code/User/globalStorage/rooveterinaryinc.roo-cline/tasks/s/ui_messages.json";
+
+pub fn millis(second: u64) -> u64 {
+    START_MS + second * 1000
+}
+
+/// An update of session `s`, which `origin` first wrote.
+pub fn grok_update(second: u64, origin: &str, update: Value) -> Value {
+    let facts =
+        json!({"eventId": format!("{origin}-{second}"), "agentTimestampMs": millis(second)});
+    json!({"method": "session/update", "params": {"sessionId": "s", "update": update, "_meta": facts}})
+}
+
+/// A protobuf message of these fields, each a number, a text or a message of the same kind.
+pub fn protobuf(fields: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for (tag, value) in fields.as_object().unwrap() {
+        let tag = tag.parse().unwrap();
+        match value {
+            Value::Number(number) => {
+                prost::encoding::uint64::encode(tag, &number.as_u64().unwrap(), &mut bytes)
+            }
+            Value::String(text) => prost::encoding::string::encode(tag, text, &mut bytes),
+            nested => prost::encoding::bytes::encode(tag, &protobuf(nested), &mut bytes),
+        }
+    }
+    bytes
+}
+
+/// The database of a conversation that was made at one second, with responses at others, each with its output.
+pub fn antigravity_database(
+    sandbox: &Sandbox,
+    made: u64,
+    responses: &[(u64, u64)],
+) -> rusqlite::Connection {
+    let database =
+        rusqlite::Connection::open(sandbox.write(".gemini/antigravity-cli/conversations/s.db", ""))
+            .unwrap();
+    let schema = "CREATE TABLE gen_metadata (idx INTEGER PRIMARY KEY, data);
+        CREATE TABLE steps (idx INTEGER PRIMARY KEY, step_type, metadata); CREATE TABLE trajectory_metadata_blob (data);";
+    database.execute_batch(schema).unwrap();
+    let made = protobuf(&json!({"2": {"1": millis(made) / 1000}}));
+    database.execute("INSERT INTO trajectory_metadata_blob VALUES (?)", [made]).unwrap();
+    for (second, output) in responses {
+        let tokens =
+            json!({"1": 1016, "2": 5, "3": output, "5": 20, "9": 1, "11": format!("r{second}")});
+        let request = json!({"4": tokens, "9": {"4": {"1": millis(*second) / 1000}}, "19": "gemini-pro-default", "21": "Gemini 3.1 Pro (High)"});
+        database
+            .execute(
+                "INSERT INTO gen_metadata VALUES (NULL, ?)",
+                [protobuf(&json!({"1": request}))],
+            )
+            .unwrap();
+    }
+    database
+}
+
+pub fn antigravity_step(second: u64, index: u64, kind: &str, content: &str) -> Value {
+    let source = match kind {
+        "USER_INPUT" => "USER_EXPLICIT",
+        "CHECKPOINT" => "SYSTEM",
+        _ => "MODEL",
+    };
+    json!({"step_index": index, "source": source, "type": kind, "status": "DONE", "created_at": at(second), "content": content})
+}
+
 /// For each agent whose log has lines: its file, its first line and three responses of 100 output tokens.
-pub fn line_logs() -> [(&'static str, Value, [Value; 3]); 7] {
+pub fn line_logs() -> [(&'static str, Value, [Value; 3]); 8] {
     let claude = |n: u64| {
         claude_reply(n, &format!("m{n}"), "claude-haiku-4-5", json!({"output_tokens": 100}))
     };
@@ -171,6 +243,21 @@ pub fn line_logs() -> [(&'static str, Value, [Value; 3]); 7] {
             KIMI,
             json!({"type": "metadata", "protocol_version": "1.5", "created_at": START_MS}),
             [1, 2, 3].map(kimi),
+        ),
+        (
+            GROK,
+            grok_update(
+                0,
+                "s",
+                json!({"sessionUpdate": "user_message_chunk", "content": {"text": "WORDS"}}),
+            ),
+            [1, 2, 3].map(|n| {
+                grok_update(
+                    n,
+                    "s",
+                    json!({"sessionUpdate": "turn_completed", "usage": {"outputTokens": 100}}),
+                )
+            }),
         ),
     ]
 }

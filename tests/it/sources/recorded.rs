@@ -71,6 +71,7 @@ fn every_recorded_session_is_found_and_has_its_true_totals() {
         ("goose", ".local/share/goose"),
         ("kimi", ".kimi-code"),
         ("kilo", ".local/share/kilo"),
+        ("grok", ".grok"),
     ];
     let scenarios = ["data/agents", "data/more-agents"]
         .map(|folder| std::fs::read_dir(shared(folder)).unwrap());

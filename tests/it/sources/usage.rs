@@ -94,6 +94,29 @@ fn a_model_on_the_users_machine_costs_nothing_unless_they_price_it() {
 }
 
 #[test]
+fn every_maker_has_prices_and_a_host_may_have_its_own() {
+    let sandbox = Sandbox::new();
+    let makers = [
+        ("deepseek", "deepseek-chat"),
+        ("mistral", "mistral-large-latest"),
+        ("alibaba", "qwen3-coder-plus"),
+        ("xai", "grok-4"),
+        ("moonshot", "kimi-k2.5"),
+    ];
+    for (provider, model) in makers {
+        assert!(cost_of(&sandbox, provider, model).is_some_and(|usd| usd > 0.0), "{model}");
+    }
+    let table =
+        "# Prices as of 2026-03-04.\nnames,input,output\nhome-made,1,2\ngroq/home-made,1,3\n";
+    sandbox.write("prices.csv", table);
+    sandbox.ok("prices update prices.csv");
+    assert_eq!(
+        ["own", "groq"].map(|host| cost_of(&sandbox, host, "home-made")),
+        [Some(2.0), Some(3.0)]
+    );
+}
+
+#[test]
 fn a_price_table_with_every_cell_quoted_is_read() {
     let sandbox = Sandbox::new();
     let table = r##""# Prices"," as of 2026-03-04.",""

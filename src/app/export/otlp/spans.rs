@@ -163,6 +163,7 @@ impl Spans<'_> {
                 ..draft
             },
             Kind::Error(_) => Draft { failure: Some("error"), ..draft },
+            Kind::Rewind(rewind) => Draft { facts: json!({"sb.rewind.since": rewind.since}), ..draft },
             Kind::TransportDiagnostic(_)
             | Kind::LoopWarning(_)
             | Kind::ContextCompacted(_)
@@ -170,7 +171,7 @@ impl Spans<'_> {
             | Kind::Artifact(_)
             | Kind::MemoryProposal(_)
             | Kind::OutboundMessage(_) => draft,
-            Kind::TurnStart(_) | Kind::Response(_) | Kind::TurnEnd(_) | Kind::Completed(_) if self.has_bodies && text.is_some() => draft,
+            Kind::TurnStart(_) | Kind::Interjection(_) | Kind::Response(_) | Kind::TurnEnd(_) | Kind::Completed(_) if self.has_bodies && text.is_some() => draft,
             _ => return None,
         }))
     }

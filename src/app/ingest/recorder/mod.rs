@@ -2,6 +2,7 @@
 
 mod open_session;
 mod restore;
+mod stated;
 mod telemetry;
 
 use std::collections::{BTreeSet, HashMap};
@@ -158,6 +159,8 @@ impl<'a> Recorder<'a> {
             }
             match record {
                 Record::Entry(entry) => events += u64::from(self.record(entry)?.is_some()),
+                Record::Total(total) => events += u64::from(self.reconcile(total)?),
+                Record::Gap(rewind) => events += u64::from(self.rewind_over_gap(rewind)?),
                 Record::Exported(exported) => events += u64::from(self.restore(*exported)?),
                 Record::Telemetry(arrival) => telemetry.push(*arrival),
                 Record::WasCopied { session_id } => self.remove_copies(&session_id)?,

@@ -154,7 +154,7 @@ impl Filling {
     pub fn add(&mut self, envelope: &mut Envelope) {
         let part = match &envelope.event.kind {
             Kind::ContextCompacted(_) => return self.is_compacted = true,
-            Kind::TurnStart(_) => Part::Prompts,
+            Kind::TurnStart(_) | Kind::Interjection(_) => Part::Prompts,
             Kind::Response(_) | Kind::Token(_) | Kind::Thinking(_) => Part::OwnWords,
             Kind::Retrieval(_) => Part::Instructions,
             Kind::ToolCall(call) => {

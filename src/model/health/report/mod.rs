@@ -196,7 +196,11 @@ fn activity(subject: &Subject) -> String {
                 },
             }
         }
-        (Status::Idle | Status::Completed, _) => or_reason(output),
+        (Status::Idle, _) => match state.trail.awaited_work() {
+            Some(work) => format!("waiting for {work}"),
+            None => or_reason(output),
+        },
+        (Status::Completed, _) => or_reason(output),
         _ => or_reason(None),
     }
 }

@@ -162,6 +162,9 @@ impl State {
             }
             self.life.is_logged = true;
         }
+        if let (Origin::Log, Kind::Session(info)) = (envelope.origin, kind) {
+            self.about.own_cost_usd = info.own_cost_usd.or(self.about.own_cost_usd);
+        }
         self.sight.take(envelope);
         self.trail.events.count += 1;
         let latest = self.trail.events.latest.get_or_insert_default();

@@ -45,6 +45,8 @@ impl State {
                     .memory
                     .propose(proposal, made.referring_to(proposal.proposal_id.as_deref()));
             }
+            Kind::Rewind(_) => self.trail.rewinds += 1,
+            Kind::BackgroundWork(_) => self.trail.background_work = Some(mark(kind.name(), "")),
             Kind::Retrieval(_) => self.trail.memory.touch(mark(kind.name(), "read")),
             Kind::OutboundMessage(_) => self.trail.outbound.add(mark(kind.name(), "sent")),
             Kind::Error(failure) => {

@@ -74,7 +74,12 @@ fn events(common: &Common, input: &Value) -> Vec<Event> {
                 .collect();
         }
         "UserPromptSubmit" => hooks::prompted(),
-        "Stop" => hooks::finished(),
+        "Stop" => {
+            let kinds = [hooks::finished()]
+                .into_iter()
+                .chain(hooks::background_work(&input["background_tasks"]));
+            return kinds.map(|kind| Event::of(&common.session_id, kind)).collect();
+        }
         "SessionStart" => hooks::presence(Presence::Busy),
         "SessionEnd" => hooks::presence(Presence::Gone),
         _ => return Vec::new(),

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::branches::Branches;
 use super::counter::{self, Latest};
 use super::output::{ClaudeThread, Output};
 use super::own_total::OwnTotal;
 use super::prompts::{self, UserText};
 use super::wire::{Block, Content, Message, TranscriptLine};
 use crate::model::event::payload::{
-    Diagnostic, Failure, Note, SessionInfo, ToolAnswer, ToolCall, TurnEnd,
+    Diagnostic, Failure, Note, Rewind, SessionInfo, ToolAnswer, ToolCall, TurnEnd,
 };
 use crate::model::event::{Identity, Kind, Timestamp, stable_hash};
 use crate::sources::Record;
@@ -38,6 +39,8 @@ pub struct Memory {
     pub git_branch: Option<String>,
     pub has_name: bool,
     pub has_lead: bool,
+    pub branches: Branches,
+    pub is_fork: bool,
 }
 
 impl Memory {
@@ -72,6 +75,7 @@ impl Memory {
             return;
         }
         self.has_own_response = true;
+        self.branches.see_response(line);
         let response_id = self.latest.key(line, &message, &out.line_key, &self.responses);
         let response = stable_hash(&[&response_id]);
         if std::mem::replace(&mut out.thread.last_response, response) != response
@@ -121,6 +125,7 @@ impl Memory {
         );
         copied.drain(..copied.len().saturating_sub(MOST_COPIED_CALLS));
         if !self.has_own_response && out.thread.parent.is_none() {
+            self.is_fork = true;
             self.own_total.origin = Some(origin.to_owned());
             out.records.push(Record::WasCopied { session_id: out.thread.session_id.clone() });
             out.describe(
@@ -185,7 +190,15 @@ impl Memory {
         if line.is_meta == Some(true) && !is_automatic {
             return;
         }
-        match prompts::classify(text) {
+        let text = prompts::classify(text);
+        let is_prompt = matches!(text, UserText::Prompt(_) | UserText::Command(_)) && !has_results;
+        if is_prompt
+            && out.thread.parent.is_none()
+            && let Some(since) = self.branches.see_prompt(line, out.ts)
+        {
+            out.add(Kind::Rewind(Rewind { since: Some(since), ..Rewind::default() }), "");
+        }
+        match text {
             UserText::Prompt(request) if !has_results && is_automatic => {
                 // The wrapping around our own words says nothing to a reader.
                 let is_ours = request.contains(WAKING_WORDS);

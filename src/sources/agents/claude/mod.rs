@@ -1,5 +1,6 @@
 //! Claude Code: its transcripts, its process files and its hooks.
 
+mod branches;
 mod counter;
 mod for_brief;
 mod hook;

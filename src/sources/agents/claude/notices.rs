@@ -1,7 +1,8 @@
 //! The records of a transcript that are not messages.
 
 use super::output::Output;
-use super::wire::{NamedFile, TranscriptLine};
+use super::prompts;
+use super::wire::{Attachment, Content, NamedFile, TranscriptLine};
 use crate::model::event::Kind;
 use crate::model::event::payload::{Compaction, Diagnostic, Note, SessionInfo, TurnEnd};
 use crate::sources::Fault;
@@ -96,12 +97,18 @@ pub fn system(line: &TranscriptLine<'_>, out: &mut Output<'_>) {
 }
 
 pub const ATTACHMENTS: &[&str] =
-    &["hook_stopped_continuation", "instructions", "nested_memory", "file"];
+    &["hook_stopped_continuation", "instructions", "nested_memory", "file", "queued_command"];
 
 pub fn attachment(line: &TranscriptLine<'_>, out: &mut Output<'_>) {
     let Some(attachment) = &line.attachment else { return };
     if &*attachment.kind == "hook_stopped_continuation" {
         return out.end_turn(TurnEnd::STOPPED_BY_HOOK);
+    }
+    if &*attachment.kind == "queued_command" {
+        if let Some(words) = typed_words(attachment) {
+            out.add(Kind::Interjection(Note::of(words)), "");
+        }
+        return;
     }
     let listed =
         attachment.files.and_then(|files| serde_json::from_str::<Vec<NamedFile>>(files.get()).ok());
@@ -112,4 +119,15 @@ pub fn attachment(line: &TranscriptLine<'_>, out: &mut Output<'_>) {
     for path in listed.into_iter().flatten().map(|file| file.path).chain(single) {
         out.add(Kind::Retrieval(Note::of(&path)), &path);
     }
+}
+
+/// The same queue carries the ends of background tasks and the messages of other agents.
+fn typed_words(queued: &Attachment<'_>) -> Option<String> {
+    let is_typed = queued.command_mode.as_ref().is_none_or(|mode| mode == "prompt")
+        && queued.is_meta.as_ref().is_none_or(|is_meta| is_meta != true)
+        && queued.origin.as_ref().is_none_or(|origin| origin["kind"] == prompts::HUMAN);
+    let mut content: Content<'_> = serde_json::from_str(queued.prompt?.get()).ok()?;
+    content.0.retain(|block| !block.text.as_deref().is_some_and(prompts::is_added_context));
+    let words = content.into_text();
+    (is_typed && !words.is_empty() && !prompts::is_automatic(&words)).then_some(words)
 }

@@ -186,6 +186,11 @@ impl Transcript {
                 out.add(Kind::Usage(usage), &at.to_string());
             }
         }
+        // A fork's total starts at its origin's.
+        let cost = line.total_cost_usd.as_ref().and_then(|cost| cost.as_f64());
+        if !self.memory.is_fork && cost.is_some_and(|usd| usd > 0.0) {
+            out.describe(SessionInfo { own_cost_usd: cost, ..SessionInfo::default() }, "");
+        }
         if !out.thread.is_in_turn {
             out.add(
                 Kind::Process(Process { presence: Some(Presence::Gone), ..Process::default() }),

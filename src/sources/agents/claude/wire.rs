@@ -34,6 +34,8 @@ pub struct TranscriptLine<'a> {
     pub kind: Text<'a>,
     pub subtype: Option<Text<'a>>,
     pub uuid: Option<Text<'a>>,
+    /// Null at the start of a conversation.
+    pub parent_uuid: Option<Text<'a>>,
     pub timestamp: Option<Text<'a>>,
     pub session_id: Option<Text<'a>>,
     pub request_session_id: Option<Text<'a>>,
@@ -61,6 +63,8 @@ pub struct TranscriptLine<'a> {
     pub team_name: Option<Text<'a>>,
     pub agent_name: Option<Text<'a>>,
     pub model_usage: Option<Value>,
+    #[serde(rename = "totalCostUSD")]
+    pub total_cost_usd: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -221,6 +225,13 @@ pub struct Attachment<'a> {
     pub path: Option<Value>,
     pub filename: Option<Value>,
     pub files: Option<&'a serde_json::value::RawValue>,
+    /// Of a `queued_command`: its words, whether they are a prompt, and who sent them if no person did.
+    pub prompt: Option<&'a serde_json::value::RawValue>,
+    #[serde(rename = "commandMode")]
+    pub command_mode: Option<Value>,
+    #[serde(rename = "isMeta")]
+    pub is_meta: Option<Value>,
+    pub origin: Option<Value>,
 }
 
 #[derive(Deserialize, Serialize)]

@@ -4,12 +4,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::event::Kind;
-use crate::model::event::payload::{SessionInfo, TurnEnd, Usage};
+use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
 use crate::sources::Fault;
 use crate::sources::kit::files::{name_of, read_json};
 use crate::sources::kit::json::{self, Loose};
 use crate::sources::kit::json_log::{Dialect, Line};
+use crate::sources::kit::spent::Spent;
 use crate::sources::kit::thread::{Ending, FINISHED, Thread, Writer};
+
+const USAGE_KEYS: [&str; 4] =
+    ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
+/// A first prompt may be this much older than its session.
+const COPY_SLACK_MS: u64 = 10_000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Messages;
@@ -38,11 +44,49 @@ impl Dialect for Messages {
             interactive: status["interactive"].as_bool(),
             ..super::introduction(&thread.id, status["cwd"].text())
         });
+        let started = line.ts;
+        let metadata = &status["metadata"];
+        let origin = metadata["fork"]["forkedFromSessionId"]
+            .owned()
+            .or(metadata["restoredFromSessionId"].owned());
+        // A fork, or a return to a checkpoint, is a new session that opens with copies. They keep their times.
+        let is_copy = |message: &Value| {
+            is_main
+                && status["started_at"].is_string()
+                && message["ts"].time().is_some_and(|ts| ts < started.minus_millis(COPY_SLACK_MS))
+                || origin.is_some() && message["ts"].time().is_none_or(|ts| ts < started)
+        };
+        let has_copies = origin.is_some() || messages.iter().any(is_copy);
+        if is_main && origin.is_some() {
+            line.writer(&thread)
+                .describe(SessionInfo { forked_from: origin.clone(), ..SessionInfo::default() });
+        }
+        let model =
+            messages.iter().rev().find_map(|it| it.get("modelInfo")).cloned().unwrap_or_default();
+        let mut total = Spent::default();
         let mut checked = Ok(());
         for (at, message) in messages.into_iter().enumerate() {
+            if is_copy(&message) {
+                continue;
+            }
             line.ts = message["ts"].time().unwrap_or(line.ts);
             line.key = message["id"].owned().unwrap_or_else(|| at.to_string());
+            total.add(Spent::named(&message["metrics"], USAGE_KEYS, "cost"));
+            // A compaction strips the metrics of the messages that it folds, and keeps their sum.
+            total.add(Spent::named(&message["metadata"]["usageBefore"], USAGE_KEYS, "cost"));
             checked = checked.and(write(message, &mut line.writer(&thread)));
+        }
+        let total_of = |spent: Spent| Usage {
+            provider: model["provider"].owned().or(status["provider"].owned()),
+            model: model["id"].owned().or(status["model"].owned()),
+            ..spent.usage()
+        };
+        line.writer(&thread).state_total(total_of(total));
+        // Its status may be ahead of its messages until it has ended, and a fork's starts as its origin's.
+        if is_main && !has_copies && status["ended_at"].time().is_some_and(|ended| ended >= line.ts)
+        {
+            let stated = Spent::named(&metadata["usage"], USAGE_KEYS, "totalCost");
+            line.writer(&thread).state_total(total_of(stated));
         }
         if let Some(ended) = status["ended_at"].time().filter(|ended| is_main && *ended >= line.ts)
         {
@@ -69,17 +113,24 @@ fn write(mut message: Value, out: &mut Writer<'_>) -> Result<(), Fault> {
     if !is_response && !has("tool_result") {
         let typed: Vec<_> =
             blocks.iter().filter_map(|block| block["text"].text()).map(without_wrapper).collect();
-        out.start_turn(Some(typed.join("\n")));
+        let typed = typed.join("\n");
+        let metadata = &message["metadata"];
+        if metadata["kind"] == "compaction" || metadata["usageBefore"].is_object() {
+            let key = &format!("{} {}", out.key, metadata["messagesRemoved"]);
+            Writer { records: out.records, key, ..*out }
+                .add(Kind::ContextCompacted(Compaction::default()), "");
+        }
+        if metadata["userRunSpan"] != 0 {
+            out.start_turn(Some(typed));
+        } else if metadata["displayRole"] != "system" && !typed.starts_with("[SYSTEM]") {
+            out.interject(typed);
+        }
         return Ok(());
     }
-    let keys = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
-    let [prompt, read, written, output] =
-        keys.map(|key| message["metrics"][key].count().unwrap_or(0));
     out.spend(Usage {
         provider: message["modelInfo"]["provider"].owned(),
         model: message["modelInfo"]["id"].owned(),
-        estimated_cost_usd: message["metrics"]["cost"].as_f64().filter(|cost| *cost > 0.0),
-        ..Usage::from_prompt(prompt, read, written, output)
+        ..Spent::named(&message["metrics"], USAGE_KEYS, "cost").usage()
     });
     let ends_turn = is_response && !has("tool_use")
         || blocks.iter().any(|it| it["type"] == "tool_result" && it["name"] == "submit_and_exit");
@@ -106,7 +157,7 @@ fn write(mut message: Value, out: &mut Writer<'_>) -> Result<(), Fault> {
     if ends_turn {
         out.end_turn(FINISHED);
     }
-    json::check_named_counts(&message["metrics"], &keys)
+    json::check_named_counts(&message["metrics"], &USAGE_KEYS)
 }
 
 fn without_wrapper(text: &str) -> &str {

@@ -25,6 +25,11 @@ fn home(environment: &Environment) -> Option<PathBuf> {
     environment.folder("CLINE_DIR", ".cline")
 }
 
+pub fn data_folder(environment: &Environment) -> Option<PathBuf> {
+    let moved = environment.get("CLINE_DATA_DIR").map(PathBuf::from);
+    moved.or(home(environment).map(|home| home.join("data")))
+}
+
 /// What is true of every top-level session.
 fn introduction(session_id: &str, cwd: Option<&str>) -> SessionInfo {
     SessionInfo {
@@ -57,7 +62,7 @@ impl Source for Cline {
     }
 
     fn variables(&self) -> &'static [&'static str] {
-        &["CLINE_DIR", "CLINE_DATA_DIR"]
+        &["CLINE_DIR", "CLINE_DATA_DIR", "CLINE_SESSION_DATA_DIR"]
     }
 
     fn tools(&self) -> &'static [Tool] {
@@ -69,11 +74,9 @@ impl Source for Cline {
     }
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
-        let data = environment
-            .get("CLINE_DATA_DIR")
-            .map(PathBuf::from)
-            .or(home(environment).map(|home| home.join("data")));
-        Vec::from_iter(data.map(|data| data.join("sessions")))
+        let data = data_folder(environment);
+        let elsewhere = environment.get("CLINE_SESSION_DATA_DIR").map(PathBuf::from);
+        data.map(|data| data.join("sessions")).into_iter().chain(elsewhere).collect()
     }
 
     fn is_log(&self, path: &Path) -> bool {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::usage::{Counts, counts};
+use super::usage::{InclusiveCounts, counts};
 use crate::model::event::Timestamp;
 use crate::sources::kit::files::{entries, name_of, scan};
 use crate::sources::kit::json;
@@ -32,7 +32,7 @@ pub struct Lineage {
     origin: Option<String>,
     opened_at: Timestamp,
     #[serde(skip)]
-    origin_totals: Option<Option<HashSet<Counts>>>,
+    origin_totals: Option<Option<HashSet<InclusiveCounts>>>,
 }
 
 /// The millisecond in which a version 7 UUID was made.
@@ -64,7 +64,7 @@ impl Lineage {
     /// in a thread that is known to start from another's history.
     pub fn is_inherited(
         &mut self,
-        total: Counts,
+        total: InclusiveCounts,
         is_fork: bool,
         ts: Timestamp,
         log: &Path,
@@ -89,7 +89,7 @@ fn find_log(thread_id: &str, beside: &Path) -> Option<PathBuf> {
     paths.find(|path| path != beside && super::id_in_name(path).ends_with(thread_id))
 }
 
-fn totals_in(log: &Path) -> Option<HashSet<Counts>> {
+fn totals_in(log: &Path) -> Option<HashSet<InclusiveCounts>> {
     let mut totals = HashSet::new();
     scan(log, &["\"total_token_usage\""], |line| {
         if let Ok(record) = json::object(line) {

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::calls::Calls;
 use super::fork::{Lineage, Stretch};
-use super::turns::Turns;
-use super::usage::{self, Counter, Counts};
+use super::turns::{Course, Turns};
+use super::usage::{self, Counter, InclusiveCounts, Ledger};
 use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Kind, Timestamp, stable_hash};
 use crate::sources::kit::json::{self, Loose};
@@ -41,6 +41,8 @@ struct Memory {
     service_tier: Option<String>,
     /// Who serves `model`. The header names it, and says nothing of a model that is chosen later.
     provider: Option<String>,
+    course: Course,
+    ledger: Ledger,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -169,7 +171,11 @@ impl Memory {
         Ok(())
     }
 
-    fn usage(&self, [prompt, cache_read, cache_write, output]: Counts, record: &Value) -> Usage {
+    fn usage(
+        &self,
+        [prompt, cache_read, cache_write, output]: InclusiveCounts,
+        record: &Value,
+    ) -> Usage {
         Usage {
             model: record["model"].owned().or(self.model.clone()),
             provider: self.provider.clone(),
@@ -187,6 +193,7 @@ impl Memory {
             return self.drop_copies(out);
         }
         self.lineage.stretch = Stretch::Own;
+        self.ledger.enter(counts);
         let usage = self.usage(counts, record);
         let key = record["response_id"].text().unwrap_or(out.key);
         Writer { records: out.records, key, ..*out }.add(Kind::Usage(usage), "");
@@ -215,7 +222,17 @@ impl Memory {
         }
         self.state_window(info, out);
         if let Some(counts) = added {
+            self.ledger.enter(counts);
             out.add(Kind::Usage(self.usage(counts, info)), "");
+        }
+        // The counter of a fork or a subagent may take in what its origin has spent.
+        if !self.is_fork
+            && out.thread.parent.is_none()
+            && let Some(counts) = self.counter.total.and_then(|total| self.ledger.unlogged(total))
+        {
+            let usage =
+                Usage { aside: Some(true), context_tokens: Some(0), ..self.usage(counts, info) };
+            out.add(Kind::Usage(usage), "unlogged");
         }
         if self.lineage.stretch == Stretch::Own {
             out.records.extend(usage::quotas(&event["rate_limits"], out.ts).map(Record::Quota));
@@ -224,7 +241,9 @@ impl Memory {
 
     fn drop_copies(&mut self, out: &mut Writer<'_>) {
         out.records.push(Record::WasCopied { session_id: out.thread.id.clone() });
-        (self.turns, self.calls) = Default::default();
+        self.turns = Turns::default();
+        self.calls = Calls::default();
+        self.course = Course::default();
     }
 
     fn state_window(&mut self, holder: &Value, out: &mut Writer<'_>) {
@@ -249,11 +268,18 @@ impl Memory {
         }
         match event["type"].text().unwrap_or_default() {
             "task_started" | "turn_started" => {
-                self.turns.announce();
+                self.course.announce(&mut self.turns);
                 self.state_window(&event, out);
             }
-            "user_message" => self.turns.prompt(event.remove("message").into_words(), out),
-            "UserMessage" => self.turns.prompt(event.remove("content").into_words(), out),
+            "user_message" => {
+                self.course.prompt(&mut self.turns, event.remove("message").into_words(), out)
+            }
+            "UserMessage" => {
+                self.course.prompt(&mut self.turns, event.remove("content").into_words(), out)
+            }
+            "thread_rolled_back" => {
+                self.course.roll_back(event["num_turns"].count().unwrap_or(0), out)
+            }
             "task_complete" | "turn_complete" => match event.remove("error") {
                 Value::Null => self.turns.end(FINISHED, out),
                 error => self

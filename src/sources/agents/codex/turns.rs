@@ -8,6 +8,7 @@ use crate::model::event::{Kind, stable_hash};
 use crate::model::text::{head, secrets::redact};
 use crate::sources::hooks::WAKING_WORDS;
 use crate::sources::kit::json::Loose;
+use crate::sources::kit::rewinds::LivePrompts;
 use crate::sources::kit::thread::Writer;
 
 const INSTRUCTIONS: &str = "# AGENTS.md instructions for ";
@@ -33,12 +34,41 @@ fn without_editor_context(request: String) -> String {
     }
 }
 
-impl Turns {
+/// What lasts from turn to turn.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Course {
+    prompts: LivePrompts,
+    /// This version marks a turn before its prompt, so a second prompt with no mark is typed in mid-turn.
+    marks_turns_first: bool,
+}
+
+impl Course {
     /// A new turn is coming, even if a kill left the last one open.
-    pub fn announce(&mut self) {
-        self.is_open &= self.unanswered.is_some();
+    pub fn announce(&mut self, turns: &mut Turns) {
+        turns.is_open &= turns.unanswered.is_some();
+        self.marks_turns_first = !turns.is_open;
     }
 
+    pub fn prompt(&mut self, turns: &mut Turns, words: String, out: &mut Writer<'_>) {
+        let hash = Some(stable_hash(&[&words]));
+        if turns.unanswered == hash {
+            return;
+        }
+        self.prompts.add(0, out.ts);
+        if turns.is_open && self.marks_turns_first && words != WAKING_WORDS {
+            turns.unanswered = hash;
+            out.interject(without_editor_context(words));
+        } else {
+            turns.prompt(words, out);
+        }
+    }
+
+    pub fn roll_back(&mut self, count: u64, out: &mut Writer<'_>) {
+        out.rewind(self.prompts.take_back_last(count));
+    }
+}
+
+impl Turns {
     pub fn prompt(&mut self, request: String, out: &mut Writer<'_>) {
         let hash = Some(stable_hash(&[&request]));
         if std::mem::replace(&mut self.unanswered, hash) != hash {

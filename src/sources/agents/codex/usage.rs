@@ -7,9 +7,9 @@ use crate::model::event::{Quota, Timestamp};
 use crate::sources::kit::json::Loose;
 
 /// Input with all cached input, cache reads, cache writes, output with reasoning.
-pub type Counts = [u64; 4];
+pub type InclusiveCounts = [u64; 4];
 
-pub fn counts(usage: &Value) -> Option<Counts> {
+pub fn counts(usage: &Value) -> Option<InclusiveCounts> {
     let keys = ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"];
     usage.is_object().then(|| keys.map(|key| usage[key].count().unwrap_or(0)))
 }
@@ -18,12 +18,12 @@ pub fn counts(usage: &Value) -> Option<Counts> {
 pub struct Counter {
     /// Once a file has a record for each response, the counter only repeats them.
     pub has_records: bool,
-    pub total: Option<Counts>,
+    pub total: Option<InclusiveCounts>,
 }
 
 impl Counter {
     /// What a `token_count` adds. It is also written when only the quota has changed.
-    pub fn advance(&mut self, info: &Value) -> Option<Counts> {
+    pub fn advance(&mut self, info: &Value) -> Option<InclusiveCounts> {
         let total = counts(&info["total_token_usage"]);
         let before = self.total;
         self.total = total.or(before);
@@ -40,7 +40,33 @@ impl Counter {
                 std::array::from_fn(|at| total[at].saturating_sub(before[at]))
             })
         };
-        counts(&info["last_token_usage"]).or_else(rise).filter(|added| *added != Counts::default())
+        counts(&info["last_token_usage"])
+            .or_else(rise)
+            .filter(|added| *added != InclusiveCounts::default())
+    }
+}
+
+/// Compares the running counter with the responses that have been counted.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Ledger {
+    counted: InclusiveCounts,
+    /// The first reading is taken as it is, since a log may go on from one that is gone.
+    has_reading: bool,
+}
+
+impl Ledger {
+    pub fn enter(&mut self, counts: InclusiveCounts) {
+        self.counted = std::array::from_fn(|at| self.counted[at].saturating_add(counts[at]));
+    }
+
+    /// What the counter has risen by that no record shows.
+    pub fn unlogged(&mut self, total: InclusiveCounts) -> Option<InclusiveCounts> {
+        let rest: InclusiveCounts =
+            std::array::from_fn(|at| total[at].saturating_sub(self.counted[at]));
+        self.enter(rest);
+        let [prompt, read, write, output] = rest;
+        let is_later_reading = std::mem::replace(&mut self.has_reading, true);
+        (is_later_reading && prompt + output > 0 && read + write <= prompt).then_some(rest)
     }
 }
 

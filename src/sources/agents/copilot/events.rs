@@ -5,9 +5,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::older_usage::{OlderUsage, Runs};
+use super::older_usage::{OlderUsage, Runs, USAGE_KEYS};
 use crate::model::event::payload::{Compaction, Note, SessionInfo, TurnEnd, Usage};
-use crate::model::event::{Kind, Presence, Timestamp, stable_hash};
+use crate::model::event::{Kind, LARGEST_COUNT, Presence, Timestamp, stable_hash};
 use crate::sources::hooks::presence;
 use crate::sources::kit::files::name_of;
 use crate::sources::kit::json::{self, Loose};
@@ -24,6 +24,12 @@ pub struct Events {
     #[serde(default)]
     forced_words: Option<u64>,
     runs: Runs,
+    /// The time of the line before.
+    previous: Option<Timestamp>,
+    /// What its total at exit holds that is not the session's own: its subagents' usage, and what a fork copied.
+    not_own: [u64; 4],
+    /// Its first usage was a record of the log.
+    is_counted_by_records: bool,
 }
 
 impl Dialect for Events {
@@ -42,6 +48,15 @@ impl Dialect for Events {
         let thread = Thread::new(record["agentId"].text().unwrap_or(&session), Some(&session))?;
         let path = line.path;
         let is_first = self.session.replace(session.clone()).is_none();
+        let previous = self.previous;
+        // After a rewind it may log a resumption or a hook before the next prompt.
+        if !kind.starts_with("session.")
+            && !kind.starts_with("hook.")
+            && !kind.starts_with("system.")
+            || is_first
+        {
+            self.previous = Some(line.ts);
+        }
         let out = &mut line.writer(&thread);
         if is_first || kind == "subagent.started" {
             self.cwd = self.cwd.take().or(data["context"]["cwd"].owned());
@@ -69,7 +84,14 @@ impl Dialect for Events {
                 self.forced_words =
                     data["output"]["reason"].text().map(|words| stable_hash(&[words]));
             }
+            "user.message" if data["delivery"] == "steering" => {
+                out.interject(data.remove("content").into_words())
+            }
             "user.message" => {
+                // A rewind cuts the file, and leaves no line.
+                if let (Some(previous), None) = (previous, &thread.parent) {
+                    out.follow(previous);
+                }
                 let words = data.remove("content").into_words();
                 let is_forced = self.forced_words.take() == Some(stable_hash(&[&words]));
                 let request = Note::of(words);
@@ -112,6 +134,7 @@ impl Dialect for Events {
                     self.older.forget_totals();
                 }
                 self.older.see_exit(&data["modelMetrics"], path, out);
+                self.state_total(&data["modelMetrics"], out);
                 out.add(presence(Presence::Gone), "");
             }
             _ => {}
@@ -130,14 +153,33 @@ fn id_by_place(log: &Path) -> String {
 }
 
 impl Events {
+    /// Rows do not tell here whose they are, so the total is compared only where the log has the usage.
+    fn state_total(&self, by_model: &Value, out: &mut Writer<'_>) {
+        if !self.is_counted_by_records {
+            return;
+        }
+        let models = by_model.as_object().into_iter().flatten();
+        let stated = |key: &str| {
+            let counts = models.clone().filter_map(|(_, metrics)| metrics["usage"][key].count());
+            counts.fold(0, u64::saturating_add).min(LARGEST_COUNT / 4)
+        };
+        let [prompt, read, write, output] =
+            std::array::from_fn(|at| stated(USAGE_KEYS[at]).saturating_sub(self.not_own[at]));
+        out.state_total(Usage::from_prompt(prompt, read, write, output));
+    }
+
     fn usage(&mut self, given: &Value, session: &str, out: &mut Writer<'_>) -> Result<(), Fault> {
-        let keys = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
-        let [prompt, read, write, output] = keys.map(|key| given[key].count().unwrap_or(0));
+        let counts = USAGE_KEYS.map(|key| given[key].count().unwrap_or(0));
+        let [prompt, read, write, output] = counts;
         // A subagent's usage names a source of its own.
         let source = given["accounting"]["sourceSessionId"].text();
         let is_copied =
             out.thread.parent.is_none() && source.is_some_and(|source| source != session);
+        self.is_counted_by_records |= self.older.is_empty();
         self.older.see_record(!is_copied);
+        if is_copied || out.thread.parent.is_some() {
+            self.not_own = std::array::from_fn(|at| self.not_own[at].saturating_add(counts[at]));
+        }
         if !is_copied {
             if let Some(window) = given["maxPromptTokens"].count() {
                 out.describe(SessionInfo {
@@ -155,7 +197,7 @@ impl Events {
                 ..Usage::from_prompt(prompt, read, write, output)
             });
         }
-        json::check_named_counts(given, &keys)
+        json::check_named_counts(given, &USAGE_KEYS)
     }
 }
 

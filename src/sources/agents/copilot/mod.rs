@@ -14,7 +14,7 @@ use crate::sources::hooks::{Hooks, flags_among};
 use crate::sources::kit::files::{entries, name_of, recent_folders};
 use crate::sources::kit::json_log;
 use crate::sources::kit::thread::{command_in, words};
-use crate::sources::{Continuation, Layout, Source};
+use crate::sources::{Continuation, Layout, Source, UnreadLogs};
 use crate::sources::{SeenProcess, has_extension};
 
 const SESSIONS: &str = "session-state";
@@ -60,6 +60,17 @@ impl Source for Copilot {
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
         Vec::from_iter(home(environment).map(|home| home.join(SESSIONS)))
+    }
+
+    fn databases(&self, environment: &Environment) -> Vec<PathBuf> {
+        Vec::from_iter(home(environment).map(|home| home.join("session-store.db")))
+    }
+
+    fn unread_logs(&self, environment: &Environment) -> Vec<UnreadLogs> {
+        let old = home(environment).map(|home| home.join("history-session-state"));
+        Vec::from_iter(old.map(|folder| {
+            UnreadLogs::new("the sessions of an early Copilot CLI", folder, "*.json")
+        }))
     }
 
     fn log_folder_of<'a>(&self, log: &'a Path) -> Option<&'a Path> {

@@ -16,6 +16,9 @@ use crate::sources::kit::thread::{Thread, Writer};
 
 /// A response's row is written within this long of its line.
 const LAG_MS: u64 = 5000;
+/// The prompt with its cached parts, those parts, and the output.
+pub const USAGE_KEYS: [&str; 4] =
+    ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct OlderUsage {
@@ -58,6 +61,11 @@ impl Runs {
 }
 
 impl OlderUsage {
+    /// No usage has been counted from any place.
+    pub fn is_empty(&self) -> bool {
+        self.counted == 0 && self.from_totals.is_empty()
+    }
+
     pub fn forget_totals(&mut self) {
         self.from_totals.clear();
     }
@@ -120,8 +128,7 @@ impl OlderUsage {
         }
         self.owed = 0;
         for (model, metrics) in by_model.as_object().into_iter().flatten().take(24) {
-            let total = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]
-                .map(|key| metrics["usage"][key].count().unwrap_or(0));
+            let total = USAGE_KEYS.map(|key| metrics["usage"][key].count().unwrap_or(0));
             let before = self.from_totals.insert(model.clone(), total).unwrap_or_default();
             // A total that has fallen started again with its run.
             let has_restarted = total.iter().zip(before).any(|(now, before)| *now < before);

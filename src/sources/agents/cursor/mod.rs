@@ -41,6 +41,10 @@ impl Source for Cursor {
         Layout::Lines(crate::sources::kit::json_log::open::<()>)
     }
 
+    fn lends_hooks(&self) -> bool {
+        true
+    }
+
     fn hooks(&self) -> Option<&dyn Hooks> {
         Some(self)
     }

@@ -10,11 +10,15 @@ use crate::model::event::payload::{LoopReport, SessionInfo, TurnEnd};
 use crate::model::event::{Kind, Timestamp, stable_hash};
 use crate::sources::kit::json::{self, Loose};
 use crate::sources::kit::responses::Responses;
+use crate::sources::kit::rewinds::time_of;
 use crate::sources::kit::thread::{FINISHED, Thread, Writer, recall};
 use crate::sources::{Fault, LineReader, LogFile, Record};
 
 /// Every message is first written without its calls, which follow within milliseconds.
 const CALLS_FOLLOW_MS: u64 = 1000;
+
+/// What it puts before words that were typed in mid-turn.
+const STEERING: &str = "User steering update:\n<user_input>\n";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Memory {
@@ -22,6 +26,8 @@ struct Memory {
     /// The latest message, while it has words and no calls: it may be the turn's last.
     answer: Option<(String, Timestamp)>,
     last_ts: Option<Timestamp>,
+    /// `--session-file` opens a chat with copies, which are older than this.
+    imported_at: Option<Timestamp>,
 }
 
 pub struct Chat {
@@ -55,12 +61,26 @@ impl LineReader for Chat {
         {
             out.describe(SessionInfo { title: Some(title), ..SessionInfo::default() });
         }
-        // Patches and rewinds change what the model is shown, not what it did or spent.
-        let Value::Array(messages) = record.remove("messages") else { return Ok(()) };
-        messages
-            .into_iter()
-            .map(|message| self.memory.message(message, &mut out))
-            .fold(Ok(()), Result::and)
+        if let Some(id) = record["$rewindTo"].text() {
+            self.memory.end_answered_turn(out.thread, out.records);
+            Writer { key: id, ..out }.rewind(time_of(&self.path, "id", id));
+            return Ok(());
+        }
+        // Patches change what the model is shown, not what it did or spent.
+        let is_whole_chat = is_first && record["messages"].is_array();
+        let mut checked = Ok(());
+        for message in record.remove("messages").into_items() {
+            // A rewind cuts a chat that is one document.
+            if is_whole_chat
+                && message["type"] == "user"
+                && let Some((key, at)) = message["id"].text().zip(message["timestamp"].time())
+            {
+                let previous = self.memory.last_ts.unwrap_or(ts.minus_millis(1));
+                Writer { records: out.records, thread: out.thread, ts: at, key }.follow(previous);
+            }
+            checked = checked.and(self.memory.message(message, &mut out));
+        }
+        checked
     }
 
     fn settle(&mut self, now: Timestamp, records: &mut Vec<Record>) -> bool {
@@ -125,6 +145,12 @@ impl Memory {
             .owned()
             .unwrap_or_else(|| stable_hash(&[&message.to_string()]).to_string());
         let ts = message["timestamp"].time().unwrap_or(out.ts);
+        if message["type"] == "info" && key.starts_with("import-") {
+            self.imported_at = Some(ts);
+        }
+        if self.imported_at.is_some_and(|imported_at| ts < imported_at) {
+            return Ok(());
+        }
         self.last_ts = Some(ts);
         let out = &mut Writer { records: out.records, thread: out.thread, ts, key: &key };
         let has_results =
@@ -144,6 +170,10 @@ impl Memory {
                     Kind::LoopWarning(LoopReport { reason: Some(text), ..LoopReport::default() }),
                     "",
                 );
+            }
+            "user" if text.contains(STEERING) => {
+                let after = text.split_once(STEERING).map_or("", |(_, after)| after);
+                out.interject(after.split("\n</user_input>").next().unwrap_or(after).to_owned());
             }
             "user"
                 if has_results

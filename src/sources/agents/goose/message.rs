@@ -5,22 +5,44 @@ use serde_json::Value;
 use crate::model::event::Kind;
 use crate::model::event::payload::{Compaction, Usage};
 use crate::sources::kit::json::Loose;
+use crate::sources::kit::spent::Spent;
 use crate::sources::kit::thread::{Ending, FINISHED, Writer};
 
-pub fn spend(row: &Value, out: &mut Writer<'_>) {
-    let [prompt, read, write, output] =
-        ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
-            .map(|key| row[key].count().unwrap_or(0));
+pub fn spend(row: &Value, provider: Option<&str>, out: &mut Writer<'_>) {
+    // It stands for what the session had spent before it had a ledger, which the session's total has too.
+    if row["cost_source"] == "carried_forward" {
+        return;
+    }
+    let keys = ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"];
     let is_compaction = row["is_compaction"] == 1;
     out.spend(Usage {
+        provider: provider.map(str::to_owned),
         model: row["model"].owned(),
-        estimated_cost_usd: row["cost"].as_f64().filter(|cost| *cost > 0.0),
         aside: is_compaction.then_some(true),
-        ..Usage::from_prompt(prompt, read, write, output)
+        ..Spent::named(row, keys, "cost").usage()
     });
     if is_compaction {
         out.add(Kind::ContextCompacted(Compaction::default()), "");
     }
+}
+
+/// What a row of `sessions` says that it has spent. Its plain counts are only the latest response's.
+pub fn total(session: &Value) -> Usage {
+    let keys = [
+        "accumulated_input_tokens",
+        "accumulated_cache_read_tokens",
+        "accumulated_cache_write_tokens",
+        "accumulated_output_tokens",
+    ];
+    Usage {
+        provider: session["provider_name"].owned(),
+        model: model_of(session),
+        ..Spent::named(session, keys, "accumulated_cost").usage()
+    }
+}
+
+pub fn model_of(session: &Value) -> Option<String> {
+    session["model_config_json"].clone().decoded()["model_name"].owned()
 }
 
 pub fn write(role: &Value, content: Value, metadata: &Value, out: &mut Writer<'_>) {
@@ -47,7 +69,9 @@ pub fn write(role: &Value, content: Value, metadata: &Value, out: &mut Writer<'_
     }
     let is_answer = !has_calls && calls.is_empty() && !words.is_empty();
     if role != "assistant" {
-        if is_answer {
+        if is_answer && metadata["steer"] == true {
+            out.interject(words.join("\n"));
+        } else if is_answer {
             out.start_turn(Some(words.join("\n")));
         }
         return;

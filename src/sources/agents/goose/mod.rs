@@ -14,7 +14,7 @@ use crate::sources::has_extension;
 use crate::sources::hooks::Hooks;
 use crate::sources::kit::database::answers;
 use crate::sources::kit::thread::{command_in, words};
-use crate::sources::{Continuation, Layout, Source};
+use crate::sources::{Continuation, Layout, Source, UnreadLogs};
 
 const NAME: &str = "goose";
 
@@ -66,6 +66,19 @@ impl Source for Goose {
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
         Vec::from_iter(home(environment).map(|home| home.join("sessions/sessions.db")))
+    }
+
+    fn databases(&self, environment: &Environment) -> Vec<PathBuf> {
+        self.log_folders(environment)
+    }
+
+    /// A version with the database takes these files into it at its first start.
+    fn unread_logs(&self, environment: &Environment) -> Vec<UnreadLogs> {
+        let folder = home(environment).map(|home| home.join("sessions"));
+        let old = folder.filter(|folder| !folder.join("sessions.db").exists());
+        Vec::from_iter(old.map(|folder| {
+            UnreadLogs::new("the sessions of a Goose from before its database", folder, "*.jsonl")
+        }))
     }
 
     fn is_log(&self, path: &Path) -> bool {

@@ -1,9 +1,11 @@
-//! The `hooks` in Kimi Code's `config.toml`. One that it does not accept switches off them all.
+//! Kimi Code's `config.toml`: its aliases for models, and its `hooks`. One hook that it does not accept switches off them all.
 
+use std::path::Path;
 use std::time::Duration;
 
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, TableLike, Value};
 
+use crate::os::system::read_text;
 use crate::sources::hooks::{Installed, Registration, SettingsFault, parse_toml, runs_our_hook};
 
 const HOLDING: [&str; 2] = ["UserPromptSubmit", "PreToolUse"];
@@ -11,6 +13,22 @@ const PASSING: [&str; 4] = ["SessionStart", "PermissionRequest", "Stop", "Sessio
 const KEYS: [&str; 4] = ["event", "matcher", "command", "timeout"];
 const USUAL_SECONDS: i64 = 30;
 const LONGEST_SECONDS: i64 = 600;
+
+/// What an alias stands for.
+#[derive(Clone, Default)]
+pub struct Alias {
+    pub model: Option<String>,
+    pub provider: Option<String>,
+}
+
+/// Looks in the config file of the home folder that holds `log`.
+pub fn alias(log: &Path, name: &str) -> Alias {
+    let sessions = log.ancestors().find(|folder| folder.ends_with("sessions"));
+    let text = sessions.and_then(|folder| read_text(&folder.with_file_name("config.toml")).ok()?);
+    let config = parse_toml(&text.unwrap_or_default()).unwrap_or_default();
+    let field = |key: &str| Some(config.get("models")?.get(name)?.get(key)?.as_str()?.to_owned());
+    Alias { model: field("model"), provider: field("provider") }
+}
 
 /// They are written as `[[hooks]]` or as one list.
 fn hooks_in(config: &DocumentMut) -> Vec<&dyn TableLike> {

@@ -2,6 +2,7 @@
 
 mod config;
 mod hook;
+mod models;
 mod tools;
 mod wire;
 

@@ -1,14 +1,18 @@
 //! Turns the lines of `<session>/agents/<agent>/wire.jsonl` into events.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::event::payload::{Compaction, TurnEnd, Usage};
+use super::models::Models;
+use crate::model::event::payload::{Compaction, Note, TurnEnd, Usage};
 use crate::model::event::{Kind, Timestamp};
 use crate::sources::Fault;
 use crate::sources::kit::files::{name_of, read_json};
 use crate::sources::kit::json::{self, Loose};
 use crate::sources::kit::json_log::{Dialect, Line};
+use crate::sources::kit::rewinds::LivePrompts;
 use crate::sources::kit::thread::{Ending, FINISHED, Thread, Writer};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -18,6 +22,9 @@ pub struct Wire {
     forked_at: Option<Timestamp>,
     /// That of the latest request. A usage record has only its alias in the config file.
     model: Option<String>,
+    models: Models,
+    is_in_turn: bool,
+    prompts: LivePrompts,
 }
 
 impl Dialect for Wire {
@@ -33,12 +40,21 @@ impl Dialect for Wire {
         if self.forked_at.is_some_and(|forked_at| line.ts < forked_at) {
             return Ok(());
         }
+        let path = line.path;
+        if kind == "turn.ended" {
+            self.is_in_turn = false;
+            // The next turn may be run by a version that logs no requests.
+            self.model = None;
+        }
         let out = &mut line.writer(&thread);
         // It has dozens of types of record, most of which repeat these.
         match kind.as_str() {
-            "turn.prompt" => out.start_turn(Some(record.remove("input").into_words())),
+            "turn.prompt" | "turn.steer" => self.hear(record, out),
+            "context.undo" => {
+                out.rewind(self.prompts.take_back_last(record["count"].count().unwrap_or(0)))
+            }
             "llm.request" => self.model = record["model"].owned().or(self.model.take()),
-            "usage.record" => return self.spend(&record, out),
+            "usage.record" => return self.spend(&record, path, out),
             "context.append_loop_event" => step(record.remove("event"), out),
             "turn.step.retrying" => {
                 out.provider_trouble(record.remove("errorMessage").into_words())
@@ -93,12 +109,34 @@ impl Wire {
         Ok(self.thread.insert(thread).clone())
     }
 
-    fn spend(&self, record: &Value, out: &mut Writer<'_>) -> Result<(), Fault> {
+    /// A steer joins the turn that is under way, and starts one otherwise. Background tasks send them too.
+    fn hear(&mut self, mut record: Value, out: &mut Writer<'_>) {
+        let origin = &record["origin"];
+        let is_typed =
+            origin.is_null() || origin["kind"] == "user" || origin["trigger"] == "user-slash";
+        let is_steer = record["type"] == "turn.steer";
+        let words = record.remove("input").into_words();
+        if is_typed {
+            self.prompts.add(0, out.ts);
+        }
+        match (is_steer, std::mem::replace(&mut self.is_in_turn, true), is_typed) {
+            (true, true, true) => out.interject(words),
+            (true, true, false) => {}
+            (true, false, false) => out.open_turn(Note::of(words).automatic()),
+            _ => out.start_turn(Some(words)),
+        }
+    }
+
+    fn spend(&mut self, record: &Value, log: &Path, out: &mut Writer<'_>) -> Result<(), Fault> {
+        let alias = record["model"].text().unwrap_or_default();
+        let provider = self.models.configured(log, alias).provider;
+        let model = self.model.clone().or_else(|| self.models.meant_by(log, alias, out.ts));
         let keys = ["inputOther", "inputCacheRead", "inputCacheCreation", "output"];
         let [input, read, write, output] =
             keys.map(|key| record["usage"][key].count().unwrap_or(0));
         out.spend(Usage {
-            model: self.model.clone().or(record["model"].owned()),
+            model: model.or(record["model"].owned()),
+            provider,
             // A compaction is billed to the session, and to no turn.
             aside: (record["usageScope"] == "session").then_some(true),
             ..Usage::from_prompt(input + read + write, read, write, output)

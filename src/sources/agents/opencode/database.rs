@@ -9,13 +9,14 @@ use serde_json::Value;
 
 use super::message::{Message, Session};
 use super::version2;
-use crate::model::event::Timestamp;
+use crate::model::event::payload::Rewind;
+use crate::model::event::{Kind, Timestamp};
 use crate::sources::kit::database::{
     bounded, connect, has_table, is_being_made, json_in, rows, unreadable,
 };
 use crate::sources::kit::json::Loose;
-use crate::sources::kit::thread::{Thread, recall};
-use crate::sources::{Batch, BatchReader, Fault, LogFile};
+use crate::sources::kit::thread::{Thread, Writer, recall};
+use crate::sources::{Batch, BatchReader, Fault, LogFile, Record};
 
 const BATCH_RECORDS: usize = 400;
 const BATCH_BYTES: usize = 4 << 20;
@@ -32,13 +33,13 @@ struct Mark {
 }
 
 /// A message's time of creation and its id, by which a sweep is ordered.
-type Place = (i64, String);
+type SweepKey = (i64, String);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Position {
     done: Mark,
     /// Where a sweep that is under way will leave `done`, and the last message that it has read.
-    sweep: Option<(Mark, Place)>,
+    sweep: Option<(Mark, SweepKey)>,
     /// Their parts change while their own rows do not.
     unfinished: Vec<String>,
 }
@@ -71,7 +72,7 @@ struct Sweep {
     path: PathBuf,
     position: Position,
     /// What is left of the sweep, the next last.
-    waiting: Option<(Connection, Mark, Vec<Place>)>,
+    waiting: Option<(Connection, Mark, Vec<SweepKey>)>,
     /// A sweep that was taken up again has not seen what changed behind it.
     needs_another_sweep: bool,
     is_done: bool,
@@ -125,7 +126,7 @@ impl Database {
 }
 
 impl Sweep {
-    fn start_sweep(&self) -> rusqlite::Result<(Connection, Mark, Vec<Place>)> {
+    fn start_sweep(&self) -> rusqlite::Result<(Connection, Mark, Vec<SweepKey>)> {
         let connection = connect(&self.path)?;
         let Position { done, sweep, unfinished } = &self.position;
         let now = Timestamp::from(SystemTime::now()).micros() / 1000;
@@ -183,6 +184,9 @@ impl Sweep {
             }
             self.position.sweep = Some((next, place));
         }
+        if places.is_empty() {
+            reading.undone_turns(&view, self.position.done.updated)?;
+        }
         drop(view);
         self.needs_another_sweep |= is_resumed;
         if places.is_empty() {
@@ -220,13 +224,73 @@ impl Reading {
             Version::Two => self.whole(view, id)?,
         };
         let Some((session_id, message)) = found else { return Ok(true) };
-        if self.session.as_ref().is_none_or(|session| session.thread.id != session_id) {
-            self.session = self.find_session(view, &session_id)?;
+        self.open(view, &session_id)?;
+        let Some(session) = &self.session else { return Ok(true) };
+        let created = message.data["time"]["created"].time().unwrap_or(session.created);
+        let is_own = created >= session.created;
+        if is_own && message.data["role"] == "user" {
+            // The prompt after an undo deletes what was undone.
+            let sql = format!(
+                "SELECT max(time_created) AS at FROM {} WHERE session_id = ? AND time_created < ?",
+                self.version.tables().1
+            );
+            let previous = rows(view, &sql, (&session_id, created.micros() / 1000))?.pop();
+            let previous = previous.and_then(|it| it["at"].time()).unwrap_or_default();
+            Writer {
+                records: &mut self.batch.records,
+                thread: &session.thread,
+                ts: created,
+                key: id,
+            }
+            .follow(previous);
+        }
+        let known = self.batch.records.len();
+        let is_finished = session.write(message, &mut self.batch);
+        let ends_turn = |record: &Record| matches!(record, Record::Entry(it) if matches!(it.event.kind, Kind::TurnEnd(_)));
+        if self.batch.records[known..].iter().any(ends_turn) {
+            Writer {
+                records: &mut self.batch.records,
+                thread: &session.thread,
+                ts: created,
+                key: "",
+            }
+            .state_cost(session.cost);
+        }
+        Ok(is_finished)
+    }
+
+    fn open(&mut self, view: &Connection, id: &str) -> rusqlite::Result<()> {
+        if self.session.as_ref().is_none_or(|session| session.thread.id != id) {
+            self.session = self.find_session(view, id)?;
             if let Some(session) = &self.session {
                 session.introduce(&mut self.batch);
             }
         }
-        Ok(self.session.as_ref().is_none_or(|session| session.write(message, &mut self.batch)))
+        Ok(())
+    }
+
+    /// An undo is only noted on its session until the next prompt, and a redo takes the note away.
+    fn undone_turns(&mut self, view: &Connection, changed_since: i64) -> rusqlite::Result<()> {
+        let (sessions, messages) = self.version.tables();
+        let sql = format!(
+            "SELECT s.id, s.time_updated, m.time_created FROM {sessions} s CROSS JOIN {messages} m \
+             ON m.id = s.revert ->> 'messageID' WHERE json_valid(s.revert) AND s.time_updated >= ?"
+        );
+        // Not every version has the column.
+        for row in rows(view, &sql, [changed_since]).unwrap_or_default() {
+            self.open(view, row["id"].text().unwrap_or_default())?;
+            let Some(session) = &self.session else { continue };
+            let rewind = Rewind {
+                since: row["time_created"].time(),
+                provisional: Some(true),
+                ..Rewind::default()
+            };
+            let ts = row["time_updated"].time().unwrap_or(session.created);
+            let key = &row["time_created"].to_string();
+            Writer { records: &mut self.batch.records, thread: &session.thread, ts, key }
+                .add(Kind::Rewind(rewind), "");
+        }
+        Ok(())
     }
 
     /// A message of version 1, and its session.
@@ -271,11 +335,15 @@ impl Reading {
     }
 
     fn find_session(&mut self, view: &Connection, id: &str) -> rusqlite::Result<Option<Session>> {
+        let (sessions, messages) = self.version.tables();
         let sql = format!(
-            "SELECT parent_id, directory, title, time_created FROM {} WHERE id = ?",
-            self.version.tables().0
+            "SELECT *, time_created > (SELECT min(time_created) FROM {messages} WHERE session_id = ?1) AS has_copies \
+             FROM {sessions} WHERE id = ?1"
         );
-        let Some(row) = rows(view, &sql, [id])?.pop() else { return Ok(None) };
+        // Messages whose session has lost its row were paid for all the same.
+        let row = rows(view, &sql, [id])?.pop().unwrap_or_default();
+        // A fork's total includes what it copied.
+        let is_fork = row["has_copies"] == 1 || row["fork_session_id"].is_string();
         let thread = Thread::new(id, row["parent_id"].text())
             .map_err(|fault| self.batch.faults.push(fault))
             .ok();
@@ -284,6 +352,7 @@ impl Reading {
             thread,
             directory: row["directory"].owned(),
             title: row["title"].owned(),
+            cost: if is_fork { None } else { row["cost"].as_f64() },
             created: Timestamp::from_millis(row["time_created"].as_i64().unwrap_or(0)),
         }))
     }

@@ -17,6 +17,8 @@ pub struct Session {
     pub directory: Option<String>,
     pub title: Option<String>,
     pub created: Timestamp,
+    /// By its own count.
+    pub cost: Option<f64>,
 }
 
 pub struct Message {

@@ -110,6 +110,12 @@ impl<P: Product> Source for BuiltOnOpenCode<P> {
         logs
     }
 
+    fn databases(&self, environment: &Environment) -> Vec<PathBuf> {
+        let mut found = self.log_folders(environment);
+        found.retain(|path| path.is_file());
+        found
+    }
+
     /// A database is named by its own path, and may be called anything.
     fn is_log(&self, path: &Path) -> bool {
         is_json(path) == storage::root_of(path).is_some()

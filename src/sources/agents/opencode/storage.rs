@@ -79,6 +79,7 @@ impl BatchReader for Storage {
             thread: Thread::new(info["id"].text().unwrap_or(&id), info["parentID"].text())?,
             directory: info["directory"].owned(),
             title: info["title"].owned(),
+            cost: None,
             created: info["time"]["created"].time().unwrap_or_default(),
         };
         let waiting = self.waiting.get_or_insert_with(|| {

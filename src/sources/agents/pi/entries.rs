@@ -10,7 +10,8 @@ use crate::model::event::{Kind, Timestamp};
 use crate::sources::kit::files::name_of;
 use crate::sources::kit::json::{self, Loose};
 use crate::sources::kit::json_log::{Dialect, LikelyEnd, Line};
-use crate::sources::kit::thread::{Ending, FINISHED, Thread, Writer};
+use crate::sources::kit::rewinds::time_of;
+use crate::sources::kit::thread::{Ending, FINISHED, Thread, Writer, just_after};
 use crate::sources::{Fault, Record};
 
 const BOOKKEEPING: &[&str] = &[
@@ -31,6 +32,12 @@ pub struct Entries {
     forked_at: Option<Timestamp>,
     /// An error ends the turn, unless the request is tried again.
     end: LikelyEnd,
+    /// The latest entry. Entries form a tree, and one with another parent starts a new branch.
+    leaf: Option<String>,
+    /// Some entry has named a parent, so one that names none starts the conversation again.
+    is_linked: bool,
+    /// When the latest message was written, if that was a tool's result.
+    result_at: Option<Timestamp>,
 }
 
 /// A file is named `<time>_<id>.jsonl`.
@@ -52,7 +59,11 @@ impl Dialect for Entries {
             return Ok(());
         }
         line.key = entry["id"].owned().unwrap_or(std::mem::take(&mut line.key));
+        let path = line.path;
         let out = &mut line.writer(&thread);
+        if kind != "session" {
+            self.follow_branch(&entry, path, out);
+        }
         // Summaries and the warming of caches are billed beside the conversation.
         spend(&entry, Some(true), out)?;
         match kind.as_str() {
@@ -90,9 +101,29 @@ impl Entries {
         Ok(self.thread.insert(thread).clone())
     }
 
+    fn follow_branch(&mut self, entry: &Value, log: &Path, out: &mut Writer<'_>) {
+        let parent = entry["parentId"].text();
+        let leaf = std::mem::replace(&mut self.leaf, entry["id"].owned());
+        if leaf.is_some() && leaf.as_deref() != parent {
+            out.rewind(match parent {
+                Some(parent) => time_of(log, "id", parent).map(just_after),
+                None => {
+                    (self.is_linked && entry.get("parentId").is_some()).then(Timestamp::default)
+                }
+            });
+        }
+        self.is_linked |= parent.is_some();
+    }
+
     fn message(&mut self, mut message: Value, out: &mut Writer<'_>) -> Result<(), Fault> {
         let content = message.remove("content");
+        let result_at = self.result_at.take();
         match message["role"].text().unwrap_or_default() {
+            // A message has the time at which it was typed, and is written once the running tools have ended.
+            "user" if message["timestamp"].time().is_some_and(|typed| Some(typed) <= result_at) => {
+                self.result_at = result_at;
+                out.interject(content.into_words());
+            }
             "user" => {
                 self.end.confirm(out.records);
                 out.start_turn(Some(content.into_words()));
@@ -103,6 +134,7 @@ impl Entries {
                 return checked;
             }
             "toolResult" => {
+                self.result_at = Some(out.ts);
                 let text = content.into_words();
                 let ending = if message["isError"] == true {
                     Ending::of_error(&text)

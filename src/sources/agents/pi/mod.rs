@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 
 use crate::model::call::Tool;
 use crate::model::event::payload::SessionInfo;
-use crate::model::text::paths::from_home;
 use crate::os::system::Environment;
 use crate::sources::hooks::{Hooks, flags_among};
-use crate::sources::kit::files::read_json;
+use crate::sources::kit::files::{folder_setting, read_json};
 use crate::sources::kit::thread::{command_in, words};
 use crate::sources::kit::{json, json_log};
 use crate::sources::{Continuation, Layout, Source};
@@ -24,12 +23,8 @@ fn home(environment: &Environment) -> Option<PathBuf> {
     environment.folder("PI_CODING_AGENT_DIR", ".pi/agent")
 }
 
-/// A relative `sessionDir` is another folder in each project, so it names none here.
 fn folder_in_settings(environment: &Environment) -> Option<PathBuf> {
-    let settings = read_json(&home(environment)?.join("settings.json"));
-    let user_home = environment.home.as_deref().and_then(Path::to_str);
-    let folder = PathBuf::from(from_home(settings["sessionDir"].as_str()?, user_home));
-    folder.is_absolute().then_some(folder)
+    folder_setting(&read_json(&home(environment)?.join("settings.json"))["sessionDir"], environment)
 }
 
 /// What is true of every top-level session.

@@ -10,7 +10,8 @@ use crate::model::event::{Kind, Timestamp};
 use crate::sources::kit::files::name_of;
 use crate::sources::kit::json::{self, Loose};
 use crate::sources::kit::json_log::{Dialect, LikelyEnd, Line};
-use crate::sources::kit::thread::{Ending, FINISHED, Thread, Writer};
+use crate::sources::kit::rewinds::time_of;
+use crate::sources::kit::thread::{Ending, FINISHED, Thread, Writer, just_after};
 use crate::sources::{Fault, Record};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -27,6 +28,7 @@ impl Dialect for Chat {
             record["sessionId"].text().unwrap_or(name_of(line.path).trim_end_matches(".jsonl"));
         let thread = Thread::new(record["agentId"].text().unwrap_or(session), Some(session))?;
         line.key = record["uuid"].owned().unwrap_or(std::mem::take(&mut line.key));
+        let path = line.path;
         let out = &mut line.writer(&thread);
         if !std::mem::replace(&mut self.is_introduced, true) {
             let forked_from = record["forkedFrom"]["sessionId"].owned();
@@ -44,6 +46,17 @@ impl Dialect for Chat {
         }
         let parts = record.remove("message").remove("parts").into_items();
         match record["type"].text().unwrap_or_default() {
+            "user" if record["subtype"] == "mid_turn_user_message" => {
+                let typed = record["systemPayload"]["displayText"].owned();
+                out.interject(typed.unwrap_or_else(|| words_of(&parts, Voice::Spoken)));
+            }
+            // Its parent is the last record that stays.
+            "system" if record["subtype"] == "rewind" => {
+                out.rewind(match record["parentUuid"].text() {
+                    Some(parent) => time_of(path, "uuid", parent).map(just_after),
+                    None => Some(Timestamp::default()),
+                })
+            }
             "user" => {
                 self.end.confirm(out.records);
                 out.start_turn(Some(words_of(&parts, Voice::Spoken)));

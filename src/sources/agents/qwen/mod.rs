@@ -10,10 +10,11 @@ use crate::model::call::Tool;
 use crate::model::event::payload::SessionInfo;
 use crate::os::system::Environment;
 use crate::sources::has_extension;
-use crate::sources::hooks::{Hooks, flags_among};
+use crate::sources::hooks::{Hooks, flags_among, read_settings};
+use crate::sources::kit::files::folder_setting;
 use crate::sources::kit::thread::{command_in, words};
 use crate::sources::kit::{json, json_log};
-use crate::sources::{Continuation, Layout, Source};
+use crate::sources::{Continuation, Layout, Source, UnreadLogs};
 
 const NAME: &str = "qwen";
 
@@ -61,11 +62,19 @@ impl Source for Qwen {
 
     fn log_folders(&self, environment: &Environment) -> Vec<PathBuf> {
         let elsewhere = environment.get("QWEN_RUNTIME_DIR").map(PathBuf::from);
-        home(environment)
-            .into_iter()
-            .chain(elsewhere)
-            .map(|folder| folder.join("projects"))
-            .collect()
+        let settings =
+            home(environment).and_then(|home| read_settings(&home.join("settings.json")));
+        let chosen = settings
+            .and_then(|it| folder_setting(&it["advanced"]["runtimeOutputDir"], environment));
+        let folders = [home(environment), elsewhere, chosen].into_iter().flatten();
+        folders.map(|folder| folder.join("projects")).collect()
+    }
+
+    fn unread_logs(&self, environment: &Environment) -> Vec<UnreadLogs> {
+        let old = home(environment).map(|home| home.join("tmp"));
+        Vec::from_iter(old.map(|folder| {
+            UnreadLogs::new("the chats of an early Qwen Code", folder, "session-*.json")
+        }))
     }
 
     fn is_log(&self, path: &Path) -> bool {

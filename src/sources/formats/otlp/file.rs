@@ -18,7 +18,7 @@ pub fn is_protobuf(path: &Path) -> bool {
 }
 
 pub fn layout(path: &Path) -> Layout {
-    let text: Open<dyn LineReader> = |_, _| Box::new(Text);
+    let text: Open<dyn LineReader> = |_, _| Box::new(JsonText);
     if is_protobuf(path) {
         Layout::Batches(|log, saved| {
             Box::new(Binary { path: log.path.to_owned(), size: log.size, offset: recall(saved) })
@@ -39,9 +39,9 @@ fn is_one_document(path: &Path) -> bool {
     first_line.starts_with('[') || first_line.len() < 40 && first_line.ends_with(['{', '['])
 }
 
-struct Text;
+struct JsonText;
 
-impl LineReader for Text {
+impl LineReader for JsonText {
     fn read(&mut self, line: &str, records: &mut Vec<Record>) -> Result<(), Fault> {
         read_body(line.as_bytes(), Encoding::Json, Signal::Traces)
             .map(|found| records.extend(found))

@@ -37,7 +37,7 @@ pub enum ChatRole {
 pub fn part(kind: &Kind) -> ChatRole {
     use Kind::*;
     match kind {
-        TurnStart(_) => ChatRole::Speech("› you", Ink::Key),
+        TurnStart(_) | Interjection(_) => ChatRole::Speech("› you", Ink::Key),
         Token(_) | Response(_) => ChatRole::Speech("● agent", Ink::Live),
         TurnEnd(end) if end.text.is_some() => ChatRole::Speech("● agent", Ink::Live),
         Completed(done) if done.text.is_some() => ChatRole::Speech("● agent", Ink::Live),
@@ -51,6 +51,8 @@ pub fn part(kind: &Kind) -> ChatRole {
         StepProgress(_) => ChatRole::Notice("· step", Ink::Dim),
         Retrieval(_) => ChatRole::Notice("« context", Ink::Dim),
         ContextCompacted(_) => ChatRole::Notice("≡ compact", Ink::Warn),
+        Rewind(_) => ChatRole::Notice("« rewind", Ink::Warn),
+        BackgroundWork(_) => ChatRole::Notice("○ waits", Ink::Dim),
         ContextWarning(_) => ChatRole::Notice("▲ context", Ink::Warn),
         LoopWarning(_) => ChatRole::Notice("✗ loop", Ink::Bad),
         TransportDiagnostic(_) => ChatRole::Notice("▲ network", Ink::Warn),
@@ -148,7 +150,7 @@ impl Chat<'_> {
                         said.clone()
                     };
                     match kind {
-                        Kind::TurnStart(_) => {
+                        Kind::TurnStart(_) | Kind::Interjection(_) => {
                             prompt(ink.cell(label, LABEL_WIDTH), &said, is_unfolded)
                         }
                         _ => speech(ink.cell(label, LABEL_WIDTH), &said, Ink::Text),
@@ -187,6 +189,9 @@ impl Chat<'_> {
                     last.under.push(Row::default());
                 }
                 row.tail = vec![Ink::Dim.of(format!(" {}", moment(first.ts, self.now)))];
+            }
+            if kind.is_rewound() && matches!(part(kind), ChatRole::Speech(..) | ChatRole::Call) {
+                row.tail.insert(0, Ink::Warn.of(" rewound"));
             }
             for word in self.find.split_whitespace() {
                 mark(&mut row, word);

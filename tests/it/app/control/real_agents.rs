@@ -296,6 +296,8 @@ for_each_agent! {
 fn a_long_hold_in_code_mode_does_not_leak() {
     let mut rig = start("codex", &making(&["one"]), "--ask 'Bash(touch *)'", &[]);
     rig.sandbox.request();
+    // This waits out Codex's own 30 s, after which a script yields unless the installed setting says otherwise.
+    // A shorter default cannot be set without replacing that very setting.
     std::thread::sleep(Duration::from_secs(36));
     assert_eq!(responses(&rig), 1);
     rig.sandbox.ok("approvals approve last");

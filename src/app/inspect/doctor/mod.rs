@@ -1,5 +1,7 @@
 //! What may be wrong with this installation. To add a check, write a function and list it in `CHECKS`.
 
+mod gaps;
+
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -24,7 +26,10 @@ type Check = fn(&Checkup<'_>) -> Result<Vec<Finding>>;
 
 const CHECKS: &[(Topic, Check)] = &[
     (Topic::Sources, sources),
+    (Topic::Sources, gaps::unread_folders),
     (Topic::Records, records),
+    (Topic::Records, gaps::unread_sessions),
+    (Topic::Records, gaps::uncounted_usage),
     (Topic::Prices, prices),
     (Topic::Hooks, hooks),
     (Topic::Store, store),
