@@ -6,8 +6,8 @@ use color_eyre::Result;
 use criterion::Criterion;
 use sb_cockpit::bench::Offscreen;
 
-const PAGES: [&str; 8] =
-    ["overview", "run", "chat", "traces", "time", "approvals", "policy", "quality"];
+const PAGES: [&str; 9] =
+    ["overview", "review", "chat", "traces", "run", "approvals", "policy", "spending", "quality"];
 
 fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;

@@ -16,14 +16,14 @@ const ROUNDS: usize = 10;
 
 /// A page's key, what shows once it has been read, and keys that each change it. They leave it as it was.
 const TOUR: [(char, &str, &str); 9] = [
-    ('2', "What was asked", "jjjkkk\tzzh"),
+    ('5', "What was asked", "jjjkkkmm"),
     ('3', "make --trace", "\rkkkkkjjjG\rG?jk?"),
     ('4', "TOOK", "kkkkkjjjG"),
-    ('5', "Health at event", "kkkkkjjjG"),
+    ('T', "Health at event", "kkkkkjjjG"),
     ('6', "Queue and ledger", "??"),
     ('7', "max_total_tokens", "j\r5000\x1bkmm"),
-    ('8', "Cost by day", "\t\thh"),
-    ('9', "Search", "compiled\r"),
+    ('8', "By project", "\t\thh"),
+    ('0', "Search", "compiled\r"),
     ('1', "Sessions", "jjjjjjjjjjkkkkkkkkkksssszz:run\x1b/large\x1b"),
 ];
 

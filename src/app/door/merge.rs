@@ -9,7 +9,6 @@ use super::{
 use crate::app::inspect::{
     self, Digest, GetUsage, Glance, RequestView, SearchResults, UsageReport,
 };
-use crate::app::remote::qualify;
 
 /// Each machine's answer with its name, which is None for this one.
 pub type Parts<T> = Vec<(Option<String>, T)>;
@@ -38,14 +37,10 @@ impl Merge for ListSessions {
     fn merge(&self, parts: Parts<SessionList>) -> SessionList {
         let mut sessions = Vec::new();
         let mut more = 0usize;
-        let mut last_words = super::LastWords::new();
+        let mut last_words = super::LastWords::default();
         for (host, part) in parts {
             more = more.saturating_add(part.more);
-            last_words.extend(
-                part.last_words
-                    .into_iter()
-                    .map(|(id, words)| (qualify(host.as_deref(), &id), words)),
-            );
+            last_words.extend(part.last_words.on(host.as_deref()));
             sessions.extend(
                 part.sessions.into_iter().map(|health| Arc::new(health.on(host.as_deref()))),
             );

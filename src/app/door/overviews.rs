@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Door, GetOverview, Overview, Query};
-use crate::app::inspect::{RequestView, Sort};
-use crate::app::remote::qualify;
+use crate::app::inspect::Sort;
+use crate::app::remote::Address;
 use crate::error::Result;
 use crate::model::health::Snapshot;
 
@@ -44,7 +44,7 @@ impl Query for GetOverviewNews {
 #[derive(Default)]
 struct Hashes(HashMap<String, (u64, Arc<Snapshot>)>);
 
-/// The snapshots that another machine last sent, under ids that name it.
+/// The snapshots that another machine last sent, each labelled with its host.
 #[derive(Default)]
 pub struct RemoteOverview(HashMap<u64, Arc<Snapshot>>);
 
@@ -56,40 +56,15 @@ impl RemoteOverview {
         let earlier = std::mem::take(&mut self.0);
         overview.sessions.clear();
         for (hash, health) in news {
-            let fresh =
-                health.map(|health| Arc::new(qualified(Arc::unwrap_or_clone(health).on(host))));
+            let fresh = health.map(|health| Arc::new(Arc::unwrap_or_clone(health).on(host)));
             let Some(health) = fresh.or_else(|| earlier.get(&hash).cloned()) else { continue };
             self.0.insert(hash, Arc::clone(&health));
             overview.sessions.push(health);
         }
-        overview.last_words = overview
-            .last_words
-            .into_iter()
-            .map(|(id, words)| (qualify(host, &id), words))
-            .collect();
-        overview.followed = overview.followed.map(|id| qualify(host, &id));
+        overview.last_words = overview.last_words.on(host);
+        overview.followed = overview.followed.map(|it| Address::new(host, &it.id));
         Ok(overview)
     }
-}
-
-/// With its host in every id, so that it can stand in one list with any other machine's.
-pub fn qualified(mut health: Snapshot) -> Snapshot {
-    let others = [
-        &mut health.parent_session_id,
-        &mut health.forked_from,
-        &mut health.approvals.pending_request_id,
-    ];
-    for id in others.into_iter().flatten().chain([&mut health.session_id]) {
-        *id = qualify(health.host.as_deref(), id);
-    }
-    Snapshot { subagents: health.subagents.into_iter().map(qualified).collect(), ..health }
-}
-
-pub fn qualified_request(mut view: RequestView, host: Option<&str>) -> RequestView {
-    for id in [&mut view.request.request_id, &mut view.request.session_id] {
-        *id = qualify(host, id);
-    }
-    RequestView { host: host.map(str::to_owned), ..view }
 }
 
 impl Overview {
@@ -98,6 +73,7 @@ impl Overview {
         &mut self,
         others: impl Iterator<Item = (&'a Self, bool)>,
         asked: &GetOverview,
+        selected: Option<&Address>,
     ) {
         let mut unlisted = self.sessions.split_off(self.listed.min(self.sessions.len()));
         for (other, is_in_reach) in others {
@@ -106,8 +82,7 @@ impl Overview {
             unlisted.extend_from_slice(rest);
             self.more = self.more.saturating_add(other.more.min(u32::MAX as usize));
             self.old = self.old.saturating_add(other.old.min(other.more).min(u32::MAX as usize));
-            self.last_words
-                .extend(other.last_words.iter().map(|(id, words)| (id.clone(), words.clone())));
+            self.last_words.extend(other.last_words.clone());
             self.followed = self.followed.take().or_else(|| other.followed.clone());
             if is_in_reach {
                 self.glance = std::mem::take(&mut self.glance).plus(&other.glance);
@@ -119,7 +94,7 @@ impl Overview {
         unlisted.extend(self.sessions.drain(self.listed..));
         Sort::Need.apply(&mut unlisted);
         let is_pinned = |it: &Snapshot| {
-            [&self.followed, &asked.selected].into_iter().flatten().any(|id| has_member(it, id))
+            self.followed.iter().chain(selected).any(|address| it.member(address).is_some())
         };
         for (at, health) in unlisted.into_iter().enumerate() {
             if at < asked.limit && health.needs.is_some() || is_pinned(&health) {
@@ -127,8 +102,4 @@ impl Overview {
             }
         }
     }
-}
-
-fn has_member(health: &Snapshot, id: &str) -> bool {
-    health.session_id == id || health.subagents.iter().any(|child| has_member(child, id))
 }

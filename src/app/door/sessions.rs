@@ -10,6 +10,7 @@ use super::{Call, Query};
 use crate::app::context::Context;
 use crate::app::control;
 use crate::app::inspect::{self, Filter, Glance, Page, PageRequest, Roster, Sort};
+use crate::app::remote::Address;
 use crate::error::{Error, Result};
 use crate::model::event::Status;
 use crate::model::health::Snapshot;
@@ -38,6 +39,8 @@ impl Query for FindSession {
 #[derive(Serialize, Deserialize)]
 pub enum GetHealth {
     Now(String),
+    /// The same with no look at its files, so its verdict may be stale.
+    Stored(String),
     /// As it was when this event had just been stored.
     At(String, i64),
     /// For one who follows a session, which may be pruned meanwhile. No prefix will do.
@@ -54,6 +57,7 @@ impl Query for GetHealth {
                 look_at_files(call, Some(&session))?;
                 inspect::health(context, call.session(&session)?.key)
             }
+            Self::Stored(session) => inspect::health(context, call.session(&session)?.key),
             Self::At(session, seq) => inspect::health_at(context, call.session(&session)?.key, seq),
             Self::OfExactId(id) => {
                 let key = inspect::exact_session(context, &id)?;
@@ -80,8 +84,24 @@ pub struct SessionList {
     pub last_words: LastWords,
 }
 
-/// What each session that waits for a person said last, by its id.
-pub type LastWords = HashMap<String, String>;
+/// What each session that waits for a person said last.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LastWords(Vec<(Address, String)>);
+
+impl LastWords {
+    pub fn of(&self, health: &Snapshot) -> Option<&String> {
+        self.0.iter().find(|(address, _)| health.is_at(address)).map(|(_, words)| words)
+    }
+
+    /// As those of this host, whatever it has said of itself.
+    pub fn on(self, host: Option<&str>) -> Self {
+        Self(self.0.into_iter().map(|(it, words)| (Address::new(host, &it.id), words)).collect())
+    }
+
+    pub fn extend(&mut self, others: Self) {
+        self.0.extend(others.0);
+    }
+}
 
 /// By the `seq` that its session has waited since.
 #[derive(Default)]
@@ -90,7 +110,7 @@ struct KnownWords(HashMap<i64, String>);
 fn last_words(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<LastWords> {
     context.with_cache(|known: &mut KnownWords| {
         let mut earlier = std::mem::take(&mut known.0);
-        let mut by_id = LastWords::new();
+        let mut by_id = LastWords::default();
         for health in sessions {
             let Some(wait) = health.waiting else { continue };
             let words = match earlier.remove(&wait.event_id) {
@@ -99,7 +119,7 @@ fn last_words(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<LastWords
             };
             if let Some(words) = words {
                 known.0.insert(wait.event_id, words.clone());
-                by_id.insert(health.session_id.clone(), words);
+                by_id.0.push((health.address(), words));
             }
         }
         Ok(by_id)
@@ -183,7 +203,7 @@ pub struct Overview {
     pub old: usize,
     pub last_words: LastWords,
     /// The whole id of the followed session, once it exists.
-    pub followed: Option<String>,
+    pub followed: Option<Address>,
 }
 
 impl GetOverview {
@@ -230,7 +250,7 @@ impl GetOverview {
         }
         Ok(Overview {
             glance: inspect::glance(context, &current)?,
-            followed: followed.map(|it| it.session_id.clone()),
+            followed: followed.map(|it| it.address()),
             more: count.saturating_sub(listed),
             sessions,
             listed,

@@ -29,6 +29,21 @@ pub struct Review {
     pub list: FileList,
 }
 
+impl Review {
+    /// With a later health in place of its own. None if that would put the files in another order.
+    pub fn with_health(self, health: Snapshot) -> Option<Self> {
+        let is_same_order = suspects(&health) == suspects(&self.health);
+        is_same_order.then_some(Self { health, list: self.list })
+    }
+}
+
+/// The paths that want a look first.
+fn suspects(health: &Snapshot) -> Vec<&str> {
+    let weakened = health.test_changes.iter().filter(|change| change.kind.weakens());
+    let conflicts = health.worktree.iter().flat_map(|tree| tree.conflicts.iter().flatten());
+    weakened.map(|change| &change.path).chain(conflicts).map(String::as_str).collect()
+}
+
 impl Query for GetReview {
     type Answer = Review;
 
@@ -39,11 +54,7 @@ impl Query for GetReview {
             super::verification::look_at_files(call, Some(&root.id))?;
         }
         let health = inspect::health(context, root.key)?;
-        let weakened = health.test_changes.iter().filter(|change| change.kind.weakens());
-        let conflicts = health.worktree.iter().flat_map(|tree| tree.conflicts.iter().flatten());
-        let suspects: Vec<_> =
-            weakened.map(|change| &change.path).chain(conflicts).map(String::as_str).collect();
-        let list = review::list_files(context, &root, self.turns_back, &suspects)?;
+        let list = review::list_files(context, &root, self.turns_back, &suspects(&health))?;
         Ok(Review { health, list })
     }
 }

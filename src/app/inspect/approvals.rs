@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::app::control::{Grant, grants};
+use crate::app::remote::Address;
 use crate::error::Result;
 use crate::model::call::questions::{self, Asking};
 use crate::model::health::{Rule, verdict};
@@ -50,6 +51,14 @@ impl RequestView {
             grants(&policy, &request.question.breaches, &verdict(&family, &policy, context.now()));
         let is_holding = !request.question.kind.holds() || family.state.hold_state.is_reached();
         Ok(Self { request, host: None, would_grant, is_holding, project, git_branch, title })
+    }
+
+    pub fn address(&self) -> Address {
+        Address::new(self.host.as_deref(), &self.request.request_id)
+    }
+
+    pub fn session_address(&self) -> Address {
+        Address::new(self.host.as_deref(), &self.request.session_id)
     }
 
     /// What the agent asks, if that is what this request is.

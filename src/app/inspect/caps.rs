@@ -23,6 +23,13 @@ pub struct CapUse {
     pub cost_is_lower_bound: bool,
 }
 
+impl CapUse {
+    /// How much of the cap is used, where 1 is all.
+    pub fn share(&self) -> f64 {
+        if self.limit_usd > 0.0 { self.counted_usd / self.limit_usd } else { 1.0 }
+    }
+}
+
 /// Whether `spent`, which is all spending from `since` on, is known to be too low.
 pub fn is_lower_bound(context: &Context, spent: &Share, since: Timestamp) -> Result<bool> {
     if spent.has_unpriced || !spent.is_estimated {

@@ -201,7 +201,8 @@ impl Account {
     }
 }
 
-fn speech(kind: &Kind) -> Option<&str> {
+/// The words of an event that is a whole answer.
+pub fn speech(kind: &Kind) -> Option<&str> {
     match kind {
         Kind::Response(note) => note.words(),
         Kind::TurnEnd(end) => end.text.as_deref(),

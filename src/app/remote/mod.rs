@@ -1,10 +1,12 @@
 //! Other machines: the list of them, the link to each, and how their sessions are named here.
 
+mod address;
 pub mod link;
 pub mod protocol;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::address::{Address, Host};
 use crate::config::Paths;
 use crate::error::{Error, Result};
 use crate::model::text::{head, shell_line};
@@ -12,8 +14,6 @@ use crate::os::system::{decode, read_text, replace_file};
 
 /// This machine, wherever a host is named.
 pub const LOCAL: &str = "local";
-/// Between a host and an id. No id has a control character, so no machine can name another's session.
-const MARK: char = '\u{1f}';
 /// A shell that `ssh` starts for a command reads no profile, so its PATH lacks the usual places of `sb`.
 const FIND_SB: &str = r#"PATH="$PATH:$HOME/.local/bin:$HOME/.cargo/bin:/opt/homebrew/bin:/usr/local/bin" exec sb "$@""#;
 
@@ -97,19 +97,4 @@ pub fn load(paths: &Paths) -> Result<Vec<Remote>> {
 
 pub fn save(paths: &Paths, remotes: &[Remote]) -> Result<()> {
     replace_file(&paths.remotes_file(), &format!("{:#}\n", serde_json::json!(remotes)))
-}
-
-/// An id that stays apart from an equal one on any other machine.
-pub fn qualify(host: Option<&str>, id: &str) -> String {
-    host.map_or(id.to_owned(), |host| format!("{host}{MARK}{id}"))
-}
-
-/// The host, and the id as that knows it.
-pub fn split(id: &str) -> (Option<&str>, &str) {
-    id.split_once(MARK).map_or((None, id), |(host, own)| (Some(host), own))
-}
-
-/// As a person types it: `box:nightly`.
-pub fn typed(id: &str) -> String {
-    id.replacen(MARK, ":", 1)
 }

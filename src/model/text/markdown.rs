@@ -41,6 +41,18 @@ pub fn plain(markdown: &str) -> String {
     if line.is_empty() { one_line(markdown, LINE_BYTES) } else { line }
 }
 
+/// A piece cut out of a text, which no parser can read, without the marks that are plainly Markdown's.
+pub fn without_marks(fragment: &str) -> String {
+    let is_only_marks = |word: &str| {
+        let is_all = |marks: &[char]| word.chars().all(|letter| marks.contains(&letter));
+        is_all(&['#'])
+            || is_all(&['|', '-', ':']) && word != ":" && word != "-"
+            || word.starts_with("```")
+    };
+    let words = fragment.split(' ').filter(|word| word.is_empty() || !is_only_marks(word));
+    Vec::from_iter(words).join(" ").replace("**", "").replace('`', "").replace("](", "] (")
+}
+
 /// How an answer ends: the question that it closes with, or else its last paragraph.
 pub fn last_words(markdown: &str) -> String {
     let Some(last) = paragraphs(markdown).pop() else { return one_line(markdown, LINE_BYTES) };

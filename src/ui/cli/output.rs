@@ -137,10 +137,8 @@ impl Output {
 
     /// The same after its host, as commands take it.
     pub fn id_on(&self, host: &Option<String>, id: &str) -> String {
-        remote::typed(&remote::qualify(
-            host.as_deref(),
-            if self.columns.is_some() { short_id(id) } else { id },
-        ))
+        let id = if self.columns.is_some() { short_id(id) } else { id };
+        remote::Address::new(host.as_deref(), id).to_string()
     }
 
     /// A heading that ends in `>` is aligned right. On a terminal, lines are cut to its width.

@@ -4,6 +4,7 @@
 mod control;
 mod cost;
 mod diff;
+pub mod facts;
 mod glance;
 mod markdown;
 pub mod period;
@@ -20,12 +21,13 @@ pub use cost::{
 pub use diff::{Input, Mark};
 pub use glance::{counts, spending};
 pub use markdown::{of_sections, report};
-pub use session::{context_use, doing, glyph, name, project, project_on, task};
-pub use story::{Section, story, trace};
+pub use session::{
+    context_use, doing, glyph, identity, name, name_of, place, project, project_on, task,
+};
+pub use story::{NONE_RECORDED, Section, story, trace};
 
 use crate::app::door::{Request, RequestKind, RequestStatus};
 use crate::app::inspect::Pace;
-use crate::app::remote;
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
@@ -66,7 +68,6 @@ pub fn speaker(kind: &str) -> String {
 
 /// The start of a machine-made id, which commands take in place of the whole.
 pub fn short_id(id: &str) -> &str {
-    let (_, id) = remote::split(id);
     let is_uuid = id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
     match id.as_bytes() {
         // A version 7 id starts with its time, so neighbours share their first eight digits.

@@ -12,6 +12,8 @@ use crate::model::text::one_line;
 
 /// A longer list is cut, and `--json` has the rest.
 const MOST_ITEMS: usize = 12;
+/// The one line of a section that has nothing.
+pub const NONE_RECORDED: &str = "None recorded.";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Section {
@@ -22,7 +24,7 @@ pub struct Section {
 fn section(heading: &str, lines: impl IntoIterator<Item = String>) -> Section {
     let mut lines: Vec<_> = lines.into_iter().collect();
     if lines.is_empty() {
-        lines.push("None recorded.".into());
+        lines.push(NONE_RECORDED.into());
     }
     Section { heading: heading.to_owned(), lines }
 }

@@ -46,11 +46,29 @@ pub fn verdict_in_short(health: &Snapshot) -> Option<String> {
     if let Some(detail) = detail {
         words += &format!(": {detail}");
     }
-    if let Some(changes) = health.changes.filter(|changes| changes.files > 0) {
-        words += &format!(" · +{} -{}", changes.added, changes.removed);
-    }
-    if !health.commits.is_empty() {
-        words += &format!(" · {}", counted(health.commits.len() as u64, "commit"));
+    if let Some(size) = size(health) {
+        words += &format!(" · {size}");
     }
     Some(words)
+}
+
+/// `+40 -212 · 1 commit`.
+fn size(health: &Snapshot) -> Option<String> {
+    let mut parts = Vec::new();
+    if let Some(changes) = health.changes.filter(|changes| changes.files > 0) {
+        parts.push(format!("+{} -{}", changes.added, changes.removed));
+    }
+    if !health.commits.is_empty() {
+        parts.push(counted(health.commits.len() as u64, "commit"));
+    }
+    (!parts.is_empty()).then(|| parts.join(" · "))
+}
+
+/// The verdict in short, or without a check the size of the change alone.
+pub fn outcome_in_short(health: &Snapshot) -> Option<String> {
+    verdict_in_short(health).or_else(|| {
+        let files = health.changes.map_or(0, |changes| changes.files);
+        let size = size(health)?;
+        Some(if files > 0 { format!("{} {size}", counted(files, "file")) } else { size })
+    })
 }

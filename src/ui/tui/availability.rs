@@ -4,6 +4,7 @@ use super::bindings::Action;
 use super::model::Model;
 use super::page::Page;
 use super::panel::Target;
+use super::task::{ReadTask, Task, Whole};
 use crate::app::door::RequestKind;
 use crate::model::event::{Control, Status};
 use crate::model::health::Snapshot;
@@ -26,6 +27,19 @@ impl Model {
             {
                 Some("This cockpit is read-only.")
             }
+            _ if action.takes_marks() && !self.marked_sessions().is_empty() => is_true(
+                "That fits none of the marked sessions.",
+                self.marked_for(action).is_empty(),
+            ),
+            Action::Mark => is_true(
+                "Sessions are marked in the overview's list.",
+                self.page != Page::Overview || self.focus != 0 || self.root().is_none(),
+            ),
+            Action::NextPrompt | Action::PreviousPrompt if self.page == Page::Spending => {
+                let span = self.sheet().and_then(|sheet| sheet.span);
+                let is_latest = span.is_none_or(|span| span.until > self.now);
+                is_true("This is the latest period.", action == Action::NextPrompt && is_latest)
+            }
             _ if action.decides() => self.cannot_decide(action),
             Action::Message if self.has_comments_to_send() => None,
             Action::NextReview => {
@@ -33,28 +47,17 @@ impl Model {
             }
             Action::Check | Action::Tools | Action::HandOver => self.cannot_review(action),
             _ if action.own_pages().is_some() => self.cannot_review(action),
-            _ if action.steers() => self.cannot_steer(action),
+            _ if action.steers() || action == Action::Dismiss => match self.root() {
+                Some(health) => self.cannot_steer(health, action),
+                None => Some("No session is selected."),
+            },
             Action::NextWaiting => {
-                let selected = if matches!(self.page, Page::Overview | Page::Approvals) {
-                    self.root()
-                } else {
-                    None
-                };
-                let is_another =
-                    |it: &Snapshot| selected.is_none_or(|root| root.session_id != it.session_id);
+                let shows_selected = matches!(self.page, Page::Overview | Page::Approvals);
+                let is_another = |it: &Snapshot| !(shows_selected && self.is_selected(it));
                 let has_another =
                     self.sessions().iter().any(|it| it.needs.is_some() && is_another(it));
                 is_true("No other session needs you.", !has_another)
             }
-            Action::Dismiss
-                if self.root().is_some_and(|it| it.approvals.pending_request_id.is_some()) =>
-            {
-                Some("It waits on a request. Approve or deny that instead.")
-            }
-            Action::Dismiss => is_true(
-                "This session wants nothing of you.",
-                self.root().is_none_or(|it| it.waiting.is_none()),
-            ),
             Action::Reopen => {
                 is_true("No conversation is selected.", self.conversation().is_none())
             }
@@ -66,7 +69,7 @@ impl Model {
                 self.row().is_none_or(|row| row.group.is_none()),
             ),
             Action::Period => {
-                is_true("Only the quality page has a period.", self.page != Page::Quality)
+                is_true("Only the spending page has a period.", self.page != Page::Spending)
             }
             Action::Open => is_true(
                 "There is nothing here to open.",
@@ -100,7 +103,7 @@ impl Model {
             }
             Action::More => is_true(
                 "This page hides nothing.",
-                ![Page::Overview, Page::Chat, Page::Policy].contains(&self.page),
+                ![Page::Overview, Page::Chat, Page::Policy, Page::Run].contains(&self.page),
             ),
             _ => None,
         }
@@ -166,10 +169,28 @@ impl Model {
         }
     }
 
-    fn cannot_steer(&self, action: Action) -> Option<&'static str> {
-        let Some(health) = self.root() else { return Some("No session is selected.") };
+    /// The marked sessions that a command fits. Only a paused one is resumed that way.
+    pub fn marked_for(&self, action: Action) -> Vec<&Snapshot> {
+        let mut marked = self.marked_sessions();
+        marked.retain(|it| self.cannot_steer(it, action).is_none());
+        marked.retain(|it| action != Action::Resume || it.status == Status::Paused);
+        marked
+    }
+
+    fn cannot_steer(&self, health: &Snapshot, action: Action) -> Option<&'static str> {
+        let only_watched = if self.lacks_hooks() {
+            "This session is only watched. To let sb reach it: sb hooks install"
+        } else {
+            "This session is only watched: it has called no hook. `sb hooks status` says how they stand."
+        };
         let is_out_of_reach = health.control == Control::Observed && !health.recovery.can_pause;
         match action {
+            Action::Dismiss if health.approvals.pending_request_id.is_some() => {
+                Some("It waits on a request. Approve or deny that instead.")
+            }
+            Action::Dismiss if health.waiting.is_none() => {
+                Some("This session wants nothing of you.")
+            }
             Action::Resume if health.status.is_active() => Some("This session is not paused."),
             Action::Resume
                 if !health.recovery.can_resume && health.recovery.resume_command.is_none() =>
@@ -179,12 +200,8 @@ impl Model {
             Action::Pause | Action::Cancel if health.status.has_ended() => {
                 Some("This session has ended.")
             }
-            Action::Message if health.control == Control::Observed => {
-                Some("This session is only watched. To let sb reach it: sb hooks install")
-            }
-            Action::Pause | Action::Cancel if is_out_of_reach => {
-                Some("This session is only watched. To let sb stop it: sb hooks install")
-            }
+            Action::Message if health.control == Control::Observed => Some(only_watched),
+            Action::Pause | Action::Cancel if is_out_of_reach => Some(only_watched),
             Action::Pause if !health.status.is_working() && health.status != Status::Idle => {
                 Some("This session is not running.")
             }
@@ -199,24 +216,23 @@ impl Model {
         })
     }
 
-    /// What the pager would show.
-    pub fn whole(&self) -> Option<super::task::Whole> {
-        use super::task::Whole;
-        if self.page == Page::Approvals
-            && let Some(request_id) = self.request_id.clone()
-        {
-            return Some(Whole::Request(request_id));
+    /// The task that finds what the pager would show.
+    pub fn whole(&self) -> Option<Task> {
+        let of_request = |request| Task::read(request, |id| ReadTask::Pager(Whole::Request(id)));
+        if self.page == Page::Approvals {
+            return self.listed_request.clone().map(of_request);
         }
         let row = self.row()?;
-        match &row.target {
-            Target::File(path, _) => Some(Whole::File(path.clone())),
+        let whole = match &row.target {
+            Target::File(path, _) => Whole::File(path.clone()),
             Target::Event(seq) | Target::Turn(seq) | Target::Hit(_, seq) => {
-                Some(Whole::Events([&[*seq], &row.covers[..]].concat()))
+                Whole::Events([&[*seq], &row.covers[..]].concat())
             }
             _ if self.page.is_stream() && self.focus == 0 => {
-                Some(Whole::Events([&[row.id], &row.covers[..]].concat()))
+                Whole::Events([&[row.id], &row.covers[..]].concat())
             }
-            _ => self.panels()[self.focus].request_id.clone().map(Whole::Request),
-        }
+            _ => return self.panels()[self.focus].request.clone().map(of_request),
+        };
+        Some(Task::Read(self.host_in_view().map(str::to_owned), ReadTask::Pager(whole)))
     }
 }

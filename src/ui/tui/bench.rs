@@ -38,6 +38,7 @@ impl Offscreen {
             terminal: Terminal::new(TestBackend::new(columns, rows))?,
             door: Door::open(setup, super::VIA)?,
         };
+        update(&mut cockpit.model, Message::Size(columns, rows));
         cockpit.refresh().map(|()| cockpit)
     }
 
@@ -51,9 +52,7 @@ impl Offscreen {
         if let Some(ask) = self.model.ask() {
             let machines =
                 std::sync::Arc::new(Machines::new(self.door.setup().clone(), super::VIA)?);
-            for message in
-                PageQueries::new(self.model.page, &machines).answer_now(&self.door, &ask)?
-            {
+            for message in PageQueries::new(&machines).answer_now(&self.door, &ask)? {
                 update(&mut self.model, message);
             }
         }

@@ -14,6 +14,7 @@ pub enum Action {
     FalseAlarm,
     NextWaiting,
     Dismiss,
+    Mark,
     Reopen,
     Rename,
     NextPrompt,
@@ -90,6 +91,18 @@ impl Action {
         }
     }
 
+    /// It acts on the marked sessions, if there are any.
+    pub fn takes_marks(self) -> bool {
+        matches!(self, Self::Dismiss | Self::Pause | Self::Resume | Self::Cancel)
+    }
+
+    /// It changes something, perhaps with no confirmation.
+    pub fn changes(self) -> bool {
+        self.decides()
+            || self.steers()
+            || matches!(self, Self::Dismiss | Self::Check | Self::Tick | Self::Reopen)
+    }
+
     /// It acts on the selected session.
     pub fn steers(self) -> bool {
         matches!(self, Self::Pause | Self::Resume | Self::Cancel | Self::Checkpoint | Self::Branch)
@@ -107,6 +120,9 @@ pub struct Binding {
     pub pages: &'static [Page],
     pub help: &'static str,
 }
+
+/// Names that `keys.toml` may still use, each with the present one.
+pub const FORMER_NAMES: &[(&str, &str)] = &[("diff", "review")];
 
 macro_rules! bindings {
     ($($name:literal $keys:expr, $action:expr, $label:literal $pages:expr, $help:literal;)*) => {
@@ -134,8 +150,8 @@ bindings! {
     "next_waiting" ["n"], NextWaiting, "next" Page::ALL, "Go to the next session that needs you";
     "message" ["M"], Message, "message" [Overview, Run, Chat, Approvals, Review], "Send the agent a message, or in Review your comments";
     "check" ["V"], Check, "check" [Review], "Run the project's check on the session's work";
-    "tools" ["!"], Tools, "tools" [Review], "Open a shell, your editor or a command of your own in the session's folder";
     "undo_turn" ["U"], UndoTurn, "undo turn" [Review], "In Review, take back the turn on screen and all later ones, or else the last";
+    "tools" ["!"], Tools, "tools" [Review], "Open a shell, your editor or a command of your own in the session's folder";
     "take_back" ["u"], TakeBack, "" [], "Take back the latest message that is still queued";
     "dismiss" ["X"], Dismiss, "dismiss" [Overview, Run, Chat], "Take the session off the list of those that need you";
     "open" ["Enter"], Open, "open" Page::ALL, "Open, unfold or edit what is under the cursor";
@@ -144,49 +160,51 @@ bindings! {
     "reopen" ["o"], Reopen, "reopen" [Run, Chat, Search], "Reopen the conversation in its agent";
     "rename" ["N"], Rename, "" [], "Give the session a name";
     "pause" ["p"], Pause, "pause" [Overview, Run], "Pause the session at its next gate";
-    "checkpoint" ["c"], Checkpoint, "checkpoint" [Run], "Make a checkpoint";
-    "branch" ["b"], Branch, "branch" [Run, Time], "Branch from now, or in Time from the checkpoint before";
+    "mark" ["Space"], Mark, "mark" [Overview], "Mark the session, to dismiss, pause, resume or cancel several together";
+    "checkpoint" ["c"], Checkpoint, "" [], "Make a checkpoint";
+    "branch" ["b"], Branch, "branch" [Time], "Branch from now, or in Time from the checkpoint before";
     "cancel" ["x"], Cancel, "cancel" [Run], "Cancel the session, after a confirmation";
     "switch" ["O"], Switch, "" [], "Switch all enforcement off or on, after a confirmation";
     "previous_match" [","], PreviousMatch, "match before" [Chat], "Go to the match before, in the conversation";
     "next_match" [";"], NextMatch, "next match" [Chat], "Go to the next match";
-    "previous_prompt" ["["], PreviousPrompt, "prompt before" [Chat, Review], "Go to the prompt before, or in Review the turn before";
-    "next_prompt" ["]"], NextPrompt, "" [], "Go to the next prompt or turn";
-    "fold" ["t"], Fold, "fold" [Traces, Search], "Fold or unfold the turn, or the conversation's matches";
-    "period" ["P"], Period, "period" [Quality], "Chart another period";
-    "diff" ["D"], Go(Review), "review" [Run, Chat, Digest], "Review: what the session changed, and whether to keep it";
-    "digest" ["i"], Go(Digest), "" [], "Digest: what happened while you were away";
-    "cost" ["$"], Go(Cost), "cost" [Run, Traces], "Cost: where the session's money went";
+    "previous_prompt" ["["], PreviousPrompt, "prompt before" [Chat, Review, Spending], "Go to the prompt, turn or period before";
+    "next_prompt" ["]"], NextPrompt, "later" [Spending], "Go to the next prompt, turn or period";
+    "fold" ["t"], Fold, "fold" [Traces, Search, Run], "Fold or unfold the turn, the question, or the conversation's matches";
+    "period" ["P"], Period, "period" [Spending], "Show a day, a week, a month or a year";
+    "time" ["T"], Go(Time), "time" [Traces, Time], "Time: every event of the traces, with the health at each; and back";
     "next_failure" ["e"], NextFailure, "next failure" [Chat, Traces, Time], "Go to the session's next failure";
     "previous_failure" ["E"], PreviousFailure, "" [], "Go to the failure before";
     "pager" ["v"], Pager, "pager" [Run, Chat, Traces, Search], "Show the whole output, or the file, in the pager";
     "copy_id" ["y"], CopyId, "" [], "Copy the id of the session, or in Approvals the request";
-    "copy_resume" ["Y"], CopyResume, "copy resume" [Run], "Copy the command that resumes the agent";
+    "copy_resume" ["Y"], CopyResume, "" [], "Copy the command that resumes the agent";
     "tmux_pane" ["w"], GoToPane, "" [], "Go to the agent's tmux pane";
     "filter" ["/"], Filter, "search" [Overview, Chat, Search], "Filter the sessions; in Chat, find; elsewhere, search history";
     "scope" ["S"], Scope, "scope" [Policy], "Edit the session's, the project's or the default policy";
     "reset" ["U"], Reset, "reset" [Policy], "Drop what that policy sets, after a confirmation";
-    "more" ["m"], More, "more" [Chat, Policy], "Show more: old sessions and subagents, bookkeeping, all settings";
-    "next_pane" ["Tab", "Right", "l"], NextPane, "pane" [Overview, Run, Time, Approvals, Quality, Review], "Focus the next pane";
+    "more" ["m"], More, "more" [Chat, Policy, Run], "Show more: old sessions and subagents, bookkeeping, the audit trail, all settings";
+    "next_pane" ["Tab", "Right", "l"], NextPane, "pane" [Overview, Time, Approvals, Policy, Spending, Quality, Review, Cost], "Focus the next pane";
     "previous_pane" ["Shift-Tab", "Left", "h"], PreviousPane, "" [], "Focus the pane before";
-    "zoom" ["z"], Zoom, "zoom" [Overview, Run, Approvals, Quality], "Fill the screen with the pane, and back";
+    "zoom" ["z"], Zoom, "zoom" [Overview, Approvals, Policy, Spending, Quality, Cost], "Fill the screen with the pane, and back";
     "sort" ["s"], Sort, "sort" [Overview], "Sort by need, activity, cost or score";
     "follow" ["f"], Follow, "" [], "Pin the session to the top, or unpin it";
     "down" ["j", "Down"], Down, "" [], "Move down";
     "up" ["k", "Up"], Up, "" [], "Move up";
-    "page_down" ["PageDown", "Space", "Ctrl-d"], PageDown, "" [], "Move a page down";
+    "page_down" ["PageDown", "Ctrl-d"], PageDown, "" [], "Move a page down";
     "page_up" ["PageUp", "Ctrl-u"], PageUp, "" [], "Move a page up";
     "first" ["g", "Home"], First, "" [], "Go to the top";
     "last" ["G", "End"], Last, "latest" [Chat, Traces, Time], "Go to the bottom, and follow what comes";
     "overview" ["1"], Go(Overview), "" [], "Overview: every session, and which needs you";
-    "run" ["2"], Go(Run), "" [], "Run: the session's eight questions";
+    "review" ["2", "D"], Go(Review), "" [], "Review: what the session changed, and whether to keep it";
     "chat" ["3"], Go(Chat), "" [], "Chat: its conversation as it streams";
     "traces" ["4"], Go(Traces), "" [], "Traces: where each turn's time and money went";
-    "time" ["5"], Go(Time), "" [], "Time: its health as it was at any event";
+    "run" ["5"], Go(Run), "" [], "Run: the session's eight questions";
     "approvals" ["6"], Go(Approvals), "" [], "Approvals: the queue and the ledger";
     "policy" ["7"], Go(Policy), "" [], "Policy: edit limits, and try them on history";
-    "quality" ["8"], Go(Quality), "" [], "Quality: spending, gates, evals, faults and tunings";
-    "search" ["9"], Go(Search), "" [], "Search: find a conversation in all history";
+    "spending" ["8"], Go(Spending), "" [], "Spending: where the money went, and what could have been saved";
+    "quality" ["9"], Go(Quality), "" [], "Quality: faults, tunings, gates and evals";
+    "search" ["0", "Ctrl-f"], Go(Search), "" [], "Search: find a conversation in all history";
+    "digest" ["i"], Go(Digest), "" [], "Digest: what happened while you were away";
+    "cost" ["$"], Go(Cost), "" [], "Cost: where the session's money went";
     "back" ["Esc"], Back, "" [], "Close, unzoom, clear the filter or go back";
     "palette" [":", "Ctrl-p"], Palette, "commands" Page::ALL, "Find a command by name";
     "help" ["?"], Help, "help" Page::ALL, "Show the keys";

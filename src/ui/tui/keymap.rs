@@ -6,7 +6,7 @@ use std::path::Path;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use toml::{Spanned, Value};
 
-use super::bindings::{Action, BINDINGS};
+use super::bindings::{Action, BINDINGS, FORMER_NAMES};
 use super::page::Page;
 use crate::config::parse_toml;
 use crate::error::{Error, Result};
@@ -124,6 +124,8 @@ impl Keymap {
         for (command, written) in entries {
             let fault = |cause: String| Error::in_text(path, text, command.span().start, &cause);
             let name = command.get_ref().trim().to_lowercase().replace('-', "_");
+            let former = FORMER_NAMES.iter().find(|(former, _)| *former == name);
+            let name = former.map_or(name, |(_, present)| (*present).to_owned());
             let at = BINDINGS.iter().position(|binding| binding.name == name).ok_or_else(|| {
                 let hint = suggestion(&name, BINDINGS.iter().map(|binding| binding.name));
                 fault(format!("`{name}` is not a command; each line is like approve = \"y\"{hint}"))
@@ -214,6 +216,11 @@ mod tests {
             (None, ":copy_id")
         );
         assert_eq!(read("\u{feff}Next-Waiting = ['y', 'CTRL+N', 'shift-n']\r\n"), Ok(keymap));
+    }
+
+    #[test]
+    fn a_former_name_still_binds_its_command() {
+        assert_eq!(read("diff = 'Ctrl-r'").unwrap().key(Action::Go(Page::Review)), "Ctrl-r");
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod availability;
 #[cfg(any(test, feature = "bench"))]
 pub mod bench;
 mod bindings;
+mod keyboard_layouts;
 mod keymap;
 mod model;
 mod overlay;
@@ -66,11 +67,11 @@ pub fn run(setup: Setup, mut options: Options) -> Result<()> {
     options.has_mouse |= setup.config.mouse;
     let theme = load_theme(&setup, &options)?;
     let machines = Machines::new(setup.clone(), VIA)?;
-    if let Some(typed) = &mut options.follow {
-        let host = machines.take_host(typed).filter(|host| host != remote::LOCAL);
-        *typed = remote::qualify(host.as_deref(), typed);
-    }
     let mut model = Model::new(&options, Keymap::load(&setup.paths.keys_file())?, setup.now());
+    model.follow = options.follow.clone().map(|mut id| {
+        let host = machines.take_host(&mut id).filter(|host| host != remote::LOCAL);
+        remote::Address { host, id }
+    });
     model.commands.clone_from(&setup.config.commands);
     Screen::check()?;
     let (sender, messages) = mpsc::channel(64);
@@ -122,7 +123,7 @@ fn read_input(event: Event) -> Option<Message> {
             Some(Message::Mouse(mouse))
         }
         Event::Paste(text) => Some(Message::Paste(text)),
-        Event::Resize(columns, _) => Some(Message::Columns(columns)),
+        Event::Resize(columns, lines) => Some(Message::Size(columns, lines)),
         _ => None,
     }
 }
@@ -139,7 +140,7 @@ async fn event_loop(
     let mut hang_up = signal(SignalKind::hangup())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut quit = signal(SignalKind::quit())?;
-    workers.ask(model.page, model.ask());
+    workers.ask(model.ask());
     // It starts after the first frame, which it would otherwise slow.
     let mut watch = None;
     let mut screen = Screen::enter(options.has_mouse)?;
@@ -149,7 +150,8 @@ async fn event_loop(
     // The first data usually comes within a frame, and is a better first screen than none.
     let mut is_dirty = true;
     let mut next_frame = Instant::now() + 2 * FRAME;
-    update(&mut model, Message::Columns(crossterm::terminal::size()?.0));
+    let (columns, lines) = crossterm::terminal::size()?;
+    update(&mut model, Message::Size(columns, lines));
     loop {
         let message = tokio::select! {
             biased;
@@ -199,7 +201,7 @@ async fn event_loop(
         is_dirty = true;
         match &message {
             // Not every change shows in what the page's worker watches.
-            Message::Done(_) => workers.ask(model.page, model.ask()),
+            Message::Done(_) => workers.ask(model.ask()),
             Message::Data(_) => workers.nudge(),
             _ => {}
         }
@@ -209,8 +211,8 @@ async fn event_loop(
                 Effect::Bell if setup.config.alerts.bell => screen.ring(),
                 Effect::Copy(text) => screen.copy(&text),
                 Effect::Query(query) => workers.query(query),
-                Effect::Ask(page, ask) => workers.ask(page, ask),
-                Effect::Run(task) => workers.run(task, model.host_in_view()),
+                Effect::Ask(ask) => workers.ask(ask),
+                Effect::Run(task) => workers.run(task),
                 Effect::Pager(text) if pager.is_none() => {
                     input = None;
                     screen.lend();

@@ -11,10 +11,12 @@ use super::overlay::Overlay;
 use super::page::Page;
 use super::page::review_panel;
 use super::panel::{Panel, Row, Target};
-use super::query::{Ask, Asked, Data, Groups, Query, ReviewAsk, Sheet, Trouble};
+use super::query::{
+    Ask, Asked, Data, Groups, Query, ReviewAsk, RunAsk, Sheet, SpendingAsk, Trouble,
+};
 use crate::app::door::{Comment, RequestStatus, Scope};
 use crate::app::inspect::{Roster, Sort};
-use crate::app::remote::split;
+use crate::app::remote::Address;
 use crate::app::review::ListedFile;
 use crate::config::OwnCommand;
 use crate::model::event::Timestamp;
@@ -27,13 +29,10 @@ const FIRST_SESSIONS: usize = 30;
 /// From this width on, a review shows the old lines beside the new.
 const BOTH_SIDES_FROM: u16 = 170;
 
-/// The spans that the charts can cover, in days. None is all history.
-pub const PERIODS: [Option<u64>; 6] = [Some(14), Some(30), Some(90), Some(365), None, Some(7)];
-
 /// What the last frame had on it, which is all that a key or a click may act on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shown {
-    pub request_id: Option<String>,
+    pub request: Option<Address>,
     /// The height of the focused pane, the rows in it, and the lines of the cursor's row that do not fit.
     pub lines: usize,
     pub rows: usize,
@@ -74,19 +73,22 @@ pub struct Model {
     /// Lines scrolled within the cursor's row, or in the overlay.
     pub scroll: usize,
     /// A session, which may be a subagent.
-    pub selected: Option<String>,
+    pub selected: Option<Address>,
     /// The event under the cursor. None follows the latest.
     pub at: Option<i64>,
     pub unfolded: BTreeSet<i64>,
     /// The request under the cursor on the approvals page.
-    pub request_id: Option<String>,
-    pub follow: Option<String>,
+    pub listed_request: Option<Address>,
+    /// The sessions that the next command is for.
+    pub marked: BTreeSet<Address>,
+    pub follow: Option<Address>,
     pub filter: String,
     pub search: String,
     pub find: String,
     pub groups: Groups,
-    /// A place in [`PERIODS`].
-    pub period: usize,
+    pub spending: SpendingAsk,
+    /// The longer periods to go back to, each with the row that was opened.
+    pub spending_trail: Vec<(SpendingAsk, i64)>,
     pub turns_back: usize,
     /// When the cockpit was last open, if that was long ago and something has happened since.
     pub away_since: Option<Timestamp>,
@@ -104,33 +106,26 @@ pub struct Model {
     pub draft: String,
     pub overlay: Option<Overlay>,
     pub flash: Option<Flash>,
+    /// How many of the tasks that one key started have yet to say how they went.
+    pub reports_due: usize,
     pub import_percent: Option<u8>,
     pub is_read_only: bool,
     pub banner: Option<&'static str>,
     pub keys: Keymap,
     pub commands: Vec<OwnCommand>,
-    /// The terminal's width.
+    /// The terminal's size.
     pub columns: u16,
+    pub lines: u16,
     pub changes_made: usize,
     pub shown: Shown,
 }
 
-pub fn find_member<'a>(health: &'a Snapshot, id: &str) -> Option<&'a Snapshot> {
-    if health.session_id == id {
-        Some(health)
-    } else {
-        health.subagents.iter().find_map(|child| find_member(child, id))
-    }
-}
-
 impl Model {
     pub fn new(options: &Options, keys: Keymap, now: Timestamp) -> Self {
-        let selected = options.select.clone();
-        let follow = options.follow.clone();
+        let selected = options.select.as_deref().map(|id| Address::new(None, id));
         Self {
             now,
             selected,
-            follow,
             is_read_only: options.is_read_only,
             banner: options.banner,
             keys,
@@ -153,7 +148,7 @@ impl Model {
             },
             ledger: if is_ledger { 200 } else { 20 },
             wants_steps: self.data.is_some() && (is_ledger || self.page == Page::Overview),
-            request: if is_ledger { self.request_id.clone() } else { None },
+            request: if is_ledger { self.listed_request.clone() } else { None },
         }
     }
 
@@ -163,7 +158,13 @@ impl Model {
         let shows_more = self.shows_more();
         Some(match self.page {
             Page::Overview => Ask::Trend { session: session? },
-            Page::Run => Ask::Run { session: session? },
+            Page::Run => Ask::Run(RunAsk {
+                session: session?,
+                groups: self.groups.clone(),
+                shows_more,
+                columns: self.columns,
+                lines: self.lines,
+            }),
             Page::Chat => Ask::Chat {
                 session: session?,
                 at,
@@ -188,19 +189,20 @@ impl Model {
                 let trial = self.overlay.as_ref().and_then(Overlay::trial);
                 Ask::Policy { scope: self.scope(), host, shows_more, trial }
             }
-            Page::Quality => Ask::Quality { days: PERIODS[self.period] },
+            Page::Spending => Ask::Spending(self.spending),
+            Page::Quality => Ask::Quality,
             Page::Search => Ask::Search { text: self.search.clone(), groups: self.groups.clone() },
         })
     }
 
     /// The other machine that the selected session is on.
     pub fn host(&self) -> Option<&str> {
-        split(self.selected.as_deref()?).0
+        self.selected.as_ref()?.host()
     }
 
     /// The same for the events on screen, which on the search page are those of the row under the cursor.
     pub fn host_in_view(&self) -> Option<&str> {
-        if self.page == Page::Search { split(self.conversation()?).0 } else { self.host() }
+        if self.page == Page::Search { self.hit()?.host() } else { self.host() }
     }
 
     /// What is wrong with the link to this machine, if what it last said cannot be relied on.
@@ -218,7 +220,7 @@ impl Model {
 
     /// The policies that apply to the selected session, the narrowest first.
     pub fn scopes(&self) -> Vec<Scope> {
-        let session = self.root().map(|root| Scope::Session(split(&root.session_id).1.to_owned()));
+        let session = self.root().map(|root| Scope::Session(root.session_id.clone()));
         let project = self.root().and_then(|root| root.project.clone()).map(Scope::Project);
         session.into_iter().chain(project).chain([Scope::Default]).collect()
     }
@@ -254,7 +256,7 @@ impl Model {
         let opening = |target: Target| rows.iter().position(|row| row.target == target);
         match (self.page, panel, self.at) {
             (Page::Overview, 0, _) => opening(Target::Session(self.selected.clone()?)),
-            (Page::Approvals, 0, _) => opening(Target::Request(self.request_id.clone()?)),
+            (Page::Approvals, 0, _) => opening(Target::Request(self.listed_request.clone()?)),
             (page, 0, None) if page.is_stream() => Some(last),
             (page, 0, Some(seq)) if page.is_stream() => {
                 let covering =
@@ -291,10 +293,8 @@ impl Model {
 
     /// The next run after the selected one that has ended with changes, in the order of the list.
     pub fn next_to_review(&self) -> Option<&Snapshot> {
-        let is_selected =
-            |it: &Snapshot| self.root().is_some_and(|root| root.session_id == it.session_id);
         let sessions = self.sessions();
-        let after = match sessions.iter().position(|it| is_selected(it)) {
+        let after = match sessions.iter().position(|it| self.is_selected(it)) {
             Some(at) if self.page == Page::Review => at + 1,
             _ => 0,
         };
@@ -315,22 +315,49 @@ impl Model {
     }
 
     /// The top-level session that a key about a conversation means: on the search page, that under the cursor.
-    pub fn conversation(&self) -> Option<&str> {
-        match self.row().map(|row| &row.target) {
-            Some(Target::Hit(session_id, _)) => Some(session_id),
-            _ if self.page == Page::Search => None,
-            _ => Some(&self.root()?.session_id),
+    pub fn conversation(&self) -> Option<Address> {
+        if self.page == Page::Search { self.hit().cloned() } else { Some(self.root()?.address()) }
+    }
+
+    fn hit(&self) -> Option<&Address> {
+        match &self.row()?.target {
+            Target::Hit(session, _) => Some(session),
+            _ => None,
         }
     }
 
     /// The top-level session that the selected one is, or is a subagent of.
     pub fn root(&self) -> Option<&Snapshot> {
-        let id = self.selected.as_deref()?;
-        self.sessions().iter().map(Arc::as_ref).find(|health| find_member(health, id).is_some())
+        self.sessions().iter().map(Arc::as_ref).find(|health| self.is_selected(health))
+    }
+
+    /// It is the selected session, or one of its subagents is.
+    pub fn is_selected(&self, health: &Snapshot) -> bool {
+        self.selected.as_ref().is_some_and(|address| health.member(address).is_some())
     }
 
     pub fn session(&self) -> Option<&Snapshot> {
-        find_member(self.root()?, self.selected.as_deref()?)
+        self.root()?.member(self.selected.as_ref()?)
+    }
+
+    /// The marked sessions that are in the list on screen.
+    pub fn marked_sessions(&self) -> Vec<&Snapshot> {
+        let listed = match &self.data {
+            Some(data) if self.page == Page::Overview && !self.marked.is_empty() => {
+                data.overview.listed
+            }
+            _ => 0,
+        };
+        let sessions = self.sessions().iter().take(listed).map(Arc::as_ref);
+        sessions.filter(|it| self.marked.contains(&it.address())).collect()
+    }
+
+    /// It is known that the selected session's agent could have our hooks, and has none.
+    pub fn lacks_hooks(&self) -> bool {
+        let found = self.sheets.get(&Page::Overview);
+        found.is_some_and(|(ask, sheet)| {
+            sheet.lacks_hooks && ask.session() == self.selected.as_ref()
+        })
     }
 
     /// The data, if its calls and turns are the selected session's.
@@ -348,10 +375,16 @@ impl Model {
 
     /// The pending request that a decision would be about.
     pub fn request(&self) -> Option<&Asked> {
-        let root = self.root().map(|root| &root.session_id);
-        self.pending().find(|Asked { view, .. }| match self.page {
-            Page::Approvals => self.request_id.as_ref() == Some(&view.request.request_id),
-            _ => root == Some(&view.request.session_id),
-        })
+        if self.page == Page::Approvals {
+            return self.pending().find(|it| self.listed_request == Some(it.view.address()));
+        }
+        self.request_of(self.root()?)
+    }
+
+    pub fn request_of(&self, health: &Snapshot) -> Option<&Asked> {
+        let is_its = |it: &&Asked| {
+            it.view.request.session_id == health.session_id && it.view.host == health.host
+        };
+        self.pending().find(is_its)
     }
 }

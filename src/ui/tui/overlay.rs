@@ -5,6 +5,7 @@ use tui_textarea::{TextArea, WrapMode};
 use super::bindings::{Action, BINDINGS, Binding};
 use super::panel::Choice;
 use crate::app::door::{Comment, HandOver, Scope};
+use crate::app::remote::{Address, Host};
 use crate::model::call::questions::Asking;
 use crate::model::policy::{Setting, Value};
 use crate::model::text::fuzzy::Fuzzy;
@@ -27,38 +28,38 @@ pub enum Purpose {
     /// Within the conversation on screen.
     Find,
     Rename {
-        session_id: String,
+        session: Address,
     },
-    Brief(Box<HandOver>),
+    Brief(Host, Box<HandOver>),
     Comment {
-        session_id: String,
+        session: Address,
         comment: Comment,
     },
-    /// `request_id` was on screen when it was opened.
+    /// `request` was on screen when it was opened.
     Palette {
         cursor: usize,
-        request_id: Option<String>,
+        request: Option<Address>,
     },
     Deny {
-        request_id: String,
+        request: Address,
         about: Vec<String>,
         /// The agent goes on without the call.
         continues: bool,
     },
     Message {
-        session_id: String,
+        session: Address,
         /// Whom it is for, and what it will do to them.
         name: String,
         about: String,
     },
     /// The first of `questions` that has no answer yet.
     Answer {
-        request_id: String,
+        request: Address,
         questions: Vec<Asking>,
         answers: Vec<String>,
     },
     Limit {
-        request_id: String,
+        request: Address,
         setting: Setting,
         about: Vec<String>,
     },
@@ -74,10 +75,10 @@ impl Overlay {
         let mut field = TextArea::default();
         field.set_cursor_line_style(ratatui::style::Style::new());
         field.set_selection_style(ratatui::style::Style::new().reversed());
-        if matches!(purpose, Purpose::Message { .. } | Purpose::Brief(_)) {
+        if matches!(purpose, Purpose::Message { .. } | Purpose::Brief(..)) {
             field.set_wrap_mode(WrapMode::WordOrGlyph);
             field.insert_str(text);
-            if matches!(purpose, Purpose::Brief(_)) {
+            if matches!(purpose, Purpose::Brief(..)) {
                 field.move_cursor(tui_textarea::CursorMove::Jump(0, 0));
             }
         } else if field.insert_str(text) {
@@ -101,7 +102,7 @@ impl Prompt {
 
     /// It is for an agent, and has several lines.
     pub fn is_message(&self) -> bool {
-        matches!(self.purpose, Purpose::Message { .. } | Purpose::Brief(_))
+        matches!(self.purpose, Purpose::Message { .. } | Purpose::Brief(..))
     }
 
     /// What has been typed for a setting, or what is wrong with it.

@@ -11,46 +11,46 @@ pub mod review_panel {
 pub enum Page {
     #[default]
     Overview,
-    Run,
+    Review,
     Chat,
     Traces,
-    Time,
+    Run,
     Approvals,
     Policy,
+    Spending,
     Quality,
     Search,
-    /// These have no tabs of their own.
-    Cost,
-    Review,
     Digest,
+    Cost,
+    /// A view of Traces.
+    Time,
 }
 
 impl Page {
-    pub const ALL: [Self; 12] = [
+    /// In the order of their tabs.
+    pub const ALL: [Self; 13] = [
         Self::Overview,
-        Self::Run,
+        Self::Review,
         Self::Chat,
         Self::Traces,
-        Self::Time,
+        Self::Run,
         Self::Approvals,
         Self::Policy,
+        Self::Spending,
         Self::Quality,
         Self::Search,
-        Self::Cost,
-        Self::Review,
         Self::Digest,
+        Self::Cost,
+        Self::Time,
     ];
 
-    pub const TABS: &[Self] = Self::ALL.split_at(9).0;
+    pub const TABS: &[Self] = Self::ALL.split_at(12).0;
+    /// A narrow screen has these tabs, and that of the open page.
+    pub const MAIN_TABS: &[Self] = Self::ALL.split_at(9).0;
 
     /// The tab that it lies under.
     pub fn tab(self) -> Self {
-        match self {
-            Self::Cost => Self::Traces,
-            Self::Review => Self::Run,
-            Self::Digest => Self::Overview,
-            own => own,
-        }
+        if self == Self::Time { Self::Traces } else { self }
     }
 
     /// It is about the selected session.

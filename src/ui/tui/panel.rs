@@ -1,8 +1,11 @@
 //! What a page is made of: panels of rows. Their text is raw, and is escaped as it is drawn.
 
+use super::page::Page;
+use super::query::SpendingAsk;
 use super::task::Task;
 use super::theme::Ink;
 use crate::app::door::{Comment, Scope};
+use crate::app::remote::Address;
 use crate::app::review::ListedFile;
 use crate::model::event::stable_hash;
 use crate::model::policy::Setting;
@@ -50,7 +53,11 @@ pub struct Choice {
 pub enum Target {
     #[default]
     Nothing,
-    Session(String),
+    Session(Address),
+    /// One of a session's pages.
+    Page(Address, Page),
+    /// A day or a month of spending.
+    Period(SpendingAsk),
     /// An event, in the chat.
     Event(i64),
     /// An event, in the waterfall.
@@ -58,14 +65,14 @@ pub enum Target {
     /// A tool rule, and the scope that it can be removed from.
     Rule(Scope, String),
     /// An event that a search found, and its top-level session.
-    Hit(String, i64),
+    Hit(Address, i64),
     /// A call or a long message, which folds and unfolds.
     Fold,
     /// The row's group, which does too.
     Group,
     /// A file, and the event that wrote it.
     File(std::path::PathBuf, i64),
-    Request(String),
+    Request(Address),
     /// A setting and its value as it would be typed.
     Setting(Setting, String),
     Choice(Box<Choice>),
@@ -130,6 +137,11 @@ impl Row {
         Self { id: stable_hash(&[name]) as i64, ..self }
     }
 
+    /// The row of a session or a request.
+    pub fn at(self, address: &Address) -> Self {
+        Self { id: stable_hash(&[address.host().unwrap_or_default(), &address.id]) as i64, ..self }
+    }
+
     pub fn opens(self, target: Target) -> Self {
         Self { target, ..self }
     }
@@ -184,6 +196,8 @@ pub struct Panel {
     pub columns: &'static [Column],
     /// It stays above rows that are no cells.
     pub header: Option<Row>,
+    /// They stay in view under the rows.
+    pub pinned: Vec<Row>,
     /// It is drawn in place of the rows, unless the pane is zoomed.
     pub chart: Vec<Point>,
     /// Words for its bottom edge.
@@ -191,7 +205,7 @@ pub struct Panel {
     /// Why it has no rows, and what to do.
     pub hint: String,
     /// The pending request that it shows.
-    pub request_id: Option<String>,
+    pub request: Option<Address>,
     /// Its rows are one text, which scrolls with no cursor.
     pub is_text: bool,
     /// Until it has the focus, the end of that text is in view.

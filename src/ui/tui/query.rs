@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::page::Page;
 use super::panel::{Panel, Row};
 use crate::app::door::{Overview, Scope};
-use crate::app::inspect::{RequestView, Sort, Trend};
-use crate::app::remote::split;
+use crate::app::inspect::{Period, RequestView, Sort, Span, Trend};
+use crate::app::remote::Address;
 use crate::model::call::questions::Asking;
 use crate::model::changes::git_state::WorktreeState;
 use crate::model::event::Timestamp;
@@ -14,8 +15,8 @@ use crate::model::policy::{Setting, Value};
 /// What every page needs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Query {
-    pub selected: Option<String>,
-    pub follow: Option<String>,
+    pub selected: Option<Address>,
+    pub follow: Option<Address>,
     pub filter: String,
     pub sort: Sort,
     pub lists_old: bool,
@@ -25,17 +26,15 @@ pub struct Query {
     /// The selected session's latest calls and turns are on screen.
     pub wants_steps: bool,
     /// An ended request whose input is on screen.
-    pub request: Option<String>,
+    pub request: Option<Address>,
 }
 
 impl Query {
     /// As one machine is asked it, with only its own ids. A session that is still to be found may be on any.
     pub fn for_host(&self, host: Option<&str>) -> Self {
-        let own = |id: &Option<String>| {
-            id.as_deref().map(split).filter(|(of, _)| *of == host).map(|(_, id)| id.to_owned())
-        };
+        let own = |address: &Option<Address>| address.clone().filter(|it| it.host() == host);
         let selected = own(&self.selected);
-        let follow = own(&self.follow).or(self.follow.clone().filter(|id| split(id).0.is_none()));
+        let follow = own(&self.follow).or(self.follow.clone().filter(|it| it.host.is_none()));
         Self {
             wants_steps: self.wants_steps && selected.is_some(),
             selected,
@@ -68,10 +67,11 @@ pub struct Data {
     /// The pending requests, then the latest that ended.
     pub requests: Vec<Asked>,
     /// The session that the calls and turns belong to. The newest are first.
-    pub detailed: Option<String>,
+    pub detailed: Option<Address>,
     pub calls: Vec<Row>,
     pub turns: Vec<Row>,
-    /// Its answer, its questions or its plan, if it waits with those.
+    /// Its latest prompt, and the answer, questions or plan that have come of that.
+    pub prompt: Option<String>,
     pub said: Vec<Row>,
 }
 
@@ -91,32 +91,30 @@ pub type Groups = BTreeMap<i64, bool>;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ask {
     Trend {
-        session: String,
+        session: Address,
     },
-    Run {
-        session: String,
-    },
+    Run(RunAsk),
     Chat {
-        session: String,
+        session: Address,
         at: Option<i64>,
         unfolded: BTreeSet<i64>,
         shows_more: bool,
         find: String,
     },
     Traces {
-        session: String,
+        session: Address,
         at: Option<i64>,
         groups: Groups,
     },
     Cost {
-        session: String,
+        session: Address,
     },
     Review(ReviewAsk),
     Digest {
         since: Option<Timestamp>,
     },
     Time {
-        session: String,
+        session: Address,
         at: Option<i64>,
     },
     Policy {
@@ -126,9 +124,8 @@ pub enum Ask {
         shows_more: bool,
         trial: Option<(Setting, Value)>,
     },
-    Quality {
-        days: Option<u64>,
-    },
+    Spending(SpendingAsk),
+    Quality,
     Search {
         text: String,
         groups: Groups,
@@ -137,7 +134,7 @@ pub enum Ask {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReviewAsk {
-    pub session: String,
+    pub session: Address,
     /// 0 is the whole session, and 1 its last turn.
     pub turns_back: usize,
     /// The row of the file under the cursor. None is the first.
@@ -148,18 +145,53 @@ pub struct ReviewAsk {
     pub marks: usize,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunAsk {
+    pub session: Address,
+    pub groups: Groups,
+    pub shows_more: bool,
+    /// The terminal's size, which the questions share.
+    pub columns: u16,
+    pub lines: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SpendingAsk {
+    pub period: Period,
+    /// A moment within it. None is the latest period that has anything.
+    pub at: Option<Timestamp>,
+}
+
 impl Ask {
-    pub fn session(&self) -> Option<&str> {
+    pub fn page(&self) -> Page {
+        match self {
+            Self::Trend { .. } => Page::Overview,
+            Self::Run(_) => Page::Run,
+            Self::Chat { .. } => Page::Chat,
+            Self::Traces { .. } => Page::Traces,
+            Self::Cost { .. } => Page::Cost,
+            Self::Review(_) => Page::Review,
+            Self::Digest { .. } => Page::Digest,
+            Self::Time { .. } => Page::Time,
+            Self::Policy { .. } => Page::Policy,
+            Self::Spending(_) => Page::Spending,
+            Self::Quality => Page::Quality,
+            Self::Search { .. } => Page::Search,
+        }
+    }
+
+    pub fn session(&self) -> Option<&Address> {
         match self {
             Self::Trend { session }
-            | Self::Run { session }
+            | Self::Run(RunAsk { session, .. })
             | Self::Cost { session }
             | Self::Review(ReviewAsk { session, .. })
             | Self::Chat { session, .. }
             | Self::Traces { session, .. }
             | Self::Time { session, .. } => Some(session),
             Self::Policy { .. }
-            | Self::Quality { .. }
+            | Self::Spending(_)
+            | Self::Quality
             | Self::Digest { .. }
             | Self::Search { .. } => None,
         }
@@ -169,7 +201,7 @@ impl Ask {
     pub fn host(&self) -> Option<&str> {
         match self {
             Self::Policy { host, .. } => host.as_deref(),
-            _ => split(self.session()?).0,
+            _ => self.session()?.host(),
         }
     }
 
@@ -200,6 +232,10 @@ pub struct Sheet {
     pub comments: usize,
     pub worktree: Option<WorktreeState>,
     pub trend: Option<Trend>,
+    /// The session's agent takes hooks, and has none of ours.
+    pub lacks_hooks: bool,
+    /// The period of spending that it shows.
+    pub span: Option<Span>,
     /// What the policy, with the value on trial, would have done to past sessions.
     pub trial: Option<String>,
 }

@@ -8,12 +8,26 @@ use crate::app::door::{
     Rename, Resume, Scope, SendComments, SendMessage, TakeBackMessage, Undo, UseTuning, Verify,
 };
 use crate::app::inspect::Landmark;
+use crate::app::remote::{Address, Host};
 use crate::model::policy::Layer;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
-    Change(Change),
-    Read(ReadTask),
+    /// Each is for one machine, and holds ids as that machine knows them.
+    Change(Host, Change),
+    Read(Host, ReadTask),
+    Each(Vec<Task>),
+}
+
+impl Task {
+    /// A change to the session or request at `address`, made from its id.
+    pub fn change(address: Address, make: impl FnOnce(String) -> Change) -> Self {
+        Self::Change(address.host, make(address.id))
+    }
+
+    pub fn read(address: Address, make: impl FnOnce(String) -> ReadTask) -> Self {
+        Self::Read(address.host, make(address.id))
+    }
 }
 
 /// It writes, and so may wait for the store.
@@ -82,7 +96,10 @@ pub enum ReadTask {
     TmuxPane(String),
     Reopen(String),
     AskToUndo(PlanUndo),
-    AskToMerge(String),
+    AskToMerge {
+        session: String,
+        unsent_comments: usize,
+    },
     AskToDiscard(String),
     Tool(PrepareTool),
     ChooseSuccessor(String),
@@ -94,51 +111,4 @@ pub enum Whole {
     Events(Vec<i64>),
     Request(String),
     File(PathBuf),
-}
-
-impl Task {
-    /// The other machine that it is for. Its id is left as that machine knows it.
-    pub fn take_host(&mut self, in_view: Option<&str>) -> Option<String> {
-        use {Change::*, ReadTask::*};
-        let id = match self {
-            Self::Change(change) => match change {
-                Approve(it) => &mut it.request,
-                Deny(it) => &mut it.request,
-                DenyAndContinue(it) => &mut it.request,
-                Answer(it) => &mut it.request,
-                Send(it) => &mut it.session,
-                TakeBack(it) => &mut it.0,
-                Pause(it) => &mut it.session,
-                Resume(it) => &mut it.session,
-                Cancel(it) => &mut it.session,
-                Checkpoint(it) => &mut it.session,
-                Branch(it) => &mut it.session,
-                Rename(it) => &mut it.session,
-                Mark(it) => &mut it.session,
-                HandOver(it) => &mut it.session,
-                SendComments(it) => &mut it.0,
-                Undo(it) => &mut it.plan.session,
-                Verify(it) => &mut it.session,
-                Merge(it) => &mut it.session,
-                Discard(it) => &mut it.session,
-                Dismiss(it) | Seen(it) => &mut it.0,
-                SetPolicy { .. } | ResetPolicy(_) | RemoveRule(..) => {
-                    return in_view.map(str::to_owned);
-                }
-                SwitchOff | SwitchOn | DecideFault(_) | UseTuning(_) => return None,
-            },
-            Self::Read(
-                Jump { session_id: id, .. } | TmuxPane(id) | Reopen(id) | Pager(Whole::Request(id)),
-            ) => id,
-            Self::Read(AskToMerge(id) | AskToDiscard(id) | ChooseSuccessor(id)) => id,
-            Self::Read(EditBrief(it)) => &mut it.session,
-            Self::Read(AskToUndo(it)) => &mut it.session,
-            Self::Read(Tool(it)) => &mut it.session,
-            Self::Read(Land { .. } | Pager(_)) => return in_view.map(str::to_owned),
-        };
-        let (host, own) = crate::app::remote::split(id);
-        let host = host.map(str::to_owned);
-        *id = own.to_owned();
-        host
-    }
 }

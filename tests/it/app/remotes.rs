@@ -187,10 +187,10 @@ fn every_page_shows_a_remote_session_and_its_keys_act_there() {
     let mut cockpit = Terminal::sized(&here, "tui --follow lab:s", 160, 45);
     cockpit.expect("s on lab is held before Bash").expect("Paint the shed");
     for (key, words) in [
-        ("2", "What was asked"),
+        ("5", "What was asked"),
         ("3", "make"),
         ("4", "TOOK"),
-        ("5", "Health at event"),
+        ("T", "Health at event"),
         ("$", "cache"),
         ("7", "for session s on lab"),
     ] {
@@ -205,7 +205,7 @@ fn every_page_shows_a_remote_session_and_its_keys_act_there() {
         [&here, &there].map(|it| it.json("policy show s")["policy"]["max_runtime_minutes"] == 90),
         [false, true]
     );
-    cockpit.press("9zeppelin\r").expect("lab:shop").press("\r").expect("Chat").expect("make");
+    cockpit.press("0zeppelin\r").expect("lab:shop").press("\r").expect("Chat").expect("make");
     cockpit.press("6").expect("s on lab is held before Bash").press("a").expect("Approved");
     assert_eq!(hook.finish().ok().stdout, "");
     assert_eq!(there.json("approvals list --all")["approvals"][0]["decided_via"], "remote");

@@ -23,10 +23,8 @@ pub fn panels(model: &Model) -> Vec<Panel> {
         model,
         "Nothing has needed approval yet. A session that sb can hold asks here when it reaches a limit.".into(),
     );
-    let Some(asked) = model
-        .requests()
-        .iter()
-        .find(|it| model.request_id.as_ref() == Some(&it.view.request.request_id))
+    let Some(asked) =
+        model.requests().iter().find(|it| model.listed_request == Some(it.view.address()))
     else {
         return vec![list];
     };
@@ -46,7 +44,7 @@ fn count(model: &Model) -> String {
         .unwrap_or_default()
 }
 
-pub fn list(model: &Model, hint: String) -> Panel {
+fn list(model: &Model, hint: String) -> Panel {
     let row = |Asked { view, call_line, .. }: &Asked| {
         let request = &view.request;
         let end = &view.request.resolution;
@@ -60,9 +58,7 @@ pub fn list(model: &Model, hint: String) -> Panel {
             Ink::Dim.of(end.decided_by.as_deref().unwrap_or_default()),
             Ink::Dim.of(age(model.now.millis_since(end.resolved_at.unwrap_or(request.created_at)))),
         ];
-        Row::of_cells(cells)
-            .named(&request.request_id)
-            .opens(Target::Request(request.request_id.clone()))
+        Row::of_cells(cells).at(&view.address()).opens(Target::Request(view.address()))
     };
     Panel {
         columns: COLUMNS,

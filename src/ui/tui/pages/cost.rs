@@ -2,12 +2,13 @@
 
 use crate::app::inspect::Cost;
 use crate::model::event::Timestamp;
+use crate::model::health::Snapshot;
 use crate::model::text::figures::{compact, dollars};
 use crate::ui::present;
 use crate::ui::tui::panel::{Bar, Panel, Point, Row, Target};
 use crate::ui::tui::theme::Ink;
 
-pub fn panels(cost: &Cost, now: Timestamp) -> Vec<Panel> {
+pub fn panels(cost: &Cost, health: &Snapshot, now: Timestamp) -> Vec<Panel> {
     let total = cost.known_cost_usd.unwrap_or(0.0);
     let line = |label: &str, usd: f64| {
         Row::new([], Ink::Text.of(label)).tail([Ink::Text.of(format!(" {:>8}", dollars(usd)))])
@@ -26,7 +27,7 @@ pub fn panels(cost: &Cost, now: Timestamp) -> Vec<Panel> {
         ..line(&kind, usd)
     });
     let misses = cost.cache_misses.iter().map(|miss| {
-        let lead = [Ink::Warn.of(format!("{:>7} ", present::cost(miss.cost_usd, false)))];
+        let lead = [Ink::Warn.of(format!("{:>7} ", present::cost(miss.cost_usd, true)))];
         let row = Row::new(
             lead,
             Ink::Text.of(format!("{} tokens {}", compact(miss.tokens), present::cause(miss))),
@@ -38,11 +39,11 @@ pub fn panels(cost: &Cost, now: Timestamp) -> Vec<Panel> {
     });
     let missed: f64 = cost.cache_misses.iter().filter_map(|miss| miss.cost_usd).sum();
     let mut panels = vec![
-        context(cost, now),
+        context(cost, health, now),
         Panel::new("What filled the context", contributors, "unknown").noted("estimated"),
         Panel::new("By kind of token", kinds, "unknown"),
         Panel::new("Cache misses", misses, "none").noted(if missed > 0.0 {
-            format!("{} extra", dollars(missed))
+            format!("~{} extra", dollars(missed))
         } else {
             String::new()
         }),
@@ -57,7 +58,7 @@ pub fn panels(cost: &Cost, now: Timestamp) -> Vec<Panel> {
     panels
 }
 
-fn context(cost: &Cost, now: Timestamp) -> Panel {
+fn context(cost: &Cost, health: &Snapshot, now: Timestamp) -> Panel {
     let is_miss = |seq| cost.cache_misses.iter().any(|miss| miss.seq == seq);
     let chart = cost.context.iter().map(|it| Point {
         label: present::moment(it.ts, it.ts)[..5].to_owned(),
@@ -75,5 +76,12 @@ fn context(cost: &Cost, now: Timestamp) -> Panel {
             .opens(Target::Event(it.seq))
     });
     let panel = Panel::new("Context over time", rows, "It has reported no usage.");
-    Panel { chart: chart.collect(), ..panel.noted(format!("{} in all", present::whole_cost(cost))) }
+    Panel {
+        chart: chart.collect(),
+        ..panel.noted(format!(
+            "{} in all · {}",
+            present::whole_cost(cost),
+            present::identity(health)
+        ))
+    }
 }

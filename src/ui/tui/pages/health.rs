@@ -12,13 +12,16 @@ use crate::ui::tui::theme::Ink;
 const NAME_WIDTH: usize = 8;
 const FIGURE_WIDTH: usize = 18;
 
-pub fn standing(health: &Snapshot) -> Row {
+fn standing(health: &Snapshot) -> Row {
     Row::new([], marks::session(health))
         .tail([Ink::Dim.of(" score "), marks::score(health.score).of(health.score.to_string())])
 }
 
-pub fn flags(health: &Snapshot) -> impl Iterator<Item = Row> {
-    health.risk_flags.iter().map(|flag: &RiskFlag| {
+fn flags(health: &Snapshot) -> impl Iterator<Item = Row> {
+    // The state says that it waits, and the request says why.
+    let is_news =
+        |flag: &&RiskFlag| flag.penalty > 0 || health.approvals.pending_request_id.is_none();
+    health.risk_flags.iter().filter(is_news).map(|flag: &RiskFlag| {
         let (glyph, ink) = marks::severity(flag.severity);
         // A request's reason is in the request, and in the flag that caused it.
         let is_said_elsewhere =
@@ -29,14 +32,22 @@ pub fn flags(health: &Snapshot) -> impl Iterator<Item = Row> {
             format!("{}: {}", flag.label, flag.detail)
         };
         let evidence = flag.evidence.last().map_or(Target::Nothing, |seq| Target::Event(*seq));
-        Row::prose([ink.cell(format!("{glyph} -{}", flag.penalty), 6)], Ink::Text.of(words))
+        let points = if flag.penalty > 0 { format!("-{}", flag.penalty) } else { String::new() };
+        Row::prose([ink.cell(format!("{glyph} {points}"), 6)], Ink::Text.of(words))
             .named(flag.code.as_str())
             .opens(evidence)
     })
 }
 
-pub fn gauges(health: &Snapshot, pace: Option<Pace>) -> Vec<Row> {
-    let gauges = present::gauges(health);
+/// The gauges, with the one that is nearest its limit first.
+pub fn nearest_first(health: &Snapshot) -> Vec<Gauge> {
+    let mut gauges = present::gauges(health);
+    gauges.sort_by(|a, b| b.share.unwrap_or(-1.0).total_cmp(&a.share.unwrap_or(-1.0)));
+    gauges
+}
+
+fn gauges(health: &Snapshot, pace: Option<Pace>) -> Vec<Row> {
+    let gauges = nearest_first(health);
     let left = |gauge: &Gauge| {
         if health.status.is_working() {
             gauge.millis_left(pace).map(|millis| format!("~{} left", age(millis)))
@@ -108,6 +119,11 @@ pub fn rows(health: &Snapshot, trend: Option<&Trend>, now: Timestamp) -> Vec<Row
     let mut rows = vec![standing(health)];
     rows.extend(flags(health));
     rows.extend(gauges(health, trend.and_then(|trend| trend.pace)));
+    for risk in present::facts::risks_in_short(health) {
+        let evidence = risk.seq.map_or(Target::Nothing, Target::Event);
+        rows.push(Row::new([], marks::fact(&risk)).opens(evidence));
+    }
+
     if health.status == Status::Idle
         && let Some(cache) = trend.and_then(|trend| trend.cache.as_ref())
     {

@@ -4,7 +4,9 @@ use crate::app::door::{RequestKind, RequestStatus};
 use crate::app::inspect::{RequestView, ToolUse};
 use crate::model::event::Status;
 use crate::model::health::{Severity, Snapshot, Standing, Tone, TraceStatus};
+use crate::model::verify::outcome::VerificationStatus;
 use crate::ui::present;
+use crate::ui::present::facts::{Fact, Weight};
 use crate::ui::tui::panel::Piece;
 use crate::ui::tui::theme::Ink;
 
@@ -93,4 +95,23 @@ pub fn score(score: u8) -> Ink {
         51..=85 => Ink::Warn,
         _ => Ink::Good,
     }
+}
+
+pub fn verdict(status: VerificationStatus) -> Ink {
+    match status {
+        VerificationStatus::Verified => Ink::Good,
+        VerificationStatus::Failing => Ink::Bad,
+        VerificationStatus::Weakened | VerificationStatus::Stale => Ink::Warn,
+        _ => Ink::Dim,
+    }
+}
+
+pub fn fact(fact: &Fact) -> Piece {
+    let (glyph, ink) = match fact.weight {
+        Weight::Good => ("✓ ", Ink::Good),
+        Weight::Plain => ("", Ink::Text),
+        Weight::Warning => ("▲ ", Ink::Warn),
+        Weight::Grave => ("✗ ", Ink::Bad),
+    };
+    ink.of(format!("{glyph}{}", fact.text))
 }

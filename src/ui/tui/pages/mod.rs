@@ -17,6 +17,7 @@ pub mod review;
 pub mod run;
 pub mod search;
 mod sessions;
+pub mod spending;
 pub mod steps;
 pub mod timeline;
 pub mod waterfall;

@@ -1,30 +1,42 @@
 //! The overview's five panes.
 
-use super::{approvals, health, request, sessions};
-use crate::model::event::Control;
-use crate::model::health::Need;
-use crate::ui::present;
+use super::{health, marks, request, sessions};
+use crate::model::health::{Need, Snapshot};
+use crate::model::text::markdown::plain;
+use crate::ui::present::{self, verdict};
 use crate::ui::tui::model::Model;
-use crate::ui::tui::panel::Panel;
+use crate::ui::tui::panel::{Panel, Row};
+use crate::ui::tui::query::Data;
+use crate::ui::tui::theme::Ink;
+
+const EXCHANGE: &str = "Latest exchange";
 
 pub fn panels(model: &Model) -> Vec<Panel> {
     let details = model.details();
-    let session = model.session();
-    let hint = |words| if details.is_some() { words } else { "" };
-    let budget = session.map(|health| &health.budget).filter(|budget| budget.tool_calls > 0);
-    let calls = Panel::new(
-        "Tool calls",
-        details.iter().flat_map(|data| data.calls.clone()),
-        hint("None yet."),
-    )
-    .noted(
-        budget
-            .map(|budget| format!("{}, {} failed", budget.tool_calls, budget.failed_tool_calls))
-            .unwrap_or_default(),
-    );
-    let turns =
-        Panel::new("Traces", details.iter().flat_map(|data| data.turns.clone()), hint("None yet."));
-    vec![sessions::panel(model), health(model), calls, turns, requests(model)]
+    let hint = if details.is_some() { "None yet." } else { "" };
+    let count = match model.session().map(|health| &health.budget) {
+        Some(budget) if budget.failed_tool_calls > 0 => {
+            format!("{}, {} failed", budget.tool_calls, budget.failed_tool_calls)
+        }
+        Some(budget) if budget.tool_calls > 0 => budget.tool_calls.to_string(),
+        _ => String::new(),
+    };
+    let calls = details.iter().flat_map(|data| data.calls.clone());
+    let turns = details.iter().flat_map(|data| data.turns.clone());
+    let fifth = match (model.request(), model.session()) {
+        (Some(asked), _) => Panel { title: "Approvals".into(), ..request::panel(model, asked) },
+        (None, Some(health)) => exchange(health, details),
+        (None, None) => {
+            Panel::new(EXCHANGE, [], "A request for approval, or the latest exchange, shows here.")
+        }
+    };
+    vec![
+        sessions::panel(model),
+        health(model),
+        Panel::new("Tool calls", calls, hint).noted(count),
+        Panel::new("Traces", turns, hint),
+        fifth,
+    ]
 }
 
 fn health(model: &Model) -> Panel {
@@ -33,8 +45,12 @@ fn health(model: &Model) -> Panel {
     match (model.session(), awaited) {
         (Some(session), _) => {
             let trend = model.sheet().and_then(|sheet| sheet.trend.as_ref());
-            Panel::new("Health", health::rows(session, trend, model.now), "")
-                .noted(health::maker(session))
+            let mut rows = health::rows(session, trend, model.now);
+            if model.lacks_hooks() {
+                let hint = format!("To let sb hold it: sb hooks install {}", session.agent);
+                rows.push(Row::prose([], Ink::Dim.of(hint)));
+            }
+            Panel::new("Health", rows, "").noted(health::maker(session))
         }
         (None, Some(awaited)) => {
             Panel::new("Health", [], format!("Waiting for session {awaited} to start."))
@@ -47,36 +63,36 @@ fn health(model: &Model) -> Panel {
     }
 }
 
-/// The selected session's request in full, or what it has said or asked, or else the queue and the ledger.
-fn requests(model: &Model) -> Panel {
-    let can_be_hooked =
-        |agent: &str| crate::sources::named(agent).is_some_and(|source| source.hooks().is_some());
-    let hint = match model.root() {
-        Some(health) if health.control == Control::Observed && can_be_hooked(&health.agent) => {
-            format!("To let sb hold this session: sb hooks install {}", health.agent)
-        }
-        None => "To let sb hold an agent at a limit: sb hooks install".to_owned(),
-        Some(_) => "Nothing waits for approval.".to_owned(),
+/// The latest prompt on top, what the agent said to it, and under that what it has changed.
+fn exchange(health: &Snapshot, details: Option<&Data>) -> Panel {
+    let mut rows = details.map(|data| data.said.clone()).unwrap_or_default();
+    if health.status.is_working() && health.needs.is_none() {
+        rows.push(Row::new([Ink::Live.of("● ")], Ink::Dim.of(&health.activity)));
+    } else if rows.is_empty() {
+        let words =
+            if health.activity.is_empty() { "No answer is on record." } else { &health.activity };
+        rows.push(Row::prose([], Ink::Dim.of(plain(words))));
+    }
+    // The turn of an unattended run is its command line.
+    let latest = details.and_then(|data| data.prompt.as_ref());
+    let prompt = match &health.title {
+        Some(task) if !health.interactive && health.name.is_none() => Some(task),
+        title => latest.or(title.as_ref()),
     };
-    if let Some(asked) = model.request() {
-        return Panel { title: "Approvals".into(), ..request::panel(model, asked) };
+    let header = prompt.map(|it| Row::new([Ink::Key.of("› ")], Ink::Heading.of(plain(it))));
+    let ink = marks::verdict(health.verification.status);
+    let outcome = verdict::outcome_in_short(health).map(|words| Row::new([], ink.of(words)));
+    let title = match health.needs {
+        Some(Need::Question) => "Question",
+        Some(Need::Plan) => "Plan",
+        _ => EXCHANGE,
+    };
+    let place = present::place(&health.host, &health.project, health.git_branch.as_deref());
+    Panel {
+        header,
+        pinned: outcome.into_iter().collect(),
+        is_text: true,
+        shows_end: title == EXCHANGE,
+        ..Panel::new(title, rows, "").noted(place)
     }
-    let said = model.details().map(|data| &data.said).filter(|said| !said.is_empty());
-    if let Some((said, health)) = said.zip(model.session()) {
-        let verb = match health.needs {
-            Some(Need::Question) => "asks",
-            Some(Need::Plan) => "has a plan",
-            Some(_) => "replied",
-            None => "finished",
-        };
-        let note =
-            format!("none here · {} {verb}", present::name(&health.session_id, &health.project));
-        let shows_end = !matches!(health.needs, Some(Need::Question | Need::Plan));
-        return Panel {
-            is_text: true,
-            shows_end,
-            ..Panel::new("Approvals", said.iter().cloned(), "").noted(note)
-        };
-    }
-    Panel { title: "Approvals".into(), ..approvals::list(model, hint) }
 }

@@ -9,6 +9,7 @@ use crate::model::text::markdown::plain;
 use crate::ui::present::{self, Input, Mark, moment};
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Model;
+use crate::ui::tui::page::Page;
 use crate::ui::tui::panel::{Panel, Row};
 use crate::ui::tui::query::Asked;
 use crate::ui::tui::theme::Ink;
@@ -63,7 +64,7 @@ pub fn input_rows(view: &RequestView) -> Vec<Row> {
 pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
     let request = &view.request;
     let end = &view.request.resolution;
-    let id = present::name(&request.session_id, &view.project).to_owned()
+    let id = present::name(&request.session_id, &view.project, view.git_branch.as_deref())
         + &present::on(view.host.as_deref());
     let is_pending = request.status == RequestStatus::Pending;
     let kind = request.question.kind;
@@ -78,13 +79,12 @@ pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
         (true, None) => Ink::Waiting.of(format!("◆ {id} is held before its next step")),
         (false, _) => Ink::Waiting.of(format!("◆ {id} will stop at its next gate")),
     };
-    let since = Ink::Dim.of(format!(
-        " {} · {}",
-        crate::app::remote::typed(&request.request_id),
-        age(model.now.millis_since(request.created_at))
-    ));
+    let since = Ink::Dim.of(format!(" {}", age(model.now.millis_since(request.created_at))));
     let said = |words: String| Row::prose([Ink::Text.of("  ")], Ink::Text.of(words));
     let mut rows = vec![Row::new([], heading).tail([since])];
+    if model.page == Page::Approvals {
+        rows[0].extra = Some(Ink::Dim.of(format!(" {} ·", view.address())));
+    }
     if is_pending && let Some(trouble) = model.trouble(&view.host) {
         let words = format!(
             "{} is {}, so this is as it last was. {}",
@@ -127,8 +127,7 @@ pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
         &task,
     ];
     about.retain(|part| !part.is_empty());
-    let panel =
-        Panel::new("Request", rows.into_iter().chain(input.iter().cloned()).chain(answers), "")
-            .noted(about.join(" · "));
-    Panel { request_id: is_pending.then(|| request.request_id.clone()), is_text: true, ..panel }
+    let panel = Panel::new("Request", rows.into_iter().chain(input.iter().cloned()), "")
+        .noted(about.join(" · "));
+    Panel { request: is_pending.then(|| view.address()), pinned: answers, is_text: true, ..panel }
 }

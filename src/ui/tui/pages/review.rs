@@ -1,15 +1,13 @@
 //! The review page: the verdict on top, and below it the files beside the hunks of one.
 
-use super::hunks;
+use super::{hunks, marks};
 use crate::app::door::Review;
 use crate::app::review::ListedFile;
 use crate::model::changes::Owner;
 use crate::model::event::stable_hash;
-use crate::model::health::Snapshot;
 use crate::model::text::figures::counted;
 use crate::model::text::markdown::plain;
-use crate::model::verify::outcome::VerificationStatus;
-use crate::ui::present;
+use crate::ui::present::{self, facts};
 use crate::ui::tui::panel::{Panel, Row, Target};
 use crate::ui::tui::theme::Ink;
 
@@ -26,15 +24,6 @@ pub fn panels(review: &Review, shown: Option<(&ListedFile, &str)>, is_wide: bool
         None => Panel::new("Changes", [], "No change to a file is on record."),
     };
     vec![files(review), hunks, summary(review)]
-}
-
-pub fn verdict_ink(status: VerificationStatus) -> Ink {
-    match status {
-        VerificationStatus::Verified => Ink::Good,
-        VerificationStatus::Failing => Ink::Bad,
-        VerificationStatus::Weakened | VerificationStatus::Stale => Ink::Warn,
-        _ => Ink::Dim,
-    }
 }
 
 fn files(review: &Review) -> Panel {
@@ -83,20 +72,10 @@ fn files(review: &Review) -> Panel {
     Panel::new("Files", list.files.iter().map(row), "None.").noted(note)
 }
 
-fn title(health: &Snapshot) -> String {
-    let branch = health.worktree.as_ref().and_then(|tree| tree.branch.clone());
-    let parts = [
-        Some(present::project_on(&health.host, &health.project)),
-        branch.or(health.git_branch.clone()),
-        Some(health.state.to_string()),
-    ];
-    Vec::from_iter(parts.into_iter().flatten().filter(|part| !part.is_empty())).join(" · ")
-}
-
 fn summary(review: &Review) -> Panel {
     let health = &review.health;
     let verdict = &health.verification;
-    let ink = verdict_ink(verdict.status);
+    let ink = marks::verdict(verdict.status);
     let word = format!("{} {}", present::verdict::verdict_glyph(verdict.status), verdict.status);
     let cost = health
         .budget
@@ -111,20 +90,20 @@ fn summary(review: &Review) -> Panel {
         let target = health.evidence.last_output_event_id.map_or(Target::Nothing, Target::Event);
         rows.push(labelled("It said", Ink::Text.of(plain(answer))).opens(target));
     }
-    let mut risks = present::review::warnings(health);
-    risks.extend(present::review::risks(health));
-    risks.extend(review.list.caveats.iter().cloned());
-    for (at, risk) in risks.into_iter().enumerate() {
-        rows.push(labelled(if at == 0 { "Also" } else { "" }, Ink::Warn.of(risk)));
+    let mut found = facts::warnings(health);
+    found.extend(facts::risks_in_short(health));
+    found.sort_by_key(|fact| std::cmp::Reverse(fact.weight));
+    let found = found.iter().map(|fact| (marks::fact(fact), fact.seq));
+    let caveats = review.list.caveats.iter().map(|caveat| (Ink::Dim.of(caveat), None));
+    for (at, (text, seq)) in found.chain(caveats).enumerate() {
+        let target = seq.map_or(Target::Nothing, Target::Event);
+        rows.push(labelled(if at == 0 { "Also" } else { "" }, text).opens(target));
     }
     let standing = health.worktree.as_ref().and_then(present::worktree::standing);
     let comments = review.list.comments.len() as u64;
-    let footnote = if comments > 0 {
-        format!("{} to send", counted(comments, "comment"))
-    } else {
-        String::new()
-    };
-    Panel { footnote, ..Panel::new(title(health), rows, "").noted(standing.unwrap_or_default()) }
+    let unsent = (comments > 0).then(|| format!("{} to send", counted(comments, "comment")));
+    let footnote = Vec::from_iter(unsent.into_iter().chain(standing)).join(" · ");
+    Panel { footnote, ..Panel::new("Review", rows, "").noted(present::identity(health)) }
 }
 
 /// In place of the verdict, while it is not known whether that still holds.

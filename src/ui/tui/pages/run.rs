@@ -1,88 +1,228 @@
-//! The run page: whether to trust the run, then the eight questions, and what a recovery or an audit needs.
+//! The run page: the eight questions, each in as many lines as the screen has for it, until it is unfolded.
 
 use std::path::Path;
 
-use super::{health, steps};
+use super::{health, markdown, marks, steps};
 use crate::app::inspect::{Item, Story};
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
 use crate::model::text::figures::counted;
-use crate::model::text::{markdown, one_line};
-use crate::ui::present::{self, moment};
-use crate::ui::tui::panel::{Panel, Piece, Row, Target};
+use crate::model::text::markdown::plain;
+use crate::model::text::{head, one_line, wrap};
+use crate::ui::present::facts::{self, Fact};
+use crate::ui::present::{self, moment, verdict};
+use crate::ui::tui::panel::{Panel, Row, Target};
+use crate::ui::tui::query::RunAsk;
 use crate::ui::tui::theme::Ink;
 
-const NONE: &str = "none";
-const LABEL_WIDTH: usize = 9;
+const HEADING_WIDTH: usize = 27;
 const LINE_BYTES: usize = 600;
+/// More of an answer is left to Chat.
+const ANSWER_BYTES: usize = 16 << 10;
+/// The header, the tabs, the footer, the borders and the line that sums up.
+const FIXED_LINES: usize = 6;
+/// From this height a blank line parts the questions.
+const AIRY_FROM: u16 = 34;
+/// Spare lines go to the questions in this order, counted from 1, and then round again.
+const TURNS: [usize; 12] = [6, 8, 6, 1, 5, 8, 6, 4, 7, 2, 3, 6];
+/// So that no question has more than a few lines, however tall the screen.
+const MOST_ROUNDS: usize = 4;
 
-fn plain(text: &str) -> Row {
+struct Question {
+    heading: String,
+    /// One line each, the most telling first.
+    rows: Vec<Row>,
+}
+
+fn line(text: &str) -> Row {
     Row::new([], Ink::Text.of(one_line(text, LINE_BYTES)))
 }
 
 fn labelled(label: &str, text: &str, seq: Option<i64>) -> Row {
     let lead = if label.is_empty() { Vec::new() } else { vec![Ink::Dim.of(format!("{label} "))] };
-    Row { lead, target: seq.map_or(Target::Nothing, Target::Event), ..plain(text) }
+    Row { lead, target: seq.map_or(Target::Nothing, Target::Event), ..line(text) }
 }
 
-/// The latest first, since a pane may show only its first few.
-fn items<'a>(
-    label: Option<&'a str>,
-    items: &'a [Item],
-    health: &'a Snapshot,
-) -> impl Iterator<Item = Row> {
-    items.iter().rev().map(move |item| {
+fn fact(fact: &Fact) -> Row {
+    Row::new([], marks::fact(fact)).opens(fact.seq.map_or(Target::Nothing, Target::Event))
+}
+
+/// The latest first.
+fn items(label: Option<&str>, items: &[Item], health: &Snapshot) -> Vec<Row> {
+    let row = |item: &Item| {
         let times = (item.times > 1).then(|| Ink::Dim.of(format!(" x{}", item.times)));
-        Row {
-            id: item.seq,
-            ..labelled(
-                label.unwrap_or(&item.kind),
-                steps::nearby(&item.text, health),
-                Some(item.seq),
-            )
-            .tail(Vec::from_iter(times))
-        }
-    })
-}
-
-pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
-    let health = &story.health;
-    let account = &story.account;
-    let decisions = account.decisions.iter().rev().map(|made| Row {
-        id: made.seq,
-        ..labelled(
-            &moment(made.ts, now),
-            &steps::decision(&made.outcome, &made.reason),
-            Some(made.seq),
-        )
-    });
-    let rows_of = |question: usize, lines: &[String]| -> Vec<Row> {
-        match question {
-            1 => account
-                .requests
-                .iter()
-                .rev()
-                .map(|it| Row {
-                    id: it.seq,
-                    ..labelled("", &markdown::plain(&it.text), Some(it.seq))
-                })
-                .collect(),
-            2 => items(None, &account.context, health).collect(),
-            5 => decisions.clone().collect(),
-            6 => products(story),
-            8 => standing(health),
-            3 | 4 if lines == ["None recorded."] => Vec::new(),
-            _ => lines.iter().map(|line| Row { wraps: question == 7, ..plain(line) }).collect(),
+        let text = steps::nearby(&item.text, health);
+        let mut row = labelled(label.unwrap_or(&item.kind), text, Some(item.seq));
+        row.rest.extend(times);
+        let folder = Path::new(health.cwd.as_deref().unwrap_or_default());
+        match item.path.as_ref().map(|path| folder.join(path)) {
+            Some(path) if path.is_absolute() => row.opens(Target::File(path, item.seq)),
+            _ => row,
         }
     };
-    let sections = present::story(story, now).into_iter().zip(1..);
-    let mut panels = vec![summary(story)];
-    panels.extend(
-        sections.map(|(it, question)| Panel::new(it.heading, rows_of(question, &it.lines), NONE)),
-    );
-    panels.push(Panel::new("Checkpoints and recovery", recovery(story), NONE));
-    panels.push(Panel::new("Memory", memory(health, now), NONE));
-    // The latest call, result and answer are in the panels above.
+    items.iter().rev().map(row).collect()
+}
+
+pub fn panel(story: &Story, ask: &RunAsk, now: Timestamp) -> Panel {
+    let health = &story.health;
+    let room = usize::from(ask.columns).saturating_sub(HEADING_WIDTH + 10).max(20);
+    let mut questions = questions(story, room, now);
+    if ask.shows_more {
+        questions.extend(records(story, now));
+    }
+    let is_airy = ask.lines >= AIRY_FROM;
+    let taken = FIXED_LINES + if is_airy { questions.len() } else { 0 };
+    let heights = share(&questions, usize::from(ask.lines).saturating_sub(taken));
+    let mut rows = Vec::new();
+    for ((question, height), id) in questions.into_iter().zip(heights).zip(i64::MIN..) {
+        let mut own = folded(question, height, id, ask.groups.get(&id) == Some(&true));
+        if is_airy && let Some(last) = own.last_mut() {
+            last.under.push(Row::default());
+        }
+        rows.append(&mut own);
+    }
+    Panel {
+        header: Some(summary(health)),
+        ..Panel::new("Run", rows, "").noted(present::identity(health))
+    }
+}
+
+/// Its state, its verdict and its cost.
+fn summary(health: &Snapshot) -> Row {
+    let mark = marks::session(health);
+    let ink = marks::verdict(health.verification.status);
+    let outcome = verdict::outcome_in_short(health).unwrap_or_default();
+    let cost = present::session_cost(&health.budget);
+    Row::new([mark.ink.cell(mark.text, HEADING_WIDTH)], ink.of(outcome))
+        .tail([Ink::Dim.of(format!(" {} · ", health.agent)), Ink::Text.of(cost)])
+}
+
+/// How many lines each question gets, out of `lines`.
+fn share(questions: &[Question], lines: usize) -> Vec<usize> {
+    let mut heights = vec![1; questions.len()];
+    let mut spare = lines.saturating_sub(questions.len());
+    let turns = TURNS.iter().map(|number| number - 1).chain(8..questions.len());
+    for at in turns.clone().cycle().take(MOST_ROUNDS * turns.count()) {
+        if spare > 0 && heights[at] < questions[at].rows.len() {
+            heights[at] += 1;
+            spare -= 1;
+        }
+    }
+    heights
+}
+
+/// Its rows beside its heading. The first has the group's `id`.
+fn folded(
+    Question { heading, mut rows }: Question,
+    height: usize,
+    id: i64,
+    is_open: bool,
+) -> Vec<Row> {
+    if rows.is_empty() {
+        rows.push(Row::new([], Ink::Dim.of("none")));
+    }
+    let hidden = rows.len().saturating_sub(height);
+    if hidden > 0 && !is_open {
+        rows.truncate(height);
+        rows[height - 1].tail.push(Ink::Key.of(format!(" +{hidden}")));
+    }
+    let arrow = match (hidden, is_open) {
+        (0, _) => " ",
+        (_, true) => "▾",
+        (_, false) => "▸",
+    };
+    for (at, row) in rows.iter_mut().enumerate() {
+        let label = if at == 0 { format!("{arrow} {heading}") } else { String::new() };
+        row.lead.insert(0, Ink::Heading.cell(label, HEADING_WIDTH));
+        row.id = if at == 0 { id } else { 0 };
+        if hidden > 0 {
+            row.group = Some((id, is_open));
+            if row.target == Target::Nothing {
+                row.target = Target::Group;
+            }
+        }
+    }
+    rows
+}
+
+fn questions(story: &Story, room: usize, now: Timestamp) -> Vec<Question> {
+    let Story { health, account } = story;
+    let rows_of = |number: usize, lines: &[String]| match number {
+        1 => {
+            let requests = account.requests.iter().rev();
+            requests.map(|it| labelled("", &plain(&it.text), Some(it.seq))).collect()
+        }
+        2 => items(None, &account.context, health),
+        5 => {
+            let decisions = account.decisions.iter().rev().map(|made| {
+                let words = steps::decision(&made.outcome, &made.reason);
+                let mut row = labelled("", &words, Some(made.seq));
+                row.extra = Some(Ink::Dim.of(format!(" {}", moment(made.ts, now))));
+                row
+            });
+            decisions.collect()
+        }
+        6 => products(story, room),
+        8 => standing(health),
+        _ if lines == [present::NONE_RECORDED] => Vec::new(),
+        _ => lines.iter().map(|it| line(it)).collect(),
+    };
+    let question = |(section, number): (present::Section, usize)| Question {
+        heading: section.heading.trim_start_matches(|it: char| !it.is_alphabetic()).to_owned(),
+        rows: rows_of(number, &section.lines),
+    };
+    present::story(story, now).into_iter().zip(1..).map(question).collect()
+}
+
+/// The answer in lines of at most `room` cells, and then what it made.
+fn products(Story { health, account }: &Story, room: usize) -> Vec<Row> {
+    let mut rows = Vec::new();
+    let answer = head(account.output.as_deref().unwrap_or_default(), ANSWER_BYTES);
+    for paragraph in markdown::rows(answer, Ink::Text) {
+        let pieces = paragraph.lead.iter().chain([&paragraph.text]).chain(&paragraph.rest);
+        let text: String = pieces.map(|piece| piece.text.as_str()).collect();
+        let ink = if paragraph.rest.is_empty() { paragraph.text.ink } else { Ink::Text };
+        for part in wrap(&text, room).into_iter().filter(|part| !part.trim().is_empty()) {
+            let target = account.output_seq.map_or(Target::Nothing, Target::Event);
+            rows.push(Row::new([], ink.of(part)).opens(target));
+        }
+    }
+    rows.extend(facts::work(health).iter().map(fact));
+    rows.extend(items(None, &account.artifacts, health));
+    rows.extend(items(Some("memory"), &account.memory_updates, health));
+    rows.extend(items(Some("sent"), &account.outbound_messages, health));
+    rows
+}
+
+/// The verdict, what weighs most, and then the figures.
+fn standing(health: &Snapshot) -> Vec<Row> {
+    let mut rows = Vec::new();
+    if health.verification.command.is_some() {
+        let ink = marks::verdict(health.verification.status);
+        rows.push(Row::new([], ink.of(verdict::verdict(&health.verification))));
+    }
+    let test_changes = present::review::test_changes(&health.test_changes);
+    rows.extend(test_changes.iter().take(1).map(|it| line(it)));
+    let mut found = facts::warnings(health);
+    found.extend(facts::risks_in_short(health));
+    found.extend(facts::own_check(health));
+    found.sort_by_key(|fact| std::cmp::Reverse(fact.weight));
+    rows.extend(found.iter().map(fact));
+    let used =
+        health::nearest_first(health).into_iter().map(|it| format!("{} {}", it.name, it.words()));
+    rows.push(Row {
+        rest: vec![Ink::Dim.of(String::from_iter(used.map(|words| format!(" · {words}"))))],
+        ..Row::new([], marks::score(health.score).of(format!("score {}", health.score)))
+    });
+    rows.extend(test_changes.iter().skip(1).map(|it| line(it)));
+    rows.push(Row::new([], Ink::Dim.of(health::facts(health))));
+    rows
+}
+
+/// What a recovery or an audit needs.
+fn records(story: &Story, now: Timestamp) -> [Question; 3] {
+    let health = &story.health;
+    // The latest call, result and answer are under the questions.
     let is_news = |kind: &str| !["tool_call", "tool_outcome", "final_output"].contains(&kind);
     let audit = health.audit_trail.iter().filter(|row| is_news(&row.kind)).map(|row| {
         let words = match &*row.kind {
@@ -95,116 +235,23 @@ pub fn panels(story: &Story, now: Timestamp) -> Vec<Panel> {
         };
         labelled(row.kind.rsplit('_').next().unwrap_or_default(), &words, row.event_id)
     });
-    panels.push(Panel::new("Audit trail", audit, NONE));
-    panels
-}
-
-/// What it was last asked, what it answered, what it changed, and what that cost.
-fn summary(Story { health, account }: &Story) -> Panel {
-    let line = |label: &str, text: Piece, seq: Option<i64>| {
-        Row::new([Ink::Dim.cell(label, LABEL_WIDTH)], text)
-            .opens(seq.map_or(Target::Nothing, Target::Event))
-    };
-    let mut rows = Vec::new();
-    if let Some(request) = account.requests.last() {
-        let row = line("asked", Ink::Heading.of(markdown::plain(&request.text)), Some(request.seq));
-        let earlier = account.requests.len() as u64 - 1;
-        rows.push(row.tail(Vec::from_iter(
-            (earlier > 0).then(|| Ink::Dim.of(format!(" after {}", counted(earlier, "other")))),
-        )));
-    }
-    if let Some(answer) = &account.output {
-        rows.push(line("answered", Ink::Text.of(markdown::plain(answer)), account.output_seq));
-    }
-    let mut files: Vec<_> = account
-        .artifacts
-        .iter()
-        .filter_map(|it| it.path.as_deref())
-        .map(|it| steps::nearby(it, health))
-        .collect();
-    files.sort_unstable();
-    files.dedup();
-    if !files.is_empty() && health.changes.is_none_or(|it| it.files == 0) {
-        rows.push(line(
-            "changed",
-            Ink::Text.of(format!("{}: {}", counted(files.len() as u64, "file"), files.join(", "))),
-            None,
-        ));
-    }
-    let verdict = health
-        .verification
-        .command
-        .as_ref()
-        .map(|_| present::verdict::verdict(&health.verification));
-    let tests = present::review::test_changes(&health.test_changes);
-    for (at, fact) in
-        verdict.into_iter().chain(tests).chain(present::review::facts(health)).enumerate()
-    {
-        rows.push(line(if at == 0 { "did" } else { "" }, Ink::Text.of(fact), None));
-    }
-    let budget = &health.budget;
-    let cost = format!(
-        "{} for {} and {}; {} tokens with the cache, {} without",
-        present::session_cost(budget),
-        counted(budget.model_responses, "response"),
-        counted(budget.tool_calls, "call"),
-        present::tokens(budget.processed_tokens),
-        present::tokens(budget.total_tokens),
-    );
-    rows.push(line("cost", Ink::Text.of(cost), None));
-    let mut about = vec![
-        present::project(&health.project),
-        health.git_branch.as_deref().unwrap_or_default(),
-        &health.agent,
-    ];
-    about.retain(|part| !part.is_empty());
-    Panel::new("Run", rows, "").noted(about.join(" · "))
-}
-
-fn products(Story { health, account }: &Story) -> Vec<Row> {
-    let answer = account
-        .output
-        .iter()
-        .map(|text| labelled("answered", &markdown::plain(text), account.output_seq));
-    let artifacts = items(None, &account.artifacts, health)
-        .zip(account.artifacts.iter().rev())
-        .map(|(row, item)| {
-            let folder = Path::new(health.cwd.as_deref().unwrap_or_default());
-            let path =
-                item.path.as_ref().map(|path| folder.join(path)).filter(|path| path.is_absolute());
-            row.opens(path.map_or(Target::Event(item.seq), |path| Target::File(path, item.seq)))
-        });
-    answer
-        .chain(artifacts)
-        .chain(items(Some("memory"), &account.memory_updates, health))
-        .chain(items(Some("sent"), &account.outbound_messages, health))
-        .collect()
-}
-
-fn standing(health: &Snapshot) -> Vec<Row> {
-    let rows = [health::standing(health)]
-        .into_iter()
-        .chain(health::flags(health))
-        .chain(health::gauges(health, None));
-    rows.chain([Row::new([], Ink::Dim.of(health::facts(health)))]).collect()
+    [
+        Question { heading: "Checkpoints and recovery".into(), rows: recovery(story) },
+        Question { heading: "Memory".into(), rows: memory(health, now) },
+        Question { heading: "Audit trail".into(), rows: audit.collect() },
+    ]
 }
 
 fn recovery(Story { health, account }: &Story) -> Vec<Row> {
     let recovery = &health.recovery;
-    let safe_point = recovery.safe_point.iter().map(|point| {
-        labelled(
-            "safe point",
-            &format!("event {} ({})", point.source_event_id, point.kind.replace('_', " ")),
-            Some(point.source_event_id),
-        )
-    });
-    let resume = recovery.resume_command.iter().map(|command| labelled("resume", command, None));
-    [Row { wraps: true, ..plain(&recovery.hint) }]
-        .into_iter()
-        .chain(safe_point)
-        .chain(resume)
-        .chain(items(Some("checkpoint"), &account.checkpoints, health))
-        .collect()
+    let mut rows = vec![line(&recovery.hint)];
+    if let Some(point) = &recovery.safe_point {
+        let kind = point.kind.replace('_', " ");
+        rows.push(labelled("safe point", &kind, Some(point.source_event_id)));
+    }
+    rows.extend(recovery.resume_command.iter().map(|command| labelled("resume", command, None)));
+    rows.extend(items(Some("checkpoint"), &account.checkpoints, health));
+    rows
 }
 
 fn memory(health: &Snapshot, now: Timestamp) -> Vec<Row> {

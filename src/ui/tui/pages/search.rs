@@ -1,8 +1,10 @@
 //! The search page: one row for each conversation that holds the text, with its best match.
 
 use crate::app::inspect::{Conversation, Hit, SearchResults};
+use crate::app::remote::Address;
 use crate::model::event::Timestamp;
 use crate::model::text::figures::{age, counted};
+use crate::model::text::markdown::without_marks;
 use crate::ui::present;
 use crate::ui::tui::panel::{Panel, Row, Target};
 use crate::ui::tui::query::Groups;
@@ -29,8 +31,8 @@ pub fn panel(
     let mut rows = Vec::new();
     for it in &found.sessions {
         let Some((best, others)) = it.matches.split_first() else { continue };
-        let id = crate::app::remote::qualify(it.host.as_deref(), &it.session_id);
-        let mut row = heading(it, widest, now).named(&id);
+        let id = Address::new(it.host.as_deref(), &it.session_id);
+        let mut row = heading(it, widest, now).at(&id);
         let is_open = groups.get(&row.id) == Some(&true);
         let group = Some((row.id, is_open));
         let opens = |hit: &Hit| Target::Hit(id.clone(), hit.seq);
@@ -76,7 +78,10 @@ fn heading(it: &Conversation, project_width: usize, now: Timestamp) -> Row {
 }
 
 fn excerpt(hit: &Hit) -> Row {
+    // In a call or its output such marks may be code.
+    let is_prose = !hit.kind.starts_with("tool_");
     let squeezed = |text: &str| {
+        let text = if is_prose { without_marks(text) } else { text.to_owned() };
         let mut squeezed: Vec<_> = text.chars().collect();
         squeezed.dedup_by(|a, b| *a == ' ' && *b == ' ');
         String::from_iter(squeezed)

@@ -18,16 +18,20 @@ const WELCOME: &str = "No sessions yet.\n\nStart an agent such as Claude Code an
 /// So many lines fit on the smallest usual terminal. Subagents get lines of their own only within that.
 const FEW_ROWS: usize = 12;
 
+/// On a narrower screen a branch goes without its folder, such as `feature/`, if it is long.
+const WHOLE_BRANCHES_FROM: u16 = 140;
+const LONG_BRANCH: usize = 12;
+
 const COLUMNS: &[Column] = &[
     Column::text("STATE", 12, 12, 0),
     Column::text("HOST", 6, 14, 1),
-    Column::text("PROJECT", 10, 20, 1),
-    Column::text("BRANCH", 11, 26, 4).only_from(90),
+    Column::text("PROJECT", 8, 20, 1),
+    Column::text("BRANCH", 8, 26, 4),
     Column::text("AGENT", 8, 12, 6).only_from(130),
-    Column::text("TASK", 17, 90, 0),
-    Column::text("NOW", 17, 200, 2),
+    Column::text("TASK", 15, 90, 0),
+    Column::text("NOW", 15, 200, 2),
     Column::figure("SCORE", 1),
-    Column::figure("CTX", 5),
+    Column::figure("CTX", 5).only_from(100),
     Column::figure("TOK+CACHE", 7).only_from(160),
     Column::figure("COST", 3),
     Column::figure("FOR", 3),
@@ -44,9 +48,7 @@ pub fn panel(model: &Model) -> Panel {
         Tree { model, data, has_room: left.len() + working <= FEW_ROWS, rows: Vec::new() };
     while let Some(first) = left.first().copied() {
         // A branch brings its origin along, so that neither hides the other's need.
-        let origin = |it: &&Snapshot| {
-            left.iter().copied().find(|other| Some(&other.session_id) == it.forked_from.as_ref())
-        };
+        let origin = |it: &&Snapshot| left.iter().copied().find(|other| is_branch_of(it, other));
         let is_branch = first.forked_from.is_some() && model.sort == Sort::Need;
         let top = if is_branch {
             std::iter::successors(Some(first), origin).take(left.len()).last()
@@ -71,6 +73,10 @@ pub fn panel(model: &Model) -> Panel {
         0 => {}
         count => notes.push(grouped(count as u64)),
     }
+    match model.marked_sessions().len() {
+        0 => {}
+        count => notes.push(format!("{count} marked")),
+    }
     if model.sort != Sort::Need {
         notes.push(format!("by {}", model.sort));
     }
@@ -88,15 +94,18 @@ pub fn panel(model: &Model) -> Panel {
     }
 }
 
+fn is_branch_of(branch: &Snapshot, origin: &Snapshot) -> bool {
+    branch.forked_from.as_ref() == Some(&origin.session_id) && branch.host == origin.host
+}
+
 /// The followed one first. The selected one stays listed until a filter leaves it out.
 fn listed<'a>(model: &Model, data: &'a Data) -> Vec<&'a Snapshot> {
-    let is_followed = |it: &Snapshot| model.follow.as_ref() == Some(&it.session_id);
-    let is_selected =
-        |it: &Snapshot| model.root().is_some_and(|root| root.session_id == it.session_id);
+    let is_followed =
+        |it: &Snapshot| model.follow.as_ref().is_some_and(|address| it.is_at(address));
     let mut listed = Vec::new();
     for (at, health) in data.overview.sessions.iter().enumerate() {
         if at < data.overview.listed
-            || data.filter.trim().is_empty() && (is_followed(health) || is_selected(health))
+            || data.filter.trim().is_empty() && (is_followed(health) || model.is_selected(health))
         {
             listed.push(&**health);
         }
@@ -121,7 +130,7 @@ impl<'a> Tree<'a> {
                 self.add(child, depth + 1, left);
             }
         }
-        let is_branch = |it: &&Snapshot| it.forked_from.as_ref() == Some(&health.session_id);
+        let is_branch = |it: &&Snapshot| is_branch_of(it, health);
         while self.model.sort == Sort::Need
             && let Some(branch) = left.iter().copied().find(is_branch)
         {
@@ -131,7 +140,7 @@ impl<'a> Tree<'a> {
 
     fn is_of_interest(&self, subagent: &Snapshot) -> bool {
         self.has_room && subagent.status.is_active()
-            || self.model.selected.as_ref() == Some(&subagent.session_id)
+            || self.model.selected.as_ref().is_some_and(|address| subagent.is_at(address))
             || subagent.subagents.iter().any(|child| self.is_of_interest(child))
     }
 
@@ -160,6 +169,18 @@ impl<'a> Tree<'a> {
             health.budget.context_usage_pct.is_some_and(|percent| percent >= 80.0) && !is_past;
         let score =
             if model.sort == Sort::Score { health.score.to_string() } else { String::new() };
+        let address = health.address();
+        let task = if model.marked.contains(&address) {
+            Ink::Found.of(format!("» {task}"))
+        } else if model.selected.as_ref() == Some(&address) {
+            Ink::Selected.of(task)
+        } else {
+            Ink::Text.of(task)
+        };
+        let mut branch = health.git_branch.as_deref().unwrap_or_default();
+        if model.columns < WHOLE_BRANCHES_FROM && branch.len() > LONG_BRANCH {
+            branch = branch.rsplit('/').next().unwrap_or(branch);
+        }
         let cells = [
             model.trouble(&health.host).map_or_else(
                 || marks::session(health),
@@ -167,9 +188,9 @@ impl<'a> Tree<'a> {
             ),
             Ink::Key.of(own(health.host.as_deref().unwrap_or_default())),
             ink.of(own(present::project(&health.project))),
-            Ink::Dim.of(own(health.git_branch.as_deref().unwrap_or_default())),
+            Ink::Dim.of(own(branch)),
             Ink::Dim.of(own(&health.agent)),
-            if model.selected.as_ref() == Some(id) { Ink::Selected } else { Ink::Text }.of(task),
+            task,
             self.doing(health),
             marks::score(health.score).of(score),
             if is_full { Ink::Warn } else { Ink::Dim }.of(present::context_use(health)),
@@ -177,13 +198,12 @@ impl<'a> Tree<'a> {
             ink.of(present::session_cost(&health.budget)),
             Ink::Dim.of(age(model.now.millis_since(since))),
         ];
-        Row::of_cells(cells).named(id).opens(Target::Session(id.clone()))
+        Row::of_cells(cells).at(&address).opens(Target::Session(address))
     }
 
     /// Where it needs the user, it has the colour.
     fn doing(&self, health: &Snapshot) -> Piece {
-        let asked =
-            self.model.pending().find(|asked| asked.view.request.session_id == health.session_id);
+        let asked = self.model.request_of(health);
         let words = asked.and_then(|asked| asked.call_line.clone());
         let words = words.unwrap_or_else(|| present::doing(health, &self.data.overview.last_words));
         match health.state {

@@ -27,11 +27,7 @@ pub fn decision(outcome: &str, reason: &str) -> String {
 }
 
 pub fn call(call: &ToolUse, health: &Snapshot) -> Row {
-    let twig = if call.session_id == crate::app::remote::split(&health.session_id).1 {
-        ""
-    } else {
-        "└ "
-    };
+    let twig = if call.session_id == health.session_id { "" } else { "└ " };
     let name = Ink::Heading.cell(&call.name, call.name.len().clamp(5, 22));
     let took = call.latency_ms.map(duration).unwrap_or_default();
     let row = Row::new(
@@ -45,8 +41,14 @@ pub fn call(call: &ToolUse, health: &Snapshot) -> Row {
     Row { id: call.seq, covers: call.answer_seqs.clone(), target: Target::Event(call.seq), ..row }
 }
 
-pub fn turn(turn: &TraceLine) -> Row {
-    let cost = present::cost(turn.cost_usd, turn.cost_is_estimate);
+/// It is marked as its session's cost is, which it may be all of.
+pub fn turn_cost(turn: &TraceLine, health: &Snapshot) -> String {
+    let is_lower_bound = turn.cost_is_estimate && health.budget.cost_is_lower_bound;
+    present::amount(turn.cost_usd, turn.cost_is_estimate, is_lower_bound)
+}
+
+pub fn turn(turn: &TraceLine, health: &Snapshot) -> Row {
+    let cost = turn_cost(turn, health);
     let row = Row::new(
         [marks::turn(turn.status)],
         Ink::Text.of(turn.request.as_deref().map_or("(no request)".into(), plain)),

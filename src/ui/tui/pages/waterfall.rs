@@ -74,7 +74,7 @@ pub fn rows(lines: &[TraceLine], turns: &[Turn], groups: &Groups, health: &Snaps
         } else {
             scale.share(line.latency_ms)
         };
-        let mut row = heading(line, share);
+        let mut row = heading(line, share, health);
         row.lead.insert(0, Ink::Dim.of(if steps.is_empty() { "▸ " } else { "▾ " }));
         rows.push(Row { group, ..row });
         for step in steps {
@@ -108,14 +108,14 @@ fn figures(row: Row, millis: Option<u64>, tokens: &str, cost: &str) -> Row {
     Row { extra: None, ..row.tail([took, Ink::Dim.of(format!(" {tokens:>9} {cost:>8}"))]) }
 }
 
-fn heading(line: &TraceLine, share: f64) -> Row {
-    let mut row = steps::turn(line).opens(Target::Group);
+fn heading(line: &TraceLine, share: f64, health: &Snapshot) -> Row {
+    let mut row = steps::turn(line, health).opens(Target::Group);
     (row.text.ink, row.bar) = (Ink::Heading, Some(Bar::Span(0.0, share, Ink::Dim)));
     figures(
         row,
         Some(line.latency_ms),
         &present::tokens(line.processed_tokens),
-        &present::cost(line.cost_usd, line.cost_is_estimate),
+        &steps::turn_cost(line, health),
     )
 }
 
@@ -155,9 +155,8 @@ fn step_row(step: &Step, health: &Snapshot) -> Row {
                 health.subagents.iter().find(|child| child.session_id == *id).unwrap_or(health);
             let name =
                 format!("└ {}", child.title.as_deref().unwrap_or(short_id(&child.session_id)));
-            let row = row(marks::session(child), Ink::Text.of(name)).opens(Target::Session(
-                crate::app::remote::qualify(health.host.as_deref(), &child.session_id),
-            ));
+            let row = row(marks::session(child), Ink::Text.of(name))
+                .opens(Target::Session(child.address()));
             figures(
                 row,
                 millis,

@@ -12,9 +12,14 @@ use crate::ui::tui::task::{Change, Task};
 use crate::ui::tui::update::{Effect, Message, update};
 
 fn changes(effects: Vec<Effect>) -> Vec<Change> {
-    let change =
-        |effect| if let Effect::Run(Task::Change(change)) = effect { Some(change) } else { None };
+    let change = |effect| {
+        if let Effect::Run(Task::Change(_, change)) = effect { Some(change) } else { None }
+    };
     effects.into_iter().filter_map(change).collect()
+}
+
+fn selected(scene: &Scene) -> String {
+    scene.cockpit.model.selected.clone().unwrap().id
 }
 
 fn hold(scene: &Scene, session: &str) {
@@ -28,7 +33,7 @@ fn a_new_request_raises_the_count_and_leaves_the_selection() {
     scene.press("/audit\r\u{1b}").shows("2 need you");
     hold(&scene, "docs");
     scene.cockpit.refresh().unwrap();
-    assert_eq!(scene.shows("3 need you").cockpit.model.selected.as_deref(), Some("audit"));
+    assert_eq!(selected(scene.shows("3 need you")), "audit");
     assert_eq!(changes(scene.cockpit.effects_of('a')), []);
     scene.press("n").shows("migrate is held").press("n").shows("docs is held");
 }
@@ -64,7 +69,7 @@ fn a_request_takes_another_limit_or_is_marked_a_false_alarm() {
 fn a_read_only_cockpit_changes_nothing_on_any_page() {
     let mut scene = Scene::busy();
     scene.cockpit.model.is_read_only = true;
-    for page in '1'..='8' {
+    for page in '1'..='9' {
         for key in BINDINGS
             .iter()
             .map(|it| it.keys[0])
@@ -101,7 +106,7 @@ fn a_flag_a_failure_and_a_hit_each_lead_to_their_event() {
     assert_eq!(under_cursor(scene.press("1/flaky\r\tj\r")).event.session_id, "flaky");
     assert_eq!(scene.cockpit.model.page, Page::Chat);
     assert_eq!(
-        under_cursor(scene.press("9問題\r\r").shows("問題ありません")).event.type_name(),
+        under_cursor(scene.press("0問題\r\r").shows("問題ありません")).event.type_name(),
         "turn_end"
     );
 }
@@ -109,7 +114,7 @@ fn a_flag_a_failure_and_a_hit_each_lead_to_their_event() {
 #[test]
 fn time_travel_shows_the_health_of_then_and_branches_from_the_checkpoint_before() {
     let mut scene = Scene::busy();
-    scene.press("5gjjj").shows("score 100").shows("No checkpoint yet");
+    scene.press("Tgjjj").shows("score 100").shows("No checkpoint yet");
     scene.press("Gkkkkkkkk").shows("Nearest checkpoint").press("by").shows("Branched");
     scene.press("\u{1b}1").shows("└ branch");
 }
@@ -138,14 +143,14 @@ fn a_recurring_fault_is_decided() {
         json!({"command": "cargo test invoice"}),
         Some(Err("database is locked")),
     );
-    scene.press("8\t\t\t\t\r").shows("Seen").press("d").shows("deferred");
+    scene.press("9\r").shows("Seen").press("d").shows("deferred");
 }
 
 #[test]
 fn a_run_that_finishes_is_marked_until_it_is_opened_and_stays_seen() {
     let mut scene = Scene::busy();
     scene.agents.say("docs", "session_state", json!({"status": "completed"}));
-    scene.press("m").shows("★ 1 finished").press("/docs\r21").lacks("★");
+    scene.press("m").shows("★ 1 finished").press("/docs\r51").lacks("★");
     let docs = scene.agents.0.store().find_session("docs").unwrap();
     assert!(!inspect::health(&scene.agents.0, docs.key).unwrap().is_unseen);
 }
@@ -176,10 +181,7 @@ fn a_filter_is_exact_and_a_name_is_given() {
         .shows("Task 07")
         .lacks("Task 04");
     scene.press("\u{1b}/is:asks\r").shows("1 match").press("Nshipping\r").shows("called shipping");
-    assert_eq!(
-        scene.cockpit.model.selected,
-        Some(scene.agents.0.store().find_session("shipping").unwrap().id)
-    );
+    assert_eq!(selected(&scene), scene.agents.0.store().find_session("shipping").unwrap().id);
     scene.press("\u{1b}/is:hled\r").shows("`hled` is not a state");
 }
 
@@ -200,7 +202,7 @@ fn words_are_found_within_a_conversation_and_turns_fold() {
 fn a_tool_rule_is_removed_only_once_confirmed() {
     let mut scene = Scene::busy();
     scene.agents.limit("migrate", "deny = ['Bash(rm *)']");
-    scene.press("7G\rn").shows("tool rule").press("\ry").shows("Removed").lacks("tool rule");
+    scene.press("7jjjjjjjj\rn").shows("tool rule").press("\ry").shows("Removed").lacks("tool rule");
 }
 
 #[test]
@@ -234,10 +236,7 @@ fn a_click_opens_a_tab_or_selects_a_row() {
     };
     click(&mut scene, "Fix the flaky");
     click(&mut scene, "Chat");
-    assert_eq!(
-        (scene.cockpit.model.selected.as_deref(), scene.cockpit.model.page),
-        (Some("flaky"), Page::Chat)
-    );
+    assert_eq!((&*selected(&scene), scene.cockpit.model.page), ("flaky", Page::Chat));
 }
 
 #[test]
@@ -248,4 +247,119 @@ fn a_policy_is_reset_only_once_confirmed() {
         .press("Uy")
         .shows("Reset the policy for session migrate")
         .lacks("30,900");
+}
+
+#[test]
+fn marked_sessions_are_dismissed_or_paused_together_and_the_rest_are_left() {
+    let mut scene = Scene::crowded();
+    scene.press("   ").shows("3 marked").press("X").lacks("need you").shows("Dismissed mobile-app");
+    // The third wanted nothing, and so is still marked.
+    scene.shows("Dismissed checkout-service").shows("1 marked").press("\u{1b}").lacks("marked");
+
+    let mut scene = Scene::busy();
+    scene.agents.knock("docs");
+    scene.agents.start("more", "shop", "Add a coupon field");
+    scene.agents.knock("more");
+    scene.press("/is:working\r  ").shows("2 marked").press("p");
+    for id in ["docs", "more"] {
+        let key = scene.agents.0.store().find_session(id).unwrap().key;
+        assert_eq!(inspect::health(&scene.agents.0, key).unwrap().status, crate::Status::Paused);
+    }
+}
+
+#[test]
+fn the_task_is_the_latest_real_request_and_the_fifth_pane_has_the_latest_exchange() {
+    let mut scene = Scene::empty();
+    let id = scene.agents.open(0, "hi");
+    for (prompt, answer) in
+        [("Rename the refund module", "Shall I commit?"), ("yes please", "Committed.")]
+    {
+        scene.agents.say(&id, "turn_start", json!({"text": prompt}));
+        scene.agents.say(&id, "turn_end", json!({"text": answer}));
+    }
+    scene.resize(80, 24).press("11").shows("main").shows("Rename the refund");
+    scene.shows("Latest exchange").shows("› yes please").lacks("Shall I commit?");
+}
+
+#[test]
+fn what_a_and_d_will_do_stays_in_view_under_a_long_input() {
+    let mut scene = Scene::crowded();
+    scene.agents.limit("long", "ask = ['Bash']");
+    scene.agents.start("long", "shop", "Run the long script");
+    scene.agents.limit("long", "max_total_tokens = 1");
+    scene.agents.call("long", 900, "Bash", json!({"command": "echo line\n".repeat(80)}), None);
+    scene.agents.knock("long");
+    scene.press("1g");
+    for page in ["1", "6"] {
+        scene.resize(80, 24).press(page).shows("a approve: raises").shows("d deny: ends the turn");
+    }
+}
+
+#[test]
+fn a_key_on_another_layout_moves_about_but_decides_nothing() {
+    let mut scene = Scene::busy();
+    assert_eq!(changes(scene.cockpit.effects_of('ф')), []);
+    scene.shows("Switch to a Latin layout").press("оо");
+    assert_eq!(selected(&scene), "flaky");
+    scene.press("ש").shows("`ש` is not a key here").press("xн").shows("Switch to a Latin layout");
+}
+
+#[test]
+fn a_question_of_the_run_unfolds_and_a_refused_call_is_a_decision() {
+    let mut scene = Scene::empty();
+    scene.agents.start("job", "shop", "The first request of all");
+    for number in 0..30 {
+        scene.agents.say("job", "turn_start", json!({"text": format!("Request {number}")}));
+    }
+    scene.agents.call("job", 10, "Bash", json!({"command": "git push"}), None);
+    scene.agents.say("job", "tool_outcome", json!({"name": "Bash", "outcome": "denied"}));
+    scene
+        .press("15")
+        .shows("denied: Bash git push")
+        .lacks("Request 12")
+        .press("t")
+        .shows("Request 12");
+}
+
+#[test]
+fn spending_goes_from_a_week_to_a_day_to_one_sessions_cost_and_back() {
+    let mut scene = Scene::busy();
+    scene.agents.wait(60 * 86_400);
+    scene
+        .press("8")
+        .shows("The week of 2026-05-11 $0.50")
+        .press("jjjjj\r")
+        .shows("Tue 2026-05-12 $0.50");
+    scene.press("\r").shows("Context over time $0.31");
+    scene
+        .press("\u{1b}\u{1b}")
+        .shows("The week of")
+        .press("[")
+        .shows("The week of 2026-05-04 $0.00");
+    scene.press("P").shows("May 2026 $0.50");
+}
+
+#[test]
+fn a_cap_that_is_typed_is_for_all_sessions_and_shows_in_the_header() {
+    let mut scene = Scene::busy();
+    scene.press("7jjjj\r0.6\r").shows("for all sessions").shows("$0.50 of $0.60 this week");
+}
+
+#[test]
+fn the_cursor_keeps_its_place_when_its_file_leaves_the_review() {
+    let mut scene = Scene::busy();
+    for name in ["a.rs", "b.rs", "c.rs"] {
+        let edit = json!({"file_path": name, "old_string": "old", "new_string": "new"});
+        scene.agents.call("migrate", 1, "Edit", edit, Some(Ok("ok")));
+    }
+    let model = &mut scene.press("2jj").cockpit.model;
+    let (ask, mut sheet) = model.sheets[&Page::Review].clone();
+    sheet.panels[0].rows.remove(2);
+    update(model, Message::Sheet(Page::Review, ask, Box::new(sheet)));
+    assert_eq!(model.cursor(0), Some(2));
+}
+
+#[test]
+fn a_search_shows_an_answer_without_its_markdown() {
+    Scene::crowded().press("0rounded\r").shows("rounded twice, in share()").lacks("**").lacks("##");
 }

@@ -11,19 +11,20 @@ use crate::ui::tui::bindings::BINDINGS;
 use crate::ui::tui::theme::{Ink, Theme};
 
 /// Each page with the keys that lead to it from any other.
-const PAGES: [(&str, &str); 12] = [
+const PAGES: [(&str, &str); 13] = [
     ("overview", "1"),
-    ("run", "2"),
+    ("review", "2"),
     ("chat", "3"),
     ("traces", "4"),
-    ("time", "5"),
+    ("time", "4T"),
+    ("run", "5"),
     ("approvals", "6"),
     ("policy", "7"),
-    ("quality", "8"),
+    ("spending", "8"),
+    ("quality", "9"),
     ("cost", "$"),
-    ("diff", "D"),
     ("digest", "i"),
-    ("search", "9locked\r"),
+    ("search", "0locked\r"),
 ];
 /// Each overlay with the keys that open it from any page.
 const OVERLAYS: [(&str, &str); 5] = [
@@ -40,10 +41,8 @@ fn every_page_at_three_sizes() {
     for (name, keys) in PAGES {
         scene.press(keys);
         for (columns, rows) in [(80, 24), (120, 35), (200, 60)] {
-            insta::assert_snapshot!(
-                format!("{name}_{columns}x{rows}"),
-                scene.resize(columns, rows).screen()
-            );
+            scene.resize(columns, rows).cockpit.refresh().unwrap();
+            insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), scene.screen());
         }
     }
 }
@@ -58,10 +57,8 @@ fn twelve_agents_are_all_in_view_on_the_smallest_usual_screen() {
     for (name, keys) in [("crowded", "1"), ("crowded_reply", "j"), ("crowded_chat", "3")] {
         scene.press(keys);
         for (columns, rows) in [(80, 24), (120, 35), (200, 60)] {
-            insta::assert_snapshot!(
-                format!("{name}_{columns}x{rows}"),
-                scene.resize(columns, rows).screen()
-            );
+            scene.resize(columns, rows).cockpit.refresh().unwrap();
+            insta::assert_snapshot!(format!("{name}_{columns}x{rows}"), scene.screen());
         }
     }
 }
@@ -100,7 +97,7 @@ fn wide_text_leaves_every_border_in_its_column() {
     let mut scene = Scene::busy();
     scene.press("/audit\r");
     for (keys, columns) in
-        ["1", "3", "4", "5", "9監査\r"].into_iter().flat_map(|keys| [(keys, 80), (keys, 81)])
+        ["1", "3", "4", "T", "0監査\r"].into_iter().flat_map(|keys| [(keys, 80), (keys, 81)])
     {
         let lines = scene.resize(columns, 24).press(keys).shows("監査").lines();
         let is_closed = |line: &String| {
@@ -126,8 +123,8 @@ fn no_control_character_from_any_kind_of_event_is_drawn() {
     scene.agents.knock(id);
     scene.resize(200, 100).press("1");
     for keys in [
-        "1", "d", "\u{1b}x", "\u{1b}y", "2", "3m", "4", "5", "6", "$", "D", "i", "7S", "\r",
-        "\u{1b}8", "9evil\r",
+        "1", "d", "\u{1b}x", "\u{1b}y", "2", "3m", "4", "T", "5m", "6", "$", "D", "i", "7S", "\r",
+        "\u{1b}8", "\r", "9", "0evil\r",
     ] {
         for line in scene.press(keys).lines() {
             assert_eq!(escape(&line), line);
@@ -157,7 +154,7 @@ fn the_cursors_row_has_one_ground_from_end_to_end() {
     scene.cockpit.theme = Theme::load("dark", &scene.agents.0.setup.paths.theme_dir()).unwrap();
     let ground = scene.press("7").cockpit.theme[Ink::Cursor].bg;
     let frame = scene.cockpit.frame().unwrap();
-    assert!((1..119).all(|column| Some(frame[(column, 3)].bg) == ground));
+    assert!((1..119).all(|column| Some(frame[(column, 4)].bg) == ground));
 }
 
 #[test]
@@ -183,7 +180,7 @@ proptest! {
                 "Enter" => "\r",
                 "Esc" => "\u{1b}",
                 "Tab" | "Shift-Tab" => "\t",
-                "PageDown" | "PageUp" => " ",
+                "Space" | "PageDown" | "PageUp" => " ",
                 key => key,
             };
             let lines = scene.resize(columns, rows).press(key).lines();

@@ -222,6 +222,15 @@ impl Agents {
     }
 }
 
+fn carry_out(cockpit: &mut Offscreen, task: Task) {
+    let message = match task {
+        Task::Change(_, change) => changes::carry_out(&cockpit.door, change),
+        Task::Read(_, read) => read_tasks::carry_out(&cockpit.door, read),
+        Task::Each(tasks) => return tasks.into_iter().for_each(|task| carry_out(cockpit, task)),
+    };
+    update(&mut cockpit.model, message.unwrap_or_else(|error| Message::Failed(error.to_string())));
+}
+
 fn operator() -> Actor {
     Actor { name: "ada".into(), via: "cli" }
 }
@@ -266,7 +275,7 @@ impl Scene {
 
     pub fn resize(&mut self, columns: u16, rows: u16) -> &mut Self {
         self.cockpit.terminal.backend_mut().resize(columns, rows);
-        self.cockpit.model.columns = columns;
+        update(&mut self.cockpit.model, Message::Size(columns, rows));
         self.cockpit.draw().unwrap();
         self
     }
@@ -276,15 +285,9 @@ impl Scene {
         let cockpit = &mut self.cockpit;
         for key in keys.chars() {
             for effect in cockpit.effects_of(key) {
-                let message = match effect {
-                    Effect::Run(Task::Change(change)) => changes::carry_out(&cockpit.door, change),
-                    Effect::Run(Task::Read(look)) => read_tasks::carry_out(&cockpit.door, look),
-                    _ => continue,
-                };
-                update(
-                    &mut cockpit.model,
-                    message.unwrap_or_else(|error| Message::Failed(error.to_string())),
-                );
+                if let Effect::Run(task) = effect {
+                    carry_out(cockpit, task);
+                }
             }
             cockpit.refresh().unwrap();
         }

@@ -3,6 +3,7 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 
 use super::{Effect, go, select};
+use crate::app::remote::Address;
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::{Model, Spot};
 use crate::ui::tui::page::Page;
@@ -81,8 +82,8 @@ pub fn place(model: &mut Model, panel: usize, at: usize) {
     let Some(row) = model.panels().get(panel).and_then(|panel| panel.rows.get(at)) else { return };
     let id = row.id;
     match (model.page, panel, row.target.clone()) {
-        (Page::Overview, 0, Target::Session(session_id)) => select(model, session_id),
-        (Page::Approvals, 0, Target::Request(request_id)) => select_request(model, request_id),
+        (Page::Overview, 0, Target::Session(session)) => select(model, session),
+        (Page::Approvals, 0, Target::Request(request)) => select_request(model, request),
         (page, 0, _) if page.is_stream() => model.at = Some(id),
         // The first row means "the first", so that a cursor there follows new rows.
         (page, ..) if at == 0 => drop(model.cursors.remove(&(page, panel))),
@@ -90,17 +91,24 @@ pub fn place(model: &mut Model, panel: usize, at: usize) {
     }
 }
 
-pub fn select_request(model: &mut Model, request_id: String) {
-    let request = model
-        .requests()
-        .iter()
-        .map(|asked| &asked.view.request)
-        .find(|it| it.request_id == request_id);
-    if let Some(session_id) = request.map(|request| request.session_id.clone()) {
-        select(model, session_id);
+/// When the row under the cursor has gone, as a file does once it is undone, the cursor keeps its `place`.
+pub fn stay_near(model: &mut Model, place_before: Option<usize>) {
+    let Some(id) = model.cursors.get(&(model.page, 0)) else { return };
+    let Some(panel) = model.panels().first() else { return };
+    if let Some(at) = place_before.filter(|at| *at > 0)
+        && panel.rows.iter().all(|row| row.id != *id)
+    {
+        place(model, 0, at.min(panel.rows.len().saturating_sub(1)));
+    }
+}
+
+pub fn select_request(model: &mut Model, request: Address) {
+    let asked = model.requests().iter().find(|it| it.view.address() == request);
+    if let Some(session) = asked.map(|it| it.view.session_address()) {
+        select(model, session);
     }
     model.cursors.remove(&(Page::Approvals, 1));
-    model.request_id = Some(request_id);
+    model.listed_request = Some(request);
 }
 
 /// A click selects. It opens nothing and decides nothing.

@@ -4,10 +4,12 @@ mod act;
 mod cursor;
 mod decide;
 mod review;
+mod spending;
 mod typing;
 
-use crossterm::event::{KeyEvent, MouseEvent};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseEvent};
 
+use super::keyboard_layouts::latin_key;
 use super::keymap;
 use super::model::{Flash, Model};
 use super::overlay::{Overlay, Purpose};
@@ -18,6 +20,7 @@ use super::query::{Ask, Data, Query, Sheet};
 use super::task::{Change, Task};
 use crate::app::control::GRACE_MS;
 use crate::app::door::{Dismiss, HandOver, Launch};
+use crate::app::remote::{Address, Host};
 use crate::model::health::Need;
 
 const FLASH_MS: u64 = 8000;
@@ -28,18 +31,18 @@ pub enum Message {
     Paste(String),
     /// Nothing has changed, and the screen is to be drawn again.
     Resized,
-    /// The terminal is now this wide.
-    Columns(u16),
+    /// The terminal now has so many columns and lines.
+    Size(u16, u16),
     /// A question that comes before a change.
     Choice(Choice),
     /// A tick or a comment has been stored.
     Marked,
     /// A hand-over whose brief is to be edited first.
-    Brief(HandOver),
+    Brief(Host, HandOver),
     Data(Box<Data>),
     Sheet(Page, Ask, Box<Sheet>),
     Land {
-        session_id: String,
+        session: Address,
         seq: i64,
         page: Option<Page>,
         /// What it is, if it is one of several.
@@ -67,7 +70,7 @@ pub enum Message {
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     Query(Query),
-    Ask(Page, Option<Ask>),
+    Ask(Option<Ask>),
     Run(Task),
     Pager(String),
     Launch(Launch),
@@ -92,8 +95,8 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         Message::Notice { title, words } => show(model, Some(Overlay::Notice { title, words })),
         Message::Pager(text) if model.overlay.is_none() => Some(Effect::Pager(text)),
         Message::Launch(launch) if model.overlay.is_none() => Some(Effect::Launch(launch)),
-        Message::Land { session_id, seq, page, note, unfolds } if model.overlay.is_none() => {
-            select(model, session_id);
+        Message::Land { session, seq, page, note, unfolds } if model.overlay.is_none() => {
+            select(model, session);
             go(model, page.unwrap_or(if model.page.is_stream() { model.page } else { Page::Chat }));
             (model.at, model.focus, model.scroll) = (Some(seq), 0, 0);
             if unfolds {
@@ -105,7 +108,11 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
             note.and_then(|note| flash(model, note, false))
         }
         Message::Sheet(page, answered, sheet) => {
+            let place = model.cursor(0);
             model.sheets.insert(page, (answered, *sheet));
+            if page == model.page && page == Page::Review {
+                cursor::stay_near(model, place);
+            }
             None
         }
         Message::Importing(percent) => {
@@ -116,16 +123,17 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
             model.draft = text;
             flash(model, format!("{cause}. What you wrote is kept."), true)
         }
-        Message::Columns(columns) => {
+        Message::Size(columns, lines) => {
             model.columns = columns;
+            model.lines = lines;
             None
         }
         Message::Choice(choice) if model.overlay.is_none() => {
             show(model, Some(Overlay::Choice(choice)))
         }
-        Message::Brief(handover) if model.overlay.is_none() => {
+        Message::Brief(host, handover) if model.overlay.is_none() => {
             let brief = handover.brief.clone();
-            show(model, Some(Overlay::prompt(Purpose::Brief(Box::new(handover)), &brief)))
+            show(model, Some(Overlay::prompt(Purpose::Brief(host, Box::new(handover)), &brief)))
         }
         Message::Marked => {
             model.changes_made += 1;
@@ -133,20 +141,23 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         }
         Message::Done(text) => {
             model.changes_made += 1;
-            flash(model, text, false)
+            report(model, text, false)
         }
-        Message::Failed(text) => flash(model, text, true),
+        Message::Failed(text) => report(model, text, true),
         Message::Resized
         | Message::Choice(_)
-        | Message::Brief(_)
+        | Message::Brief(..)
         | Message::Mouse(_)
         | Message::Pager(_)
         | Message::Launch(_)
         | Message::Land { .. } => None,
     };
+    if let Some(Effect::Run(Task::Each(tasks))) = &effect {
+        model.reports_due = tasks.len();
+    }
     settle(model, has_new_list);
     let new_query = (model.query() != query).then(|| Effect::Query(model.query()));
-    let new_ask = (model.ask() != ask).then(|| Effect::Ask(model.page, model.ask()));
+    let new_ask = (model.ask() != ask).then(|| Effect::Ask(model.ask()));
     effect.into_iter().chain(note_seen(model)).chain(new_query).chain(new_ask).collect()
 }
 
@@ -170,12 +181,12 @@ fn settle(model: &mut Model, has_new_filter: bool) {
 /// A finished run has been seen once one of its pages is open.
 fn note_seen(model: &mut Model) -> Option<Effect> {
     let root = model.root().filter(|root| root.is_unseen)?;
-    let session_id = root.session_id.clone();
+    let session = root.address();
     let end = root.waiting?.event_id;
     if !model.page.shows_a_session() || model.is_read_only || model.seen.replace(end) == Some(end) {
         return None;
     }
-    Some(Effect::Run(Task::Change(Change::Seen(Dismiss(session_id)))))
+    decide::change(session, |id| Change::Seen(Dismiss(id)))
 }
 
 fn flash(model: &mut Model, text: impl Into<String>, is_error: bool) -> Option<Effect> {
@@ -183,20 +194,36 @@ fn flash(model: &mut Model, text: impl Into<String>, is_error: bool) -> Option<E
     None
 }
 
+/// One key can start several tasks, and no outcome may hide another. A failure comes first.
+fn report(model: &mut Model, text: String, is_error: bool) -> Option<Effect> {
+    if model.reports_due == 0 {
+        return flash(model, text, is_error);
+    }
+    model.reports_due -= 1;
+    match model.flash.take() {
+        Some(earlier) if is_error => flash(model, format!("{text}. {}", earlier.text), true),
+        Some(earlier) => flash(model, format!("{} {text}", earlier.text), earlier.is_error),
+        None => flash(model, text, is_error),
+    }
+}
+
 fn show(model: &mut Model, overlay: Option<Overlay>) -> Option<Effect> {
-    (model.overlay, model.scroll) = (overlay, 0);
+    if overlay.is_some() {
+        model.flash = None;
+    }
+    model.overlay = overlay;
+    model.scroll = 0;
     None
 }
 
-fn select(model: &mut Model, session_id: String) {
-    if model.selected.as_ref() != Some(&session_id) {
-        (model.selected, model.at) = (Some(session_id), None);
+fn select(model: &mut Model, session: Address) {
+    if model.selected.as_ref() != Some(&session) {
+        model.selected = Some(session);
+        model.at = None;
         model.unfolded.clear();
         model.find.clear();
         model.turns_back = 0;
-        model
-            .cursors
-            .retain(|(page, _), _| matches!(page, Page::Policy | Page::Quality | Page::Search));
+        model.cursors.retain(|(page, _), _| !page.shows_a_session() && *page != Page::Overview);
     }
 }
 
@@ -205,12 +232,9 @@ fn go(model: &mut Model, page: Page) {
         return;
     }
     if page == Page::Approvals {
-        let first = model
-            .request()
-            .or(model.pending().next())
-            .map(|asked| asked.view.request.request_id.clone());
-        if let Some(request_id) = first {
-            cursor::select_request(model, request_id);
+        let first = model.request().or(model.pending().next()).map(|asked| asked.view.address());
+        if let Some(request) = first {
+            cursor::select_request(model, request);
         }
     }
     model.trail.push(model.page);
@@ -220,8 +244,7 @@ fn go(model: &mut Model, page: Page) {
 
 /// New data rings for a new need, and never moves a selection that the user can see.
 fn receive(model: &mut Model, data: Data) -> Option<Effect> {
-    let known: Vec<_> =
-        model.pending().map(|asked| asked.view.request.request_id.clone()).collect();
+    let known: Vec<_> = model.pending().map(|asked| asked.view.address()).collect();
     let is_first = model.data.is_none();
     let has_found_followed = model.follow.is_some()
         && model.data.as_ref().is_none_or(|old| old.overview.followed.is_none());
@@ -246,8 +269,7 @@ fn receive(model: &mut Model, data: Data) -> Option<Effect> {
     model.now = data.now;
     model.data = Some(data);
     model.flash.take_if(|flash| model.now.millis_since(flash.since) > FLASH_MS);
-    let has_new_request =
-        model.pending().any(|asked| !known.contains(&asked.view.request.request_id));
+    let has_new_request = model.pending().any(|asked| !known.contains(&asked.view.address()));
     (!is_first && (has_new_request || has_new_wait)).then_some(Effect::Bell)
 }
 
@@ -256,6 +278,33 @@ fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
     match model.overlay {
         _ if keymap::name(&key) == keymap::INTERRUPT => Some(Effect::Quit),
         Some(_) => typing::press(model, key),
-        None => model.keys.action(&key, model.page).and_then(|action| act::act(model, action)),
+        None => match model.keys.action(&key, model.page) {
+            Some(action) => act::act(model, action),
+            None => press_on_another_layout(model, key),
+        },
     }
+}
+
+/// A letter that is not Latin moves about as the key in its place would. It changes nothing, since
+/// that place is a guess.
+fn press_on_another_layout(model: &mut Model, key: KeyEvent) -> Option<Effect> {
+    let typed = foreign_letter(key)?;
+    let guess = latin_key(typed).map(|latin| KeyEvent { code: KeyCode::Char(latin), ..key });
+    match guess.and_then(|key| model.keys.action(&key, model.page)) {
+        Some(action) if !action.changes() => act::act(model, action),
+        _ => ask_for_latin(model, typed),
+    }
+}
+
+fn foreign_letter(key: KeyEvent) -> Option<char> {
+    let is_plain = (key.modifiers - KeyModifiers::SHIFT).is_empty();
+    key.code.as_char().filter(|letter| is_plain && !letter.is_ascii())
+}
+
+fn ask_for_latin(model: &mut Model, typed: char) -> Option<Effect> {
+    flash(
+        model,
+        format!("`{typed}` is not a key here. Switch to a Latin layout, or bind it in keys.toml."),
+        true,
+    )
 }

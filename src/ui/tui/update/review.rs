@@ -1,9 +1,11 @@
 //! The keys of the review page, and the key that opens the user's own tools.
 
+use super::act::read;
 use super::decide::change;
 use super::{Effect, cursor, go, select, show};
 use crate::app::door::{MarkReview, PlanUndo, PrepareTool, SendComments, Tool, Verify};
-use crate::app::review::{Mark, Paths};
+use crate::app::remote::Address;
+use crate::app::review::Mark;
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Model;
 use crate::ui::tui::overlay::{Overlay, Purpose};
@@ -12,38 +14,31 @@ use crate::ui::tui::page::review_panel::{FILES, HUNKS};
 use crate::ui::tui::panel::Choice;
 use crate::ui::tui::task::{Change, ReadTask, Task};
 
-fn read(task: ReadTask) -> Option<Effect> {
-    Some(Effect::Run(Task::Read(task)))
-}
-
 pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
     if action == Action::NextReview {
-        let next = model.next_to_review()?.session_id.clone();
+        let next = model.next_to_review()?.address();
         select(model, next);
         go(model, Page::Review);
         model.focus = FILES;
         return None;
     }
-    let session = model.root()?.session_id.clone();
+    let session = model.root()?.address();
     match action {
         Action::Tick => {
             let file = model.file_in_review()?.clone();
             if !file.is_ticked {
                 cursor::place(model, FILES, model.cursor(FILES)? + 1);
             }
-            change(Change::Mark(MarkReview { session, mark: Mark::Tick(file) }))
+            change(session, |session| Change::Mark(MarkReview { session, mark: Mark::Tick(file) }))
         }
         Action::Comment => {
             let comment = model.line_in_review()?.clone();
             let text = comment.text.clone();
-            show(
-                model,
-                Some(Overlay::prompt(Purpose::Comment { session_id: session, comment }, &text)),
-            )
+            show(model, Some(Overlay::prompt(Purpose::Comment { session, comment }, &text)))
         }
-        Action::Message => change(Change::SendComments(SendComments(session))),
+        Action::Message => change(session, |id| Change::SendComments(SendComments(id))),
         Action::UndoFile | Action::UndoTurn => {
-            let mut plan = PlanUndo { session, turn: model.sheet()?.turn, paths: Paths::default() };
+            let mut plan = PlanUndo { turn: model.sheet()?.turn, ..PlanUndo::default() };
             if action == Action::UndoFile {
                 let file = model.file_in_review()?;
                 plan.turn = plan.turn.or(Some(1));
@@ -51,11 +46,16 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
                 plan.paths.typed =
                     [&file.path].into_iter().chain(&file.renamed_from).cloned().collect();
             }
-            read(ReadTask::AskToUndo(plan))
+            read(session, |session| ReadTask::AskToUndo(PlanUndo { session, ..plan }))
         }
-        Action::Check => change(Change::Verify(Verify { session, is_automatic: false })),
-        Action::Merge => read(ReadTask::AskToMerge(session)),
-        Action::Discard => read(ReadTask::AskToDiscard(session)),
+        Action::Check => {
+            change(session, |session| Change::Verify(Verify { session, is_automatic: false }))
+        }
+        Action::Merge => {
+            let unsent_comments = model.sheet()?.comments;
+            read(session, |session| ReadTask::AskToMerge { session, unsent_comments })
+        }
+        Action::Discard => read(session, ReadTask::AskToDiscard),
         _ => {
             let choice = tools(model, session);
             show(model, Some(Overlay::Choice(choice)))
@@ -63,7 +63,7 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
     }
 }
 
-fn tools(model: &Model, session: String) -> Choice {
+fn tools(model: &Model, session: Address) -> Choice {
     let file = model.file_in_review();
     let first_line = || {
         let rows = &model.panels().get(HUNKS)?.rows;
@@ -72,7 +72,9 @@ fn tools(model: &Model, session: String) -> Choice {
     let line = model.line_in_review().and_then(|comment| comment.line).or_else(first_line);
     let open = |tool| {
         let file = file.map(|file| file.whole_path());
-        Task::Read(ReadTask::Tool(PrepareTool { session: session.clone(), tool, file, line }))
+        Task::read(session.clone(), |session| {
+            ReadTask::Tool(PrepareTool { session, tool, file, line })
+        })
     };
     let editor = file.map_or("your editor".into(), |file| format!("your editor, on {}", file.path));
     let own = model

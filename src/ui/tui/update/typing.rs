@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use tui_textarea::TextArea;
 
 use super::decide::change;
-use super::{Effect, act, cursor, show};
+use super::{Effect, act, ask_for_latin, cursor, foreign_letter, show};
 use crate::app::door::{
     AnswerQuestion, Approve, Comment, Deny, DenyAndContinue, HandOver, MarkReview, Rename,
     SendMessage,
@@ -13,11 +13,12 @@ use crate::app::review::Mark;
 use crate::model::policy::Layer;
 use crate::model::text::{escape, head, one_line};
 use crate::ui::tui::bindings::Action;
+use crate::ui::tui::keyboard_layouts::latin_key;
 use crate::ui::tui::keymap;
 use crate::ui::tui::model::Model;
 use crate::ui::tui::overlay::{Overlay, Prompt, Purpose};
 use crate::ui::tui::page::Page;
-use crate::ui::tui::task::Change;
+use crate::ui::tui::task::{Change, Task};
 
 /// Far more than a message may be, so that one that is too long is refused and not cut.
 const LONGEST_PASTE: usize = 64 << 10;
@@ -87,11 +88,14 @@ pub fn press(model: &mut Model, key: KeyEvent) -> Option<Effect> {
                 .map(|(.., task)| task.clone());
             if task.is_some() || matches!(name.as_str(), "n" | "q") {
                 show(model, None);
+            } else if let Some(typed) = foreign_letter(key) {
+                return ask_for_latin(model, typed);
             }
             task.map(Effect::Run)
         }
         (Overlay::Help | Overlay::Notice { .. }, _) => {
-            match model.keys.action(&key, Page::Overview)? {
+            let latin = foreign_letter(key).and_then(latin_key).map(KeyCode::Char);
+            match model.keys.action(&latin.map_or(key, KeyEvent::from), Page::Overview)? {
                 Action::Back | Action::Quit | Action::Help | Action::Open => show(model, None),
                 action => {
                     let lines = cursor::distance(action, model.shown.lines)?;
@@ -150,52 +154,48 @@ fn submit(model: &mut Model, prompt: Prompt) -> Option<Effect> {
             model.at = None;
             act::act(model, Action::PreviousMatch)
         }
-        Purpose::Brief(handover) => change(Change::HandOver(HandOver { brief: text, ..*handover })),
-        Purpose::Comment { session_id, comment } => {
+        Purpose::Brief(host, handover) => {
+            let handover = HandOver { brief: text, ..*handover };
+            Some(Effect::Run(Task::Change(host, Change::HandOver(handover))))
+        }
+        Purpose::Comment { session, comment } => {
             let mark = Mark::Comment(Comment { text, ..comment });
-            change(Change::Mark(MarkReview { session: session_id, mark }))
+            change(session, |session| Change::Mark(MarkReview { session, mark }))
         }
-        Purpose::Rename { session_id } => {
-            change(Change::Rename(Rename { session: session_id, name: text }))
+        Purpose::Rename { session } => {
+            change(session, |session| Change::Rename(Rename { session, name: text }))
         }
-        Purpose::Palette { cursor, request_id } => {
-            model.shown.request_id = request_id;
+        Purpose::Palette { cursor, request } => {
+            model.shown.request = request;
             act::act(model, commands.get(cursor)?.action)
         }
-        Purpose::Message { session_id, .. } => {
-            change(Change::Send(SendMessage { session: session_id, text }))
+        Purpose::Message { session, .. } => {
+            change(session, |session| Change::Send(SendMessage { session, text }))
         }
-        Purpose::Answer { request_id, questions, mut answers } => {
-            answers.push(
-                questions
-                    .get(answers.len())?
-                    .numbered(&text)
-                    .map_or(text, |labels| labels.join(", ")),
-            );
+        Purpose::Answer { request, questions, mut answers } => {
+            let chosen = questions.get(answers.len())?.numbered(&text);
+            answers.push(chosen.map_or(text, |labels| labels.join(", ")));
             if answers.len() < questions.len() {
-                return show(
-                    model,
-                    Some(Overlay::prompt(Purpose::Answer { request_id, questions, answers }, "")),
-                );
+                let next = Purpose::Answer { request, questions, answers };
+                return show(model, Some(Overlay::prompt(next, "")));
             }
-            change(Change::Answer(AnswerQuestion { request: request_id, answers }))
+            change(request, |request| Change::Answer(AnswerQuestion { request, answers }))
         }
-        Purpose::Deny { request_id, continues: true, .. } => {
-            change(Change::DenyAndContinue(DenyAndContinue {
-                request: request_id,
-                reason: Some(text),
-            }))
+        Purpose::Deny { request, continues: true, .. } => change(request, |request| {
+            Change::DenyAndContinue(DenyAndContinue { request, reason: Some(text) })
+        }),
+        Purpose::Deny { request, .. } => {
+            change(request, |request| Change::Deny(Deny { request, reason: Some(text) }))
         }
-        Purpose::Deny { request_id, .. } => {
-            change(Change::Deny(Deny { request: request_id, reason: Some(text) }))
+        Purpose::Limit { request, setting, .. } => {
+            let limits = layer(setting)?;
+            change(request, |request| {
+                Change::Approve(Approve { request, limits, ..Approve::default() })
+            })
         }
-        Purpose::Limit { request_id, setting, .. } => change(Change::Approve(Approve {
-            request: request_id,
-            limits: layer(setting)?,
-            ..Approve::default()
-        })),
         Purpose::Setting { scope, setting } => {
-            change(Change::SetPolicy { scope, layer: layer(setting)? })
+            let change = Change::SetPolicy { scope, layer: layer(setting)? };
+            Some(Effect::Run(Task::Change(model.host().map(str::to_owned), change)))
         }
     }
 }

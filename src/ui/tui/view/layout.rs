@@ -9,6 +9,7 @@ use super::{Canvas, GUTTERS, row};
 use crate::ui::tui::model::Model;
 use crate::ui::tui::page::Page;
 use crate::ui::tui::page::review_panel;
+use crate::ui::tui::pages::spending::BREAKDOWNS;
 
 const BORDERS: u16 = 2;
 /// The sessions keep this many rows when a long request wants the room.
@@ -16,15 +17,17 @@ const LEAST_LIST_ROWS: u16 = 7;
 /// Twelve sessions under their headings, in their box.
 const USUAL_LIST_ROWS: u16 = 15;
 /// The health, calls and traces need the first to be of use, and are content with the second.
-const DETAIL_ROWS: (u16, u16) = (4, 13);
-/// The lines of a request that only repeat the footer.
-const ANSWER_ROWS: u16 = 2;
+const DETAIL_ROWS: (u16, u16) = (7, 12);
+/// A prompt, two lines of its answer and the borders.
+const LEAST_EXCHANGE_ROWS: u16 = 5;
+/// A narrower pane would cut every call to a few letters.
+const LEAST_DETAIL_WIDTH: u16 = 38;
 /// From this width a board has two columns, and from the next three.
 const COLUMN_WIDTHS: [u16; 2] = [76, 170];
 
 /// Many small panels, each under a rule instead of in a box.
 pub fn is_board(model: &Model) -> bool {
-    matches!(model.page, Page::Run | Page::Quality | Page::Cost)
+    matches!(model.page, Page::Spending | Page::Quality | Page::Cost)
         && !model.is_zoomed
         && model.panels().len() > 1
 }
@@ -37,7 +40,7 @@ pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
         _ if count == 0 => Vec::new(),
         _ if count == 1 || model.is_zoomed => return vec![(model.focus.min(count - 1), body)],
         Page::Overview => return overview(canvas, body),
-        Page::Run | Page::Quality | Page::Cost => return board(canvas, body),
+        Page::Spending | Page::Quality | Page::Cost => return board(canvas, body),
         Page::Approvals => {
             let list = boxed(0).min((body.height / 3).max(4));
             let request = boxed(1).min(body.height - list);
@@ -74,9 +77,11 @@ pub fn arrange(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
             let [files, hunks] = Layout::horizontal([Length(list), Fill(1)]).areas(below);
             vec![files, hunks, summary]
         }
-        Page::Policy => Layout::vertical([Length(boxed(0).min(body.height * 3 / 4)), Fill(1)])
-            .split(body)
-            .to_vec(),
+        Page::Policy => {
+            let history = boxed(1).min(body.height * 2 / 5);
+            let settings = boxed(0).min(body.height - history);
+            Layout::vertical([Length(settings), Fill(1)]).split(body).to_vec()
+        }
         _ => Layout::horizontal([Percentage(54), Fill(1)]).split(body).to_vec(),
     };
     areas.into_iter().enumerate().collect()
@@ -100,50 +105,75 @@ fn lines_wanted(canvas: &Canvas<'_, '_>, index: usize, width: u16, most: u16) ->
     let lines = |(at, row)| {
         row::lines(row, columns.saturating_sub(GUTTERS), Some(at) == cursor, canvas.theme)
     };
-    panel.rows.iter().enumerate().flat_map(lines).take(most.into()).count() as u16
+    let room = columns.saturating_sub(GUTTERS);
+    let pinned = panel.pinned.iter().flat_map(|row| row::lines(row, room, false, canvas.theme));
+    let own = panel.rows.iter().enumerate().flat_map(lines).chain(pinned);
+    let count = own.take(most.into()).count() + usize::from(panel.header.is_some());
+    count.min(most.into()) as u16
 }
 
-/// The sessions on top, and under them the other panes in the room that they have something for.
+/// The sessions on top, the request or the latest exchange at the bottom, and between them as many
+/// of the other panes as have room. One that is dropped comes back while it has the focus.
 fn overview(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
     let model = canvas.model;
     let wanted = |panel| lines_wanted(canvas, panel, body.width - BORDERS, body.height) + BORDERS;
     let whole_list = wanted(0);
-    let fifth = &model.panels()[4];
-    let mut list = whole_list.min(USUAL_LIST_ROWS.max(body.height / 2)).min(body.height - 1);
-    let spare = body.height - list;
-    let approvals = if fifth.request_id.is_some() {
-        let essential = wanted(4).saturating_sub(ANSWER_ROWS);
-        wanted(4)
-            .min(spare.max(essential))
-            .min(body.height - list.min(LEAST_LIST_ROWS).min(body.height - 4))
-    } else if model.focus == 4 {
-        wanted(4).min(body.height * 2 / 3)
+    let usual_list = whole_list.min(USUAL_LIST_ROWS.max(body.height / 2)).min(body.height);
+    let least_list = usual_list.min(LEAST_LIST_ROWS).min(body.height.saturating_sub(6)).max(3);
+    let spare = body.height - usual_list;
+    let is_in_details = (1..=3).contains(&model.focus);
+    let is_awaited = model.session().is_some_and(|it| it.waiting.is_some());
+    let room = if model.panels()[4].request.is_some() || model.focus == 4 {
+        body.height - least_list
+    } else if model.session().is_none() {
+        0
+    } else if spare >= DETAIL_ROWS.0 + LEAST_EXCHANGE_ROWS {
+        let details =
+            if is_awaited { DETAIL_ROWS.0.max(spare / 3) } else { DETAIL_ROWS.1.max(spare / 2) };
+        spare.saturating_sub(details).max(LEAST_EXCHANGE_ROWS)
+    } else if is_awaited && !is_in_details {
+        spare.max(LEAST_EXCHANGE_ROWS).min(body.height - least_list)
+    } else if (LEAST_EXCHANGE_ROWS..DETAIL_ROWS.0).contains(&spare) && !is_in_details {
+        spare
     } else {
-        let room = if fifth.is_text {
-            spare.saturating_sub(8).max(spare / 2)
-        } else {
-            spare.saturating_sub(DETAIL_ROWS.1).min(8)
-        };
-        if fifth.rows.is_empty() || room < 4 { 1 } else { wanted(4).min(room) }
+        0
     };
-    let rest = body.height - approvals;
-    list = list.max(whole_list.min(rest.saturating_sub(DETAIL_ROWS.1))).min(rest);
-    let details = match rest - list {
-        rows if (1..=3).contains(&model.focus) => rows.max(rest / 2),
-        rows if rows < DETAIL_ROWS.0 => 0,
-        rows => rows,
-    };
-    let [list, details, approvals] =
-        Layout::vertical([Fill(1), Length(details), Length(approvals)]).areas(body);
-    let [health, calls, traces] = if details.width >= 150 || details.height < 10 {
-        Layout::horizontal([Fill(4), Fill(4), Fill(3)]).areas(details)
-    } else {
-        let [health, side] = Layout::horizontal([Percentage(48), Fill(1)]).areas(details);
-        let traces = wanted(3).clamp(3, side.height / 2);
-        let [calls, traces] = Layout::vertical([Fill(1), Length(traces)]).areas(side);
-        [health, calls, traces]
-    };
-    [list, health, calls, traces, approvals].into_iter().enumerate().collect()
+    let mut fifth = wanted(4).min(room);
+    let rest = body.height - fifth;
+    let mut list = usual_list.max(whole_list.min(rest.saturating_sub(DETAIL_ROWS.1))).min(rest);
+    if is_in_details && rest - list < DETAIL_ROWS.0 {
+        list = rest.saturating_sub(DETAIL_ROWS.0).max(least_list).min(rest);
+    } else if rest - list < DETAIL_ROWS.0 && fifth > 0 && list == whole_list {
+        fifth = body.height - list;
+    } else if rest - list < DETAIL_ROWS.0 {
+        list = rest;
+    }
+    let [list, details, fifth] =
+        Layout::vertical([Length(list), Fill(1), Length(fifth)]).areas(body);
+    let mut placed = vec![(0, list), (4, fifth)];
+    if !details.is_empty() {
+        placed.extend(arrange_details(model, details, wanted(3)));
+    }
+    placed
+}
+
+/// The health, the calls and the traces, of which the last wants `traces` lines.
+fn arrange_details(model: &Model, area: Rect, traces: u16) -> Vec<(usize, Rect)> {
+    if area.width >= 4 * LEAST_DETAIL_WIDTH {
+        return (1..)
+            .zip(Layout::horizontal([Fill(4), Fill(4), Fill(3)]).split(area).to_vec())
+            .collect();
+    }
+    if area.width < 2 * LEAST_DETAIL_WIDTH {
+        return vec![(if (1..=3).contains(&model.focus) { model.focus } else { 1 }, area)];
+    }
+    let [health, side] = Layout::horizontal([Percentage(50), Fill(1)]).areas(area);
+    if side.height < 10 || side.width < 48 {
+        return vec![(1, health), (if model.focus == 3 { 3 } else { 2 }, side)];
+    }
+    let traces = traces.clamp(3, side.height / 2);
+    let [calls, traces] = Layout::vertical([Fill(1), Length(traces)]).areas(side);
+    vec![(1, health), (2, calls), (3, traces)]
 }
 
 /// The first panel across the top, and the others in columns under it.
@@ -153,10 +183,9 @@ fn board(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
     let most_columns = 1 + COLUMN_WIDTHS.iter().filter(|width| body.width >= **width).count();
     let starts: &[usize] = match (model.page, most_columns) {
         (_, 1) => &[1],
-        (Page::Run, 2) => &[1, 6],
-        (Page::Run, _) => &[1, 3, 7],
-        (Page::Quality, 3) if count > 4 => &[1, 2, 4],
-        (Page::Quality, _) if count > 4 => &[1, 4],
+        (Page::Spending, 3) if count - BREAKDOWNS > 3 => &[1, 3, count - BREAKDOWNS],
+        (Page::Spending, _) => &[1, count - BREAKDOWNS],
+        (Page::Quality, _) => &[1, 3],
         _ => &[1, 2],
     };
     let areas = Layout::horizontal(vec![Fill(1); starts.len()]).spacing(1).split(body);
@@ -211,8 +240,7 @@ fn column(canvas: &Canvas<'_, '_>, panels: Range<usize>, area: Rect) -> Vec<(usi
     let panels = first..panels.end.min(first + fitting.saturating_sub(1));
     let wanted: Vec<_> = panels.clone().map(|panel| ruled(canvas, panel, area)).collect();
     let mut heights = vec![1; wanted.len()];
-    let is_favoured =
-        |at: usize| first + at == model.focus || (model.page, first + at) == (Page::Run, 8);
+    let is_favoured = |at: usize| first + at == model.focus;
     let turn = |at: usize, height: u16| {
         (
             height > 1 || first + at != model.focus,

@@ -7,7 +7,6 @@ use ratatui::widgets::{Block, BorderType, Clear};
 
 use super::Canvas;
 use super::text::{cell, clip, spread, wrapped};
-use crate::app::remote::typed;
 use crate::model::call::questions::Asking;
 use crate::model::text::escape;
 use crate::ui::tui::bindings::{Action, BINDINGS, Binding};
@@ -18,8 +17,8 @@ use crate::ui::tui::theme::Ink;
 const WIDEST: u16 = 80;
 const EDITOR_LINES: usize = 6;
 const PALETTE_ROWS: usize = 10;
-const LEGEND: &str = "A score is 100 less each flag's points. ~ marks an estimate, > a sum that leaves out a model with no \
-    price, ? an unknown, and ★ a run that finished and that you have not opened.\n\
+const LEGEND: &str = "A score is 100 less each flag's points. ~ marks an estimate, > a sum that is known to be too \
+    low, ? an unknown, and ★ a run that finished and that you have not opened.\n\
     A filter takes words, and is:held, agent:codex, project:shop, branch:main, host:box, since:7d or until:2026-05-12.\n\
     sb can hold a session through its hooks, under sb run, or when it calls sb gate. Others are only watched.";
 
@@ -59,7 +58,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
                 ]);
                 form(canvas, "Rename", about, ("Name:", prompt), Vec::new(), body)
             }
-            Purpose::Brief(handover) => {
+            Purpose::Brief(_, handover) => {
                 let title = format!("Brief for {}", handover.agent.as_deref().unwrap_or_default());
                 let about =
                     "This session ends for good. The new one gets what is left of its budget.";
@@ -92,19 +91,19 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, body: Rect) {
                 let (above, below) = question(canvas, asked, &prompt.text(), columns);
                 form(canvas, &title, above, ("Answer:", prompt), below, body)
             }
-            Purpose::Deny { request_id, about, .. } => form(
+            Purpose::Deny { request, about, .. } => form(
                 canvas,
-                &format!("Deny {}", typed(request_id)),
+                &format!("Deny {request}"),
                 paragraphs(about),
                 ("Reason:", prompt),
                 Vec::new(),
                 body,
             ),
-            Purpose::Limit { request_id, setting, about } => {
+            Purpose::Limit { request, setting, about } => {
                 let label = format!("{}:", setting.name());
                 form(
                     canvas,
-                    &format!("Approve {}", typed(request_id)),
+                    &format!("Approve {request}"),
                     paragraphs(about),
                     (&label, prompt),
                     check(canvas, prompt, columns),
@@ -334,6 +333,6 @@ fn frame(canvas: &mut Canvas<'_, '_>, title: &str, lines: usize, body: Rect) -> 
     canvas.frame.render_widget(block, area);
     let title = clip(canvas.span(Ink::Heading, &format!(" {title} ")).into(), inner.width.into());
     canvas.label(title.spans, false, Rect { y: area.y, height: 1, ..inner });
-    canvas.shown.request_id = None;
+    canvas.shown.request = None;
     inner
 }

@@ -13,13 +13,16 @@ use crate::ui::tui::model::Spot;
 use crate::ui::tui::page::{Page, review_panel};
 use crate::ui::tui::theme::Ink;
 
+/// Pinned rows are cut to a line each where they would leave the others less than this.
+const LEAST_FREE_LINES: usize = 3;
+
 pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
     let model = canvas.model;
     let theme = canvas.theme;
     let panel = &model.panels()[index];
     let is_focused = model.focus == index;
     let is_boxed = !layout::is_board(model) && area.height > 1;
-    let ink = if panel.request_id.is_some() {
+    let ink = if panel.request.is_some() {
         Ink::Waiting
     } else if is_focused {
         Ink::Focus
@@ -45,7 +48,8 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
         return canvas.label(title, false, Rect { height: 1, ..area });
     }
     canvas.shown.spots.push((area, Spot::Panel(index)));
-    canvas.shown.request_id = canvas.shown.request_id.take().or(panel.request_id.clone());
+    canvas.shown.request = canvas.shown.request.take().or(panel.request.clone());
+    let body = draw_pinned(canvas, index, inner);
     let hidden = if panel.rows.is_empty() {
         canvas.lines(canvas.prose(Ink::Dim, &panel.hint, inner.width.into()), inner);
         None
@@ -53,7 +57,7 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
         chart::draw(canvas, &panel.chart, inner.inner(Margin::new(1, 0)));
         None
     } else {
-        rows(canvas, index, inner)
+        rows(canvas, index, body)
     };
     let footnote =
         if panel.footnote.is_empty() { None } else { Some(format!(" {} ", panel.footnote)) };
@@ -68,13 +72,32 @@ pub fn draw(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) {
         .collect();
     canvas.label(title, false, Rect { y: area.y, height: 1, ..inner });
     if let Some(words) = hidden {
-        let ink = if panel.request_id.is_some() { Ink::Warn } else { Ink::Dim };
+        let ink = if panel.request.is_some() { Ink::Warn } else { Ink::Dim };
         canvas.label(
             vec![canvas.span(ink, &words)],
             true,
             Rect { y: if is_boxed { inner.bottom() } else { area.y }, height: 1, ..inner },
         );
     }
+}
+
+/// Draws the rows that stay in view at the bottom, and returns the room above them.
+fn draw_pinned(canvas: &mut Canvas<'_, '_>, index: usize, area: Rect) -> Rect {
+    let room = usize::from(area.width).saturating_sub(GUTTERS);
+    let pinned = &canvas.model.panels()[index].pinned;
+    let mut each: Vec<_> =
+        pinned.iter().map(|it| row::lines(it, room, false, canvas.theme)).collect();
+    let most = usize::from(area.height).saturating_sub(LEAST_FREE_LINES);
+    if each.iter().map(Vec::len).sum::<usize>() > most {
+        for lines in &mut each {
+            lines.truncate(1);
+        }
+    }
+    let lines: Vec<_> = each.into_iter().flatten().take(usize::from(area.height) - 1).collect();
+    let free = area.height - lines.len() as u16;
+    let place = Rect { y: area.y + free, height: area.height - free, ..area };
+    canvas.lines(lines, place.inner(Margin::new(1, 0)));
+    Rect { height: free, ..area }
 }
 
 /// Returns a few words about what is below the screen.
@@ -98,10 +121,11 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
     let is_stream = model.page.is_stream() && index == 0;
     let is_following = is_stream && model.at.is_none();
     let lines_of = |at: usize| {
-        let expands = (matches!(model.page, Page::Run | Page::Quality | Page::Cost)
-            || model.page == Page::Review && index == review_panel::SUMMARY)
-            && is_focused
-            && (Some(at) == cursor || model.is_zoomed);
+        let expands =
+            (matches!(model.page, Page::Run | Page::Spending | Page::Quality | Page::Cost)
+                || model.page == Page::Review && index == review_panel::SUMMARY)
+                && is_focused
+                && (Some(at) == cursor || model.is_zoomed);
         let lines = match &table {
             Some(table) => vec![table.line(&panel.rows[at].cells, theme)],
             None => row::lines(&panel.rows[at], room, expands, theme),

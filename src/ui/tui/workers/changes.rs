@@ -1,7 +1,8 @@
 //! Sends a command, and puts its answer into words.
 
-use crate::app::door::{Door, RemoveRules, SetPolicy, SwitchOff, SwitchOn};
+use crate::app::door::{Door, GetRequest, RemoveRules, Request, SetPolicy, SwitchOff, SwitchOn};
 use crate::error::Result;
+use crate::model::health::Snapshot;
 use crate::model::policy::Layer;
 use crate::model::text::figures::counted;
 use crate::ui::present;
@@ -9,12 +10,30 @@ use crate::ui::tui::pages::policy::owner;
 use crate::ui::tui::task::Change;
 use crate::ui::tui::update::Message;
 
+/// The command line names a session by the id that was typed. Here it has the name that the screen gives it.
+fn renamed(words: &str, session_id: &str, name: &str) -> String {
+    words.replacen(present::short_id(session_id), name, 1)
+}
+
+fn standing(health: &Snapshot) -> String {
+    renamed(&present::standing(health), &health.session_id, &present::name_of(health))
+}
+
+fn decided(door: &Door, request: &Request, words: fn(&Request) -> String) -> String {
+    // The decision stands, whether or not its session's name can be read.
+    let Ok(view) = door.ask(GetRequest(request.request_id.clone())) else { return words(request) };
+    let name = present::name(&request.session_id, &view.project, view.git_branch.as_deref());
+    renamed(&words(request), &request.session_id, &name)
+}
+
 pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
     Ok(Message::Done(match change {
-        Change::Approve(command) => present::decided(&door.run(command)?),
-        Change::Deny(command) => present::decided(&door.run(command)?),
-        Change::DenyAndContinue(command) => present::goes_on_without(&door.run(command)?),
-        Change::Answer(command) => present::decided(&door.run(command)?),
+        Change::Approve(command) => decided(door, &door.run(command)?, present::decided),
+        Change::Deny(command) => decided(door, &door.run(command)?, present::decided),
+        Change::DenyAndContinue(command) => {
+            decided(door, &door.run(command)?, present::goes_on_without)
+        }
+        Change::Answer(command) => decided(door, &door.run(command)?, present::decided),
         Change::Send(command) => match door.run(command.clone()) {
             Ok(sent) => format!("The message is {}. {}", sent.state, sent.detail),
             Err(fault) => {
@@ -22,14 +41,13 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
             }
         },
         Change::TakeBack(command) => format!("Took back: {}", door.run(command)?),
-        Change::Pause(command) => present::standing(&door.run(command)?),
-        Change::Cancel(command) => present::standing(&door.run(command)?),
+        Change::Pause(command) => standing(&door.run(command)?),
+        Change::Cancel(command) => standing(&door.run(command)?),
         Change::Resume(command) => {
             let resumed = door.run(command)?;
-            resumed.started.map_or_else(
-                || present::standing(&resumed.health),
-                |line| format!("Started: {line}"),
-            )
+            resumed
+                .started
+                .map_or_else(|| standing(&resumed.health), |line| format!("Started: {line}"))
         }
         Change::Checkpoint(command) => present::checkpointed(&door.run(command)?),
         Change::Branch(command) => {
@@ -63,7 +81,7 @@ pub fn carry_out(door: &Door, change: Change) -> Result<Message> {
         Change::Discard(command) => present::worktree::discarded(&door.run(command)?),
         Change::Dismiss(command) => {
             let health = door.run(command)?;
-            format!("Dismissed {}.", present::name(&health.session_id, &health.project))
+            format!("Dismissed {}.", present::name_of(&health))
         }
         Change::Seen(command) => return door.run(command).map(|_| Message::Resized),
         Change::SwitchOff => {

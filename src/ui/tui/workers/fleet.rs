@@ -8,6 +8,7 @@ use super::query_worker::{REFRESH, Reader, Reply};
 use super::remote_fleet::RemoteParts;
 use crate::app::door::{Door, GetVersion, Machines, Overview, RequestStatus, place_in_queue};
 use crate::app::inspect::Filter;
+use crate::app::remote::Host;
 use crate::app::remote::link::Reach;
 use crate::error::Result;
 use crate::os::platform::Platform;
@@ -70,7 +71,11 @@ impl Fleet {
         let overviews = others.iter().zip(&unlisted).map(|((part, _, is_counted), it)| {
             (it.as_ref().unwrap_or(&part.overview), *is_counted)
         });
-        data.overview.merge(overviews, &overview_query(query, Filter::default()));
+        data.overview.merge(
+            overviews,
+            &overview_query(query, Filter::default()),
+            query.selected.as_ref(),
+        );
         let mut requests: Vec<_> = others.iter().flat_map(|(part, ..)| &part.requests).collect();
         requests.sort_by_key(|asked| place_in_queue(&asked.view));
         let pending =
@@ -83,6 +88,7 @@ impl Fleet {
         {
             (data.calls, data.turns, data.said) =
                 (part.calls.clone(), part.turns.clone(), part.said.clone());
+            data.prompt.clone_from(&part.prompt);
             data.detailed.clone_from(&part.detailed);
         }
     }
@@ -90,6 +96,10 @@ impl Fleet {
 
 impl Reader for Fleet {
     type Question = Query;
+
+    fn begin(&mut self, _: &Query) -> Host {
+        None
+    }
 
     fn poll(&self) -> Duration {
         if Platform::own().reports_appends() { 2 * REFRESH } else { Duration::from_millis(50) }

@@ -1,4 +1,15 @@
-//! The threads behind the cockpit. Each page and each machine has its own, so that a slow answer delays no other.
+//! The threads behind the cockpit. Each kind of work has its own, so that a slow answer delays no other kind.
+//!
+//! | Thread | Does | Waits for another machine |
+//! |---|---|---|
+//! | 1 | The list, the header and the requests | Never |
+//! | 1 | Decisions and other quick changes, in order | Never |
+//! | 1 | Jumps, the pager's text and other reads that a key asks for | Never |
+//! | 2 | The page on screen, by turns | For a total, until the page is left |
+//! | 1 | The page on screen, if that is another machine's | Yes |
+//!
+//! A link to another machine has two more, for its list and its changes, and they open no store.
+//! A long task, such as a check or a merge, has a thread until it ends.
 
 pub mod changes;
 mod fleet;
@@ -23,13 +34,15 @@ use super::query::{Ask, Query};
 use super::task::{Change, ReadTask, Task};
 use super::update::Message;
 use crate::app::door::{Door, Machines, WalWatcher};
+use crate::app::remote::Host;
 use crate::app::remote::protocol::Asked;
 use crate::error::Result;
 use crate::runtime::collector::{Collector, News, Role};
 
 type Ui = tokio::sync::mpsc::Sender<Message>;
-/// None is this machine.
-type Host = Option<String>;
+
+/// The place in the pool of the page worker for other machines. Those before it are for this one.
+const REMOTE_PAGES: usize = 2;
 
 pub struct Workers {
     machines: Arc<Machines>,
@@ -37,10 +50,11 @@ pub struct Workers {
     fleet: QueryWorker<Query>,
     /// One for each link, with what it was last asked.
     remote_fleets: Vec<(QueryWorker<Query>, Query)>,
-    pages: HashMap<(Page, Host), QueryWorker<Ask>>,
-    page: (Page, Host),
+    pages: [QueryWorker<Ask>; REMOTE_PAGES + 1],
+    /// The page that is kept up to date, and the place of its worker.
+    on_screen: Option<(Page, Host, usize)>,
     changes: HashMap<Host, Sender<Change>>,
-    reads: HashMap<Host, Sender<ReadTask>>,
+    reads: Sender<ReadTask>,
 }
 
 /// The store and the agents' logs are watched until it is dropped.
@@ -60,14 +74,13 @@ impl Workers {
     pub fn start(machines: Machines, query: Query, ui: Ui, options: &Options) -> Self {
         let machines = Arc::new(machines);
         let parts = RemoteParts::default();
-        let fleet = QueryWorker::start(&machines, None, ui.clone(), Fleet::new(&machines, &parts));
+        let fleet = QueryWorker::start(&machines, ui.clone(), Fleet::new(&machines, &parts));
         let mut remote_fleets = Vec::new();
         for link in &machines.links {
-            let host = link.remote.name.clone();
             let merger = fleet.clone();
             let reader = RemoteFleet::new(link, &parts, move || merger.nudge());
-            let worker = QueryWorker::start(&machines, Some(host.clone()), ui.clone(), reader);
-            let narrowed = query.for_host(Some(&host));
+            let worker = QueryWorker::start(&machines, ui.clone(), reader);
+            let narrowed = query.for_host(Some(&link.remote.name));
             let listener = worker.clone();
             link.watch(
                 &Asked::Watch { decides: !options.is_read_only, collects: options.collects },
@@ -77,8 +90,12 @@ impl Workers {
             remote_fleets.push((worker, narrowed));
         }
         fleet.ask(Some(query));
-        let (pages, page, changes, reads) = Default::default();
-        Self { machines, ui, fleet, remote_fleets, pages, page, changes, reads }
+        let pages = std::array::from_fn(|_| {
+            QueryWorker::start(&machines, ui.clone(), PageQueries::new(&machines))
+        });
+        let reads = queue(&machines, None, ui.clone(), read_tasks::carry_out);
+        let changes = HashMap::new();
+        Self { machines, ui, fleet, remote_fleets, pages, on_screen: None, changes, reads }
     }
 
     pub fn watch(&self, options: &Options) -> Watch {
@@ -115,46 +132,50 @@ impl Workers {
     }
 
     /// The page that was on screen before is no longer kept up to date.
-    pub fn ask(&mut self, page: Page, ask: Option<Ask>) {
-        let host = ask.as_ref().and_then(Ask::host).map(str::to_owned);
-        let before = std::mem::replace(&mut self.page, (page, host.clone()));
-        if before != self.page
-            && let Some(worker) = self.pages.get(&before)
-        {
-            worker.ask(None);
+    pub fn ask(&mut self, ask: Option<Ask>) {
+        let wanted = ask.as_ref().map(|ask| (ask.page(), ask.host().map(str::to_owned)));
+        if let Some((page, host, at)) = self.on_screen.take() {
+            if wanted.as_ref().is_some_and(|it| it.0 == page && it.1 == host) {
+                self.on_screen = Some((page, host, at));
+                return self.pages[at].ask(ask);
+            }
+            self.pages[at].ask(None);
         }
-        let start = || {
-            QueryWorker::start(
-                &self.machines,
-                host,
-                self.ui.clone(),
-                PageQueries::new(page, &self.machines),
-            )
-        };
-        self.pages.entry(self.page.clone()).or_insert_with(start).ask(ask);
+        let Some((page, host)) = wanted else { return };
+        // One may still be busy with a page that was left.
+        let free = self.pages[..REMOTE_PAGES].iter().position(|worker| !worker.is_busy());
+        let at = if host.is_some() { REMOTE_PAGES } else { free.unwrap_or(0) };
+        self.pages[at].ask(ask);
+        self.on_screen = Some((page, host, at));
     }
 
     /// The store may have changed under the page on screen.
     pub fn nudge(&self) {
-        self.pages.get(&self.page).inspect(|worker| worker.nudge());
+        if let Some((.., at)) = self.on_screen {
+            self.pages[at].nudge();
+        }
     }
 
-    /// `in_view` is the machine whose events and policies are on screen.
-    pub fn run(&mut self, mut task: Task, in_view: Option<&str>) {
-        let host = task.take_host(in_view);
+    pub fn run(&mut self, task: Task) {
         let machines = &self.machines;
-        let ui = &self.ui;
+        let ui = self.ui.clone();
+        // A queue that nobody keeps ends with its one task.
         match task {
-            Task::Change(change) if change.is_long() => {
-                let _ = queue(machines, host, ui.clone(), changes::carry_out).send(change);
+            Task::Change(host, change) if change.is_long() => {
+                let _ = queue(machines, host, ui, changes::carry_out).send(change);
             }
-            Task::Change(change) => {
-                let start = || queue(machines, host.clone(), ui.clone(), changes::carry_out);
-                drop(self.changes.entry(host.clone()).or_insert_with(start).send(change));
+            Task::Change(host, change) => {
+                let start = || queue(machines, host.clone(), ui, changes::carry_out);
+                let _ = self.changes.entry(host.clone()).or_insert_with(start).send(change);
             }
-            Task::Read(look) => {
-                let start = || queue(machines, host.clone(), ui.clone(), read_tasks::carry_out);
-                drop(self.reads.entry(host.clone()).or_insert_with(start).send(look));
+            Task::Read(None, read) => _ = self.reads.send(read),
+            Task::Read(host, read) => {
+                _ = queue(machines, host, ui, read_tasks::carry_out).send(read)
+            }
+            Task::Each(tasks) => {
+                for task in tasks {
+                    self.run(task);
+                }
             }
         }
     }

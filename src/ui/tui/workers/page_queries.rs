@@ -6,23 +6,23 @@ use std::time::{Duration, Instant};
 use super::query_worker::{REFRESH, Reader, Reply, busy_rest};
 use super::review::ReviewReader;
 use crate::app::door::*;
-use crate::app::inspect::{self, GetUsage, Grouping, UsageQuery};
+use crate::app::inspect::{self, GetSpending, Saving, Span};
 use crate::app::quality::runs::RunFilter;
-use crate::app::quality::simulate::{ReplaySelection, Totals};
+use crate::app::quality::simulate::{ReplaySelection, Simulation};
 use crate::app::quality::{Candidate, improve};
-use crate::app::remote::split;
+use crate::app::remote::Host;
 use crate::config::Calendar;
 use crate::error::{Error, Result};
-use crate::model::health::RECENT_MS;
-use crate::model::health::Snapshot;
+use crate::model::event::Control;
+use crate::model::health::{RECENT_MS, Snapshot};
 use crate::model::policy::{Layer, Setting, Value};
 use crate::ui::present;
 use crate::ui::tui::page::Page;
 use crate::ui::tui::pages::chat::Chat;
 use crate::ui::tui::pages::quality::Quality;
-use crate::ui::tui::pages::{cost, digest, policy, run, search, timeline, waterfall};
+use crate::ui::tui::pages::{cost, digest, policy, run, search, spending, timeline, waterfall};
 use crate::ui::tui::panel::{Panel, Row};
-use crate::ui::tui::query::{Ask, Groups, Sheet};
+use crate::ui::tui::query::{Ask, Groups, Sheet, SpendingAsk};
 use crate::ui::tui::update::Message;
 
 /// Time alone has a slow answer given again only after this many times as long as it took.
@@ -32,15 +32,20 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const TRIED_SESSIONS: usize = 200;
 const LISTED_HITS: usize = 50;
 const LISTED_TURNS: usize = 2000;
+/// Faults are looked for this far back.
+const FAULTS_WITHIN: Duration = Duration::from_secs(30 * 86_400);
 const LISTED_RESULTS: u32 = 10;
 /// While history is indexed, what has been found so far is shown this often.
 const INDEXING_REPORTS: Duration = Duration::from_millis(300);
 
 pub struct PageQueries {
     page: Page,
+    host: Host,
     machines: Arc<Machines>,
     /// What the policies in force would have done, and their revision.
-    in_force: Option<(i64, Totals)>,
+    in_force: Option<(i64, Simulation)>,
+    /// The last that were summed, shown while they are summed again.
+    savings: Option<(Span, Vec<Saving>)>,
     /// The last that were found, shown while they are looked for again.
     faults: Option<Vec<improve::Fault>>,
     review: ReviewReader,
@@ -49,13 +54,27 @@ pub struct PageQueries {
 impl Reader for PageQueries {
     type Question = Ask;
 
+    fn begin(&mut self, ask: &Ask) -> Host {
+        self.page = ask.page();
+        self.host = ask.host().map(str::to_owned);
+        self.host.clone()
+    }
+
+    fn goes_on_with(&self, ask: &Ask) -> bool {
+        ask.page() == self.page && ask.host() == self.host.as_deref()
+    }
+
+    fn end(&mut self) {
+        *self = Self::new(&self.machines);
+    }
+
     /// New events come with a nudge, and only bodies come without.
     fn poll(&self) -> Duration {
         if self.page == Page::Chat { REFRESH } else { 60 * REFRESH }
     }
 
     fn version(&self, door: &Door, ask: &Ask) -> Result<i64> {
-        door.ask(match (ask, ask.session().map(|id| split(id).1)) {
+        door.ask(match (ask, ask.session().map(|it| it.id.as_str())) {
             (Ask::Chat { .. }, Some(id)) => GetVersion::Conversation(id.into()),
             (_, Some(id)) => GetVersion::Session(id.into()),
             (_, None) => GetVersion::Policies,
@@ -76,7 +95,7 @@ impl Reader for PageQueries {
     }
 
     fn answer(&mut self, door: &Door, ask: &Ask, reply: &Reply<'_>) -> Result<()> {
-        let page = self.page;
+        let page = ask.page();
         let send = |sheet| (reply.send)(Message::Sheet(page, ask.clone(), Box::new(sheet)));
         match ask {
             Ask::Policy { scope, shows_more, trial, .. } => {
@@ -96,11 +115,17 @@ impl Reader for PageQueries {
                 let version = self.version(door, ask)?;
                 self.review.answer(door, asked, version, &send)
             }
-            Ask::Quality { days } => self.quality(door, *days, reply.is_wanted, &send),
+            Ask::Spending(asked) => self.spending(door, *asked, reply.is_wanted, &send),
+            Ask::Quality => self.quality(door, &send),
             Ask::Search { text, groups } => self.search(door, text, groups, reply.is_wanted, &send),
             _ => match of_session(door, ask) {
                 // It has yet to start, or has been pruned.
-                Err(Error::NotFound(_)) => Ok(()),
+                Err(Error::NotFound(_)) if page == Page::Overview => Ok(()),
+                Err(Error::NotFound(_)) => {
+                    let hint = "This session's events are not in the store.";
+                    send(Sheet::of([Panel::new(format!("{page:?}"), [], hint)]));
+                    Ok(())
+                }
                 sheet => sheet.map(send),
             },
         }
@@ -108,9 +133,11 @@ impl Reader for PageQueries {
 }
 
 impl PageQueries {
-    pub fn new(page: Page, machines: &Arc<Machines>) -> Self {
+    pub fn new(machines: &Arc<Machines>) -> Self {
         Self {
-            page,
+            page: Page::default(),
+            host: None,
+            savings: None,
             machines: Arc::clone(machines),
             in_force: None,
             faults: None,
@@ -154,83 +181,81 @@ impl PageQueries {
                     ..ReplaySelection::default()
                 },
             })
-            .map(|it| it.totals)
         };
         let known =
             self.in_force.take().filter(|(known, _)| *known == revision).map(|(_, totals)| totals);
         if known.is_none() {
-            send(Sheet::of([settings.clone(), policy::history(None)]));
+            send(Sheet::of([settings.clone(), policy::history(None, None)]));
         }
         let in_force = match known {
             Some(known) if trial.is_some() => known,
             _ => replay([].into())?,
         };
         let tried = trial.map(|value| replay([value].into())).transpose()?;
-        let held_now = in_force.held - in_force.only_warned;
-        let trial = tried.map(|totals| {
-            format!(
-                "Applied to each, it would have {} (as things are: {held_now} held).",
-                policy::outcome(&totals)
-            )
+        let held_now = in_force.totals.held - in_force.totals.only_warned;
+        let trial = tried.as_ref().map(|tried| {
+            let outcome = policy::outcome(&tried.totals);
+            format!("Applied to each, it would have {outcome} (as things are: {held_now} held).")
         });
-        send(Sheet { trial, ..Sheet::of([settings, policy::history(Some(&in_force))]) });
+        let history = policy::history(tried.as_ref().or(Some(&in_force)), door.host());
+        send(Sheet { trial, ..Sheet::of([settings, history]) });
         self.in_force = Some((revision, in_force));
         Ok(())
     }
 
-    fn quality(
+    fn spending(
         &mut self,
         door: &Door,
-        days: Option<u64>,
+        ask: SpendingAsk,
         is_wanted: &dyn Fn() -> bool,
         send: &dyn Fn(Sheet),
     ) -> Result<()> {
         let now = door.now();
-        let since =
-            days.map(|days| Calendar::Local.midnight(now.minus_millis((days - 1) * 86_400_000)));
-        let mut missing = Vec::new();
-        let mut usage = |by| {
-            let asked = GetUsage {
-                query: UsageQuery { by, since, ..UsageQuery::default() },
-                ..GetUsage::default()
-            };
-            let (report, left_out) = self.gather(&asked, is_wanted, |asked| door.ask(asked))?;
-            missing.extend(
-                left_out
-                    .into_iter()
-                    .filter(|it| missing.iter().all(|known: &Missing| known.host != it.host))
-                    .collect::<Vec<_>>(),
-            );
-            Ok::<_, Error>(report)
+        let holding = |at| Span::holding(ask.period, at, Calendar::Local);
+        let at = match ask.at {
+            Some(at) => Some(at),
+            None => match door.ask(GetLastUse)? {
+                // No other machine can have a later period.
+                Some(at) if holding(now).holds(at) => Some(at),
+                own => self.gather(&GetLastUse, is_wanted, |_| Ok(own))?.0,
+            },
         };
+        let span = holding(at.unwrap_or(now));
+        let asked = GetSpending { span, filter: inspect::Filter::default() };
+        let (report, missing) = self.gather(&asked, is_wanted, |asked| door.ask(asked))?;
+        let sheet = |savings: Option<&[Saving]>, lack: &[Missing]| {
+            let mut panels = spending::panels(span, &report, savings, now);
+            panels[0] = lacking(std::mem::take(&mut panels[0]), &missing);
+            panels[2] = lacking(std::mem::take(&mut panels[2]), lack);
+            Sheet { span: Some(span), ..Sheet::of(panels) }
+        };
+        let known = self.savings.as_ref().filter(|(known, _)| *known == span);
+        send(sheet(known.map(|(_, savings)| &savings[..]), &[]));
+        let listener = Listener { is_waiting: is_wanted, ..Listener::default() };
+        let (savings, lack) =
+            self.gather(&GetSavings(asked), is_wanted, |asked| door.ask_with(asked, listener))?;
+        // A sum that was cut short is too low.
+        if is_wanted() {
+            send(sheet(Some(&savings), &lack));
+            self.savings = Some((span, savings));
+        }
+        Ok(())
+    }
+
+    fn quality(&mut self, door: &Door, send: &dyn Fn(Sheet)) -> Result<()> {
         let mut quality = Quality {
-            days,
-            over_time: usage(match days {
-                Some(..=31) => Grouping::Day,
-                Some(..=200) => Grouping::Week,
-                _ => Grouping::Month,
-            })?,
-            by_project: usage(Grouping::Project)?,
-            by_agent: usage(Grouping::Agent)?,
-            by_model: usage(Grouping::Model)?,
             gates: door.ask(ListVerdicts { most: LISTED_RESULTS })?,
             evals: door.ask(ListEvals { most: LISTED_RESULTS })?,
             simulations: door.ask(ListSimulations { most: LISTED_RESULTS })?,
             tunings: door.ask(ListTunings { most: LISTED_RESULTS })?,
             applied_tuning: door.ask(GetAppliedTuning {})?.map(|it| it.body.tuning_id),
             faults: self.faults.take(),
-            now,
+            now: door.now(),
         };
-        let sheet = |quality: &Quality| {
-            let mut panels = quality.panels();
-            panels[0] = lacking(std::mem::take(&mut panels[0]), &missing);
-            Sheet::of(panels)
-        };
-        send(sheet(&quality));
-        let period = days.map(|days| Duration::from_secs(days * 86_400));
-        quality.faults =
-            Some(door.ask(ListFaults { filter: RunFilter { period, ..RunFilter::default() } })?);
-        send(sheet(&quality));
+        send(Sheet::of(quality.panels()));
+        let filter = RunFilter { period: Some(FAULTS_WITHIN), ..RunFilter::default() };
+        quality.faults = Some(door.ask(ListFaults { filter })?);
+        send(Sheet::of(quality.panels()));
         self.faults = quality.faults;
         Ok(())
     }
@@ -300,14 +325,26 @@ fn lacking(mut panel: Panel, missing: &[Missing]) -> Panel {
 
 fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
     let now = door.now();
-    let session = split(ask.session().unwrap_or_default()).1.to_owned();
+    let session = ask.session().map(|it| it.id.clone()).unwrap_or_default();
     let (at, view) = match ask {
         Ask::Chat { at, unfolded, .. } => (*at, StretchView::Conversation(unfolded.clone())),
         Ask::Traces { at, .. } => (*at, StretchView::Waterfall),
-        Ask::Cost { .. } => return Ok(Sheet::of(cost::panels(&door.ask(GetCost(session))?, now))),
+        Ask::Cost { .. } => {
+            let health = door.ask(GetHealth::Stored(session.clone()))?;
+            let cost = door.ask(GetCost(session))?;
+            return Ok(Sheet::of(cost::panels(&cost, &health.on(door.host()), now)));
+        }
         Ask::Time { at, .. } => (*at, StretchView::Events),
-        Ask::Run { .. } => return Ok(Sheet::of(run::panels(&door.ask(GetStory(session))?, now))),
-        _ => return Ok(Sheet { trend: Some(door.ask(GetTrend(session))?), ..Sheet::default() }),
+        Ask::Run(asked) => {
+            let mut story = door.ask(GetStory(session))?;
+            story.health = story.health.on(door.host());
+            return Ok(Sheet::of([run::panel(&story, asked, now)]));
+        }
+        _ => {
+            let lacks_hooks = lacks_hooks(door, &session);
+            let trend = Some(door.ask(GetTrend(session))?);
+            return Ok(Sheet { trend, lacks_hooks, ..Sheet::default() });
+        }
     };
     let SessionStretch { health, events, has_later, calls, turns } =
         door.ask(GetStretch { session, at, view })?;
@@ -326,7 +363,7 @@ fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
             vec![Panel { header: Some(waterfall::header()), ..panel }]
         }
         _ => {
-            let mut panels = vec![stream("Events", &health, timeline::rows(&events))];
+            let mut panels = vec![stream("Time", &health, timeline::rows(&events))];
             if let Some(event) =
                 events.iter().rfind(|it| at.is_none_or(|at| it.seq <= at)).or(events.first())
             {
@@ -343,6 +380,15 @@ fn of_session(door: &Door, ask: &Ask) -> Result<Sheet> {
 }
 
 fn stream(title: &str, health: &Snapshot, rows: Vec<Row>) -> Panel {
-    Panel::new(title, rows, "Nothing has happened here yet.")
-        .noted(present::name(&health.session_id, &health.project))
+    Panel::new(title, rows, "Nothing has happened here yet.").noted(present::identity(health))
+}
+
+/// Only on evidence, so that nobody is told to install the hooks that they have.
+fn lacks_hooks(door: &Door, session: &str) -> bool {
+    if door.host().is_some() {
+        return false;
+    }
+    let Ok(health) = door.ask(GetHealth::Stored(session.into())) else { return false };
+    health.control == Control::Observed
+        && door.ask(GetHookStatus(health.agent)).is_ok_and(|status| status.found.command.is_none())
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,17 @@ pub struct Reply<'a> {
 
 pub trait Reader: Send + 'static {
     type Question: Send + 'static;
+
+    /// Called before a door is opened for `question`. Returns the machine that it must lead to.
+    fn begin(&mut self, question: &Self::Question) -> Host;
+
+    /// Whether the door that was opened for the last question will do for this one.
+    fn goes_on_with(&self, _question: &Self::Question) -> bool {
+        true
+    }
+
+    /// Called when nothing is asked any more, to give back what was kept.
+    fn end(&mut self) {}
 
     /// How often [`Reader::version`] is looked at.
     fn poll(&self) -> Duration;
@@ -59,65 +71,78 @@ enum Note<Q> {
 }
 
 #[derive(Clone)]
-pub struct QueryWorker<Q>(Sender<Note<Q>>);
+pub struct QueryWorker<Q> {
+    notes: Sender<Note<Q>>,
+    is_busy: Arc<AtomicBool>,
+}
 
 impl<Q: Send + 'static> QueryWorker<Q> {
-    pub fn start(
-        machines: &Arc<Machines>,
-        host: Host,
-        ui: Ui,
-        mut reader: impl Reader<Question = Q>,
-    ) -> Self {
+    pub fn start(machines: &Arc<Machines>, ui: Ui, mut reader: impl Reader<Question = Q>) -> Self {
         let (notes, inbox) = mpsc::channel();
         let machines = Arc::clone(machines);
+        let is_busy = Arc::new(AtomicBool::new(false));
+        let worker = Self { notes, is_busy: Arc::clone(&is_busy) };
         std::thread::spawn(move || {
             let next_question = || {
                 inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None })
             };
             let mut unanswered = None;
             while let Some(mut asked) = unanswered.take().or_else(next_question) {
-                if let Err(error) = machines
-                    .door(host.as_deref())
-                    .and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui))
-                {
-                    tracing::error!("cockpit: {}", crate::model::text::escape(&error.to_string()));
-                    let is_open = ui.blocking_send(Message::Failed(error.to_string())).is_ok();
-                    // Only a new question cuts the wait short, or every write would repeat the fault.
-                    let until = Instant::now() + REFRESH;
-                    let mut notes = std::iter::from_fn(|| {
-                        inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()
-                    });
-                    let newer = notes.find_map(|note| {
-                        if let Note::Ask(asked) = note { Some(asked) } else { None }
-                    });
-                    unanswered = newer.unwrap_or(is_open.then_some(asked));
-                }
+                let outcome = machines
+                    .door(reader.begin(&asked).as_deref())
+                    .and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui, &is_busy));
+                reader.end();
+                is_busy.store(false, Ordering::Relaxed);
+                let error = match outcome {
+                    Ok(next) => {
+                        unanswered = next;
+                        continue;
+                    }
+                    Err(error) => error,
+                };
+                tracing::error!("cockpit: {}", crate::model::text::escape(&error.to_string()));
+                let is_open = ui.blocking_send(Message::Failed(error.to_string())).is_ok();
+                // Only a new question cuts the wait short, or every write would repeat the fault.
+                let until = Instant::now() + REFRESH;
+                let mut notes = std::iter::from_fn(|| {
+                    inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()
+                });
+                let newer = notes
+                    .find_map(|note| if let Note::Ask(asked) = note { Some(asked) } else { None });
+                unanswered = newer.unwrap_or(is_open.then_some(asked));
             }
         });
-        Self(notes)
+        worker
+    }
+
+    /// It is in the middle of an answer.
+    pub fn is_busy(&self) -> bool {
+        self.is_busy.load(Ordering::Relaxed)
     }
 
     pub fn ask(&self, question: Option<Q>) {
-        let _ = self.0.send(Note::Ask(question));
+        let _ = self.notes.send(Note::Ask(question));
     }
 
     pub fn expect_change(&self) {
-        let _ = self.0.send(Note::Expect);
+        let _ = self.notes.send(Note::Expect);
     }
 
     pub fn nudge(&self) {
-        let _ = self.0.send(Note::Nudge);
+        let _ = self.notes.send(Note::Nudge);
     }
 }
 
-/// Returns once nothing is asked, which gives back the connection's memory.
+/// Returns once nothing is asked, or with a question that needs another door. That gives back the
+/// connection's memory.
 fn serve<R: Reader>(
     door: &Door,
     reader: &mut R,
     question: &mut R::Question,
     inbox: &Receiver<Note<R::Question>>,
     ui: &Ui,
-) -> Result<()> {
+    is_busy: &AtomicBool,
+) -> Result<Option<R::Question>> {
     let newer = RefCell::new(None);
     let is_wanted = || {
         for note in inbox.try_iter() {
@@ -127,22 +152,27 @@ fn serve<R: Reader>(
         }
         newer.borrow().is_none()
     };
+    let send = |message| {
+        // Another worker may have answered for the same page since this one was told to stop.
+        is_wanted();
+        if !matches!(*newer.borrow(), Some(None)) {
+            let _ = ui.blocking_send(message);
+        }
+    };
     let poll = reader.poll();
     let mut pause = poll;
     loop {
         is_wanted();
         match newer.take() {
-            Some(Some(asked)) => *question = asked,
-            Some(None) => return Ok(()),
+            Some(Some(asked)) if reader.goes_on_with(&asked) => *question = asked,
+            Some(next) => return Ok(next),
             None => {}
         }
+        is_busy.store(true, Ordering::Relaxed);
         let version = reader.version(door, question)?;
         let started = Instant::now();
-        reader.answer(
-            door,
-            question,
-            &Reply { send: &|message| drop(ui.blocking_send(message)), is_wanted: &is_wanted },
-        )?;
+        reader.answer(door, question, &Reply { send: &send, is_wanted: &is_wanted })?;
+        is_busy.store(false, Ordering::Relaxed);
         let took = started.elapsed();
         let stale_at = started + reader.shelf_life(took);
         let rested_at = Instant::now() + reader.rest(took);
@@ -152,7 +182,7 @@ fn serve<R: Reader>(
                 Ok(Note::Ask(asked)) => _ = newer.replace(Some(asked)),
                 Ok(Note::Nudge) => next_look = rested_at,
                 Ok(Note::Expect) => (next_look, pause) = (rested_at, SHORTEST_PAUSE),
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Disconnected) => return Ok(None),
                 Err(_)
                     if Instant::now() >= stale_at || reader.version(door, question)? != version =>
                 {

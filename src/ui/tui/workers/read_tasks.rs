@@ -5,7 +5,7 @@ use crate::app::door::{
     ShowPane,
 };
 use crate::app::inspect::Landmark;
-use crate::app::remote::qualify;
+use crate::app::remote::Address;
 use crate::error::{Error, Result};
 use crate::model::event::Kind;
 use crate::model::text::escape;
@@ -23,7 +23,7 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
                 .pop()
                 .ok_or_else(|| Error::NotFound(format!("Event {seq} is no longer stored.")))?;
             Ok(Message::Land {
-                session_id: qualify(door.host(), &envelope.event.session_id),
+                session: Address::new(door.host(), &envelope.event.session_id),
                 seq,
                 page: Some(page),
                 note: None,
@@ -48,7 +48,7 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
             };
             let note = Some(format!("{noun} {} of {}.", at + 1, seqs.len()));
             Ok(Message::Land {
-                session_id: qualify(door.host(), &session_id),
+                session: Address::new(door.host(), &session_id),
                 seq: seqs[at],
                 page: None,
                 note,
@@ -65,13 +65,14 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
             })
         }
         ReadTask::AskToUndo(plan) => super::review::ask_to_undo(door, plan),
-        ReadTask::AskToMerge(session) => super::review::ask_to_merge(door, session),
+        ReadTask::AskToMerge { session, unsent_comments } => {
+            super::review::ask_to_merge(door, session, unsent_comments)
+        }
         ReadTask::AskToDiscard(session) => super::review::ask_to_discard(door, session),
         ReadTask::ChooseSuccessor(session) => choose_successor(door, session),
-        ReadTask::EditBrief(handover) => Ok(Message::Brief(HandOver {
-            session: qualify(door.host(), &handover.session),
-            ..handover
-        })),
+        ReadTask::EditBrief(handover) => {
+            Ok(Message::Brief(door.host().map(str::to_owned), handover))
+        }
         ReadTask::Tool(tool) => door.ask(tool).map(Message::Launch),
         ReadTask::Pager(whole) => {
             let text = text_of(door, whole)?;
@@ -98,12 +99,16 @@ fn choose_successor(door: &Door, session: String) -> Result<Message> {
     }
     let answer = |(key, agent): (char, &String)| {
         let handover = HandOver {
-            session: qualify(door.host(), &made.session_id),
+            session: made.session_id.clone(),
             agent: Some(agent.clone()),
             brief: made.brief.clone(),
             ..HandOver::default()
         };
-        (key, agent.clone(), Task::Read(ReadTask::EditBrief(handover)))
+        (
+            key,
+            agent.clone(),
+            Task::Read(door.host().map(str::to_owned), ReadTask::EditBrief(handover)),
+        )
     };
     Ok(Message::Choice(Choice {
         title: "Hand over to which agent?".into(),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::machine_data::fetch_with;
 use super::query_worker::{REFRESH, Reader, Reply};
 use crate::app::door::{Door, RemoteOverview};
+use crate::app::remote::Host;
 use crate::app::remote::link::Link;
 use crate::error::Result;
 use crate::ui::tui::query::{Data, Query};
@@ -54,6 +55,10 @@ impl RemoteFleet {
 
 impl Reader for RemoteFleet {
     type Question = Query;
+
+    fn begin(&mut self, _: &Query) -> Host {
+        Some(self.link.remote.name.clone())
+    }
 
     /// The link tells of each change.
     fn poll(&self) -> Duration {

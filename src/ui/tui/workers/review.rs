@@ -1,10 +1,9 @@
 //! Reads the review page, and puts the questions that come before an undo, a merge or a discard.
 
 use crate::app::door::{
-    DiscardWorktree, Door, GetHunks, GetReview, MergeWorktree, PlanDiscard, PlanMerge, PlanUndo,
-    Review, Undo,
+    DiscardWorktree, Door, GetHealth, GetHunks, GetReview, MergeWorktree, PlanDiscard, PlanMerge,
+    PlanUndo, Review, Undo,
 };
-use crate::app::remote::{qualify, split};
 use crate::app::review::some_of;
 use crate::error::{Error, Result};
 use crate::model::text::figures::counted;
@@ -31,7 +30,7 @@ impl ReviewReader {
         version: i64,
         send: &dyn Fn(Sheet),
     ) -> Result<()> {
-        let session = split(&ask.session).1;
+        let session = ask.session.id.as_str();
         let read = |looks_at_disk| {
             let asked =
                 GetReview { session: session.into(), turns_back: ask.turns_back, looks_at_disk };
@@ -63,7 +62,11 @@ impl ReviewReader {
             // Until the files have been looked at, the verdict may be stale.
             sheet.panels[review_panel::SUMMARY].rows[0] = review::looking();
             send(sheet);
-            review = read(true)?;
+            let health = door.ask(GetHealth::Now(review.health.session_id.clone()))?;
+            review = match review.with_health(health.on(door.host())) {
+                Some(review) => review,
+                None => read(false)?,
+            };
         }
         send(sheet(door, ask, &review)?);
         self.last = Some((ask.clone(), version, review));
@@ -80,7 +83,7 @@ fn sheet(door: &Door, ask: &ReviewAsk, review: &Review) -> Result<Sheet> {
         .or(list.files.first());
     let mut text = String::new();
     if let Some(file) = file {
-        let session = split(&ask.session).1.to_owned();
+        let session = ask.session.id.clone();
         text = door.ask(GetHunks { session, turn: list.turn, file: file.clone() })?;
     }
     Ok(Sheet {
@@ -92,11 +95,17 @@ fn sheet(door: &Door, ask: &ReviewAsk, review: &Review) -> Result<Sheet> {
     })
 }
 
-fn question(title: String, words: Vec<String>, label: &str, change: Change) -> Message {
+fn question(
+    door: &Door,
+    title: String,
+    words: Vec<String>,
+    label: &str,
+    change: Change,
+) -> Message {
     Message::Choice(Choice {
         title,
         words,
-        answers: vec![('y', label.into(), Task::Change(change))],
+        answers: vec![('y', label.into(), Task::Change(door.host().map(str::to_owned), change))],
     })
 }
 
@@ -120,34 +129,43 @@ pub fn ask_to_undo(door: &Door, mut plan: PlanUndo) -> Result<Message> {
     let mut words =
         vec![format!("That changes {files}: {paths}. What is there now can be restored.")];
     words.extend(shown.stays);
-    plan.session = qualify(door.host(), &shown.session_id);
+    plan.session = shown.session_id.clone();
     let undo = Undo { plan, fingerprint: Some(shown.fingerprint) };
-    Ok(question(title, words, "take it back", Change::Undo(undo)))
+    Ok(question(door, title, words, "take it back", Change::Undo(undo)))
 }
 
-pub fn ask_to_merge(door: &Door, session: String) -> Result<Message> {
+pub fn ask_to_merge(door: &Door, session: String, unsent_comments: usize) -> Result<Message> {
     let shown = door.ask(PlanMerge(session, Default::default()))?;
     if let Some(obstacle) = words::obstacle(&shown) {
         return Ok(Message::Notice { title: "Not merged".into(), words: vec![obstacle] });
     }
-    let session = qualify(door.host(), &shown.session_id);
+    let session = shown.session_id.clone();
+    let mut about = words::merge_plan(&shown);
+    if unsent_comments > 0 {
+        let comments = counted(unsent_comments as u64, "comment");
+        about.insert(
+            0,
+            format!("▲ You have not sent {comments}, so the agent has not acted on that."),
+        );
+    }
     let merge = MergeWorktree {
         session,
         options: Default::default(),
         fingerprint: Some(shown.fingerprint.clone()),
     };
-    Ok(question(
-        words::merge_question(&shown),
-        words::merge_plan(&shown),
-        "merge it",
-        Change::Merge(merge),
-    ))
+    Ok(question(door, words::merge_question(&shown), about, "merge it", Change::Merge(merge)))
 }
 
 pub fn ask_to_discard(door: &Door, session: String) -> Result<Message> {
     let shown = door.ask(PlanDiscard(session))?;
-    let session = qualify(door.host(), &shown.session_id);
+    let session = shown.session_id.clone();
     let discard = DiscardWorktree { session, fingerprint: Some(shown.fingerprint.clone()) };
     let about = vec![words::discard_plan(&shown)];
-    Ok(question(words::discard_question(&shown), about, "remove them", Change::Discard(discard)))
+    Ok(question(
+        door,
+        words::discard_question(&shown),
+        about,
+        "remove them",
+        Change::Discard(discard),
+    ))
 }

@@ -41,8 +41,8 @@ fn a_search_lands_on_the_event_and_the_pager_has_all_of_it() {
     sandbox.ok("import");
     sandbox.write("pager", "cat > paged");
     let mut cockpit = Terminal::with(&sandbox, "tui", &[("PAGER", "sh pager")]);
-    cockpit.expect("Something else").press("9zepp").expect("1 for “zepp”").press("\r\r");
-    cockpit.expect("Chat old").expect("make all").press("v");
+    cockpit.expect("Something else").press("0zepp").expect("1 for “zepp”").press("\r\r");
+    cockpit.expect("old: Build it").expect("make all").press("v");
     wait_for("the pager", || {
         std::fs::read_to_string(sandbox.path("paged"))
             .ok()
@@ -72,14 +72,15 @@ fn nothing_that_an_agent_wrote_is_obeyed_on_any_page() {
     let mut cockpit = Terminal::open(&sandbox, "tui");
     cockpit.expect("is held").expect("evil \\u{1b}]0;owned");
     let pages = [
-        ("2", "What was asked"),
+        ("5", "What was asked"),
         ("3", "› you"),
         ("4", "TOOK"),
-        ("5", "Health at event"),
+        ("T", "Health at event"),
         ("6", "Last steps"),
         ("7", "On past sessions"),
-        ("8", "Cost by day"),
-        ("9evil", "for “evil”"),
+        ("8", "By project"),
+        ("9", "Faults to decide"),
+        ("0evil", "for “evil”"),
     ];
     for (keys, sign) in pages {
         cockpit.press(keys).expect(sign);
@@ -109,7 +110,7 @@ fn no_color_and_ascii_send_neither_colour_nor_anything_but_ascii() {
     let mut cockpit = Terminal::with(&sandbox, "tui --ascii --theme dark", &[("NO_COLOR", "1")]);
     cockpit.expect("* working").expect("Caf?");
     assert!(cockpit.bytes().is_ascii() && !was_sent(&cockpit, "38;") && !was_sent(&cockpit, "48;"));
-    assert!(was_sent(Terminal::open(&sandbox, "tui --theme dark").expect("Café"), "38;2;"));
+    assert!(was_sent(Terminal::open(&sandbox, "--theme dark").expect("Café"), "38;2;"));
 }
 
 #[test]
@@ -138,7 +139,7 @@ fn it_opens_on_the_digest_once_after_an_absence() {
         cockpit
             .expect("Digest since")
             .expect("Work all night")
-            .press("\r")
+            .press("\r5")
             .expect("What was asked")
             .press("q")
             .finish(),
