@@ -1,13 +1,10 @@
 //! Tells a prompt that asks for something from one that only nods, greets or runs a command.
 
 /// They say nothing of what is wanted.
-const FILLERS: &[&str] = &[
-    "a", "again", "ahead", "all", "and", "both", "continue", "cool", "do", "fine", "for", "go",
-    "good", "great", "hello", "hey", "hi", "it", "just", "let's", "lets", "looks", "me", "nice",
-    "no", "now", "ok", "okay", "on", "perfect", "please", "proceed", "so", "sounds", "sure",
-    "thank", "thanks", "that", "the", "them", "then", "this", "to", "try", "y", "yeah", "yep",
-    "yes", "you",
-];
+const FILLERS: &str = "a again ahead all also an and any are be both but can continue cool could do \
+    does few fine for go good great have hello hey hi hmm how i in is it it's just let's lets looks me \
+    more my nice no not now of oh ok okay on other our perfect please proceed should so sounds sure thank \
+    thanks that the them then there this to try we what with y yeah yep yes you";
 /// A prompt with so many other words names a task by itself.
 pub const WORDS_OF_A_TASK: usize = 3;
 /// Scripts without spaces have about this many bytes to a word.
@@ -25,7 +22,7 @@ pub fn substance(prompt: &str) -> usize {
     let mut count = 0;
     for word in super::head(prompt, 400).split_whitespace() {
         let word = word.trim_matches(|letter: char| !letter.is_alphabetic());
-        if word.is_empty() || FILLERS.iter().any(|filler| filler.eq_ignore_ascii_case(word)) {
+        if word.is_empty() || FILLERS.split(' ').any(|filler| filler.eq_ignore_ascii_case(word)) {
             continue;
         }
         let is_unspaced = word.chars().any(|letter| letter >= '\u{2e80}');
@@ -44,6 +41,7 @@ mod tests {
             "hi",
             "Yes, go ahead and do that please!",
             "commit this",
+            "hmm, what is remaining?",
             "/compact keep all of the plan",
             "はい",
             "2",

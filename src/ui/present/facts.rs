@@ -101,14 +101,14 @@ pub fn risks(health: &Snapshot) -> Vec<Fact> {
     facts
 }
 
-/// The same in one line for each kind, the gravest first.
+/// The same in one line for each kind, with its count and the latest, the gravest first.
 pub fn risks_in_short(health: &Snapshot) -> Vec<Fact> {
     let mut facts = Vec::new();
     for (verb, weight, risks) in by_kind(health) {
         let Some((summary, seq)) = risks.first() else { continue };
         let text = match risks.len() {
             1 => format!("{verb}: {summary}"),
-            times => format!("{verb} {times} times, last: {summary}"),
+            times => format!("{verb} ({times}): {summary}"),
         };
         facts.push(Fact { weight, text, seq: Some(*seq) });
     }

@@ -151,7 +151,7 @@ bindings! {
     "message" ["M"], Message, "message" [Overview, Run, Chat, Approvals, Review], "Send the agent a message, or in Review your comments";
     "check" ["V"], Check, "check" [Review], "Run the project's check on the session's work";
     "undo_turn" ["U"], UndoTurn, "undo turn" [Review], "In Review, take back the turn on screen and all later ones, or else the last";
-    "tools" ["!"], Tools, "tools" [Review], "Open a shell, your editor or a command of your own in the session's folder";
+    "tools" ["!"], Tools, "tools" [Review, Run], "Open a shell, your editor or a command of your own in the session's folder";
     "take_back" ["u"], TakeBack, "" [], "Take back the latest message that is still queued";
     "dismiss" ["X"], Dismiss, "dismiss" [Overview, Run, Chat], "Take the session off the list of those that need you";
     "open" ["Enter"], Open, "open" Page::ALL, "Open, unfold or edit what is under the cursor";

@@ -8,12 +8,9 @@ use ratatui::layout::Rect;
 use super::Options;
 use super::keymap::Keymap;
 use super::overlay::Overlay;
-use super::page::Page;
-use super::page::review_panel;
+use super::page::{Page, SpendingAsk, review_panel};
 use super::panel::{Panel, Row, Target};
-use super::query::{
-    Ask, Asked, Data, Groups, Query, ReviewAsk, RunAsk, Sheet, SpendingAsk, Trouble,
-};
+use super::query::{Ask, Asked, Data, Groups, Query, ReviewAsk, RunAsk, Sheet, Trouble};
 use crate::app::door::{Comment, RequestStatus, Scope};
 use crate::app::inspect::{Roster, Sort};
 use crate::app::remote::Address;
@@ -157,6 +154,7 @@ impl Model {
         let at = self.at;
         let shows_more = self.shows_more();
         Some(match self.page {
+            Page::Overview if self.data.is_some() && self.sessions().is_empty() => Ask::Hooks,
             Page::Overview => Ask::Trend { session: session? },
             Page::Run => Ask::Run(RunAsk {
                 session: session?,

@@ -1,5 +1,16 @@
 //! The pages.
 
+use crate::app::inspect::Period;
+use crate::model::event::Timestamp;
+
+/// The period that the spending page shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SpendingAsk {
+    pub period: Period,
+    /// A moment within it. None is the latest period that has anything.
+    pub at: Option<Timestamp>,
+}
+
 /// The places of the review page's panels. The files have the focus at first.
 pub mod review_panel {
     pub const FILES: usize = 0;

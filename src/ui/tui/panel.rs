@@ -1,7 +1,6 @@
 //! What a page is made of: panels of rows. Their text is raw, and is escaped as it is drawn.
 
-use super::page::Page;
-use super::query::SpendingAsk;
+use super::page::{Page, SpendingAsk};
 use super::task::Task;
 use super::theme::Ink;
 use crate::app::door::{Comment, Scope};

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::page::Page;
+use super::page::{Page, SpendingAsk};
 use super::panel::{Panel, Row};
 use crate::app::door::{Overview, Scope};
-use crate::app::inspect::{Period, RequestView, Sort, Span, Trend};
+use crate::app::inspect::{RequestView, Sort, Span, Trend};
 use crate::app::remote::Address;
 use crate::model::call::questions::Asking;
 use crate::model::changes::git_state::WorktreeState;
@@ -90,6 +90,8 @@ pub type Groups = BTreeMap<i64, bool>;
 /// What only the page on screen needs. `at` is the event under the cursor, or None for the latest.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ask {
+    /// Whether any agent has our hooks, for a list that is still empty.
+    Hooks,
     Trend {
         session: Address,
     },
@@ -155,17 +157,10 @@ pub struct RunAsk {
     pub lines: u16,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct SpendingAsk {
-    pub period: Period,
-    /// A moment within it. None is the latest period that has anything.
-    pub at: Option<Timestamp>,
-}
-
 impl Ask {
     pub fn page(&self) -> Page {
         match self {
-            Self::Trend { .. } => Page::Overview,
+            Self::Hooks | Self::Trend { .. } => Page::Overview,
             Self::Run(_) => Page::Run,
             Self::Chat { .. } => Page::Chat,
             Self::Traces { .. } => Page::Traces,
@@ -189,7 +184,8 @@ impl Ask {
             | Self::Chat { session, .. }
             | Self::Traces { session, .. }
             | Self::Time { session, .. } => Some(session),
-            Self::Policy { .. }
+            Self::Hooks
+            | Self::Policy { .. }
             | Self::Spending(_)
             | Self::Quality
             | Self::Digest { .. }
@@ -232,7 +228,7 @@ pub struct Sheet {
     pub comments: usize,
     pub worktree: Option<WorktreeState>,
     pub trend: Option<Trend>,
-    /// The session's agent takes hooks, and has none of ours.
+    /// The session's agent takes hooks and has none of ours, or with no session no agent has.
     pub lacks_hooks: bool,
     /// The period of spending that it shows.
     pub span: Option<Span>,

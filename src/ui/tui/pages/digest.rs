@@ -50,7 +50,11 @@ fn lines(health: &Snapshot) -> Vec<Piece> {
     let mut lines = Vec::new();
     if let Some(outcome) = verdict::outcome_in_short(health) {
         let ink = marks::verdict(health.verification.status);
-        lines.push(if ink == Ink::Dim { Ink::Text } else { ink }.of(outcome));
+        lines.push(match ink {
+            Ink::Dim => Ink::Text.of(outcome),
+            Ink::Good => ink.of(outcome),
+            _ => ink.of(format!("{outcome} · {}", health.verification.reason)),
+        });
     }
     if health.status.is_working() {
         lines.push(Ink::Dim.of(&health.activity));

@@ -68,10 +68,14 @@ impl Quality {
         let tunings = self.tunings.iter().map(|it| self.tuning(it));
         vec![
             Panel::new("Faults to decide", self.faults.iter().flatten().map(fault), no_faults),
-            Panel::new("Tunings", tunings, "none: sb autotune"),
-            Panel::new("Simulations", simulations, "none: sb simulate"),
-            Panel::new("Gate", gates, "none: sb quality gate"),
-            Panel::new("Evals", evals, "none: sb eval run"),
+            Panel::new("Tunings", tunings, "`sb autotune` proposes limits from your history."),
+            Panel::new(
+                "Simulations",
+                simulations,
+                "`sb simulate` tries a policy on past sessions.",
+            ),
+            Panel::new("Gate", gates, "`sb quality gate` judges a period, for CI."),
+            Panel::new("Evals", evals, "`sb eval run` checks sessions against a suite."),
         ]
     }
 

@@ -8,6 +8,7 @@ use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
 use crate::model::text::figures::counted;
 use crate::model::text::markdown::plain;
+use crate::model::text::request::{WORDS_OF_A_TASK, substance};
 use crate::model::text::{head, one_line, wrap};
 use crate::ui::present::facts::{self, Fact};
 use crate::ui::present::{self, moment, verdict};
@@ -15,12 +16,14 @@ use crate::ui::tui::panel::{Panel, Row, Target};
 use crate::ui::tui::query::RunAsk;
 use crate::ui::tui::theme::Ink;
 
-const HEADING_WIDTH: usize = 27;
+const HEADING_WIDTH: usize = 28;
 const LINE_BYTES: usize = 600;
 /// More of an answer is left to Chat.
 const ANSWER_BYTES: usize = 16 << 10;
-/// The header, the tabs, the footer, the borders and the line that sums up.
-const FIXED_LINES: usize = 6;
+/// The header, the tabs, the footer, the borders, the line that sums up, and one for the cursor's row to grow into.
+const FIXED_LINES: usize = 7;
+/// Of the things that it made, while they are folded.
+const FEW_PRODUCTS: usize = 3;
 /// From this height a blank line parts the questions.
 const AIRY_FROM: u16 = 34;
 /// Spare lines go to the questions in this order, counted from 1, and then round again.
@@ -32,6 +35,14 @@ struct Question {
     heading: String,
     /// One line each, the most telling first.
     rows: Vec<Row>,
+    /// No more than this many are shown until it is unfolded.
+    most: usize,
+}
+
+impl Question {
+    fn new(heading: &str, rows: Vec<Row>) -> Self {
+        Self { heading: heading.to_owned(), most: rows.len(), rows }
+    }
 }
 
 fn line(text: &str) -> Row {
@@ -103,7 +114,7 @@ fn share(questions: &[Question], lines: usize) -> Vec<usize> {
     let mut spare = lines.saturating_sub(questions.len());
     let turns = TURNS.iter().map(|number| number - 1).chain(8..questions.len());
     for at in turns.clone().cycle().take(MOST_ROUNDS * turns.count()) {
-        if spare > 0 && heights[at] < questions[at].rows.len() {
+        if spare > 0 && heights[at] < questions[at].most {
             heights[at] += 1;
             spare -= 1;
         }
@@ -113,7 +124,7 @@ fn share(questions: &[Question], lines: usize) -> Vec<usize> {
 
 /// Its rows beside its heading. The first has the group's `id`.
 fn folded(
-    Question { heading, mut rows }: Question,
+    Question { heading, mut rows, .. }: Question,
     height: usize,
     id: i64,
     is_open: bool,
@@ -149,8 +160,11 @@ fn questions(story: &Story, room: usize, now: Timestamp) -> Vec<Question> {
     let Story { health, account } = story;
     let rows_of = |number: usize, lines: &[String]| match number {
         1 => {
-            let requests = account.requests.iter().rev();
-            requests.map(|it| labelled("", &plain(&it.text), Some(it.seq))).collect()
+            let mut requests: Vec<_> = account.requests.iter().rev().collect();
+            // The task comes before any "yes" or "commit" that followed it.
+            let task = requests.iter().position(|it| substance(&it.text) == WORDS_OF_A_TASK);
+            requests[..task.map_or(0, |at| at + 1)].rotate_right(usize::from(task.is_some()));
+            requests.into_iter().map(|it| labelled("", &plain(&it.text), Some(it.seq))).collect()
         }
         2 => items(None, &account.context, health),
         5 => {
@@ -162,20 +176,27 @@ fn questions(story: &Story, room: usize, now: Timestamp) -> Vec<Question> {
             });
             decisions.collect()
         }
-        6 => products(story, room),
+        3 if !account.models.is_empty() => {
+            // A provider's line is the first, and says the least.
+            let models = &lines[lines.len() - account.models.len()..];
+            models.iter().map(|it| line(it)).collect()
+        }
         8 => standing(health),
         _ if lines == [present::NONE_RECORDED] => Vec::new(),
         _ => lines.iter().map(|it| line(it)).collect(),
     };
-    let question = |(section, number): (present::Section, usize)| Question {
-        heading: section.heading.trim_start_matches(|it: char| !it.is_alphabetic()).to_owned(),
-        rows: rows_of(number, &section.lines),
+    let question = |(section, number): (present::Section, usize)| {
+        let heading = section.heading.trim_start_matches(|it: char| !it.is_alphabetic());
+        match number {
+            6 => products(heading, story, room),
+            _ => Question::new(heading, rows_of(number, &section.lines)),
+        }
     };
     present::story(story, now).into_iter().zip(1..).map(question).collect()
 }
 
 /// The answer in lines of at most `room` cells, and then what it made.
-fn products(Story { health, account }: &Story, room: usize) -> Vec<Row> {
+fn products(heading: &str, Story { health, account }: &Story, room: usize) -> Question {
     let mut rows = Vec::new();
     let answer = head(account.output.as_deref().unwrap_or_default(), ANSWER_BYTES);
     for paragraph in markdown::rows(answer, Ink::Text) {
@@ -188,10 +209,14 @@ fn products(Story { health, account }: &Story, room: usize) -> Vec<Row> {
         }
     }
     rows.extend(facts::work(health).iter().map(fact));
-    rows.extend(items(None, &account.artifacts, health));
+    let said = rows.len();
+    let mut artifacts = account.artifacts.clone();
+    // Listed from the end, files then come before the commands that changed something.
+    artifacts.sort_by_key(|item| item.path.is_some());
+    rows.extend(items(None, &artifacts, health));
     rows.extend(items(Some("memory"), &account.memory_updates, health));
     rows.extend(items(Some("sent"), &account.outbound_messages, health));
-    rows
+    Question { most: rows.len().min(said + FEW_PRODUCTS), ..Question::new(heading, rows) }
 }
 
 /// The verdict, what weighs most, and then the figures.
@@ -236,9 +261,9 @@ fn records(story: &Story, now: Timestamp) -> [Question; 3] {
         labelled(row.kind.rsplit('_').next().unwrap_or_default(), &words, row.event_id)
     });
     [
-        Question { heading: "Checkpoints and recovery".into(), rows: recovery(story) },
-        Question { heading: "Memory".into(), rows: memory(health, now) },
-        Question { heading: "Audit trail".into(), rows: audit.collect() },
+        Question::new("Checkpoints and recovery", recovery(story)),
+        Question::new("Memory", memory(health, now)),
+        Question::new("Audit trail", audit.collect()),
     ]
 }
 

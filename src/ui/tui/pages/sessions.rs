@@ -63,6 +63,9 @@ pub fn panel(model: &Model) -> Panel {
             format!("No session matches. {} clears the filter.", model.keys.key(Action::Back))
         }
         None if model.import_percent.is_some() => "Reading…".into(),
+        None if model.lacks_hooks() => {
+            format!("{WELCOME}\n\nTo let sb hold an agent at a limit: sb hooks install")
+        }
         None => WELCOME.into(),
     };
     let mut notes = Vec::new();
@@ -211,6 +214,9 @@ impl<'a> Tree<'a> {
             _ if health.status.is_working() && health.waiting.is_none() => Ink::Dim.of(words),
             _ if health.verification.status == VerificationStatus::Failing => Ink::Bad.of(words),
             _ if health.verification.status == VerificationStatus::Weakened => Ink::Warn.of(words),
+            Standing::Done if health.verification.status == VerificationStatus::Verified => {
+                Ink::Good.of(words)
+            }
             _ if health.waiting.is_some() => Ink::Text.of(words),
             _ => Ink::Dim.of(words),
         }

@@ -1,22 +1,20 @@
 //! The spending page: one period beside the last, the caps and allowances, and what could have been saved.
 
-use unicode_width::UnicodeWidthStr;
-
 use crate::app::inspect::{Figures, Grouping, Period, PeriodReport, Saving, Span, UsageReport};
 use crate::app::remote::Address;
 use crate::model::event::Timestamp;
 use crate::model::text::figures::counted;
 use crate::model::text::paths::file_name;
 use crate::ui::present::{self, period as words};
-use crate::ui::tui::page::Page;
+use crate::ui::tui::page::{Page, SpendingAsk};
 use crate::ui::tui::panel::{Bar, Panel, Row, Target};
-use crate::ui::tui::query::SpendingAsk;
 use crate::ui::tui::theme::Ink;
 
 /// The last of its panels are this many breakdowns.
 pub const BREAKDOWNS: usize = 3;
 /// Of a period longer than a day.
-const DEAREST_SESSIONS: usize = 50;
+const DEAREST_SESSIONS: usize = 10;
+const NAME_WIDTH: usize = 20;
 const NOTHING: &str = "Nothing was spent.";
 
 /// `savings` is None while they are being summed.
@@ -132,6 +130,14 @@ fn saved(savings: Option<&[Saving]>) -> Panel {
     Panel::new(TITLE, savings.iter().map(row), "no cache misses").noted(total)
 }
 
+/// A model's name without the date of its release.
+fn undated(model: &str) -> &str {
+    match model.rsplit_once('-') {
+        Some((name, date)) if date.len() == 8 && date.bytes().all(|it| it.is_ascii_digit()) => name,
+        _ => model,
+    }
+}
+
 fn breakdown(report: &UsageReport) -> Panel {
     // Projects of one name are told apart by the folders that they are in.
     let name = |key: &str| {
@@ -141,14 +147,21 @@ fn breakdown(report: &UsageReport) -> Panel {
             Grouping::Project => {
                 key[key.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1)..].to_owned()
             }
+            Grouping::Model
+                if report.rows.iter().filter(|it| undated(&it.key) == undated(key)).count()
+                    == 1 =>
+            {
+                undated(key).to_owned()
+            }
             _ => key.to_owned(),
         }
     };
-    let names: Vec<_> = report.rows.iter().map(|row| name(&row.key)).collect();
-    let width = names.iter().map(|name| name.width()).max().unwrap_or(0).clamp(12, 20);
-    let rows = report.rows.iter().zip(names).map(|(row, name)| {
+    let rows = report.rows.iter().map(|row| {
         let cost = Ink::Text.of(format!(" {:>9}", words::spent(&row.figures)));
-        let line = Row::new([Ink::Text.cell(name, width), Ink::Text.of(" ")], Ink::Text.of(""));
+        let line = Row::new(
+            [Ink::Text.cell(name(&row.key), NAME_WIDTH), Ink::Text.of(" ")],
+            Ink::Text.of(""),
+        );
         Row { bar: bar(report, &row.figures), ..line.tail([cost]).named(&row.key) }
     });
     Panel::new(format!("By {}", report.by), rows, "none")

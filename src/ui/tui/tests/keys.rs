@@ -301,7 +301,7 @@ fn a_key_on_another_layout_moves_about_but_decides_nothing() {
     assert_eq!(changes(scene.cockpit.effects_of('ф')), []);
     scene.shows("Switch to a Latin layout").press("оо");
     assert_eq!(selected(&scene), "flaky");
-    scene.press("ש").shows("`ש` is not a key here").press("xн").shows("Switch to a Latin layout");
+    scene.press("ש").shows("`ש` is not a key here").press("gxн").shows("Switch to a Latin layout");
 }
 
 #[test]
@@ -312,7 +312,7 @@ fn a_question_of_the_run_unfolds_and_a_refused_call_is_a_decision() {
         scene.agents.say("job", "turn_start", json!({"text": format!("Request {number}")}));
     }
     scene.agents.call("job", 10, "Bash", json!({"command": "git push"}), None);
-    scene.agents.say("job", "tool_outcome", json!({"name": "Bash", "outcome": "denied"}));
+    scene.agents.say("job", "tool_outcome", json!({"name": "Bash", "status": "denied"}));
     scene
         .press("15")
         .shows("denied: Bash git push")

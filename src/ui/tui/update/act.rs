@@ -1,9 +1,8 @@
 //! What each command does.
 
-use super::{Effect, cursor, decide, flash, go, review, select, show, spending};
+use super::{Effect, cursor, decide, flash, go, read, review, select, show, spending};
 use crate::app::door::Scope;
 use crate::app::inspect::{Landmark, Sort};
-use crate::app::remote::Address;
 use crate::model::policy::Cap;
 use crate::model::text::escape;
 use crate::ui::tui::bindings::Action;
@@ -13,10 +12,6 @@ use crate::ui::tui::page::Page;
 use crate::ui::tui::page::review_panel::HUNKS;
 use crate::ui::tui::panel::Target;
 use crate::ui::tui::task::{ReadTask, Task};
-
-pub fn read(address: Address, make: impl FnOnce(String) -> ReadTask) -> Option<Effect> {
-    Some(Effect::Run(Task::read(address, make)))
-}
 
 /// The one after `current`, and after the last the first.
 fn after<T: PartialEq + Clone>(all: &[T], current: Option<&T>) -> Option<T> {

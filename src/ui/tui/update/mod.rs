@@ -17,7 +17,7 @@ use super::page::Page;
 use super::pages;
 use super::panel::{Choice, Target};
 use super::query::{Ask, Data, Query, Sheet};
-use super::task::{Change, Task};
+use super::task::{Change, ReadTask, Task};
 use crate::app::control::GRACE_MS;
 use crate::app::door::{Dismiss, HandOver, Launch};
 use crate::app::remote::{Address, Host};
@@ -187,6 +187,10 @@ fn note_seen(model: &mut Model) -> Option<Effect> {
         return None;
     }
     decide::change(session, |id| Change::Seen(Dismiss(id)))
+}
+
+fn read(address: Address, make: impl FnOnce(String) -> ReadTask) -> Option<Effect> {
+    Some(Effect::Run(Task::read(address, make)))
 }
 
 fn flash(model: &mut Model, text: impl Into<String>, is_error: bool) -> Option<Effect> {

@@ -1,8 +1,7 @@
 //! The keys of the review page, and the key that opens the user's own tools.
 
-use super::act::read;
 use super::decide::change;
-use super::{Effect, cursor, go, select, show};
+use super::{Effect, cursor, go, read, select, show};
 use crate::app::door::{MarkReview, PlanUndo, PrepareTool, SendComments, Tool, Verify};
 use crate::app::remote::Address;
 use crate::app::review::Mark;

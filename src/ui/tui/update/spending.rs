@@ -3,8 +3,7 @@
 use crate::app::inspect::{Period, Span};
 use crate::config::Calendar;
 use crate::ui::tui::model::Model;
-use crate::ui::tui::page::Page;
-use crate::ui::tui::query::SpendingAsk;
+use crate::ui::tui::page::{Page, SpendingAsk};
 
 fn turn_to(model: &mut Model, ask: SpendingAsk) {
     model.spending = ask;

@@ -218,9 +218,10 @@ fn board(canvas: &Canvas<'_, '_>, body: Rect) -> Vec<(usize, Rect)> {
     placed
 }
 
-/// The height that a panel wants under its rule. One that is empty has the rule alone.
+/// The height that a panel wants under its rule. One that is empty has the rule alone, except on
+/// Quality, where its hint says how to fill it.
 fn ruled(canvas: &Canvas<'_, '_>, panel: usize, area: Rect) -> u16 {
-    if canvas.model.panels()[panel].rows.is_empty() {
+    if canvas.model.panels()[panel].rows.is_empty() && canvas.model.page != Page::Quality {
         1
     } else {
         1 + lines_wanted(canvas, panel, area.width, area.height)

@@ -121,11 +121,10 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
     let is_stream = model.page.is_stream() && index == 0;
     let is_following = is_stream && model.at.is_none();
     let lines_of = |at: usize| {
-        let expands =
-            (matches!(model.page, Page::Run | Page::Spending | Page::Quality | Page::Cost)
-                || model.page == Page::Review && index == review_panel::SUMMARY)
-                && is_focused
-                && (Some(at) == cursor || model.is_zoomed);
+        let expands = (matches!(model.page, Page::Run | Page::Quality | Page::Cost)
+            || model.page == Page::Review && index == review_panel::SUMMARY)
+            && is_focused
+            && (Some(at) == cursor || model.is_zoomed);
         let lines = match &table {
             Some(table) => vec![table.line(&panel.rows[at].cells, theme)],
             None => row::lines(&panel.rows[at], room, expands, theme),

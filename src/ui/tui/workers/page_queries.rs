@@ -17,12 +17,12 @@ use crate::model::event::Control;
 use crate::model::health::{RECENT_MS, Snapshot};
 use crate::model::policy::{Layer, Setting, Value};
 use crate::ui::present;
-use crate::ui::tui::page::Page;
+use crate::ui::tui::page::{Page, SpendingAsk};
 use crate::ui::tui::pages::chat::Chat;
 use crate::ui::tui::pages::quality::Quality;
 use crate::ui::tui::pages::{cost, digest, policy, run, search, spending, timeline, waterfall};
 use crate::ui::tui::panel::{Panel, Row};
-use crate::ui::tui::query::{Ask, Groups, Sheet, SpendingAsk};
+use crate::ui::tui::query::{Ask, Groups, Sheet};
 use crate::ui::tui::update::Message;
 
 /// Time alone has a slow answer given again only after this many times as long as it took.
@@ -116,6 +116,14 @@ impl Reader for PageQueries {
                 self.review.answer(door, asked, version, &send)
             }
             Ask::Spending(asked) => self.spending(door, *asked, reply.is_wanted, &send),
+            Ask::Hooks => {
+                let has_none = |agent| {
+                    door.ask(GetHookStatus(agent)).is_ok_and(|it| it.found.command.is_none())
+                };
+                let lacks_hooks = door.ask(FindAgents)?.into_iter().all(has_none);
+                send(Sheet { lacks_hooks, ..Sheet::default() });
+                Ok(())
+            }
             Ask::Quality => self.quality(door, &send),
             Ask::Search { text, groups } => self.search(door, text, groups, reply.is_wanted, &send),
             _ => match of_session(door, ask) {
@@ -165,11 +173,16 @@ impl PageQueries {
         trial: Option<(Setting, Value)>,
         send: &dyn Fn(Sheet),
     ) -> Result<()> {
-        let settings = policy::panel(
-            &door.ask(GetPolicy(scope.clone().into()))?,
-            &policy::owner(scope, door.host()),
-            shows_more,
+        let health = match scope {
+            Scope::Session(id) => door.ask(GetHealth::Stored(id.clone())).ok(),
+            _ => None,
+        };
+        let whose = health.map_or_else(
+            || policy::owner(scope, door.host()),
+            |it| format!("session {}{}", present::name_of(&it), present::on(door.host())),
         );
+        let settings =
+            policy::panel(&door.ask(GetPolicy(scope.clone().into()))?, &whose, shows_more);
         let revision = door.ask(GetVersion::Policies)?;
         let replay = |values| {
             let candidate =
