@@ -154,10 +154,8 @@ pub struct GetLatestSteps {
     pub session: String,
     /// As the asker last saw it. An open turn ends when this does, with no event.
     pub status: Status,
-    /// Likewise. The family of one that waits for nobody need not be read again.
+    /// Likewise. One that waits for nobody has no words, and its family need not be read again.
     pub is_waiting: bool,
-    /// The event of its latest answer, likewise.
-    pub answer_seq: Option<i64>,
     pub most: usize,
 }
 
@@ -165,7 +163,7 @@ pub struct GetLatestSteps {
 pub struct LatestSteps {
     pub calls: Vec<ToolUse>,
     pub turns: Vec<TraceLine>,
-    /// As Markdown: what it waits for a person with, or else its latest answer in this turn.
+    /// If it waits for a person: its answer, its questions or its plan, as Markdown.
     pub words: Option<String>,
 }
 
@@ -191,14 +189,7 @@ impl Query for GetLatestSteps {
             }
             let words = match self.is_waiting {
                 true => control::whole_words(context, &inspect::health(context, key)?)?,
-                false => {
-                    let turn_began = known.1.turns.first().map_or(0, |turn| turn.first_seq);
-                    let seq = self.answer_seq.filter(|seq| *seq >= turn_began);
-                    let event = seq.map(|seq| inspect::whole_event(context, seq)).transpose()?;
-                    event
-                        .flatten()
-                        .and_then(|it| inspect::speech(&it.event.kind).map(str::to_owned))
-                }
+                false => None,
             };
             Ok(LatestSteps { words, ..known.1.clone() })
         })

@@ -1,9 +1,12 @@
 //! Reads what every page needs from one machine: the sessions, the header's figures and the requests.
 
-use crate::app::door::{Door, GetLatestSteps, GetOverview, ListRequests, Overview, RequestStatus};
-use crate::app::inspect::{Filter, RequestView};
+use crate::app::door::{
+    Door, GetEvents, GetLatestSteps, GetOverview, ListRequests, Overview, RequestStatus,
+};
+use crate::app::inspect::{Filter, RequestView, TraceLine, speech};
 use crate::app::remote::LOCAL;
 use crate::error::Result;
+use crate::model::health::Snapshot;
 use crate::ui::tui::pages::{markdown, request, steps};
 use crate::ui::tui::query::{Asked, Data, Query};
 use crate::ui::tui::theme::Ink;
@@ -14,6 +17,22 @@ const MOST_ANSWER_BYTES: usize = 32 << 10;
 
 fn end_of(answer: &str) -> &str {
     &answer[answer.ceil_char_boundary(answer.len().saturating_sub(MOST_ANSWER_BYTES))..]
+}
+
+/// What a session that waits for nobody has said last, if that was in its latest turn.
+fn latest_answer(
+    door: &Door,
+    health: &Snapshot,
+    turn: Option<&TraceLine>,
+) -> Result<Option<String>> {
+    let began = turn.map_or(0, |turn| turn.first_seq);
+    let Some(seq) = health.evidence.last_output_event_id.filter(|seq| *seq >= began) else {
+        return Ok(None);
+    };
+    let event = door.ask(GetEvents::Numbered(vec![seq]))?.0.pop();
+    let whole = event.and_then(|it| speech(&it.event.kind).map(str::to_owned));
+    // An answer that was streamed is in no one event.
+    Ok(whole.or_else(|| health.evidence.last_output.clone()))
 }
 
 pub fn overview_query(query: &Query, filter: Filter) -> GetOverview {
@@ -81,7 +100,6 @@ pub fn fetch_with(
     {
         let latest = door.ask(GetLatestSteps {
             session: selected.id.clone(),
-            answer_seq: health.evidence.last_output_event_id,
             status: health.status,
             is_waiting: health.waiting.is_some(),
             most: LISTED_STEPS,
@@ -89,11 +107,11 @@ pub fn fetch_with(
         data.calls = latest.calls.iter().rev().map(|call| steps::call(call, health)).collect();
         data.turns = latest.turns.iter().map(|turn| steps::turn(turn, health)).collect();
         data.prompt = latest.turns.first().and_then(|turn| turn.request.clone());
-        data.said = latest
-            .words
-            .as_deref()
-            .map(|words| markdown::rows(end_of(words), Ink::Text))
-            .unwrap_or_default();
+        let words = match latest.words {
+            Some(words) => Some(words),
+            None => latest_answer(door, health, latest.turns.first())?,
+        };
+        data.said = words.map(|it| markdown::rows(end_of(&it), Ink::Text)).unwrap_or_default();
         data.detailed = Some(selected.clone());
     }
     Ok(data)
