@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::persons_words::{self, STATE_HEADING, end_of, shorten};
+use super::persons_words::{self, OPENING, STATE_HEADING, end_of, shorten};
 use super::tools::{ToolUse, tool_calls};
 use crate::app::context::Context;
 use crate::app::review;
@@ -28,6 +28,9 @@ const ROOM_FOR_ANSWER: usize = 1600;
 const ROOM_FOR_FILES: usize = 900;
 const ROOM_FOR_CHECK: usize = 1100;
 const MOST_FAILING_CALLS: usize = 3;
+/// They say where it stood, if it was cut short or its last words are fewer than this.
+const LAST_CALLS: usize = 6;
+const SHORTEST_ACCOUNT: usize = 200;
 
 /// Agents give a plan as one text, or as a list of steps that each have a text and a status.
 fn plan_in(arguments: &Value) -> Option<String> {
@@ -135,6 +138,11 @@ fn fruitless_calls(calls: &[ToolUse]) -> String {
     runs.into_iter().take(MOST_FAILING_CALLS).map(line).collect()
 }
 
+fn last_calls(calls: &[ToolUse]) -> String {
+    let line = |call: &ToolUse| format!("- `{}`: {}\n", call.label(120), call.status);
+    calls[calls.len().saturating_sub(LAST_CALLS)..].iter().map(line).collect()
+}
+
 /// How the earlier session and its branch stand.
 fn standing(family: &Family, health: &Snapshot) -> String {
     let stop = family.state.hold_state.stop().map(|stop| stop.reason.as_str());
@@ -175,6 +183,8 @@ pub fn brief(context: &Context, root: &SessionRow) -> Result<String> {
         }
         shorten(&plan, ROOM_FOR_PLAN)
     });
+    let last_words = story.account.output.as_deref().unwrap_or_default();
+    let needs_calls = health.status != Status::Idle || last_words.len() < SHORTEST_ACCOUNT;
     let mut state = format!("\n{STATE_HEADING}\n\n{}\n", standing(&family, health));
     for (heading, body) in [
         (plan_heading.as_str(), plan),
@@ -182,6 +192,7 @@ pub fn brief(context: &Context, root: &SessionRow) -> Result<String> {
             "Its last words, unchecked",
             story.account.output.as_ref().map(|it| shorten(it, ROOM_FOR_ANSWER)),
         ),
+        ("Its last calls", needs_calls.then(|| last_calls(&calls))),
         ("Files that it changed", Some(files_changed(context, root)?)),
         ("The check", check(health, &calls)),
         ("Calls that kept failing", Some(fruitless_calls(&calls))),
@@ -192,9 +203,9 @@ pub fn brief(context: &Context, root: &SessionRow) -> Result<String> {
     }
     // The first line becomes the new session's title.
     let topic = health.name.as_deref().or(persons_words::topic(&said)).unwrap_or("the job below");
-    let topic = one_line(topic.trim_start_matches("Carry on: "), 80);
+    let topic = one_line(topic, 80);
     let mut text = format!(
-        "Carry on: {topic}\n\nYou take over from an earlier session in this folder. sb made this brief from its record. \
+        "{OPENING}{topic}\n\nYou take over from an earlier session in this folder. sb made this brief from its record. \
          Where the person's messages differ, the later one holds.\n\n"
     );
     text += &persons_words::fit(&said, ROOM.saturating_sub(text.len() + state.len()));

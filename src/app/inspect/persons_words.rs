@@ -11,6 +11,7 @@ use crate::model::verify::outcome::FEEDBACK_OPENING;
 use crate::sources;
 use crate::store::{EventFilter, SessionRow, TakenBack};
 
+pub const OPENING: &str = "Carry on: ";
 pub const REQUEST_HEADING: &str = "## The first request";
 pub const STATE_HEADING: &str = "## Where the work stands";
 
@@ -133,11 +134,14 @@ pub fn read(
     Ok(said)
 }
 
-/// The first line of the latest message that stands by itself. A long session has often left its first topic.
+/// The latest message that stands by itself. A long session has often left its first topic.
 pub fn topic(said: &[Said]) -> Option<&str> {
     let request =
         said.iter().rfind(|it| it.occasion.is_empty() && it.text.len() > LONGEST_BARE_ANSWER);
-    request.or(said.first())?.text.lines().next()
+    let text = &request.or(said.first())?.text;
+    // A session that was itself handed over began with a brief, which has its topic.
+    let inherited = text.strip_prefix(OPENING).and_then(|brief| brief.lines().next());
+    inherited.or(Some(text))
 }
 
 fn render(first: &str, later: &[Said], left_out: usize, share: usize) -> String {
