@@ -44,13 +44,9 @@ impl Setup {
     }
 
     pub fn open(&self) -> Result<Context> {
-        self.open_at(&self.paths)
-    }
-
-    fn open_at(&self, store: &Paths) -> Result<Context> {
         let prices = Prices::new(&self.config.prices)
             .with_update(read_text(&self.paths.prices_file()).ok().flatten());
-        let store = Store::open(store, prices, self.environment.home.clone())?;
+        let store = Store::open(&self.paths, prices, self.environment.home.clone())?;
         Ok(Context {
             setup: self.clone(),
             store,
@@ -96,18 +92,6 @@ impl Context {
 
     pub fn has_daemon(&self) -> Result<bool> {
         self.store.is_locked(LockName::Daemon)
-    }
-
-    /// The same settings and prices, with a new store that lives only as long as it is open.
-    /// It is made in `folder`, and takes its locks in `locks`.
-    pub fn with_scratch_store(
-        &self,
-        folder: &std::path::Path,
-        locks: &std::path::Path,
-    ) -> Result<Self> {
-        let mut scratch = self.setup.open_at(&Paths::within(folder))?;
-        scratch.store.detach(locks)?;
-        Ok(scratch)
     }
 
     /// Fails once the store has been deleted or replaced.

@@ -16,7 +16,6 @@ pub use kit::database::session_ids;
 use kit::files::has_extension;
 pub use kit::files::open_lines;
 pub use kit::json::{parse as parse_json, repair};
-pub use kit::thinning::{LONG_STRING, without_long_strings};
 pub use kit::tools::vocabulary;
 pub use reader::{Batch, BatchReader, LONGEST_RECORD, Layout, LineReader, LogFile, Open};
 pub use record::{Entry, Exported, Fault, ForeignRequest, Record, SourceRank, Stored, Telemetry};

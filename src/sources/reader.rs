@@ -56,8 +56,9 @@ pub trait LineReader {
     /// Turns one whole line into records. A line that fails must leave the reader unchanged.
     fn read(&mut self, line: &str, records: &mut Vec<Record>) -> Result<(), Fault>;
 
-    /// Whether this line is a tool's result, whose long texts change nothing that was spent.
-    fn is_result(&self, _line: &[u8]) -> bool {
+    /// For a reading of usage alone: takes what it needs of a line that spends nothing, such as a
+    /// tool's result, without parsing it. Returns false for a line that must be read.
+    fn skim(&mut self, _line: &[u8]) -> bool {
         false
     }
 

@@ -64,6 +64,11 @@ pub trait Source: Sync {
 
     fn layout(&self, log: &Path) -> Layout;
 
+    /// Its logs grow large, are all that tells what it spent, and have a reader that can skim them.
+    fn can_be_skimmed(&self) -> bool {
+        false
+    }
+
     /// Its running processes, as far as the folder that holds `log_folder` tells of them.
     fn processes(&self, _log_folder: &Path) -> Vec<SeenProcess> {
         Vec::new()

@@ -1,5 +1,6 @@
 //! How far each log has been read, and what in it could not be.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -27,7 +28,19 @@ pub struct Cursor {
     pub position: Vec<u8>,
 }
 
-/// The cursors of either file: events and bodies are read at their own pace.
+pub struct Stamps(HashMap<Vec<u8>, LogStamp>);
+
+impl Stamps {
+    pub fn get(&self, path: &Path) -> Option<&LogStamp> {
+        self.0.get(key(path))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// The cursors of one file: usage, events and bodies are read at their own pace.
 pub struct Cursors<'a>(pub(super) &'a Database);
 
 fn key(path: &Path) -> &[u8] {
@@ -49,9 +62,12 @@ impl Cursors<'_> {
         )
     }
 
-    pub fn has_stamp(&self, path: &Path, stamp: LogStamp) -> Result<bool> {
-        let sql = "SELECT 1 FROM cursors WHERE path = ? AND size = ? AND modified = ?";
-        Ok(self.0.one(sql, params![key(path), stamp.size, stamp.modified], |_| Ok(()))?.is_some())
+    /// Every log's stamp. One scan takes less than asking for each.
+    pub fn stamps(&self) -> Result<Stamps> {
+        let stamps = self.0.all("SELECT path, size, modified FROM cursors", [], |row| {
+            Ok((row.get(0)?, LogStamp { size: row.get(1)?, modified: row.get(2)? }))
+        })?;
+        Ok(Stamps(HashMap::from_iter(stamps)))
     }
 
     pub fn save(&self, path: &Path, cursor: &Cursor) -> Result<()> {

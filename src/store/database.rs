@@ -37,8 +37,7 @@ pub struct Database {
     connection: Connection,
     path: PathBuf,
     /// Tells the file that was opened from one that has taken its name.
-    /// None once the file is meant to be gone.
-    inode: Option<u64>,
+    inode: u64,
     cache_kib: Cell<i64>,
     page_bytes: i64,
 }
@@ -103,7 +102,7 @@ impl Database {
         let mut database = Self {
             connection,
             path: path.to_owned(),
-            inode: Some(path.metadata().map_err(Error::file("read", path))?.ino()),
+            inode: path.metadata().map_err(Error::file("read", path))?.ino(),
             cache_kib: Cell::default(),
             page_bytes: schema.page_bytes,
         };
@@ -178,7 +177,7 @@ impl Database {
 
     /// What is written to a deleted file is lost, and nothing new is ever read from it.
     pub fn check_in_place(&self) -> Result<()> {
-        if self.inode.is_none_or(|inode| self.path.metadata().is_ok_and(|it| it.ino() == inode)) {
+        if self.path.metadata().is_ok_and(|it| it.ino() == self.inode) {
             return Ok(());
         }
         Err(Error::Store(format!(
@@ -207,12 +206,6 @@ impl Database {
     pub fn checkpoint(&self) -> Result<i64> {
         Ok(self.one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))?.unwrap_or(0)
             * self.page_bytes)
-    }
-
-    /// Makes it need no file but the open one, which may then be deleted.
-    pub fn detach(&mut self) -> Result<()> {
-        self.inode = None;
-        self.batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA locking_mode = EXCLUSIVE")
     }
 
     /// Leaves a short WAL to a later process, which spares four syncs. Each opening reads all of it.
@@ -313,6 +306,13 @@ pub fn json_column<T: serde::de::DeserializeOwned>(
 ) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str_or_null()?.unwrap_or("null"))
         .map_err(|error| unreadable(column, error))
+}
+
+pub fn bytes_column<T: serde::de::DeserializeOwned>(
+    row: &Row,
+    column: usize,
+) -> rusqlite::Result<T> {
+    postcard::from_bytes(row.get_ref(column)?.as_blob()?).map_err(|error| unreadable(column, error))
 }
 
 pub fn to_json(value: &impl serde::Serialize) -> Result<String> {

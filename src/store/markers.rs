@@ -11,14 +11,14 @@ use super::{SessionKey, Store, create_private_dir};
 use crate::config::Paths;
 use crate::error::{Error, Result};
 
-fn append(path: &Path, lines: &str) -> Result<()> {
+pub(super) fn append(path: &Path, lines: &str) -> Result<()> {
     create_private_dir(path.parent().unwrap_or(path))?;
     crate::os::system::open_private(path)?
         .write_all(lines.as_bytes())
         .map_err(Error::file("write", path))
 }
 
-fn remove(path: &Path) -> Result<()> {
+pub(super) fn remove(path: &Path) -> Result<()> {
     fs::remove_file(path).or_else(|error| {
         if path.exists() { Err(Error::file("remove", path)(error)) } else { Ok(()) }
     })
@@ -55,16 +55,6 @@ pub fn audit_switch(paths: &Paths, line: &str) -> Result<()> {
 }
 
 impl Store {
-    /// A report has been given from logs that are not stored yet, so no later command may leave them out.
-    pub fn is_behind(&self) -> bool {
-        self.state_dir.join("behind").exists()
-    }
-
-    pub fn note_behind(&self, is_behind: bool) -> Result<()> {
-        let marker = self.state_dir.join("behind");
-        if is_behind { append(&marker, "") } else { remove(&marker) }
-    }
-
     fn frozen_file(&self, session: SessionKey) -> PathBuf {
         self.state_dir.join("frozen").join(session.0.to_string())
     }

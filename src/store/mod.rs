@@ -17,6 +17,7 @@ mod long_write;
 pub mod markers;
 mod marks;
 mod objections;
+mod outlines;
 mod pages;
 mod policies;
 mod projects;
@@ -53,6 +54,7 @@ pub use locks::{Lock, LockName, create_private_dir};
 pub use long_write::LongWrite;
 pub use marks::Rewound;
 pub use objections::Objection;
+pub use outlines::{Outline, Outlines};
 pub use pages::Place;
 pub use policies::{Scope, Whose};
 pub use rewinds::TakenBack;
@@ -112,6 +114,8 @@ pub struct Store {
     fold_tag: i64,
     sites: projects::Sites,
     has_changed_policies: std::cell::Cell<bool>,
+    /// Empty, except inside [`Store::with_outlines`].
+    outlined: std::cell::RefCell<Vec<Outline>>,
 }
 
 impl Store {
@@ -123,6 +127,7 @@ impl Store {
             prices,
             sites: projects::Sites::new(home),
             has_changed_policies: false.into(),
+            outlined: Default::default(),
         };
         store.copy_policies_once();
         Ok(store)
@@ -156,14 +161,6 @@ impl Store {
     /// Changes whenever any connection has written.
     pub fn version(&self) -> Result<(i64, u64)> {
         Ok((self.data_version()?, self.own_changes()))
-    }
-
-    /// For a store that is thrown away. Its folder is deleted at once and only the open file lives
-    /// on, so nothing stays however this process ends. Its empty lock files go to `locks`.
-    pub fn detach(&mut self, locks: &std::path::Path) -> Result<()> {
-        self.db.detach()?;
-        let folder = std::mem::replace(&mut self.state_dir, locks.to_owned());
-        std::fs::remove_dir_all(&folder).map_err(crate::Error::file("remove", &folder))
     }
 
     /// For a short process that an agent waits on. A [`Write::Durable`] is synced all the same.

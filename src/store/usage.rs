@@ -1,10 +1,10 @@
 //! Spending by session, minute and model, kept in step with the events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rusqlite::{Row, params};
 
-use super::{SessionKey, Store};
+use super::{Outline, SessionKey, Store};
 use crate::error::Result;
 use crate::model::event::{Envelope, Kind, Timestamp};
 use crate::model::health::{Share, State, Tokens};
@@ -17,6 +17,7 @@ const MINUTE_MICROS: i64 = 60_000_000;
 pub struct UsageBuffer(BTreeMap<(bool, i64, String), Share>);
 
 /// A session as the totals know it. It may have been deleted.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Account {
     pub id: i64,
     pub session_id: String,
@@ -24,6 +25,30 @@ pub struct Account {
     pub agent: Option<String>,
     pub cwd: Option<String>,
     pub title: Option<String>,
+    pub branch: Option<String>,
+    /// Its log has placeholders for some counts of output.
+    pub is_undercounted: bool,
+    /// None if its events are not stored, or no longer.
+    #[serde(skip)]
+    pub session: Option<SessionKey>,
+}
+
+impl Account {
+    /// With no id and no parent.
+    pub fn of(state: &State) -> Self {
+        let about = &state.about;
+        Self {
+            id: 0,
+            session_id: state.id.clone(),
+            parent_id: None,
+            agent: about.agent.clone(),
+            cwd: about.cwd.clone(),
+            title: about.best_title().cloned(),
+            branch: about.git_branch.clone(),
+            is_undercounted: state.written.is_undercounted(),
+            session: None,
+        }
+    }
 }
 
 pub struct Spending<'a> {
@@ -31,6 +56,13 @@ pub struct Spending<'a> {
     pub minute: Timestamp,
     pub model: Option<&'a str>,
     pub share: Share,
+}
+
+impl<'a> Spending<'a> {
+    fn new(account: i64, minute: i64, model: &'a str, share: Share) -> Self {
+        let minute = Timestamp::from_micros(minute.saturating_mul(MINUTE_MICROS));
+        Self { account, minute, model: (!model.is_empty()).then_some(model), share }
+    }
 }
 
 fn minute(at: Timestamp) -> i64 {
@@ -185,22 +217,56 @@ impl Store {
         Ok(UsageBuffer(self.db.all(sql, [session.0, minute(since)], read)?.into_iter().collect()))
     }
 
+    /// Runs `work` with each of these in the place of what is stored of its session's spending.
+    pub fn with_outlines<T>(&self, outlines: Vec<Outline>, work: impl FnOnce() -> T) -> T {
+        self.outlined.replace(outlines);
+        let outcome = work();
+        self.outlined.take();
+        outcome
+    }
+
+    /// Whether the totals know of a session that has been deleted.
+    pub fn has_closed_accounts(&self) -> Result<bool> {
+        let sql = "SELECT 1 FROM usage_accounts WHERE session IS NULL LIMIT 1";
+        Ok(self.has_pruned()? || self.db.one(sql, [], |_| Ok(()))?.is_some())
+    }
+
+    fn stored_accounts(&self) -> Result<Vec<Account>> {
+        let sql = "SELECT id, session_id, parent_id, a.agent, a.cwd, coalesce(name, l.title, a.title), branch, \
+                   is_undercounted IS 1, l.session FROM usage_accounts a LEFT JOIN listings l USING (session) ORDER BY id";
+        self.db.all(sql, [], |row| {
+            Ok(Account {
+                id: row.get(0)?,
+                session_id: row.get(1)?,
+                parent_id: row.get(2)?,
+                agent: row.get(3)?,
+                cwd: row.get(4)?,
+                title: row.get(5)?,
+                branch: row.get(6)?,
+                is_undercounted: row.get(7)?,
+                session: row.get::<_, Option<i64>>(8)?.map(SessionKey),
+            })
+        })
+    }
+
     /// Oldest first.
     pub fn accounts(&self) -> Result<Vec<Account>> {
-        self.db.all(
-            "SELECT id, session_id, parent_id, agent, cwd, title FROM usage_accounts ORDER BY id",
-            [],
-            |row| {
-                Ok(Account {
-                    id: row.get(0)?,
-                    session_id: row.get(1)?,
-                    parent_id: row.get(2)?,
-                    agent: row.get(3)?,
-                    cwd: row.get(4)?,
-                    title: row.get(5)?,
-                })
-            },
-        )
+        let mut accounts = self.stored_accounts()?;
+        let outlines = self.outlined.borrow();
+        if outlines.is_empty() {
+            return Ok(accounts);
+        }
+        // Only a hook tells that an agent ran under `sb run`.
+        let parents: HashMap<_, _> = accounts
+            .iter()
+            .filter_map(|it| Some((it.session_id.clone(), it.parent_id.clone()?)))
+            .collect();
+        for Outline { account, .. } in outlines.iter() {
+            let parent_id =
+                parents.get(&account.session_id).or(account.parent_id.as_ref()).cloned();
+            accounts.push(Account { parent_id, ..account.clone() });
+        }
+        Ok(accounts)
     }
 
     /// The latest minute with any usage, up to that of `now`.
@@ -212,11 +278,16 @@ impl Store {
 
     /// What all sessions together have spent from the minute that holds `since`.
     pub fn spent_between(&self, since: Timestamp, until: Timestamp) -> Result<Share> {
+        let mut total = Share::default();
+        if !self.outlined.borrow().is_empty() {
+            let add = |spending: Spending<'_>| total.add(&spending.share);
+            self.each_spending(Some(since), Some(until.plus_millis(1)), add)?;
+            return Ok(total);
+        }
         let sql = select_shares!(
             "WHERE minute BETWEEN ? AND ? AND (NOT is_summary OR NOT EXISTS \
              (SELECT 1 FROM usage_minutes WHERE account = u.account AND is_summary = 0))"
         );
-        let mut total = Share::default();
         self.db
             .each(sql, [minute(since), minute(until)], |row| {
                 read_share(row).map(|share| total.add(&share))
@@ -235,20 +306,36 @@ impl Store {
             "WHERE +minute >= ? AND minute * 60000000 < ? AND (NOT is_summary OR NOT EXISTS \
              (SELECT 1 FROM usage_minutes WHERE account = u.account AND is_summary = 0))"
         );
-        self.db.each(
-            sql,
-            [since.map_or(i64::MIN, minute), until.map_or(i64::MAX, Timestamp::micros)],
-            |row| {
-                visit(Spending {
-                    share: read_share(row)?,
-                    account: row.get(8)?,
-                    minute: Timestamp::from_micros(
-                        row.get::<_, i64>(9)?.saturating_mul(MINUTE_MICROS),
-                    ),
-                    model: Some(row.get_ref(10)?.as_str()?).filter(|model| !model.is_empty()),
-                });
-                Ok(())
-            },
-        )
+        let first = since.map_or(i64::MIN, minute);
+        let end = until.map_or(i64::MAX, Timestamp::micros);
+        let outlines = self.outlined.borrow();
+        let mut replaced = HashSet::new();
+        if !outlines.is_empty() {
+            let spenders = outlines.iter().filter(|it| it.has_spent);
+            let ids: HashSet<_> = spenders.map(|it| &it.account.session_id).collect();
+            let stored = self.stored_accounts()?.into_iter();
+            replaced.extend(stored.filter(|it| ids.contains(&it.session_id)).map(|it| it.id));
+        }
+        self.db.each(sql, [first, end], |row| {
+            let account = row.get(8)?;
+            if !replaced.contains(&account) {
+                let model = row.get_ref(10)?.as_str()?;
+                visit(Spending::new(account, row.get(9)?, model, read_share(row)?));
+            }
+            Ok(())
+        })?;
+        for outline in outlines.iter() {
+            let ledger: Vec<((bool, i64, &str), Share)> =
+                postcard::from_bytes(&outline.ledger).unwrap_or_default();
+            let has_responses = ledger.iter().any(|((is_summary, ..), _)| !is_summary);
+            for ((is_summary, minute, model), share) in ledger {
+                let spending = Spending::new(outline.account.id, minute, model, share);
+                if minute >= first && spending.minute.micros() < end && is_summary != has_responses
+                {
+                    visit(spending);
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -16,6 +16,7 @@ use crate::app::upkeep::{self, Selection};
 pub use crate::app::upkeep::{PriceUpdate, Pruned};
 use crate::error::Result;
 use crate::model::text::figures::counted;
+use crate::store::Outlines;
 
 /// Further problems of a catching up are only counted.
 const MOST_TOLD: usize = 5;
@@ -93,7 +94,8 @@ impl CatchUp {
     }
 }
 
-/// Catches up and reports, as soon as that can be done. A first report leaves the storing to the next catching up.
+/// Catches up and reports, as soon as that can be done. On a large new history it leaves the
+/// events to the next catching up.
 #[derive(Serialize, Deserialize)]
 pub struct ReportFromLogs(pub GetUsage);
 
@@ -111,32 +113,53 @@ impl Command for ReportFromLogs {
         std::thread::scope(|scope| {
             let surveyor = scope.spawn(|| Survey::take(setup));
             let context = call.context()?;
-            let survey =
-                LazyCell::new(|| surveyor.join().unwrap_or_else(|panic| resume_unwind(panic)));
-            let first = ingest::with_spending_alone(
-                context,
-                &survey,
-                &progress(call),
-                |spending, mut problems| {
-                    problems.retain(Problem::is_lasting);
-                    tell_problems(call, &problems, MOST_TOLD);
-                    inspect::report(spending, asked)
-                },
-            );
-            // If that has failed, the usual way says what is wrong.
-            if let Ok(Some(report)) = first {
-                return Ok(report);
-            }
-            // Often the logs hold nothing new, and then the report that was made meanwhile stands.
-            let before = context.store.version()?;
-            let meanwhile = inspect::report(context, asked);
-            CatchUp::Events.with_survey(call, &survey)?;
+            let store = &context.store;
+            let report_with = |outlines: Option<&Outlines>| {
+                let outlines = outlines.map(Outlines::all).transpose()?.unwrap_or_default();
+                store.with_outlines(outlines, || inspect::report(context, asked))
+            };
+            // Often the logs hold nothing new, and then the report that is made meanwhile stands.
+            let earlier = ingest::earlier_outlines(context).unwrap_or_default();
+            let had_outlines = earlier.is_some();
+            let version = store.version()?;
+            let meanwhile = report_with(earlier.as_ref());
+            let survey = surveyor.join().unwrap_or_else(|panic| resume_unwind(panic));
+            // If that fails, the usual way says what is wrong.
+            let ahead = run_ahead(call, &survey, earlier).unwrap_or_default();
+            let (outlines, is_stale) = match ahead {
+                Some((outlines, has_grown)) => (Some(outlines), has_grown || !had_outlines),
+                None => {
+                    CatchUp::Events.with_survey(call, &&survey)?;
+                    (None, had_outlines)
+                }
+            };
             match meanwhile {
-                Ok(report) if context.store.version()? == before => Ok(report),
-                _ => inspect::report(context, asked),
+                Ok(report) if !is_stale && store.version()? == version => Ok(report),
+                _ => report_with(outlines.as_ref()),
             }
         })
     }
+}
+
+/// Brings usage alone up to date, where that pays. Returns the outlines, and whether they have grown.
+fn run_ahead(
+    call: &Call<'_>,
+    survey: &Survey,
+    earlier: Option<Outlines>,
+) -> Result<Option<(Outlines, bool)>> {
+    let context = call.context()?;
+    if !ingest::may_run_ahead(context, survey)? {
+        return Ok(None);
+    }
+    ingest::refresh_folds(context)?;
+    let outlines = earlier.map_or_else(|| context.store.outlines(), Ok)?;
+    let met = ingest::read_usage(context, &outlines, survey, &progress(call))?;
+    let has_grown = met.is_some();
+    let mut problems = ingest::catch_up_unskimmed(context, survey, &progress(call))?.problems;
+    problems.extend(met.into_iter().flatten());
+    problems.retain(Problem::is_lasting);
+    tell_problems(call, &problems, MOST_TOLD);
+    Ok(Some((outlines, has_grown)))
 }
 
 /// Indexes history for search, for as long as the caller waits.

@@ -13,9 +13,7 @@ use super::lines::{CR_ALONE, Problems, read_line, through_newline};
 use super::whole_reader::Chunker;
 use super::{Log, Pass};
 use crate::os::system::without_bom;
-use crate::sources::{
-    LONG_STRING, Layout, LineReader, LogFile, Open, Record, without_long_strings,
-};
+use crate::sources::{Layout, LineReader, LogFile, Open, Record};
 use crate::store::{Cursor, LogStamp, Packer, ProblemKind};
 
 /// This much from each end of what was read shows whether the file is still the same one.
@@ -130,7 +128,7 @@ fn read_lines(
         let mut sealed = 0;
         let mut is_being_written = false;
         let mut seal_new = |records: &mut [Record]| {
-            if pass == Pass::Spending {
+            if pass == Pass::Usage {
                 return Ok(());
             }
             let start = std::mem::replace(&mut sealed, records.len());
@@ -206,7 +204,7 @@ fn read_lines(
         };
         seal_new(&mut records)?;
         super::accounts::attribute(&mut records, log.source, &log.path);
-        if pass == Pass::Spending {
+        if pass == Pass::Usage {
             super::pass::keep_spending(&mut records);
             records.shrink_to_fit();
             chunk::seal(&mut records).for_each(drop);
@@ -236,9 +234,7 @@ fn take_line(
     records: &mut Vec<Record>,
     problems: &mut Problems<'_>,
 ) {
-    let may_shorten = pass == Pass::Spending && line.len() > LONG_STRING && reader.is_result(line);
-    let short = may_shorten.then(|| without_long_strings(line)).flatten();
-    if short.is_none_or(|short| reader.read(short.trim_ascii(), records).is_err()) {
+    if pass != Pass::Usage || !reader.skim(line) {
         problems.take_line(number, line, |text| reader.read(text, records));
     }
 }

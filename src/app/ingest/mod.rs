@@ -8,15 +8,17 @@ mod emit;
 mod index;
 mod lines;
 mod log_reader;
+mod outliner;
 mod pass;
 mod pipeline;
 mod presence;
+mod readers;
 pub mod receive;
 mod recorder;
 mod sleep;
-mod spending;
 pub mod streams;
 mod survey;
+mod usage;
 mod whole_reader;
 
 use std::path::PathBuf;
@@ -34,8 +36,8 @@ pub use pipeline::{Progress, read_logs};
 pub use presence::probe_processes;
 pub use recorder::Recorder;
 pub use sleep::notice_sleep;
-pub use spending::{remove_abandoned_scratch, with_spending_alone};
 pub use survey::Survey;
+pub use usage::{earlier_outlines, may_run_ahead, read_usage, remove_abandoned_scratch};
 
 use crate::app::context::Context;
 use crate::error::Result;
@@ -68,12 +70,24 @@ fn count<S: serde::Serializer, T>(
 
 /// Reads what is new in every agent's logs, and looks at its processes.
 pub fn catch_up(context: &Context, survey: &Survey, progress: Progress<'_>) -> Result<Report> {
-    let report = read_logs(context, &survey.changed(context)?, Pass::Events, progress)?;
+    let logs = survey.changed(&context.store.cursors())?;
+    let report = read_logs(context, &logs, Pass::Events, progress)?;
     probe_processes(context, &survey.folders)?;
     if context.store.is_behind() && progress(Pass::Events, report.bytes_read, report.bytes_read) {
-        context.store.note_behind(false)?;
+        context.store.note_caught_up()?;
     }
     Ok(report)
+}
+
+/// Reads what is new in the logs whose usage cannot run ahead.
+pub fn catch_up_unskimmed(
+    context: &Context,
+    survey: &Survey,
+    progress: Progress<'_>,
+) -> Result<Report> {
+    let mut logs = survey.changed(&context.store.cursors())?;
+    logs.retain(|log| !log.source.can_be_skimmed());
+    read_logs(context, &logs, Pass::Events, progress)
 }
 
 /// Stores the long bodies that reading events left behind.

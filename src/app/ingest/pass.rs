@@ -4,7 +4,7 @@ use crate::model::event::{Event, Kind, Origin};
 use crate::model::health::Written;
 use crate::sources::Record;
 
-/// Events and bodies are stored at their own pace, each with its own cursors.
+/// Usage, events and bodies are stored at their own pace, each with its own cursors.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pass {
     Events,
@@ -13,8 +13,8 @@ pub enum Pass {
     Bodies,
     /// Events, and the bodies of each log whose two cursors stand at the same place. Both are indexed.
     Both,
-    /// Only the events that a report of usage needs, for a store that is thrown away.
-    Spending,
+    /// Only what a report of usage needs.
+    Usage,
 }
 
 impl Pass {

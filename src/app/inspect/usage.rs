@@ -177,8 +177,7 @@ impl UsageTotal {
 struct Root<'a> {
     account: &'a Account,
     project: Option<String>,
-    branch: Option<String>,
-    title: Option<String>,
+    branch: Option<&'a str>,
     /// These two are of the session that spent it, which may be a subagent, or deleted.
     stored_as: Option<SessionKey>,
     is_undercounted: bool,
@@ -195,14 +194,6 @@ fn roots<'a>(
     let mut roots = BTreeMap::new();
     let filter = &asked.filter;
     let is_by = |by| asked.is_by(by);
-    let needs_all = !filter.branches.is_empty()
-        || [Grouping::Session, Grouping::Branch, Grouping::Tool].into_iter().any(is_by);
-    let listings = if needs_all {
-        context.store.all_listings()
-    } else {
-        context.store.undercounted_listings()
-    }?;
-    let listings: HashMap<_, _> = listings.iter().map(|it| (&it.id, it)).collect();
     // Finding a project takes a look at the disk.
     let needs_project =
         !filter.projects.is_empty() || is_by(Grouping::Project) || is_by(Grouping::Session);
@@ -210,27 +201,18 @@ fn roots<'a>(
         let parent = |child: &&Account| by_id.get(child.parent_id.as_deref()?).copied();
         let lineage = std::iter::successors(by_id.get(own.session_id.as_str()).copied(), parent);
         let account = lineage.take(DEEPEST_NESTING).last().unwrap_or(own);
-        let listing = listings.get(&account.session_id);
-        let own_listing = listings.get(&own.session_id);
         let cwd = if needs_project { account.cwd.as_deref() } else { None };
         let project = project_of(context, cwd)?;
-        let branch = listing.into_iter().chain(own_listing).find_map(|it| it.branch.clone());
+        let branch = account.branch.as_deref().or(own.branch.as_deref());
         // A command under `sb run` goes by the agent that it started too.
         if (filter.takes_agent(account.agent.as_deref())
             || filter.takes_agent(own.agent.as_deref()))
             && filter.takes_folder(account.cwd.as_deref(), project.as_deref())
-            && filter.takes_branch(branch.as_deref())
+            && filter.takes_branch(branch)
         {
-            let title = listing.and_then(|it| it.title.clone()).or_else(|| account.title.clone());
-            // An account that was closed has the id of its session too, if that has been read again.
-            let is_same_account =
-                by_id.get(own.session_id.as_str()).is_some_and(|it| it.id == own.id);
-            let stored_as = if is_same_account { own_listing.map(|it| it.key) } else { None };
-            let is_undercounted = own_listing.is_some_and(|it| it.is_undercounted);
-            roots.insert(
-                own.id,
-                Root { account, project, branch, title, stored_as, is_undercounted },
-            );
+            let stored_as = own.session;
+            let is_undercounted = own.is_undercounted;
+            roots.insert(own.id, Root { account, project, branch, stored_as, is_undercounted });
         }
     }
     Ok(roots)
@@ -249,7 +231,7 @@ impl Keys {
             Grouping::Session => Some(root.account.session_id.as_str()),
             Grouping::Model => spending.model,
             Grouping::Project => root.project.as_deref(),
-            Grouping::Branch => root.branch.as_deref(),
+            Grouping::Branch => root.branch,
             Grouping::Agent => root.account.agent.as_deref(),
             Grouping::Tool => Some(tool),
             Grouping::Host => Some(LOCAL),
@@ -412,7 +394,7 @@ fn rows(
                 host: None,
                 agent: root.account.agent.clone(),
                 project: root.project.clone(),
-                title: root.title.clone(),
+                title: root.account.title.clone(),
             });
             rows.push(UsageRow {
                 key: key.clone(),

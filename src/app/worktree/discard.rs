@@ -15,7 +15,6 @@ use crate::app::review::{check_agreed, some_of};
 use crate::error::{Error, Result};
 use crate::model::changes::Pattern;
 use crate::model::changes::git_state::WorktreeFate;
-use crate::os::git::Git;
 use crate::store::{AtRisk, LockName, Occasion, OwnWorktree, SessionRow, SnapshotRow};
 
 /// What a discard would do, or did.

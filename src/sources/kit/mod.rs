@@ -7,6 +7,7 @@ pub mod json_log;
 pub mod responses;
 pub mod rewinds;
 pub mod spent;
+pub mod signs;
 pub mod telemetry;
 pub mod thinning;
 pub mod thread;

@@ -11,8 +11,6 @@ const ALLOWANCE: usize = 16 << 20;
 const MULTIPLE: usize = 12;
 /// The parser refuses anything deeper.
 const DEEPEST: usize = 128;
-/// No id, time or name is longer.
-pub const LONG_STRING: usize = 1024;
 
 /// `json` with each innermost container that would take too much memory as a string of its own text.
 pub fn thin(json: &str) -> Cow<'_, str> {
@@ -78,31 +76,6 @@ fn end_of_string(bytes: &[u8], start: usize) -> usize {
         .map_or(bytes.len(), |at| start + 1 + at)
 }
 
-/// Whether `sign` is among the first fields of a line.
-pub fn has_early(line: &[u8], sign: &[u8]) -> bool {
-    memchr::memmem::find(&line[..line.len().min(LONG_STRING)], sign).is_some()
-}
-
-/// `json` with every long string emptied, which is far quicker than parsing them. None if it has none.
-pub fn without_long_strings(json: &[u8]) -> Option<String> {
-    let mut short = Vec::new();
-    let mut copied = 0;
-    let mut at = 0;
-    while let Some(start) = json
-        .get(at..)
-        .and_then(|rest| rest.iter().position(|byte| *byte == b'"'))
-        .map(|found| at + found)
-    {
-        let end = end_of_string(json, start);
-        if end - start > LONG_STRING {
-            short.extend_from_slice(&json[copied..=start]);
-            copied = end;
-        }
-        at = end + 1;
-    }
-    (copied > 0).then(|| String::from_utf8([&short, &json[copied..]].concat()).ok())?
-}
-
 /// The containers that the outermost one holds.
 fn members(bytes: &[u8]) -> Vec<(usize, usize)> {
     let mut spans = Vec::new();
@@ -144,16 +117,5 @@ mod tests {
             json!({"messages": vec![json!({"text": "x".repeat(80)}); 60_000]}).to_string();
         assert!(matches!(thin(&messages), Cow::Borrowed(all) if all == messages));
         assert_eq!(thin(&format!("[{}", "{\"a\":1},".repeat(60_000))), "[");
-    }
-
-    #[test]
-    fn only_long_strings_are_emptied_whatever_they_escape() {
-        let long = "a \"quoted\" word \\".repeat(100);
-        let json = serde_json::json!({"a": long, "b": ["\\", "\"", long], "c": 1}).to_string();
-        assert_eq!(
-            without_long_strings(json.as_bytes()).unwrap(),
-            r#"{"a":"","b":["\\","\"",""],"c":1}"#
-        );
-        assert_eq!(without_long_strings(br#"{"a":"short"}"#), None);
     }
 }

@@ -192,6 +192,40 @@ fn first_reports_equal_later_ones(sandbox: &Sandbox) -> Value {
 }
 
 #[test]
+fn later_reports_go_on_from_the_first_and_count_a_forks_copies_once() {
+    let sandbox = Sandbox::new();
+    let mut large = Claude::new(&sandbox, "large");
+    large.prompt("Build it").calls("c1", "make", 50).gets("c1", Ok(&" ".repeat(17 << 20)));
+    sandbox.emit("native", [("usage", json!({"model": "m", "output_tokens": 3}))]);
+    let reply = |second, id, output: u64, session: &str| {
+        let mut line =
+            claude_reply(second, id, "claude-haiku-4-5", json!({"output_tokens": output}));
+        line["sessionId"] = session.into();
+        line
+    };
+    let log = |name: &str| format!(".claude/projects/p/{name}.jsonl");
+    sandbox.write(&log("fork"), lines([reply(1, "m1", 100, "fork"), reply(2, "m2", 20, "fork")]));
+    let by_session = || outputs(&sandbox, "--by session");
+    assert_eq!(by_session(), json!({"large": 50, "native": 3, "fork": 120}));
+
+    // Its origin turns up later, and a response is written straight after half a result.
+    sandbox.write(&log("origin"), lines([reply(1, "m1", 100, "origin")]));
+    large.write(r#"{"type":"user","message":{"role":"user","content":[{"type":"tool_result","co"#);
+    large.answers("Built.", 7);
+    let right = json!({"large": 57, "native": 3, "fork": 20, "origin": 100});
+    assert_eq!(by_session(), right);
+    assert_eq!(by_session(), right);
+    let ahead = sandbox.state_dir().join("usage.db");
+    assert!(ahead.exists());
+
+    // After an hour the events are stored, since the agent may delete its logs.
+    let marker = std::fs::File::open(sandbox.state_dir().join("behind")).unwrap();
+    marker.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    assert_eq!(by_session(), right);
+    assert!(!ahead.exists());
+}
+
+#[test]
 fn a_first_report_on_large_logs_reads_only_spending_and_no_later_command_misses_the_rest() {
     let sandbox = Sandbox::new();
     let mut large = Claude::new(&sandbox, "large");

@@ -20,6 +20,11 @@ use crate::store::{NewEvent, SessionKey, Store, UsageBuffer};
 /// Subagents nested deeper than this are kept as sessions of their own.
 const DEEPEST_NESTING: usize = 16;
 
+/// The id of a subagent whose own is taken by another session's.
+pub(super) fn name_under(id: &str, parent: &str) -> String {
+    format!("{id}@{parent}")
+}
+
 pub struct Recorder<'a> {
     store: &'a Store,
     now: Timestamp,
@@ -245,7 +250,7 @@ impl<'a> Recorder<'a> {
             .parent
             .is_some_and(|known| known != self.sessions[parent_at].row.key)
         {
-            at = self.open(&format!("{id}@{parent}"))?;
+            at = self.open(&name_under(id, parent))?;
         }
         self.link(at, parent).map(|()| at)
     }

@@ -145,7 +145,8 @@ impl State {
         }
     }
 
-    pub(super) fn fold_undescribed(&mut self, envelope: &Envelope, prices: &Prices) {
+    /// For a caller that describes only the last of many events, or none.
+    pub fn fold_undescribed(&mut self, envelope: &Envelope, prices: &Prices) {
         let kind = &envelope.event.kind;
         self.last_seq = envelope.seq;
         let (first, last) = self.life.span.unwrap_or((envelope.received_at, envelope.ts));

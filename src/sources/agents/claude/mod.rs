@@ -133,6 +133,10 @@ impl Source for Claude {
         self.is_log(path) && (is_transcript || is_bare_transcript || has_usage)
     }
 
+    fn can_be_skimmed(&self) -> bool {
+        true
+    }
+
     fn layout(&self, _: &Path) -> Layout {
         Layout::Lines(|log, saved| Box::new(transcript::Transcript::open(log, saved)))
     }

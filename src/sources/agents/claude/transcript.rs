@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use memchr::memmem::Finder;
+
 use super::messages::Memory;
 use super::notices::{ATTACHMENTS, READ, attachment, check_type, system};
 use super::output::{ClaudeThread, Output, introduce};
@@ -9,7 +11,8 @@ use super::team;
 use super::wire::{TranscriptLine, TypeOnly};
 use crate::model::event::payload::{Process, SessionInfo};
 use crate::model::event::{Event, Kind, Presence, Timestamp, stable_hash};
-use crate::sources::kit::thinning::{has_early, thin};
+use crate::sources::kit::signs::{Sign, has_early, text_after};
+use crate::sources::kit::thinning::thin;
 use crate::sources::kit::thread::{on_branch, recall};
 use crate::sources::{Fault, LineReader, LogFile, Record};
 
@@ -17,6 +20,12 @@ use crate::sources::{Fault, LineReader, LogFile, Record};
 const CREATION_SLACK_MS: u64 = 60_000;
 const MOST_THREADS: usize = 16;
 const MOST_SUBAGENTS: usize = 1000;
+
+static RESULT: Sign = Sign::new(|| Finder::new(r#""type":"tool_result""#));
+static USER: Sign = Sign::new(|| Finder::new(r#""role":"user""#));
+static USAGE: Sign = Sign::new(|| Finder::new(r#""usage""#));
+static AGENT_ID: Sign = Sign::new(|| Finder::new(r#""agentId""#));
+static TIME: Sign = Sign::new(|| Finder::new(r#""timestamp":""#));
 
 pub struct Transcript {
     path: PathBuf,
@@ -44,8 +53,20 @@ impl LineReader for Transcript {
         self.take(line, text, records)
     }
 
-    fn is_result(&self, line: &[u8]) -> bool {
-        has_early(line, br#""type":"tool_result""#) && has_early(line, br#""role":"user""#)
+    fn skim(&mut self, line: &[u8]) -> bool {
+        // A response may have been written straight after half a result.
+        let is_result =
+            has_early(line, &RESULT) && has_early(line, &USER) && USAGE.find(line).is_none();
+        if !is_result || self.memory.threads.is_empty() {
+            return false;
+        }
+        if self.parent_folder.is_none() && AGENT_ID.find(line).is_some() {
+            return false;
+        }
+        let ts = text_after(line, &TIME).and_then(|stamp| stamp.parse().ok());
+        self.memory.last_ts = self.memory.last_ts.max(ts);
+        self.memory.latest.is_answered = true;
+        true
     }
 
     fn save(&self) -> Vec<u8> {
@@ -164,7 +185,7 @@ impl Transcript {
             out.join_team(lead, line.agent_name.as_deref());
         }
         if &*line.kind == "user"
-            && let Some(at) = memchr::memmem::find(text.as_bytes(), b"\"agentId\"")
+            && let Some(at) = AGENT_ID.find(text.as_bytes())
             && let Some(id) = text[at..].split('"').nth(3)
             && line.agent_id.is_none()
             && text[at..].split('"').nth(2).is_some_and(|between| between.trim() == ":")

@@ -113,6 +113,10 @@ impl Source for Codex {
             || self.is_log(path) && head.lines().take(8).any(is_record)
     }
 
+    fn can_be_skimmed(&self) -> bool {
+        true
+    }
+
     fn layout(&self, log: &Path) -> Layout {
         let open: Open<dyn LineReader> = |log, saved| Box::new(rollout::Rollout::open(log, saved));
         if log.ends_with(names::FILE) {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use super::usage::{self, Counter, InclusiveCounts, Ledger};
 use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Kind, Timestamp, stable_hash};
 use crate::sources::kit::json::{self, Loose};
-use crate::sources::kit::thinning::has_early;
+use crate::sources::kit::signs::{Sign, has_early};
 use crate::sources::kit::thread::{FINISHED, Thread, Writer, recall};
 use crate::sources::{Fault, LineReader, LogFile, Record};
 
@@ -27,6 +28,9 @@ const BOOKKEEPING: &[&str] = &[
     "inter_agent_communication_metadata",
     "world_state",
 ];
+
+static RESULT: Sign = Sign::new(|| Finder::new(r#"_call_output","#));
+static TIME: Sign = Sign::new(|| Finder::new(r#"{"timestamp":""#));
 
 /// What one line needs to know of those before it.
 #[derive(Default, Serialize, Deserialize)]
@@ -97,8 +101,10 @@ impl LineReader for Rollout {
         position.memory.take(&kind, payload, &self.path, &mut out).and(checked)
     }
 
-    fn is_result(&self, line: &[u8]) -> bool {
-        has_early(line, br#"_call_output","#)
+    fn skim(&mut self, line: &[u8]) -> bool {
+        // Another record may have been written straight after half a result.
+        let is_one_record = || TIME.find_iter(line).eq([0]);
+        self.position.thread.is_some() && has_early(line, &RESULT) && is_one_record()
     }
 
     fn save(&self) -> Vec<u8> {

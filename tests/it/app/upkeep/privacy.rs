@@ -220,7 +220,7 @@ fn with_no_bodies_stored_a_backup_lacks_a_held_calls_input() {
 }
 
 #[test]
-fn a_first_report_that_is_killed_leaves_no_prompt_behind() {
+fn a_prune_leaves_no_prompt_in_what_a_first_report_kept() {
     let sandbox = Sandbox::new();
     let mut claude = crate::support::Claude::new(&sandbox, "s");
     let mut log = claude.record("user", json!({"role": "user", "content": "plum-pie"}));
@@ -229,16 +229,8 @@ fn a_first_report_that_is_killed_leaves_no_prompt_behind() {
             &claude.response(json!({"type": "text", "text": "word ".repeat(100)}), "end_turn", 5);
     }
     claude.write(log);
-    let mut report = sandbox.start("usage", "");
-    let has_scratch_open = |pid: u32| {
-        let open = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        open.filter_map(|fd| fd.path().read_link().ok())
-            .any(|it| it.to_string_lossy().ends_with("sessions.db (deleted)"))
-    };
-    while report.is_running() && !has_scratch_open(report.child().id()) {}
-    assert!(report.is_running() || !cfg!(target_os = "linux"));
-    drop(report);
+    sandbox.ok("usage");
+    assert!(holds_anywhere(&sandbox.state_dir(), "plum-pie"));
+    sandbox.ok("prune --session s --no-sync");
     assert!(!holds_anywhere(&sandbox.state_dir(), "plum-pie"));
-    let entries = std::fs::read_dir(sandbox.state_dir()).unwrap().flatten();
-    assert_eq!(entries.filter(|it| it.path().join("sessions.db").exists()).count(), 0);
 }
