@@ -67,6 +67,6 @@ impl Parsed {
         let prices = Prices::default();
         self.events.iter().for_each(|envelope| state.fold(envelope, &prices));
         let now = state.last_active_at();
-        snapshot(&Family { state, children: Vec::new() }, &Policy::default(), now)
+        snapshot(&Family::new(state, Vec::new()), &Policy::default(), now)
     }
 }

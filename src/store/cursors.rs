@@ -62,6 +62,11 @@ impl Cursors<'_> {
         )
     }
 
+    pub fn has_stamp(&self, path: &Path, stamp: LogStamp) -> Result<bool> {
+        let sql = "SELECT 1 FROM cursors WHERE path = ? AND size = ? AND modified = ?";
+        Ok(self.0.one(sql, params![key(path), stamp.size, stamp.modified], |_| Ok(()))?.is_some())
+    }
+
     /// Every log's stamp. One scan takes less than asking for each.
     pub fn stamps(&self) -> Result<Stamps> {
         let stamps = self.0.all("SELECT path, size, modified FROM cursors", [], |row| {

@@ -8,7 +8,7 @@ use super::database::to_bytes;
 use super::{EventFilter, SessionKey, Store, TraceKey, UsageBuffer};
 use crate::error::{Error, Result};
 use crate::model::event::{Envelope, Timestamp};
-use crate::model::health::{Family, State, TraceSummary, fold_with_trace};
+use crate::model::health::{Family, Finished, State, TraceSummary, fold_with_trace};
 use crate::model::pricing::Prices;
 use crate::model::text::head;
 
@@ -233,9 +233,10 @@ impl Store {
             sql,
             params![self.fold_tag, state.life.live_pid_file(), state.is_watched(), row.key.0],
         )?;
+        let summary = Finished::of(state).as_ref().map(to_bytes).transpose()?;
         self.db.run(
-            "UPDATE sessions SET trace = ? WHERE id = ?",
-            params![row.trace.map(|it| it.0), row.key.0],
+            "UPDATE sessions SET trace = ?, summary = ? WHERE id = ?",
+            params![row.trace.map(|it| it.0), summary, row.key.0],
         )?;
         self.save_fold(row.key, state)?;
         self.save_listing(row.key, state)?;
@@ -311,7 +312,27 @@ impl Store {
             .iter()
             .map(|child| self.family(child))
             .collect::<Result<_>>()?;
-        Ok(Family { state: self.state(row)?, children })
+        Ok(Family::new(self.state(row)?, children))
+    }
+
+    /// The same with the subagents that have finished by `now` only summed up, which is enough for a verdict.
+    pub fn family_for_gate(&self, row: &SessionRow, now: Timestamp) -> Result<Family> {
+        let sql = "SELECT id, iif(fold_tag = ?2 AND NOT EXISTS (SELECT 1 FROM sessions WHERE parent = s.id), summary, NULL) \
+                   FROM sessions s WHERE parent = ?1 ORDER BY active_at, session_id";
+        let mut family = Family::new(self.state(row)?, Vec::new());
+        let mut others = Vec::new();
+        self.db.each(sql, [row.key.0, self.fold_tag], |child| {
+            let summary = child.get_ref(1)?.as_blob_or_null()?;
+            match summary.and_then(|it| postcard::from_bytes::<(Timestamp, Finished)>(it).ok()) {
+                Some((since, finished)) if since <= now => family.finished.add(&finished),
+                _ => others.push(SessionKey(child.get(0)?)),
+            }
+            Ok(())
+        })?;
+        for key in others {
+            family.children.push(self.family_for_gate(&self.session_by_key(key)?, now)?);
+        }
+        Ok(family)
     }
 
     /// The family as it was when event `seq` had just been stored.
@@ -325,6 +346,6 @@ impl Store {
         let mut state = self.replay(row, seq)?.state;
         self.locate(&mut state)?;
         self.recall_slow_calls(row.key, &mut state)?;
-        Ok(Family { state, children })
+        Ok(Family::new(state, children))
     }
 }

@@ -32,11 +32,24 @@ pub struct SessionView {
 
 impl SessionView {
     pub fn read(context: &Context, session: SessionKey) -> Result<Self> {
+        Self::read_with(context, session, &|row, _| context.store.family(row))
+    }
+
+    /// It has the same breaches, but no state of a subagent that has finished.
+    pub fn for_gate(context: &Context, session: SessionKey) -> Result<Self> {
+        Self::read_with(context, session, &|row, now| context.store.family_for_gate(row, now))
+    }
+
+    fn read_with(
+        context: &Context,
+        session: SessionKey,
+        family_of: &dyn Fn(&SessionRow, Timestamp) -> Result<Family>,
+    ) -> Result<Self> {
         let store = &context.store;
         store.read(|| {
             let row = store.root_of(store.session_by_key(session)?)?;
-            let family = store.family(&row)?;
             let now = context.now();
+            let family = family_of(&row, now)?;
             let policy = context.policy(&family)?;
             let breaches = verdict(&family, &policy, now);
             Ok(Self {

@@ -66,9 +66,10 @@ impl<'a> GateRequest<'a> {
 }
 
 /// Evaluates the session, acts on its breaches, and waits for as long as it is held.
-pub fn pass(context: &Context, visit: &GateRequest<'_>) -> Result<Passage> {
+/// `seen` is a view that the caller has only just read.
+pub fn drive_gate(context: &Context, visit: &GateRequest<'_>, seen: Option<SessionView>) -> Result<Passage> {
     let mut gate = Gate::new(visit.arrival, visit.waiter);
-    let mut driver = Driver::new(context, visit)?;
+    let mut driver = Driver::new(context, visit, seen)?;
     let mut next = gate.next(driver.situation());
     loop {
         let outcome = match next {
@@ -124,14 +125,16 @@ struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    fn new(context: &'a Context, visit: &'a GateRequest<'a>) -> Result<Self> {
-        notice_sleep(context)?;
-        let case = SessionView::read(context, visit.session)?;
+    fn new(context: &'a Context, visit: &'a GateRequest<'a>, seen: Option<SessionView>) -> Result<Self> {
+        if seen.is_none() {
+ notice_sleep(context)?;
+}
+        let case = seen.map_or_else(|| SessionView::for_gate(context, visit.session), Ok)?;
         Ok(Self { context, visit, case, objection: None, told: None, waiting: None, fault: None })
     }
 
     fn read(&self) -> Result<SessionView> {
-        SessionView::read(self.context, self.visit.session)
+        SessionView::for_gate(self.context, self.visit.session)
     }
 
     fn look(&mut self) -> Result<Input> {

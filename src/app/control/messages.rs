@@ -146,7 +146,8 @@ pub fn mailbox(context: &Context, row: &SessionRow) -> Result<Option<SessionKey>
         return Ok(Some(row.key));
     }
     let root = context.store.root_of(row.clone())?;
-    Ok((context.store.family(&root)?.conversation().id == row.id).then_some(root.key))
+    let family = context.store.family_for_gate(&root, context.now())?;
+    Ok((family.conversation().id == row.id).then_some(root.key))
 }
 
 /// The same as [`deliver`], for the session that a hook names.

@@ -38,7 +38,7 @@ pub use case::SessionView;
 pub use checkpoint::{Branch, branch, checkpoint};
 pub use decide::{Approval, answer, approve, deny, deny_and_continue, settle};
 pub use enforce::{apply_policy, check_in_background};
-pub use gate::{GateRequest, enrol, let_go, pass};
+pub use gate::{GateRequest, drive_gate, enrol, let_go};
 pub use grants::{Grant, grants};
 pub use keeping::place;
 pub use pause::{Resumption, cancel, pause, pause_all, resume, resume_all};

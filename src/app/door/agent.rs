@@ -97,12 +97,12 @@ impl Command for PassGate {
     fn carry_out(self, call: &Call<'_>) -> Result<Passed> {
         let Setup { paths, environment, fixed_now, .. } = call.setup();
         if fixed_now.is_some() {
-            return self.pass(call);
+            return self.ask_gate(call);
         }
         let patience = patience_with_lock().min(self.timeout.unwrap_or(Duration::MAX));
         let outcome = try_to_check(
             Instant::now() + patience,
-            || self.pass(call),
+            || self.ask_gate(call),
             |fault| self.fallback(fault, paths, environment),
         );
         match outcome {
@@ -114,7 +114,7 @@ impl Command for PassGate {
 }
 
 impl PassGate {
-    fn pass(&self, call: &Call<'_>) -> Result<Passed> {
+    fn ask_gate(&self, call: &Call<'_>) -> Result<Passed> {
         let row = call.session(&self.session)?;
         let on_hold = |request: &Request| {
             call.tell(Notice::Held(Box::new(request.clone())));
@@ -125,7 +125,7 @@ impl PassGate {
             ..GateRequest::cooperative(row.key, &on_hold)
         };
         Ok(Passed {
-            passage: control::pass(call.context()?, &request)?,
+            passage: control::drive_gate(call.context()?, &request, None)?,
             session_id: row.id,
             fault: None,
         })

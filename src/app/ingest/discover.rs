@@ -28,6 +28,21 @@ impl Log {
     pub fn new(path: &Path, source: &'static dyn Source) -> Self {
         Self { path: path.canonicalize().unwrap_or_else(|_| path.to_owned()), source }
     }
+
+    /// The same for many. Those of one folder, such as a session's subagents, cost one look at it.
+    pub fn all(paths: &[PathBuf], source: &'static dyn Source) -> Vec<Self> {
+        let mut logs = Vec::new();
+        for neighbours in paths.chunk_by(|a, b| a.parent() == b.parent()) {
+            if let [only] = neighbours {
+                logs.push(Self::new(only, source));
+                continue;
+            }
+            let folder = Self::new(neighbours[0].parent().unwrap_or(Path::new("")), source).path;
+            let names = neighbours.iter().filter_map(|path| path.file_name());
+            logs.extend(names.map(|name| Self { path: folder.join(name), source }));
+        }
+        logs
+    }
 }
 
 #[derive(Default)]

@@ -35,8 +35,8 @@ pub fn changed<'a>(logs: &'a [Log], cursors: &Cursors<'_>) -> Result<(Vec<LogJob
             continue;
         };
         let stamp = log_reader::stamp_of(log, &metadata);
-        let cursor = cursors.get(&log.path)?;
-        if cursor.as_ref().is_none_or(|cursor| cursor.stamp != stamp) {
+        if !cursors.has_stamp(&log.path, stamp)? {
+            let cursor = cursors.get(&log.path)?;
             bytes += log_reader::unread_bytes(cursor.as_ref(), metadata.len());
             jobs.push((stamp.modified, LogJob { log, cursor }));
         }

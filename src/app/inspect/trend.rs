@@ -77,7 +77,7 @@ impl Walk<'_> {
 }
 
 fn unstarted(row: &SessionRow) -> Family {
-    Family { state: State::new(&row.id), children: Vec::new() }
+    Family::new(State::new(&row.id), Vec::new())
 }
 
 /// It reads each event once.

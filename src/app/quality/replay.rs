@@ -68,7 +68,7 @@ fn gather(
         .map(|(at, child)| gather(store, child, [&path[..], &[at]].concat(), members));
     let children = each.collect::<Result<_>>()?;
     members.push(Member { key: row.key, path, page: VecDeque::new(), fetched: Some(0) });
-    Ok(Family { state: State::terse(&row.id), children })
+    Ok(Family::new(State::terse(&row.id), children))
 }
 
 /// Plays a top-level session with its subagents until `visit` breaks.

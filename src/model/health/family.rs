@@ -1,6 +1,7 @@
 //! A session with its subagents, which share its budget and are held with it.
 
 use super::about::About;
+use super::finished::Finished;
 use super::spend::Spend;
 use super::state::State;
 use super::work::{Changes, Check, RiskyAction, Work};
@@ -13,6 +14,8 @@ use crate::model::text::figures::counted;
 pub struct Family {
     pub state: State,
     pub children: Vec<Family>,
+    /// The subagents that `children` leaves out. There are none, except as the gate reads a family.
+    pub finished: Finished,
 }
 
 /// The calls of a session that was allowed to change nothing.
@@ -36,6 +39,10 @@ impl Refusals {
 }
 
 impl Family {
+    pub fn new(state: State, children: Vec<Self>) -> Self {
+        Self { state, children, finished: Finished::default() }
+    }
+
     /// The session itself first, then every descendant.
     pub fn members(&self) -> Vec<&State> {
         let descendants = self.children.iter().flat_map(Self::members);
@@ -92,7 +99,7 @@ impl Family {
         let count = |child: &Self| {
             child.subagents() + u64::from(!is_run || child.state.about.resume_command.is_none())
         };
-        self.children.iter().map(count).sum()
+        self.finished.count + self.children.iter().map(count).sum::<u64>()
     }
 
     /// The latest of these kinds, by the session or a subagent.
@@ -132,9 +139,10 @@ impl Family {
     }
 
     pub fn spend(&self) -> Spend {
-        let mut spend = Spend::default();
-        for member in self.members() {
-            spend.merge(member.spend());
+        let mut spend = self.state.spend().clone();
+        spend.merge(&self.finished.spend);
+        for child in &self.children {
+            spend.merge(&child.spend());
         }
         spend
     }
@@ -149,6 +157,6 @@ impl Family {
         self.children
             .iter()
             .map(Self::last_active_at)
-            .fold(self.state.last_active_at(), Timestamp::max)
+            .fold(self.state.last_active_at().max(self.finished.last_active_at), Timestamp::max)
     }
 }

@@ -9,7 +9,7 @@ use crate::model::event::{Presence, Status, Timestamp};
 /// Past this, a turn whose process cannot be seen is abandoned, and the rest is not runtime.
 pub const LONGEST_SILENCE_MS: u64 = 60 * 60_000;
 /// Some logs never mark the end of a turn: words with no call, then this much silence, end it.
-const REPLY_SETTLES_MS: u64 = 5 * 60_000;
+pub const REPLY_SETTLES_MS: u64 = 5 * 60_000;
 
 /// Two processes' clocks may differ by this much.
 const CLOCK_SLACK_MS: u64 = 1000;

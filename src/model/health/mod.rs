@@ -9,6 +9,7 @@ mod breach;
 mod calls;
 mod checked;
 mod family;
+mod finished;
 pub mod flags;
 pub mod gate;
 mod hold_state;
@@ -40,6 +41,7 @@ mod work;
 mod written;
 
 pub use breach::Breach;
+pub use finished::Finished;
 pub use family::Family;
 pub use flags::{FlagCode, RiskFlag, Severity, flag_codes};
 pub use hold_state::HoldState;

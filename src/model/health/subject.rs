@@ -83,7 +83,12 @@ impl<'a> Subject<'a> {
             status == Status::Idle && may_wait_for_them && children.iter().any(is_at_work);
         let status = if is_delegating { Status::Running } else { status };
         let own_runtime = state.life.worked_ms(now, state.is_working() && own_status.is_working());
+        let finished = &family.finished;
+        let own_runtime = own_runtime.max(finished.longest_runtime_ms);
         let mut total = state.spend().total();
+        if !finished.spend.models.is_empty() {
+            total.add(&finished.spend.total());
+        }
         for child in children.iter() {
             total.add(&child.total);
         }
@@ -104,7 +109,7 @@ impl<'a> Subject<'a> {
             spend_seq: children
                 .iter()
                 .map(|child| child.spend_seq)
-                .fold(state.spend().seq, i64::max),
+                .fold(state.spend().seq.max(finished.spend.seq), i64::max),
             runtime_ms: children.iter().map(|child| child.runtime_ms).fold(own_runtime, u64::max),
             is_subagent,
             children,

@@ -76,7 +76,7 @@ impl<'a> Visit<'a> {
     ) -> Result<Self> {
         let context = setup.open()?;
         context.store.close_quickly()?;
-        let logs: Vec<_> = call.logs.iter().map(|path| Log::new(path, source)).collect();
+        let logs = Log::all(&call.logs, source);
         let is_tool = matches!(call.point, Point::Tool(_));
         while is_tool
             && hooks.log_lacks_response(call)
@@ -210,12 +210,14 @@ impl<'a> Visit<'a> {
             }
             Point::Permission { call, dialog } => return self.relay(call, *dialog),
             Point::TurnEnd { .. } | Point::Passing | Point::Idle | Point::Exit => {
-                return self.pass_by().map(|()| None);
+                return self.observe().map(|()| None);
             }
         };
-        self.has_notice.set(control::notice::is_due(&self.measure(arrival)?));
+        let case = self.measure(arrival)?;
+        self.has_notice.set(control::notice::is_due(&case));
+        let mut seen = Some(case);
         loop {
-            let reason = match self.pass(arrival)? {
+            let reason = match self.ask_gate(arrival, seen.take())? {
                 Passage::Open => match arrival {
                     GatePoint::Tool(call) => return self.offer_question(call),
                     _ => return Ok(None),
@@ -275,7 +277,7 @@ impl<'a> Visit<'a> {
     /// A subagent's turns lie within its parent's.
     fn follow_turn(&self, moment: Moment<'_>) {
         let is_conversation = |case: SessionView| case.family.conversation().id == self.row.id;
-        if self.row.parent.is_none() || self.view().is_ok_and(is_conversation) {
+        if self.row.parent.is_none() || self.gate_view().is_ok_and(is_conversation) {
             self.follow(moment);
         }
     }
@@ -295,7 +297,7 @@ impl<'a> Visit<'a> {
 
     /// Sees to it that the latest response is counted, or that its absence is.
     fn measure(&self, arrival: GatePoint<'_>) -> Result<SessionView> {
-        let mut case = self.view()?;
+        let mut case = self.gate_view()?;
         if matches!(arrival, GatePoint::Prompt(_)) || !can_stop_spending(&case) {
             return Ok(case);
         }
@@ -317,7 +319,7 @@ impl<'a> Visit<'a> {
         {
             std::thread::sleep(Duration::from_millis(15));
             catch_up(&self.context, &self.logs)?;
-            case = self.view()?;
+            case = self.gate_view()?;
         }
         let has_no_usage = !case.family.spend().total().is_counted()
             && case.policy.own_limits().any(Setting::needs_usage);
@@ -327,6 +329,7 @@ impl<'a> Visit<'a> {
         {
             let visit = GateVisit { unmeasured: Some(true), ..GateVisit::default() };
             act(&self.context, self.row.key, |_, ledger| ledger.note_gate(visit))?;
+            case = self.gate_view()?;
         }
         Ok(case)
     }
@@ -341,13 +344,18 @@ impl<'a> Visit<'a> {
         SessionView::read(&self.context, self.row.key)
     }
 
+    fn gate_view(&self) -> Result<SessionView> {
+        SessionView::for_gate(&self.context, self.row.key)
+    }
+
     fn state(&self) -> Result<State> {
         self.context.store.state(&self.row)
     }
 
-    fn pass_by(&self) -> Result<()> {
+    /// For a point at which the agent cannot be held.
+    fn observe(&self) -> Result<()> {
         let context = &self.context;
-        let case = self.view()?;
+        let case = self.gate_view()?;
         control::enrol(context, &case, Control::Gated)?;
         // Some agents take words for the model only after a call.
         self.has_notice.set(self.call.point == Point::Passing && control::notice::is_due(&case));
@@ -399,7 +407,7 @@ impl<'a> Visit<'a> {
             .saturating_sub(self.started.elapsed())
     }
 
-    fn pass(&self, arrival: GatePoint<'_>) -> Result<Passage> {
+    fn ask_gate(&self, arrival: GatePoint<'_>, seen: Option<SessionView>) -> Result<Passage> {
         let watch = Cell::new(None);
         let on_hold = |request: &Request| {
             self.start_waiting();
@@ -434,7 +442,7 @@ impl<'a> Visit<'a> {
         } else {
             Waiter::Hook
         };
-        control::pass(
+        control::drive_gate(
             &self.context,
             &GateRequest {
                 session,
@@ -446,6 +454,7 @@ impl<'a> Visit<'a> {
                 is_cancelled: &|| self.is_cancelled(),
                 terminal,
             },
+            seen,
         )
     }
 

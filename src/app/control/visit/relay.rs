@@ -82,7 +82,7 @@ impl Visit<'_> {
         let is_dialog_shown = dialog == Dialog::Shown;
         let context = &self.context;
         let has_cockpit = || context.store.is_locked(LockName::Cockpit);
-        self.pass_by()?;
+        self.observe()?;
         // With nobody at its terminal the agent refuses by itself, and must not be kept waiting.
         if !self.is_attended()? || !context.may_enforce() || !is_dialog_shown && !has_cockpit()? {
             return Ok(None);

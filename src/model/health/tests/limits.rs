@@ -144,3 +144,30 @@ fn the_state_stays_small_however_long_the_run() {
     };
     assert!(size(3000) < size(300) * 5 / 4);
 }
+
+#[test]
+fn finished_subagents_give_the_same_verdict_when_they_are_only_summed_up() {
+    use crate::model::health::{Family, Finished, verdict};
+
+    let helper = |tokens, seconds| {
+        let run = Run { origin: Origin::Log, ..Run::under("") };
+        run.send("turn_start", json!({})).wait(seconds).spends(tokens, 1.0)
+    };
+    let done = helper(60, 600).send("turn_end", json!({}));
+    let silent = helper(50, 5);
+    let mut run = Run::under(
+        "max_total_tokens = 100\nmax_cost_usd = 2\nmax_subagents = 1\nmax_runtime_minutes = 9",
+    );
+    run = run.send("turn_start", json!({})).send("turn_end", json!({})).wait(7200);
+    let mut summed = Family::new(run.state.clone(), Vec::new());
+    let mut whole = summed.clone();
+    for (child, quiet_minutes) in [(done, 0), (silent, 60)] {
+        let (since, finished) = Finished::of(&child.state).unwrap();
+        assert_eq!(since.millis_since(child.now), quiet_minutes * 60_000);
+        summed.finished.add(&finished);
+        whole.children.push(Family::new(child.state, Vec::new()));
+    }
+    let breaches = verdict(&whole, &run.policy, run.now);
+    assert!(breaches.len() >= 4, "{breaches:?}");
+    assert_eq!(verdict(&summed, &run.policy, run.now), breaches);
+}

@@ -104,7 +104,7 @@ impl Run {
     }
 
     fn starts_subagents(mut self, count: usize) -> Self {
-        self.children = vec![Family { state: State::new("helper"), children: Vec::new() }; count];
+        self.children = vec![Family::new(State::new("helper"), Vec::new()); count];
         self.send("turn_start", json!({}))
     }
 
@@ -128,7 +128,7 @@ impl Run {
 
     fn health(&self) -> Snapshot {
         snapshot(
-            &Family { state: self.state.clone(), children: self.children.clone() },
+            &Family::new(self.state.clone(), self.children.clone()),
             &self.policy,
             self.now,
         )

@@ -118,7 +118,7 @@ impl Agents {
     /// Comes to the gate, and does not wait there.
     pub fn knock(&self, session: &str) {
         let key = self.0.store().find_session(session).unwrap().key;
-        let _ = control::pass(&self.0, &GateRequest::cooperative(key, &|_| Some(Duration::ZERO)))
+        let _ = control::drive_gate(&self.0, &GateRequest::cooperative(key, &|_| Some(Duration::ZERO)), None)
             .unwrap();
     }
 
