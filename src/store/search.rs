@@ -1,5 +1,7 @@
 //! The search index in `content.db`.
 
+use std::ops::Range;
+
 use rusqlite::params;
 use serde_json::Value;
 
@@ -9,6 +11,8 @@ use super::{Content, SessionKey, Store};
 use crate::error::Result;
 use crate::model::event::{BodyHash, Timestamp};
 
+const SEQS_AT_ONCE: usize = 4096;
+
 /// The last event and the last body that are in the index.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Indexed {
@@ -16,7 +20,7 @@ pub struct Indexed {
     pub received_at: Timestamp,
     pub body: i64,
     /// How often it has been emptied. Words that were read before that may be of deleted text.
-    clearings: i64,
+    pub clearings: i64,
 }
 
 impl Content {
@@ -82,13 +86,14 @@ impl Content {
         Ok(())
     }
 
-    /// Empties the index, which then fills again from what is still stored. Whatever deletes events
+    /// Empties the index and the memos, which then fill again from what is still stored. Whatever deletes events
     /// or bodies must call it in the same write: their words are in it, and a body's id is used again.
     pub fn clear_index(&self) -> Result<()> {
         let steps = [
             "INSERT INTO event_words (event_words) VALUES ('delete-all')",
             "INSERT INTO body_words (body_words) VALUES ('delete-all')",
             "DELETE FROM body_uses",
+            "DELETE FROM memos",
             "UPDATE indexed SET seq = 0, received_at = 0, body = 0, clearings = clearings + 1",
         ];
         for sql in steps {
@@ -109,28 +114,45 @@ impl Content {
 
 /// An event that may hold what is looked for.
 #[derive(Clone)]
-pub struct Candidate {
+pub struct Candidate<K> {
     pub seq: i64,
     pub session: SessionKey,
-    pub kind: String,
+    pub ts: Timestamp,
+    pub kind: K,
 }
 
 impl Store {
-    /// Those of `seqs`, or of all events, that are stored. The latest come first.
-    pub fn latest_among(
+    /// Those of `seqs`, or of all events, that are stored and lie in `period`. The latest come first.
+    pub fn latest_among<K>(
         &self,
-        seqs: Option<&[i64]>,
-        since: Timestamp,
-        until: Timestamp,
-    ) -> Result<Vec<Candidate>> {
-        let read = |row: &rusqlite::Row| {
-            Ok(Candidate { seq: row.get(0)?, session: SessionKey(row.get(1)?), kind: row.get(2)? })
+        seqs: Option<Vec<i64>>,
+        period: Range<Timestamp>,
+        kind_of: fn(&str) -> K,
+    ) -> Result<Vec<Candidate<K>>> {
+        let mut found = Vec::new();
+        let mut take = |row: &rusqlite::Row| {
+            let ts = row.get(2)?;
+            if period.contains(&ts) {
+                let kind = kind_of(row.get_ref(3)?.as_str()?);
+                found.push(Candidate {
+                    seq: row.get(0)?,
+                    session: SessionKey(row.get(1)?),
+                    ts,
+                    kind,
+                });
+            }
+            Ok(())
         };
-        let among =
-            if seqs.is_some() { "seq IN (SELECT value FROM json_each(?1))" } else { "?1 IS NULL" };
-        let sql = format!(
-            "SELECT seq, session, type FROM session_events WHERE {among} AND ts >= ?2 AND ts < ?3 ORDER BY ts DESC, seq DESC"
-        );
-        self.db.all(&sql, params![seqs.map(|seqs| to_json(&seqs)).transpose()?, since, until], read)
+        self.scan(|| {
+            let Some(mut seqs) = seqs else {
+                return self.db.each("SELECT seq, session, ts, type FROM session_events", [], take);
+            };
+            seqs.sort();
+            seqs.dedup();
+            let sql = "SELECT seq, session, ts, e.type FROM json_each(?) CROSS JOIN session_events e ON seq = value";
+            seqs.chunks(SEQS_AT_ONCE).try_for_each(|some| self.db.each(sql, [to_json(&some)?], &mut take))
+        })?;
+        found.sort_by_key(|it| std::cmp::Reverse((it.ts, it.seq)));
+        Ok(found)
     }
 }

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,13 +11,17 @@ use super::filter::Filter;
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::Timestamp;
-use crate::model::text::terms::{Terms, words};
-use crate::store::{Candidate, ListedSession, SessionKey, SessionRow, TakenBack};
+use crate::model::text::terms::Terms;
+use crate::store::{self, ListedSession, SessionKey, SessionRow, TakenBack};
 
 const BYTES_BEFORE: usize = 24;
 const BYTES_AFTER: usize = 200;
+/// After a word, where another is far off.
+const BYTES_BETWEEN: usize = 24;
 /// This many of a conversation's matches are shown.
 const SHOWN_MATCHES: usize = 6;
+
+type Candidate = store::Candidate<Weight>;
 
 pub struct Search<'a> {
     /// Its words are looked for in events that lie within its dates. The rest of it picks the sessions.
@@ -45,6 +50,9 @@ pub struct Hit {
     /// A later rewind took it out of the conversation.
     #[serde(default)]
     pub rewound: bool,
+    /// The start and end, in bytes, of every word that was found in those three together.
+    #[serde(default)]
+    pub marks: Vec<(usize, usize)>,
 }
 
 /// A top-level session that holds the text, itself or in a subagent.
@@ -79,8 +87,11 @@ pub struct SearchResults {
 
 /// What is said to a subagent, or by one, is a tool's business.
 fn weight(candidate: &Candidate, root: SessionKey) -> Weight {
-    match candidate.kind.as_str() {
-        _ if candidate.session != root => Weight::Work,
+    if candidate.session == root { candidate.kind } else { Weight::Work }
+}
+
+fn weight_of_type(name: &str) -> Weight {
+    match name {
         "turn_start" | "interjection" => Weight::Prompt,
         "session" | "session_state" => Weight::Title,
         "response" | "token" | "turn_end" | "completed" | "plan_artifact" => Weight::Answer,
@@ -124,11 +135,10 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
     let listings: HashMap<_, _> =
         scope.listings(context)?.into_iter().map(|it| (it.key, it)).collect();
     // The index knows plain words exactly. Anything else is checked against the text itself.
-    let is_exact =
-        search.filter.words.iter().flat_map(|it| it.split_whitespace()).all(is_plain_word);
+    let is_exact = terms.are_known_to_the_index();
     let mut rewinds = TakenBack::default();
     let mut by_root = HashMap::<SessionKey, Vec<Candidate>>::new();
-    for (root, candidate) in candidates(context, search, &text)? {
+    for (root, candidate) in candidates(context, search, &terms)? {
         let Some(listing) = listings.get(&root) else { continue };
         if !(search.is_wanted)() {
             break;
@@ -163,18 +173,14 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
     Ok(found)
 }
 
-fn is_plain_word(word: &str) -> bool {
-    word.len() <= 16 && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
-}
-
 /// The latest first, each with its top-level session.
 fn candidates(
     context: &Context,
     search: &Search<'_>,
-    text: &str,
+    terms: &Terms,
 ) -> Result<Vec<(SessionKey, Candidate)>> {
     let store = &context.store;
-    let stems = words(text);
+    let stems = terms.stems();
     let stems: Vec<_> = stems.split_ascii_whitespace().collect();
     // Punctuation is not indexed, so text that is nothing else is looked for in every event.
     let seqs = if stems.is_empty() { None } else { Some(context.content()?.events_with(&stems)?) };
@@ -183,7 +189,7 @@ fn candidates(
     let family = search.session.clone().map(|row| store.family_rows(row)).transpose()?;
     let mut roots = HashMap::new();
     let mut found = Vec::new();
-    for candidate in store.latest_among(seqs.as_deref(), since, until)? {
+    for candidate in store.latest_among(seqs, since..until, weight_of_type)? {
         if family.as_ref().is_some_and(|rows| rows.iter().all(|row| row.key != candidate.session)) {
             continue;
         }
@@ -233,25 +239,45 @@ fn hit_in(
     let Some(mut envelope) = super::whole_event(context, seq)? else { return Ok(None) };
     rewinds.mark(&context.store, std::slice::from_mut(&mut envelope))?;
     let text = envelope.event.prose();
-    let flat = |part: &str| part.replace(['\n', '\r', '\t'], " ");
-    Ok(terms.find(&text).map(|place| {
-        let start = text.ceil_char_boundary(place.start.saturating_sub(BYTES_BEFORE));
-        let end = text.floor_char_boundary(place.end + BYTES_AFTER);
-        Hit {
-            title: None,
-            host: None,
-            seq,
-            ts: envelope.ts,
-            rewound: envelope.event.kind.is_rewound(),
-            kind: envelope.event.type_name().to_owned(),
-            before: [if start > 0 { "…" } else { "" }, &flat(&text[start..place.start])].concat(),
-            after: [
-                flat(&text[place.end..end]).trim_end(),
-                if end < text.len() { "…" } else { "" },
-            ]
-            .concat(),
-            matched: text[place].to_owned(),
-            session_id: envelope.event.session_id,
-        }
+    let Some(places) = terms.find(&text) else { return Ok(None) };
+    let [before, matched, after] = snippet(&text, &places);
+    let marks = terms.marks(&[&*before, &matched, &after].concat());
+    Ok(Some(Hit {
+        title: None,
+        host: None,
+        seq,
+        ts: envelope.ts,
+        rewound: envelope.event.kind.is_rewound(),
+        kind: envelope.event.type_name().to_owned(),
+        marks: marks.into_iter().map(|mark| (mark.start, mark.end)).collect(),
+        before,
+        matched,
+        after,
+        session_id: envelope.event.session_id,
     }))
+}
+
+/// What is before the first place, that place, and what follows with every other place in it.
+fn snippet(text: &str, places: &[Range<usize>]) -> [String; 3] {
+    let Some((first, others)) = places.split_first() else { return Default::default() };
+    let lead_of =
+        |place: &Range<usize>| text.ceil_char_boundary(place.start.saturating_sub(BYTES_BEFORE));
+    let start = lead_of(first);
+    let before = [if start > 0 { "…" } else { "" }, &text[start..first.start]].concat();
+    let mut after = String::new();
+    let mut done = first.end;
+    for place in others {
+        let gap_start = text.floor_char_boundary(done + BYTES_BETWEEN);
+        if gap_start < lead_of(place) {
+            after.extend([&text[done..gap_start], " … "]);
+            done = lead_of(place);
+        }
+        let end = place.end.max(done);
+        after += &text[done..end];
+        done = end;
+    }
+    let end =
+        text.floor_char_boundary(done + BYTES_AFTER.saturating_sub(after.len()).max(BYTES_BETWEEN));
+    after.extend([text[done..end].trim_end(), if end < text.len() { "…" } else { "" }]);
+    [&before, &text[first.clone()], &after].map(|part| part.replace(['\n', '\r', '\t'], " "))
 }

@@ -1,6 +1,7 @@
 //! Pure helpers for text that came from outside, and for figures shown to people.
 
 pub mod figures;
+mod folding;
 pub mod fuzzy;
 pub mod markdown;
 pub mod paths;

@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use super::folding::Folded;
 use super::runs::{is_letter_or_digit, runs};
 
 /// A longer word, such as a hash, is indexed by its start.
 const LONGEST_WORD_BYTES: usize = 24;
+/// A longer word is encoded data, whose capitals mean nothing.
+const LONGEST_IDENTIFIER_BYTES: usize = 64;
 
 /// Symbols, and the scripts that put no spaces between words, are indexed a character at a time.
 fn stands_alone(c: char) -> bool {
@@ -44,70 +47,206 @@ impl Seen {
     }
 }
 
-/// The words of `text` in lower case, with spaces between them and most repeats left out.
+/// Where each part of an identifier starts, bar the first: `Order` in `loadOrder`, `Server` in `HTTPServer`.
+fn parts_of(word: &str) -> impl Iterator<Item = usize> {
+    let bytes = word.as_bytes();
+    let end = if bytes.len() <= LONGEST_IDENTIFIER_BYTES { bytes.len() } else { 0 };
+    (1..end).filter(move |at| {
+        let starts_lower_case = || bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+        bytes[*at].is_ascii_uppercase()
+            && (bytes[at - 1].is_ascii_lowercase() || starts_lower_case())
+    })
+}
+
+/// A part of an identifier is kept with all that follows it, so that `orderBy` finds `loadOrderByCode`.
+fn add_word(word: &str, words: &mut String) {
+    let mut add = |word: &str| {
+        words.push_str(&word[..word.ceil_char_boundary(LONGEST_WORD_BYTES)]);
+        words.push(' ');
+    };
+    add(word);
+    for start in parts_of(word) {
+        add(&word[start..]);
+    }
+}
+
+/// Takes a run of letters and symbols that is not all ASCII.
+fn add_mixed(run: &str, words: &mut String) {
+    let text = Folded::new(run).text;
+    let mut found = String::new();
+    let mut start = 0;
+    let mut last_alone = ' ';
+    for (at, letter) in text.char_indices().filter(|(_, letter)| !joins_words(*letter)) {
+        if start < at {
+            add_word(&text[start..at], &mut found);
+        }
+        start = at + letter.len_utf8();
+        if stands_alone(letter) && std::mem::replace(&mut last_alone, letter) != letter {
+            found.extend([letter, ' ']);
+        }
+    }
+    if start < text.len() {
+        add_word(&text[start..], &mut found);
+    }
+    words.extend(found.chars().map(lowered));
+}
+
+/// The words of `text` in lower case and without accents, with spaces between them and most repeats left out.
 pub fn words(text: &str) -> String {
-    let mut padded = [text, "                "].concat();
-    padded.make_ascii_lowercase();
+    let padded = [text, "                "].concat();
     let mut seen = Seen(vec![0; (text.len() / 4).next_power_of_two().min(1024)]);
     let mut words = String::with_capacity(text.len().min(1024) + 1);
     for run in runs(padded.as_bytes(), |byte| is_letter_or_digit(byte) | (byte > 127)) {
         if seen.is_repeat(&padded, &run) {
             continue;
         }
-        let whole = &padded[run.clone()];
-        if whole.is_ascii() {
-            words.push_str(&whole[..whole.len().min(LONGEST_WORD_BYTES)]);
-            words.push(' ');
-            continue;
-        }
-        let mut add = |part: Range<usize>| {
-            if !part.is_empty() && (part == run || !seen.is_repeat(&padded, &part)) {
-                let word = &padded[part];
-                words.extend(
-                    word[..word.ceil_char_boundary(LONGEST_WORD_BYTES)].chars().map(lowered),
-                );
-                words.push(' ');
-            }
-        };
-        let mut start = run.start;
-        for (at, c) in whole.char_indices().filter(|(_, c)| !joins_words(*c)) {
-            let at = run.start + at;
-            add(start..at);
-            start = at + c.len_utf8();
-            if stands_alone(c) {
-                add(at..start);
-            }
-        }
-        add(start..run.end);
+        let run = &padded[run];
+        if run.is_ascii() { add_word(run, &mut words) } else { add_mixed(run, &mut words) }
     }
+    words.make_ascii_lowercase();
     words
 }
 
-/// What the user typed. No character in it has a special meaning.
-pub struct Terms(Vec<String>);
+/// A word, or words that must follow each other.
+struct Term {
+    words: Vec<String>,
+    /// It was in quotes, so its last word must end where it does.
+    is_phrase: bool,
+}
+
+/// What the user typed. Only quotes around whole words have a special meaning.
+pub struct Terms(Vec<Term>);
+
+/// A text as it is looked in.
+struct Haystack<'a> {
+    folded: Folded<'a>,
+    lower: String,
+}
+
+impl<'a> Haystack<'a> {
+    fn new(text: &'a str) -> Self {
+        let folded = Folded::new(text);
+        let lower = match folded.text.is_ascii() {
+            true => folded.text.to_ascii_lowercase(),
+            false => folded.text.chars().map(lowered).collect(),
+        };
+        Self { folded, lower }
+    }
+
+    /// Whether a word, or a part of an identifier, starts or ends here.
+    fn is_edge(&self, at: usize) -> bool {
+        let (before, after) = self.folded.text.split_at(at);
+        if !before.ends_with(joins_words) || !after.starts_with(joins_words) {
+            return true;
+        }
+        let length = |letters: &mut dyn Iterator<Item = char>| -> usize {
+            let word = letters.take_while(|letter| joins_words(*letter));
+            word.take(LONGEST_IDENTIFIER_BYTES).map(char::len_utf8).sum()
+        };
+        let start = at - length(&mut before.chars().rev());
+        let end = at + length(&mut after.chars());
+        parts_of(&self.folded.text[start..end]).any(|part| start + part == at)
+    }
+
+    /// Each place of `words`, with any white space between them.
+    fn places(&self, words: &[String], must_end: bool) -> impl Iterator<Item = Range<usize>> {
+        let first = words.first().map_or("\0", String::as_str);
+        let follow = move |start: usize| {
+            let mut rest = &self.lower[start + first.len()..];
+            for word in words.iter().skip(1) {
+                rest = rest
+                    .strip_prefix(char::is_whitespace)?
+                    .trim_start()
+                    .strip_prefix(word.as_str())?;
+            }
+            let end = self.lower.len() - rest.len();
+            (self.is_edge(start) && (!must_end || self.is_edge(end))).then_some(start..end)
+        };
+        let starts = self.lower.match_indices(first).map(|(start, _)| start);
+        starts.filter_map(follow).map(|place| self.folded.original(place))
+    }
+}
 
 impl Terms {
     pub fn new(typed: &str) -> Self {
-        Self(typed.split_whitespace().map(|term| term.chars().map(lowered).collect()).collect())
+        let typed = Haystack::new(typed).lower;
+        let mut rest = &Vec::from_iter(typed.split_whitespace().map(str::to_owned))[..];
+        let mut terms = Vec::new();
+        let is_quote = |letter| matches!(letter, '"' | '“' | '”' | '„');
+        while let Some(first) = rest.first() {
+            let closes = |(at, word): (usize, &String)| {
+                word.ends_with(is_quote) && (at > 0 || word.chars().count() > 2)
+            };
+            let last = rest.iter().enumerate().position(closes);
+            let phrase_end = if first.starts_with(is_quote) { last } else { None };
+            let (words, later) = rest.split_at(phrase_end.unwrap_or(0) + 1);
+            let mut words = words.to_vec();
+            if phrase_end.is_some() {
+                let phrase = words.join(" ");
+                let mut inside = phrase.chars();
+                inside.next();
+                inside.next_back();
+                words = inside.as_str().split_whitespace().map(str::to_owned).collect();
+            }
+            if !words.is_empty() {
+                terms.push(Term { words, is_phrase: phrase_end.is_some() });
+            }
+            rest = later;
+        }
+        Self(terms)
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Where they stand together, or else where the first is, if each is at the start of a word.
-    pub fn find(&self, text: &str) -> Option<Range<usize>> {
-        let text: String = text.chars().map(lowered).collect();
-        let place = |term: &String| {
-            let starts_word =
-                |at: &usize| !term.starts_with(joins_words) || !text[..*at].ends_with(joins_words);
-            text.match_indices(term.as_str())
-                .map(|(at, _)| at)
-                .find(starts_word)
-                .map(|at| at..at + term.len())
+    fn all_words(&self) -> Vec<String> {
+        self.0.iter().flat_map(|term| &term.words).cloned().collect()
+    }
+
+    /// A text that has them all has, in the index, a word that starts with each of these.
+    pub fn stems(&self) -> String {
+        words(&self.all_words().join(" "))
+    }
+
+    /// Whether the reverse holds too, so that no text need be read.
+    pub fn are_known_to_the_index(&self) -> bool {
+        let is_plain = |word: &String| {
+            word.len() <= Seen::LONGEST && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
         };
-        let places: Vec<_> = self.0.iter().map(place).collect::<Option<_>>()?;
-        place(&self.0.join(" ")).or(places.into_iter().next())
+        self.0.iter().all(|term| !term.is_phrase && term.words.iter().all(is_plain))
+    }
+
+    /// If the text has them all: where they stand together, or else the first place of each, in order.
+    pub fn find(&self, text: &str) -> Option<Vec<Range<usize>>> {
+        let text = Haystack::new(text);
+        let first = |term: &Term| text.places(&term.words, term.is_phrase).next();
+        let mut places: Vec<_> = self.0.iter().map(first).collect::<Option<_>>()?;
+        if places.len() > 1
+            && let Some(together) = text.places(&self.all_words(), false).next()
+        {
+            return Some(vec![together]);
+        }
+        places.sort_by_key(|place| place.start);
+        (!places.is_empty()).then_some(places)
+    }
+
+    /// Every place of any of them, in order and with no overlap.
+    pub fn marks(&self, text: &str) -> Vec<Range<usize>> {
+        let text = Haystack::new(text);
+        let mut places = Vec::new();
+        for term in &self.0 {
+            places.extend(text.places(&term.words, term.is_phrase));
+        }
+        places.sort_by_key(|place| place.start);
+        places.dedup_by(|next, last| {
+            let overlaps = next.start < last.end;
+            if overlaps {
+                last.end = last.end.max(next.end);
+            }
+            overlaps
+        });
+        places
     }
 }
 
@@ -117,35 +256,79 @@ mod tests {
 
     use super::*;
 
+    fn found<'a>(typed: &str, text: &'a str) -> Vec<&'a str> {
+        let places = Terms::new(typed).find(text).unwrap_or_default();
+        places.into_iter().map(|place| &text[place]).collect()
+    }
+
     #[test]
-    fn a_term_is_found_from_the_start_of_a_word_in_any_case() {
-        let found = |typed| Terms::new(typed).find("İ parse_CONFIG(É) 日本語").map(|at| at.len());
-        assert_eq!(
-            [found("config(é"), found("本語"), found("onfig"), found("parse nothing")],
-            [Some(9), Some(6), None, None]
-        );
+    fn a_term_is_found_from_the_start_of_a_word_or_of_a_part_of_an_identifier() {
+        let text = "İ parse_CONFIG(É) 日本語 loadOrderByCode HTTPServer border";
+        for (typed, right) in [
+            ("config(é", &["CONFIG(É"][..]),
+            ("本語", &["本語"]),
+            ("onfig", &[]),
+            ("parse nothing", &[]),
+            ("server ORDER", &["Order", "Server"]),
+            ("orderBy", &["OrderBy"]),
+            ("rder", &[]),
+        ] {
+            assert_eq!(found(typed, text), right, "{typed}");
+        }
+    }
+
+    #[test]
+    fn accents_and_the_unicode_form_make_no_difference() {
+        for (typed, word) in [
+            ("cafe", "cafe\u{301}"),
+            ("cafe\u{301}", "Café"),
+            ("strasse", "Straße"),
+            ("lodz", "Łódź"),
+            ("api", "ＡＰＩ"),
+            ("が", "か\u{3099}"),
+            ("한", "\u{1112}\u{1161}\u{11ab}"),
+        ] {
+            assert_eq!(found(typed, &format!("é {word} é")), [word], "{typed}");
+        }
+        assert!(found("か", "が").is_empty());
+    }
+
+    #[test]
+    fn a_phrase_is_its_whole_words_in_order() {
+        let text = "refused: the connection\n  was lost, \"name\": 1";
+        for (typed, right) in [
+            ("\"connection was\"", &["connection\n  was"][..]),
+            ("“the connection” ref", &["ref", "the connection"]),
+            ("\"connection refused\"", &[]),
+            ("\"the connect\"", &[]),
+            ("\"name\":", &["\"name\":"]),
+        ] {
+            assert_eq!(found(typed, text), right, "{typed}");
+        }
+        assert_eq!(Terms::new("lo los the").marks("the lost, the"), [0..3, 4..7, 10..13]);
     }
 
     #[test]
     fn a_word_is_kept_once_and_one_that_only_starts_like_it_is_kept_too() {
-        let kept = words("Cat cat cats abcdefghijklmnop abcdefghijklmnopq É É 日本日, (cat) ca");
+        let kept = words("Cat Cat cats abcdefghijklmnop abcdefghijklmnopq É É 日本日, (cat) ca");
         let mut distinct = Vec::from_iter(kept.split_ascii_whitespace());
         assert_eq!(distinct[..2], ["cat", "cats"]);
         distinct.sort_unstable();
         distinct.dedup();
         assert_eq!(
             distinct,
-            ["abcdefghijklmnop", "abcdefghijklmnopq", "ca", "cat", "cats", "é", "日", "本"]
+            ["abcdefghijklmnop", "abcdefghijklmnopq", "ca", "cat", "cats", "e", "日", "本"]
         );
     }
 
     proptest! {
         #[test]
-        fn the_index_never_hides_what_is_there(text in "[aAéÉİßςΣ日🚀_( \u{301}Ⓐ]{0,40}", typed in "[aéßσ日🚀_( \u{301}ⓐ]{1,3}") {
-            if let Some(place) = Terms::new(&typed).find(&text) {
-                prop_assert!(text.get(place).is_some());
+        fn the_index_never_hides_what_is_there(text in "[aAbBéÉİßςΣ日🚀_( \u{301}\u{3099}Ⓐ…ﬁか]{0,40}", typed in "[abBéßσ日🚀_( \u{301}ⓐ.iが]{1,3}") {
+            let terms = Terms::new(&typed);
+            if let Some(places) = terms.find(&text) {
+                prop_assert!(places.into_iter().all(|place| text.get(place).is_some()));
                 let indexed = words(&text);
-                for stem in words(&typed).split_ascii_whitespace() {
+                for stem in terms.stems().split_ascii_whitespace() {
                     prop_assert!(indexed.split(' ').any(|word| word.starts_with(stem)), "{stem:?} in {indexed:?}");
                 }
             }

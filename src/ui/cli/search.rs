@@ -17,7 +17,7 @@ use crate::ui::present;
 
 #[derive(Args)]
 pub struct SearchArgs {
-    /// Words that must all be in one message, call or result, each from the start of a word
+    /// Words that must all be in one message, call or result, each from the start of a word; '"a phrase"' in quotes
     #[arg(required = true, value_name = "TEXT")]
     words: Vec<String>,
     /// Only in this session and its subagents

@@ -86,14 +86,15 @@ pub fn prompt(label: Piece, text: &str, is_unfolded: bool) -> Row {
 pub fn mark(row: &mut Row, word: &str) {
     let terms = Terms::new(word);
     let marked = |piece: Piece| {
-        let mut text = piece.text.as_str();
+        let text = piece.text.as_str();
         let mut pieces = Vec::new();
-        while let Some(place) = terms.find(text) {
-            pieces
-                .extend([piece.ink.of(&text[..place.start]), Ink::Found.of(&text[place.clone()])]);
-            text = &text[place.end..];
+        let mut done = 0;
+        for place in terms.marks(text) {
+            pieces.push(piece.ink.of(&text[done..place.start]));
+            done = place.end;
+            pieces.push(Ink::Found.of(&text[place]));
         }
-        pieces.push(piece.ink.of(text));
+        pieces.push(piece.ink.of(&text[done..]));
         pieces
     };
     // A table's first cells stand in the lead. A label has a width.

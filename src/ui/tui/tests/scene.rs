@@ -118,8 +118,12 @@ impl Agents {
     /// Comes to the gate, and does not wait there.
     pub fn knock(&self, session: &str) {
         let key = self.0.store().find_session(session).unwrap().key;
-        let _ = control::drive_gate(&self.0, &GateRequest::cooperative(key, &|_| Some(Duration::ZERO)), None)
-            .unwrap();
+        let _ = control::drive_gate(
+            &self.0,
+            &GateRequest::cooperative(key, &|_| Some(Duration::ZERO)),
+            None,
+        )
+        .unwrap();
     }
 
     fn play(&self) {
