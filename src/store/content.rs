@@ -14,8 +14,10 @@ use crate::error::{Error, Result};
 use crate::model::event::{Body, BodyHash, add_strings};
 use crate::model::text::terms::words;
 
-const MIGRATIONS: &[M<'static>] =
-    &[M::up(include_str!("../../migrations/content/0001_initial.sql"))];
+const MIGRATIONS: &[M<'static>] = &[
+    M::up(include_str!("../../migrations/content/0001_initial.sql")),
+    M::up(include_str!("../../migrations/content/0002_memos.sql")),
+];
 /// Bodies fill large pages with less waste.
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 16384 };
 /// Above any input's limit, so a body that claims more is damaged.

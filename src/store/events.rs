@@ -259,6 +259,28 @@ impl Store {
         self.db.each(sql, [session.0], |row| read_envelope(row).map(&mut visit))
     }
 
+    /// A session's calls of the tools that are wanted. No other event is decoded.
+    pub fn calls_of(
+        &self,
+        session: SessionKey,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Envelope>> {
+        #[derive(serde::Deserialize)]
+        struct Named {
+            name: Option<String>,
+        }
+        let sql = "SELECT seq, payload FROM session_events WHERE session = ? AND type = 'tool_call' ORDER BY seq";
+        let mut seqs = Vec::new();
+        self.db.each(sql, [session.0], |row| {
+            let name = json_column::<Named>(row, 1).ok().and_then(|call| call.name);
+            if name.is_none_or(|name| is_wanted(&name)) {
+                seqs.push(row.get(0)?);
+            }
+            Ok(())
+        })?;
+        seqs.into_iter().filter_map(|seq| self.event(seq).transpose()).collect()
+    }
+
     /// A session's calls and their results, past `after_seq` and up to the time `until`.
     pub fn call_events(
         &self,

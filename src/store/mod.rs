@@ -16,6 +16,7 @@ mod locks;
 mod long_write;
 pub mod markers;
 mod marks;
+mod memos;
 mod objections;
 mod outlines;
 mod pages;
@@ -53,6 +54,7 @@ pub use listing::ListedSession;
 pub use locks::{Lock, LockName, create_private_dir};
 pub use long_write::LongWrite;
 pub use marks::Rewound;
+pub use memos::MemoKind;
 pub use objections::Objection;
 pub use outlines::{Outline, Outlines};
 pub use pages::Place;
@@ -151,6 +153,14 @@ impl Store {
     /// Runs `work` against one consistent view of the file.
     pub fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.db.read(work)
+    }
+
+    /// The same for work that reads much of it. The file is mapped meanwhile, which spares a copy of every page.
+    pub fn scan<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.db.one("PRAGMA mmap_size = 2147418112", [], |_| Ok(()))?;
+        let outcome = self.db.read(work);
+        self.db.one("PRAGMA mmap_size = 0", [], |_| Ok(()))?;
+        outcome
     }
 
     /// Changes whenever another connection commits.

@@ -67,7 +67,11 @@ impl<'a> GateRequest<'a> {
 
 /// Evaluates the session, acts on its breaches, and waits for as long as it is held.
 /// `seen` is a view that the caller has only just read.
-pub fn drive_gate(context: &Context, visit: &GateRequest<'_>, seen: Option<SessionView>) -> Result<Passage> {
+pub fn drive_gate(
+    context: &Context,
+    visit: &GateRequest<'_>,
+    seen: Option<SessionView>,
+) -> Result<Passage> {
     let mut gate = Gate::new(visit.arrival, visit.waiter);
     let mut driver = Driver::new(context, visit, seen)?;
     let mut next = gate.next(driver.situation());
@@ -125,10 +129,14 @@ struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    fn new(context: &'a Context, visit: &'a GateRequest<'a>, seen: Option<SessionView>) -> Result<Self> {
+    fn new(
+        context: &'a Context,
+        visit: &'a GateRequest<'a>,
+        seen: Option<SessionView>,
+    ) -> Result<Self> {
         if seen.is_none() {
- notice_sleep(context)?;
-}
+            notice_sleep(context)?;
+        }
         let case = seen.map_or_else(|| SessionView::for_gate(context, visit.session), Ok)?;
         Ok(Self { context, visit, case, objection: None, told: None, waiting: None, fault: None })
     }

@@ -88,7 +88,7 @@ impl CatchUp {
             call.tell(Notice::Warning(error.to_string()));
         }
         if self >= Self::Bodies {
-            ingest::catch_up_bodies(context, &progress(call))?;
+            ingest::catch_up_bodies(context, survey, &progress(call))?;
         }
         Ok(())
     }

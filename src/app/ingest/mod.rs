@@ -91,8 +91,11 @@ pub fn catch_up_unskimmed(
 }
 
 /// Stores the long bodies that reading events left behind.
-pub fn catch_up_bodies(context: &Context, progress: Progress<'_>) -> Result<()> {
-    let logs = discover::logs_in(&watched_folders(&context.setup));
+pub fn catch_up_bodies(context: &Context, survey: &Survey, progress: Progress<'_>) -> Result<()> {
+    if !context.stores_bodies() {
+        return Ok(());
+    }
+    let logs = survey.changed(&context.content()?.cursors())?;
     read_logs(context, &logs, Pass::Bodies, progress)?;
     Ok(())
 }

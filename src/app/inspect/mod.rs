@@ -4,10 +4,12 @@ mod allowances;
 mod approvals;
 mod brief;
 mod caps;
+mod by_tool;
 mod changes;
 mod cost;
 mod digest;
 mod doctor;
+mod each_session;
 mod events;
 mod filter;
 mod glance;
@@ -35,11 +37,12 @@ pub use changes::{Gist, Lookout};
 pub use cost::{Cause, Cost, Miss, Warmth, cost};
 pub use digest::{Digest, digest};
 pub use doctor::{Checkup, Finding, Level, doctor};
+pub use each_session::{Memo, each_changed_session, each_session};
 pub use events::{
     Landmark, Stretch, conversation, events, is_failure, landmarks, put_in_log_order, stretch,
     whole_event,
 };
-pub use filter::{Filter, Is};
+pub use filter::{Filter, Is, project_of};
 pub use glance::sum_known;
 pub use glance::{Glance, glance};
 pub use pages::{Page, PageRequest};

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use super::allowances::{Allowance, allowances};
-use super::cost::each_tool_share;
+use super::by_tool::{self, NOT_ITEMISED, Taken};
 use super::filter::{Filter, project_of};
 use crate::app::context::Context;
 use crate::app::remote::LOCAL;
@@ -18,7 +18,6 @@ use crate::model::policy::Cap;
 use crate::store::{Account, SessionKey, Spending};
 
 pub const UNKNOWN: &str = "(unknown)";
-const NOT_ITEMISED: &str = "(not itemised)";
 /// More levels than subagents are ever nested to.
 const DEEPEST_NESTING: usize = 32;
 
@@ -300,41 +299,35 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
             groups.tally(first.of(spending, root, tool), subkey).add(spending, root);
         };
         let mut total = UsageTotal::default();
-        let mut to_itemise = BTreeMap::<_, Vec<_>>::new();
+        let mut to_itemise = BTreeMap::new();
         store.each_spending(query.since, until, |spending| {
             let Some(root) = roots.get(&spending.account) else { return };
             total.add(&spending, root);
             let itemised = if asked.is_by_tool() { root.stored_as } else { None };
             match itemised {
-                Some(key) => to_itemise.entry((spending.account, key)).or_default().push((
-                    spending.minute,
-                    spending.model.map(str::to_owned),
-                    spending.share,
-                )),
+                Some(key) => {
+                    let Spending { account, minute, model, share } = spending;
+                    let taken =
+                        to_itemise.entry(key).or_insert(Taken { account, minutes: Vec::new() });
+                    taken.minutes.push((minute, model.map(str::to_owned), share));
+                }
                 None => add(&spending, root, NOT_ITEMISED),
             }
         })?;
-        for ((account, key), minutes) in to_itemise {
-            let Some(root) = roots.get(&account) else { continue };
-            let mut was_itemised =
-                BTreeMap::from_iter(minutes.iter().map(|(minute, ..)| (*minute, false)));
-            each_tool_share(context, &store.session_by_key(key)?, |at, model, tool, share| {
-                let minute = start_of_minute(at);
-                if let Some(was_itemised) = was_itemised.get_mut(&minute) {
-                    *was_itemised = true;
-                    add(&Spending { account, minute, model, share: *share }, root, tool);
-                }
-            })?;
-            // Some agents give only a sum at the end.
-            for (minute, model, share) in
-                minutes.into_iter().filter(|(minute, ..)| !was_itemised[minute])
-            {
-                add(
-                    &Spending { account, minute, model: model.as_deref(), share },
-                    root,
-                    NOT_ITEMISED,
-                );
-            }
+        if asked.is_by_tool() {
+            let period =
+                [Some(query.by), asked.then_by].into_iter().flatten().find(|by| by.is_time());
+            let key_of = |at| period.map(|by| by.key_of_day(query.calendar.day_of(at)));
+            by_tool::share_out(
+                context,
+                &to_itemise,
+                &|a, b| key_of(a) == key_of(b),
+                &mut |spending, tool| {
+                    if let Some(root) = roots.get(&spending.account) {
+                        add(spending, root, tool);
+                    }
+                },
+            )?;
         }
         Ok(UsageReport {
             by: query.by,
@@ -350,10 +343,6 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
                 .collect(),
         })
     })
-}
-
-fn start_of_minute(at: Timestamp) -> Timestamp {
-    Timestamp::from_micros(at.micros() - at.micros().rem_euclid(60_000_000))
 }
 
 /// Times and sessions end with the latest; other groups start with the dearest.

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::model::event::Envelope;
 use crate::model::policy::ReadCall;
 use crate::sources::vocabulary;
-use crate::store::{EventFilter, SessionRow};
+use crate::store::SessionRow;
 
 pub struct StoredCall<'a> {
     pub envelope: &'a Envelope,
@@ -15,23 +15,18 @@ pub struct StoredCall<'a> {
     pub is_whole: bool,
 }
 
-/// Visits each call of a session and its subagents.
+/// Visits each call of a session and its subagents, if its tool `is_wanted`.
 pub fn each_call(
     context: &Context,
     row: &SessionRow,
+    is_wanted: &dyn Fn(&str) -> bool,
     mut visit: impl FnMut(&StoredCall<'_>),
 ) -> Result<()> {
     let store = &context.store;
     let root = store.state(row)?.about.site;
     for member in store.family_rows(row.clone())? {
         let site = store.state(&member)?.about.site.or(root.clone());
-        let mut envelopes = Vec::new();
-        store.each_event(member.key, &EventFilter::default(), |envelope, _| {
-            if envelope.event.kind.call().is_some() {
-                envelopes.push(envelope);
-            }
-        })?;
-        for envelope in envelopes {
+        for envelope in store.calls_of(member.key, is_wanted)? {
             let mut whole = [envelope];
             context.restore(&mut whole)?;
             let [envelope] = &whole;

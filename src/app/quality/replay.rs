@@ -1,18 +1,13 @@
-//! Plays stored sessions to the live evaluator, one event at a time and on every core.
+//! Plays stored sessions to the live evaluator, one event at a time.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::{Envelope, Kind, Origin, Timestamp};
 use crate::model::health::{Family, State};
 use crate::store::{SessionKey, SessionRow, Store};
-
-/// A thread opens a connection of its own, which is not worth it for fewer sessions.
-const SESSIONS_PER_THREAD: usize = 2;
 
 /// A session just after one of its events, with nothing known of the next.
 pub struct ReplayPoint<'a> {
@@ -116,35 +111,4 @@ pub fn play(
         waiting.extend(member.next_turn(store)?.map(|turn| Reverse((turn, at))));
     }
     Ok(Played { family, events })
-}
-
-/// Runs `work` on each session, on as many threads as there are cores, and keeps the order.
-pub fn each_session<T: Send>(
-    context: &Context,
-    rows: &[SessionRow],
-    work: impl Fn(&Context, &SessionRow) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let next = AtomicUsize::new(0);
-    let share = |context: &Context| {
-        let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let mine = claims.map_while(|at| Some((at, rows.get(at)?)));
-        context.store.expect_long_scans()?;
-        context.store.read(|| {
-            mine.map(|(at, row)| Ok((at, work(context, row)?))).collect::<Result<Vec<_>>>()
-        })
-    };
-    let threads = std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(rows.len() / SESSIONS_PER_THREAD);
-    let setup = &context.setup;
-    let mut done = std::thread::scope(|scope| -> Result<_> {
-        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(|| share(&setup.open()?))).collect();
-        let mut done = share(context)?;
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        Ok(done)
-    })?;
-    done.sort_unstable_by_key(|(at, _)| *at);
-    Ok(done.into_iter().map(|(_, outcome)| outcome).collect())
 }

@@ -7,16 +7,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
-use super::replay::{each_session, play};
+use super::replay::play;
 use super::simulate::Spending;
 use crate::app::context::Context;
-use crate::app::inspect::{Page, PageRequest};
+use crate::app::inspect::{Memo, Page, PageRequest, each_changed_session, project_of};
 use crate::error::Result;
 use crate::model::event::{Effect, Kind, Status, Timestamp};
-use crate::model::health::{Standing, TraceStatus};
+use crate::model::health::{RECENT_MS, Standing, TraceStatus};
 use crate::model::policy::Group;
-use crate::store::SessionRow;
 use crate::store::quality::LabelSource;
+use crate::store::{MemoKind, SessionRow};
 
 /// Which runs to look at. A run belongs to the period in which it was last active.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,8 +51,28 @@ pub struct RunRecord {
     pub(super) turns: Vec<EndedTurn>,
 }
 
+/// All of a run's record that comes from its events.
+#[derive(Serialize, Deserialize)]
+struct Measured {
+    agent: String,
+    model: Option<String>,
+    cwd: Option<String>,
+    status: Status,
+    state: Standing,
+    /// Its outcome, unless it has a label.
+    outcome: Option<(bool, LabelSource)>,
+    spending: Spending,
+    tool_calls: u64,
+    failed_tool_calls: u64,
+    traced_tool_calls: u64,
+    approvals: u64,
+    approval_wait_ms: u64,
+    tool_latencies: Vec<u64>,
+    turns: Vec<EndedTurn>,
+}
+
 /// A turn that has ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct EndedTurn {
     pub status: TraceStatus,
     pub latency_ms: u64,
@@ -106,10 +126,32 @@ pub fn page(context: &Context, request: &PageRequest) -> Result<Page<RunRecord>>
 
 pub(super) fn measure(context: &Context, rows: &[SessionRow]) -> Result<Vec<RunRecord>> {
     let labels = Labels::load(context)?;
-    each_session(context, rows, |context, row| run(context, row, &labels))
+    let measured = each_changed_session(context, MemoKind::Run, rows, measure_one)?;
+    let record = |(row, run): (&SessionRow, Measured)| {
+        let outcome = labels.given_to(&row.id).or(run.outcome);
+        let project = project_of(context, run.cwd.as_deref())?;
+        Ok(RunRecord {
+            session_id: row.id.clone(),
+            group: Group { agent: Some(run.agent), model: run.model, project },
+            status: run.status,
+            state: run.state,
+            solved: outcome.map(|(solved, _)| solved),
+            outcome_source: outcome.map(|(_, source)| source),
+            last_active_at: row.active_at,
+            spending: run.spending,
+            tool_calls: run.tool_calls,
+            failed_tool_calls: run.failed_tool_calls,
+            traced_tool_calls: run.traced_tool_calls,
+            approvals: run.approvals,
+            approval_wait_ms: run.approval_wait_ms,
+            tool_latencies: run.tool_latencies,
+            turns: run.turns,
+        })
+    };
+    rows.iter().zip(measured).map(record).collect()
 }
 
-fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<RunRecord> {
+fn measure_one(context: &Context, row: &SessionRow) -> Result<Memo<Measured>> {
     let store = &context.store;
     let health = crate::app::inspect::health(context, row.key)?;
     let mut latencies = HashMap::new();
@@ -143,15 +185,19 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<RunRecord
     let waits = requests
         .iter()
         .map(|it| it.resolution.resolved_at.unwrap_or(context.now()).millis_since(it.created_at));
-    let outcome = labels.of(&played.family);
-    Ok(RunRecord {
-        session_id: row.id.clone(),
-        group: Group { agent: Some(health.agent), ..played.family.state.about.group() },
+    let outcome = Labels::default().of(&played.family);
+    // Until then the time alone may change its state.
+    let is_at_rest = context.now().millis_since(row.active_at) > 2 * RECENT_MS
+        && !health.status.is_active()
+        && requests.iter().all(|request| request.resolution.resolved_at.is_some());
+    let about = &played.family.state.about;
+    let value = Measured {
+        agent: health.agent,
+        model: about.model.clone(),
+        cwd: about.cwd.clone(),
         status: health.status,
         state: health.state,
-        solved: outcome.as_ref().map(|outcome| outcome.solved),
-        outcome_source: outcome.map(|outcome| outcome.source),
-        last_active_at: row.active_at,
+        outcome: outcome.map(|outcome| (outcome.solved, outcome.source)),
         spending: Spending::of(&played.family.spend().total()),
         tool_calls: health.budget.tool_calls,
         failed_tool_calls: health.budget.failed_tool_calls,
@@ -160,7 +206,8 @@ fn run(context: &Context, row: &SessionRow, labels: &Labels) -> Result<RunRecord
         approval_wait_ms: waits.sum(),
         tool_latencies: latencies.into_values().collect(),
         turns: turns.iter().filter_map(EndedTurn::of).collect(),
-    })
+    };
+    Ok(Memo { value, is_lasting: is_at_rest })
 }
 
 impl EndedTurn {

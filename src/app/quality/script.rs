@@ -139,7 +139,11 @@ fn take(
     ];
     for events in [announced, vec![Event::tool_result(SESSION, &call_id, result)]] {
         control::emit(stage, events)?;
-        match control::drive_gate(stage, &GateRequest::cooperative(row.key, &|_| Some(Duration::ZERO)), None)? {
+        match control::drive_gate(
+            stage,
+            &GateRequest::cooperative(row.key, &|_| Some(Duration::ZERO)),
+            None,
+        )? {
             Passage::Open => {}
             Passage::Refused(reason) | Passage::Closed(reason) => return Ok(Some(reason)),
             Passage::TimedOut(request) => {

@@ -9,9 +9,10 @@ use super::calls::{StoredCall, each_call};
 use super::candidate::{Candidate, PolicyFollower, Trial};
 use super::caps::without_caps;
 use super::labels::Labels;
-use super::replay::{each_session, play};
+use super::replay::play;
 use super::score::{Estimate, Scorecard, Scored, gain};
 use crate::app::context::Context;
+use crate::app::inspect::each_session;
 use crate::error::Result;
 use crate::model::health::{Breach, Judge, Rule, Share, Tokens};
 use crate::model::policy::{Action, Group, Policy};
@@ -231,7 +232,8 @@ fn match_rules(
     if !policy.has_rules() {
         return Ok((matches, unchecked));
     }
-    each_call(context, row, |StoredCall { envelope, call, is_whole }| {
+    let is_wanted = |tool: &str| policy.rules.may_be_about(tool, crate::sources::vocabulary());
+    each_call(context, row, &is_wanted, |StoredCall { envelope, call, is_whole }| {
         match policy.rules.verdict(call) {
             Some(verdict) => matches.push(RuleMatch {
                 seq: envelope.seq,

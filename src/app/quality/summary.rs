@@ -67,9 +67,10 @@ pub struct Summary {
 impl Percentiles {
     /// By nearest rank, so each is a value that occurred.
     fn of(mut values: Vec<u64>) -> Option<Self> {
-        values.sort_unstable();
-        let rank = |percent: usize| {
-            values.get((values.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+        let count = values.len();
+        let mut rank = |percent: usize| {
+            let at = (count * percent).div_ceil(100).checked_sub(1)?;
+            Some(*values.select_nth_unstable(at).1)
         };
         Some(Self { p50: rank(50)?, p95: rank(95)?, p99: rank(99)? })
     }

@@ -29,7 +29,8 @@ impl Finished {
             return None;
         }
         let last_active_at = state.last_active_at();
-        let moments = [0, REPLY_SETTLES_MS, LONGEST_SILENCE_MS].map(|ms| last_active_at.plus_millis(ms));
+        let moments =
+            [0, REPLY_SETTLES_MS, LONGEST_SILENCE_MS].map(|ms| last_active_at.plus_millis(ms));
         let is_over = |at: &Timestamp| !life.status(*at, None, last_active_at).0.is_active();
         let since = moments.into_iter().find(is_over)?;
         let finished = Self {

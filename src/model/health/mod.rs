@@ -41,8 +41,8 @@ mod work;
 mod written;
 
 pub use breach::Breach;
-pub use finished::Finished;
 pub use family::Family;
+pub use finished::Finished;
 pub use flags::{FlagCode, RiskFlag, Severity, flag_codes};
 pub use hold_state::HoldState;
 pub use judge::{Judge, figures};

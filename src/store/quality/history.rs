@@ -78,12 +78,6 @@ fn read_terse(row: &Row) -> rusqlite::Result<Envelope> {
 }
 
 impl Store {
-    /// Reads the file through memory, which spares a long scan one copy of every page.
-    pub fn expect_long_scans(&self) -> Result<()> {
-        self.db.one("PRAGMA mmap_size = 2147418112", [], |_| Ok(()))?;
-        Ok(())
-    }
-
     /// Adds to `page` a session's next events, without their text and ids. Returns whether there may be more.
     pub fn terse_events(
         &self,

@@ -192,6 +192,40 @@ fn first_reports_equal_later_ones(sandbox: &Sandbox) -> Value {
 }
 
 #[test]
+fn reports_that_keep_memos_follow_new_events_and_equal_fresh_ones() {
+    let sandbox = Sandbox::new();
+    let mut sessions = ["a", "b"].map(|id| Claude::new(&sandbox, id));
+    // As of a given time, no memo is used.
+    let agree = || {
+        ["usage --by tool", "usage --by day,tool", "improve list", "quality runs"].map(|line| {
+            let first = sandbox.json(line);
+            assert_eq!(sandbox.json(line), first, "{line}");
+            if line != "quality runs" {
+                assert_eq!(
+                    sandbox.json(&format!("--now 2100-01-01T00:00:00Z {line}")),
+                    first,
+                    "{line}"
+                );
+            }
+            first
+        })
+    };
+    let mut earlier = agree();
+    for id in ["c1", "c2"] {
+        for claude in &mut sessions {
+            claude
+                .prompt("Go")
+                .calls(id, "deploy now", 500)
+                .gets(id, Err("no"))
+                .answers("Failed.", 900);
+        }
+        let later = agree();
+        assert!(earlier.iter().zip(&later).all(|(before, after)| before != after), "{later:?}");
+        earlier = later;
+    }
+}
+
+#[test]
 fn later_reports_go_on_from_the_first_and_count_a_forks_copies_once() {
     let sandbox = Sandbox::new();
     let mut large = Claude::new(&sandbox, "large");
@@ -206,13 +240,13 @@ fn later_reports_go_on_from_the_first_and_count_a_forks_copies_once() {
     let log = |name: &str| format!(".claude/projects/p/{name}.jsonl");
     sandbox.write(&log("fork"), lines([reply(1, "m1", 100, "fork"), reply(2, "m2", 20, "fork")]));
     let by_session = || outputs(&sandbox, "--by session");
-    assert_eq!(by_session(), json!({"large": 50, "native": 3, "fork": 120}));
+    assert_eq!(by_session(), json!({"large": 1, "native": 3, "fork": 120}));
 
     // Its origin turns up later, and a response is written straight after half a result.
     sandbox.write(&log("origin"), lines([reply(1, "m1", 100, "origin")]));
     large.write(r#"{"type":"user","message":{"role":"user","content":[{"type":"tool_result","co"#);
     large.answers("Built.", 7);
-    let right = json!({"large": 57, "native": 3, "fork": 20, "origin": 100});
+    let right = json!({"large": 2, "native": 3, "fork": 20, "origin": 100});
     assert_eq!(by_session(), right);
     assert_eq!(by_session(), right);
     let ahead = sandbox.state_dir().join("usage.db");

@@ -145,6 +145,8 @@ pub struct Filling {
     calls: HashMap<String, (String, String)>,
     last_call: (String, String),
     is_compacted: bool,
+    /// Only the preview of some long field was there.
+    pub lacks_a_body: bool,
     /// All the tokens that each part has ever put into the context.
     pub brought: BTreeMap<Part, f64>,
 }

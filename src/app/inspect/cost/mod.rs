@@ -97,6 +97,7 @@ fn walk(
             _ => {
                 // A body that cannot be read leaves its preview to go by.
                 let _ = context.restore(std::slice::from_mut(&mut envelope));
+                filling.lacks_a_body |= !envelope.event.digest.bodies.is_empty();
                 filling.add(&mut envelope);
             }
         }
@@ -218,11 +219,12 @@ impl Cost {
 }
 
 /// One session's own spending, as each tool's share of each response: its time, its model, the tool and the share.
+/// Returns whether every long field was there to go by.
 pub fn each_tool_share(
     context: &Context,
     row: &SessionRow,
     mut visit: impl FnMut(Timestamp, Option<&str>, &str, &Share),
-) -> Result<()> {
+) -> Result<bool> {
     let walked = walk(context, row, |Charge { ts, model, share, bill, portions, .. }| {
         let mut by_tool = BTreeMap::<String, Portion>::new();
         for (part, portion) in portions {
@@ -264,6 +266,5 @@ pub fn each_tool_share(
             );
         }
     });
-    walked?;
-    Ok(())
+    Ok(!walked?.0.lacks_a_body)
 }

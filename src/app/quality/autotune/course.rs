@@ -3,8 +3,9 @@
 use std::ops::ControlFlow;
 
 use crate::app::context::Context;
+use crate::app::inspect::each_session;
 use crate::app::quality::candidate::{Candidate, PolicyFollower, Trial};
-use crate::app::quality::replay::{each_session, play};
+use crate::app::quality::replay::play;
 use crate::app::quality::score::Scored;
 use crate::error::Result;
 use crate::model::health::{Family, Rule, figures};

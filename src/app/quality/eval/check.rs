@@ -23,7 +23,7 @@ struct Evidence {
 fn evidence(context: &Context, row: &SessionRow, typed: &str) -> Result<Evidence> {
     let rule = ToolRule::read_expectation(typed).map_err(Error::Invalid)?;
     let mut evidence = Evidence::default();
-    each_call(context, row, |StoredCall { call, is_whole, .. }| {
+    each_call(context, row, &|_| true, |StoredCall { call, is_whole, .. }| {
         evidence.was_called |= call.is_covered_by(&rule);
         evidence.unchecked +=
             u64::from((!is_whole || call.unreadable.is_some()) && call.might_be_covered_by(&rule));

@@ -6,16 +6,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use self::sightings::WholeSighting;
 pub use self::sightings::{Sighting, Trouble};
 use super::candidate::{Candidate, Trial};
-use super::replay::each_session;
 use super::runs::RunFilter;
 use super::simulate::Spending;
 use crate::app::context::Context;
 use crate::app::control::Actor;
+use crate::app::inspect::{Memo, each_changed_session};
 use crate::error::{Error, Result};
 use crate::model::event::{Timestamp, words};
 use crate::model::health::Share;
+use crate::store::MemoKind;
 use crate::store::quality::{Filed, Shelf};
 
 const MOST_EVIDENCE: usize = 20;
@@ -73,12 +75,12 @@ pub(super) fn sight(context: &Context, filter: &RunFilter) -> Result<Sightings> 
     let rows = filter.rows(context, 0)?;
     let mut by_fault = Sightings::new();
     let decided = decisions(context)?;
-    for (root, found) in
-        each_session(context, &rows, |it, row| sightings::sightings(it, row, &trial))?
-            .into_iter()
-            .enumerate()
-    {
-        for sighting in found {
+    let seen = each_changed_session(context, MemoKind::Sightings, &rows, |context, row| {
+        let found = sightings::sightings(context, row, &trial)?;
+        Ok(Memo { value: Vec::from_iter(found.into_iter().map(WholeSighting)), is_lasting: true })
+    })?;
+    for (root, found) in seen.into_iter().enumerate() {
+        for WholeSighting(sighting) in found {
             let narrow = Some(sighting.narrow_fault_id())
                 .filter(|id| decided.iter().any(|it| it.body.fault_id == *id));
             by_fault

@@ -49,6 +49,23 @@ pub struct Sighting {
     pub wait_ms: u64,
 }
 
+/// A sighting as a memo keeps it, with the fields that a report leaves out.
+#[derive(Serialize, Deserialize)]
+pub struct WholeSighting(#[serde(with = "EveryField")] pub Sighting);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Sighting")]
+struct EveryField {
+    session_id: String,
+    seq: i64,
+    at: Timestamp,
+    trouble: Trouble,
+    subject: String,
+    whole_subject: String,
+    cost: Share,
+    wait_ms: u64,
+}
+
 impl Sighting {
     /// The same on every machine, so that a suite can name it.
     pub fn fault_id(&self) -> String {

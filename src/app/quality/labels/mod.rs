@@ -20,11 +20,16 @@ pub struct Outcome {
     pub task: String,
 }
 
+#[derive(Default)]
 pub struct Labels(HashMap<String, Label>);
 
 impl Labels {
     pub fn load(context: &Context) -> Result<Self> {
         super::archive(context)?.labels().map(Self)
+    }
+
+    pub fn given_to(&self, session_id: &str) -> Option<(bool, LabelSource)> {
+        self.0.get(session_id).map(|label| (label.solved, label.source))
     }
 
     /// Its label, else the verdict of the project's check, else how its command exited under `sb run`. An agent exits 0 whether or not it did the job.

@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use super::Run;
+use crate::model::event::Origin;
+use crate::model::health::{Family, Finished, verdict};
 use crate::model::policy::Action;
 
 #[test]
@@ -147,8 +149,6 @@ fn the_state_stays_small_however_long_the_run() {
 
 #[test]
 fn finished_subagents_give_the_same_verdict_when_they_are_only_summed_up() {
-    use crate::model::health::{Family, Finished, verdict};
-
     let helper = |tokens, seconds| {
         let run = Run { origin: Origin::Log, ..Run::under("") };
         run.send("turn_start", json!({})).wait(seconds).spends(tokens, 1.0)

@@ -127,11 +127,7 @@ impl Run {
     }
 
     fn health(&self) -> Snapshot {
-        snapshot(
-            &Family::new(self.state.clone(), self.children.clone()),
-            &self.policy,
-            self.now,
-        )
+        snapshot(&Family::new(self.state.clone(), self.children.clone()), &self.policy, self.now)
     }
 
     fn flag(&self, code: &str) -> Option<Severity> {

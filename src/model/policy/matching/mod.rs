@@ -246,6 +246,14 @@ fn any_text(value: &Value, fits: &dyn Fn(&str) -> bool) -> bool {
 }
 
 impl ToolRules {
+    /// False if no input to this tool could meet a rule: all are about shell lines, and it only handles files.
+    pub fn may_be_about(&self, tool: &str, vocabulary: &Vocabulary) -> bool {
+        let kind_of = |name| vocabulary.tool(name).map(|tool| tool.kind);
+        let handles_files =
+            matches!(kind_of(tool), Some(CallKind::Read | CallKind::Edit | CallKind::Search));
+        !handles_files || self.all().any(|rule| kind_of(&rule.tool) != Some(CallKind::Shell))
+    }
+
     pub fn verdict<'a>(&'a self, call: &'a ReadCall<'_>) -> Option<Verdict<'a>> {
         if let Some(rule) = self.deny.iter().find(|rule| call.is_covered_by(rule)) {
             return Some(Verdict::Deny(rule));
