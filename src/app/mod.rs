@@ -1,5 +1,6 @@
 //! The use cases, and the table of what a front end can ask of them.
 
+pub mod alerts;
 pub mod context;
 pub mod control;
 pub mod door;

@@ -1,10 +1,14 @@
-//! Tells the user that a session needs them.
+//! Tells the user that a session needs them: on the desktop, by a command, a webhook or a phone.
+//!
+//! It only sends. What a phone's buttons decide is carried out by `control::courier`.
 
-pub mod courier;
+mod letter;
 mod ntfy;
+pub mod outbox;
 pub mod trial;
 mod webhook;
 
+use std::collections::HashSet;
 use std::fs::OpenOptions;
 use std::io::{IsTerminal, Write};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
@@ -12,20 +16,21 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use self::letter::Letter;
+pub use self::letter::{Button, buttons};
+pub use self::ntfy::NtfyTopic;
 use crate::app::context::{Context, Setup};
-use crate::model::event::{Timestamp, words};
-use crate::model::health::State;
-use crate::model::text::paths::file_name;
-use crate::model::text::{escape, head, one_line, secrets};
+use crate::error::Result;
+use crate::model::event::words;
+use crate::model::health::{Breach, Family, Rule};
+use crate::model::text::{escape, one_line, secrets};
 use crate::os::platform::Platform;
-use crate::store::{LockName, Request, RequestKind};
+use crate::store::{LockName, Request, SessionKey, Write as WriteKind};
 
 const PATIENCE: Duration = Duration::from_secs(3);
-/// With the rest, this fits what a phone's push service carries.
-const LONGEST_CALL: usize = 1500;
+const LONGEST_MESSAGE: usize = 700;
 
 words! {
     /// Those that are reached over the network.
@@ -37,23 +42,34 @@ pub struct Alert {
     event: &'static str,
     message: String,
     request: Option<Box<Request>>,
+    /// Names its breach, if that is of caps alone, which every session meets in turn.
+    shared_breach: Option<String>,
 }
 
-/// An alert as it is sent, or kept through an outage.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Letter {
-    event: String,
-    at: Timestamp,
-    session_id: String,
-    agent: Option<String>,
-    cwd: Option<String>,
-    title: String,
-    message: String,
-    request_id: Option<String>,
-    /// The redacted call that waits.
-    call: Option<String>,
-    /// Yes or no answers it.
-    can_be_decided: bool,
+/// Starts the process that sends late alerts and listens for buttons.
+pub type Summon = fn(&Context) -> Result<()>;
+
+fn shared_breach(breaches: &[Breach]) -> Option<String> {
+    let mut names = Vec::new();
+    for breach in breaches.iter().filter(|breach| breach.code != Rule::Score) {
+        if !breach.code.is_shared() {
+            return None;
+        }
+        names.push(format!("{} {} {}", breach.code, breach.threshold, breach.episode().serial));
+    }
+    (!names.is_empty()).then(|| names.join(" "))
+}
+
+/// The pending requests, the oldest first. Of those about one breach of a cap, the oldest stands for all.
+pub fn requests_to_show(context: &Context) -> Result<Vec<Request>> {
+    let mut requests = context.store.pending_requests()?;
+    let mut seen = HashSet::new();
+    requests.retain(|it| shared_breach(&it.question.breaches).is_none_or(|name| seen.insert(name)));
+    Ok(requests)
+}
+
+pub fn has_channel(setup: &Setup) -> bool {
+    Channel::ALL.iter().any(|channel| channel.address(setup).is_some())
 }
 
 enum DeliveryFailure {
@@ -64,11 +80,17 @@ enum DeliveryFailure {
 
 impl Alert {
     pub fn new(event: &'static str, message: &str) -> Self {
-        Self { event, message: one_line(&secrets::redact(message), 400), request: None }
+        let message = one_line(&secrets::redact(message), LONGEST_MESSAGE);
+        Self { event, message, request: None, shared_breach: None }
+    }
+
+    pub fn of_breaches(event: &'static str, message: &str, breaches: &[Breach]) -> Self {
+        Self { shared_breach: shared_breach(breaches), ..Self::new(event, message) }
     }
 
     pub fn asking(request: &Request) -> Self {
-        let alert = Self::new("approval_required", &request.question.summary);
+        let question = &request.question;
+        let alert = Self::of_breaches("approval_required", &question.summary, &question.breaches);
         let message = format!("{} Decide with `sb approvals`.", alert.message);
         Self { message, request: Some(Box::new(request.clone())), ..alert }
     }
@@ -77,45 +99,58 @@ impl Alert {
         self.event == event
     }
 
-    fn letter(&self, session: &State, at: Timestamp) -> Letter {
-        let about = &session.about;
-        let request = self.request.as_deref();
-        let project = about.site.as_ref().map(|site| &site.project).or(about.cwd.as_ref());
-        let place = project
-            .map(|folder| format!(" in {}", head(file_name(folder), 60)))
-            .unwrap_or_default();
-        let agent = head(about.agent.as_deref().unwrap_or("session"), 40);
-        Letter {
-            event: self.event.into(),
-            at,
-            session_id: session.id.clone(),
-            agent: about.agent.clone(),
-            cwd: about.cwd.clone(),
-            title: format!("sb: {agent} {}{place}", head(&session.id, 16)),
-            message: self.message.clone(),
-            request_id: request.map(|request| request.request_id.clone()),
-            call: request.and_then(call_in_full),
-            can_be_decided: request
-                .is_some_and(|request| request.question.kind != RequestKind::Question),
+    /// Another session has told of the same breach. In doubt it has not.
+    fn is_repeat(&self, context: &Context) -> bool {
+        let Some(name) = &self.shared_breach else { return false };
+        if let Some(request) = &self.request {
+            let is_it = |shown: &Request| shown.request_id == request.request_id;
+            return requests_to_show(context).is_ok_and(|shown| !shown.iter().any(is_it));
         }
+        let store = &context.store;
+        let note = || store.note_alert(SessionKey::default(), &format!("{} {name}", self.event), 0);
+        store.write(WriteKind::Prompt, note).is_ok_and(|is_first| !is_first)
+    }
+
+    /// For a request that the phone has had before, or that has so far been left out.
+    pub fn send_to_phone(&self, context: &Context, family: &Family) -> Result<()> {
+        outbox::send(&context.setup, Channel::Ntfy, &Letter::new(self, family, context.now()))?;
+        Ok(())
     }
 
     /// Each way is tried, and none can fail the caller or keep a decision waiting.
-    pub fn send(&self, context: &Context, session: &State, terminal: Option<&Path>) {
+    pub fn send(
+        &self,
+        context: &Context,
+        family: &Family,
+        terminal: Option<&Path>,
+        summon: Summon,
+    ) {
+        let session = &family.state;
         tracing::info!(session = session.id, "{}", escape(&self.message));
         let alerts = &context.setup.config.alerts;
-        let letter = self.letter(session, context.now());
-        if let Some(line) = &alerts.command {
+        let letter = Letter::new(self, family, context.now());
+        let is_news = !self.is_repeat(context);
+        if is_news && let Some(line) = &alerts.command {
             let _ =
                 launch(Command::new("/bin/sh").args(["-c", line]), &letter.to_json().to_string())
                     .map(reap);
         }
-        for channel in
-            Channel::ALL.iter().copied().filter(|channel| channel.address(&context.setup).is_some())
-        {
+        for channel in Channel::ALL.iter().copied() {
+            if !is_news || channel.address(&context.setup).is_none() {
+                continue;
+            }
             let setup = context.setup.clone();
             let letter = letter.clone();
-            context.finish_later(move || courier::send(&setup, channel, &letter));
+            let send = move || {
+                let is_sent = outbox::send(&setup, channel, &letter)?;
+                if !is_sent || channel == Channel::Ntfy && !letter.buttons.is_empty() {
+                    summon(&setup.open()?)?;
+                }
+                Ok(())
+            };
+            context.finish_later(move || {
+                send().unwrap_or_else(|fault: crate::Error| tracing::error!("alerts: {fault}"));
+            });
         }
         // An open cockpit rings and shows it.
         if context.store.is_locked(LockName::Cockpit).unwrap_or(false) {
@@ -123,7 +158,7 @@ impl Alert {
         }
         let title = escape(&letter.title);
         let body = escape(&self.message);
-        if alerts.desktop {
+        if is_news && alerts.desktop {
             match launch(&mut Platform::own().notification(&title, &body), "") {
                 Ok(child) => reap(child),
                 Err(error) => tracing::warn!("no desktop notification: {error}"),
@@ -138,32 +173,6 @@ impl Alert {
                 false => write!(terminal, "\x07{title}: {body}\r\n"),
             };
         }
-    }
-}
-
-/// Whoever decides must be told if there is more of it than they see.
-fn call_in_full(request: &Request) -> Option<String> {
-    if request.question.kind == RequestKind::Question {
-        return None;
-    }
-    let call = request.question.tool_call.as_ref()?;
-    let line = crate::sources::vocabulary().describe(&call.name, &call.arguments).line;
-    let text = line.unwrap_or_else(|| format!("{} {}", call.name, call.arguments));
-    let text = Vec::from_iter(text.split('\n').map(escape)).join("\n");
-    let kept = head(&text, LONGEST_CALL);
-    Some(if kept.len() < text.len() {
-        format!("{kept}\n(Cut short: `sb approvals show` has the rest.)")
-    } else {
-        text
-    })
-}
-
-impl Letter {
-    fn to_json(&self) -> Value {
-        json!({
-            "type": self.event, "at": self.at, "session_id": self.session_id, "agent": self.agent, "cwd": self.cwd,
-            "request_id": self.request_id, "message": self.message, "text": format!("{}: {}", self.title, self.message),
-        })
     }
 }
 

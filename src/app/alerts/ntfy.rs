@@ -11,9 +11,8 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::hmac;
 use serde_json::{Value, json};
 
-use super::{DeliveryFailure, Letter, post};
+use super::{Button, DeliveryFailure, Letter, post};
 use crate::app::context::Setup;
-use crate::model::event::words;
 use crate::os::system::lasting_secret;
 
 /// A connection that has died without a word is not waited on for longer. ntfy.sh allows a new one every 5 seconds.
@@ -22,8 +21,6 @@ const LISTENING_TIME: Duration = Duration::from_secs(60);
 const LONGEST_LINE: u64 = 1 << 20;
 /// So that a reply makes no sound on the phone.
 const QUIETLY: [(&str, &str); 2] = [("Priority", "min"), ("Firebase", "no")];
-
-words! { Button { Approve = "Approve", Deny = "Deny" } }
 
 pub struct NtfyTopic {
     server: String,
@@ -100,10 +97,15 @@ impl NtfyTopic {
         Ok(if self.is_open(&other)? { other } else { self.name.clone() })
     }
 
-    fn action(&self, button: Button, request_id: &str, reply_topic: &str) -> Value {
+    fn action(
+        &self,
+        (button, label): &(Button, String),
+        request_id: &str,
+        reply_topic: &str,
+    ) -> Value {
         json!({
-            "action": "http", "label": button, "method": "POST", "url": format!("{}/{reply_topic}", self.server),
-            "headers": BTreeMap::from(QUIETLY), "body": self.reply(button, request_id), "clear": true,
+            "action": "http", "label": label, "method": "POST", "url": format!("{}/{reply_topic}", self.server),
+            "headers": BTreeMap::from(QUIETLY), "body": self.reply(*button, request_id), "clear": true,
         })
     }
 
@@ -111,10 +113,11 @@ impl NtfyTopic {
         let call = letter.call.as_ref().map(|call| format!("\n\n{call}")).unwrap_or_default();
         let mut actions = Vec::new();
         if let Some(id) = &letter.request_id
-            && letter.can_be_decided
+            && !letter.buttons.is_empty()
         {
             let reply_topic = self.reply_topic().map_err(DeliveryFailure::Outage)?;
-            actions.extend(Button::ALL.iter().map(|button| self.action(*button, id, &reply_topic)));
+            actions
+                .extend(letter.buttons.iter().map(|button| self.action(button, id, &reply_topic)));
         }
         let body = json!({
             "topic": self.name, "title": letter.title, "message": letter.message.clone() + &call,

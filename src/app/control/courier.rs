@@ -3,67 +3,73 @@
 //! The courier is a process of its own that lives while it has work, so none of this needs the daemon or a waiting hook.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use super::ntfy::{Button, NtfyTopic};
-use super::{Channel, DeliveryFailure, Letter};
-use crate::app::context::{Context, Setup};
-use crate::app::control::Actor;
-use crate::app::control::decide::{Approval, approve, deny, settle};
+use super::Actor;
+use super::decide::{Approval, answer, approve, deny, settle};
+use crate::app::alerts::{self, Alert, Button, NtfyTopic, outbox};
+use crate::app::context::Context;
 use crate::app::install::own_command;
 use crate::error::{Error, Result};
+use crate::model::health::Family;
 use crate::model::text::escape;
 use crate::os::process;
-use crate::store::{LockName, RequestKind, RequestStatus, Write};
+use crate::store::{LockName, Request};
 
 const ROUND: Duration = Duration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// An alert that is older is no longer news.
-const KEPT_MS: u64 = 24 * 3_600_000;
 
-/// Tries once, and leaves the rest to the courier.
-pub(super) fn send(setup: &Setup, channel: Channel, letter: &Letter) {
-    let is_late = !is_done(channel, channel.post(setup, letter));
-    let hand_over = || {
-        let context = setup.open()?;
-        if is_late {
-            context
-                .store
-                .write(Write::Durable, || context.store.post_later(channel.as_str(), letter))?;
-        }
-        summon(&context)
-    };
-    if (is_late || channel == Channel::Ntfy && letter.can_be_decided)
-        && let Err(fault) = hand_over()
-    {
-        tracing::error!("alerts: {fault}");
-    }
+/// Sends the alert, and leaves what remains to the courier.
+pub fn alert(context: &Context, alert: &Alert, family: &Family, terminal: Option<&Path>) {
+    alert.send(context, family, terminal, summon);
 }
 
-fn is_done(channel: Channel, outcome: Result<(), DeliveryFailure>) -> bool {
-    match outcome {
-        Ok(()) => {}
-        Err(DeliveryFailure::Refusal(cause)) => {
-            tracing::error!("{channel} refused an alert: {}", escape(&cause))
-        }
-        Err(DeliveryFailure::Outage(cause)) => {
-            tracing::warn!("an alert waits for {channel}: {}", escape(&cause));
-            return false;
-        }
-    }
-    true
+fn has_buttons(request: &Request) -> bool {
+    !alerts::buttons(request).is_empty()
 }
 
 fn awaits_phone(context: &Context) -> Result<bool> {
-    let has_buttons = |kind| !matches!(kind, RequestKind::Question | RequestKind::Attached);
     Ok(context.setup.config.alerts.ntfy.is_some()
-        && context
-            .store
-            .pending_requests()?
-            .iter()
-            .any(|request| has_buttons(request.question.kind)))
+        && context.store.pending_requests()?.iter().any(has_buttons))
+}
+
+/// On iOS only the newest notification's buttons work. So once that is decided, the one before is sent again.
+#[derive(Default)]
+struct NewestRequest {
+    newest: Option<String>,
+    /// All that were pending at the last look.
+    known: Vec<String>,
+}
+
+impl NewestRequest {
+    fn keep_on_top(&mut self, context: &Context) -> Result<()> {
+        let store = &context.store;
+        let ids = || {
+            Ok::<_, Error>(Vec::from_iter(
+                store.pending_requests()?.into_iter().map(|it| it.request_id),
+            ))
+        };
+        let mut pending = ids()?;
+        if self.newest.as_ref().is_some_and(|newest| !pending.contains(newest)) {
+            // Raising a cap ends the other requests about it.
+            settle(context)?;
+            pending = ids()?;
+        }
+        let request = alerts::requests_to_show(context)?.into_iter().rfind(has_buttons);
+        let newest = request.as_ref().map(|request| request.request_id.clone());
+        if let Some(request) = request
+            && newest != self.newest
+            && self.known.contains(&request.request_id)
+        {
+            let family = store.family(&store.session_by_key(request.session)?)?;
+            Alert::asking(&request).send_to_phone(context, &family)?;
+        }
+        *self = Self { newest, known: pending };
+        Ok(())
+    }
 }
 
 fn has_work(context: &Context) -> Result<bool> {
@@ -72,8 +78,7 @@ fn has_work(context: &Context) -> Result<bool> {
 
 /// Starts the courier, if it has work and is not running.
 pub fn summon(context: &Context) -> Result<()> {
-    let is_wanted = Channel::ALL.iter().any(|channel| channel.address(&context.setup).is_some());
-    if !is_wanted
+    if !alerts::has_channel(&context.setup)
         || !context.may_enforce()
         || !has_work(context)?
         || context.store.is_locked(LockName::Courier)?
@@ -96,11 +101,18 @@ pub fn run(context: &Context) -> Result<()> {
         let Some(_only_one) = context.store.claim(LockName::Courier)? else { break };
         let mut presses = None;
         let mut undecided = VecDeque::new();
+        let mut newest = NewestRequest::default();
         let mut next_try = Instant::now();
         let mut pause = FIRST_PAUSE;
         while has_work(context)? {
             if presses.is_none() && awaits_phone(context)? {
                 presses = Some(listen(NtfyTopic::of(&context.setup).map_err(Error::Invalid)?));
+            }
+            if presses.is_some()
+                && let Err(fault) = newest.keep_on_top(context)
+                && !fault.may_pass()
+            {
+                tracing::error!("alerts: {fault}");
             }
             match &presses {
                 Some(presses) => undecided.extend(presses.recv_timeout(ROUND)),
@@ -114,7 +126,7 @@ pub fn run(context: &Context) -> Result<()> {
                 undecided.pop_front();
             }
             if Instant::now() >= next_try {
-                match settle(context).and_then(|()| send_late(context)) {
+                match settle(context).and_then(|()| outbox::send_late(context)) {
                     Err(fault) if !fault.may_pass() => tracing::error!("alerts: {fault}"),
                     _ => {}
                 }
@@ -148,20 +160,14 @@ fn listen(topic: NtfyTopic) -> Receiver<(Button, String)> {
     pressed
 }
 
-fn is_pending(context: &Context, request_id: &str) -> Result<bool> {
-    match context.store.find_request(request_id) {
-        Err(Error::NotFound(_)) => Ok(false),
-        found => found.map(|it| it.request_id == request_id && it.status == RequestStatus::Pending),
-    }
-}
-
 /// Returns false if it must be tried again.
 fn decide(context: &Context, button: Button, request_id: &str) -> Result<bool> {
-    if request_id.is_empty() || !is_pending(context, request_id)? {
+    let pending = context.store.pending_requests()?;
+    let Some(request) = pending.iter().find(|request| request.request_id == request_id) else {
         return Ok(true);
-    }
+    };
     let mut first = button;
-    if button == Button::Approve {
+    if button != Button::Deny {
         // A denial that was pressed before it may still be on its way here.
         let topic = NtfyTopic::of(&context.setup).map_err(Error::Invalid)?;
         let Ok(stored) = topic.first_press(request_id) else {
@@ -171,30 +177,12 @@ fn decide(context: &Context, button: Button, request_id: &str) -> Result<bool> {
         first = stored.unwrap_or(button);
     }
     let actor = Actor { name: "phone".into(), via: "phone" };
-    match first {
-        Button::Approve => approve(context, request_id, &actor, &Approval::default())?,
-        Button::Deny => deny(context, request_id, &actor, None)?,
+    let label = alerts::buttons(request).into_iter().find(|(offered, _)| *offered == first);
+    match (first, label) {
+        (_, None) => return Ok(true),
+        (Button::Approve, _) => approve(context, request_id, &actor, &Approval::default())?,
+        (Button::Deny, _) => deny(context, request_id, &actor, None)?,
+        (_, Some((_, label))) => answer(context, request_id, &actor, &[label])?,
     };
     Ok(true)
-}
-
-/// In order. A channel that is still out keeps the rest of its own.
-fn send_late(context: &Context) -> Result<()> {
-    let mut still_out = Vec::new();
-    for (id, channel, letter) in context.store.unsent_alerts::<Letter>()? {
-        let is_over = letter
-            .request_id
-            .as_ref()
-            .map_or(Ok(false), |it| is_pending(context, it).map(|is| !is))?;
-        let is_news = !is_over && context.now().millis_since(letter.at) < KEPT_MS;
-        let due = if is_news { Channel::from_word(&channel) } else { None };
-        match due {
-            Some(channel) if still_out.contains(&channel) => {}
-            Some(channel) if !is_done(channel, channel.post(&context.setup, &letter)) => {
-                still_out.push(channel)
-            }
-            _ => context.store.write(Write::Prompt, || context.store.forget_unsent(id))?,
-        }
-    }
-    Ok(())
 }

@@ -2,7 +2,8 @@
 
 use super::case::{ControlTx, Ruling, SessionView, act, act_at_checkpoint};
 use super::screening::open_calls;
-use super::{Actor, Alert};
+use super::{Actor, courier};
+use crate::app::alerts::Alert;
 use crate::app::context::Context;
 use crate::app::review::{self, Moment};
 use crate::app::verify;
@@ -25,7 +26,7 @@ pub fn act_on(
     if !due.warnings.is_empty() {
         let summary = summarise(&due.warnings);
         ledger.rule(&Ruling::new(Outcome::Warned, &actor, &summary).about(&due.warnings))?;
-        news = Some(Alert::new("warned", &summary));
+        news = Some(Alert::of_breaches("warned", &summary, &due.warnings));
     }
     let summary = summarise(&due.stops);
     match due.stops.iter().map(|breach| breach.action).max() {
@@ -41,7 +42,7 @@ pub fn act_on(
             let reason = format!("Paused by its policy. {summary}");
             ledger.rule(&Ruling::new(Outcome::Paused, &actor, &reason).about(&due.stops))?;
             ledger.checkpoint("policy_pause", &summary)?;
-            Ok(Some(Alert::new("paused", &reason)))
+            Ok(Some(Alert::of_breaches("paused", &reason, &due.stops)))
         }
         Some(Action::Stop) => end_run(ledger, &summary, &due.stops).map(Some),
         _ => Ok(news),
@@ -52,7 +53,7 @@ pub fn end_run(ledger: &mut ControlTx<'_>, why: &str, breaches: &[Breach]) -> Re
     let reason = format!("Stopped by its policy. {why}");
     ledger.rule(&Ruling::new(Outcome::Stopped, &Actor::policy(), &reason).about(breaches))?;
     ledger.checkpoint("policy_stop", why)?;
-    Ok(Alert::new("stopped", &reason))
+    Ok(Alert::of_breaches("stopped", &reason, breaches))
 }
 
 pub(super) fn asked_by(waiter: Waiter, question: Question) -> Question {
@@ -115,9 +116,10 @@ pub fn apply_policy(context: &Context, session: SessionKey) -> Result<()> {
         // A runner says why itself, as its last line.
         let is_run_ending =
             case.state().hold_state.control == Control::Supervised && alert.is_about("stopped");
-        alert.send(
+        courier::alert(
             context,
-            case.state(),
+            &alert,
+            &case.family,
             if is_run_ending { None } else { Some(std::path::Path::new("/dev/tty")) },
         );
     }

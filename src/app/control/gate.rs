@@ -11,7 +11,8 @@ use super::decide::{ends_by_itself, expire, settle_case};
 use super::enforce::{act_on, asked_by, end_run};
 use super::pause::resume_by_prompt;
 use super::switch::SWITCHED_OFF;
-use super::{Actor, Alert, keeping, screening};
+use super::{Actor, courier, keeping, screening};
+use crate::app::alerts::Alert;
 use crate::app::context::Context;
 use crate::app::ingest::notice_sleep;
 use crate::app::review::{self, Moment};
@@ -270,7 +271,7 @@ impl<'a> Driver<'a> {
             act(context, self.visit.session, enforce)?
         };
         if let Some(alert) = alert {
-            alert.send(context, self.case.state(), self.visit.terminal);
+            courier::alert(context, &alert, &self.case.family, self.visit.terminal);
         }
         self.case.pending = request;
         Ok(self.case.pending.as_ref().map(pending).map_or(Input::Done, Input::Asked))
@@ -361,7 +362,7 @@ impl<'a> Driver<'a> {
             // A courier that was killed must not leave the phone's buttons dead.
             if summoned_at.elapsed() > LOOK_FOR_THE_COURIER {
                 summoned_at = Instant::now();
-                let _ = super::alert::courier::summon(context);
+                let _ = courier::summon(context);
             }
             if changes.has_changed(&context.store)? {
                 request = context.store.find_request(&request.request_id)?;

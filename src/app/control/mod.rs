@@ -1,11 +1,11 @@
 //! Use cases that act on agents. Anyone may evaluate a session; only this module acts on it.
 
 mod adoption;
-pub mod alert;
 mod announce;
 mod attached;
 mod case;
 mod checkpoint;
+pub mod courier;
 mod decide;
 mod enforce;
 mod freeze;
@@ -32,7 +32,6 @@ pub mod unchecked;
 pub mod visit;
 pub mod waking;
 
-use alert::Alert;
 pub use announce::announce;
 pub use case::SessionView;
 pub use checkpoint::{Branch, branch, checkpoint};

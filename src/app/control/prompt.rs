@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::case::{Ruling, SessionView, act};
 use super::gate::POLL;
-use super::{Actor, Alert};
+use super::{Actor, courier};
+use crate::app::alerts::Alert;
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::call::{CallKind, questions};
@@ -40,9 +41,9 @@ pub fn relay(
         is_held_by_hook: true,
         ..Question::new(kind, &summary)
     };
-    let (request, state) =
-        act(context, session, |case, ledger| Ok((ledger.ask(question)?, case.state().clone())))?;
-    Alert::asking(&request).send(context, &state, None);
+    let (request, family) =
+        act(context, session, |case, ledger| Ok((ledger.ask(question)?, case.family.clone())))?;
+    courier::alert(context, &Alert::asking(&request), &family, None);
     let latest = || context.store.find_request(&request.request_id);
     for look in (0..LOOK_EVERY.as_millis() / POLL.as_millis()).rev().cycle() {
         if latest()?.status != RequestStatus::Pending {

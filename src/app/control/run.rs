@@ -242,6 +242,9 @@ impl Run {
         {
             tracing::warn!("no git state: {fault}");
         }
+        if let Err(fault) = super::supervise::tell_of_end(&self.context, self.row.key) {
+            tracing::warn!("alerts: {fault}");
+        }
         settle(&self.context)
     }
 

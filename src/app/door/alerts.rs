@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Command, Query};
-use crate::app::control::alert::courier;
-use crate::app::control::alert::trial::{self, ChannelTrial};
+use crate::app::alerts::trial::{self, ChannelTrial};
+use crate::app::control::courier;
 use crate::error::Result;
 
 /// The address of a new ntfy topic that cannot be guessed.

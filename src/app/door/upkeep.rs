@@ -83,7 +83,7 @@ impl CatchUp {
         }
         if self >= Self::Clock
             && let Err(error) =
-                control::settle(context).and_then(|()| control::alert::courier::summon(context))
+                control::settle(context).and_then(|()| control::courier::summon(context))
         {
             call.tell(Notice::Warning(error.to_string()));
         }

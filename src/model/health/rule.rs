@@ -2,7 +2,7 @@
 
 use super::waste::Waste;
 use crate::model::event::words;
-use crate::model::policy::Setting;
+use crate::model::policy::{Cap, Setting};
 
 /// How a rule's figure behaves, which decides what approving its breach does.
 #[derive(Clone, Copy, PartialEq)]
@@ -113,6 +113,11 @@ impl Rule {
     /// The last subagent that is allowed may still do its work.
     pub(crate) fn is_breached(self, figure: f64, limit: f64) -> bool {
         if self == Self::Subagents { figure > limit } else { figure >= limit }
+    }
+
+    /// All sessions use it up together.
+    pub(crate) fn is_shared(self) -> bool {
+        Cap::of(self.setting()).is_some()
     }
 
     pub(crate) fn is_budget(self) -> bool {

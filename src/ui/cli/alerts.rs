@@ -5,7 +5,7 @@ use color_eyre::Result;
 use serde_json::json;
 
 use super::{Exit, Globals, Output};
-use crate::app::control::alert::trial::ChannelOutcome;
+use crate::app::alerts::trial::ChannelOutcome;
 use crate::app::door::{DeliverAlerts, Door, SuggestTopic, TestAlerts};
 
 #[derive(Subcommand)]

@@ -40,13 +40,21 @@ pub fn run(globals: &Globals, command: Option<RemoteCommand>, output: &mut Outpu
             let way = destination.map_or(Way::Command(command), Way::Destination);
             globals.door()?.run(AddRemote(Remote { name: name.clone(), way }))?;
             let status = globals.machines()?.statuses(Some(&name)).pop();
+            let has_phone = globals.setup()?.config.alerts.ntfy.is_some();
             output.either(&status, |output| {
                 match status.as_ref().and_then(|it| it.reason.as_ref()) {
                     Some(reason) => output.line(format!("Added {name}, but {reason}")),
                     None => output.line(format!(
                         "Added {name}. Its sessions now show here, as {name}:SESSION."
                     )),
+                }?;
+                if has_phone {
+                    output.line(format!(
+                        "{name} sends its own alerts. For its holds to reach your phone, copy the [alerts] section \
+                         (with `ntfy`) from your config file to the one there, and run `sb alerts test` there."
+                    ))?;
                 }
+                Ok(())
             })
         }
         RemoteCommand::List => {

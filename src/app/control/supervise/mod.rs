@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::case::{SessionView, act};
-use super::{Alert, apply_policy, settle};
+use super::{apply_policy, courier, settle};
+use crate::app::alerts::{self, Alert};
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::payload::SessionInfo;
@@ -57,7 +58,7 @@ impl Supervisor {
         }
         let mut faults = Vec::from_iter(settle(context).err());
         let revision = context.store.policy_revision()?;
-        faults.extend(super::alert::courier::summon(context).err());
+        faults.extend(courier::summon(context).err());
         self.resting.retain(|_, (_, since)| since.elapsed() < REST);
         self.is_at_rest = context.store.pending_requests()?.is_empty();
         for row in context.store.live_sessions(Some(context.now().minus_millis(WATCHED_MS)))? {
@@ -107,7 +108,23 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
         apply_policy(context, row.key)?;
     }
     crate::app::verify::settle_running(context, row, state)?;
-    tell_of_wait(context, case, &health)?;
+    tell_of_wait(context, case, &health, GRACE_MS)?;
+    tell_of_flags(context, case, &health)
+}
+
+/// For a run that has just ended. Whoever has set up a phone or a webhook is told, though nothing may be watching.
+pub fn tell_of_end(context: &Context, session: SessionKey) -> Result<()> {
+    if !alerts::has_channel(&context.setup) {
+        return Ok(());
+    }
+    let case = SessionView::read(context, session)?;
+    let health = case.snapshot();
+    tell_of_wait(context, &case, &health, 0)?;
+    tell_of_flags(context, &case, &health)
+}
+
+fn tell_of_flags(context: &Context, case: &SessionView, health: &Snapshot) -> Result<()> {
+    let row = &case.row;
     // A request of ours was announced when it was made.
     let alarming = health
         .risk_flags
@@ -122,14 +139,24 @@ fn look_at(context: &Context, case: &SessionView) -> Result<()> {
             && !store.was_alerted(row.key, &flag.code, seq)?
             && store.write(Write::Prompt, || store.note_alert(row.key, &flag.code, seq))?
         {
-            Alert::new(flag.code.as_str(), &flag.detail).send(context, state, None);
+            courier::alert(
+                context,
+                &Alert::new(flag.code.as_str(), &flag.detail),
+                &case.family,
+                None,
+            );
         }
     }
     Ok(())
 }
 
 /// Alerts once for a finished turn, a question or a plan. Flags tell of a failure and of a permission prompt.
-fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Result<()> {
+fn tell_of_wait(
+    context: &Context,
+    case: &SessionView,
+    health: &Snapshot,
+    grace_ms: u64,
+) -> Result<()> {
     let Some(wait) = health.waiting else { return Ok(()) };
     let turn = case.state().trail.turn_start_seq;
     let tells_of_turns = context.setup.config.alerts.finished_turns;
@@ -149,7 +176,7 @@ fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Res
     let store = &context.store;
     let key = case.row.key;
     let news_ms = NEWS_MS + verdict.duration_ms.unwrap_or(0);
-    if !(GRACE_MS..news_ms).contains(&case.now.millis_since(wait.since))
+    if !(grace_ms..news_ms).contains(&case.now.millis_since(wait.since))
         || store.was_alerted(key, event, seq)?
     {
         return Ok(());
@@ -165,11 +192,12 @@ fn tell_of_wait(context: &Context, case: &SessionView, health: &Snapshot) -> Res
         let words = last_words(context, health)?.or_else(preview);
         let mut message =
             words.map_or(format!("{opening}."), |words| format!("{opening}: {words}"));
-        if event == "finished" && verdict.command.is_some() {
+        let is_judged = verdict.command.is_some() || !case.state().is_interactive();
+        if event == "finished" && is_judged {
             let reason = crate::model::text::one_line(&verdict.reason, 220);
             message = format!("{}: {reason} {message}", verdict.status);
         }
-        Alert::new(event, &message).send(context, case.state(), None);
+        courier::alert(context, &Alert::new(event, &message), &case.family, None);
     }
     Ok(())
 }

@@ -227,3 +227,56 @@ fn the_test_tries_every_channel_and_fails_if_one_does() {
     assert_eq!((run.code, json!(outcomes)), (1, json!(["off", "sent", "off", "failed"])));
     assert!(sandbox.read("got").contains("This is a test"));
 }
+
+#[test]
+#[ignore = "needs ntfy"]
+fn an_older_request_comes_again_and_a_question_has_its_options_as_buttons() {
+    let mut ntfy = Ntfy::new();
+    ntfy.start();
+    let sandbox = ntfy.home();
+    let older = Claude::new(&sandbox, "older").prompt("Add coupons").before_tool("t1", "make all");
+    let first = ntfy.alert_about("make all");
+    assert!(first["title"].as_str().unwrap().ends_with("· Add coupons"), "{first}");
+
+    let options = json!([{"label": "Red", "description": "warm"}, {"label": "Blue"}]);
+    let input = json!({"questions": [{"question": "Which colour?", "options": options}]});
+    let asked = json!({"tool_name": "AskUserQuestion", "tool_input": input});
+    let newer = Claude::new(&sandbox, "newer").prompt("Paint it").hook("PermissionRequest", asked);
+    let question = ntfy.alert_about("- Red: warm");
+    press(&button(&question, "Blue"));
+    assert!(newer.finish().ok().stdout.contains(r#""Which colour?":"Blue""#));
+
+    let again = wait_for("the older one", || {
+        ntfy.messages().into_iter().filter(|it| it["message"] == first["message"]).nth(1)
+    });
+    press(&button(&again, "Approve"));
+    assert_eq!(older.finish().ok().stdout, "");
+    courier_ends(&sandbox);
+}
+
+#[test]
+#[ignore = "needs ntfy"]
+fn one_breach_of_a_cap_is_one_alert_and_a_runs_end_has_its_verdict() {
+    let mut ntfy = Ntfy::new();
+    ntfy.start();
+    let sandbox = ntfy.home();
+    sandbox.ok("policy set --default --max-daily-cost-usd 1");
+    let sessions = ["a", "b", "c"];
+    for id in sessions {
+        sandbox.emit(id, [("turn_start", json!({"text": "Go"}))]);
+        sandbox.ok(&format!("gate {id}"));
+    }
+    sandbox.emit("a", [("usage", json!({"cost_usd": 2}))]);
+    for id in sessions {
+        assert_eq!(sandbox.run(&format!("gate {id} --timeout 0")).code, 3);
+    }
+    press(&button(&ntfy.alert_about("All sessions"), "Approve"));
+    courier_ends(&sandbox);
+    assert_eq!(ntfy.messages().iter().filter(|it| it["actions"].is_array()).count(), 1);
+    sandbox.ok("gate c --timeout 0");
+
+    sandbox.ok("run -- true");
+    assert!(
+        ntfy.alert_about("It has finished")["message"].as_str().unwrap().starts_with("unverified")
+    );
+}
