@@ -33,6 +33,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - run: pipx install --include-deps cargo-zigbuild
+        if: runner.os == 'Linux'
       - run: scripts/package.sh
       - run: pipx run --spec ./dist/*.whl sb --version
       - uses: actions/upload-artifact@v4

@@ -225,6 +225,17 @@ impl Store {
         outcome
     }
 
+    /// Whether a session that has been active since then has placeholders for some counts.
+    pub fn has_undercounted_since(&self, since: Timestamp) -> Result<bool> {
+        let is_one = |it: &Outline| {
+            it.account.is_undercounted
+                && it.ledger().0.keys().any(|(_, at, _)| *at >= minute(since))
+        };
+        let sql = "SELECT 1 FROM listings JOIN sessions ON id = session WHERE is_undercounted AND active_at >= ?";
+        Ok(self.outlined.borrow().iter().any(is_one)
+            || self.db.one(sql, [since], |_| Ok(()))?.is_some())
+    }
+
     /// Whether the totals know of a session that has been deleted.
     pub fn has_closed_accounts(&self) -> Result<bool> {
         let sql = "SELECT 1 FROM usage_accounts WHERE session IS NULL LIMIT 1";

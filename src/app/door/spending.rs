@@ -78,6 +78,13 @@ impl Query for GetCaps {
 
     fn answer(self, call: &Call<'_>) -> Result<Vec<CapUse>> {
         let context = call.context()?;
-        if context.store.is_behind() { Ok(Vec::new()) } else { inspect::caps(context) }
+        let caps = inspect::caps(context)?;
+        // It is asked straight after a report, whose usage may have run ahead of the events.
+        let ahead =
+            if caps.is_empty() { None } else { crate::app::ingest::earlier_outlines(context)? };
+        match ahead {
+            Some(ahead) => context.store.with_outlines(ahead.all()?, || inspect::caps(context)),
+            None => Ok(caps),
+        }
     }
 }

@@ -185,6 +185,7 @@ impl<'a> Outliner<'a> {
         if let Some(mut fold) = self.close(key)? {
             let mut about = fold.state.about;
             about.first_request = None;
+            about.later_request = None;
             fold.state = State::terse(id);
             fold.state.about = about;
             self.add(fold);

@@ -35,7 +35,7 @@ pub fn is_lower_bound(context: &Context, spent: &Share, since: Timestamp) -> Res
     if spent.has_unpriced || !spent.is_estimated {
         return Ok(spent.has_unpriced);
     }
-    Ok(context.store.undercounted_listings()?.iter().any(|it| it.active_at >= since))
+    context.store.has_undercounted_since(since)
 }
 
 pub fn caps(context: &Context) -> Result<Vec<CapUse>> {

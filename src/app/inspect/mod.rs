@@ -3,8 +3,8 @@
 mod allowances;
 mod approvals;
 mod brief;
-mod caps;
 mod by_tool;
+mod caps;
 mod changes;
 mod cost;
 mod digest;

@@ -1,5 +1,7 @@
 //! The installed program needs nothing from the checkout.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
@@ -69,13 +71,13 @@ fn from_its_package_and_from_git() {
 }
 
 #[test]
-#[ignore = "links sb once more, and needs uv"]
+#[ignore = "builds sb once more, and needs uv, zig and an old C library"]
 fn from_the_archive_and_from_the_wheel() {
     let work = tempfile::tempdir().unwrap();
-    let line = "SB_PROFILE=dev scripts/package.sh $WORK/dist && cd $WORK && rm -r target
+    let line = "export PATH=$(dirname $SB_TEST_PYTHON):$PATH XDG_CACHE_HOME=$CARGO_BUILD_BUILD_DIR/zig-cache
+        SB_PROFILE=dev scripts/package.sh $WORK/dist && cd $WORK && rm -r target
         mkdir archive && tar -xf dist/*.tar.gz -C archive --strip-components 1
         test -s archive/share/man/man1/sb-usage.1 && test -s archive/share/zsh/site-functions/_sb
-        if [ $(uname) = Linux ]; then ldd archive/bin/sb 2>&1 | grep -E 'statically|not a dynamic'; fi
         HOME=$WORK UV_TOOL_BIN_DIR=$WORK/wheel/bin $SB_TEST_PYTHON -m uv tool install --offline --python $SB_TEST_PYTHON dist/*.whl";
     build(line, work.path());
     for name in ["archive", "wheel"] {
@@ -83,4 +85,32 @@ fn from_the_archive_and_from_the_wheel() {
             &work.path().canonicalize().unwrap().join(name).join("bin/sb"),
         );
     }
+    if cfg!(target_os = "linux") {
+        looks_up_a_name_in_another_distribution(&work.path().join("archive/bin/sb"));
+    }
+}
+
+/// The root has nothing but that distribution's C library, and a name for the loopback address.
+fn looks_up_a_name_in_another_distribution(program: &Path) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let server = std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+        let request = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+        stream.write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n").unwrap();
+        request
+    });
+    let sandbox = Sandbox::new();
+    sandbox.write("root/etc/hosts", "127.0.0.1 prices.test\n");
+    sandbox.write("root/etc/nsswitch.conf", "hosts: files\n");
+    let line = format!(
+        "cp -a \"$1/lib64\" \"$2\" root/ && mkdir root/tmp root/home &&
+        HOME=/home unshare -r -R root /sb prices update http://prices.test:{port}/prices"
+    );
+    let old_root = std::env::var("SB_TEST_OLD_ROOT").expect("SB_TEST_OLD_ROOT names a sysroot");
+    let mut command = sandbox.program("sh");
+    command.args(["-c", &line, "sh", &old_root]).arg(program);
+    Background::start(&mut command, "").finish().fails(1, "404");
+    assert_eq!(server.join().unwrap()[0], "GET /prices HTTP/1.1");
 }

@@ -226,6 +226,18 @@ fn reports_that_keep_memos_follow_new_events_and_equal_fresh_ones() {
 }
 
 #[test]
+fn a_first_report_counts_all_logs_toward_a_cap() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("policy set --default --max-weekly-cost-usd 1000");
+    let mut large = Claude::new(&sandbox, "large");
+    large.prompt("Build it").calls("c1", "make", 900_000).gets("c1", Ok(&" ".repeat(17 << 20)));
+    let first = sandbox.ok("usage");
+    assert!(sandbox.state_dir().join("usage.db").exists());
+    assert!(first.contains("Cap: "), "{first}");
+    assert_eq!(first, sandbox.ok("usage --no-sync"));
+}
+
+#[test]
 fn later_reports_go_on_from_the_first_and_count_a_forks_copies_once() {
     let sandbox = Sandbox::new();
     let mut large = Claude::new(&sandbox, "large");
