@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure sb and its peers side by side, in one run, and print the table.
 
-    benches/compare.py --generator PATH/gen_corpus.py [--only SECTION ...]
+    benches/compare.py --generator PATH/gen_corpus.py --transcripts PATH/sessions.tar.zst [--only SECTION ...]
 
 It builds sb, installs the peers into --cache, and then starts itself again with no network and no
 view of other processes. It needs Linux, npm, pip, cargo, iproute2, hyperfine, GNU time and the `pyte` package.
@@ -16,7 +16,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measures import batch, growth, guard, hook, live
+from measures import batch, growth, guard, hook, live, sweep
 from measures.bench import Bench, Row
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -24,6 +24,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "live": live.measure,
     "hook": hook.measure,
     "guard": guard.measure,
+    "sweep": sweep.measure,
     "growth": growth.measure,
     "soak": growth.soak,
 }
@@ -43,11 +44,16 @@ def arguments() -> argparse.Namespace:
     """Read the command line."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--generator", type=Path, required=True, help="writes a corpus of agent logs")
+    parser.add_argument("--transcripts", type=Path, default=Path(), help="real Claude Code logs, for the sweep")
+    parser.add_argument("--baseline", type=Path, help="an earlier sb, to compare the hook with")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/sb-peers")
     parser.add_argument("--sb", type=Path, help="a built sb, instead of a release build of this tree")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=[*SECTIONS][:-1])
     parser.add_argument("--soak-minutes", type=float, default=60)
-    return parser.parse_args()
+    given = parser.parse_args()
+    if "sweep" in given.only and not given.transcripts.is_file():
+        parser.error("the sweep needs --transcripts")
+    return given
 
 
 def main() -> None:
@@ -64,7 +70,8 @@ def main() -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     with tempfile.TemporaryDirectory(dir=given.cache, ignore_cleanup_errors=True) as scratch:
         sb = shutil.copy(given.sb or root / "target/release/sb", Path(scratch) / "sb")
-        bench = Bench(str(sb), given.cache, given.generator, Path(scratch), given.soak_minutes)
+        more = (given.soak_minutes, given.transcripts, given.baseline)
+        bench = Bench(str(sb), given.cache, given.generator, Path(scratch), *more)
         print("| Measure | sb | Compared with | Ratio |\n|---|---|---|---|")
         for section in given.only:
             for row in SECTIONS[section](bench):

@@ -1,6 +1,7 @@
 """Corpora, home folders, and running and timing programs in them."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -50,6 +51,15 @@ class Home:
                 raise subprocess.CalledProcessError(status, words)
             return Cost(time.perf_counter() - started, int(peak.read()) / 1000)
 
+    def cpu_seconds(self, *words: str) -> float:
+        """Run a program, which must succeed or say no."""
+        program = self.start(*words)
+        _, status, usage = os.wait4(program.pid, 0)
+        program.returncode = os.waitstatus_to_exitcode(status)
+        if program.returncode not in {0, 3}:
+            raise subprocess.CalledProcessError(program.returncode, words)
+        return usage.ru_utime + usage.ru_stime
+
     def repeat(self, command: str, runs: int = 200) -> list[float]:
         """The seconds that each of many runs of a short command took, in order of size."""
         with tempfile.NamedTemporaryFile() as report:
@@ -74,6 +84,9 @@ class Bench:
     generator: Path
     scratch: Path
     soak_minutes: float
+    transcripts: Path
+    # An earlier release, to compare the hook with.
+    baseline: Path | None
 
     def home(self, corpus: str | None = "--mb 300") -> Home:
         """A new home with the corpus that these options of the generator give, as hard links."""
@@ -90,11 +103,11 @@ class Bench:
         return Home(path, usual | {"LANG": "C.UTF-8", "TZ": "UTC"} | dict.fromkeys(quiet, "1"))
 
 
-def response(session: str, output_tokens: int, call: str | None = None) -> bytes:
+def response(session: str, output_tokens: int, call: str | None = None, subagent: str | None = None) -> bytes:
     """A new line of a Claude Code transcript."""
     name = uuid.uuid4().hex
     block = {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": f"ls {call}"}}
-    message = {
+    message: dict[str, object] = {
         "id": name,
         "role": "assistant",
         "model": "claude-sonnet-4-6",
@@ -102,7 +115,11 @@ def response(session: str, output_tokens: int, call: str | None = None) -> bytes
         "usage": {"input_tokens": 1, "output_tokens": output_tokens},
     }
     stamp = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    record = {"type": "assistant", "uuid": name, "sessionId": session, "timestamp": stamp, "message": message}
+    record: dict[str, object] = {"type": "assistant", "uuid": name, "sessionId": session, "timestamp": stamp}
+    record["message"] = message
+    if subagent:
+        record |= {"agentId": subagent, "isSidechain": True}
+        message["stop_reason"] = None if call else "end_turn"
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import time
 import uuid
@@ -83,6 +84,10 @@ def measure(bench: Bench) -> Iterator[Row]:
         own, least = (wall(list(times)) for times in zip(*turns, strict=True))
         yield against(f"Hook call with no collector, a limit and a rule, {name}", own, "`/bin/true`", least)
 
+    yield from with_subagents(home, hook)
+    if bench.baseline:
+        yield beside_baseline(bench, bench.baseline)
+
     daemon = home.start(bench.sb, "daemon", "run")
     time.sleep(1)
     ours, base = in_turn((home, small, hook), (home, small, version))
@@ -103,6 +108,31 @@ def measure(bench: Bench) -> Iterator[Row]:
             time.sleep(0.02)
     yield against("Hook call during an import, p99", wall(ours, 99), "`sb --version` then", wall(base, 99))
     yield "Key press to the held agent going on", shown(key_to_release(bench)), "", ""
+
+
+def with_subagents(home: Home, hook: list[str]) -> Iterator[Row]:
+    """Each of them has made 30 calls, and has finished."""
+    alone, parent = session(home, "alone", 100_000), session(home, "parent", 100_000)
+    (parent.with_suffix("") / "subagents").mkdir(parents=True)
+    for name in (f"a{number:016x}" for number in range(80)):
+        calls = [response("parent", 1, uuid.uuid4().hex, name) for _ in range(30)]
+        lines = b"".join([*calls, response("parent", 1, None, name)])
+        append(parent.with_suffix("") / f"subagents/agent-{name}.jsonl", lines)
+    home.run(hook[0], "import")
+    none, many = in_turn((home, alone, hook), (home, parent, hook), rounds=300)
+    yield against("Hook call with 80 finished subagents", wall(many), "with none", wall(none))
+
+
+def beside_baseline(bench: Bench, baseline: Path) -> Row:
+    """Each program has a store of its own."""
+    calls = []
+    for program in (bench.sb, str(shutil.copy(baseline, bench.scratch / "baseline"))):
+        home = bench.home(None)
+        limits = ["--max-events-without-evidence", "off", "--max-cost-usd", "1000000", "--deny", "Bash(git push*)"]
+        home.run(program, "policy", "set", "--default", *limits)
+        calls.append((home, session(home, "small", 100_000), [program, "hook", "claude"]))
+    ours, theirs = in_turn(*calls, rounds=500)
+    return against("Hook call with a limit and a rule", wall(ours), "the last release", wall(theirs))
 
 
 def key_to_release(bench: Bench) -> float:

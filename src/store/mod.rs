@@ -56,7 +56,7 @@ pub use long_write::LongWrite;
 pub use marks::Rewound;
 pub use memos::MemoKind;
 pub use objections::Objection;
-pub use outlines::{Outline, Outlines};
+pub use outlines::Outlines;
 pub use pages::Place;
 pub use policies::{Scope, Whose};
 pub use rewinds::TakenBack;
@@ -70,7 +70,7 @@ pub use snapshots::{
 pub use telemetry::{SHARED_CLAIM, WITNESS_CLAIM};
 pub use traces::TraceRow;
 pub use upkeep::{copy_database, forget_inputs_in};
-pub use usage::{Account, Spending, UsageBuffer};
+pub use usage::{Account, Outline, Spending, UsageBuffer};
 pub use worktrees::{Comment, OwnWorktree, ReviewMarks};
 
 use crate::config::Paths;

@@ -7,38 +7,19 @@ use std::time::Duration;
 
 use rusqlite::params;
 use rusqlite_migration::M;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::database::{Database, Schema, bytes_column, to_bytes};
 use super::markers::{append, remove};
-use super::{Account, Cursors, Store, UsageBuffer};
+use super::{Cursors, Outline, Store};
 use crate::error::Result;
 
 const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../../migrations/usage/0001_initial.sql"))];
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 16384 };
 const FILE: &str = "usage.db";
 
-/// All that a report needs of one session.
-#[derive(Serialize, Deserialize)]
-pub struct Outline {
-    pub account: Account,
-    pub(super) has_spent: bool,
-    /// A packed [`UsageBuffer`], which a report reads where it lies.
-    pub(super) ledger: Vec<u8>,
-}
-
 pub struct Outlines(Database);
-
-impl Outline {
-    pub fn new(account: Account, ledger: &UsageBuffer) -> Result<Self> {
-        Ok(Self { account, has_spent: !ledger.is_empty(), ledger: to_bytes(ledger)? })
-    }
-
-    pub fn ledger(&self) -> UsageBuffer {
-        postcard::from_bytes(&self.ledger).unwrap_or_default()
-    }
-}
 
 impl Store {
     fn behind_marker(&self) -> PathBuf {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rusqlite::{Row, params};
 
-use super::{Outline, SessionKey, Store};
+use super::database::to_bytes;
+use super::{SessionKey, Store};
 use crate::error::Result;
 use crate::model::event::{Envelope, Kind, Timestamp};
 use crate::model::health::{Share, State, Tokens};
@@ -48,6 +49,25 @@ impl Account {
             is_undercounted: state.written.is_undercounted(),
             session: None,
         }
+    }
+}
+
+/// All that a report needs of a session whose events are not stored.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Outline {
+    pub account: Account,
+    has_spent: bool,
+    /// A packed [`UsageBuffer`], which a report reads where it lies.
+    ledger: Vec<u8>,
+}
+
+impl Outline {
+    pub fn new(account: Account, ledger: &UsageBuffer) -> Result<Self> {
+        Ok(Self { account, has_spent: !ledger.is_empty(), ledger: to_bytes(ledger)? })
+    }
+
+    pub fn ledger(&self) -> UsageBuffer {
+        postcard::from_bytes(&self.ledger).unwrap_or_default()
     }
 }
 

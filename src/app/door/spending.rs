@@ -69,7 +69,7 @@ impl Merge for GetLastUse {
     }
 }
 
-/// The caps of the default policy. None is given while history has yet to be stored.
+/// The caps of the default policy, for just after a report of usage.
 #[derive(Serialize, Deserialize)]
 pub struct GetCaps;
 
@@ -79,12 +79,13 @@ impl Query for GetCaps {
     fn answer(self, call: &Call<'_>) -> Result<Vec<CapUse>> {
         let context = call.context()?;
         let caps = inspect::caps(context)?;
-        // It is asked straight after a report, whose usage may have run ahead of the events.
-        let ahead =
-            if caps.is_empty() { None } else { crate::app::ingest::earlier_outlines(context)? };
-        match ahead {
-            Some(ahead) => context.store.with_outlines(ahead.all()?, || inspect::caps(context)),
-            None => Ok(caps),
+        if caps.is_empty() || !context.store.is_behind() {
+            return Ok(caps);
         }
+        // What is stored is only a part, and the report's outlines have the rest.
+        let Some(ahead) = crate::app::ingest::earlier_outlines(context)? else {
+            return Ok(Vec::new());
+        };
+        context.store.with_outlines(ahead.all()?, || inspect::caps(context))
     }
 }
