@@ -188,9 +188,13 @@ impl Database {
 
     /// The first fault that SQLite finds in the file or its indexes.
     pub fn damage(&self) -> Result<Option<String>> {
-        Ok(self
-            .one("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))?
-            .filter(|verdict| verdict != "ok"))
+        self.damage_within("1")
+    }
+
+    /// `scope` is a table, or how many faults to look for in all of them.
+    pub fn damage_within(&self, scope: &str) -> Result<Option<String>> {
+        let sql = format!("PRAGMA integrity_check({scope})");
+        Ok(self.one(&sql, [], |row| row.get::<_, String>(0))?.filter(|verdict| verdict != "ok"))
     }
 
     /// Sets the size of the page cache, and returns what it was.

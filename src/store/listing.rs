@@ -84,6 +84,11 @@ impl Store {
         )
     }
 
+    /// Subagents too.
+    pub fn all_listings(&self) -> Result<Vec<ListedSession>> {
+        self.db.all(select_listings!(""), [], read_row)
+    }
+
     /// The agents that ran under each `sb run`, or as a session's subagents.
     pub fn agents_of_children(&self) -> Result<Vec<(SessionKey, String)>> {
         let sql = "SELECT DISTINCT parent, agent FROM sessions JOIN listings ON session = id \

@@ -184,6 +184,16 @@ impl Store {
         self.db.damage()
     }
 
+    /// The same for the tables that holding an agent depends on, which are small.
+    pub fn damage_to_control(&self) -> Result<Option<String>> {
+        for table in ["sessions", "policies", "approvals", "cursors"] {
+            if let Some(damage) = self.db.damage_within(table)? {
+                return Ok(Some(damage));
+            }
+        }
+        Ok(None)
+    }
+
     /// Fails if the file has been deleted or replaced since it was opened.
     pub fn check_in_place(&self) -> Result<()> {
         self.db.check_in_place()

@@ -211,6 +211,8 @@ impl Command for Import {
 /// Runs every check of the installation.
 #[derive(Serialize, Deserialize)]
 pub struct Examine {
+    /// Check all of the store for damage, however large.
+    pub is_thorough: bool,
     /// First work out again all that is derived from the events.
     pub rebuilds: bool,
     pub reads_logs: bool,
@@ -233,7 +235,11 @@ impl Command for Examine {
                 Err(error) => call.tell(Notice::Warning(error.to_string())),
             }
         }
-        Ok(inspect::doctor(&Checkup { context, fresh_problems }))
+        Ok(inspect::doctor(&Checkup {
+            context,
+            fresh_problems,
+            is_thorough: self.is_thorough || self.rebuilds,
+        }))
     }
 }
 

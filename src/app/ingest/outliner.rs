@@ -77,7 +77,12 @@ impl<'a> Outliner<'a> {
                 Record::Entry(entry) => self.enter(entry, &chunk.path)?,
                 Record::WasCopied { session_id } => self.drop_copies(&session_id)?,
                 Record::Quota(quota) => self.note(quota),
-                Record::Exported(_) | Record::Telemetry(_) | Record::Request(_) => {}
+                // No source that can be skimmed gives these.
+                Record::Total(_)
+                | Record::Gap(_)
+                | Record::Exported(_)
+                | Record::Telemetry(_)
+                | Record::Request(_) => {}
             }
         }
         Ok(())

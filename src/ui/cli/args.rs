@@ -208,6 +208,9 @@ pub enum Command {
         /// Work out again everything that is derived from the events
         #[arg(long)]
         rebuild: bool,
+        /// Check all of the store for damage, even if it is over 200 MB
+        #[arg(long)]
+        thorough: bool,
     },
     #[command(flatten)]
     Upkeep(UpkeepCommand),

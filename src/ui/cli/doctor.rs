@@ -12,8 +12,16 @@ use crate::model::text::figures::counted;
 /// Of one check and level. `--json` has them all.
 const MOST_SHOWN: usize = 20;
 
-pub fn run(globals: &Globals, rebuilds: bool, output: &mut Output) -> Result<Exit> {
-    let findings = run_aloud(&globals.door()?, Examine { rebuilds, reads_logs: !globals.no_sync })?;
+pub fn run(
+    globals: &Globals,
+    rebuilds: bool,
+    is_thorough: bool,
+    output: &mut Output,
+) -> Result<Exit> {
+    let findings = run_aloud(
+        &globals.door()?,
+        Examine { is_thorough, rebuilds, reads_logs: !globals.no_sync },
+    )?;
     output.list("findings", &findings, |output| print(&findings, output))?;
     let has_error = findings.iter().any(|finding| finding.level == Level::Error);
     Ok(if has_error { Exit::No } else { Exit::Success })

@@ -143,7 +143,7 @@ fn dispatch(Cli { command, cockpit, mut globals }: Cli, output: &mut Output) -> 
         Command::Quality(command) => quality::run(globals, command, output),
         Command::Digest(args) => review::digest(globals, args, output),
         Command::Usage(args) => usage::run(globals, args, output),
-        Command::Doctor { rebuild } => doctor::run(globals, rebuild, output),
+        Command::Doctor { rebuild, thorough } => doctor::run(globals, rebuild, thorough, output),
         Command::Search(args) => search::run(globals, args, output),
         Command::Status { ascii } => status::run(globals, ascii, output),
         Command::Supervise(command) => supervise::run(globals, command, output),

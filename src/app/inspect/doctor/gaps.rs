@@ -100,8 +100,8 @@ pub fn uncounted_usage(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
     let mut cheaper = BTreeMap::<&str, Gap>::new();
     for listing in store.all_listings()? {
         let Some(source) = listing.agent.as_deref().and_then(sources::named) else { continue };
-        let row = store.session_by_key(listing.key)?;
-        let state = store.state(&row)?;
+        let row = || store.session_by_key(listing.key);
+        let state = store.cached_state(listing.key)?.map_or_else(|| store.state(&row()?), Ok)?;
         let is_fresh = context.now().millis_since(state.last_active_at()) < SETTLED_MS;
         if !state.life.is_logged || is_fresh && state.is_working() {
             continue;
@@ -112,7 +112,7 @@ pub fn uncounted_usage(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
         } else if let Some(own) = state.about.own_cost_usd
             // A fork's own count starts at its origin's.
             && state.about.forked_from.is_none()
-            && let Some(ours) = store.family(&row)?.spend().total().cost_usd()
+            && let Some(ours) = store.family(&row()?)?.spend().total().cost_usd()
             && own - ours > LEAST_GAP_USD.max(own * LEAST_GAP_SHARE)
         {
             cheaper.entry(source.title()).or_default().add(&state, own - ours);

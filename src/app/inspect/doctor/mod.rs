@@ -21,6 +21,8 @@ use crate::store::{LockName, Problem, ProblemKind};
 
 /// Prices change every few months.
 const STALE_PRICES_MS: u64 = 180 * 86_400_000;
+/// Reading all of a larger one takes seconds.
+const LARGE_STORE_BYTES: u64 = 200 << 20;
 
 type Check = fn(&Checkup<'_>) -> Result<Vec<Finding>>;
 
@@ -53,6 +55,8 @@ pub struct Checkup<'a> {
     pub context: &'a Context,
     /// What the reading just before met, some of which is never stored.
     pub fresh_problems: Vec<Problem>,
+    /// Read all of the store, however large.
+    pub is_thorough: bool,
 }
 
 words! {
@@ -245,7 +249,10 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
     let folder = paths.state_dir.to_string_lossy();
     let metadata = file.metadata().map_err(crate::Error::file("read", &file))?;
     let sessions = counted(store.count_sessions()? as u64, "session");
-    let mut findings = vec![match store.damage()? {
+    let content_bytes = paths.content_db().metadata().map_or(0, |it| it.len());
+    let reads_all = checkup.is_thorough || metadata.len() + content_bytes < LARGE_STORE_BYTES;
+    let damage = if reads_all { store.damage() } else { store.damage_to_control() }?;
+    let mut findings = vec![match damage {
         None => Finding::ok(format!(
             "{} holds {sessions} in {:.1} MB, of which snapshots take {:.1} MB",
             paths.state_dir.display(),
@@ -260,7 +267,11 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             ),
         ),
     }];
-    if let Some(damage) = checkup.context.content()?.damage()? {
+    if !reads_all {
+        let message =
+            "the store is large, so its events and bodies were not checked for damage".into();
+        findings.push(Finding::new(Level::Note, message, "run `sb doctor --thorough`"));
+    } else if let Some(damage) = checkup.context.content()?.damage()? {
         let file = paths.content_db().display().to_string();
         findings.push(Finding::new(
             Level::Error,
@@ -275,7 +286,7 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             "make room, or run `sb prune`",
         ));
     }
-    let lost = ingest::count_lost_bodies(checkup.context)?;
+    let lost = if reads_all { ingest::count_lost_bodies(checkup.context)? } else { 0 };
     if lost > 0 {
         let message = format!(
             "the whole text of {} is missing from {}",
