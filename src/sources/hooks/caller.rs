@@ -69,7 +69,12 @@ impl Caller {
 
     /// Ends its turn as Ctrl-C does, and waits, since a reply before that would reach the model. False if it is gone.
     pub fn interrupt(&self) -> bool {
-        let is_sent = self.id.signal(Signal::INT);
+        self.end_by(Signal::INT)
+    }
+
+    /// The same with any signal.
+    pub fn end_by(&self, signal: Signal) -> bool {
+        let is_sent = self.id.signal(signal);
         if is_sent {
             std::thread::sleep(ENDS_WITHIN);
         }

@@ -29,7 +29,7 @@ fn is_counted_exactly(agent: &str) {
         let report = rig.sandbox.json("usage --by model");
         let total = |name: &str| report["total"][name].as_u64().unwrap();
         assert_eq!(
-            (total("total_tokens"), total("output_tokens")),
+            (total("processed_tokens"), total("output_tokens")),
             (sum(&[0, 1, 2, 3]), sum(&[1])),
             "{agent} {scenario}"
         );

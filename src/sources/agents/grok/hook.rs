@@ -155,9 +155,10 @@ impl Hooks for Grok {
         if call.point == Point::Prompt { None } else { hooks::shared_message(call, words) }
     }
 
-    /// No reply ends its turn.
+    /// No reply ends its turn. It has no handler for Ctrl-C, so it ignores that when a script starts it with `&`.
     fn interrupt(&self, call: &HookCall, _: &Environment) -> bool {
-        call.interrupt_if_unattended()
+        let is_unattended = call.info.interactive == Some(false);
+        call.agent.as_ref().is_none_or(|agent| is_unattended && agent.end_by(Signal::TERM))
     }
 
     fn terminate(&self, call: &HookCall) {

@@ -118,8 +118,8 @@ fn each_member(
         }
     }
     // Tempo still exports under the names of OTLP's drafts.
-    type Layout = ([&'static [&'static str]; 3], fn(Value) -> Item);
-    let spans: Layout = (
+    type JsonShape = ([&'static [&'static str]; 3], fn(Value) -> Item);
+    let spans: JsonShape = (
         [&["resourcespans", "batches"], &["scopespans", "instrumentationlibraryspans"], &["spans"]],
         span,
     );
