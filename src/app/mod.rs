@@ -70,7 +70,7 @@ table! {
         GetVersion, FindSession, GetHealth, ListSessions, GetOverviewNews, GetGlance,
         GetEvents, GetStory, ListCalls, ListTraces, GetTrace, GetLatestSteps, GetTrend, ListLandmarks,
         GetStretch, GetCost, GetDiff, PlanUndo, ListVersions, PlanRestore, GetDigest, ListRequests, GetRequest, GetPolicy, CheckLine,
-        Search, GetUsage, GetSpending, GetSavings, GetLastUse, GetCaps, ExportEvents, ExportTrajectory, Simulate, ReadFile,
+        Search, GetUsage, GetSpending, GetSavings, GetLastUse, GetFingerprints, GetCaps, ExportEvents, ExportTrajectory, Simulate, ReadFile,
         GetReview, GetHunks, PlanMerge, PlanDiscard, GetBrief;
     commands that travel:
         Approve, Deny, DenyAndContinue, AnswerQuestion, SetPolicy, RemoveRules, AcceptPolicy,

@@ -1,14 +1,18 @@
 //! This machine and the others as one: a door to each, which of them has a session, and one answer from all.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::merge::Merge;
-use super::{Call, CatchUp, Command, Door, FindSession, GetRequest, GetVersion, Index, Listener};
+use super::merge::{Merge, Parts};
+use super::{
+    Call, CatchUp, Command, Door, FindSession, GetRequest, GetVersion, Index, Listener, Query,
+};
 use crate::app::context::Setup;
+use crate::app::inspect::Filter;
 use crate::app::remote::link::{Link, Reach};
 use crate::app::remote::{self, LOCAL, Remote};
 use crate::error::{Error, Result};
@@ -157,11 +161,52 @@ impl Machines {
             }
         }
         parts.sort_by(|a, b| a.0.cmp(&b.0));
+        let keep_waiting = || started.elapsed() <= how.patience && (how.listener.is_waiting)();
+        self.count_shared_logs_once(query, &mut parts, &mut missing, &keep_waiting)?;
         missing.sort_by(|a, b| a.host.cmp(&b.host));
         match (&parts[..], missing.first()) {
             ([], Some(first)) => Err(Error::Remote(first.reason.clone())),
             _ => Ok((query.merge(parts), missing)),
         }
+    }
+
+    /// A container may mount this machine's logs. A machine with sessions that an earlier one has is asked again without them.
+    fn count_shared_logs_once<Q: Merge>(
+        &self,
+        query: &Q,
+        parts: &mut Parts<Q::Answer>,
+        missing: &mut Vec<Missing>,
+        is_waiting: &dyn Fn() -> bool,
+    ) -> Result<()> {
+        let mut narrowed = query.for_another_machine();
+        if parts.len() < 2 || narrowed.spending_filter().is_none() {
+            return Ok(());
+        }
+        let listener = Listener { is_waiting, ..Listener::default() };
+        let mut counted = BTreeSet::new();
+        for (host, mut answer) in std::mem::take(parts) {
+            let door = self.door(host.as_deref())?;
+            // An older `sb` does not know the question, and its answer stands.
+            let own = door.ask_with(GetFingerprints, listener).unwrap_or_default();
+            if let Some(filter) = narrowed.spending_filter()
+                && !own.is_disjoint(&counted)
+            {
+                filter.counted_elsewhere = &own & &counted;
+                match door.ask_with(narrowed.clone(), listener) {
+                    Ok(rest) => answer = rest,
+                    Err(fault) => {
+                        missing.push(Missing {
+                            host: host.unwrap_or_default(),
+                            reason: fault.to_string(),
+                        });
+                        continue;
+                    }
+                }
+            }
+            counted.extend(own);
+            parts.push((host, answer));
+        }
+        Ok(())
     }
 
     /// Carries a command out on every other machine, once that has caught up. Returns each one's answer, and
@@ -277,6 +322,18 @@ fn unknown(host: &str) -> Error {
         "no machine is called `{}`; `sb remote list` shows them",
         crate::model::text::head(host, 40)
     ))
+}
+
+/// Of every session that has spent anything. See [`Filter::fingerprint`].
+#[derive(Serialize, Deserialize)]
+pub struct GetFingerprints;
+
+impl Query for GetFingerprints {
+    type Answer = BTreeSet<u64>;
+
+    fn answer(self, call: &Call<'_>) -> Result<BTreeSet<u64>> {
+        Ok(call.context()?.store.accounts()?.iter().filter_map(Filter::fingerprint).collect())
+    }
 }
 
 #[derive(Serialize, Deserialize)]

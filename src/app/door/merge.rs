@@ -23,6 +23,11 @@ pub trait Merge: Query<Answer: Send + 'static> + Clone + Send + 'static {
         &[]
     }
 
+    /// For a query that adds up spending, which must count once a log that two machines read.
+    fn spending_filter(&mut self) -> Option<&mut inspect::Filter> {
+        None
+    }
+
     fn takes_host(&self, host: &str) -> bool {
         self.named_hosts().is_empty()
             || self.named_hosts().iter().any(|named| named.eq_ignore_ascii_case(host))
@@ -85,6 +90,10 @@ impl Merge for ListRequests {
 impl Merge for GetUsage {
     fn merge(&self, parts: Parts<UsageReport>) -> UsageReport {
         inspect::merge_usage(self, parts)
+    }
+
+    fn spending_filter(&mut self) -> Option<&mut inspect::Filter> {
+        Some(&mut self.filter)
     }
 
     fn named_hosts(&self) -> &[String] {

@@ -20,6 +20,10 @@ impl Merge for GetSpending {
         self.merge_parts(parts)
     }
 
+    fn spending_filter(&mut self) -> Option<&mut inspect::Filter> {
+        Some(&mut self.filter)
+    }
+
     /// Its days are cut as they are here.
     fn for_another_machine(&self) -> Self {
         let mut asked = self.clone();
@@ -47,6 +51,10 @@ impl Merge for GetSavings {
             inspect::add_saving(&mut savings, saving);
         }
         savings
+    }
+
+    fn spending_filter(&mut self) -> Option<&mut inspect::Filter> {
+        Some(&mut self.0.filter)
     }
 }
 

@@ -1,18 +1,18 @@
 //! Which sessions are meant: by words, and exactly by agent, state, project, branch and date.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::app::context::Context;
 use crate::config::{Calendar, End};
 use crate::error::{Error, Result};
-use crate::model::event::{Status, Timestamp};
+use crate::model::event::{Status, Timestamp, stable_hash};
 use crate::model::health::{Need, Snapshot, Standing};
 use crate::model::text::paths::{below, file_name};
 use crate::model::text::{head, suggestion};
 use crate::model::verify::outcome::VerificationStatus;
-use crate::store::ListedSession;
+use crate::store::{Account, ListedSession};
 
 /// A session must fit every part that is given, and within a part any one value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Filter {
     pub hosts: Vec<String>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    /// The spending of these sessions is in another machine's answer already.
+    #[serde(default)]
+    pub counted_elsewhere: BTreeSet<u64>,
 }
 
 /// A word for how a session stands: as it is on screen, or as `status` or `needs` is in JSON.
@@ -77,6 +80,25 @@ pub fn project_of(context: &Context, cwd: Option<&str>) -> Result<Option<String>
 }
 
 impl Filter {
+    /// The same on each machine that reads this session's log. None if another session could have its id.
+    pub fn fingerprint(account: &Account) -> Option<u64> {
+        const RANDOM_ID_LENGTH: usize = 16;
+        let source = crate::sources::named(account.agent.as_deref()?)?;
+        let parent = account.parent_id.as_deref().unwrap_or_default();
+        if account.session_id.len() >= RANDOM_ID_LENGTH {
+            Some(stable_hash(&[source.name(), &account.session_id]))
+        } else if parent.len() >= RANDOM_ID_LENGTH {
+            Some(stable_hash(&[source.name(), parent, &account.session_id]))
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn takes_account(&self, account: &Account) -> bool {
+        self.counted_elsewhere.is_empty()
+            || Self::fingerprint(account).is_none_or(|it| !self.counted_elsewhere.contains(&it))
+    }
+
     /// Reads words among which may be `agent:`, `is:`, `project:`, `branch:`, `host:`, `since:` and `until:`.
     pub fn read(typed: &str, now: Timestamp) -> Result<Self> {
         let mut filter = Self::default();

@@ -208,6 +208,7 @@ fn roots<'a>(
             || filter.takes_agent(own.agent.as_deref()))
             && filter.takes_folder(account.cwd.as_deref(), project.as_deref())
             && filter.takes_branch(branch)
+            && filter.takes_account(own)
         {
             let stored_as = own.session;
             let is_undercounted = own.is_undercounted;

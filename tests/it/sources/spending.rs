@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::budget;
 use super::logs::*;
-use crate::support::Sandbox;
+use crate::support::{Claude, SB, Sandbox};
 
 const SONNET: &str = "claude-sonnet-4-6";
 
@@ -234,4 +234,16 @@ fn emitted_usage_may_have_a_providers_own_names() {
             [40, 60, 7]
         );
     }
+}
+
+#[test]
+fn a_log_that_a_container_mounts_counts_once() {
+    let [here, container] = [(); 2].map(|()| Sandbox::new());
+    Claude::new(&here, "0b7e6a52-mounted-session").prompt("Go").answers("Done.", 100);
+    std::os::unix::fs::symlink(here.path(".claude"), container.path(".claude")).unwrap();
+    container.emit("own", [("usage", json!({"output_tokens": 3}))]);
+    here.ok(&format!("remote add dev -- env HOME={} {SB}", container.home.display()));
+    let sessions =
+        |options: &str| here.json(&format!("usage {options}"))["total"]["sessions"].take();
+    assert_eq!(["", "--host local", "--host dev"].map(sessions), [2, 1, 2]);
 }
