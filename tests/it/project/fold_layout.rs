@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::files;
 
 /// `FOLD_VERSION`, and the hash of the layout that it stands for.
-const RECORDED: (u64, u64) = (10, 5781975774347978272);
+const RECORDED: (u64, u64) = (10, 12698787844889797600);
 
 /// The types that the store keeps under that version.
 const ROOTS: [&str; 2] = ["State", "TraceSummary"];

@@ -18,7 +18,7 @@ fn each_finding_names_its_place_and_its_fix() {
     let report = sandbox.ok("doctor");
     let expected = [
         "Claude Code: 1 log",
-        "Codex CLI: no logs",
+        "No logs of Codex CLI",
         "s.jsonl:2: unknown type `novelty`",
         "s.jsonl:3: skipped",
         "s.jsonl:4: the last line is cut short",

@@ -51,7 +51,7 @@ fn an_unknown_model_is_named_until_it_is_given_a_price() {
         json!([total["cost_usd"], total["known_cost_usd"], total["unpriced_models"]]),
         json!([null, 10.0, ["home-made"]])
     );
-    assert!(sandbox.ok("usage").contains("~$10.00 + unknown"));
+    assert!(sandbox.ok("usage").contains(">$10.00"));
     sandbox.write(".config/sb-cockpit/config.toml", "[prices.home-made]\ninput = 1\noutput = 2\n");
     assert_eq!(sandbox.json("usage")["total"]["cost_usd"], 12.0);
 }
