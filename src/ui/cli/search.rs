@@ -52,7 +52,7 @@ pub fn run(globals: &Globals, args: SearchArgs, output: &mut Output) -> Result<E
 }
 
 fn excerpt(hit: &Hit) -> String {
-    [&*hit.before, &hit.matched, &hit.after].concat()
+    [present::rewound(hit), &hit.before, &hit.matched, &hit.after].concat()
 }
 
 fn print_conversations(found: &SearchResults, now: Timestamp, output: &mut Output) -> Result<()> {

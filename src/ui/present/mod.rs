@@ -27,7 +27,7 @@ pub use session::{
 pub use story::{NONE_RECORDED, Section, story, trace};
 
 use crate::app::door::{Request, RequestKind, RequestStatus};
-use crate::app::inspect::Pace;
+use crate::app::inspect::{Hit, Pace};
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
@@ -57,13 +57,18 @@ pub fn moment(ts: Timestamp, now: Timestamp) -> String {
 /// Whose words an event of this type holds.
 pub fn speaker(kind: &str) -> String {
     match kind {
-        "turn_start" => "you".into(),
+        "turn_start" | "interjection" => "you".into(),
         "response" | "token" | "turn_end" | "completed" => "agent".into(),
         "tool_call" => "call".into(),
         "tool_result" | "tool_outcome" => "output".into(),
         "session" | "session_state" => "title".into(),
         other => other.split('_').next().unwrap_or(other).into(),
     }
+}
+
+/// What goes before a match in a part of the conversation that was taken back.
+pub fn rewound(hit: &Hit) -> &'static str {
+    if hit.rewound { "(rewound) " } else { "" }
 }
 
 /// The start of a machine-made id, which commands take in place of the whole.

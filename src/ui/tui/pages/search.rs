@@ -87,7 +87,10 @@ fn excerpt(hit: &Hit) -> Row {
         String::from_iter(squeezed)
     };
     let row = Row::new(
-        [Ink::Dim.cell(format!("  {}", present::speaker(&hit.kind)), 10)],
+        [
+            Ink::Dim.cell(format!("  {}", present::speaker(&hit.kind)), 10),
+            Ink::Warn.of(present::rewound(hit)),
+        ],
         Ink::Text.of(squeezed(&hit.before)),
     );
     Row { rest: vec![Ink::Found.of(&hit.matched), Ink::Text.of(squeezed(&hit.after))], ..row }

@@ -14,6 +14,7 @@
 pub mod changes;
 mod fleet;
 pub mod machine_data;
+mod memory;
 pub mod page_queries;
 mod query_worker;
 pub mod read_tasks;

@@ -29,6 +29,9 @@ use crate::ui::tui::update::Message;
 const REST_WHEN_IDLE: u32 = 400;
 /// Another machine that takes longer is left out of a page.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// Fewer bytes than this match most of history, so the search first waits this long for another key.
+const SHORT_SEARCH: usize = 3;
+const NEXT_KEY: Duration = Duration::from_millis(250);
 const TRIED_SESSIONS: usize = 200;
 const LISTED_HITS: usize = 50;
 const LISTED_TURNS: usize = 2000;
@@ -296,6 +299,12 @@ impl PageQueries {
         is_wanted: &dyn Fn() -> bool,
         send: &dyn Fn(Sheet),
     ) -> Result<()> {
+        if (1..SHORT_SEARCH).contains(&text.trim().len()) {
+            std::thread::sleep(NEXT_KEY);
+            if !is_wanted() {
+                return Ok(());
+            }
+        }
         loop {
             let started = Instant::now();
             let is_waiting = &|| started.elapsed() < INDEXING_REPORTS && is_wanted();

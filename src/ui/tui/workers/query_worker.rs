@@ -70,6 +70,12 @@ enum Note<Q> {
     Expect,
 }
 
+impl<Q> Note<Q> {
+    fn into_question(self) -> Option<Option<Q>> {
+        if let Self::Ask(asked) = self { Some(asked) } else { None }
+    }
+}
+
 #[derive(Clone)]
 pub struct QueryWorker<Q> {
     notes: Sender<Note<Q>>,
@@ -77,41 +83,11 @@ pub struct QueryWorker<Q> {
 }
 
 impl<Q: Send + 'static> QueryWorker<Q> {
-    pub fn start(machines: &Arc<Machines>, ui: Ui, mut reader: impl Reader<Question = Q>) -> Self {
+    pub fn start(machines: &Arc<Machines>, ui: Ui, reader: impl Reader<Question = Q>) -> Self {
         let (notes, inbox) = mpsc::channel();
-        let machines = Arc::clone(machines);
         let is_busy = Arc::new(AtomicBool::new(false));
         let worker = Self { notes, is_busy: Arc::clone(&is_busy) };
-        std::thread::spawn(move || {
-            let next_question = || {
-                inbox.iter().find_map(|note| if let Note::Ask(asked) = note { asked } else { None })
-            };
-            let mut unanswered = None;
-            while let Some(mut asked) = unanswered.take().or_else(next_question) {
-                let outcome = machines
-                    .door(reader.begin(&asked).as_deref())
-                    .and_then(|door| serve(&door, &mut reader, &mut asked, &inbox, &ui, &is_busy));
-                reader.end();
-                is_busy.store(false, Ordering::Relaxed);
-                let error = match outcome {
-                    Ok(next) => {
-                        unanswered = next;
-                        continue;
-                    }
-                    Err(error) => error,
-                };
-                tracing::error!("cockpit: {}", crate::model::text::escape(&error.to_string()));
-                let is_open = ui.blocking_send(Message::Failed(error.to_string())).is_ok();
-                // Only a new question cuts the wait short, or every write would repeat the fault.
-                let until = Instant::now() + REFRESH;
-                let mut notes = std::iter::from_fn(|| {
-                    inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()
-                });
-                let newer = notes
-                    .find_map(|note| if let Note::Ask(asked) = note { Some(asked) } else { None });
-                unanswered = newer.unwrap_or(is_open.then_some(asked));
-            }
-        });
+        Worker { machines: Arc::clone(machines), ui, reader, inbox, is_busy }.spawn(None);
         worker
     }
 
@@ -130,6 +106,56 @@ impl<Q: Send + 'static> QueryWorker<Q> {
 
     pub fn nudge(&self) {
         let _ = self.notes.send(Note::Nudge);
+    }
+}
+
+/// All that a worker's thread needs, which it hands to a new thread whenever it closes its door,
+/// so that its memory is returned.
+struct Worker<R: Reader> {
+    machines: Arc<Machines>,
+    ui: Ui,
+    reader: R,
+    inbox: Receiver<Note<R::Question>>,
+    is_busy: Arc<AtomicBool>,
+}
+
+impl<R: Reader> Worker<R> {
+    fn spawn(mut self, question: Option<R::Question>) {
+        std::thread::spawn(move || {
+            let mut questions = self.inbox.iter().filter_map(Note::into_question).flatten();
+            // There is none once the cockpit has closed.
+            let Some(question) = question.or_else(|| questions.next()) else { return };
+            let next = self.work(question);
+            self.spawn(next);
+            super::memory::return_soon();
+        });
+    }
+
+    /// What is asked next, if anything is in that time.
+    fn next_within(&self, time: Duration) -> Option<Option<R::Question>> {
+        let until = Instant::now() + time;
+        let mut notes = std::iter::from_fn(|| {
+            self.inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()
+        });
+        notes.find_map(Note::into_question)
+    }
+
+    /// Returns the question to go on with, if there is one.
+    fn work(&mut self, mut question: R::Question) -> Option<R::Question> {
+        let Self { machines, ui, reader, inbox, is_busy } = self;
+        let outcome = machines
+            .door(reader.begin(&question).as_deref())
+            .and_then(|door| serve(&door, reader, &mut question, inbox, ui, is_busy));
+        reader.end();
+        is_busy.store(false, Ordering::Relaxed);
+        let error = match outcome {
+            Ok(next) => return next,
+            Err(error) => error.to_string(),
+        };
+        tracing::error!("cockpit: {}", crate::model::text::escape(&error));
+        let is_open = ui.blocking_send(Message::Failed(error)).is_ok();
+        // Only a new question cuts the wait short, or every write would repeat the fault.
+        self.next_within(REFRESH).unwrap_or(is_open.then_some(question))
     }
 }
 

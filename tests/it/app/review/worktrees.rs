@@ -337,6 +337,15 @@ fn nothing_of_the_users_is_lost_in_a_merge_or_a_discard() {
 }
 
 #[test]
+fn a_merge_from_the_cockpit_warns_of_comments_that_were_not_sent() {
+    let sandbox = repository("echo 1 > old");
+    run(&sandbox, "echo zeppelin | tr z Z > new");
+    let mut cockpit = Terminal::sized(&sandbox, "tui --follow job", 120, 35);
+    cockpit.expect("job").press("2").expect("no conflict").expect("Zeppelin").press("\rcWhy?\r");
+    cockpit.expect("1 comment to send").press("m").expect("You have not sent 1 comment");
+}
+
+#[test]
 fn a_file_is_undone_opened_in_a_tool_and_the_rest_merged_from_the_cockpit() {
     let sandbox = repository("seq 20 > old");
     run(&sandbox, "echo 2 > a; mv old new; echo 21 >> new; echo x > '$(touch z)'");
