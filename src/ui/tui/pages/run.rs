@@ -227,7 +227,6 @@ fn standing(health: &Snapshot) -> Vec<Row> {
         rows.push(Row::new([], ink.of(verdict::verdict(&health.verification))));
     }
     let test_changes = present::review::test_changes(&health.test_changes);
-    rows.extend(test_changes.iter().take(1).map(|it| line(it)));
     let mut found = facts::warnings(health);
     found.extend(facts::risks_in_short(health));
     found.extend(facts::own_check(health));
@@ -239,7 +238,7 @@ fn standing(health: &Snapshot) -> Vec<Row> {
         rest: vec![Ink::Dim.of(String::from_iter(used.map(|words| format!(" · {words}"))))],
         ..Row::new([], marks::score(health.score).of(format!("score {}", health.score)))
     });
-    rows.extend(test_changes.iter().skip(1).map(|it| line(it)));
+    rows.extend(test_changes.iter().map(|it| labelled("tests", it, None)));
     rows.push(Row::new([], Ink::Dim.of(health::facts(health))));
     rows
 }

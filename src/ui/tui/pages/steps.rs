@@ -29,14 +29,14 @@ pub fn decision(outcome: &str, reason: &str) -> String {
 pub fn call(call: &ToolUse, health: &Snapshot) -> Row {
     let twig = if call.session_id == health.session_id { "" } else { "└ " };
     let name = Ink::Heading.cell(&call.name, call.name.len().clamp(5, 22));
-    let took = call.latency_ms.map(duration).unwrap_or_default();
+    let took = call.latency_ms.map(|millis| format!(" {:>5}", duration(millis)));
     let row = Row::new(
         [marks::call(call, health), Ink::Dim.of(twig), name, Ink::Text.of(" ")],
         Ink::Text.of(nearby(call.target.as_deref().unwrap_or_default(), health)),
     )
     .tail([
         Ink::Warn.of(if call.is_repeat { " repeat" } else { "" }),
-        Ink::Dim.of(format!(" {took:>5}")),
+        Ink::Dim.of(took.unwrap_or_default()),
     ]);
     Row { id: call.seq, covers: call.answer_seqs.clone(), target: Target::Event(call.seq), ..row }
 }

@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::model::event::Control;
 use crate::model::health::{RECENT_MS, Snapshot};
 use crate::model::policy::{Layer, Setting, Value};
+use crate::model::text::markdown::plain;
 use crate::ui::present;
 use crate::ui::tui::page::{Page, SpendingAsk};
 use crate::ui::tui::pages::chat::Chat;
@@ -182,7 +183,14 @@ impl PageQueries {
         };
         let whose = health.map_or_else(
             || policy::owner(scope, door.host()),
-            |it| format!("session {}{}", present::name_of(&it), present::on(door.host())),
+            |it| {
+                let task = it
+                    .title
+                    .as_deref()
+                    .map(|title| format!(" · {}", plain(title)))
+                    .unwrap_or_default();
+                format!("session {}{}{task}", present::name_of(&it), present::on(door.host()))
+            },
         );
         let settings =
             policy::panel(&door.ask(GetPolicy(scope.clone().into()))?, &whose, shows_more);
