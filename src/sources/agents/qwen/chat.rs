@@ -1,5 +1,6 @@
 //! Turns the lines of a chat, or of a subagent's, into events.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use crate::model::event::payload::{Compaction, SessionInfo, TurnEnd, Usage};
 use crate::model::event::{Kind, Timestamp};
-use crate::sources::kit::files::name_of;
+use crate::sources::kit::files::{name_of, read_json, scan};
 use crate::sources::kit::json::{self, Loose};
 use crate::sources::kit::json_log::{Dialect, LikelyEnd, Line};
 use crate::sources::kit::rewinds::time_of;
@@ -20,6 +21,27 @@ pub struct Chat {
     branch: Option<String>,
     /// A subagent's words and its calls are on separate lines.
     end: LikelyEnd,
+    /// A subagent's lines name no model.
+    subagents_model: Option<String>,
+}
+
+/// Its parent's telemetry lines name it. If those are gone or late, the flags that it was started with do.
+fn model_of_subagent(log: &Path, thread: &Thread) -> Option<String> {
+    let parent = thread.parent.as_ref()?;
+    // The log is in `<project>/subagents/<parent>`.
+    let parents_log = log.ancestors().nth(3)?.join(format!("chats/{parent}.jsonl"));
+    let mut model = None;
+    scan(&parents_log, &[&thread.id], |line| {
+        let record = json::object(line).unwrap_or_default();
+        let event = &record["systemPayload"]["uiEvent"];
+        if event["subagent_id"] == *thread.id {
+            model = event["model"].owned();
+        }
+        if model.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    model.or_else(|| {
+        read_json(&log.with_extension("meta.json"))["persistedCliFlags"]["model"].owned()
+    })
 }
 
 impl Dialect for Chat {
@@ -61,7 +83,12 @@ impl Dialect for Chat {
                 self.end.confirm(out.records);
                 out.start_turn(Some(words_of(&parts, Voice::Spoken)));
             }
-            "assistant" => return self.respond(&record, parts, out),
+            "assistant" => {
+                if self.subagents_model.is_none() {
+                    self.subagents_model = model_of_subagent(path, &thread);
+                }
+                return self.respond(&record, parts, out);
+            }
             "tool_result" => answer(&record["toolCallResult"], parts, out),
             "system" => notice(&record, out),
             "" => return Err(Fault::Invalid("the record has no `type`".into())),
@@ -101,7 +128,7 @@ impl Chat {
         let [prompt, cached, output] =
             keys.map(|key| record["usageMetadata"][key].count().unwrap_or(0));
         out.spend(Usage {
-            model: record["model"].owned(),
+            model: record["model"].owned().or(self.subagents_model.clone()),
             ..Usage::from_prompt(prompt, cached, 0, output)
         });
         out.say(Kind::Thinking, words_of(&parts, Voice::Thought), "");
