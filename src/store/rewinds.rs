@@ -19,17 +19,18 @@ impl TakenBack {
             let event = &mut envelope.event;
             let is_conversation = envelope.origin != Origin::Control
                 && !matches!(event.kind, Kind::Session(_) | Kind::Process(_) | Kind::Rewind(_));
-            if !is_conversation {
-                continue;
-            }
-            if !self.0.contains_key(&event.session_id) {
-                self.0.insert(event.session_id.clone(), ranges(store, &event.session_id)?);
-            }
-            if self.0[&event.session_id].iter().any(|range| range.contains(&envelope.seq)) {
+            if is_conversation && self.has(store, &event.session_id, envelope.seq)? {
                 event.kind.mark_rewound();
             }
         }
         Ok(())
+    }
+
+    pub fn has(&mut self, store: &Store, session_id: &str, seq: i64) -> Result<bool> {
+        if !self.0.contains_key(session_id) {
+            self.0.insert(session_id.to_owned(), ranges(store, session_id)?);
+        }
+        Ok(self.0[session_id].iter().any(|range| range.contains(&seq)))
     }
 }
 

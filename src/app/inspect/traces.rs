@@ -10,7 +10,7 @@ use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::event::{Kind, Status, Timestamp};
 use crate::model::health::{Share, Snapshot, Spend, Tokens, TraceStatus, TraceSummary};
-use crate::store::{EventFilter, SessionKey, SessionRow, TraceRow};
+use crate::store::{EventFilter, SessionKey, SessionRow, TakenBack, TraceRow};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TraceLine {
@@ -34,6 +34,9 @@ pub struct TraceLine {
     pub cost_usd: Option<f64>,
     pub cost_is_estimate: bool,
     pub end_reason: Option<String>,
+    /// A later rewind took it out of the conversation. Only a list of traces tells this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rewound: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
@@ -101,6 +104,7 @@ fn line(
         cost_usd: summary.usage.cost_usd(),
         cost_is_estimate: summary.usage.is_estimated,
         end_reason,
+        rewound: false,
     }
 }
 
@@ -130,6 +134,7 @@ pub fn traces(
     let store = &context.store;
     store.read(|| {
         let mut sessions: HashMap<SessionKey, (SessionRow, Snapshot)> = HashMap::new();
+        let mut taken_back = TakenBack::default();
         let each = |trace: TraceRow| {
             let (row, health) = match sessions.entry(trace.session) {
                 std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
@@ -139,7 +144,8 @@ pub fn traces(
                 )),
             };
             let summary = summary(context, row, &trace)?;
-            Ok(line(trace, summary, row, health, context.now()))
+            let rewound = taken_back.has(store, &row.id, summary.first_seq)?;
+            Ok(TraceLine { rewound, ..line(trace, summary, row, health, context.now()) })
         };
         store.traces(session, limit)?.into_iter().map(each).collect()
     })

@@ -260,7 +260,7 @@ fn events(
                 it.seq.to_string(),
                 moment(it.ts, door.now()),
                 it.event.type_name().to_owned(),
-                it.event.summary(),
+                it.event.summary() + if it.event.kind.is_rewound() { " (rewound)" } else { "" },
             ]
         };
         output.table(&["SEQ>", "TIME", "TYPE", "SUMMARY"], events.iter().map(row))

@@ -53,7 +53,7 @@ pub fn report(story: &Story, turns: Vec<TraceLine>, calls: Vec<ToolUse>) -> Vec<
             let calls = turn.tool_call_count.to_string();
             [
                 turn.request.unwrap_or_else(unknown),
-                turn.status.to_string(),
+                if turn.rewound { "rewound".into() } else { turn.status.to_string() },
                 took,
                 calls,
                 super::tokens(turn.total_tokens),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::budget;
 use super::logs::*;
-use crate::support::{Sandbox, codes};
+use crate::support::{Sandbox, Terminal, codes};
 
 const MODEL: &str = "claude-sonnet-4-6";
 
@@ -88,4 +88,20 @@ fn a_turn_that_ends_with_work_in_the_background_says_what_it_waits_for() {
         assert_eq!(health.contains("waiting for the test suite"), is_waiting, "{health}");
         assert!(!(is_waiting && health.contains(r#""reply""#)), "{health}");
     }
+}
+
+#[test]
+fn the_chat_shows_words_typed_in_mid_turn_and_marks_a_rewound_turn() {
+    let sandbox = Sandbox::new();
+    let mut reply = claude_reply(2, "m", MODEL, json!({"output_tokens": 1}));
+    reply["parentUuid"] = json!("u1");
+    let typed = json!({"type": "attachment", "sessionId": "s", "uuid": "q", "timestamp": at(3),
+        "attachment": {"type": "queued_command", "prompt": "And be quick"}});
+    // The second prompt has no parent, as the first has none, so it takes its place.
+    sandbox.write(
+        CLAUDE,
+        lines([claude_prompt(1, "Use cookies"), reply, typed, claude_prompt(4, "Use SQLite")]),
+    );
+    let mut cockpit = Terminal::sized(&sandbox, "tui --follow s", 160, 40);
+    cockpit.expect("Use SQLite").press("3").expect("And be quick").expect("rewound");
 }

@@ -200,6 +200,7 @@ pub fn rewind(format: Format) {
         ["alpha", "beta", "gamma"].map(|word| is_marked(&format!("search {word}"))),
         [false, true, false]
     );
+    assert!(sandbox.ok("export s --format markdown").contains("| beta | rewound |"));
     for format in ["jsonl", "atif"] {
         let exported = sandbox.ok(&format!("export s --format {format}")).replace(": ", ":");
         assert!(exported.contains(r#""rewound":true"#), "{exported}");
