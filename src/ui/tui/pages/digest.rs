@@ -5,7 +5,7 @@ use crate::app::inspect::Digest;
 use crate::model::event::Timestamp;
 use crate::model::health::Snapshot;
 use crate::model::text::figures::age;
-use crate::model::text::markdown::plain;
+use crate::model::text::markdown::{plain, without_marks};
 use crate::ui::present::facts::{self, Weight};
 use crate::ui::present::{self, verdict};
 use crate::ui::tui::page::Page;
@@ -59,7 +59,8 @@ fn lines(health: &Snapshot) -> Vec<Piece> {
     if health.status.is_working() {
         lines.push(Ink::Dim.of(&health.activity));
     } else if let Some(answer) = &health.evidence.last_output {
-        lines.push(Ink::Text.of(format!("“{}”", plain(answer))));
+        // It may be cut in the middle of some markup.
+        lines.push(Ink::Text.of(format!("“{}”", without_marks(&plain(answer)))));
     }
     let mut found = facts::warnings(health);
     found.extend(facts::risks_in_short(health));

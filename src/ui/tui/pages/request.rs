@@ -9,7 +9,6 @@ use crate::model::text::markdown::plain;
 use crate::ui::present::{self, Input, Mark, moment};
 use crate::ui::tui::bindings::Action;
 use crate::ui::tui::model::Model;
-use crate::ui::tui::page::Page;
 use crate::ui::tui::panel::{Panel, Row};
 use crate::ui::tui::query::Asked;
 use crate::ui::tui::theme::Ink;
@@ -82,9 +81,7 @@ pub fn panel(model: &Model, Asked { view, input, .. }: &Asked) -> Panel {
     let since = Ink::Dim.of(format!(" {}", age(model.now.millis_since(request.created_at))));
     let said = |words: String| Row::prose([Ink::Text.of("  ")], Ink::Text.of(words));
     let mut rows = vec![Row::new([], heading).tail([since])];
-    if model.page == Page::Approvals {
-        rows[0].extra = Some(Ink::Dim.of(format!(" {} ·", view.address())));
-    }
+    rows[0].extra = Some(Ink::Dim.of(format!(" {} ·", view.address())));
     if is_pending && let Some(trouble) = model.trouble(&view.host) {
         let words = format!(
             "{} is {}, so this is as it last was. {}",
