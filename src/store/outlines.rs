@@ -51,6 +51,8 @@ impl Store {
     /// Those that other code or other prices have made are dropped.
     pub fn outlines(&self) -> Result<Outlines> {
         let db = Database::open(&self.state_dir.join(FILE), &SCHEMA)?;
+        // If a crash damages it, the report is made from the events.
+        db.run("PRAGMA synchronous = OFF", [])?;
         let is_current =
             || db.one("SELECT 1 FROM tag WHERE fold_tag = ?", [self.fold_tag], |_| Ok(()));
         if is_current()?.is_none() {

@@ -206,8 +206,6 @@ fn read_lines(
         super::accounts::attribute(&mut records, log.source, &log.path);
         if pass == Pass::Usage {
             super::pass::keep_spending(&mut records);
-            records.shrink_to_fit();
-            chunk::seal(&mut records).for_each(drop);
         }
         let chunk = Chunk {
             path: log.path.clone(),

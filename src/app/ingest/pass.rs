@@ -23,7 +23,7 @@ impl Pass {
     }
 }
 
-/// Drops the records, not yet sealed, that change no figure of a report.
+/// Drops the records that change no figure of a report, and seals the rest.
 pub fn keep_spending(records: &mut Vec<Record>) {
     fn event(record: &Record) -> Option<&Event> {
         if let Record::Entry(entry) = record
@@ -55,4 +55,9 @@ pub fn keep_spending(records: &mut Vec<Record>) {
             (_, kind) => !matches!(kind, Some(Kind::ToolResult(_) | Kind::ToolOutcome(_))),
         }
     });
+    for record in records {
+        if let Record::Entry(entry) = record {
+            entry.event.seal_for_counting(crate::sources::vocabulary());
+        }
+    }
 }

@@ -13,7 +13,7 @@ pub const WORTH_THREADS_BYTES: u64 = 1 << 20;
 const MOST_THREADS: usize = 4;
 /// Chunks travel in bundles of about this many records, so that the queue holds as much of short logs as of long ones.
 const BUNDLE_RECORDS: usize = CHUNK_RECORDS / 2;
-/// Readers get this many bundles ahead, so that they go on during a commit.
+/// Readers get this many bundles ahead, so that they go on during a commit. Usage has none to wait for.
 const WAITING_BUNDLES: usize = 32;
 /// How often one reading goes back to logs that it could not finish.
 pub const MOST_ROUNDS: usize = 8;
@@ -66,7 +66,8 @@ pub fn read<T>(
     let threads = cores.min(MOST_THREADS).min(jobs.len());
     let queue = &Mutex::new(jobs.into_iter());
     std::thread::scope(|scope| {
-        let (sender, bundles) = mpsc::sync_channel(WAITING_BUNDLES);
+        let (sender, bundles) =
+            mpsc::sync_channel(if pass == Pass::Usage { threads } else { WAITING_BUNDLES });
         for sender in std::iter::repeat_n(sender, threads) {
             let packer = make_packer();
             let next_job = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();

@@ -54,6 +54,19 @@ impl Event {
         bodies
     }
 
+    /// The same for an event that is only counted. It gets no digest but a call's target, and keeps
+    /// no text that a count does not go by.
+    pub(crate) fn seal_for_counting(&mut self, vocabulary: &Vocabulary) {
+        match &mut self.kind {
+            Kind::Usage(usage) => usage.text = None,
+            Kind::ToolCall(call) => {
+                let arguments = call.arguments.take().unwrap_or_default();
+                self.digest.target = target_of(vocabulary.describe(call.tool(), &arguments).target);
+            }
+            kind => kind.each_slot(&mut |name, slot| drop(cut(name, slot))),
+        }
+    }
+
     /// Redacts without cutting, for the events that `sb` writes and must read back whole.
     pub(crate) fn redact(&mut self) {
         self.kind.each_slot(&mut |name, slot| match slot {
@@ -111,8 +124,7 @@ impl Event {
                 self.digest.effect = Effect::of(&meaning, &commands);
                 self.digest.clues = clues::of_call(&meaning, &commands, arguments);
                 self.digest.kind = Some(vocabulary.kind_of(call.tool()));
-                self.digest.target =
-                    meaning.target.map(|text| one_line(&preview(&text), SUMMARY_BYTES));
+                self.digest.target = target_of(meaning.target);
             }
             Kind::ToolResult(answer) | Kind::ToolOutcome(answer) => {
                 let error = || answer.error.as_deref().filter(|error| !error.is_empty());
@@ -141,6 +153,10 @@ impl super::Digest {
         self.fingerprint = answer.map(fingerprint::of_result);
         self.clues = Vec::from_iter(answer.and_then(clues::of_answer));
     }
+}
+
+fn target_of(whole: Option<String>) -> Option<String> {
+    whole.map(|text| one_line(&preview(&text), SUMMARY_BYTES))
 }
 
 fn preview(text: &str) -> String {
