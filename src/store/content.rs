@@ -1,5 +1,6 @@
 //! `content.db`: long payload fields, once each and compressed.
 
+use std::cell::RefCell;
 use std::io;
 
 use rusqlite::params;
@@ -102,11 +103,12 @@ pub(super) fn unpack(
     })
 }
 
-pub struct Content(pub(super) Database);
+/// Setting up a decompressor takes longer than most bodies do, so one is kept.
+pub struct Content(pub(super) Database, RefCell<Option<Decompressor<'static>>>);
 
 impl Content {
     pub fn open(paths: &Paths) -> Result<Self> {
-        Database::open(&paths.content_db(), &SCHEMA).map(Self)
+        Database::open(&paths.content_db(), &SCHEMA).map(|db| Self(db, RefCell::default()))
     }
 
     pub fn write<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -174,7 +176,7 @@ impl Content {
 
     /// None if it has not been stored yet, or cannot be read back.
     pub fn body(&self, hash: BodyHash) -> Result<Option<Value>> {
-        let read = |row: &rusqlite::Row| unpack(row, &mut Decompressor::default());
+        let read = |row: &rusqlite::Row| unpack(row, self.1.borrow_mut().get_or_insert_default());
         Ok(self
             .0
             .one("SELECT is_json, data FROM bodies WHERE hash = ?", [hash.to_be_bytes()], read)?

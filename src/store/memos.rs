@@ -12,7 +12,14 @@ use super::{Content, SessionKey, SessionRow, Store};
 use crate::error::Result;
 use crate::model::event::{stable_hash, words};
 
-words! { MemoKind { ToolShares = "tool_shares", Run = "run", Sightings = "sightings" } }
+words! {
+    MemoKind {
+        CacheMisses = "cache_misses",
+        Run = "run",
+        Sightings = "sightings",
+        ToolShares = "tool_shares",
+    }
+}
 
 /// The stamp that each session's memo must have.
 pub type MemoStamps = HashMap<SessionKey, i64>;

@@ -143,7 +143,7 @@ impl Store {
             }
             Ok(())
         };
-        self.scan(|| {
+        self.read(|| {
             let Some(mut seqs) = seqs else {
                 return self.db.each("SELECT seq, session, ts, type FROM session_events", [], take);
             };

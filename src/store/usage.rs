@@ -12,6 +12,7 @@ use crate::model::health::{Share, State, Tokens};
 use crate::model::pricing::{Money, Prices};
 
 const MINUTE_MICROS: i64 = 60_000_000;
+const SHORT_SPAN_MINUTES: i64 = 32 * 24 * 60;
 
 /// Spending that is yet to be saved, by whether it is a summary, its minute and its model.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
@@ -326,19 +327,27 @@ impl Store {
             .map(|()| total)
     }
 
-    /// The minutes from the one that holds `since` to the last that starts before `until`, account by account.
+    /// The minutes from the one that holds `since` to the last that starts before `until`.
     pub fn each_spending(
         &self,
         since: Option<Timestamp>,
         until: Option<Timestamp>,
         mut visit: impl FnMut(Spending<'_>),
     ) -> Result<()> {
-        let sql = select_shares!(
-            "WHERE +minute >= ? AND minute * 60000000 < ? AND (NOT is_summary OR NOT EXISTS \
-             (SELECT 1 FROM usage_minutes WHERE account = u.account AND is_summary = 0))"
-        );
         let first = since.map_or(i64::MIN, minute);
         let end = until.map_or(i64::MAX, Timestamp::micros);
+        // Through the index, each row costs about three times as much.
+        let sql = if (end / MINUTE_MICROS).saturating_sub(first) < SHORT_SPAN_MINUTES {
+            select_shares!(
+                "WHERE minute BETWEEN ?1 AND ?2 / 60000000 AND minute * 60000000 < ?2 AND (NOT is_summary OR NOT EXISTS \
+                 (SELECT 1 FROM usage_minutes WHERE account = u.account AND is_summary = 0))"
+            )
+        } else {
+            select_shares!(
+                "WHERE +minute >= ? AND minute * 60000000 < ? AND (NOT is_summary OR NOT EXISTS \
+                 (SELECT 1 FROM usage_minutes WHERE account = u.account AND is_summary = 0))"
+            )
+        };
         let outlines = self.outlined.borrow();
         let mut replaced = HashSet::new();
         if !outlines.is_empty() {

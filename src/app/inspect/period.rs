@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::caps::{CapUse, caps};
 use super::cost::{Cause, cache_misses};
+use super::each_session::{Memo, each_changed_session};
 use super::filter::Filter;
 use super::glance::sum_known;
 use super::usage::{GetUsage, Grouping, UsageQuery, UsageReport, report};
@@ -14,6 +15,10 @@ use crate::config::Calendar;
 use crate::error::Result;
 use crate::model::event::{Timestamp, words};
 use crate::model::policy::Cap;
+use crate::store::MemoKind;
+
+/// Savings that are no longer wanted are given up after this many more.
+const SESSIONS_AT_ONCE: usize = 500;
 
 words! {
     #[derive(Default)]
@@ -191,27 +196,32 @@ pub fn savings(
     is_wanted: &dyn Fn() -> bool,
 ) -> Result<Vec<Saving>> {
     let store = &context.store;
-    let mut savings = Vec::new();
+    let mut members = Vec::new();
     for row in report(context, &asked.usage(asked.span, Grouping::Session))?.rows {
         if row.figures.cache_creation_tokens.unwrap_or(0) == 0 {
             continue;
         }
         let Some(root) = store.session(&row.key)? else { continue };
+        members.extend(store.family_rows(root)?);
+    }
+    let mut savings = Vec::new();
+    for rows in members.chunks(SESSIONS_AT_ONCE) {
         if !is_wanted() {
             break;
         }
-        for member in store.family_rows(root)? {
-            for miss in cache_misses(context, &member)? {
-                if asked.span.holds(miss.ts) && miss.ts <= context.now() {
-                    let saving = Saving {
-                        cause: miss.cause,
-                        misses: 1,
-                        tokens: miss.tokens,
-                        known_cost_usd: miss.cost_usd,
-                        has_unpriced: miss.cost_usd.is_none(),
-                    };
-                    add_saving(&mut savings, saving);
-                }
+        let misses = each_changed_session(context, MemoKind::CacheMisses, rows, |context, row| {
+            Ok(Memo { value: cache_misses(context, row)?, is_lasting: true })
+        })?;
+        for miss in misses.into_iter().flatten() {
+            if asked.span.holds(miss.ts) && miss.ts <= context.now() {
+                let saving = Saving {
+                    cause: miss.cause,
+                    misses: 1,
+                    tokens: miss.tokens,
+                    known_cost_usd: miss.cost_usd,
+                    has_unpriced: miss.cost_usd.is_none(),
+                };
+                add_saving(&mut savings, saving);
             }
         }
     }
