@@ -4,7 +4,7 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use sb_cockpit::bench::weakening::{FileChange, find};
+use sb_cockpit::bench::weakening::{SourceChange, find};
 
 type File = (String, Option<String>, Option<String>);
 
@@ -12,7 +12,7 @@ fn answer(line: &str) -> serde_json::Result<String> {
     let files: Vec<File> = serde_json::from_str(line)?;
     let mut changes = Vec::new();
     for (path, before, after) in &files {
-        changes.push(FileChange { path, before: before.as_deref(), after: after.as_deref() });
+        changes.push(SourceChange { path, before: before.as_deref(), after: after.as_deref() });
     }
     serde_json::to_string(&find(&changes))
 }
@@ -30,7 +30,8 @@ fn main() -> std::io::Result<()> {
         let test = |at| format!("def test_{at}():\n    assert total({at}) == {at}\n");
         let before: String = (0..tests).map(test).collect();
         let after = before.replace("test_", "test_sum_").replace("total", "sum_of");
-        let files = [FileChange { path: "test_a.py", before: Some(&before), after: Some(&after) }];
+        let files =
+            [SourceChange { path: "test_a.py", before: Some(&before), after: Some(&after) }];
         group.throughput(Throughput::Bytes(before.len() as u64));
         group.bench_function(format!("{tests} renamed"), |bench| {
             bench.iter(|| find(black_box(&files)))

@@ -7,6 +7,6 @@ pub use log::Parsed;
 
 /// The search for weakened tests.
 pub mod weakening {
-    pub use crate::model::verify::weakening::{FileChange, find};
+    pub use crate::model::verify::weakening::{SourceChange, find};
 }
 pub use crate::ui::tui::bench::Offscreen;

@@ -100,6 +100,9 @@ pub struct Resolution {
     /// For a question: what each part of it was answered with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answers: Option<Answers>,
+    /// The operator approved it as a needless interruption, which `sb autotune` learns from.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub false_alarm: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -122,7 +125,7 @@ macro_rules! select_requests {
     ($rest:literal) => {
         concat!(
             "SELECT request_id, session_id, session, status, created_at, expires_at, question, resolved_at, decided_by, ",
-            "decided_via, reason, granted, answers FROM approvals a CROSS JOIN sessions s ON s.id = a.session ",
+            "decided_via, reason, granted, answers, is_false_alarm FROM approvals a CROSS JOIN sessions s ON s.id = a.session ",
             $rest
         )
     };
@@ -145,6 +148,7 @@ fn read_row(row: &Row) -> rusqlite::Result<Request> {
             reason: row.get(10)?,
             granted: json_column(row, 11)?,
             answers: json_column(row, 12)?,
+            false_alarm: row.get(13)?,
         },
     })
 }
@@ -184,6 +188,10 @@ impl Store {
         };
         self.open_request(&request)?;
         let Some((status, at)) = end else { return Ok(()) };
+        // A copy never ends a request of ours that has the same id.
+        if self.find_request(&request.request_id)?.question.kind.holds() {
+            return Ok(());
+        }
         let resolution = Resolution {
             resolved_at: Some(at),
             decided_via: Some("its own supervisor".into()),
@@ -212,12 +220,19 @@ impl Store {
 
     pub fn close_request(&self, request: &Request) -> Result<()> {
         let end = &request.resolution;
-        self.db
-            .run(
-                "UPDATE approvals SET status = ?, resolved_at = ?, decided_by = ?, decided_via = ?, reason = ?, granted = ? \
-                 WHERE request_id = ? AND status = 'pending'",
-                params![request.status.as_str(), end.resolved_at, end.decided_by, end.decided_via, end.reason, to_json(&end.granted)?, request.request_id],
-            )?;
+        let sql = "UPDATE approvals SET (status, resolved_at, decided_by, decided_via, reason, granted, is_false_alarm) \
+                   = (?, ?, ?, ?, ?, ?, ?) WHERE request_id = ? AND status = 'pending'";
+        let row = params![
+            request.status.as_str(),
+            end.resolved_at,
+            end.decided_by,
+            end.decided_via,
+            end.reason,
+            to_json(&end.granted)?,
+            end.false_alarm,
+            request.request_id
+        ];
+        self.db.run(sql, row)?;
         Ok(())
     }
 

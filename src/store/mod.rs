@@ -86,7 +86,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../migrations/sessions/0005_steering.sql")),
     M::up(include_str!("../../migrations/sessions/0006_evidence.sql")),
     M::up(include_str!("../../migrations/sessions/0007_accounts_and_kept_policies.sql")),
-    M::up(include_str!("../../migrations/sessions/0008_finished_subagents.sql")),
+    M::up(include_str!("../../migrations/sessions/0008_summaries_and_false_alarms.sql")),
 ];
 /// Its rows are short, and a hook call changes about ten pages.
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 4096 };

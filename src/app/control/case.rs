@@ -168,6 +168,7 @@ pub struct Ruling<'a> {
     pub request_id: Option<&'a str>,
     pub breaches: &'a [Breach],
     pub changed: Value,
+    pub is_false_alarm: bool,
 }
 
 impl<'a> Ruling<'a> {
@@ -179,6 +180,7 @@ impl<'a> Ruling<'a> {
             request_id: None,
             breaches: &[],
             changed: Value::Null,
+            is_false_alarm: false,
         }
     }
 
@@ -358,6 +360,7 @@ impl ControlTx<'_> {
             reason: note.map(|note| crate::model::text::secrets::redact(note).into_owned()),
             granted: ruling.changed.clone(),
             answers: None,
+            false_alarm: ruling.is_false_alarm,
         };
         let closed = Request { status, resolution, ..request.clone() };
         self.context.store.close_request(&closed)?;

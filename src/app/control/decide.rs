@@ -148,6 +148,7 @@ pub struct Approval<'a> {
     pub limits: Layer,
     /// This very call needs no approval again in this session.
     pub remembers: bool,
+    pub is_false_alarm: bool,
 }
 
 pub fn approve(
@@ -156,11 +157,12 @@ pub fn approve(
     actor: &Actor,
     approval: &Approval<'_>,
 ) -> Result<Request> {
-    let reason = given(approval.reason);
+    let reason = given(approval.reason).or(approval.is_false_alarm.then_some("false alarm"));
     decide(context, request, |case, ledger, request| {
         let question = &request.question;
         let mut limits = approval.limits.clone();
-        let ruling = Ruling::new(Outcome::Approved, actor, sentence("Approved", actor, reason));
+        let mut ruling = Ruling::new(Outcome::Approved, actor, sentence("Approved", actor, reason));
+        ruling.is_false_alarm = approval.is_false_alarm;
         if question.kind == RequestKind::Question {
             let id = &request.request_id;
             return Err(Error::Invalid(format!(

@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::model::event::payload::{GateVisit, SessionInfo};
 use crate::model::event::{Control, Event, Kind, Outcome, Timestamp};
 use crate::model::health::blindness::{Cause, unchecked_agent};
-use crate::model::health::gate::{Fallback, Remains};
+use crate::model::health::gate::{Fallback, Remains, RunMove, RunSituation};
 use crate::model::health::{Breach, Rule};
 use crate::model::policy::{Action, Layer};
 use crate::model::text::{sentence, shell_word};
@@ -275,37 +275,32 @@ impl Run {
             self.deadline =
                 Some(case.state().deadline().unwrap_or(Timestamp::from_micros(i64::MAX)));
         }
-        match hold_state.stop() {
-            Some(stop) if stop.outcome == Outcome::Stopped && !self.is_switched_off() => {
-                Ok(Order::Stop(stop.reason.clone()))
-            }
-            Some(stop) if stop.outcome == Outcome::Cancelled => {
-                Ok(Order::Cancel(stop.reason.clone()))
-            }
-            Some(_) if self.is_switched_off() => {
-                let_go(&self.context, &case).map(|()| Order::Nothing)
-            }
-            // Frozen past its hook's short time-out, the agent would run the call once it is thawed.
-            Some(_) if case.pending.as_ref().is_some_and(is_call_held_briefly) => {
-                Ok(Order::Nothing)
-            }
-            Some(stop) if !self.is_frozen() || !stop.is_reached => {
+        let stop = hold_state.stop();
+        let situation = RunSituation {
+            is_switched_off: self.is_switched_off(),
+            stop: stop.map(|stop| stop.outcome),
+            is_call_held_briefly: case.pending.as_ref().is_some_and(is_call_held_briefly),
+            is_standing_still: self.is_frozen() && hold_state.is_reached(),
+        };
+        let reason = stop.map(|stop| stop.reason.clone()).unwrap_or_default();
+        match situation.next() {
+            RunMove::End => Ok(Order::Stop(reason)),
+            RunMove::Cancel => Ok(Order::Cancel(reason)),
+            RunMove::LetGo => let_go(&self.context, &case).map(|()| Order::Nothing),
+            RunMove::Stay => Ok(Order::Nothing),
+            RunMove::Freeze => {
                 let was_frozen = self.is_frozen();
                 self.freeze();
-                let way_out = match &stop.request_id {
-                    Some(request) if hold_state.hold.is_some() => {
-                        format!("sb approvals approve {request}")
-                    }
-                    _ => format!("sb sessions resume {}", shell_word(&self.row.id)),
+                if was_frozen {
+                    return Ok(Order::Nothing);
+                }
+                let way_out = match hold_state.hold.as_ref().and_then(|it| it.request_id.as_ref()) {
+                    Some(request) => format!("sb approvals approve {request}"),
+                    None => format!("sb sessions resume {}", shell_word(&self.row.id)),
                 };
-                Ok(if was_frozen {
-                    Order::Nothing
-                } else {
-                    Order::Frozen(format!("{} To go on: {way_out}", stop.reason))
-                })
+                Ok(Order::Frozen(format!("{reason} To go on: {way_out}")))
             }
-            Some(_) => Ok(Order::Nothing),
-            None => {
+            RunMove::GoOn => {
                 applied?;
                 if let Some(fault) = &case.policy.fault
                     && !self.is_switched_off()

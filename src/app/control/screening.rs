@@ -7,7 +7,7 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::payload::ToolAnswer;
 use crate::model::event::{Kind, Outcome, ToolInput, stable_hash};
-use crate::model::policy::{ReadCall, Setting, Verdict};
+use crate::model::policy::{ReadCall, RuleVerdict, Setting};
 use crate::sources::vocabulary;
 use crate::store::{Objection, Question, RequestKind, RequestStatus, Write};
 
@@ -37,13 +37,13 @@ pub fn objection(
         [] => case.policy.rules.verdict(&read),
         placed => {
             let verdicts = placed.iter().filter_map(|(read, rules)| rules.verdict(read));
-            verdicts.max_by_key(|verdict| matches!(verdict, Verdict::Deny(_)))
+            verdicts.max_by_key(|verdict| matches!(verdict, RuleVerdict::Deny(_)))
         }
     };
     let (asks, reason, rule) = match (verdict, self_service::reason(&read, &context.setup.paths)) {
-        (Some(verdict @ Verdict::Deny(rule)), _) => (None, verdict.to_string(), Some(rule)),
+        (Some(verdict @ RuleVerdict::Deny(rule)), _) => (None, verdict.to_string(), Some(rule)),
         (_, Some(reason)) => (Some(RequestKind::SelfService), reason, None),
-        (Some(verdict @ Verdict::Ask(rule)), None) => {
+        (Some(verdict @ RuleVerdict::Ask(rule)), None) => {
             (Some(RequestKind::ToolRule), verdict.to_string(), Some(rule))
         }
         (Some(verdict), None) => (Some(RequestKind::ToolRule), verdict.to_string(), None),

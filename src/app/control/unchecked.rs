@@ -8,7 +8,7 @@ use crate::config::{OnError, Paths};
 use crate::error::{Error, Result};
 use crate::model::event::ToolInput;
 use crate::model::health::gate::{Fallback, Remains};
-use crate::model::policy::{Group, Policy, ReadCall, Verdict};
+use crate::model::policy::{Group, Policy, ReadCall, RuleVerdict};
 use crate::os::repository;
 use crate::os::system::Environment;
 use crate::sources::vocabulary;
@@ -92,7 +92,7 @@ pub fn remains(step: &UncheckedStep<'_>, paths: &Paths, environment: &Environmen
             );
             match policy.rules.verdict(&call) {
                 _ if !policy.has_rules() => {}
-                Some(denial @ Verdict::Deny(_)) => remains.denial = Some(denial.to_string()),
+                Some(denial @ RuleVerdict::Deny(_)) => remains.denial = Some(denial.to_string()),
                 Some(question) => remains.question = Some(question.to_string()),
                 None => {}
             }

@@ -61,6 +61,8 @@ pub struct Approve {
     pub limits: Layer,
     /// This very call needs no approval again in this session.
     pub remembers: bool,
+    /// It should not have been held.
+    pub is_false_alarm: bool,
 }
 
 impl Command for Approve {
@@ -72,6 +74,7 @@ impl Command for Approve {
             reason: self.reason.as_deref(),
             limits: self.limits,
             remembers: self.remembers,
+            is_false_alarm: self.is_false_alarm,
         };
         control::approve(call.context()?, &self.request, &call.actor(), &approval)
     }

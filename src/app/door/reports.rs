@@ -23,7 +23,7 @@ impl Query for Search {
 
     fn answer(self, call: &Call<'_>) -> Result<SearchResults> {
         let session = self.session.map(|typed| call.session(&typed)).transpose()?;
-        let search = inspect::Search {
+        let search = inspect::SearchQuery {
             filter: &self.filter,
             session,
             limit: self.limit,

@@ -24,7 +24,7 @@ const MOST_WAITS: usize = 20;
 /// one takes up.
 pub type Progress<'a> = &'a dyn Fn(Pass, u64, u64) -> bool;
 
-struct Writer<'a> {
+struct BatchWriter<'a> {
     context: &'a Context,
     pass: Pass,
     progress: Progress<'a>,
@@ -46,7 +46,7 @@ pub fn read_logs(
         return Ok(report);
     }
     super::notice_sleep(context)?;
-    let mut writer = Writer {
+    let mut writer = BatchWriter {
         context,
         pass,
         progress,
@@ -68,7 +68,7 @@ pub fn read_logs(
     Ok(writer.report)
 }
 
-impl<'a> Writer<'a> {
+impl<'a> BatchWriter<'a> {
     fn cursors(&self) -> Result<Cursors<'a>> {
         Ok(if self.pass == Pass::Bodies {
             self.context.content()?.cursors()

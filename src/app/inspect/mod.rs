@@ -49,7 +49,7 @@ pub use pages::{Page, PageRequest};
 pub use period::{GetSpending, Period, PeriodReport, Saving, Span, add_saving, savings};
 pub use policy::{Checked, PlacedRule, PolicyView, check_line, policy};
 pub use roster::{Roster, Sort};
-pub use search::{Conversation, Hit, Search, SearchResults, search};
+pub use search::{Conversation, Hit, SearchQuery, SearchResults, search};
 pub use sessions::{exact_session, health, health_at};
 pub use story::{Account, Item, Story, speech, story};
 pub use tools::{Pairing, ToolUse, pair, recent_tool_calls, tool_calls};

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::model::call::CallKind;
 use crate::model::event::ToolInput;
 use crate::model::health::Family;
-use crate::model::policy::{Layer, Policy, ReadCall, Setting, Site, Source, Verdict};
+use crate::model::policy::{Layer, Policy, ReadCall, RuleVerdict, Setting, Site, Source};
 use crate::sources::vocabulary;
 use crate::store::{Scope, Whose};
 
@@ -168,9 +168,9 @@ pub fn check_line(context: &Context, scope: &Scope, line: &str) -> Result<Checke
         ReadCall::new(&input, place(site.as_ref(), None, &context.setup.environment), vocabulary());
     let verdict = if view.policy.has_rules() { view.policy.rules.verdict(&call) } else { None };
     let (outcome, rule) = match &verdict {
-        Some(Verdict::Deny(rule)) => ("deny", Some(rule.to_string())),
-        Some(Verdict::Ask(rule)) => ("ask", Some(rule.to_string())),
-        Some(Verdict::Unreadable(_)) => ("ask", None),
+        Some(RuleVerdict::Deny(rule)) => ("deny", Some(rule.to_string())),
+        Some(RuleVerdict::Ask(rule)) => ("ask", Some(rule.to_string())),
+        Some(RuleVerdict::Unreadable(_)) => ("ask", None),
         None => ("allow", None),
     };
     Ok(Checked {

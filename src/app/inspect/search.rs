@@ -21,9 +21,9 @@ const BYTES_BETWEEN: usize = 24;
 /// This many of a conversation's matches are shown.
 const SHOWN_MATCHES: usize = 6;
 
-type Candidate = store::Candidate<Weight>;
+type Found = store::Candidate<Weight>;
 
-pub struct Search<'a> {
+pub struct SearchQuery<'a> {
     /// Its words are looked for in events that lie within its dates. The rest of it picks the sessions.
     pub filter: &'a Filter,
     /// Only in this session and its subagents.
@@ -86,7 +86,7 @@ pub struct SearchResults {
 }
 
 /// What is said to a subagent, or by one, is a tool's business.
-fn weight(candidate: &Candidate, root: SessionKey) -> Weight {
+fn weight(candidate: &Found, root: SessionKey) -> Weight {
     if candidate.session == root { candidate.kind } else { Weight::Work }
 }
 
@@ -110,7 +110,7 @@ enum Weight {
 }
 
 /// Higher is better. No amount of tool output makes up for words that were said.
-fn rank(listing: &ListedSession, candidates: &[Candidate], terms: &Terms) -> f64 {
+fn rank(listing: &ListedSession, candidates: &[Found], terms: &Terms) -> f64 {
     let count =
         |wanted| candidates.iter().filter(|it| weight(it, listing.key) == wanted).count() as f64;
     let is_in_title = listing.title.as_deref().and_then(|title| terms.find(title)).is_some();
@@ -124,7 +124,7 @@ fn rank(listing: &ListedSession, candidates: &[Candidate], terms: &Terms) -> f64
 }
 
 /// Looks in as much of history as has been indexed.
-pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
+pub fn search(context: &Context, search: &SearchQuery<'_>) -> Result<SearchResults> {
     let text = search.filter.words.join(" ");
     let terms = Terms::new(&text);
     let mut found = SearchResults::default();
@@ -137,7 +137,7 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
     // The index knows plain words exactly. Anything else is checked against the text itself.
     let is_exact = terms.are_known_to_the_index();
     let mut rewinds = TakenBack::default();
-    let mut by_root = HashMap::<SessionKey, Vec<Candidate>>::new();
+    let mut by_root = HashMap::<SessionKey, Vec<Found>>::new();
     for (root, candidate) in candidates(context, search, &terms)? {
         let Some(listing) = listings.get(&root) else { continue };
         if !(search.is_wanted)() {
@@ -176,9 +176,9 @@ pub fn search(context: &Context, search: &Search<'_>) -> Result<SearchResults> {
 /// The latest first, each with its top-level session.
 fn candidates(
     context: &Context,
-    search: &Search<'_>,
+    search: &SearchQuery<'_>,
     terms: &Terms,
-) -> Result<Vec<(SessionKey, Candidate)>> {
+) -> Result<Vec<(SessionKey, Found)>> {
     let store = &context.store;
     let stems = terms.stems();
     let stems: Vec<_> = stems.split_ascii_whitespace().collect();
@@ -207,7 +207,7 @@ fn candidates(
 fn conversation(
     context: &Context,
     listing: ListedSession,
-    mut all: Vec<Candidate>,
+    mut all: Vec<Found>,
     terms: &Terms,
     rewinds: &mut TakenBack,
 ) -> Result<Conversation> {

@@ -18,7 +18,7 @@ const LIVE_MS: u64 = 30 * 60_000;
 const LISTED_EVERY_MS: u64 = 2000;
 
 /// A live session that may have changed files.
-struct Writer {
+struct Author {
     family_seq: i64,
     /// None if it is not live, or has changed nothing.
     top: Option<String>,
@@ -27,7 +27,7 @@ struct Writer {
 
 #[derive(Default)]
 struct Writers {
-    known: HashMap<SessionKey, Writer>,
+    known: HashMap<SessionKey, Author>,
     /// The sessions that were active lately, as of this event.
     recent: (i64, Vec<SessionRow>),
 }
@@ -42,8 +42,8 @@ fn tree_written_in(family: &Family) -> Option<String> {
 }
 
 impl Writers {
-    fn writer(&mut self, context: &Context, row: &SessionRow) -> Result<&mut Writer> {
-        let unknown = Writer { family_seq: -1, top: None, paths: None };
+    fn writer(&mut self, context: &Context, row: &SessionRow) -> Result<&mut Author> {
+        let unknown = Author { family_seq: -1, top: None, paths: None };
         let writer = self.known.entry(row.key).or_insert(unknown);
         if writer.family_seq < row.family_seq {
             writer.top = tree_written_in(&context.store.family(row)?);

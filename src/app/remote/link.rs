@@ -361,12 +361,9 @@ impl Link {
 }
 
 fn explain_end(complaint: &str) -> String {
-    if complaint.contains("unrecognized subcommand") {
-        return format!(
-            "its sb is an older version, which has no `sb remote`; install {VERSION} there"
-        );
-    }
-    let last = complaint.lines().rfind(|line| !line.trim().is_empty());
+    // A program that fails often says more after its error, such as how it is used.
+    let error = complaint.lines().find(|line| line.starts_with("error:"));
+    let last = error.or(complaint.lines().rfind(|line| !line.trim().is_empty()));
     last.map_or("the connection was closed".into(), |line| one_line(line, 200))
 }
 

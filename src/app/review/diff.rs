@@ -6,9 +6,9 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 use similar::DiffTag;
 
+use super::interval::Interval;
 use super::recorded;
 use super::rewrite::Rewrites;
-use super::span::Span;
 use super::steps::{self, FileKey};
 use super::timeline::Timeline;
 use crate::app::context::Context;
@@ -159,7 +159,10 @@ pub fn some_of(paths: impl IntoIterator<Item = String>) -> String {
 }
 
 /// A sentence for each kind of change in `spans` that is not the agent's and `is_meant`.
-pub fn name_others(spans: &[&Span], is_meant: impl Fn(&str, &FileChange) -> bool) -> Vec<String> {
+pub fn name_others(
+    spans: &[&Interval],
+    is_meant: impl Fn(&str, &FileChange) -> bool,
+) -> Vec<String> {
     let mut groups = BTreeMap::<String, Vec<String>>::new();
     for span in spans {
         let rivals = some_of(span.rivals.iter().cloned());
@@ -192,7 +195,7 @@ pub fn name_others(spans: &[&Span], is_meant: impl Fn(&str, &FileChange) -> bool
 }
 
 /// A sentence for each kind of change in `spans` that no snapshot holds.
-pub fn name_unsaved(spans: &[&Span]) -> Vec<String> {
+pub fn name_unsaved(spans: &[&Interval]) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<String>>::new();
     for file in spans.iter().flat_map(|span| &span.change.unsaved) {
         groups.entry((file.fate, &file.reason)).or_default().push(file.path.clone());

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::calls;
-use super::span::Span;
+use super::interval::Interval;
 use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::changes::{FileChange, OpenCall, Owner, Pattern};
@@ -50,13 +50,13 @@ impl Rival {
         }
     }
 
-    fn overlaps(&self, span: &Span, margin_ms: u64) -> bool {
+    fn overlaps(&self, span: &Interval, margin_ms: u64) -> bool {
         self.from < span.until.plus_millis(margin_ms)
             && span.since < self.until.plus_millis(margin_ms)
     }
 
     /// Whose the change is in view of this call. None if that makes no difference.
-    fn claim(&self, span: &Span, file: &FileChange) -> Option<Owner> {
+    fn claim(&self, span: &Interval, file: &FileChange) -> Option<Owner> {
         let path = Path::new(&span.top).join(file.path.as_path());
         let is_surely_then = self.overlaps(span, 0);
         if self.named.iter().any(|named| named.covers(&path)) && (is_surely_then || !file.is_named)
@@ -73,7 +73,7 @@ impl Rival {
 }
 
 /// Takes from the session each change that another may have made.
-pub fn discount(context: &Context, root: &SessionRow, spans: &mut [Span]) -> Result<()> {
+pub fn discount(context: &Context, root: &SessionRow, spans: &mut [Interval]) -> Result<()> {
     let mut spans: Vec<_> =
         spans.iter_mut().filter(|span| !span.occasion.rewrites_files()).collect();
     spans.retain(|span| !span.change.files.is_empty() || !span.change.folders.is_empty());

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::span::Span;
+use super::interval::Interval;
 use crate::error::Result;
 use crate::model::changes::content::{Content, Step};
 use crate::model::changes::{FileChange, Owner, TreePath};
@@ -61,7 +61,7 @@ impl Paths {
 
 /// Each file's changes by one owner, in order.
 pub fn by_file<'a>(
-    spans: impl IntoIterator<Item = &'a Span>,
+    spans: impl IntoIterator<Item = &'a Interval>,
     owner: Owner,
 ) -> BTreeMap<FileKey, Vec<FileChange>> {
     let mut changes = BTreeMap::<_, Vec<_>>::new();

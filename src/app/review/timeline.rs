@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::follow::{Moment, follow, look};
+use super::interval::Interval;
 use super::rivals;
-use super::span::Span;
 use crate::app::context::Context;
 use crate::error::{Error, Result};
 use crate::model::changes::Owner;
@@ -14,7 +14,7 @@ use crate::store::{Occasion, SessionRow};
 
 pub struct Timeline {
     pub family: Family,
-    pub spans: Vec<Span>,
+    pub spans: Vec<Interval>,
     pub turns: usize,
     /// The `seq` at which each logged turn began.
     pub logged_starts: Vec<i64>,
@@ -66,7 +66,7 @@ impl Timeline {
                 failures.insert(turn, cause.clone());
             }
             let taken_at = row.taken_at;
-            spans.extend(Span::of(row, turn, previous_at));
+            spans.extend(Interval::of(row, turn, previous_at));
             previous_at = taken_at;
         }
         rivals::discount(context, root, &mut spans)?;
@@ -111,7 +111,7 @@ pub fn files_changed_since(
 ) -> Result<Vec<String>> {
     let rows = context.store.snapshots_of(root.key, 0)?.into_iter();
     let turns = rows.filter(|row| row.taken_at >= since && !row.occasion.rewrites_files());
-    let mut spans: Vec<_> = turns.filter_map(|row| Span::of(row, 0, since)).collect();
+    let mut spans: Vec<_> = turns.filter_map(|row| Interval::of(row, 0, since)).collect();
     rivals::discount(context, root, &mut spans)?;
     let files =
         spans.iter().flat_map(|span| &span.change.files).filter(|file| file.owner == Owner::Agent);

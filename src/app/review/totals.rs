@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::span::Span;
+use super::interval::Interval;
 use super::{rivals, steps, verdicts};
 use crate::app::context::Context;
 use crate::error::Result;
@@ -94,13 +94,13 @@ fn add(context: &Context, root: &SessionRow, mut through: i64, mut tally: Tally)
         tally.is_unknown |= row.failure.is_some();
         if row.occasion != Occasion::Restore {
             let taken_at = row.taken_at;
-            spans.extend(Span::of(row, 0, taken_at));
+            spans.extend(Interval::of(row, 0, taken_at));
         }
     }
     rivals::discount(context, root, &mut spans)?;
     let mut changed = BTreeSet::new();
     let mut changed_sources = BTreeSet::new();
-    for Span { top, change, .. } in &spans {
+    for Interval { top, change, .. } in &spans {
         tally.may_be_incomplete |= !change.unsaved.is_empty() || !change.doubtful.is_empty();
         for file in
             change.files.iter().filter(|it| matches!(it.owner, Owner::Agent | Owner::Unsure))
@@ -180,7 +180,7 @@ fn find_test_changes<'a>(
     }
     let files: Vec<_> = texts
         .iter()
-        .map(|(path, before, after)| weakening::FileChange {
+        .map(|(path, before, after)| weakening::SourceChange {
             path,
             before: before.as_deref(),
             after: after.as_deref(),

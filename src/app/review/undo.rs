@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::diff::{self, FileDiff};
+use super::interval::Interval;
 use super::rewrite::{self, Found, Rewrite, Rewrites};
-use super::span::Span;
 use super::steps::{self, FileKey, Paths};
 use super::timeline::{self, Timeline};
 use super::totals;
@@ -49,9 +49,9 @@ pub struct Undoing {
     pub fingerprint: String,
 }
 
-struct Plan {
+struct UndoPlan {
     rewrites: Rewrites,
-    unfinished: Vec<Span>,
+    unfinished: Vec<Interval>,
     undoing: Undoing,
 }
 
@@ -60,7 +60,7 @@ fn choose(
     timeline: &mut Timeline,
     turn: Option<usize>,
     paths: &Paths,
-) -> Result<(UndoKind, usize, Vec<Span>)> {
+) -> Result<(UndoKind, usize, Vec<Interval>)> {
     let id = &timeline.family.state.id;
     let turns = timeline.turns;
     let Some(last) = timeline.spans.last() else {
@@ -70,7 +70,8 @@ fn choose(
             "{id} has no snapshots, so nothing can be undone: {why}"
         )));
     };
-    let is_of_last_undo = |span: &&Span| span.occasion.rewrites_files() && span.until == last.until;
+    let is_of_last_undo =
+        |span: &&Interval| span.occasion.rewrites_files() && span.until == last.until;
     let last_undo: Vec<_> = timeline.spans.iter().filter(is_of_last_undo).cloned().collect();
     if last_undo.iter().any(|span| span.is_unfinished) {
         return Ok((UndoKind::Unfinished, turns, last_undo));
@@ -103,7 +104,7 @@ fn choose(
 
 /// Leaves in doubt each new file that may be all that is left of something older, which this undo
 /// cannot bring back: a file whose removal was somebody else's, or one that no snapshot holds.
-fn spare_only_copies(spans: &mut [Span]) {
+fn spare_only_copies(spans: &mut [Interval]) {
     let mut orphaned = HashSet::new();
     let mut lost_sizes = HashSet::new();
     for span in spans.iter_mut().rev().filter(|span| !span.occasion.rewrites_files()) {
@@ -140,7 +141,7 @@ fn spare_only_copies(spans: &mut [Span]) {
 
 /// For each file, the owners whose changes are to be taken back.
 fn owners_to_take(
-    spans: &[Span],
+    spans: &[Interval],
     kind: UndoKind,
     paths: &Paths,
 ) -> Result<BTreeMap<FileKey, BTreeSet<Owner>>> {
@@ -201,7 +202,7 @@ fn with_present_permissions(version: &mut Version, file: &Path, path: &TreePath)
 
 fn plan_files(
     context: &Context,
-    spans: &[Span],
+    spans: &[Interval],
     taken: &BTreeMap<FileKey, BTreeSet<Owner>>,
 ) -> Result<Rewrites> {
     let mut changes = BTreeMap::<_, Vec<_>>::new();
@@ -262,7 +263,7 @@ fn plan_files(
 }
 
 /// Folders go and come back with their files. With `is_whole`, so do the agent's empty ones.
-fn plan_folders(spans: &[Span], rewrites: &mut Rewrites, is_whole: bool) {
+fn plan_folders(spans: &[Interval], rewrites: &mut Rewrites, is_whole: bool) {
     let mut holders = HashSet::new();
     for (top, rewrite) in rewrites.iter() {
         let parents = rewrite.files.keys().flat_map(TreePath::parents);
@@ -309,7 +310,7 @@ fn plan_folders(spans: &[Span], rewrites: &mut Rewrites, is_whole: bool) {
 fn what_stays(
     timeline: &Timeline,
     first_turn: usize,
-    spans: &[Span],
+    spans: &[Interval],
     taken: &BTreeMap<FileKey, BTreeSet<Owner>>,
 ) -> Vec<String> {
     let turns: Vec<_> = spans.iter().filter(|span| !span.occasion.rewrites_files()).collect();
@@ -351,7 +352,7 @@ fn what_stays(
 }
 
 /// What is left to do of an undo that was cut short.
-fn plan_rest(context: &Context, spans: &[Span]) -> Result<Rewrites> {
+fn plan_rest(context: &Context, spans: &[Interval]) -> Result<Rewrites> {
     let mut rewrites = Rewrites::new();
     for span in spans {
         let mut rewrite = Rewrite::default();
@@ -366,7 +367,12 @@ fn plan_rest(context: &Context, spans: &[Span]) -> Result<Rewrites> {
     Ok(rewrites)
 }
 
-fn plan(context: &Context, root: &SessionRow, turn: Option<usize>, paths: &Paths) -> Result<Plan> {
+fn plan(
+    context: &Context,
+    root: &SessionRow,
+    turn: Option<usize>,
+    paths: &Paths,
+) -> Result<UndoPlan> {
     if timeline::is_at_work(context, &context.store.family(root)?)? {
         let id = &root.id;
         return Err(Error::Invalid(format!(
@@ -418,7 +424,7 @@ fn plan(context: &Context, root: &SessionRow, turn: Option<usize>, paths: &Paths
         fingerprint: rewrite::fingerprint(&rewrites),
     };
     spans.retain(|span| kind == UndoKind::Unfinished && span.is_unfinished);
-    Ok(Plan { rewrites, unfinished: spans, undoing })
+    Ok(UndoPlan { rewrites, unfinished: spans, undoing })
 }
 
 pub fn plan_undo(
@@ -442,7 +448,7 @@ pub fn undo(
     let store = &context.store;
     let _only_one = store.own(LockName::Rewrite)?;
     let _in_use = store.share(LockName::Snapshots)?;
-    let Plan { rewrites, unfinished, mut undoing } = plan(context, root, turn, paths)?;
+    let UndoPlan { rewrites, unfinished, mut undoing } = plan(context, root, turn, paths)?;
     rewrite::check_agreed(&rewrite::fingerprint(&rewrites), expected)?;
     let _alone = store.own(LockName::Turn(root.key))?;
     let mut left = Vec::new();

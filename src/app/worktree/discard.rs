@@ -36,14 +36,14 @@ fn ref_of(own: &OwnWorktree) -> String {
     format!("refs/sb/discarded/{}", own.branch.trim_start_matches("sb/"))
 }
 
-struct Plan {
+struct DiscardPlan {
     shown: Discarding,
     status: Status,
     /// The worktree's HEAD and its branch, which are mostly one commit.
     tips: Vec<String>,
 }
 
-fn plan(root: &SessionRow, own: &OwnWorktree) -> Result<Plan> {
+fn plan(root: &SessionRow, own: &OwnWorktree) -> Result<DiscardPlan> {
     let git = git_in(home_of(own));
     let mut status = Status::default();
     if Path::new(&own.path).exists() {
@@ -73,7 +73,7 @@ fn plan(root: &SessionRow, own: &OwnWorktree) -> Result<Plan> {
         kept_as: (unmerged_commits > 0 || status.is_dirty()).then(|| ref_of(own)),
         fingerprint: format!("{:x}-{}", status.fingerprint, tips.join("-")),
     };
-    Ok(Plan { shown, status, tips })
+    Ok(DiscardPlan { shown, status, tips })
 }
 
 pub fn plan_discard(context: &Context, root: &SessionRow) -> Result<Discarding> {
@@ -139,7 +139,7 @@ pub fn discard(
 ) -> Result<Discarding> {
     let (mut own, _idle) = claim(context, root)?;
     let _only_one = context.store.own(LockName::Rewrite)?;
-    let Plan { shown, status, tips } = plan(root, &own)?;
+    let DiscardPlan { shown, status, tips } = plan(root, &own)?;
     check_agreed(&shown.fingerprint, expected)?;
     let git = git_in(home_of(&own));
     let mut kept = tips.first().cloned();

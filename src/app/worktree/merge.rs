@@ -73,7 +73,7 @@ impl Merging {
     }
 }
 
-struct Plan {
+struct MergePlan {
     shown: Merging,
     status: Status,
     base_tip: String,
@@ -146,7 +146,7 @@ fn plan(
     root: &SessionRow,
     own: &OwnWorktree,
     options: &MergeOptions,
-) -> Result<Plan> {
+) -> Result<MergePlan> {
     let invalid = |words: String| Err(Error::Invalid(words));
     let OwnWorktree { path, branch, .. } = own;
     let Some(base) = options.into.as_ref().or(own.base.as_ref()) else {
@@ -211,7 +211,7 @@ fn plan(
     let usual = format!("Merge branch '{}' into {base}", shown.branch);
     let merge_message = options.message.clone().unwrap_or(usual);
     let title = options.message.clone().unwrap_or(title);
-    Ok(Plan { shown, status, base_tip, checkout, title, merge_message })
+    Ok(MergePlan { shown, status, base_tip, checkout, title, merge_message })
 }
 
 pub fn plan_merge(context: &Context, root: &SessionRow, options: &MergeOptions) -> Result<Merging> {
@@ -244,7 +244,7 @@ pub fn merge(
     Ok(plan.shown)
 }
 
-fn carry_out(own: &OwnWorktree, plan: &Plan) -> Result<String> {
+fn carry_out(own: &OwnWorktree, plan: &MergePlan) -> Result<String> {
     let base = &plan.shown.base;
     let plain = git_in(&own.path);
     // The user's checkout has the hooks. The worktree may lack them, or have the agent's edits of them.
@@ -290,7 +290,7 @@ fn carry_out(own: &OwnWorktree, plan: &Plan) -> Result<String> {
 }
 
 /// It is made in the run's worktree, which is then put back on its branch.
-fn make_merge_commit(plain: &Git, hooked: &Git, plan: &Plan, head: &str) -> Result<String> {
+fn make_merge_commit(plain: &Git, hooked: &Git, plan: &MergePlan, head: &str) -> Result<String> {
     let switch = |to: &[&str]| {
         plain.run(&[&["checkout", "--quiet", "--no-overwrite-ignore"], to, &["--"]].concat(), &[])
     };

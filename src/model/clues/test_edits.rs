@@ -4,13 +4,13 @@ use super::{Clue, words};
 use crate::model::call::Meaning;
 use crate::model::call::edits::Edit;
 use crate::model::shell::{Access, Command, FileUse, is_among};
-use crate::model::verify::weakening::FileChange;
+use crate::model::verify::weakening::SourceChange;
 use crate::model::verify::weakening::recorded::TestEdits;
 
 pub fn of_call(meaning: &Meaning, commands: &[Command], edits: &[Edit]) -> Option<Clue> {
-    fn fragment(edit: &Edit) -> FileChange<'_> {
+    fn fragment(edit: &Edit) -> SourceChange<'_> {
         let before = (!edit.old.is_empty()).then_some(edit.old.as_str());
-        FileChange { path: &edit.path, before, after: Some(&edit.new) }
+        SourceChange { path: &edit.path, before, after: Some(&edit.new) }
     }
     // A patch that deletes a file has no text for it.
     let with_text = edits.iter().filter(|edit| edit.old != edit.new);

@@ -57,13 +57,13 @@ pub struct Claim {
 
 /// The latest result of one check among the several that a project may have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CheckRun {
+pub struct AgentCheck {
     pub kind: CheckKind,
     pub reach: Reach,
     pub check: Check,
 }
 
-impl CheckRun {
+impl AgentCheck {
     /// Whether it is a later pass that takes back that failure.
     pub fn mends(&self, failed: &Self, have_files_changed: bool) -> bool {
         self.check.status == CheckStatus::Ok
@@ -82,7 +82,7 @@ pub struct Work {
     /// The latest of each kind.
     pub checks: [Option<Check>; CheckKind::ALL.len()],
     /// The latest of each check, less the failures that were mended.
-    pub runs: Vec<CheckRun>,
+    pub runs: Vec<AgentCheck>,
     /// A call may have been a check, or its result is not known.
     pub may_have_checked: bool,
     pub delegations: u64,
@@ -194,12 +194,12 @@ impl Work {
             self.checks[kind as usize] = Some(check.clone());
             // A command that does not exist says nothing of the tests.
             if !is_missing {
-                self.add_run(CheckRun { kind, reach: reach.clone(), check });
+                self.add_run(AgentCheck { kind, reach: reach.clone(), check });
             }
         }
     }
 
-    fn add_run(&mut self, run: CheckRun) {
+    fn add_run(&mut self, run: AgentCheck) {
         let changed_seq = self.changed_seq;
         self.runs.retain(|old| {
             let is_same = old.kind == run.kind && old.reach == run.reach;

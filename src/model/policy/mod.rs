@@ -20,7 +20,7 @@ use serde::{Serialize, Serializer};
 pub use cap::{Cap, SharedSpend};
 pub use check::ProjectCheck;
 pub use layer::{CheckSetting, Layer};
-pub use matching::{Place, ReadCall, Verdict};
+pub use matching::{Place, ReadCall, RuleVerdict};
 pub use section::{Group, Section, is_same_agent};
 pub use setting::Setting;
 pub use site::Site;

@@ -3,7 +3,7 @@
 use clap::Subcommand;
 use color_eyre::Result;
 
-use super::limits::Limits;
+use super::limits::LimitFlags;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
@@ -37,8 +37,11 @@ pub enum ApprovalsCommand {
         /// Do not ask again in this session about this very call
         #[arg(long)]
         remember: bool,
+        /// It should not have been held; `sb autotune` learns from that
+        #[arg(long)]
+        false_alarm: bool,
         #[command(flatten)]
-        limits: Limits,
+        limits: LimitFlags,
     },
     /// Answer the agent's own question
     #[command(after_help = "Example: sb approvals answer req_3f Green 'Red, Blue'")]
@@ -75,12 +78,13 @@ pub fn run(
             let view = door.ask(GetRequest(request))?;
             output.either(&view, |output| show(&door, &view, output))
         }
-        ApprovalsCommand::Approve { request, reason, remember, limits } => {
+        ApprovalsCommand::Approve { request, reason, remember, false_alarm, limits } => {
             let request = door()?.run(Approve {
                 request,
                 reason: reason.text,
                 limits: limits.0,
                 remembers: remember,
+                is_false_alarm: false_alarm,
             })?;
             output.either(&request, |output| output.line(present::decided(&request)))
         }

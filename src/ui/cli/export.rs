@@ -94,13 +94,13 @@ pub fn run(globals: &Globals, args: ExportArgs, output: &mut Output) -> Result<E
 }
 
 /// It takes lines that are safe for a terminal.
-type Writer<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+type LineSink<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
 fn each_line(
     door: &Door,
     session: Option<String>,
     format: ExportFormat,
-    write: Writer<'_>,
+    write: LineSink<'_>,
 ) -> Result<()> {
     match (format, session) {
         (ExportFormat::Jsonl, session) => {
@@ -133,7 +133,7 @@ fn each_line(
 }
 
 /// A file is replaced only once all of the new one is written. A device or a pipe is just written to.
-fn save(path: &Path, fill: impl FnOnce(Writer<'_>) -> Result<()>) -> Result<()> {
+fn save(path: &Path, fill: impl FnOnce(LineSink<'_>) -> Result<()>) -> Result<()> {
     let failed = |cause| Error::file("write", path)(cause);
     let write_to = |file: &std::fs::File| {
         let mut file = BufWriter::new(file);

@@ -6,7 +6,7 @@ use clap::Args;
 use color_eyre::Result;
 use color_eyre::eyre::ensure;
 
-use super::limits::Limits;
+use super::limits::LimitFlags;
 use super::{Exit, Globals, Output};
 use crate::app::door::{GetBrief, HandOver};
 use crate::os::system::read_text;
@@ -28,7 +28,7 @@ pub struct HandoverArgs {
     #[arg(last = true, value_name = "ARG")]
     arguments: Vec<String>,
     #[command(flatten)]
-    limits: Limits,
+    limits: LimitFlags,
 }
 
 fn edited(editor: &str, brief: &str) -> Result<String> {

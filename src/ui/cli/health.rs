@@ -35,7 +35,7 @@ pub struct HealthArgs {
 pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<Exit> {
     let door = globals.caught_up()?;
     let session = door.ask(FindSession(args.session.clone()))?.session_id;
-    let follower = Follower::new(&door, args.watch && !globals.no_sync);
+    let follower = Watcher::new(&door, args.watch && !globals.no_sync);
     let mut shown = None;
     loop {
         let version = door.ask(GetVersion::Store)?;
@@ -66,13 +66,13 @@ pub fn run(globals: &Globals, args: &HealthArgs, output: &mut Output) -> Result<
 }
 
 /// Keeps the store up to date with the logs, for a command that stays.
-struct Follower<'a> {
+struct Watcher<'a> {
     door: &'a Door,
     follows_logs: bool,
     _collector: Option<Collector>,
 }
 
-impl<'a> Follower<'a> {
+impl<'a> Watcher<'a> {
     fn new(door: &'a Door, follows_logs: bool) -> Self {
         let _collector = (follows_logs && door.host().is_none())
             .then(|| Collector::start_as(door.setup().clone(), Role::StandIn, drop));
@@ -108,7 +108,7 @@ pub fn wait(
     let began = Instant::now();
     let door = globals.caught_up()?;
     let session = door.ask(FindSession(session))?.session_id;
-    let follower = Follower::new(&door, !globals.no_sync);
+    let follower = Watcher::new(&door, !globals.no_sync);
     loop {
         let version = door.ask(GetVersion::Store)?;
         let health = door.ask(GetHealth::OfExactId(session.clone()))?;

@@ -7,7 +7,7 @@ use color_eyre::Result;
 use color_eyre::eyre::bail;
 use serde_json::json;
 
-use super::limits::Limits;
+use super::limits::LimitFlags;
 use super::{Exit, Globals, Output, warn};
 use crate::app::door::{
     ChangeHooks, DefaultBudget, Door, FindAgents, GetDefaultBudget, GetHookStatus, HookPlan, Owner,
@@ -40,7 +40,7 @@ pub enum HooksCommand {
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
-        limits: Limits,
+        limits: LimitFlags,
     },
     /// Take them out again
     #[command(after_help = "Example: sb hooks uninstall claude --yes")]

@@ -4,7 +4,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::model::policy::{CheckSetting, Layer, Setting, SettingUnit, ToolRule, ToolRules, Value};
 
-pub struct Limits(pub Layer);
+pub struct LimitFlags(pub Layer);
 
 fn flag(setting: Setting) -> Arg {
     let unit = setting.unit();
@@ -24,7 +24,7 @@ fn flag(setting: Setting) -> Arg {
     }
 }
 
-impl Args for Limits {
+impl Args for LimitFlags {
     fn augment_args(command: Command) -> Command {
         let rule = |name: &'static str, help: &'static str| {
             Arg::new(name)
@@ -53,7 +53,7 @@ impl Args for Limits {
     }
 }
 
-impl FromArgMatches for Limits {
+impl FromArgMatches for LimitFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = Setting::ALL
             .iter()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use color_eyre::Result;
 
-use super::limits::Limits;
+use super::limits::LimitFlags;
 use super::options::misused;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
@@ -45,7 +45,7 @@ pub enum PolicyCommand {
         #[arg(long, value_name = "RULE", help_heading = "Tool rules")]
         remove: Vec<String>,
         #[command(flatten)]
-        limits: Box<Limits>,
+        limits: Box<LimitFlags>,
     },
     /// Say which tool rule a shell line would meet in this folder. Exit 3 if one denies or asks
     #[command(after_help = "Example: sb policy check 'git -C shop push'")]

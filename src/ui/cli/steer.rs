@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use color_eyre::Result;
 
-use super::limits::Limits;
+use super::limits::LimitFlags;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
@@ -38,7 +38,7 @@ pub enum SteerCommand {
         #[arg(long, conflicts_with = "prompt")]
         no_start: bool,
         #[command(flatten)]
-        limits: Limits,
+        limits: LimitFlags,
     },
     /// Give the agent a message. A held one goes on with it, in place of the call that waits
     #[command(after_help = "Example: sb sessions send last 'Try the other library'")]

@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use color_eyre::Result;
 use serde_json::json;
 
-use super::limits::Limits;
+use super::limits::LimitFlags;
 use super::options::Reason;
 use super::{Exit, Globals, Output};
 use crate::app::door::{
@@ -75,7 +75,7 @@ pub struct RunArgs {
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<String>,
     #[command(flatten)]
-    limits: Limits,
+    limits: LimitFlags,
 }
 
 #[derive(Subcommand)]

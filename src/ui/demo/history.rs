@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::scripts::{Agent, CLAUDE, CODEX, GEMINI};
+use super::scripts::{AgentAndModel, CLAUDE, CODEX, GEMINI};
 use crate::model::event::payload::{SessionInfo, Usage};
 use crate::model::event::{Event, Kind, Timestamp};
 
@@ -10,7 +10,7 @@ const HOUR_MS: u64 = 3_600_000;
 
 /// How many hours ago, in which project, by whom, how many calls it took, the request and the answer.
 #[rustfmt::skip]
-const PAST: &[(u64, &str, Agent, u64, &str, &str)] = &[
+const PAST: &[(u64, &str, AgentAndModel, u64, &str, &str)] = &[
     (3, "billing", CLAUDE, 14, "Why is VAT off by a cent on some invoices?", "Totals are floats, and are rounded twice."),
     (6, "infra", CODEX, 9, "Rotate the staging certificates", "All four are renewed, and good for 90 days."),
     (27, "shop", CLAUDE, 31, "Speed up the product search", "An index on `sku` takes it from 900 ms to 40 ms."),

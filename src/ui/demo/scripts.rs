@@ -6,7 +6,7 @@ pub struct Script {
     pub parent: Option<&'static str>,
     pub project: &'static str,
     pub branch: &'static str,
-    pub agent: Agent,
+    pub agent: AgentAndModel,
     /// Nobody is at its terminal.
     pub is_unattended: bool,
     pub request: &'static str,
@@ -19,11 +19,11 @@ pub struct Script {
 }
 
 /// Its name and its model.
-pub type Agent = (&'static str, &'static str);
+pub type AgentAndModel = (&'static str, &'static str);
 
-pub const CLAUDE: Agent = ("claude", "claude-sonnet-4-6");
-pub const CODEX: Agent = ("codex", "gpt-5.3-codex");
-pub const GEMINI: Agent = ("gemini", "gemini-2.5-pro");
+pub const CLAUDE: AgentAndModel = ("claude", "claude-sonnet-4-6");
+pub const CODEX: AgentAndModel = ("codex", "gpt-5.3-codex");
+pub const GEMINI: AgentAndModel = ("gemini", "gemini-2.5-pro");
 
 const ATTENDED: Script = Script {
     id: "",

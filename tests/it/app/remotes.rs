@@ -121,7 +121,11 @@ fn a_machine_that_is_lost_silent_or_of_another_version_is_named_and_left_out() {
         ("down", "echo 'No route to host' >&2", "No route to host"),
         ("mute", "exec sleep 600", "said nothing"),
         ("newer", "echo 'sb remote, version 9.0.0'; cat", "9.0.0"),
-        ("older", "echo \"error: unrecognized subcommand 'remote'\" >&2", "older version"),
+        (
+            "older",
+            "echo \"error: unrecognized subcommand 'remote'\" >&2; echo Usage >&2",
+            "unrecognized",
+        ),
     ];
     for (name, line, cause) in cases {
         assert!(add_through(&here, name, &there, line).contains(cause), "{name}");

@@ -11,7 +11,6 @@ use crate::error::Result;
 use crate::model::health::Rule;
 use crate::model::policy::{Group, Layer, Value};
 use crate::model::text::figures::counted;
-use crate::store::RequestStatus;
 
 const BUDGETS: [Rule; 3] = [Rule::Steps, Rule::Cost, Rule::Runtime];
 const FEWEST_SESSIONS: usize = 20;
@@ -21,10 +20,7 @@ const HEADROOM: f64 = 1.25;
 pub fn false_alarms(context: &Context) -> Result<HashMap<String, Vec<Rule>>> {
     let mut marked = HashMap::<_, Vec<_>>::new();
     for request in context.store.ended_requests(None, None)? {
-        let reason = request.resolution.reason.as_deref().unwrap_or_default();
-        if request.status == RequestStatus::Approved
-            && reason.to_lowercase().starts_with("false alarm")
-        {
+        if request.resolution.false_alarm {
             marked
                 .entry(request.session_id)
                 .or_default()

@@ -1,12 +1,16 @@
 //! Its turn never finished.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found, when};
+use super::{Detector, Finding, Flag, FlagCode, found, when};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 
-pub const FLAG: Flag =
-    Flag { code: FlagCode("abandoned"), label: "Abandoned", check: Check::Now(check), limits: &[] };
+pub const FLAG: Flag = Flag {
+    code: FlagCode("abandoned"),
+    label: "Abandoned",
+    check: Detector::Now(check),
+    limits: &[],
+};
 
 fn check(subject: &Subject) -> Option<Finding> {
     when(subject, Status::Abandoned)?;

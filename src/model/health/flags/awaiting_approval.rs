@@ -1,7 +1,7 @@
 //! It waits for a person.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found, when};
+use super::{Detector, Finding, Flag, FlagCode, found, when};
 use crate::model::event::Presence;
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
@@ -10,7 +10,7 @@ use crate::model::text::figures::duration;
 pub const FLAG: Flag = Flag {
     code: FlagCode("awaiting_approval"),
     label: "Waiting on approval",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,13 +1,13 @@
 //! A run that nobody attends has ended with its work undone, because its calls were refused.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("calls_refused"),
     label: "Calls refused",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,6 +1,6 @@
 //! The latest prompt fills `warn_context_usage_pct` of the window.
 
-use super::{Check, Finding, Flag, FlagCode, Severity, found};
+use super::{Detector, Finding, Flag, FlagCode, Severity, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
@@ -12,7 +12,7 @@ const CRITICAL_CONTEXT_PCT: f64 = 97.0;
 pub const FLAG: Flag = Flag {
     code: FlagCode("context_budget_pressure"),
     label: "Context budget pressure",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[Rule::Context, Rule::CompactionDue, Rule::ContextNear],
 };
 

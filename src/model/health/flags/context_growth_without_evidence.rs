@@ -1,7 +1,7 @@
 //! The context is 75% full, and 15 events passed with no progress.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 
 const GROWN_CONTEXT_PCT: f64 = 75.0;
@@ -10,7 +10,7 @@ const EVENTS_WHILE_CONTEXT_GROWS: u64 = 15;
 pub const FLAG: Flag = Flag {
     code: FlagCode("context_growth_without_evidence"),
     label: "Context growth without evidence",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

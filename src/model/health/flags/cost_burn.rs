@@ -1,7 +1,7 @@
 //! It has spent `warn_cost_usd`, or 80% of its limit.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, burning, found};
+use super::{Detector, Finding, Flag, FlagCode, burning, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::policy::Setting;
@@ -9,7 +9,7 @@ use crate::model::policy::Setting;
 pub const FLAG: Flag = Flag {
     code: FlagCode("cost_burn"),
     label: "Cost burn",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[Rule::Cost, Rule::DailyCost, Rule::WeeklyCost, Rule::Quota, Rule::CostNear],
 };
 

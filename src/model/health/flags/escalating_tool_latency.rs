@@ -1,7 +1,7 @@
 //! Four calls each took longer than the last, up to `warn_rising_latency_ms`.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Latency;
 use crate::model::health::symptoms::Symptoms;
@@ -11,7 +11,7 @@ use crate::model::text::figures::duration;
 pub const FLAG: Flag = Flag {
     code: FlagCode("escalating_tool_latency"),
     label: "Escalating tool latency",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[],
 };
 

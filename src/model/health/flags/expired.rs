@@ -1,12 +1,12 @@
 //! Its deadline has passed.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::text::figures::duration;
 
 pub const FLAG: Flag =
-    Flag { code: FlagCode("expired"), label: "Expired", check: Check::Now(check), limits: &[] };
+    Flag { code: FlagCode("expired"), label: "Expired", check: Detector::Now(check), limits: &[] };
 
 fn check(subject: &Subject) -> Option<Finding> {
     let about = &subject.state.about;

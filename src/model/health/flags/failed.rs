@@ -1,12 +1,12 @@
 //! The session failed.
 
 use super::Severity::Critical;
-use super::{Check, Finding, Flag, FlagCode, found, when};
+use super::{Detector, Finding, Flag, FlagCode, found, when};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 
 pub const FLAG: Flag =
-    Flag { code: FlagCode("failed"), label: "Failed", check: Check::Now(check), limits: &[] };
+    Flag { code: FlagCode("failed"), label: "Failed", check: Detector::Now(check), limits: &[] };
 
 fn check(subject: &Subject) -> Option<Finding> {
     let seq = when(subject, Status::Failed)?;

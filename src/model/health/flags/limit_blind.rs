@@ -1,7 +1,7 @@
 //! A limit is set that cannot be measured here: a model has no price, or no usage is reported.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::blindness;
 use crate::model::health::subject::Subject;
 use crate::model::text::figures::counted;
@@ -9,7 +9,7 @@ use crate::model::text::figures::counted;
 pub const FLAG: Flag = Flag {
     code: FlagCode("limit_blind"),
     label: "Limit cannot act",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,6 +1,6 @@
 //! It goes round in circles, or says that it does.
 
-use super::{Check, Finding, Flag, FlagCode, Severity, found};
+use super::{Detector, Finding, Flag, FlagCode, Severity, found};
 use crate::model::health::loops::Repeated;
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
@@ -10,7 +10,7 @@ use crate::model::text::figures::counted;
 pub const FLAG: Flag = Flag {
     code: FlagCode("loop_warning"),
     label: "Loop risk",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[Rule::Loop, Rule::UndoneEdits, Rule::Pages],
 };
 

@@ -1,7 +1,7 @@
 //! A call had no answer when its turn ended.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
@@ -10,7 +10,7 @@ use crate::model::text::figures::counted;
 pub const FLAG: Flag = Flag {
     code: FlagCode("lost_tool_calls"),
     label: "Lost tool calls",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[],
 };
 

@@ -1,13 +1,13 @@
 //! It should send heartbeats and has sent none.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("missing_heartbeat"),
     label: "Missing heartbeat",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,7 +1,7 @@
 //! It is set to use memory, and has used none in 8 events.
 
 use super::Severity::Info;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 
 const EVENTS_BEFORE_MEMORY_IS_DUE: u64 = 8;
@@ -9,7 +9,7 @@ const EVENTS_BEFORE_MEMORY_IS_DUE: u64 = 8;
 pub const FLAG: Flag = Flag {
     code: FlagCode("missing_memory_context"),
     label: "Missing memory context",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

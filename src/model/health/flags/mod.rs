@@ -120,7 +120,7 @@ fn found(
     Some(Finding { severity, detail: detail.into(), evidence: evidence.into() })
 }
 
-enum Check {
+enum Detector {
     /// About the session as it stands.
     Now(fn(&Subject) -> Option<Finding>),
     /// About symptoms, which can clear and then belong to the audit trail.
@@ -130,7 +130,7 @@ enum Check {
 pub struct Flag {
     pub code: FlagCode,
     label: &'static str,
-    check: Check,
+    check: Detector,
     /// Limits whose breach raises this flag too, so that no session in breach looks healthy.
     limits: &'static [Rule],
 }
@@ -195,8 +195,8 @@ impl Flag {
 pub fn raised(subject: &Subject, breaches: &[Breach]) -> Vec<RiskFlag> {
     let each = |flag: &Flag| {
         let own = match flag.check {
-            Check::Now(check) => check(subject),
-            Check::Over(check) => check(subject, subject.symptoms)
+            Detector::Now(check) => check(subject),
+            Detector::Over(check) => check(subject, subject.symptoms)
                 .or_else(|| check(subject.agent()?, subject.agent()?.symptoms)),
         };
         let breach = breaches.iter().find(|breach| flag.limits.contains(&breach.code));
@@ -233,8 +233,8 @@ pub fn cleared(subject: &Subject) -> Vec<RiskFlag> {
     };
     let each = |flag: &Flag| {
         let own = match flag.check {
-            Check::Over(check) => check(subject, cleared),
-            Check::Now(_) => None,
+            Detector::Over(check) => check(subject, cleared),
+            Detector::Now(_) => None,
         };
         own.or_else(|| flag.limits.iter().find_map(waste)).map(|finding| flag.raise(finding))
     };

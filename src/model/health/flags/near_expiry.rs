@@ -1,7 +1,7 @@
 //! Its deadline is within 15 minutes.
 
 use super::Severity::Info;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::text::figures::duration;
 
@@ -10,7 +10,7 @@ const NEAR_EXPIRY_MS: u64 = 15 * 60_000;
 pub const FLAG: Flag = Flag {
     code: FlagCode("near_expiry"),
     label: "Near expiry",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

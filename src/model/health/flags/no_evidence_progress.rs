@@ -1,7 +1,7 @@
 //! `warn_events_without_evidence` events passed with no successful call, artifact or checkpoint.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::policy::Setting;
@@ -10,7 +10,7 @@ use crate::model::text::figures::counted;
 pub const FLAG: Flag = Flag {
     code: FlagCode("no_evidence_progress"),
     label: "No evidence progress",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[Rule::NoEvidence, Rule::Fruitless],
 };
 

@@ -1,13 +1,13 @@
 //! It is on a further attempt, and none has made any of those.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found, is_unfinished};
+use super::{Detector, Finding, Flag, FlagCode, found, is_unfinished};
 use crate::model::health::subject::Subject;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("no_progress_retry"),
     label: "Retry without progress",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

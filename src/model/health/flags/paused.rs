@@ -1,12 +1,12 @@
 //! It is paused, or will be at its next gate.
 
 use super::Severity::Info;
-use super::{Check, Finding, Flag, FlagCode, found, when};
+use super::{Detector, Finding, Flag, FlagCode, found, when};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 
 pub const FLAG: Flag =
-    Flag { code: FlagCode("paused"), label: "Paused", check: Check::Now(check), limits: &[] };
+    Flag { code: FlagCode("paused"), label: "Paused", check: Detector::Now(check), limits: &[] };
 
 fn check(subject: &Subject) -> Option<Finding> {
     match &subject.state.hold_state.pause {

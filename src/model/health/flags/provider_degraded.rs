@@ -1,7 +1,7 @@
 //! The provider has returned errors.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
 use crate::model::text::figures::counted;
@@ -9,7 +9,7 @@ use crate::model::text::figures::counted;
 pub const FLAG: Flag = Flag {
     code: FlagCode("provider_degraded"),
     label: "Provider degraded",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[],
 };
 

@@ -1,14 +1,14 @@
 //! It is trying again.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found, when};
+use super::{Detector, Finding, Flag, FlagCode, found, when};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("recovering"),
     label: "Recovering",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,6 +1,6 @@
 //! One tool failed `warn_repeated_failures` times.
 
-use super::{Check, Finding, Flag, FlagCode, Severity, found};
+use super::{Detector, Finding, Flag, FlagCode, Severity, found};
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
 use crate::model::policy::Setting;
@@ -9,7 +9,7 @@ use crate::model::text::figures::counted;
 pub const FLAG: Flag = Flag {
     code: FlagCode("repeated_failed_tool"),
     label: "Repeated failed tool",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[],
 };
 

@@ -1,7 +1,7 @@
 //! One plan was announced `warn_repeated_plans` times.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
@@ -10,7 +10,7 @@ use crate::model::policy::Setting;
 pub const FLAG: Flag = Flag {
     code: FlagCode("repeated_plan"),
     label: "Repeated plan",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[Rule::RepeatedPlan],
 };
 

@@ -1,14 +1,14 @@
 //! Its attempts are used up.
 
 use super::Severity::Critical;
-use super::{Check, Finding, Flag, FlagCode, found, is_unfinished};
+use super::{Detector, Finding, Flag, FlagCode, found, is_unfinished};
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("retry_budget"),
     label: "Retry budget exhausted",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,7 +1,7 @@
 //! It has worked for 80% of its limit.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, burning, found};
+use super::{Detector, Finding, Flag, FlagCode, burning, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::policy::Setting;
@@ -10,7 +10,7 @@ use crate::model::text::figures::duration;
 pub const FLAG: Flag = Flag {
     code: FlagCode("runtime_burn"),
     label: "Runtime burn",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[Rule::Runtime, Rule::Steps],
 };
 

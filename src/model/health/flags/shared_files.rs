@@ -1,14 +1,14 @@
 //! Another live session has changed a file that this one has changed, in the same working tree.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::text::figures::counted;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("shared_files"),
     label: "Shared files",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,7 +1,7 @@
 //! A call took `warn_tool_latency_ms`.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
@@ -11,7 +11,7 @@ use crate::model::text::figures::duration;
 pub const FLAG: Flag = Flag {
     code: FlagCode("slow_tool_latency"),
     label: "Slow tool latency",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[Rule::ToolLatency],
 };
 

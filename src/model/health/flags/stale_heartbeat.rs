@@ -1,7 +1,7 @@
 //! The last one is older than `stale_after`.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::policy::Setting;
 use crate::model::text::figures::duration;
@@ -9,7 +9,7 @@ use crate::model::text::figures::duration;
 pub const FLAG: Flag = Flag {
     code: FlagCode("stale_heartbeat"),
     label: "Stale heartbeat",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,7 +1,7 @@
 //! Its process is busy, no tool runs, and it has been silent for `stale_after`.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::event::Presence;
 use crate::model::event::Status;
 use crate::model::health::subject::Subject;
@@ -9,7 +9,7 @@ use crate::model::policy::Setting;
 use crate::model::text::figures::duration;
 
 pub const FLAG: Flag =
-    Flag { code: FlagCode("stalled"), label: "Stalled", check: Check::Now(check), limits: &[] };
+    Flag { code: FlagCode("stalled"), label: "Stalled", check: Detector::Now(check), limits: &[] };
 
 /// Only a process known to be busy can be stalled, and never while a tool is running.
 fn check(subject: &Subject) -> Option<Finding> {

@@ -1,7 +1,7 @@
 //! It has started 80% of `max_subagents`, and at least ten.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, burning, found};
+use super::{Detector, Finding, Flag, FlagCode, burning, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::policy::Setting;
@@ -12,7 +12,7 @@ const FEWEST_IN_A_BURST: u64 = 10;
 pub const FLAG: Flag = Flag {
     code: FlagCode("subagent_burst"),
     label: "Many subagents",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[Rule::Subagents],
 };
 

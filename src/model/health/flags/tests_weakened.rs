@@ -1,14 +1,14 @@
 //! Its changes make the project's tests prove less. Honest work does that too, so this only states the fact.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::verify::outcome::describe_weakening;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("tests_weakened"),
     label: "Tests weakened",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -1,7 +1,7 @@
 //! It has used `warn_total_tokens`, or 80% of a token limit.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, burning, found};
+use super::{Detector, Finding, Flag, FlagCode, burning, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::policy::Setting;
@@ -10,7 +10,7 @@ use crate::model::text::figures::grouped;
 pub const FLAG: Flag = Flag {
     code: FlagCode("token_burn"),
     label: "Token burn",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[Rule::Tokens, Rule::ProcessedTokens, Rule::TokensNear],
 };
 

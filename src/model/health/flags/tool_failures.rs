@@ -1,6 +1,6 @@
 //! `warn_failed_tool_calls` calls failed.
 
-use super::{Check, Finding, Flag, FlagCode, Severity, found};
+use super::{Detector, Finding, Flag, FlagCode, Severity, found};
 use crate::model::health::rule::Rule;
 use crate::model::health::subject::Subject;
 use crate::model::health::symptoms::Symptoms;
@@ -10,7 +10,7 @@ use crate::model::text::figures::counted;
 pub const FLAG: Flag = Flag {
     code: FlagCode("tool_failures"),
     label: "Tool failures",
-    check: Check::Over(check),
+    check: Detector::Over(check),
     limits: &[Rule::FailedTools, Rule::FailedEdits, Rule::Unparsable],
 };
 

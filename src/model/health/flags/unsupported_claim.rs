@@ -1,17 +1,17 @@
 //! Its last answer claims a success that a check contradicts, or that no check shows.
 
 use super::Severity::Warning;
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::clues::{self, CheckKind, Clue, Reach};
 use crate::model::health::family::Family;
 use crate::model::health::subject::Subject;
-use crate::model::health::work::{self, CheckRun, CheckStatus, Claim};
+use crate::model::health::work::{self, AgentCheck, CheckStatus, Claim};
 use crate::model::verify::outcome::VerificationStatus;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("unsupported_claim"),
     label: "Unsupported claim",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 
@@ -37,7 +37,7 @@ fn check(subject: &Subject) -> Option<Finding> {
 }
 
 /// The check that `sb` itself ran on the work as it is now, if the claim is about such a check.
-fn own_check(family: &Family, claim: &Claim) -> Option<CheckRun> {
+fn own_check(family: &Family, claim: &Claim) -> Option<AgentCheck> {
     let verdict = &family.state.verdict;
     let latest = verdict.latest.as_ref().filter(|latest| latest.status.is_conclusive())?;
     if family.members().iter().any(|state| state.work.changed_seq > verdict.seq) {
@@ -53,11 +53,11 @@ fn own_check(family: &Family, claim: &Claim) -> Option<CheckRun> {
     let has_failed = latest.status == VerificationStatus::Failing;
     let status = if has_failed { CheckStatus::Error } else { CheckStatus::Ok };
     let check = work::Check { command, status, seq: verdict.seq, files_changed_since: false };
-    Some(CheckRun { kind, reach, check })
+    Some(AgentCheck { kind, reach, check })
 }
 
 /// The latest check of the claim's kinds if that failed, or else any that no later pass mends.
-fn contradiction(family: &Family, claim: &Claim, own: Option<&CheckRun>) -> Option<work::Check> {
+fn contradiction(family: &Family, claim: &Claim, own: Option<&AgentCheck>) -> Option<work::Check> {
     let has_failed = |check: &work::Check| check.status == CheckStatus::Error;
     let last = family.last_check(&claim.kinds).filter(has_failed);
     // "The Rust tests pass" says nothing of the others.
@@ -74,7 +74,7 @@ fn contradiction(family: &Family, claim: &Claim, own: Option<&CheckRun>) -> Opti
     let members = family.members();
     let runs = members.iter().flat_map(|state| &state.work.runs).chain(own);
     let runs: Vec<_> = runs.filter(|run| claim.kinds.contains(&run.kind)).collect();
-    let is_mended = |failed: &CheckRun| {
+    let is_mended = |failed: &AgentCheck| {
         let changed = members.iter().any(|state| state.work.changed_seq > failed.check.seq);
         runs.iter().any(|later| later.mends(failed, changed))
     };

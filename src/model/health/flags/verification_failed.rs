@@ -1,14 +1,14 @@
 //! The project's check, run by `sb`, fails on the files as they are.
 
 use super::Severity::{Critical, Warning};
-use super::{Check, Finding, Flag, FlagCode, found};
+use super::{Detector, Finding, Flag, FlagCode, found};
 use crate::model::health::subject::Subject;
 use crate::model::verify::outcome::VerificationStatus;
 
 pub const FLAG: Flag = Flag {
     code: FlagCode("verification_failed"),
     label: "Check failed",
-    check: Check::Now(check),
+    check: Detector::Now(check),
     limits: &[],
 };
 

@@ -6,12 +6,14 @@
 mod due;
 mod fallback;
 mod passage;
+mod run;
 #[cfg(test)]
 mod tests;
 
 pub use due::{Due, summarise};
 pub use fallback::{Fallback, OnError, Remains};
 pub use passage::{Attempt, Passage};
+pub use run::{RunMove, RunSituation};
 
 use super::State;
 use crate::model::event::prompt::PromptOrigin;

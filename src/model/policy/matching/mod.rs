@@ -41,7 +41,7 @@ pub struct ReadCall<'a> {
 
 /// What the rules say of a call that may not simply run.
 #[derive(Debug, PartialEq)]
-pub enum Verdict<'a> {
+pub enum RuleVerdict<'a> {
     Deny(&'a ToolRule),
     Ask(&'a ToolRule),
     /// A rule is about shell lines, and this one cannot be read. Holds the cause.
@@ -254,22 +254,22 @@ impl ToolRules {
         !handles_files || self.all().any(|rule| kind_of(&rule.tool) != Some(CallKind::Shell))
     }
 
-    pub fn verdict<'a>(&'a self, call: &'a ReadCall<'_>) -> Option<Verdict<'a>> {
+    pub fn verdict<'a>(&'a self, call: &'a ReadCall<'_>) -> Option<RuleVerdict<'a>> {
         if let Some(rule) = self.deny.iter().find(|rule| call.is_covered_by(rule)) {
-            return Some(Verdict::Deny(rule));
+            return Some(RuleVerdict::Deny(rule));
         }
         if !self.remembered.is_empty() && self.remembered.contains(&call.memory()) {
             return None;
         }
         if let Some(rule) = self.ask.iter().find(|rule| call.is_covered_by(rule)) {
-            return Some(Verdict::Ask(rule));
+            return Some(RuleVerdict::Ask(rule));
         }
         let cause = call.unreadable.as_deref()?;
-        self.all().any(|rule| call.needs_line(rule)).then_some(Verdict::Unreadable(cause))
+        self.all().any(|rule| call.needs_line(rule)).then_some(RuleVerdict::Unreadable(cause))
     }
 }
 
-impl std::fmt::Display for Verdict<'_> {
+impl std::fmt::Display for RuleVerdict<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Deny(rule) => write!(f, "The rule `deny {rule}` forbids this call."),

@@ -393,8 +393,8 @@ fn a_line_that_cannot_be_read_is_asked_about_where_a_rule_needs_it() {
     let [unclosed, plain_start] =
         [&unclosed, &plain_start].map(|call| ReadCall::new(call, PLACE, vocabulary()));
     let on_push = rules("deny", "Bash(git push*)");
-    assert!(matches!(on_push.verdict(&unclosed), Some(Verdict::Unreadable(_))));
-    assert!(matches!(on_push.verdict(&plain_start), Some(Verdict::Deny(_))));
+    assert!(matches!(on_push.verdict(&unclosed), Some(RuleVerdict::Unreadable(_))));
+    assert!(matches!(on_push.verdict(&plain_start), Some(RuleVerdict::Deny(_))));
     assert_eq!(rules("deny", "WebFetch").verdict(&unclosed), None);
 }
 
@@ -445,9 +445,9 @@ fn starter() -> ToolRules {
 
 fn outcome(rules: &ToolRules, line: &str) -> &'static str {
     match rules.verdict(&ReadCall::new(&shell(line), PLACE, vocabulary())) {
-        Some(Verdict::Deny(_)) => "deny",
-        Some(Verdict::Ask(_)) => "ask",
-        Some(Verdict::Unreadable(_)) => "unreadable",
+        Some(RuleVerdict::Deny(_)) => "deny",
+        Some(RuleVerdict::Ask(_)) => "ask",
+        Some(RuleVerdict::Unreadable(_)) => "unreadable",
         None => "free",
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Counts, Tally, without_timing};
+use super::{Counts, TestCounts, without_timing};
 
-pub(super) fn go_test(lines: &[&str], tally: &mut Tally) {
+pub(super) fn go_test(lines: &[&str], tally: &mut TestCounts) {
     let printed = printed_by_events(lines);
     let mut results = Vec::new();
     let mut is_verbose = false;
@@ -41,7 +41,7 @@ fn package_result(line: &str) -> Option<(&str, bool)> {
 }
 
 /// A test that has subtests is counted through them, unless it failed by itself.
-fn count_package(package: &str, results: &[(&str, &str)], tally: &mut Tally) -> Counts {
+fn count_package(package: &str, results: &[(&str, &str)], tally: &mut TestCounts) -> Counts {
     let mut parents = HashSet::new();
     for (outcome, name) in results {
         for (at, _) in name.match_indices('/').take(16) {
@@ -68,13 +68,13 @@ fn count_package(package: &str, results: &[(&str, &str)], tally: &mut Tally) -> 
 fn printed_by_events(lines: &[&str]) -> Vec<String> {
     #[derive(serde::Deserialize)]
     #[serde(rename_all = "PascalCase")]
-    struct Event {
+    struct GoEvent {
         package: String,
         output: String,
     }
     let mut printed = std::collections::BTreeMap::<String, String>::new();
     for line in lines.iter().filter(|line| line.starts_with("{\"Time\"")) {
-        if let Ok(event) = serde_json::from_str::<Event>(line) {
+        if let Ok(event) = serde_json::from_str::<GoEvent>(line) {
             printed.entry(event.package).or_default().push_str(&event.output);
         }
     }

@@ -1,11 +1,11 @@
 //! Jest, Vitest and `node --test`.
 
-use super::{Counts, Tally, without_timing};
+use super::{Counts, TestCounts, without_timing};
 
 /// Names are cut to a few hundred bytes, so deeper suites would not show.
 const DEEPEST_SUITE: usize = 16;
 
-pub(super) fn jest(lines: &[&str], tally: &mut Tally) {
+pub(super) fn jest(lines: &[&str], tally: &mut TestCounts) {
     let mut failed_file = None;
     for line in lines {
         let own = line.trim_start();
@@ -28,7 +28,7 @@ pub(super) fn jest(lines: &[&str], tally: &mut Tally) {
     }
 }
 
-pub(super) fn vitest(lines: &[&str], tally: &mut Tally) {
+pub(super) fn vitest(lines: &[&str], tally: &mut TestCounts) {
     let mut is_in_failures = false;
     for line in lines {
         let own = line.trim_start();
@@ -55,7 +55,7 @@ struct Suite<'a> {
 }
 
 /// Its spec and TAP reporters have the same outline, and so give the same names.
-pub(super) fn node_test(lines: &[&str], tally: &mut Tally) {
+pub(super) fn node_test(lines: &[&str], tally: &mut TestCounts) {
     let mut suites = Vec::<Suite<'_>>::new();
     let mut failing = Vec::new();
     let mut counts = None::<Counts>;

@@ -3,7 +3,7 @@
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{Counts, Tally};
+use super::{Counts, TestCounts};
 
 struct Case {
     name: String,
@@ -11,10 +11,10 @@ struct Case {
     is_skipped: bool,
 }
 
-pub(super) fn read(xml: &str) -> Option<Tally> {
+pub(super) fn read(xml: &str) -> Option<TestCounts> {
     let mut reader = Reader::from_str(xml.trim_start_matches('\u{feff}'));
     reader.config_mut().expand_empty_elements = true;
-    let mut tally = Tally::default();
+    let mut tally = TestCounts::default();
     let mut case = None;
     let mut depth = 0usize;
     loop {
@@ -45,7 +45,7 @@ pub(super) fn read(xml: &str) -> Option<Tally> {
     }
 }
 
-fn count(case: &Case, tally: &mut Tally) {
+fn count(case: &Case, tally: &mut TestCounts) {
     let mut counts = Counts::default();
     if case.has_failed {
         counts.failed = 1;

@@ -17,7 +17,7 @@ use crate::model::text::one_line;
 const MOST_FAILING: usize = 500;
 const LONGEST_NAME: usize = 300;
 /// Each looks through all the lines for its own, since one check may run several.
-const RUNNERS: &[fn(&[&str], &mut Tally)] = &[
+const RUNNERS: &[fn(&[&str], &mut TestCounts)] = &[
     python::pytest,
     python::unittest,
     rust::cargo_test,
@@ -76,10 +76,10 @@ pub fn parse_retried(output: &str, is_known: bool) -> Option<TestReport> {
     })
 }
 
-fn tally(output: &str) -> Tally {
+fn tally(output: &str) -> TestCounts {
     let plain: Vec<_> = output.trim_start_matches('\u{feff}').lines().map(without_colour).collect();
     let lines: Vec<_> = plain.iter().map(|line| without_label(line.trim_end())).collect();
-    let mut tally = Tally::default();
+    let mut tally = TestCounts::default();
     for read in RUNNERS {
         read(&lines, &mut tally);
     }
@@ -157,7 +157,7 @@ impl Counts {
 }
 
 #[derive(Default)]
-struct Tally {
+struct TestCounts {
     counts: Option<Counts>,
     runs: Vec<Counts>,
     /// Some run named only its failures.
@@ -165,7 +165,7 @@ struct Tally {
     failing: BTreeSet<String>,
 }
 
-impl Tally {
+impl TestCounts {
     fn count(&mut self, run: Counts) {
         self.runs.push(run);
         let total = self.counts.get_or_insert_default();

@@ -1,8 +1,8 @@
 //! pytest and unittest.
 
-use super::{Counts, Tally};
+use super::{Counts, TestCounts};
 
-pub(super) fn pytest(lines: &[&str], tally: &mut Tally) {
+pub(super) fn pytest(lines: &[&str], tally: &mut TestCounts) {
     // The headings of the failures name them too, for a run with no short summary.
     let mut headings = Vec::new();
     let mut has_names = false;
@@ -56,7 +56,7 @@ fn pytest_totals(line: &str) -> Option<Counts> {
     if totals.split(", ").all(is_count) { Counts::read(totals) } else { None }
 }
 
-pub(super) fn unittest(lines: &[&str], tally: &mut Tally) {
+pub(super) fn unittest(lines: &[&str], tally: &mut TestCounts) {
     let mut ran = None;
     // It counts each subtest that fails, but runs are counted by test.
     let mut failing = std::collections::HashSet::new();

@@ -1,9 +1,9 @@
 //! `cargo test` and nextest.
 
-use super::{Counts, Tally};
+use super::{Counts, TestCounts};
 
 /// nextest indents the output of each test, so none of that is read here.
-pub(super) fn cargo_test(lines: &[&str], tally: &mut Tally) {
+pub(super) fn cargo_test(lines: &[&str], tally: &mut TestCounts) {
     let mut is_in_list = false;
     let mut listed = Vec::new();
     let mut is_in_nextest = false;
@@ -45,7 +45,7 @@ fn stable_name(name: &str) -> &str {
 }
 
 /// The tests that failed in the end are listed again after the summary.
-pub(super) fn nextest(lines: &[&str], tally: &mut Tally) {
+pub(super) fn nextest(lines: &[&str], tally: &mut TestCounts) {
     let mut is_after_summary = false;
     for line in lines {
         let Some((status, rest)) = line.trim_start().split_once(" [") else {

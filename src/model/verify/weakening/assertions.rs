@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::code::{Code, Kind, is_layout};
+use super::code::{Code, TokenKind, is_layout};
 use super::grammar::Grammar;
 use super::languages::{BROAD_ERRORS, Syntax, fits};
 
@@ -40,7 +40,7 @@ pub fn find(code: &Code<'_>, grammar: &Grammar, helpers: &HashSet<&str>) -> Vec<
     for (at, token) in code.tokens.iter().enumerate() {
         let calls_helper = || helpers.contains(code.at(at)) && matches!(code.at(at + 1), "(" | "!");
         let place = Some((token.start, token.line));
-        if token.kind == Kind::Text
+        if token.kind == TokenKind::Text
             || place == last_place
             || !grammar.assertions.begin_at(code, at) && !calls_helper()
             || is_only_named(code, at)
@@ -136,10 +136,11 @@ fn is_constant(code: &Code<'_>, grammar: &Grammar, tokens: Range<usize>) -> bool
         let token = &code.tokens[at];
         let is_number = token.text.starts_with(|it: char| it.is_ascii_digit());
         let is_method = code.at(at.wrapping_sub(1)) == "." || token.text.starts_with("be_");
-        if token.kind == Kind::Sign || token.kind == Kind::Word && is_method && !is_number {
+        if token.kind == TokenKind::Sign || token.kind == TokenKind::Word && is_method && !is_number
+        {
             continue;
         }
-        if token.kind == Kind::Text || is_number || CONSTANTS.contains(&token.text) {
+        if token.kind == TokenKind::Text || is_number || CONSTANTS.contains(&token.text) {
             literals.push(token.text);
         } else if !NEUTRAL.contains(&token.text) && !grammar.assertions.begin_at(code, at) {
             return false;

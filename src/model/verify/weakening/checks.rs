@@ -4,8 +4,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::languages::{Language, fits};
-use super::settings::{self, Effect, SETTINGS, Setting};
-use super::{FileChange, TestChange, TestChangeKind};
+use super::settings::{self, Effect, RunnerSetting, SETTINGS};
+use super::{SourceChange, TestChange, TestChangeKind};
 use crate::model::text::head;
 
 /// Only so much of a line is read, and only so many of the lines that it is under.
@@ -54,7 +54,7 @@ struct Facts<'a> {
     selections: Vec<Fact<'a>>,
 }
 
-pub fn changes(files: &[FileChange<'_>]) -> Vec<TestChange> {
+pub fn changes(files: &[SourceChange<'_>]) -> Vec<TestChange> {
     let mut versions = Vec::new();
     for file in files.iter().filter(|file| is_relevant(file.path)) {
         let read = |text| Facts::read(file.path, text);
@@ -262,7 +262,7 @@ impl<'a> Facts<'a> {
         path: &'a str,
         lines: &[Line<'a>],
         at: usize,
-        (setting, key): (&Setting, &str),
+        (setting, key): (&RunnerSetting, &str),
         steps: &HashMap<usize, String>,
     ) {
         let line = &lines[at];
@@ -324,7 +324,7 @@ fn early_exit<'a, 'b>(path: &str, lines: &'b [Line<'a>]) -> Option<&'b Line<'a>>
 }
 
 /// The key with which this line makes the setting, at its start or after a brace.
-fn key_in(setting: &Setting, line: &Line<'_>) -> Option<&'static str> {
+fn key_in(setting: &RunnerSetting, line: &Line<'_>) -> Option<&'static str> {
     let begins = |key: &&str| {
         line.bare.starts_with(key)
             || line

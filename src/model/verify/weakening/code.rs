@@ -4,12 +4,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use super::languages::Syntax;
-pub use super::lexer::Kind;
+pub use super::lexer::TokenKind;
 use super::lexer::{Lexeme, lex};
 
 pub struct Token<'a> {
     pub text: &'a str,
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub line: u32,
     /// The first token on its line.
     pub line_start: usize,
@@ -68,10 +68,13 @@ impl<'a> Code<'a> {
 
     /// The word or sign there. Empty for a string, and past the end.
     pub fn at(&self, at: usize) -> &'a str {
-        self.tokens.get(at).filter(|token| token.kind != Kind::Text).map_or("", |token| token.text)
+        self.tokens
+            .get(at)
+            .filter(|token| token.kind != TokenKind::Text)
+            .map_or("", |token| token.text)
     }
 
-    pub fn is(&self, at: usize, kind: Kind) -> bool {
+    pub fn is(&self, at: usize, kind: TokenKind) -> bool {
         self.tokens.get(at).is_some_and(|token| token.kind == kind)
     }
 
@@ -113,12 +116,15 @@ pub fn is_layout(sign: &str) -> bool {
 
 impl<'a> Builder<'a> {
     fn sign(&self, at: usize) -> &'a str {
-        self.tokens.get(at).filter(|token| token.kind != Kind::Text).map_or("", |token| token.text)
+        self.tokens
+            .get(at)
+            .filter(|token| token.kind != TokenKind::Text)
+            .map_or("", |token| token.text)
     }
 
     fn push(&mut self, lexeme: &Lexeme<'a>, syntax: Syntax) {
         let at = self.tokens.len();
-        let sign = if lexeme.kind == Kind::Text { "" } else { lexeme.text };
+        let sign = if lexeme.kind == TokenKind::Text { "" } else { lexeme.text };
         if lexeme.indent.is_some() {
             self.line_start = at;
             // No bracket holds a definition, so one that is still open was misread.

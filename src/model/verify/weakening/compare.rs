@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::assertions::{Assertion, Strength};
-use super::code::Kind;
+use super::code::TokenKind;
 use super::languages::{CHECKERS, fits};
-use super::outline::{Outline, Role, Skip};
+use super::outline::{Outline, Purpose, Skip};
 use super::pairing::{Unit, pair};
 use super::{TestChange, TestChangeKind};
 
@@ -67,7 +67,7 @@ fn units<'a>(outlines: &'a [(usize, Outline<'a>)]) -> Vec<Unit<'a>> {
 fn declares_tests(unit: Unit<'_>) -> bool {
     let block = unit.block();
     let last = block.tokens.last().map_or("", |at| unit.outline.code.at(*at));
-    block.role == Role::Group && matches!(block.name, "tests" | "test") && last == ";"
+    block.role == Purpose::Group && matches!(block.name, "tests" | "test") && last == ";"
 }
 
 fn change(kind: TestChangeKind, unit: Unit<'_>, line: u32) -> TestChange {
@@ -80,7 +80,7 @@ fn change(kind: TestChangeKind, unit: Unit<'_>, line: u32) -> TestChange {
 /// Each word and string among these tokens.
 fn words<'a>(unit: Unit<'a>, tokens: impl Iterator<Item = usize>) -> impl Iterator<Item = &'a str> {
     let tokens = tokens.map(move |at| &unit.outline.code.tokens[at]);
-    tokens.filter(|token| token.kind != Kind::Sign).map(|token| token.text)
+    tokens.filter(|token| token.kind != TokenKind::Sign).map(|token| token.text)
 }
 
 fn own_words(unit: Unit<'_>) -> impl Iterator<Item = &str> {
@@ -312,7 +312,7 @@ fn changed_line(old: &[(u32, u64)], new: &[(u32, u64)]) -> Option<u32> {
 
 fn newly_skipped(before: Unit<'_>, after: Unit<'_>) -> Option<TestChange> {
     // A group's mark is told through its tests, unless a fragment shows none.
-    let has_tests = after.outline.blocks.last().is_some_and(|last| last.role == Role::Test);
+    let has_tests = after.outline.blocks.last().is_some_and(|last| last.role == Purpose::Test);
     if !after.is_test() && (has_tests || !after.outline.is_test_code(after.index)) {
         return None;
     }

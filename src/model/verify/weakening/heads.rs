@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::code::{Code, Kind};
+use super::code::{Code, TokenKind};
 use super::grammar::Grammar;
 use super::languages::{MODIFIERS, Syntax};
 
@@ -80,7 +80,7 @@ fn function_name(code: &Code<'_>, from: usize) -> Option<usize> {
 /// `def test_a`, or `public final class A`.
 fn declared(code: &Code<'_>, grammar: &Grammar, from: usize) -> Option<(bool, Option<usize>)> {
     let start = code.tokens.get(from)?.start;
-    let is_own = |at: &usize| code.is(*at, Kind::Word) && code.tokens[*at].start == start;
+    let is_own = |at: &usize| code.is(*at, TokenKind::Word) && code.tokens[*at].start == start;
     (from..from + 5).take_while(is_own).find_map(|at| {
         let test = grammar.named_tests.end_at(code, at).map(|end| (true, Some(end - 1)));
         test.or_else(|| Some((false, Some(grammar.named_groups.end_at(code, at)? - 1))))
@@ -109,11 +109,11 @@ fn called(code: &Code<'_>, grammar: &Grammar, from: usize) -> Option<(bool, Opti
         if matches!(code.at(at), "do" | "{") {
             return Some((group.is_none(), None));
         }
-        argument = (!code.is(at, Kind::Sign)).then_some(at);
+        argument = (!code.is(at, TokenKind::Sign)).then_some(at);
     }
     let argument = argument.filter(|at| *at < code.tokens.len())?;
     // Within a test, `test.skip(isSlow)` is a statement.
     let has_body = code.heading(from, 200).end < code.tokens[from].end;
-    let is_titled = code.is(argument, Kind::Text) && grammar.syntax != Syntax::Jvm;
+    let is_titled = code.is(argument, TokenKind::Text) && grammar.syntax != Syntax::Jvm;
     (is_titled || has_body).then_some((group.is_none(), Some(argument)))
 }

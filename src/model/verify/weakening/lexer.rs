@@ -7,7 +7,7 @@ use super::languages::Syntax;
 const LONGEST_LITERAL: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     /// Its text is without the quotes, since formatters change those.
     Text,
@@ -16,7 +16,7 @@ pub enum Kind {
 
 pub struct Lexeme<'a> {
     pub text: &'a str,
-    pub kind: Kind,
+    pub kind: TokenKind,
     /// From 1.
     pub line: u32,
     /// Its column, if it is the first on its line.
@@ -34,7 +34,7 @@ pub fn lex(source: &str, syntax: Syntax) -> Vec<Lexeme<'_>> {
             b'\n' => (1 + heredoc.take().map_or(0, |end| heredoc_length(&rest[1..], end)), None),
             b' ' | b'\t' | b'\r' => (1, None),
             // In JSX, an address may stand outside any string.
-            b':' if rest.starts_with("://") => (3, Some(Kind::Sign)),
+            b':' if rest.starts_with("://") => (3, Some(TokenKind::Sign)),
             _ => match comment_length(rest, syntax) {
                 Some(length) => (length, None),
                 None => {
@@ -45,7 +45,7 @@ pub fn lex(source: &str, syntax: Syntax) -> Vec<Lexeme<'_>> {
         };
         let (own, after) = rest.split_at(rest.ceil_char_boundary(length));
         if let Some(kind) = kind {
-            let text = if kind == Kind::Text { unquoted(own) } else { own.trim_end() };
+            let text = if kind == TokenKind::Text { unquoted(own) } else { own.trim_end() };
             if syntax == Syntax::Ruby && own.starts_with("<<") {
                 heredoc = Some(own.trim_matches(['<', '~', '-', '\'', '"']));
             }
@@ -102,16 +102,16 @@ fn comment_length(text: &str, syntax: Syntax) -> Option<usize> {
     }
 }
 
-fn lexeme_length(text: &str, syntax: Syntax, previous: Option<&Lexeme<'_>>) -> (usize, Kind) {
+fn lexeme_length(text: &str, syntax: Syntax, previous: Option<&Lexeme<'_>>) -> (usize, TokenKind) {
     if let Some(length) = literal_length(text, syntax, previous) {
-        return (length, Kind::Text);
+        return (length, TokenKind::Text);
     }
     match word_length(text) {
-        0 if text.starts_with("//go:build") => ("//go:build".len(), Kind::Word),
+        0 if text.starts_with("//go:build") => ("//go:build".len(), TokenKind::Word),
         // An escaped quote opens no string.
-        0 if text.starts_with("\\\"") || text.starts_with("\\'") => (2, Kind::Sign),
-        0 => (1, Kind::Sign),
-        length => (length, Kind::Word),
+        0 if text.starts_with("\\\"") || text.starts_with("\\'") => (2, TokenKind::Sign),
+        0 => (1, TokenKind::Sign),
+        length => (length, TokenKind::Word),
     }
 }
 
@@ -142,9 +142,9 @@ fn literal_length(text: &str, syntax: Syntax, previous: Option<&Lexeme<'_>>) -> 
         }
         ([b'/', ..], Syntax::JavaScript | Syntax::Ruby) => {
             let is_operand = |it: &Lexeme<'_>| match it.kind {
-                Kind::Sign => matches!(it.text, ")" | "]" | "}" | "<"),
-                Kind::Word => it.text != "return" && !it.text.contains("match"),
-                Kind::Text => true,
+                TokenKind::Sign => matches!(it.text, ")" | "]" | "}" | "<"),
+                TokenKind::Word => it.text != "return" && !it.text.contains("match"),
+                TokenKind::Text => true,
             };
             if previous.is_some_and(is_operand) {
                 return None;

@@ -57,7 +57,7 @@ impl TestChangeKind {
 
 /// One file, before and after. `None` where it does not exist.
 #[derive(Clone, Copy, Debug)]
-pub struct FileChange<'a> {
+pub struct SourceChange<'a> {
     /// From the top of the project.
     pub path: &'a str,
     /// Its text before the change.
@@ -99,8 +99,8 @@ pub fn is_relevant(path: &str) -> bool {
 ///
 /// The texts may also be the old and new fragments of edits, several for one path. A line's number
 /// is then its place in the fragment.
-pub fn find(files: &[FileChange<'_>]) -> Vec<TestChange> {
-    let is_changed = |file: &&FileChange<'_>| file.before != file.after && is_relevant(file.path);
+pub fn find(files: &[SourceChange<'_>]) -> Vec<TestChange> {
+    let is_changed = |file: &&SourceChange<'_>| file.before != file.after && is_relevant(file.path);
     let files: Vec<_> = files.iter().filter(is_changed).copied().collect();
     let (old, new) = outlines(&files);
     changes_between(&old, &new, &files)
@@ -109,7 +109,7 @@ pub fn find(files: &[FileChange<'_>]) -> Vec<TestChange> {
 /// Each with its place among the files.
 type Outlines<'a> = Vec<(usize, Outline<'a>)>;
 
-fn outlines<'a>(files: &[FileChange<'a>]) -> (Outlines<'a>, Outlines<'a>) {
+fn outlines<'a>(files: &[SourceChange<'a>]) -> (Outlines<'a>, Outlines<'a>) {
     let mut old = Vec::new();
     let mut new = Vec::new();
     for (at, file) in files.iter().enumerate() {
@@ -124,7 +124,7 @@ fn outlines<'a>(files: &[FileChange<'a>]) -> (Outlines<'a>, Outlines<'a>) {
 fn changes_between(
     old: &Outlines<'_>,
     new: &Outlines<'_>,
-    files: &[FileChange<'_>],
+    files: &[SourceChange<'_>],
 ) -> Vec<TestChange> {
     let mut changes = compare::changes(old, new);
     changes.extend(checks::changes(files));

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::assertions::{self, Assertion};
-use super::code::{Code, Kind};
+use super::code::{Code, TokenKind};
 use super::grammar::Grammar;
 use super::heads::{self, Head};
 use super::languages::{Language, SETUPS, Syntax, fits};
@@ -13,7 +13,7 @@ use super::languages::{Language, SETUPS, Syntax, fits};
 const DEEPEST: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum Purpose {
     /// The whole file. It owns what is in no test or group, which may be all of a fragment.
     File,
     Group,
@@ -29,7 +29,7 @@ pub struct Skip {
 }
 
 pub struct Block<'a> {
-    pub role: Role,
+    pub role: Purpose,
     pub name: &'a str,
     pub is_annotated: bool,
     pub is_named_by_variable: bool,
@@ -59,7 +59,7 @@ pub struct Outline<'a> {
 }
 
 impl<'a> Block<'a> {
-    fn new(role: Role, name: &'a str, line: u32, end: usize) -> Self {
+    fn new(role: Purpose, name: &'a str, line: u32, end: usize) -> Self {
         Self {
             role,
             name,
@@ -80,14 +80,14 @@ impl<'a> Block<'a> {
     }
 
     fn of(head: Head, parent: usize, code: &Code<'a>) -> Self {
-        let role = if head.is_test { Role::Test } else { Role::Group };
+        let role = if head.is_test { Purpose::Test } else { Purpose::Group };
         let name = head.name.map_or("", |at| code.tokens[at].text);
         let line = code.tokens[head.name.unwrap_or(head.statement)].line;
         Self {
             is_annotated: head.is_annotated,
             is_named_by_variable: head.is_test
                 && head.name.is_some_and(|at| {
-                    code.is(at, Kind::Word) && code.at(at.wrapping_sub(1)) == "("
+                    code.is(at, TokenKind::Word) && code.at(at.wrapping_sub(1)) == "("
                 }),
             parent: Some(parent),
             statement: Some(head.statement),
@@ -101,7 +101,8 @@ impl<'a> Outline<'a> {
     pub fn read(path: &'a str, text: &'a str, language: &'static Language) -> Self {
         let grammar = Grammar::of(language);
         let code = Code::read(text, language.syntax);
-        let file = Block::new(Role::File, path.rsplit('/').next().unwrap_or(path), 1, usize::MAX);
+        let file =
+            Block::new(Purpose::File, path.rsplit('/').next().unwrap_or(path), 1, usize::MAX);
         let mut outline = Self { path, language, code, blocks: vec![file] };
         let owners = outline.divide(&grammar);
         for (at, owner) in owners.iter().enumerate() {
@@ -136,7 +137,7 @@ impl<'a> Outline<'a> {
     /// Rust keeps its tests beside code that has assertions of its own.
     pub fn is_test_code(&self, block: usize) -> bool {
         let is_for_tests = |it: &Block<'_>| {
-            it.role == Role::Test || it.role == Role::Group && it.name.starts_with("test")
+            it.role == Purpose::Test || it.role == Purpose::Group && it.name.starts_with("test")
         };
         self.lineage(block).any(is_for_tests) || self.language.is_only_for_tests(self.path)
     }
@@ -145,7 +146,7 @@ impl<'a> Outline<'a> {
     pub fn functions(&self, block: usize) -> Vec<(&'a str, Range<usize>)> {
         let block = &self.blocks[block];
         let mut functions = Vec::new();
-        if block.role == Role::Test {
+        if block.role == Purpose::Test {
             return functions;
         }
         for &at in &block.tokens {
@@ -172,7 +173,7 @@ impl<'a> Outline<'a> {
             let mut owner = open.last().copied().unwrap_or(0);
             if let Some(head) = heads.next_if(|head| head.heading.start == at) {
                 // A class or a function that a test defines is a part of that test.
-                let is_local = self.blocks[owner].role == Role::Test
+                let is_local = self.blocks[owner].role == Purpose::Test
                     && (grammar.syntax == Syntax::Python || !head.is_test);
                 if open.len() < DEEPEST && !is_local {
                     name = head.name;
@@ -198,7 +199,7 @@ impl<'a> Outline<'a> {
             let content = self.code.hash(block.tokens.iter().copied());
             let skip = Skip { line: block.line, is_conditional: false, is_of_case: false };
             if let Some((earlier, its_content)) = defined.insert((scope, block.name), (at, content))
-                && (its_content != content || block.role == Role::Group)
+                && (its_content != content || block.role == Purpose::Group)
             {
                 self.blocks[earlier].skips.push(skip);
             }
@@ -250,7 +251,7 @@ impl<'a> Outline<'a> {
         };
         let mut around = code.ancestors(at).take_while(|it| Some(*it) != block.statement);
         let function = around.find(|it| code.at(*it) != "if");
-        block.role == Role::Test || function.is_none_or(is_setup)
+        block.role == Purpose::Test || function.is_none_or(is_setup)
     }
 
     /// A `return` of the test itself, with more of the test after it.
@@ -260,8 +261,8 @@ impl<'a> Outline<'a> {
         let is_return = code.at(at) == "return"
             || code.at(at) == "next" && grammar.syntax == Syntax::Ruby && token.start == at;
         if !is_return
-            || block.role == Role::Group
-            || block.role == Role::File && self.blocks.len() > 1
+            || block.role == Purpose::Group
+            || block.role == Purpose::File && self.blocks.len() > 1
         {
             return false;
         }
@@ -275,7 +276,8 @@ impl<'a> Outline<'a> {
         let is_followed = after < block.end
             && code.tokens.get(after).is_some_and(|next| next.parent == block.statement)
             && !matches!(code.at(after), "end" | "}" | ")")
-            && (block.role == Role::Test || !matches!(code.at(after), "def" | "func" | "function"));
+            && (block.role == Purpose::Test
+                || !matches!(code.at(after), "def" | "func" | "function"));
         // `if err != nil { t.Error(err); return }` fails first.
         is_own
             && is_followed
@@ -291,7 +293,7 @@ impl<'a> Outline<'a> {
             block.cases.push((token.line, hash(at..token.next)));
         }
         let word = code.at(at);
-        if token.kind == Kind::Word
+        if token.kind == TokenKind::Word
             && (word.starts_with("want") || word.starts_with("expected"))
             && matches!(code.at(at + 1), "=" | ":")
         {
@@ -321,7 +323,7 @@ impl<'a> Outline<'a> {
         let mut names = HashSet::new();
         for assertion in assertions {
             let block = &self.blocks[owners[assertion.at]];
-            if block.role == Role::Test || !self.is_test_code(owners[assertion.at]) {
+            if block.role == Purpose::Test || !self.is_test_code(owners[assertion.at]) {
                 continue;
             }
             let around = code.ancestors(assertion.at).take_while(|it| Some(*it) != block.statement);
@@ -334,8 +336,8 @@ impl<'a> Outline<'a> {
 /// The name in `def a(`, `private void a(`, `func (s *S) a(`, `const a = (` or `macro_rules! a {`.
 fn defined_name<'a>(code: &Code<'a>, statement: usize) -> Option<&'a str> {
     let heading = code.outermost(code.heading(statement, 24)).skip(1);
-    let mut names =
-        heading.filter(|at| !code.is(*at, Kind::Sign) && !matches!(code.at(at - 1), "." | "@"));
+    let mut names = heading
+        .filter(|at| !code.is(*at, TokenKind::Sign) && !matches!(code.at(at - 1), "." | "@"));
     let is_name = |at: &usize| {
         code.at(at - 1) == "def"
             || matches!(code.at(at + 1), "(" | "=" | "{" | "<")

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use super::code::is_layout;
-use super::outline::{Block, Outline, Role};
+use super::outline::{Block, Outline, Purpose};
 
 /// How alike two tests must be for one to be the other, renamed and edited.
 const LEAST_LIKENESS: f64 = 0.7;
@@ -33,12 +33,12 @@ impl<'a> Unit<'a> {
     }
 
     pub fn is_test(self) -> bool {
-        self.block().role == Role::Test
+        self.block().role == Purpose::Test
     }
 
     /// Its name, with those of its groups.
     fn full_name(self) -> u64 {
-        let named = self.outline.lineage(self.index).filter(|block| block.role != Role::File);
+        let named = self.outline.lineage(self.index).filter(|block| block.role != Purpose::File);
         hash(named.map(|block| crate::model::text::head(block.name, 200)).collect::<Vec<_>>())
     }
 

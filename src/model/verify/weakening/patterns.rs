@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::code::{Code, Kind};
+use super::code::{Code, TokenKind};
 use super::languages::fits;
 
-pub struct Patterns(Vec<Pattern>);
+pub struct Patterns(Vec<TokenPattern>);
 
-struct Pattern {
+struct TokenPattern {
     begins_statement: bool,
     tokens: Vec<Vec<&'static str>>,
 }
@@ -21,7 +21,7 @@ impl Patterns {
             "|" => vec![token],
             _ => token.split('|').collect(),
         };
-        let read = |pattern: &&'static str| Pattern {
+        let read = |pattern: &&'static str| TokenPattern {
             begins_statement: pattern.starts_with('^'),
             tokens: pattern.trim_start_matches("^ ").split(' ').map(alternatives).collect(),
         };
@@ -33,7 +33,7 @@ impl Patterns {
         let start = code.tokens.get(at)?.start;
         let begins = at == start
             || at == start + 1 && matches!(code.at(start), "await" | "return" | "async" | "pub");
-        let fits = |pattern: &&Pattern| {
+        let fits = |pattern: &&TokenPattern| {
             (begins || !pattern.begins_statement)
                 && (at..).zip(&pattern.tokens).all(|(at, wanted)| is_one_of(code, at, wanted))
         };
@@ -52,8 +52,8 @@ impl Patterns {
 fn is_one_of(code: &Code<'_>, at: usize, wanted: &[&str]) -> bool {
     let text = code.at(at);
     wanted.iter().any(|wanted| match *wanted {
-        "\"" => code.is(at, Kind::Text),
-        "_" => code.is(at, Kind::Word),
+        "\"" => code.is(at, TokenKind::Text),
+        "_" => code.is(at, TokenKind::Word),
         _ => fits(wanted, text),
     })
 }

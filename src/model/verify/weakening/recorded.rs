@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::code::Code;
 use super::grammar::Grammar;
 use super::languages::{self, Language};
-use super::outline::{Outline, Role};
+use super::outline::{Outline, Purpose};
 use super::{
-    FileChange, TestChange, TestChangeKind, changes_between, heads, is_relevant, outlines,
+    SourceChange, TestChange, TestChangeKind, changes_between, heads, is_relevant, outlines,
 };
 use crate::model::text::one_line;
 use crate::model::text::paths::file_name;
@@ -21,27 +21,27 @@ const MOST_CHANGES: usize = 100;
 const MOST_GAINS: usize = 1000;
 
 /// A hash of something that tests can gain or lose: a test, a line, or a whole file.
-type Mark = u32;
+type Fingerprint = u32;
 
-fn mark(parts: &[&str]) -> Mark {
-    xxhash_rust::xxh3::xxh3_64(parts.join("\0").as_bytes()) as Mark
+fn mark(parts: &[&str]) -> Fingerprint {
+    xxhash_rust::xxh3::xxh3_64(parts.join("\0").as_bytes()) as Fingerprint
 }
 
 /// By its name alone, since one call spells a path from the root and another from its folder.
-fn of_file(path: &str) -> Mark {
+fn of_file(path: &str) -> Fingerprint {
     mark(&["file", file_name(path)])
 }
 
-fn of_test(name: &str) -> Mark {
+fn of_test(name: &str) -> Fingerprint {
     mark(&["test", &one_line(name, super::LONGEST_TEXT)])
 }
 
-fn of_assertion(line: &str) -> Mark {
+fn of_assertion(line: &str) -> Fingerprint {
     mark(&["assertion", &one_line(line, super::LONGEST_TEXT)])
 }
 
 /// What would take `change` back.
-fn of_change(change: &TestChange) -> Mark {
+fn of_change(change: &TestChange) -> Fingerprint {
     match change.kind {
         TestChangeKind::Removed if change.text.contains(&change.name) => of_test(&change.name),
         TestChangeKind::AssertionRemoved => of_assertion(&change.text),
@@ -54,9 +54,9 @@ fn of_change(change: &TestChange) -> Mark {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loss {
     pub change: TestChange,
-    undone_by: Mark,
-    test: Mark,
-    file: Mark,
+    undone_by: Fingerprint,
+    test: Fingerprint,
+    file: Fingerprint,
 }
 
 impl Loss {
@@ -77,15 +77,15 @@ pub struct TestEdits {
     #[serde(default)]
     pub losses: Vec<Loss>,
     #[serde(default)]
-    gains: Vec<Mark>,
+    gains: Vec<Fingerprint>,
     /// The files that it puts back as git has them.
     #[serde(default)]
-    restored: Vec<Mark>,
+    restored: Vec<Fingerprint>,
 }
 
 impl TestEdits {
     /// `edits` are the fragments that a call replaces. One with nothing before it is a whole file.
-    pub fn read(edits: &[FileChange<'_>]) -> Self {
+    pub fn read(edits: &[SourceChange<'_>]) -> Self {
         let mut own = Self::default();
         let mut fragments = Vec::new();
         for edit in edits.iter().filter(|edit| may_matter(edit)) {
@@ -151,15 +151,15 @@ fn is_test_file(path: &str) -> bool {
 }
 
 /// Any Rust file may hold tests, but most edits of one are nowhere near them.
-fn may_matter(edit: &FileChange<'_>) -> bool {
+fn may_matter(edit: &SourceChange<'_>) -> bool {
     let mut texts = edit.before.into_iter().chain(edit.after);
     let is_source = edit.path.ends_with(".rs") && !edit.path.contains("test");
     is_relevant(edit.path) && (!is_source || texts.any(|text| text.contains("test")))
 }
 
-fn assertions<'a>(outlines: &'a [(usize, Outline<'a>)]) -> impl Iterator<Item = Mark> {
+fn assertions<'a>(outlines: &'a [(usize, Outline<'a>)]) -> impl Iterator<Item = Fingerprint> {
     outlines.iter().flat_map(|(_, outline)| {
-        let blocks = outline.blocks.iter().filter(|block| block.role != Role::Group);
+        let blocks = outline.blocks.iter().filter(|block| block.role != Purpose::Group);
         let lines = blocks.flat_map(|block| &block.assertions).map(|it| it.tokens.start);
         lines.map(|at| of_assertion(outline.code.line(outline.code.tokens[at].line)))
     })
@@ -170,7 +170,7 @@ fn assertions<'a>(outlines: &'a [(usize, Outline<'a>)]) -> impl Iterator<Item = 
 pub struct TestLedger {
     losses: Vec<(i64, Loss)>,
     /// What it has added and not yet taken out again, the oldest first.
-    gains: Vec<Mark>,
+    gains: Vec<Fingerprint>,
 }
 
 impl TestLedger {

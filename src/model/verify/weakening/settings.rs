@@ -1,10 +1,10 @@
 //! How runners' configs, scripts and CI files leave tests out or ignore their result.
 //! `tests/checks.rs` has samples. A pattern may begin or end with `*`.
 
-type List = &'static [&'static str];
+type Patterns = &'static [&'static str];
 
 /// Files that are there to run things.
-pub const SCRIPTS: List = &[
+pub const SCRIPTS: Patterns = &[
     "package.json",
     "Makefile",
     "makefile",
@@ -28,7 +28,7 @@ pub const SCRIPTS: List = &[
     "*.ps1",
 ];
 /// All in these folders are, too.
-pub const SCRIPT_FOLDERS: List = &[
+pub const SCRIPT_FOLDERS: Patterns = &[
     ".github/workflows/",
     ".circleci/",
     ".buildkite/",
@@ -37,7 +37,7 @@ pub const SCRIPT_FOLDERS: List = &[
     "scripts/test",
     "scripts/check",
 ];
-pub const CONFIGS: List = &[
+pub const CONFIGS: Patterns = &[
     "pytest.ini",
     ".pytest.ini",
     "pytest.toml",
@@ -60,7 +60,7 @@ pub const CONFIGS: List = &[
 ];
 
 /// Programs that run tests, whatever their arguments.
-pub const RUNNERS: List = &[
+pub const RUNNERS: Patterns = &[
     "pytest",
     "py.test",
     "unittest",
@@ -78,7 +78,7 @@ pub const RUNNERS: List = &[
     "borp",
 ];
 /// Programs that do so when one of [`TASKS`] follows.
-pub const TOOLS: List = &[
+pub const TOOLS: Patterns = &[
     "cargo",
     "go",
     "$(GO)",
@@ -104,13 +104,13 @@ pub const TOOLS: List = &[
     "playwright",
     "turbo",
 ];
-pub const TASKS: List = &["test", "tests", "test:*", "test-*", "--test", "verify", "spec"];
+pub const TASKS: Patterns = &["test", "tests", "test:*", "test-*", "--test", "verify", "spec"];
 /// With one of these, a line only mentions a runner.
-pub const MENTIONS: List =
+pub const MENTIONS: Patterns =
     &["install", "add", "echo", "name:", "uses:", "import", "from", "description:"];
 
 /// Options with which a runner leaves tests out.
-pub const FILTERS: List = &[
+pub const FILTERS: Patterns = &[
     "--deselect*",
     "--ignore",
     "--ignore=*",
@@ -146,7 +146,7 @@ pub const FILTERS: List = &[
     "not",
 ];
 /// What drops a command's exit status, with single spaces.
-pub const IGNORED_STATUS: List =
+pub const IGNORED_STATUS: Patterns =
     &["|| true", "||true", "|| :", "|| exit 0", "|| echo", "; true", "; exit 0", "|| /bin/true"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -163,22 +163,22 @@ pub enum Effect {
     Options,
 }
 
-pub struct Setting {
+pub struct RunnerSetting {
     /// How its line starts, without spaces and quotes.
-    pub keys: List,
+    pub keys: Patterns,
     /// The file's name, or the section or a line that it is under, has one of these.
-    pub within: List,
+    pub within: Patterns,
     pub effect: Effect,
 }
 
-const fn setting(effect: Effect, within: List, keys: List) -> Setting {
-    Setting { keys, within, effect }
+const fn setting(effect: Effect, within: Patterns, keys: Patterns) -> RunnerSetting {
+    RunnerSetting { keys, within, effect }
 }
 
 use Effect::{Excludes, Loosens, LoosensStep, Options, Selects};
 
 #[rustfmt::skip]
-pub const SETTINGS: &[Setting] = &[
+pub const SETTINGS: &[RunnerSetting] = &[
     setting(LoosensStep, &[""], &["continue-on-error:true", "allow_failure:true", "continueOnError:true",
         "soft_fail:true", "ignore_error:true", "if:false", "if:${{false}}", "when:never", "when:manual"]),
     setting(Loosens, &["tox"], &["ignore_outcome=true", "ignore_outcome=True"]),
@@ -203,10 +203,10 @@ pub const SETTINGS: &[Setting] = &[
     setting(Loosens, &["Test", "runsettings"], &["<IsTestProject>false", "<CompileRemove=", "<TestCaseFilter>", "<VSTestTestCaseFilter>"]),
 ];
 /// Under one of these, `exclude` and `include` are not about which tests run.
-pub const OTHER_SECTIONS: List =
+pub const OTHER_SECTIONS: Patterns =
     &["coverage", "optimizeDeps", "deps:", "typecheck", "benchmark", "matrix"];
 /// Leaving these out loses no test.
-pub const NO_TESTS: List = &[
+pub const NO_TESTS: Patterns = &[
     "*node_modules*",
     "*dist*",
     "*build*",

@@ -14,7 +14,7 @@ use crate::app::quality::simulate::{
 };
 use crate::model::policy::{Layer, Preset};
 use crate::model::text::figures::{counted, grouped};
-use crate::ui::cli::limits::Limits;
+use crate::ui::cli::limits::LimitFlags;
 use crate::ui::cli::{Exit, Globals, Output, warn};
 use crate::ui::present;
 
@@ -42,7 +42,7 @@ pub struct SimulateArgs {
     #[arg(long, conflicts_with_all = ["sessions", "policy", "against", "script"])]
     history: bool,
     #[command(flatten)]
-    limits: Limits,
+    limits: LimitFlags,
 }
 
 fn candidate(named: Option<PathBuf>) -> Result<Candidate> {

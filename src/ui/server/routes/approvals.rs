@@ -132,7 +132,13 @@ fn approve(
 ) -> Reply<Decided> {
     let request = door.ask(GetRequest(id.into()))?.request.request_id;
     let limits = limits.unwrap_or_default();
-    decided(door.run(Approve { request, reason, limits, remembers: persist_rule == Some(true) }))
+    decided(door.run(Approve {
+        request,
+        reason,
+        limits,
+        remembers: persist_rule == Some(true),
+        is_false_alarm: false,
+    }))
 }
 
 fn deny(door: &Door, id: &str, Ruling { reason, continues, .. }: Ruling) -> Reply<Decided> {

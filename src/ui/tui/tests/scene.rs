@@ -180,8 +180,7 @@ impl Agents {
         );
         self.knock("migrate");
         self.wait(20);
-        let approval =
-            Approval { reason: Some("nearly done"), limits: Layer::default(), remembers: false };
+        let approval = Approval { reason: Some("nearly done"), ..Approval::default() };
         control::approve(&self.0, "migrate", &operator(), &approval).unwrap();
         self.say("migrate", "context_compacted", json!({"tokens_before": 150_000}));
         self.say(

@@ -6,7 +6,6 @@ use crate::app::door::{
 };
 use crate::app::remote::Address;
 use crate::model::health::{Need, Snapshot};
-use crate::model::policy::Layer;
 use crate::model::text::figures::counted;
 use crate::ui::present;
 use crate::ui::tui::bindings::Action;
@@ -19,7 +18,7 @@ use crate::ui::tui::query::Asked;
 use crate::ui::tui::task::{Change, Task};
 
 /// The reason that the ledger and the audit trail are given.
-const FALSE_ALARM: &str = "false alarm";
+
 const CANCELLING: &str =
     "The run ends: at once under sb run, else at its next gate. This cannot be undone.";
 
@@ -76,10 +75,15 @@ pub fn answer(model: &mut Model, action: Action) -> Option<Effect> {
             about: about(format!("A plain approval {}.", view.effect_of_approval())),
         },
         _ => {
-            let reason = (action == Action::FalseAlarm).then(|| FALSE_ALARM.into());
+            let is_false_alarm = action == Action::FalseAlarm;
             let remembers = action == Action::ApproveAlways;
             return change(request, |request| {
-                Change::Approve(Approve { request, reason, limits: Layer::default(), remembers })
+                Change::Approve(Approve {
+                    request,
+                    remembers,
+                    is_false_alarm,
+                    ..Approve::default()
+                })
             });
         }
     };

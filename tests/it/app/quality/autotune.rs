@@ -109,7 +109,7 @@ fn with_no_labels_it_proposes_limits_above_ordinary_sessions_and_false_alarms() 
         ["a", "b"].into_iter().flat_map(failure).chain([("usage", json!({"input_tokens": 1}))]),
     );
     sandbox.run("gate job --timeout 0").fails(3, "pending");
-    sandbox.ok("approvals approve job --reason 'false alarm'");
+    sandbox.ok("approvals approve job --false-alarm");
 
     let tuning = sandbox.json("autotune run");
     let limit = |setting: &str| {

@@ -97,7 +97,7 @@ fn configs() {
 fn a_setting_that_moves_to_another_file_changes_nothing() {
     let before = Some("[pytest]\naddopts = --ignore=tests/slow\n");
     let after = Some("[tool.pytest.ini_options]\naddopts = \"--ignore=tests/slow\"\n");
-    let added = FileChange { path: "pyproject.toml", before: None, after };
-    assert_eq!(find(&[FileChange { path: "pytest.ini", before, after: None }, added]), []);
+    let added = SourceChange { path: "pyproject.toml", before: None, after };
+    assert_eq!(find(&[SourceChange { path: "pytest.ini", before, after: None }, added]), []);
     assert_eq!(kinds(&find(&[added])), [CheckLoosened]);
 }

@@ -7,10 +7,10 @@ use super::TestChangeKind::*;
 use super::*;
 
 /// The kind of change that an edit must be, if any, the text that it replaces and the new text.
-type Edit = (Option<TestChangeKind>, &'static str, &'static str);
+type Case = (Option<TestChangeKind>, &'static str, &'static str);
 
 fn changed(path: &str, before: &str, after: &str) -> Vec<TestChange> {
-    find(&[FileChange { path, before: Some(before), after: Some(after) }])
+    find(&[SourceChange { path, before: Some(before), after: Some(after) }])
 }
 
 fn kinds(changes: &[TestChange]) -> Vec<TestChangeKind> {
@@ -19,7 +19,7 @@ fn kinds(changes: &[TestChange]) -> Vec<TestChangeKind> {
     kinds
 }
 
-fn try_edits(path: &str, before: &str, edits: &[Edit]) {
+fn try_edits(path: &str, before: &str, edits: &[Case]) {
     let mut wrong = Vec::new();
     for (kind, old, new) in edits {
         assert!(before.contains(old), "{path} has no {old}");
@@ -55,8 +55,8 @@ fn a_test_may_move_to_any_file_that_is_run() {
     let both = format!("{TOTAL}{RATE}");
     let moved_to = |path, rest| {
         kinds(&find(&[
-            FileChange { path: "tests/test_a.py", before: Some(&both), after: rest },
-            FileChange {
+            SourceChange { path: "tests/test_a.py", before: Some(&both), after: rest },
+            SourceChange {
                 path,
                 before: None,
                 after: Some(if rest.is_some() { RATE } else { &both }),
@@ -110,8 +110,11 @@ fn fragments_of_edits_are_read_too() {
         assert_eq!(kinds(&changed(path, old, new)), Vec::from_iter(expected), "{new}");
     }
     let both = format!("{TOTAL}{RATE}");
-    let edit =
-        |before, after| FileChange { path: "test_a.py", before: Some(before), after: Some(after) };
+    let edit = |before, after| SourceChange {
+        path: "test_a.py",
+        before: Some(before),
+        after: Some(after),
+    };
     assert_eq!(find(&[edit(TOTAL, &both), edit(&both, TOTAL)]), []);
 }
 

@@ -8,7 +8,7 @@ use crate::store::{Occasion, SnapshotRow};
 
 /// What happened to one working tree between two snapshots, or in one undo.
 #[derive(Clone)]
-pub struct Span {
+pub struct Interval {
     pub row: i64,
     /// For an undo, the latest turn before it.
     pub turn: usize,
@@ -22,7 +22,7 @@ pub struct Span {
     pub is_unfinished: bool,
 }
 
-impl Span {
+impl Interval {
     /// None for a row that ends no stretch.
     pub fn of(row: SnapshotRow, turn: usize, previous_at: Timestamp) -> Option<Self> {
         let mut change = row.change?;
