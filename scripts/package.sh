@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 out=${1:-dist}
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 machine=$(uname -m)
-profile=${SB_PROFILE:-dist}
+profile=${SB_PROFILE:-release}
 case $(uname -s) in
     Linux)
         # Linked against the glibc of 2012, it runs on every later one. A static glibc would still load
