@@ -1,10 +1,12 @@
 //! What every use case is handed: the store, the settings, the prices and the time.
 
-use std::any::Any;
-use std::cell::{Cell, OnceCell, RefCell};
+#[cfg(test)]
+use std::cell::Cell;
+use std::cell::{OnceCell, RefCell};
 use std::thread::JoinHandle;
 use std::time::SystemTime;
 
+use super::caches::Caches;
 use crate::config::{Calendar, Config, Paths};
 use crate::error::Result;
 use crate::model::event::{Envelope, Timestamp};
@@ -52,8 +54,7 @@ impl Setup {
             store,
             content: OnceCell::new(),
             background_tasks: RefCell::default(),
-            clock_offset: Cell::default(),
-            caches: RefCell::default(),
+            caches: Caches::default(),
         })
     }
 }
@@ -63,9 +64,7 @@ pub struct Context {
     pub(in crate::app) store: Store,
     content: OnceCell<Content>,
     background_tasks: RefCell<Vec<JoinHandle<()>>>,
-    /// As `ingest::notice_sleep` last saw it.
-    pub clock_offset: Cell<Option<i64>>,
-    caches: RefCell<Vec<Box<dyn Any + Send>>>,
+    pub(super) caches: Caches,
 }
 
 impl Drop for Context {
@@ -162,15 +161,6 @@ impl Context {
         let mut background_tasks = self.background_tasks.borrow_mut();
         background_tasks.retain(|task| !task.is_finished());
         background_tasks.extend(std::thread::Builder::new().spawn(task));
-    }
-
-    /// Lends this connection's one value of a type, in which a query keeps what it need not read again.
-    pub fn with_cache<C: Default + Send + 'static, T>(&self, work: impl FnOnce(&mut C) -> T) -> T {
-        let kept = self.caches.borrow_mut().extract_if(.., |cache| cache.is::<C>()).next();
-        let mut cache = kept.and_then(|cache| cache.downcast::<C>().ok()).unwrap_or_default();
-        let outcome = work(&mut cache);
-        self.caches.borrow_mut().push(cache);
-        outcome
     }
 
     /// Puts back the whole of each long field, where `content.db` has it yet.

@@ -1,6 +1,7 @@
 //! The use cases, and the table of what a front end can ask of them.
 
 pub mod alerts;
+mod caches;
 pub mod context;
 pub mod control;
 pub mod door;

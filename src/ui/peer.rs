@@ -2,7 +2,7 @@
 //!
 //! It opens only this machine's own door, so two machines that list each other make no circle.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -23,8 +23,8 @@ const LOOK_FOR_CHANGES: Duration = Duration::from_millis(25);
 
 struct Peer<'a> {
     setup: &'a Setup,
-    /// One for each kind of call, since a door keeps what its last query read.
-    doors: Mutex<HashMap<String, Door>>,
+    /// The one that was used last is used next, since its caches are the warmest.
+    idle_doors: Mutex<Vec<Door>>,
     awaited: Mutex<HashSet<u64>>,
     is_watched: AtomicBool,
     is_over: AtomicBool,
@@ -44,8 +44,13 @@ fn tell(told: &Told) {
 /// Returns once the input has ended, and each command that had arrived whole has been carried out.
 pub fn serve(setup: &Setup) -> Result<()> {
     let _ = writeln!(std::io::stdout(), "{GREETING}{VERSION}");
-    let (doors, awaited, is_watched, is_over) = Default::default();
-    let peer = &Peer { setup, doors, awaited, is_watched, is_over };
+    let peer = &Peer {
+        setup,
+        idle_doors: Mutex::default(),
+        awaited: Mutex::default(),
+        is_watched: AtomicBool::new(false),
+        is_over: AtomicBool::new(false),
+    };
     std::thread::scope(|scope| {
         let watcher = scope.spawn(|| peer.watch());
         let mut input = std::io::stdin().lock();
@@ -57,7 +62,7 @@ pub fn serve(setup: &Setup) -> Result<()> {
                 {
                     Asked::Call { id, name, body } => {
                         locked(&peer.awaited).insert(id);
-                        scope.spawn(move || peer.answer(id, name, &body));
+                        scope.spawn(move || peer.answer(id, &name, &body));
                     }
                     Asked::Forget { id } => _ = locked(&peer.awaited).remove(&id),
                     Asked::Watch { decides, collects } => {
@@ -84,8 +89,8 @@ pub fn serve(setup: &Setup) -> Result<()> {
 }
 
 impl Peer<'_> {
-    fn answer(&self, id: u64, name: String, body: &RawValue) {
-        let idle = locked(&self.doors).remove(&name).filter(Door::is_in_place);
+    fn answer(&self, id: u64, name: &str, body: &RawValue) {
+        let idle = locked(&self.idle_doors).pop().filter(Door::is_in_place);
         let door = idle.unwrap_or_else(|| Door::new(self.setup.clone(), VIA));
         let listener = Listener {
             hear: &|notice| {
@@ -93,9 +98,9 @@ impl Peer<'_> {
             },
             is_waiting: &|| locked(&self.awaited).contains(&id),
         };
-        let outcome = crate::app::answer_by_name(&door, &name, body, listener);
+        let outcome = crate::app::answer_by_name(&door, name, body, listener);
         locked(&self.awaited).remove(&id);
-        locked(&self.doors).insert(name, door);
+        locked(&self.idle_doors).push(door);
         tell(&match outcome {
             Ok(body) => Told::Answer { id, body },
             Err(fault) => {

@@ -168,7 +168,10 @@ pub struct LatestSteps {
 }
 
 #[derive(Default)]
-struct KnownSteps(Option<(SessionRow, Status)>, LatestSteps);
+pub(in crate::app) struct KnownSteps {
+    version: Option<(SessionRow, Status)>,
+    steps: LatestSteps,
+}
 
 impl Query for GetLatestSteps {
     type Answer = LatestSteps;
@@ -176,22 +179,22 @@ impl Query for GetLatestSteps {
     fn answer(self, call: &Call<'_>) -> Result<LatestSteps> {
         let context = call.context()?;
         let row = call.session(&self.session)?;
-        context.with_cache(|known: &mut KnownSteps| {
+        context.caches.latest_steps.with(|known| {
             let key = row.key;
             let version = Some((row, self.status));
-            if known.0 != version {
+            if known.version != version {
                 let calls = inspect::recent_tool_calls(context, key, self.most)?;
                 let turns = inspect::traces(context, Some(key), Some(self.most))?;
-                *known = KnownSteps(version, LatestSteps { calls, turns, words: None });
+                *known = KnownSteps { version, steps: LatestSteps { calls, turns, words: None } };
             }
-            for open in known.1.turns.iter_mut().filter(|turn| turn.ended_at.is_none()) {
+            for open in known.steps.turns.iter_mut().filter(|turn| turn.ended_at.is_none()) {
                 open.latency_ms = context.now().millis_since(open.started_at);
             }
             let words = match self.is_waiting {
                 true => control::whole_words(context, &inspect::health(context, key)?)?,
                 false => None,
             };
-            Ok(LatestSteps { words, ..known.1.clone() })
+            Ok(LatestSteps { words, ..known.steps.clone() })
         })
     }
 }

@@ -24,7 +24,7 @@ impl Query for GetOverviewNews {
 
     fn answer(self, call: &Call<'_>) -> Result<Self::Answer> {
         let mut overview = self.asked.answer(call)?;
-        let sessions = call.context()?.with_cache(|hashes: &mut Hashes| {
+        let sessions = call.context()?.caches.snapshot_hashes.with(|hashes| {
             let earlier = std::mem::take(&mut hashes.0);
             let each = |health: Arc<Snapshot>| {
                 let same =
@@ -42,7 +42,7 @@ impl Query for GetOverviewNews {
 }
 
 #[derive(Default)]
-struct Hashes(HashMap<String, (u64, Arc<Snapshot>)>);
+pub(in crate::app) struct SnapshotHashes(HashMap<String, (u64, Arc<Snapshot>)>);
 
 /// The snapshots that another machine last sent, each labelled with its host.
 #[derive(Default)]

@@ -105,10 +105,10 @@ impl LastWords {
 
 /// By the `seq` that its session has waited since.
 #[derive(Default)]
-struct KnownWords(HashMap<i64, String>);
+pub(in crate::app) struct KnownWords(HashMap<i64, String>);
 
 fn last_words(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<LastWords> {
-    context.with_cache(|known: &mut KnownWords| {
+    context.caches.last_words.with(|known| {
         let mut earlier = std::mem::take(&mut known.0);
         let mut by_id = LastWords::default();
         for health in sessions {
@@ -264,6 +264,6 @@ impl Query for GetOverview {
     type Answer = Overview;
 
     fn answer(self, call: &Call<'_>) -> Result<Overview> {
-        call.read(|context| context.with_cache(|roster| self.read(call, roster)))
+        call.read(|context| context.caches.roster.with(|roster| self.read(call, roster)))
     }
 }

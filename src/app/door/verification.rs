@@ -62,14 +62,14 @@ impl Command for Verify {
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-struct LastLook(Option<(Option<SessionKey>, Instant)>);
+pub(in crate::app) struct LastLook(Option<(Option<SessionKey>, Instant)>);
 
 /// Takes in edits that no hook has seen: for one session's verdict and git state, or else for the recent verdicts.
 pub(super) fn look_at_files(call: &Call<'_>, session: Option<&str>) -> Result<()> {
     let context = call.context()?;
     let root = session.map(|session| call.root(session)).transpose()?;
     let key = root.as_ref().map(|root| root.key);
-    let is_due = context.with_cache(|LastLook(last)| {
+    let is_due = context.caches.last_look_at_files.with(|LastLook(last)| {
         let is_due = last.is_none_or(|(seen, at)| seen != key || at.elapsed() > LOOK_EVERY);
         if is_due {
             *last = Some((key, Instant::now()));

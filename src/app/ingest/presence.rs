@@ -15,7 +15,7 @@ use crate::store::Write;
 
 /// What is stored of each live session's process, as of its `family_seq`, so that an idle one's fold is not read again.
 #[derive(Default)]
-struct KnownSightings(HashMap<String, (i64, Option<Sighting>)>);
+pub(in crate::app) struct KnownSightings(HashMap<String, (i64, Option<Sighting>)>);
 
 /// Returns whether anything changed. Processes say nothing about a time other than now.
 pub fn probe_processes(context: &Context, folders: &[Log]) -> Result<bool> {
@@ -53,7 +53,7 @@ pub fn probe_processes(context: &Context, folders: &[Log]) -> Result<bool> {
 fn changes(context: &Context, seen: &HashMap<String, SeenProcess>) -> Result<Vec<Event>> {
     let store = &context.store;
     let mut events = Vec::new();
-    context.with_cache(|known: &mut KnownSightings| {
+    context.caches.sightings.with(|known| {
         known.0.retain(|id, _| seen.contains_key(id));
         for (id, seen) in seen {
             let Some(row) = store.session(id)? else { continue };

@@ -29,7 +29,7 @@ pub fn notice_sleep(context: &Context) -> Result<()> {
     let offset = clock_offset_ms();
     let is_same =
         |known: Option<i64>| known.is_some_and(|known| known.abs_diff(offset) < SHORTEST_SLEEP_MS);
-    if !context.may_enforce() || is_same(context.clock_offset.get()) {
+    if !context.may_enforce() || is_same(context.caches.clock_offset.get()) {
         return Ok(());
     }
     if !is_same(store.clock_offset()?) {
@@ -42,7 +42,7 @@ pub fn notice_sleep(context: &Context) -> Result<()> {
             if slept_ms >= SHORTEST_SLEEP_MS { record(context, slept_ms) } else { Ok(()) }
         })?;
     }
-    context.clock_offset.set(Some(offset));
+    context.caches.clock_offset.set(Some(offset));
     Ok(())
 }
 

@@ -26,7 +26,7 @@ struct Author {
 }
 
 #[derive(Default)]
-struct Writers {
+pub(in crate::app) struct Writers {
     known: HashMap<SessionKey, Author>,
     /// The sessions that were active lately, as of this event.
     recent: (i64, Vec<SessionRow>),
@@ -100,7 +100,7 @@ pub fn add(context: &Context, root: &SessionRow, family: &mut Family) -> Result<
         && let Some(top) = tree_written_in(family)
     {
         family.state.work.shared =
-            context.with_cache(|writers: &mut Writers| writers.shared(context, root, &top))?;
+            context.caches.writers.with(|writers| writers.shared(context, root, &top))?;
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::ui::tui::query::{Data, Query};
 
 #[derive(Default)]
-pub struct Part {
+pub struct HostAnswer {
     /// Its last answer, which stays when the machine is lost.
     pub answer: Option<(Query, Data)>,
     /// Why the latest question has none.
@@ -22,7 +22,7 @@ pub struct Part {
 
 #[derive(Default)]
 pub struct Latest {
-    pub by_host: HashMap<String, Part>,
+    pub by_host: HashMap<String, HostAnswer>,
     pub version: i64,
 }
 
