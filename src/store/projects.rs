@@ -48,7 +48,8 @@ impl Store {
         for top in Path::new(&real).ancestors().filter_map(Path::to_str) {
             let sql = "SELECT project FROM working_trees WHERE top = ?";
             if let Some(project) = self.db.one(sql, [top], |row| row.get(0))? {
-                (site.top, site.project) = (top.to_owned(), project);
+                site.top = top.to_owned();
+                site.project = project;
                 break;
             }
             if site.is_repository && top == site.top {

@@ -93,7 +93,8 @@ impl Cockpit {
                 after_seq,
                 most: limit - envelopes.len(),
             })?;
-            (after_seq, has_more) = (changes.through_seq, changes.has_more);
+            after_seq = changes.through_seq;
+            has_more = changes.has_more;
             envelopes.extend(changes.events);
         }
         Ok(envelopes)

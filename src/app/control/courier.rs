@@ -130,7 +130,8 @@ pub fn run(context: &Context) -> Result<()> {
                     Err(fault) if !fault.may_pass() => tracing::error!("alerts: {fault}"),
                     _ => {}
                 }
-                (next_try, pause) = (Instant::now() + pause, LONGEST_PAUSE.min(2 * pause));
+                next_try = Instant::now() + pause;
+                pause = LONGEST_PAUSE.min(2 * pause);
             }
         }
     }

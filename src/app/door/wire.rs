@@ -142,8 +142,9 @@ pub mod envelopes {
                            bodies,
                        }: Sent<Event>| {
             event.digest.kind = kind;
-            (event.digest.effect, event.digest.target, event.digest.bodies) =
-                (effect, target, bodies);
+            event.digest.effect = effect;
+            event.digest.target = target;
+            event.digest.bodies = bodies;
             Envelope { seq, ts, received_at, origin, event }
         };
         Ok(Vec::deserialize(deserializer)?.into_iter().map(receive).collect())

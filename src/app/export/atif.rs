@@ -153,8 +153,8 @@ impl Steps {
             Kind::Response(_) => self.say(at, words),
             Kind::Token(_) => {
                 let step = self.response(at);
-                (step.is_streamed, step.message) =
-                    (true, std::mem::take(&mut step.message) + words);
+                step.is_streamed = true;
+                step.message = std::mem::take(&mut step.message) + words;
             }
             Kind::ToolResult(_) | Kind::ToolOutcome(_) => {
                 self.current.iter().for_each(|at| self.list[*at].has_results = true)
@@ -226,7 +226,8 @@ impl Steps {
         step.is_led_by_usage |=
             step.calls.is_empty() && step.message.is_empty() && step.reasoning.is_empty();
         step.spent.get_or_insert_default().add(&share);
-        (step.model, step.spent_at) = (model, Some(at));
+        step.model = model;
+        step.spent_at = Some(at);
     }
 
     fn say(&mut self, at: Timestamp, words: &str) {

@@ -90,8 +90,9 @@ impl Slice {
             self.events.extend((!words.is_empty()).then_some((envelope.seq, words)));
             self.uses
                 .extend(envelope.event.digest.bodies.iter().map(|(_, hash)| (*hash, envelope.seq)));
-            (self.done.seq, self.done.received_at, count) =
-                (envelope.seq, envelope.received_at, count + 1);
+            self.done.seq = envelope.seq;
+            self.done.received_at = envelope.received_at;
+            count = count + 1;
         })?;
         self.uses.sort_unstable();
         // The latest events may have no words, or have been deleted.
@@ -110,7 +111,8 @@ impl Slice {
         content.bodies_after(self.done.body, |id, body| {
             let mut text = String::new();
             add_strings(&body, &mut text);
-            (self.done.body, bytes) = (id, bytes + text.len());
+            self.done.body = id;
+            bytes = bytes + text.len();
             bodies.push((id, text));
             bytes < SLICE_BYTES
         })?;

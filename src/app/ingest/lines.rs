@@ -109,7 +109,8 @@ impl<'a> Problems<'a> {
             }
             let repaired = repair(text);
             if matches!(repaired, Cow::Owned(_)) {
-                (outcome, mended) = (read(&repaired), Some("replaced half of a surrogate pair"));
+                outcome = read(&repaired);
+                mended = Some("replaced half of a surrogate pair");
             }
             // A crash leaves half a line, and the next record is then written straight after it.
             let is_torn = line != WHOLE_FILE

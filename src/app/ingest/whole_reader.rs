@@ -114,7 +114,8 @@ impl<D: FnMut(Chunk) -> bool> Chunker<'_, D> {
                 .map_err(io::Error::other)?;
             let mut chunk = self.chunk(records, position, is_last.then_some(stamp))?;
             chunk.bytes = if is_last { metadata.len() } else { 0 };
-            (chunk.is_from_start, chunk.problems) = (is_first, problems.found);
+            chunk.is_from_start = is_first;
+            chunk.problems = problems.found;
             if !(self.deliver)(chunk) || is_last {
                 return Ok(());
             }

@@ -94,7 +94,8 @@ impl Lookout {
                 }
             }
             news.sort_by_key(|(seq, _)| *seq);
-            (self.cursor, self.is_behind) = (Some(through), through < last);
+            self.cursor = Some(through);
+            self.is_behind = through < last;
             Ok(news)
         })
     }

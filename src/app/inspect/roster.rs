@@ -103,7 +103,8 @@ impl Roster {
     pub fn begin(&mut self, context: &Context) -> Result<()> {
         let used = std::mem::take(&mut self.used);
         self.kept.retain(|key, _| used.contains(key));
-        (self.revision, self.today) = (context.store.policy_revision()?, None);
+        self.revision = context.store.policy_revision()?;
+        self.today = None;
         Ok(())
     }
 

@@ -108,8 +108,9 @@ impl<'a> Pairing<'a> {
             let Some(listed) = self.by_seq.get(&call.seq).map(|at| &mut self.calls[*at]) else {
                 continue;
             };
-            (listed.status, listed.latency_ms, listed.is_repeat) =
-                (call.status(), call.latency_ms, call.is_repeat);
+            listed.status = call.status();
+            listed.latency_ms = call.latency_ms;
+            listed.is_repeat = call.is_repeat;
             if let Kind::ToolResult(answer) | Kind::ToolOutcome(answer) = &event.kind
                 && call.answer_seq == envelope.seq
             {

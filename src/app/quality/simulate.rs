@@ -200,7 +200,8 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
             held_at_seq = (!breaches.is_empty()).then_some(moment.envelope.seq);
             if breaches.is_empty() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
-        (at_hold, events) = (held_at_seq.map(|_| played.family.spend().total()), played.events);
+        at_hold = held_at_seq.map(|_| played.family.spend().total());
+        events = played.events;
     }
     let total = whole.spend().total();
     let outcome = labels.of(&whole);

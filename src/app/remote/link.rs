@@ -222,7 +222,8 @@ impl Link {
         if (state.reach, state.cause.as_str()) == (reach, cause) {
             return;
         }
-        (state.reach, state.cause) = (reach, cause.to_owned());
+        state.reach = reach;
+        state.cause = cause.to_owned();
         if reach != Reach::Up {
             state.calls.clear();
         }
@@ -321,7 +322,8 @@ impl Link {
                 // A shell's profile may print first.
                 Ok(Ok(line)) => match line.trim_end().rsplit_once(GREETING) {
                     Some((_, VERSION)) => {
-                        (is_greeted, heard_at) = (true, Instant::now());
+                        is_greeted = true;
+                        heard_at = Instant::now();
                         self.set_reach(Reach::Up, "");
                     }
                     Some((_, theirs)) => {

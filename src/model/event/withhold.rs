@@ -49,7 +49,8 @@ impl Event {
 
     /// To be called once it is sealed: the fingerprints stay, so loops are still found.
     pub(crate) fn withhold(&mut self) {
-        (self.digest.target, self.digest.bodies) = (None, Vec::new());
+        self.digest.target = None;
+        self.digest.bodies = Vec::new();
         for words in self.digest.clues.iter_mut().flat_map(crate::model::clues::Clue::words_mut) {
             *words = WITHHELD.into();
         }

@@ -119,7 +119,9 @@ impl HoldState {
                 }
             }
             Some(Outcome::Approved | Outcome::Resumed) => {
-                (self.hold, self.pause, self.is_cancelled) = (None, None, false);
+                self.hold = None;
+                self.pause = None;
+                self.is_cancelled = false;
                 for episode in episodes.iter().filter(|episode| episode.rule.is_forgiven_by_name())
                 {
                     push_bounded(&mut self.forgiven, episode.clone(), REMEMBERED_EPISODES);

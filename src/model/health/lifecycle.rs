@@ -103,8 +103,8 @@ impl Lifecycle {
     /// The machine slept this long before `now`, which is no part of any span.
     pub fn wake(&mut self, now: Timestamp, slept_ms: u64) {
         self.clock = self.clock.map(|clock| clock.max(clock.plus_millis(slept_ms).min(now)));
-        (self.working_since, self.slept_ms) =
-            (self.working_since.max(now), self.slept_ms.saturating_add(slept_ms));
+        self.working_since = self.working_since.max(now);
+        self.slept_ms = self.slept_ms.saturating_add(slept_ms);
     }
 
     pub fn is_working(&self) -> bool {
@@ -113,7 +113,9 @@ impl Lifecycle {
     }
 
     pub fn enter(&mut self, phase: Status, reason: Option<String>, seq: i64) {
-        (self.phase, self.reason, self.phase_seq) = (phase, reason, seq);
+        self.phase = phase;
+        self.reason = reason;
+        self.phase_seq = seq;
     }
 
     /// The agent did something. `resumes` is true for what only happens inside a turn.

@@ -63,7 +63,8 @@ pub fn fold_with_trace(
 impl TraceSummary {
     fn fold(&mut self, envelope: &Envelope, state: &State, failures: u64, prices: &Prices) {
         if self.first_seq == 0 {
-            (self.first_seq, self.started_at) = (envelope.seq, envelope.ts);
+            self.first_seq = envelope.seq;
+            self.started_at = envelope.ts;
         }
         self.last_seq = envelope.seq;
         self.failed_tool_calls += failures;
@@ -118,7 +119,8 @@ impl TraceSummary {
                         self.end(TraceStatus::Interrupted, decision.reason.as_deref())
                     }
                     Some(Outcome::Resumed) if state.life.phase == Status::Running => {
-                        (self.status, self.end_reason) = (TraceStatus::Running, None);
+                        self.status = TraceStatus::Running;
+                        self.end_reason = None;
                     }
                     _ => {}
                 }
@@ -147,8 +149,8 @@ impl TraceSummary {
     /// The first ending stands.
     fn end(&mut self, status: TraceStatus, reason: Option<&str>) {
         if self.status == TraceStatus::Running {
-            (self.status, self.end_reason) =
-                (status, reason.map(|text| one_line(text, 2 * SUMMARY_BYTES)));
+            self.status = status;
+            self.end_reason = reason.map(|text| one_line(text, 2 * SUMMARY_BYTES));
         }
     }
 }

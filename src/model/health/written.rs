@@ -43,8 +43,9 @@ impl Written {
             }
             Kind::TurnEnd(_) => self.is_turn_over = true,
             Kind::TurnStart(_) => {
-                (self.was_undercounted, self.is_turn_over, self.bytes) =
-                    (self.is_undercounted(), false, 0)
+                self.was_undercounted = self.is_undercounted();
+                self.is_turn_over = false;
+                self.bytes = 0;
             }
             _ => {}
         }

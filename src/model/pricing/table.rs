@@ -69,7 +69,8 @@ impl Table {
                 // A spreadsheet has split the comment at its commas, and quoted the parts.
                 clean += &format!("{}\n", given.join(", ").trim_end_matches([',', ' ']));
             } else if place("names").is_some() {
-                (places, width) = (COLUMNS.split(',').map(place).collect(), given.len());
+                places = COLUMNS.split(',').map(place).collect();
+                width = given.len();
             } else if given.iter().any(|cell| !cell.is_empty()) {
                 let cell = |place: &Option<usize>| {
                     place.and_then(|at| given.get(at)).map_or("", String::as_str)

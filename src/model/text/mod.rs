@@ -110,7 +110,8 @@ pub fn wrap(text: &str, columns: usize) -> Vec<&str> {
         while used + width > columns && at > start {
             let end = after_space.take().unwrap_or(at);
             lines.push(&text[start..end]);
-            (start, used) = (end, text[end..at].width());
+            start = end;
+            used = text[end..at].width();
         }
         used += width;
         if grapheme == " " {

@@ -13,8 +13,8 @@ pub fn runs(bytes: &[u8], belongs: impl Fn(u8) -> bool) -> impl Iterator<Item = 
     let mut next_edge = move || {
         while edges == 0 {
             let members = bits(bytes.get(next_block..)?, &belongs);
-            (edges, ended_in_run) =
-                (members ^ (members << 1 | ended_in_run), members >> (BLOCK - 1));
+            edges = members ^ (members << 1 | ended_in_run);
+            ended_in_run = members >> (BLOCK - 1);
             next_block += BLOCK;
         }
         let at = next_block - BLOCK + edges.trailing_zeros() as usize;

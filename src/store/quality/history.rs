@@ -71,7 +71,8 @@ fn read_terse(row: &Row) -> rusqlite::Result<Envelope> {
     let mut event = Event::of(String::new(), kind);
     event.digest.fingerprint = row.get::<_, Option<i64>>(6)?.map(|bits| bits as u64);
     if matches!(event.kind, Kind::ToolCall(_)) {
-        (event.digest.effect, event.digest.target) = (Effect::from_word(word(7)?), row.get(8)?);
+        event.digest.effect = Effect::from_word(word(7)?);
+        event.digest.target = row.get(8)?;
     }
     let origin = Origin::from_word(word(3)?).unwrap_or(Origin::Import);
     Ok(Envelope { seq: row.get(0)?, ts: row.get(1)?, received_at: row.get(2)?, origin, event })

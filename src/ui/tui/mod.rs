@@ -84,7 +84,8 @@ pub fn run(setup: Setup, mut options: Options) -> Result<()> {
         model.away_since = door.run(NoteVisit).unwrap_or_default();
     }
     if model.away_since.is_some() && options.follow.is_none() {
-        (model.page, model.trail) = (Page::Digest, vec![Page::Overview]);
+        model.page = Page::Digest;
+        model.trail = vec![Page::Overview];
     }
     drop(door);
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -168,7 +169,8 @@ async fn event_loop(
             },
             Some(ended) = async { Some(pager.as_mut()?.await) } => {
                 screen.take_back()?;
-                (input, pager) = (Some(EventStream::new()), None);
+                input = Some(EventStream::new());
+                pager = None;
                 let ended: Result<Result<()>, tokio::task::JoinError> = ended;
                 ended?.map_or_else(|fault| Message::Failed(format!("{fault:#}")), |()| Message::Resized)
             }
@@ -178,7 +180,8 @@ async fn event_loop(
                 model.shown = shown.unwrap_or_default();
                 workers.query_remotes(&model.query());
                 watch.get_or_insert_with(|| workers.watch(options));
-                (is_dirty, next_frame) = (false, Instant::now() + FRAME);
+                is_dirty = false;
+                next_frame = Instant::now() + FRAME;
                 continue;
             }
             Some(message) = messages.recv() => message,

@@ -97,7 +97,8 @@ impl<'a> Exporter<'a> {
                 store.save_export_cursor(self.endpoint.key, &batch.cursor)
             })?;
         }
-        (self.failures, self.batch_events) = (0, BATCH_EVENTS.min(self.batch_events + 1));
+        self.failures = 0;
+        self.batch_events = BATCH_EVENTS.min(self.batch_events + 1);
         self.tally.sent_spans += count - rejected;
         self.tally.rejected_spans += rejected;
         self.tally.through_seq = batch.cursor.seq;

@@ -93,7 +93,8 @@ impl OpenSession {
         let known = store.trace_named(self.row.key, &trace_id)?;
         let trace =
             known.map_or_else(|| store.create_trace(self.row.key, &trace_id, envelope), Ok)?;
-        (self.row.trace, self.trace) = (Some(trace.key), Some(trace));
+        self.row.trace = Some(trace.key);
+        self.trace = Some(trace);
         Ok(())
     }
 
@@ -144,8 +145,12 @@ impl OpenSession {
     }
 
     fn adopt(&mut self, store: &Store, mut replay: Replay, traces: Vec<TraceRow>) -> Result<()> {
-        (self.state, self.trace, self.row.trace) = (replay.state, None, replay.last_trace);
-        (self.ledger, self.opened_at_seq, self.has_changed) = (replay.ledger, 0, true);
+        self.state = replay.state;
+        self.trace = None;
+        self.row.trace = replay.last_trace;
+        self.ledger = replay.ledger;
+        self.opened_at_seq = 0;
+        self.has_changed = true;
         for trace in traces {
             let Some(summary) = replay.traces.remove(&trace.key) else {
                 store.remove_trace(trace.key)?;

@@ -100,8 +100,8 @@ impl Recorder<'_> {
         }
         if status == RequestStatus::Pending {
             request.status = RequestStatus::Withdrawn;
-            (request.resolution.resolved_at, request.resolution.reason) =
-                (Some(ts), Some(NOBODY_WAITS.into()));
+            request.resolution.resolved_at = Some(ts);
+            request.resolution.reason = Some(NOBODY_WAITS.into());
             let decision = Decision {
                 outcome: Some(OpenEnum::Known(Outcome::Withdrawn)),
                 reason: Some(NOBODY_WAITS.into()),

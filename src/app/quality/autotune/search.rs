@@ -140,7 +140,8 @@ impl<'a> LimitSearch<'a> {
             if !self.is_confirmed_by(&kept_back, &self.with(&chosen, &next)) {
                 break;
             }
-            (picks, left) = (next, left - cost);
+            picks = next;
+            left = left - cost;
             for at in members {
                 effects[*at] = effects[*at].max(rung.effects[*at]);
             }
@@ -189,10 +190,12 @@ impl<'a> LimitSearch<'a> {
         for at in members {
             let more = (rung.effects[*at] - effects[*at]).max(0.0);
             if self.courses[*at].solved {
-                (risk, solved, held) =
-                    (risk + more, solved + 1, held + usize::from(rung.effects[*at] >= 0.5));
+                risk = risk + more;
+                solved = solved + 1;
+                held = held + usize::from(rung.effects[*at] >= 0.5);
             } else {
-                (gain, largest) = (gain + more, largest.max(more));
+                gain = gain + more;
+                largest = largest.max(more);
             }
         }
         // One run alone proves nothing, and a limit that holds most good runs of a group is a ban.

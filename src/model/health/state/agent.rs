@@ -147,7 +147,8 @@ impl State {
             self.signs.start_afresh();
         }
         self.work.claim = None;
-        (self.signs.prompt, self.signs.answer) = (envelope.event.digest.fingerprint, None);
+        self.signs.prompt = envelope.event.digest.fingerprint;
+        self.signs.answer = None;
         self.lose_open_calls(envelope.ts);
         // A run that has been given a title has command lines for prompts.
         let is_titled_run = !self.is_interactive() && self.about.title.is_some();

@@ -30,7 +30,8 @@ impl State {
                     self.about.attach(info);
                     // A chat is known only from what it leaves behind, like an agent from its log.
                     if is_first && info.status.is_none() {
-                        (self.life.is_logged, self.life.phase) = (true, Status::Idle);
+                        self.life.is_logged = true;
+                        self.life.phase = Status::Idle;
                     }
                 }
                 self.fold_attached(envelope, prices);

@@ -140,8 +140,8 @@ impl State {
             .as_mut()
             .filter(|latest| latest.seq == envelope.seq && !self.is_terse)
         {
-            (latest.label, latest.text) =
-                (envelope.event.kind.name().to_owned(), envelope.event.summary());
+            latest.label = envelope.event.kind.name().to_owned();
+            latest.text = envelope.event.summary();
         }
     }
 
@@ -169,7 +169,8 @@ impl State {
         self.sight.take(envelope);
         self.trail.events.count += 1;
         let latest = self.trail.events.latest.get_or_insert_default();
-        (latest.seq, latest.ts) = (envelope.seq, envelope.ts);
+        latest.seq = envelope.seq;
+        latest.ts = envelope.ts;
 
         match (envelope.origin, kind) {
             (Origin::Control, _) => self.fold_control(envelope),

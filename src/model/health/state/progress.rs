@@ -80,7 +80,8 @@ impl Signs {
 
     pub fn see_evidence(&mut self) {
         self.has_evidence = true;
-        (self.events_since_evidence, self.events_before_any_evidence) = (0, 0);
+        self.events_since_evidence = 0;
+        self.events_before_any_evidence = 0;
     }
 
     pub fn see_progress(&mut self) {
@@ -126,7 +127,8 @@ impl Signs {
                 self.waste.forgive(Waste::Fruitless);
             }
             Rule::NoEvidence => {
-                (self.events_since_evidence, self.events_before_any_evidence) = (0, 0)
+                self.events_since_evidence = 0;
+                self.events_before_any_evidence = 0;
             }
             _ => {
                 if let Some(waste) = rule.waste() {

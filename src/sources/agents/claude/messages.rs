@@ -132,7 +132,8 @@ impl Memory {
                 SessionInfo { forked_from: Some(origin.to_owned()), ..SessionInfo::default() },
                 "",
             );
-            (out.thread.is_in_turn, out.thread.command) = (false, None);
+            out.thread.is_in_turn = false;
+            out.thread.command = None;
         }
     }
 

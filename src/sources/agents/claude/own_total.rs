@@ -112,7 +112,8 @@ fn scan_until(transcript: &Path, until: Option<Timestamp>) -> Scanned {
                     .as_deref()
                     .filter(|it| Some(*it) != line.session_id.as_deref())
                 {
-                    (found.origin, found.lines) = (Some(origin.to_owned()), ByModel::default());
+                    found.origin = Some(origin.to_owned());
+                    found.lines = ByModel::default();
                 }
             }
             ("cost-state", _, Some(total)) => found.stated = Some(ByModel::stated(total)),
@@ -155,7 +156,8 @@ impl OwnTotal {
         let stated = ByModel::stated(model_usage);
         if !std::mem::replace(&mut self.is_from_start, true) {
             let earlier = scan_until(transcript, now);
-            (self.counted, self.origin) = (earlier.lines, earlier.origin);
+            self.counted = earlier.lines;
+            self.origin = earlier.origin;
         }
         let mut is_inherited = false;
         if let Some(origin) = self.origin.take() {

@@ -90,7 +90,8 @@ impl Dialect for Messages {
         }
         if let Some(ended) = status["ended_at"].time().filter(|ended| is_main && *ended >= line.ts)
         {
-            (line.ts, line.key) = (ended, format!("end {ended}"));
+            line.ts = ended;
+            line.key = format!("end {ended}");
             match status["status"].text() {
                 Some("cancelled") => line.writer(&thread).end_turn(TurnEnd::INTERRUPTED),
                 Some("failed") => {

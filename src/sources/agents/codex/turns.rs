@@ -77,7 +77,8 @@ impl Turns {
     }
 
     fn start(&mut self, request: Option<String>, out: &mut Writer<'_>) {
-        (self.is_open, self.heard) = (true, None);
+        self.is_open = true;
+        self.heard = None;
         // A goal's turns have no prompt.
         match request {
             Some(words) if words == WAKING_WORDS => out.open_turn(Note::of(words).automatic()),

@@ -74,7 +74,8 @@ impl Hooks for Copilot {
         let session_id = session_in(&input).ok_or("`session_id` is missing")?;
         let mut tool = hooks::tool_input(&input);
         if let Some(name) = field(&["toolName"]) {
-            (tool.name, tool.arguments) = (name.to_owned(), input["toolArgs"].clone().decoded());
+            tool.name = name.to_owned();
+            tool.arguments = input["toolArgs"].clone().decoded();
         }
         // Under its other names, a call does not say what it is.
         let unnamed = if input["toolArgs"].is_null() || !input["toolResult"].is_null() {

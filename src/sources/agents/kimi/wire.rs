@@ -101,7 +101,8 @@ impl Wire {
         let mut info =
             super::introduction(&thread.id, state["cwd"].text().or(state["workDir"].text()));
         if thread.parent.is_none() {
-            (info.title, info.forked_from) = (state["title"].owned(), state["forkedFrom"].owned());
+            info.title = state["title"].owned();
+            info.forked_from = state["forkedFrom"].owned();
             info.name = if state["isCustomTitle"] == true { info.title.clone() } else { None };
         }
         self.forked_at = state["forkedFrom"].text().and(state["createdAt"].time());

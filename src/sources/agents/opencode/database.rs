@@ -190,7 +190,8 @@ impl Sweep {
         drop(view);
         self.needs_another_sweep |= is_resumed;
         if places.is_empty() {
-            (self.position.done, self.position.sweep) = (next, None);
+            self.position.done = next;
+            self.position.sweep = None;
         } else {
             self.waiting = Some((connection, next, places));
         }

@@ -102,7 +102,8 @@ fn event(mut row: Value, sessions: &mut Sessions, out: &mut Out<'_>) {
         "heartbeat_delivery" => "outbound_message",
         name => name,
     };
-    (out.origin, out.turn_id) = (Origin::Attached, payload.remove("turn_id").owned());
+    out.origin = Origin::Attached;
+    out.turn_id = payload.remove("turn_id").owned();
     // There a parent is what the session was branched from.
     if let Some(parent) = payload.remove("parent_session_id").owned() {
         payload["forked_from"] = parent.into();
@@ -194,7 +195,8 @@ fn proposal(row: Value, _: &mut Sessions, out: &mut Out<'_>) {
 
 fn decision_trace(row: Value, _: &mut Sessions, out: &mut Out<'_>) {
     let words = |item: &Value, keys: &[&str]| json!({"text": keys.iter().filter_map(|key| item[key].text()).collect::<Vec<_>>().join(": ")});
-    (out.origin, out.trace_id) = (Origin::Retold, row["trace_id"].owned());
+    out.origin = Origin::Retold;
+    out.trace_id = row["trace_id"].owned();
     out.send("turn_start", json!({"text": row["goal"]}));
     row["evidence_manifest"]
         .items()

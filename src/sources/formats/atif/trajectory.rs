@@ -87,8 +87,8 @@ impl TrajectoryWriter<'_> {
     }
 
     fn begin(&mut self, marks: &[&str]) {
-        (self.history, self.parts) =
-            (stable_hash(&[&self.history.to_string(), &marks.join("\0")]), 0);
+        self.history = stable_hash(&[&self.history.to_string(), &marks.join("\0")]);
+        self.parts = 0;
     }
 
     fn introduce(&mut self) {

@@ -36,7 +36,9 @@ pub fn panel(
         let is_open = groups.get(&row.id) == Some(&true);
         let group = Some((row.id, is_open));
         let opens = |hit: &Hit| Target::Hit(id.clone(), hit.seq);
-        (row.under, row.group, row.target) = (vec![excerpt(best)], group, opens(best));
+        row.under = vec![excerpt(best)];
+        row.group = group;
+        row.target = opens(best);
         rows.push(row);
         if is_open {
             rows.extend(others.iter().map(|hit| Row {

@@ -110,7 +110,8 @@ fn figures(row: Row, millis: Option<u64>, tokens: &str, cost: &str) -> Row {
 
 fn heading(line: &TraceLine, share: f64, health: &Snapshot) -> Row {
     let mut row = steps::turn(line, health).opens(Target::Group);
-    (row.text.ink, row.bar) = (Ink::Heading, Some(Bar::Span(0.0, share, Ink::Dim)));
+    row.text.ink = Ink::Heading;
+    row.bar = Some(Bar::Span(0.0, share, Ink::Dim));
     figures(
         row,
         Some(line.latency_ms),

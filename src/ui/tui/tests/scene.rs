@@ -245,7 +245,8 @@ impl Scene {
         TEST_CLOCK.set(Some(Timestamp::from_micros(start.timestamp_micros())));
         let folder = tempfile::tempdir().unwrap();
         let mut setup = Setup::load(Paths::within(folder.path()), Environment::default()).unwrap();
-        (setup.config.alerts, setup.config.snapshots) = (Alerts::NONE, Some(false));
+        setup.config.alerts = Alerts::NONE;
+        setup.config.snapshots = Some(false);
         let agents = Agents(setup.open().unwrap());
         Self { cockpit: Offscreen::open(folder.path(), 120, 35).unwrap(), agents, _folder: folder }
     }

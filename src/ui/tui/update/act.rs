@@ -86,9 +86,13 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
         }
         Action::Fold => fold(model)?,
         Action::Period => spending::next_length(model),
-        Action::NextPane => (model.focus, model.scroll) = ((model.focus + 1) % panels, 0),
+        Action::NextPane => {
+            model.focus = (model.focus + 1) % panels;
+            model.scroll = 0;
+        }
         Action::PreviousPane => {
-            (model.focus, model.scroll) = ((model.focus + panels - 1) % panels, 0)
+            model.focus = (model.focus + panels - 1) % panels;
+            model.scroll = 0;
         }
         Action::Zoom => model.is_zoomed = !model.is_zoomed,
         Action::More if model.shows_more() => model.shows_more.retain(|page| *page != model.page),
@@ -126,7 +130,8 @@ pub fn act(model: &mut Model, action: Action) -> Option<Effect> {
             spending::back(model)
         }
         Action::Back if model.page == Page::Overview => {
-            (model.filter, model.focus) = (String::new(), 0)
+            model.filter.clear();
+            model.focus = 0;
         }
         Action::Back if model.page == Page::Chat && !model.find.is_empty() => model.find.clear(),
         Action::Back => go(model, model.trail.last().copied().unwrap_or_default()),
@@ -188,7 +193,9 @@ fn next_waiting(model: &mut Model) -> Option<()> {
             select(model, next.address());
         }
     }
-    (model.filter, model.is_zoomed, model.scroll) = (String::new(), false, 0);
+    model.filter = String::new();
+    model.is_zoomed = false;
+    model.scroll = 0;
     Some(())
 }
 
@@ -227,7 +234,8 @@ fn open(model: &mut Model) -> Option<Effect> {
                 model.unfolded.iter().any(|seq| *seq == row.id || row.covers.contains(seq));
             model.unfolded.retain(|seq| *seq != row.id && !row.covers.contains(seq));
             model.unfolded.extend((!was_unfolded).then_some(row.id));
-            (model.at, model.scroll) = (Some(row.id), 0);
+            model.at = Some(row.id);
+            model.scroll = 0;
         }
         Target::Request(_) if model.page == Page::Approvals => model.focus = 1,
         Target::Request(request) => {

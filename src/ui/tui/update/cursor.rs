@@ -30,7 +30,8 @@ pub fn step(model: &mut Model, action: Action) -> Option<()> {
     let is_stream = model.page.is_stream() && model.focus == 0;
     let is_to_an_end = matches!(action, Action::First | Action::Last);
     if is_stream && is_to_an_end {
-        (model.at, model.scroll) = ((action == Action::First).then_some(0), 0);
+        model.at = (action == Action::First).then_some(0);
+        model.scroll = 0;
         return None;
     }
     let panel = model.panels().get(model.focus)?;
@@ -122,7 +123,9 @@ pub fn point(model: &mut Model, event: MouseEvent) -> Option<Effect> {
     if let Spot::Panel(panel) | Spot::Row { panel, .. } = spot
         && panel != model.focus
     {
-        (model.focus, model.scroll, model.shown.overflow) = (panel, 0, 0);
+        model.focus = panel;
+        model.scroll = 0;
+        model.shown.overflow = 0;
     }
     match (event.kind, spot) {
         (MouseEventKind::ScrollDown, _) => _ = step(model, Action::Down),

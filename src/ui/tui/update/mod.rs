@@ -98,7 +98,9 @@ pub fn update(model: &mut Model, message: Message) -> Vec<Effect> {
         Message::Land { session, seq, page, note, unfolds } if model.overlay.is_none() => {
             select(model, session);
             go(model, page.unwrap_or(if model.page.is_stream() { model.page } else { Page::Chat }));
-            (model.at, model.focus, model.scroll) = (Some(seq), 0, 0);
+            model.at = Some(seq);
+            model.focus = 0;
+            model.scroll = 0;
             if unfolds {
                 model.unfolded.insert(seq);
             }
@@ -243,7 +245,10 @@ fn go(model: &mut Model, page: Page) {
     }
     model.trail.push(model.page);
     model.trail.truncate(model.trail.iter().position(|it| *it == page).unwrap_or(usize::MAX));
-    (model.page, model.focus, model.is_zoomed, model.scroll) = (page, 0, false, 0);
+    model.page = page;
+    model.focus = 0;
+    model.is_zoomed = false;
+    model.scroll = 0;
 }
 
 /// New data rings for a new need, and never moves a selection that the user can see.
@@ -253,8 +258,8 @@ fn receive(model: &mut Model, data: Data) -> Option<Effect> {
     let has_found_followed = model.follow.is_some()
         && model.data.as_ref().is_none_or(|old| old.overview.followed.is_none());
     if has_found_followed && let Some(followed) = data.overview.followed.clone() {
-        (model.follow, model.selected) =
-            (Some(followed.clone()), model.selected.take().or(Some(followed)));
+        model.follow = Some(followed.clone());
+        model.selected = model.selected.take().or(Some(followed));
     }
     let mut announced = std::collections::BTreeSet::new();
     for health in

@@ -282,7 +282,8 @@ fn scrolled(canvas: &mut Canvas<'_, '_>, title: &str, lines: Vec<Line<'static>>,
     let inner = frame(canvas, title, lines.len(), body);
     let overflow = lines.len().saturating_sub(inner.height.into());
     let scroll = canvas.model.scroll.min(overflow);
-    (canvas.shown.lines, canvas.shown.overflow) = (inner.height.into(), overflow);
+    canvas.shown.lines = inner.height.into();
+    canvas.shown.overflow = overflow;
     if scroll < overflow {
         canvas.label(
             vec![canvas.span(Ink::Dim, &format!(" ↓ {} more ", overflow - scroll))],

@@ -115,7 +115,8 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
         && let Some(headings) = table.as_ref().map(|table| table.headings(theme)).or(header)
     {
         canvas.lines(vec![headings], Rect { height: 1, ..area.inner(Margin::new(1, 0)) });
-        (area.y, area.height) = (area.y + 1, area.height - 1);
+        area.y = area.y + 1;
+        area.height = area.height - 1;
     }
     let height = usize::from(area.height);
     let is_stream = model.page.is_stream() && index == 0;
@@ -164,8 +165,10 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
     lines.truncate(height);
     if is_focused {
         let span = lines.back().zip(lines.front()).map_or(0, |(last, first)| last.0 - first.0 + 1);
-        (canvas.shown.lines, canvas.shown.rows, canvas.shown.overflow, canvas.shown.has_more) =
-            (height, span, overflow, first_hidden.is_some());
+        canvas.shown.lines = height;
+        canvas.shown.rows = span;
+        canvas.shown.overflow = overflow;
+        canvas.shown.has_more = first_hidden.is_some();
     }
     let marks_cursor = !panel.is_text && (is_focused || index == 0 && !layout::is_board(model));
     for ((at, number, line), place) in lines.into_iter().zip(area.rows()) {

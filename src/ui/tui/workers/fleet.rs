@@ -86,8 +86,9 @@ impl Fleet {
             .iter()
             .find(|(part, ..)| part.detailed.is_some() && part.detailed == query.selected)
         {
-            (data.calls, data.turns, data.said) =
-                (part.calls.clone(), part.turns.clone(), part.said.clone());
+            data.calls = part.calls.clone();
+            data.turns = part.turns.clone();
+            data.said = part.said.clone();
             data.prompt.clone_from(&part.prompt);
             data.detailed.clone_from(&part.detailed);
         }

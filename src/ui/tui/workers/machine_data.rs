@@ -70,7 +70,9 @@ pub fn fetch_with(
         ..overview_query(query, filter)
     })?;
     if is_left_out {
-        (overview.listed, overview.more, overview.old) = (0, 0, 0);
+        overview.listed = 0;
+        overview.more = 0;
+        overview.old = 0;
     }
     let asked = |mut view: RequestView| {
         view.host = host.map(str::to_owned);

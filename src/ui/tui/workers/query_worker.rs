@@ -215,7 +215,8 @@ fn serve<R: Reader>(
                     break;
                 }
                 Err(_) => {
-                    (next_look, pause) = (stale_at.min(Instant::now() + pause), poll.min(2 * pause))
+                    next_look = stale_at.min(Instant::now() + pause);
+                    pause = poll.min(2 * pause);
                 }
             }
         }
