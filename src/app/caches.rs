@@ -1,25 +1,38 @@
-//! All that one connection remembers between calls.
+//! What the use cases remember between calls on one connection. The door's queries have `door/caches.rs`.
 //!
 //! Each cache checks what it holds against the store or the clock, so a new connection gives the
 //! same answers, only more slowly.
 
 use std::cell::Cell;
+use std::collections::{BTreeSet, HashMap};
 
-use super::door::{KnownSteps, KnownWords, LastLook, SnapshotHashes};
-use super::ingest::KnownSightings;
-use super::inspect::{Roster, Writers};
+use crate::model::event::Timestamp;
+use crate::model::health::Sighting;
+use crate::store::{SessionKey, SessionRow};
 
 #[derive(Default)]
 pub(super) struct Caches {
-    pub roster: Cache<Roster>,
-    pub snapshot_hashes: Cache<SnapshotHashes>,
-    pub last_words: Cache<KnownWords>,
-    pub latest_steps: Cache<KnownSteps>,
-    pub last_look_at_files: Cache<LastLook>,
     pub writers: Cache<Writers>,
-    pub sightings: Cache<KnownSightings>,
+    /// What is stored of each live session's process, as of its `family_seq`, so that an idle one's fold is not read again.
+    pub sightings: Cache<HashMap<String, (i64, Option<Sighting>)>>,
     /// As `ingest::notice_sleep` last saw it.
     pub clock_offset: Cell<Option<i64>>,
+}
+
+/// Who is at work on which files.
+#[derive(Default)]
+pub(super) struct Writers {
+    pub known: HashMap<SessionKey, Author>,
+    /// The sessions that were active lately, as of this event.
+    pub recent: (i64, Vec<SessionRow>),
+}
+
+/// A live session that may have changed files.
+pub(super) struct Author {
+    pub family_seq: i64,
+    /// None if it is not live, or has changed nothing.
+    pub top: Option<String>,
+    pub paths: Option<(i64, Timestamp, BTreeSet<String>)>,
 }
 
 #[derive(Default)]

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::caches::KnownSteps;
 use super::{Call, Query};
 use crate::app::control;
 use crate::app::inspect::{
@@ -12,7 +13,6 @@ use crate::app::inspect::{
 use crate::error::Result;
 use crate::model::event::{Effect, Envelope, Kind, Status};
 use crate::model::health::{Snapshot, TraceStatus};
-use crate::store::SessionRow;
 
 /// Oldest first.
 #[derive(Serialize, Deserialize)]
@@ -167,34 +167,28 @@ pub struct LatestSteps {
     pub words: Option<String>,
 }
 
-#[derive(Default)]
-pub(in crate::app) struct KnownSteps {
-    version: Option<(SessionRow, Status)>,
-    steps: LatestSteps,
-}
-
 impl Query for GetLatestSteps {
     type Answer = LatestSteps;
 
     fn answer(self, call: &Call<'_>) -> Result<LatestSteps> {
         let context = call.context()?;
         let row = call.session(&self.session)?;
-        context.caches.latest_steps.with(|known| {
+        call.caches().latest_steps.with(|known| {
             let key = row.key;
             let version = Some((row, self.status));
             if known.version != version {
                 let calls = inspect::recent_tool_calls(context, key, self.most)?;
                 let turns = inspect::traces(context, Some(key), Some(self.most))?;
-                *known = KnownSteps { version, steps: LatestSteps { calls, turns, words: None } };
+                *known = KnownSteps { version, calls, turns };
             }
-            for open in known.steps.turns.iter_mut().filter(|turn| turn.ended_at.is_none()) {
+            for open in known.turns.iter_mut().filter(|turn| turn.ended_at.is_none()) {
                 open.latency_ms = context.now().millis_since(open.started_at);
             }
             let words = match self.is_waiting {
                 true => control::whole_words(context, &inspect::health(context, key)?)?,
                 false => None,
             };
-            Ok(LatestSteps { words, ..known.steps.clone() })
+            Ok(LatestSteps { calls: known.calls.clone(), turns: known.turns.clone(), words })
         })
     }
 }

@@ -5,6 +5,7 @@
 mod agent;
 mod alerts;
 mod approvals;
+mod caches;
 mod daemon;
 mod feed;
 mod handover;
@@ -113,6 +114,7 @@ pub struct Door {
     context: OnceCell<Context>,
     /// With one, every call goes to that machine instead.
     link: Option<Arc<Link>>,
+    caches: caches::QueryCaches,
 }
 
 /// While it is kept, hooks leave it to a cockpit to tell the user of a request.
@@ -122,7 +124,7 @@ pub struct Attendance {
 
 impl Door {
     pub fn new(setup: Setup, via: &'static str) -> Self {
-        Self { setup, via, context: OnceCell::new(), link: None }
+        Self { setup, via, context: OnceCell::new(), link: None, caches: Default::default() }
     }
 
     /// Opens the store at once.
@@ -227,6 +229,10 @@ impl Call<'_> {
 
     fn setup(&self) -> &Setup {
         &self.door.setup
+    }
+
+    fn caches(&self) -> &caches::QueryCaches {
+        &self.door.caches
     }
 
     fn actor(&self) -> Actor {

@@ -24,15 +24,15 @@ impl Query for GetOverviewNews {
 
     fn answer(self, call: &Call<'_>) -> Result<Self::Answer> {
         let mut overview = self.asked.answer(call)?;
-        let sessions = call.context()?.caches.snapshot_hashes.with(|hashes| {
-            let earlier = std::mem::take(&mut hashes.0);
+        let sessions = call.caches().snapshot_hashes.with(|hashes| {
+            let earlier = std::mem::take(hashes);
             let each = |health: Arc<Snapshot>| {
                 let same =
                     earlier.get(&health.session_id).filter(|(_, then)| Arc::ptr_eq(then, &health));
                 let hash =
                     || xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&health).unwrap_or_default());
                 let hash = same.map_or_else(hash, |(hash, _)| *hash);
-                hashes.0.insert(health.session_id.clone(), (hash, Arc::clone(&health)));
+                hashes.insert(health.session_id.clone(), (hash, Arc::clone(&health)));
                 (hash, if self.known.contains(&hash) { None } else { Some(health) })
             };
             std::mem::take(&mut overview.sessions).into_iter().map(each).collect()
@@ -40,9 +40,6 @@ impl Query for GetOverviewNews {
         Ok((overview, sessions))
     }
 }
-
-#[derive(Default)]
-pub(in crate::app) struct SnapshotHashes(HashMap<String, (u64, Arc<Snapshot>)>);
 
 /// The snapshots that another machine last sent, each labelled with its host.
 #[derive(Default)]

@@ -1,13 +1,11 @@
 //! How sessions stand.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::verification::look_at_files;
 use super::{Call, Query};
-use crate::app::context::Context;
 use crate::app::control;
 use crate::app::inspect::{self, Filter, Glance, Page, PageRequest, Roster, Sort};
 use crate::app::remote::Address;
@@ -103,13 +101,10 @@ impl LastWords {
     }
 }
 
-/// By the `seq` that its session has waited since.
-#[derive(Default)]
-pub(in crate::app) struct KnownWords(HashMap<i64, String>);
-
-fn last_words(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<LastWords> {
-    context.caches.last_words.with(|known| {
-        let mut earlier = std::mem::take(&mut known.0);
+fn last_words(call: &Call<'_>, sessions: &[Arc<Snapshot>]) -> Result<LastWords> {
+    let context = call.context()?;
+    call.caches().last_words.with(|known| {
+        let mut earlier = std::mem::take(known);
         let mut by_id = LastWords::default();
         for health in sessions {
             let Some(wait) = health.waiting else { continue };
@@ -118,7 +113,7 @@ fn last_words(context: &Context, sessions: &[Arc<Snapshot>]) -> Result<LastWords
                 words => words,
             };
             if let Some(words) = words {
-                known.0.insert(wait.event_id, words.clone());
+                known.insert(wait.event_id, words.clone());
                 by_id.0.push((health.address(), words));
             }
         }
@@ -140,7 +135,7 @@ impl Query for ListSessions {
             )?;
             Ok(SessionList {
                 more: count - found.len(),
-                last_words: last_words(context, &found)?,
+                last_words: last_words(call, &found)?,
                 sessions: found.into_iter().map(Arc::unwrap_or_clone).collect(),
             })
         })
@@ -236,7 +231,7 @@ impl GetOverview {
             (found, count, 0)
         };
         let listed = sessions.len();
-        let last_words = last_words(context, &sessions)?;
+        let last_words = last_words(call, &sessions)?;
 
         let mut pin =
             |row: Option<SessionRow>| row.map(|row| roster.snapshot(context, &row)).transpose();
@@ -264,6 +259,6 @@ impl Query for GetOverview {
     type Answer = Overview;
 
     fn answer(self, call: &Call<'_>) -> Result<Overview> {
-        call.read(|context| context.caches.roster.with(|roster| self.read(call, roster)))
+        call.read(|_| call.caches().roster.with(|roster| self.read(call, roster)))
     }
 }

@@ -12,7 +12,6 @@ use crate::app::verify::{self, Job, NamedCheck};
 use crate::error::{Error, Result};
 use crate::model::verify::outcome::{Verification, VerificationStatus};
 use crate::model::verify::weakening::TestChange;
-use crate::store::SessionKey;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verify {
@@ -61,15 +60,12 @@ impl Command for Verify {
 /// A cockpit asks again and again, and looks at the disk only this often.
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub(in crate::app) struct LastLook(Option<(Option<SessionKey>, Instant)>);
-
 /// Takes in edits that no hook has seen: for one session's verdict and git state, or else for the recent verdicts.
 pub(super) fn look_at_files(call: &Call<'_>, session: Option<&str>) -> Result<()> {
     let context = call.context()?;
     let root = session.map(|session| call.root(session)).transpose()?;
     let key = root.as_ref().map(|root| root.key);
-    let is_due = context.caches.last_look_at_files.with(|LastLook(last)| {
+    let is_due = call.caches().last_look_at_files.with(|last| {
         let is_due = last.is_none_or(|(seen, at)| seen != key || at.elapsed() > LOOK_EVERY);
         if is_due {
             *last = Some((key, Instant::now()));

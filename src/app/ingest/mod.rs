@@ -33,7 +33,6 @@ pub use index::{complete_index, forget_index, index_slice};
 pub use lines::Problems;
 pub use pass::Pass;
 pub use pipeline::{Progress, read_logs};
-pub(super) use presence::KnownSightings;
 pub use presence::probe_processes;
 pub use recorder::Recorder;
 pub use sleep::notice_sleep;

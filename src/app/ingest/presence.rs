@@ -13,10 +13,6 @@ use crate::os::process::ProcessId;
 use crate::sources::{Entry, SeenProcess};
 use crate::store::Write;
 
-/// What is stored of each live session's process, as of its `family_seq`, so that an idle one's fold is not read again.
-#[derive(Default)]
-pub(in crate::app) struct KnownSightings(HashMap<String, (i64, Option<Sighting>)>);
-
 /// Returns whether anything changed. Processes say nothing about a time other than now.
 pub fn probe_processes(context: &Context, folders: &[Log]) -> Result<bool> {
     if !context.may_enforce() {
@@ -54,13 +50,13 @@ fn changes(context: &Context, seen: &HashMap<String, SeenProcess>) -> Result<Vec
     let store = &context.store;
     let mut events = Vec::new();
     context.caches.sightings.with(|known| {
-        known.0.retain(|id, _| seen.contains_key(id));
+        known.retain(|id, _| seen.contains_key(id));
         for (id, seen) in seen {
             let Some(row) = store.session(id)? else { continue };
-            if known.0.get(id).is_none_or(|(seq, _)| *seq != row.family_seq) {
-                known.0.insert(id.clone(), (row.family_seq, store.state(&row)?.life.sighting));
+            if known.get(id).is_none_or(|(seq, _)| *seq != row.family_seq) {
+                known.insert(id.clone(), (row.family_seq, store.state(&row)?.life.sighting));
             }
-            if is_news(known.0.get(id).and_then(|(_, sighting)| sighting.as_ref()), seen) {
+            if is_news(known.get(id).and_then(|(_, sighting)| sighting.as_ref()), seen) {
                 events.push(Event {
                     ts: seen.since,
                     ..Event::of(id, Kind::Process(seen.process.clone()))

@@ -52,7 +52,6 @@ pub use roster::{Roster, Sort};
 pub use search::{Conversation, Hit, SearchQuery, SearchResults, search};
 pub use sessions::{exact_session, health, health_at};
 pub use story::{Account, Item, Story, speech, story};
-pub(super) use surroundings::Writers;
 pub use tools::{Pairing, ToolUse, pair, recent_tool_calls, tool_calls};
 pub use traces::{Trace, TraceLine, find_trace, line_of, traces};
 pub use trend::{Pace, Trend, trend};

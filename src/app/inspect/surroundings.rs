@@ -2,35 +2,21 @@
 //!
 //! Neither holds an agent, so a hook is spared the look.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use crate::app::caches::{Author, Writers};
 use crate::app::context::Context;
 use crate::app::review;
 use crate::error::Result;
 use crate::model::changes::git_state::SharedFiles;
-use crate::model::event::{Presence, Timestamp};
+use crate::model::event::Presence;
 use crate::model::health::Family;
-use crate::store::{SessionKey, SessionRow};
+use crate::store::SessionRow;
 
 /// A session that has been silent for longer is no longer at work on its files.
 const LIVE_MS: u64 = 30 * 60_000;
 /// A session's files are listed again at most this often.
 const LISTED_EVERY_MS: u64 = 2000;
-
-/// A live session that may have changed files.
-struct Author {
-    family_seq: i64,
-    /// None if it is not live, or has changed nothing.
-    top: Option<String>,
-    paths: Option<(i64, Timestamp, BTreeSet<String>)>,
-}
-
-#[derive(Default)]
-pub(in crate::app) struct Writers {
-    known: HashMap<SessionKey, Author>,
-    /// The sessions that were active lately, as of this event.
-    recent: (i64, Vec<SessionRow>),
-}
 
 fn tree_written_in(family: &Family) -> Option<String> {
     let life = &family.state.life;
