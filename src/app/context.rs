@@ -125,7 +125,7 @@ impl Context {
         for cap in Cap::ALL.iter().copied() {
             if policy.limit(cap.setting()).is_some() {
                 let since = Calendar::Local.start_of(cap, self.now());
-                let cost_usd = self.store.spent_between(since, self.now())?.cost_for_limits().usd();
+                let cost_usd = self.spent_toward_cap(since)?;
                 policy = self.with_raised(policy, cap)?;
                 policy.set_shared_spend(cap, SharedSpend { since, cost_usd });
             }
@@ -133,10 +133,27 @@ impl Context {
         Ok(policy)
     }
 
+    /// A report may have counted logs that are not stored yet, and a hook may have stored lines that it has not.
+    fn spent_toward_cap(&self, since: Timestamp) -> Result<f64> {
+        let spent = || -> Result<f64> {
+            Ok(self.store.spent_between(since, self.now())?.cost_for_limits().usd())
+        };
+        let stored = spent()?;
+        if !self.store.is_behind() {
+            return Ok(stored);
+        }
+        let outlined = self.store.with_outlines(self.store.readable_outlines(), spent)?;
+        Ok(stored.max(outlined))
+    }
+
     /// Under what approvals have made of a cap in its present period.
     pub fn with_raised(&self, policy: Policy, cap: Cap) -> Result<Policy> {
         let period = self.period_of(cap);
-        Ok(policy.under(&self.store.layer(&period)?, period.source()))
+        let raised = policy.clone().under(&self.store.layer(&period)?, period.source());
+        // The approval may have been about another project's lower cap.
+        let limits = raised.limit(cap.setting()).zip(policy.limit(cap.setting()));
+        let is_lower = limits.is_some_and(|(raised, own)| raised < own);
+        Ok(if is_lower { policy } else { raised })
     }
 
     /// When the local day began.

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::database::{Database, Schema, bytes_column, to_bytes};
 use super::markers::{append, remove};
-use super::{Cursors, Outline, Store};
+use super::{Cursors, Outline, Store, Write};
 use crate::error::Result;
 
 const MIGRATIONS: &[M<'static>] = &[M::up(include_str!("../../migrations/usage/0001_initial.sql"))];
@@ -41,29 +41,39 @@ impl Store {
         append(&self.behind_marker(), "")
     }
 
+    /// What the outlines have counted stays in the totals, even where its log has gone since.
     pub fn note_caught_up(&self) -> Result<()> {
+        let outlines = self.readable_outlines();
+        self.write(Write::Bulk, || self.keep_lost_spending(&outlines))?;
         for ending in ["", "-wal", "-shm"] {
             remove(&self.state_dir.join(format!("{FILE}{ending}")))?;
         }
         remove(&self.behind_marker())
     }
 
-    /// Those that other code or other prices have made are dropped.
-    pub fn outlines(&self) -> Result<Outlines> {
+    /// At whatever prices they were made. A file that a crash has damaged has none.
+    pub fn readable_outlines(&self) -> Vec<Outline> {
+        self.open_outlines().and_then(|outlines| outlines.all()).unwrap_or_default()
+    }
+
+    fn open_outlines(&self) -> Result<Outlines> {
         let db = Database::open(&self.state_dir.join(FILE), &SCHEMA)?;
         // If a crash damages it, the report is made from the events.
         db.run("PRAGMA synchronous = OFF", [])?;
-        let is_current =
-            || db.one("SELECT 1 FROM tag WHERE fold_tag = ?", [self.fold_tag], |_| Ok(()));
-        if is_current()?.is_none() {
-            db.write(false, || {
-                for table in ["outlines", "folds", "holders", "cursors", "tag"] {
-                    db.run(&format!("DELETE FROM {table}"), [])?;
-                }
-                db.run("INSERT INTO tag VALUES (?)", [self.fold_tag])
-            })?;
-        }
         Ok(Outlines(db))
+    }
+
+    /// None if other code or other prices have made them. The events must then catch up.
+    pub fn outlines(&self) -> Result<Option<Outlines>> {
+        let outlines = self.open_outlines()?;
+        let db = &outlines.0;
+        let tag = || db.one("SELECT fold_tag = ? FROM tag", [self.fold_tag], |row| row.get(0));
+        if tag()?.is_none() {
+            let sql = "INSERT INTO tag SELECT ? WHERE NOT EXISTS (SELECT 1 FROM tag)";
+            db.write(false, || db.run(sql, [self.fold_tag]))?;
+        }
+        let is_current = tag()? == Some(true);
+        Ok(is_current.then_some(outlines))
     }
 }
 

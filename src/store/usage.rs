@@ -172,23 +172,34 @@ impl Store {
         let sql = "SELECT id FROM usage_accounts WHERE session IS NULL AND session_id = ?1 \
                    AND NOT EXISTS (SELECT 1 FROM pruned WHERE session_id = ?1)";
         let closed: Vec<i64> = self.db.all(sql, [&state.id], |row| row.get(0))?;
-        for ((is_summary, minute, model), mut share) in ledger.0 {
+        for ((is_summary, minute, model), share) in ledger.0 {
             // A deleted session whose log is read again must not count twice. A pruned one's is not read again.
             for closed in &closed {
                 let sql = "DELETE FROM usage_minutes WHERE account = ? AND is_summary = ? AND minute = ? AND model = ?";
                 self.db.run(sql, params![closed, is_summary, minute, model])?;
             }
-            let sql =
-                select_shares!("WHERE account = ? AND is_summary = ? AND minute = ? AND model = ?");
-            share.add(
-                &self
-                    .db
-                    .one(sql, params![account, is_summary, minute, model], read_share)?
-                    .unwrap_or_default(),
-            );
-            let stored = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
-            let count = |pick: fn(Tokens) -> u64| share.tokens.map(pick).map(stored);
-            self.db.run(
+            self.add_share(account, (is_summary, minute, &model), share)?;
+        }
+        Ok(())
+    }
+
+    fn add_share(
+        &self,
+        account: i64,
+        (is_summary, minute, model): (bool, i64, &str),
+        mut share: Share,
+    ) -> Result<()> {
+        let sql =
+            select_shares!("WHERE account = ? AND is_summary = ? AND minute = ? AND model = ?");
+        share.add(
+            &self
+                .db
+                .one(sql, params![account, is_summary, minute, model], read_share)?
+                .unwrap_or_default(),
+        );
+        let stored = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
+        let count = |pick: fn(Tokens) -> u64| share.tokens.map(pick).map(stored);
+        self.db.run(
                 "INSERT INTO usage_minutes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) \
                  ON CONFLICT DO UPDATE SET (responses, input, output, cache_read, cache_creation, picodollars, \
                  has_unpriced, is_estimated, assumed_picodollars, is_unmeasured) = \
@@ -210,6 +221,56 @@ impl Store {
                     share.is_unmeasured,
                 ],
             )?;
+        Ok(())
+    }
+
+    /// Keeps, in closed accounts, what these have counted from logs that went before their events were stored.
+    ///
+    /// A fork that outlives its origin is charged for its copies. So only a minute in which all
+    /// sessions together have too few responses lacks anything.
+    pub(super) fn keep_lost_spending(&self, outlines: &[Outline]) -> Result<()> {
+        let ledgers = Vec::from_iter(outlines.iter().map(Outline::ledger));
+        let mut lacking: HashMap<(i64, String), i64> = HashMap::new();
+        for ((is_summary, minute, model), share) in ledgers.iter().flat_map(|it| &it.0) {
+            if !is_summary {
+                *lacking.entry((*minute, model.clone())).or_default() += share.responses as i64;
+            }
+        }
+        let sql = "SELECT minute, model, sum(responses) FROM usage_minutes WHERE NOT is_summary GROUP BY 1, 2";
+        self.db.each(sql, [], |row| {
+            if let Some(responses) = lacking.get_mut(&(row.get(0)?, row.get(1)?)) {
+                *responses -= row.get::<_, i64>(2)?;
+            }
+            Ok(())
+        })?;
+        lacking.retain(|_, responses| *responses > 0);
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        let stored = self.stored_accounts()?;
+        for (Outline { account, .. }, mut ledger) in outlines.iter().zip(ledgers) {
+            ledger.0.retain(|(is_summary, minute, model), _| {
+                !is_summary && lacking.contains_key(&(*minute, model.clone()))
+            });
+            for own in stored.iter().filter(|it| it.session_id == account.session_id) {
+                let sql =
+                    "SELECT minute, model FROM usage_minutes WHERE account = ? AND NOT is_summary";
+                self.db.each(sql, [own.id], |row| {
+                    ledger.0.remove(&(false, row.get(0)?, row.get(1)?));
+                    Ok(())
+                })?;
+            }
+            if ledger.is_empty() {
+                continue;
+            }
+            let Account { session_id, parent_id, agent, cwd, title, .. } = account;
+            let closed = self.db.insert(
+                "INSERT INTO usage_accounts (session_id, parent_id, agent, cwd, title) VALUES (?, ?, ?, ?, ?)",
+                params![session_id, parent_id, agent, cwd, title],
+            )?;
+            for ((_, minute, model), share) in ledger.0 {
+                self.add_share(closed, (false, minute, &model), share)?;
+            }
         }
         Ok(())
     }
@@ -240,9 +301,9 @@ impl Store {
 
     /// Runs `work` with each of these in the place of what is stored of its session's spending.
     pub fn with_outlines<T>(&self, outlines: Vec<Outline>, work: impl FnOnce() -> T) -> T {
-        self.outlined.replace(outlines);
+        let earlier = self.outlined.replace(outlines);
         let outcome = work();
-        self.outlined.take();
+        self.outlined.replace(earlier);
         outcome
     }
 

@@ -152,7 +152,8 @@ fn run_ahead(
         return Ok(None);
     }
     ingest::refresh_folds(context)?;
-    let outlines = earlier.map_or_else(|| context.store.outlines(), Ok)?;
+    let outlines = if earlier.is_some() { earlier } else { context.store.outlines()? };
+    let Some(outlines) = outlines else { return Ok(None) };
     let met = ingest::read_usage(context, &outlines, survey, &progress(call))?;
     let has_grown = met.is_some();
     let mut problems = ingest::catch_up_unskimmed(context, survey, &progress(call))?.problems;

@@ -89,7 +89,10 @@ impl<'a> Outliner<'a> {
     }
 
     fn enter(&mut self, entry: Entry, log: &Path) -> Result<()> {
-        let Entry { event, origin, identity, claim, parent } = entry;
+        let Entry { mut event, origin, identity, claim, parent } = entry;
+        if !self.context.stores_bodies() {
+            event.withhold();
+        }
         let key = self.open_under(&event.session_id, parent)?;
         let is_new = match identity {
             Some(identity) => self.claim(identity, Claim { session: key, strength: claim })?,

@@ -20,7 +20,7 @@ const LONGEST_LEAD: Duration = Duration::from_secs(3600);
 /// The outlines that earlier reports have left, if they may still be used.
 pub fn earlier_outlines(context: &Context) -> Result<Option<Outlines>> {
     match context.store.behind_for() {
-        Some(lead) if lead < LONGEST_LEAD => context.store.outlines().map(Some),
+        Some(lead) if lead < LONGEST_LEAD => context.store.outlines(),
         _ => Ok(None),
     }
 }

@@ -238,6 +238,68 @@ fn a_first_report_counts_all_logs_toward_a_cap() {
 }
 
 #[test]
+fn a_gate_goes_by_what_a_first_report_has_counted_toward_a_cap() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("policy set --default --max-weekly-cost-usd 0.1 --action stop");
+    let mut large = Claude::new(&sandbox, "large");
+    large.prompt("Build it").calls("c1", "make", 900_000).gets("c1", Ok(&" ".repeat(17 << 20)));
+    sandbox.ok("usage");
+    let call = json!({
+        "hook_event_name": "PreToolUse", "session_id": "other", "cwd": sandbox.path(""),
+        "transcript_path": sandbox.path(".claude/projects/p/other.jsonl"),
+        "tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_use_id": "t1",
+    });
+    let reply = sandbox.feed("hook claude", call.to_string()).json();
+    assert!(sandbox.state_dir().join("usage.db").exists());
+    assert_eq!(reply["continue"], false, "{reply}");
+}
+
+#[test]
+fn what_a_first_report_has_counted_stays_when_a_log_goes_before_the_import() {
+    let sandbox = Sandbox::new();
+    let mut large = Claude::new(&sandbox, "large");
+    large.prompt("Build it").calls("c1", "make", 50).gets("c1", Ok(&" ".repeat(17 << 20)));
+    let reply = |second, id, output: u64, session: &str| {
+        let usage = json!({"output_tokens": output});
+        let mut line = claude_reply(second, id, "claude-haiku-4-5", usage);
+        line["sessionId"] = session.into();
+        line
+    };
+    let log = |name: &str| format!(".claude/projects/p/{name}.jsonl");
+    let later = |mut line: Value| {
+        line["timestamp"] = "2026-06-01T00:00:00Z".into();
+        line
+    };
+    sandbox.write(&log("gone"), lines([later(reply(1, "g1", 7, "gone"))]));
+    sandbox.write(&log("origin"), lines([reply(1, "m1", 100, "origin")]));
+    sandbox.write(&log("fork"), lines([reply(1, "m1", 100, "fork")]));
+    let total = || sandbox.json("usage")["total"]["output_tokens"].clone();
+    assert_eq!(total(), 108);
+    assert!(sandbox.state_dir().join("usage.db").exists());
+    for name in ["gone", "origin"] {
+        std::fs::remove_file(sandbox.path(&log(name))).unwrap();
+    }
+    sandbox.ok("status");
+    assert!(!sandbox.state_dir().join("usage.db").exists());
+    assert_eq!(total(), 108);
+    // Its log may come back.
+    sandbox.write(&log("gone"), lines([later(reply(1, "g1", 7, "gone"))]));
+    assert_eq!(total(), 108);
+}
+
+#[test]
+fn a_first_report_keeps_no_words_where_bodies_are_not_stored() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".config/sb-cockpit/config.toml", "store_bodies = false");
+    let mut large = Claude::new(&sandbox, "large");
+    large.prompt("Build zebras").calls("c1", "make", 50).gets("c1", Ok(&" ".repeat(17 << 20)));
+    large.calls("c2", "feed zebras", 50);
+    assert!(!sandbox.ok("usage --by session").contains("zebras"));
+    let stored = std::fs::read(sandbox.state_dir().join("usage.db")).unwrap();
+    assert!(!String::from_utf8_lossy(&stored).contains("zebras"));
+}
+
+#[test]
 fn later_reports_go_on_from_the_first_and_count_a_forks_copies_once() {
     let sandbox = Sandbox::new();
     let mut large = Claude::new(&sandbox, "large");
