@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::persons_words::{self, OPENING, STATE_HEADING, end_of, shorten};
+use super::persons_words::{self, STATE_HEADING, end_of, shorten};
 use super::tools::{ToolUse, tool_calls};
 use crate::app::context::Context;
 use crate::app::review;
@@ -16,6 +16,7 @@ use crate::model::event::{Status, Timestamp};
 use crate::model::health::{CheckStatus, Family, Snapshot, State};
 use crate::model::text::figures::counted;
 use crate::model::text::one_line;
+use crate::model::text::request::BRIEF_OPENING;
 use crate::model::text::secrets::redact;
 use crate::model::verify::outcome::VerificationStatus;
 use crate::sources;
@@ -205,7 +206,7 @@ pub fn brief(context: &Context, root: &SessionRow) -> Result<String> {
     let topic = health.name.as_deref().or(persons_words::topic(&said)).unwrap_or("the job below");
     let topic = one_line(topic, 80);
     let mut text = format!(
-        "{OPENING}{topic}\n\nYou take over from an earlier session in this folder. sb made this brief from its record. \
+        "{BRIEF_OPENING}{topic}\n\nYou take over from an earlier session in this folder. sb made this brief from its record. \
          Where the person's messages differ, the later one holds.\n\n"
     );
     text += &persons_words::fit(&said, ROOM.saturating_sub(text.len() + state.len()));

@@ -6,12 +6,12 @@ use crate::error::Result;
 use crate::model::event::{Envelope, Kind, MessageState, OpenEnum, Outcome, Timestamp};
 use crate::model::health::Family;
 use crate::model::text::figures::counted;
+use crate::model::text::request::{self, COMMENTS_OPENING};
 use crate::model::text::{head, one_line};
 use crate::model::verify::outcome::FEEDBACK_OPENING;
 use crate::sources;
 use crate::store::{EventFilter, SessionRow, TakenBack};
 
-pub const OPENING: &str = "Carry on: ";
 pub const REQUEST_HEADING: &str = "## The first request";
 pub const STATE_HEADING: &str = "## Where the work stands";
 
@@ -136,12 +136,12 @@ pub fn read(
 
 /// The latest message that stands by itself. A long session has often left its first topic.
 pub fn topic(said: &[Said]) -> Option<&str> {
-    let request =
-        said.iter().rfind(|it| it.occasion.is_empty() && it.text.len() > LONGEST_BARE_ANSWER);
-    let text = &request.or(said.first())?.text;
-    // A session that was itself handed over began with a brief, which has its topic.
-    let inherited = text.strip_prefix(OPENING).and_then(|brief| brief.lines().next());
-    inherited.or(Some(text))
+    let stands_alone = |it: &&Said| {
+        it.occasion.is_empty()
+            && it.text.len() > LONGEST_BARE_ANSWER
+            && !it.text.starts_with(COMMENTS_OPENING)
+    };
+    Some(request::topic(&said.iter().rfind(stands_alone).or(said.first())?.text))
 }
 
 fn render(first: &str, later: &[Said], left_out: usize, share: usize) -> String {

@@ -249,7 +249,7 @@ pub fn is_on_same_line(a: &Comment, b: &Comment) -> bool {
 pub fn comments_in_words(comments: &[Comment]) -> String {
     let mut sorted = Vec::from_iter(comments);
     sorted.sort_by_key(|comment| (&comment.path, comment.line));
-    let mut text = "Comments from the review of your changes:".to_owned();
+    let mut text = crate::model::text::request::COMMENTS_OPENING.to_owned();
     for comment in sorted {
         let line = comment.line.map(|line| format!(":{line}")).unwrap_or_default();
         let side = if comment.is_on_removed_line { " (a line that you removed)" } else { "" };

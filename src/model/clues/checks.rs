@@ -145,14 +145,9 @@ fn is_compiler_error(line: &str) -> bool {
     has_position && !message.starts_with("warning") && !message.starts_with("note")
 }
 
-/// A quick test, for `fail`, `error` or `issues`. It has no early exit, so it becomes vector instructions.
+/// A quick test, for `fail`, `error` or `issues`.
 fn may_count_failures(line: &str) -> bool {
-    let from = |at: usize| line.as_bytes().get(at..).unwrap_or_default();
-    let triples = from(0).iter().zip(from(1)).zip(from(2));
-    triples.fold(false, |found, ((a, b), c)| {
-        let is = |start: &[u8; 3]| (*a == start[0]) & (*b == start[1]) & (*c == start[2]);
-        found | is(b"fai") | is(b"rro") | is(b"ssu")
-    })
+    line.contains("fai") || line.contains("rro") || line.contains("ssu")
 }
 
 fn shows_failure(line: &str) -> bool {

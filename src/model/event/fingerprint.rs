@@ -4,6 +4,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::model::call::edits::REPLACEMENTS;
+use crate::model::text::runs::{digits, runs};
 
 /// Arguments in which a model comments on a command without changing it.
 const COMMENTARY: &[&str] = &["description", "justification", "explanation"];
@@ -107,8 +108,10 @@ pub fn of_result(text: &str) -> u64 {
     let mut kept = Vec::new();
     let mut copied = 0;
     let mut at = 0;
-    while let Some(skipped) = first_digit(&bytes[at..]) {
-        let digit = at + skipped;
+    for digit in runs(bytes, digits).map(|run| run.start) {
+        if digit < at {
+            continue;
+        }
         let start = digit - bytes[at..digit].iter().rev().take_while(|byte| in_word(byte)).count();
         at = digit + bytes[digit..].iter().take_while(|byte| in_number(byte)).count();
         if is_noise(&bytes[..start], &bytes[start..at], &bytes[at..]) {
@@ -122,14 +125,6 @@ pub fn of_result(text: &str) -> u64 {
     }
     kept.extend_from_slice(&bytes[copied..]);
     mark(&kept)
-}
-
-/// Blocks with no digit are passed over whole, which the compiler does in a few instructions.
-fn first_digit(bytes: &[u8]) -> Option<usize> {
-    let has_none =
-        |block: &&[u8; 32]| !block.iter().fold(false, |found, byte| found | byte.is_ascii_digit());
-    let skipped = 32 * bytes.as_chunks().0.iter().take_while(has_none).count();
-    Some(skipped + bytes[skipped..].iter().position(u8::is_ascii_digit)?)
 }
 
 fn in_word(byte: &u8) -> bool {

@@ -6,7 +6,7 @@ use crate::model::event::payload::SessionInfo;
 use crate::model::event::{SUMMARY_BYTES, Timestamp};
 use crate::model::policy::{Group, Layer, Site};
 use crate::model::text::one_line;
-use crate::model::text::request::{WORDS_OF_A_TASK, substance};
+use crate::model::text::request::{WORDS_OF_A_TASK, substance, topic};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct About {
@@ -167,6 +167,7 @@ impl About {
     /// A person's prompt after the first is the task, unless it says less than the task so far.
     pub fn note_later_request(&mut self, request: &str) {
         let Some(first) = &self.first_request else { return };
+        let request = topic(request);
         let so_far = substance(self.later_request.as_ref().unwrap_or(first));
         let weight = substance(request);
         let line = one_line(request, SUMMARY_BYTES);
@@ -178,7 +179,7 @@ impl About {
 
     pub fn note_request(&mut self, request: Option<&str>) {
         if self.first_request.is_none() {
-            self.first_request = request.map(|text| one_line(text, SUMMARY_BYTES));
+            self.first_request = request.map(|text| one_line(topic(text), SUMMARY_BYTES));
         }
     }
 }

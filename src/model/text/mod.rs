@@ -6,7 +6,7 @@ pub mod fuzzy;
 pub mod markdown;
 pub mod paths;
 pub mod request;
-mod runs;
+pub(super) mod runs;
 pub mod secrets;
 pub mod terms;
 

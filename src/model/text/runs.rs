@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use wide::u8x16;
+
 const BLOCK: usize = 64;
 
-/// Each longest run of bytes that `belongs` takes, in order.
-pub fn runs(bytes: &[u8], belongs: impl Fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
+/// Each longest run of bytes that `belongs` takes, in order. It sets the top bit of each, and takes no zero.
+pub fn runs(bytes: &[u8], belongs: impl Fn(u8x16) -> u8x16) -> impl Iterator<Item = Range<usize>> {
     // A bit is set in `edges` wherever a run starts or ends.
     let mut next_block = 0;
     let mut edges = 0u64;
@@ -25,26 +27,33 @@ pub fn runs(bytes: &[u8], belongs: impl Fn(u8) -> bool) -> impl Iterator<Item = 
 }
 
 /// A bit for each of the first 64 bytes, the first lowest.
-fn bits(bytes: &[u8], belongs: &impl Fn(u8) -> bool) -> u64 {
-    let mut flags = [0u8; BLOCK];
-    let mut mark = |bytes: &[u8]| {
-        flags.iter_mut().zip(bytes).for_each(|(flag, byte)| *flag = u8::from(belongs(*byte)))
-    };
-    // With a length that is known, the loop becomes vector instructions.
-    match bytes.first_chunk::<BLOCK>() {
-        Some(whole) => mark(whole),
-        None => mark(bytes),
+fn bits(bytes: &[u8], belongs: &impl Fn(u8x16) -> u8x16) -> u64 {
+    let mut padded = [0u8; BLOCK];
+    let block = bytes.first_chunk::<BLOCK>().unwrap_or_else(|| {
+        padded[..bytes.len()].copy_from_slice(bytes);
+        &padded
+    });
+    let mut bits = 0;
+    for sixteen in block.as_chunks().0.iter().rev() {
+        bits = bits << 16 | u64::from(belongs(u8x16::from_array(*sixteen)).to_bitmask());
     }
-    // The product has the lowest bit of each of eight bytes in its top byte.
-    let gather =
-        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gather(eight))
+    bits
 }
 
-/// The same as `u8::is_ascii_alphanumeric`, in a form that compiles to vector instructions.
-#[inline]
-pub fn is_letter_or_digit(byte: u8) -> bool {
-    ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10)
+#[inline(always)]
+pub fn between(bytes: u8x16, first: u8, last: u8) -> u8x16 {
+    let above = bytes - u8x16::splat(first);
+    above.min(u8x16::splat(last - first)).simd_eq(above)
+}
+
+#[inline(always)]
+pub fn digits(bytes: u8x16) -> u8x16 {
+    between(bytes, b'0', b'9')
+}
+
+#[inline(always)]
+pub fn letters_and_digits(bytes: u8x16) -> u8x16 {
+    between(bytes | u8x16::splat(0x20), b'a', b'z') | digits(bytes)
 }
 
 #[cfg(test)]
@@ -56,7 +65,7 @@ mod tests {
     proptest! {
         #[test]
         fn they_are_what_splitting_gives(text in "[a ]{0,70}a{0,140}[aZ0é ]{0,70}") {
-            let found: Vec<_> = runs(text.as_bytes(), is_letter_or_digit).map(|run| &text[run]).collect();
+            let found: Vec<_> = runs(text.as_bytes(), letters_and_digits).map(|run| &text[run]).collect();
             let split: Vec<_> = text.split([' ', 'é']).filter(|word| !word.is_empty()).collect();
             prop_assert_eq!(found, split);
         }
@@ -64,6 +73,9 @@ mod tests {
 
     #[test]
     fn letters_and_digits_are_the_usual_ones() {
-        assert!((0..=255).all(|byte| is_letter_or_digit(byte) == byte.is_ascii_alphanumeric()));
+        for byte in 0..=255 {
+            let is_taken = runs(&[byte], letters_and_digits).next().is_some();
+            assert_eq!(is_taken, byte.is_ascii_alphanumeric(), "{byte}");
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::folding::Folded;
-use super::runs::{is_letter_or_digit, runs};
+use super::runs::{letters_and_digits, runs};
 
 /// A longer word, such as a hash, is indexed by its start.
 const LONGEST_WORD_BYTES: usize = 24;
@@ -96,7 +96,8 @@ pub fn words(text: &str) -> String {
     let padded = [text, "                "].concat();
     let mut seen = Seen(vec![0; (text.len() / 4).next_power_of_two().min(1024)]);
     let mut words = String::with_capacity(text.len().min(1024) + 1);
-    for run in runs(padded.as_bytes(), |byte| is_letter_or_digit(byte) | (byte > 127)) {
+    // A byte outside ASCII has its top bit set already.
+    for run in runs(padded.as_bytes(), |bytes| letters_and_digits(bytes) | bytes) {
         if seen.is_repeat(&padded, &run) {
             continue;
         }
@@ -167,12 +168,26 @@ impl<'a> Haystack<'a> {
     }
 }
 
+fn is_quote(letter: char) -> bool {
+    matches!(letter, '"' | '“' | '”' | '„')
+}
+
+/// A phrase that is still being typed, `conn*` and `why?` are looked for as their words.
+fn without_stray_marks(word: &str) -> &str {
+    let is_mark = |letter| is_quote(letter) || letter == '\'';
+    let mut bare = word;
+    if word.matches(is_mark).count() == 1 {
+        bare = word.trim_matches(is_mark);
+    }
+    bare = bare.strip_suffix(['*', ',', '?']).unwrap_or(bare);
+    if bare.contains(char::is_alphanumeric) { bare } else { word }
+}
+
 impl Terms {
     pub fn new(typed: &str) -> Self {
         let typed = Haystack::new(typed).lower;
         let mut rest = &Vec::from_iter(typed.split_whitespace().map(str::to_owned))[..];
         let mut terms = Vec::new();
-        let is_quote = |letter| matches!(letter, '"' | '“' | '”' | '„');
         while let Some(first) = rest.first() {
             let closes = |(at, word): (usize, &String)| {
                 word.ends_with(is_quote) && (at > 0 || word.chars().count() > 2)
@@ -187,6 +202,8 @@ impl Terms {
                 inside.next();
                 inside.next_back();
                 words = inside.as_str().split_whitespace().map(str::to_owned).collect();
+            } else {
+                words = vec![without_stray_marks(first).to_owned()];
             }
             if !words.is_empty() {
                 terms.push(Term { words, is_phrase: phrase_end.is_some() });
@@ -301,6 +318,10 @@ mod tests {
             ("“the connection” ref", &["ref", "the connection"]),
             ("\"connection refused\"", &[]),
             ("\"the connect\"", &[]),
+            ("\"the connection", &["the connection"]),
+            ("'the connection'", &["the connection"]),
+            ("conn*", &["conn"]),
+            ("\"conn*\"", &[]),
             ("\"name\":", &["\"name\":"]),
         ] {
             assert_eq!(found(typed, text), right, "{typed}");

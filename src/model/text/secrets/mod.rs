@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::runs::{is_letter_or_digit, runs};
+use super::runs::{between, letters_and_digits, runs};
 pub use named::is_secret_name;
 
 pub const REDACTED: &str = "[redacted]";
@@ -50,7 +50,7 @@ impl Scan<'_> {
     fn secrets(&self) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         let mut at = 0;
-        for run in runs(self.bytes, is_word_byte) {
+        for run in runs(self.bytes, word_bytes) {
             let mut start = run.start.max(at);
             if start >= run.end {
                 continue;
@@ -113,7 +113,13 @@ impl Scan<'_> {
 
 #[inline]
 fn is_word_byte(byte: u8) -> bool {
-    is_letter_or_digit(byte) | (byte == b'_') | (byte == b'-') | (byte == b'.')
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+}
+
+/// The same, sixteen at a time.
+#[inline(always)]
+fn word_bytes(bytes: wide::u8x16) -> wide::u8x16 {
+    letters_and_digits(bytes) | between(bytes, b'_', b'_') | between(bytes, b'-', b'.')
 }
 
 /// It can be part of a value that is not quoted.

@@ -88,12 +88,43 @@ fn excerpt(hit: &Hit) -> Row {
         squeezed.dedup_by(|a, b| *a == ' ' && *b == ' ');
         String::from_iter(squeezed)
     };
-    let row = Row::new(
-        [
-            Ink::Dim.cell(format!("  {}", present::speaker(&hit.kind)), 10),
-            Ink::Warn.of(present::rewound(hit)),
-        ],
-        Ink::Text.of(squeezed(&hit.before)),
-    );
-    Row { rest: vec![Ink::Found.of(&hit.matched), Ink::Text.of(squeezed(&hit.after))], ..row }
+    let text = [&*hit.before, &hit.matched, &hit.after].concat();
+    let mut pieces = Vec::new();
+    let mut done = 0;
+    for &(start, end) in &hit.marks {
+        // They may come from another machine.
+        let Some((between, found)) = text.get(done..start).zip(text.get(start..end)) else { break };
+        pieces.push(Ink::Text.of(squeezed(between)));
+        pieces.push(Ink::Found.of(found));
+        done = end;
+    }
+    pieces.push(Ink::Text.of(squeezed(&text[done..])));
+    let lead = [
+        Ink::Dim.cell(format!("  {}", present::speaker(&hit.kind)), 10),
+        Ink::Warn.of(present::rewound(hit)),
+    ];
+    let rest = pieces.split_off(1);
+    Row { rest, ..Row::new(lead, pieces.remove(0)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_word_that_was_found_is_marked() {
+        let hit = |marks: serde_json::Value| -> Hit {
+            let hit = serde_json::json!({
+                "session_id": "s", "seq": 1, "ts": "2026-05-12T10:00:00Z", "type": "turn_start",
+                "before": "the ", "matched": "café", "after": " has an order", "marks": marks,
+            });
+            serde_json::from_value(hit).unwrap()
+        };
+        let found = |hit: &Hit| {
+            let pieces = excerpt(hit).rest.into_iter().filter(|piece| piece.ink == Ink::Found);
+            Vec::from_iter(pieces.map(|piece| piece.text.as_str().to_owned()))
+        };
+        assert_eq!(found(&hit(serde_json::json!([[4, 9], [17, 22]]))), ["café", "order"]);
+        assert!(found(&hit(serde_json::json!([[4, 8], [17, 99]]))).is_empty());
+    }
 }
