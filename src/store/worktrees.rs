@@ -25,6 +25,8 @@ pub struct OwnWorktree {
     /// The ignored files that were copied into it.
     pub copied: Vec<TreePath>,
     pub fate: WorktreeFate,
+    /// All its work had been merged when it was discarded.
+    pub was_merged: bool,
     /// The commit that it had checked out when it was discarded.
     pub last_head: Option<String>,
     /// That commit, or one on top of it with the uncommitted work.

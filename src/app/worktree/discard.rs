@@ -147,7 +147,14 @@ pub fn discard(
         keep_files(context, root, &own)?;
         if status.is_dirty() || tips.len() > 1 {
             let staged = Staged::for_real(&git_in(&own.path), &own.path, &status)?;
-            let parents = Vec::from_iter(tips.iter().map(String::as_str));
+            let mut parents = Vec::from_iter(tips.iter().map(String::as_str));
+            // As in a stash, the index is a further parent.
+            let index;
+            if status.has_staged_versions && status.unmerged.is_empty() {
+                let as_is = Staged::for_real(&git_in(&own.path), &own.path, &Status::default())?;
+                index = as_is.commit(&parents, &format!("Staged work of {}", own.branch))?;
+                parents.push(&index);
+            }
             kept = Some(staged.commit(&parents, &format!("Uncommitted work of {}", own.branch))?);
         }
     }
@@ -161,6 +168,7 @@ pub fn discard(
     }
     // Git refuses if the user has checked the branch out elsewhere, and then it is theirs.
     let _ = git.run(&["branch", "--delete", "--force", "--", &own.branch], &[]);
+    own.was_merged = own.fate == WorktreeFate::Merged && shown.kept_as.is_none();
     own.fate = WorktreeFate::Discarded;
     own.last_head = tips.first().cloned();
     own.last_work = kept;

@@ -55,6 +55,7 @@ pub fn refresh(context: &Context, root: &SessionRow) -> Result<()> {
         look(context, root, &top, own.as_ref(), known.as_ref())?
     } else if let Some(mut state) = known.clone() {
         state.worktree.fate = fate;
+        state.worktree.was_merged = own.is_some_and(|own| own.was_merged);
         state.worktree.is_gone = true;
         state.fingerprint.clear();
         state

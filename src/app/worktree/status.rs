@@ -16,6 +16,8 @@ pub struct Status {
     pub upstream: Option<String>,
     /// Tracked files that differ from HEAD, staged or not.
     pub changed: Vec<TreePath>,
+    /// Some file has been staged, and changed again since.
+    pub has_staged_versions: bool,
     /// Those that a merge or a rebase has left in conflict.
     pub unmerged: Vec<TreePath>,
     /// A repository within the tree is one entry, which ends in a slash.
@@ -46,7 +48,11 @@ impl Status {
             };
             match entry[0] {
                 b'#' => status.take_header(&String::from_utf8_lossy(entry)),
-                b'1' => status.changed.push(path(8)),
+                b'1' => {
+                    status.has_staged_versions |=
+                        entry.get(2..4).is_some_and(|xy| !xy.contains(&b'.'));
+                    status.changed.push(path(8));
+                }
                 b'u' => status.unmerged.push(path(10)),
                 b'?' => status.untracked.push(path(1)),
                 _ => {}

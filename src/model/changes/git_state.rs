@@ -31,6 +31,8 @@ pub struct WorktreeState {
     pub is_gone: bool,
     /// None unless `sb run --worktree` made it.
     pub fate: Option<WorktreeFate>,
+    /// All its work had been merged when it was discarded.
+    pub was_merged: bool,
 }
 
 impl WorktreeState {

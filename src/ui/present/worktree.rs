@@ -14,6 +14,9 @@ pub fn standing(tree: &WorktreeState) -> Option<String> {
     let base = tree.base.as_deref().unwrap_or_default();
     let has_work = tree.is_dirty || tree.ahead.is_some_and(|ahead| ahead > 0);
     match tree.fate {
+        Some(WorktreeFate::Discarded) if tree.was_merged => {
+            return Some(format!("merged into {base}, and removed"));
+        }
         Some(WorktreeFate::Discarded) => return Some("discarded".into()),
         Some(WorktreeFate::Merged) if !has_work => return Some(format!("merged into {base}")),
         _ if tree.is_gone => return Some("its worktree is gone".into()),

@@ -255,6 +255,24 @@ fn a_discard_can_be_restored_and_refuses_what_it_cannot_keep() {
 }
 
 #[test]
+fn a_discard_keeps_a_staged_version_that_has_been_changed_since() {
+    let sandbox = repository("true");
+    run(&sandbox, "echo staged > a; git add a; echo later > a");
+    sb(&sandbox, "sessions discard job --yes", "").ok();
+    let look = "git show refs/sb/discarded/job:a refs/sb/discarded/job^2:a";
+    assert_eq!(here(&sandbox, look), "later\nstaged\n");
+}
+
+#[test]
+fn merged_work_is_not_called_discarded_once_its_worktree_is_removed() {
+    let sandbox = repository("true");
+    run(&sandbox, "echo 2 > a");
+    sb(&sandbox, "sessions merge job --yes", "").ok();
+    sb(&sandbox, "sessions discard job --yes", "").ok();
+    assert!(sandbox.ok("digest").contains("merged into main, and removed"));
+}
+
+#[test]
 fn only_a_person_merges_and_only_what_sb_made() {
     let sandbox = repository("git commit -q --allow-empty -m zero; git worktree add -q ../w");
     let mut agent = Agent::new(&sandbox, "s");
