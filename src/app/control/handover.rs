@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Control, Event, Kind, Outcome, Status, stable_hash};
 use crate::model::health::allowance::budgets_left;
-use crate::model::policy::{Layer, Value};
+use crate::model::policy::{Cap, Layer, Source, Value};
 use crate::model::text::suggestion;
 use crate::os::system::{is_on_path, read_text};
 use crate::sources::hooks::flags_among;
@@ -87,8 +87,10 @@ fn command(
     };
     let given =
         case.state().about.resume_command.as_deref().and_then(shlex::split).unwrap_or_default();
+    // That is a command line of `sb run`, and the agent's follows its `--`.
+    let given = given.splitn(2, |word| word == "--").last().unwrap_or_default();
     if name == own && flags_among(wish.arguments, &[], &["--model", "-m"]).is_empty() {
-        words.extend(flags_among(&given, &[], &["--model", "-m"]));
+        words.extend(flags_among(given, &[], &["--model", "-m"]));
     }
     words.extend_from_slice(wish.arguments);
     Ok((name, words))
@@ -100,7 +102,10 @@ fn inheritance(context: &Context, case: &SessionView, limits: &Layer) -> Result<
     layer.rules = case.policy.rules.clone();
     layer.rules.remembered.clear();
     for setting in case.policy.chosen_settings() {
-        layer.values.insert(setting, case.policy.value(setting));
+        // A cap reaches the new session anyway, and a copy would outlast a change of it.
+        if Cap::of(setting).is_none() || case.policy.source(setting) == Source::Repository {
+            layer.values.insert(setting, case.policy.value(setting));
+        }
     }
     layer.sections.clear();
     layer.raised_from.clear();
@@ -120,6 +125,14 @@ fn inheritance(context: &Context, case: &SessionView, limits: &Layer) -> Result<
     }
     layer.merge(limits);
     Ok(layer)
+}
+
+/// Why it cannot be handed over with no new limits, if it cannot.
+pub fn obstacle(context: &Context, root: &SessionRow) -> Result<Option<String>> {
+    let case = SessionView::read(context, root.key)?;
+    let tried =
+        check_can_end(context, &case).and_then(|()| inheritance(context, &case, &Layer::default()));
+    Ok(tried.err().map(|fault| fault.to_string()))
 }
 
 fn check_can_end(context: &Context, case: &SessionView) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Command, Query};
+use super::{Call, CatchUp, Command, Query};
 use crate::app::control::handover::{self, HandedOver, Successor};
 use crate::app::inspect;
 use crate::error::Result;
@@ -17,6 +17,8 @@ pub struct Brief {
     pub brief: String,
     /// Those that could take it, its own first.
     pub agents: Vec<String>,
+    /// Why it cannot be handed over as it is, such as a budget that is used up.
+    pub obstacle: Option<String>,
 }
 
 impl Query for GetBrief {
@@ -31,6 +33,7 @@ impl Query for GetBrief {
         agents.sort_by_key(|name| family.conversation().about.agent.as_deref() != Some(name));
         let brief = inspect::brief(context, &root)?;
         Ok(Brief {
+            obstacle: handover::obstacle(context, &root)?,
             session_id: root.id,
             brief,
             agents: agents.into_iter().map(str::to_owned).collect(),
@@ -54,6 +57,8 @@ impl Command for HandOver {
     const LOOSENS_CONTROL_AS: &'static [&'static str] = &["sessions handover"];
 
     fn carry_out(self, call: &Call<'_>) -> Result<HandedOver> {
+        // It may have gone on spending while the brief was edited.
+        CatchUp::Events.carry_out(call)?;
         let wish = Successor {
             agent: self.agent.as_deref(),
             brief: &self.brief,

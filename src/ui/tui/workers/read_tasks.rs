@@ -94,6 +94,9 @@ pub fn carry_out(door: &Door, task: ReadTask) -> Result<Message> {
 
 fn choose_successor(door: &Door, session: String) -> Result<Message> {
     let made = door.ask(GetBrief(session))?;
+    if let Some(obstacle) = made.obstacle {
+        return Err(Error::Invalid(obstacle));
+    }
     if made.agents.is_empty() {
         return Err(Error::NotFound("No agent that sb can start is on the PATH.".into()));
     }

@@ -134,10 +134,41 @@ fn a_successor_keeps_what_a_section_set_for_the_earlier_agent() {
 }
 
 #[test]
+fn a_successor_follows_a_change_of_the_cap_and_has_the_job_as_its_title() {
+    let sandbox = failed_run(1);
+    sandbox.ok("policy set --default --max-daily-cost-usd 50");
+    let done = sb(&sandbox, "sessions handover job --agent claude --json").ok().json();
+    let id = done["session_id"].as_str().unwrap();
+    assert!(!at_rest(&sandbox, id)["title"].as_str().unwrap().contains("You take over"));
+    sandbox.ok("policy set --default --max-daily-cost-usd 5");
+    assert_eq!(sandbox.json(&format!("policy show {id}"))["policy"]["max_daily_cost_usd"], 5);
+}
+
+#[test]
+fn the_same_agent_keeps_its_model() {
+    let sandbox = failed_run(1);
+    sandbox.write("bin/claude", "#!/bin/sh\necho \"$@\" > ~/words\n");
+    sb(&sandbox, "run --session first -- claude -p Go --model claude-haiku-4-5");
+    let agent =
+        json!({"agent": "claude", "parent_session_id": "first", "resume_command": "claude -r c"});
+    sandbox.emit("c", [("session", agent)]);
+    sandbox.write("words", "");
+    let done = sb(&sandbox, "sessions handover first --agent claude --json").ok().json();
+    at_rest(&sandbox, done["session_id"].as_str().unwrap());
+    assert!(
+        sandbox.read("words").contains("--model=claude-haiku-4-5"),
+        "{}",
+        sandbox.read("words")
+    );
+}
+
+#[test]
 fn a_spent_budget_is_handed_over_only_with_a_new_one() {
     let sandbox = failed_run(1200);
     sb(&sandbox, "sessions handover job --agent claude").fails(1, "add --max-total-tokens");
     assert_eq!(sandbox.json("health job")["handed_over_to"], Value::Null);
+    let obstacle = sandbox.json("sessions handover job --print")["obstacle"].take();
+    assert!(obstacle.as_str().unwrap().contains("Nothing is left"), "{obstacle}");
     let done = sb(&sandbox, "sessions handover job --agent claude --max-total-tokens 50 --json")
         .ok()
         .json();
