@@ -91,7 +91,11 @@ impl Alert {
     pub fn asking(request: &Request) -> Self {
         let question = &request.question;
         let alert = Self::of_breaches("approval_required", &question.summary, &question.breaches);
-        let message = format!("{} Decide with `sb approvals`.", alert.message);
+        let reach = match alert.shared_breach {
+            Some(_) => " Approving raises the cap for all sessions; denying stops only this one.",
+            None => "",
+        };
+        let message = format!("{}{reach} Decide with `sb approvals`.", alert.message);
         Self { message, request: Some(Box::new(request.clone())), ..alert }
     }
 

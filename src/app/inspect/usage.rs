@@ -176,6 +176,7 @@ impl UsageTotal {
 struct Root<'a> {
     account: &'a Account,
     project: Option<String>,
+    agent: Option<&'a str>,
     branch: Option<&'a str>,
     /// These two are of the session that spent it, which may be a subagent, or deleted.
     stored_as: Option<SessionKey>,
@@ -210,9 +211,14 @@ fn roots<'a>(
             && filter.takes_branch(branch)
             && filter.takes_account(own)
         {
+            let is_run = account.agent.as_deref() == Some("run");
+            let agent = if is_run { own.agent.as_deref() } else { account.agent.as_deref() };
             let stored_as = own.session;
             let is_undercounted = own.is_undercounted;
-            roots.insert(own.id, Root { account, project, branch, stored_as, is_undercounted });
+            roots.insert(
+                own.id,
+                Root { account, agent, project, branch, stored_as, is_undercounted },
+            );
         }
     }
     Ok(roots)
@@ -232,7 +238,7 @@ impl Keys {
             Grouping::Model => spending.model,
             Grouping::Project => root.project.as_deref(),
             Grouping::Branch => root.branch,
-            Grouping::Agent => root.account.agent.as_deref(),
+            Grouping::Agent => root.agent,
             Grouping::Tool => Some(tool),
             Grouping::Host => Some(LOCAL),
             Grouping::Day | Grouping::Week | Grouping::Month => {

@@ -9,7 +9,7 @@ use super::{Exit, Globals, Output};
 use crate::app::door::{CatchUp, Door, FindSession, GetHealth, GetVersion};
 use crate::app::inspect;
 use crate::model::health::Snapshot;
-use crate::model::text::figures::{counted, grouped};
+use crate::model::text::figures::grouped;
 use crate::runtime::collector::{Collector, Role};
 use crate::ui::present;
 
@@ -180,8 +180,8 @@ fn print(health: &Snapshot, output: &mut Output) -> Result<()> {
             budget.unpriced_models.join(", ")
         ))?;
     }
-    if !health.subagents.is_empty() {
-        output.line(format!("with     {}", counted(health.subagents.len() as u64, "subagent")))?;
+    if let Some(subagents) = present::subagents(health) {
+        output.line(format!("with     {subagents}"))?;
     }
     health
         .warnings

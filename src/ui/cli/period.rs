@@ -35,7 +35,7 @@ pub fn run(
         let comparison = words::comparison(span, &report.this.total, &report.last.total, now);
         output
             .line(Vec::from_iter([comparison].into_iter().chain(output.shortfall())).join(" "))?;
-        output.lines(report.caps.iter().map(|it| format!("Cap: {}", words::cap(it))))?;
+        output.lines(report.caps.iter().map(|it| format!("Cap: {}", words::cap_in_full(it))))?;
         output.lines(report.this.quotas.iter().map(|it| words::allowance(it, now)))?;
         if report.this.rows.is_empty() {
             return Ok(());
@@ -52,6 +52,7 @@ pub fn run(
             output.table(&[&groups.by.as_str().to_uppercase(), "COST>"], rows)?;
         }
         output.line("")?;
+        output.lines(words::cost_notes(&report.this.total))?;
         if savings.is_empty() {
             return output.line("No cache misses.");
         }

@@ -119,7 +119,7 @@ fn latest_week(
         "{comparison}. For its sessions and what could have been saved: sb usage --period week"
     )];
     let caps = globals.door()?.ask(GetCaps)?;
-    lines.extend(caps.iter().map(|it| format!("Cap: {}", present::period::cap(it))));
+    lines.extend(caps.iter().map(|it| format!("Cap: {}", present::period::cap_in_full(it))));
     Ok(lines)
 }
 
@@ -179,22 +179,17 @@ fn table(report: &UsageReport, output: &mut Output) -> Result<()> {
 
 fn notes(report: &UsageReport, now: Timestamp) -> Vec<String> {
     let groupings = if report.rows.is_empty() { Vec::new() } else { groupings(report) };
-    let total = &report.total;
-    let unpriced: Vec<_> = total.unpriced_models.iter().map(String::as_str).collect();
     let notes = [
         groupings.iter().any(|by| by.is_time()).then(|| format!("Days are in {}.", report.time_zone)),
         groupings.contains(&Grouping::Week).then(|| "A week goes by its Monday.".into()),
         groupings
             .contains(&Grouping::Tool)
             .then(|| "A tool is charged, by estimate, for each response that carried its calls and results.".into()),
-        total.cost_is_estimate.then(|| "~ is an estimate at list prices.".into()),
-        total.cost_is_lower_bound.then(|| "> is too low: a log has a placeholder for some output counts.".into()),
-        (!unpriced.is_empty())
-            .then(|| format!("No price for {}, so > leaves it out; `sb doctor` shows how to set one.", unpriced.join(", "))),
     ];
     notes
         .into_iter()
         .flatten()
+        .chain(present::period::cost_notes(&report.total))
         .chain(report.quotas.iter().map(|it| present::period::allowance(it, now)))
         .collect()
 }

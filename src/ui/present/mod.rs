@@ -48,6 +48,14 @@ pub fn cost(usd: Option<f64>, is_estimate: bool) -> String {
     })
 }
 
+/// `2 subagents`. The agent that `sb run` has started is none.
+pub fn subagents(health: &Snapshot) -> Option<String> {
+    let is_run = health.control == crate::model::event::Control::Supervised;
+    let is_runs_agent = |child: &Snapshot| is_run && child.recovery.resume_command.is_some();
+    let count = health.subagents.iter().filter(|child| !is_runs_agent(child)).count();
+    (count > 0).then(|| crate::model::text::figures::counted(count as u64, "subagent"))
+}
+
 /// Local time, with the date unless it is today's.
 pub fn moment(ts: Timestamp, now: Timestamp) -> String {
     let [time, now] = [ts, now].map(|ts| Calendar::Local.time_of(ts));

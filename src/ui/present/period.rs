@@ -46,6 +46,17 @@ pub fn cap(it: &CapUse) -> String {
     format!("{spent} of {} {}", limit.trim_end_matches(".00"), it.cap.period())
 }
 
+/// What a cap goes by, where that is more than the known cost.
+pub fn guess(it: &CapUse) -> Option<String> {
+    let counted = dollars(it.counted_usd);
+    let is_more = counted != dollars(it.known_cost_usd);
+    is_more.then(|| format!("counted as {counted}, with a guess for unpriced models"))
+}
+
+pub fn cap_in_full(it: &CapUse) -> String {
+    guess(it).map_or_else(|| cap(it), |guess| format!("{}, {guess}", cap(it)))
+}
+
 pub fn saving_cost(it: &Saving) -> String {
     amount(it.known_cost_usd, true, it.has_unpriced)
 }
@@ -95,6 +106,15 @@ pub fn parts(span: Span, report: &PeriodReport, now: Timestamp) -> Vec<Part<'_>>
             });
         }
     }
+    // The month before may be longer. Its further days come due with this one's last.
+    let last_part = Span::holding(Period::Day, span.until.minus_millis(1), span.calendar);
+    for day in earlier {
+        let last = figures(&report.last, day);
+        if last.is_some() {
+            let label = day.first_day().format("Day %d").to_string();
+            parts.push(Part { span: last_part, label, this: None, last });
+        }
+    }
     parts
 }
 
@@ -114,4 +134,22 @@ pub fn allowance(it: &Allowance, now: Timestamp) -> String {
         "{} {} quota{window}: {:.0}% used {ago} ago{reset}.{end}",
         quota.agent, quota.name, quota.used_percent
     )
+}
+
+/// What the marks on its costs mean.
+pub fn cost_notes(total: &Figures) -> Vec<String> {
+    let mut notes = Vec::new();
+    if total.cost_is_estimate {
+        notes.push("~ is an estimate at list prices.".into());
+    }
+    if total.cost_is_lower_bound {
+        notes.push("> is too low: a log has a placeholder for some output counts.".into());
+    }
+    if !total.unpriced_models.is_empty() {
+        let unpriced = Vec::from_iter(total.unpriced_models.iter().map(String::as_str)).join(", ");
+        notes.push(format!(
+            "No price for {unpriced}, so > leaves it out; `sb doctor` shows how to set one."
+        ));
+    }
+    notes
 }

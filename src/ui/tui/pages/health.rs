@@ -104,8 +104,7 @@ pub fn facts(health: &Snapshot) -> String {
     } else {
         health.control.to_string()
     };
-    let subagents =
-        (!health.subagents.is_empty()).then(|| counted(health.subagents.len() as u64, "subagent"));
+    let subagents = present::subagents(health);
     let facts = [
         Some(present::short_id(&health.session_id).to_owned()),
         Some(reach),

@@ -103,7 +103,11 @@ fn limits(report: &PeriodReport, now: Timestamp) -> Panel {
         ..Row::new([Ink::Text.cell(words, 28)], Ink::Text.of(""))
     };
     let mut rows = Vec::new();
-    rows.extend(report.caps.iter().map(|it| gauge(words::cap(it), it.share())));
+    for it in &report.caps {
+        let mut row = gauge(words::cap(it), it.share());
+        row.under.extend(words::guess(it).map(|it| Row::new([], Ink::Dim.of(format!("  {it}")))));
+        rows.push(row);
+    }
     for it in &report.this.quotas {
         let words = format!("{} {}", it.quota.agent, present::allowance(it, now));
         let (used, end) = words.split_once(", ").unwrap_or((&words, ""));

@@ -31,6 +31,43 @@ fn the_daily_cap_counts_every_session_and_one_approval_raises_it_for_all() {
 }
 
 #[test]
+fn an_approval_of_one_sessions_lower_cap_does_not_lower_everyones() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("policy set --default --max-daily-cost-usd 100");
+    sandbox.emit("big", [("usage", json!({"cost_usd": 10}))]);
+    sandbox.emit("small", [("usage", json!({"cost_usd": 0.01}))]);
+    sandbox.ok("policy set small --max-daily-cost-usd 2");
+    sandbox.run("gate small --timeout 0").fails(3, "limit $2.00");
+    sandbox.ok("approvals approve small");
+    sandbox.ok("gate small --timeout 0");
+    sandbox.emit("big", [("usage", json!({"cost_usd": 10}))]);
+    sandbox.ok("gate big --timeout 0");
+    assert!(sandbox.ok("status").contains("of $100 today"));
+}
+
+#[test]
+fn a_cap_says_what_it_counts_for_a_model_with_no_price() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("policy set --default --max-daily-cost-usd 100");
+    sandbox.emit("s", [("usage", json!({"model": "claude-opus-99", "input_tokens": 1_000_000}))]);
+    assert!(sandbox.ok("usage").contains(">$0.00 of $100 today, counted as $"));
+}
+
+#[test]
+fn a_month_shows_every_day_of_a_longer_one_before_it() {
+    let sandbox = Sandbox::new();
+    for (day, usd) in [("01-31", 7), ("02-03", 2)] {
+        let ts = format!("2026-{day}T12:00:00Z");
+        let event =
+            json!({"session_id": "s", "type": "usage", "ts": ts, "payload": {"cost_usd": usd}});
+        sandbox.feed("emit", event.to_string()).ok();
+    }
+    let printed = sandbox.ok("usage --period month");
+    let is_it = |line: &str| line.starts_with("Day 31") && line.ends_with("$7.00");
+    assert!(printed.lines().any(is_it), "{printed}");
+}
+
+#[test]
 fn the_weekly_cap_holds_like_the_daily_one_and_shows_in_the_status_line() {
     let sandbox = Sandbox::new();
     sandbox.ok("policy set --default --max-weekly-cost-usd 10");
