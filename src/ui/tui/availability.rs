@@ -31,6 +31,10 @@ impl Model {
                 "That fits none of the marked sessions.",
                 self.marked_for(action).is_empty(),
             ),
+            // The cursor has moved on from the row that was marked, so this would decide another's.
+            _ if action.decides() && !self.marked_sessions().is_empty() => {
+                Some("Requests are decided one at a time. Esc clears the marks.")
+            }
             Action::Mark => is_true(
                 "Sessions are marked in the overview's list.",
                 self.page != Page::Overview || self.focus != 0 || self.root().is_none(),

@@ -250,6 +250,13 @@ fn a_policy_is_reset_only_once_confirmed() {
 }
 
 #[test]
+fn no_request_is_decided_while_sessions_are_marked() {
+    let mut scene = Scene::busy();
+    scene.press(" ka").shows("decided one at a time");
+    assert_eq!(scene.agents.0.store().pending_requests().unwrap().len(), 1);
+}
+
+#[test]
 fn marked_sessions_are_dismissed_or_paused_together_and_the_rest_are_left() {
     let mut scene = Scene::crowded();
     scene.press("   ").shows("3 marked").press("X").lacks("need you").shows("Dismissed mobile-app");

@@ -17,10 +17,7 @@ use crate::ui::tui::panel::{Choice, Target};
 use crate::ui::tui::query::Asked;
 use crate::ui::tui::task::{Change, Task};
 
-/// The reason that the ledger and the audit trail are given.
-
-const CANCELLING: &str =
-    "The run ends: at once under sb run, else at its next gate. This cannot be undone.";
+const CANCELLING: &str = "The run ends: at once under sb run, else at its next gate.";
 
 pub fn change(address: Address, make: impl FnOnce(String) -> Change) -> Option<Effect> {
     Some(Effect::Run(Task::change(address, make)))

@@ -115,8 +115,8 @@ fn rows(canvas: &mut Canvas<'_, '_>, index: usize, mut area: Rect) -> Option<Str
         && let Some(headings) = table.as_ref().map(|table| table.headings(theme)).or(header)
     {
         canvas.lines(vec![headings], Rect { height: 1, ..area.inner(Margin::new(1, 0)) });
-        area.y = area.y + 1;
-        area.height = area.height - 1;
+        area.y += 1;
+        area.height -= 1;
     }
     let height = usize::from(area.height);
     let is_stream = model.page.is_stream() && index == 0;

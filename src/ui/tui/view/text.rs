@@ -81,7 +81,7 @@ pub fn wrapped_spans(
             }
             let (own, rest) = part.split_at(left.min(part.len()));
             line.push_span(Span::styled(own.to_owned(), style));
-            left = left - own.len();
+            left -= own.len();
             part = rest;
         }
         lines.push(line);
