@@ -92,7 +92,7 @@ impl Slice {
                 .extend(envelope.event.digest.bodies.iter().map(|(_, hash)| (*hash, envelope.seq)));
             self.done.seq = envelope.seq;
             self.done.received_at = envelope.received_at;
-            count = count + 1;
+            count += 1;
         })?;
         self.uses.sort_unstable();
         // The latest events may have no words, or have been deleted.
@@ -112,7 +112,7 @@ impl Slice {
             let mut text = String::new();
             add_strings(&body, &mut text);
             self.done.body = id;
-            bytes = bytes + text.len();
+            bytes += text.len();
             bodies.push((id, text));
             bytes < SLICE_BYTES
         })?;

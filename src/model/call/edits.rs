@@ -115,8 +115,8 @@ pub fn count_lines(old: &[u8], new: &[u8]) -> (u64, u64) {
         differences(&lines(old), &lines(new)).iter().map(DiffOp::as_tag_tuple)
     {
         if tag != DiffTag::Equal {
-            added = added + after.len() as u64;
-            removed = removed + before.len() as u64;
+            added += after.len() as u64;
+            removed += before.len() as u64;
         }
     }
     (added, removed)

@@ -128,8 +128,8 @@ impl Family {
             self.members().into_iter().map(|state| &state.work)
         {
             files.extend(edited);
-            changes.added = changes.added + added;
-            changes.removed = changes.removed + removed;
+            changes.added += added;
+            changes.removed += removed;
         }
         files.sort_unstable();
         files.dedup();

@@ -43,7 +43,7 @@ pub fn run<S>(setup: &Setup, serve: impl FnOnce() -> Result<S>) -> Result<()> {
             News::Round(name) => workers.entry(name.into()).or_default().last_round_at = now,
             News::Trouble(name, fault) => {
                 let worker = workers.entry(name.into()).or_default();
-                worker.errors = worker.errors + 1;
+                worker.errors += 1;
                 worker.last_error = Some(fault);
                 worker.last_error_at = now;
             }

@@ -141,7 +141,7 @@ impl<'a> LimitSearch<'a> {
                 break;
             }
             picks = next;
-            left = left - cost;
+            left -= cost;
             for at in members {
                 effects[*at] = effects[*at].max(rung.effects[*at]);
             }
@@ -190,11 +190,11 @@ impl<'a> LimitSearch<'a> {
         for at in members {
             let more = (rung.effects[*at] - effects[*at]).max(0.0);
             if self.courses[*at].solved {
-                risk = risk + more;
-                solved = solved + 1;
-                held = held + usize::from(rung.effects[*at] >= 0.5);
+                risk += more;
+                solved += 1;
+                held += usize::from(rung.effects[*at] >= 0.5);
             } else {
-                gain = gain + more;
+                gain += more;
                 largest = largest.max(more);
             }
         }

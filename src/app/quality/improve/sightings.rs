@@ -119,11 +119,12 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
         if let Some(call) = state.calls.recent.iter().rfind(|call| call.answer_seq == envelope.seq)
             && call.end == Some(CallEnd::Succeeded)
         {
-            last_passed.extend(
-                checks_in(call.target.as_deref().unwrap_or_default())
-                    .into_iter()
-                    .map(|kind| (kind, call.seq)),
-            );
+            // A subagent's log may have been read long after its parent's, so time comes before `seq`.
+            let passed = (envelope.ts, call.seq);
+            for kind in checks_in(call.target.as_deref().unwrap_or_default()) {
+                let latest = last_passed.entry(kind).or_insert(passed);
+                *latest = passed.max(*latest);
+            }
         }
         // A call's result and its outcome are one sighting.
         if let Some((trouble, subject, seq)) =
@@ -148,7 +149,7 @@ pub fn sightings(context: &Context, row: &SessionRow, trial: &Trial) -> Result<V
     found.retain(|it| {
         let kinds = checks_in(it.whole_subject.split_once(' ').map_or("", |(_, line)| line));
         it.trouble != Trouble::FailingCall
-            || !kinds.iter().any(|kind| last_passed.get(kind) > Some(&it.seq))
+            || !kinds.iter().any(|kind| last_passed.get(kind) > Some(&(it.at, it.seq)))
     });
     for request in context.store.ended_requests(Some(row.key), None)? {
         let approved_at = if request.status == RequestStatus::Approved {

@@ -102,8 +102,8 @@ impl OlderUsage {
             .and_then(|store| rows(&store, sql, (session, self.owed, self.counted)))
             .unwrap_or_default()
         {
-            self.counted = self.counted + 1;
-            self.owed = self.owed - 1;
+            self.counted += 1;
+            self.owed -= 1;
             let Ok(thread) = Thread::new(row["agent_id"].text().unwrap_or(session), Some(session))
             else {
                 continue;
