@@ -31,7 +31,6 @@ doctor
 simulate
 simulate --deny Bash(git?push*)
 autotune run
-eval run
 digest --since 1000d
 status
 sessions list
