@@ -38,7 +38,7 @@ words! {
 }
 
 pub struct Alert {
-    /// `approval_required`, `paused`, `warned`, or the code of a flag.
+    /// Such as `approval_required`, `paused`, `finished` or `question`, or the code of a flag.
     event: &'static str,
     message: String,
     request: Option<Box<Request>>,

@@ -70,16 +70,16 @@ impl<'a> GateRequest<'a> {
 /// `seen` is a view that the caller has only just read.
 pub fn drive_gate(
     context: &Context,
-    visit: &GateRequest<'_>,
+    gate_request: &GateRequest<'_>,
     seen: Option<SessionView>,
 ) -> Result<Passage> {
-    let mut gate = Gate::new(visit.arrival, visit.waiter);
-    let mut driver = Driver::new(context, visit, seen)?;
+    let mut gate = Gate::new(gate_request.arrival, gate_request.waiter);
+    let mut driver = Driver::new(context, gate_request, seen)?;
     let mut next = gate.next(driver.situation());
     loop {
         let outcome = match next {
             Move::Look => driver.look(),
-            Move::Enrol => done(enrol(context, &driver.case, control_by(visit.waiter))),
+            Move::Enrol => done(enrol(context, &driver.case, control_by(gate_request.waiter))),
             Move::LetGo => done(let_go(context, &driver.case)),
             Move::ResumeByPrompt => driver.resume_by_prompt(),
             Move::Screen => driver.screen(),
@@ -117,7 +117,7 @@ fn pending(request: &Request) -> Pending {
 
 struct Driver<'a> {
     context: &'a Context,
-    visit: &'a GateRequest<'a>,
+    gate_request: &'a GateRequest<'a>,
     /// As it was at the last look.
     case: SessionView,
     /// What the last screening found.
@@ -132,18 +132,26 @@ struct Driver<'a> {
 impl<'a> Driver<'a> {
     fn new(
         context: &'a Context,
-        visit: &'a GateRequest<'a>,
+        gate_request: &'a GateRequest<'a>,
         seen: Option<SessionView>,
     ) -> Result<Self> {
         if seen.is_none() {
             notice_sleep(context)?;
         }
-        let case = seen.map_or_else(|| SessionView::for_gate(context, visit.session), Ok)?;
-        Ok(Self { context, visit, case, objection: None, told: None, waiting: None, fault: None })
+        let case = seen.map_or_else(|| SessionView::for_gate(context, gate_request.session), Ok)?;
+        Ok(Self {
+            context,
+            gate_request,
+            case,
+            objection: None,
+            told: None,
+            waiting: None,
+            fault: None,
+        })
     }
 
     fn read(&self) -> Result<SessionView> {
-        SessionView::for_gate(self.context, self.visit.session)
+        SessionView::for_gate(self.context, self.gate_request.session)
     }
 
     fn look(&mut self) -> Result<Input> {
@@ -160,7 +168,7 @@ impl<'a> Driver<'a> {
             needs_enrolling: needs_enrolling(
                 self.context,
                 &self.case,
-                control_by(self.visit.waiter),
+                control_by(self.gate_request.waiter),
             ),
             stop: state.hold_state.stop().map(|stop| stop.reason.clone()),
             is_paused: state.hold_state.pause.is_some(),
@@ -179,24 +187,24 @@ impl<'a> Driver<'a> {
     }
 
     fn answer(&self, passage: Passage) -> Result<Passage> {
-        if passage == Passage::Open && !self.visit.waiter.is_hook() {
+        if passage == Passage::Open && !self.gate_request.waiter.is_hook() {
             let case = self.read()?;
             if case.state().life.is_working() {
                 let announced = screening::open_calls(self.context, &case)?;
                 let calls: Vec<_> = announced.into_iter().map(|(_, call)| call).collect();
-                review::follow(self.context, self.visit.session, None, Moment::Gate(&calls));
+                review::follow(self.context, self.gate_request.session, None, Moment::Gate(&calls));
             }
         }
         Ok(passage)
     }
 
     fn resume_by_prompt(&self) -> Result<Input> {
-        let refusal = act(self.context, self.visit.session, resume_by_prompt)?;
+        let refusal = act(self.context, self.gate_request.session, resume_by_prompt)?;
         Ok(refusal.map_or(Input::Done, Input::PromptRefused))
     }
 
     fn due(&self, case: &SessionView) -> Due {
-        let judges_behaviour = self.visit.arrival.judges_behaviour();
+        let judges_behaviour = self.gate_request.arrival.judges_behaviour();
         let breaches =
             case.breaches.iter().filter(|breach| judges_behaviour || breach.code.is_budget());
         Due::of(breaches, &case.state().hold_state, true)
@@ -205,8 +213,8 @@ impl<'a> Driver<'a> {
     fn screen(&mut self) -> Result<Input> {
         let context = self.context;
         let case = &self.case;
-        let call = self.visit.arrival.call();
-        let has_new_policy = keeping::keep(context, case, self.visit.cwd, call)?;
+        let call = self.gate_request.arrival.call();
+        let has_new_policy = keeping::keep(context, case, self.gate_request.cwd, call)?;
         if has_new_policy {
             return Ok(Input::Done);
         }
@@ -216,9 +224,9 @@ impl<'a> Driver<'a> {
         self.objection = match call {
             Some(call) => {
                 let occasion = call.tool_call_id.as_deref().unwrap_or_default();
-                screening::objection(context, case, call, self.visit.cwd, occasion)?
+                screening::objection(context, case, call, self.gate_request.cwd, occasion)?
             }
-            None if self.visit.waiter.is_hook() => None,
+            None if self.gate_request.waiter.is_hook() => None,
             None => screening::objection_to_open_calls(context, case)?,
         };
         let call = match &self.objection {
@@ -236,7 +244,7 @@ impl<'a> Driver<'a> {
     }
 
     fn spend_late_approval(&self, call_key: &str) -> Result<bool> {
-        if self.visit.waiter != Waiter::BriefHook {
+        if self.gate_request.waiter != Waiter::BriefHook {
             return Ok(false);
         }
         let store = &self.context.store;
@@ -247,9 +255,9 @@ impl<'a> Driver<'a> {
 
     fn record_refusal(&self) -> Result<()> {
         let objection = self.objection.as_ref().ok_or_else(|| lost("objection"))?;
-        act(self.context, self.visit.session, |_, tx| {
+        act(self.context, self.gate_request.session, |_, tx| {
             screening::refuse(tx, objection)?;
-            if !self.visit.waiter.is_hook() {
+            if !self.gate_request.waiter.is_hook() {
                 screening::end_call(tx, &objection.call, &objection.reason)?;
             }
             Ok(())
@@ -265,13 +273,13 @@ impl<'a> Driver<'a> {
         };
         let (alert, request) = if stops {
             // Before anybody is told, since what they then write is theirs.
-            review::follow(context, self.visit.session, self.visit.cwd, Moment::Held);
+            review::follow(context, self.gate_request.session, self.gate_request.cwd, Moment::Held);
             act_at_checkpoint(context, &self.case, enforce)?
         } else {
-            act(context, self.visit.session, enforce)?
+            act(context, self.gate_request.session, enforce)?
         };
         if let Some(alert) = alert {
-            courier::alert(context, &alert, &self.case.family, self.visit.terminal);
+            courier::alert(context, &alert, &self.case.family, self.gate_request.terminal);
         }
         self.case.pending = request;
         Ok(self.case.pending.as_ref().map(pending).map_or(Input::Done, Input::Asked))
@@ -284,7 +292,7 @@ impl<'a> Driver<'a> {
         tx: &mut ControlTx<'_>,
         asks_about_call: bool,
     ) -> Result<Option<Alert>> {
-        let waiter = self.visit.waiter;
+        let waiter = self.gate_request.waiter;
         let due = self.due(case);
         if asks_about_call
             && let Some(objection) = &self.objection
@@ -299,7 +307,7 @@ impl<'a> Driver<'a> {
             let request = tx.ask(asked_by(waiter, screening::question(objection, kind)))?;
             return Ok(Some(Alert::asking(&request)));
         }
-        let call = match self.visit.arrival.call() {
+        let call = match self.gate_request.arrival.call() {
             Some(call) => Some(call.clone()),
             None if waiter.is_hook() => None,
             None => screening::open_calls(self.context, case)?.pop().map(|(_, call)| call),
@@ -308,7 +316,7 @@ impl<'a> Driver<'a> {
     }
 
     fn show_waiting(&mut self) -> Result<()> {
-        if self.visit.waiter.is_hook() && self.waiting.is_none() {
+        if self.gate_request.waiter.is_hook() && self.waiting.is_none() {
             self.waiting = Some(self.context.store.share(LockName::Waiting(self.case.row.key))?);
         }
         Ok(())
@@ -316,13 +324,18 @@ impl<'a> Driver<'a> {
 
     /// Records that a hold or a pause has really stopped the agent, if that is news.
     fn record_stop(&self) -> Result<()> {
-        review::follow(self.context, self.visit.session, self.visit.cwd, Moment::Held);
+        review::follow(
+            self.context,
+            self.gate_request.session,
+            self.gate_request.cwd,
+            Moment::Held,
+        );
         let is_news = |case: &SessionView| !case.state().hold_state.is_reached();
         if !is_news(&self.read()?) {
             return Ok(());
         }
         let stopped = GateVisit { stopped: Some(true), ..GateVisit::default() };
-        act(self.context, self.visit.session, |case, tx| {
+        act(self.context, self.gate_request.session, |case, tx| {
             if is_news(case) { tx.note_gate(stopped) } else { Ok(()) }
         })
     }
@@ -335,7 +348,7 @@ impl<'a> Driver<'a> {
             return Ok(*deadline);
         }
         self.show_waiting()?;
-        let timeout = (self.visit.on_hold)(request);
+        let timeout = (self.gate_request.on_hold)(request);
         let deadline = match &self.told {
             Some((_, deadline)) => *deadline,
             None => timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
@@ -373,8 +386,8 @@ impl<'a> Driver<'a> {
             if context.is_switched_off() {
                 return Ok(WaitEnd::SwitchedOff);
             }
-            (self.visit.while_held)();
-            if (self.visit.is_cancelled)() {
+            (self.gate_request.while_held)();
+            if (self.gate_request.is_cancelled)() {
                 return Ok(WaitEnd::Interrupted);
             }
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -403,7 +416,7 @@ impl<'a> Driver<'a> {
 
     fn expire(&self) -> Result<()> {
         let why = "Nobody answered before the agent's hook would have timed out.";
-        act(self.context, self.visit.session, |case, tx| match &case.pending {
+        act(self.context, self.gate_request.session, |case, tx| match &case.pending {
             Some(request) => expire(tx, request, why),
             None => Ok(()),
         })
@@ -427,7 +440,7 @@ pub fn enrol(context: &Context, case: &SessionView, control: Control) -> Result<
         return Ok(());
     }
     let is_in_ci = context.setup.environment.is_ci();
-    let visit = GateVisit {
+    let gate_request = GateVisit {
         control: Some(control),
         ci: (is_in_ci || case.state().hold_state.is_in_ci).then_some(is_in_ci),
         ..GateVisit::default()
@@ -435,7 +448,7 @@ pub fn enrol(context: &Context, case: &SessionView, control: Control) -> Result<
     act(context, case.row.key, |case, tx| {
         let known = &case.state().hold_state;
         if known.control < control || known.is_in_ci != is_in_ci {
-            tx.note_gate(visit)
+            tx.note_gate(gate_request)
         } else {
             Ok(())
         }

@@ -92,7 +92,7 @@ settings! {
     MaxEventsWithoutEvidence "max_events_without_evidence" Count, N(200.0), N(40.0),
         "Events with no successful call, artifact or checkpoint";
     MinScore "min_score" Percent, N(35.0), N(35.0),
-        "Adds a breach when 100 less 35 for each other breach is at or under this";
+        "Adds a breach when 100 less 35 for each other critical breach is at or under this";
 
     LoopRepeats "loop_repeats" Repeats, N(3.0), N(3.0),
         "Rounds of one cycle of calls and results that make a loop";

@@ -98,7 +98,7 @@ pub struct ListArgs {
     /// Only those with each of these in their title, project, branch, id, agent or model
     #[arg(value_name = "WORD")]
     words: Vec<String>,
-    /// Every session that fits, not just the first
+    /// Every session that fits, however many there are
     #[arg(long)]
     all: bool,
     /// How many to list [default: 50]

@@ -1,4 +1,4 @@
-//! A limit is set that cannot be measured here: a model has no price, or no usage is reported.
+//! A limit or a rule cannot act here: a model has no price, no usage is reported, no hook is called, or the policy cannot be read.
 
 use super::Severity::Warning;
 use super::{Detector, Finding, Flag, FlagCode, found};
