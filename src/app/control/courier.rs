@@ -42,6 +42,8 @@ struct NewestRequest {
     newest: Option<String>,
     /// All that were pending at the last look.
     known: Vec<String>,
+    /// The newest that had ended then.
+    ended: Option<String>,
 }
 
 impl NewestRequest {
@@ -60,15 +62,23 @@ impl NewestRequest {
         }
         let request = alerts::requests_to_show(context)?.into_iter().rfind(has_buttons);
         let newest = request.as_ref().map(|request| request.request_id.clone());
-        if let Some(request) = request
-            && newest != self.newest
-            && self.known.contains(&request.request_id)
-        {
-            let family = store.family(&store.session_by_key(request.session)?)?;
-            Alert::asking(&request).send_to_phone(context, &family)?;
+        let ended = store.ended_requests(None, Some(1))?.pop();
+        if let Some(request) = request {
+            let has_moved_up = newest != self.newest && self.known.contains(&request.request_id);
+            if has_moved_up || ended.as_ref().is_some_and(|it| self.has_passed(it, &request)) {
+                let family = store.family(&store.session_by_key(request.session)?)?;
+                Alert::asking(&request).send_to_phone(context, &family)?;
+            }
         }
-        *self = Self { newest, known: pending };
+        *self = Self { newest, known: pending, ended: ended.map(|it| it.request_id) };
         Ok(())
+    }
+
+    /// Whether `ended` has come after `waiting` and gone again, all between two looks.
+    fn has_passed(&self, ended: &Request, waiting: &Request) -> bool {
+        let id = &ended.request_id;
+        let is_unseen = self.ended.as_ref() != Some(id) && !self.known.contains(id);
+        is_unseen && has_buttons(ended) && ended.created_at > waiting.created_at
     }
 }
 
