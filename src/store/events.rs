@@ -218,6 +218,12 @@ impl Store {
         )
     }
 
+    /// Of the session's last event that is older, or 0. It looks back no further than that.
+    pub fn last_seq_before(&self, session: SessionKey, ts: Timestamp) -> Result<i64> {
+        let sql = "SELECT seq FROM session_events WHERE session = ? AND +ts < ? ORDER BY seq DESC LIMIT 1";
+        Ok(self.db.one(sql, params![session.0, ts], |row| row.get(0))?.unwrap_or(0))
+    }
+
     /// The highest that has ever been given.
     pub fn last_seq(&self) -> Result<i64> {
         let sql = "SELECT max(seq, coalesce((SELECT max(seq) FROM session_events), 0)) FROM highest_deleted";

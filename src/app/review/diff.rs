@@ -325,7 +325,8 @@ pub fn changed_files(
         let is_unmeasured = |seq| {
             unmeasured.contains(&timeline.logged_starts.partition_point(|it| *it <= seq).max(1))
         };
-        let (edits, may_have_written) = recorded::edits(context, &timeline.family, is_unmeasured)?;
+        let (edits, may_have_written) =
+            recorded::edits(context, &timeline.family, None, is_unmeasured)?;
         let top = timeline
             .family
             .state
@@ -365,14 +366,18 @@ pub fn changed_files(
     Ok((diff, own.into_values().chain(others).collect()))
 }
 
-/// The paths that a session is known to have changed, by its snapshots or by its calls.
+/// A live list asks often, and must not read the whole of a long session each time.
+const CALLS_WITHIN_MS: u64 = 2 * 3_600_000;
+
+/// The paths that a session is known to have changed, by its snapshots or by its recent calls.
 pub fn paths_written(context: &Context, root: &SessionRow) -> Result<BTreeSet<String>> {
     let mut paths = BTreeSet::from_iter(super::timeline::files_changed_since(
         context,
         root,
         Default::default(),
     )?);
-    let (edits, _) = recorded::edits(context, &context.store.family(root)?, |_| true)?;
+    let since = Some(context.now().minus_millis(CALLS_WITHIN_MS));
+    let (edits, _) = recorded::edits(context, &context.store.family(root)?, since, |_| true)?;
     paths.extend(edits.into_iter().map(|(path, _)| path));
     Ok(paths)
 }

@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::model::call::edits;
 use crate::model::changes::content::{Content, Step};
 use crate::model::clues::Clue;
-use crate::model::event::Kind;
 use crate::model::event::payload::CallEnd;
+use crate::model::event::{Kind, Timestamp};
 use crate::model::health::Family;
 use crate::model::text::paths::{below, join};
 use crate::sources::vocabulary;
@@ -20,6 +20,7 @@ use crate::store::EventFilter;
 pub fn edits(
     context: &Context,
     family: &Family,
+    since: Option<Timestamp>,
     is_wanted: impl Fn(i64) -> bool,
 ) -> Result<(Vec<(String, Step)>, bool)> {
     let store = &context.store;
@@ -28,23 +29,28 @@ pub fn edits(
     let mut failed = HashSet::new();
     for state in family.members() {
         let Some(row) = store.session(&state.id)? else { continue };
-        store.each_event(row.key, &EventFilter::default(), |envelope, _| {
-            let digest = &envelope.event.digest;
-            let edits = digest.kind == Some(crate::model::call::CallKind::Edit)
-                || digest.clues.contains(&Clue::Change);
-            match &envelope.event.kind {
-                Kind::ToolCall(_) if edits && is_wanted(envelope.seq) => calls.push(envelope),
-                Kind::ToolCall(_) if !may_have_written && is_wanted(envelope.seq) => {
-                    may_have_written = writes_of_stored(&envelope).is_some();
+        let after_seq = since.map_or(Ok(0), |since| store.last_seq_before(row.key, since))?;
+        store.each_event(
+            row.key,
+            &EventFilter { after_seq, ..EventFilter::default() },
+            |envelope, _| {
+                let digest = &envelope.event.digest;
+                let edits = digest.kind == Some(crate::model::call::CallKind::Edit)
+                    || digest.clues.contains(&Clue::Change);
+                match &envelope.event.kind {
+                    Kind::ToolCall(_) if edits && is_wanted(envelope.seq) => calls.push(envelope),
+                    Kind::ToolCall(_) if !may_have_written && is_wanted(envelope.seq) => {
+                        may_have_written = writes_of_stored(&envelope).is_some();
+                    }
+                    Kind::ToolResult(answer) | Kind::ToolOutcome(answer)
+                        if answer.end().is_some_and(|end| end != CallEnd::Succeeded) =>
+                    {
+                        failed.extend(answer.tool_call_id.clone().map(|id| (state.id.clone(), id)));
+                    }
+                    _ => {}
                 }
-                Kind::ToolResult(answer) | Kind::ToolOutcome(answer)
-                    if answer.end().is_some_and(|end| end != CallEnd::Succeeded) =>
-                {
-                    failed.extend(answer.tool_call_id.clone().map(|id| (state.id.clone(), id)));
-                }
-                _ => {}
-            }
-        })?;
+            },
+        )?;
     }
     may_have_written |= !calls.is_empty();
     calls.sort_by_key(|call| call.ts);
