@@ -144,13 +144,20 @@ pub fn discard(
     let git = git_in(home_of(&own));
     let mut kept = tips.first().cloned();
     if Path::new(&own.path).exists() {
+        // Git can make no commit of an index that has conflicts.
+        if status.has_staged_versions && !status.unmerged.is_empty() {
+            return Err(Error::Invalid(format!(
+                "nothing was removed, since sb cannot keep staged versions during a conflict. Resolve or abort it in {}, and try again",
+                own.path
+            )));
+        }
         keep_files(context, root, &own)?;
         if status.is_dirty() || tips.len() > 1 {
             let staged = Staged::for_real(&git_in(&own.path), &own.path, &status)?;
             let mut parents = Vec::from_iter(tips.iter().map(String::as_str));
             // As in a stash, the index is a further parent.
             let index;
-            if status.has_staged_versions && status.unmerged.is_empty() {
+            if status.has_staged_versions {
                 let as_is = Staged::for_real(&git_in(&own.path), &own.path, &Status::default())?;
                 index = as_is.commit(&parents, &format!("Staged work of {}", own.branch))?;
                 parents.push(&index);

@@ -264,6 +264,16 @@ fn a_discard_keeps_a_staged_version_that_has_been_changed_since() {
 }
 
 #[test]
+fn a_discard_refuses_a_staged_version_that_a_conflict_keeps_it_from_saving() {
+    let sandbox = repository("true");
+    run(&sandbox, "echo theirs > a; git commit -qam theirs");
+    here(&sandbox, "echo mine > a; git commit -qam mine");
+    there(&sandbox, "git merge main || true; echo staged > n; git add n; echo later > n");
+    sb(&sandbox, "sessions discard job --yes", "").fails(1, "during a conflict");
+    assert_eq!(there(&sandbox, "git show :n"), "staged\n");
+}
+
+#[test]
 fn merged_work_is_not_called_discarded_once_its_worktree_is_removed() {
     let sandbox = repository("true");
     run(&sandbox, "echo 2 > a");
