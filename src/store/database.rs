@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::fs::OpenOptions;
+use std::ops::ControlFlow;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use rusqlite_migration::{M, Migrations};
 
 use super::locks::{LockName, create_private_dir, lock_file};
@@ -60,6 +61,20 @@ pub fn explain(path: &Path, error: &rusqlite::Error) -> Error {
         _ => "",
     };
     Error::Store(format!("{}: {error}{fix}", path.display()))
+}
+
+/// Whether SQLite itself finds the file damaged. One that is locked or cannot be opened is not.
+pub fn is_damaged(path: &Path) -> bool {
+    let check = |connection: Connection| {
+        connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))
+    };
+    match Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE).and_then(check) {
+        Ok(verdict) => verdict != "ok",
+        Err(error) => matches!(
+            error.sqlite_error_code(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+        ),
+    }
 }
 
 impl Database {
@@ -163,16 +178,33 @@ impl Database {
     }
 
     pub fn write<T>(&self, is_durable: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let cache_before = self.begin_write(is_durable)?;
+        let outcome = work();
+        let ended = self.end(outcome.is_ok());
+        self.settle_after_write(is_durable, cache_before)?;
+        ended.and(outcome)
+    }
+
+    /// Returns the size that the cache had.
+    fn begin_write(&self, is_durable: bool) -> Result<i64> {
         self.check_in_place()?;
-        let before = self.cache(self.cache_kib.get().max(WRITING_CACHE_KIB))?;
+        let cache_before = self.cache(self.cache_kib.get().max(WRITING_CACHE_KIB))?;
         if is_durable {
             self.batch("PRAGMA synchronous = FULL")?;
         }
-        let outcome = self.transaction("BEGIN IMMEDIATE", work);
+        if let Err(error) = self.batch("BEGIN IMMEDIATE") {
+            self.settle_after_write(is_durable, cache_before)?;
+            return Err(error);
+        }
+        Ok(cache_before)
+    }
+
+    fn settle_after_write(&self, is_durable: bool, cache_before: i64) -> Result<()> {
         if is_durable {
             self.batch("PRAGMA synchronous = NORMAL")?;
         }
-        self.cache(before).and(outcome)
+        self.cache(cache_before)?;
+        Ok(())
     }
 
     /// What is written to a deleted file is lost, and nothing new is ever read from it.
@@ -229,16 +261,24 @@ impl Database {
     }
 
     pub fn read<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.connection.is_autocommit() { self.transaction("BEGIN", work) } else { work() }
+        let is_outermost = self.connection.is_autocommit();
+        if is_outermost {
+            self.batch("BEGIN")?;
+        }
+        let outcome = work();
+        if is_outermost {
+            self.end(outcome.is_ok())?;
+        }
+        outcome
     }
 
-    fn transaction<T>(&self, begin: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.batch(begin)?;
-        let outcome = work().and_then(|value| self.batch("COMMIT").map(|()| value));
+    /// Commits work that `is_whole`, and rolls back whatever is then still open.
+    fn end(&self, is_whole: bool) -> Result<()> {
+        let committed = if is_whole { self.batch("COMMIT") } else { Ok(()) };
         if !self.connection.is_autocommit() {
             self.batch("ROLLBACK")?;
         }
-        outcome
+        committed
     }
 
     pub fn total_changes(&self) -> u64 {
@@ -263,24 +303,24 @@ impl Database {
         params: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        self.checked(
-            self.connection
-                .prepare_cached(sql)
-                .and_then(|mut statement| statement.query_row(params, read).optional()),
-        )
+        let mut read = Some(read);
+        let mut first = None;
+        self.visit_rows(sql, params, &mut |row| {
+            first = read.take().map(|read| read(row)).transpose()?;
+            Ok(ControlFlow::Break(()))
+        })?;
+        Ok(first)
     }
 
     pub fn all<T>(
         &self,
         sql: &str,
         params: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        self.checked(
-            self.connection
-                .prepare_cached(sql)
-                .and_then(|mut statement| statement.query_map(params, read)?.collect()),
-        )
+        let mut all = Vec::new();
+        self.each(sql, params, |row| read(row).map(|item| all.push(item)))?;
+        Ok(all)
     }
 
     /// Visits rows one at a time, so that a long result is never in memory.
@@ -290,7 +330,21 @@ impl Database {
         params: impl Params,
         mut visit: impl FnMut(&Row) -> rusqlite::Result<()>,
     ) -> Result<()> {
-        self.all(sql, params, |row| visit(row))?;
+        self.visit_rows(sql, params, &mut |row| visit(row).map(ControlFlow::Continue))
+    }
+
+    /// Its visitor is `dyn`, so that it is not compiled again for each of hundreds of queries.
+    fn visit_rows(
+        &self,
+        sql: &str,
+        params: impl Params,
+        visit: &mut dyn FnMut(&Row) -> rusqlite::Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let mut statement = self.checked(self.connection.prepare_cached(sql))?;
+        let mut rows = self.checked(statement.query(params))?;
+        while let Some(row) = self.checked(rows.next())?
+            && self.checked(visit(row))?.is_continue()
+        {}
         Ok(())
     }
 }

@@ -10,6 +10,8 @@ use crate::app::door::Door;
 
 const MOST_IDLE: usize = 8;
 
+type Work<T> = Box<dyn FnOnce(&Door) -> Reply<T> + Send>;
+
 pub struct Pool {
     turns: Arc<Semaphore>,
     shared: Arc<(Setup, Mutex<Vec<Door>>)>,
@@ -32,6 +34,11 @@ impl Pool {
         &self,
         work: impl FnOnce(&Door) -> Reply<T> + Send + 'static,
     ) -> Reply<T> {
+        self.run_boxed(Box::new(work)).await
+    }
+
+    /// The work is boxed, so that tokio's task is not compiled again for each route.
+    async fn run_boxed<T: Send + 'static>(&self, work: Work<T>) -> Reply<T> {
         let turn = Arc::clone(&self.turns).acquire_owned().await;
         let shared = Arc::clone(&self.shared);
         let on_thread = move || {

@@ -1,5 +1,6 @@
 //! The table of routes. The router and the OpenAPI document both come from its handlers' types.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use axum::Router;
@@ -31,6 +32,10 @@ pub struct Call<Q> {
     pub query: Q,
     pub request: Request,
 }
+
+/// All routes have this one type, so that the framework's code is compiled once.
+type Handler = Arc<dyn Fn(Call<()>) -> Answering + Send + Sync>;
+type Answering = Pin<Box<dyn Future<Output = Reply<Response>> + Send>>;
 
 pub struct RouteTable {
     router: Router<Arc<App>>,
@@ -95,17 +100,40 @@ impl RouteTable {
         method: Method,
         path: &str,
         summary: &str,
-        mut operation: Value,
-        handler: impl Fn(Call<Q>) -> F + Clone + Send + Sync + 'static,
+        operation: Value,
+        handler: impl Fn(Call<Q>) -> F + Send + Sync + 'static,
     ) where
         Q: DeserializeOwned + JsonSchema + Send + 'static,
-        F: Future<Output = Reply<Response>> + Send,
+        F: Future<Output = Reply<Response>> + Send + 'static,
     {
+        let query = Q::json_schema(&mut self.schemas).to_value();
+        self.describe(&method, path, summary, operation, query);
+        self.serve(
+            method,
+            path,
+            Arc::new(move |Call { app, id, request, .. }| {
+                match Query::try_from_uri(request.uri()) {
+                    Ok(Query(query)) => Box::pin(handler(Call { app, id, query, request })),
+                    Err(fault) => {
+                        Box::pin(std::future::ready(Err(Refusal::bad(fault.body_text()))))
+                    }
+                }
+            }),
+        );
+    }
+
+    fn describe(
+        &mut self,
+        method: &Method,
+        path: &str,
+        summary: &str,
+        mut operation: Value,
+        query: Value,
+    ) {
         let has_id = path.contains("{id}");
         let verb = method.as_str().to_lowercase();
         let id = json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}});
-        let fields = Q::json_schema(&mut self.schemas).to_value()["properties"].take();
-        let fields = fields.as_object().into_iter().flatten();
+        let fields = query["properties"].as_object().into_iter().flatten();
         let query =
             fields.map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema}));
         let own = operation["parameters"].as_array().cloned().unwrap_or_default();
@@ -121,7 +149,10 @@ impl RouteTable {
             operation["security"] = json!([]);
         }
         self.paths[path][verb] = operation;
+    }
 
+    fn serve(&mut self, method: Method, path: &str, handler: Handler) {
+        let has_id = path.contains("{id}");
         let serve = move |State(app): State<Arc<App>>, request: Request| async move {
             let (mut parts, body) = request.into_parts();
             let id = match has_id {
@@ -133,9 +164,7 @@ impl RouteTable {
                 }
                 false => String::new(),
             };
-            let Query(query) =
-                Query::try_from_uri(&parts.uri).map_err(|it| Refusal::bad(it.body_text()))?;
-            handler(Call { app, id, query, request: Request::from_parts(parts, body) }).await
+            handler(Call { app, id, query: (), request: Request::from_parts(parts, body) }).await
         };
         let method = MethodFilter::try_from(method).unwrap_or(MethodFilter::GET);
         self.router = std::mem::take(&mut self.router).route(path, on(method, serve));
