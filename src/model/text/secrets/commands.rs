@@ -34,20 +34,26 @@ const STORES_SECRET: &[&str] = &[
 const VALUE_OPTIONS: &[&str] = &["--body", "-b", "--value", "--secret-string", "--from-literal"];
 const LONGEST_COMMAND: usize = 4096;
 
-/// A quick test that nearly every word fails.
-pub fn may_start_at(word: &[u8]) -> bool {
-    matches!(
-        word,
-        b"secret"
-            | b"secrets"
-            | b"create-secret"
-            | b"put-secret-value"
-            | b"update-secret"
-            | b"put-parameter"
-            | b"vault"
-            | b"vercel"
-            | b"sudo"
-    ) || word.len() >= 8 && READS_INPUT.iter().any(|option| option.as_bytes() == word)
+/// Each of those commands has one of these words, or one of the options.
+pub const TELLING_WORDS: &[&str] = &[
+    "secret",
+    "secrets",
+    "create-secret",
+    "put-secret-value",
+    "update-secret",
+    "put-parameter",
+    "vault",
+    "vercel",
+    "sudo",
+    "chpasswd",
+];
+
+pub fn may_start_at(word: &str) -> bool {
+    match word.as_bytes() {
+        [b'-', b'-', ..] => READS_INPUT.contains(&word),
+        [first, ..] => TELLING_WORDS.iter().any(|it| it.as_bytes()[0] == *first && *it == word),
+        [] => false,
+    }
 }
 
 /// Adds the secrets of the command that `word` stands in, if that takes any.

@@ -6,6 +6,7 @@
 mod colour;
 mod commands;
 mod named;
+mod ordinary;
 mod private_key;
 #[cfg(test)]
 mod tests;
@@ -63,11 +64,11 @@ impl Scan<'_> {
                 start += 1;
             }
             let word = start..run.end;
-            if commands::may_start_at(&self.bytes[word.clone()]) {
-                commands::find(self, &word, &mut found);
-            }
-            if word.is_empty() || self.is_ordinary(&word) {
+            if word.is_empty() || ordinary::is_ordinary(self.bytes, &word) {
                 continue;
+            }
+            if commands::may_start_at(&self.text[word.clone()]) {
+                commands::find(self, &word, &mut found);
             }
             if let Some(end) = private_key::header_end(self, &word) {
                 at = private_key::body(self, end, &mut found);
@@ -81,38 +82,10 @@ impl Scan<'_> {
         found.sort_by_key(|secret| secret.start);
         found
     }
-
-    /// A quick test that spares most words the checks, none of which could take them.
-    fn is_ordinary(&self, word: &Range<usize>) -> bool {
-        let first = self.bytes[word.start];
-        let length = word.len();
-        if first == b'-' || length >= tokens::SHORTEST {
-            return false;
-        }
-        match self.bytes[word.end..] {
-            [
-                b'(' | b')' | b',' | b';' | b'{' | b'}' | b'[' | b'*' | b'<' | b'!' | b'?' | b'`',
-                ..,
-            ] => true,
-            [b' ', next, ..]
-                if is_word_byte(next)
-                    || matches!(next, b'(' | b'{' | b'}' | b'*' | b'+' | b'`') =>
-            {
-                !matches!((first, length), (b'b' | b'B', 6) | (b'P', 7) | (b'p', 8))
-                    && (length < 8 || !self.bytes[word.clone()].contains(&b'_'))
-            }
-            // The number of a line, and a word that ends one.
-            [b'\t', ..] if first.is_ascii_digit() => {
-                self.bytes[word.clone()].iter().all(u8::is_ascii_digit)
-            }
-            [b'\n', ..] => !self.bytes[..word.start].ends_with(b"name: "),
-            _ => false,
-        }
-    }
 }
 
 #[inline]
-fn is_word_byte(byte: u8) -> bool {
+const fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 

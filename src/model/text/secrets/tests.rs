@@ -180,8 +180,9 @@ proptest! {
 
 #[test]
 fn no_check_takes_a_word_that_is_passed_over_as_ordinary() {
-    use super::{Scan, named, private_key, tokens};
-    let words = "Bearer bearer BEARER password PASSWORD BY PRIVATE api_secret token cookie --token sk-a1B2c3 12345678";
+    use super::{Scan, commands, named, ordinary, private_key, tokens};
+    let words = "Bearer bearer BEARER password PASSWORD BY PRIVATE api_secret token cookie --token sk-a1B2c3 12345678 \
+                 pw_key secret sudo vault chpasswd put-parameter --with-token";
     let values = ["a1B2c3d4E5f6g7H8i9J0k1L2m3N4o5P6", "'hunter2x9'", "KEY-----", "= hunter2x9\n"];
     let mut passed_over = 0;
     for (name, between, value) in words.split(' ').flat_map(|name| {
@@ -193,7 +194,8 @@ fn no_check_takes_a_word_that_is_passed_over_as_ordinary() {
             let text = format!("{before}{name}{gap}{between}{value}");
             let scan = Scan { text: &text, bytes: text.as_bytes(), is_open: true };
             let word = before.len()..before.len() + name.len();
-            if scan.is_ordinary(&word) {
+            if ordinary::is_ordinary(scan.bytes, &word) {
+                assert!(!commands::may_start_at(name), "{text}");
                 passed_over += 1;
                 let taken = tokens::at(&scan, &word).or(named::after(&scan, &word));
                 assert_eq!((taken, private_key::header_end(&scan, &word)), (None, None), "{text}");

@@ -1,6 +1,8 @@
 //! A language's patterns, ready for use.
 
-use super::languages::{ASSERTIONS, DEAD_BLOCKS, Language, NEUTRALISERS, Syntax, VAGUE};
+use std::sync::OnceLock;
+
+use super::languages::{ASSERTIONS, DEAD_BLOCKS, LANGUAGES, Language, NEUTRALISERS, Syntax, VAGUE};
 use super::patterns::Patterns;
 
 /// [`Language`] says what each is.
@@ -24,7 +26,14 @@ pub struct Grammar {
 }
 
 impl Grammar {
-    pub fn of(language: &Language) -> Self {
+    /// It is made once, since that takes longer than reading most edits.
+    pub fn of(language: &Language) -> &'static Self {
+        static MADE: [OnceLock<Grammar>; LANGUAGES.len()] =
+            [const { OnceLock::new() }; LANGUAGES.len()];
+        MADE[language.syntax as usize].get_or_init(|| Self::new(language))
+    }
+
+    fn new(language: &Language) -> Self {
         Self {
             syntax: language.syntax,
             named_tests: Patterns::new(&[language.named_tests]),
@@ -43,5 +52,17 @@ impl Grammar {
             vague: Patterns::new(&[VAGUE]),
             dead_blocks: Patterns::new(&[DEAD_BLOCKS]),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_language_has_a_grammar_of_its_own() {
+        let mut places = Vec::from_iter(LANGUAGES.iter().map(|it| it.syntax as usize));
+        places.sort_unstable();
+        assert_eq!(places, Vec::from_iter(0..LANGUAGES.len()));
     }
 }

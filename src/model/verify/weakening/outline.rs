@@ -104,18 +104,18 @@ impl<'a> Outline<'a> {
         let file =
             Block::new(Purpose::File, path.rsplit('/').next().unwrap_or(path), 1, usize::MAX);
         let mut outline = Self { path, language, code, blocks: vec![file] };
-        let owners = outline.divide(&grammar);
+        let owners = outline.divide(grammar);
         for (at, owner) in owners.iter().enumerate() {
-            outline.see_case(&grammar, at, *owner);
-            outline.see_mark(&grammar, at, *owner);
+            outline.see_case(grammar, at, *owner);
+            outline.see_mark(grammar, at, *owner);
         }
         if grammar.syntax == Syntax::Python {
             outline.mark_shadowed();
         }
-        let mut found = assertions::find(&outline.code, &grammar, &HashSet::new());
+        let mut found = assertions::find(&outline.code, grammar, &HashSet::new());
         let helpers = outline.helpers(&found, &owners);
         if !helpers.is_empty() {
-            found = assertions::find(&outline.code, &grammar, &helpers);
+            found = assertions::find(&outline.code, grammar, &helpers);
         }
         for assertion in found {
             let owner = owners[assertion.at];

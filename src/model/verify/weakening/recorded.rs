@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::code::Code;
 use super::grammar::Grammar;
-use super::languages::{self, Language};
+use super::languages::{self, Language, Syntax};
 use super::outline::{Outline, Purpose};
 use super::{
     SourceChange, TestChange, TestChangeKind, changes_between, heads, is_relevant, outlines,
@@ -118,7 +118,7 @@ impl TestEdits {
         self.creates(path);
         let Some(language) = Language::of(path) else { return };
         let code = Code::read(text, language.syntax);
-        let tests = heads::find(&code, &Grammar::of(language)).into_iter().filter(|it| it.is_test);
+        let tests = heads::find(&code, Grammar::of(language)).into_iter().filter(|it| it.is_test);
         self.gains.extend(tests.filter_map(|test| Some(of_test(code.tokens[test.name?].text))));
     }
 
@@ -150,11 +150,16 @@ fn is_test_file(path: &str) -> bool {
     is_relevant(path) && Language::of(path).is_some_and(|language| language.is_named_as_test(path))
 }
 
-/// Any Rust file may hold tests, but most edits of one are nowhere near them.
+/// Any Rust file may hold tests, but most edits of one are nowhere near them. A test there has an
+/// attribute, or is in a module.
 fn may_matter(edit: &SourceChange<'_>) -> bool {
     let mut texts = edit.before.into_iter().chain(edit.after);
-    let is_source = edit.path.ends_with(".rs") && !edit.path.contains("test");
-    is_relevant(edit.path) && (!is_source || texts.any(|text| text.contains("test")))
+    let is_source = Language::of(edit.path)
+        .is_some_and(|it| it.syntax == Syntax::Rust && !it.is_only_for_tests(edit.path));
+    let may_show_test = |text: &str| {
+        text.contains("test") && ["#", "mod", "test]"].iter().any(|sign| text.contains(sign))
+    };
+    (!is_source || texts.any(may_show_test)) && is_relevant(edit.path)
 }
 
 fn assertions<'a>(outlines: &'a [(usize, Outline<'a>)]) -> impl Iterator<Item = Fingerprint> {
