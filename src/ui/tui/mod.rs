@@ -6,6 +6,7 @@ pub mod bench;
 mod bindings;
 mod keyboard_layouts;
 mod keymap;
+mod memory;
 mod model;
 mod overlay;
 mod page;
@@ -63,6 +64,7 @@ pub struct Options {
 }
 
 pub fn run(setup: Setup, mut options: Options) -> Result<()> {
+    memory::return_at_once();
     options.is_read_only |= setup.fixed_now.is_some();
     options.has_mouse |= setup.config.mouse;
     let theme = load_theme(&setup, &options)?;

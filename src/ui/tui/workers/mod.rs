@@ -14,7 +14,6 @@
 pub mod changes;
 mod fleet;
 pub mod machine_data;
-mod memory;
 pub mod page_queries;
 mod query_worker;
 pub mod read_tasks;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::{Host, Ui};
 use crate::app::door::{Door, Machines};
 use crate::error::Result;
+use crate::ui::tui::memory;
 use crate::ui::tui::update::Message;
 
 /// Ages, and the flags that depend on time, are worked out again this often.
@@ -87,7 +88,8 @@ impl<Q: Send + 'static> QueryWorker<Q> {
         let (notes, inbox) = mpsc::channel();
         let is_busy = Arc::new(AtomicBool::new(false));
         let worker = Self { notes, is_busy: Arc::clone(&is_busy) };
-        Worker { machines: Arc::clone(machines), ui, reader, inbox, is_busy }.spawn(None);
+        let own = Worker { machines: Arc::clone(machines), ui, reader, inbox, is_busy };
+        std::thread::spawn(move || own.run());
         worker
     }
 
@@ -109,8 +111,7 @@ impl<Q: Send + 'static> QueryWorker<Q> {
     }
 }
 
-/// All that a worker's thread needs, which it hands to a new thread whenever it closes its door,
-/// so that its memory is returned.
+/// All that a worker's thread needs.
 struct Worker<R: Reader> {
     machines: Arc<Machines>,
     ui: Ui,
@@ -120,15 +121,17 @@ struct Worker<R: Reader> {
 }
 
 impl<R: Reader> Worker<R> {
-    fn spawn(mut self, question: Option<R::Question>) {
-        std::thread::spawn(move || {
-            let mut questions = self.inbox.iter().filter_map(Note::into_question).flatten();
-            // There is none once the cockpit has closed.
-            let Some(question) = question.or_else(|| questions.next()) else { return };
-            let next = self.work(question);
-            self.spawn(next);
-            super::memory::return_soon();
-        });
+    /// Returns once the cockpit has closed.
+    fn run(mut self) {
+        let mut next = None;
+        while let Some(question) = next.or_else(|| self.wait_for_question()) {
+            next = self.work(question);
+            memory::release_spare();
+        }
+    }
+
+    fn wait_for_question(&self) -> Option<R::Question> {
+        self.inbox.iter().filter_map(Note::into_question).flatten().next()
     }
 
     /// What is asked next, if anything is in that time.
