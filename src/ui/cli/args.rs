@@ -37,29 +37,7 @@ pub struct Cli {
 }
 
 impl Cli {
-    /// A hook's command line, read without the cost of building every other command.
-    pub fn of_hook() -> Option<Self> {
-        #[derive(Parser)]
-        struct HookLine {
-            #[arg(value_parser = ["hook"])]
-            _command: String,
-            #[arg(value_parser = agent)]
-            agent: Agent,
-            #[arg(long)]
-            background: bool,
-            #[command(flatten)]
-            globals: Globals,
-        }
-        std::env::args_os().find(|word| word == "hook")?;
-        let HookLine { agent, background, globals, .. } = HookLine::try_parse().ok()?;
-        Some(Self {
-            command: Some(Command::Hook { agent, background }),
-            cockpit: TuiArgs::default(),
-            globals,
-        })
-    }
-
-    /// The same for the status line, which is run as often.
+    /// The status line's command, read without the cost of building every other one.
     pub fn of_status_line() -> Option<Self> {
         #[derive(Parser)]
         struct StatusLine {

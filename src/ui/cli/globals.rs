@@ -22,7 +22,7 @@ pub const VIA: &str = "cli";
 /// A reading that is over sooner shows no bar.
 const BAR_AFTER: Duration = Duration::from_millis(300);
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Everywhere")]
 pub struct Globals {
     /// Print JSON

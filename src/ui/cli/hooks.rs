@@ -1,6 +1,7 @@
 //! `sb hook` and `sb hooks`.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use clap::Subcommand;
 use color_eyre::Result;
@@ -88,6 +89,29 @@ struct Wishes {
     consent: Consent,
     no_status_line: bool,
     limits: Layer,
+}
+
+/// The agent and the flags, if this process has just such a command line as `install` writes. It runs
+/// before every tool call, so it is spared the general parser.
+pub fn installed_call() -> Option<(Agent, Globals)> {
+    let mut words = std::env::args_os().skip(1);
+    if words.next()? != "hook" {
+        return None;
+    }
+    let agent = agent(words.next()?.to_str()?).ok()?;
+    let mut globals = Globals::default();
+    while let Some(flag) = words.next() {
+        let path = match flag.to_str()? {
+            "--state-dir" => &mut globals.state_dir,
+            "--config" => &mut globals.config,
+            _ => return None,
+        };
+        let value = PathBuf::from(words.next()?);
+        if !value.is_absolute() || path.replace(value).is_some() {
+            return None;
+        }
+    }
+    Some((agent, globals))
 }
 
 pub fn answer(globals: &Globals, Agent(source): Agent) -> Exit {

@@ -52,7 +52,17 @@ pub fn run() -> ExitCode {
     if let Some(status) = crate::runtime::runner::lead_if_asked() {
         return status;
     }
-    let cli = match Cli::of_hook().or_else(Cli::of_status_line).map_or_else(parse, Ok) {
+    if let Some((agent, globals)) = hooks::installed_call() {
+        hooks::answer(&globals, agent);
+        return ExitCode::SUCCESS;
+    }
+    run_command()
+}
+
+/// Kept apart, so that a hook does not touch its large frame on the stack.
+#[inline(never)]
+fn run_command() -> ExitCode {
+    let cli = match Cli::of_status_line().map_or_else(parse, Ok) {
         Ok(cli) => cli,
         // To an agent, exit code 2 from a hook means "block this call".
         Err(error)
