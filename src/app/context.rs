@@ -125,25 +125,12 @@ impl Context {
         for cap in Cap::ALL.iter().copied() {
             if policy.limit(cap.setting()).is_some() {
                 let since = Calendar::Local.start_of(cap, self.now());
-                let cost_usd = self.spent_toward_cap(since)?;
+                let cost_usd = self.store.spent_between(since, self.now())?.cost_for_limits().usd();
                 policy = self.with_raised(policy, cap)?;
                 policy.set_shared_spend(cap, SharedSpend { since, cost_usd });
             }
         }
         Ok(policy)
-    }
-
-    /// A report may have counted logs that are not stored yet, and a hook may have stored lines that it has not.
-    fn spent_toward_cap(&self, since: Timestamp) -> Result<f64> {
-        let spent = || -> Result<f64> {
-            Ok(self.store.spent_between(since, self.now())?.cost_for_limits().usd())
-        };
-        let stored = spent()?;
-        if !self.store.is_behind() {
-            return Ok(stored);
-        }
-        let outlined = self.store.with_outlines(self.store.readable_outlines(), spent)?;
-        Ok(stored.max(outlined))
     }
 
     /// Under what approvals have made of a cap in its present period.

@@ -1,5 +1,6 @@
 //! Days and typed times in one time zone.
 
+use std::ops::RangeInclusive;
 use std::sync::{Mutex, PoisonError};
 
 use chrono::{DateTime, FixedOffset, Local, NaiveDate, NaiveDateTime, TimeDelta};
@@ -9,6 +10,9 @@ use crate::error::{Error, Result};
 use crate::model::event::Timestamp;
 use crate::model::policy::Cap;
 use crate::model::text::head;
+
+/// In microseconds.
+const DAY: i64 = 86_400_000_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(into = "Option<String>", try_from = "Option<String>")]
@@ -113,9 +117,18 @@ impl Calendar {
         self.time_of(at).date()
     }
 
+    /// Moments that are all of the same day as `at`: the whole day, unless the clocks change in it.
+    pub fn same_day(self, at: Timestamp) -> RangeInclusive<Timestamp> {
+        let shown = |at: Timestamp| self.time_of(at).and_utc().timestamp_micros();
+        let offset = |at: Timestamp| shown(at).wrapping_sub(at.micros());
+        let first = Timestamp::from_micros(at.micros().saturating_sub(shown(at).rem_euclid(DAY)));
+        let last = Timestamp::from_micros(first.micros().saturating_add(DAY - 1));
+        let is_steady = [first, last].map(offset) == [offset(at); 2];
+        if is_steady { first..=last } else { at..=at }
+    }
+
     /// The first moment at which the clocks show `time`, or the hour after it where they skip it.
     pub fn moment_of(self, time: NaiveDateTime) -> Option<Timestamp> {
-        const DAY: i64 = 86_400_000_000;
         let shown = |at: i64| self.time_of(Timestamp::from_micros(at)).and_utc().timestamp_micros();
         (0..=24).find_map(|hours| {
             let wanted =
@@ -189,6 +202,33 @@ mod tests {
             "2026-05-12T20:00:00Z".parse().unwrap(),
         );
         Some(read.ok()?.utc().format("%F %R").to_string())
+    }
+
+    #[test]
+    fn moments_of_the_same_day_never_reach_into_another() {
+        // On these nights the clocks changed at midnight, or a minute after it.
+        for (zone, night) in [
+            ("America/Sao_Paulo", "2018-11-04T03:00:00Z"),
+            ("America/Sao_Paulo", "2018-02-18T02:00:00Z"),
+            ("America/St_Johns", "2010-11-07T02:31:00Z"),
+            ("+05:07", "1969-12-31T18:53:00Z"),
+        ] {
+            let calendar = Calendar::new(Some(zone)).unwrap();
+            let night: Timestamp = night.parse().unwrap();
+            let moments =
+                (-3000..3000).map(|it| Timestamp::from_micros(night.micros() + it * 60_000_000));
+            let days = Vec::from_iter(moments.map(|at| (at, calendar.day_of(at))));
+            for (at, day) in days.iter().step_by(17) {
+                let same = calendar.same_day(*at);
+                assert!(same.contains(at));
+                assert!(
+                    days.iter().all(|it| it.1 == *day || !same.contains(&it.0)),
+                    "{zone} {at:?}"
+                );
+            }
+            let whole = calendar.same_day(days[0].0);
+            assert_eq!(whole.end().micros() - whole.start().micros(), DAY - 1);
+        }
     }
 
     #[test]

@@ -18,6 +18,7 @@ use crate::model::text::terms::words;
 const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../migrations/content/0001_initial.sql")),
     M::up(include_str!("../../migrations/content/0002_memos.sql")),
+    M::up(include_str!("../../migrations/content/0003_event_headers.sql")),
 ];
 /// Bodies fill large pages with less waste.
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 16384 };

@@ -1,10 +1,10 @@
 //! How far each log has been read, and what in it could not be.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 

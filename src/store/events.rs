@@ -51,6 +51,17 @@ macro_rules! select_events {
     };
 }
 
+/// The same with no ids, no more of a digest than the target and the bodies, and then the session's key.
+macro_rules! select_bare_events {
+    ($rest:literal) => {
+        concat!(
+            "SELECT e.seq, '', e.ts, e.received_at, e.origin, e.type, e.payload, NULL, ",
+            "NULL, NULL, e.target, e.bodies, NULL, NULL, NULL, NULL, NULL, e.session FROM session_events e ",
+            $rest
+        )
+    };
+}
+
 fn read_envelope(row: &Row) -> rusqlite::Result<Envelope> {
     let word = |column: usize| {
         row.get_ref(column).and_then(|value| Ok(value.as_str_or_null()?.unwrap_or_default()))
@@ -337,17 +348,20 @@ impl Store {
         )
     }
 
-    /// The same one at a time, without bookkeeping, which has no words to be found by.
+    /// The same, bare and one at a time, without bookkeeping, which has no words to be found by.
     pub fn each_with_words(
         &self,
         after_seq: i64,
         most: usize,
-        mut visit: impl FnMut(Envelope),
+        mut visit: impl FnMut(Envelope, SessionKey),
     ) -> Result<()> {
-        let sql = select_events!(
+        let sql = select_bare_events!(
             "WHERE e.seq > ? AND (e.type NOT IN ('usage', 'gate', 'process') OR e.bodies IS NOT NULL) ORDER BY e.seq LIMIT ?"
         );
-        self.db.each(sql, [after_seq, most as i64], |row| read_envelope(row).map(&mut visit))
+        self.db.each(sql, [after_seq, most as i64], |row| {
+            visit(read_envelope(row)?, SessionKey(row.get(17)?));
+            Ok(())
+        })
     }
 
     pub fn event(&self, seq: i64) -> Result<Option<Envelope>> {

@@ -15,6 +15,7 @@ use crate::model::event::{stable_hash, words};
 words! {
     MemoKind {
         CacheMisses = "cache_misses",
+        RuleMatches = "rule_matches",
         Run = "run",
         Sightings = "sightings",
         ToolShares = "tool_shares",

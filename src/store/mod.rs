@@ -10,6 +10,7 @@ mod database;
 mod events;
 mod exports;
 mod guards;
+mod headers;
 mod kept_policies;
 mod listing;
 mod locks;
@@ -44,24 +45,25 @@ pub use approvals::{Question, Request, RequestKind, RequestStatus, Resolution};
 pub use checks::{CheckKey, StoredCheck};
 pub use chores::Chore;
 pub use content::{Content, PackedBody, Packer};
-pub use cursors::{Cursor, Cursors, LogStamp, Problem, ProblemKind};
+pub use cursors::{Cursor, Cursors, LogStamp, Problem, ProblemKind, Stamps};
 pub use database::UNFINISHED_BACKUP;
 use database::{Database, Schema};
 pub use events::{EventFilter, NewEvent};
 pub use exports::{ExportCursor, Filing};
 pub use guards::{Guard, Guards};
+pub use headers::Header;
 pub use listing::ListedSession;
 pub use locks::{Lock, LockName, create_private_dir};
 pub use long_write::LongWrite;
 pub use marks::Rewound;
-pub use memos::MemoKind;
+pub use memos::{MemoKind, MemoStamps};
 pub use objections::Objection;
 pub use outlines::Outlines;
 pub use pages::Place;
 pub use policies::{Scope, Whose};
 pub use rewinds::TakenBack;
 pub use salvage::Salvage;
-pub use search::{Candidate, Indexed};
+pub use search::Indexed;
 pub use sessions::{Replay, SessionRow};
 pub use snapshots::{
     AtRisk, EMPTY_TREE, Head, HeldVersion, Objects, Occasion, Sides, SnapshotRow, TreeSnapshot,
@@ -87,6 +89,7 @@ const MIGRATIONS: &[M<'static>] = &[
     M::up(include_str!("../../migrations/sessions/0006_evidence.sql")),
     M::up(include_str!("../../migrations/sessions/0007_accounts_and_kept_policies.sql")),
     M::up(include_str!("../../migrations/sessions/0008_summaries_and_false_alarms.sql")),
+    M::up(include_str!("../../migrations/sessions/0009_thinned_sessions.sql")),
 ];
 /// Its rows are short, and a hook call changes about ten pages.
 const SCHEMA: Schema = Schema { migrations: MIGRATIONS, page_bytes: 4096 };

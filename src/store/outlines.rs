@@ -5,12 +5,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::params;
+use rusqlite::{Row, params};
 use rusqlite_migration::M;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::database::{Database, Schema, bytes_column, to_bytes};
+use super::database::{Database, Schema, bytes_column, is_damaged, to_bytes};
 use super::markers::{append, remove};
 use super::{Cursors, Outline, Store, Write};
 use crate::error::Result;
@@ -43,7 +43,7 @@ impl Store {
 
     /// What the outlines have counted stays in the totals, even where its log has gone since.
     pub fn note_caught_up(&self) -> Result<()> {
-        let outlines = self.readable_outlines();
+        let outlines = self.readable_outlines()?;
         self.write(Write::Bulk, || self.keep_lost_spending(&outlines))?;
         for ending in ["", "-wal", "-shm"] {
             remove(&self.state_dir.join(format!("{FILE}{ending}")))?;
@@ -51,9 +51,23 @@ impl Store {
         remove(&self.behind_marker())
     }
 
-    /// At whatever prices they were made. A file that a crash has damaged has none.
-    pub fn readable_outlines(&self) -> Vec<Outline> {
-        self.open_outlines().and_then(|outlines| outlines.all()).unwrap_or_default()
+    /// At whatever prices they were made. A file that a crash has damaged has none. Any other fault
+    /// is an error, since what they have counted would else be dropped.
+    pub(super) fn readable_outlines(&self) -> Result<Vec<Outline>> {
+        let path = self.state_dir.join(FILE);
+        if !self.is_behind() || !path.exists() {
+            return Ok(Vec::new());
+        }
+        let mut readable = Vec::new();
+        let keep = |row: &Row| {
+            readable.extend(bytes_column::<Outline>(row, 0).ok());
+            Ok(())
+        };
+        let sql = "SELECT outline FROM outlines ORDER BY key";
+        match self.open_outlines().and_then(|outlines| outlines.0.each(sql, [], keep)) {
+            Err(fault) if !is_damaged(&path) => Err(fault),
+            _ => Ok(readable),
+        }
     }
 
     fn open_outlines(&self) -> Result<Outlines> {

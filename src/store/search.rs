@@ -1,17 +1,12 @@
 //! The search index in `content.db`.
 
-use std::ops::Range;
-
 use rusqlite::params;
 use serde_json::Value;
 
+use super::Content;
 use super::content::unpack;
-use super::database::to_json;
-use super::{Content, SessionKey, Store};
 use crate::error::Result;
 use crate::model::event::{BodyHash, Timestamp};
-
-const SEQS_AT_ONCE: usize = 4096;
 
 /// The last event and the last body that are in the index.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -93,6 +88,7 @@ impl Content {
             "INSERT INTO event_words (event_words) VALUES ('delete-all')",
             "INSERT INTO body_words (body_words) VALUES ('delete-all')",
             "DELETE FROM body_uses",
+            "DELETE FROM event_headers",
             "DELETE FROM memos",
             "UPDATE indexed SET seq = 0, received_at = 0, body = 0, clearings = clearings + 1",
         ];
@@ -103,56 +99,11 @@ impl Content {
     }
 
     /// The events that have, in their own text or in one body, a word starting with each of `stems`.
-    pub fn events_with(&self, stems: &[&str]) -> Result<Vec<i64>> {
+    pub(super) fn events_with(&self, stems: &[&str]) -> Result<Vec<i64>> {
         let quoted: Vec<_> =
             stems.iter().map(|stem| format!("\"{}\"*", stem.replace('"', "\"\""))).collect();
         let sql = "SELECT rowid FROM event_words(?1) UNION ALL SELECT seq FROM body_words(?1) w \
                    CROSS JOIN bodies b ON b.id = w.rowid CROSS JOIN body_uses u ON u.hash = b.hash";
         self.0.all(sql, [quoted.join(" ")], |row| row.get(0))
-    }
-}
-
-/// An event that may hold what is looked for.
-#[derive(Clone)]
-pub struct Candidate<K> {
-    pub seq: i64,
-    pub session: SessionKey,
-    pub ts: Timestamp,
-    pub kind: K,
-}
-
-impl Store {
-    /// Those of `seqs`, or of all events, that are stored and lie in `period`. The latest come first.
-    pub fn latest_among<K>(
-        &self,
-        seqs: Option<Vec<i64>>,
-        period: Range<Timestamp>,
-        kind_of: fn(&str) -> K,
-    ) -> Result<Vec<Candidate<K>>> {
-        let mut found = Vec::new();
-        let mut take = |row: &rusqlite::Row| {
-            let ts = row.get(2)?;
-            if period.contains(&ts) {
-                let kind = kind_of(row.get_ref(3)?.as_str()?);
-                found.push(Candidate {
-                    seq: row.get(0)?,
-                    session: SessionKey(row.get(1)?),
-                    ts,
-                    kind,
-                });
-            }
-            Ok(())
-        };
-        self.read(|| {
-            let Some(mut seqs) = seqs else {
-                return self.db.each("SELECT seq, session, ts, type FROM session_events", [], take);
-            };
-            seqs.sort();
-            seqs.dedup();
-            let sql = "SELECT seq, session, ts, e.type FROM json_each(?) CROSS JOIN session_events e ON seq = value";
-            seqs.chunks(SEQS_AT_ONCE).try_for_each(|some| self.db.each(sql, [to_json(&some)?], &mut take))
-        })?;
-        found.sort_by_key(|it| std::cmp::Reverse((it.ts, it.seq)));
-        Ok(found)
     }
 }

@@ -136,6 +136,16 @@ impl Store {
         Ok(row)
     }
 
+    /// The same for every subagent at once.
+    pub fn roots_of_subagents(&self) -> Result<foldhash::HashMap<SessionKey, SessionKey>> {
+        let sql = "WITH RECURSIVE family (member, root) AS (SELECT s.id, s.parent FROM sessions s \
+                       JOIN sessions p ON p.id = s.parent WHERE s.parent IS NOT NULL AND +p.parent IS NULL \
+                       UNION ALL SELECT id, root FROM family JOIN sessions ON parent = member) \
+                   SELECT member, root FROM family";
+        let read = |row: &Row| Ok((SessionKey(row.get(0)?), SessionKey(row.get(1)?)));
+        Ok(self.db.all(sql, [], read)?.into_iter().collect())
+    }
+
     /// Top-level sessions, the latest active first.
     pub fn recent_sessions(&self, limit: Option<usize>) -> Result<Vec<SessionRow>> {
         let sql = select_sessions!(

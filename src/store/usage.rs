@@ -70,6 +70,18 @@ impl Outline {
     pub fn ledger(&self) -> UsageBuffer {
         postcard::from_bytes(&self.ledger).unwrap_or_default()
     }
+
+    /// Summaries count only in a session that has no responses.
+    fn each_spending(&self, mut visit: impl FnMut(Spending<'_>)) {
+        let ledger: Vec<((bool, i64, &str), Share)> =
+            postcard::from_bytes(&self.ledger).unwrap_or_default();
+        let has_responses = ledger.iter().any(|((is_summary, ..), _)| !is_summary);
+        for ((is_summary, minute, model), share) in ledger {
+            if is_summary != has_responses {
+                visit(Spending::new(self.account.id, minute, model, share));
+            }
+        }
+    }
 }
 
 pub struct Spending<'a> {
@@ -314,7 +326,7 @@ impl Store {
                 && it.ledger().0.keys().any(|(_, at, _)| *at >= minute(since))
         };
         let sql = "SELECT 1 FROM listings JOIN sessions ON id = session WHERE is_undercounted AND active_at >= ?";
-        Ok(self.outlined.borrow().iter().any(is_one)
+        Ok(self.readable_outlines()?.iter().any(is_one)
             || self.db.one(sql, [since], |_| Ok(()))?.is_some())
     }
 
@@ -370,22 +382,45 @@ impl Store {
     }
 
     /// What all sessions together have spent from the minute that holds `since`.
+    ///
+    /// A report may have counted logs that are not stored yet, and a hook may have stored lines that
+    /// no report has read. So each session counts with whichever of the two has come further.
     pub fn spent_between(&self, since: Timestamp, until: Timestamp) -> Result<Share> {
-        let mut total = Share::default();
-        if !self.outlined.borrow().is_empty() {
-            let add = |spending: Spending<'_>| total.add(&spending.share);
-            self.each_spending(Some(since), Some(until.plus_millis(1)), add)?;
-            return Ok(total);
-        }
+        let outlines = self.readable_outlines()?;
+        let minutes = minute(since)..=minute(until);
+        let mut by_account = HashMap::<i64, Share>::new();
         let sql = select_shares!(
             "WHERE minute BETWEEN ? AND ? AND (NOT is_summary OR NOT EXISTS \
              (SELECT 1 FROM usage_minutes WHERE account = u.account AND is_summary = 0))"
         );
-        self.db
-            .each(sql, [minute(since), minute(until)], |row| {
-                read_share(row).map(|share| total.add(&share))
-            })
-            .map(|()| total)
+        self.db.each(sql, [minutes.start(), minutes.end()], |row| {
+            by_account.entry(row.get(8)?).or_default().add(&read_share(row)?);
+            Ok(())
+        })?;
+        let mut by_session = HashMap::<String, Share>::new();
+        if !outlines.is_empty() {
+            for account in self.stored_accounts()? {
+                if let Some(share) = by_account.remove(&account.id) {
+                    by_session.entry(account.session_id).or_default().add(&share);
+                }
+            }
+        }
+        for outline in outlines {
+            let mut outlined = Share::default();
+            outline.each_spending(|spending| {
+                if minutes.contains(&minute(spending.minute)) {
+                    outlined.add(&spending.share);
+                }
+            });
+            let progress = |share: &Share| (share.cost_for_limits(), share.responses);
+            let known = by_session.entry(outline.account.session_id).or_default();
+            if progress(&outlined) > progress(known) {
+                *known = outlined;
+            }
+        }
+        let mut total = Share::default();
+        by_account.values().chain(by_session.values()).for_each(|share| total.add(share));
+        Ok(total)
     }
 
     /// The minutes from the one that holds `since` to the last that starts before `until`.
@@ -426,16 +461,11 @@ impl Store {
             Ok(())
         })?;
         for outline in outlines.iter() {
-            let ledger: Vec<((bool, i64, &str), Share)> =
-                postcard::from_bytes(&outline.ledger).unwrap_or_default();
-            let has_responses = ledger.iter().any(|((is_summary, ..), _)| !is_summary);
-            for ((is_summary, minute, model), share) in ledger {
-                let spending = Spending::new(outline.account.id, minute, model, share);
-                if minute >= first && spending.minute.micros() < end && is_summary != has_responses
-                {
+            outline.each_spending(|spending| {
+                if minute(spending.minute) >= first && spending.minute.micros() < end {
                     visit(spending);
                 }
-            }
+            });
         }
         Ok(())
     }

@@ -85,15 +85,6 @@ impl Query for GetCaps {
     type Answer = Vec<CapUse>;
 
     fn answer(self, call: &Call<'_>) -> Result<Vec<CapUse>> {
-        let context = call.context()?;
-        let caps = inspect::caps(context)?;
-        if caps.is_empty() || !context.store.is_behind() {
-            return Ok(caps);
-        }
-        // What is stored is only a part, and the report's outlines have the rest.
-        let Some(ahead) = crate::app::ingest::earlier_outlines(context)? else {
-            return Ok(Vec::new());
-        };
-        context.store.with_outlines(ahead.all()?, || inspect::caps(context))
+        inspect::caps(call.context()?)
     }
 }

@@ -2,9 +2,9 @@
 
 use crate::app::context::Context;
 use crate::error::{Error, Result};
-use crate::model::event::{BodyHash, add_strings};
+use crate::model::event::{BodyHash, Envelope, add_strings};
 use crate::model::text::terms::words;
-use crate::store::{Content, Indexed};
+use crate::store::{Content, Header, Indexed};
 
 /// One slice is one write, which `sb emit` may have to wait for.
 const SLICE_EVENTS: usize = 4000;
@@ -76,6 +76,7 @@ fn fits_record(context: &Context, done: Indexed) -> Result<bool> {
 #[derive(Default)]
 struct Slice {
     events: Vec<(i64, String)>,
+    headers: Vec<Header<String>>,
     uses: Vec<(BodyHash, i64)>,
     bodies: Vec<(i64, String)>,
     done: Indexed,
@@ -85,7 +86,14 @@ impl Slice {
     fn read_events(&mut self, context: &Context, most: usize) -> Result<()> {
         let last_seq = context.store.last_seq()?;
         let mut count = 0;
-        context.store.each_with_words(self.done.seq, most, |mut envelope| {
+        context.store.each_with_words(self.done.seq, most, |mut envelope, session| {
+            let Envelope { seq, ts, .. } = envelope;
+            self.headers.push(Header {
+                seq,
+                session,
+                ts,
+                kind: envelope.event.type_name().to_owned(),
+            });
             let words = words(&envelope.event.prose());
             self.events.extend((!words.is_empty()).then_some((envelope.seq, words)));
             self.uses
@@ -123,6 +131,7 @@ impl Slice {
         self.uses.iter().try_for_each(|(hash, seq)| content.note_use(*hash, *seq))?;
         self.events.iter().try_for_each(|(seq, words)| content.index_event(*seq, words))?;
         self.bodies.iter().try_for_each(|(id, words)| content.index_body(*id, words))?;
+        content.add_headers(&self.headers)?;
         content.save_indexed(self.done)
     }
 }

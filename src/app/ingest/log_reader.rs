@@ -32,6 +32,21 @@ struct Position {
     reader: Option<Vec<u8>>,
 }
 
+/// What a thread keeps from one log to the next.
+pub struct Workspace {
+    packer: Option<Packer>,
+    /// For a line that is not read where it lies. Fresh memory for a long one costs more than reading it.
+    line: Vec<u8>,
+    /// For a chunk's records while they are gathered.
+    records: Vec<Record>,
+}
+
+impl Workspace {
+    pub fn new(packer: Option<Packer>) -> Self {
+        Self { packer, line: Vec::new(), records: Vec::new() }
+    }
+}
+
 /// A log with the stamp that its cursor has holds nothing new.
 pub fn stamp_of(log: &Log, metadata: &Metadata) -> LogStamp {
     match log.source.layout(&log.path) {
@@ -61,14 +76,15 @@ pub fn read(
     log: &Log,
     cursor: Option<Cursor>,
     pass: Pass,
-    packer: &mut Option<Packer>,
+    workspace: &mut Workspace,
     deliver: impl FnMut(Chunk) -> bool,
 ) -> io::Result<()> {
     let from = cursor.map(|cursor| cursor.position);
     let path = &log.path;
     let source = log.source.name();
+    let packer = &mut workspace.packer;
     match log.source.layout(path) {
-        Layout::Lines(open) => read_lines(log, open, from, pass, packer, deliver),
+        Layout::Lines(open) => read_lines(log, open, from, pass, workspace, deliver),
         Layout::Document(open) => {
             let file = File::open(path)?;
             let metadata = file.metadata()?;
@@ -103,7 +119,7 @@ fn read_lines(
     open: Open<dyn LineReader>,
     mut from: Option<Vec<u8>>,
     pass: Pass,
-    packer: &mut Option<Packer>,
+    Workspace { packer, line: buffer, records }: &mut Workspace,
     mut deliver: impl FnMut(Chunk) -> bool,
 ) -> io::Result<()> {
     let file = File::open(&log.path)?;
@@ -119,11 +135,11 @@ fn read_lines(
     let unread = metadata.len().saturating_sub(position.offset);
     let mut input =
         BufReader::with_capacity(unread.clamp(1, 128 << 10) as usize, (&file).take(unread));
-    let mut buffer = Vec::new();
     loop {
         let start = position.offset;
         let mut problems = Problems::new(&log.path);
-        let mut records = Vec::with_capacity(CHUNK_RECORDS.min((unread >> 10) as usize) + 8);
+        records.clear();
+        records.reserve(CHUNK_RECORDS.min((unread >> 10) as usize) + 8);
         let mut bodies = Vec::new();
         let mut sealed = 0;
         let mut is_being_written = false;
@@ -144,32 +160,25 @@ fn read_lines(
             let available = input.fill_buf()?;
             // Most lines are read where they lie.
             if let Some(end) = memchr::memchr(b'\n', available) {
-                take_line(
-                    number,
-                    &available[..=end],
-                    pass,
-                    &mut *reader,
-                    &mut records,
-                    &mut problems,
-                );
+                take_line(number, &available[..=end], pass, &mut *reader, records, &mut problems);
                 position.advance(end as u64 + 1, true, false);
                 input.consume(end + 1);
                 // Its text is still in the processor's cache.
-                seal_new(&mut records)?;
+                seal_new(records)?;
                 continue;
             }
-            match read_line(&mut input, &mut buffer)? {
+            match read_line(&mut input, buffer)? {
                 None => is_at_end = true,
                 Some(line) if line.is_too_long => {
                     problems.add_too_long(number);
                     position.advance(line.length, line.has_newline, true);
                 }
-                Some(line) if line.has_newline || is_whole(&buffer) => {
-                    take_line(number, &buffer, pass, &mut *reader, &mut records, &mut problems);
+                Some(line) if line.has_newline || is_whole(buffer) => {
+                    take_line(number, buffer, pass, &mut *reader, records, &mut problems);
                     position.advance(line.length, line.has_newline, false);
-                    seal_new(&mut records)?;
+                    seal_new(records)?;
                 }
-                Some(_) if memchr::memmem::find(&buffer, b"}\r{").is_some() => {
+                Some(_) if memchr::memmem::find(buffer, b"}\r{").is_some() => {
                     problems.add(number, ProblemKind::Skipped, CR_ALONE);
                     is_at_end = true;
                 }
@@ -193,7 +202,7 @@ fn read_lines(
             }
         }
         let is_settled =
-            is_at_end && !is_being_written && reader.settle(SystemTime::now().into(), &mut records);
+            is_at_end && !is_being_written && reader.settle(SystemTime::now().into(), records);
         position.check = check(&file, position.offset)?;
         position.reader = Some(reader.save());
         let to = Cursor {
@@ -202,11 +211,12 @@ fn read_lines(
             stamp: if is_settled { stamp(&metadata) } else { LogStamp::default() },
             position: postcard::to_stdvec(&position).map_err(io::Error::other)?,
         };
-        seal_new(&mut records)?;
-        super::accounts::attribute(&mut records, log.source, &log.path);
-        if pass == Pass::Usage {
-            super::pass::keep_spending(&mut records);
-        }
+        seal_new(records)?;
+        super::accounts::attribute(records, log.source, &log.path);
+        let records = match pass {
+            Pass::Usage => super::pass::take_spending(records),
+            _ => std::mem::take(records),
+        };
         let chunk = Chunk {
             path: log.path.clone(),
             from: from.replace(to.position.clone()),

@@ -70,7 +70,7 @@ fn count<S: serde::Serializer, T>(
 
 /// Reads what is new in every agent's logs, and looks at its processes.
 pub fn catch_up(context: &Context, survey: &Survey, progress: Progress<'_>) -> Result<Report> {
-    let logs = survey.changed(&context.store.cursors())?;
+    let logs = survey.changed(survey.stored(&context.store)?);
     let report = read_logs(context, &logs, Pass::Events, progress)?;
     probe_processes(context, &survey.folders)?;
     if context.store.is_behind() && progress(Pass::Events, report.bytes_read, report.bytes_read) {
@@ -85,7 +85,7 @@ pub fn catch_up_unskimmed(
     survey: &Survey,
     progress: Progress<'_>,
 ) -> Result<Report> {
-    let mut logs = survey.changed(&context.store.cursors())?;
+    let mut logs = survey.changed(survey.stored(&context.store)?);
     logs.retain(|log| !log.source.can_be_skimmed());
     read_logs(context, &logs, Pass::Events, progress)
 }
@@ -95,7 +95,7 @@ pub fn catch_up_bodies(context: &Context, survey: &Survey, progress: Progress<'_
     if !context.stores_bodies() {
         return Ok(());
     }
-    let logs = survey.changed(&context.content()?.cursors())?;
+    let logs = survey.changed(&context.content()?.cursors().stamps()?);
     read_logs(context, &logs, Pass::Bodies, progress)?;
     Ok(())
 }

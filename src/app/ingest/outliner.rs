@@ -3,11 +3,12 @@
 //! With no events there is nothing to fold again. So a session that proves to have counted another's
 //! events starts afresh under a new key, which voids all that it held, and its logs are read again.
 
+use std::collections::BTreeSet;
 use std::collections::hash_map::Entry as Slot;
-use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use foldhash::{HashMap, HashMapExt};
 use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunk;
@@ -46,7 +47,8 @@ pub struct Outliner<'a> {
     now: Timestamp,
     last_key: i64,
     keys: HashMap<String, i64>,
-    sessions: HashMap<i64, Session>,
+    /// Boxed, since a state is large and the table would copy them all as it grows.
+    sessions: HashMap<i64, Box<Session>>,
     claims: HashMap<i64, Claims>,
     /// Those that have lost an event to a stronger claim.
     copiers: BTreeSet<i64>,
@@ -99,7 +101,9 @@ impl<'a> Outliner<'a> {
             None => true,
         };
         let prices = &self.context.store.prices;
-        let Some(Session { fold, ledger }) = self.sessions.get_mut(&key) else { return Ok(()) };
+        let Some(Session { fold, ledger }) = self.sessions.get_mut(&key).map(Box::as_mut) else {
+            return Ok(());
+        };
         if !fold.logs.iter().any(|known| known == log.as_os_str()) {
             fold.logs.push(log.into());
         }
@@ -143,7 +147,7 @@ impl<'a> Outliner<'a> {
         if !self.sessions.contains_key(&key) {
             let Some((outline, fold)) = self.outlines.get::<Fold>(key)? else { return Ok(false) };
             self.keys.insert(fold.state.id.clone(), key);
-            self.sessions.insert(key, Session { fold, ledger: outline.ledger() });
+            self.sessions.insert(key, Box::new(Session { fold, ledger: outline.ledger() }));
         }
         Ok(true)
     }
@@ -163,7 +167,8 @@ impl<'a> Outliner<'a> {
     fn add(&mut self, fold: Fold) -> i64 {
         self.last_key += 1;
         self.keys.insert(fold.state.id.clone(), self.last_key);
-        self.sessions.insert(self.last_key, Session { fold, ledger: UsageBuffer::default() });
+        self.sessions
+            .insert(self.last_key, Box::new(Session { fold, ledger: UsageBuffer::default() }));
         self.last_key
     }
 
@@ -229,7 +234,8 @@ impl<'a> Outliner<'a> {
     pub fn finish(self) -> Result<()> {
         let mut sessions = Vec::from_iter(self.sessions);
         sessions.sort_unstable_by_key(|(key, _)| *key);
-        for (key, Session { fold, ledger }) in &sessions {
+        for (key, session) in &sessions {
+            let Session { fold, ledger } = &**session;
             let parent_id = fold.parent.clone().or(fold.state.about.parent.clone());
             let account = Account { id: -key, parent_id, ..Account::of(&fold.state) };
             self.outlines.save(*key, &Outline::new(account, ledger)?, fold)?;

@@ -23,8 +23,8 @@ impl Pass {
     }
 }
 
-/// Drops the records that change no figure of a report, and seals the rest.
-pub fn keep_spending(records: &mut Vec<Record>) {
+/// Empties `records`, and returns those that change a figure of a report, sealed.
+pub fn take_spending(records: &mut Vec<Record>) -> Vec<Record> {
     fn event(record: &Record) -> Option<&Event> {
         if let Record::Entry(entry) = record
             && entry.origin == Origin::Log
@@ -48,16 +48,25 @@ pub fn keep_spending(records: &mut Vec<Record>) {
             has_needless_words[start..end].fill(true);
         }
     }
-    let mut has_needless_words = has_needless_words.into_iter();
-    records.retain(|record| {
-        match (has_needless_words.next(), event(record).map(|event| &event.kind)) {
-            (Some(true), Some(Kind::Response(_) | Kind::Thinking(_) | Kind::ToolCall(_))) => false,
-            (_, kind) => !matches!(kind, Some(Kind::ToolResult(_) | Kind::ToolOutcome(_))),
+    let is_kept = |(record, has_needless_words): (&Record, bool)| match event(record) {
+        Some(event) => match event.kind {
+            Kind::Response(_) | Kind::Thinking(_) | Kind::ToolCall(_) => !has_needless_words,
+            Kind::ToolResult(_) | Kind::ToolOutcome(_) => false,
+            _ => true,
+        },
+        None => true,
+    };
+    let are_kept = Vec::from_iter(records.iter().zip(has_needless_words).map(is_kept));
+    let mut kept = Vec::with_capacity(are_kept.iter().filter(|is_kept| **is_kept).count());
+    for (record, is_kept) in records.drain(..).zip(are_kept) {
+        if is_kept {
+            kept.push(record);
         }
-    });
-    for record in records {
+    }
+    for record in &mut kept {
         if let Record::Entry(entry) = record {
             entry.event.seal_for_counting(crate::sources::vocabulary());
         }
     }
+    kept
 }

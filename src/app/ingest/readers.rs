@@ -4,6 +4,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Mutex, PoisonError};
 
 use super::chunk::{CHUNK_RECORDS, Chunk};
+use super::log_reader::Workspace;
 use super::{Log, Pass, log_reader};
 use crate::error::Result;
 use crate::store::{Cursor, Cursors, Packer, Problem, ProblemKind};
@@ -55,9 +56,9 @@ pub fn read<T>(
 ) -> T {
     if bytes < WORTH_THREADS_BYTES {
         let (sender, bundles) = mpsc::channel();
-        let mut packer = make_packer();
+        let mut workspace = Workspace::new(make_packer());
         for job in jobs {
-            job.read(pass, &mut packer, &mut |delivery| sender.send(vec![delivery]).is_ok());
+            job.read(pass, &mut workspace, &mut |delivery| sender.send(vec![delivery]).is_ok());
         }
         drop(sender);
         return take(bundles);
@@ -69,9 +70,9 @@ pub fn read<T>(
         let (sender, bundles) =
             mpsc::sync_channel(if pass == Pass::Usage { threads } else { WAITING_BUNDLES });
         for sender in std::iter::repeat_n(sender, threads) {
-            let packer = make_packer();
+            let workspace = Workspace::new(make_packer());
             let next_job = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-            scope.spawn(move || read_in_bundles(next_job, pass, packer, &sender));
+            scope.spawn(move || read_in_bundles(next_job, pass, workspace, &sender));
         }
         take(bundles)
     })
@@ -80,7 +81,7 @@ pub fn read<T>(
 fn read_in_bundles<'a>(
     next_job: impl Fn() -> Option<LogJob<'a>>,
     pass: Pass,
-    mut packer: Option<Packer>,
+    mut workspace: Workspace,
     sender: &SyncSender<Vec<Delivery>>,
 ) {
     let mut bundle = Vec::new();
@@ -94,7 +95,7 @@ fn read_in_bundles<'a>(
         records = 0;
         sender.send(std::mem::take(&mut bundle)).is_ok()
     };
-    while next_job().is_some_and(|job| job.read(pass, &mut packer, &mut deliver)) {}
+    while next_job().is_some_and(|job| job.read(pass, &mut workspace, &mut deliver)) {}
     let _ = sender.send(bundle);
 }
 
@@ -103,11 +104,11 @@ impl LogJob<'_> {
     fn read(
         self,
         pass: Pass,
-        packer: &mut Option<Packer>,
+        workspace: &mut Workspace,
         deliver: &mut dyn FnMut(Delivery) -> bool,
     ) -> bool {
         let mut is_wanted = true;
-        let outcome = log_reader::read(self.log, self.cursor, pass, packer, |mut chunk| {
+        let outcome = log_reader::read(self.log, self.cursor, pass, workspace, |mut chunk| {
             if pass == Pass::Bodies {
                 chunk.records = Vec::new();
             }

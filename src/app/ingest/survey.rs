@@ -1,13 +1,17 @@
 //! Looks at every log on the disk. That needs no store, so it can go on while the store is read.
 
+use std::cell::OnceCell;
+
 use super::{Log, log_reader, logs_in, watched_folders};
 use crate::app::context::Setup;
 use crate::error::Result;
-use crate::store::{Cursors, LogStamp};
+use crate::store::{LogStamp, Stamps, Store};
 
 pub struct Survey {
     pub(super) folders: Vec<Log>,
     pub(super) logs: Vec<(Log, LogStamp)>,
+    /// Those of the events' cursors, as they stood when first asked for.
+    stored: OnceCell<Stamps>,
 }
 
 impl Survey {
@@ -17,13 +21,21 @@ impl Survey {
             let stamp = log_reader::stamp_of(&log, &log.path.metadata().ok()?);
             Some((log, stamp))
         };
-        Self { logs: logs_in(&folders).into_iter().filter_map(stamped).collect(), folders }
+        let logs = logs_in(&folders).into_iter().filter_map(stamped).collect();
+        Self { logs, folders, stored: OnceCell::new() }
     }
 
-    /// The logs that may hold something past these cursors.
-    pub(super) fn changed(&self, cursors: &Cursors<'_>) -> Result<Vec<Log>> {
-        let stamps = cursors.stamps()?;
+    pub(super) fn stored(&self, store: &Store) -> Result<&Stamps> {
+        if let Some(stamps) = self.stored.get() {
+            return Ok(stamps);
+        }
+        let stamps = store.cursors().stamps()?;
+        Ok(self.stored.get_or_init(|| stamps))
+    }
+
+    /// The logs that may hold something past the cursors that have these stamps.
+    pub(super) fn changed(&self, stamps: &Stamps) -> Vec<Log> {
         let changed = self.logs.iter().filter(|(log, stamp)| stamps.get(&log.path) != Some(stamp));
-        Ok(changed.map(|(log, _)| log.clone()).collect())
+        changed.map(|(log, _)| log.clone()).collect()
     }
 }

@@ -31,7 +31,7 @@ pub fn may_run_ahead(context: &Context, survey: &Survey) -> Result<bool> {
     if store.behind_for().is_some_and(|lead| lead >= LONGEST_LEAD) {
         return Ok(false);
     }
-    let stamps = store.cursors().stamps()?;
+    let stamps = survey.stored(store)?;
     let mut all_bytes = 0;
     let mut unread_bytes = 0;
     let mut logs_with_cursors = 0;
@@ -55,7 +55,7 @@ pub fn read_usage(
     survey: &Survey,
     progress: Progress<'_>,
 ) -> Result<Option<Vec<Problem>>> {
-    let mut logs = survey.changed(&outlines.cursors())?;
+    let mut logs = survey.changed(&outlines.cursors().stamps()?);
     logs.retain(|log| log.source.can_be_skimmed());
     if logs.is_empty() {
         return Ok(None);

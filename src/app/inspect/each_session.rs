@@ -1,5 +1,6 @@
 //! Works through many sessions on every core, and keeps what need not be worked out again.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Serialize;
@@ -7,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::app::context::Context;
 use crate::error::Result;
-use crate::store::{MemoKind, SessionRow};
+use crate::store::{Content, MemoKind, MemoStamps, SessionKey, SessionRow};
 
 /// A thread opens a connection of its own, which is not worth it for fewer sessions.
 const SESSIONS_PER_THREAD: usize = 2;
@@ -50,36 +51,56 @@ pub fn each_session<T: Send>(
 }
 
 /// The same, but only for the sessions that have changed since it last did this kind of work.
-/// Memos only save time, so one that cannot be read or kept is no fault.
 pub fn each_changed_session<T: Send + Serialize + DeserializeOwned>(
     context: &Context,
     kind: MemoKind,
     rows: &[SessionRow],
     work: impl Fn(&Context, &SessionRow) -> Result<Memo<T>> + Sync,
 ) -> Result<Vec<T>> {
-    let stamps = context.store.memo_stamps(rows)?;
-    // As of another time, the same events may mean something else.
-    let content = if context.may_enforce() { context.content().ok() } else { None };
-    let mut known = content.and_then(|it| it.memos(kind, &stamps).ok()).unwrap_or_default();
+    let memos = Memos::open(context, kind, rows)?;
+    let mut known = memos.read();
     let changed = Vec::from_iter(rows.iter().filter(|row| !known.contains_key(&row.key)).cloned());
     if !changed.is_empty() {
-        let index = content.and_then(|content| content.indexed().ok());
-        let memos = each_session(context, &changed, work)?;
-        let mut lasting = changed.iter().zip(&memos).filter(|(_, memo)| memo.is_lasting).peekable();
-        if let Some((content, index)) = content.zip(index)
-            && lasting.peek().is_some()
-        {
-            let _ = content.write(|| {
-                // What has been deleted or redacted meanwhile must not come back.
-                if content.indexed()?.clearings != index.clearings {
-                    return Ok(());
-                }
-                lasting.try_for_each(|(row, memo)| {
-                    content.save_memo(kind, row.key, stamps[&row.key], &memo.value)
-                })
-            });
-        }
-        known.extend(changed.iter().zip(memos).map(|(row, memo)| (row.key, memo.value)));
+        let made = each_session(context, &changed, work)?;
+        let lasting = changed.iter().zip(&made).filter(|(_, memo)| memo.is_lasting);
+        memos.keep(lasting.map(|(row, memo)| (row.key, &memo.value)));
+        known.extend(changed.iter().zip(made).map(|(row, memo)| (row.key, memo.value)));
     }
     Ok(rows.iter().filter_map(|row| known.remove(&row.key)).collect())
+}
+
+/// The memos of one kind for some sessions. They only save time, so one that cannot be read or kept is no fault.
+pub struct Memos<'a> {
+    kind: MemoKind,
+    stamps: MemoStamps,
+    /// With how often it had been emptied before the work began.
+    content: Option<(&'a Content, i64)>,
+}
+
+impl<'a> Memos<'a> {
+    pub fn open(context: &'a Context, kind: MemoKind, rows: &[SessionRow]) -> Result<Self> {
+        // As of another time, the same events may mean something else.
+        let content = if context.may_enforce() { context.content().ok() } else { None };
+        let content = content.and_then(|it| Some((it, it.indexed().ok()?.clearings)));
+        Ok(Self { kind, stamps: context.store.memo_stamps(rows)?, content })
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> HashMap<SessionKey, T> {
+        let read = |(content, _): (&Content, _)| content.memos(self.kind, &self.stamps).ok();
+        self.content.and_then(read).unwrap_or_default()
+    }
+
+    pub fn keep<T: Serialize>(&self, memos: impl Iterator<Item = (SessionKey, T)>) {
+        let mut memos = memos.peekable();
+        let (Some((content, clearings)), Some(_)) = (self.content, memos.peek()) else { return };
+        let _ = content.write(|| {
+            // What has been deleted or redacted meanwhile must not come back.
+            if content.indexed()?.clearings != clearings {
+                return Ok(());
+            }
+            memos.try_for_each(|(key, memo)| {
+                content.save_memo(self.kind, key, self.stamps[&key], &memo)
+            })
+        });
+    }
 }

@@ -37,7 +37,7 @@ pub use changes::{Gist, Lookout};
 pub use cost::{Cause, Cost, Miss, Warmth, cost};
 pub use digest::{Digest, digest};
 pub use doctor::{Checkup, Finding, Level, doctor};
-pub use each_session::{Memo, each_changed_session, each_session};
+pub use each_session::{Memo, Memos, each_changed_session, each_session};
 pub use events::{
     Landmark, Stretch, conversation, events, is_failure, landmarks, put_in_log_order, stretch,
     whole_event,

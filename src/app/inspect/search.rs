@@ -1,10 +1,9 @@
 //! Finding the conversations that hold some text.
 
-use std::cmp::Ordering;
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
 
+use foldhash::{HashMap, HashMapExt, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
@@ -12,7 +11,7 @@ use crate::app::context::Context;
 use crate::error::Result;
 use crate::model::event::Timestamp;
 use crate::model::text::terms::Terms;
-use crate::store::{self, ListedSession, SessionKey, SessionRow, TakenBack};
+use crate::store::{Header, ListedSession, SessionKey, SessionRow, TakenBack};
 
 const BYTES_BEFORE: usize = 24;
 const BYTES_AFTER: usize = 200;
@@ -21,7 +20,8 @@ const BYTES_BETWEEN: usize = 24;
 /// This many of a conversation's matches are shown.
 const SHOWN_MATCHES: usize = 6;
 
-type Found = store::Candidate<Weight>;
+/// An event that may hold what is looked for.
+type Found = Header<Weight>;
 
 pub struct SearchQuery<'a> {
     /// Its words are looked for in events that lie within its dates. The rest of it picks the sessions.
@@ -138,7 +138,9 @@ pub fn search(context: &Context, search: &SearchQuery<'_>) -> Result<SearchResul
     let is_exact = terms.are_known_to_the_index();
     let mut rewinds = TakenBack::default();
     let mut by_root = HashMap::<SessionKey, Vec<Found>>::new();
-    for (root, candidate) in candidates(context, search, &terms)? {
+    let roots = context.store.roots_of_subagents()?;
+    for candidate in candidates(context, search, &terms)? {
+        let root = roots.get(&candidate.session).copied().unwrap_or(candidate.session);
         let Some(listing) = listings.get(&root) else { continue };
         if !(search.is_wanted)() {
             break;
@@ -173,34 +175,30 @@ pub fn search(context: &Context, search: &SearchQuery<'_>) -> Result<SearchResul
     Ok(found)
 }
 
-/// The latest first, each with its top-level session.
-fn candidates(
-    context: &Context,
-    search: &SearchQuery<'_>,
-    terms: &Terms,
-) -> Result<Vec<(SessionKey, Found)>> {
+/// The latest first.
+fn candidates(context: &Context, search: &SearchQuery<'_>, terms: &Terms) -> Result<Vec<Found>> {
     let store = &context.store;
     let stems = terms.stems();
     let stems: Vec<_> = stems.split_ascii_whitespace().collect();
-    // Punctuation is not indexed, so text that is nothing else is looked for in every event.
-    let seqs = if stems.is_empty() { None } else { Some(context.content()?.events_with(&stems)?) };
     let since = search.filter.since.unwrap_or(Timestamp::from_micros(i64::MIN));
     let until = search.filter.until.unwrap_or(Timestamp::from_micros(i64::MAX));
-    let family = search.session.clone().map(|row| store.family_rows(row)).transpose()?;
-    let mut roots = HashMap::new();
+    let rows = search.session.clone().map(|row| store.family_rows(row)).transpose()?;
+    let family = rows.map(|rows| HashSet::from_iter(rows.iter().map(|row| row.key)));
     let mut found = Vec::new();
-    for candidate in store.latest_among(seqs, since..until, weight_of_type)? {
-        if family.as_ref().is_some_and(|rows| rows.iter().all(|row| row.key != candidate.session)) {
-            continue;
+    let mut take = |header: Header<&str>| {
+        if (since..until).contains(&header.ts)
+            && family.as_ref().is_none_or(|family| family.contains(&header.session))
+        {
+            found.push(header.with_kind(weight_of_type(header.kind)));
         }
-        let root = match roots.entry(candidate.session) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => {
-                *new.insert(store.root_of(store.session_by_key(candidate.session)?)?.key)
-            }
-        };
-        found.push((root, candidate));
+    };
+    // Punctuation is not indexed, so text that is nothing else is looked for in every event.
+    if stems.is_empty() {
+        store.each_header(&mut take)?;
+    } else {
+        store.each_header_with(context.content()?, &stems, &mut take)?;
     }
+    found.sort_by_key(|it| Reverse((it.ts, it.seq)));
     Ok(found)
 }
 

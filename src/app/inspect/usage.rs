@@ -1,6 +1,7 @@
 //! What was spent, in groups.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
@@ -228,7 +229,7 @@ fn roots<'a>(
 struct Keys {
     by: Grouping,
     calendar: Calendar,
-    day: (Option<NaiveDate>, String),
+    day: Option<(RangeInclusive<Timestamp>, String)>,
 }
 
 impl Keys {
@@ -242,11 +243,12 @@ impl Keys {
             Grouping::Tool => Some(tool),
             Grouping::Host => Some(LOCAL),
             Grouping::Day | Grouping::Week | Grouping::Month => {
-                let day = self.calendar.day_of(spending.minute);
-                if self.day.0 != Some(day) {
-                    self.day = (Some(day), self.by.key_of_day(day));
-                }
-                Some(self.day.1.as_str())
+                let at = spending.minute;
+                self.day.take_if(|(moments, _)| !moments.contains(&at));
+                let (_, key) = self.day.get_or_insert_with(|| {
+                    (self.calendar.same_day(at), self.by.key_of_day(self.calendar.day_of(at)))
+                });
+                Some(key.as_str())
             }
         };
         known.unwrap_or(UNKNOWN)
@@ -297,7 +299,7 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
             .into_iter()
             .chain(context.setup.fixed_now.map(|now| now.plus_millis(1)))
             .min();
-        let keys = |by| Keys { by, calendar: query.calendar, day: (None, String::new()) };
+        let keys = |by| Keys { by, calendar: query.calendar, day: None };
         let mut first = keys(query.by);
         let mut second = asked.then_by.map(keys);
         let mut groups = Groups::default();
@@ -307,8 +309,11 @@ pub fn report(context: &Context, asked: &GetUsage) -> Result<UsageReport> {
         };
         let mut total = UsageTotal::default();
         let mut to_itemise = BTreeMap::new();
+        let mut last_root = None;
         store.each_spending(query.since, until, |spending| {
-            let Some(root) = roots.get(&spending.account) else { return };
+            last_root.take_if(|(account, _)| *account != spending.account);
+            let look_up = || (spending.account, roots.get(&spending.account));
+            let (_, Some(root)) = *last_root.get_or_insert_with(look_up) else { return };
             total.add(&spending, root);
             let itemised = if asked.is_by_tool() { root.stored_as } else { None };
             match itemised {

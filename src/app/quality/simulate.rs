@@ -5,19 +5,20 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::{StoredCall, each_call};
+use super::calls::RuleFindings;
+pub use super::calls::RuleMatch;
 use super::candidate::{Candidate, PolicyFollower, Trial};
 use super::caps::without_caps;
 use super::labels::Labels;
 use super::replay::play;
 use super::score::{Estimate, Scorecard, Scored, gain};
 use crate::app::context::Context;
-use crate::app::inspect::each_session;
+use crate::app::inspect::{Memos, each_session};
 use crate::error::Result;
-use crate::model::health::{Breach, Judge, Rule, Share, Tokens};
-use crate::model::policy::{Action, Group, Policy};
-use crate::store::SessionRow;
+use crate::model::health::{Breach, Family, Judge, Rule, Share, Tokens};
+use crate::model::policy::{Action, Group};
 use crate::store::quality::{Filed, Shelf};
+use crate::store::{MemoKind, SessionRow};
 
 /// Which top-level sessions to replay. The default is all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,14 +52,6 @@ pub struct Replayed {
     pub unchecked_calls: u64,
     #[serde(skip)]
     events: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RuleMatch {
-    pub seq: i64,
-    /// The tool, and what it works on.
-    pub call: String,
-    pub reason: String,
 }
 
 /// A figure that is not known is None.
@@ -117,7 +110,7 @@ impl ReplaySelection {
     }
 }
 
-/// Stores nothing. With [`Selection::latest`] it is cheap enough to run as a limit is typed.
+/// With [`ReplaySelection::latest`] it is cheap enough to run as a limit is typed.
 pub fn simulate(
     context: &Context,
     candidate: &Candidate,
@@ -156,8 +149,17 @@ pub(super) fn simulate_rows(
 ) -> Result<Simulation> {
     let trial = Trial::new(&context.store, candidate)?;
     let labels = Labels::load(context)?;
-    let sessions =
-        each_session(context, rows, |context, row| replay(context, row, &trial, &labels))?;
+    let memos = Memos::open(context, MemoKind::RuleMatches, rows)?;
+    let known = memos.read();
+    let replays = each_session(context, rows, |context, row| {
+        let whole = context.store.family(row)?;
+        let known = known.get(&row.key);
+        let found = RuleFindings::of(context, row, &whole, &trial.policy(&whole), known)?;
+        Ok((replay(context, row, &whole, &found, &trial, &labels)?, found))
+    })?;
+    let findings = rows.iter().map(|row| row.key).zip(replays.iter().map(|(_, found)| found));
+    memos.keep(findings.filter(|(key, found)| found.is_worth_keeping(known.get(key))));
+    let sessions = Vec::from_iter(replays.into_iter().map(|(replayed, _)| replayed));
     let groups = candidate
         .instead
         .iter()
@@ -170,19 +172,25 @@ pub(super) fn simulate_rows(
     Ok(Simulation { totals: totals(candidate, &sessions), unused_sections, sessions })
 }
 
-fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -> Result<Replayed> {
+fn replay(
+    context: &Context,
+    row: &SessionRow,
+    whole: &Family,
+    found: &RuleFindings,
+    trial: &Trial,
+    labels: &Labels,
+) -> Result<Replayed> {
     let mut follower = PolicyFollower::default();
     let mut breaches = Vec::new();
     let mut held_at_seq = None;
-    let whole = context.store.family(row)?;
     let mut at_hold = None;
     let mut events = 0;
     let has_one_policy = trial.is_uniform && whole.state.is_ours();
-    let policy = trial.policy(&whole);
-    let (rule_matches, unchecked_calls) = match_rules(context, row, &policy)?;
-    let mut caps = trial.ledger.follower(&context.store, &whole, &policy)?;
+    let policy = trial.policy(whole);
+    let rule_matches = found.matches.clone();
+    let mut caps = trial.ledger.follower(&context.store, whole, &policy)?;
     let may_be_cleared = has_one_policy && rule_matches.is_empty() && caps.is_none();
-    if !(may_be_cleared && Judge::new(without_caps(policy)).clears(&whole)) {
+    if !(may_be_cleared && Judge::new(without_caps(policy)).clears(whole)) {
         let played = play(&context.store, row, |moment| {
             let judge = follower.at(moment, trial);
             if let Some(caps) = &mut caps {
@@ -204,7 +212,7 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
         events = played.events;
     }
     let total = whole.spend().total();
-    let outcome = labels.of(&whole);
+    let outcome = labels.of(whole);
     Ok(Replayed {
         session_id: row.id.clone(),
         title: whole.state.about.best_title().cloned(),
@@ -218,37 +226,9 @@ fn replay(context: &Context, row: &SessionRow, trial: &Trial, labels: &Labels) -
         breaches,
         after_hold: at_hold.map(|before| Spending::between(&before, &total)),
         rule_matches,
-        unchecked_calls,
+        unchecked_calls: found.unchecked,
         events,
     })
-}
-
-fn match_rules(
-    context: &Context,
-    row: &SessionRow,
-    policy: &Policy,
-) -> Result<(Vec<RuleMatch>, u64)> {
-    let mut matches = Vec::new();
-    let mut unchecked = 0;
-    if !policy.has_rules() {
-        return Ok((matches, unchecked));
-    }
-    let is_wanted = |tool: &str| policy.rules.may_be_about(tool, crate::sources::vocabulary());
-    each_call(context, row, &is_wanted, |StoredCall { envelope, call, is_whole }| {
-        match policy.rules.verdict(call) {
-            Some(verdict) => matches.push(RuleMatch {
-                seq: envelope.seq,
-                call: envelope.event.summary(),
-                reason: verdict.to_string(),
-            }),
-            None => {
-                unchecked += u64::from(
-                    !is_whole && policy.rules.all().any(|rule| call.might_be_covered_by(rule)),
-                )
-            }
-        }
-    })?;
-    Ok((matches, unchecked))
 }
 
 impl Spending {

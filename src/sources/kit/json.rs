@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserializer, de};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -42,8 +42,7 @@ impl Loose for Value {
     }
 
     fn count(&self) -> Option<u64> {
-        let number = self.as_f64().or_else(|| self.as_str()?.trim().parse().ok())?;
-        (number >= 0.0).then(|| (number as u64).min(LARGEST_COUNT / 4))
+        as_count(self.as_f64().or_else(|| self.as_str()?.trim().parse().ok())?)
     }
 
     fn time(&self) -> Option<Timestamp> {
@@ -107,22 +106,50 @@ pub fn check_named_counts(holder: &Value, keys: &[&str]) -> Result<(), Fault> {
     check_counts(&keys.iter().map(|key| (*key, holder[key].clone())).collect())
 }
 
+fn as_count(number: f64) -> Option<u64> {
+    (number >= 0.0).then(|| (number as u64).min(LARGEST_COUNT / 4))
+}
+
 /// For a typed field: a count, however it is written.
 pub fn lenient_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    let value = Option::<Value>::deserialize(deserializer)?;
-    value
-        .map(|value| {
-            value
-                .count()
-                .ok_or_else(|| serde::de::Error::custom("a token count is not a number from 0 up"))
-        })
-        .transpose()
+    deserializer.deserialize_any(CountVisitor)
+}
+
+struct CountVisitor;
+
+impl de::Visitor<'_> for CountVisitor {
+    type Value = Option<u64>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a token count")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Self::Value, E> {
+        let fault = || E::custom("a token count is not a number from 0 up");
+        as_count(number).map(Some).ok_or_else(fault)
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self::Value, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        self.visit_f64(text.trim().parse().unwrap_or(f64::NAN))
+    }
 }
 
 /// A record that must be a JSON object.
 pub fn object(text: &str) -> Result<Value, Fault> {
     let thinned = thin(text);
-    let mut object = Value::Object(serde_json::from_str(&thinned)?);
+    let mut object = Value::Object(thinned.parse()?);
     // A document's own list may be dense too, and each of its items is to be read.
     for key in ["steps", "messages"] {
         if matches!(thinned, Cow::Owned(_))
@@ -141,7 +168,7 @@ pub fn object(text: &str) -> Result<Value, Fault> {
 }
 
 pub fn parse(text: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(&thin(text))
+    thin(text).parse()
 }
 
 /// The same from bytes, which may hold broken characters.

@@ -5,7 +5,7 @@ use color_eyre::Result;
 
 use super::options::{Narrowing, misused};
 use super::{Exit, Globals, Output, run_aloud};
-use crate::app::door::{CatchUp, GetCaps, ReportFromLogs};
+use crate::app::door::{CatchUp, Door, GetCaps, ReportFromLogs};
 use crate::app::inspect::{Figures, GetUsage, Grouping, Period, Span, UsageQuery, UsageReport};
 use crate::config::Calendar;
 use crate::model::event::Timestamp;
@@ -62,8 +62,9 @@ pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Ex
     let is_only_here = globals.host.is_none()
         && globals.machines()?.links.is_empty()
         && asked.filter.hosts.is_empty();
+    let door = globals.door()?;
     let report = if is_only_here && !globals.no_sync {
-        run_aloud(&globals.door()?, ReportFromLogs(asked))?
+        run_aloud(&door, ReportFromLogs(asked))?
     } else {
         globals.gather(
             &asked,
@@ -86,7 +87,7 @@ pub fn run(globals: &Globals, args: UsageArgs, output: &mut Output) -> Result<Ex
         }
         let mut notes = notes(&report, now);
         if by == Grouping::Day && !is_narrowed {
-            notes.splice(..0, latest_week(globals, &report, calendar, now)?);
+            notes.splice(..0, latest_week(&door, &report, calendar, now)?);
         }
         output.lines(notes.first().map(|_| String::new()).into_iter().chain(notes))
     })
@@ -98,7 +99,7 @@ fn groupings(report: &UsageReport) -> Vec<Grouping> {
 
 /// The latest week that has anything beside the one before, from the rows of all days, and the caps.
 fn latest_week(
-    globals: &Globals,
+    door: &Door,
     report: &UsageReport,
     calendar: Calendar,
     now: Timestamp,
@@ -118,7 +119,7 @@ fn latest_week(
     let mut lines = vec![format!(
         "{comparison}. For its sessions and what could have been saved: sb usage --period week"
     )];
-    let caps = globals.door()?.ask(GetCaps)?;
+    let caps = door.ask(GetCaps)?;
     lines.extend(caps.iter().map(|it| format!("Cap: {}", present::period::cap_in_full(it))));
     Ok(lines)
 }

@@ -255,6 +255,50 @@ fn a_gate_goes_by_what_a_first_report_has_counted_toward_a_cap() {
 }
 
 #[test]
+fn a_cap_adds_what_a_hook_has_stored_to_what_a_first_report_has_counted() {
+    let sandbox = Sandbox::new();
+    let mut large = Claude::new(&sandbox, "large");
+    large.prompt("Build it").calls("c1", "make", 900_000).gets("c1", Ok(&" ".repeat(17 << 20)));
+    let mut other = Claude::new(&sandbox, "other");
+    other.prompt("Go").answers("Yes.", 10);
+    let each = sandbox.json("usage")["total"]["cost_usd"].as_f64().unwrap();
+    std::fs::remove_dir_all(sandbox.state_dir()).unwrap();
+    // Either session alone is within it.
+    sandbox.ok(&format!(
+        "policy set --no-sync --default --max-weekly-cost-usd {} --action stop",
+        1.5 * each
+    ));
+    sandbox.ok("usage");
+    other.prompt("More").calls("t1", "ls", 900_000);
+    let call = json!({
+        "hook_event_name": "PreToolUse", "session_id": "other", "cwd": sandbox.path(""),
+        "transcript_path": sandbox.path(&other.file()),
+        "tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_use_id": "t1",
+    });
+    let reply = sandbox.feed("hook claude", call.to_string()).json();
+    assert!(sandbox.state_dir().join("usage.db").exists());
+    assert_eq!(reply["continue"], false, "{reply}");
+}
+
+#[test]
+fn a_first_reports_totals_are_dropped_only_when_they_are_damaged() {
+    let sandbox = Sandbox::new();
+    let mut large = Claude::new(&sandbox, "large");
+    large.prompt("Build it").calls("c1", "make", 50).gets("c1", Ok(&" ".repeat(17 << 20)));
+    sandbox.ok("usage");
+    let ahead = sandbox.state_dir().join("usage.db");
+    let newer = rusqlite::Connection::open(&ahead).unwrap();
+    newer.execute_batch("PRAGMA user_version = 99").unwrap();
+    drop(newer);
+    sandbox.ok("sessions list");
+    assert!(ahead.exists());
+    std::fs::write(&ahead, "no database".repeat(500)).unwrap();
+    sandbox.ok("sessions list");
+    assert!(!ahead.exists());
+    assert_eq!(outputs(&sandbox, "--by session"), json!({"large": 1}));
+}
+
+#[test]
 fn what_a_first_report_has_counted_stays_when_a_log_goes_before_the_import() {
     let sandbox = Sandbox::new();
     let mut large = Claude::new(&sandbox, "large");

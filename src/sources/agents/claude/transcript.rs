@@ -122,7 +122,7 @@ impl Transcript {
         self.memory.last_ts = self.memory.last_ts.max(Some(ts));
         let known = self.memory.threads.iter().position(|thread| thread.session_id == session_id);
         let line_key = match &line.uuid {
-            Some(uuid) => format!("{} {}", &**uuid, ts.micros()),
+            Some(uuid) => [&**uuid, " ", itoa::Buffer::new().format(ts.micros())].concat(),
             None => format!("{session_id} {}", stable_hash(&[text])),
         };
         let thread = known.map(|at| self.memory.threads.remove(at));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::runs::{example, healthy, import, label, step, trajectory};
-use crate::support::{Sandbox, codes, shared};
+use crate::support::{Claude, Sandbox, codes, shared};
 
 fn session<'a>(simulation: &'a Value, id: &str) -> &'a Value {
     simulation["sessions"]
@@ -44,6 +44,23 @@ fn it_says_where_and_why_and_what_came_after() {
     );
     assert_eq!(sandbox.json("approvals list --all")["approvals"], json!([]));
     assert_eq!(sandbox.json("simulate --history")["simulations"][0]["held"], 1);
+}
+
+#[test]
+fn what_a_rule_matched_is_found_again_for_other_rules_new_calls_and_late_bodies() {
+    let sandbox = Sandbox::new();
+    let mut claude = Claude::new(&sandbox, "s");
+    claude.prompt("Go").calls("c1", "git push", 5).calls("c2", "make", 5);
+    let matched = |rule: &str| {
+        let simulation = sandbox.json(&format!("simulate --deny Bash({rule}*)"));
+        session(&simulation, "s")["rule_matches"].as_array().unwrap().len()
+    };
+    assert_eq!(["git", "git", "rm", "make"].map(matched), [1, 1, 0, 1]);
+    claude.calls("c3", &format!("echo {}; make", "word ".repeat(200)), 5);
+    sandbox.ok("sessions list");
+    sandbox.ok("simulate --no-sync --deny Bash(make*)");
+    sandbox.ok("import");
+    assert_eq!(matched("make"), 2);
 }
 
 #[test]

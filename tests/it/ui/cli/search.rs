@@ -35,6 +35,28 @@ fn a_word_deep_in_a_shared_body_is_found_in_each_session_that_has_it() {
 }
 
 #[test]
+fn a_forks_indexed_copies_stop_counting_once_their_origin_turns_up() {
+    let sandbox = Sandbox::new();
+    let mut fork = Claude::new(&sandbox, "fork");
+    let copied = fork.response(json!({"type": "text", "text": "A zeppelin"}), "tool_use", 5);
+    fork.write(&copied).prompt(&"More words. ".repeat(20));
+    let mut later = Claude::new(&sandbox, "later");
+    for _ in 0..300 {
+        later.prompt("Another zeppelin");
+    }
+    let counts = || -> Value {
+        let found = sandbox.json("search zeppelin --limit 5");
+        assert_eq!(found["session_count"], 2);
+        let rows = found["sessions"].as_array().unwrap().iter();
+        rows.map(|row| (row["session_id"].as_str().unwrap(), row["hits"].clone())).collect()
+    };
+    assert_eq!(counts(), json!({"fork": 1, "later": 300}));
+    let original = copied.replace(r#""sessionId":"fork""#, r#""sessionId":"origin""#);
+    Claude::new(&sandbox, "origin").write(original);
+    assert_eq!(counts(), json!({"origin": 1, "later": 300}));
+}
+
+#[test]
 fn conversations_are_ranked_by_what_was_said_and_narrowed() {
     let sandbox = Sandbox::new();
     let start = |agent, cwd| ("session", json!({"agent": agent, "cwd": cwd}));
