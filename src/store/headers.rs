@@ -17,11 +17,12 @@ use crate::model::event::Timestamp;
 const RUN_LENGTH: usize = 256;
 const SEQS_AT_ONCE: usize = 4096;
 
-#[derive(Clone, Copy)]
+/// They are ordered by time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Header<K> {
+    pub ts: Timestamp,
     pub seq: i64,
     pub session: SessionKey,
-    pub ts: Timestamp,
     /// Its type, or what the caller has made of that.
     pub kind: K,
 }

@@ -1,6 +1,7 @@
 //! Finding the conversations that hold some text.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
@@ -109,10 +110,12 @@ enum Weight {
     Output,
 }
 
+/// How many of a conversation's events hold the text, by their weight.
+type Counts = [usize; Weight::Output as usize + 1];
+
 /// Higher is better. No amount of tool output makes up for words that were said.
-fn rank(listing: &ListedSession, candidates: &[Found], terms: &Terms) -> f64 {
-    let count =
-        |wanted| candidates.iter().filter(|it| weight(it, listing.key) == wanted).count() as f64;
+fn rank(listing: &ListedSession, counts: &Counts, terms: &Terms) -> f64 {
+    let count = |weight: Weight| counts[weight as usize] as f64;
     let is_in_title = listing.title.as_deref().and_then(|title| terms.find(title)).is_some();
     let said = 4.0 * f64::from(is_in_title)
         + 3.0 * count(Weight::Prompt).ln_1p()
@@ -134,38 +137,55 @@ pub fn search(context: &Context, search: &SearchQuery<'_>) -> Result<SearchResul
     let scope = Filter { words: Vec::new(), since: None, until: None, ..search.filter.clone() };
     let listings: HashMap<_, _> =
         scope.listings(context)?.into_iter().map(|it| (it.key, it)).collect();
+    let roots = context.store.roots_of_subagents()?;
+    let root_of = |session| roots.get(&session).copied().unwrap_or(session);
+    let is_listed = |session| listings.contains_key(&root_of(session));
+    // A common word has too many to sort, and only the latest are shown.
+    let mut unchecked = BinaryHeap::from(candidates(context, search, &terms, &is_listed)?);
     // The index knows plain words exactly. Anything else is checked against the text itself.
     let is_exact = terms.are_known_to_the_index();
     let mut rewinds = TakenBack::default();
-    let mut by_root = HashMap::<SessionKey, Vec<Found>>::new();
-    let roots = context.store.roots_of_subagents()?;
-    for candidate in candidates(context, search, &terms)? {
-        let root = roots.get(&candidate.session).copied().unwrap_or(candidate.session);
-        let Some(listing) = listings.get(&root) else { continue };
+    let mut checked = Vec::new();
+    while !(is_exact && found.has_more)
+        && let Some(candidate) = unchecked.pop()
+    {
         if !(search.is_wanted)() {
+            unchecked.clear();
             break;
         }
-        if !is_exact || !found.has_more {
-            let Some(hit) = hit_in(context, candidate.seq, &terms, &mut rewinds)? else { continue };
-            found.has_more = found.hits.len() == search.limit;
-            if !found.has_more {
-                found.hits.push(Hit { title: listing.title.clone(), ..hit });
-            }
+        let Some(hit) = hit_in(context, candidate.seq, &terms, &mut rewinds)? else { continue };
+        found.has_more = found.hits.len() == search.limit;
+        if !found.has_more {
+            let title = listings[&root_of(candidate.session)].title.clone();
+            found.hits.push(Hit { title, ..hit });
         }
-        by_root.entry(root).or_default().push(candidate);
+        checked.push(candidate);
     }
-    let mut ranked: Vec<_> = by_root
-        .into_iter()
-        .map(|(root, all)| (rank(&listings[&root], &all, &terms), &listings[&root], all))
-        .collect();
+    let all = || checked.iter().chain(&unchecked).map(|it| (root_of(it.session), it));
+    let mut counts = HashMap::<SessionKey, Counts>::new();
+    for (root, candidate) in all() {
+        counts.entry(root).or_default()[weight(candidate, root) as usize] += 1;
+    }
+    let mut ranked = Vec::new();
+    for (root, counts) in &counts {
+        ranked.push((rank(&listings[root], counts, &terms), &listings[root]));
+    }
     ranked.sort_by(|a, b| {
         (b.0, b.1.active_at, b.1.key)
             .partial_cmp(&(a.0, a.1.active_at, a.1.key))
             .unwrap_or(Ordering::Equal)
     });
     found.session_count = ranked.len();
-    for (relevance, listing, candidates) in ranked.into_iter().take(search.limit) {
+    ranked.truncate(search.limit);
+    let mut shown = HashMap::from_iter(ranked.iter().map(|(_, it)| (it.key, Vec::new())));
+    for (root, candidate) in all() {
+        if let Some(candidates) = shown.get_mut(&root) {
+            candidates.push(*candidate);
+        }
+    }
+    for (relevance, listing) in ranked {
         if (search.is_wanted)() {
+            let candidates = shown.remove(&listing.key).unwrap_or_default();
             found.sessions.push(Conversation {
                 relevance,
                 ..conversation(context, listing.clone(), candidates, &terms, &mut rewinds)?
@@ -175,8 +195,12 @@ pub fn search(context: &Context, search: &SearchQuery<'_>) -> Result<SearchResul
     Ok(found)
 }
 
-/// The latest first.
-fn candidates(context: &Context, search: &SearchQuery<'_>, terms: &Terms) -> Result<Vec<Found>> {
+fn candidates(
+    context: &Context,
+    search: &SearchQuery<'_>,
+    terms: &Terms,
+    is_listed: &dyn Fn(SessionKey) -> bool,
+) -> Result<Vec<Found>> {
     let store = &context.store;
     let stems = terms.stems();
     let stems: Vec<_> = stems.split_ascii_whitespace().collect();
@@ -188,6 +212,7 @@ fn candidates(context: &Context, search: &SearchQuery<'_>, terms: &Terms) -> Res
     let mut take = |header: Header<&str>| {
         if (since..until).contains(&header.ts)
             && family.as_ref().is_none_or(|family| family.contains(&header.session))
+            && is_listed(header.session)
         {
             found.push(header.with_kind(weight_of_type(header.kind)));
         }
@@ -198,7 +223,6 @@ fn candidates(context: &Context, search: &SearchQuery<'_>, terms: &Terms) -> Res
     } else {
         store.each_header_with(context.content()?, &stems, &mut take)?;
     }
-    found.sort_by_key(|it| Reverse((it.ts, it.seq)));
     Ok(found)
 }
 

@@ -13,6 +13,7 @@ use crate::app::context::Context;
 use crate::app::remote::LOCAL;
 use crate::config::Calendar;
 use crate::error::Result;
+use crate::model::event::payload::SessionInfo;
 use crate::model::event::{Timestamp, words};
 use crate::model::health::{Share, Tokens};
 use crate::model::policy::Cap;
@@ -212,7 +213,7 @@ fn roots<'a>(
             && filter.takes_branch(branch)
             && filter.takes_account(own)
         {
-            let is_run = account.agent.as_deref() == Some("run");
+            let is_run = account.agent.as_deref() == Some(SessionInfo::RUNNER);
             let agent = if is_run { own.agent.as_deref() } else { account.agent.as_deref() };
             let stored_as = own.session;
             let is_undercounted = own.is_undercounted;

@@ -292,6 +292,8 @@ impl Note {
 }
 
 impl SessionInfo {
+    /// The `agent` of a command that `sb run` supervises.
+    pub const RUNNER: &str = "run";
     /// The reason that says old results have left its context, which is less than a compaction.
     pub const RESULTS_CLEARED: &str = "old results were cleared";
 

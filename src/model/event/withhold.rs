@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::field::Slot;
+use super::payload::SessionInfo;
 use super::{Event, Kind, stable_hash};
 
 const WITHHELD: &str = "[not stored]";
@@ -60,8 +61,7 @@ impl Event {
         );
         let is_own_reason =
             matches!(self.kind, Kind::TurnEnd(_) | Kind::Session(_) | Kind::SessionState(_));
-        let is_run =
-            matches!(&self.kind, Kind::Session(info) if info.agent.as_deref() == Some("run"));
+        let is_run = matches!(&self.kind, Kind::Session(info) if info.agent.as_deref() == Some(SessionInfo::RUNNER));
         // A plan that is announced again must still be known for the same.
         let stand_in = |text: &str| {
             if is_plan { format!("[plan {:016x}]", stable_hash(&[text])) } else { WITHHELD.into() }

@@ -125,7 +125,7 @@ impl Family {
         let mut files = Vec::<u64>::new();
         let mut changes = Changes { may_be_incomplete: true, ..Changes::default() };
         for Work { edited, lines: (added, removed), .. } in
-            self.members().into_iter().map(|state| &state.work)
+            self.members().into_iter().map(|state| &*state.work)
         {
             files.extend(edited);
             changes.added += added;

@@ -219,7 +219,7 @@ fn introduction(job: &Job, folder: &Path, git_branch: Option<String>, attempt: u
     let again = ["sb", "run", "--"].map(str::to_owned).into_iter().chain(job.words.clone());
     Kind::Session(Box::new(SessionInfo {
         status: Some(Status::Running.to_string()),
-        agent: Some("run".into()),
+        agent: Some(SessionInfo::RUNNER.into()),
         interactive: Some(child::is_interactive()),
         heartbeat_seconds: Some(HEARTBEAT.as_secs_f64()),
         attempt_count: Some(attempt),

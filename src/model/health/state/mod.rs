@@ -39,6 +39,7 @@ pub const STATUS_LINE: &str = "status line";
 /// An event that is stored later than this after it happened is history.
 const LIVE_MS: u64 = 2 * 60_000;
 
+/// Its large parts are boxed, since it is moved often and every copy of it on the stack costs a hook two pages.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     pub id: String,
@@ -47,13 +48,13 @@ pub struct State {
     pub life: Lifecycle,
     pub hold_state: HoldState,
     pub calls: Calls,
-    pub signs: Signs,
+    pub signs: Box<Signs>,
     pub sight: Sight,
     pub slow_calls: SlowCalls,
-    pub trail: Trail,
+    pub trail: Box<Trail>,
     pub written: Written,
-    pub work: Work,
-    pub verdict: Verdict,
+    pub work: Box<Work>,
+    pub verdict: Box<Verdict>,
     windows: Windows,
     usage: Spend,
     /// What `completed` events report, which counts only when there are no `usage` events.
