@@ -48,6 +48,15 @@ impl Scan<'_> {
         near.rsplit('\n').next().unwrap_or_default()
     }
 
+    /// How much of a word belongs to an escape before it: the `n` of JSON's `\n`, or the `20` of an address's `%20`.
+    fn escape_at(&self, start: usize) -> usize {
+        match self.bytes[start.saturating_sub(1)..] {
+            [b'\\', b'n' | b'r' | b't', ..] => 1,
+            [b'%', b'0'..=b'7', digit, ..] if digit.is_ascii_hexdigit() => 2,
+            _ => 0,
+        }
+    }
+
     fn secrets(&self) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         let mut at = 0;
@@ -56,13 +65,7 @@ impl Scan<'_> {
             if start >= run.end {
                 continue;
             }
-            // In quoted JSON, `\n` ends in a letter that is no part of the next word.
-            if start > 0
-                && self.bytes[start - 1] == b'\\'
-                && matches!(self.bytes[start], b'n' | b'r' | b't')
-            {
-                start += 1;
-            }
+            start += self.escape_at(start);
             let word = start..run.end;
             if word.is_empty() || ordinary::is_ordinary(self.bytes, &word) {
                 continue;

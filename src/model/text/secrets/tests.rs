@@ -87,6 +87,15 @@ fn blanks_what_a_name_or_an_option_introduces() {
 }
 
 #[test]
+fn a_token_straight_after_an_escape_is_blanked() {
+    let token = format!("ghp_{}", random(36));
+    for before in ["token%20", "q%3D", "%3d", "%22", "%0A", "a\\n", "100% "] {
+        assert_eq!(redact(&format!("{before}{token}")), format!("{before}{REDACTED}"));
+    }
+    assert_eq!(redact("%20 50%2"), "%20 50%2");
+}
+
+#[test]
 fn a_private_key_takes_nothing_else_with_it() {
     let begin = "-----BEGIN RSA PRIVATE KEY-----";
     let end = "-----END RSA PRIVATE KEY-----";
