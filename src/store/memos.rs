@@ -30,8 +30,11 @@ impl Store {
     pub fn memo_stamps(&self, rows: &[SessionRow]) -> Result<MemoStamps> {
         let sql = "SELECT coalesce(max(revision), 0) FROM policies";
         let revision = self.db.one(sql, [], |row| row.get(0))?.unwrap_or(0);
+        // In a record that has replaced this one, the same numbers may mean other events.
+        let sql = "SELECT received_at FROM session_events ORDER BY seq LIMIT 1";
+        let began = self.db.one(sql, [], |row| row.get(0))?.unwrap_or(0);
         let stamp = |row: &SessionRow| {
-            let numbers = [self.fold_tag, revision, row.family_seq, row.active_at.micros()];
+            let numbers = [self.fold_tag, revision, began, row.family_seq, row.active_at.micros()];
             let seed = stable_hash(&[env!("CARGO_PKG_VERSION"), &row.id]);
             (row.key, xxh3_64_with_seed(numbers.map(i64::to_le_bytes).as_flattened(), seed) as i64)
         };

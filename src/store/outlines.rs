@@ -53,7 +53,7 @@ impl Store {
 
     /// At whatever prices they were made. A file that a crash has damaged has none. Any other fault
     /// is an error, since what they have counted would else be dropped.
-    pub(super) fn readable_outlines(&self) -> Result<Vec<Outline>> {
+    pub fn readable_outlines(&self) -> Result<Vec<Outline>> {
         let path = self.state_dir.join(FILE);
         if !self.is_behind() || !path.exists() {
             return Ok(Vec::new());

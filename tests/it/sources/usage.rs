@@ -292,6 +292,9 @@ fn a_first_reports_totals_are_dropped_only_when_they_are_damaged() {
     drop(newer);
     sandbox.ok("sessions list");
     assert!(ahead.exists());
+    let checkup = sandbox.run("doctor");
+    assert_eq!(checkup.code, 3);
+    assert!(checkup.stdout.contains("usage.db"), "{checkup:?}");
     std::fs::write(&ahead, "no database".repeat(500)).unwrap();
     sandbox.ok("sessions list");
     assert!(!ahead.exists());

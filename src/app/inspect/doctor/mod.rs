@@ -279,6 +279,10 @@ fn store(checkup: &Checkup<'_>) -> Result<Vec<Finding>> {
             "move it aside and run `sb import`",
         ));
     }
+    if let Err(fault) = store.readable_outlines() {
+        let fix = "mend that, or delete the file, which loses only the totals of logs that have gone since";
+        findings.push(Finding::new(Level::Error, fault.to_string(), fix));
+    }
     if let Some(fault) = store.objects().lack_of_room() {
         findings.push(Finding::new(
             Level::Warning,

@@ -64,6 +64,20 @@ fn what_a_rule_matched_is_found_again_for_other_rules_new_calls_and_late_bodies(
 }
 
 #[test]
+fn what_a_rule_matched_does_not_outlive_the_record() {
+    let sandbox = Sandbox::new();
+    let held = ["git pull", "git push"].map(|command| {
+        let call = json!({"name": "Bash", "tool_call_id": "c", "arguments": {"command": command}});
+        let event = json!({"session_id": "s", "type": "tool_call", "ts": "2026-05-12T10:00:00Z", "payload": call});
+        sandbox.feed("emit", event.to_string()).ok();
+        let held = sandbox.json("simulate --deny Bash(git?push*)")["held"].clone();
+        std::fs::remove_file(sandbox.state_dir().join("sessions.db")).unwrap();
+        held
+    });
+    assert_eq!(held, [0, 1]);
+}
+
+#[test]
 fn two_policies_stand_side_by_side() {
     let sandbox = history();
     let both = sandbox.json("simulate --max-total-tokens 200 --against current");
