@@ -124,9 +124,10 @@ def with_subagents(home: Home, hook: list[str]) -> Iterator[Row]:
 
 
 def beside_baseline(bench: Bench, baseline: Path) -> Row:
-    """Each program has a store of its own."""
+    """Each program has a store of its own. Both are copied afresh, since a start depends on how its file is cached."""
     calls = []
-    for program in (bench.sb, str(shutil.copy(baseline, bench.scratch / "baseline"))):
+    for name, built in (("current", Path(bench.sb)), ("baseline", baseline)):
+        program = str(shutil.copy(built, bench.scratch / name))
         home = bench.home(None)
         limits = ["--max-events-without-evidence", "off", "--max-cost-usd", "1000000", "--deny", "Bash(git push*)"]
         home.run(program, "policy", "set", "--default", *limits)

@@ -69,9 +69,7 @@ pub struct Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        for task in self.background_tasks.take() {
-            let _ = task.join();
-        }
+        self.wait_for_background_tasks();
     }
 }
 
@@ -165,6 +163,12 @@ impl Context {
         let mut background_tasks = self.background_tasks.borrow_mut();
         background_tasks.retain(|task| !task.is_finished());
         background_tasks.extend(std::thread::Builder::new().spawn(task));
+    }
+
+    pub fn wait_for_background_tasks(&self) {
+        for task in self.background_tasks.take() {
+            let _ = task.join();
+        }
     }
 
     /// Puts back the whole of each long field, where `content.db` has it yet.

@@ -245,14 +245,15 @@ impl Database {
     }
 
     /// Leaves a short WAL to a later process, which spares four syncs. Each opening reads all of it.
-    pub fn close_quickly(&self) -> Result<()> {
+    /// Returns whether it is short, so that closing has nothing to do but free memory.
+    pub fn close_quickly(&self) -> Result<bool> {
         let mut wal = self.path.clone().into_os_string();
         wal.push("-wal");
         let is_short = std::fs::metadata(wal).is_ok_and(|wal| wal.len() < LONGEST_LEFT_WAL_BYTES);
         self.checked(
             self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short),
         )?;
-        Ok(())
+        Ok(is_short)
     }
 
     /// Gives free space back, and leaves no copy of what was deleted.

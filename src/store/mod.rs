@@ -178,7 +178,8 @@ impl Store {
     }
 
     /// For a short process that an agent waits on. A [`Write::Durable`] is synced all the same.
-    pub fn close_quickly(&self) -> Result<()> {
+    /// Returns whether closing will have nothing to write.
+    pub fn close_quickly(&self) -> Result<bool> {
         self.db.close_quickly()
     }
 

@@ -271,6 +271,7 @@ impl<'a> Tail<'a> {
                 break;
             }
         }
+        self.lagging.shrink_to_fit();
         Ok(())
     }
 }

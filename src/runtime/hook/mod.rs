@@ -24,7 +24,7 @@ use crate::os::system::Environment;
 use crate::sources::Source;
 use crate::sources::hooks::{HookCall, Hooks, Point, Reply};
 
-/// Answers the call on `input`.
+/// Answers the call on `input`. The process must exit afterwards, since the store may be left open.
 pub fn run(
     source: &'static dyn Source,
     paths: Result<Paths>,
@@ -84,7 +84,9 @@ impl<W: Write> Hook<W> {
         let check = || {
             let setup = Setup::load(paths.clone(), self.environment.clone())?;
             let visit = Visit::new(&setup, self.source, self.hooks, &self.call, self.started)?;
-            visit.answer(&mut |reply| print(&mut *self.output.borrow_mut(), reply))
+            visit.answer(&mut |reply| print(&mut *self.output.borrow_mut(), reply))?;
+            visit.leave();
+            Ok(())
         };
         let outcome = catch_unwind(AssertUnwindSafe(check))
             .unwrap_or_else(|_| Err(Error::Invalid("sb crashed; please report it".into())));

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Caller, presence, prompted};
-use crate::model::event::payload::SessionInfo;
+use super::Caller;
+use crate::model::event::payload::{Process, SessionInfo, TurnEnd};
 use crate::model::event::{Event, Kind, Presence, ToolInput};
 use crate::sources::kit::json::Loose;
 
@@ -160,4 +160,20 @@ impl HookCall {
             None => true,
         }
     }
+}
+
+pub fn presence(presence: Presence) -> Kind {
+    let waiting_for = (presence == Presence::Waiting).then(|| "permission prompt".to_owned());
+    Kind::Process(Process { presence: Some(presence), waiting_for, ..Process::default() })
+}
+
+pub fn prompted() -> Kind {
+    Kind::SessionState(Box::new(SessionInfo {
+        status: Some("running".into()),
+        ..SessionInfo::default()
+    }))
+}
+
+pub fn finished() -> Kind {
+    Kind::TurnEnd(TurnEnd::because(crate::sources::kit::thread::FINISHED))
 }

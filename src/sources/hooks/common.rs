@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{HookCall, Point, Reply};
-use crate::model::event::payload::{Note, Process, SessionInfo, TurnEnd};
-use crate::model::event::{Event, Kind, Presence, ToolInput};
+use super::{HookCall, Point, Reply, finished};
+use crate::model::event::payload::Note;
+use crate::model::event::{Event, Kind, ToolInput};
 use crate::sources::kit::json::Loose;
 use crate::sources::kit::thread::Ending;
 
@@ -81,22 +81,6 @@ pub fn tell_without_log(call: &mut HookCall, input: &Value, result: &Value) {
         }
         _ => {}
     }
-}
-
-pub fn presence(presence: Presence) -> Kind {
-    let waiting_for = (presence == Presence::Waiting).then(|| "permission prompt".to_owned());
-    Kind::Process(Process { presence: Some(presence), waiting_for, ..Process::default() })
-}
-
-pub fn prompted() -> Kind {
-    Kind::SessionState(Box::new(SessionInfo {
-        status: Some("running".into()),
-        ..SessionInfo::default()
-    }))
-}
-
-pub fn finished() -> Kind {
-    Kind::TurnEnd(TurnEnd::because(crate::sources::kit::thread::FINISHED))
 }
 
 /// The replies in which Claude Code and Codex agree.

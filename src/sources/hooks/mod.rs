@@ -13,12 +13,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use background::background_work;
-pub use call::{Dialog, HookCall, Point, WAKING_WORDS, Woken};
+pub use call::{Dialog, HookCall, Point, WAKING_WORDS, Woken, finished, presence, prompted};
 pub use caller::Caller;
-pub use common::{
-    Common, finished, flags_among, presence, prompted, shared_message, shared_reply,
-    tell_without_log, tool_input,
-};
+pub use common::{Common, flags_among, shared_message, shared_reply, tell_without_log, tool_input};
 pub use one_run::{
     Injection, Launch, ONE_RUN_VARIABLE, Refusal, flag_against_hooks, unobstructed,
     variable_against_hooks,

@@ -54,7 +54,8 @@ pub fn run() -> ExitCode {
     }
     if let Some((agent, globals)) = hooks::installed_call() {
         hooks::answer(&globals, agent);
-        return ExitCode::SUCCESS;
+        // Its reply is flushed. The libraries' own tidying would only keep the agent waiting.
+        signal_hook::low_level::exit(0);
     }
     run_command()
 }

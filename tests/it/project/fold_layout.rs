@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::files;
 
 /// `FOLD_VERSION`, and the hash of the layout that it stands for.
-const RECORDED: (u64, u64) = (10, 12435221778094887309);
+const RECORDED: (u64, u64) = (10, 11968956686705257154);
 
 /// The types that the store keeps under that version.
 const ROOTS: [&str; 2] = ["State", "TraceSummary"];

@@ -46,6 +46,8 @@ pub type Print<'a> = &'a mut dyn FnMut(&Value) -> std::io::Result<()>;
 
 pub struct Visit<'a> {
     context: Context,
+    /// Closing the store would write nothing.
+    may_stay_open: bool,
     agent_name: &'static str,
     hooks: &'a dyn Hooks,
     call: &'a HookCall,
@@ -75,7 +77,7 @@ impl<'a> Visit<'a> {
         started: Instant,
     ) -> Result<Self> {
         let context = setup.open()?;
-        context.store.close_quickly()?;
+        let may_stay_open = context.store.close_quickly()?;
         let logs = Log::all(&call.logs, source);
         let is_tool = matches!(call.point, Point::Tool(_));
         while is_tool
@@ -92,6 +94,7 @@ impl<'a> Visit<'a> {
         }
         Ok(Self {
             context,
+            may_stay_open,
             agent_name: source.name(),
             hooks,
             call,
@@ -102,6 +105,14 @@ impl<'a> Visit<'a> {
             refusal_words: Cell::default(),
             has_notice: Cell::default(),
         })
+    }
+
+    /// For a process that exits next, which frees the store's memory sooner than closing it does.
+    pub fn leave(self) {
+        if self.may_stay_open {
+            self.context.wait_for_background_tasks();
+            std::mem::forget(self.context);
+        }
     }
 
     pub fn answer(&self, print: Print<'_>) -> Result<()> {

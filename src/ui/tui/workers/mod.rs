@@ -103,7 +103,7 @@ impl Workers {
         let fleet = self.fleet.clone();
         let listener = self.fleet.clone();
         let tell = move |news| match news {
-            News::Round(_) => {}
+            News::Round(_) => super::memory::release_spare(),
             News::Changed => fleet.nudge(),
             News::Importing(percent) => _ = ui.blocking_send(Message::Importing(percent)),
             News::Trouble(_, trouble) => _ = ui.blocking_send(Message::Failed(trouble)),

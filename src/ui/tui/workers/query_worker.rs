@@ -203,6 +203,9 @@ fn serve<R: Reader>(
         reader.answer(door, question, &Reply { send: &send, is_wanted: &is_wanted })?;
         is_busy.store(false, Ordering::Relaxed);
         let took = started.elapsed();
+        if took > memory::SLOW_ANSWER {
+            memory::release_spare();
+        }
         let stale_at = started + reader.shelf_life(took);
         let rested_at = Instant::now() + reader.rest(took);
         let mut next_look = rested_at;
