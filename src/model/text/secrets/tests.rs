@@ -87,12 +87,15 @@ fn blanks_what_a_name_or_an_option_introduces() {
 }
 
 #[test]
-fn a_token_straight_after_an_escape_is_blanked() {
+fn a_token_straight_after_an_escape_or_a_name_is_blanked() {
     let token = format!("ghp_{}", random(36));
-    for before in ["token%20", "q%3D", "%3d", "%22", "%0A", "a\\n", "100% "] {
+    for before in ["token%20", "q%3D", "%3d", "%22", "%0A", "a\\n", "100% ", "x_", "old-key-", "a."]
+    {
         assert_eq!(redact(&format!("{before}{token}")), format!("{before}{REDACTED}"));
     }
     assert_eq!(redact("%20 50%2"), "%20 50%2");
+    let name = "test_ghp_prefix_is_found_in_long_lines_of_text";
+    assert_eq!(redact(name), name);
 }
 
 #[test]

@@ -152,8 +152,20 @@ pub fn at(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             let end = scan.run_end(word.end, |byte| is_word_byte(byte) || byte == b'~');
             Some(word.start..end).filter(|secret| (37..=44).contains(&secret.len()))
         }
-        _ => prefixed(scan, word).or_else(|| by_form(scan, word)),
+        _ => prefixed(scan, word).or_else(|| by_form(scan, word)).or_else(|| joined(scan, word)),
     }
+}
+
+/// A token that is joined to a name, as in `old_ghp_…`. After a name, a short prefix is too often just its next part.
+fn joined(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
+    const LONGEST_NAME: usize = 64;
+    const PLAIN_STARTS: &[&str] =
+        &["gh", "github_pat_", "glpat-", "xox", "sk-ant-", "sk-proj-", "sk_live_", "AKIA", "AIza"];
+    let last_start = word.end.saturating_sub(SHORTEST).min(word.start + LONGEST_NAME);
+    (word.start + 1..=last_start)
+        .filter(|start| matches!(scan.bytes[start - 1], b'_' | b'-' | b'.'))
+        .filter(|start| PLAIN_STARTS.iter().any(|plain| scan.text[*start..].starts_with(plain)))
+        .find_map(|start| prefixed(scan, &(start..word.end)))
 }
 
 fn prefixed(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
