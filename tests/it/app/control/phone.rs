@@ -79,11 +79,18 @@ impl Ntfy {
     }
 
     fn messages(&self) -> Vec<Value> {
-        let mut request = client().get(format!("{}/json?poll=1", self.address()));
-        if let Some(token) = &self.token {
-            request = request.header("authorization", format!("Bearer {token}"));
-        }
-        let lines = request.call().unwrap().into_body().read_to_string().unwrap();
+        let poll = || {
+            let mut request = client().get(format!("{}/json?poll=1", self.address()));
+            if let Some(token) = &self.token {
+                request = request.header("authorization", format!("Bearer {token}"));
+            }
+            match request.call() {
+                // ntfy keeps one user for each address, so a request with no token can displace this one's.
+                Err(ureq::Error::StatusCode(403)) => None,
+                outcome => Some(outcome.unwrap()),
+            }
+        };
+        let lines = wait_for("the topic", poll).into_body().read_to_string().unwrap();
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
