@@ -93,6 +93,9 @@ fn a_token_straight_after_an_escape_or_a_name_is_blanked() {
     {
         assert_eq!(redact(&format!("{before}{token}")), format!("{before}{REDACTED}"));
     }
+    for after in ["/path", ":x"] {
+        assert_eq!(redact(&format!("x_{token}{after}")), format!("x_{REDACTED}{after}"));
+    }
     assert_eq!(redact("%20 50%2"), "%20 50%2");
     let name = "test_ghp_prefix_is_found_in_long_lines_of_text";
     assert_eq!(redact(name), name);

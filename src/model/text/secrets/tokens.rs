@@ -139,9 +139,9 @@ const WEBHOOKS: &[&str] = &[
     "api.telegram.org/bot",
 ];
 
-/// The secret that starts at `word`.
+/// The secret that starts at `word`, or inside it.
 pub fn at(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
-    match scan.bytes.get(word.end) {
+    let own = match scan.bytes.get(word.end) {
         Some(b':') if scan.bytes[word.end..].starts_with(b"://") => {
             address_password(scan, word.end + 3)
         }
@@ -152,8 +152,9 @@ pub fn at(scan: &Scan<'_>, word: &Range<usize>) -> Option<Range<usize>> {
             let end = scan.run_end(word.end, |byte| is_word_byte(byte) || byte == b'~');
             Some(word.start..end).filter(|secret| (37..=44).contains(&secret.len()))
         }
-        _ => prefixed(scan, word).or_else(|| by_form(scan, word)).or_else(|| joined(scan, word)),
-    }
+        _ => prefixed(scan, word).or_else(|| by_form(scan, word)),
+    };
+    own.or_else(|| joined(scan, word))
 }
 
 /// A token that is joined to a name, as in `old_ghp_…`. After a name, a short prefix is too often just its next part.
