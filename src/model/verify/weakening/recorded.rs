@@ -151,14 +151,14 @@ fn is_test_file(path: &str) -> bool {
 }
 
 /// Any Rust file may hold tests, but most edits of one are nowhere near them. A test there has an
-/// attribute, or is in a module.
+/// attribute, of which a fragment may lack the start, or is in a module.
 fn may_matter(edit: &SourceChange<'_>) -> bool {
     let mut texts = edit.before.into_iter().chain(edit.after);
     let is_source = Language::of(edit.path)
         .is_some_and(|it| it.syntax == Syntax::Rust && !it.is_only_for_tests(edit.path));
-    let may_show_test = |text: &str| {
-        text.contains("test") && ["#", "mod", "test]"].iter().any(|sign| text.contains(sign))
-    };
+    let signs = ["#", "mod", "test]", "test(", "test_case"];
+    let may_show_test =
+        |text: &str| text.contains("test") && signs.iter().any(|sign| text.contains(sign));
     (!is_source || texts.any(may_show_test)) && is_relevant(edit.path)
 }
 
