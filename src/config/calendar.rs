@@ -119,23 +119,32 @@ impl Calendar {
 
     /// Moments that are all of the same day as `at`: the whole day, unless the clocks change in it.
     pub fn same_day(self, at: Timestamp) -> RangeInclusive<Timestamp> {
-        let shown = |at: Timestamp| self.time_of(at).and_utc().timestamp_micros();
-        let offset = |at: Timestamp| shown(at).wrapping_sub(at.micros());
-        let first = Timestamp::from_micros(at.micros().saturating_sub(shown(at).rem_euclid(DAY)));
-        let last = Timestamp::from_micros(first.micros().saturating_add(DAY - 1));
+        let offset = |at: i64| self.shown(at).wrapping_sub(at);
+        let at = at.micros();
+        let first = at.saturating_sub(self.shown(at).rem_euclid(DAY));
+        let last = first.saturating_add(DAY - 1);
         let is_steady = [first, last].map(offset) == [offset(at); 2];
-        if is_steady { first..=last } else { at..=at }
+        let [first, last] = if is_steady { [first, last] } else { [at, at] };
+        Timestamp::from_micros(first)..=Timestamp::from_micros(last)
+    }
+
+    /// What the clocks show, with both in microseconds since 1970.
+    fn shown(self, at: i64) -> i64 {
+        self.time_of(Timestamp::from_micros(at)).and_utc().timestamp_micros()
     }
 
     /// The first moment at which the clocks show `time`, or the hour after it where they skip it.
     pub fn moment_of(self, time: NaiveDateTime) -> Option<Timestamp> {
-        let shown = |at: i64| self.time_of(Timestamp::from_micros(at)).and_utc().timestamp_micros();
         (0..=24).find_map(|hours| {
             let wanted =
                 time.checked_add_signed(TimeDelta::hours(hours))?.and_utc().timestamp_micros();
             // The offset is that of the day before or of the day after.
-            let tries = [wanted - DAY, wanted + DAY].map(|near| wanted - (shown(near) - near));
-            tries.into_iter().filter(|at| shown(*at) == wanted).min().map(Timestamp::from_micros)
+            let tries = [wanted - DAY, wanted + DAY].map(|near| wanted - (self.shown(near) - near));
+            tries
+                .into_iter()
+                .filter(|at| self.shown(*at) == wanted)
+                .min()
+                .map(Timestamp::from_micros)
         })
     }
 

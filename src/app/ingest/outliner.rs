@@ -47,8 +47,7 @@ pub struct Outliner<'a> {
     now: Timestamp,
     last_key: i64,
     keys: HashMap<String, i64>,
-    /// Boxed, since a state is large and the table would copy them all as it grows.
-    sessions: HashMap<i64, Box<Session>>,
+    sessions: HashMap<i64, Session>,
     claims: HashMap<i64, Claims>,
     /// Those that have lost an event to a stronger claim.
     copiers: BTreeSet<i64>,
@@ -101,7 +100,7 @@ impl<'a> Outliner<'a> {
             None => true,
         };
         let prices = &self.context.store.prices;
-        let Some(Session { fold, ledger }) = self.sessions.get_mut(&key).map(Box::as_mut) else {
+        let Some(Session { fold, ledger }) = self.sessions.get_mut(&key) else {
             return Ok(());
         };
         if !fold.logs.iter().any(|known| known == log.as_os_str()) {
@@ -147,7 +146,7 @@ impl<'a> Outliner<'a> {
         if !self.sessions.contains_key(&key) {
             let Some((outline, fold)) = self.outlines.get::<Fold>(key)? else { return Ok(false) };
             self.keys.insert(fold.state.id.clone(), key);
-            self.sessions.insert(key, Box::new(Session { fold, ledger: outline.ledger() }));
+            self.sessions.insert(key, Session { fold, ledger: outline.ledger() });
         }
         Ok(true)
     }
@@ -167,8 +166,7 @@ impl<'a> Outliner<'a> {
     fn add(&mut self, fold: Fold) -> i64 {
         self.last_key += 1;
         self.keys.insert(fold.state.id.clone(), self.last_key);
-        self.sessions
-            .insert(self.last_key, Box::new(Session { fold, ledger: UsageBuffer::default() }));
+        self.sessions.insert(self.last_key, Session { fold, ledger: UsageBuffer::default() });
         self.last_key
     }
 
@@ -234,8 +232,7 @@ impl<'a> Outliner<'a> {
     pub fn finish(self) -> Result<()> {
         let mut sessions = Vec::from_iter(self.sessions);
         sessions.sort_unstable_by_key(|(key, _)| *key);
-        for (key, session) in &sessions {
-            let Session { fold, ledger } = &**session;
+        for (key, Session { fold, ledger }) in &sessions {
             let parent_id = fold.parent.clone().or(fold.state.about.parent.clone());
             let account = Account { id: -key, parent_id, ..Account::of(&fold.state) };
             self.outlines.save(*key, &Outline::new(account, ledger)?, fold)?;

@@ -269,13 +269,8 @@ fn a_cap_adds_what_a_hook_has_stored_to_what_a_first_report_has_counted() {
         1.5 * each
     ));
     sandbox.ok("usage");
-    other.prompt("More").calls("t1", "ls", 900_000);
-    let call = json!({
-        "hook_event_name": "PreToolUse", "session_id": "other", "cwd": sandbox.path(""),
-        "transcript_path": sandbox.path(&other.file()),
-        "tool_name": "Bash", "tool_input": {"command": "ls"}, "tool_use_id": "t1",
-    });
-    let reply = sandbox.feed("hook claude", call.to_string()).json();
+    let hook = other.prompt("More").calls("t1", "ls", 900_000).before_tool("t1", "ls");
+    let reply = hook.finish().json();
     assert!(sandbox.state_dir().join("usage.db").exists());
     assert_eq!(reply["continue"], false, "{reply}");
 }
